@@ -1,0 +1,1 @@
+"""Internal. The loop that drives the model."""

@@ -1,0 +1,1 @@
+"""Internal. Quote checks, coverage, leads and reports."""

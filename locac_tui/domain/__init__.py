@@ -1,0 +1,1 @@
+"""Internal. Frozen dataclasses and pure rules; no I/O."""

@@ -1,0 +1,172 @@
+"""Facts: the rows attached to an entry. A session's state at any step is a fold of those it can see."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import ClassVar, Literal, get_args
+
+Severity = Literal["critical", "high", "medium", "low", "info"]
+Ruling = Literal["confirmed", "refuted", "unproven"]
+Author = Literal["model", "auditor", "challenge"]
+StepStatus = Literal["pending", "active", "done"]
+Mode = Literal["read-only", "ask", "auto"]
+
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # worst first
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    """Lines of the target. `quote` holds them whole, as the file had them when locac checked."""
+
+    path: str
+    start_line: int
+    end_line: int
+    quote: str
+    occurrence: int = 0  # how often the same text stood earlier in the file
+    agent_written: bool = False
+    checked: bool = True  # false only for an imported quote that the target does not bear out
+
+    @property
+    def place(self) -> str:
+        end = f"-{self.end_line}" if self.end_line != self.start_line else ""
+        return f"{self.path}:{self.start_line}{end}"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A claimed flaw. A later one with the same label is an edit."""
+
+    kind: ClassVar[str] = "finding"
+    label: str
+    title: str
+    severity: Severity
+    citation: Citation
+    description: str
+    cwe: str = ""
+    fix: str = ""
+    author: Author = "model"
+    origin: str = ""  # in words, where it was adopted from or which lead it was
+
+    @property
+    def fingerprint(self) -> str:
+        """Its identity across sessions and across edits that only move or re-indent its lines."""
+        cited = self.citation
+        parts = (cited.path, " ".join(cited.quote.split()), str(cited.occurrence), self.cwe)
+        return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class CommandRun:
+    """A command that locac itself ran."""
+
+    command: str
+    output: str
+    exit_status: int | None = None  # None if it was stopped
+    snapshot: str = ""  # the files that it ran on
+    sandboxed: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    kind: ClassVar[str] = "evidence"
+    finding: str  # the label of a finding or a lead
+    note: str
+    against: bool = False
+    citation: Citation | None = None
+    run: CommandRun | None = None
+    author: Author = "model"
+    imported: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: ClassVar[str] = "verdict"
+    finding: str  # the label of a finding or a lead
+    ruling: Ruling
+    reason: str
+    author: Author = "model"
+    imported: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Lead:
+    """A scanner's result. It counts for nothing until it is confirmed, which makes a finding of it."""
+
+    kind: ClassVar[str] = "lead"
+    label: str
+    scanner: str
+    rule: str
+    message: str
+    severity: Severity
+    path: str  # relative to the target if `located`, otherwise as the scanner wrote it
+    start_line: int = 0  # 0 if the scanner named no line
+    end_line: int = 0
+    cwe: str = ""
+    located: bool = True
+    source: str = ""  # the name of the SARIF file
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    text: str
+    status: StepStatus
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    kind: ClassVar[str] = "plan"
+    steps: tuple[Step, ...]
+
+    @property
+    def open_steps(self) -> list[Step]:
+        return [step for step in self.steps if step.status != "done"]
+
+
+@dataclass(frozen=True, slots=True)
+class Scratchpad:
+    kind: ClassVar[str] = "scratchpad"
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """A lasting fact. Empty text forgets the key."""
+
+    kind: ClassVar[str] = "memory"
+    key: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    """Lines that the model was shown whole."""
+
+    kind: ClassVar[str] = "read"
+    path: str
+    start_line: int
+    end_line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """Files that one tool call really changed, between two snapshots ("" where none could be taken)."""
+
+    kind: ClassVar[str] = "change"
+    paths: tuple[str, ...]
+    before: str = ""
+    after: str = ""
+    undoes: int | None = None  # the seq of the change that this one reverted
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    """What the model was last told of its circumstances. It grants nothing."""
+
+    kind: ClassVar[str] = "briefing"
+    date: str
+    target: str
+    mode: str
+
+
+Fact = Finding | Evidence | Verdict | Lead | Plan | Scratchpad | Memory | Read | Change | Briefing
+FACT_TYPES: dict[str, type[Fact]] = {fact.kind: fact for fact in get_args(Fact)}

@@ -1,0 +1,80 @@
+"""What passes between the loop and whichever model answers it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.log import Block
+from locac_tui.domain.usage import Usage
+
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+Fault = Literal["transient", "too_long", "signature", "credential", "fatal"]
+Channel = Literal["text", "thinking", "tool"]  # a "tool" delta is the name of a call that has begun
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    id: str
+    window: int
+    max_output: int
+    name: str = ""
+    adaptive_thinking: bool = False
+    efforts: tuple[str, ...] | None = None  # None if the server does not say
+    reported: bool = True  # false if `window` is a fallback
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    model: str
+    system: str
+    tools: Sequence[Mapping[str, Any]]
+    messages: Sequence[Mapping[str, Any]]
+    max_output: int
+    thinking: bool = False
+    effort: str | None = None
+    forbid_tools: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A reply whose stream ended properly. `content` holds whole blocks only."""
+
+    content: Sequence[Block]
+    stop_reason: str
+    usage: Usage
+    cut_call: str = ""  # the name of a tool call that was left out of `content` because it was not whole
+    refusal: str = ""  # the category and explanation, if the model refused
+
+
+class ProviderError(LocacError):
+    def __init__(
+        self,
+        message: str,
+        fault: Fault = "fatal",
+        *,
+        retry_after: float | None = None,
+        limit: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after  # seconds
+        self.limit = limit  # the window, if a "too long" answer named it
+
+
+class Provider(Protocol):
+    """Every method raises ProviderError and nothing else, retries nothing, and can be cancelled."""
+
+    async def ready(self) -> None:
+        """Load what is needed, without blocking the loop. A missing credential is raised here."""
+
+    async def describe(self, model: str) -> ModelInfo: ...
+
+    async def models(self) -> list[ModelInfo]: ...
+
+    async def stream(
+        self, request: Request, on_delta: Callable[[Channel, str], None], on_usage: Callable[[Usage], None]
+    ) -> Reply:
+        """`on_usage` gets the running total, so that a reply which never ends can still be paid for."""
+
+    async def close(self) -> None: ...

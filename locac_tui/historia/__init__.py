@@ -1,0 +1,1 @@
+"""Internal. Search over a project's past sessions."""

@@ -1,0 +1,1 @@
+"""Internal. Sessions as JSONL files, in and out."""

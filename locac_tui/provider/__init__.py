@@ -1,0 +1,1 @@
+"""Internal. The Messages API: all use of the SDK."""

@@ -1,0 +1,1 @@
+"""Internal. Commands, run where they can do no harm."""

@@ -1,0 +1,1 @@
+"""Internal. Use cases: all that a front end calls."""

@@ -1,0 +1,1 @@
+"""Internal. The async session repository: all SQL."""

@@ -1,0 +1,1 @@
+"""Internal. The target's files and their snapshots."""
