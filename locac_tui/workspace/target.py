@@ -1,0 +1,145 @@
+"""The repository under audit, and the rules for which of its paths may be touched."""
+
+import contextlib
+import os
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.paths import spell, unspell
+from locac_tui.domain.text import clip
+from locac_tui.workspace.globs import Glob
+
+MAX_PATH_CHARS = 4_096
+_SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+
+Identity = tuple[int, int]
+
+
+def identity(status: os.stat_result) -> Identity:
+    return status.st_dev, status.st_ino
+
+
+def fold(name: str) -> str:
+    """One spelling for all the names that a case-insensitive file system takes to be the same."""
+    if name.isascii():
+        return name.lower()
+    shown = "".join(char for char in name if unicodedata.category(char) != "Cf")
+    return unicodedata.normalize("NFC", shown.casefold())
+
+
+class Target:
+    """Paths in and out are relative to `root` and spelled as `domain.paths` does."""
+
+    def __init__(
+        self, root: Path, *, skip: Sequence[str] = (), exclude: Sequence[str] = (), never: Sequence[Path] = ()
+    ) -> None:
+        self.root = root
+        self.skip = frozenset(name.rstrip("/") for name in skip)
+        self.exclude = tuple(pattern.strip() for pattern in exclude if pattern.strip())
+        self.never = tuple(never)
+        self.prefix = os.path.join(os.fsencode(root), b"")
+
+    def resolve(self, path: str) -> str:
+        """The path with its symlinks followed, "." for the root. It need not exist."""
+        real = _real_path(self._join(path), path)
+        resolved = self._relative(real)
+        if resolved is None:
+            raise LocacError(
+                f"{clip(path, 200)} leads outside the target. Give a path inside it, relative to its root."
+            )
+        if self._is_excluded(resolved, real) or self._is_excluded(self.as_written(path), real):
+            raise LocacError(
+                f"{clip(path, 200)} is excluded by the auditor's `exclude` setting, so it cannot be read, "
+                "searched or changed. Go on without it, and say that it was not examined."
+            )
+        if self._is_store(resolved, real):
+            raise LocacError(f"{clip(path, 200)} belongs to locac's own store. It is no part of the audit.")
+        return resolved
+
+    def absolute(self, path: str) -> Path:
+        return Path(os.fsdecode(self.raw(self.resolve(path))))
+
+    def raw(self, resolved: str) -> bytes:
+        """The file system's name for a path that `resolve` or a walk returned."""
+        return self.prefix + unspell(resolved)
+
+    def as_written(self, path: str) -> str:
+        """The path with no symlink followed; "." if it leaves the target that way."""
+        return self._relative(os.path.normpath(self._join(path))) or "."
+
+    def excludes(self, path: str, *, folder: bool) -> bool:
+        """Whether the setting names this very path. The folders above it are not considered."""
+        if not self.exclude:
+            return False
+        parts = fold(path).split("/")
+        for glob, excluded in self._rules:
+            if glob.matches(parts, folder=folder):
+                return excluded
+        return False
+
+    def store_identities(self) -> set[Identity]:
+        """What must never be opened under any name: closing the database would drop SQLite's locks."""
+        paths = [f"{path}{suffix}" for path in self.never for suffix in _SQLITE_SUFFIXES]
+        for path in self.never:
+            with contextlib.suppress(OSError), os.scandir(path) as entries:
+                paths += [entry.path for entry in entries if entry.is_file()]
+        found = set()
+        for name in paths:
+            with contextlib.suppress(OSError):
+                found.add(identity(os.stat(name)))
+        return found
+
+    def store_paths(self) -> list[str]:
+        """The parts of the store that lie in the target, whether or not they exist yet."""
+        reals = [os.path.realpath(os.fsencode(path)) for path in self.never]
+        inside = [path for path in map(self._relative, reals) if path not in (None, ".")]
+        return [f"{path}{suffix}" for path in inside for suffix in _SQLITE_SUFFIXES]
+
+    @cached_property
+    def _rules(self) -> list[tuple[Glob, bool]]:
+        """Last first: as in a .gitignore, a later `!pattern` lets a file back in."""
+        return [(Glob(fold(rule.removeprefix("!"))), rule[0] != "!") for rule in reversed(self.exclude)]
+
+    def _join(self, path: str) -> bytes:
+        if len(path) > MAX_PATH_CHARS:
+            raise LocacError(f"A path can have at most {MAX_PATH_CHARS:,} characters. Give a shorter one.")
+        name = unspell(path)
+        if b"\0" in name:
+            raise LocacError("A path cannot hold a NUL character. Give it as it is listed.")
+        return os.path.join(self.prefix, name)
+
+    def _relative(self, name: bytes) -> str | None:
+        if not os.path.join(name, b"").startswith(self.prefix):
+            return None
+        return spell(name[len(self.prefix) :]) or "."
+
+    def _is_excluded(self, path: str, real: bytes) -> bool:
+        if not self.exclude or path == ".":
+            return False
+        parts = path.split("/")
+        above = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
+        return any(self.excludes(folder, folder=True) for folder in above) or self.excludes(
+            path, folder=os.path.isdir(real)
+        )
+
+    def _is_store(self, resolved: str, real: bytes) -> bool:
+        if any(fold(f"{resolved}/").startswith(fold(f"{path}/")) for path in self.store_paths()):
+            return True
+        try:
+            return resolved != "." and identity(os.stat(real)) in self.store_identities()
+        except OSError:
+            return False
+
+
+def _real_path(name: bytes, shown: str) -> bytes:
+    try:
+        real = os.path.realpath(name)
+        # At a loop, realpath gives up and leaves the links after it unresolved.
+        if os.path.realpath(real) == real:
+            return real
+    except (OSError, RecursionError):
+        pass
+    raise LocacError(f"The symlinks in {clip(shown, 200)} cannot be followed. Give the file's own path.")

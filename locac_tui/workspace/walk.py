@@ -1,0 +1,170 @@
+"""Listing the target. What is left out is named, so that an audit can say what it did not see."""
+
+import contextlib
+import os
+import stat
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.paths import spell
+from locac_tui.workspace.globs import Glob
+from locac_tui.workspace.suggest import not_found
+from locac_tui.workspace.target import Target, fold, identity
+
+MAX_ENTRIES = 500_000
+
+
+@dataclass(frozen=True, slots=True)
+class FileInfo:
+    path: str
+    size: int
+    inode: int = field(default=0, compare=False, repr=False)
+
+
+@dataclass(slots=True)
+class Listing:
+    files: list[FileInfo] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    excluded: list[str] = field(default_factory=list)  # by the setting, or as part of the store
+    links: list[tuple[str, str]] = field(default_factory=list)  # each with its destination
+    unreadable: list[str] = field(default_factory=list)  # closed folders, FIFOs, sockets and devices
+    git_dirs: list[str] = field(default_factory=list)
+    truncated: bool = False
+
+
+def walk(target: Target, path: str = ".", glob: str = "", *, stop: threading.Event | None = None) -> Listing:
+    """The files at or under `path`. `glob` may be relative to it or to the root; a leading `!` inverts it."""
+    start = target.resolve(path)
+    walker = _Walker(target, start, glob.strip())
+    try:
+        status = os.lstat(target.raw(start))
+    except (FileNotFoundError, NotADirectoryError):
+        raise not_found(target, start) from None
+    except OSError as error:
+        raise LocacError(f"Cannot list {start}: {reason_of(error)}.") from error
+    if stat.S_ISDIR(status.st_mode):
+        walker.descend(stop or threading.Event())
+    else:
+        walker.add(start, status)
+    found = walker.found
+    found.files.sort(key=lambda file: file.path)
+    for paths in (found.skipped, found.excluded, found.links, found.unreadable, found.git_dirs):
+        paths.sort()
+    return found
+
+
+class _Walker:
+    def __init__(self, target: Target, start: str, glob: str) -> None:
+        self.found = Listing()
+        self._target = target
+        self._start = start
+        self._depth = 0 if start == "." else start.count("/") + 1
+        self._store = target.store_identities()
+        self._inverted = glob.startswith("!")
+        pattern = glob.removeprefix("!").removeprefix(spell(target.prefix))
+        if pattern.endswith("/"):
+            pattern = f"{pattern}**" if "/" in pattern[:-1] else f"**/{pattern}**"
+        self._glob = Glob(pattern) if pattern else None
+        # A glob that names a skipped folder is as explicit as a path.
+        self._skip = target.skip - self._glob.names if self._glob and not self._inverted else target.skip
+
+    def descend(self, stop: threading.Event) -> None:
+        pending, seen = [self._start], 0
+        while pending:
+            folder = pending.pop()
+            try:
+                with os.scandir(self._target.raw(folder)) as scan:
+                    entries = sorted(scan, key=lambda entry: entry.name)
+            except OSError:
+                self.found.unreadable.append(folder)
+                continue
+            prefix = "" if folder == "." else f"{folder}/"
+            folders = []
+            for entry in entries:
+                seen += 1
+                if seen > MAX_ENTRIES or stop.is_set():
+                    self.found.truncated = True
+                    return
+                name = spell(entry.name)
+                try:
+                    if self._visit(prefix + name, name, entry.stat(follow_symlinks=False)):
+                        folders.append(prefix + name)
+                except OSError:
+                    self.found.unreadable.append(prefix + name)
+            pending += reversed(folders)
+
+    def add(self, path: str, status: os.stat_result) -> None:
+        if not self._wanted(path):
+            return
+        if stat.S_ISREG(status.st_mode):
+            self.found.files.append(FileInfo(path, status.st_size, status.st_ino))
+        elif stat.S_ISLNK(status.st_mode):
+            self.found.links.append((path, spell(os.readlink(self._target.raw(path)))))
+        else:
+            self.found.unreadable.append(path)
+
+    def _visit(self, path: str, name: str, status: os.stat_result) -> bool:
+        """Record one entry, and say whether it is a folder to enter."""
+        folder = stat.S_ISDIR(status.st_mode)
+        if fold(name) == ".git":
+            self.found.git_dirs.append(path)
+        if identity(status) in self._store or self._target.excludes(path, folder=folder):
+            self.found.excluded.append(path)
+        elif name in self._skip:
+            self.found.skipped.append(path)
+        elif folder:
+            return True
+        else:
+            self.add(path, status)
+        return False
+
+    def _wanted(self, path: str) -> bool:
+        if self._glob is None:
+            return True
+        parts = path.split("/")
+        matched = self._glob.matches(parts) or (self._depth > 0 and self._glob.matches(parts[self._depth :]))
+        return matched != self._inverted
+
+
+def guarded_paths(target: Target) -> tuple[list[Path], list[Path]]:
+    """What a sandbox must hide (excluded paths and the store) and what it must keep read-only (each `.git`).
+
+    There is no cap, and skipped folders are searched too, since a path that was missed would be exposed.
+    Any of the paths may be a symlink.
+    """
+    store = {path for path in target.store_paths() if os.path.lexists(target.raw(path))}
+    inodes = {inode: device for device, inode in target.store_identities()}
+    hidden, git = set(store), []
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        try:
+            with os.scandir(target.raw(prefix)) as scan:
+                entries = list(scan)
+        except OSError:
+            if target.exclude and prefix:
+                hidden.add(prefix[:-1])  # a command could change its mode, and find what we could not
+            continue
+        for entry in entries:
+            with contextlib.suppress(OSError):
+                folder = entry.is_dir(follow_symlinks=False)
+                if not (folder or target.exclude or entry.name[:1] == b"." or entry.inode() in inodes):
+                    continue
+                name = spell(entry.name)
+                path = prefix + name
+                is_store = entry.inode() in inodes and inodes[entry.inode()] == entry.stat().st_dev
+                if is_store or path in store or target.excludes(path, folder=folder):
+                    hidden.add(path)
+                    continue
+                is_git = fold(name) == ".git"
+                if is_git:
+                    git.append(path)
+                if folder and (target.exclude or not is_git):
+                    pending.append(f"{path}/")
+    return _absolute(target, sorted(hidden)), _absolute(target, sorted(git))
+
+
+def _absolute(target: Target, paths: list[str]) -> list[Path]:
+    return [Path(os.fsdecode(target.raw(path))) for path in paths]
