@@ -1,0 +1,1 @@
+"""Turns text that nobody vouches for into styled lines."""

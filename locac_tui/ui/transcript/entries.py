@@ -1,0 +1,153 @@
+"""What each kind of entry looks like, collapsed and expanded."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal
+
+from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.ui.render.blocks import split_markdown
+from locac_tui.ui.render.rows import Run
+from locac_tui.ui.render.severity import SEVERITY_STYLES
+from locac_tui.ui.transcript.parts import (
+    BLANK,
+    GAP,
+    RAIL,
+    Part,
+    diff_parts,
+    head,
+    listing_parts,
+    markdown_parts,
+    rule,
+    safe_line,
+    text_parts,
+)
+
+Level = Literal["info", "warning", "error"]
+
+THINKING: Run = ("∴ ", "dim")
+THINKING_STYLE = "dim italic"
+_LEVELS = {"info": ("· ", "dim"), "warning": ("! ", "$text-warning"), "error": ("✗ ", "$text-error")}
+_FAILURES = {
+    "error": ("✗ ", "failed", "$text-error"),
+    "denied": ("⊘ ", "denied", "$text-warning"),
+    "interrupted": ("■ ", "interrupted", "$text-warning"),
+    "unknown": ("? ", "outcome unknown", "$text-warning"),
+}
+_KNOWN_BLOCKS = ("text", "image", "thinking", "redacted_thinking", "tool_use", "tool_result")
+
+
+def entry_parts(entry: Entry, expanded: bool, call: ToolCall | None = None) -> list[Part]:
+    """`call` is the call that an expanded result answers, where it is known."""
+    match entry.kind:
+        case "prompt":
+            words = _words(entry).strip("\n")
+            return [GAP, *text_parts(words, "bold", first=("› ", "bold $text-accent"))]
+        case "reply":
+            return _reply(entry, expanded)
+        case "result":
+            return [_result_head(entry, expanded), *(_result_details(entry, call) if expanded else ())]
+        case "note":
+            return _note(entry, expanded)
+        case "compaction":
+            title = rule(f"{'▾' if expanded else '▸'} {entry.meta.get('headline') or 'Compacted'}", "head")
+            summary = markdown_parts(split_markdown(entry.text), "detail", RAIL) if expanded else ()
+            return [GAP, title, *summary]
+
+
+def can_expand(entry: Entry) -> bool:
+    return bool(thinking_of(entry)) if entry.kind == "reply" else entry.kind != "prompt"
+
+
+def thinking_of(entry: Entry) -> str:
+    thoughts = [str(block.get("thinking") or "") for block in entry.content if block["type"] == "thinking"]
+    return "\n\n".join(thoughts).strip()
+
+
+def source_text(entry: Entry) -> str:
+    """What copying the entry gives."""
+    return entry.text or thinking_of(entry) or entry.gist
+
+
+def thinking_head(thinking: str) -> Part:
+    return head(THINKING, [(safe_line(thinking), THINKING_STYLE)])
+
+
+def call_runs(line: object) -> list[Run]:
+    name, space, subject = safe_line(line).partition(" ")
+    return [(name, "$text-secondary"), (space + subject, "")]
+
+
+def notice_parts(text: str, level: Level) -> list[Part]:
+    glyph, style = _LEVELS[level]
+    return text_parts(text.strip("\n"), style, "aside", (glyph, style))
+
+
+def _words(entry: Entry) -> str:
+    others = [f"({block['type']})" for block in entry.content if block["type"] not in _KNOWN_BLOCKS]
+    return "\n\n".join(filter(None, [entry.text, *others]))
+
+
+def _reply(entry: Entry, expanded: bool) -> list[Part]:
+    parts: list[Part] = []
+    words = list(markdown_parts(split_markdown(_words(entry))))
+    if (thinking := thinking_of(entry)) and expanded:
+        parts.append(head(THINKING, [("Thinking", THINKING_STYLE)]))
+        parts += text_parts(thinking, THINKING_STYLE, "detail", rest=RAIL)
+        parts += [BLANK] if words else []
+    elif thinking:
+        parts.append(thinking_head(thinking))
+    parts += words
+    if entry.meta.get("stop_reason") == "max_tokens":
+        parts += text_parts("Cut off at the output limit.", "$text-warning", first=_LEVELS["warning"])
+    return [GAP, *parts] if parts else []
+
+
+def _result_head(entry: Entry, expanded: bool) -> Part:
+    meta = entry.meta
+    call = call_runs(meta.get("call") or meta.get("tool") or "tool result")
+    summary = safe_line(meta.get("summary") or "")
+    outcome = str(meta.get("outcome"))
+    if outcome in _FAILURES or entry.failed:
+        glyph, word, style = _FAILURES.get(outcome, _FAILURES["error"])
+        reason = summary or safe_line(entry.text)
+        if reason.lower().startswith(word):
+            return head((glyph, style), call, [(reason, style)])
+        return head((glyph, style), call, [(word, style), (f": {reason}" if reason else "", "dim")])
+    if meta.get("finding"):
+        severity = safe_line(meta.get("severity") or "")
+        style = SEVERITY_STYLES.get(severity, "")
+        label = [(safe_line(meta["finding"]), "bold"), (" ", ""), (severity, style), (f" {summary}", "")]
+        return head(("● ", style.replace("underline", "")), label)
+    return head(("▾ " if expanded else "▸ ", "dim"), call, [(summary, "dim")])
+
+
+def _result_details(entry: Entry, call: ToolCall | None) -> list[Part]:
+    parts = [*_arguments(call), BLANK._replace(role="detail", first=RAIL)] if call and call.input else []
+    output = entry.text.rstrip("\n")
+    if call and call.name == "read_file" and not entry.failed:
+        parts += listing_parts(output, str(call.input.get("path", "")))
+    else:
+        parts += text_parts(output, role="detail", rest=RAIL)
+    if diff := entry.meta.get("diff"):
+        parts += diff_parts(str(diff))
+    return parts
+
+
+def _arguments(call: ToolCall) -> Sequence[Part]:
+    lines = []
+    for name, value in call.input.items():
+        shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        lines.append(f"{name}:\n{shown}".replace("\n", "\n  ") if "\n" in shown else f"{name}: {shown}")
+    return text_parts("\n".join(lines), "dim", "detail", rest=RAIL)
+
+
+def _note(entry: Entry, expanded: bool) -> list[Part]:
+    text = entry.text.removeprefix("[locac] ")
+    headline = str(entry.meta.get("headline") or "")
+    glyph, style = ("! ", "bold $text-warning") if entry.meta.get("warning") else ("◇ ", "dim")
+    if not expanded:
+        return [head((glyph, style), [(safe_line(headline or text), style)])]
+    if not headline or headline == text:
+        return text_parts(text, style, "detail", (glyph, style))
+    title = text_parts(headline, style, "head", (glyph, style))
+    return [*title, *text_parts(text, role="detail", rest=RAIL)]
