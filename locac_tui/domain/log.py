@@ -38,10 +38,12 @@ class Entry:
 
     The keys of `meta`, all optional:
 
+    - prompt: `command` if it is a slash command.
     - reply: `model`, `stop_reason`, `usage`, and `harness`, the hash of its system prompt and tools.
     - result (one `tool_result` block): `tool`, `call` (the call in a line), `summary` (the result in a few
       words), `outcome`, `diff`, and `finding` and `severity` where it recorded one.
-    - note: `topic`, `headline` (the note in a line), `warning`, and `floor` if no earlier thinking is replayed.
+    - note: `topic`, `headline` (the note in a line), `warning`, `open` (shown unfolded), and `floor` if
+      no earlier thinking is replayed.
     - compaction (two text blocks, the summary and the closing text): `keep_from`, `headline`.
     - any: `imported`.
     """

@@ -1,6 +1,7 @@
 """Rules for text that nobody vouches for."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -80,3 +81,15 @@ def listing(names: list[str] | tuple[str, ...], limit: int = 10, separator: str 
     """The first `limit` names, and how many more there are."""
     more = [f"and {len(names) - limit:,} more"] if len(names) > limit else []
     return separator.join([*names[:limit], *more])
+
+
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice that `word` was probably meant to be."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word[:100], list(choices), 1, cutoff)), None)
+
+
+def decode_marked(data: bytes) -> str:
+    """UTF-8, or the UTF-16 that Windows tools write, without the byte order mark."""
+    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")

@@ -1,0 +1,89 @@
+"""Where things are stored."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.paths import spell
+
+
+def settings_folder() -> Path:
+    return platformdirs.user_config_path("locac")
+
+
+def settings_file() -> Path:
+    return settings_folder() / "config.toml"
+
+
+def skills_folder() -> Path:
+    return settings_folder() / "skills"
+
+
+def log_folder() -> Path:
+    return platformdirs.user_log_path("locac")
+
+
+def absolute(path: str | Path) -> Path:
+    """Resolved, with `~` expanded. Unlike `Path.resolve`, it survives a symlink loop."""
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def make_private(folder: Path) -> None:
+    """Create `folder` and its missing parents, each for its owner alone."""
+    try:
+        for each in reversed([folder, *folder.parents]):
+            if not each.is_dir():
+                each.mkdir(0o700, exist_ok=True)
+    except OSError as error:
+        raise LocacError(
+            f"Cannot create {folder}: {reason_of(error)}. Set LOCAC_HOME or --db to a place you can write to."
+        ) from None
+
+
+@dataclass(frozen=True, slots=True)
+class Locations:
+    target: Path
+    home: Path
+    project: Path  # this target's folder under `home`: its snapshots, and by default its database
+    database: Path
+
+    @classmethod
+    def find(cls, cwd: str | None = None, db: str | None = None, home: Path | None = None) -> "Locations":
+        target = _target(cwd)
+        home = home or absolute(os.environ.get("LOCAC_HOME") or "~/.locac")
+        name = re.sub(r"[^A-Za-z0-9._-]+", "-", target.name).strip("-.")[:32] or "root"
+        project = home / "projects" / f"{name}-{hashlib.sha256(os.fsencode(target)).hexdigest()[:12]}"
+        return cls(target, home, project, absolute(db) if db else project / "sessions.db")
+
+    @property
+    def target_name(self) -> str:
+        return spell(self.target.name or "/")
+
+    @property
+    def has_own_database(self) -> bool:
+        return self.database.parent == self.project
+
+    @property
+    def store_paths(self) -> list[Path]:
+        """What no tool may open: merely closing the database file would drop SQLite's locks."""
+        siblings = [Path(f"{self.database}{end}") for end in ("", "-wal", "-shm", "-journal", "-locks")]
+        # A target may live under the home, as long as it is not among the projects' folders.
+        return [self.home / "projects" if self.target.is_relative_to(self.home) else self.home, *siblings]
+
+
+def _target(cwd: str | None) -> Path:
+    try:
+        target = absolute(cwd or ".")
+        os.scandir(target).close()
+    except FileNotFoundError:
+        raise LocacError(f"The target {cwd or 'folder'} does not exist. Name a folder with --cwd.") from None
+    except NotADirectoryError:
+        raise LocacError(f"The target {cwd} is not a folder. Name a folder with --cwd.") from None
+    except OSError as error:
+        raise LocacError(f"Cannot open the target {cwd or 'folder'}: {reason_of(error)}.") from None
+    return target

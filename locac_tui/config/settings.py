@@ -1,0 +1,147 @@
+"""The settings, and what each accepts."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from locac_tui.domain.facts import MODES, Mode
+from locac_tui.domain.model import EFFORTS
+from locac_tui.domain.usage import PRICES, Price
+
+DEFAULT_MODEL = "claude-opus-5-6"
+MIN_WINDOW = 8_000
+_MAX_COUNT = 10**12
+_PRICE_KEYS = ("input", "output", "cache_write", "cache_read")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    model: str = DEFAULT_MODEL
+    effort: str | None = None
+    max_tokens: int = 2_000_000
+    context_window: int | None = None
+    mode: Mode | None = None
+    theme: str = "textual-dark"
+    bell: bool = True
+    skip: tuple[str, ...] = (".git", "node_modules", ".venv", "__pycache__")
+    exclude: tuple[str, ...] = ()
+    toolchains: tuple[str, ...] = ()
+    prices: Mapping[str, Price] = field(default_factory=lambda: PRICES)
+    no_sandbox: bool = False  # a flag only: it must be asked for each time
+    sources: Mapping[str, str] = field(
+        default_factory=dict
+    )  # flag, environment or file; absent for a default
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    about: str
+    check: Callable[[Any], Any]  # returns the setting's value, or raises ValueError with what is expected
+    from_text: Callable[[str], Any] = str  # for flags, the environment and `config set`
+    in_environment: bool = True
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"\S{1,200}", value) or not value.isprintable():
+        raise ValueError("a name without spaces")
+    return value
+
+
+def _one_of(choices: tuple[str, ...]) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if value not in choices:
+            raise ValueError("one of " + ", ".join(choices))
+        return value
+
+    return check
+
+
+def _count(least: int) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if type(value) is not int or not least <= value <= _MAX_COUNT:
+            raise ValueError(f"a whole number of tokens, at least {least:,}")
+        return value
+
+    return check
+
+
+def _count_from_text(text: str) -> int | str:
+    """`2000000`, `2,000,000`, `2_000_000`, `2M` or `500k`. Anything else is left for the check to refuse."""
+    if re.fullmatch(r"[0-9]{1,15}|[0-9]{1,3}([,_][0-9]{3}){1,4}", text):
+        return int(re.sub("[,_]", "", text))
+    if match := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)([km])", text.lower()):
+        return round(float(match[1]) * (1_000 if match[2] == "k" else 1_000_000))
+    return text
+
+
+def _switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(v, str) and v and "\0" not in v for v in value):
+        raise ValueError('a list of text, such as ["a", "b"]')
+    return tuple(value)
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    names = tuple(name.rstrip("/") for name in _texts(value))
+    if any("/" in name or not name for name in names):
+        raise ValueError('a list of file or folder names without paths, such as ["node_modules"]')
+    return names
+
+
+def _folders(value: Any) -> tuple[str, ...]:
+    if not all(os.path.isabs(os.path.expanduser(folder)) for folder in _texts(value)):
+        raise ValueError('a list of absolute paths, such as ["/opt/go", "~/.cargo"]')
+    return tuple(value)
+
+
+def _prices(value: Any) -> Mapping[str, Price]:
+    def fits(rates: Any) -> bool:
+        return (
+            isinstance(rates, dict)
+            and {"input", "output"} <= rates.keys() <= set(_PRICE_KEYS)
+            and all(type(rate) in (int, float) and 0 <= rate < math.inf for rate in rates.values())
+        )
+
+    if not isinstance(value, dict) or not all(map(fits, value.values())):
+        raise ValueError(
+            "a table for each model, in dollars for a million tokens: `input`, `output`, and optionally "
+            "`cache_write` and `cache_read`"
+        )
+    return {**PRICES, **{model: Price.of(**rates) for model, rates in value.items()}}
+
+
+def _toml_value(text: str) -> Any:
+    import tomllib
+
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text
+
+
+def _list_from_text(text: str) -> Any:
+    """A TOML list, or plain words between commas."""
+    return _toml_value(text) if text.startswith("[") else [w.strip() for w in text.split(",") if w.strip()]
+
+
+OPTIONS: Mapping[str, Option] = {
+    "model": Option("The model of new sessions", _name),
+    "effort": Option("How hard the model works; unset leaves it to the model", _one_of(EFFORTS)),
+    "max_tokens": Option("The token budget of one run", _count(1), _count_from_text),
+    "context_window": Option("A smaller window than the model's", _count(MIN_WINDOW), _count_from_text),
+    "mode": Option("Unset: ask in the app, read-only as plain text", _one_of(MODES)),
+    "theme": Option("The app's colours", _name),
+    "bell": Option("Ring when a run ends or an approval waits", _switch, _toml_value),
+    "skip": Option("Names left out of listings, searches and snapshots", _names, _list_from_text, False),
+    "exclude": Option("Files that are never sent to the model", _texts, _list_from_text, False),
+    "toolchains": Option("Folders that sandboxed commands may read", _folders, _list_from_text, False),
+    "prices": Option("Dollars for a million tokens, by model", _prices, _toml_value, False),
+}

@@ -1,0 +1,111 @@
+"""What of a log can be searched, and how text and queries become words."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from locac_tui.domain.facts import Change, Finding, Plan, Verdict
+from locac_tui.domain.log import Entry, Event
+from locac_tui.domain.text import clip_middle, valid_unicode
+
+Field = Literal["requests", "answers", "plans", "files", "problems", "status"]
+FIELDS: tuple[Field, ...] = get_args(Field)
+MAX_TERMS = 32
+MAX_QUERY = 4_000
+_MAX_DOCUMENT = 100_000
+_MAX_PROBLEM = 1_000
+_MAX_FILES = 500
+
+_CJK = "([\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002ffff])"
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_WORD = re.compile(r"[A-Za-z0-9]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    field: Field
+    text: str
+    key: str = ""  # a later document of the session with the same key replaces this one
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    session: str
+    title: str
+    seq: int
+    created_at: str
+    document: Document
+    relevance: float = 0.0  # higher is better
+
+
+def documents_of(entry: Entry) -> Iterator[Document]:
+    if entry.kind == "prompt" and not entry.meta.get("command"):
+        yield Document("requests", clip_middle(entry.text, _MAX_DOCUMENT))
+    elif entry.kind == "reply" and entry.text.strip():
+        yield Document("answers", clip_middle(entry.text, _MAX_DOCUMENT))
+    elif entry.failed and entry.meta.get("tool") != "historia":
+        yield Document(
+            "problems", f"{entry.meta.get('call', 'tool')}: {clip_middle(entry.text, _MAX_PROBLEM)}"
+        )
+    for fact in entry.facts:
+        match fact:
+            case Finding():
+                head = (
+                    f"Finding {fact.label} ({fact.severity} {fact.cwe}".rstrip() + f") {fact.citation.place}"
+                )
+                yield Document("answers", f"{head}: {fact.title}. {fact.description} {fact.fix}", fact.label)
+            case Verdict():
+                yield Document("answers", f"Verdict on {fact.finding}: {fact.ruling}. {fact.reason}")
+            case Plan():
+                for text, status in {step.text: step.status for step in fact.steps}.items():
+                    yield Document("plans", f"[{status}] {text}", f"step {text}")
+            case Change():
+                for path in fact.paths[:_MAX_FILES]:
+                    yield Document("files", path, f"file {path}")
+
+
+def document_of(event: Event) -> Document | None:
+    if event.kind != "run_end":
+        return None
+    reason = event.data.get("reason")
+    return Document("status", f"Run {event.data['status']}" + (f": {reason}" if reason else ""))
+
+
+def index_form(text: str) -> str:
+    """`text` as it is indexed: each camelCase word stands whole, and again in its parts at the end."""
+    text = _spaced(text)
+    words = dict.fromkeys(word for word in _WORD.findall(text) if not (word[1:].islower() or word.isupper()))
+    return " ".join([text, *(parts for word in words if (parts := _HUMP.sub(" ", word)) != word)])
+
+
+def terms_of(query: str) -> list[str]:
+    words = valid_unicode(query[:MAX_QUERY]).replace("\0", " ").split()
+    return list(dict.fromkeys(word for word in words if any(map(str.isalnum, word))))[:MAX_TERMS]
+
+
+def match_expression(terms: list[str], *, joiner: str = "AND", prefix: bool = False) -> str:
+    """An FTS5 query in which no term can act as syntax. With `prefix`, the last term may be unfinished."""
+    groups = []
+    for term in terms:
+        star = "*" if prefix and term is terms[-1] else ""
+        forms = dict.fromkeys([_spaced(term), _HUMP.sub(" ", _spaced(term))])
+        groups.append("(" + " OR ".join('"' + form.replace('"', '""') + '"' + star for form in forms) + ")")
+    return f" {joiner} ".join(groups)
+
+
+def snippet(text: str, terms: list[str], width: int) -> str:
+    """About `width` characters of `text` on one line, around the first term that it holds."""
+    text = " ".join(text.split())
+    lowered = text.lower()
+    # A stemmed match ("extracting" for "extracted") shares only its start with the term.
+    stems = [term.lower() for term in terms] + [term.lower()[:5] for term in terms]
+    found = next((at for stem in stems if (at := lowered.find(stem)) >= 0), 0)
+    start = max(0, min(found - width // 4, len(text) - width))
+    return ("…" if start else "") + text[start : start + width] + ("…" if start + width < len(text) else "")
+
+
+def _spaced(text: str) -> str:
+    """CJK has no spaces, so each character becomes a word."""
+    return text if text.isascii() else re.sub(_CJK, r" \1 ", unicodedata.normalize("NFKC", text))

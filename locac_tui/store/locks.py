@@ -1,0 +1,88 @@
+"""File locks. The kernel frees each one when its process dies, so none goes stale."""
+
+import asyncio
+import fcntl
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from locac_tui.config.locations import make_private
+from locac_tui.store.errors import StoreError, explained
+
+_POLL_SECONDS = 0.01
+_FOLDER_PATIENCE = 300.0  # another process may be migrating a large store
+_PROBE_PATIENCE = 0.15  # `is_held` takes the lock for an instant
+
+
+async def _take(descriptor: int, kind: int, patience: float) -> bool:
+    for _ in range(int(patience / _POLL_SECONDS) + 1):
+        try:
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            await asyncio.sleep(_POLL_SECONDS)
+        else:
+            return True
+    return False
+
+
+@asynccontextmanager
+async def folder_lock(folder: Path) -> AsyncIterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if not await _take(descriptor, fcntl.LOCK_EX, _FOLDER_PATIENCE):
+            raise StoreError(f"Another program keeps {folder} locked. Try again when it is done.")
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class FileLock:
+    """A lock on a file that is never unlinked: unlinking would let two holders lock two inodes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._descriptor: int | None = None
+
+    async def acquire(self, *, shared: bool = False, patience: float = _PROBE_PATIENCE) -> bool:
+        make_private(self._path.parent)
+        with explained(self._path):
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            try:
+                if await _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX, patience):
+                    self._descriptor = descriptor
+                    _sign(descriptor)
+            finally:
+                if self._descriptor != descriptor:
+                    os.close(descriptor)
+        return self._descriptor is not None
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def is_held(self) -> bool:
+        try:
+            descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
+        except OSError:
+            return False
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        finally:
+            os.close(descriptor)
+        return False
+
+    def holder(self) -> str:
+        with suppress(OSError), self._path.open("rb") as file:
+            if signature := file.read(100).decode(errors="replace").strip():
+                return f"another locac ({signature})"
+        return "another locac"
+
+
+def _sign(descriptor: int) -> None:
+    terminal = f" on {os.ttyname(0)}" if os.isatty(0) else ""
+    with suppress(OSError):  # on a full disk the lock still works
+        os.pwrite(descriptor, f"process {os.getpid()}{terminal}".ljust(100).encode(), 0)

@@ -1,0 +1,127 @@
+"""The schema, as numbered migrations. A released one never changes: append another."""
+
+from collections.abc import Awaitable, Callable
+
+import aiosqlite
+
+from locac_tui.store.indexing import rebuild_index
+
+APPLICATION_ID = 0x4C4F4341  # "LOCA"
+
+_LOG = """
+CREATE TABLE sessions (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    parent INTEGER REFERENCES sessions (key),
+    boundary INTEGER NOT NULL,
+    last_inherited_event INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    title TEXT NOT NULL,
+    model TEXT NOT NULL,
+    target TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    updated_at TEXT NOT NULL,
+    -- The rest is derived from the log, in the log's transactions, so that lists need not read it.
+    length INTEGER NOT NULL,
+    waiting INTEGER NOT NULL DEFAULT 0,
+    first_prompt TEXT NOT NULL DEFAULT '',
+    status TEXT,
+    tally TEXT NOT NULL DEFAULT '{}',
+    gained INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX sessions_by_parent ON sessions (parent);
+CREATE TABLE entries (
+    session INTEGER NOT NULL REFERENCES sessions (key) ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    waiting INTEGER NOT NULL,
+    gist TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    meta TEXT NOT NULL,
+    content TEXT NOT NULL,
+    UNIQUE (session, seq)
+);
+CREATE INDEX entries_as_steps ON entries (session, seq, waiting, kind, gist);
+CREATE INDEX entries_by_kind ON entries (session, kind, seq);
+CREATE TABLE facts (
+    id INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions (key) ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    data TEXT NOT NULL
+);
+CREATE INDEX facts_by_kind ON facts (session, kind, seq);
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    session INTEGER NOT NULL REFERENCES sessions (key) ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    data TEXT NOT NULL
+);
+CREATE INDEX events_by_kind ON events (session, kind, seq);
+CREATE TABLE inbox (
+    id INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions (key) ON DELETE CASCADE,
+    entry TEXT NOT NULL
+);
+CREATE TABLE spend (
+    session INTEGER NOT NULL REFERENCES sessions (key) ON DELETE CASCADE,
+    model TEXT NOT NULL,
+    input INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    PRIMARY KEY (session, model)
+) WITHOUT ROWID
+"""
+
+_SEARCH = """
+CREATE TABLE documents (
+    id INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions (key) ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    field TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    key TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX documents_by_session ON documents (session, key);
+CREATE INDEX documents_by_time ON documents (field, created_at);
+CREATE VIRTUAL TABLE search USING fts5 (words, tokenize = 'porter unicode61 remove_diacritics 2');
+CREATE TRIGGER documents_leave_search AFTER DELETE ON documents BEGIN DELETE FROM search WHERE rowid = old.id; END
+"""
+
+
+async def _run(connection: aiosqlite.Connection, script: str) -> None:
+    # Not `executescript`, which would commit the transaction around it.
+    for statement in script.split(";\n"):
+        await connection.execute_fetchall(statement)
+
+
+async def _add_log(connection: aiosqlite.Connection) -> None:
+    await _run(connection, f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}")
+
+
+async def _add_search(connection: aiosqlite.Connection) -> None:
+    await _run(connection, _SEARCH)
+    await rebuild_index(connection)
+
+
+MIGRATIONS: list[Callable[[aiosqlite.Connection], Awaitable[None]]] = [_add_log, _add_search]
+
+
+async def migrate(connection: aiosqlite.Connection, version: int) -> None:
+    """Bring a store from `version` to the newest format: wholly, or not at all."""
+    if version == len(MIGRATIONS):
+        return
+    try:
+        await connection.execute_fetchall("BEGIN IMMEDIATE")
+        for migration in MIGRATIONS[version:]:
+            await migration(connection)
+        await connection.execute_fetchall(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        await connection.commit()
+    except BaseException:
+        await connection.rollback()
+        raise

@@ -1,0 +1,154 @@
+"""The async session repository."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.log import Entry
+from locac_tui.domain.session import START, Overview, Run, Session, fork_title, runs_of
+from locac_tui.domain.text import listing, one_line, valid_unicode
+from locac_tui.domain.usage import Usage
+from locac_tui.store.database import Database
+from locac_tui.store.errors import SessionHeld
+from locac_tui.store.line import Line
+from locac_tui.store.locks import FileLock
+from locac_tui.store.rows import SESSION_COLUMNS, load, load_waiting, session_from
+from locac_tui.store.writer import Writer
+
+_NEWEST_FIRST = "ORDER BY s.updated_at DESC, s.key DESC"
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+class Repository:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._read = database.read
+
+    @classmethod
+    async def open(cls, path: Path) -> "Repository":
+        return cls(await Database.open(path))
+
+    async def close(self) -> None:
+        await self.database.close()
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[Writer]:
+        """One transaction: durable when the block ends, and undone if it raises."""
+        async with self.database.transaction() as connection:
+            writer = Writer(connection)
+            yield writer
+            await writer.finish()
+
+    async def sessions(self, limit: int = -1, *, challenges: bool = True) -> list[Session]:
+        """Most recently updated first."""
+        only = "" if challenges else "WHERE s.kind = 'audit'"
+        rows = await self._read(
+            f"SELECT {SESSION_COLUMNS} FROM sessions s {only} {_NEWEST_FIRST} LIMIT ?", (limit,)
+        )
+        return list(map(session_from, rows))
+
+    async def get(self, session: str) -> Session | None:
+        rows = await self._read(f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE s.id = ?", (session,))
+        return session_from(rows[0]) if rows else None
+
+    async def resolve(self, prefix: str) -> Session:
+        """The session whose id is or starts with `prefix`."""
+        wanted = valid_unicode(prefix).strip().lower()
+        query = f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE substr(s.id, 1, ?) = ? {_NEWEST_FIRST}"
+        found = list(map(session_from, await self._read(query, (len(wanted), wanted)))) if wanted else []
+        if not found:
+            raise LocacError(f"No session has the id `{one_line(prefix, 60)}`. `locac sessions` lists them.")
+        if len(found) > 1:
+            ids = listing([session.id for session in found], 5)
+            raise LocacError(f"The id `{wanted}` is ambiguous: it fits {ids}. Give more of it.")
+        return found[0]
+
+    async def challenges_of(self, session: str) -> list[Session]:
+        query = (
+            f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE s.kind = 'challenge' "
+            "AND s.parent = (SELECT key FROM sessions WHERE id = ?) ORDER BY s.key"
+        )
+        return list(map(session_from, await self._read(query, (session,))))
+
+    async def overviews(self) -> list[Overview]:
+        """Every session with what it came to, most recently updated first."""
+        spend: dict[int, dict[str, Usage]] = defaultdict(dict)
+        for key, model, *tokens in await self._read("SELECT * FROM spend"):
+            spend[key][model] = Usage(*tokens)
+        overviews, tallies = [], {"{}": load("{}")}
+        for key, first_prompt, status, tally, gained, *row in await self._read(
+            f"SELECT key, first_prompt, status, tally, gained, {SESSION_COLUMNS} FROM sessions s {_NEWEST_FIRST}"
+        ):
+            session = session_from(row)
+            if status == "running" and not self.is_held(session.id):
+                status = "interrupted"
+            if tally not in tallies:
+                tallies[tally] = load(tally)
+            overviews.append(Overview(session, first_prompt, status, tallies[tally], gained, spend[key]))
+        return overviews
+
+    async def line(self, session: str) -> Line:
+        return await Line.of(self._read, session)
+
+    def empty_line(self) -> Line:
+        return Line(self._read)
+
+    async def runs(self, line: Line) -> list[Run]:
+        events = await line.own_events("run_start", "run_end")
+        return runs_of(events, held=bool(events) and self.is_held(line.stretches[-1].session))
+
+    async def spend(self, session: str) -> dict[str, Usage]:
+        """What the session itself used, by model."""
+        query = "SELECT spend.* FROM spend JOIN sessions s ON s.key = spend.session WHERE s.id = ?"
+        return {model: Usage(*tokens) for _, model, *tokens in await self._read(query, (session,))}
+
+    async def inbox(self, session: str) -> list[Entry]:
+        query = "SELECT entry FROM inbox JOIN sessions s ON s.key = session WHERE s.id = ? ORDER BY inbox.id"
+        return [load_waiting(entry) for (entry,) in await self._read(query, (session,))]
+
+    async def fork(self, parent: Session, seq: int) -> Session:
+        """Branch after `seq`, or after the last balanced point before it. One row, whatever the length."""
+        line = await self.line(parent.id)
+        if not START <= seq < line.length:
+            raise LocacError(f"There is no step {seq}: give a seq from 0 to {line.length - 1}, or `start`.")
+        if parent.kind == "challenge":
+            raise LocacError("A challenge cannot be forked. Fork the session that it belongs to.")
+        boundary = await line.balanced_at(seq)
+        title = fork_title(parent, boundary)
+        async with self.writing() as writer:
+            return await writer.create(
+                Session(new_id(), title, parent.model, parent.target, parent=parent.id, boundary=boundary)
+            )
+
+    async def delete(self, session: Session) -> list[str]:
+        """Remove a leaf that nobody has open. Returns the ids of the snapshots that only it used."""
+        lock = await self.hold(session.id)
+        try:
+            async with self.writing() as writer:
+                return await writer.delete(session.id)
+        finally:
+            lock.release()
+
+    async def hold(self, session: str) -> FileLock:
+        """Become the session's one writer, until the lock is released or this process ends."""
+        lock = self._lock(session)
+        if not await lock.acquire():
+            raise SessionHeld(f"Session {session[:8]} is open in {lock.holder()}.")
+        return lock
+
+    def is_held(self, session: str) -> bool:
+        return self._lock(session).is_held()
+
+    async def integrity(self) -> list[str]:
+        """What SQLite finds wrong with the file."""
+        return [problem for (problem,) in await self._read("PRAGMA integrity_check") if problem != "ok"]
+
+    def _lock(self, session: str) -> FileLock:
+        # Through UUID, so that an id from a database that the target wrote cannot name another file.
+        return FileLock(Path(f"{self.database.path}-locks") / uuid.uuid5(uuid.NAMESPACE_OID, session).hex)

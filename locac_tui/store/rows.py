@@ -1,0 +1,73 @@
+"""Domain objects to and from rows."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from locac_tui.domain.facts import FACT_TYPES, Fact
+from locac_tui.domain.log import Entry, Event
+from locac_tui.domain.records import decode, encode
+from locac_tui.domain.session import Session
+from locac_tui.domain.text import valid_json
+from locac_tui.store.errors import StoreError
+
+Read = Callable[[str, Sequence[Any]], Awaitable[Any]]  # runs a query and gives its rows
+
+ENTRY_COLUMNS = "e.seq, e.kind, e.created_at, e.meta, e.content"
+EVENT_COLUMNS = "e.id, e.seq, e.kind, e.created_at, e.data"
+SESSION_COLUMNS = (
+    "s.id, s.title, s.model, s.target, s.created_at, s.updated_at, "
+    "(SELECT id FROM sessions WHERE key = s.parent), s.boundary, s.kind, s.origin, s.length"
+)
+
+
+def dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def load(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError) as error:
+        raise _unreadable(error) from None
+
+
+def storable(entry: Entry) -> Entry:
+    """The entry as it will read back: valid Unicode throughout, so that it stays sendable for ever."""
+    facts = [decode(type(fact), valid_json(encode(fact))) for fact in entry.facts]
+    return replace(entry, content=valid_json(entry.content), meta=valid_json(dict(entry.meta)), facts=facts)
+
+
+def entry_from(row: Sequence[Any]) -> Entry:
+    seq, kind, created_at, meta, content = row
+    return Entry(kind, load(content), load(meta), (), seq, created_at)
+
+
+def event_from(row: Sequence[Any]) -> Event:
+    number, seq, kind, created_at, data = row
+    return Event(kind, load(data), seq, created_at, number)
+
+
+def session_from(row: Sequence[Any]) -> Session:
+    return Session(*row)
+
+
+def fact_from(kind: str, data: Any) -> Fact:
+    try:
+        return decode(FACT_TYPES[kind], data)
+    except (ValueError, KeyError) as error:
+        raise _unreadable(error) from None
+
+
+def dump_waiting(entry: Entry) -> str:
+    return dump([entry.kind, entry.content, entry.meta, [[fact.kind, encode(fact)] for fact in entry.facts]])
+
+
+def load_waiting(text: str) -> Entry:
+    kind, content, meta, facts = load(text)
+    return Entry(kind, content, meta, [fact_from(*fact) for fact in facts])
+
+
+def _unreadable(error: Exception) -> StoreError:
+    return StoreError(f"A row of the database is damaged ({error}). Restore it from a backup, or use --db.")

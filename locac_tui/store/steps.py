@@ -1,0 +1,61 @@
+"""A line as a list of steps to choose from, without reading the entries themselves."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from locac_tui.domain.log import Kind
+from locac_tui.domain.text import valid_unicode
+from locac_tui.store.line import Line, within
+from locac_tui.store.rows import load
+
+
+@dataclass(frozen=True, slots=True)
+class StepRow:
+    seq: int
+    kind: Kind
+    gist: str
+
+
+async def branchable_steps(line: Line, query: str = "", *, prompts_only: bool = False) -> list[int]:
+    """The seqs at which no tool call waits, oldest first, narrowed to those that hold each word of `query`."""
+    kind = "AND e.kind = 'prompt'" if prompts_only else ""
+    balanced = await _seqs(line, kind or "AND e.waiting = 0")
+    words = valid_unicode(query).replace("\0", " ").lower().split()[:16]
+    if not words:
+        return balanced
+    patterns = ["*" + "".join(map(_either_case, word[:100])) + "*" for word in words]
+    matches = await _seqs(line, kind + " AND e.seq || ' ' || e.gist GLOB ?" * len(words), patterns)
+    # A match in the middle of a round of calls stands for the step that ends the round.
+    places = dict.fromkeys(bisect_left(balanced, seq) for seq in matches)
+    return [balanced[place] for place in places if place < len(balanced)]
+
+
+async def step_rows(line: Line, seqs: Sequence[int]) -> list[StepRow]:
+    """The rows for `seqs`, oldest first."""
+    if not seqs:
+        return []
+    wanted = f"AND e.seq IN ({', '.join(map(str, seqs))})"
+    query = f"SELECT e.seq, e.kind, e.gist {within('entries', wanted)} ORDER BY e.seq"
+    return [StepRow(*row) for row in await line.read(query, (line.ranges(min(seqs), max(seqs) + 1),))]
+
+
+async def count_kind(line: Line, kind: Kind, start: int) -> int:
+    query = f"SELECT count(*) {within('entries', 'AND e.kind = ?')}"
+    [(count,)] = await line.read(query, (line.ranges(start), kind))
+    return int(count)
+
+
+async def _seqs(line: Line, condition: str, parameters: Sequence[str] = ()) -> list[int]:
+    # One JSON array crosses into Python far faster than 100,000 rows.
+    query = f"SELECT json_group_array(e.seq) {within('entries', condition)}"
+    [(seqs,)] = await line.read(query, (line.ranges(), *parameters))
+    return sorted(load(seqs))
+
+
+def _either_case(character: str) -> str:
+    """GLOB, unlike LIKE, can be made to ignore the case of any letter."""
+    upper = character.upper()
+    if upper != character and len(upper) == 1:
+        return f"[{character}{upper}]"
+    return f"[{character}]" if character in "*?[" else character

@@ -1,0 +1,175 @@
+"""All that changes a store. A `Writer` lives for one transaction."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import aiosqlite
+
+from locac_tui.domain.clock import now
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Finding, Verdict
+from locac_tui.domain.log import Entry, Event, calls_waiting_after
+from locac_tui.domain.records import encode
+from locac_tui.domain.session import Session
+from locac_tui.domain.text import listing, plural, valid_json, valid_unicode, visible
+from locac_tui.store.indexing import index_entries, index_events
+from locac_tui.store.line import Line
+from locac_tui.store.rows import dump, dump_waiting, load_waiting, storable
+
+
+class Writer:
+    def __init__(self, connection: aiosqlite.Connection) -> None:
+        self._connection = connection
+        self._run = connection.execute_fetchall
+        self._untallied: set[str] = set()
+
+    async def create(self, session: Session) -> Session:
+        """Add a session. One with a parent is a fork, and its boundary must be a balanced point."""
+        created = session.created_at or now()
+        session = replace(
+            session,
+            title=valid_unicode(session.title),
+            origin=valid_unicode(session.origin),
+            created_at=created,
+            updated_at=session.updated_at or created,
+            length=session.boundary + 1,
+        )
+        parent = (await self._row(session.parent))[0] if session.parent else None
+        names = (
+            "id",
+            "boundary",
+            "kind",
+            "title",
+            "model",
+            "target",
+            "origin",
+            "created_at",
+            "updated_at",
+            "length",
+        )
+        await self._run(
+            f"INSERT INTO sessions (parent, last_inherited_event, {', '.join(names)}) "
+            f"VALUES (?, (SELECT coalesce(max(id), 0) FROM events){', ?' * len(names)})",
+            (parent, *(getattr(session, name) for name in names)),
+        )
+        if session.length:
+            self._untallied.add(session.id)
+        return session
+
+    async def append(self, session: str, entries: Sequence[Entry]) -> list[Entry]:
+        """Add entries with their facts, and return them as stored."""
+        key, length, waiting, kind = await self._row(session)
+        stored, rows, time = [], [], now()
+        for seq, draft in enumerate(entries, length):
+            entry = replace(storable(draft), seq=seq, created_at=draft.created_at or time)
+            if (entry.kind == "result") != (waiting > 0):
+                raise ValueError(f"a {entry.kind} cannot follow {waiting} waiting tool calls")
+            waiting = calls_waiting_after(entry, waiting)
+            texts = (visible(entry.gist), entry.created_at, dump(entry.meta), dump(entry.content))
+            rows.append((key, seq, entry.kind, waiting, *texts))
+            stored.append(entry)
+        if not stored:
+            return []
+        await self._connection.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        if facts := [(key, e.seq, fact.kind, dump(encode(fact))) for e in stored for fact in e.facts]:
+            await self._connection.executemany("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", facts)
+        if any(isinstance(fact, Finding | Verdict) for entry in stored for fact in entry.facts):
+            self._untallied.add(session)
+        first_prompt = next((entry.gist for entry in stored if entry.kind == "prompt"), "")
+        await self._run(
+            "UPDATE sessions SET length = ?, waiting = ?, updated_at = ?, "
+            "first_prompt = coalesce(nullif(first_prompt, ''), ?) WHERE key = ?",
+            (length + len(stored), waiting, stored[-1].created_at, first_prompt, key),
+        )
+        await self._add_spend(key, [entry.meta for entry in stored])
+        if kind == "audit":
+            await index_entries(self._connection, key, stored)
+        return stored
+
+    async def record(self, session: str, event: Event) -> Event:
+        """Add an event, anchored at the last entry."""
+        key, length, _, kind = await self._row(session)
+        event = replace(
+            event, data=valid_json(event.data), seq=length - 1, created_at=event.created_at or now()
+        )
+        [(number,)] = await self._run(
+            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id",
+            (key, event.seq, event.kind, event.created_at, dump(event.data)),
+        )
+        if event.kind in ("run_start", "run_end"):
+            status = event.data["status"] if event.kind == "run_end" else "running"
+            await self._run("UPDATE sessions SET status = ? WHERE key = ?", (status, key))
+        if event.kind == "spent":
+            await self._add_spend(key, [event.data])
+        if kind == "audit":
+            await index_events(self._connection, key, [event])
+        return replace(event, id=number)
+
+    async def enqueue(self, session: str, entry: Entry) -> Entry:
+        """Put an entry in the inbox, to join the log at the next balanced point."""
+        entry = storable(entry)
+        await self._run(
+            "INSERT INTO inbox VALUES (NULL, ?, ?)", ((await self._row(session))[0], dump_waiting(entry))
+        )
+        return entry
+
+    async def deliver(self, session: str) -> list[Entry]:
+        """Move the inbox into the log."""
+        key = (await self._row(session))[0]
+        rows = await self._run("DELETE FROM inbox WHERE session = ? RETURNING id, entry", (key,))
+        return await self.append(session, [load_waiting(entry) for _, entry in sorted(map(tuple, rows))])
+
+    async def rename(self, session: str, title: str) -> None:
+        key = (await self._row(session))[0]
+        await self._run("UPDATE sessions SET title = ? WHERE key = ?", (valid_unicode(title), key))
+
+    async def set_model(self, session: str, model: str) -> None:
+        await self._run("UPDATE sessions SET model = ? WHERE id = ?", (model, session))
+
+    async def delete(self, session: str) -> list[str]:
+        """Remove a leaf and its challenges. Returns the ids of the snapshots that nothing uses any more."""
+        key = (await self._row(session))[0]
+        rows = await self._run("SELECT id, title FROM sessions WHERE parent = ? AND kind = 'audit'", (key,))
+        if forks := [f"{fork[:8]} ({title})" for fork, title in rows]:
+            raise LocacError(
+                f"Session {session[:8]} cannot be deleted: it has {plural(len(forks), 'fork')}, "
+                f"{listing(forks, 20)}. Delete {'it' if len(forks) == 1 else 'them'} first."
+            )
+        snapshots = "SELECT json_extract(data, '$.id') FROM events WHERE kind = 'snapshot' AND session"
+        unused = await self._run(f"{snapshots} = ?1 EXCEPT {snapshots} != ?1", (key,))
+        await self._run("DELETE FROM sessions WHERE parent = ?", (key,))
+        await self._run("DELETE FROM sessions WHERE key = ?", (key,))
+        return [snapshot for (snapshot,) in unused]
+
+    async def finish(self) -> None:
+        """Bring the sessions' counts of findings up to date, once for the whole transaction."""
+        for session in self._untallied:
+            line = await Line.of(self._run, session)
+            cases = [case for case in (await line.state()).cases() if case.status != "refuted"]
+            gained = sum(case.seq >= line.stretches[-1].first for case in cases)
+            tally = dump(Counter(case.finding.severity for case in cases))
+            await self._run(
+                "UPDATE sessions SET tally = ?, gained = ? WHERE id = ?", (tally, gained, session)
+            )
+
+    async def _row(self, session: str) -> Sequence[Any]:
+        for row in await self._run(
+            "SELECT key, length, waiting, kind FROM sessions WHERE id = ?", (session,)
+        ):
+            return row
+        raise LocacError(f"Session {session[:8]} no longer exists: it was deleted.")
+
+    async def _add_spend(self, key: int, sources: Sequence[Mapping[str, Any]]) -> None:
+        names = ("input", "cache_write", "cache_read", "output")
+        rows = [
+            (key, source.get("model", ""), *(source["usage"].get(name, 0) for name in names))
+            for source in sources
+            if "usage" in source
+        ]
+        if rows:
+            added = ", ".join(f"{name} = {name} + excluded.{name}" for name in names)
+            await self._connection.executemany(
+                f"INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET {added}", rows
+            )
