@@ -29,21 +29,18 @@ class Glob:
 
 
 def _expand(pattern: str) -> list[str]:
-    done: set[str] = set()
-    pending = {pattern}
+    done, pending = [], [pattern]
     while pending:
         text = pending.pop()
         if braces := _INNERMOST_BRACES.search(text):
-            pending.update(
-                text[: braces.start()] + one + text[braces.end() :] for one in braces[1].split(",")
-            )
+            pending += [text[: braces.start()] + one + text[braces.end() :] for one in braces[1].split(",")]
         else:
-            done.add(text)
+            done.append(text)
         if len(done) > MAX_ALTERNATIVES:
             raise LocacError(
-                f"The glob {clip(pattern, 80)} has more than {MAX_ALTERNATIVES} alternatives. Use fewer braces."
+                f"The glob {clip(pattern, 80)} has over {MAX_ALTERNATIVES} alternatives. Use fewer braces."
             )
-    return sorted(done)
+    return sorted(set(done))
 
 
 def _compile(pattern: str) -> list[_Name]:
