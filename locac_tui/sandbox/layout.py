@@ -1,0 +1,113 @@
+"""What a sandboxed command sees of the machine: the system, the toolchains and the target."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+HOME = "/run/home"
+SCRATCH_BYTES = 2**30
+
+_SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")]
+_ETC = ("alternatives", "ld.so.cache", "passwd", "group", "localtime")
+# A socket can be connected to through a read-only mount, and these are where sockets and processes are.
+_LIVE = [Path(name) for name in ("/dev", "/proc", "/run", "/sys")]
+
+
+def real(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def mask(path: Path) -> list[str]:
+    """Cover a folder with an empty one, and anything else with a device that cannot be opened."""
+    return ["--tmpfs", str(path)] if os.path.isdir(path) else ["--ro-bind", os.devnull, str(path)]
+
+
+class Layout:
+    def __init__(self, target: Path, private: Sequence[Path], toolchains: Sequence[Path]) -> None:
+        self.target = real(target)
+        self.private = [real(path) for path in private]
+        self._given_private = private
+        self._home = real(os.path.expanduser("~"))
+        self._toolchains = [Path(os.path.abspath(path)) for path in toolchains]
+        # One in the target is there already, and a link on the way to it could lead anywhere.
+        self._outside = [path for path in self._toolchains if not self._in_target(path)]
+
+    def refusal(self) -> str:
+        for path in self._given_private:
+            if real(path).is_relative_to(self.target) or self._in_target(path.absolute().parent):
+                return (
+                    f"Commands are refused here, because the target holds {path}, which they must not reach. "
+                    "Audit a folder that holds neither your home nor locac's data and settings."
+                )
+        for toolchain in self._outside:
+            if exposed := self._exposed_by(real(toolchain)):
+                return (
+                    f"Commands are refused, because the toolchain {toolchain} would expose {exposed}. "
+                    "Name a narrower folder in the settings."
+                )
+        return ""
+
+    def toolchain_path(self) -> list[str]:
+        """The toolchains' folders of programs."""
+        return [str(path / "bin" if os.path.isdir(path / "bin") else path) for path in self._toolchains]
+
+    def mounts(self, *, sized: bool) -> list[str]:
+        """The options that build the file system, up to and including the target."""
+        options: list[str] = []
+        bound = []
+        for path in _SYSTEM:
+            if os.path.islink(path):
+                options += ["--symlink", os.readlink(path), str(path)]
+            elif os.path.isdir(path):
+                options += ["--ro-bind", str(path), str(path)]
+                bound.append(path)
+        for name in _ETC:
+            options += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
+        for path in sorted(self.private, reverse=True):
+            if any(folder in path.parents for folder in bound) and os.path.exists(path):
+                options += mask(path)
+        options += ["--proc", "/proc", "--dev", "/dev"]
+        for scratch in ("/tmp", "/dev/shm", HOME):
+            options += [*(["--size", str(SCRATCH_BYTES)] if sized else []), "--tmpfs", scratch]
+        names = sorted({name for toolchain in self._outside for name in self._needed_by(toolchain)})
+        places = sorted({real(name) for name in names})
+        for path in places:
+            options += ["--ro-bind", str(path), str(path)]
+        # Another name for a toolchain is a link, not a second mount, which could show the target unguarded.
+        present = [*_SYSTEM, *places]
+        for name in names:
+            if not any(name.is_relative_to(folder) for folder in present):
+                options += ["--symlink", str(real(name)), str(name)]
+                present.append(name)
+        return [*options, "--bind", str(self.target), str(self.target)]
+
+    def _in_target(self, path: Path) -> bool:
+        return any(real(step).is_relative_to(self.target) for step in (path, *path.parents))
+
+    def _needed_by(self, toolchain: Path) -> list[Path]:
+        """The toolchain and, for a virtual environment, the prefix of its interpreter."""
+        needed = [toolchain]
+        with suppress(OSError):
+            for line in os.fsdecode((toolchain / "pyvenv.cfg").read_bytes()).splitlines():
+                key, _, value = (part.strip() for part in line.partition("="))
+                if key == "home" and os.path.isabs(value):
+                    needed += [
+                        Path(os.path.normpath(value)).parent,
+                        real(toolchain / "bin/python").parent.parent,
+                    ]
+        return [
+            path
+            for path in needed
+            if os.path.exists(path) and not self._in_target(path) and not self._exposed_by(real(path))
+        ]
+
+    def _exposed_by(self, folder: Path) -> Path | None:
+        for path in (self._home, *self.private, *_LIVE, real("/tmp")):
+            if path.is_relative_to(folder):
+                return path
+        for path in (*self.private, *_LIVE):
+            # Toolchains and targets often live in the home; nothing of the kind lives in locac's data.
+            if folder.is_relative_to(path) and path != self._home and not self.target.is_relative_to(path):
+                return path
+        return None

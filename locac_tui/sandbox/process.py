@@ -1,0 +1,187 @@
+"""One command's life: start it, stream what it writes, and leave nothing of it running."""
+
+import asyncio
+import codecs
+import os
+import re
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from locac_tui.domain.errors import reason_of
+from locac_tui.domain.text import one_line
+from locac_tui.sandbox.model import CommandResult, SandboxError, Stopped
+
+MAX_OUTPUT_BYTES = 2 * 1024 * 1024
+KILL_WAIT_S = 5.0
+
+_HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
+_CHILD_PID = re.compile(rb'"child-pid": *(\d+)\D')
+# Standard input is a pipe that only locac holds open. If locac dies, a watchdog sees it close and kills the
+# process group. That also covers bubblewrap's first moments, before --die-with-parent takes hold.
+# In the sandbox this shell is process 1, so bubblewrap ends only after every other process there has.
+_SUPERVISOR = """\
+exec 3<&0 </dev/null
+ulimit -c 0
+( ( (trap '' HUP INT TERM; read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&- )
+exit $?"""
+
+
+class Command:
+    """With `bubblewrap`, a program and its options, it runs inside that; otherwise in a session of its own."""
+
+    def __init__(self, bubblewrap: Sequence[str], on_output: Callable[[str], None]) -> None:
+        self._bubblewrap = bubblewrap
+        self._on_output = on_output
+        self._loop = asyncio.get_running_loop()
+        self._over = asyncio.Event()
+        self._exited = asyncio.Event()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._pieces: list[str] = []
+        self._room = MAX_OUTPUT_BYTES
+        self._status = b""
+        self._stopped: Stopped = ""
+        self._failure: Exception | None = None
+
+    async def run(
+        self, arguments: Sequence[str], environment: Mapping[str, str], folder: Path, timeout_s: float
+    ) -> CommandResult:
+        with ExitStack() as pipes:
+            try:
+                process, output, status = self._start(arguments, environment, folder, pipes)
+            except OSError as error:
+                raise SandboxError(
+                    f"The command could not be started in {folder}: {reason_of(error)}."
+                ) from error
+            try:
+                threading.Thread(target=self._wait, args=(process,), daemon=True).start()
+                self._loop.add_reader(output, self._read, output)
+                async with asyncio.timeout(timeout_s):
+                    await self._over.wait()
+            except TimeoutError:
+                self._stopped = self._stopped or "timeout"
+            finally:
+                self._loop.remove_reader(output)
+                await self._end(process, status)
+            while self._read(output):
+                pass
+            self._emit(self._decoder.decode(b"", final=True))
+            self._read_status(status)
+        return self._result(process)
+
+    def _start(
+        self, arguments: Sequence[str], environment: Mapping[str, str], folder: Path, pipes: ExitStack
+    ) -> tuple[subprocess.Popen[bytes], int, int]:
+        """Called on the loop's thread, because a sandbox dies with the thread that started it."""
+        with ExitStack() as theirs:
+            lifeline, _ = _pipe(theirs, pipes)
+            output, their_output = _pipe(pipes, theirs)
+            status, their_status = _pipe(pipes, theirs)
+            prefix: list[str] = []
+            inherited: tuple[int, ...] = ()
+            if self._bubblewrap:
+                with ExitStack() as filling:
+                    hosts, hosts_input = _pipe(theirs, filling)
+                    os.write(hosts_input, _HOSTS)
+                program, *options = self._bubblewrap
+                prefix = [program, "--json-status-fd", str(their_status), "--file", str(hosts), "/etc/hosts"]
+                prefix += [*options, "--"]
+                inherited = (their_status, hosts)
+            os.set_blocking(output, False)
+            os.set_blocking(status, False)
+            process = subprocess.Popen(
+                [*prefix, "/bin/sh", "-c", _SUPERVISOR, "sh", *arguments],
+                stdin=lifeline,
+                stdout=their_output,
+                stderr=their_output,
+                cwd=folder,
+                env=environment,  # Not --clearenv, which leaves bubblewrap's own environment readable.
+                pass_fds=inherited,
+                start_new_session=True,
+            )
+        return process, output, status
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> None:
+        process.wait()
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._exited.set)
+            self._loop.call_soon_threadsafe(self._over.set)
+
+    def _read(self, output: int) -> bool:
+        """Take in one chunk, and say whether there may be more."""
+        try:
+            chunk = os.read(output, 65536)
+        except BlockingIOError:
+            return False
+        self._emit(self._decoder.decode(chunk[: max(self._room, 0)]))
+        self._room -= len(chunk)
+        if self._room < 0:
+            self._stopped = self._stopped or "output"
+            self._over.set()
+        if chunk and self._room >= 0:
+            return True
+        self._loop.remove_reader(output)
+        return False
+
+    def _emit(self, text: str) -> None:
+        if not text or self._failure:
+            return
+        self._pieces.append(text)
+        try:
+            self._on_output(text)
+        except Exception as error:
+            self._failure = error
+            self._over.set()
+
+    def _read_status(self, status: int) -> None:
+        with suppress(BlockingIOError):
+            self._status += os.read(status, 65536)
+
+    async def _end(self, process: subprocess.Popen[bytes], status: int) -> None:
+        """Kill what is left and see it gone. A further cancellation waits for that too."""
+        cancelled: asyncio.CancelledError | None = None
+        deadline = self._loop.time() + KILL_WAIT_S
+        if not self._bubblewrap:
+            _kill(-process.pid)
+        killed = not self._bubblewrap
+        while not self._exited.is_set():
+            if self._loop.time() > deadline:
+                _kill(-process.pid)
+                break
+            # Killing bubblewrap itself, early on, would leave the command running.
+            self._read_status(status)
+            if not killed and process.returncode is None and (child := _CHILD_PID.search(self._status)):
+                _kill(int(child[1]))
+                killed = True
+            try:
+                await asyncio.sleep(0.002)
+            except asyncio.CancelledError as error:
+                cancelled = error
+        if cancelled:
+            raise cancelled
+
+    def _result(self, process: subprocess.Popen[bytes]) -> CommandResult:
+        if self._failure:
+            raise self._failure
+        output, code = "".join(self._pieces), process.returncode
+        if self._stopped:
+            return CommandResult(output, None, self._stopped)
+        if self._bubblewrap and code > 0 and b'"exit-code"' not in self._status:
+            raise SandboxError(f"The sandbox could not start: {one_line(output, 400)}")
+        return CommandResult(output, code if code >= 0 else 128 - code, "")
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+    """A pipe whose ends close with the given stacks."""
+    read_end, write_end = os.pipe()
+    reader.callback(os.close, read_end)
+    writer.callback(os.close, write_end)
+    return read_end, write_end
+
+
+def _kill(pid: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, signal.SIGKILL)

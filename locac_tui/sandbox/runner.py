@@ -1,0 +1,185 @@
+"""Running shell commands in a target that nobody trusts."""
+
+import asyncio
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from locac_tui.domain.errors import reason_of
+from locac_tui.domain.text import one_line, valid_unicode
+from locac_tui.sandbox.guards import guard_mounts
+from locac_tui.sandbox.layout import HOME, Layout, real
+from locac_tui.sandbox.model import CommandResult, SandboxError
+from locac_tui.sandbox.process import Command
+
+__all__ = ["CommandResult", "Sandbox", "SandboxError"]
+
+MAX_COMMAND_BYTES = 100_000  # Linux allows one argument 128 KB.
+PROBE_TIMEOUT_S = 20
+
+_SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"]
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--unshare-uts", "--hostname", "sandbox", "--cap-drop", "ALL"),
+    *("--die-with-parent", "--new-session", "--as-pid-1"),
+)
+_SEALS = ("--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/")
+# Best first. bubblewrap gained --disable-userns in 0.8 and --size in 0.7.
+_OPTIONAL_FLAGS = (("--disable-userns", "--size"), ("--size",), ())
+
+
+class Sandbox:
+    def __init__(self, target: Path, *, private: Sequence[Path], toolchains: Sequence[Path]) -> None:
+        self._target = target
+        self._private = tuple(private)
+        self._toolchains = tuple(toolchains)
+        self._probing = asyncio.Lock()
+        self._problem: str | None = None
+        self._program = ""
+        self._flags: tuple[str, ...] = ()
+
+    async def unavailable(self) -> str:
+        """Why bubblewrap does not work here, and how to fix that; "" if it does."""
+        async with self._probing:
+            if self._problem is None:
+                self._problem = await self._probe()
+            return self._problem
+
+    def refusal(self) -> str:
+        """Why no sandbox could protect the user from commands in this target; "" if one can."""
+        return valid_unicode(self._layout().refusal())
+
+    async def run(
+        self,
+        command: str,
+        *,
+        timeout_s: float,
+        on_output: Callable[[str], None],
+        hidden: Sequence[Path] = (),
+        git_dirs: Sequence[Path] = (),
+        confined: bool = True,
+    ) -> CommandResult:
+        """Run `command` with bash. However this ends, what the command started has ended too."""
+        command = valid_unicode(command)
+        if "\0" in command:
+            raise SandboxError("A command cannot hold a NUL character. Write it with printf '\\0'.")
+        if len(command.encode()) > MAX_COMMAND_BYTES:
+            raise SandboxError(
+                f"The command is over {MAX_COMMAND_BYTES:,} bytes long. Write it to a file and run that."
+            )
+        if not confined:
+            return await self._run_unconfined(command, timeout_s, on_output)
+        if problem := await self.unavailable():
+            raise SandboxError(problem)
+        layout, bubblewrap = await asyncio.to_thread(self._plan, hidden, git_dirs)
+        return await _run_confined(bubblewrap, layout, command, timeout_s, on_output)
+
+    def _layout(self) -> Layout:
+        return Layout(self._target, self._private, self._toolchains)
+
+    def _plan(self, hidden: Sequence[Path], git_dirs: Sequence[Path]) -> tuple[Layout, list[str]]:
+        layout = self._layout()
+        if refusal := layout.refusal():
+            raise SandboxError(valid_unicode(refusal))
+        return layout, self._bubblewrap(layout, guard_mounts(layout.target, hidden, git_dirs, layout.private))
+
+    def _bubblewrap(self, layout: Layout, guards: list[str]) -> list[str]:
+        return [
+            self._program,
+            *_ISOLATION,
+            *(["--disable-userns"] if "--disable-userns" in self._flags else []),
+            *layout.mounts(sized="--size" in self._flags),
+            *guards,
+            *_SEALS,
+            *("--chdir", str(layout.target)),
+        ]
+
+    async def _probe(self) -> str:
+        """Run `true`, with no guards: nothing in the target may make the sandbox look broken."""
+        if not sys.platform.startswith("linux"):
+            return "The sandbox needs bubblewrap, which runs only on Linux. Use a Linux machine or container."
+        layout = self._layout()
+        self._program = _find("bwrap", _host_path(layout.target), layout.target)
+        if not self._program:
+            return (
+                "bubblewrap is not installed. Install your system's package: `apt install bubblewrap`, say."
+            )
+        cause = ""
+        for flags in _OPTIONAL_FLAGS:
+            self._flags = flags
+            try:
+                bubblewrap = self._bubblewrap(layout, [])
+                result = await _run_confined(bubblewrap, layout, "true", PROBE_TIMEOUT_S, lambda _: None)
+            except SandboxError as error:
+                cause = str(error)
+                continue
+            if result.exit_status == 0:
+                return ""
+            cause = f"The sandbox could not run `true`: {one_line(result.output) or 'it gave no reason'}"
+            break
+        return (
+            f"{cause.rstrip('.')}. It needs bubblewrap 0.4 or later and unprivileged user namespaces: on Ubuntu "
+            "24.04 and later, give bwrap an AppArmor profile that allows them; in a container, allow them there."
+        )
+
+    async def _run_unconfined(
+        self, command: str, timeout_s: float, on_output: Callable[[str], None]
+    ) -> CommandResult:
+        layout = self._layout()
+        host_path = [*_host_path(layout.target), *_SYSTEM_PATH]
+        shell = _shell(host_path, layout, command)
+        try:
+            scratch = tempfile.TemporaryDirectory(prefix="locac-", ignore_cleanup_errors=True)
+        except OSError as error:
+            raise SandboxError(f"The command got no temporary folder: {reason_of(error)}.") from error
+        try:
+            environment = _environment([*layout.toolchain_path(), *host_path], scratch.name, scratch.name)
+            return await Command((), on_output).run(shell, environment, layout.target, timeout_s)
+        finally:
+            await asyncio.to_thread(scratch.cleanup)
+
+
+async def _run_confined(
+    bubblewrap: list[str], layout: Layout, command: str, timeout_s: float, on_output: Callable[[str], None]
+) -> CommandResult:
+    shell = _shell(_SYSTEM_PATH, layout, command)
+    environment = _environment([*layout.toolchain_path(), *_SYSTEM_PATH], HOME, "/tmp")
+    return await Command(bubblewrap, on_output).run(shell, environment, Path("/"), timeout_s)
+
+
+def _shell(folders: list[str], layout: Layout, command: str) -> list[str]:
+    if bash := _find("bash", folders, layout.target):
+        return [bash, "--noprofile", "--norc", "-c", "--", command, "bash"]
+    raise SandboxError("Commands need bash, and it is not installed. Install your system's package.")
+
+
+def _environment(path: list[str], home: str, temporary: str) -> dict[str, str]:
+    """Built from nothing, so that no secret of locac's is inherited."""
+    return {
+        "PATH": os.pathsep.join(dict.fromkeys(path)),
+        "HOME": home,
+        "TMPDIR": temporary,
+        "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+        "TERM": "dumb",
+        "NO_COLOR": "1",
+        "PAGER": "cat",
+        "PYTHONUNBUFFERED": "1",
+    }
+
+
+def _host_path(target: Path) -> list[str]:
+    """PATH without the entries through which the target could supply a program."""
+    return [
+        folder
+        for folder in os.get_exec_path()
+        if os.path.isabs(folder) and not any(p.is_relative_to(target) for p in (Path(folder), real(folder)))
+    ]
+
+
+def _find(name: str, folders: list[str], target: Path) -> str:
+    for folder in folders:
+        if (found := shutil.which(os.path.join(folder, name))) and not real(found).is_relative_to(target):
+            return found
+    return ""

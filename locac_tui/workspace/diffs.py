@@ -1,0 +1,152 @@
+"""Unified diffs of files that nobody vouches for, bounded in size and time."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from locac_tui.domain.text import plural
+
+CONTEXT_LINES = 3
+MAX_FILE_LINES = 500_000
+MAX_DIFF_LINES = 2_000
+MAX_DIFF_CHARACTERS = 200_000
+MAX_LINE_CHARACTERS = 2_000
+# difflib takes cubic time at worst, so it gets only short stretches, and only so many.
+MAX_STRETCH_LINES = 100
+MAX_MATCHING_STEPS = 3_000_000
+
+
+class _Edit(NamedTuple):
+    """The old lines from `old_start` to `old_end` became the new ones from `new_start` to `new_end`."""
+
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
+
+
+def unified_diff(path: str, old: bytes | None, new: bytes | None) -> str:
+    """What changed, or "" if nothing did. `None` is a missing file. Whatever is left out is said."""
+    if old == new:
+        return ""
+    before, after = old or b"", new or b""
+    if before == after:
+        return f"Empty file {path} {_summary(old, new)}"
+    if b"\0" in before or b"\0" in after:
+        return f"Binary file {path} {_summary(old, new)}"
+    if max(before.count(b"\n"), after.count(b"\n")) > MAX_FILE_LINES:
+        return f"File {path} {_summary(old, new)}; it has too many lines to compare"
+    # Carriage returns are shown only where they could be the difference.
+    if all(side.count(b"\r\n") == side.count(b"\n") for side in (before, after)):
+        before, after = before.replace(b"\r\n", b"\n"), after.replace(b"\r\n", b"\n")
+    header = [
+        "--- /dev/null" if old is None else f"--- a/{path}",
+        "+++ /dev/null" if new is None else f"+++ b/{path}",
+    ]
+    return "\n".join([*header, *_bounded(_hunks(_lines(before), _lines(after)))])
+
+
+def _summary(old: bytes | None, new: bytes | None) -> str:
+    if old is None:
+        return f"added ({plural(len(new or b''), 'byte')})"
+    if new is None:
+        return f"deleted ({plural(len(old), 'byte')})"
+    return f"changed ({len(old):,} to {plural(len(new), 'byte')})"
+
+
+def _lines(content: bytes) -> list[bytes]:
+    *whole, rest = content.split(b"\n")
+    return [line + b"\n" for line in whole] + ([rest] if rest else [])
+
+
+def _narrowed(old: list[bytes], new: list[bytes], edit: _Edit) -> _Edit:
+    """`edit` without the equal lines at its ends."""
+    old_start, old_end, new_start, new_end = edit
+    while old_start < old_end and new_start < new_end and old[old_start] == new[new_start]:
+        old_start, new_start = old_start + 1, new_start + 1
+    while old_start < old_end and new_start < new_end and old[old_end - 1] == new[new_end - 1]:
+        old_end, new_end = old_end - 1, new_end - 1
+    return _Edit(old_start, old_end, new_start, new_end)
+
+
+def _anchors(old: list[bytes], new: list[bytes], edit: _Edit) -> list[tuple[int, int]]:
+    """The longest ordered chain of lines that occur once on each side, as in a patience diff."""
+    old_range, new_range = range(edit.old_start, edit.old_end), range(edit.new_start, edit.new_end)
+    in_old, in_new = Counter(old[i] for i in old_range), Counter(new[j] for j in new_range)
+    position = {new[j]: j for j in new_range if in_new[new[j]] == 1 == in_old[new[j]]}
+    source = {position[old[i]]: i for i in old_range if old[i] in position}
+    tails: list[int] = []
+    previous: dict[int, int] = {}
+    for j in source:
+        length = bisect_left(tails, j)
+        previous[j] = tails[length - 1] if length else -1
+        tails[length : length + 1] = [j]
+    chain = []
+    j = tails[-1] if tails else -1
+    while j >= 0:
+        chain.append((source[j], j))
+        j = previous[j]
+    return chain[::-1]
+
+
+def _edits(old: list[bytes], new: list[bytes]) -> Iterator[_Edit]:
+    whole = _narrowed(old, new, _Edit(0, len(old), 0, len(new)))
+    steps_left = MAX_MATCHING_STEPS
+    old_next, new_next = whole.old_start, whole.new_start
+    for old_anchor, new_anchor in [*_anchors(old, new, whole), (whole.old_end, whole.new_end)]:
+        gap = _narrowed(old, new, _Edit(old_next, old_anchor, new_next, new_anchor))
+        old_next, new_next = old_anchor + 1, new_anchor + 1
+        removed, added = old[gap.old_start : gap.old_end], new[gap.new_start : gap.new_end]
+        longest = max(len(removed), len(added))
+        if removed and added and longest <= MAX_STRETCH_LINES and steps_left > 0:
+            steps_left -= longest**3 + 100
+            for tag, i, i_end, j, j_end in SequenceMatcher(None, removed, added, False).get_opcodes():
+                if tag != "equal":
+                    yield _Edit(
+                        gap.old_start + i, gap.old_start + i_end, gap.new_start + j, gap.new_start + j_end
+                    )
+        elif longest:
+            yield gap
+
+
+def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[str, bytes]]:
+    """Each line of the diff, as its marker and its bytes."""
+    groups: list[list[_Edit]] = []
+    for edit in _edits(old, new):
+        if groups and edit.old_start - groups[-1][-1].old_end <= 2 * CONTEXT_LINES:
+            groups[-1].append(edit)
+        else:
+            groups.append([edit])
+    for group in groups:
+        first, last = group[0], group[-1]
+        lead, trail = min(CONTEXT_LINES, first.old_start), min(CONTEXT_LINES, len(old) - last.old_end)
+        old_span = _span(first.old_start - lead, last.old_end + trail)
+        yield f"@@ -{old_span} +{_span(first.new_start - lead, last.new_end + trail)} @@", b"\n"
+        at = first.old_start - lead
+        for edit in group:
+            yield from ((" ", line) for line in old[at : edit.old_start])
+            yield from (("-", line) for line in old[edit.old_start : edit.old_end])
+            yield from (("+", line) for line in new[edit.new_start : edit.new_end])
+            at = edit.old_end
+        yield from ((" ", line) for line in old[at : at + trail])
+
+
+def _span(start: int, end: int) -> str:
+    return f"{end}" if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _bounded(lines: Iterator[tuple[str, bytes]]) -> Iterator[str]:
+    size = 0
+    for count, (marker, line) in enumerate(lines):
+        if count >= MAX_DIFF_LINES or size >= MAX_DIFF_CHARACTERS:
+            yield f"[… {plural(1 + sum(1 for _ in lines), 'more line')} of the diff left out …]"
+            return
+        text = line.removesuffix(b"\n").decode("utf-8", "backslashreplace")
+        if (extra := len(text) - MAX_LINE_CHARACTERS) > 0:
+            text = f"{text[:MAX_LINE_CHARACTERS]}[… {plural(extra, 'character')} left out …]"
+        size += len(text) + 2
+        yield marker + text
+        if not line.endswith(b"\n"):
+            yield "\\ No newline at end of file"

@@ -1,0 +1,168 @@
+"""The snapshots of one target. Every method blocks, and is safe beside other threads and processes."""
+
+import fcntl
+import os
+import re
+import secrets
+import tempfile
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from locac_tui.domain.errors import reason_of
+from locac_tui.domain.paths import spell, unspell
+from locac_tui.domain.text import one_line
+from locac_tui.workspace.snapshots import listing
+from locac_tui.workspace.snapshots.cache import StatCache
+from locac_tui.workspace.snapshots.compare import Difference, describe, differences, look_up
+from locac_tui.workspace.snapshots.disk import OwnFiles
+from locac_tui.workspace.snapshots.git import Git, Objects
+from locac_tui.workspace.snapshots.listing import FILE, LINK, Entry
+from locac_tui.workspace.snapshots.model import FileChange, Restored, Snapshot, SnapshotError
+from locac_tui.workspace.snapshots.pack import LISTING_NAME, Pack
+from locac_tui.workspace.snapshots.restore import Restore
+from locac_tui.workspace.snapshots.scan import Scan
+
+LOCK_WAIT_S = 300
+LOCK_POLL_S = 0.02
+
+_ID = re.compile("[0-9a-f]{32}")
+_REFS = "refs/snapshots/"
+
+
+def _ignore_progress(files: int) -> None:
+    pass
+
+
+class Snapshots:
+    """Paths go in and come out relative to the target, as `spell` writes them."""
+
+    def __init__(self, folder: Path, target: Path, *, skip: Sequence[str], never: Sequence[Path]) -> None:
+        self._store = folder.absolute() / "snapshots"
+        self._repository = self._store / "shadow.git"
+        self._target = target.absolute()
+        self._skip = sorted(skip)
+        self._never = sorted({folder.absolute(), *never})
+        self._rules = ascii((str(self._target), self._skip, [str(path) for path in self._never]))
+        self._cache = StatCache(self._repository / "stat-cache")
+
+    def take(self, progress: Callable[[int], None] | None = None) -> Snapshot:
+        """`progress` hears how many files were seen so far, and may raise to abandon the take."""
+        progress = progress or _ignore_progress
+        with (
+            self._writing("take a snapshot", progress) as git,
+            tempfile.TemporaryFile(dir=self._store) as spool,
+        ):
+            git.create()
+            pack = Pack(spool)
+            own = OwnFiles(self._target, self._never)
+            scan = Scan(self._target, self._skip, own, self._cache.load(self._rules), pack, progress)
+            top = scan.run()
+            git.store(pack)
+            snapshot_id = secrets.token_hex(16)
+            git.run("update-ref", _REFS + snapshot_id, top.tree_id)
+            with suppress(OSError):  # The snapshot is whole, and the older cache is still true.
+                self._cache.save(self._rules, scan.folders)
+        skipped = sorted(
+            (spell(prefix + name), why)
+            for prefix, folder in scan.folders.items()
+            for name, why in folder.skipped
+        )
+        return Snapshot(snapshot_id, top.digest, dict(skipped))
+
+    def has(self, snapshot_id: str) -> bool:
+        if not _ID.fullmatch(snapshot_id):
+            return False
+        if os.path.isfile(self._repository / _REFS / snapshot_id):
+            return True
+        try:  # locac never packs refs, but a `git gc` by hand does.
+            return f" {_REFS}{snapshot_id}\n".encode() in (self._repository / "packed-refs").read_bytes()
+        except OSError:
+            return False
+
+    def changes(self, old_id: str, new_id: str) -> list[FileChange]:
+        """A folder is listed only if it is empty or its mode changed."""
+        return [change for found in self._differences(old_id, new_id) if (change := found.change())]
+
+    def unrestorable(self, old_id: str, new_id: str) -> list[tuple[str, str]]:
+        """The skipped content that differs, and why it was skipped."""
+        return [loss for found in self._differences(old_id, new_id) if (loss := found.loss())]
+
+    def read(self, snapshot_id: str, path: str) -> bytes | None:
+        """A file's content or where a link points; `None` for anything else."""
+        with self._reading(snapshot_id) as (objects, (top,)):
+            entry = look_up(objects, top, unspell(path))
+            return objects.read(entry.value) if entry and entry.kind in (FILE, LINK) else None
+
+    def diff(self, old_id: str, new_id: str, path: str) -> str:
+        with self._reading(old_id, new_id) as (objects, tops):
+            old, new = (look_up(objects, top, unspell(path)) for top in tops)
+            return describe(objects, path, old, new)
+
+    def restore(self, to_id: str, current_id: str, paths: Collection[str] | None = None) -> Restored:
+        """Apply what differs from `current_id`, which was just taken; with `paths`, only exactly those."""
+        chosen = None if paths is None else {unspell(path) for path in paths}
+        with self._writing("restore the files"), self._reading(current_id, to_id) as (objects, (now, wanted)):
+            restore = Restore(self._target, objects, OwnFiles(self._target, self._never))
+            return restore.run(differences(objects, now, wanted), chosen)
+
+    def drop(self, ids: Iterable[str]) -> None:
+        """Delete these snapshots and all that only they used. Unknown ids are ignored."""
+        if not os.path.exists(self._repository):
+            return
+        with self._writing("delete snapshots") as git:
+            git.sweep()
+            commands = "".join(f"delete {_REFS}{one}\n" for one in set(ids) if self.has(one))
+            git.run("update-ref", "--stdin", stdin=commands.encode())
+            self._cache.discard_unless_among(git.run("for-each-ref", "--format=%(objectname)").split())
+            git.run("repack", "-a", "-d", "-n", "-q", "--window=0")
+            git.run("prune", "--expire=now")
+
+    def _differences(self, old_id: str, new_id: str) -> list[Difference]:
+        with self._reading(old_id, new_id) as (objects, (old, new)):
+            return list(differences(objects, old, new))
+
+    @contextmanager
+    def _reading(self, *ids: str) -> Iterator[tuple[Objects, list[dict[bytes, Entry]]]]:
+        """The objects, and the top folder of each snapshot. Objects never change, so no lock is needed."""
+        for snapshot_id in ids:
+            if not self.has(snapshot_id):
+                raise SnapshotError(
+                    f"There is no snapshot {one_line(snapshot_id, 9)} in this project. "
+                    "It was deleted, or taken on another machine."
+                )
+        with _explained("read a snapshot"), Git(self._repository, self._target).objects() as objects:
+            yield objects, [listing.decode(objects.read(f"{_REFS}{one}:{LISTING_NAME}")) for one in ids]
+
+    @contextmanager
+    def _writing(self, action: str, progress: Callable[[int], None] = _ignore_progress) -> Iterator[Git]:
+        with _explained(action):
+            for folder in (*reversed(self._store.parents), self._store):
+                if not folder.is_dir():
+                    folder.mkdir(0o700, exist_ok=True)
+            with open(self._store / "lock", "ab") as lock:
+                git = Git(self._repository, self._target, lock.fileno())
+                _acquire(lock.fileno(), progress)
+                yield git
+
+
+def _acquire(lock: int, progress: Callable[[int], None]) -> None:
+    deadline = time.monotonic() + LOCK_WAIT_S
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        progress(0)
+        time.sleep(LOCK_POLL_S)
+    raise SnapshotError("Another locac is holding this project's snapshots. Let it finish, or close it.")
+
+
+@contextmanager
+def _explained(action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = f" ({spell(error.filename)})" if isinstance(error.filename, str | bytes) else ""
+        raise SnapshotError(
+            f"Could not {action}: {reason_of(error)}{place}. Check the target and LOCAC_HOME, then try again."
+        ) from error

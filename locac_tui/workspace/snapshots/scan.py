@@ -1,0 +1,190 @@
+"""One walk of the target, which reads what changed since the last. The target has no say in what is kept."""
+
+import hashlib
+import os
+import struct
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+from stat import S_IFMT, S_IMODE, S_ISDIR
+
+from locac_tui.domain.errors import reason_of
+from locac_tui.domain.paths import spell
+from locac_tui.workspace.snapshots import listing
+from locac_tui.workspace.snapshots.cache import Folder
+from locac_tui.workspace.snapshots.disk import OwnFiles, folder_version, opened_folder, read_entry, version
+from locac_tui.workspace.snapshots.listing import FILE, FOLDER, LINK, MAX_DEPTH, OWN_DATA, SKIPPED, Entry
+from locac_tui.workspace.snapshots.model import SnapshotError
+from locac_tui.workspace.snapshots.pack import Pack
+
+MAX_ENTRIES = 1_000_000
+# Some file systems keep coarse times, so a file this fresh could change again and look the same.
+SETTLING_NS = 2_000_000_000
+PROGRESS_INTERVAL_S = 0.05
+
+_STAMP = struct.Struct("=IqddQ")
+_NO_STAMP = bytes(_STAMP.size)
+
+
+class Scan:
+    def __init__(
+        self,
+        target: Path,
+        skip: Collection[str],
+        own: OwnFiles,
+        known: dict[bytes, Folder],
+        pack: Pack,
+        progress: Callable[[int], None],
+    ) -> None:
+        self.folders: dict[bytes, Folder] = {}
+        self._root = os.fsencode(target)
+        self._skip = {os.fsencode(name) for name in skip}
+        self._own = own
+        self._known = known
+        self._pack = pack
+        self._progress = progress
+        self._settled = time.time_ns() - SETTLING_NS
+        self._files = 0
+        self._next_report = 0.0
+
+    def run(self) -> Folder:
+        with opened_folder(self._root) as descriptor:
+            top = self._folder(descriptor, b"")
+        self._progress(self._files)
+        return top
+
+    def _report(self, files: int) -> None:
+        self._files += files
+        if self._files + len(self.folders) > MAX_ENTRIES:
+            raise SnapshotError(
+                f"The target holds over {MAX_ENTRIES:,} files, too many for a snapshot. "
+                "Add its largest folders to the names that snapshots skip."
+            )
+        if (now := time.monotonic()) >= self._next_report:
+            self._next_report = now + PROGRESS_INTERVAL_S
+            self._progress(self._files)
+
+    def _folder(self, descriptor: int, prefix: bytes) -> Folder:
+        """`prefix` is the folder's path and a slash, or empty. An unchanged file costs only this loop."""
+        found: dict[str, os.stat_result] = {}
+        stamps = []
+        subfolders = []
+        lstat, stamp = os.lstat, _STAMP.pack
+        for name in sorted(os.listdir(descriptor)):
+            try:
+                found[name] = info = lstat(name, dir_fd=descriptor)
+            except FileNotFoundError:
+                continue
+            mode = info.st_mode
+            stamps.append(stamp(mode, info.st_size, info.st_mtime, info.st_ctime, info.st_ino))
+            if S_ISDIR(mode):
+                subfolders.append(name)
+        inner = {
+            name: self._subfolder(descriptor, prefix, os.fsencode(name), found[name]) for name in subfolders
+        }
+        key = hashlib.sha256(b"\0".join([os.fsencode("/".join(found)), ascii(inner).encode(), *stamps]))
+        folder = self._known.get(prefix)
+        if folder and folder.key == key.digest():
+            self._report(len(found) - len(inner))
+        else:
+            folder = self._changed_folder(descriptor, prefix, key.digest(), found, stamps, inner)
+        self.folders[prefix] = folder
+        return folder
+
+    def _changed_folder(
+        self,
+        descriptor: int,
+        prefix: bytes,
+        key: bytes,
+        found: dict[str, os.stat_result],
+        stamps: list[bytes],
+        inner: dict[str, Entry | None],
+    ) -> Folder:
+        known = self._known.get(prefix)
+        before = listing.decode(known.listing) if known else {}
+        old_stamps, size = known.stamps if known else b"", _STAMP.size
+        stamp_before = {name: old_stamps[at * size : (at + 1) * size] for at, name in enumerate(before)}
+        entries: dict[bytes, Entry] = {}
+        kept_stamps = []
+        for (text, info), stamp in zip(found.items(), stamps, strict=True):
+            name = os.fsencode(text)
+            if text in inner:
+                entry = inner[text]
+            elif stamp_before.get(name) == stamp and before[name].kind != SKIPPED:
+                entry = before[name]
+            else:
+                entry = self._file(descriptor, prefix, name, info, before.get(name))
+                if not entry or entry.kind == SKIPPED or info.st_ctime_ns >= self._settled:
+                    key, stamp = b"", _NO_STAMP
+            self._report(text not in inner)
+            if entry:
+                entries[name] = entry
+                kept_stamps.append(stamp)
+        encoded = listing.encode(entries)
+        if known and known.listing == encoded:
+            return known._replace(key=key, stamps=b"".join(kept_stamps))
+        listing_id = self._pack.add(encoded)
+        below = {name: self.folders[prefix + name + b"/"] for name, e in entries.items() if e.kind == FOLDER}
+        blobs = {name: entry.value for name, entry in entries.items() if entry.kind in (FILE, LINK)}
+        content = {
+            name: entry._replace(value=below[name].digest) if name in below else entry
+            for name, entry in entries.items()
+            if entry.kind != SKIPPED
+        }
+        return Folder(
+            key=key,
+            stamps=b"".join(kept_stamps),
+            listing=encoded,
+            listing_id=listing_id,
+            tree_id=self._pack.add_tree(listing_id, blobs, {name: f.tree_id for name, f in below.items()}),
+            digest=hashlib.sha256(listing.encode(content)).hexdigest(),
+            skipped=tuple((name, entry.reason) for name, entry in entries.items() if entry.kind == SKIPPED),
+        )
+
+    def _subfolder(self, parent: int, prefix: bytes, name: bytes, info: os.stat_result) -> Entry | None:
+        path = prefix + name
+        if left_out := self._left_out(path, name, info):
+            return left_out
+        if path.count(b"/") >= MAX_DEPTH:
+            return listing.skipped("deep", folder_version(self._root + b"/" + path))
+        try:
+            with opened_folder(name, parent) as descriptor:
+                return Entry(FOLDER, S_IMODE(info.st_mode), self._folder(descriptor, path + b"/").listing_id)
+        except FileNotFoundError:
+            return None
+        except PermissionError:
+            return listing.skipped("unreadable", version(info))
+        except OSError as error:
+            raise _unreadable(path, error) from error
+
+    def _file(
+        self, parent: int, prefix: bytes, name: bytes, info: os.stat_result, before: Entry | None
+    ) -> Entry | None:
+        path = prefix + name
+        if left_out := self._left_out(path, name, info):
+            return left_out
+        try:
+            entry, content = read_entry(parent, path, info, self._own)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise _unreadable(path, error) from error
+        if entry.kind == SKIPPED:
+            return entry
+        return entry._replace(value=self._pack.add(content, stored=before.value if before else ""))
+
+    def _left_out(self, path: bytes, name: bytes, info: os.stat_result) -> Entry | None:
+        is_folder = S_ISDIR(info.st_mode)
+        if self._own.includes(path, info):
+            return OWN_DATA
+        if name.lower() == b".git":
+            # The user's own commits are no concern of a rollback, but a new or replaced `.git` is.
+            return listing.skipped("git", (S_IFMT(info.st_mode), info.st_ino) if is_folder else version(info))
+        if name in self._skip:
+            seen = folder_version(self._root + b"/" + path) if is_folder else version(info)
+            return listing.skipped("name", seen)
+        return None
+
+
+def _unreadable(path: bytes, error: OSError) -> SnapshotError:
+    return SnapshotError(f"The snapshot could not read {spell(path)}: {reason_of(error)}. Try again.")
