@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 MIN_NESTED_WIDTH = 8
+MAX_MARKS = 2_500  # a block with more marks or table cells than this is slow to parse, and is not prose
 _HEADINGS = {"h1": "bold underline $text-accent", "h2": "bold $text-accent"}
 _CODE_RAIL: Run = ("│ ", "dim")
 _QUOTE_RAIL: Run = ("▎ ", "dim")
@@ -31,7 +32,7 @@ class _TooDeep(Exception):
 def prose_rows(text: str, width: int) -> list[Row]:
     """One `markdown` block of `split_markdown`."""
     source = clean(text)
-    if not _MAYBE_MARKUP.search(source):
+    if not _MAYBE_MARKUP.search(source) or _weight(source) > MAX_MARKS:
         return text_rows(source, width)
     tokens = _parser().parse(source)
     try:
@@ -52,6 +53,12 @@ def fence_rows(code: str, width: int, info: str = "", continued: bool = False) -
     if info and not continued and not is_language(info):
         lines.insert(0, [(clean(info), "dim italic")])
     return indent([row for runs in lines for row in wrap(runs, width - 2)], _CODE_RAIL, _CODE_RAIL)
+
+
+def _weight(source: str) -> int:
+    lines = source.split("\n")
+    cells = len(lines) * max(line.count("|") for line in lines)  # the parser pads every row to the widest
+    return max(cells, sum(map(source.count, "*_~`")))
 
 
 @cache

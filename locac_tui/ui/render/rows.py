@@ -1,6 +1,8 @@
 """Styled rows of text and how they wrap. Styles are names, so rows outlive a change of theme."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -72,10 +74,12 @@ def wrap(runs: Sequence[Run], width: int) -> list[Row]:
     rows = []
     for line in split_lines(runs):
         text, start = text_of(line), 0
+        starts = [0, *accumulate(len(piece) for piece, _ in line)]
         while (stop := fitting(text, start, width)) < len(text):
             space = text.rfind(" ", start + (stop - start) // 2 + 1, stop + 1)
             end, glue = (space, " ") if space > 0 else (stop, "")
-            rows.append(Row(cut(line, start, end), glue))
+            first = bisect_right(starts, start) - 1
+            rows.append(Row(cut(line[first:], start - starts[first], end - starts[first]), glue))
             start = end + len(glue)
         rows.append(Row(cut(line, start, len(text)) if start else tuple(line)))
     return rows

@@ -39,7 +39,7 @@ class Finder:
         self._folded = text.casefold()
 
     async def next(self, origin: Position, backwards: bool) -> tuple[Position, bool] | None:
-        """The nearest matching line beyond `origin`, wrapping round, and whether its entry must be expanded."""
+        """The nearest match beyond `origin`, wrapping round, and whether its entry must be expanded."""
         edge = self._document.end if backwards else Position(-1)
         return await self._sweep(origin, backwards) or await self._sweep(edge, backwards)
 

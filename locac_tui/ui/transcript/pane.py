@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from functools import partial
 
 from textual import events
@@ -73,7 +73,8 @@ class Pane(Widget):
             frame = self._compose_frame(lines, size)
         except NotLoaded as missing:
             self._caught_up.clear()
-            self.run_worker(partial(self._load, document, missing.seq), group="transcript")
+            load: Callable[[], Coroutine[None, None, None]] = partial(self._load, document, missing.seq)
+            self.run_worker(load, group="transcript")
         else:
             self._lines = lines
             self._present(frame, size)

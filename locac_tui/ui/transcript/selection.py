@@ -1,4 +1,4 @@
-"""Mouse selection. Textual's y offset carries a position, so a selection stays on its text as the view moves."""
+"""Mouse selection. Textual's y offset carries a position, so a selection moves with its text."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -210,7 +210,7 @@ class Transcript(Pane, can_focus=True):
             line = self._lines[offset.y]
             if line.part.role != "aside" and line.at.seq < self._document.length:
                 self._view.cursor = line.at.seq
-                if line.part.role == "head" or line.opens:
+                if line.part.role == "head" or (line.opens and line.part.role == "detail"):
                     self._toggle(line.at.seq)
                 self._redraw()
 
@@ -227,7 +227,7 @@ class Transcript(Pane, can_focus=True):
     def _toggle(self, seq: int) -> None:
         if seq == self._opened_by_find:
             self._opened_by_find = None
-        self._redraw(partial(self._view.toggle, seq))
+        self._redraw(partial(self._view.toggle, seq), self._view.show_cursor)
 
     def action_move(self, direction: int) -> None:
         self._redraw(partial(self._view.move_cursor, direction))

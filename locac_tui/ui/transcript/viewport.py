@@ -16,7 +16,7 @@ class Viewport:
         self.cursor: int | None = None
 
     def lines(self) -> list[Line]:
-        """What is in view. Away from the end the last row is left for the hint; at the end it follows again."""
+        """What is in view. Away from the end a row is left for the hint; at the end it follows again."""
         if self.top is not None:
             lines = list(islice(self.document.forwards(self.top), self.height + 1))
             if len(lines) > self.height:
@@ -52,12 +52,16 @@ class Viewport:
             self.cursor = at.seq
 
     def toggle(self, seq: int) -> None:
-        """Expand or collapse an entry, keeping its first line where it is."""
+        """Expand or collapse an entry, keeping its first line where it is unless the end is followed."""
         lines, opening = self.lines(), self.document.opening(seq)
         if lines and opening:
-            top = min(lines[0].at, opening)
+            top = None if self.top is None else min(lines[0].at, opening)
             self.document.toggle(seq)
             self.top, self.cursor = top, seq
+
+    def show_cursor(self) -> None:
+        if self.cursor is not None and (opening := self.document.opening(self.cursor)):
+            self._show_entry(opening)
 
     def entries_in_view(self) -> list[int]:
         own = (line.at.seq for line in self.lines() if line.part.role != "aside")
