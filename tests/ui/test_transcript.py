@@ -265,7 +265,9 @@ async def test_a_page_that_cannot_be_read_is_reported_and_the_view_recovers():
     log = numbered(500)
     async with showing(log) as (view, pilot):
         log.page = fail
+        view.to_start()
         await view.jump(3)
+        await view.jump(4)
         await pilot.pause()
         assert [toast.message for toast in pilot.app._notifications] == ["The store is damaged."]
         view.append(log.add(prompt("still here")))

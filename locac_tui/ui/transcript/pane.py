@@ -42,6 +42,7 @@ class Pane(Widget):
         self._view = Viewport(document)
         self._moves: deque[Callable[[], None]] = deque()
         self._lines: list[Line] = []
+        self._failure = ""
         self._sought = ""
         self._match: Position | None = None
         self._is_pointing = False  # the cursor shows without focus, after a jump or a find
@@ -86,11 +87,15 @@ class Pane(Widget):
         except LocacError as error:
             if document is self._document:
                 self._moves.clear()
-                self.notify(str(error), severity="error", markup=False)
+                self._view.go_to(self._lines[0].at if self._lines else None)
+                if str(error) != self._failure:  # a stream would repeat it at every repaint
+                    self.notify(str(error), severity="error", markup=False)
+                self._failure = str(error)
             return
         finally:
             if document is self._document:
                 self._caught_up.set()
+        self._failure = ""
         self._redraw()
 
     async def _settle(self) -> None:
