@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from functools import partial
 
 from textual import events
@@ -42,6 +42,7 @@ class Pane(Widget):
         self._view = Viewport(document)
         self._moves: deque[Callable[[], None]] = deque()
         self._lines: list[Line] = []
+        self._shown_top: Position | None = None
         self._failure = ""
         self._sought = ""
         self._match: Position | None = None
@@ -74,10 +75,10 @@ class Pane(Widget):
             frame = self._compose_frame(lines, size)
         except NotLoaded as missing:
             self._caught_up.clear()
-            load: Callable[[], Coroutine[None, None, None]] = partial(self._load, document, missing.seq)
-            self.run_worker(load, group="transcript")
+            # Not a coroutine, which would warn if the app closed before it began. Textual's hint misses this.
+            self.run_worker(partial(self._load, document, missing.seq), group="pages")  # type: ignore[arg-type]
         else:
-            self._lines = lines
+            self._lines, self._shown_top = lines, self._view.top
             self._present(frame, size)
             self._trim()
 
@@ -87,7 +88,7 @@ class Pane(Widget):
         except LocacError as error:
             if document is self._document:
                 self._moves.clear()
-                self._view.go_to(self._lines[0].at if self._lines else None)
+                self._view.go_to(self._shown_top)
                 if str(error) != self._failure:  # a stream would repeat it at every repaint
                     self.notify(str(error), severity="error", markup=False)
                 self._failure = str(error)
