@@ -62,8 +62,8 @@ class Layout:
             elif os.path.isdir(path):
                 options += ["--ro-bind", str(path), str(path)]
                 bound.append(path)
-        for name in _ETC:
-            options += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
+        for file in _ETC:
+            options += ["--ro-bind-try", f"/etc/{file}", f"/etc/{file}"]
         for path in sorted(self.private, reverse=True):
             if any(folder in path.parents for folder in bound) and os.path.exists(path):
                 options += mask(path)

@@ -1,0 +1,66 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from locac_tui.workspace.diffs import MAX_DIFF_CHARACTERS, MAX_LINE_CHARACTERS, unified_diff
+
+LINES = st.lists(st.sampled_from("aaabbcdefghijk"), min_size=1, max_size=40)
+
+
+def file(lines):
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+@given(LINES, LINES)
+def test_applying_the_diff_gives_the_new_file(old, new):
+    result, at = [], 0
+    for line in unified_diff("f", file(old), file(new)).split("\n")[2:]:
+        if hunk := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
+            result += old[at : int(hunk[1]) - 1]
+            at = int(hunk[1]) - 1
+            assert len(result) == int(hunk[2]) - 1
+            continue
+        if line[0] != "+":
+            assert old[at] == line[1:]
+            at += 1
+        if line[0] != "-":
+            result.append(line[1:])
+    assert result + old[at:] == new
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (b"a", b"a", ""),
+        (None, b"", "Empty file f added (0 bytes)"),
+        (b"\0", b"\0\1", "Binary file f changed (1 to 2 bytes)"),
+        (None, b"a", "--- /dev/null\n+++ b/f\n@@ -0,0 +1 @@\n+a\n\\ No newline at end of file"),
+        (b"caf\xe9\r\n", b"tea\r\n", "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-caf\\xe9\n+tea"),
+        (b"a\r\n", b"a\n", "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\r\n+a"),
+    ],
+)
+def test_awkward_files_are_described_truly(old, new, expected):
+    assert unified_diff("f", old, new) == expected
+
+
+def test_distant_edits_in_a_long_file_stay_small():
+    old = list(range(30_000))
+    new = ["first", *old[1:-1], "last"]
+    assert unified_diff("f", file(old), file(new)).count("\n") == 13
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        (b"a\nb\n" * 20_000, b"b\nb\na\n" * 20_000, "more lines of the diff left out"),
+        (b"a" * 10**6, b"b" * 10**6, "characters left out"),
+        (b"\n" * 10**6, b"a", "too many lines"),
+    ],
+    ids=["repetitive", "one long line", "too many lines"],
+)
+def test_a_huge_diff_is_bounded_and_says_so(old, new, said):
+    diff = unified_diff("f", old, new)
+    assert said in diff
+    assert len(diff) < MAX_DIFF_CHARACTERS + 2 * MAX_LINE_CHARACTERS
