@@ -1,0 +1,119 @@
+"""Says what a failure means, and whether trying again can help."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from email.utils import mktime_tz, parsedate_tz
+
+from locac_tui.domain.model import ProviderError
+from locac_tui.domain.text import listing, one_line, visible
+from locac_tui.provider.untyped import count_at, text_at
+
+MAX_QUOTED = 300  # characters of a server's own words
+CHECK_ADDRESS = "Check ANTHROPIC_BASE_URL."
+CHOOSE_MODEL = "Choose another with --model or /model."
+# An error inside a stream comes with status 200, so only its type says what it is.
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "exceed_context_size_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
+_TOO_LONG = re.compile(
+    r"prompt is too long|exceeds?.{0,30} context (size|window|limit)|maximum context length", re.I
+)
+_LIMIT = re.compile(r"(?:> |context size \(|context length is )(\d{1,12})\b")
+_SIGNATURE = re.compile(
+    r"Invalid `?(signature|data)`? in `?(redacted_)?thinking|thinking`? blocks.*modified", re.I
+)
+_RETENTION = re.compile(r"data[ _-]retention", re.I)
+
+
+def quoted(text: str) -> str:
+    """Someone else's words, safe to put in a message."""
+    return visible(one_line(text, MAX_QUOTED)).rstrip(".")
+
+
+def no_credential() -> ProviderError:
+    return ProviderError(
+        "No credential for Claude was found. Set ANTHROPIC_API_KEY and start locac again.\n"
+        "For a local server, also set ANTHROPIC_BASE_URL; any key will do.",
+        "credential",
+    )
+
+
+def unknown_model(model: str, known: Sequence[str] = ()) -> ProviderError:
+    offer = f" The server has {listing([quoted(name) for name in known], 6)}." if known else ""
+    return ProviderError(f"Unknown model '{quoted(model)}'.{offer}\n{CHOOSE_MODEL}")
+
+
+def garbled(how: str) -> ProviderError:
+    return ProviderError(f"The reply was garbled: {how}.", "transient")
+
+
+def not_the_api(host: str, answer: str) -> ProviderError:
+    return ProviderError(
+        f"{host} answered with {answer}, so it may not serve the Messages API. {CHECK_ADDRESS}"
+    )
+
+
+def from_event(event: object, host: str, model: str) -> ProviderError:
+    status = _STATUS_OF_TYPE.get(text_at(event, "error", "type"), 500)
+    return from_response(status, event, {}, host, model)
+
+
+def from_response(
+    status: int, body: object, headers: Mapping[str, str], host: str, model: str
+) -> ProviderError:
+    is_page = isinstance(body, str) and body.lstrip().startswith("<")
+    words = text_at(body, "error", "message") or text_at(body, "error") or text_at(body, "message")
+    words = quoted(words or ("" if is_page else text_at(body)))
+    said = f": {words}" if words else ""
+    kind = text_at(body, "error", "type")
+    if "spend_limit" in text_at(body, "error", "details", "error_code") or status == 402:
+        return ProviderError(
+            f"The account has reached its spend limit or has no credit{said}.\n"
+            "Raise the limit or add credit in the Claude Console, then resume."
+        )
+    if status == 413 or kind == "exceed_context_size_error" or (status == 400 and _TOO_LONG.search(words)):
+        named = _LIMIT.search(words) if status != 413 else None
+        limit = count_at(body, "error", "n_ctx") or (int(named[1]) if named else None)
+        return ProviderError(f"The conversation is too long for the model{said}.", "too_long", limit=limit)
+    if status in (408, 409, 429) or (status >= 500 and status != 501):
+        state = {429: "is limiting the rate of requests", 529: "is overloaded"}.get(status, "failed")
+        message = f"{host} {state} (HTTP {status}){said}."
+        return ProviderError(message, "transient", retry_after=_retry_after(headers))
+    if status == 401:
+        return ProviderError(
+            f"{host} rejected the credential{said}. Check ANTHROPIC_API_KEY or your profile.", "credential"
+        )
+    if _SIGNATURE.search(words):
+        return ProviderError(f"The server did not accept the model's earlier thinking{said}.", "signature")
+    if _RETENTION.search(words):
+        return ProviderError(
+            f"{quoted(model)} needs 30-day data retention, which this organisation does not have.\n"
+            "Use --model claude-opus-5-5 (or /model), or turn retention on in the Claude Console."
+        )
+    if status == 404 and "model" in words.lower():
+        return unknown_model(model)
+    if is_page or status in (404, 405, 501) or status < 400:
+        return not_the_api(host, f"{'a web page and ' if is_page else ''}HTTP {status}")
+    if status == 403:
+        return ProviderError(f"{host} denied access{said}. Check what the credential is allowed to use.")
+    return ProviderError(f"{host} rejected the request (HTTP {status}){said}.")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d{1,12}(\.\d+)?", value := headers.get(name, "").strip()):
+            return float(value) * unit
+    try:
+        date = parsedate_tz(headers.get("retry-after", ""))
+        return max(mktime_tz(date) - time.time(), 0.0) if date else None
+    except (ValueError, OverflowError):
+        return None
