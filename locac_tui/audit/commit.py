@@ -1,0 +1,58 @@
+"""The commit that a target has checked out. Its `.git` is hostile, so git is never run on it."""
+
+import os
+import re
+import stat
+from pathlib import Path
+
+MAX_POINTER_BYTES = 4_096
+MAX_PACKED_REFS_BYTES = 32_000_000
+MAX_SYMBOLIC_DEPTH = 5
+
+_ID = re.compile(rb"[0-9a-f]{40}|[0-9a-f]{64}")
+_REF = re.compile(rb"ref:\s*(refs(?:/[^\x00-\x20/.][^\x00-\x20/]*)+)")
+
+
+def head_commit(root: Path) -> str:
+    """The id of HEAD in the repository that holds `root`, or "" if it is unknown."""
+    for folder in (root, *root.parents):
+        if os.path.lexists(folder / ".git"):
+            return _head_of(_git_folder(folder))
+    return ""
+
+
+def _git_folder(tree: Path) -> Path:
+    """In a worktree or a submodule, `.git` is a file that names the folder."""
+    pointer = _read(tree / ".git")
+    if pointer.startswith(b"gitdir:"):
+        return tree / os.fsdecode(pointer.removeprefix(b"gitdir:").strip())
+    return tree / ".git"
+
+
+def _head_of(git: Path) -> str:
+    common = git / os.fsdecode(_read(git / "commondir"))
+    value = _read(git / "HEAD")
+    for _ in range(MAX_SYMBOLIC_DEPTH):
+        if not (ref := _REF.fullmatch(value)):
+            break
+        name = os.fsdecode(ref[1])
+        value = _read(git / name) or _read(common / name) or _packed(common, ref[1])
+    return value.decode() if _ID.fullmatch(value) else ""
+
+
+def _packed(git: Path, ref: bytes) -> bytes:
+    refs = _read(git / "packed-refs", MAX_PACKED_REFS_BYTES).replace(b"\r\n", b"\n") + b"\n"
+    end = refs.find(b" " + ref + b"\n")
+    return refs[refs.rfind(b"\n", 0, end) + 1 : end] if end > 0 else b""
+
+
+def _read(path: Path, limit: int = MAX_POINTER_BYTES) -> bytes:
+    """Empty for all but a regular file within the limit. Devices, FIFOs and symlinks are not opened."""
+    try:
+        status = os.lstat(path)
+        if not stat.S_ISREG(status.st_mode) or not 0 < status.st_size <= limit:
+            return b""
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
+            return (file.read(status.st_size) or b"").strip()
+    except (OSError, ValueError):
+        return b""

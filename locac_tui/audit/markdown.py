@@ -1,0 +1,247 @@
+"""The Markdown report, for someone who was not at the audit."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from locac_tui import __version__
+from locac_tui.audit.coverage import FileCoverage
+from locac_tui.audit.markdown_finding import finding_section, line, status_of
+from locac_tui.audit.markup import bullets, code, document, table
+from locac_tui.audit.report import SCRIPTED, Places, Report, attribution, cautions, percent, today
+from locac_tui.domain.facts import SEVERITIES, Lead
+from locac_tui.domain.session import boundary_name
+from locac_tui.domain.state import Case
+from locac_tui.domain.text import listing, plural
+from locac_tui.domain.usage import dollars
+
+MAX_ROWS = 50
+MAX_CELL_CHARS = 300
+
+
+def markdown_report(report: Report) -> str:
+    sections = (_status, _summary, _scope, _findings, _refuted, _leads, _coverage, _cost, _method)
+    title = f"# Security audit of {line(report.target_name)}"
+    return document(title, *(section(report) for section in sections)) + "\n"
+
+
+def finding_markdown(case: Case, places: Places) -> str:
+    return finding_section(case, places, 2) + "\n"
+
+
+def _status(report: Report) -> str:
+    if report.incomplete:
+        status = (
+            f"> **Status: INCOMPLETE.** This audit is incomplete because {report.incomplete}. "
+            "It may have missed flaws that a finished audit would find, so do not read it as a clean result."
+        )
+    else:
+        status = "> **Status: complete.** The last run finished and no step of the plan is open."
+    runs = [
+        f"Run {number} of {len(report.runs)}{f' (started {_time(run.started_at)})' if run.started_at else ''}: "
+        f"**{line(run.status)}**{f'. {line(run.reason, MAX_CELL_CHARS)}' if run.reason else ''}"
+        for number, run in report.cut_short
+    ]
+    steps = [
+        f"{line(step.text, MAX_CELL_CHARS)} ({'begun' if step.status == 'active' else 'not begun'})"
+        for step in report.plan.open_steps
+    ]
+    return document(
+        status,
+        f"> **{SCRIPTED}**" if report.scripted else "",
+        document("Runs that did not finish:", bullets(runs)) if runs else "",
+        _list("Steps of the plan that are still open:", steps),
+    )
+
+
+def _summary(report: Report) -> str:
+    cases, coverage = report.standing, report.coverage
+    severities = Counter(case.finding.severity for case in cases)
+    statuses = Counter(case.status for case in cases)
+    if cases:
+        by_severity = ", ".join(f"{severities[name]} {name}" for name in SEVERITIES if severities[name])
+        by_status = ", ".join(f"{statuses[s]} {s}" for s in ("confirmed", "unproven", "open") if statuses[s])
+        found = f"**{plural(len(cases), 'finding')}:** {by_severity} ({by_status})."
+    else:
+        so_far = " so far" if report.incomplete else ""
+        found = f"**No findings{so_far}.** That does not show that the code is free of flaws."
+    unchecked = len(report.leads_that_are("unchecked"))
+    points = [
+        found,
+        f"{plural(len(report.refuted), 'refuted finding')}, set apart below." if report.refuted else "",
+        f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} not checked." if unchecked else "",
+        f"{percent(coverage.read, coverage.lines).capitalize()} of the lines in scope were read.",
+    ]
+    rows = [_summary_row(case, report.places) for case in cases]
+    head = ("ID", "Severity", "Finding", "Place", "Status")
+    return document("## Summary", bullets(filter(None, points)), table(head, rows) if rows else "")
+
+
+def _summary_row(case: Case, places: Places) -> list[str]:
+    finding = case.finding
+    marks = ", ".join(cautions(finding.citation, places))
+    return [
+        line(finding.label),
+        finding.severity,
+        line(finding.title + (f" ({finding.cwe})" if finding.cwe else ""), MAX_CELL_CHARS),
+        code(today(finding.citation, places).place) + (f" ({marks})" if marks else ""),
+        status_of(case),
+    ]
+
+
+def _scope(report: Report) -> str:
+    session = report.session
+    fork = (
+        f", forked from {code(session.parent[:8])} at step {boundary_name(session.boundary)}"
+        if session.parent
+        else ""
+    )
+    facts = {
+        "Target": code(report.target_name),
+        "Commit": f"{code(report.commit)}, with any uncommitted changes" if report.commit else "unknown",
+        "Audit begun": _time(session.created_at),
+        "Report written": f"{_time(report.generated_at)}, by locac {__version__}",
+        "Session": code(session.id) + fork,
+        "Imported": line(session.origin),
+    }
+    return document(
+        "## Scope",
+        bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
+        _list("The auditor asked:", [line(request, 1_000) for request in report.requests]),
+        _list("The agent changed these files during the audit:", [*map(code, report.changed_files)]),
+    )
+
+
+def _findings(report: Report) -> str:
+    sections = [finding_section(case, report.places, 3) for case in report.standing]
+    return document("## Findings", *sections) if sections else ""
+
+
+def _refuted(report: Report) -> str:
+    sections = [finding_section(case, report.places, 3) for case in report.refuted]
+    note = "These claims were examined and rejected. They are kept so that the reasoning can be checked."
+    return document("## Refuted findings", note, *sections) if sections else ""
+
+
+def _leads(report: Report) -> str:
+    if not report.leads:
+        return ""
+    groups = {name: report.leads_that_are(name) for name in ("unchecked", "unproven", "confirmed", "refuted")}
+    scanners = listing([line(name) for name in dict.fromkeys(lead.scanner for lead in report.leads)])
+    counts = ", ".join(f"{len(leads):,} {name}" for name, leads in groups.items() if leads)
+    blocks = [
+        "## Scanner leads",
+        f"{plural(len(report.leads), 'lead')} from {scanners}: {counts}. "
+        "A lead is a scanner's claim, with the scanner's severity. It counts as a finding only once confirmed.",
+    ]
+    for name, leads in groups.items():
+        worst = sorted(leads, key=lambda lead: SEVERITIES.index(lead.severity))[:MAX_ROWS]
+        head = ("ID", "Severity", "Rule", "Place", "Message" if name == "unchecked" else "Reason")
+        if leads:
+            rows = [_lead_row(lead, report) for lead in worst]
+            blocks += [f"### {name.capitalize()} leads", table(head, rows), _rest(len(leads), "lead")]
+    return document(*blocks)
+
+
+def _lead_row(lead: Lead, report: Report) -> list[str]:
+    verdict = report.lead_verdicts.get(lead.label)
+    place = code(lead.path + (f":{lead.start_line}" if lead.start_line else "")) if lead.path else "none"
+    return [
+        line(lead.label),
+        lead.severity,
+        line(f"{lead.scanner} {lead.rule}" + (f" ({lead.cwe})" if lead.cwe else "")),
+        place if lead.located or not lead.path else f"{place} (no such file in the target)",
+        f"{line(verdict.reason, MAX_CELL_CHARS * 2)} ({attribution(verdict)})"
+        if verdict
+        else line(lead.message, MAX_CELL_CHARS),
+    ]
+
+
+def _coverage(report: Report) -> str:
+    coverage = report.coverage
+    files = sorted((file for file in coverage.files if file.lines), key=lambda file: file.read - file.lines)
+    unread = [file for file in files if not file.read]
+    partly = [file for file in files if 0 < file.read < file.lines]
+    whole = [file.path for file in files if file.read >= file.lines]
+    left_out = {
+        "Excluded by the auditor's settings, or part of locac's own store": coverage.excluded,
+        "Skipped by name, as dependencies or tool data": coverage.skipped,
+        "Binary, too large or unreadable": coverage.unreadable,
+    }
+    gaps = [
+        _files("Files that were not read, largest first:", unread),
+        _files("Files that were read in part:", partly),
+        *(_list(f"{reason} (not counted above):", [*map(code, paths)]) for reason, paths in left_out.items()),
+        "The target is too large to list in full, so more files went unread than are counted here."
+        if coverage.truncated
+        else "",
+    ]
+    return document(
+        "## Coverage",
+        f"The audit read {coverage.read:,} of {plural(coverage.lines, 'line')} "
+        f"({percent(coverage.read, coverage.lines)}). Of {plural(len(files), 'file')} with text, "
+        f"it read {len(whole):,} in full, {len(partly):,} in part and {len(unread):,} not at all. "
+        "A line counts only if the file-reading tool showed it whole; search hits and command output do not.",
+        _list("Files that were read in full:", [*map(code, whole)]),
+        document("### Not examined", *gaps) if any(gaps) else "",
+    )
+
+
+def _files(caption: str, files: list[FileCoverage]) -> str:
+    rows = [(code(file.path), f"{file.read:,} of {file.lines:,}") for file in files[:MAX_ROWS]]
+    return document(caption, table(("File", "Lines read"), rows), _rest(len(files), "file")) if rows else ""
+
+
+def _cost(report: Report) -> str:
+    cost = "unknown, as a model has no known price" if report.cost is None else dollars(report.cost)
+    models = listing([*map(code, report.models)]) or "none was called"
+    facts = [
+        f"**Model:** {'none; a scripted stand-in played its part' if report.scripted else models}",
+        f"**Estimated cost:** {'nothing; the token counts are made up' if report.scripted else cost}",
+    ]
+    rows = [
+        [
+            code(model),
+            *(f"{count:,}" for count in (used.input, used.cache_write, used.cache_read, used.output)),
+        ]
+        for model, used in report.spend.items()
+    ]
+    return document(
+        "## Model and cost",
+        bullets(facts),
+        table(("Tokens", "Input", "Cache writes", "Cache reads", "Output"), rows) if rows else "",
+        "This session is a fork. The figures leave out the steps that it shares with its parent."
+        if report.inherited
+        else "",
+    )
+
+
+def _method(report: Report) -> str:
+    writer = "the scripted stand-in's" if report.scripted else "a language model's"
+    return document(
+        "## How to read this report",
+        "Unless they are marked otherwise, locac checked each quote against its file and ran each command "
+        f"itself. Descriptions, severities and verdicts are {writer} judgement, except where the auditor is "
+        "named. Line numbers are those of the files when the report was written.",
+        bullets(
+            (
+                "**Confirmed:** judged to be real, for the reason given.",
+                "**Unproven:** examined, but neither shown nor ruled out.",
+                "**Open:** recorded, with no verdict yet.",
+                "**Refuted:** examined and rejected.",
+                "**Challenge:** a second opinion from a fresh session whose task is to refute the finding.",
+            )
+        ),
+    )
+
+
+def _list(caption: str, items: Sequence[str]) -> str:
+    more = [f"… and {len(items) - MAX_ROWS:,} more"] if len(items) > MAX_ROWS else []
+    return document(caption, bullets([*items[:MAX_ROWS], *more])) if items else ""
+
+
+def _rest(count: int, noun: str) -> str:
+    return f"Not shown: {plural(count - MAX_ROWS, f'more {noun}')}." if count > MAX_ROWS else ""
+
+
+def _time(stamp: str) -> str:
+    return line(f"{stamp[:10]} {stamp[11:16]} UTC") if stamp else ""

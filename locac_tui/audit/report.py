@@ -1,0 +1,104 @@
+"""All that a report is written from, and the words that its two formats share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from locac_tui.audit.citations import Located
+from locac_tui.audit.coverage import Coverage
+from locac_tui.domain.facts import Citation, CommandRun, Evidence, Lead, Plan, Verdict
+from locac_tui.domain.session import Run, Session, why_incomplete
+from locac_tui.domain.state import Case
+from locac_tui.domain.usage import Usage
+
+Places = Mapping[Citation, Located]
+
+SCRIPTED = (
+    "This is a demonstration. A scripted stand-in wrote it, not a model, "
+    "so do not rely on it as an audit of the code."
+)
+AUTHORS = {"model": "the model", "auditor": "the auditor", "challenge": "a challenge"}
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    session: Session
+    target_name: str
+    commit: str  # "" if unknown
+    requests: list[str]  # the auditor's prompts, which set the scope
+    runs: list[Run]
+    plan: Plan
+    cases: list[Case]
+    places: Places  # every citation of the cases, as of today's files
+    leads: list[Lead]
+    lead_verdicts: Mapping[str, Verdict]  # the standing verdict by label; a lead with none is unchecked
+    coverage: Coverage
+    models: list[str]
+    spend: Mapping[str, Usage]
+    cost: float | None
+    inherited: bool  # a fork, whose cost leaves out the shared steps
+    changed_files: list[str]  # by the agent
+    scripted: bool
+    generated_at: str
+
+    @property
+    def incomplete(self) -> str:
+        """Why the audit is not complete, or "" if it is."""
+        return why_incomplete(self.runs, self.plan)
+
+    @property
+    def standing(self) -> list[Case]:
+        return [case for case in self.cases if case.status != "refuted"]
+
+    @property
+    def refuted(self) -> list[Case]:
+        return [case for case in self.cases if case.status == "refuted"]
+
+    @property
+    def cut_short(self) -> list[tuple[int, Run]]:
+        """Each run that did not finish, with its number."""
+        return [(number, run) for number, run in enumerate(self.runs, 1) if run.status != "finished"]
+
+    def leads_that_are(self, status: str) -> list[Lead]:
+        """Those with this ruling, or `unchecked` for those with none."""
+        rulings = {label: verdict.ruling for label, verdict in self.lead_verdicts.items()}
+        return [lead for lead in self.leads if rulings.get(lead.label, "unchecked") == status]
+
+
+def today(citation: Citation, places: Places) -> Citation:
+    return located.citation if (located := places.get(citation)) else citation
+
+
+def cautions(citation: Citation, places: Places) -> dict[str, str]:
+    """What a reader must know before relying on a citation: a short mark, and its meaning."""
+    state = located.state if (located := places.get(citation)) else "current"
+    marks = {}
+    if state == "stale":
+        marks["stale"] = "the file no longer has these lines, which are quoted as they were recorded"
+    if state == "moved":
+        marks["moved"] = f"these lines began at line {citation.start_line} when they were recorded"
+    if citation.agent_written:
+        marks["written by the agent"] = "these lines are not the target's original code"
+    if not citation.checked:
+        marks["unchecked quote"] = "it was imported, and the target does not bear it out"
+    return marks
+
+
+def attribution(claim: Evidence | Verdict) -> str:
+    author = AUTHORS[claim.author]
+    return f"imported, attributed to {author}" if claim.imported else f"by {author}"
+
+
+def outcome(run: CommandRun, *, imported: bool) -> str:
+    """How a command ran and ended, in sentences."""
+    where = "in the sandbox" if run.sandboxed else "without a sandbox"
+    files = f", on snapshot {run.snapshot[:12]}" if run.snapshot else ""
+    ending = "was stopped before it ended" if run.exit_status is None else f"exited with {run.exit_status}"
+    if imported:
+        return f"locac did not run this command. The imported file says that it ran {where} and {ending}."
+    return f"locac ran this command {where}{files}. It {ending}."
+
+
+def percent(read: int, lines: int) -> str:
+    """Rounded down, so that 100% means every line."""
+    share = 100 * read // (lines or 1)
+    return "under 1%" if read and not share else f"{share}%"

@@ -1,0 +1,204 @@
+"""What the results of one SARIF run say. Scanners bend the schema, so a value of the wrong type is absent."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from locac_tui.audit.sarif_places import Written, is_absolute
+from locac_tui.domain.facts import SEVERITIES, Severity
+from locac_tui.domain.text import one_line, valid_unicode
+
+MAX_MESSAGE_CHARS = 1_000
+MAX_NAME_CHARS = 200
+MAX_URI_CHARS = 4_096
+_MAX_TAGS = 100
+_MAX_BASES = 8
+
+_LEVELS: dict[str, Severity] = {"error": "high", "warning": "medium", "note": "low", "none": "info"}
+_WORDS: dict[str, Severity] = {"moderate": "medium", **{severity: severity for severity in SEVERITIES}}
+_SCORES: tuple[tuple[float, Severity], ...] = (
+    (9, "critical"),
+    (7, "high"),
+    (4, "medium"),
+    (0.1, "low"),
+    (0, "info"),
+)
+_CWE = re.compile(r"\bcwe[-_:/ ]?0*([1-9][0-9]{0,4})\b", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([0-9]{1,3})\}")
+_LINK = re.compile(r"\\([\[\]])|\[((?:\\.|[^\\\[\]]){0,200})\]\([0-9]{1,9}\)")
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    rule: str
+    message: str
+    severity: Severity
+    cwe: str
+    place: Written
+    start_line: int
+    end_line: int
+
+
+class ScanRun:
+    def __init__(self, run: dict[str, Any]) -> None:
+        self._run = run
+        self._driver = _at(run, "tool", "driver")
+        self.scanner = _name(_at(self._driver, "name")) or "unknown scanner"
+        extensions = _list(run, "tool", "extensions")
+        self._extensions = {_text(extension, "name"): extension for extension in extensions}
+        self._rules = {
+            _text(rule, "id"): (rule, component)
+            for component in reversed([self._driver, *extensions])
+            for rule in _list(component, "rules")
+            if _text(rule, "id")
+        }
+        self._cwes: dict[int, str] = {}
+
+    def results(self) -> Iterator[Result]:
+        """All but those that report no problem, or one that has gone."""
+        for result in self._run["results"]:
+            if result.get("kind") in ("pass", "notApplicable") or result.get("baselineState") == "absent":
+                continue
+            rule_id = _text(result, "ruleId") or _text(result, "rule", "id")
+            rule, component = self._rule(result, rule_id)
+            if id(rule) not in self._cwes:
+                self._cwes[id(rule)] = _cwe(rule)
+            places = (_at(location, "physicalLocation") for location in _list(result, "locations"))
+            physical = next(filter(None, places), None)
+            start = _line(_at(physical, "region", "startLine"))
+            yield Result(
+                _name(rule_id or _at(rule, "id")),
+                _message(result, rule, component),
+                _severity(result, rule),
+                _cwe(result) or self._cwes[id(rule)],
+                self._place(_at(physical, "artifactLocation") or result.get("analysisTarget")),
+                start,
+                start and max(start, _line(_at(physical, "region", "endLine"))),
+            )
+
+    def _rule(self, result: dict[str, Any], rule_id: str) -> tuple[object, object]:
+        reference = _at(result, "rule", "toolComponent")
+        component = (
+            _item(_list(self._run, "tool", "extensions"), _at(reference, "index"))
+            or (reference and self._extensions.get(_text(reference, "name")))
+            or self._driver
+        )
+        rules = _list(component, "rules")
+        rule = _item(rules, _at(result, "rule", "index")) or _item(rules, result.get("ruleIndex"))
+        parent = rule_id.rpartition("/")[0]
+        # Files that were merged or filtered often keep indexes that now point at another rule.
+        if rule and (not rule_id or _text(rule, "id") in (rule_id, parent)):
+            return rule, component
+        return self._rules.get(rule_id) or self._rules.get(parent) or (None, component)
+
+    def _place(self, location: object) -> Written:
+        if not _text(location, "uri"):
+            location = _at(_item(_list(self._run, "artifacts"), _at(location, "index")), "location")
+        uri = _text(location, "uri")[:MAX_URI_CHARS]
+        for _ in range(_MAX_BASES):
+            location = _at(self._run, "originalUriBaseIds", _text(location, "uriBaseId"))
+            base = _text(location, "uri")[:MAX_URI_CHARS]
+            if not uri or not location or is_absolute(uri):
+                break
+            if is_absolute(base):
+                return Written(uri, base)
+            if base:
+                uri = f"{base.removesuffix('/')}/{uri}"[:MAX_URI_CHARS]
+        return Written(uri)
+
+
+def _message(result: dict[str, Any], rule: object, component: object) -> str:
+    message = result.get("message")
+    key, arguments = _text(message, "id"), _list(message, "arguments")
+    own = _text(message) or _text(message, "text") or _text(message, "markdown")
+    text = (
+        own
+        or _text(rule, "messageStrings", key, "text")
+        or _text(component, "globalMessageStrings", key, "text")
+        or _text(rule, "shortDescription", "text")
+        or _text(rule, "fullDescription", "text")
+        or "The scanner gave no message."
+    )[: MAX_MESSAGE_CHARS * 2]
+
+    def fill(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0][0]
+        argument = _item(arguments, int(match[1]))
+        return str(argument)[:MAX_NAME_CHARS] if isinstance(argument, str | int) else match[0]
+
+    # Scanners quote templates such as `{{ name }}` as they are, so plain text keeps its braces.
+    if arguments or not own:
+        text = _PLACEHOLDER.sub(fill, text)[: MAX_MESSAGE_CHARS * 2]
+    text = _LINK.sub(lambda match: match[1] or match[2], text)
+    # The target can silence a scanner with a comment, so a suppressed result is still a lead.
+    suppressed = any(_at(item, "status") != "rejected" for item in _list(result, "suppressions"))
+    return valid_unicode(one_line(f"(suppressed) {text}" if suppressed else text, MAX_MESSAGE_CHARS))
+
+
+def _severity(result: dict[str, Any], rule: object) -> Severity:
+    rated = (
+        _rating(_at(result, "properties", "security-severity"))
+        or _rating(_at(rule, "properties", "security-severity"))
+        or _rating(_at(result, "properties", "issue_severity"))
+        or _LEVELS.get(_text(result, "level")[:20].lower())
+    )
+    if rated is None and result.get("kind") == "informational":
+        return "info"
+    return rated or _LEVELS.get(_text(rule, "defaultConfiguration", "level")[:20].lower(), "medium")
+
+
+def _rating(value: object) -> Severity | None:
+    """From a CVSS score, or from the word that some scanners put in its place."""
+    if not isinstance(value, str | int | float):
+        return None
+    text = str(value)[:20].strip().lower()
+    try:
+        score = float(text.replace(",", "."))
+    except ValueError:
+        return _WORDS.get(text)
+    return next((severity for least, severity in _SCORES if score >= least), None)
+
+
+def _cwe(owner: object) -> str:
+    """The first that a result or a rule names."""
+    related = [_at(relation, "target") for relation in _list(owner, "relationships")[:_MAX_TAGS]]
+    taxa = [
+        f"{_text(taxon, 'toolComponent', 'name')[:20]}-{_text(taxon, 'id')[:20]}"
+        for taxon in [*_list(owner, "taxa")[:_MAX_TAGS], *related]
+    ]
+    stated = [_at(owner, "properties", "cwe"), *_list(owner, "properties", "cwe")[:_MAX_TAGS]]
+    for label in (*taxa, *stated, *_list(owner, "properties", "tags")[:_MAX_TAGS]):
+        if match := _CWE.search(_text(label)[:MAX_NAME_CHARS]):
+            return f"CWE-{match[1]}"
+    return ""
+
+
+def _line(value: object) -> int:
+    if isinstance(value, str) and len(value) < 10 and value.strip().isdecimal():
+        value = int(value.strip())
+    return int(value) if isinstance(value, int | float) and 1 <= value < 10**9 else 0
+
+
+def _name(value: object) -> str:
+    return valid_unicode(one_line(_text(value), MAX_NAME_CHARS))
+
+
+def _at(value: object, *keys: str) -> object:
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def _text(value: object, *keys: str) -> str:
+    return found if isinstance(found := _at(value, *keys), str) else ""
+
+
+def _list(value: object, *keys: str) -> list[object]:
+    return found if isinstance(found := _at(value, *keys), list) else []
+
+
+def _item(items: list[object], index: object) -> object:
+    return items[index] if type(index) is int and 0 <= index < len(items) else None
