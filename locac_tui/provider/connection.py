@@ -1,5 +1,6 @@
 """The SDK's client. This is the only module that imports the SDK, and `loading` imports it in a thread."""
 
+import asyncio
 import json
 import os
 import re
@@ -18,9 +19,10 @@ from locac_tui.provider import failures
 
 CONNECT_SECONDS = 10.0
 LOOK_UP_SECONDS = 20.0
+DRAIN_SECONDS = 0.5
 MIN_SECRET_LENGTH = 8  # a local server's key may be "x", which is no secret and is part of many words
 # The first request would otherwise import these on the event loop.
-LOADED_LATE = ("anyio._backends._asyncio", "anyio.to_thread", "encodings.idna")
+LOADED_LATE = ("anyio._backends._asyncio", "concurrent.futures.thread", "encodings.idna")
 _NO_SUCH_PATH = (400, 403, 404, 405, 501)
 _USERINFO = re.compile(r"(?<=://)\S*@")
 
@@ -53,23 +55,24 @@ class Connection:
             media = stream.response.headers.get("content-type", "").partition(";")[0].strip().lower()
             if media.endswith(("html", "json", "xml")):
                 raise failures.not_the_api(self._host, "a web page" if "html" in media else "no stream")
-            complete = False
-            try:
-                with self._explained(model, streaming=True):
-                    async for sent in stream.raw_events(stream.response):
-                        if complete or not sent.data or sent.event == "ping":
-                            continue
-                        event = json.loads(sent.data)
-                        if not isinstance(event, dict):
-                            raise failures.garbled("an event was not an object")
-                        if "error" in (sent.event, event.setdefault("type", sent.event)):
-                            raise failures.from_event(self._without_secrets(event), self._host, model)
-                        complete = event["type"] == "message_stop"
-                        yield event
-            except ProviderError:
-                # What follows the end is read only so that the connection can be used again.
-                if not complete:
-                    raise
+            received = stream.raw_events(stream.response)
+            with self._explained(model, streaming=True):
+                async for sent in received:
+                    if not sent.data or sent.event == "ping":
+                        continue
+                    event = json.loads(sent.data)
+                    if not isinstance(event, dict):
+                        raise failures.garbled("an event was not an object")
+                    if "error" in (sent.event, event.setdefault("type", sent.event)):
+                        raise failures.from_event(self._without_secrets(event), self._host, model)
+                    yield event
+                    if event["type"] == "message_stop":
+                        break
+            # The rest is read only so that the connection can be used again: no fault in it spoils the reply.
+            with suppress(Exception):
+                async with asyncio.timeout(DRAIN_SECONDS):
+                    async for _ in received:
+                        pass
 
     async def look_up(self, path: str) -> object:
         with self._explained(""):
