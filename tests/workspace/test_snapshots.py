@@ -136,11 +136,14 @@ def mutate(target, chance):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_random_trees_changes_and_restores_are_byte_exact(target, snapshots, seed):
+def test_random_trees_changes_and_restores_are_byte_exact(target, snapshots, seed, monkeypatch):
+    if seed % 2:  # Trust the cache as soon as the file system's clock allows.
+        monkeypatch.setattr(scan, "SETTLING_NS", 20_000_000)
     chance, history = random.Random(seed), []
     for _ in range(8):
         for _ in range(chance.randint(1, 12)):
             mutate(target, chance)
+        time.sleep(0.02 * (seed % 2))
         current = snapshots.take()
         history.append((current, state(target)))
         assert all((old.tree == current.tree) == (files == history[-1][1]) for old, files in history)
@@ -329,6 +332,17 @@ def test_only_changed_files_are_read_again_after_a_restart(target, snapshots, re
     sh(target, "cp -p d/a ../times; echo 2 > d/a; touch -r ../times d/a")
     assert snapshots.read(reopen(target).take().id, "d/a") == b"2\n"
     assert reads == [b"d/a"]
+
+
+def test_names_that_come_and_go_in_a_settled_folder_are_seen(target, snapshots, reads):
+    sh(target, "mkdir -p d/e/empty; touch d/e/a d/b; sleep 0.02")
+    old = snapshots.take()
+    assert snapshots.take().tree == old.tree
+    sh(target, "touch -r d/e ../times; mv d/e/a d/e/empty/c; touch -r ../times d/e")
+    assert snapshots.changes(old.id, snapshots.take().id) == [
+        FileChange("d/e/a", "deleted"),
+        FileChange("d/e/empty/c", "added"),
+    ]
 
 
 def test_a_fresh_file_is_read_again(target, snapshots, reads, monkeypatch):

@@ -9,8 +9,10 @@ _CHECKSUM_BYTES = 32
 
 
 class Folder(NamedTuple):
-    key: bytes  # Stands for all that the scan saw here; empty if some file must be read again.
-    stamps: bytes  # One for each entry of the listing, in its order.
+    stamp: bytes  # While the folder's own stamp is this, it holds the same names. Empty if that is unsure.
+    names: bytes  # Joined by slashes, in the listing's order.
+    stamps: bytes  # One for each name; zeros for a file that must be read again.
+    subfolders: dict[int, tuple[str, int, str]]  # Their entries, by position among the names.
     listing: bytes
     listing_id: str
     tree_id: str

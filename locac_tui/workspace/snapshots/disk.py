@@ -11,6 +11,7 @@ from pathlib import Path
 from locac_tui.workspace.snapshots.listing import FILE, LINK, MAX_FILE_BYTES, OWN_DATA, Entry, skipped
 from locac_tui.workspace.snapshots.model import SnapshotError
 
+FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 READ_ATTEMPTS = 3
 # A skipped folder can be far larger than the rest of the target, so only its top is watched for changes.
 MAX_WATCHED_ENTRIES = 500
@@ -59,12 +60,19 @@ class OwnFiles:
 @contextmanager
 def opened_folder(name: bytes, parent: int | None = None) -> Iterator[int]:
     """Only the target itself, which has no parent, may be reached through a link."""
-    flags = os.O_RDONLY | os.O_DIRECTORY | (0 if parent is None else os.O_NOFOLLOW)
+    flags = FOLDER_FLAGS & ~os.O_NOFOLLOW if parent is None else FOLDER_FLAGS
     descriptor = os.open(name, flags, dir_fd=parent)
     try:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def info_of(parent: int, name: bytes) -> os.stat_result | None:
+    try:
+        return os.lstat(name, dir_fd=parent)
+    except FileNotFoundError:
+        return None
 
 
 def read_entry(parent: int, path: bytes, info: os.stat_result, own: OwnFiles) -> tuple[Entry, bytes]:

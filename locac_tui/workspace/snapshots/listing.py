@@ -31,6 +31,11 @@ class Entry(NamedTuple):
     def reason(self) -> str:
         return REASONS[self.value.partition(":")[0]]
 
+    @property
+    def may_clear_by_itself(self) -> bool:
+        """Whether it was skipped for a reason that can end with no change to the file."""
+        return self.value.startswith(("own:", "unreadable:", "unsteady:"))
+
 
 def skipped(reason: str, fingerprint: object = "") -> Entry:
     """An entry with no content. `fingerprint` tells whether what was left out has changed."""

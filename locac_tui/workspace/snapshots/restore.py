@@ -11,7 +11,7 @@ from pathlib import Path
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.paths import spell
 from locac_tui.workspace.snapshots.compare import Difference
-from locac_tui.workspace.snapshots.disk import OwnFiles, opened_folder, read_entry
+from locac_tui.workspace.snapshots.disk import OwnFiles, info_of, opened_folder, read_entry
 from locac_tui.workspace.snapshots.git import Objects
 from locac_tui.workspace.snapshots.listing import LINK, SKIPPED, Entry, is_folder
 from locac_tui.workspace.snapshots.model import Restored, SnapshotError
@@ -84,7 +84,7 @@ class Restore:
                 descriptor = stack.enter_context(opened_folder(os.path.basename(folder), descriptor))
                 if self._own.includes(folder, os.fstat(descriptor)):
                     raise SnapshotError(_OWN)
-            if self._own.includes(path, _info(descriptor, os.path.basename(path))):
+            if self._own.includes(path, info_of(descriptor, os.path.basename(path))):
                 raise SnapshotError(_OWN)
             mode = stat.S_IMODE(os.fstat(descriptor).st_mode)
             if not os.access(".", os.W_OK, dir_fd=descriptor):
@@ -94,14 +94,14 @@ class Restore:
 
     def _holds(self, parent: int, path: bytes, expected: Entry | None) -> bool:
         """Whether the file or link on disk is `expected`."""
-        info = _info(parent, os.path.basename(path))
+        info = info_of(parent, os.path.basename(path))
         if info is None or expected is None:
             return info is None and expected is None
         entry, content = read_entry(parent, path, info, self._own)
         return entry._replace(value=object_id(content)) == expected
 
     def _remove(self, parent: int, name: bytes, step: Difference) -> None:
-        info = _info(parent, name)
+        info = info_of(parent, name)
         if info is None:
             return
         if is_folder(step.old) and stat.S_ISDIR(info.st_mode):
@@ -113,7 +113,7 @@ class Restore:
 
     def _create(self, parent: int, name: bytes, step: Difference) -> None:
         assert step.new
-        existing = _info(parent, name)
+        existing = info_of(parent, name)
         owner = existing or os.fstat(parent)
         if is_folder(step.new):
             if existing is None:
@@ -158,13 +158,6 @@ class Restore:
 
 def _is_replaced_in_place(step: Difference) -> bool:
     return bool(step.old and step.new) and is_folder(step.old) == is_folder(step.new)
-
-
-def _info(parent: int, name: bytes) -> os.stat_result | None:
-    try:
-        return os.lstat(name, dir_fd=parent)
-    except FileNotFoundError:
-        return None
 
 
 def _give(parent: int, name: bytes, owner: os.stat_result) -> None:

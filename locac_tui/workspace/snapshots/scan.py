@@ -12,7 +12,15 @@ from locac_tui.domain.errors import reason_of
 from locac_tui.domain.paths import spell
 from locac_tui.workspace.snapshots import listing
 from locac_tui.workspace.snapshots.cache import Folder
-from locac_tui.workspace.snapshots.disk import OwnFiles, folder_version, opened_folder, read_entry, version
+from locac_tui.workspace.snapshots.disk import (
+    FOLDER_FLAGS,
+    OwnFiles,
+    folder_version,
+    info_of,
+    opened_folder,
+    read_entry,
+    version,
+)
 from locac_tui.workspace.snapshots.listing import FILE, FOLDER, LINK, MAX_DEPTH, OWN_DATA, SKIPPED, Entry
 from locac_tui.workspace.snapshots.model import SnapshotError
 from locac_tui.workspace.snapshots.pack import Pack
@@ -49,7 +57,7 @@ class Scan:
 
     def run(self) -> Folder:
         with opened_folder(self._root) as descriptor:
-            top = self._folder(descriptor, b"")
+            top = self.folders[b""] = self._folder(descriptor, b"", b"")
         self._progress(self._files)
         return top
 
@@ -64,65 +72,68 @@ class Scan:
             self._next_report = now + PROGRESS_INTERVAL_S
             self._progress(self._files)
 
-    def _folder(self, descriptor: int, prefix: bytes) -> Folder:
-        """`prefix` is the folder's path and a slash, or empty. An unchanged file costs only this loop."""
-        found: dict[str, os.stat_result] = {}
-        stamps = []
-        subfolders = []
-        lstat, stamp = os.lstat, _STAMP.pack
-        for name in sorted(os.listdir(descriptor)):
-            try:
-                found[name] = info = lstat(name, dir_fd=descriptor)
-            except FileNotFoundError:
-                continue
-            mode = info.st_mode
-            stamps.append(stamp(mode, info.st_size, info.st_mtime, info.st_ctime, info.st_ino))
-            if S_ISDIR(mode):
-                subfolders.append(name)
-        inner = {
-            name: self._subfolder(descriptor, prefix, os.fsencode(name), found[name]) for name in subfolders
-        }
-        key = hashlib.sha256(b"\0".join([os.fsencode("/".join(found)), ascii(inner).encode(), *stamps]))
-        folder = self._known.get(prefix)
-        if folder and folder.key == key.digest():
-            self._report(len(found) - len(inner))
+    def _folder(self, descriptor: int, prefix: bytes, stamp: bytes) -> Folder:
+        """`prefix` is the folder's path and a slash, or empty. An unchanged file costs one lstat."""
+        known = self._known.get(prefix)
+        if known and stamp and known.stamp == stamp:
+            names = known.names.split(b"/") if known.names else []
         else:
-            folder = self._changed_folder(descriptor, prefix, key.digest(), found, stamps, inner)
-        self.folders[prefix] = folder
-        return folder
+            names = sorted([os.fsencode(name) for name in os.listdir(descriptor)])
+        try:
+            infos = [os.lstat(name, dir_fd=descriptor) for name in names]
+        except FileNotFoundError:
+            present = {name: info for name in names if (info := info_of(descriptor, name))}
+            names, infos, stamp = list(present), list(present.values()), b""
+        stamps = _stamps(infos)
+        if known and known.stamps == stamps and known.names == b"/".join(names):
+            inner = {at: self._subfolder(descriptor, prefix, names[at], infos[at]) for at in known.subfolders}
+            if inner == known.subfolders:
+                self._report(len(names) - len(inner))
+                return known if known.stamp == stamp else known._replace(stamp=stamp)
+        else:
+            inner = {
+                at: self._subfolder(descriptor, prefix, names[at], info)
+                for at, info in enumerate(infos)
+                if S_ISDIR(info.st_mode)
+            }
+        return self._changed_folder(descriptor, prefix, stamp, dict(zip(names, infos, strict=True)), inner)
 
     def _changed_folder(
         self,
         descriptor: int,
         prefix: bytes,
-        key: bytes,
-        found: dict[str, os.stat_result],
-        stamps: list[bytes],
-        inner: dict[str, Entry | None],
+        stamp: bytes,
+        found: dict[bytes, os.stat_result],
+        inner: dict[int, Entry | None],
     ) -> Folder:
         known = self._known.get(prefix)
         before = listing.decode(known.listing) if known else {}
         old_stamps, size = known.stamps if known else b"", _STAMP.size
         stamp_before = {name: old_stamps[at * size : (at + 1) * size] for at, name in enumerate(before)}
         entries: dict[bytes, Entry] = {}
-        kept_stamps = []
-        for (text, info), stamp in zip(found.items(), stamps, strict=True):
-            name = os.fsencode(text)
-            if text in inner:
-                entry = inner[text]
-            elif stamp_before.get(name) == stamp and before[name].kind != SKIPPED:
+        stamps = []
+        subfolders = {}
+        for at, (name, info) in enumerate(found.items()):
+            seen = _stamps([info])
+            if at in inner:
+                entry = inner[at]
+            elif stamp_before.get(name) == seen:
                 entry = before[name]
             else:
                 entry = self._file(descriptor, prefix, name, info, before.get(name))
-                if not entry or entry.kind == SKIPPED or info.st_ctime_ns >= self._settled:
-                    key, stamp = b"", _NO_STAMP
-            self._report(text not in inner)
-            if entry:
-                entries[name] = entry
-                kept_stamps.append(stamp)
+                if info.st_ctime_ns >= self._settled or (entry and entry.may_clear_by_itself):
+                    seen = _NO_STAMP
+            self._report(at not in inner)
+            if entry is None:
+                stamp = b""
+                continue
+            if at in inner:
+                subfolders[len(entries)] = (entry.kind, entry.mode, entry.value)
+            entries[name] = entry
+            stamps.append(seen)
         encoded = listing.encode(entries)
         if known and known.listing == encoded:
-            return known._replace(key=key, stamps=b"".join(kept_stamps))
+            return known._replace(stamp=stamp, stamps=b"".join(stamps), subfolders=subfolders)
         listing_id = self._pack.add(encoded)
         below = {name: self.folders[prefix + name + b"/"] for name, e in entries.items() if e.kind == FOLDER}
         blobs = {name: entry.value for name, entry in entries.items() if entry.kind in (FILE, LINK)}
@@ -132,8 +143,10 @@ class Scan:
             if entry.kind != SKIPPED
         }
         return Folder(
-            key=key,
-            stamps=b"".join(kept_stamps),
+            stamp=stamp,
+            names=b"/".join(entries),
+            stamps=b"".join(stamps),
+            subfolders=subfolders,
             listing=encoded,
             listing_id=listing_id,
             tree_id=self._pack.add_tree(listing_id, blobs, {name: f.tree_id for name, f in below.items()}),
@@ -147,9 +160,14 @@ class Scan:
             return left_out
         if path.count(b"/") >= MAX_DEPTH:
             return listing.skipped("deep", folder_version(self._root + b"/" + path))
+        stamp = _stamps([info]) if info.st_ctime_ns < self._settled else b""
         try:
-            with opened_folder(name, parent) as descriptor:
-                return Entry(FOLDER, S_IMODE(info.st_mode), self._folder(descriptor, path + b"/").listing_id)
+            descriptor = os.open(name, FOLDER_FLAGS, dir_fd=parent)
+            try:
+                folder = self.folders[path + b"/"] = self._folder(descriptor, path + b"/", stamp)
+            finally:
+                os.close(descriptor)
+            return Entry(FOLDER, S_IMODE(info.st_mode), folder.listing_id)
         except FileNotFoundError:
             return None
         except PermissionError:
@@ -184,6 +202,11 @@ class Scan:
             seen = folder_version(self._root + b"/" + path) if is_folder else version(info)
             return listing.skipped("name", seen)
         return None
+
+
+def _stamps(infos: list[os.stat_result]) -> bytes:
+    pack = _STAMP.pack
+    return b"".join([pack(i.st_mode, i.st_size, i.st_mtime, i.st_ctime, i.st_ino) for i in infos])
 
 
 def _unreadable(path: bytes, error: OSError) -> SnapshotError:
