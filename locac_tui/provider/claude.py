@@ -1,5 +1,7 @@
 """Claude, or any server that speaks the Messages API. Importing this module does not import the SDK."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from contextlib import aclosing
 
@@ -12,6 +14,9 @@ from locac_tui.provider.loading import Loader
 
 # The service pings while the model thinks, but a local server is silent while it reads a long prompt.
 STALL_SECONDS = 300.0
+# Waking for a socket costs more than the delta on it. So after a wait, let the next ones gather for a frame.
+WAITED_SECONDS = 0.002
+GATHER_SECONDS = 0.025
 
 
 class ClaudeProvider:
@@ -37,8 +42,13 @@ class ClaudeProvider:
         connection = await self._loader.connection()
         assembly = Assembly(on_delta, on_usage)
         async with aclosing(connection.events(encode(request), request.model)) as events:
+            asked = time.monotonic()
             async for event in events:
+                caught_up = time.monotonic() - asked > WAITED_SECONDS
                 assembly.add(event)
+                if caught_up and event["type"] == "content_block_delta":
+                    await asyncio.sleep(GATHER_SECONDS)
+                asked = time.monotonic()
         return assembly.reply(request.messages)
 
     async def close(self) -> None:
