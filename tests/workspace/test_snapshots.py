@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from locac_tui.domain.paths import spell
-from locac_tui.workspace.snapshots import listing, pack, scan
+from locac_tui.workspace.snapshots import cache, listing, pack, scan
 from locac_tui.workspace.snapshots.model import FileChange, SnapshotError
 from locac_tui.workspace.snapshots.repository import Snapshots
 
@@ -369,6 +369,15 @@ def test_dropping_frees_only_what_nobody_else_uses(target, snapshots, reads):
     assert not snapshots.has(dropped.id) and snapshots.read(kept.id, "a") == b"shared\n"
     assert b"secret" not in shadow(target, "cat-file --batch --batch-all-objects")
     assert snapshots.read(snapshots.take().id, "b") == b"secret\n"
+
+
+def test_a_cache_file_that_lags_behind_stays_true(target, snapshots, reads, monkeypatch):
+    sh(target, "echo 1 > a; sleep 0.02")
+    snapshots.take()
+    monkeypatch.setattr(cache, "MAX_UNSAVED_SHARE", 1)
+    sh(target, "echo 2 > a; sleep 0.02")
+    reopen(target).drop([snapshots.take().id])
+    assert [one.read(one.take().id, "a") for one in (snapshots, reopen(target))] == [b"2\n"] * 2
 
 
 def test_a_damaged_copy_is_not_written_into_the_target(target, snapshots):

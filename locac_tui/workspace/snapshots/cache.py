@@ -2,8 +2,12 @@
 
 import hashlib
 import marshal
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+# Writing the file is slow, and all that an old one costs is to read a few folders again after a restart.
+MAX_UNSAVED_SHARE = 0.02
 
 _CHECKSUM_BYTES = 32
 
@@ -28,14 +32,21 @@ class StatCache:
         self._checksum = b""
         self._rules = ""
         self._folders: dict[bytes, Folder] = {}
+        self._latest: tuple[str, dict[bytes, Folder]] = ("", {})
 
-    def load(self, rules: str) -> dict[bytes, Folder]:
-        """The folders by path, if they were scanned under the same `rules`."""
+    def load(self, rules: str, exists: Callable[[str], bool]) -> dict[bytes, Folder]:
+        """The folders by path, if they were scanned under the same `rules` and their snapshot `exists`."""
         self._refresh()
+        snapshot_id, folders = self._latest
+        if exists(snapshot_id):
+            return folders
         return self._folders if rules == self._rules else {}
 
-    def save(self, rules: str, folders: dict[bytes, Folder]) -> None:
-        if (rules, folders) == (self._rules, self._folders):
+    def save(self, rules: str, snapshot_id: str, folders: dict[bytes, Folder]) -> None:
+        self._latest = (snapshot_id, folders)
+        saved = self._folders if rules == self._rules else {}
+        unsaved = sum(len(folder.stamps) for path, folder in folders.items() if saved.get(path) != folder)
+        if unsaved <= MAX_UNSAVED_SHARE * sum(len(folder.stamps) for folder in folders.values()):
             return
         body = marshal.dumps((rules, {path: tuple(folder) for path, folder in folders.items()}), 2)
         checksum = hashlib.sha256(body).digest()

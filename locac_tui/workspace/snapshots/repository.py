@@ -57,13 +57,15 @@ class Snapshots:
             git.create()
             pack = Pack(spool)
             own = OwnFiles(self._target, self._never)
-            scan = Scan(self._target, self._skip, own, self._cache.load(self._rules), pack, progress)
+            scan = Scan(
+                self._target, self._skip, own, self._cache.load(self._rules, self.has), pack, progress
+            )
             top = scan.run()
             git.store(pack)
             snapshot_id = secrets.token_hex(16)
             git.run("update-ref", _REFS + snapshot_id, top.tree_id)
             with suppress(OSError):  # The snapshot is whole, and the older cache is still true.
-                self._cache.save(self._rules, scan.folders)
+                self._cache.save(self._rules, snapshot_id, scan.folders)
         skipped = sorted(
             (spell(prefix + name), why)
             for prefix, folder in scan.folders.items()

@@ -192,14 +192,15 @@ class Scan:
         return entry._replace(value=self._pack.add(content, stored=before.value if before else ""))
 
     def _left_out(self, path: bytes, name: bytes, info: os.stat_result) -> Entry | None:
-        is_folder = S_ISDIR(info.st_mode)
         if self._own.includes(path, info):
             return OWN_DATA
         if name.lower() == b".git":
             # The user's own commits are no concern of a rollback, but a new or replaced `.git` is.
-            return listing.skipped("git", (S_IFMT(info.st_mode), info.st_ino) if is_folder else version(info))
+            return listing.skipped(
+                "git", (S_IFMT(info.st_mode), info.st_ino) if S_ISDIR(info.st_mode) else version(info)
+            )
         if name in self._skip:
-            seen = folder_version(self._root + b"/" + path) if is_folder else version(info)
+            seen = folder_version(self._root + b"/" + path) if S_ISDIR(info.st_mode) else version(info)
             return listing.skipped("name", seen)
         return None
 
