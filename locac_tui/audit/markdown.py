@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from locac_tui import __version__
-from locac_tui.audit.coverage import FileCoverage
 from locac_tui.audit.markdown_finding import finding_section, line, status_of
 from locac_tui.audit.markup import bullets, code, document, table
 from locac_tui.audit.report import SCRIPTED, Places, Report, attribution, cautions, percent, today
@@ -35,7 +34,10 @@ def _status(report: Report) -> str:
             "It may have missed flaws that a finished audit would find, so do not read it as a clean result."
         )
     else:
-        status = "> **Status: complete.** The last run finished and no step of the plan is open."
+        status = (
+            "> **Status: complete.** The last run finished and no step of the plan is open. "
+            f"The audit read {percent(report.coverage.read, report.coverage.lines)} of the target's lines."
+        )
     runs = [
         f"Run {number} of {len(report.runs)}{f' (started {_time(run.started_at)})' if run.started_at else ''}: "
         f"**{line(run.status)}**{f'. {line(run.reason, MAX_CELL_CHARS)}' if run.reason else ''}"
@@ -68,8 +70,8 @@ def _summary(report: Report) -> str:
     points = [
         found,
         f"{plural(len(report.refuted), 'refuted finding')}, set apart below." if report.refuted else "",
-        f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} not checked." if unchecked else "",
-        f"{percent(coverage.read, coverage.lines).capitalize()} of the lines in scope were read.",
+        f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} went unchecked." if unchecked else "",
+        f"{percent(coverage.read, coverage.lines).capitalize()} of the target's lines were read; see Coverage.",
     ]
     rows = [_summary_row(case, report.places) for case in cases]
     head = ("ID", "Severity", "Finding", "Place", "Status")
@@ -138,7 +140,9 @@ def _leads(report: Report) -> str:
         head = ("ID", "Severity", "Rule", "Place", "Message" if name == "unchecked" else "Reason")
         if leads:
             rows = [_lead_row(lead, report) for lead in worst]
-            blocks += [f"### {name.capitalize()} leads", table(head, rows), _rest(len(leads), "lead")]
+            blocks += [f"### {name.capitalize()} leads", table(head, rows)]
+        if len(leads) > MAX_ROWS:
+            blocks.append(f"Not shown: {plural(len(leads) - MAX_ROWS, 'more lead')} of no higher severity.")
     return document(*blocks)
 
 
@@ -168,8 +172,14 @@ def _coverage(report: Report) -> str:
         "Binary, too large or unreadable": coverage.unreadable,
     }
     gaps = [
-        _files("Files that were not read, largest first:", unread),
-        _files("Files that were read in part:", partly),
+        _list(
+            "Files that were read only in part:",
+            [f"{code(file.path)} ({file.read:,} of {file.lines:,} lines)" for file in partly],
+        ),
+        _list(
+            "Files that were not read, largest first:",
+            [f"{code(file.path)} ({plural(file.lines, 'line')})" for file in unread],
+        ),
         *(_list(f"{reason} (not counted above):", [*map(code, paths)]) for reason, paths in left_out.items()),
         "The target is too large to list in full, so more files went unread than are counted here."
         if coverage.truncated
@@ -184,11 +194,6 @@ def _coverage(report: Report) -> str:
         _list("Files that were read in full:", [*map(code, whole)]),
         document("### Not examined", *gaps) if any(gaps) else "",
     )
-
-
-def _files(caption: str, files: list[FileCoverage]) -> str:
-    rows = [(code(file.path), f"{file.read:,} of {file.lines:,}") for file in files[:MAX_ROWS]]
-    return document(caption, table(("File", "Lines read"), rows), _rest(len(files), "file")) if rows else ""
 
 
 def _cost(report: Report) -> str:
@@ -208,7 +213,9 @@ def _cost(report: Report) -> str:
     return document(
         "## Model and cost",
         bullets(facts),
-        table(("Tokens", "Input", "Cache writes", "Cache reads", "Output"), rows) if rows else "",
+        table(("Model", "Input tokens", "Cache writes", "Cache reads", "Output tokens"), rows)
+        if rows
+        else "",
         "This session is a fork. The figures leave out the steps that it shares with its parent."
         if report.inherited
         else "",
@@ -237,10 +244,6 @@ def _method(report: Report) -> str:
 def _list(caption: str, items: Sequence[str]) -> str:
     more = [f"… and {len(items) - MAX_ROWS:,} more"] if len(items) > MAX_ROWS else []
     return document(caption, bullets([*items[:MAX_ROWS], *more])) if items else ""
-
-
-def _rest(count: int, noun: str) -> str:
-    return f"Not shown: {plural(count - MAX_ROWS, f'more {noun}')}." if count > MAX_ROWS else ""
 
 
 def _time(stamp: str) -> str:

@@ -92,7 +92,9 @@ def outcome(run: CommandRun, *, imported: bool) -> str:
     """How a command ran and ended, in sentences."""
     where = "in the sandbox" if run.sandboxed else "without a sandbox"
     files = f", on snapshot {run.snapshot[:12]}" if run.snapshot else ""
-    ending = "was stopped before it ended" if run.exit_status is None else f"exited with {run.exit_status}"
+    ending = (
+        "was stopped before it ended" if run.exit_status is None else f"exited with status {run.exit_status}"
+    )
     if imported:
         return f"locac did not run this command. The imported file says that it ran {where} and {ending}."
     return f"locac ran this command {where}{files}. It {ending}."

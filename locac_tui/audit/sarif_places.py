@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 from urllib.parse import unquote_to_bytes
 
@@ -53,6 +53,7 @@ class Matcher:
         self._target = target
         self._unrestricted = Target(target.root)
         self._root = spell(target.prefix)
+        self._excludes = cache(target.excludes)
         self._listing = walk(target)
         self._files = {file.path for file in self._listing.files}
         self._top = {*map(spell, os.listdir(target.prefix))} if os.access(target.prefix, os.R_OK) else set()
@@ -150,7 +151,7 @@ class Matcher:
         parts = path.split("/")[-MAX_DEPTH:]
         starts = [0, *(start for start in range(1, len(parts)) if parts[start] in self._top)]
         return any(
-            self._target.excludes("/".join(parts[start:end]), folder=end < len(parts))
+            self._excludes("/".join(parts[start:end]), folder=end < len(parts))
             for start in starts[:4]
             for end in range(start + 1, len(parts) + 1)
         ) or any("/".join(parts[: end + 1]) in self._excluded_endings for end in range(len(parts)))

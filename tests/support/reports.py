@@ -1,0 +1,76 @@
+"""Reports for the tests of both writers."""
+
+from dataclasses import replace
+
+from hypothesis import strategies as st
+
+from locac_tui.audit.coverage import Coverage, FileCoverage
+from locac_tui.audit.report import Report
+from locac_tui.domain.facts import Citation, CommandRun, Evidence, Finding, Lead, Plan, Step, Verdict
+from locac_tui.domain.session import Run, Session
+from locac_tui.domain.state import Case
+from locac_tui.domain.usage import Usage
+
+CITATION = Citation("app/unpack.py", 8, 8, "    tar.extractall(folder)")
+ATTACKS = (
+    *("![x](http://evil.example/a.png)", "[x](javascript:alert(1))", "[x]: //evil.example", "[x](1)", "{0}"),
+    *("<img src=x>", "<script>", "<!--", "<a@evil.com>", "www.evil.com", "evil.com", "a@evil.com", "://"),
+    *("\x1b]8;;x\x07", "\u202e", "\x9b", "\x00", "\ud800", "\u2028", "\xa0", "&#10;", "&lt;", "<U+202E>"),
+    *("\n", "\n\n", "\r", "\r\n", "\n# ", "\n===", "\n---", "\n> ", "\n- ", "\n1. ", "\n    ", "|-|-|", ":-"),
+    *("```", "\n```\n", "~~~", "```mermaid\n", "**", "__", "~~", "http", "com", "рф"),
+    *"`\\|*_#<>[]()!.:/@$&-+=1a \t",
+)
+hostile = st.lists(st.sampled_from(ATTACKS), max_size=14).map("".join)
+
+
+def case(label="F1", *, evidence=(), verdicts=(), **changes):
+    finding = Finding(label, "Members escape", "high", CITATION, "It trusts names.", "CWE-22", "Filter them.")
+    return Case(replace(finding, **changes), 4, tuple(evidence), tuple(verdicts))
+
+
+def report(**changes):
+    plain = Report(
+        session=Session("0f8fad5b-d9cb-469f-a165-70867728950e", "audit", "claude-opus-5-6", "/srv/shop"),
+        target_name="shop",
+        commit="ab" * 20,
+        requests=["audit the unpacker"],
+        runs=[Run("finished")],
+        plan=Plan(()),
+        cases=[case()],
+        places={},
+        leads=[],
+        lead_verdicts={},
+        coverage=Coverage(
+            [FileCoverage("app/unpack.py", 10, 10), FileCoverage("app/web.py", 30, 0)], [], [], []
+        ),
+        models=["claude-opus-5-6"],
+        spend={"claude-opus-5-6": Usage(1200, 0, 0, 300)},
+        cost=0.41,
+        inherited=False,
+        changed_files=[],
+        scripted=False,
+        generated_at="2026-07-31T09:41:12.004Z",
+    )
+    return replace(plain, **changes)
+
+
+def report_full_of(text):
+    """With `text` in every field that a target, a model or an imported file can fill."""
+    cited = Citation(text, 1, 2, text)
+    words = dict.fromkeys(("title", "description", "cwe", "fix", "origin"), text)
+    evidence = [Evidence(text, text, True, cited), Evidence(text, text, run=CommandRun(text, text, 0, text))]
+    verdicts = [Verdict(text, "unproven", text), Verdict(text, "confirmed", text)]
+    return report(
+        session=Session(text, text, text, text, text, parent=text, origin=text),
+        target_name=text,
+        requests=[text],
+        runs=[Run("failed", text, text)],
+        plan=Plan((Step(text, "pending"),)),
+        cases=[case(text, citation=cited, evidence=evidence, verdicts=verdicts, **words)],
+        leads=[Lead(label, text, text, text, "low", text, cwe=text) for label in (text, "L2")],
+        lead_verdicts={"L2": Verdict("L2", "refuted", text)},
+        coverage=Coverage([FileCoverage(text, 2, read) for read in range(3)], [text], [text], [text]),
+        models=[text],
+        spend={text: Usage()},
+        changed_files=[text],
+    )
