@@ -98,14 +98,21 @@ class Writer:
             "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id",
             (key, event.seq, event.kind, event.created_at, dump(event.data)),
         )
-        if event.kind in ("run_start", "run_end"):
-            status = event.data["status"] if event.kind == "run_end" else "running"
-            await self._run("UPDATE sessions SET status = ? WHERE key = ?", (status, key))
-        if event.kind == "spent":
-            await self._add_spend(key, [event.data])
-        if kind == "audit":
-            await index_events(self._connection, key, [event])
+        await self._derive(key, kind, [event])
         return replace(event, id=number)
+
+    async def record_anchored(self, session: str, events: Sequence[Event]) -> None:
+        """Add many events at once, each at its own `seq`, as an import does."""
+        if not events:
+            return
+        key, _, _, kind = await self._row(session)
+        time = now()
+        events = [replace(e, data=valid_json(e.data), created_at=e.created_at or time) for e in events]
+        await self._connection.executemany(
+            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
+            [(key, e.seq, e.kind, e.created_at, dump(e.data)) for e in events],
+        )
+        await self._derive(key, kind, events)
 
     async def enqueue(self, session: str, entry: Entry) -> Entry:
         """Put an entry in the inbox, to join the log at the next balanced point."""
@@ -120,6 +127,11 @@ class Writer:
         key = (await self._row(session))[0]
         rows = await self._run("DELETE FROM inbox WHERE session = ? RETURNING id, entry", (key,))
         return await self.append(session, [load_waiting(entry) for _, entry in sorted(map(tuple, rows))])
+
+    async def replace_inbox(self, session: str, entries: Sequence[Entry]) -> None:
+        await self._run("DELETE FROM inbox WHERE session = ?", ((await self._row(session))[0],))
+        for entry in entries:
+            await self.enqueue(session, entry)
 
     async def rename(self, session: str, title: str) -> None:
         key = (await self._row(session))[0]
@@ -160,6 +172,15 @@ class Writer:
         ):
             return row
         raise LocacError(f"Session {session[:8]} no longer exists: it was deleted.")
+
+    async def _derive(self, key: int, kind: str, events: Sequence[Event]) -> None:
+        """Bring a session's status, spend and index up to date with new events."""
+        if runs := [event for event in events if event.kind in ("run_start", "run_end")]:
+            status = runs[-1].data["status"] if runs[-1].kind == "run_end" else "running"
+            await self._run("UPDATE sessions SET status = ? WHERE key = ?", (status, key))
+        await self._add_spend(key, [event.data for event in events if event.kind == "spent"])
+        if kind == "audit":
+            await index_events(self._connection, key, events)
 
     async def _add_spend(self, key: int, sources: Sequence[Mapping[str, Any]]) -> None:
         names = ("input", "cache_write", "cache_read", "output")
