@@ -13,6 +13,7 @@ from locac_tui.domain.text import one_line, visible
 MAX_FILE_BYTES = 100_000_000
 MAX_JSON_VALUES = 10_000_000
 MAX_RESULTS = 100_000
+MAX_RUNS = 1_000
 
 _BULKY = {"codeFlows", "contextRegion", "fixes", "graphs", "relatedLocations", "snippet", "stacks"}
 _SMALLER = "Scan fewer folders or rules at a time."
@@ -29,9 +30,12 @@ def read_runs(path: Path) -> list[dict[str, Any]]:
     if not version.startswith("2.1"):
         raise LocacError(f"{name} is SARIF version {visible(version)}, which locac cannot read. {_AS_SARIF}")
     runs: list[dict[str, Any]] = log["runs"]
+    if len(runs) > MAX_RUNS:
+        raise LocacError(f"{name} has {len(runs):,} runs, and the limit is {MAX_RUNS:,}. Split the file.")
     for number, run in enumerate(runs):
         if problem := _problem(run):
             raise LocacError(f"In {name}, `runs[{number}]{problem}. Correct it, or run the scanner again.")
+        run["results"] = run.get("results") or []
     if (count := sum(len(run["results"]) for run in runs)) > MAX_RESULTS:
         raise LocacError(f"{name} has {count:,} results, and the limit is {MAX_RESULTS:,}. {_SMALLER}")
     return runs
@@ -41,8 +45,7 @@ def _problem(run: object) -> str:
     if not isinstance(run, dict):
         return "` must be an object"
     if run.get("results") is None:
-        # Only an empty list says that the scanner looked and found nothing.
-        return "` has no `results`, so that scan failed or keeps them in another file"
+        return _why_no_results(run)
     if not isinstance(run["results"], list):
         return ".results` must be a list"
     for number, result in enumerate(run["results"]):
@@ -50,6 +53,16 @@ def _problem(run: object) -> str:
             return f".results[{number}]` must be an object"
         if not isinstance(result.get("locations") or [], list):
             return f".results[{number}].locations` must be a list"
+    return ""
+
+
+def _why_no_results(run: dict[str, Any]) -> str:
+    """Empty if the run seems to have found nothing, for which some scanners write no list."""
+    match run:
+        case {"externalPropertyFileReferences": {"results": _}}:
+            return "` keeps its results in another file, but they must be inline"
+        case {"invocations": [{"executionSuccessful": False}, *_]}:
+            return "` has no results because that scan failed"
     return ""
 
 

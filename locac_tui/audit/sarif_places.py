@@ -62,29 +62,30 @@ class Matcher:
         """For the places of one run, which bear each other out when they need the same shift."""
         matches: dict[Written, Match] = {}
         guesses: dict[Written, list[_Guess]] = {}
-        for place in set(places):
-            if found := self._exact(place):
+        paths = {place: _full_path(place) for place in set(places)}
+        for place, path in paths.items():
+            if found := self._exact(place, path):
                 matches[place] = found
             else:
-                guesses[place] = self._guesses(_full_path(place))
+                guesses[place] = self._guesses(path)
         exact = sum(match.state == "located" for match in matches.values())
         votes = Counter(guess.shift for options in guesses.values() for guess in options)
         for place, options in guesses.items():
-            path = _full_path(place)
+            path = paths[place]
             # Where the scanner's paths mostly fit as they are, one that does not is a file that has gone.
             least = 0 if self._is_foreign(path) else exact
             likely = [guess for guess in options if votes[guess.shift] >= least]
             matches[place] = self._best(likely, votes) or self._unmatched(path)
         return matches
 
-    def _exact(self, place: Written) -> Match | None:
+    def _exact(self, place: Written, path: str) -> Match | None:
         if not place.uri:
             return Match("missing", "")
-        if _REMOTE.match(_full_path(place)):
-            return Match("outside", _shown(_full_path(place)))
+        if _REMOTE.match(path):
+            return Match("outside", _shown(path))
         # Some scanners write a bare path, in which `%20` and `\` mean themselves.
-        forms = [_full_path(place), spell(valid_unicode(place.uri).encode())]
-        if place.base and not forms[0].startswith(self._root):
+        forms = [path, spell(valid_unicode(place.uri).encode())]
+        if place.base and not path.startswith(self._root):
             forms.append(_full_path(Written(place.uri)))
         paths = dict.fromkeys(form.removeprefix(self._root) for form in forms)
         return next(filter(None, map(self._look_up, paths)), None)
@@ -113,7 +114,7 @@ class Matcher:
         guesses = [
             _Guess(("/".join(parts[:cut]), ""), len(parts) - cut, found)
             for cut in range(max(len(parts) - MAX_DEPTH, 1), len(parts))
-            if (found := self._look_up("/".join(parts[cut:])))
+            if parts[cut] in self._top and (found := self._look_up("/".join(parts[cut:])))
         ]
         if not self._is_foreign(path) and not self._may_be_excluded(path):
             longer = self._endings.get(path, [])

@@ -111,7 +111,7 @@ class ScanRun:
 def _message(result: dict[str, Any], rule: object, component: object) -> str:
     message = result.get("message")
     key, arguments = _text(message, "id"), _list(message, "arguments")
-    own = _text(message) or _text(message, "text") or _text(message, "markdown")
+    own = _text(message, "text") or _text(message, "markdown") or _text(message)
     text = (
         own
         or _text(rule, "messageStrings", key, "text")
@@ -141,11 +141,15 @@ def _severity(result: dict[str, Any], rule: object) -> Severity:
         _rating(_at(result, "properties", "security-severity"))
         or _rating(_at(rule, "properties", "security-severity"))
         or _rating(_at(result, "properties", "issue_severity"))
-        or _LEVELS.get(_text(result, "level")[:20].lower())
+        or _level(result)
     )
     if rated is None and result.get("kind") == "informational":
         return "info"
-    return rated or _LEVELS.get(_text(rule, "defaultConfiguration", "level")[:20].lower(), "medium")
+    return rated or _level(_at(rule, "defaultConfiguration")) or "medium"
+
+
+def _level(owner: object) -> Severity | None:
+    return _LEVELS.get(_text(owner, "level")[:20].strip().lower())
 
 
 def _rating(value: object) -> Severity | None:
@@ -192,12 +196,17 @@ def _at(value: object, *keys: str) -> object:
     return value
 
 
+# These two repeat the loop of `_at`, since they run some twenty times for each result.
 def _text(value: object, *keys: str) -> str:
-    return found if isinstance(found := _at(value, *keys), str) else ""
+    for key in keys:
+        value = value.get(key) if type(value) is dict else None
+    return value if type(value) is str else ""
 
 
 def _list(value: object, *keys: str) -> list[object]:
-    return found if isinstance(found := _at(value, *keys), list) else []
+    for key in keys:
+        value = value.get(key) if type(value) is dict else None
+    return value if type(value) is list else []
 
 
 def _item(items: list[object], index: object) -> object:

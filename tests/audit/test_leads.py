@@ -87,7 +87,7 @@ def test_labels_continue_and_known_results_are_not_added_again(load):
     [
         ({}, {}, "medium"),
         ({}, {"defaultConfiguration": {"level": "error"}}, "high"),
-        ({"level": "note"}, {"defaultConfiguration": {"level": "error"}}, "low"),
+        ({"level": " Note "}, {"defaultConfiguration": {"level": "error"}}, "low"),
         ({"level": "note"}, {"properties": {"security-severity": "9.8"}}, "critical"),
         ({"properties": {"security-severity": 4}}, {"properties": {"security-severity": "9.8"}}, "medium"),
         ({}, {"properties": {"security-severity": "High"}}, "high"),
@@ -141,6 +141,10 @@ def test_messages_are_filled_in_and_bounded(load, own, message):
     strings = {"m": {"text": "{0} reaches {1} {{x}} {7}"}}
     rule = {"id": "r", "messageStrings": strings, "shortDescription": {"text": "Short."}}
     assert load(log(result(**own), rules=[rule])).leads[0].message == message
+
+
+def test_a_run_with_no_list_of_results_found_nothing(load):
+    assert len(load({"runs": [{"results": None}, {}, *log(result())["runs"]]}).leads) == 1
 
 
 def test_passes_and_results_that_have_gone_are_no_leads(load):
@@ -227,7 +231,7 @@ def test_the_encoding_changes_nothing(load, encoding):
         (gzip.compress(b"{}"), "Unpack it"),
         ({"results": []}, "not SARIF.*--sarif"),
         ({"version": "1.0.0", "runs": []}, "version 1.0.0"),
-        ({"runs": [{}]}, "that scan failed"),
+        ({"runs": [{"invocations": [{"executionSuccessful": False}]}]}, "that scan failed"),
         (log(result(), 7), r"runs\[0\].results\[1\]` must be an object"),
     ],
     ids=range(9),
@@ -246,6 +250,8 @@ def test_what_is_no_file_or_too_large_is_refused(tmp_path, target, load):
             read_leads(tmp_path / name, target)
     with pytest.raises(LocacError, match="100,001 results"):
         load(log(*[{}] * 100_001))
+    with pytest.raises(LocacError, match="1,001 runs"):
+        load({"runs": [{}] * 1_001})
     with pytest.raises(LocacError, match="JSON values"):
         load(b"[" + b"[]," * 6_000_000)
 

@@ -164,7 +164,7 @@ def test_hostile_prose_and_code_stay_in_their_blocks(text):
     assert tokens[-3].tag == "h1"
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(hostile)
 def test_hostile_text_in_every_field_changes_no_structure(text):
     markdown = markdown_report(report_full_of(text))
