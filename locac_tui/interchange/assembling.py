@@ -99,7 +99,7 @@ class Assembler:
                 self._open[block["id"]] = ToolCall(block["id"], block["name"], block["input"])
             blocks.append(block)
         self._last = origin
-        self._emit(replace(entry, content=blocks), origin)
+        self._emit(Entry("reply", blocks, entry.meta, entry.facts), origin)
 
     def _result(self, entry: Entry, origin: Origin) -> None:
         block = entry.content[0]
@@ -114,7 +114,7 @@ class Assembler:
             return
         meta = {"tool": call.name, **entry.meta}
         if "call" not in meta or "summary" not in meta:
-            meta = {"call": call.line, "summary": one_line(entry.text, 80), **meta}
+            meta = {"call": call.line, "summary": one_line(entry.text.lstrip()[:200], 80), **meta}
         if (meta.get("outcome", "ok") != "ok") != entry.failed or "outcome" not in meta:
             meta["outcome"] = "error" if entry.failed else "ok"
         facts = entry.facts or (self._facts_of(call) if self._facts_of and not entry.failed else ())

@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from datetime import UTC, datetime
 from typing import Any, get_args
 
-from locac_tui.domain.clock import now, stamp
+from locac_tui.domain.clock import stamp
 from locac_tui.domain.facts import (
     FACT_TYPES,
     SEVERITIES,
@@ -64,12 +64,14 @@ def id_in(value: object) -> str | None:
 
 def time_in(value: object) -> str:
     """A stored time, never in the future, or "". One with no zone is taken as UTC."""
+    if not value:
+        return ""
     try:
         moment = datetime.fromisoformat(text_in(value).strip().upper())
-        time = stamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        moment = min(moment if moment.tzinfo else moment.replace(tzinfo=UTC), datetime.now(UTC))
+        return stamp(moment) if moment.year >= 1970 else ""
     except (ValueError, OverflowError):
         return ""
-    return min(time, now()) if time >= "1970" else ""
 
 
 def _matching(pattern: re.Pattern[str], value: object) -> str | None:

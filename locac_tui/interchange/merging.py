@@ -170,7 +170,8 @@ class Merger:
 
     async def _write(self, batches: Batches, item: Entry | Event) -> None:
         if isinstance(item, Entry):
-            if item.seq <= self._wanted.boundary:  # a fork inherits no cost, even where it stands alone
+            # A fork inherits no cost, even where it stands alone.
+            if item.seq <= self._wanted.boundary and "usage" in item.meta:
                 item = replace(item, meta={key: value for key, value in item.meta.items() if key != "usage"})
             if self._inbox and (delivered := next((e for e in self._inbox if _same(e, item)), None)):
                 self._inbox.remove(delivered)
@@ -183,7 +184,9 @@ class Merger:
         given = [item for item in self._held if isinstance(item, Event) and item.seq == seq]
         if not given:
             return []
-        runs = [] if base.is_parent else await base.line.own_events("run_start", "run_end", "spent")
+        runs = (
+            [] if base.is_parent else await base.line.own_events("run_start", "run_end", "spent", start=seq)
+        )
         stored = Counter(_mark(event) for event in [*runs, *await base.line.snapshots()] if event.seq == seq)
         new = []
         for event in given:

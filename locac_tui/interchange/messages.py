@@ -28,18 +28,18 @@ def entries_of(record: Record, remark: Remark, *, as_note: bool = False) -> list
         if as_note and not entries[0].calls:
             entries = [_aside(entries[0])]
     else:
-        entries = [_entry("result", [block], record) for block in blocks if block["type"] == "tool_result"]
+        results = [block for block in blocks if block["type"] == "tool_result"]
+        # The record's meta describes its first entry only.
+        entries = [_entry("result", [block], {} if at else record) for at, block in enumerate(results)]
         rest = [block for block in blocks if block["type"] != "tool_result"]
         if rest or not entries:
             # A message with nothing in it still takes its seq, so that later ones keep theirs.
             kind: Kind = record["kind"] if record.get("kind") in _SPOKEN else "prompt"
-            spoken = _entry(kind, rest or [text_block("(empty message)")], record)
+            spoken = _entry(kind, rest or [text_block("(empty message)")], {} if entries else record)
             entries.append(_aside(spoken) if as_note or role != "user" else spoken)
-    first, *others = entries
-    return [
-        replace(first, facts=clean_facts(record.get("facts"), remark)),
-        *(replace(e, meta={}) for e in others),
-    ]
+    if facts := clean_facts(record.get("facts"), remark):
+        entries[0] = replace(entries[0], facts=facts)
+    return entries
 
 
 def _entry(kind: Kind, blocks: list[Block], record: Record) -> Entry:

@@ -19,6 +19,7 @@ from locac_tui.interchange.source import SourceLine
 MAX_PREAMBLE = 1_000  # lines in which a header or a message must come
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_BEFORE_MESSAGES = ("session", "event", "inbox", "run_status", "model_change", "challenge")
 _MAX_ORIGIN = 500
 
 
@@ -40,7 +41,7 @@ class Opening:
             seq = count_in(line.record.get("seq")) if "kind" in line.record else None
             if line.type in ("message", "event"):
                 return 0 if seq is None else max(0, seq + (line.type == "event") - damaged)
-            damaged += not line.record
+            damaged += not line.record or line.is_stray_message
         return 0
 
 
@@ -52,14 +53,7 @@ def read_opening(lines: Iterator[SourceLine], name: str) -> Opening:
             check_format(header := line.record, name)
         if line.type in ("message", "compaction"):
             return Opening([*seen, line], header, line.record)
-        if not line.record or line.type in (
-            "session",
-            "event",
-            "inbox",
-            "run_status",
-            "model_change",
-            "challenge",
-        ):
+        if not line.record or line.is_stray_message or line.type in _BEFORE_MESSAGES:
             seen.append(line)
     if not header:
         raise no_session(name, seen)

@@ -21,7 +21,8 @@ class Reader:
         self._from_sir_bone = from_sir_bone
         self._log = Assembler(sirbone.facts_of if from_sir_bone else None)
         self._damaged = 0  # lines since the last message
-        self._repeating = False  # outputs that were joined into one file may overlap
+        self._seq: int | None = None  # that the file gave the last message
+        self._events: set[int] = set()  # the digests of those since
 
     def read(self, line: SourceLine) -> list[Entry | Event]:
         """What this line adds to the log. A line that cannot be used is named, and skipped."""
@@ -48,7 +49,6 @@ class Reader:
             remark(line.problem)
         match line.type:
             case "message" if self._log.repeats(origin):
-                self._repeating = origin.seq != self._log.last_given or self._repeating
                 self._skipped.add(line.number, f"it repeats step {origin.seq}")
             case "message" if self._from_sir_bone:
                 self._add(self._sir_bone.message(record, remark), origin)
@@ -60,24 +60,32 @@ class Reader:
                 self._sir_bone.change_model(record)
             case "run_status":
                 self._add_event(sirbone.run_end(record), origin)
-            case "event" if not self._repeating:
+            case "event" if not self._overlaps(line):
                 self._add_event(clean_event(record), origin)
             case "inbox":
                 self._enqueue(entries_of(record, remark)[0])
+            case _ if line.is_stray_message:
+                raise ValueError("it looks like a message, but its `type` is unknown")
 
     def _add(self, entries: list[Entry], origin: Origin) -> None:
         if self._damaged and entries and origin.seq is not None:
             lost = range(self._log.last_given + 1, origin.seq)[: self._damaged]
             for seq in lost:
                 self._log.stand_in(entries[0], replace(origin, seq=seq, digest=0))
-        self._damaged = 0
-        self._repeating = False
+        self._damaged, self._seq = 0, origin.seq
+        self._events.clear()
         for entry in entries:
             self._log.add(entry, origin)
 
     def _add_event(self, event: Event | None, origin: Origin) -> None:
         if event:
             self._log.add(event, origin)
+
+    def _overlaps(self, event: SourceLine) -> bool:
+        """Whether the event came before, as it does where overlapping outputs were joined into one file."""
+        seq, seen = event.record.get("seq"), event.digest in self._events
+        self._events.add(event.digest)
+        return seen or (type(seq) is int and self._seq is not None and seq < self._seq)
 
     def _enqueue(self, entry: Entry) -> None:
         if entry.kind not in ("prompt", "note"):

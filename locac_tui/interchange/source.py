@@ -38,7 +38,12 @@ class SourceLine:
 
     @property
     def type(self) -> str:
-        return kind if isinstance(kind := self.record.get("type"), str) else ""
+        return kind.strip().lower() if isinstance(kind := self.record.get("type"), str) else ""
+
+    @property
+    def is_stray_message(self) -> bool:
+        """Unknown types are passed over in silence, but not one that may be a mistyped message."""
+        return self.type not in ("message", "inbox") and "role" in self.record and "content" in self.record
 
 
 @dataclass(slots=True)

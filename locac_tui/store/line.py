@@ -146,14 +146,14 @@ class Line:
                 state.apply(*last)
         return state
 
-    async def own_events(self, *kinds: EventKind) -> list[Event]:
+    async def own_events(self, *kinds: EventKind, start: int = START) -> list[Event]:
         """The session's own events of these kinds, oldest first. A fork inherits no status or cost."""
         if not self.stretches:
             return []
         rows = await self.read(
             f"SELECT {EVENT_COLUMNS} FROM events e WHERE session = ? "
-            "AND kind IN (SELECT value FROM json_each(?)) ORDER BY id",
-            (self.stretches[-1].key, dump(kinds)),
+            "AND kind IN (SELECT value FROM json_each(?)) AND seq >= ? ORDER BY id",
+            (self.stretches[-1].key, dump(kinds), start),
         )
         return list(map(event_from, rows))
 
