@@ -164,8 +164,9 @@ class _Source:
             if len(quote) > MAX_QUOTE_CHARS:  # padded with blanks
                 quote = " ".join(quote.split())
             start, end = span.start, span.end
-        earlier = sum(twin.start < start for twin in self.twins(self._text[start:end]))
-        return Citation(self.file.path, span.first, span.last, quote, earlier)
+        twins = self.twins(self._text[start:end])
+        earlier = sum(twin.start < start for twin in twins)
+        return Citation(self.file.path, span.first, span.last, quote, earlier, copies=len(twins))
 
     def _is_long(self, span: _Span) -> bool:
         size = self._sizes[span.last] - self._sizes[span.first - 1] - 1
@@ -188,6 +189,8 @@ def _follow(source: _Source, citation: Citation) -> _Span | None:
             return span
     if not 0 <= citation.occurrence < len(twins):
         return None  # what is left stood earlier all along
+    if len(twins) < citation.copies:
+        return None  # a copy is gone, and it may be this one
     span = twins[citation.occurrence]
     # When the cited lines are fixed, the next copy below inherits their number among the twins.
     if span.first > citation.end_line + 1 and _rewritten(source.file.lines, citation, span):

@@ -25,6 +25,7 @@ class Citation:
     occurrence: int = 0  # how often the same text stood earlier in the file
     agent_written: bool = False
     checked: bool = True  # false only for an imported quote that the target does not bear out
+    copies: int = 0  # how often the same text stood in the file in all; 0 if unknown
 
     @property
     def place(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from locac_tui.domain.facts import Fact
 from locac_tui.domain.text import one_line
+from locac_tui.domain.usage import Usage
 
 Block = dict[str, Any]  # a Messages API content block, exactly as it is sent
 Kind = Literal["prompt", "reply", "result", "note", "compaction"]
@@ -39,7 +40,7 @@ class Entry:
     The keys of `meta`, all optional:
 
     - prompt: `command` if it is a slash command.
-    - reply: `model`, `stop_reason`, `usage`, and `harness`, the hash of its system prompt and tools.
+    - reply: `model`, `stop_reason`, `usage`, `window`, and `harness`, the hash of its system prompt and tools.
     - result (one `tool_result` block): `tool`, `call` (the call in a line), `summary` (the result in a few
       words), `outcome`, `diff`, and `finding` and `severity` where it recorded one.
     - note: `topic`, `headline` (the note in a line), `warning`, `open` (shown unfolded), and `floor` if
@@ -73,6 +74,14 @@ class Entry:
         return self.kind == "result" and bool(self.content[0].get("is_error"))
 
     @property
+    def measured(self) -> int | None:
+        """The size of the context up to and with this reply, as the server counted it."""
+        if self.kind != "reply" or self.meta.get("imported"):
+            return None
+        usage = Usage(**self.meta.get("usage", {}))
+        return usage.prompt + usage.output if usage.prompt else None
+
+    @property
     def gist(self) -> str:
         """The entry in a line, for lists."""
         if self.kind == "result":
@@ -87,7 +96,7 @@ class Event:
     """Something that happened after the entry `seq` (-1 before the first).
 
     `data` by kind: run_start `model`, `mode`; run_end `status`, `reason`; spent (a discarded reply) `model`,
-    `usage`; snapshot `id`, `tree`, `reason`.
+    `usage`; snapshot `id`, `tree`, `reason`, `label`, `run`.
     """
 
     kind: EventKind

@@ -8,6 +8,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Block
 from locac_tui.domain.usage import Usage
 
+SCRIPTED_MODEL = "scripted-stand-in"  # answers in the demo and the self-test; it is no model
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 Fault = Literal["transient", "too_long", "signature", "credential", "fatal"]
 Channel = Literal["text", "thinking", "tool"]  # a "tool" delta is the name of a call that has begun
@@ -22,6 +23,10 @@ class ModelInfo:
     adaptive_thinking: bool = False
     efforts: tuple[str, ...] | None = None  # None if the server does not say
     reported: bool = True  # false if `window` is a fallback
+
+    def window_under(self, setting: int | None) -> int:
+        """A setting can narrow a window that the server reports, and name one that it does not."""
+        return self.window if setting is None else min(setting, self.window) if self.reported else setting
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from locac_tui.domain.usage import Usage
 
 RunStatus = Literal["running", "finished", "interrupted", "over budget", "refused", "failed"]
 TITLE_LENGTH = 80
+CUT_SHORT = "locac was cut short before the run ended"
 START = -1  # the boundary of a fork that keeps nothing
 
 
@@ -76,7 +77,7 @@ def runs_of(events: Iterable[Event], *, held: bool) -> list[Run]:
     ended = True
     for event in events:
         if event.kind == "run_start":
-            runs.append(Run("interrupted", "locac stopped before the run ended", event.created_at, event.seq))
+            runs.append(Run("interrupted", CUT_SHORT, event.created_at, event.seq))
             ended = False
         elif event.kind == "run_end":
             started = event.created_at if ended else runs.pop().started_at

@@ -1,7 +1,7 @@
 """Tokens and what they cost."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,17 @@ class Usage:
     def budgeted(self) -> int:
         """What counts against a run's budget: cache reads weigh a tenth."""
         return self.input + self.cache_write + self.output + self.cache_read // 10
+
+
+@dataclass(slots=True)
+class Meter:
+    """What the info bar shows of a run. Sizes are in tokens."""
+
+    budget: int
+    used: Usage = field(default_factory=Usage)
+    context: int = 0
+    window: int = 0  # 0 until it is known
+    warned: bool = False  # that a compaction is near
 
 
 @dataclass(frozen=True, slots=True)

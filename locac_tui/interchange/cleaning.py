@@ -100,7 +100,7 @@ _Readers = Mapping[str, Callable[[object], object]]
 _SPEND: _Readers = {"model": model_in, "usage": _usage}
 _META: Mapping[str, _Readers] = {
     "prompt": {"command": lambda value: _label(value) or _flag(value)},
-    "reply": {**_SPEND, "stop_reason": _label, "harness": _label},
+    "reply": {**_SPEND, "stop_reason": _label, "harness": _label, "window": count_in},
     "result": {
         **dict.fromkeys(("tool", "call", "summary"), _label),
         "outcome": _one_of(get_args(Outcome)),
@@ -143,7 +143,9 @@ def clean_event(record: Record) -> Event | None:
                 raise ValueError("a cost has no `usage`")
             return Event("spent", {"model": "", **data})
         case "snapshot":
-            data = _kept(raw, {"id": _snapshot, "tree": _snapshot, "reason": _label})
+            data = _kept(
+                raw, {"id": _snapshot, "tree": _snapshot, "reason": _label, "label": _label, "run": count_in}
+            )
             if not data.get("id"):
                 raise ValueError("a snapshot's id is not hexadecimal")
             return Event("snapshot", {"tree": "", "reason": "", **data})

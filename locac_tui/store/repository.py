@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry
+from locac_tui.domain.log import Entry, Event
 from locac_tui.domain.session import START, Overview, Run, Session, fork_title, runs_of
 from locac_tui.domain.text import listing, one_line, valid_unicode
 from locac_tui.domain.usage import Usage
@@ -15,7 +15,7 @@ from locac_tui.store.database import Database
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.line import Line
 from locac_tui.store.locks import FileLock
-from locac_tui.store.rows import SESSION_COLUMNS, load, load_waiting, session_from
+from locac_tui.store.rows import EVENT_COLUMNS, SESSION_COLUMNS, event_from, load, load_waiting, session_from
 from locac_tui.store.writer import Writer
 
 _NEWEST_FIRST = "ORDER BY s.updated_at DESC, s.key DESC"
@@ -103,10 +103,38 @@ class Repository:
         events = await line.own_events("run_start", "run_end")
         return runs_of(events, held=bool(events) and self.is_held(line.stretches[-1].session))
 
+    async def last_run(self, line: Line) -> Run | None:
+        query = (
+            f"SELECT {EVENT_COLUMNS} FROM events e WHERE id IN (SELECT id FROM events WHERE session = ?1 AND kind = ?2 "
+            "ORDER BY seq DESC, id DESC LIMIT 1)"
+        )
+        own = line.stretches[-1]
+        rows = [row for kind in ("run_start", "run_end") for row in await self._read(query, (own.key, kind))]
+        events = list(map(event_from, sorted(rows)))
+        return next(reversed(runs_of(events, held=bool(events) and self.is_held(own.session))), None)
+
+    async def snapshots_of(self, session: str) -> list[Event]:
+        """The snapshots that a session took itself, oldest first."""
+        query = (
+            f"SELECT {EVENT_COLUMNS} FROM sessions s JOIN events e ON e.session = s.key "
+            "WHERE s.id = ? AND e.kind = 'snapshot' ORDER BY e.id"
+        )
+        return list(map(event_from, await self._read(query, (session,))))
+
+    async def has_open_run(self, session: str) -> bool:
+        return bool(
+            await self._read("SELECT 1 FROM sessions WHERE id = ? AND status = 'running'", (session,))
+        )
+
     async def spend(self, session: str) -> dict[str, Usage]:
-        """What the session itself used, by model."""
-        query = "SELECT spend.* FROM spend JOIN sessions s ON s.key = spend.session WHERE s.id = ?"
-        return {model: Usage(*tokens) for _, model, *tokens in await self._read(query, (session,))}
+        """What the session and its challenges used, by model. What it inherited cost it nothing."""
+        query = (
+            "WITH own AS (SELECT key FROM sessions WHERE id = ?) "
+            "SELECT model, sum(input), sum(cache_write), sum(cache_read), sum(output) FROM spend WHERE session IN "
+            "(SELECT key FROM own UNION ALL SELECT key FROM sessions WHERE parent IN own AND kind = 'challenge') "
+            "GROUP BY model"
+        )
+        return {model: Usage(*tokens) for model, *tokens in await self._read(query, (session,))}
 
     async def inbox(self, session: str) -> list[Entry]:
         query = "SELECT entry FROM inbox JOIN sessions s ON s.key = session WHERE s.id = ? ORDER BY inbox.id"

@@ -109,6 +109,12 @@ class Snapshots:
             restore = Restore(self._target, objects, OwnFiles(self._target, self._never))
             return restore.run(differences(objects, now, wanted), chosen)
 
+    def forget(self, snapshot_id: str) -> None:
+        """Let go of a snapshot that was only looked at. The next `drop` frees what it alone used."""
+        if self.has(snapshot_id):
+            with self._writing("delete a snapshot") as git:
+                git.run("update-ref", "-d", _REFS + snapshot_id)
+
     def drop(self, ids: Iterable[str]) -> None:
         """Delete these snapshots and all that only they used. Unknown ids are ignored."""
         if not os.path.exists(self._repository):

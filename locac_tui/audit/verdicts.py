@@ -1,0 +1,107 @@
+"""The rules for findings and verdicts, the same for the model and the auditor."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from locac_tui.audit.citations import cite, locate, same_flaw
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Lead, Verdict
+from locac_tui.domain.state import AuditState, standing_verdict
+from locac_tui.domain.text import listing, one_line
+from locac_tui.workspace.target import Target
+
+
+def normal_cwe(text: str) -> str:
+    if not text.strip():
+        return ""
+    if not (match := re.fullmatch(r"(?:CWE[- _]?)?0*([1-9][0-9]{0,4})", text.strip(), re.IGNORECASE)):
+        raise LocacError(f"`{one_line(text, 40)}` is no CWE id. Give one, such as CWE-22, or leave it out.")
+    return f"CWE-{match[1]}"
+
+
+def unknown_label(label: str, state: AuditState) -> LocacError:
+    known = (
+        f"The findings are {listing(list(state.findings), 30)}." if state.findings else "There are none yet."
+    )
+    return LocacError(f"There is no finding or lead `{one_line(label, 40)}`. {known}")
+
+
+def recorded_as(target: Target, finding: Finding, known: Iterable[Finding]) -> Finding | None:
+    """The known finding of the same flaw, even if its lines have moved since."""
+    for other in known:
+        if other.citation.path == finding.citation.path:
+            today = replace(other, citation=locate(target, other.citation).citation)
+            if same_flaw(finding, today):
+                return other
+    return None
+
+
+def supports(evidence: Evidence, own: Citation | None) -> bool:
+    """Whether locac can vouch for this as support beyond the claim's own lines."""
+    if evidence.against or evidence.imported:
+        return False
+    if evidence.run is not None:
+        return evidence.run.exit_status is not None
+    cited = evidence.citation
+    if cited is None or cited.agent_written or not cited.checked:
+        return False
+    if own is None or cited.path != own.path:
+        return True
+    return not (own.start_line <= cited.start_line and cited.end_line <= own.end_line)
+
+
+def own_citation(target: Target, subject: Finding | Lead) -> Citation | None:
+    """The claim's own lines as they stand today; None for a lead that names no line of the target."""
+    if isinstance(subject, Finding):
+        return locate(target, subject.citation).citation
+    if not (subject.located and subject.start_line):
+        return None
+    return cite(target, subject.path, subject.start_line, max(subject.end_line, subject.start_line))
+
+
+def refuse_if_promoted(lead: Lead, state: AuditState) -> None:
+    verdict = standing_verdict(state.verdicts.get(lead.label, ()))
+    if verdict and verdict.ruling == "confirmed":
+        raise LocacError(f"{lead.label} is a finding now; use that label. {one_line(verdict.reason, 60)}")
+
+
+def rule(
+    target: Target,
+    state: AuditState,
+    subject: Finding | Lead,
+    verdict: Verdict,
+    next_label: Callable[[], str],
+) -> list[Fact]:
+    """The facts that a verdict adds. To confirm a lead makes a finding of it, with the lead's evidence."""
+    if not verdict.reason.strip():
+        raise LocacError("A verdict needs a reason. Say what settles it.")
+    if verdict.ruling != "confirmed":
+        return [verdict]
+    own, evidence = own_citation(target, subject), state.evidence.get(subject.label, [])
+    if verdict.author != "auditor" and not any(supports(each, own) for each in evidence):
+        raise LocacError(
+            f"{subject.label} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
+            "the target that support it (where the input comes from, the missing guard), or a command's output. "
+            "Lines that you wrote and imported evidence do not count."
+        )
+    earlier = state.verdicts.get(subject.label, [])
+    if isinstance(subject, Finding) or standing_verdict([*earlier, verdict]) is not verdict:
+        return [verdict]
+    if own is None:
+        raise LocacError(
+            f"{subject.label} names no line of the target. Record the flaw as a finding instead."
+        )
+    origin = f"lead {subject.label}, from {subject.scanner} {subject.rule}".strip()
+    title = one_line(subject.message or subject.rule, 120)
+    finding = Finding(
+        "", title, subject.severity, own, subject.message, subject.cwe, "", verdict.author, origin
+    )
+    known = recorded_as(target, finding, state.findings.values())
+    label = known.label if known else next_label()
+    return [
+        *([] if known else [replace(finding, label=label)]),
+        *(replace(each, finding=label) for each in evidence),
+        replace(verdict, finding=label),
+        replace(verdict, reason=f"It is now {label}. {verdict.reason}"),
+    ]

@@ -1,0 +1,117 @@
+"""A read-only, deterministic search over all of a project's sessions."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from locac_tui.domain.clock import local
+from locac_tui.domain.search import FIELDS, Field, Hit, match_expression, snippet
+from locac_tui.domain.text import one_line, plural
+from locac_tui.historia.query import Query, parse_query
+from locac_tui.historia.recent import recent_state
+from locac_tui.store.repository import Repository
+from locac_tui.store.search import RANKED_MATCHES, Scope, matches, newest
+
+MAX_ANSWER = 16_000
+DEFAULT_HITS = 20
+MAX_HITS = 100
+_SNIPPET = 500
+_FRAME = 400  # room for the heading and the closing line
+# A chance match in a path or an error never outranks what was asked, planned or answered.
+_TIERS: dict[Field, int] = {"requests": 0, "plans": 0, "answers": 0, "files": 1, "problems": 1, "status": 1}
+_WEIGHTS: dict[Field, float] = {"requests": 2.0, "plans": 2.0}
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    hits: int
+
+
+async def look_up(
+    repository: Repository,
+    text: str = "",
+    field: Field | None = None,
+    limit: int | None = None,
+    *,
+    room: int = MAX_ANSWER,
+) -> Answer:
+    query = parse_query(text)
+    # The recent state has a bound for each of its parts, and needs all of them.
+    limit = max(1, min(limit or (DEFAULT_HITS if text.strip() or field else MAX_HITS), MAX_HITS))
+    scope = Scope(field, query.since, query.until)
+    subject = one_line(" ".join(filter(None, [*query.terms, query.period])), 100)
+    about = (f" for “{subject}”" if subject else "") + (f" in {field}" if field else "")
+    caveat = ""
+    if query.terms:
+        hits, caveat = await _search(repository, query, scope, limit)
+    elif field or query.period:
+        hits = await _browse(repository, scope, limit)
+    else:
+        hits = await recent_state(repository)
+    lines = _fit(_shared_fairly(_distinct(hits), limit), query.terms, min(room, MAX_ANSWER) - _FRAME)
+    if not lines:
+        return Answer(f"Nothing found{about} in this project's sessions.", 0)
+    heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
+    more = ["There is more: narrow the query, or name a field or a date."] if len(hits) > len(lines) else []
+    return Answer("\n\n".join([f"{heading}.{caveat} Times are local.", *lines, *more]), len(lines))
+
+
+async def _search(repository: Repository, query: Query, scope: Scope, limit: int) -> tuple[list[Hit], str]:
+    terms, caveat = query.telling_terms or query.terms, ""
+    hits, capped = await matches(repository.database, match_expression(terms), scope, limit)
+    if not hits and len(terms) > 1:
+        hits, capped = await matches(repository.database, match_expression(terms, joiner="OR"), scope, limit)
+        caveat = " None holds all the words; these hold some."
+    if capped:
+        caveat += f" Only the newest {RANKED_MATCHES:,} matches were ranked."
+    hits.sort(key=lambda hit: (hit.created_at, hit.seq), reverse=True)
+    hits.sort(key=_rank)
+    return hits, caveat
+
+
+def _rank(hit: Hit) -> tuple[int, float]:
+    field = hit.document.field
+    return _TIERS[field], -hit.relevance * _WEIGHTS.get(field, 1.0)
+
+
+async def _browse(repository: Repository, scope: Scope, limit: int) -> list[Hit]:
+    """With no words to rank by: the newest of each field in turn."""
+    fields = [scope.field] if scope.field else FIELDS
+    lists = [await newest(repository.database, replace(scope, field=field), limit * 4) for field in fields]
+    return [hits[place] for place in range(limit * 4) for hits in lists if place < len(hits)]
+
+
+def _distinct(hits: list[Hit]) -> list[Hit]:
+    """A fork restates its parent's whole plan. Each step appears once, in its latest state."""
+    steps = sorted(
+        (hit for hit in hits if hit.document.field == "plans"), key=lambda hit: (hit.created_at, hit.seq)
+    )
+    latest = {hit.document.key: hit for hit in steps}
+    return [hit for hit in hits if hit.document.field != "plans" or latest[hit.document.key] is hit]
+
+
+def _shared_fairly(hits: list[Hit], limit: int) -> list[Hit]:
+    """The best `limit` hits in their order, except that no session takes over half while others have any."""
+    taken: Counter[str] = Counter()
+    over = []
+    for place, hit in enumerate(hits):
+        taken[hit.session] += 1
+        over.append((taken[hit.session] > max(limit // 2, 1), place))
+    return [hits[place] for place in sorted(place for _, place in sorted(over)[:limit])]
+
+
+def _fit(hits: list[Hit], terms: list[str], room: int) -> list[str]:
+    """Snippets shrink so that the later hits, which may be other sessions', have room too."""
+    heads = [
+        f"[{hit.document.field}] session {hit.session[:8]} seq {hit.seq} · {local(hit.created_at)} · "
+        f"{one_line(hit.title, 40)}"
+        for hit in hits
+    ]
+    width = max(40, min(_SNIPPET, (room - sum(len(head) + 7 for head in heads)) // max(len(hits), 1)))
+    lines = []
+    for head, hit in zip(heads, hits, strict=True):
+        line = f"{head}\n  {snippet(hit.document.text, terms, width)}"
+        if (room := room - len(line) - 2) < 0:
+            break
+        lines.append(line)
+    return lines

@@ -1,0 +1,67 @@
+"""Tools for the model's own bookkeeping: `plan`, `scratchpad` and `memory`."""
+
+from typing import Any, get_args
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Memory, Plan, Scratchpad, Step, StepStatus
+from locac_tui.domain.text import flatten, listing, plural
+from locac_tui.tools.context import Output, ToolContext
+from locac_tui.tools.tool import array, choice, record, string, tool
+
+MAX_STEPS = 50
+MAX_SCRATCHPAD = 8_000
+MAX_MEMORIES = 40
+MAX_MEMORY = 500
+
+_STEP = record(
+    {"text": string("What to do.", 300), "status": choice("Where it stands.", get_args(StepStatus))},
+    ["text", "status"],
+)
+
+
+@tool(
+    """Set the audit's plan, which the auditor sees. Give the whole list each time, and keep a step's words when
+    its status changes. An audit with an open step is reported as incomplete.""",
+    steps=array("The steps, in order.", _STEP, MAX_STEPS),
+)
+async def plan(context: ToolContext, steps: list[dict[str, Any]]) -> Output:
+    made = Plan(tuple(Step(flatten(step["text"]), step["status"]) for step in steps))
+    if not all(step.text for step in made.steps):
+        raise LocacError("A step's `text` is blank. Say what the step is.")
+    summary = f"{len(steps) - len(made.open_steps)} of {len(steps)} done"
+    return Output(f"The plan is set: {summary}.", summary, [made])
+
+
+@tool(
+    """Your working notes: open suspicions, what is ruled out, where you are. They outlast a compaction. With
+    `text`, replaces them; without, reads them.""",
+    text=string("The new notes, whole.", MAX_SCRATCHPAD),
+)
+async def scratchpad(context: ToolContext, text: str | None = None) -> Output:
+    if text is None:
+        return Output(context.journal.state.scratchpad or "The scratchpad is empty.", "read")
+    return Output("The scratchpad is saved.", plural(len(text), "character"), [Scratchpad(text)])
+
+
+@tool(
+    """Lasting facts of this session, such as how authentication works or what the auditor put out of scope. They
+    outlast a compaction. With `key` and `text`, keeps one (empty text forgets it); without `text`, reads.""",
+    key=string("A short name for the fact.", 80),
+    text=string("The fact.", MAX_MEMORY),
+)
+async def memory(context: ToolContext, key: str = "", text: str | None = None) -> Output:
+    kept, key = context.journal.state.memory, flatten(key)
+    if text is None:
+        if key and key not in kept:
+            raise LocacError(
+                f"Nothing is kept under `{key}`. The keys are: {listing(list(kept), 40) or 'none'}."
+            )
+        lines = [f"{name}: {kept[name]}" for name in ([key] if key else kept)]
+        return Output("\n".join(lines) or "Nothing is kept yet.", plural(len(lines), "fact"))
+    if not key:
+        raise LocacError("Give a `key` to keep the text under.")
+    if text and key not in kept and len(kept) >= MAX_MEMORIES:
+        raise LocacError(
+            f"The memory is full at {MAX_MEMORIES} facts. Merge some, or forget one with empty text."
+        )
+    return Output("Kept." if text else "Forgotten.", "kept" if text else "forgotten", [Memory(key, text)])
