@@ -1,0 +1,124 @@
+"""Compaction: the model summarises the older entries, and the last few stay as they are."""
+
+from locac_tui.agent.asking import Asker, RunEnded
+from locac_tui.agent.context import Context, Message
+from locac_tui.agent.digest import digest
+from locac_tui.agent.prompts import summary_request
+from locac_tui.domain.log import Entry, text_block
+from locac_tui.domain.model import ProviderError, Reply
+from locac_tui.domain.text import clip_middle, fence, plural
+from locac_tui.domain.updates import Notice, Progress
+from locac_tui.store.journal import Journal
+
+WARN_AT = 0.75
+COMPACT_AT = 0.875
+TRIES = 3
+KEPT_ENTRIES = 8
+# Shares of what the window leaves beside the system prompt and the tools.
+_KEPT_SHARE = 0.25
+_PIECE_SHARE = 0.88
+_SUMMARY_SHARE = 0.12
+_DIGEST_SHARE = 0.15
+_MOST_CHARS = 32_000  # of a summary, and of a digest
+_SHORTEST_SUMMARY = 40
+
+
+class Compactor:
+    def __init__(self, journal: Journal, context: Context, asker: Asker) -> None:
+        self._journal, self._context, self._asker = journal, context, asker
+
+    async def compact(self, window: int, focus: str = "") -> None:
+        """Append a compaction; several, where the older entries are more than one request can hold."""
+        context, journal = self._context, self._journal
+        space = max(window - context.overhead, 1_000)
+        if not context.entries:
+            return
+        cut = self._cut(space)
+        keep_from = context.entries[cut].seq if cut < len(context.entries) else context.length
+        try:
+            while older := [entry for entry in context.entries if entry.seq < keep_from]:
+                journal.emit(Progress(f"compacting {plural(len(older), 'entry', 'entries')}"))
+                await journal.append(await self._summarise(older, keep_from, space, focus))
+                await context.catch_up(journal.line)
+        finally:
+            journal.emit(Progress(""))
+
+    def _cut(self, space: int) -> int:
+        """Where the kept entries begin. A result is never parted from its call."""
+        entries, size = self._context.entries, 0
+        cut = len(entries)
+        for at in range(len(entries) - 1, max(len(entries) - KEPT_ENTRIES, (len(entries) + 1) // 2) - 1, -1):
+            if (size := size + self._context.size_of(entries[at])) > space * _KEPT_SHARE:
+                break
+            if entries[at].kind != "result":
+                cut = at
+        return cut
+
+    async def _summarise(self, older: list[Entry], keep_from: int, space: int, focus: str) -> Entry:
+        room = int(space * _PIECE_SHARE) - (self._context.fixed_tokens - self._context.overhead)
+        longest = min(int(space * _SUMMARY_SHARE * 3), _MOST_CHARS)
+        instruction: Message = {"role": "user", "content": [text_block(summary_request(longest // 8, focus))]}
+        tries, forbid_tools, as_text = 0, False, False
+        while True:
+            piece, messages = self._piece(older, room, as_text)
+            try:
+                reply = await self._asker.ask(
+                    [*messages, instruction], shown=False, forbid_tools=forbid_tools
+                )
+            except ProviderError as error:
+                if error.fault == "too_long" and room > 1_000:
+                    room = min(room, sum(map(self._context.size_of, piece))) // 2
+                    continue
+                if error.fault == "signature" and not as_text:
+                    as_text = True
+                    continue
+                raise RunEnded("failed", f"The compaction failed. {error} The history is whole.") from error
+            summary = Entry("reply", reply.content).text.strip()
+            if not (problem := _problem(reply, summary)):
+                break
+            await self._asker.discard(reply.usage)
+            if (tries := tries + 1) == TRIES:
+                raise RunEnded(
+                    "failed", f"The compaction failed {TRIES} times: {problem}. The history is whole."
+                )
+            forbid_tools |= reply.stop_reason == "tool_use"
+            room //= 2 if reply.stop_reason == "model_context_window_exceeded" else 1
+            self._journal.emit(Notice(f"The summary was no use: {problem}. Asking again.", "warning"))
+        keep_from = older[len(piece)].seq if len(piece) < len(older) else keep_from
+        closing = await digest(
+            self._journal, piece, keep_from, min(int(space * _DIGEST_SHARE * 3), _MOST_CHARS)
+        )
+        opening = "[locac] Your own summary of the session so far:\n" + fence(
+            "summary", clip_middle(summary, longest)
+        )
+        meta = {
+            "keep_from": keep_from,
+            "headline": f"compacted: a summary stands for entries 0 to {keep_from - 1}",
+        }
+        return Entry(
+            "compaction", [text_block(opening), text_block(closing)], meta | self._asker.paid(reply.usage)
+        )
+
+    def _piece(self, older: list[Entry], room: int, as_text: bool) -> tuple[list[Entry], list[Message]]:
+        """The first whole rounds that fit in `room` tokens, and the messages that show them."""
+        ends = [at for at in range(1, len(older) + 1) if at == len(older) or older[at].kind != "result"]
+        fitting, size = 0, 0
+        for end in ends:
+            if (size := size + sum(map(self._context.size_of, older[fitting:end]))) > room:
+                break
+            fitting = end
+        piece = older[: fitting or ends[0]]
+        if fitting and not as_text:
+            # A prefix of the last request, so the prompt cache can serve it.
+            return piece, self._context.messages_of(piece)
+        text = "\n\n".join(f"[{entry.kind}: {entry.gist}]\n{entry.text}" for entry in piece)
+        block = text_block(fence("transcript", clip_middle(text, max(room, 1_000))))
+        return piece, [*self._context.messages_of([]), {"role": "user", "content": [block]}]
+
+
+def _problem(reply: Reply, summary: str) -> str:
+    if reply.stop_reason == "tool_use":
+        return "the model called a tool instead of summarising"
+    if reply.stop_reason not in ("end_turn", "stop_sequence"):
+        return f"the summary stopped early ({reply.stop_reason})"
+    return "the summary was empty or nearly so" if len(summary) < _SHORTEST_SUMMARY else ""

@@ -1,0 +1,222 @@
+"""The loop: ask the model, store its reply, answer its calls, and again until it is done."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby
+
+from locac_tui.agent import prompts
+from locac_tui.agent.asking import TRIES_AT_FIRST, Asker, RunEnded, retrying
+from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor
+from locac_tui.agent.context import Context, estimate
+from locac_tui.config.settings import MIN_WINDOW
+from locac_tui.domain import log
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Briefing
+from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.domain.model import Provider, ProviderError, Reply
+from locac_tui.domain.paths import spell
+from locac_tui.domain.session import Run
+from locac_tui.domain.stopping import Stopped, Stopper
+from locac_tui.domain.text import one_line
+from locac_tui.domain.updates import Changed, Notice, ToolStarted
+from locac_tui.domain.usage import Meter
+from locac_tui.store.errors import StoreError
+from locac_tui.store.journal import Journal
+from locac_tui.tools import registry
+from locac_tui.tools.context import MAX_OUTPUT, Permissions, ToolContext
+from locac_tui.tools.workbench import Workbench
+
+OVERHEAD = estimate([prompts.SYSTEM, registry.DEFINITIONS])
+SETBACKS = 3  # cut replies, or requests that were too long, in a row
+PARALLEL_READS = 8
+_USABLE = ("end_turn", "stop_sequence", "tool_use", "max_tokens")
+
+
+@dataclass(slots=True)
+class Agent:
+    """One piece of work on a session: a run, or a compaction on demand."""
+
+    journal: Journal
+    bench: Workbench
+    provider: Provider
+    permissions: Permissions
+    meter: Meter
+    stopper: Stopper
+
+    async def run(self) -> Run:
+        """Answer what the log ends with. However that ends, the log is left balanced."""
+        try:
+            await self.brief()
+            await _Loop(self, *await self._prepare()).go()
+            run = Run("finished")
+        except Stopped:
+            run = Run("interrupted", self.stopper.reason)
+        except RunEnded as ended:
+            run = Run(ended.status, ended.reason)
+        except StoreError:
+            raise
+        except LocacError as error:
+            run = Run("failed", str(error))
+        return run
+
+    async def compact(self, focus: str) -> None:
+        """It records no run: a compaction must not make an interrupted audit look finished."""
+        context, asker = await self._prepare()
+        if not any(entry.kind == "reply" for entry in context.entries):
+            raise LocacError("There is nothing to compact yet.")
+        try:
+            await Compactor(self.journal, context, asker).compact(self.meter.window, focus)
+        except RunEnded as ended:
+            raise LocacError(ended.reason) from None
+        finally:
+            self.meter.context, self.meter.warned = context.tokens, False
+
+    async def _prepare(self) -> tuple[Context, Asker]:
+        journal, settings, stopper = self.journal, self.bench.settings, self.stopper
+        name = journal.session.model
+        model = await retrying(
+            journal, stopper, lambda: stopper.guard(self.provider.describe(name)), TRIES_AT_FIRST
+        )
+        effort = settings.effort
+        if effort and model.efforts is not None and effort not in model.efforts:
+            journal.emit(
+                Notice(f"{name} has no effort level `{effort}`, so it works at its default.", "warning")
+            )
+            effort = None
+        if not (model.reported or settings.context_window or self.meter.window):
+            said = f"The server does not say how large {name}'s window is, so locac assumes {model.window:,} tokens."
+            journal.emit(Notice(f"{said} Set it with --context-window.", "warning"))
+        self.meter.window = model.window_under(settings.context_window)
+        context = await stopper.guard(Context.load(journal.line, prompts.HARNESS, OVERHEAD))
+        return context, Asker(journal, self.provider, model, effort, self.meter, stopper)
+
+    async def brief(self) -> None:
+        """Tell the model whatever of its circumstances has changed, then all that waits in the inbox."""
+        mode, places = self.permissions.mode, self.bench.locations
+        briefing = Briefing(date.today().isoformat(), spell(str(places.target)), mode)
+        if briefing != self.journal.state.briefing:
+            headline = f"{briefing.date} · {places.target_name} · {mode}"
+            await self.journal.append(
+                log.note("briefing", headline, prompts.briefing_text(briefing, mode), [briefing])
+            )
+        await self.journal.deliver()
+
+
+class _Loop:
+    def __init__(self, agent: Agent, context: Context, asker: Asker) -> None:
+        self._agent, self._context, self._asker = agent, context, asker
+        self._journal, self._meter = agent.journal, agent.meter
+        self._began = agent.journal.line.length - 1
+        self._thinking_dropped = False
+
+    async def go(self) -> None:
+        cut_replies = 0
+        while True:
+            reply = await self._next_reply()
+            meta = {
+                "stop_reason": reply.stop_reason,
+                "harness": prompts.HARNESS,
+                "window": self._meter.window,
+                **self._asker.paid(reply.usage),
+            }
+            entry = await self._store(Entry("reply", reply.content, meta))
+            self._measure()
+            await self._answer(entry.calls)
+            cut_replies = cut_replies + 1 if reply.cut_call or reply.stop_reason == "max_tokens" else 0
+            if cut_replies:
+                headline = (
+                    f"The reply was cut{f'; its {reply.cut_call} call did not run' if reply.cut_call else ''}"
+                )
+                await self._store(log.note("cut", headline, prompts.CUT_REPLY, warning=True))
+                if cut_replies == SETBACKS:
+                    raise RunEnded("failed", f"{SETBACKS} replies in a row were cut. Ask for smaller steps.")
+            elif not entry.calls and not self._journal.prompted:
+                return
+
+    async def _next_reply(self) -> Reply:
+        overflows = 0
+        while True:
+            self._agent.stopper.check()
+            await self._agent.brief()
+            await self._context.catch_up(self._journal.line)
+            await self._make_room(forced=overflows > 0)
+            limit = None
+            try:
+                reply = await self._asker.ask(self._context.messages)
+            except ProviderError as error:
+                if error.fault == "signature" and not self._thinking_dropped:
+                    self._thinking_dropped = True
+                    headline = "The service rejected the earlier thinking; it is left out from here on"
+                    await self._store(log.note("thinking", headline, prompts.THINKING_DROPPED, floor=True))
+                    continue
+                if error.fault != "too_long":
+                    raise
+                limit = error.limit
+            else:
+                if reply.stop_reason in _USABLE:
+                    return reply
+                await self._asker.discard(reply.usage)
+                if reply.stop_reason != "model_context_window_exceeded":
+                    stop = one_line(reply.stop_reason, 60)
+                    raise RunEnded("failed", f"The reply ended with `{stop}`, so none of it was kept or run.")
+            if (overflows := overflows + 1) > SETBACKS:
+                raise RunEnded(
+                    "failed", "The request is too long even after compacting. Set --context-window."
+                )
+            self._meter.window = max(min(self._meter.window, limit or self._context.tokens), MIN_WINDOW)
+
+    async def _make_room(self, *, forced: bool) -> None:
+        meter = self._meter
+        if self._measure() >= COMPACT_AT or forced:
+            await Compactor(self._journal, self._context, self._asker).compact(meter.window)
+            meter.warned = False
+            self._measure()
+
+    def _measure(self) -> float:
+        """How full the window is. The auditor is warned once on the way to each compaction."""
+        meter = self._meter
+        meter.context = self._context.tokens
+        share = meter.context / meter.window
+        if WARN_AT <= share < COMPACT_AT and not meter.warned:
+            meter.warned = True
+            said = (
+                f"The context is {share:.0%} full. At {COMPACT_AT:.1%} the older entries will be summarised."
+            )
+            self._journal.emit(Notice(said, "warning"))
+        self._journal.emit(Changed())
+        return share
+
+    async def _answer(self, calls: Sequence[ToolCall]) -> None:
+        """Neighbouring reads run together; all else runs alone. Results are stored in the calls' order."""
+        agent, slots = self._agent, asyncio.Semaphore(PARALLEL_READS)
+        room = max(2_500, min(MAX_OUTPUT, self._meter.window // 2))
+
+        async def run(call: ToolCall) -> Entry:
+            async with slots:
+                self._journal.emit(ToolStarted(call))
+                return await registry.answer(
+                    ToolContext(
+                        self._journal, agent.bench, agent.permissions, agent.stopper, call, room, self._began
+                    )
+                )
+
+        for together, group in groupby(calls, registry.only_reads):
+            if not together:
+                for call in group:
+                    await self._store(await run(call))
+                continue
+            tasks = [asyncio.create_task(run(call)) for call in group]
+            try:
+                for task in tasks:
+                    await self._store(await task)
+            finally:
+                for task in tasks:
+                    task.cancel()
+
+    async def _store(self, entry: Entry) -> Entry:
+        [stored] = await self._journal.append(entry)
+        if stored.seq == self._context.length:
+            self._context.add(stored)
+        return stored
