@@ -1,0 +1,71 @@
+"""Skills: audit playbooks in the `SKILL.md` convention, from the package and the user's settings folder."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from locac_tui.config.locations import skills_folder
+from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.paths import spell
+from locac_tui.domain.text import decode_marked, flatten, nearest, one_line
+
+MAX_SKILL_BYTES = 64_000
+_SHIPPED = Path(__file__).parents[1] / "skills"
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    name: str
+    description: str
+    text: str
+    own: bool  # the user's, not the package's
+
+
+def load_skills() -> tuple[list[Skill], list[str]]:
+    """The skills by name, and what is wrong with any that cannot be used. The user's replace the package's."""
+    skills, problems = {}, []
+    for folder in (_SHIPPED, skills_folder()):
+        for path in sorted(folder.glob("*/SKILL.md")):
+            try:
+                skill = _read(path, own=folder is not _SHIPPED)
+                skills[skill.name] = skill
+            except (OSError, ValueError) as error:
+                why = "it is not UTF-8" if isinstance(error, UnicodeError) else reason_of(error)
+                problems.append(f"The skill {path} was left out: {why}.")
+    return sorted(skills.values(), key=lambda skill: skill.name), problems
+
+
+def find_skill(name: str) -> Skill:
+    """By its name, or a unique start of it."""
+    skills, wanted = {skill.name: skill for skill in load_skills()[0]}, name.strip().lower()
+    starting = [each for each in skills if each.startswith(wanted)]
+    if wanted in skills or len(starting) == 1:
+        return skills[wanted if wanted in skills else starting[0]]
+    near = nearest(wanted, skills)
+    hint = f"Did you mean `{near}`?" if near else "`locac skills` lists them."
+    raise LocacError(f"There is no skill `{one_line(name, 60)}`. {hint}")
+
+
+def _read(path: Path, *, own: bool) -> Skill:
+    if not path.is_file() or path.stat().st_size > MAX_SKILL_BYTES:
+        raise ValueError(f"it must be a plain file of at most {MAX_SKILL_BYTES:,} bytes")
+    text = re.sub(r"\r\n?", "\n", decode_marked(path.read_bytes()))
+    if not (parts := _FRONT_MATTER.match(text)):
+        raise ValueError("it must start with `name` and `description` between two lines of ---")
+    description, body = _field(parts[1], "description"), parts[2].strip()
+    if not (description and body):
+        raise ValueError("it has no text" if description else "it has no `description`")
+    name = _field(parts[1], "name") or spell(path.parent.name)
+    return Skill(name.lower().replace(" ", "-")[:64], description, body, own)
+
+
+def _field(front_matter: str, key: str) -> str:
+    """A YAML scalar, plain, quoted or folded over indented lines."""
+    found = re.search(
+        rf"^{key}[ \t]*:[ \t]*(?:[>|][-+]?[ \t]*$)?(.*(?:\n+[ \t].*)*)", front_matter, re.MULTILINE
+    )
+    value = flatten(found[1]) if found else ""
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+        return value[1:-1].replace("''" if value[0] == "'" else '\\"', value[0])
+    return value

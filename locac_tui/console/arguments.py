@@ -1,0 +1,171 @@
+"""The command line. Flags may stand before or after the command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from locac_tui import __version__
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import MODES, SEVERITIES
+from locac_tui.domain.text import nearest, one_line
+from locac_tui.service.invocation import Invocation
+
+COMMANDS = {
+    "[PROMPT]": "Start a session: the app on a terminal, plain text off one",
+    "-c [PROMPT]": "Continue the most recently updated session",
+    "resume ID [PROMPT]": "Continue that session; any unique start of its id will do",
+    "--session FILE [PROMPT]": "Import a JSONL session and continue it",
+    "sessions": "List the sessions, most recently updated first",
+    "sessions rename ID WORDS…": "Retitle a session",
+    "sessions delete ID": "Delete a session that has no forks",
+    "fork ID SEQ": "Branch a session after that step, or at `start`",
+    "export ID": "Write a session as JSONL, or a report of it",
+    "import FILE…": "Store JSONL sessions and print their ids",
+    "config": "Show each setting and where it comes from",
+    "config set KEY VALUE": "Change a setting in the settings file",
+    "config unset KEY": "Return a setting to its default",
+    "skills": "List the audit playbooks",
+    "selftest": "Check that this machine is set up",
+}
+_NAMES = ("resume", "sessions", "fork", "export", "import", "config", "skills", "selftest")
+_RESERVED = ("web", "eval")
+_SETTINGS = ("model", "effort", "max_tokens", "context_window", "mode")
+_ONLY_WITH = {
+    "format": "export",
+    "output": "export",
+    "restore_files": "fork",
+    "live": "selftest",
+    **dict.fromkeys(("continues", "session_file", "demo", "leads", "fail_on", "json", "tui"), "run"),
+}
+_EXITS = (
+    "exit codes: 0 finished; 1 error, bad usage or a refusal; 2 budget spent; 3 --fail-on; 130 interrupted"
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # argparse would exit with 2, which here means a spent budget.
+        raise LocacError(f"{one_line(message, 300)}. See `locac --help`.")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    commands = "\n".join(f"  locac {usage:<27}{about}" for usage, about in COMMANDS.items())
+    parser = _Parser(
+        prog="locac",
+        usage="locac [FLAGS] [PROMPT | COMMAND …]",
+        description=f"Audit a repository for security flaws with Claude.\n\ncommands:\n{commands}",
+        epilog=_EXITS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add("--version", action="version", version=f"locac {__version__}")
+    add("--demo", action="store_true", help="try the app on a sample project, with no key")
+    add("-c", "--continue", dest="continues", action="store_true", help="continue the latest session")
+    add("--session", dest="session_file", metavar="FILE", help="import a JSONL session and continue it")
+    add("--cwd", metavar="DIR", help="the target (default: the current folder)")
+    add("--db", metavar="PATH", help="the database (default: under LOCAC_HOME)")
+    add("--model", metavar="ID", help="a resumed session keeps its model unless this is given")
+    add("--effort", metavar="LEVEL", help="low, medium, high, xhigh or max")
+    add("--max-tokens", metavar="N", help="the budget of one run (default: 2,000,000)")
+    add("--context-window", metavar="N", help="a smaller window, or that of a server which reports none")
+    add(
+        "--mode",
+        metavar="|".join(MODES),
+        help="for edits and commands (default: ask in the app, else read-only)",
+    )
+    add("--no-sandbox", action="store_true", help="let auto mode run commands where no sandbox works")
+    front = parser.add_mutually_exclusive_group().add_argument
+    front("--tui", action="store_true", help="force the app")
+    front("--no-tui", action="store_true", help="force plain text: the answer on stdout, progress on stderr")
+    add("--json", action="store_true", help="print JSONL records as they are stored")
+    add("--leads", action="append", metavar="FILE", help="add a scanner's SARIF results as leads to check")
+    add("--fail-on", choices=SEVERITIES, metavar="SEVERITY", help="exit 3 if a finding at or above it stands")
+    add("--restore-files", action="store_true", help="fork: take the files back to the step too")
+    add(
+        "--format",
+        choices=("jsonl", "md", "sarif"),
+        help="export: the format (default: by -o's ending, or jsonl)",
+    )
+    add("-o", "--output", metavar="FILE", help="export: write here instead of to stdout")
+    add("--live", action="store_true", help="selftest: also send one tiny request to the model")
+    return parser
+
+
+def parse(argv: Sequence[str]) -> Invocation:
+    parser = build_parser()
+    # What follows `--` is never a flag; and with nothing before it, never a command.
+    cut = list(argv).index("--") if "--" in argv else len(argv)
+    given, literal = vars(parser.parse_intermixed_args(argv[:cut])), list(argv[cut + 1 :])
+    words = given.pop("words")
+    command = _command(words, continuing=bool(given["continues"] or given["session_file"]))
+    words = [*(words[1:] if command else words), *literal]
+    for name, wanted in _ONLY_WITH.items():
+        if given[name] and wanted != ("run" if command in ("", "resume") else command):
+            flag = next(action.option_strings[-1] for action in parser._actions if action.dest == name)
+            raise LocacError(f"{flag} goes only with {'a run' if wanted == 'run' else f'`locac {wanted}`'}.")
+    if empty := [name for name in ("cwd", "db", "session_file", "output") if given[name] == ""]:
+        raise LocacError(f"--{empty[0].removesuffix('_file')} needs a path, and was given an empty one.")
+    tui, no_tui = given.pop("tui"), given.pop("no_tui")
+    settings = {name: given.pop(name) for name in _SETTINGS}
+    fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    fields["leads"] = tuple(given["leads"] or ())
+    invocation = Invocation(**fields, settings=settings)
+    if command not in ("", "resume"):
+        return replace(invocation, command=command, words=tuple(words))
+    if tui and invocation.json:
+        raise LocacError("--tui and --json cannot go together. Choose one.")
+    in_app = tui or not (no_tui or invocation.json or not _on_terminal())
+    return _run(replace(invocation, in_app=in_app), words, resuming=command == "resume")
+
+
+def _command(words: list[str], *, continuing: bool) -> str:
+    """The command that the words start with, or "" if they are a prompt."""
+    if not words or continuing:
+        return ""
+    first = words[0]
+    if first in _NAMES:
+        return first
+    if first in _RESERVED:
+        raise LocacError(
+            f"`{first}` is reserved for a later release. To send it as a prompt: locac -- {first}"
+        )
+    # `locac sesions` or `locac resmue 3f2a` must not start a paid run.
+    like_a_command = len(words) == 1 or words[1] in ("rename", "delete", "set") or _is_like_an_id(words[1])
+    if like_a_command and (near := nearest(first.lower(), (*_NAMES, "help", "demo", "version"), 0.75)):
+        meant = near if near in _NAMES else f"--{near}"
+        word = one_line(first, 40)
+        raise LocacError(
+            f"`{word}` is no command. Did you mean `locac {meant}`? To send it as a prompt: locac -- {word}"
+        )
+    return ""
+
+
+def _is_like_an_id(word: str) -> bool:
+    return len(word) >= 4 and all(character in "0123456789abcdef-" for character in word)
+
+
+def _run(invocation: Invocation, words: list[str], *, resuming: bool) -> Invocation:
+    session = words.pop(0) if resuming and words else ""
+    invocation = replace(invocation, resume=session, prompt=" ".join(words) if "".join(words).strip() else "")
+    if resuming + invocation.continues + bool(invocation.session_file) + invocation.demo > 1:
+        raise LocacError("Choose one of -c, resume, --session and --demo.")
+    if invocation.demo and (invocation.cwd or invocation.db):
+        raise LocacError("--demo has its own temporary target and store, so it takes no --cwd or --db.")
+    if resuming and not (session and (invocation.prompt or invocation.in_app)):
+        raise LocacError('resume needs an id and a prompt (or --tui): locac resume <id> "<prompt>"')
+    if invocation.demo and not invocation.in_app:
+        raise LocacError("The demo is the full-screen app, so it needs a terminal.")
+    if not (invocation.prompt or invocation.in_app):
+        if invocation.continues:
+            raise LocacError('continue needs a prompt (or --tui): locac -c "<prompt>"')
+        usage = "--session FILE " if invocation.session_file else ""
+        raise LocacError(f'As plain text locac needs a prompt (or --tui): locac {usage}"<prompt>"')
+    return invocation
+
+
+def _on_terminal() -> bool:
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))

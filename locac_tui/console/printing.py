@@ -1,0 +1,55 @@
+"""All plain-text output. Whatever could steer a terminal is spelled out first."""
+
+import errno
+import os
+import sys
+from contextlib import suppress
+from typing import TextIO
+
+from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.text import visible
+
+
+class ReaderGone(Exception):
+    """Standard output was closed, as `head` does."""
+
+
+def write(text: str) -> None:
+    """To standard output, as UTF-8 whatever the locale. `text` must be safe already."""
+    try:
+        _write(sys.stdout, text)
+    except OSError as error:
+        _silence(sys.stdout)
+        if error.errno in (errno.EPIPE, errno.EIO):
+            raise ReaderGone from None
+        raise LocacError(f"Cannot write the output: {reason_of(error)}.") from None
+
+
+def show(text: str) -> None:
+    write(visible(text.replace("\r\n", "\n")) + "\n")
+
+
+def say(text: str, end: str = "\n") -> None:
+    """To standard error: progress and errors. With nobody to read it, the work goes on."""
+    try:
+        _write(sys.stderr, visible(text) + end)
+    except OSError:
+        _silence(sys.stderr)
+
+
+def show_progress(done: int, size: int) -> None:
+    """Of reading a file, on a terminal only."""
+    if size > 1_000_000 and sys.stderr.isatty():
+        say("", f"\rimporting: {100 * done // size}%" if done < size else "\r\x1b[K")
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    if stream is not None:
+        stream.buffer.write(text.encode(errors="replace"))
+        stream.buffer.flush()
+
+
+def _silence(stream: TextIO) -> None:
+    """Or Python would report the same error again on exit."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

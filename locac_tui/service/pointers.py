@@ -1,0 +1,75 @@
+"""What start-up says of other stores. It opens and adopts none of them."""
+
+import json
+import os
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from locac_tui.config.locations import Locations
+
+_MARKER = "target.json"
+_NAMES = 200
+
+
+def pointers(locations: Locations, *, has_sessions: bool) -> list[str]:
+    said = []
+    legacy = locations.target / ".lecter" / "sessions.db"
+    if os.path.isfile(legacy) and os.path.realpath(legacy) != str(locations.database):
+        said.append(
+            f"This older store stays shut, as the target could have written it. Open it: locac --db {_quoted(legacy)}"
+        )
+    if locations.database.is_relative_to(locations.target) and not locations.has_own_database:
+        said.append(f"The database {locations.database} is inside the target, which could have rewritten it.")
+    if locations.has_own_database and not has_sessions and (earlier := _earlier_store(locations)):
+        said.append(_moved(locations, *earlier))
+    return said
+
+
+def leave_marker(locations: Locations) -> None:
+    """Note what the target looks like, so that its store can be recognised after a move."""
+    if locations.has_own_database:
+        with suppress(OSError):
+            (locations.project / _MARKER).write_text(json.dumps(_looks(locations.target)))
+
+
+def _looks(target: Path) -> dict[str, Any]:
+    status = target.stat()
+    names = sorted(os.listdir(target))[:_NAMES]
+    return {"path": str(target), "inode": [status.st_dev, status.st_ino], "names": names}
+
+
+def _earlier_store(locations: Locations) -> tuple[Path, str] | None:
+    """The store whose own target is gone, and looked most like this one."""
+    found = []
+    for marker in locations.project.parent.glob(f"*/{_MARKER}"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            then = json.loads(marker.read_text())
+            if marker.parent == locations.project or os.path.isdir(then["path"]):
+                continue
+            now = _looks(locations.target)
+            names, others = set(then["names"]), set(now["names"])
+            shared = len(names & others) / max(len(names | others), 1)
+            clues = (then["inode"] == now["inode"]) + (Path(then["path"]).name == locations.target.name)
+            if (marker.parent / "sessions.db").exists() and (
+                (clues and shared >= 0.5) or clues == 2 or (shared >= 0.9 and len(names) >= 4)
+            ):
+                found.append((clues + shared, marker.parent, then["path"]))
+    return max(found)[1:] if found else None
+
+
+def _moved(locations: Locations, folder: Path, target: str) -> str:
+    here = _quoted(locations.project)
+    aside = (
+        f"mv {here} {_quoted(Path(f'{locations.project}.unused'))} && " if locations.project.exists() else ""
+    )
+    return (
+        f"An earlier store looks like this project's: it was made for {target}, which is gone.\n"
+        f"Open it: locac --db {_quoted(folder / 'sessions.db')}\n"
+        f"Or quit and move it, snapshots too: {aside}mv {_quoted(folder)} {here}"
+    )
+
+
+def _quoted(path: Path) -> str:
+    return shlex.quote(str(path))

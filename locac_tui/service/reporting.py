@@ -1,0 +1,100 @@
+"""What leaves locac: reports and JSONL."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from locac_tui.audit.commit import head_commit
+from locac_tui.audit.coverage import Coverage, measure
+from locac_tui.audit.report import Report
+from locac_tui.audit.wording import places_of
+from locac_tui.config.locations import absolute
+from locac_tui.domain.clock import now
+from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.facts import Lead, Read
+from locac_tui.domain.model import SCRIPTED_MODEL
+from locac_tui.domain.session import Session
+from locac_tui.domain.state import standing_verdict
+from locac_tui.domain.usage import cost
+from locac_tui.interchange.export import export_lines
+from locac_tui.service.branches import changed_files
+from locac_tui.service.project import Project
+from locac_tui.store.line import Line
+
+FORMATS = ("md", "sarif", "jsonl")
+_REQUESTS = 200
+
+
+async def coverage_of(project: Project, line: Line) -> Coverage:
+    reads = [read for _, read in await line.facts(Read)]
+    return await asyncio.to_thread(measure, project.bench.target, reads)
+
+
+async def report_of(project: Project, session: Session) -> Report:
+    repository, line = project.repository, await project.repository.line(session.id)
+    state, spend = await line.state(), await repository.spend(session.id)
+    cases = state.cases()
+    verdicts = {label: standing_verdict(given) for label, given in state.verdicts.items()}
+    prompts = [*await line.page(0, 1), *reversed(await line.latest("prompt", _REQUESTS, start=1))]
+    inherited = await line.until(session.boundary).latest("reply")
+    models = sorted({*spend, *(reply.meta.get("model", "") for reply in inherited)} - {""}) or [session.model]
+    return Report(
+        session=session,
+        target_name=project.locations.target_name,
+        commit=await asyncio.to_thread(head_commit, project.locations.target),
+        requests=[entry.text for entry in prompts if entry.kind == "prompt"],
+        runs=await repository.runs(line),
+        plan=state.plan,
+        cases=cases,
+        places=await asyncio.to_thread(places_of, project.bench.target, cases),
+        leads=[lead for _, lead in await line.facts(Lead)],
+        lead_verdicts={label: verdict for label, verdict in verdicts.items() if verdict and label[0] == "L"},
+        coverage=await coverage_of(project, line),
+        models=models,
+        spend=spend,
+        cost=cost(spend, project.settings.prices),
+        inherited=session.boundary >= 0,
+        changed_files=await changed_files(line),
+        scripted=SCRIPTED_MODEL in (session.model, *models),
+        generated_at=now(),
+    )
+
+
+async def exported(project: Project, session: Session, format: str) -> AsyncIterator[str]:
+    if format == "jsonl":
+        async for line in export_lines(project.repository, session):
+            yield line
+        return
+    from locac_tui.audit.markdown import markdown_report
+    from locac_tui.audit.sarif import sarif_report
+
+    write = markdown_report if format == "md" else sarif_report
+    yield await asyncio.to_thread(write, await report_of(project, session))
+
+
+async def export_to(project: Project, session: Session, format: str, path: Path) -> None:
+    """The file appears whole or not at all. A symlink of that name is replaced: the target may have set it."""
+    place = absolute(path.parent) / path.name
+    if any(absolute(place).is_relative_to(own) for own in project.locations.store_paths):
+        raise LocacError(f"{path} belongs to locac's store. Export to another place.")
+    # A pipe or a device, such as /dev/stdout, cannot be replaced.
+    direct = str(path.parent) in ("/dev", "/dev/fd") or (not place.is_symlink() and place.is_fifo())
+    draft = place if direct else place.with_name(f".locac-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("w" if direct else "x", encoding="utf-8", errors="replace", newline="") as file:
+            async for text in exported(project, session, format):
+                file.write(text)
+        if not direct:
+            draft.replace(place)
+    except OSError as error:
+        raise LocacError(f"Cannot write {path}: {reason_of(error)}.") from None
+    finally:
+        if not direct and os.path.lexists(draft):
+            draft.unlink()
+
+
+def format_of(name: str) -> str:
+    """The format that a file's ending names, or ""."""
+    endings = {".md": "md", ".markdown": "md", ".sarif": "sarif", ".sarif.json": "sarif", ".jsonl": "jsonl"}
+    return next((format for ending, format in endings.items() if name.lower().endswith(ending)), "")

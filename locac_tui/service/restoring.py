@@ -1,0 +1,181 @@
+"""Taking the files back: a rollback, or the files of a fork or of another branch."""
+
+import asyncio
+from dataclasses import dataclass
+
+from locac_tui.domain import log
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.log import Event
+from locac_tui.domain.text import fence, listing, one_line, plural
+from locac_tui.service.drift import differences, record_files
+from locac_tui.service.live import LiveSession
+from locac_tui.service.timeline import Point, change_after, files_beside, last_files, outside_changes
+from locac_tui.tools.changing import sendable
+from locac_tui.workspace.snapshots.model import FileChange, Restored, Snapshot
+
+_DIFFS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What a rollback would do."""
+
+    changes: list[FileChange]
+    by_others: set[str]  # paths whose changes were not, or not only, the agent's
+    unrestorable: list[tuple[str, str]]
+    diffs: dict[str, str]  # for the first files
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """The files of a step or a branch, where they differ from those on disk."""
+
+    snapshot: str
+    what: str
+    changes: list[FileChange]
+
+
+def find_point(points: list[Point], text: str) -> Point:
+    """By its number, or by the start of its id."""
+    word = text.strip().lower()
+    if not points:
+        raise LocacError("There is nothing to roll back: no files were changed in this session.")
+    if word.isascii() and word.isdigit() and len(word) < 4 and 1 <= int(word) <= len(points):
+        return points[int(word) - 1]
+    found = {each.id: each for point in points for each in (*point.steps, point) if each.id.startswith(word)}
+    if len(word) >= 4 and len(found) == 1:
+        return found.popitem()[1]
+    raise LocacError(
+        f"There is no snapshot `{one_line(text, 40)}`. Give a number from 1 to {len(points)}, or the start of an id."
+    )
+
+
+async def preview(live: LiveSession, point: Point, now: Snapshot) -> Preview:
+    snapshots = live.project.bench.snapshots
+    since = [event for event in await live.journal.line.snapshots() if event.id >= point.event.id]
+    gaps = outside_changes([*since, Event("snapshot", {"id": now.id, "tree": now.tree, "reason": "seen"})])
+
+    def compare() -> Preview:
+        changes = snapshots.changes(now.id, point.id)
+        pairs = [(a.data["id"], b.data["id"]) for a, b in gaps]
+        others = {
+            each.path for pair in pairs if all(map(snapshots.has, pair)) for each in snapshots.changes(*pair)
+        }
+        changes.sort(key=lambda change: change.path not in others)
+        diffs = {change.path: snapshots.diff(now.id, point.id, change.path) for change in changes[:_DIFFS]}
+        return Preview(changes, others, snapshots.unrestorable(now.id, point.id), diffs)
+
+    return await asyncio.to_thread(compare)
+
+
+async def roll_back(live: LiveSession, point: Point) -> Restored:
+    what = f"snapshot {point.id[:8]}, from before “{one_line(point.label, 60)}”"
+    return await _restore(live, point.id, what, "rollback")
+
+
+async def offer_on_fork(fork: LiveSession, *, only_if_changed_later: bool = True) -> Offer | None:
+    """The files of the step at which `fork` branched."""
+    repository, session = fork.project.repository, fork.session
+    parent = await repository.get(session.parent or "")
+    if only_if_changed_later and not (parent and await change_after(repository, parent, session.boundary)):
+        return None
+    step = f"step {session.boundary}" if session.boundary >= 0 else "the start"
+    return await _offer(fork, await last_files(repository, session), f"the files of {step}")
+
+
+async def offer_on_switch(live: LiveSession, left: LiveSession) -> Offer | None:
+    """The files of the session that is being switched to."""
+    if live.read_only:
+        return None
+    repository = live.project.repository
+    known = await (
+        files_beside(repository, live.session, left.session)
+        if left.journal.saved
+        else last_files(repository, live.session)
+    )
+    return await _offer(live, known, f"the files of session {live.session.short_id}")
+
+
+async def leave(live: LiveSession) -> None:
+    """Keep the files of a session that is being left, hand edits too, so that a switch back can offer them."""
+    if live.files_are_own and live.journal.saved and not live.read_only:
+        known = await last_files(live.project.repository, live.session)
+        if known is None or await differences(live, known):
+            await record_files(live, "seen")
+
+
+async def accept(live: LiveSession, offer: Offer) -> Restored:
+    return await _restore(live, offer.snapshot, offer.what, "arrive")
+
+
+async def decline_on_fork(fork: LiveSession, offer: Offer) -> None:
+    await record_files(fork, "seen")
+    count = plural(len(offer.changes), "file differs", "files differ")
+    names = fence("files", sendable(fork.project.bench.target, offer.changes, kinds=False))
+    await fork.note(
+        log.note(
+            "files",
+            f"The files stay as they are; {count} from {offer.what}",
+            "This session branched from an earlier step, but the auditor left the files as they are. These hold "
+            f"changes from the abandoned attempt, so read them again:\n{names}",
+            warning=True,
+        )
+    )
+
+
+async def _offer(live: LiveSession, known: Event | None, what: str) -> Offer | None:
+    changes = await differences(live, known, to_restore=True)
+    return Offer(known.data["id"], what, changes) if known and changes else None
+
+
+async def _restore(live: LiveSession, snapshot: str, what: str, reason: str) -> Restored:
+    """A snapshot comes first, so that the restore can itself be rolled back."""
+    snapshots = live.project.bench.snapshots
+    if not snapshots.has(snapshot):
+        raise LocacError(
+            f"Snapshot {snapshot[:8]} is unavailable: it was taken on another machine, or deleted."
+        )
+
+    async def job() -> Restored:
+        lock = live.target_lock()
+        if not await lock.acquire():
+            raise LocacError(
+                "Another locac is in the middle of a run on this target. Restore when it has ended."
+            )
+        try:
+            label = f"the rollback to {snapshot[:8]}" if reason == "rollback" else f"restoring {what}"
+            now = await record_files(live, reason, label)
+            live.progress("restoring files")
+            done = await asyncio.to_thread(snapshots.restore, snapshot, now.id)
+            lost = dict([*await asyncio.to_thread(snapshots.unrestorable, now.id, snapshot), *done.problems])
+            restored = Restored(done.changed, list(lost.items()))
+            live.files_are_own = True
+            await live.journal.post(_note_of(live, restored, what))
+            await record_files(live, "restored")
+            return restored
+        finally:
+            live.progress("")
+            lock.release()
+
+    return await live.work(job)
+
+
+def problems_in_words(restored: Restored) -> str:
+    return "Not restored: " + listing([f"{path} ({why})" for path, why in restored.problems])
+
+
+def _note_of(live: LiveSession, restored: Restored, what: str) -> log.Entry:
+    target = live.project.bench.target
+    names = listing([change.path for change in restored.changed], 3)
+    headline = f"Restored {plural(len(restored.changed), 'file')} ({names or 'none differed'}) to {what}"
+    lines = [sendable(target, restored.changed)]
+    if restored.problems:
+        headline = f"{plural(len(restored.problems), 'path')} not restored. {headline}"
+        lines += [
+            "Not restored:",
+            sendable(target, [FileChange(path, "modified") for path, _ in restored.problems], kinds=False),
+        ]
+    text = "The auditor took the files back to an earlier state. What you read or did since may no longer hold.\n"
+    return log.note(
+        "rollback", headline, text + fence("files", "\n".join(lines)), warning=bool(restored.problems)
+    )

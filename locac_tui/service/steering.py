@@ -1,0 +1,28 @@
+"""Ways to steer a session other than a plain prompt: a skill, a look into the past, a compaction."""
+
+from locac_tui.agent.prompts import HISTORIA_CONTRACT
+from locac_tui.config.skills import Skill
+from locac_tui.domain import log
+from locac_tui.domain.text import fence
+from locac_tui.historia.lookup import look_up
+from locac_tui.service.live import LiveSession
+
+
+async def add_skill(live: LiveSession, skill: Skill) -> None:
+    text = f"The auditor chose this playbook. Use it where it bears on what they ask.\n\n{skill.text}"
+    await live.note(log.note("skill", f"Skill: {skill.name}. {skill.description}", text))
+
+
+async def continue_from_history(live: LiveSession, query: str) -> str:
+    """Look up past work, then start a run on it. Returns "", or that nothing was found and nothing spent."""
+    answer = await look_up(live.project.repository, query)
+    if not answer.hits:
+        return f"{answer.text} Nothing was sent."
+    text = f"{HISTORIA_CONTRACT}\n\n{fence('historia', answer.text)}"
+    found = log.note("historia", "historia: " + answer.text.partition("\n")[0], text, open=True)
+    await live.send(f"/historia {query}".strip(), attached=found)
+    return ""
+
+
+async def compact(live: LiveSession, focus: str = "") -> None:
+    await live.work(lambda: live.agent().compact(focus))

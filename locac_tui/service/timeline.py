@@ -1,0 +1,129 @@
+"""Which snapshot holds the files of a step, and which states a session can be rolled back to.
+
+A snapshot event's `reason` says why it was taken:
+
+- `before`, `after`: around one call of the agent's.
+- `rollback`, `arrive`: just before a restore, which the auditor asked for or took on a fork or a switch.
+- `restored`: just after a restore.
+- `seen`: the session found or left the files so.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from locac_tui.domain.log import Event
+from locac_tui.domain.session import Session
+from locac_tui.store.line import Line
+from locac_tui.store.repository import Repository
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """A state to roll back to: before a run that changed files, before a restore, or before one step."""
+
+    event: Event
+    number: int = 0  # from 1 for the newest; 0 for a single step
+    prompt: str = ""
+    steps: list["Point"] = field(default_factory=list)  # of a run, newest first
+
+    @property
+    def id(self) -> str:
+        return str(self.event.data["id"])
+
+    @property
+    def label(self) -> str:
+        """What came after it."""
+        return self.prompt or str(self.event.data.get("label", "a change"))
+
+
+def why_taken(event: Event) -> str:
+    return str(event.data["reason"])
+
+
+def turning_points(events: Sequence[Event]) -> list[Event]:
+    """The snapshots that a change followed. A call whose end was not recorded may have changed anything."""
+    return [
+        event
+        for event, following in zip(events, [*events[1:], None], strict=False)
+        if why_taken(event) in ("rollback", "arrive")
+        or (why_taken(event) == "before" and not _unchanged(event, following))
+    ]
+
+
+def outside_changes(events: Sequence[Event]) -> list[tuple[Event, Event]]:
+    """The neighbouring snapshots between which someone other than the agent or locac changed files."""
+    ours = (("before", "after"), ("rollback", "restored"), ("arrive", "restored"))
+    return [
+        (a, b)
+        for a, b in pairwise(events)
+        if a.data["tree"] != b.data["tree"] and (why_taken(a), why_taken(b)) not in ours
+    ]
+
+
+async def rollback_points(line: Line) -> list[Point]:
+    """Newest first."""
+    groups: list[list[Event]] = []
+    for event in turning_points(await line.snapshots()):
+        first = groups[-1][0] if groups else None
+        if (
+            first
+            and why_taken(event) == why_taken(first) == "before"
+            and first.data.get("run") == event.data.get("run")
+        ):
+            groups[-1].append(event)
+        else:
+            groups.append([event])
+    points = []
+    for number, group in enumerate(reversed(groups), 1):
+        if why_taken(group[0]) != "before":
+            points.append(Point(group[0], number))
+            continue
+        prompts = await line.until(group[0].seq).latest("prompt")
+        steps = [Point(event) for event in reversed(group)]
+        points.append(Point(group[0], number, prompts[0].gist if prompts else "", steps))
+    return points
+
+
+async def change_after(repository: Repository, session: Session, seq: int) -> Event | None:
+    """The snapshot before the first change after a step, in this session or in those it has the step from."""
+    found: list[Event] = []
+    for stretch in reversed((await repository.line(session.id)).stretches):
+        events = await repository.snapshots_of(stretch.session)
+        found += [each for each in turning_points(events) if each.seq >= seq and why_taken(each) != "arrive"][
+            :1
+        ]
+        if stretch.first <= seq:
+            break
+    return min(found, key=lambda event: event.id, default=None)
+
+
+async def last_files(repository: Repository, session: Session) -> Event | None:
+    """The files as a session last had them. A fork with no snapshot of its own has those of its step."""
+    current: Session | None = session
+    while current is not None:
+        if own := await repository.snapshots_of(current.id):
+            return own[-1]
+        parent = await repository.get(current.parent) if current.parent else None
+        if parent and (later := await change_after(repository, parent, current.boundary)):
+            return later
+        current = parent
+    return None
+
+
+async def files_beside(repository: Repository, session: Session, other: Session) -> Event | None:
+    """As `last_files`. A session that never took a snapshot has the files from before `other` changed them."""
+    if known := await last_files(repository, session):
+        return known
+    mine, theirs = await repository.line(session.id), await repository.line(other.id)
+    if mine.stretches[0].key != theirs.stretches[0].key:
+        return None
+    return await change_after(repository, other, mine.parted_from(theirs))
+
+
+def _unchanged(before: Event, following: Event | None) -> bool:
+    return (
+        following is not None
+        and why_taken(following) == "after"
+        and following.data["tree"] == before.data["tree"]
+    )

@@ -1,0 +1,146 @@
+"""Sessions driven through the service, as either front end drives them."""
+
+import asyncio
+
+from locac_tui.config.locations import Locations
+from locac_tui.config.settings import Settings
+from locac_tui.service.live import LiveSession
+from locac_tui.service.project import Project
+from tests.support.api import call, reply
+
+SAMPLE = {
+    "unpack.py": """\
+import os
+import tarfile
+
+
+def unpack(upload, folder):
+    name = upload.filename
+    with tarfile.open(name) as archive:
+        archive.extractall(folder)
+    return os.listdir(folder)
+""",
+    "app/views.py": """\
+from unpack import unpack
+
+
+def upload(request):
+    return unpack(request.files["archive"], "/srv/uploads")
+
+
+def search(request, db):
+    return db.execute("SELECT * FROM items WHERE name = '%s'" % request.args["q"])
+""",
+    "README.md": "# shop\n",
+}
+
+
+def write_files(root, files):
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def tar_finding(**changes):
+    given = {
+        "title": "Tar member escapes the upload folder",
+        "severity": "high",
+        "cwe": "CWE-22",
+        "path": "unpack.py",
+        "start_line": 8,
+        "end_line": 8,
+        "quote": "archive.extractall(folder)",
+        "description": "An uploaded archive's member names are not checked.",
+        "fix": 'Pass filter="data".',
+    }
+    return call("record_finding", **given | changes)
+
+
+def sql_finding(**changes):
+    given = {
+        "title": "Search term reaches SQL",
+        "severity": "critical",
+        "cwe": "CWE-89",
+        "path": "app/views.py",
+        "start_line": 9,
+        "end_line": 9,
+        "quote": "db.execute(\"SELECT * FROM items WHERE name = '%s'\"",
+        "description": "The query is built from the request.",
+    }
+    return call("record_finding", **given | changes)
+
+
+def upload_evidence(finding="F1", **changes):
+    given = {
+        "note": "The archive comes from the request.",
+        "path": "app/views.py",
+        "start_line": 5,
+        "end_line": 5,
+        "quote": 'unpack(request.files["archive"]',
+    }
+    return call("add_evidence", finding=finding, **given | changes)
+
+
+async def until(condition, seconds=30):
+    async with asyncio.timeout(seconds):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+async def entries(live, kind=None):
+    return [e async for e in live.journal.line.entries(with_facts=True) if kind in (None, e.kind)]
+
+
+class Audits:
+    """Opens projects and sessions on one target, and closes them all. `updates` has all that they emitted."""
+
+    def __init__(self, api, target):
+        self.api, self.target = api, target
+        self.updates = []
+        self._projects, self._sessions = [], []
+
+    async def project(self, **settings):
+        """With no settings, the one that is open already."""
+        if settings or not self._projects:
+            self._projects.append(await Project.open(Locations.find(str(self.target)), Settings(**settings)))
+        return self._projects[-1]
+
+    async def new(self, mode="read-only", **settings):
+        return self._watch(LiveSession.new(await self.project(**settings), mode))
+
+    async def open(self, session, mode="read-only", **settings):
+        return self._watch(await LiveSession.open(await self.project(**settings), session, mode))
+
+    async def reopen(self, live, **settings):
+        """As after a restart: nothing is carried over but the store."""
+        await live.close()
+        self._projects.append(await Project.open(live.project.locations, live.project.settings))
+        return await self.open(live.session, live.permissions.mode, **settings)
+
+    async def fork(self, live, seq):
+        return await self.open(await live.project.repository.fork(live.session, seq), live.permissions.mode)
+
+    async def run(self, live, *turns, prompt="audit this"):
+        self.api.script(*turns)
+        await live.send(prompt)
+        return await live.wait()
+
+    async def calls(self, live, *calls):
+        """Have the model make these calls in one reply. Returns their results."""
+        start = live.journal.line.length
+        run = await self.run(live, reply(*calls), "Done.")
+        assert run.status == "finished", run
+        return [entry for entry in await entries(live, "result") if entry.seq >= start]
+
+    async def close(self):
+        for live in self._sessions:
+            await live.close()
+        for project in self._projects:
+            await project.aclose()
+
+    def _watch(self, live):
+        live.journal.listener = self.updates.append
+        self._sessions.append(live)
+        return live
