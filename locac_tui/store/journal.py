@@ -100,18 +100,18 @@ class Journal:
         async with self._turn:
             return await self._append(entries)
 
-    async def post(self, entry: Entry) -> None:
-        """Add what a person did: now if nothing is open, otherwise at the next balanced point."""
+    async def post(self, *entries: Entry) -> None:
+        """Add what a person did, all together: now if nothing is open, otherwise at the next balanced point."""
         async with self._turn:
             # Seq 0 is the opening prompt, so a note waits for that too.
-            if not self.busy and (self.line.length or entry.kind == "prompt"):
-                await self._append([entry])
+            if not self.busy and (self.line.length or entries[0].kind == "prompt"):
+                await self._append(entries)
                 return
             if self.saved:
                 self._require_lock()
                 async with self.repository.writing() as writer:
-                    entry = await writer.enqueue(self.session.id, entry)
-            self.inbox.append(entry)
+                    entries = tuple([await writer.enqueue(self.session.id, entry) for entry in entries])
+            self.inbox.extend(entries)
             self.emit(Changed())
 
     async def deliver(self) -> None:

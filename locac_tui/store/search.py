@@ -16,10 +16,16 @@ class Scope:
     field: Field | None = None
     since: str = ""  # stored times; `until` is exclusive
     until: str = ""
+    other_than: str = ""  # a session to leave out
 
     @property
     def sql(self) -> tuple[str, list[str]]:
-        tests = {"d.field = ?": self.field, "d.created_at >= ?": self.since, "d.created_at < ?": self.until}
+        tests = {
+            "d.field = ?": self.field,
+            "d.created_at >= ?": self.since,
+            "d.created_at < ?": self.until,
+            "d.session != (SELECT key FROM sessions WHERE id = ?)": self.other_than,
+        }
         given = {test: value for test, value in tests.items() if value}
         return "".join(f" AND {test}" for test in given), list(given.values())
 
