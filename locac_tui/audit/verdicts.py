@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from locac_tui.audit.citations import cite, locate, same_flaw
+from locac_tui.audit.citations import MAX_LINES, cite, locate, same_flaw
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Lead, Verdict
 from locac_tui.domain.state import AuditState, standing_verdict
@@ -32,12 +32,14 @@ def recorded_as(target: Target, finding: Finding, known: Iterable[Finding]) -> F
     for other in known:
         if other.citation.path == finding.citation.path:
             today = replace(other, citation=locate(target, other.citation).citation)
-            if same_flaw(finding, today):
+            # Naming no CWE, as some scanners do, does not make it another flaw.
+            unclassed = not finding.cwe or (not other.cwe and other.origin.startswith("lead "))
+            if same_flaw(replace(finding, cwe=other.cwe) if unclassed else finding, today):
                 return other
     return None
 
 
-def supports(evidence: Evidence, own: Citation | None) -> bool:
+def supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
     """Whether locac can vouch for this as support beyond the claim's own lines."""
     if evidence.against or evidence.imported:
         return False
@@ -48,6 +50,9 @@ def supports(evidence: Evidence, own: Citation | None) -> bool:
         return False
     if own is None or cited.path != own.path:
         return True
+    if (cited.quote, cited.occurrence) == (own.quote, own.occurrence):
+        return False
+    cited = locate(target, cited).citation
     return not (own.start_line <= cited.start_line and cited.end_line <= own.end_line)
 
 
@@ -57,7 +62,8 @@ def own_citation(target: Target, subject: Finding | Lead) -> Citation | None:
         return locate(target, subject.citation).citation
     if not (subject.located and subject.start_line):
         return None
-    return cite(target, subject.path, subject.start_line, max(subject.end_line, subject.start_line))
+    last = min(max(subject.end_line, subject.start_line), subject.start_line + MAX_LINES - 1)
+    return cite(target, subject.path, subject.start_line, last)
 
 
 def refuse_if_promoted(lead: Lead, state: AuditState) -> None:
@@ -79,7 +85,7 @@ def rule(
     if verdict.ruling != "confirmed":
         return [verdict]
     own, evidence = own_citation(target, subject), state.evidence.get(subject.label, [])
-    if verdict.author != "auditor" and not any(supports(each, own) for each in evidence):
+    if verdict.author != "auditor" and not any(supports(target, each, own) for each in evidence):
         raise LocacError(
             f"{subject.label} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
             "the target that support it (where the input comes from, the missing guard), or a command's output. "
@@ -97,7 +103,7 @@ def rule(
     finding = Finding(
         "", title, subject.severity, own, subject.message, subject.cwe, "", verdict.author, origin
     )
-    known = recorded_as(target, finding, state.findings.values())
+    known = recorded_as(target, finding, list(state.findings.values()))
     label = known.label if known else next_label()
     return [
         *([] if known else [replace(finding, label=label)]),

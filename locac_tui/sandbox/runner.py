@@ -166,6 +166,8 @@ def _environment(path: list[str], home: str, temporary: str) -> dict[str, str]:
         "NO_COLOR": "1",
         "PAGER": "cat",
         "PYTHONUNBUFFERED": "1",
+        # Snapshots skip __pycache__, so it would outlive a rollback and keep its folder in place.
+        "PYTHONDONTWRITEBYTECODE": "1",
     }
 
 

@@ -66,13 +66,13 @@ def as_tree(
     children: dict[str | None, list[str]] = defaultdict(list)
     for each in sorted(overviews, key=lambda each: (each.session.boundary, each.session.created_at)):
         if each.session.id in shown:
-            children[each.session.parent].append(each.session.id)
+            children[each.session.parent if each.session.parent in by_id else None].append(each.session.id)
     order = list(children[None])
     for session in order:  # it grows as it goes: parents come before their children
         order += children.get(session, ())
     sizes, active = dict.fromkeys(order, 0), {session: by_id[session].session.updated_at for session in order}
     for session in reversed(order):
-        if parent := by_id[session].session.parent:
+        if (parent := by_id[session].session.parent or "") in by_id:
             sizes[parent] += sizes[session] + 1
             active[parent] = max(active[parent], active[session])
     stack: list[tuple[str, tuple[bool, ...], int, str]] = [

@@ -1,6 +1,7 @@
 """A second opinion on a finding, from a child session that has seen only the claim."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from locac_tui.agent.prompts import CHALLENGE
@@ -17,6 +18,8 @@ from locac_tui.store.journal import Journal
 from locac_tui.store.repository import new_id
 from locac_tui.tools.citing import named
 from locac_tui.tools.context import Permissions
+
+_RESTORE_PATIENCE = 600.0  # seconds
 
 
 async def challenge(live: LiveSession, label: str = "") -> None:
@@ -35,11 +38,15 @@ async def challenge(live: LiveSession, label: str = "") -> None:
             )
 
     async def job() -> None:
+        lock = live.target_lock()
         try:
+            with suppress(LocacError):  # where no lock can be made, no restore can run
+                await live.stopper.guard(lock.acquire(shared=True, patience=_RESTORE_PATIENCE))
             for each in labels:
                 if live.stopper.requested or (await _challenge(live, state.case(each))).status != "finished":
                     break
         finally:
+            lock.release()
             live.progress("")
 
     await live.work(job)
@@ -72,6 +79,7 @@ async def _challenge(live: LiveSession, case: Case) -> Run:
         await child.record("run_end", status=run.status, reason=run.reason)
     finally:
         child.release()
+    live.meter.used = agent.meter.used
     await live.journal.append(_outcome(child, label, run))
     await live.journal.count_spend()
     return run

@@ -1,8 +1,7 @@
 """Noticing that the files are no longer as a session last saw them."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import TYPE_CHECKING
 
 from locac_tui.domain import log
@@ -10,7 +9,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Event
 from locac_tui.domain.text import fence, listing, plural
 from locac_tui.domain.updates import Notice
-from locac_tui.service.timeline import last_files
+from locac_tui.service.timeline import files_known_to_model, last_files
 from locac_tui.tools.changing import sendable
 from locac_tui.workspace.snapshots.model import FileChange, Snapshot
 
@@ -18,16 +17,9 @@ if TYPE_CHECKING:
     from locac_tui.service.live import LiveSession
 
 
-@asynccontextmanager
-async def present_files(live: "LiveSession") -> AsyncIterator[Snapshot]:
+def present_files(live: "LiveSession") -> AbstractAsyncContextManager[Snapshot]:
     """A snapshot of the files as they are, which lasts only for the block."""
-    bench = live.project.bench
-    snapshot = await bench.snapshot(live.progress)
-    try:
-        yield snapshot
-    finally:
-        with suppress(LocacError):
-            await asyncio.to_thread(bench.snapshots.forget, snapshot.id)
+    return live.project.bench.look(live.progress)
 
 
 async def differences(
@@ -66,7 +58,8 @@ async def look_for_drift(live: "LiveSession") -> str:
 async def tell_of_drift(live: "LiveSession") -> None:
     """Before a run: the model must not trust what it read of files that have changed since."""
     try:
-        if changes := await differences(live, await last_files(live.project.repository, live.session)):
+        known = await files_known_to_model(live.project.repository, live.session)
+        if changes := await differences(live, known):
             await record_files(live, "seen")
             names = fence("files", sendable(live.project.bench.target, changes))
             text = (

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import stat
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -75,14 +76,18 @@ async def exported(project: Project, session: Session, format: str) -> AsyncIter
 
 async def export_to(project: Project, session: Session, format: str, path: Path) -> None:
     """The file appears whole or not at all. A symlink of that name is replaced: the target may have set it."""
-    place = absolute(path.parent) / path.name
-    if any(absolute(place).is_relative_to(own) for own in project.locations.store_paths):
-        raise LocacError(f"{path} belongs to locac's store. Export to another place.")
-    # A pipe or a device, such as /dev/stdout, cannot be replaced.
-    direct = str(path.parent) in ("/dev", "/dev/fd") or (not place.is_symlink() and place.is_fifo())
+    place = _export_place(project, path)
+    # A pipe or a device, such as /dev/stdout, cannot be replaced. Nobody would read a pipe of the target's.
+    direct = str(path.parent) in ("/dev", "/dev/fd") or (
+        os.path.exists(place)
+        and stat.S_ISFIFO(os.lstat(place).st_mode)
+        and not place.is_relative_to(project.locations.target)
+    )
     draft = place if direct else place.with_name(f".locac-{os.urandom(6).hex()}.tmp")
     try:
         with draft.open("w" if direct else "x", encoding="utf-8", errors="replace", newline="") as file:
+            if not direct and place.is_file() and not place.is_symlink():
+                os.fchmod(file.fileno(), place.stat().st_mode & 0o666)  # a private report stays so
             async for text in exported(project, session, format):
                 file.write(text)
         if not direct:
@@ -92,6 +97,22 @@ async def export_to(project: Project, session: Session, format: str, path: Path)
     finally:
         if not direct and os.path.lexists(draft):
             draft.unlink()
+
+
+def _export_place(project: Project, path: Path) -> Path:
+    place, target = absolute(path.parent) / path.name, project.locations.target
+    if any(absolute(place).is_relative_to(own) for own in project.locations.store_paths):
+        raise LocacError(f"{path} belongs to locac's store. Export to another place.")
+    if os.path.isdir(place) and not os.path.islink(place):
+        raise LocacError(f"{path} is a folder. Give the name of a file.")
+    for folder in Path(os.path.expanduser(path)).absolute().parents:
+        planted = os.path.islink(folder) and absolute(folder.parent).is_relative_to(target)
+        if planted and not absolute(folder).is_relative_to(target):
+            raise LocacError(
+                f"{folder.name} is a symlink in the target that leads to {absolute(folder)}. "
+                "Name that place itself, or another."
+            )
+    return place
 
 
 def format_of(name: str) -> str:

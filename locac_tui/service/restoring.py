@@ -1,6 +1,7 @@
 """Taking the files back: a rollback, or the files of a fork or of another branch."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
 from locac_tui.domain import log
@@ -11,7 +12,8 @@ from locac_tui.service.drift import differences, record_files
 from locac_tui.service.live import LiveSession
 from locac_tui.service.timeline import Point, change_after, files_beside, last_files, outside_changes
 from locac_tui.tools.changing import sendable
-from locac_tui.workspace.snapshots.model import FileChange, Restored, Snapshot
+from locac_tui.workspace.snapshots.model import FileChange, Restored, Snapshot, SnapshotError, is_cache
+from locac_tui.workspace.snapshots.repository import Snapshots
 
 _DIFFS = 30
 
@@ -40,14 +42,14 @@ def find_point(points: list[Point], text: str) -> Point:
     word = text.strip().lower()
     if not points:
         raise LocacError("There is nothing to roll back: no files were changed in this session.")
-    if word.isascii() and word.isdigit() and len(word) < 4 and 1 <= int(word) <= len(points):
-        return points[int(word) - 1]
+    numbered = {str(point.number): point for point in points if point.number}
+    if word in numbered:
+        return numbered[word]
     found = {each.id: each for point in points for each in (*point.steps, point) if each.id.startswith(word)}
     if len(word) >= 4 and len(found) == 1:
         return found.popitem()[1]
-    raise LocacError(
-        f"There is no snapshot `{one_line(text, 40)}`. Give a number from 1 to {len(points)}, or the start of an id."
-    )
+    number = f"a number from 1 to {len(numbered)}, or " if numbered else ""
+    raise LocacError(f"There is no snapshot `{one_line(text, 40)}`. Give {number}the start of an id.")
 
 
 async def preview(live: LiveSession, point: Point, now: Snapshot) -> Preview:
@@ -63,7 +65,7 @@ async def preview(live: LiveSession, point: Point, now: Snapshot) -> Preview:
         }
         changes.sort(key=lambda change: change.path not in others)
         diffs = {change.path: snapshots.diff(now.id, point.id, change.path) for change in changes[:_DIFFS]}
-        return Preview(changes, others, snapshots.unrestorable(now.id, point.id), diffs)
+        return Preview(changes, others, _lost(snapshots, point.id, now.id), diffs)
 
     return await asyncio.to_thread(compare)
 
@@ -73,35 +75,45 @@ async def roll_back(live: LiveSession, point: Point) -> Restored:
     return await _restore(live, point.id, what, "rollback")
 
 
-async def offer_on_fork(fork: LiveSession, *, only_if_changed_later: bool = True) -> Offer | None:
-    """The files of the step at which `fork` branched."""
-    repository, session = fork.project.repository, fork.session
+async def offer_on_fork(
+    fork: LiveSession, left: LiveSession | None = None, *, only_if_changed_later: bool = True
+) -> Offer | None:
+    """The files of the step at which `fork` branched. With no offer, `left` is taken leave of here."""
+    repository, session, offer = fork.project.repository, fork.session, None
     parent = await repository.get(session.parent or "")
-    if only_if_changed_later and not (parent and await change_after(repository, parent, session.boundary)):
-        return None
-    step = f"step {session.boundary}" if session.boundary >= 0 else "the start"
-    return await _offer(fork, await last_files(repository, session), f"the files of {step}")
+    if not only_if_changed_later or (parent and await change_after(repository, parent, session.boundary)):
+        step = f"step {session.boundary}" if session.boundary >= 0 else "the start"
+        offer = await _offer(fork, await last_files(repository, session), f"the files of {step}")
+    elif left is not None:
+        fork.files_are_own = left.files_are_own
+    if offer is None and left is not None:
+        await _keep_hand_edits(left)
+    return offer
 
 
 async def offer_on_switch(live: LiveSession, left: LiveSession) -> Offer | None:
-    """The files of the session that is being switched to."""
-    if live.read_only:
-        return None
-    repository = live.project.repository
-    known = await (
-        files_beside(repository, live.session, left.session)
-        if left.journal.saved
-        else last_files(repository, live.session)
-    )
-    return await _offer(live, known, f"the files of session {live.session.short_id}")
+    """The files of the session that is being switched to. With no offer, `left` is taken leave of here."""
+    repository, offer = live.project.repository, None
+    if not live.read_only:
+        known = await (
+            files_beside(repository, live.session, left.session)
+            if left.journal.saved
+            else last_files(repository, live.session)
+        )
+        offer = await _offer(live, known, f"the files of session {live.session.short_id}")
+    if offer is None:
+        await _keep_hand_edits(left)
+    return offer
 
 
 async def leave(live: LiveSession) -> None:
     """Keep the files of a session that is being left, hand edits too, so that a switch back can offer them."""
-    if live.files_are_own and live.journal.saved and not live.read_only:
+    if _owns_files(live):
         known = await last_files(live.project.repository, live.session)
-        if known is None or await differences(live, known):
-            await record_files(live, "seen")
+        if not (known and live.project.bench.snapshots.has(known.data["id"])) or await differences(
+            live, known
+        ):
+            await record_files(live, "left")
 
 
 async def accept(live: LiveSession, offer: Offer) -> Restored:
@@ -121,6 +133,24 @@ async def decline_on_fork(fork: LiveSession, offer: Offer) -> None:
             warning=True,
         )
     )
+
+
+def _owns_files(live: LiveSession) -> bool:
+    return live.files_are_own and live.journal.saved and live.journal.writable
+
+
+async def _keep_hand_edits(live: LiveSession) -> None:
+    """As `leave`, where the files stay on disk: a session that has only read pays for no snapshot."""
+    with suppress(SnapshotError):
+        if _owns_files(live) and await differences(
+            live, await last_files(live.project.repository, live.session)
+        ):
+            await record_files(live, "left")
+
+
+def _lost(snapshots: Snapshots, then: str, now: str) -> list[tuple[str, str]]:
+    """What happened since `then` to content that snapshots leave out."""
+    return [(path, why) for path, why in snapshots.unrestorable(then, now) if not is_cache(path)]
 
 
 async def _offer(live: LiveSession, known: Event | None, what: str) -> Offer | None:
@@ -147,11 +177,11 @@ async def _restore(live: LiveSession, snapshot: str, what: str, reason: str) -> 
             now = await record_files(live, reason, label)
             live.progress("restoring files")
             done = await asyncio.to_thread(snapshots.restore, snapshot, now.id)
-            lost = dict([*await asyncio.to_thread(snapshots.unrestorable, now.id, snapshot), *done.problems])
+            lost = dict([*await asyncio.to_thread(_lost, snapshots, snapshot, now.id), *done.problems])
             restored = Restored(done.changed, list(lost.items()))
             live.files_are_own = True
             await live.journal.post(_note_of(live, restored, what))
-            await record_files(live, "restored")
+            await record_files(live, "restored", snapshot)
             return restored
         finally:
             live.progress("")

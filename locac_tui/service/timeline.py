@@ -4,13 +4,14 @@ A snapshot event's `reason` says why it was taken:
 
 - `before`, `after`: around one call of the agent's.
 - `rollback`, `arrive`: just before a restore, which the auditor asked for or took on a fork or a switch.
-- `restored`: just after a restore.
-- `seen`: the session found or left the files so.
+- `restored`: just after a restore. Its label is the id of the snapshot that was restored.
+- `seen`: the session found the files so, and the model was told.
+- `left`: the auditor switched away, and the model has not heard of what they had edited.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import count, pairwise
 
 from locac_tui.domain.log import Event
 from locac_tui.domain.session import Session
@@ -23,7 +24,9 @@ class Point:
     """A state to roll back to: before a run that changed files, before a restore, or before one step."""
 
     event: Event
-    number: int = 0  # from 1 for the newest; 0 for a single step
+    number: int = (
+        0  # from 1 for the newest; 0 for a single step, or for the files that a fork or a switch replaced
+    )
     prompt: str = ""
     steps: list["Point"] = field(default_factory=list)  # of a run, newest first
 
@@ -74,8 +77,9 @@ async def rollback_points(line: Line) -> list[Point]:
             groups[-1].append(event)
         else:
             groups.append([event])
-    points = []
-    for number, group in enumerate(reversed(groups), 1):
+    points, numbers = [], count(1)
+    for group in reversed(groups):
+        number = 0 if why_taken(group[0]) == "arrive" else next(numbers)
         if why_taken(group[0]) != "before":
             points.append(Point(group[0], number))
             continue
@@ -100,15 +104,22 @@ async def change_after(repository: Repository, session: Session, seq: int) -> Ev
 
 async def last_files(repository: Repository, session: Session) -> Event | None:
     """The files as a session last had them. A fork with no snapshot of its own has those of its step."""
-    current: Session | None = session
-    while current is not None:
-        if own := await repository.snapshots_of(current.id):
-            return own[-1]
-        parent = await repository.get(current.parent) if current.parent else None
-        if parent and (later := await change_after(repository, parent, current.boundary)):
-            return later
-        current = parent
-    return None
+    own = await repository.snapshots_of(session.id)
+    return own[-1] if own else await _inherited_files(repository, session)
+
+
+async def files_known_to_model(repository: Repository, session: Session) -> Event | None:
+    """As `last_files`, but without the hand edits that were kept when the session was left."""
+    own = await repository.snapshots_of(session.id)
+    untold = None
+    for place in reversed(range(len(own))):
+        if why_taken(own[place]) == "left":
+            untold = place
+        elif why_taken(own[place]) not in ("arrive", "restored"):
+            break
+    if untold is None:
+        return await last_files(repository, session)
+    return own[untold - 1] if untold else await _inherited_files(repository, session) or own[0]
 
 
 async def files_beside(repository: Repository, session: Session, other: Session) -> Event | None:
@@ -119,6 +130,16 @@ async def files_beside(repository: Repository, session: Session, other: Session)
     if mine.stretches[0].key != theirs.stretches[0].key:
         return None
     return await change_after(repository, other, mine.parted_from(theirs))
+
+
+async def _inherited_files(repository: Repository, session: Session) -> Event | None:
+    while session.parent and (parent := await repository.get(session.parent)):
+        if later := await change_after(repository, parent, session.boundary):
+            return later
+        if own := await repository.snapshots_of(parent.id):
+            return own[-1]
+        session = parent
+    return None
 
 
 def _unchanged(before: Event, following: Event | None) -> bool:

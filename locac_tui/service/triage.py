@@ -13,7 +13,7 @@ from locac_tui.domain.facts import SEVERITIES, Finding, Lead, Ruling, Verdict
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import fence, flatten, listing, plural
 from locac_tui.service.live import LiveSession
-from locac_tui.tools.citing import checked_citation, open_to_judgement
+from locac_tui.tools.citing import checked_citation, leads_in_sight, open_to_judgement
 from locac_tui.tools.findings import MAX_PROSE, MAX_TITLE
 
 
@@ -93,8 +93,7 @@ async def save_finding(live: LiveSession, form: FindingForm, editing: Finding | 
 
 async def all_leads(live: LiveSession) -> list[Lead]:
     """Those of the line, then those that wait in the inbox."""
-    stored = [lead for _, lead in await live.journal.line.facts(Lead)]
-    return stored + [fact for entry in live.journal.inbox for fact in entry.facts if isinstance(fact, Lead)]
+    return await leads_in_sight(live.journal)
 
 
 async def add_leads(live: LiveSession, path: Path) -> str:

@@ -1,19 +1,20 @@
 """What every changing tool shares: a snapshot before, a snapshot after, and the files that differ."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Change
 from locac_tui.domain.stopping import Stopper
 from locac_tui.domain.text import listing
-from locac_tui.domain.updates import Approval, Notice, Progress
+from locac_tui.domain.updates import Approval, Notice
 from locac_tui.tools.context import ToolContext
-from locac_tui.workspace.snapshots.model import FileChange, Snapshot, SnapshotError
+from locac_tui.workspace.snapshots.listing import REASONS
+from locac_tui.workspace.snapshots.model import FileChange, Snapshot, SnapshotError, is_cache
 from locac_tui.workspace.target import Target
 
 MAX_PATHS = 10_000  # kept with one change; its snapshots hold the rest
+_EXPECTED_SKIPS = (REASONS["git"], REASONS["own"], REASONS["name"])
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +27,15 @@ class Aftermath:
 async def before_change(context: ToolContext) -> Snapshot | None:
     """None if no snapshot could be taken and the auditor chose to go ahead without one."""
     try:
-        return await _checkpoint(context, "before", context.stopper)
+        return await checkpoint(context, "before", context.stopper)
     except SnapshotError as error:
         await go_ahead_unprotected(context, str(error))
         return None
 
 
 async def go_ahead_unprotected(context: ToolContext, why: str) -> None:
+    if context.permissions.approver is None:  # the refusal, and so the warning, goes to the model
+        why = _cause_for_model(context, why)
     warning = f"No snapshot covers this change, so it could not be rolled back. {why}"
     await context.permit(
         Approval("unprotected", "Go ahead without a snapshot?", context.call.line, warning, False)
@@ -48,40 +51,49 @@ async def after_change(
         return Aftermath(unrecorded)
     snapshots = context.bench.snapshots
     try:
-        after = await _checkpoint(context, "after", None)
+        after = await checkpoint(context, "after", None)
         changes = (
             []
             if after.tree == before.tree
             else await asyncio.to_thread(snapshots.changes, before.id, after.id)
         )
     except SnapshotError as error:
-        return Aftermath(unrecorded, warnings=[_warn(context, f"What this changed is not recorded. {error}")])
-    warnings = []
-    if fresh := [f"{path} ({why})" for path, why in after.skipped.items() if path not in before.skipped]:
-        repository = any(path.split(" (")[0].rsplit("/", 1)[-1].lower() == ".git" for path in fresh)
-        said = f"New, and outside the snapshots, so no rollback removes it: {listing(fresh, 5)}."
-        warnings.append(
-            _warn(context, f"{said} Inspect a new .git before you run git there.") if repository else said
-        )
-    paths = tuple(dict.fromkeys([*known, *(change.path for change in changes[:MAX_PATHS])]))
-    return Aftermath([Change(paths, before.id, after.id, undoes)] if paths else [], changes, warnings)
+        said = f"What this changed is not recorded. {_cause_for_model(context, str(error))}".strip()
+        context.journal.emit(Notice(said, "warning"))
+        return Aftermath(unrecorded, warnings=[said])
+    target, warnings = context.bench.target, []
+    fresh = [path for path in after.skipped if path not in before.skipped and not is_cache(path)]
+    if told := tellable(target, fresh):
+        names = listing([f"{path} ({after.skipped[path]})" for path in told], 5)
+        warnings.append(f"New, and outside the snapshots, so no rollback removes it: {names}.")
+    if repositories := [path for path in fresh if after.skipped[path] == REASONS["git"]]:
+        said = f"A new {listing(repositories, 5)} appeared. Inspect it before you run git there."
+        context.journal.emit(Notice(said, "warning"))
+    # Digests and historia pass these paths on to the model.
+    found = await asyncio.to_thread(tellable, target, [change.path for change in changes[:MAX_PATHS]])
+    facts = [Change(tuple(dict.fromkeys([*known, *found])), before.id, after.id, undoes)]
+    return Aftermath(facts if known or changes else [], changes, warnings)
+
+
+def tellable(target: Target, paths: Iterable[str]) -> list[str]:
+    """The paths that the model may hear of."""
+    return [path for path in paths if not target.hides(path)]
 
 
 def sendable(target: Target, changes: list[FileChange], limit: int = 40, *, kinds: bool = True) -> str:
     """The changes as the model may read them: without the names of excluded files."""
-    lines = []
-    for change in changes[:limit]:
-        with suppress(LocacError):
-            if target.exclude:
-                target.resolve(change.path)
-            lines.append(f"{change.kind} {change.path}" if kinds else change.path)
+    lines = [
+        f"{change.kind} {change.path}" if kinds else change.path
+        for change in changes[:limit]
+        if not target.hides(change.path)
+    ]
     more = [f"and {len(changes) - len(lines):,} more"] if len(lines) < len(changes) else []
     return "\n".join(lines + more)
 
 
-async def _checkpoint(context: ToolContext, reason: str, stopper: Stopper | None) -> Snapshot:
+async def checkpoint(context: ToolContext, reason: str, stopper: Stopper | None) -> Snapshot:
     journal = context.journal
-    snapshot = await context.bench.snapshot(lambda text: journal.emit(Progress(text)), stopper)
+    snapshot = await context.bench.snapshot(context.progress, stopper)
     await journal.record(
         "snapshot",
         id=snapshot.id,
@@ -90,9 +102,28 @@ async def _checkpoint(context: ToolContext, reason: str, stopper: Stopper | None
         run=context.run,
         label=context.call.line,
     )
+    _name_skipped(context, snapshot)
     return snapshot
 
 
-def _warn(context: ToolContext, text: str) -> str:
-    context.journal.emit(Notice(text, "warning"))
-    return text
+def _name_skipped(context: ToolContext, snapshot: Snapshot) -> None:
+    named = context.bench.named_as_skipped
+    new = {
+        path: why
+        for path, why in snapshot.skipped.items()
+        if why not in _EXPECTED_SKIPS and path not in named
+    }
+    if new:
+        named.update(new)
+        names = listing([f"{path} ({why})" for path, why in new.items()], 5)
+        context.journal.emit(
+            Notice(f"Snapshots leave this out, so no rollback covers it: {names}.", "warning")
+        )
+
+
+def _cause_for_model(context: ToolContext, cause: str) -> str:
+    """The cause of a failure may name an excluded file. Then only the auditor hears it."""
+    if not context.bench.target.exclude:
+        return cause
+    context.journal.emit(Notice(cause, "warning"))
+    return ""

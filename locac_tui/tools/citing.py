@@ -1,6 +1,7 @@
 """What the tools for findings share: checked citations, and the finding or lead that a label names."""
 
 import asyncio
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from locac_tui.workspace.decoding import decode
 from locac_tui.workspace.snapshots.model import SnapshotError
 from locac_tui.workspace.snapshots.repository import Snapshots
 
+_WORD = re.compile(r"\w")
+
 
 async def checked_citation(
     journal: Journal, bench: Workbench, path: str, start_line: int, end_line: int, quote: str | None
@@ -23,11 +26,21 @@ async def checked_citation(
         citation = await asyncio.to_thread(citations.cite, *place)
     else:
         citation = await asyncio.to_thread(citations.check, *place, quote)
-    changes = [change for _, change in await journal.line.facts(Change) if citation.path in change.paths]
+    session, line = journal.session, journal.line
+    if session.kind == "challenge" and session.parent:  # it reads the files as its parent left them
+        line = await journal.repository.line(session.parent)
+    changes = [change for _, change in await line.facts(Change) if citation.path in change.paths]
     if not changes:
         return citation
     written = await asyncio.to_thread(_agent_wrote, bench.snapshots, changes, citation)
     return replace(citation, agent_written=written)
+
+
+async def leads_in_sight(journal: Journal) -> list[Lead]:
+    """Those of the line, then those that wait in the inbox."""
+    line = journal.line.until(journal.line.length - 1)  # the inbox may be delivered meanwhile
+    waiting = [fact for entry in journal.inbox for fact in entry.facts if isinstance(fact, Lead)]
+    return [lead for _, lead in await line.facts(Lead)] + waiting
 
 
 async def named(journal: Journal, label: str) -> Finding | Lead:
@@ -35,7 +48,7 @@ async def named(journal: Journal, label: str) -> Finding | Lead:
     if label in state.findings:
         return state.findings[label]
     if label.startswith("L"):
-        for _, lead in await journal.line.facts(Lead):
+        for lead in await leads_in_sight(journal):
             if lead.label == label:
                 return lead
     raise unknown_label(label, state)
@@ -51,15 +64,19 @@ async def open_to_judgement(journal: Journal, label: str) -> Finding | Lead:
 def _agent_wrote(snapshots: Snapshots, changes: list[Change], citation: Citation) -> bool:
     """Whether the agent's changes, all told, added a line of the quote. In doubt, they did."""
 
-    def lines(snapshot: str) -> Counter[str]:
-        decoded = decode(snapshots.read(snapshot, citation.path) or b"", citation.path)
-        return Counter(filter(None, map(str.strip, decoded.text.split("\n") if decoded else [])))
+    def lines(content: bytes | None) -> Counter[str]:
+        decoded = decode(content or b"", citation.path)
+        # A lone bracket is the same whoever wrote it.
+        return Counter(filter(_WORD.search, map(str.strip, decoded.text.split("\n") if decoded else [])))
 
     added: Counter[str] = Counter()
     try:
         for change in changes:
-            added.update(lines(change.after))
-            added.subtract(lines(change.before))
+            before, after = (snapshots.read(each, citation.path) for each in (change.before, change.after))
+            if before is None and after is None:  # snapshots leave the file out
+                return True
+            added.update(lines(after))
+            added.subtract(lines(before))
     except SnapshotError:
         return True
     quoted = set(filter(None, map(str.strip, citation.quote.split("\n"))))

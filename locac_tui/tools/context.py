@@ -8,7 +8,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Fact, Mode
 from locac_tui.domain.log import Outcome, ToolCall
 from locac_tui.domain.stopping import Stopper
-from locac_tui.domain.updates import Approval, Approver
+from locac_tui.domain.updates import Approval, Approver, Progress
 from locac_tui.store.journal import Journal
 from locac_tui.tools.workbench import Workbench
 
@@ -50,6 +50,9 @@ class ToolContext:
     @property
     def in_challenge(self) -> bool:
         return self.journal.session.kind == "challenge"
+
+    def progress(self, text: str) -> None:
+        self.journal.emit(Progress(text))
 
     def require_writing(self) -> None:
         if self.permissions.mode == "read-only":

@@ -5,15 +5,23 @@ import asyncio
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Change
 from locac_tui.domain.log import Outcome
-from locac_tui.domain.text import clip, listing, plural
+from locac_tui.domain.text import clip, plural
 from locac_tui.domain.updates import Approval
-from locac_tui.tools.changing import after_change, before_change, go_ahead_unprotected, sendable
+from locac_tui.tools.changing import (
+    after_change,
+    before_change,
+    checkpoint,
+    go_ahead_unprotected,
+    sendable,
+    tellable,
+)
 from locac_tui.tools.context import Output, ToolContext
 from locac_tui.tools.tool import string, tool
+from locac_tui.tools.undoing import Undoing, in_force, latest_to_undo
+from locac_tui.tools.workbench import Workbench
 from locac_tui.workspace import editing
 from locac_tui.workspace.diffs import unified_diff
 from locac_tui.workspace.snapshots.model import Snapshot
-from locac_tui.workspace.snapshots.repository import Snapshots
 
 MAX_CONTENT = 1_000_000
 _STORED_DIFF = 20_000
@@ -51,26 +59,25 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str) -> Outp
 )
 async def undo(context: ToolContext) -> Output:
     context.require_writing()
-    snapshots = context.bench.snapshots
-    made = await context.journal.line.facts(Change)
-    undone = {change.undoes for _, change in made}
-    if not (standing := [(seq, c) for seq, c in made if c.undoes is None and seq not in undone]):
+    bench, line = context.bench, context.journal.line
+    if not (standing := in_force(await line.facts(Change), await line.snapshots())):
         raise LocacError("There is no change to undo.")
-    if (now := await before_change(context)) is None:
-        raise LocacError("Nothing can be undone without snapshots.")
-    try:
-        seq, change = await asyncio.to_thread(_latest_in_force, snapshots, standing, now)
-        diff = await asyncio.to_thread(_diff_of, snapshots, now.id, change)
-        await context.permit(Approval("edit", f"Undo the change of step {seq}?", diff))
-        restored = await asyncio.to_thread(snapshots.restore, change.before, now.id, change.paths)
-    except Exception:
-        await after_change(context, now)
-        raise
-    aftermath = await after_change(context, now, undoes=seq)
-    lines = [f"Reverted the change of step {seq}:", sendable(context.bench.target, restored.changed)]
-    lines += [f"Not restored: {path} ({why})" for path, why in restored.problems[:_SHOWN_FILES]]
-    summary = f"step {seq}, {plural(len(restored.changed), 'file')}"
-    outcome: Outcome = "error" if restored.problems else "ok"
+    async with bench.look(context.progress, context.stopper) as seen:
+        chosen = await asyncio.to_thread(latest_to_undo, bench.snapshots, bench.target, standing, seen.id)
+        diff = await asyncio.to_thread(_diff_of, bench, seen.id, chosen)
+        await context.permit(Approval("edit", f"Undo the change of step {chosen.seq}?", diff))
+        # What the auditor edited while deciding belongs before this snapshot, and is not the agent's.
+        now = await checkpoint(context, "before", context.stopper)
+        try:
+            restored = await asyncio.to_thread(bench.snapshots.restore, chosen.before, seen.id, chosen.paths)
+        finally:
+            aftermath = await after_change(context, now, undoes=chosen.seq)
+    lines = [f"Reverted the change of step {chosen.seq}:", sendable(bench.target, restored.changed)]
+    if problems := dict(restored.problems):
+        lines.append(f"{plural(len(problems), 'path')} not restored:")
+        lines += [f"{path} ({problems[path]})" for path in tellable(bench.target, problems)[:_SHOWN_FILES]]
+    summary = f"step {chosen.seq}, {plural(len(restored.changed), 'file')}"
+    outcome: Outcome = "error" if problems else "ok"
     return Output("\n".join(lines), summary, aftermath.facts, outcome, {"diff": clip(diff, _STORED_DIFF)})
 
 
@@ -105,26 +112,9 @@ def _uncovered(context: ToolContext, snapshot: Snapshot, path: str) -> str:
     return ""
 
 
-def _latest_in_force(
-    snapshots: Snapshots, made: list[tuple[int, Change]], now: Snapshot
-) -> tuple[int, Change]:
-    """The latest change that a rollback has not already taken back."""
-    for seq, change in reversed(made):
-        if not (snapshots.has(change.before) and snapshots.has(change.after)):
-            raise LocacError(f"The change of step {seq} cannot be undone: its snapshots are unavailable.")
-        paths = set(change.paths)
-        if not any(each.path in paths for each in snapshots.changes(change.before, now.id)):
-            continue
-        if edited := [each.path for each in snapshots.changes(change.after, now.id) if each.path in paths]:
-            raise LocacError(
-                f"The change of step {seq} was not undone, since this was edited after it: {listing(edited)}. "
-                "Edit by hand, or ask the auditor for a rollback."
-            )
-        return seq, change
-    raise LocacError("There is no change to undo: each one is reverted already, or outside the snapshots.")
-
-
-def _diff_of(snapshots: Snapshots, now: str, change: Change) -> str:
-    diffs = [snapshots.diff(now, change.before, path) for path in change.paths[:_SHOWN_FILES]]
-    more = len(change.paths) - _SHOWN_FILES
-    return "\n".join(diffs + ([f"[… and {plural(more, 'more file')} …]"] if more > 0 else []))
+def _diff_of(bench: Workbench, now: str, chosen: Undoing) -> str:
+    """It is stored and exported with the result, so it holds nothing of an excluded file."""
+    shown = tellable(bench.target, chosen.paths[:_SHOWN_FILES])
+    diffs = [bench.snapshots.diff(now, chosen.before, path) for path in shown]
+    more = len(chosen.paths) - len(shown)
+    return "\n".join(diffs + ([f"[… and {plural(more, 'more file')} …]"] if more else []))

@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from locac_tui.config.locations import Locations, absolute, log_folder, settings_folder
 from locac_tui.config.settings import Settings
+from locac_tui.domain.errors import LocacError
 from locac_tui.domain.stopping import Stopper
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ class Workbench:
     def __init__(self, locations: Locations, settings: Settings) -> None:
         self.locations = locations
         self.settings = settings
+        self.named_as_skipped: set[str] = set()  # the auditor hears of each such path once
 
     @cached_property
     def target(self) -> "Target":
@@ -66,3 +69,15 @@ class Workbench:
         finally:
             if shown:
                 report("")
+
+    @asynccontextmanager
+    async def look(
+        self, report: Callable[[str], None], stopper: Stopper | None = None
+    ) -> AsyncIterator["Snapshot"]:
+        """A snapshot of the files as they are, which lasts only for the block."""
+        snapshot = await self.snapshot(report, stopper)
+        try:
+            yield snapshot
+        finally:
+            with suppress(LocacError):
+                await asyncio.to_thread(self.snapshots.forget, snapshot.id)

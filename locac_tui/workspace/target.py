@@ -80,6 +80,15 @@ class Target:
                 return excluded
         return False
 
+    def hides(self, path: str) -> bool:
+        """Whether a path from a snapshot is excluded. It may be gone, and may have been a folder."""
+        if not self.exclude:
+            return False
+        real = self.raw(path)
+        return self._is_excluded(path, real) or (
+            not os.path.lexists(real) and self.excludes(path, folder=True)
+        )
+
     def store_identities(self) -> set[Identity]:
         """What must never be opened under any name: closing the database would drop SQLite's locks."""
         paths = [f"{path}{suffix}" for path in self.never for suffix in _SQLITE_SUFFIXES]

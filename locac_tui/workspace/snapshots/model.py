@@ -7,6 +7,11 @@ from typing import Literal
 from locac_tui.domain.errors import LocacError
 
 
+def is_cache(path: str) -> bool:
+    """Whether a skipped path is one that tools remake at will, so that its loss is not worth a word."""
+    return path.rsplit("/", 1)[-1] in ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+
+
 class SnapshotError(LocacError):
     """A snapshot could not be taken, read or restored."""
 
