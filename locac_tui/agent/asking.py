@@ -46,7 +46,7 @@ class Asker:
         self._answered = False
 
     async def ask(
-        self, messages: Sequence[Message], *, shown: bool = True, forbid_tools: bool = False
+        self, messages: Sequence[Message], *, shown: bool = True, forbid_tools: bool = False, tries: int = 0
     ) -> Reply:
         """A whole reply that is no refusal. The caller stores it, or pays for it with `discard`."""
         model = self.model
@@ -61,7 +61,7 @@ class Asker:
             self._effort,
             forbid_tools,
         )
-        tries = TRIES_LATER if self._answered else TRIES_AT_FIRST
+        tries = tries or (TRIES_LATER if self._answered else TRIES_AT_FIRST)
         reply = await retrying(self._journal, self._stopper, lambda: self._attempt(request, shown), tries)
         self._answered = True
         if reply.stop_reason == "refusal":

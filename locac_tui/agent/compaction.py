@@ -1,12 +1,12 @@
 """Compaction: the model summarises the older entries, and the last few stay as they are."""
 
 from locac_tui.agent.asking import Asker, RunEnded
-from locac_tui.agent.context import Context, Message
+from locac_tui.agent.context import Context, Message, characters_in, estimate, shortened
 from locac_tui.agent.digest import digest
 from locac_tui.agent.prompts import summary_request
 from locac_tui.domain.log import Entry, text_block
 from locac_tui.domain.model import ProviderError, Reply
-from locac_tui.domain.text import clip_middle, fence, plural
+from locac_tui.domain.text import fence, plural
 from locac_tui.domain.updates import Notice, Progress
 from locac_tui.store.journal import Journal
 
@@ -16,10 +16,12 @@ TRIES = 3
 KEPT_ENTRIES = 8
 # Shares of what the window leaves beside the system prompt and the tools.
 _KEPT_SHARE = 0.25
+_UNSEEN_SHARE = 0.4  # for the last reply and what follows it, which the model has yet to act on
 _PIECE_SHARE = 0.88
 _SUMMARY_SHARE = 0.12
 _DIGEST_SHARE = 0.15
-_MOST_CHARS = 32_000  # of a summary, and of a digest
+_MOST_TOKENS = 10_000  # of a summary, and of a digest
+_LEAST_PIECE = 500  # tokens
 _SHORTEST_SUMMARY = 40
 
 
@@ -46,28 +48,32 @@ class Compactor:
     def _cut(self, space: int) -> int:
         """Where the kept entries begin. A result is never parted from its call."""
         entries, size = self._context.entries, 0
-        cut = len(entries)
-        for at in range(len(entries) - 1, max(len(entries) - KEPT_ENTRIES, (len(entries) + 1) // 2) - 1, -1):
-            if (size := size + self._context.size_of(entries[at])) > space * _KEPT_SHARE:
+        cut, unseen = len(entries), True
+        earliest = max(len(entries) - KEPT_ENTRIES, (len(entries) + 1) // 2)
+        for at in range(len(entries) - 1, 0, -1):
+            size += self._context.size_of(entries[at])
+            if size > space * (_UNSEEN_SHARE if unseen else _KEPT_SHARE) or (at < earliest and not unseen):
                 break
             if entries[at].kind != "result":
                 cut = at
+            unseen &= entries[at].kind != "reply"
         return cut
 
     async def _summarise(self, older: list[Entry], keep_from: int, space: int, focus: str) -> Entry:
-        room = int(space * _PIECE_SHARE) - (self._context.fixed_tokens - self._context.overhead)
-        longest = min(int(space * _SUMMARY_SHARE * 3), _MOST_CHARS)
-        instruction: Message = {"role": "user", "content": [text_block(summary_request(longest // 8, focus))]}
+        longest = min(int(space * _SUMMARY_SHARE), _MOST_TOKENS)
+        asked = summary_request(characters_in(longest) // 8, shortened(focus, longest))
+        instruction: Message = {"role": "user", "content": [text_block(asked)]}
+        room = max(min(int(space * _PIECE_SHARE), space - estimate(asked)), _LEAST_PIECE)
         tries, forbid_tools, as_text = 0, False, False
         while True:
             piece, messages = self._piece(older, room, as_text)
             try:
                 reply = await self._asker.ask(
-                    [*messages, instruction], shown=False, forbid_tools=forbid_tools
+                    [*messages, instruction], shown=False, forbid_tools=forbid_tools, tries=TRIES
                 )
             except ProviderError as error:
-                if error.fault == "too_long" and room > 1_000:
-                    room = min(room, sum(map(self._context.size_of, piece))) // 2
+                if error.fault == "too_long" and room > _LEAST_PIECE:
+                    room = min(room, estimate(messages)) // 2
                     continue
                 if error.fault == "signature" and not as_text:
                     as_text = True
@@ -85,11 +91,9 @@ class Compactor:
             room //= 2 if reply.stop_reason == "model_context_window_exceeded" else 1
             self._journal.emit(Notice(f"The summary was no use: {problem}. Asking again.", "warning"))
         keep_from = older[len(piece)].seq if len(piece) < len(older) else keep_from
-        closing = await digest(
-            self._journal, piece, keep_from, min(int(space * _DIGEST_SHARE * 3), _MOST_CHARS)
-        )
+        closing = await self._digest(piece, keep_from, min(int(space * _DIGEST_SHARE), _MOST_TOKENS))
         opening = "[locac] Your own summary of the session so far:\n" + fence(
-            "summary", clip_middle(summary, longest)
+            "summary", shortened(summary, longest)
         )
         meta = {
             "keep_from": keep_from,
@@ -99,21 +103,30 @@ class Compactor:
             "compaction", [text_block(opening), text_block(closing)], meta | self._asker.paid(reply.usage)
         )
 
+    async def _digest(self, piece: list[Entry], keep_from: int, tokens: int) -> str:
+        text = await digest(self._journal, piece, keep_from, characters_in(tokens))
+        if estimate(text) > tokens * 1.1:
+            text = await digest(self._journal, piece, keep_from, characters_in(tokens, text))
+        return text
+
     def _piece(self, older: list[Entry], room: int, as_text: bool) -> tuple[list[Entry], list[Message]]:
         """The first whole rounds that fit in `room` tokens, and the messages that show them."""
+        context = self._context
         ends = [at for at in range(1, len(older) + 1) if at == len(older) or older[at].kind != "result"]
-        fitting, size = 0, 0
+        fitting, size = 0, context.fixed_tokens - context.overhead
         for end in ends:
-            if (size := size + sum(map(self._context.size_of, older[fitting:end]))) > room:
+            if (size := size + sum(map(context.size_of, older[fitting:end]))) > room:
                 break
             fitting = end
         piece = older[: fitting or ends[0]]
         if fitting and not as_text:
             # A prefix of the last request, so the prompt cache can serve it.
-            return piece, self._context.messages_of(piece)
+            return piece, context.messages_of(piece)
+        # The last summary is shortened too: it may have been written for a larger window.
+        earlier = shortened(context.compaction.content[0]["text"], room // 2) if context.compaction else ""
         text = "\n\n".join(f"[{entry.kind}: {entry.gist}]\n{entry.text}" for entry in piece)
-        block = text_block(fence("transcript", clip_middle(text, max(room, 1_000))))
-        return piece, [*self._context.messages_of([]), {"role": "user", "content": [block]}]
+        shown = f"{earlier}\n\n{shortened(text, room - estimate(earlier))}".strip()
+        return piece, [{"role": "user", "content": [text_block(fence("transcript", shown))]}]
 
 
 def _problem(reply: Reply, summary: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from locac_tui.domain.log import Block, Entry, text_block
+from locac_tui.domain.text import clip_middle
 from locac_tui.store.line import Line
 
 Message = dict[str, Any]
@@ -16,6 +17,16 @@ _OPENING = text_block("[locac] This session was imported, and starts with a repl
 
 def estimate(value: Any) -> int:
     return int(len(json.dumps(value, ensure_ascii=False).encode()) / _BYTES_A_TOKEN) + 1
+
+
+def characters_in(tokens: int, like: str = "") -> int:
+    """How many characters of text such as `like` make up `tokens`. CJK takes three times the room."""
+    return int(tokens * len(like) / estimate(like)) if len(like) > 100 else int(tokens * _BYTES_A_TOKEN)
+
+
+def shortened(text: str, tokens: int) -> str:
+    """Both ends of `text`, in about `tokens`."""
+    return clip_middle(text, characters_in(tokens, text))
 
 
 class Context:

@@ -12,15 +12,20 @@ from locac_tui.tools.tool import fitting
 
 _REQUESTS = 30
 _REQUEST_CHARS = 1_500
-_FRAME = 900  # room for the headings
+_NOTES = 200  # how far back a playbook is looked for
+_FRAME = 700  # room for the headings
 
 
 async def digest(journal: Journal, dropped: Sequence[Entry], keep_from: int, room: int) -> str:
     """About `room` characters. A section that is short leaves its share to the others."""
     line, state = journal.line, journal.state
     changed = dict.fromkeys(path for _, change in reversed(await line.facts(Change)) for path in change.paths)
+    room = max(room - _FRAME, 800)
+    latest, requests = await _requests(journal, keep_from, room // 2)
+    notes = await line.until(keep_from - 1).latest("note", _NOTES)
     sections = {
-        "requests": await _requests(journal, keep_from),
+        "requests": requests,
+        "Playbooks that the auditor chose": _journal([n for n in notes if n.meta.get("topic") == "skill"]),
         "Findings (`findings` has them in full)": [case_line(case) for case in state.cases()],
         "Plan": plan_lines(state.plan),
         "Scratchpad": state.scratchpad.splitlines(),
@@ -31,22 +36,31 @@ async def digest(journal: Journal, dropped: Sequence[Entry], keep_from: int, roo
             dropped
         ),
     }
-    bounded = _share(sections, max(room - _FRAME, len(sections) * 80))
-    requests = bounded.pop("requests")
+    bounded = _share(sections, room - len(latest))
+    asked = "\n".join(filter(None, [bounded.pop("requests"), latest])) or "(none)"
     records = "\n\n".join(f"## {title}\n{text}" for title, text in bounded.items() if text)
     told = f"The mode is {state.briefing.mode}; today is {state.briefing.date}. " if state.briefing else ""
     return (
         f"[locac] The entries before seq {keep_from} were replaced by the summary at the start. {told}"
-        f"The auditor's own earlier requests, the opening one and then the newest first:\n{requests or '(none)'}\n\n"
+        f"The auditor's own requests among them (`recall` has each in full):\n{asked}\n\n"
         f"From locac's records:\n{fence('digest', records)}\n"
         "Go on with the auditor's latest request from where you were."
     )
 
 
-async def _requests(journal: Journal, keep_from: int) -> list[str]:
-    earlier = journal.line.until(keep_from - 1)
-    prompts = [*await earlier.page(0, 1), *await earlier.latest("prompt", _REQUESTS, start=1)]
-    return [f"- seq {e.seq}: {clip_middle(e.text, _REQUEST_CHARS)}" for e in prompts if e.kind == "prompt"]
+async def _requests(journal: Journal, keep_from: int, room: int) -> tuple[str, list[str]]:
+    """The latest request in `room` characters of its own, if it is dropped; then the opening and the newest."""
+    line = journal.line
+    newest = await line.latest("prompt", _REQUESTS)
+    latest = ""
+    if newest and newest[0].seq < keep_from:
+        latest = f"- seq {newest[0].seq}, the latest: {clip_middle(newest[0].text, room)}"
+    others = {entry.seq: entry for entry in [*await line.page(0, 1), *newest] if entry.kind == "prompt"}
+    return latest, [
+        f"- seq {seq}: {clip_middle(entry.text, _REQUEST_CHARS)}"
+        for seq, entry in others.items()
+        if seq < min(keep_from, newest[0].seq)
+    ]
 
 
 def _files_read(reads: Sequence[Read]) -> list[str]:
@@ -74,7 +88,11 @@ def _share(sections: dict[str, list[str]], room: int) -> dict[str, str]:
     by_size = sorted(sections, key=lambda title: sum(map(len, sections[title])))
     for left, title in zip(range(len(sections), 0, -1), by_size, strict=True):
         share, lines = room // left, sections[title]
-        kept = fitting([clip(line, max(share - 30, 40)) for line in lines[:2_000]], max(share - 25, 41))
+        kept = fitting(lines, share)
+        if len(kept) < len(lines):
+            kept = fitting(lines, share - 20)
+            spare = share - 20 - sum(len(line) + 1 for line in kept)
+            kept += [clip(lines[len(kept)], max(spare, 40))] if spare >= 40 or not kept else []
         more = [f"[and {len(lines) - len(kept):,} more]"] if len(kept) < len(lines) else []
         texts[title] = "\n".join(kept + more)
         room -= len(texts[title])

@@ -31,6 +31,7 @@ from locac_tui.tools.workbench import Workbench
 OVERHEAD = estimate([prompts.SYSTEM, registry.DEFINITIONS])
 SETBACKS = 3  # cut replies, or requests that were too long, in a row
 PARALLEL_READS = 8
+_LEAST_OUTPUT = 4_000  # characters
 _USABLE = ("end_turn", "stop_sequence", "tool_use", "max_tokens")
 
 
@@ -141,7 +142,8 @@ class _Loop:
             self._agent.stopper.check()
             await self._agent.brief()
             await self._context.catch_up(self._journal.line)
-            await self._make_room(forced=overflows > 0)
+            if self._measure() >= COMPACT_AT or overflows:
+                await self._compact()
             limit = None
             try:
                 reply = await self._asker.ask(self._context.messages)
@@ -167,12 +169,12 @@ class _Loop:
                 )
             self._meter.window = max(min(self._meter.window, limit or self._context.tokens), MIN_WINDOW)
 
-    async def _make_room(self, *, forced: bool) -> None:
-        meter = self._meter
-        if self._measure() >= COMPACT_AT or forced:
-            await Compactor(self._journal, self._context, self._asker).compact(meter.window)
-            meter.warned = False
-            self._measure()
+    async def _compact(self) -> None:
+        await Compactor(self._journal, self._context, self._asker).compact(self._meter.window)
+        await self._journal.deliver()  # a summary is slow, and the auditor may have spoken meanwhile
+        await self._context.catch_up(self._journal.line)
+        self._meter.warned = False
+        self._measure()
 
     def _measure(self) -> float:
         """How full the window is. The auditor is warned once on the way to each compaction."""
@@ -191,7 +193,8 @@ class _Loop:
     async def _answer(self, calls: Sequence[ToolCall]) -> None:
         """Neighbouring reads run together; all else runs alone. Results are stored in the calls' order."""
         agent, slots = self._agent, asyncio.Semaphore(PARALLEL_READS)
-        room = max(2_500, min(MAX_OUTPUT, self._meter.window // 2))
+        # A reply's results share their room, so that a compaction can keep them until the model has seen them.
+        room = max(_LEAST_OUTPUT, min(MAX_OUTPUT, self._meter.window // max(len(calls), 2)))
 
         async def run(call: ToolCall) -> Entry:
             async with slots:
@@ -214,6 +217,7 @@ class _Loop:
             finally:
                 for task in tasks:
                     task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _store(self, entry: Entry) -> Entry:
         [stored] = await self._journal.append(entry)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, get_args
 
 from locac_tui.domain.facts import Change, Finding, Plan, Verdict
@@ -98,12 +99,34 @@ def match_expression(terms: list[str], *, joiner: str = "AND", prefix: bool = Fa
 def snippet(text: str, terms: list[str], width: int) -> str:
     """About `width` characters of `text` on one line, around the first term that it holds."""
     text = " ".join(text.split())
-    lowered = text.lower()
-    # A stemmed match ("extracting" for "extracted") shares only its start with the term.
-    stems = [term.lower() for term in terms] + [term.lower()[:5] for term in terms]
-    found = next((at for stem in stems if (at := lowered.find(stem)) >= 0), 0)
+    found = _first_place(text, terms) if len(text) > width else 0
     start = max(0, min(found - width // 4, len(text) - width))
     return ("…" if start else "") + text[start : start + width] + ("…" if start + width < len(text) else "")
+
+
+def _first_place(text: str, terms: list[str]) -> int:
+    """Where a term starts a word, or else where a part of one does: `tar` is not shown by `start`."""
+    folded = _folded(text)
+    whole = [_folded(term).strip("?.,!\"'`") for term in terms]
+    parts = [part for term in terms for part in re.findall(r"[^\W_]+", _folded(_HUMP.sub(" ", term)))]
+    # A stemmed match ("extracting" for "extracted") shares only its start with the term.
+    for stem in filter(None, dict.fromkeys([*whole, *parts, *(part[:5] for part in parts)])):
+        at = -1
+        while (at := folded.find(stem, at + 1)) >= 0:
+            if not (at and stem.isascii() and _WORD.match(folded[at - 1])) or _HUMP.match(text, at):
+                return at
+    return 0
+
+
+def _folded(text: str) -> str:
+    """In lower case and without accents, character for character."""
+    return text.lower() if text.isascii() else "".join(map(_base_letter, text))
+
+
+@lru_cache(maxsize=8_192)
+def _base_letter(character: str) -> str:
+    base = unicodedata.normalize("NFKD", character)[0]
+    return (base if base.isascii() else character).lower()[0]
 
 
 def _spaced(text: str) -> str:

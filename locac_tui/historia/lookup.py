@@ -16,6 +16,7 @@ DEFAULT_HITS = 20
 MAX_HITS = 100
 _SNIPPET = 500
 _FRAME = 400  # room for the heading and the closing line
+_SHORTEST_HIT = 155  # its heading and the least of a snippet
 # A chance match in a path or an error never outranks what was asked, planned or answered.
 _TIERS: dict[Field, int] = {"requests": 0, "plans": 0, "answers": 0, "files": 1, "problems": 1, "status": 1}
 _WEIGHTS: dict[Field, float] = {"requests": 2.0, "plans": 2.0}
@@ -36,8 +37,14 @@ async def look_up(
     room: int = MAX_ANSWER,
 ) -> Answer:
     query = parse_query(text)
+    if text.strip() and not (query.terms or query.period):
+        return Answer("Nothing found: the query holds no letter or digit.", 0)
+    room = min(room, MAX_ANSWER) - _FRAME
     # The recent state has a bound for each of its parts, and needs all of them.
-    limit = max(1, min(limit or (DEFAULT_HITS if text.strip() or field else MAX_HITS), MAX_HITS))
+    limit = max(
+        1,
+        min(limit or (DEFAULT_HITS if text.strip() or field else MAX_HITS), MAX_HITS, room // _SHORTEST_HIT),
+    )
     scope = Scope(field, query.since, query.until)
     subject = one_line(" ".join(filter(None, [*query.terms, query.period])), 100)
     about = (f" for “{subject}”" if subject else "") + (f" in {field}" if field else "")
@@ -48,7 +55,8 @@ async def look_up(
         hits = await _browse(repository, scope, limit)
     else:
         hits = await recent_state(repository)
-    lines = _fit(_shared_fairly(_distinct(hits), limit), query.terms, min(room, MAX_ANSWER) - _FRAME)
+    hits = _distinct(hits)
+    lines = _fit(_shared_fairly(hits, limit), query.telling_terms or query.terms, room)
     if not lines:
         return Answer(f"Nothing found{about} in this project's sessions.", 0)
     heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
@@ -77,8 +85,14 @@ def _rank(hit: Hit) -> tuple[int, float]:
 async def _browse(repository: Repository, scope: Scope, limit: int) -> list[Hit]:
     """With no words to rank by: the newest of each field in turn."""
     fields = [scope.field] if scope.field else FIELDS
-    lists = [await newest(repository.database, replace(scope, field=field), limit * 4) for field in fields]
-    return [hits[place] for place in range(limit * 4) for hits in lists if place < len(hits)]
+    lists = []
+    for field in fields:
+        within = replace(scope, field=field)
+        hits = await newest(repository.database, within, limit * 4)
+        if len(hits) == limit * 4 and len({hit.session for hit in hits}) == 1:
+            hits += await newest(repository.database, replace(within, other_than=hits[0].session), limit)
+        lists.append(hits)
+    return [hits[place] for place in range(limit * 5) for hits in lists if place < len(hits)]
 
 
 def _distinct(hits: list[Hit]) -> list[Hit]:
@@ -110,7 +124,8 @@ def _fit(hits: list[Hit], terms: list[str], room: int) -> list[str]:
     width = max(40, min(_SNIPPET, (room - sum(len(head) + 7 for head in heads)) // max(len(hits), 1)))
     lines = []
     for head, hit in zip(heads, hits, strict=True):
-        line = f"{head}\n  {snippet(hit.document.text, terms, width)}"
+        # A marker that was quoted in one session would name another entry in the reader's.
+        line = f"{head}\n  {snippet(hit.document.text, terms, width).replace('recall seq=', 'its seq ')}"
         if (room := room - len(line) - 2) < 0:
             break
         lines.append(line)

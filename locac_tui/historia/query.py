@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from locac_tui.domain.clock import stamp
-from locac_tui.domain.errors import LocacError
 from locac_tui.domain.search import terms_of
 
 _DATE = re.compile(r"([12][0-9]{3})-([0-9]{2})(?:-([0-9]{2}))?")
 # A question that shares only these words with an entry has found nothing.
 _FILLER = frozenset(
-    "a about an and are at be did do does for from had has have how i in is it of on or our that the this to "  # noqa: SIM905
+    "a about an and are at be did do does for from had happened has have how i in is it of on or our that the this to "  # noqa: SIM905
     "was we were what when where which who why with you".split()
 )
 
@@ -34,9 +33,9 @@ def parse_query(text: str) -> Query:
     for term in terms:
         if days := _days(term.lower().strip("?.,!")):
             since, until = (stamp(datetime.combine(day, time())) for day in days)
-            return Query([other for other in terms if other != term], term, since, until)
-    if text.strip() and not terms:
-        raise LocacError("The query holds no letter or digit. Give a word, or nothing for the recent state.")
+            # “What did we do yesterday?” asks for the whole day.
+            others = Query([other for other in terms if other != term]).telling_terms
+            return Query(others, term, since, until)
     return Query(terms)
 
 

@@ -14,7 +14,7 @@ from locac_tui.domain.log import Entry
 from locac_tui.domain.paths import spell
 from locac_tui.domain.session import Run, Session, title_from
 from locac_tui.domain.stopping import Stopped, Stopper
-from locac_tui.domain.updates import Changed, Notice, Progress
+from locac_tui.domain.updates import Changed, DraftDropped, Notice, Progress
 from locac_tui.domain.usage import Meter, Usage
 from locac_tui.service.project import Project, checked_title
 from locac_tui.store.errors import SessionHeld
@@ -46,7 +46,9 @@ class LiveSession:
         self.on_crash: Callable[[BaseException], None] = lambda error: None
         self._task: asyncio.Task[None] | None = None
         self._needs_repair = False
-        self._starting = asyncio.Lock()
+        self._sent_after_stop = False
+        self._closed = False
+        self._starting = asyncio.Lock()  # held to add to the work, to start it and to end it
 
     @classmethod
     def new(cls, project: Project, mode: Mode, title: str = "") -> "LiveSession":
@@ -99,17 +101,21 @@ class LiveSession:
             raise LocacError(
                 f"A prompt can have at most {MAX_PROMPT:,} characters; this one has {len(text):,}."
             )
+        prompt = Entry("prompt", [log.text_block(text)], {"command": True} if attached else {})
+        if not self.journal.line.length:
+            await self.wait()  # the opening prompt has no inbox to wait in
+        after_stop = self.stopper.requested
         async with self._starting:
+            if self._closed:
+                raise LocacError("This session was closed, so the prompt was not sent.")
             await self._require_writable()
             if not (self.journal.saved or self.session.title):
                 await self.journal.amend(title=title_from(text))
-            await self.journal.post(
-                Entry("prompt", [log.text_block(text)], {"command": True} if attached else {})
-            )
-            if attached:
-                await self.journal.post(attached)
+            await self.journal.post(prompt, *([attached] if attached else []))
             if not self.journal.busy:
                 self._start(self._audit)
+            elif after_stop and self.stopper.requested:
+                self._sent_after_stop = True
 
     async def note(self, entry: Entry) -> None:
         """Add a person's change, so that the model hears of it too."""
@@ -126,7 +132,7 @@ class LiveSession:
                 outcome.set_result(await job())
             except (LocacError, Stopped) as error:
                 outcome.set_exception(LocacError("Stopped.") if isinstance(error, Stopped) else error)
-            return not self.stopper.requested
+            return True
 
         async with self._starting:
             await self._require_writable()
@@ -135,11 +141,14 @@ class LiveSession:
             task = self._start(keep_outcome)
         either: list[asyncio.Future[Any]] = [outcome, task]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        if not (outcome.done() and self.journal.prompted):
-            await asyncio.shield(task)  # so that the caller finds the session idle, or hears of a crash
+        async with self._starting:  # by now the work has ended, or a prompt has taken its place
+            ended = not (outcome.done() and self.busy)
+        if ended:
+            await asyncio.shield(task)  # so that the caller hears of a crash
         return outcome.result()
 
     def stop(self, reason: str = "stopped by the auditor") -> None:
+        self._sent_after_stop = False
         self.stopper.stop(reason)
 
     async def wait(self) -> Run | None:
@@ -153,6 +162,9 @@ class LiveSession:
     async def close(self, reason: str = "locac was closed") -> None:
         self.stop(reason)
         try:
+            async with self._starting:  # a prompt that is being stored may yet start a run
+                self._closed = True
+                self.stop(reason)
             with suppress(Exception):  # `on_crash` has had it
                 await self.wait()
         finally:
@@ -195,7 +207,7 @@ class LiveSession:
             self.journal.busy = self._needs_repair = False
 
     def _start(self, job: Callable[[], Awaitable[bool]]) -> "asyncio.Task[None]":
-        self.journal.busy, self.stopper = True, Stopper()
+        self.journal.busy, self.stopper, self._sent_after_stop = True, Stopper(), False
         self._task = asyncio.create_task(self._drive(job))
         self.journal.emit(Changed())
         return self._task
@@ -203,12 +215,13 @@ class LiveSession:
     async def _drive(self, job: Callable[[], Awaitable[bool]]) -> None:
         """`job` says whether a prompt that arrived meanwhile may start another run."""
         try:
-            while not await self.journal.settle(unless_prompted=await job()):
+            while await self._more_to_answer(await job()):
                 job = self._audit
         except LocacError as error:
             # The store failed, so the log may be unbalanced until a write works again.
             self.journal.busy = self._needs_repair = True
             self.last_run = Run("failed", str(error))
+            self.journal.emit(DraftDropped())
             self.journal.emit(Notice(str(error), "error"))
         except Exception as error:
             self.on_crash(error)
@@ -216,10 +229,21 @@ class LiveSession:
         finally:
             self.journal.emit(Changed())
 
+    async def _more_to_answer(self, may_go_on: bool) -> bool:
+        """A stop holds back the prompts that were waiting, but not one that is sent after it."""
+        async with self._starting:
+            if self._sent_after_stop:
+                self.stopper, self._sent_after_stop = Stopper(), False
+                return True
+            waiting = self.journal.prompted
+            if not await self.journal.settle(unless_prompted=may_go_on and not self.stopper.requested):
+                return True
+            if waiting:
+                self.journal.emit(Notice("Your waiting message is kept, unanswered. Send a prompt to go on."))
+            return False
+
     async def _audit(self) -> bool:
         journal, lock = self.journal, self.target_lock()
-        if not journal.line.length:
-            await journal.deliver()
         await journal.record("run_start", model=self.session.model, mode=self.permissions.mode)
         try:
             with suppress(Stopped):  # the run sees the stop too, and ends as interrupted

@@ -4,7 +4,7 @@ from locac_tui.agent.prompts import HISTORIA_CONTRACT
 from locac_tui.config.skills import Skill
 from locac_tui.domain import log
 from locac_tui.domain.text import fence
-from locac_tui.historia.lookup import look_up
+from locac_tui.historia.lookup import MAX_ANSWER, look_up
 from locac_tui.service.live import LiveSession
 
 
@@ -15,7 +15,8 @@ async def add_skill(live: LiveSession, skill: Skill) -> None:
 
 async def continue_from_history(live: LiveSession, query: str) -> str:
     """Look up past work, then start a run on it. Returns "", or that nothing was found and nothing spent."""
-    answer = await look_up(live.project.repository, query)
+    window = live.meter.window or live.project.settings.context_window
+    answer = await look_up(live.project.repository, query, room=window // 2 if window else MAX_ANSWER)
     if not answer.hits:
         return f"{answer.text} Nothing was sent."
     text = f"{HISTORIA_CONTRACT}\n\n{fence('historia', answer.text)}"

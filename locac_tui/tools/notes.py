@@ -6,7 +6,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Memory, Plan, Scratchpad, Step, StepStatus
 from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.tools.context import Output, ToolContext
-from locac_tui.tools.tool import array, choice, record, string, tool
+from locac_tui.tools.tool import array, choice, fitting, record, string, tool
 
 MAX_STEPS = 50
 MAX_SCRATCHPAD = 8_000
@@ -57,7 +57,11 @@ async def memory(context: ToolContext, key: str = "", text: str | None = None) -
                 f"Nothing is kept under `{key}`. The keys are: {listing(list(kept), 40) or 'none'}."
             )
         lines = [f"{name}: {kept[name]}" for name in ([key] if key else kept)]
-        return Output("\n".join(lines) or "Nothing is kept yet.", plural(len(lines), "fact"))
+        shown = fitting(lines, context.room - 100)
+        if len(shown) < len(lines):
+            shown = fitting(lines, context.room - 100 - sum(len(name) + 2 for name in kept))
+            shown.append(f"[Read the others by `key`: {', '.join(list(kept)[len(shown) :])}]")
+        return Output("\n".join(shown) or "Nothing is kept yet.", plural(len(lines), "fact"))
     if not key:
         raise LocacError("Give a `key` to keep the text under.")
     if text and key not in kept and len(kept) >= MAX_MEMORIES:

@@ -17,6 +17,7 @@ MAX_FILES = 500
 MAX_LINES = 1_000
 MAX_LINE_CHARS = 2_000
 _FOOT = 1_500  # room for what a result says of the rest
+_NAME = 300  # the most of a path that heads a result
 
 _PATH = string("A file or folder, relative to the target. Default: all of it.")
 _GLOB = string("Only files that match, such as `*.py` or `src/**/*.{c,h}`.", 500)
@@ -68,7 +69,7 @@ async def read_file(
     column: int | None = None,
 ) -> Output:
     file = await asyncio.to_thread(read_text, context.bench.target, path)
-    total, room = len(file.lines), context.room - _FOOT // 3 - len(file.path)
+    total, room, name = len(file.lines), context.room - _FOOT // 3, clip(file.path, _NAME)
     if not total:
         return Output(f"{file.path} is empty.", "empty")
     if start_line > total:
@@ -80,10 +81,10 @@ async def read_file(
     wanted = min(end_line or total, total)
     longest = min(MAX_LINE_CHARS, room - 100)
     chosen = list(enumerate(file.lines[start_line - 1 : min(wanted, start_line + MAX_LINES - 1)], start_line))
-    lines = fitting([f"{number:>4}\t{_cut(line, longest)}" for number, line in chosen], room)
+    lines = fitting([f"{number:>4}\t{_cut(number, line, longest)}" for number, line in chosen], room)
     last = start_line + len(lines) - 1
     encoding = "" if file.encoding.lower().startswith("utf-8") else f" ({file.encoding})"
-    head = f"{file.path}{encoding}: lines {start_line}-{last} of {total}"
+    head = f"{name}{encoding}: lines {start_line}-{last} of {total}"
     foot = [f"[Go on with start_line={last + 1}.]"] if last < wanted else []
     whole = [number for number, line in chosen[: len(lines)] if len(line) <= longest]
     summary = plural(len(lines), "line") + (f" of {total:,}" if len(lines) < total else "")
@@ -121,10 +122,11 @@ async def grep(context: ToolContext, pattern: str, path: str = ".", glob: str = 
     return Output("\n".join(lines + _caveats(found.excluded, found.truncated)), summary)
 
 
-def _cut(line: str, longest: int) -> str:
+def _cut(number: int, line: str, longest: int) -> str:
     if len(line) <= longest:
         return line
-    return f"{line[:longest]} [… {len(line):,} characters in all; go on with column={longest + 1}]"
+    rest = f"go on with start_line={number}, column={longest + 1}"
+    return f"{line[:longest]} [… {len(line):,} characters in all; {rest}]"
 
 
 def _part_of_line(path: str, number: int, line: str, column: int, room: int) -> Output:
@@ -132,7 +134,8 @@ def _part_of_line(path: str, number: int, line: str, column: int, room: int) -> 
         raise LocacError(f"Line {number} has only {plural(len(line), 'character')}.")
     end = min(column - 1 + room, len(line))
     foot = f"\n[Go on with column={end + 1}.]" if end < len(line) else ""
-    text = f"{path}: line {number}, characters {column}-{end} of {len(line)}\n{number:>4}\t{line[column - 1 : end]}"
+    head = f"{clip(path, _NAME)}: line {number}, characters {column}-{end} of {len(line)}"
+    text = f"{head}\n{number:>4}\t{line[column - 1 : end]}"
     whole = [number] if (column, end) == (1, len(line)) else []
     return Output(text + foot, plural(end - column + 1, "character"), _reads(path, whole))
 

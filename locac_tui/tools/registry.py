@@ -65,11 +65,9 @@ async def answer(context: ToolContext) -> Entry:
         logging.getLogger("locac").exception("The tool %s failed", context.call.name)
         said = f"The tool failed inside locac ({type(error).__name__}). Try another way, and say so."
         output = Output(said, said, outcome="error")
-    text = (
-        output.text
-        if len(output.text) <= context.room + _SLACK
-        else clip_middle(output.text, context.room - 100)
-    )
+    text = output.text
+    if len(text) > context.room + _SLACK:
+        text = f"{clip_middle(text, context.room - 200)}\n[For what was left out, ask for less at a time.]"
     return log.result(context.call, text, output.summary, output.outcome, output.facts, **output.meta)
 
 
