@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from locac_tui.domain.clock import local
+from locac_tui.domain.facts import Plan
 from locac_tui.domain.search import FIELDS, Field, Hit, match_expression, snippet
 from locac_tui.domain.text import one_line, plural
 from locac_tui.historia.query import Query, parse_query
@@ -50,13 +51,14 @@ async def look_up(
     about = (f" for “{subject}”" if subject else "") + (f" in {field}" if field else "")
     caveat = ""
     if query.terms:
-        hits, caveat = await _search(repository, query, scope, limit)
+        hits, caveat = await _search(repository, query, scope, limit + 1)  # one more shows that there is more
     elif field or query.period:
         hits = await _browse(repository, scope, limit)
     else:
         hits = await recent_state(repository)
     hits = _distinct(hits)
-    lines = _fit(_shared_fairly(hits, limit), query.telling_terms or query.terms, room)
+    chosen = [await _as_it_stands(repository, hit) for hit in _shared_fairly(hits, limit)]
+    lines = _fit(chosen, query.telling_terms or query.terms, room)
     if not lines:
         return Answer(f"Nothing found{about} in this project's sessions.", 0)
     heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
@@ -102,6 +104,17 @@ def _distinct(hits: list[Hit]) -> list[Hit]:
     )
     latest = {hit.document.key: hit for hit in steps}
     return [hit for hit in hits if hit.document.field != "plans" or latest[hit.document.key] is hit]
+
+
+async def _as_it_stands(repository: Repository, hit: Hit) -> Hit:
+    """An open step that a later plan left out is no longer waiting to be done."""
+    document = hit.document
+    if document.field != "plans" or document.text.startswith("[done]"):
+        return hit
+    planned = await (await repository.line(hit.session)).last_fact(Plan)
+    if planned is None or planned[0] <= hit.seq:
+        return hit
+    return replace(hit, document=replace(document, text="[dropped] " + document.text.partition("] ")[2]))
 
 
 def _shared_fairly(hits: list[Hit], limit: int) -> list[Hit]:

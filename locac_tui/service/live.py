@@ -269,9 +269,12 @@ class LiveSession:
         line = self.journal.line
         self.last_run = await self.project.repository.last_run(line)
         for reply in await line.latest("reply"):
-            if not await line.latest("compaction", start=reply.seq):
-                self.meter.context = reply.measured or 0
-            self.meter.window = reply.meta.get("window", 0)
+            self.meter.context, self.meter.window = reply.measured or 0, reply.meta.get("window", 0)
+            if await line.latest("compaction", start=reply.seq):  # the server has not counted what is left
+                await preload_agent()
+                from locac_tui.agent.loop import load_context
+
+                self.meter.context = (await load_context(line)).tokens
 
 
 async def preload_agent() -> None:

@@ -21,7 +21,7 @@ from tests.agent.sent import (
     words,
     write_session,
 )
-from tests.support.api import call, http_error, redacted, reply, think
+from tests.support.api import call, http_error, redacted, refusal, reply, think
 from tests.support.audits import entries, sql_finding, tar_finding, write_files
 
 PLAN = call("plan", steps=[{"text": "check the siblings", "status": "active"}])
@@ -273,3 +273,25 @@ async def test_compacting_on_demand_leaves_the_runs_status_as_it_was(audits):
     summarising(audits.api)
     await compact(live)
     assert (await audits.reopen(live)).last_run.status == "failed"
+
+
+async def test_the_size_of_a_compacted_context_is_known_after_a_restart(audits):
+    live = await audited(audits)
+    await compact(live)
+    assert (await audits.reopen(live)).meter.context == live.meter.context > 0
+
+
+async def test_a_summary_is_asked_for_without_thinking_that_the_service_rejects(audits):
+    live = await audited(audits)
+    audits.api.script(http_error(400, message="Invalid `signature` in `thinking` block"))
+    await compact(live)
+    *_, rejected, accepted = audits.api.requests
+    assert thoughts(rejected) and not thoughts(accepted) and "extractall" in words(accepted)
+
+
+async def test_a_refused_summary_is_not_asked_for_again(audits):
+    live = await audited(audits)
+    audits.api.script(refusal("cyber", "No."))
+    with pytest.raises(LocacError, match="declined"):
+        await compact(live)
+    assert sum(map(asks_for_summary, audits.api.requests)) == 1
