@@ -1,39 +1,71 @@
 """The `locac` command: it parses the arguments and launches."""
 
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from locac_tui.domain.errors import LocacError
+
+if TYPE_CHECKING:
+    from locac_tui.service.invocation import Invocation
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if not sys.platform.startswith(("linux", "darwin", "freebsd")):
         print(f"locac runs on Linux and macOS, not on {sys.platform}. On Windows, use WSL.", file=sys.stderr)
         return 1
-    from locac_tui.console.printing import say
+    from locac_tui.console.printing import ReaderGone, say
 
+    invocation = None
     try:
-        return _launch(sys.argv[1:] if argv is None else argv)
+        invocation = _parse_own_arguments() if argv is None else _parse(argv)
+        return _launch(invocation)
     except LocacError as error:
         say(str(error))
         return 1
+    except ReaderGone:
+        return 0
     except KeyboardInterrupt:
         return 130
     except Exception as error:
         from locac_tui.service.crashes import crash_in_words
 
-        say(crash_in_words(error))
+        say(crash_in_words(error, invocation.command_line("-c") if invocation else "locac -c"))
         return 1
 
 
-def _launch(argv: Sequence[str]) -> int:
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Imports leave no garbage, so collecting during them, and again on exit, only slows the launch."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _parse_own_arguments() -> "Invocation":
+    with _collector_paused():
+        return _parse(sys.argv[1:])
+
+
+def _parse(argv: Sequence[str]) -> "Invocation":
     from locac_tui.console.arguments import parse
 
-    invocation = parse(argv)
-    if invocation.in_app:
-        from locac_tui.ui.launch import run_app
+    return parse(argv)
 
-        return run_app(invocation)
+
+def _launch(invocation: "Invocation") -> int:
+    if invocation.in_app:
+        from locac_tui.console.printing import say, show_progress
+
+        with _collector_paused():
+            from locac_tui.ui.launch import run_app
+
+        return run_app(invocation, say, show_progress)
     from locac_tui.console.dispatch import run_command
 
     return run_command(invocation)

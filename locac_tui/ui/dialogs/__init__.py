@@ -1,0 +1,1 @@
+"""Modal screens: the one picker, questions and forms."""

@@ -1,0 +1,31 @@
+"""A picker of names."""
+
+from collections.abc import Mapping, Sequence
+
+from locac_tui.ui.dialogs.picker import Picker, holds
+from locac_tui.ui.render.lines import paragraph, word
+from locac_tui.ui.widgets.rowlist import Row
+from locac_tui.ui.widgets.sheet import Text
+
+
+class Options(Picker[str]):
+    """A short list of names, each with a line about it and a preview."""
+
+    def __init__(self, title: str, options: Mapping[str, tuple[str, str]], current: str = "") -> None:
+        super().__init__(title)
+        self._options, self._current = options, current
+
+    async def matching(self, query: str) -> Sequence[str]:
+        names = [name for name, (about, _) in self._options.items() if holds(query, name, about)]
+        return sorted(names, key=lambda name: not holds(query, name))
+
+    def opens_on(self, items: Sequence[str], query: str) -> int:
+        return items.index(self._current) if self._current in items and not query else 0
+
+    def row(self, item: str, width: int) -> Row:
+        gap = " " * (min(max(map(len, self._options)), 34) - len(item) + 2)
+        mark = [("current", "dim")] if item == self._current else []
+        return Row([word(item, "bold"), (gap or " ", ""), word(self._options[item][0], "dim")], mark)
+
+    async def preview(self, item: str) -> Text:
+        return paragraph(self._options[item][1])

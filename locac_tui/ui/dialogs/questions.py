@@ -1,0 +1,70 @@
+"""Dialogs that show text and take one key or one line."""
+
+from collections.abc import Sequence
+
+from textual.app import App, ComposeResult
+
+from locac_tui.ui.dialogs.base import Dialog
+from locac_tui.ui.render.lines import Line
+from locac_tui.ui.widgets.field import Field
+from locac_tui.ui.widgets.keybar import Key
+from locac_tui.ui.widgets.sheet import Reader, Text
+
+_ROWS = {"up": -1, "down": 1, "home": -(10**9), "end": 10**9}
+_PAGES = {"pageup": -1, "pagedown": 1, "space": 1}
+
+
+class Question(Dialog[str]):
+    """Answers with the key that was pressed."""
+
+    def __init__(self, title: str, text: Text, keys: Sequence[Key]) -> None:
+        super().__init__(title, keys)
+        self._answers = {key.key for key in keys}
+        self._reader = Reader(text)
+
+    def compose_body(self) -> ComposeResult:
+        yield self._reader
+
+    def on_resize(self) -> None:
+        self._reader.styles.max_height = max(self.size.height - 7, 1)
+
+    async def press(self, key: str) -> bool:
+        if key == "escape":
+            self.answer(None)
+        elif key in _ROWS:
+            self._reader.move(_ROWS[key])
+        elif key in _PAGES:
+            self._reader.turn(_PAGES[key])
+        elif key.lower() in self._answers:
+            self.answer(key.lower())
+        else:
+            return False
+        return True
+
+
+class TextQuestion(Dialog[str]):
+    def __init__(
+        self, title: str, text: Sequence[Line] = (), value: str = "", *, required: bool = True
+    ) -> None:
+        super().__init__(title, [Key("enter", "done"), Key("escape", "cancel")])
+        self._text, self._required = text, required
+        self._field = Field(value, hook=self.take_key)
+
+    def compose_body(self) -> ComposeResult:
+        if self._text:
+            yield Reader(self._text)
+        yield self._field
+
+    def on_mount(self) -> None:
+        self._field.cursor_position = len(self._field.value)
+
+    async def press(self, key: str) -> bool:
+        if key == "escape":
+            self.answer(None)
+        elif key == "enter" and (self._field.value.strip() or not self._required):
+            self.answer(self._field.value.strip())
+        return key in ("escape", "enter")
+
+
+async def confirm(app: App[int], title: str, text: Text, yes: str = "yes", no: str = "no") -> bool:
+    return await Question(title, text, [Key("y", yes), Key("n", no, "n/Esc")]).ask(app) == "y"

@@ -1,0 +1,160 @@
+"""The pickers of `/resume` and `/tree`: the same sessions, by time or under their parents."""
+
+from collections.abc import Mapping, Sequence
+from typing import Generic, TypeVar
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.session import Overview
+from locac_tui.domain.text import plural
+from locac_tui.service.branches import Branch, as_tree, ending_of, matching_sessions
+from locac_tui.service.live import LiveSession
+from locac_tui.ui.dialogs.picker import Action, Picker
+from locac_tui.ui.dialogs.questions import TextQuestion, confirm
+from locac_tui.ui.previews.sessions import branch_row, ending_lines, session_row
+from locac_tui.ui.render.lines import paragraph, word
+from locac_tui.ui.widgets.keybar import Key
+from locac_tui.ui.widgets.rowlist import Row
+from locac_tui.ui.widgets.sheet import Text
+
+T = TypeVar("T", Overview, Branch)
+
+
+class _SessionPicker(Picker[T], Generic[T]):
+    choose = "resume"
+    when_empty = "No session matches."
+
+    def __init__(self, title: str, live: LiveSession, start: str = "") -> None:
+        """It opens on the session `start`, or else on the newest other than the live one."""
+        super().__init__(title)
+        self._live, self._project, self._start = live, live.project, start
+        self._all: list[Overview] | None = None
+        self._matches: dict[str, str] = {}
+
+    async def _filtered(self, query: str) -> list[Overview]:
+        if self._all is None:
+            self._all = await self._project.repository.overviews()
+        self._matches = await matching_sessions(self._project.repository, self._all, query) if query else {}
+        return self._all
+
+    def opens_on(self, items: Sequence[T], query: str) -> int:
+        ids = (_overview(item).session.id for item in items)
+        if query:
+            return next((at for at, each in enumerate(ids) if each in self._matches), 0)
+        live = self._live.session.id
+        return next(
+            (at for at, each in enumerate(ids) if (each == self._start if self._start else each != live)), 0
+        )
+
+    async def preview(self, item: T) -> Text:
+        overview = _overview(item)
+        ending = await ending_of(self._project.repository, overview.session)
+        return ending_lines(overview, ending, is_live=self._is_live(overview), match=self._match(overview))
+
+    def actions(self) -> Mapping[Key, Action]:
+        return {Key("ctrl+r", "rename"): self._rename, Key("ctrl+d", "delete"): self._delete}
+
+    def _is_live(self, overview: Overview) -> bool:
+        return overview.session.id == self._live.session.id
+
+    def _match(self, overview: Overview) -> str:
+        return self._matches.get(overview.session.id, "")
+
+    async def _rename(self) -> None:
+        if (item := self.current) is None:
+            return
+        overview = _overview(item)
+        if title := await TextQuestion("Rename the session", value=overview.session.title).ask(self.app):
+            await (
+                self._live.rename(title)
+                if self._is_live(overview)
+                else self._project.rename(overview.session, title)
+            )
+            self._all = None
+            await self.reload()
+
+    async def _delete(self) -> None:
+        if (item := self.current) is None:
+            return
+        session = _overview(item).session
+        if self._is_live(_overview(item)):
+            raise LocacError("That is the live session. Switch to another before you delete it.")
+        own = plural(session.length - session.boundary - 1, "entry", "entries")
+        text: str = f"Its own {own}, findings, challenges and snapshots go with it. This cannot be undone."
+        if await confirm(
+            self.app,
+            "Delete this session?",
+            [[word(session.name, "bold")], *paragraph(text)],
+            "delete",
+            "keep",
+        ):
+            await self._project.delete(session)
+            self._all = None
+            await self.reload()
+
+
+class ResumePicker(_SessionPicker[Overview]):
+    def __init__(self, live: LiveSession, start: str = "", *, to_compare: bool = False) -> None:
+        super().__init__("Compare with which session?" if to_compare else "Resume a session", live, start)
+        self.choose = "compare" if to_compare else "resume"
+
+    async def matching(self, query: str) -> Sequence[Overview]:
+        audits = [each for each in await self._filtered(query) if each.session.kind == "audit"]
+        return [each for each in audits if each.session.id in self._matches] if query else audits
+
+    def row(self, item: Overview, width: int) -> Row:
+        return session_row(item, is_live=self._is_live(item), match=self._match(item))
+
+
+class TreePicker(_SessionPicker[Branch]):
+    def __init__(self, live: LiveSession) -> None:
+        super().__init__("Tree: each session under the one it branched from", live, live.session.id)
+        self.wants_comparison = False
+        self._folded: set[str] = set()
+
+    async def matching(self, query: str) -> Sequence[Branch]:
+        return as_tree(await self._filtered(query), self._folded, self._matches if query else None)
+
+    def row(self, item: Branch, width: int) -> Row:
+        overview, prices = item.overview, self._project.settings.prices
+        folded = overview.session.id in self._folded and not self.query_text
+        return branch_row(
+            item,
+            is_live=self._is_live(overview),
+            is_folded=folded,
+            match=self._match(overview),
+            prices=prices,
+        )
+
+    def actions(self) -> Mapping[Key, Action]:
+        return {
+            Key("tab", "compare"): self._compare,
+            Key("left", "fold", "←→"): self._fold,
+            Key("right", ""): self._unfold,
+            **super().actions(),
+        }
+
+    async def _compare(self) -> None:
+        if (item := self.current) is not None:
+            if self._is_live(item.overview):
+                raise LocacError("That is the live session. Move to the one to compare it with.")
+            self.wants_comparison = True
+            self.answer(item)
+
+    async def _fold(self) -> None:
+        """On a row that has nothing to fold, go to its parent."""
+        if (item := self.current) is not None:
+            session = item.overview.session
+            folds = bool(item.descendants) and session.id not in self._folded
+            self._folded |= {session.id} if folds else set()
+            await self.reload(
+                lambda row: row.overview.session.id == (session.id if folds else session.parent)
+            )
+
+    async def _unfold(self) -> None:
+        if (item := self.current) is not None:
+            self._folded.discard(item.overview.session.id)
+            await self.reload()
+
+
+def _overview(item: Overview | Branch) -> Overview:
+    return item.overview if isinstance(item, Branch) else item

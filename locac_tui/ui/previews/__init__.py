@@ -1,0 +1,1 @@
+"""What the pickers show of steps, sessions, findings and files."""

@@ -1,0 +1,56 @@
+"""How statuses, findings and plans look wherever they are listed. Each has a word or a glyph, not just a colour."""
+
+from collections.abc import Mapping
+
+from locac_tui.domain.facts import SEVERITIES, Plan, Severity
+from locac_tui.domain.state import Case
+from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined, word
+from locac_tui.ui.render.rows import Run
+from locac_tui.ui.render.severity import SEVERITY_STYLES
+
+_STATUS_STYLES = {
+    "finished": GOOD,
+    "running": ACCENT,
+    "failed": BAD,
+    "refused": BAD,
+    "interrupted": WARNING,
+    "over budget": WARNING,
+    "confirmed": "bold",
+    "refuted": "dim",
+    "unproven": WARNING,
+}
+_STEPS = {"done": ("✓ ", "dim"), "active": ("▸ ", "bold"), "pending": ("○ ", "")}
+
+
+def status_word(status: str | None) -> Run:
+    return word(status or "no run", _STATUS_STYLES.get(status or "", "dim"))
+
+
+def severity_word(severity: str, width: int = 0) -> Line:
+    return [word(severity.upper(), SEVERITY_STYLES.get(severity, "")), (" " * (width - len(severity)), "")]
+
+
+def tally(findings: Mapping[Severity, int]) -> Line:
+    counts = (
+        [(f"{findings[each]} {each}", SEVERITY_STYLES[each])] for each in SEVERITIES if findings.get(each)
+    )
+    return joined(counts, ", ")
+
+
+def case_head(case: Case) -> Line:
+    finding = case.finding
+    return joined(
+        [[word(finding.label, "bold")], severity_word(finding.severity), [status_word(case.status)]], " "
+    )
+
+
+def case_title(case: Case) -> Run:
+    return word(case.finding.title, "dim strike" if case.status == "refuted" else "")
+
+
+def case_row(case: Case) -> Line:
+    return [*case_head(case), ("  ", ""), case_title(case)]
+
+
+def plan_rows(plan: Plan) -> list[Line]:
+    return [[_STEPS[step.status], word(step.text, _STEPS[step.status][1])] for step in plan.steps]

@@ -1,0 +1,76 @@
+"""Lines of styled text for lists and previews. All outside text enters through `word` or `paragraph`."""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len
+from textual.content import Content
+
+from locac_tui.domain.text import clip_middle, one_line
+from locac_tui.ui.render.rows import Run, cut, shorten, text_of, to_content, wrap
+from locac_tui.ui.render.safe import clean
+
+Line = Sequence[Run]
+BLANK: Line = ()
+GOOD, WARNING, BAD, ACCENT = "$text-success", "$text-warning", "$text-error", "$text-accent"
+
+
+def word(text: str, style: str = "", limit: int = 300) -> Run:
+    """Outside text on one line."""
+    return clean(one_line(text, limit)), style
+
+
+def paragraph(text: str, style: str = "", indent: str = "", limit: int = 200_000) -> list[Line]:
+    return [[(indent, ""), (line, style)] for line in clean(clip_middle(text, limit)).split("\n")]
+
+
+def heading(text: str) -> Line:
+    return [word(text, f"bold {ACCENT}")]
+
+
+def joined(parts: Iterable[Line], separator: str = " · ") -> Line:
+    runs: list[Run] = []
+    for part in parts:
+        if text_of(part):
+            runs += [(separator, "dim"), *part] if runs else part
+    return runs
+
+
+def width_of(line: Line) -> int:
+    return cell_len(text_of(line))
+
+
+def padded(line: Line, width: int) -> Line:
+    line = shorten(line, width)
+    return [*line, (" " * (width - width_of(line)), "")]
+
+
+def spread(left: Line, right: Line, width: int) -> Line:
+    """`left`, with `right` at the edge. `right` takes at most three fifths."""
+    right = shorten([(" ", ""), *right], width * 3 // 5) if right else ()
+    return [*padded(left, width - width_of(right)), *right]
+
+
+def wrapped(line: Line, width: int) -> list[Line]:
+    """Each further row starts where the text of the first did: after its blanks or its gutter."""
+    text = text_of(line)
+    if cell_len(text) <= width:
+        return [line]
+    hang = text.index("│ ") + 2 if "│ " in text[:12] else len(text) - len(text.lstrip(" "))
+    hang = min(hang, width // 3)
+    first, *_ = wrap(line, width)
+    rest = cut(line, len(first.text) + len(first.glue), len(text))
+    return [first.runs, *([(" " * hang, ""), *row.runs] for row in wrap(rest, width - hang))]
+
+
+def side_by_side(left: Sequence[Line], right: Sequence[Line], width: int) -> list[Line]:
+    half = max((width - 3) // 2, 1)
+    sides = ([row for line in side for row in wrapped(line, half)] for side in (left, right))
+    return [[*padded(a, half), (" │ ", "dim"), *b] for a, b in zip_longest(*sides, fillvalue=BLANK)]
+
+
+def content_of(lines: Iterable[Line]) -> Content:
+    runs: list[Run] = []
+    for line in lines:
+        runs += [*line, ("\n", "")]
+    return to_content(runs[:-1])

@@ -1,0 +1,40 @@
+"""The line in which to type what to find in the transcript."""
+
+from textual import events
+from textual.widget import Widget
+
+from locac_tui.ui.transcript.view import Transcript
+from locac_tui.ui.widgets.field import Field
+
+
+class FindBar(Field):
+    def __init__(self, transcript: Transcript, prompt: Widget) -> None:
+        super().__init__(
+            placeholder="find · Enter or ↑ earlier · ↓ later · Tab to the match · Esc close", hook=self._take
+        )
+        self._transcript, self._prompt = transcript, prompt
+        self._sought = ""
+
+    def on_mount(self) -> None:
+        self.screen.set_focus(self)
+
+    async def _take(self, event: events.Key) -> bool:
+        if event.key in ("enter", "up", "down"):
+            self.run_worker(self._find(backwards=event.key != "down"), exclusive=True)
+        elif event.key == "escape":
+            self._transcript.clear_find()
+            self._close(self._prompt)
+        elif event.key == "tab":
+            self._close(self._transcript)
+        else:
+            return False
+        return True
+
+    async def _find(self, *, backwards: bool) -> None:
+        again, self._sought = self.value == self._sought, self.value
+        if not await self._transcript.find(self.value, backwards=backwards, again=again) and self.value:
+            self.notify("No match.", markup=False)
+
+    def _close(self, focus: Widget) -> None:
+        self.screen.set_focus(focus)
+        self.remove()

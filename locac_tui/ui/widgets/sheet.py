@@ -1,0 +1,75 @@
+"""Widgets that draw lines of styled text, however many there are."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+
+from textual import events
+from textual.content import Content
+from textual.widget import Widget
+
+from locac_tui.ui.render.lines import Line, content_of, spread, wrapped
+
+Text = Iterable[Line] | Callable[[int], Iterable[Line]]  # the second lays itself out for a width
+WHEEL_ROWS = 3
+
+
+class Sheet(Widget):
+    """It draws what `lines` gives for its width. No string reaches Textual, so none is taken for markup."""
+
+    def lines(self, width: int) -> Sequence[Line]:
+        raise NotImplementedError
+
+    def render(self) -> Content:
+        return content_of(self.lines(self.size.width or self.app.size.width))
+
+
+class Reader(Sheet):
+    """Wrapped text that scrolls. Only as much is wrapped as has been looked at."""
+
+    def __init__(self, text: Text = (), *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._text: Text = text if callable(text) else list(text)
+        self._width = self._top = 0
+        self._rows: list[Line] = []
+        self._rest: Iterator[Line] = iter(())
+
+    def show(self, text: Text) -> None:
+        self._text = text if callable(text) else list(text)
+        self._width = self._top = 0
+        self.refresh()
+
+    def move(self, rows: int) -> None:
+        wanted = max(self._top + rows, 0)
+        self._wrap(self.size.width, wanted + self.size.height + 1)
+        self._top = max(min(wanted, len(self._rows) - self.size.height), 0)
+        self.refresh()
+
+    def turn(self, pages: int) -> None:
+        self.move(pages * max(self.size.height - 2, 1))
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        self._wrap(width, self.app.size.height)
+        return min(len(self._rows), self.app.size.height)
+
+    def lines(self, width: int) -> Sequence[Line]:
+        end = self._top + self.size.height
+        self._wrap(width, end + 1)
+        rows = self._rows[self._top : end]
+        if len(self._rows) > end and len(rows) > 1:
+            rows[-1] = spread((), [("▼ more", "bold")], width)
+        return rows
+
+    def _wrap(self, width: int, count: int) -> None:
+        if width != self._width:
+            text = self._text(width) if callable(self._text) else self._text
+            self._width, self._rows = width, []
+            self._rest = (row for line in text for row in wrapped(line, max(width, 4)))
+        self._rows += islice(self._rest, max(count - len(self._rows), 0))
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        event.stop()
+        self.move(WHEEL_ROWS)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        event.stop()
+        self.move(-WHEEL_ROWS)
