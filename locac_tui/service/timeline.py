@@ -68,6 +68,8 @@ async def rollback_points(line: Line) -> list[Point]:
     """Newest first."""
     groups: list[list[Event]] = []
     for event in turning_points(await line.snapshots()):
+        if any(event.seq == each.last and event.id <= each.last_event for each in line.stretches):
+            continue  # an ancestor's restore just after the boundary, which this line left behind
         first = groups[-1][0] if groups else None
         if (
             first

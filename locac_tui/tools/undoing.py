@@ -1,6 +1,7 @@
 """Which change `undo` takes back."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from locac_tui.domain.errors import LocacError
@@ -20,7 +21,8 @@ class Undoing(NamedTuple):
 
 def in_force(made: Sequence[tuple[int, Change]], events: Sequence[Event]) -> list[tuple[int, Change]]:
     """The changes that no undo or restore has taken back, oldest first."""
-    steps: list[tuple[int, Change | Event]] = [*made, *((event.seq, event) for event in events)]
+    steps: list[tuple[int, Change | Event]] = [*made, *_unrecorded(made, events)]
+    steps += [(event.seq, event) for event in events]
     standing: list[tuple[int, Change]] = []
     at_snapshot: dict[str, list[tuple[int, Change]]] = {}
     for seq, step in sorted(steps, key=lambda step: step[0]):
@@ -45,7 +47,9 @@ def latest_to_undo(
     for seq, change in reversed(standing):
         refusal = f"The change of step {seq} was not undone"
         if not (snapshots.has(change.before) and snapshots.has(change.after)):
-            raise LocacError(f"{refusal}: its snapshots are unavailable. Edit the files back instead.")
+            raise LocacError(
+                f"{refusal}: its snapshots are unavailable. Edit it back, or ask for a rollback."
+            )
         if not (paths := differing(change.before, change.after)):
             raise LocacError(f"{refusal}: snapshots leave out its files. Edit them back instead.")
         if set(paths).isdisjoint(differing(change.before, now)):
@@ -59,3 +63,15 @@ def latest_to_undo(
             )
         return Undoing(seq, change.before, paths)
     raise LocacError("There is no change to undo.")
+
+
+def _unrecorded(made: Sequence[tuple[int, Change]], events: Sequence[Event]) -> list[tuple[int, Change]]:
+    """Calls that were cut short with files changed. An undo must not take an earlier change for the latest."""
+    recorded = {change.before for _, change in made}
+    return [
+        (event.seq + 1, Change((), event.data["id"]))
+        for event, following in pairwise(events)
+        if event.data["reason"] == "before"
+        and event.data["id"] not in recorded
+        and event.data["tree"] != following.data["tree"]
+    ]

@@ -24,7 +24,7 @@ def finding(citation, cwe="CWE-22"):
     "quote", [SINK, "extractall( path )", f"   4\t{SINK}", "\ntar.extractall(\r\n\tpath)\n"]
 )
 def test_any_true_quote_of_a_line_gives_the_same_citation(target, quote):
-    assert check(target, "./a.py", 1, 6, quote) == Citation("a.py", 4, 4, SINK, 0)
+    assert check(target, "./a.py", 1, 6, quote) == Citation("a.py", 4, 4, SINK, 0, copies=2)
 
 
 def test_a_quote_may_span_blank_lines_with_their_gutter(target):
@@ -137,3 +137,9 @@ def test_a_wider_quote_of_one_place_is_the_same_flaw(target):
     assert same_flaw(finding(narrow), finding(wide))
     assert not same_flaw(finding(narrow), finding(wide, "CWE-400"))
     assert not same_flaw(finding(cite(target, "a.py", 3, 4)), finding(cite(target, "a.py", 4, 5)))
+
+
+def test_a_citation_does_not_pass_to_its_twin_when_a_copy_is_removed(target):
+    first = check(target, "a.py", 4, 4, SINK)
+    (target.root / "a.py").write_text(f"import tarfile\n\n\n\n\n\n\n\n\ndef two(tar, path):\n{SINK}\n")
+    assert (first.copies, locate(target, first).state) == (2, "stale")

@@ -443,3 +443,16 @@ def test_kills_in_mid_snapshot_leave_every_snapshot_true(target, snapshots):
     snapshots.drop([taken.id])
     assert [*store.rglob("tmp_*"), *store.rglob("*.lock")] == []
     shadow(target, "fsck --strict")
+
+
+def test_forgetting_a_snapshot_keeps_the_others_and_the_next_one_true(snapshots, target):
+    (target / "a").write_text("kept")
+    kept = snapshots.take()
+    (target / "a").write_text("looked at")
+    looked = snapshots.take()
+    for _ in range(2):
+        snapshots.forget(looked.id)
+    snapshots.drop([])
+    assert not snapshots.has(looked.id)
+    assert snapshots.read(kept.id, "a") == b"kept"
+    assert snapshots.read(snapshots.take().id, "a") == b"looked at"

@@ -1,0 +1,74 @@
+from locac_tui.domain.session import Overview, Session
+from locac_tui.service.branches import MAX_RAILS, as_tree, cut_at, ending_of, matching_sessions
+from tests.service.moves import tip, write
+from tests.support.audits import tar_finding
+
+
+def overview(name, parent=None, boundary=0, updated=""):
+    return Overview(
+        Session(name, name, "model", "/shop", updated_at=updated, parent=parent, boundary=boundary)
+    )
+
+
+FAMILY = [
+    overview("lone", updated="2"),
+    overview("root", updated="1"),
+    overview("late", "root", 9),
+    overview("early", "root", 2),
+    overview("chain", "early", 4),
+    overview("x", "chain", 5, updated="3"),
+    overview("y", "chain", 6),
+]
+
+
+def names(rows):
+    return [row.overview.session.id for row in rows]
+
+
+def test_sessions_hang_under_their_parents_with_the_active_family_first():
+    assert [(r.overview.session.id, r.rails, r.joint, r.descendants) for r in as_tree(FAMILY)] == [
+        ("root", (), "root", 5),
+        ("early", (), "middle", 3),
+        ("chain", (True,), "only", 2),
+        ("x", (True,), "middle", 0),
+        ("y", (True,), "last", 0),
+        ("late", (), "last", 0),
+        ("lone", (), "root", 0),
+    ]
+
+
+def test_folding_hides_descendants_but_a_filter_shows_its_match_with_the_ancestors():
+    assert names(as_tree(FAMILY, folded={"early"})) == ["root", "early", "late", "lone"]
+    assert names(as_tree(FAMILY, {"early"}, matching={"y", "gone"})) == ["root", "early", "chain", "y"]
+    assert as_tree(FAMILY, matching=()) == []
+
+
+def test_a_session_whose_parent_is_not_listed_is_a_root():
+    assert names(as_tree(FAMILY[4:])) == ["chain", "x", "y"]
+
+
+def test_a_chain_1000_deep_needs_no_indentation_and_a_comb_keeps_few_rails():
+    chain = [overview("0"), *(overview(str(n), str(n - 1), n) for n in range(1, 1000))]
+    rows = as_tree(chain)
+    assert (len(rows), rows[0].descendants, rows[-1].depth) == (1000, 999, 1)
+    comb = as_tree(chain + [overview(f"leaf {n}", str(n)) for n in range(1000)])
+    assert len(comb) == 2000 and max(len(row.rails) for row in comb) == MAX_RAILS
+
+
+async def test_previews_say_how_a_session_ended_and_what_a_fork_leaves_behind(audits):
+    live = await audits.new("auto")
+    await audits.run(live, "The zebra is harmless.", prompt="first look")
+    step, repository = tip(live), live.project.repository
+    await audits.calls(live, tar_finding(), write("a", "1"))
+    cut = await cut_at(live.journal.line, live.journal.state, step)
+    assert (cut.entries, cut.prompts, cut.files, [each.label for each in cut.findings]) == (
+        5,
+        1,
+        ["a"],
+        ["F1"],
+    )
+    ending = await ending_of(repository, live.session)
+    assert (ending.incomplete, ending.answer.text, ending.held) == ("", "Done.", True)
+    overviews = await repository.overviews()
+    assert "zebra" in (await matching_sessions(repository, overviews, "zebr"))[live.session.id]
+    assert await matching_sessions(repository, overviews, '"NEAR( giraffe') == {}

@@ -1,0 +1,56 @@
+import threading
+from dataclasses import replace
+
+import pytest
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.service.triage import FindingForm, judge, save_finding
+from tests.service.moves import last_request
+from tests.support.api import call, reply
+from tests.support.audits import entries, sql_finding, tar_finding, until, upload_evidence
+
+FORM = FindingForm("Upload is not limited", "Low", "400", "app/views.py:4-5", "Any size goes.")
+
+
+async def test_what_the_auditor_does_during_a_run_joins_it_and_outranks_the_model(audits):
+    live, hold = await audits.new(), threading.Event()
+    await audits.calls(live, tar_finding(), upload_evidence())
+    confirm = call("set_verdict", finding="F1", verdict="confirmed", reason="Reachable.")
+    audits.api.script(reply(confirm, sql_finding(), hold=hold), "Done.")
+    await live.send("go on")
+    await until(lambda: len(audits.api.requests) == 3)
+    await judge(live, "F1", "refuted", "Uploads are signed.")
+    assert await save_finding(live, FORM) == "F2"
+    hold.set()
+    assert (await live.wait()).status == "finished"
+    state = (await audits.reopen(live)).journal.state
+    assert state.case("F1").status == "refuted" and len(state.case("F1").verdicts) == 2
+    assert {label: each.author for label, each in state.findings.items()} == {
+        "F1": "model",
+        "F2": "auditor",
+        "F3": "model",
+    }
+    assert "auditor's verdict on F1 stands" in (await entries(live, "result"))[-2].text
+    assert "Uploads are signed." in last_request(audits) and "The auditor added F2" in last_request(audits)
+
+
+async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
+    live = await audits.new()
+    await audits.calls(live, tar_finding(), upload_evidence())
+    finding = live.journal.state.findings["F1"]
+    await save_finding(live, replace(FindingForm.of(finding), severity="low"), finding)
+    assert live.journal.state.case("F1").finding == replace(finding, severity="low")
+    length = live.journal.line.length
+    for words, change in {
+        "severity must be": {"severity": "dire"},
+        "needs a title": {"title": " "},
+        "path:line": {"place": "unpack.py"},
+        "reversed": {"place": "unpack.py:8-7"},
+        "outside the target": {"place": "../x:1"},
+        "F1 already": {"place": "unpack.py:8", "cwe": "22"},
+    }.items():
+        with pytest.raises(LocacError, match=words):
+            await save_finding(live, replace(FORM, **change))
+    with pytest.raises(LocacError, match="needs a reason"):
+        await judge(live, "F1", "confirmed", " ")
+    assert live.journal.line.length == length
