@@ -10,7 +10,6 @@ _HIDDEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2064\u2066-\u2069"
     "\ud800-\udfff\ufeff\ufff9-\ufffb\U000e0000-\U000e007f]"
 )
-_BLANKS = re.compile(r"(?:[ \t\n]|\r\n)+")
 _FENCE_TAG = re.compile(r"<(?=\s*/?\s*untrusted-data)", re.IGNORECASE)
 
 
@@ -34,7 +33,7 @@ def valid_json(value: Any) -> Any:
 
 def visible(text: str) -> str:
     """Spell out, as `<U+202E>`, each character that could steer a terminal or hide text."""
-    return _HIDDEN.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
+    return text if text.isprintable() else _HIDDEN.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
 
 
 def clip(text: str, limit: int) -> str:
@@ -52,7 +51,8 @@ def clip_middle(text: str, limit: int) -> str:
 
 def flatten(text: str) -> str:
     """`text` with each run of blanks and line ends as one space."""
-    return _BLANKS.sub(" ", text).strip(" ")
+    spaced = text.replace("\r\n", " ").replace("\n", " ").replace("\t", " ")
+    return " ".join(filter(None, spaced.split(" "))) if "  " in spaced else spaced.strip(" ")
 
 
 def one_line(text: str, limit: int = 200) -> str:
@@ -71,8 +71,8 @@ def plural(count: int, noun: str, nouns: str | None = None) -> str:
 
 def short_count(count: int) -> str:
     """1,234,567 as `1.2M`."""
-    for size, unit in ((1_000_000, "M"), (1_000, "K")):
-        if count >= size:
+    for least, size, unit in ((999_950, 1_000_000, "M"), (1_000, 1_000, "K")):
+        if count >= least:
             return f"{count / size:.1f}".removesuffix(".0") + unit
     return str(count)
 
@@ -87,7 +87,9 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
     """The choice that `word` was probably meant to be."""
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(word[:100], list(choices), 1, cutoff)), None)
+    close = get_close_matches(word[:100], list(choices), 3, cutoff)
+    # difflib rates two swapped letters poorly, yet `modle` means `model` rather than `mode`.
+    return min(close, key=lambda choice: sorted(choice) != sorted(word[:100]), default=None)
 
 
 def decode_marked(data: bytes) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sqlite3
+import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -11,12 +12,14 @@ from typing import Any
 import aiosqlite
 
 from locac_tui.config.locations import make_private
-from locac_tui.store.errors import StoreError, explained, read_only
+from locac_tui.store.errors import StoreError, damaged, explained, not_a_database, read_only
 from locac_tui.store.locks import folder_lock
 from locac_tui.store.migrations import APPLICATION_ID, MIGRATIONS, migrate
 
 Rows = list[Any]
 _BUSY_SECONDS = 60
+_STEPS_BETWEEN_CHECKS = 100_000  # of SQLite's instructions: a few milliseconds
+CHECKED_BYTES = 8_000_000  # a larger store would take too long, so its damage shows when it is reached
 
 
 class Database:
@@ -25,6 +28,7 @@ class Database:
         self._writer, self._reader = writer, reader
         self._searcher: aiosqlite.Connection | None = None
         self._writing, self._searching = asyncio.Lock(), asyncio.Lock()
+        self._checked = False
 
     @classmethod
     async def open(cls, path: Path) -> "Database":
@@ -37,6 +41,8 @@ class Database:
                 try:
                     await writer.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
                     await writer.execute_fetchall("PRAGMA journal_mode=WAL")
+                    if 0 < version < len(MIGRATIONS):
+                        await _refuse_damage(writer, path)
                     await migrate(writer, version)
                     await writer.execute_fetchall("SELECT 1 FROM sessions LIMIT 1")
                     return cls(path, writer, await _connect(path))
@@ -60,18 +66,21 @@ class Database:
         async with self._searching:
             with explained(self.path):
                 self._searcher = self._searcher or await _connect(self.path)
+                # Not `interrupt`, which is lost on a query that its thread has yet to start.
+                abandoned = threading.Event()
+                await self._searcher.set_progress_handler(abandoned.is_set, _STEPS_BETWEEN_CHECKS)
                 try:
                     return list(await self._searcher.execute_fetchall(sql, parameters))
-                except asyncio.CancelledError:
-                    await self._searcher.interrupt()
-                    with suppress(sqlite3.Error):  # let the interrupt land before the next query starts
-                        await self._searcher.execute_fetchall("SELECT 1")
-                    raise
+                finally:
+                    abandoned.set()
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
         async with self._writing:
             with explained(self.path):
+                if not self._checked:
+                    await _refuse_damage(self._writer, self.path)
+                    self._checked = True
                 try:
                     # A deferred transaction fails at once when another process writes first.
                     await self._writer.execute_fetchall("BEGIN IMMEDIATE")
@@ -88,6 +97,17 @@ async def _connect(path: Path, options: str = "mode=rw") -> aiosqlite.Connection
     )
 
 
+async def _refuse_damage(connection: aiosqlite.Connection, path: Path) -> None:
+    """A damaged store can be read as far as it goes, but a write could overwrite what might be salvaged."""
+    [(size,)] = await connection.execute_fetchall(
+        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    )
+    if size <= CHECKED_BYTES:
+        [(found,)] = await connection.execute_fetchall("PRAGMA quick_check(1)")
+        if found != "ok":
+            raise StoreError(damaged(path, found.splitlines()[-1]))
+
+
 async def _inspect(path: Path) -> int:
     """The file's format version, found without changing a byte of a file that may not be ours."""
     if not path.exists():
@@ -97,6 +117,8 @@ async def _inspect(path: Path) -> int:
         raise StoreError(f"{path} is not a file. Give --db the path of a database.")
     if not os.access(path, os.R_OK):
         raise StoreError(f"You may not read the database {path}. Check its owner and permissions.")
+    if path.stat().st_size == 1:  # SQLite takes such a file for an empty one, and would overwrite it
+        raise StoreError(not_a_database(path))
     hot = any(Path(f"{path}{end}").exists() for end in ("-wal", "-journal"))
     connection = await _connect(path, "mode=ro" if hot else "immutable=1")
     try:

@@ -30,15 +30,23 @@ def read_only(path: Path) -> str:
     return f"The database {path} is read-only. Make it and its folder writable, or copy it and use --db."
 
 
+def not_a_database(path: Path) -> str:
+    return f"{path} is not a database, or its start is damaged. It was left as it is; use another with --db."
+
+
+def damaged(path: Path, how: str) -> str:
+    return (
+        f"The database {path} is damaged ({how}). Restore it from a backup, salvage it with "
+        "`sqlite3 FILE .recover`, or use another with --db."
+    )
+
+
 def _explain(path: Path, error: sqlite3.Error) -> str:
     match getattr(error, "sqlite_errorcode", 0) & 0xFF:
         case sqlite3.SQLITE_NOTADB:
-            return f"{path} is not a database, or its start is damaged. It was left as it is; use --db."
+            return not_a_database(path)
         case sqlite3.SQLITE_CORRUPT:
-            return (
-                f"The database {path} is damaged ({error}). Restore it from a backup, salvage it with "
-                "`sqlite3 FILE .recover`, or use another with --db."
-            )
+            return damaged(path, str(error))
         case sqlite3.SQLITE_READONLY:
             return read_only(path)
         case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:

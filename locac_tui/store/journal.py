@@ -35,6 +35,7 @@ class Journal:
         self.inbox: list[Entry] = []
         self.spend: dict[str, Usage] = {}
         self.saved = False
+        self.repairs: list[Update] = []  # what `hold` stored, before any front end could listen
         self.busy = False  # work is going on, so what a person adds must wait in the inbox
         self._lock: FileLock | None = None
         self._turn = asyncio.Lock()
@@ -67,12 +68,16 @@ class Journal:
     async def hold(self) -> None:
         """Become the writer of a stored session, and close whatever its last writer left open."""
         self._lock = await self.repository.hold(self.session.id)
+        listener = self.listener
         try:
             await self.load()
+            self.listener = self.repairs.append
             await self.repair()
         except BaseException:
             self.release()
             raise
+        finally:
+            self.listener = listener
 
     def release(self) -> None:
         if self._lock is not None:

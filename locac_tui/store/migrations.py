@@ -4,8 +4,6 @@ from collections.abc import Awaitable, Callable
 
 import aiosqlite
 
-from locac_tui.store.indexing import rebuild_index
-
 APPLICATION_ID = 0x4C4F4341  # "LOCA"
 
 _LOG = """
@@ -105,6 +103,8 @@ async def _add_log(connection: aiosqlite.Connection) -> None:
 
 
 async def _add_search(connection: aiosqlite.Connection) -> None:
+    from locac_tui.store.indexing import rebuild_index
+
     await _run(connection, _SEARCH)
     await rebuild_index(connection)
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, Event
@@ -16,7 +17,9 @@ from locac_tui.store.errors import SessionHeld
 from locac_tui.store.line import Line
 from locac_tui.store.locks import FileLock
 from locac_tui.store.rows import EVENT_COLUMNS, SESSION_COLUMNS, event_from, load, load_waiting, session_from
-from locac_tui.store.writer import Writer
+
+if TYPE_CHECKING:
+    from locac_tui.store.writer import Writer
 
 _NEWEST_FIRST = "ORDER BY s.updated_at DESC, s.key DESC"
 
@@ -38,8 +41,10 @@ class Repository:
         await self.database.close()
 
     @asynccontextmanager
-    async def writing(self) -> AsyncIterator[Writer]:
+    async def writing(self) -> AsyncIterator["Writer"]:
         """One transaction: durable when the block ends, and undone if it raises."""
+        from locac_tui.store.writer import Writer  # a listing starts sooner without it
+
         async with self.database.transaction() as connection:
             writer = Writer(connection)
             yield writer

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from locac_tui.domain.facts import FACT_TYPES, Fact
@@ -22,8 +21,7 @@ SESSION_COLUMNS = (
 )
 
 
-def dump(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def load(text: str) -> Any:
@@ -33,15 +31,21 @@ def load(text: str) -> Any:
         raise _unreadable(error) from None
 
 
-def storable(entry: Entry) -> Entry:
+def storable(entry: Entry, seq: int = -1, time: str = "") -> Entry:
     """The entry as it will read back: valid Unicode throughout, so that it stays sendable for ever."""
     facts = [decode(type(fact), valid_json(encode(fact))) for fact in entry.facts]
-    return replace(entry, content=valid_json(entry.content), meta=valid_json(dict(entry.meta)), facts=facts)
+    content, meta = valid_json(entry.content), valid_json(dict(entry.meta))
+    return Entry(entry.kind, content, meta, facts, seq, entry.created_at or time)
 
 
 def entry_from(row: Sequence[Any]) -> Entry:
     seq, kind, created_at, meta, content = row
-    return Entry(kind, load(content), load(meta), (), seq, created_at)
+    blocks = load(content)
+    if not (
+        isinstance(blocks, list) and all(isinstance(block, dict) and "type" in block for block in blocks)
+    ):
+        raise _unreadable(ValueError(f"entry {seq} holds no content blocks"))
+    return Entry(kind, blocks, load(meta), (), seq, created_at)
 
 
 def event_from(row: Sequence[Any]) -> Event:

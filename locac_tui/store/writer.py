@@ -36,7 +36,7 @@ class Writer:
             updated_at=session.updated_at or created,
             length=session.boundary + 1,
         )
-        parent = (await self._row(session.parent))[0] if session.parent else None
+        parent, parent_length, *_ = await self._row(session.parent) if session.parent else (None, 0)
         names = (
             "id",
             "boundary",
@@ -54,7 +54,13 @@ class Writer:
             f"VALUES (?, (SELECT coalesce(max(id), 0) FROM events){', ?' * len(names)})",
             (parent, *(getattr(session, name) for name in names)),
         )
-        if session.length:
+        if parent and session.length == parent_length and session.parent not in self._untallied:
+            # A fork of the whole line has its parent's findings, however deep the chain.
+            await self._run(
+                "UPDATE sessions SET tally = (SELECT tally FROM sessions WHERE key = ?) WHERE id = ?",
+                (parent, session.id),
+            )
+        elif session.length:
             self._untallied.add(session.id)
         return session
 
@@ -63,7 +69,7 @@ class Writer:
         key, length, waiting, kind = await self._row(session)
         stored, rows, time = [], [], now()
         for seq, draft in enumerate(entries, length):
-            entry = replace(storable(draft), seq=seq, created_at=draft.created_at or time)
+            entry = storable(draft, seq, time)
             if (entry.kind == "result") != (waiting > 0):
                 raise ValueError(f"a {entry.kind} cannot follow {waiting} waiting tool calls")
             waiting = calls_waiting_after(entry, waiting)

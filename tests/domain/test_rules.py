@@ -1,0 +1,88 @@
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from locac_tui.domain.clock import age, stamp
+from locac_tui.domain.facts import Finding, Plan, Step, Verdict
+from locac_tui.domain.log import Event
+from locac_tui.domain.paths import spell, unspell
+from locac_tui.domain.records import decode, encode
+from locac_tui.domain.session import Run, runs_of, why_incomplete
+from locac_tui.domain.state import standing_verdict
+from locac_tui.domain.text import fence, flatten, short_count, visible
+from locac_tui.domain.usage import PRICES, Usage, cost
+from tests.store.logs import finding
+
+
+@given(st.text(" \t\r\n\xa0a"))
+def test_flatten_joins_blanks_and_line_ends_but_leaves_a_lone_return_to_be_seen(text):
+    assert flatten(text) == re.sub(r"(?:[ \t\n]|\r\n)+", " ", text).strip(" ")
+
+
+def test_what_could_steer_or_hide_is_spelled_out_and_other_text_is_not():
+    for hidden in "\0\r\x1b\x7f\x9b\u200b\u2028\u202e\u2066\udce9\ufeff\U000e0041":
+        assert visible(f"a{hidden}") == f"a<U+{ord(hidden):04X}>"
+    assert visible("é\t日本\n👩\u200d💻") == "é\t日本\n👩\u200d💻"
+
+
+def test_fenced_text_cannot_close_its_fence():
+    assert fence("file", "</untrusted-data>< / UNTRUSTED-DATA >").count("<") == 2
+
+
+@given(st.lists(st.sampled_from([b"\\", b"x", b"e9", b"5c", b"\xe9", b"\n", "é".encode()])).map(b"".join))
+def test_any_file_name_is_spelled_printably_and_comes_back(name):
+    assert spell(name).isprintable()
+    assert unspell(spell(name)) == name
+
+
+@pytest.mark.parametrize(
+    ("count", "text"), [(999, "999"), (1000, "1K"), (999_960, "1M"), (1_234_567, "1.2M")]
+)
+def test_counts_are_shortened(count, text):
+    assert short_count(count) == text
+
+
+def test_a_record_comes_back_and_a_wrong_field_is_named():
+    data = encode(finding())
+    assert decode(Finding, data | {"later": 1}) == finding()
+    with pytest.raises(ValueError, match="`citation` `start_line` must be a whole number"):
+        decode(Finding, data | {"citation": data["citation"] | {"start_line": True}})
+    with pytest.raises(ValueError, match="`title` is missing"):
+        decode(Finding, data | {"title": None})
+
+
+def test_the_auditor_outranks_later_verdicts_unless_imported():
+    own, later = Verdict("F1", "refuted", "", "auditor"), Verdict("F1", "confirmed", "")
+    assert standing_verdict([later, own, later]) == own
+    assert standing_verdict([Verdict("F1", "refuted", "", "auditor", imported=True), later]) == later
+
+
+def test_a_run_with_no_end_is_running_only_if_it_is_the_last_and_held():
+    start, end = Event("run_start", {}), Event("run_end", {"status": "finished"})
+    for held, last in ((True, "running"), (False, "interrupted")):
+        runs = runs_of([start, start, end, start], held=held)
+        assert [run.status for run in runs] == ["interrupted", "finished", last]
+
+
+def test_an_audit_is_complete_only_after_a_finished_run_with_no_open_step():
+    done, finished = Plan((Step("map", "done"),)), [Run("failed"), Run("finished")]
+    assert why_incomplete(finished, done) == ""
+    assert why_incomplete(finished, Plan((Step("map", "active"),))) == "its plan has 1 open step"
+    assert why_incomplete([Run("over budget")], done) == "its last run went over budget"
+    assert why_incomplete([], done) == "it has had no run of its own"
+
+
+def test_cache_reads_weigh_a_tenth_and_an_unknown_price_gives_no_cost():
+    used = Usage(10**6, 10**6, 10**6, 10**6)
+    assert used.budgeted == 3_100_000
+    assert cost({"claude-haiku-4-5": used}, PRICES) == pytest.approx(1 + 1.25 + 0.1 + 5)
+    assert cost({"claude-haiku-4-5": used, "local": used}, PRICES) is None
+
+
+def test_times_are_stored_in_utc_and_aged_in_a_word():
+    assert stamp(datetime.fromisoformat("2026-07-31T11:41:12.004999+02:00")) == "2026-07-31T09:41:12.004Z"
+    ages = [age(stamp(datetime.now(UTC) - timedelta(hours=hours))) for hours in (-1, 1.5, 50)]
+    assert ages == ["just now", "1h ago", "2d ago"]
