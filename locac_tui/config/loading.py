@@ -56,17 +56,15 @@ def parse_settings(text: str, path: Path) -> dict[str, Any]:
 
     try:
         table = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise LocacError(f"{path} is not valid TOML: {error}.") from None
     values = {}
     for key, value in table.items():
         place = f"{path}{_line_of(key, text)}: "
         if key not in OPTIONS:
             raise LocacError(place + unknown_setting(key))
-        if key == "prices" and isinstance(value, dict) and (strays := [k for k in value if k in OPTIONS]):
-            raise LocacError(
-                f"{path}{_line_of(strays[0], text)}: move `{strays[0]}` above the first [table]."
-            )
+        if key == "prices" and (stray := _stray_setting(value)):
+            raise LocacError(f"{path}{_line_of(stray, text)}: move `{stray}` above the first [table].")
         values[key] = checked(key, value, f"{place}`{key}`")
     return values
 
@@ -86,6 +84,12 @@ def unknown_setting(key: str) -> str:
     return f"there is no setting `{one_line(key, 80)}`. {hint}"
 
 
+def _stray_setting(prices: Any) -> str | None:
+    """A setting added at the end of the file, where TOML gives it to the last table."""
+    tables = [prices, *prices.values()] if isinstance(prices, dict) else []
+    return next((key for table in tables if isinstance(table, dict) for key in table if key in OPTIONS), None)
+
+
 def _line_of(key: str, text: str) -> str:
-    found = re.search(rf"^[ \t]*\[*[ \t]*[\"']?{re.escape(key)}[\"']?[ \t]*[=.\]]", text, re.MULTILINE)
+    found = re.search(rf"^[ \t]*+\[*[ \t]*[\"']?{re.escape(key)}[\"']?[ \t]*[=.\]]", text, re.MULTILINE)
     return f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""

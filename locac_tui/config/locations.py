@@ -13,7 +13,7 @@ from locac_tui.domain.paths import spell
 
 
 def settings_folder() -> Path:
-    return platformdirs.user_config_path("locac")
+    return _anchored(platformdirs.user_config_path("locac"), "XDG_CONFIG_HOME")
 
 
 def settings_file() -> Path:
@@ -25,7 +25,16 @@ def skills_folder() -> Path:
 
 
 def log_folder() -> Path:
-    return platformdirs.user_log_path("locac")
+    return _anchored(platformdirs.user_log_path("locac"), "XDG_STATE_HOME")
+
+
+def _anchored(folder: Path, variable: str) -> Path:
+    """A relative folder would lie in the current one, which is most often the target."""
+    if not folder.is_absolute():
+        raise LocacError(
+            f"locac will not use the relative folder {folder}. Make HOME and {variable} absolute."
+        )
+    return folder
 
 
 def absolute(path: str | Path) -> Path:
@@ -55,7 +64,7 @@ class Locations:
     @classmethod
     def find(cls, cwd: str | None = None, db: str | None = None, home: Path | None = None) -> "Locations":
         target = _target(cwd)
-        home = home or absolute(os.environ.get("LOCAC_HOME") or "~/.locac")
+        home = home or _home(target)
         name = re.sub(r"[^A-Za-z0-9._-]+", "-", target.name).strip("-.")[:32] or "root"
         project = home / "projects" / f"{name}-{hashlib.sha256(os.fsencode(target)).hexdigest()[:12]}"
         return cls(target, home, project, absolute(db) if db else project / "sessions.db")
@@ -74,6 +83,16 @@ class Locations:
         siblings = [Path(f"{self.database}{end}") for end in ("", "-wal", "-shm", "-journal", "-locks")]
         # A target may live under the home, as long as it is not among the projects' folders.
         return [self.home / "projects" if self.target.is_relative_to(self.home) else self.home, *siblings]
+
+
+def _home(target: Path) -> Path:
+    given = os.path.expanduser(os.environ.get("LOCAC_HOME") or "~/.locac")
+    if not os.path.isabs(given) and Path(os.path.abspath(given)).is_relative_to(target):
+        raise LocacError(
+            f"The store's folder `{given}` is relative, so the target could have supplied it. "
+            "Set LOCAC_HOME to an absolute path."
+        )
+    return absolute(given)
 
 
 def _target(cwd: str | None) -> Path:

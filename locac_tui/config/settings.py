@@ -1,6 +1,5 @@
 """The settings, and what each accepts."""
 
-import math
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -61,6 +60,7 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[Any], Any]:
 
 def _count(least: int) -> Callable[[Any], Any]:
     def check(value: Any) -> Any:
+        value = _count_from_text(value) if isinstance(value, str) else value
         if type(value) is not int or not least <= value <= _MAX_COUNT:
             raise ValueError(f"a whole number of tokens, at least {least:,}")
         return value
@@ -107,7 +107,7 @@ def _prices(value: Any) -> Mapping[str, Price]:
         return (
             isinstance(rates, dict)
             and {"input", "output"} <= rates.keys() <= set(_PRICE_KEYS)
-            and all(type(rate) in (int, float) and 0 <= rate < math.inf for rate in rates.values())
+            and all(type(rate) in (int, float) and 0 <= rate <= _MAX_COUNT for rate in rates.values())
         )
 
     if not isinstance(value, dict) or not all(map(fits, value.values())):
@@ -123,7 +123,7 @@ def _toml_value(text: str) -> Any:
 
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         return text
 
 

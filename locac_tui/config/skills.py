@@ -12,6 +12,8 @@ from locac_tui.domain.text import decode_marked, flatten, nearest, one_line
 MAX_SKILL_BYTES = 64_000
 _SHIPPED = Path(__file__).parents[1] / "skills"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_QUOTED = re.compile(r"""(['"])(.*?)\1(?: #.*)?""")
+_COMMENT = re.compile(r"(?<!\S)#.*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,19 +55,24 @@ def _read(path: Path, *, own: bool) -> Skill:
     text = re.sub(r"\r\n?", "\n", decode_marked(path.read_bytes()))
     if not (parts := _FRONT_MATTER.match(text)):
         raise ValueError("it must start with `name` and `description` between two lines of ---")
-    description, body = _field(parts[1], "description"), parts[2].strip()
+    front_matter = parts[1].replace("\xa0", " ")  # as pasted from a web page
+    description, body = _field(front_matter, "description"), parts[2].strip()
     if not (description and body):
         raise ValueError("it has no text" if description else "it has no `description`")
-    name = _field(parts[1], "name") or spell(path.parent.name)
+    name = _field(front_matter, "name") or spell(path.parent.name)
     return Skill(name.lower().replace(" ", "-")[:64], description, body, own)
 
 
 def _field(front_matter: str, key: str) -> str:
     """A YAML scalar, plain, quoted or folded over indented lines."""
     found = re.search(
-        rf"^{key}[ \t]*:[ \t]*(?:[>|][-+]?[ \t]*$)?(.*(?:\n+[ \t].*)*)", front_matter, re.MULTILINE
+        rf"^{key}[ \t]*:[ \t]*([>|][-+]?[ \t]*$)?(.*(?:\n+[ \t].*)*)", front_matter, re.MULTILINE
     )
-    value = flatten(found[1]) if found else ""
-    if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
-        return value[1:-1].replace("''" if value[0] == "'" else '\\"', value[0])
-    return value
+    if not found:
+        return ""
+    value = flatten(found[2])
+    if found[1]:
+        return value
+    if quoted := _QUOTED.fullmatch(value):
+        return quoted[2].replace("''" if quoted[1] == "'" else '\\"', quoted[1])
+    return flatten(_COMMENT.sub("", found[2]))
