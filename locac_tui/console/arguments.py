@@ -1,12 +1,15 @@
 """The command line. Flags may stand before or after the command."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NoReturn
 
 from locac_tui import __version__
+from locac_tui.console.printing import is_terminal, write
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import MODES, SEVERITIES
 from locac_tui.domain.text import nearest, one_line
@@ -31,6 +34,7 @@ COMMANDS = {
 }
 _NAMES = ("resume", "sessions", "fork", "export", "import", "config", "skills", "selftest")
 _RESERVED = ("web", "eval")
+_WORD = "\0"  # no argument can hold it, so it can mark one that argparse must not take for a flag
 _SETTINGS = ("model", "effort", "max_tokens", "context_window", "mode")
 _ONLY_WITH = {
     "format": "export",
@@ -47,7 +51,11 @@ _EXITS = (
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # argparse would exit with 2, which here means a spent budget.
-        raise LocacError(f"{one_line(message, 300)}. See `locac --help`.")
+        hint = " A prompt that starts with a dash goes after `--`." if "unrecognized" in message else ""
+        raise LocacError(f"{one_line(message.replace(_WORD, ''), 300)}. See `locac --help`.{hint}")
+
+    def print_help(self, file: Any = None) -> None:
+        write(self.format_help())
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -99,7 +107,7 @@ def parse(argv: Sequence[str]) -> Invocation:
     parser = build_parser()
     # What follows `--` is never a flag; and with nothing before it, never a command.
     cut = list(argv).index("--") if "--" in argv else len(argv)
-    given, literal = vars(parser.parse_intermixed_args(argv[:cut])), list(argv[cut + 1 :])
+    given, literal = _read(parser, argv[:cut]), list(argv[cut + 1 :])
     words = given.pop("words")
     command = _command(words, continuing=bool(given["continues"] or given["session_file"]))
     words = [*(words[1:] if command else words), *literal]
@@ -118,8 +126,25 @@ def parse(argv: Sequence[str]) -> Invocation:
         return replace(invocation, command=command, words=tuple(words))
     if tui and invocation.json:
         raise LocacError("--tui and --json cannot go together. Choose one.")
-    in_app = tui or not (no_tui or invocation.json or not _on_terminal())
+    in_app = tui or not (no_tui or invocation.json or not is_terminal(sys.stdin, sys.stdout))
     return _run(replace(invocation, in_app=in_app), words, resuming=command == "resume")
+
+
+def _read(parser: argparse.ArgumentParser, argv: Sequence[str]) -> dict[str, Any]:
+    """A dash starts no flag in a sentence, nor in a word of a title unless that word is one of our flags."""
+    flags = {flag for action in parser._actions for flag in action.option_strings}
+    marked, in_title = [], False
+    for previous, word in pairwise(["", *argv]):
+        is_text = word.partition("=")[0] not in flags and (in_title or re.search(r"\s", word))
+        marked.append(_WORD + word if word.startswith("-") and is_text else word)
+        in_title |= (previous, word) == ("sessions", "rename")
+    return {name: _unmarked(value) for name, value in vars(parser.parse_intermixed_args(marked)).items()}
+
+
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_unmarked, value))
+    return value.removeprefix(_WORD) if isinstance(value, str) else value
 
 
 def _command(words: list[str], *, continuing: bool) -> str:
@@ -134,7 +159,7 @@ def _command(words: list[str], *, continuing: bool) -> str:
             f"`{first}` is reserved for a later release. To send it as a prompt: locac -- {first}"
         )
     # `locac sesions` or `locac resmue 3f2a` must not start a paid run.
-    like_a_command = len(words) == 1 or words[1] in ("rename", "delete", "set") or _is_like_an_id(words[1])
+    like_a_command = len(first.split()) == 1 and (len(words) == 1 or _is_like_an_argument(words[1]))
     if like_a_command and (near := nearest(first.lower(), (*_NAMES, "help", "demo", "version"), 0.75)):
         meant = near if near in _NAMES else f"--{near}"
         word = one_line(first, 40)
@@ -144,8 +169,8 @@ def _command(words: list[str], *, continuing: bool) -> str:
     return ""
 
 
-def _is_like_an_id(word: str) -> bool:
-    return len(word) >= 4 and all(character in "0123456789abcdef-" for character in word)
+def _is_like_an_argument(word: str) -> bool:
+    return bool(re.fullmatch(r"rename|delete|(un)?set|[0-9a-f-]{4,}|[0-9a-f]*[0-9][0-9a-f]*|.*\.jsonl", word))
 
 
 def _run(invocation: Invocation, words: list[str], *, resuming: bool) -> Invocation:
@@ -165,7 +190,3 @@ def _run(invocation: Invocation, words: list[str], *, resuming: bool) -> Invocat
         usage = "--session FILE " if invocation.session_file else ""
         raise LocacError(f'As plain text locac needs a prompt (or --tui): locac {usage}"<prompt>"')
     return invocation
-
-
-def _on_terminal() -> bool:
-    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))

@@ -3,7 +3,6 @@
 import asyncio
 from importlib import import_module
 
-from locac_tui.console.printing import ReaderGone
 from locac_tui.service.invocation import Invocation
 
 # Each command is the function of its name in a module of this package.
@@ -21,8 +20,5 @@ _HANDLERS = {
 
 def run_command(invocation: Invocation) -> int:
     module, name = _HANDLERS[invocation.command]
-    try:
-        code: int = asyncio.run(getattr(import_module(f"locac_tui.console.{module}"), name)(invocation))
-    except ReaderGone:
-        return 0
+    code: int = asyncio.run(getattr(import_module(f"locac_tui.console.{module}"), name)(invocation))
     return code

@@ -19,7 +19,7 @@ async def fork(invocation: Invocation) -> int:
         source = await project.repository.resolve(invocation.words[0])
         branch = await project.repository.fork(source, parse_step(invocation.words[1], source.length))
         show(f"Forked {source.id} @seq {boundary_name(branch.boundary)} → {branch.id}")
-        show(f'Resume it: {invocation.resume_command(branch.id)} "<your corrected next step>"')
+        show("Resume it: " + invocation.command_line(f'resume {branch.id} "<your corrected next step>"'))
         live = await LiveSession.open(project, branch, "read-only")
         try:
             return await _files(live, restore=invocation.restore_files)

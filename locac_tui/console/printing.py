@@ -39,8 +39,12 @@ def say(text: str, end: str = "\n") -> None:
 
 def show_progress(done: int, size: int) -> None:
     """Of reading a file, on a terminal only."""
-    if size > 1_000_000 and sys.stderr.isatty():
+    if size > 1_000_000 and is_terminal(sys.stderr):
         say("", f"\rimporting: {100 * done // size}%" if done < size else "\r\x1b[K")
+
+
+def is_terminal(*streams: TextIO | None) -> bool:
+    return all(stream is not None and stream.isatty() for stream in streams)
 
 
 def _write(stream: TextIO | None, text: str) -> None:

@@ -3,18 +3,19 @@
 import asyncio
 import signal
 import sys
+import termios
 from collections.abc import Callable
 from contextlib import aclosing
 
-from locac_tui.console.printing import ReaderGone, say, show, show_progress, write
+from locac_tui.console.printing import ReaderGone, is_terminal, say, show, show_progress, write
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry
-from locac_tui.domain.session import CUT_SHORT, Run
+from locac_tui.domain.session import CUT_SHORT, Run, boundary_name
 from locac_tui.domain.text import plural
 from locac_tui.domain.updates import Approval, Decision, Notice, Progress, Recorded, Stored, Update
 from locac_tui.domain.usage import cost, dollars
 from locac_tui.interchange.records import Record, event_record, line_of, message_record, session_record
-from locac_tui.service.crashes import keep_logs_off_the_terminal
+from locac_tui.service.crashes import crash_in_words, keep_logs_off_the_terminal
 from locac_tui.service.invocation import Invocation, add_named_leads, require_project, start
 from locac_tui.service.live import LiveSession
 from locac_tui.service.outcome import exit_code
@@ -28,26 +29,38 @@ async def run(invocation: Invocation) -> int:
         live = await start(project, invocation, "read-only", say, show_progress)
         try:
             return await _run(live, invocation)
+        except LocacError:
+            raise
+        except Exception as error:
+            # Logged here: closing waits for the run again, which strips the error of its traceback.
+            resume = f'resume {live.session.short_id} "<prompt>"' if live.journal.saved else "-c"
+            say(crash_in_words(error, invocation.command_line(resume)))
+            return 1
         finally:
             await live.close()
 
 
 async def _run(live: LiveSession, invocation: Invocation) -> int:
     if live.read_only:
-        fork = (
-            f"\nClose it there, or fork it: locac fork {live.session.short_id} {live.journal.line.length - 1}"
+        step = boundary_name(live.journal.line.length - 1)
+        fork = "\nClose it there, or fork it: " + invocation.command_line(
+            f"fork {live.session.short_id} {step}"
         )
         raise LocacError(live.read_only + ("" if live.session.kind == "challenge" else fork))
     if live.last_run and live.last_run.reason == CUT_SHORT:
         say("The last run was cut short. All that it had stored is kept.")
     printer = _Printer(live, as_json=invocation.json)
+    for update in live.journal.repairs:
+        printer.hear(update)
     await live.project.provider.ready()  # with no credential, nothing is stored
     live.journal.listener = printer.hear
     await add_named_leads(live, invocation, say)
-    live.permissions.approver = _ask if sys.stdin is not None and sys.stdin.isatty() else None
+    live.permissions.approver = _ask if is_terminal(sys.stdin, sys.stderr) else None
     await live.send(invocation.prompt)
+    printer.stop_if_unheard()  # storing the prompt printed, before there was a run to stop
     for number in _SIGNALS:
-        asyncio.get_running_loop().add_signal_handler(number, live.stop, f"stopped by {number.name}")
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
+            asyncio.get_running_loop().add_signal_handler(number, live.stop, f"stopped by {number.name}")
     ended = await live.wait() or Run("failed")
     _sum_up(live, ended, invocation)
     if printer.failure:
@@ -59,7 +72,7 @@ class _Printer:
     def __init__(self, live: LiveSession, *, as_json: bool) -> None:
         self.failure: LocacError | None = None
         self._live, self._as_json = live, as_json
-        self._has_header = False
+        self._has_header = self._unheard = False
 
     def hear(self, update: Update) -> None:
         match update:
@@ -73,6 +86,10 @@ class _Printer:
                 say(text)
             case Progress(text) if text and not self._as_json:
                 say(f"… {text}")
+
+    def stop_if_unheard(self) -> None:
+        if self._unheard:
+            self._live.stop("its output could not be written")
 
     def _entry(self, entry: Entry) -> None:
         if entry.kind == "reply" and entry.text.strip():
@@ -98,11 +115,13 @@ class _Printer:
             output(text)
         except (ReaderGone, LocacError) as error:
             self.failure = error if isinstance(error, LocacError) else None
-            self._live.stop("its output could not be written")
+            self._unheard = True
+            self.stop_if_unheard()
 
 
 async def _ask(approval: Approval) -> Decision:
     always = ", a = always in this session" if approval.repeatable else ""
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the question cannot answer it
     say("\n".join(filter(None, [approval.detail, approval.warning])))
     say(f"{approval.question} [y = yes{always}; anything else denies, and is given as the reason] ", end="")
     loop, typed = asyncio.get_running_loop(), asyncio.Event()

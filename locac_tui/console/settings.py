@@ -1,6 +1,7 @@
 """`locac config` and `locac skills`."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 
 from locac_tui.config.loading import variable_of
@@ -45,14 +46,8 @@ def _show_config(invocation: Invocation) -> None:
                 rates = f"{price.input:g} in, {price.output:g} out, {price.cache_write:g}/{price.cache_read:g} cache"
                 rows.append((f"{key}.{model}", rates, "default" if price is PRICES.get(model) else source))
         else:
-            shown = (
-                "(unset)"
-                if value is None
-                else value
-                if isinstance(value, str)
-                else json.dumps(value, ensure_ascii=False)
-            )
-            rows.append((key, shown, f"{source} ({variable_of(key)})" if source == "environment" else source))
+            named = f"{source} ({variable_of(key)})" if source == "environment" else source
+            rows.append((key, _in_words(value), named))
     paths = {
         "target": locations.target,
         "database": locations.database,
@@ -64,9 +59,18 @@ def _show_config(invocation: Invocation) -> None:
     show(_columns(rows) + "\n")
     show(
         _columns(
-            [(name, f"{path}{'' if path.exists() else '  (not there yet)'}") for name, path in paths.items()]
+            [
+                (name, f"{path}{'' if os.path.exists(path) else '  (not there yet)'}")
+                for name, path in paths.items()
+            ]
         )
     )
+
+
+def _in_words(value: object) -> str:
+    if value is None:
+        return "(unset)"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _save(invocation: Invocation, key: str, text: str | None) -> None:

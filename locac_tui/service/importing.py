@@ -9,6 +9,7 @@ from locac_tui.domain.facts import Citation
 from locac_tui.domain.paths import spell
 from locac_tui.domain.text import listing, plural
 from locac_tui.interchange.importing import Imported, Progress, import_file
+from locac_tui.service.pointers import leave_marker
 from locac_tui.service.project import Project
 
 
@@ -26,7 +27,7 @@ async def import_session(project: Project, path: Path, progress: Progress | None
         return replace(citation, checked=located.state != "stale")
 
     here = spell(str(project.locations.target))
-    return await import_file(
+    imported = await import_file(
         project.repository,
         path,
         target=here,
@@ -34,6 +35,8 @@ async def import_session(project: Project, path: Path, progress: Progress | None
         recheck=recheck,
         progress=progress,
     )
+    leave_marker(project.locations)
+    return imported
 
 
 def import_in_words(path: Path, imported: Imported) -> list[str]:

@@ -1,5 +1,6 @@
 """What a command line asks for, and how either front end starts on it."""
 
+import os
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -50,17 +51,20 @@ class Invocation:
         return load_settings(self.settings, no_sandbox=self.no_sandbox)
 
     def resume_command(self, session: str) -> str:
-        """With the flags that it takes to find the session again."""
+        return self.command_line(f"resume {session}")
+
+    def command_line(self, words: str) -> str:
+        """A command to suggest, with the flags that it takes to find this store again."""
         places = [
             f"--{name} {shlex.quote(value)}" for name, value in (("cwd", self.cwd), ("db", self.db)) if value
         ]
-        return " ".join(["locac resume", session, *places])
+        return " ".join(["locac", words, *places])
 
 
 async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
     """None if the command only looks at sessions and the target has never had one: it gets no store for that."""
     locations, settings = Locations.find(invocation.cwd, invocation.db), invocation.load_settings()
-    absent = invocation.needs_a_session and not locations.database.exists()
+    absent = invocation.needs_a_session and _is_absent(locations.database)
     if absent and invocation.db:
         raise LocacError(f"There is no database at {locations.database}. Check --db.")
     project = None if absent else await Project.open(locations, settings)
@@ -76,6 +80,15 @@ async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
             await project.aclose()
         raise
     return project
+
+
+def _is_absent(database: Path) -> bool:
+    """A database that cannot be looked at is not absent: opening it says what is wrong."""
+    try:
+        os.stat(database)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 async def require_project(invocation: Invocation, tell: Teller) -> Project:

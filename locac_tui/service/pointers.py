@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from locac_tui.config.locations import Locations
+from locac_tui.config.locations import Locations, absolute
 
 _MARKER = "target.json"
 _NAMES = 200
@@ -18,9 +18,10 @@ def pointers(locations: Locations, *, has_sessions: bool) -> list[str]:
     legacy = locations.target / ".lecter" / "sessions.db"
     if os.path.isfile(legacy) and os.path.realpath(legacy) != str(locations.database):
         said.append(
-            f"This older store stays shut, as the target could have written it. Open it: locac --db {_quoted(legacy)}"
+            "This older store stays shut, as the target could have written it. "
+            f"Open it: {_open_command(locations, legacy)}"
         )
-    if locations.database.is_relative_to(locations.target) and not locations.has_own_database:
+    if locations.database.is_relative_to(locations.target):
         said.append(f"The database {locations.database} is inside the target, which could have rewritten it.")
     if locations.has_own_database and not has_sessions and (earlier := _earlier_store(locations)):
         said.append(_moved(locations, *earlier))
@@ -36,8 +37,18 @@ def leave_marker(locations: Locations) -> None:
 
 def _looks(target: Path) -> dict[str, Any]:
     status = target.stat()
-    names = sorted(os.listdir(target))[:_NAMES]
-    return {"path": str(target), "inode": [status.st_dev, status.st_ino], "names": names}
+    marks = []
+    for name in sorted(os.listdir(target))[:_NAMES]:
+        marks.append(name)
+        # Many projects have the same names at the top. A move keeps what is in them too.
+        with suppress(OSError):
+            path = target / name
+            marks.append(f"{name}/{len(os.listdir(path)) if _is_folder(path) else path.lstat().st_size}")
+    return {"path": str(target), "inode": [status.st_dev, status.st_ino], "names": marks}
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def _earlier_store(locations: Locations) -> tuple[Path, str] | None:
@@ -53,7 +64,7 @@ def _earlier_store(locations: Locations) -> tuple[Path, str] | None:
             shared = len(names & others) / max(len(names | others), 1)
             clues = (then["inode"] == now["inode"]) + (Path(then["path"]).name == locations.target.name)
             if (marker.parent / "sessions.db").exists() and (
-                (clues and shared >= 0.5) or clues == 2 or (shared >= 0.9 and len(names) >= 4)
+                (clues and shared >= 0.5) or clues == 2 or (shared >= 0.9 and len(names) >= 6)
             ):
                 found.append((clues + shared, marker.parent, then["path"]))
     return max(found)[1:] if found else None
@@ -66,9 +77,14 @@ def _moved(locations: Locations, folder: Path, target: str) -> str:
     )
     return (
         f"An earlier store looks like this project's: it was made for {target}, which is gone.\n"
-        f"Open it: locac --db {_quoted(folder / 'sessions.db')}\n"
+        f"Open it: {_open_command(locations, folder / 'sessions.db')}\n"
         f"Or quit and move it, snapshots too: {aside}mv {_quoted(folder)} {here}"
     )
+
+
+def _open_command(locations: Locations, database: Path) -> str:
+    elsewhere = f" --cwd {_quoted(locations.target)}" if absolute(".") != locations.target else ""
+    return f"locac --db {_quoted(database)}{elsewhere}"
 
 
 def _quoted(path: Path) -> str:
