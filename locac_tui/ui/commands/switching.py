@@ -46,7 +46,7 @@ async def fork_at(screen: MainScreen, seq: int, *, retry_prompt: bool) -> None:
     branch = await old.project.repository.fork(old.session, seq - 1 if text else seq)
     if text:
         screen.prompt.put(text)
-    offer = await _move(screen, branch, restoring.offer_on_fork)
+    offer = await _move(screen, branch, lambda new: restoring.offer_on_fork(new, old))
     screen.forked_from = old.session.id
     if offer and not await _takes(screen, offer, "Take the files back to that step too?"):
         await restoring.decline_on_fork(screen.live, offer)
