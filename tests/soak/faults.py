@@ -1,0 +1,185 @@
+"""The faults. Each returns what it interrupted, or "" if it missed the work and so does not count."""
+
+import os
+import re
+import resource
+import signal
+import time
+from contextlib import ExitStack, closing
+from functools import partial
+
+from tests.soak.auditor import ESC, FINISH, FREE_SPACE
+from tests.soak.checks import PATIENCE, Violation, check_no_commands
+from tests.soak.worker import Worker, listen
+from tests.support.command import Locac
+
+ENDLESS, SHORT = 1.0, 0.7  # the chance that a run takes another step
+CROWD = 8
+_NO_ROOM = re.compile(r"Cannot write to|File too large|Check that the disk has room")
+# A reply that is still streaming has no number in the gutter, and no call is shown before it is stored.
+_ON_SCREEN = re.compile(r"^ *\d+ .*?(said\d+z)|(call\d+z)", re.M)
+
+
+def _start(ground, prompt=""):
+    session = ground.session if prompt or ground.chance.random() < 0.9 else ""
+    return closing(Worker(ground.shown, ground.target, session, ground.chance.random(), prompt))
+
+
+def _some_time_into(ground, worker):
+    worker.wait(lambda: worker.said("doing") or worker.said("event", "run_start"), "it began")
+    records = len(worker.records) + ground.chance.randrange(16)
+    worker.wait(lambda: len(worker.records) >= records, "the fault")
+    time.sleep(ground.chance.uniform(0, ground.chance.choice([0.002, 0.02, 0.06])))
+
+
+def _end_gently(ground, worker):
+    worker.finish()
+    check_no_commands(ground.marker)
+    worker.dismiss()
+
+
+def kill(ground):
+    ground.model.plan(SHORT)
+    with _start(ground) as worker:
+        _some_time_into(ground, worker)
+        os.kill(worker.pid, signal.SIGKILL)
+        if (status := worker.status()) != -signal.SIGKILL:
+            raise Violation(f"The worker ended by itself, with status {status}.")
+        return worker.doing
+
+
+def hang_up(ground):
+    ground.model.plan(ENDLESS)
+    with _start(ground, "Audit the upload path.") as worker:
+        _some_time_into(ground, worker)
+        os.kill(worker.pid, signal.SIGHUP)
+        status = worker.status()
+        if status != -signal.SIGHUP and not worker.said("event", "stopped by SIGHUP"):
+            raise Violation(f"After SIGHUP locac ended with status {status}, and recorded no stop.")
+        return "a run"
+
+
+def escape(ground):
+    ground.model.plan(SHORT)
+    with _start(ground) as worker:
+        _some_time_into(ground, worker)
+        worker.order(FINISH + ESC)
+        worker.wait(lambda: worker.said("escaped"), "it heard Esc")
+        _end_gently(ground, worker)
+        before = worker.records[: worker.records.index({"type": "escaped"})]
+        stopped = worker.said("event", "stopped by the auditor") or worker.said("notice", "Stopped.")
+        return [each["text"] for each in before if each["type"] == "doing"][-1] if stopped else ""
+
+
+def spoil_requests(kind, ground):
+    """Sometimes for longer than locac retries, so that the run fails."""
+    ground.model.plan(SHORT, kind, ground.chance.randrange(3), ground.chance.choice([1, 1, 2, 3, 8]))
+    with _start(ground) as worker:
+        worker.wait(lambda: worker.said("notice", "Retrying"), "it retried")
+        _end_gently(ground, worker)
+    _, spoilt, rejected = ground.model.plan(0)
+    if rejected:
+        raise Violation(f"The strict server rejected a request: {rejected[0]}")
+    return "a request" if spoilt else ""
+
+
+def fill_disk(ground):
+    """No file of the worker's may grow past a limit. Half of the time, room is made and it works on."""
+    ground.model.plan(SHORT)
+    with _start(ground) as worker:
+        _some_time_into(ground, worker)
+        log = os.path.getsize(f"{ground.locations.database}-wal")
+        limit = ground.chance.choice(
+            [0, ground.chance.randrange(4_000), log + ground.chance.randrange(60_000)]
+        )
+        _, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (limit, hard))
+
+        def failed_at():
+            return next((at for at, each in enumerate(worker.records) if _NO_ROOM.search(str(each))), 0)
+
+        worker.wait(failed_at, "a write failed")
+        doing = [each["text"] for each in worker.records[: failed_at()] if each["type"] == "doing"][-1]
+        if ground.chance.random() < 0.5:
+            worker.order(FREE_SPACE)
+            worker.wait(lambda: worker.said("freed"), "room was made")
+            start = len(worker.records)
+            worker.wait(lambda: worker.said("event", "'finished'", start), "a run finished with room again")
+        _end_gently(ground, worker)
+        return doing
+
+
+def crowd(ground):
+    """Nearly all ask for the same session, and fork it when refused. Once all are at work, one is killed."""
+    ground.model.plan(SHORT)
+    with ExitStack() as stack:
+        workers = [stack.enter_context(_start(ground)) for _ in range(CROWD)]
+        listen(
+            workers, lambda: all(each.said("message") or each.ended for each in workers), "all had written"
+        )
+        victim, *others = ground.chance.sample(workers, CROWD)
+        os.kill(victim.pid, signal.SIGKILL)
+        for worker in others:
+            worker.order(FINISH)
+        listen(workers, lambda: all(each.said("idle") or each.ended for each in workers), "all had finished")
+        if (status := victim.status()) != -signal.SIGKILL:
+            raise Violation(f"A worker ended by itself, with status {status}.")
+        check_no_commands(ground.marker)
+        for worker in others:
+            worker.dismiss()
+            if worker.said("notice", "database"):
+                raise Violation(f"The store failed a worker: {[r for r in worker.records if 'text' in r]}")
+        return victim.doing
+
+
+def in_app(how, ground):
+    """The installed program in a pseudo-terminal. What was shown is what was on its screen."""
+    ground.model.plan(ENDLESS)
+    prompt = f"Audit part {ground.chance.getrandbits(32):x}."
+    seen = set()
+    with Locac(ground.target).terminal("resume", ground.session, prompt, "--mode", "auto") as terminal:
+
+        def look():
+            """From the prompt down, since the entries above it may be an ancestor's."""
+            _, found, below = (text := terminal.text).rpartition(prompt)
+            if found or seen:
+                seen.update([prompt], (said or called for said, called in _ON_SCREEN.findall(below or text)))
+
+        wanted, deadline = ground.chance.randint(2, 5), time.monotonic() + PATIENCE
+        terminal.wait_for(prompt, PATIENCE)
+        while len(seen) < wanted:
+            if time.monotonic() > deadline:
+                raise Violation(f"The app showed no work. The screen:\n{terminal.text}")
+            look()
+            time.sleep(0.03)
+        time.sleep(ground.chance.uniform(0, 0.1))
+        working = terminal.raw.rpartition(b"\x1b]2;")[2].startswith(b"locac: working")
+        if how == "Esc":
+            terminal.press("escape")
+            terminal.wait_for("Run interrupted: stopped by the auditor", PATIENCE)
+            check_no_commands(ground.marker)
+            look()
+            terminal.press("ctrl+q")
+        elif how == "SIGHUP":
+            terminal.hang_up()
+        else:
+            terminal.kill()
+        terminal.wait_exit(PATIENCE)
+        look()
+    for text in seen:
+        ground.shown.add(ground.session, {"type": "screen", "text": text})
+    return "a run" if working else ""
+
+
+# Each kind with its share of a hundred faults.
+KINDS = {
+    "SIGKILL": (kill, 30),
+    "SIGHUP": (hang_up, 10),
+    "Esc": (escape, 15),
+    "cut stream": (partial(spoil_requests, "cut stream"), 10),
+    "429": (partial(spoil_requests, "429"), 7),
+    "529": (partial(spoil_requests, "529"), 7),
+    "full disk": (fill_disk, 16),
+    "eight processes": (crowd, 2),
+    **{f"{how} in the app": (partial(in_app, how), 1) for how in ("SIGKILL", "SIGHUP", "Esc")},
+}
