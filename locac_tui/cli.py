@@ -1,7 +1,18 @@
 """The `locac` command: it parses the arguments and launches."""
 
 import gc
+import os
 import sys
+
+# A stray colon in PYTHONPATH puts the current folder, which may be the target, before the standard library.
+# So it goes before anything else is imported. locac's own package is found already.
+if os.environ.get("PYTHONPATH"):
+    sys.path[:] = [
+        entry
+        for entry in sys.path
+        if not (os.path.isdir(entry or ".") and os.path.samefile(entry or ".", "."))
+    ]
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING

@@ -76,6 +76,8 @@ class LocacApp(App[int]):
         self.set_timer(WARM_UP_DELAY, lambda: self.run_worker(self._warm_up(), group="warm-up"))
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste):
+            await self.main.takes_keys.wait()  # or what was typed during the launch would go nowhere
         if isinstance(event, events.Key) and event.is_printable and not self._approving:
             self._typed_at = time.monotonic()
         await super().on_event(event)

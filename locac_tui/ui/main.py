@@ -60,6 +60,7 @@ class MainScreen(Screen[None]):
         self.prompt = Prompt(self._menu, partial(completion.past_prompts, live.project))
         self._jobs: asyncio.Queue[Job] = asyncio.Queue()
         self._syncing = False
+        self.takes_keys = asyncio.Event()
 
     def compose(self) -> ComposeResult:
         yield self._sheets[0]
@@ -67,7 +68,8 @@ class MainScreen(Screen[None]):
         yield from (self._activity, self._menu, self.prompt, self.info)
 
     async def on_mount(self) -> None:
-        self.set_focus(self.prompt)  # before any key that was typed during the launch
+        self.set_focus(self.prompt)
+        self.takes_keys.set()
         await self.show(self.live)
         self.run_worker(self._work_off_jobs(), group="jobs")
 
