@@ -3,8 +3,7 @@
 import argparse
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor, as_completed
 
 from tests.soak.faults import KINDS
 from tests.soak.lane import Tally, run_lane, schedule
@@ -23,11 +22,14 @@ def main(argv=None):
     steps = list(enumerate(schedule(options.faults, options.seed), 1))
     lanes = [steps[lane :: options.jobs] for lane in range(options.jobs)]
     with ProcessPoolExecutor(options.jobs, FORK) as pool:
-        for tally in pool.map(partial(run_lane, seed=options.seed), lanes):
+        for done in as_completed([pool.submit(run_lane, lane, options.seed) for lane in lanes]):
+            tally = done.result()
+            for violation in tally.violations:
+                print(violation, flush=True)
             for name, counts in vars(tally).items():
                 setattr(total, name, getattr(total, name) + counts)
-    print(report(total), f"Seed {options.seed}, {time.monotonic() - began:.0f} s.", sep="\n")
-    print("\n".join(total.violations) or "No violations.")
+    print(report(total))
+    print(f"Seed {options.seed}, {time.monotonic() - began:.0f} s, violations: {len(total.violations)}")
     return 1 if total.violations else 0
 
 

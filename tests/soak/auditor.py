@@ -4,6 +4,7 @@ import asyncio
 import random
 import resource
 from contextlib import aclosing, suppress
+from functools import partial
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
@@ -32,7 +33,7 @@ class Auditor:
         async with aclosing(await Project.open(Locations.find(str(self._target)), Settings())) as project:
             self._project = project
             await self._open(await project.repository.get(self._session))
-            jobs = [self._run] * 5 + [self._steer, self._compact, self._fork, self._fork, self._roll_back]
+            jobs = [self._run] * 3 + [self._steer, self._compact] + [self._fork, self._roll_back] * 2
             while not self._finishing:
                 job = self._fork if self._live.read_only else self._chance.choice(jobs)
                 try:
@@ -47,10 +48,10 @@ class Auditor:
     async def _open(self, session):
         live = await LiveSession.open(self._project, session, "auto") if session else None
         left, self._live = self._live, live or LiveSession.new(self._project, "auto")
-        self._live.journal.listener = self._hear
+        self._live.journal.listener = partial(self._hear, self._live.session.id)
         self._send(session_record(self._live.session))
         for update in self._live.journal.repairs:
-            self._hear(update)
+            self._live.journal.emit(update)
         return left
 
     async def _run(self):
@@ -108,14 +109,15 @@ class Auditor:
             if order != FINISH:
                 self._dismissed.set()
 
-    def _hear(self, update):
+    def _hear(self, session, update):
+        """A session that is being left may still record its files, so each record names its own."""
         match update:
             case Stored(entry):
-                self._send(message_record(entry))
+                self._send(message_record(entry) | {"of": session})
                 if entry.kind in ("reply", "result"):
                     self._begin("a run")
             case Recorded(event):
-                self._send(event_record(event))
+                self._send(event_record(event) | {"of": session})
             case Notice(text, _):
                 self._tell("notice", text=text)
             case Delta():

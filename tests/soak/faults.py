@@ -27,9 +27,10 @@ def _start(ground, prompt=""):
 
 def _some_time_into(ground, worker):
     worker.wait(lambda: worker.said("doing") or worker.said("event", "run_start"), "it began")
-    records = len(worker.records) + ground.chance.randrange(16)
+    # Forks and rollbacks are short, so some faults come early in the first job.
+    records = len(worker.records) + ground.chance.randrange(ground.chance.choice([1, 12, 24]))
     worker.wait(lambda: len(worker.records) >= records, "the fault")
-    time.sleep(ground.chance.uniform(0, ground.chance.choice([0.002, 0.02, 0.06])))
+    time.sleep(ground.chance.uniform(0, ground.chance.choice([0.01, 0.03, 0.08])))
 
 
 def _end_gently(ground, worker):

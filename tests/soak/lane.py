@@ -49,9 +49,10 @@ def grounds(seed):
         closing(Model(seed, marker)) as model,
         patch("locac_tui.agent.asking.FIRST_DELAY", 0.001),
     ):
-        os.environ.update(model.env)
-        (folder / "probe").mkdir()
-        if problem := asyncio.run(Sandbox(folder / "probe", private=[], toolchains=[]).unavailable()):
+        (folder / "empty").mkdir()
+        # Loopback needs no certificates, and loading the system's would be a third of each worker's cost.
+        os.environ.update(model.env, SSL_CERT_DIR=str(folder / "empty"))
+        if problem := asyncio.run(Sandbox(folder / "empty", private=[], toolchains=[]).unavailable()):
             raise Violation(f"The soak needs the sandbox. {problem}")
         yield lambda name: Ground(folder / name, model, marker, random.Random(f"{seed} {name}"))
 

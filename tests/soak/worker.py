@@ -58,7 +58,7 @@ class Worker:
                 self.session = record["id"]
             elif record["type"] == "doing":
                 self.doing = record["text"]
-            self._shown.add(self.session, record)
+            self._shown.add(record.get("of", self.session), record)
 
     def said(self, kind, words="", start=0):
         return any(each["type"] == kind and words in str(each) for each in self.records[start:])
