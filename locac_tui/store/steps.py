@@ -15,6 +15,8 @@ class StepRow:
     seq: int
     kind: Kind
     gist: str
+    calls: int = 0  # for a result: how many calls its round had
+    asked: str = ""  # and the gist of the reply that made them
 
 
 async def branchable_steps(line: Line, query: str = "", *, prompts_only: bool = False) -> list[int]:
@@ -35,8 +37,12 @@ async def step_rows(line: Line, seqs: Sequence[int]) -> list[StepRow]:
     """The rows for `seqs`, oldest first."""
     if not seqs:
         return []
-    wanted = f"AND e.seq IN ({', '.join(map(str, seqs))})"
-    query = f"SELECT e.seq, e.kind, e.gist {within('entries', wanted)} ORDER BY e.seq"
+    wanted = within("entries", f"AND e.seq IN ({', '.join(map(str, seqs))})")
+    # No fork parts a round, so a result's reply is in the same session.
+    query = f"""SELECT e.seq, e.kind, e.gist, coalesce(reply.waiting, 0), coalesce(reply.gist, '') {wanted}
+        LEFT JOIN entries reply ON e.kind = 'result' AND reply.session = e.session AND reply.seq = (
+            SELECT max(seq) FROM entries WHERE session = e.session AND kind = 'reply' AND seq < e.seq)
+        ORDER BY e.seq"""
     return [StepRow(*row) for row in await line.read(query, (line.ranges(min(seqs), max(seqs) + 1),))]
 
 

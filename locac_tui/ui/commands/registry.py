@@ -44,7 +44,7 @@ COMMANDS = {
         Command("challenge", "[ID]", "Get a second opinion on a finding, or on each", "results"),
         Command("coverage", "", "See what was read, and what was not", "results"),
         Command("leads", "FILE", "Add a scanner's SARIF results to check", "results"),
-        Command("export", "[FORMAT] [FILE]", "Write a report (md, sarif) or the session (jsonl)", "results"),
+        Command("export", "[FORMAT] [FILE]", "Write a report or the whole session", "results"),
         Command("rollback", "[N|ID]", "Take the files back to a snapshot", "files"),
         Command("historia", "[DATE] [TOPIC]", "Look up past work and continue from it", "steering"),
         Command("compact", "[FOCUS]", "Summarise the older entries now", "steering"),

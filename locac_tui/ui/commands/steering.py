@@ -1,5 +1,7 @@
 """`/historia`, `/compact`, `/skill`, `/model` and `/mode`."""
 
+import re
+
 from locac_tui.config.loading import checked
 from locac_tui.config.skills import find_skill, load_skills
 from locac_tui.domain.errors import LocacError
@@ -9,7 +11,10 @@ from locac_tui.domain.usage import Price
 from locac_tui.service import steering
 from locac_tui.ui.dialogs.options import Options
 from locac_tui.ui.main import MainScreen
+from locac_tui.ui.render.lines import unmarked
 
+# A line end within a paragraph that was wrapped for another width.
+_HARD_WRAP = re.compile(r"(?<=[^\n]{80})\n(?! *(?:[-*#|\n]|\d+\. |```)) *")
 _MODES = {
     "read-only": (
         "No edits and no commands",
@@ -40,7 +45,7 @@ async def skill(screen: MainScreen, argument: str) -> None:
     skills, problems = load_skills()
     for problem in problems:
         screen.say(problem, "warning")
-    options = {each.name: (each.description, each.text) for each in skills}
+    options = {each.name: (each.description, unmarked(_HARD_WRAP.sub(" ", each.text))) for each in skills}
     if name := argument or await Options("Add a skill to the conversation", options).ask(screen.app):
         await steering.add_skill(screen.live, find_skill(name))
 
@@ -81,8 +86,7 @@ async def mode(screen: MainScreen, argument: str) -> None:
 
 def _about(model: ModelInfo, price: Price | None) -> tuple[str, str]:
     window = f"{short_count(model.window)} window" if model.reported else "window unknown"
-    rate = f"${price.input:g} in, ${price.output:g} out for a million tokens" if price else "no known price"
-    return (
-        f"{window} · {rate}",
-        f"{model.name or model.id}\nReplies of up to {short_count(model.max_output)} tokens.",
-    )
+    rate = f"${price.input:g} in, ${price.output:g} out" if price else "no known price"
+    limits = f"Replies of up to {short_count(model.max_output)} tokens."
+    unit = " Prices are for a million tokens." if price else ""
+    return f"{window} · {rate}", f"{model.name or model.id}\n{limits}{unit}"

@@ -24,6 +24,7 @@ class Dialog(ModalScreen[None], Generic[T]):
         self.box.border_title = line(title, "bold")
         self.key_bar = KeyBar(keys)
         self._answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
+        self._early: list[events.Event] | None = []  # typed before there was a field to take it
 
     def compose(self) -> ComposeResult:
         with self.box:
@@ -64,6 +65,18 @@ class Dialog(ModalScreen[None], Generic[T]):
     def on_screen_resume(self) -> None:
         if self._answer.done():  # it was answered or withdrawn while another dialog lay over it
             self._leave()
+        elif self._early is not None:
+            if self.focused is None:
+                self.focus_next()
+            early, self._early = self._early, None
+            for event in early:
+                self._forward_event(event)
+
+    def _forward_event(self, event: events.Event) -> None:
+        if self._early is not None and isinstance(event, events.Key | events.Paste):
+            self._early.append(event)
+        else:
+            super()._forward_event(event)
 
     def _leave(self) -> None:
         if self.is_attached and self.app.screen_stack and self.app.screen_stack[-1] is self:

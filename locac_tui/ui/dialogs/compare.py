@@ -26,6 +26,7 @@ from locac_tui.ui.render.lines import (
     padded,
     paragraph,
     side_by_side,
+    unmarked,
     word,
 )
 from locac_tui.ui.widgets.keybar import Key
@@ -41,7 +42,7 @@ _FILE_SIDES = {"added": (False, True), "deleted": (True, False), "modified": (Tr
 class CompareScreen(Picker[Item]):
     """Answers with any item if the auditor wants to switch to the other branch."""
 
-    choose = "switch to the other"
+    choose = "switch branch"
 
     def __init__(self, live: LiveSession, comparison: Comparison) -> None:
         parted = comparison.parted
@@ -86,7 +87,7 @@ class CompareScreen(Picker[Item]):
         return [[(where, ACCENT)], *case_lines(cases[0], places)]
 
     def actions(self) -> Mapping[Key, Action]:
-        return {Key("tab", "adopt the finding"): self._adopt}
+        return {Key("tab", "adopt finding"): self._adopt}
 
     async def _adopt(self) -> None:
         item, other = self.current, self._comparison.theirs.session
@@ -126,7 +127,9 @@ def _overview(comparison: Comparison, width: int) -> list[Line]:
         ("Changed", lambda side: [[word(listing(side.changed, 12), limit=900)]] if side.changed else []),
         (
             "Concluded",
-            lambda side: paragraph(clip(side.concluded.text.strip(), 3_000)) if side.concluded else [],
+            lambda side: (
+                paragraph(unmarked(clip(side.concluded.text.strip(), 3_000))) if side.concluded else []
+            ),
         ),
     ]
     lines: list[Line] = []

@@ -178,7 +178,7 @@ class CoverageScreen(Picker[Node]):
         if (item := self.current) is not None:
             if self._marked.pop(item.path, None) is None:
                 self._marked[item.path] = item
-            await self.press("down")
+            await self.move(1)
 
     async def _fold(self) -> None:
         if (item := self.current) is not None and item.path:

@@ -7,6 +7,9 @@ from locac_tui.ui.render.lines import paragraph, word
 from locac_tui.ui.widgets.rowlist import Row
 from locac_tui.ui.widgets.sheet import Text
 
+_FRAME = 5  # rows of border, filter and keys
+_TALLEST = 32
+
 
 class Options(Picker[str]):
     """A short list of names, each with a line about it and a preview."""
@@ -14,6 +17,13 @@ class Options(Picker[str]):
     def __init__(self, title: str, options: Mapping[str, tuple[str, str]], current: str = "") -> None:
         super().__init__(title)
         self._options, self._current = options, current
+        # The box is no taller than its longest preview needs on a narrow terminal.
+        rows = max(
+            (sum(len(line) // 70 + 1 for line in text.splitlines()) for _, text in options.values()),
+            default=0,
+        )
+        self.has_preview = rows > 0
+        self.box.styles.max_height = min(_FRAME + len(options) + rows + self.has_preview, _TALLEST)
 
     async def matching(self, query: str) -> Sequence[str]:
         names = [name for name, (about, _) in self._options.items() if holds(query, name, about)]

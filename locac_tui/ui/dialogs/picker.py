@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.widgets import Input
+from textual.worker import Worker
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.ui.dialogs.base import Dialog
@@ -30,6 +32,7 @@ class Picker(Dialog[T], Generic[T]):
 
     choose = "choose"  # what Enter does
     when_empty = "Nothing matches."
+    has_preview = True
     beside = False  # whether the preview stands beside the list where there is room
     letter_keys = False  # whether letters are commands, so that `/` starts the filter
 
@@ -39,11 +42,12 @@ class Picker(Dialog[T], Generic[T]):
         self._field = Field(
             placeholder="/ to filter" if self.letter_keys else "type to filter", hook=self.take_key
         )
+        self._field.can_focus = not self.letter_keys
         self._list, self._preview = RowList(), Reader(id="preview")
         self._panes = Container(self._list, self._preview, id="panes")
         self._listed: str | None = None  # the filter that `items` answers
         self._turn = asyncio.Lock()
-        self._acting = False
+        self._action: Worker[Any] | None = None
         self._most = 1  # the longest that the list has been
 
     async def matching(self, query: str) -> Sequence[T]:
@@ -75,6 +79,10 @@ class Picker(Dialog[T], Generic[T]):
     def query_text(self) -> str:
         return self._field.value.strip()
 
+    @property
+    def preview_height(self) -> int:
+        return self._preview.size.height
+
     async def reload(self, keep: Callable[[T], bool] | None = None) -> None:
         """List again, staying on the item that `keep` accepts, or else in the same place."""
         async with self._turn:
@@ -85,8 +93,7 @@ class Picker(Dialog[T], Generic[T]):
         yield self._panes
 
     async def on_mount(self) -> None:
-        self._list.when_empty = [word(self.when_empty, "dim")]
-        self._field.can_focus = not self.letter_keys
+        self._preview.display = self.has_preview
         self._show_keys()
         await self._catch_up()
 
@@ -113,9 +120,11 @@ class Picker(Dialog[T], Generic[T]):
         return await super().take_key(event)
 
     async def press(self, key: str) -> bool:
+        if not await self._is_free():
+            return True
         page = max(self._list.size.height - 1, 1)
         moves = {"up": -1, "down": 1, "pageup": -page, "pagedown": page, "home": -(10**9), "end": 10**9}
-        actions = {each.key: action for each, action in self.actions().items()}
+        actions = {"enter": self._choose} | {each.key: action for each, action in self.actions().items()}
         if key == "escape":
             self.answer(None)
         elif key == "slash" and self.letter_keys:
@@ -124,34 +133,34 @@ class Picker(Dialog[T], Generic[T]):
         elif key in ("shift+up", "shift+down", "ctrl+up", "ctrl+down"):
             self._preview.turn(1 if key.endswith("down") else -1)
         elif key in moves:
-            await self._catch_up()
-            await self._point(self._list.cursor + moves[key])
-        elif key in actions or key == "enter":
+            await self.move(moves[key])
+        elif key in actions:
             await self._catch_up()  # act on what was typed, not on what was last drawn
-            if not self._acting:
-                self._acting = True
-                # In a worker, since an action may ask a question, whose keys must not wait for this one.
-                task = self.run_worker(self._act(actions.get(key, self._choose)), group="actions")
-                await self._give_a_head_start(task.wait())
+            # In a worker, since an action may ask a question, whose keys must not wait for this one.
+            self._action = self.run_worker(partial(self._act, actions[key]), group="actions")
+            await self._is_free()
         else:
             return False
         return True
 
-    async def _give_a_head_start(self, action: Awaitable[None]) -> None:
-        """A quick action ends before the next key is read, so that keys typed ahead keep their order."""
-        waiting = asyncio.ensure_future(action)
-        waiting.add_done_callback(lambda done: done.cancelled() or done.exception())
-        while not waiting.done() and self.is_current and self.is_active:
-            await asyncio.wait([waiting], timeout=0.02)
+    async def move(self, rows: int) -> None:
+        await self._catch_up()
+        await self._point(self._list.cursor + rows)
+
+    async def _is_free(self) -> bool:
+        """Wait for the last action, so that keys keep their order. False while it asks a question."""
+        while self._action and not self._action.is_finished:
+            if not self.is_active:
+                return False
+            await asyncio.sleep(0.005)
+        return True
 
     async def _act(self, action: Action) -> None:
         try:
             await action()
         except LocacError as error:
             self.notify(line(str(error), limit=600).plain, severity="error", markup=False)
-        finally:
-            self._acting = False
-            self._show_keys()
+        self._show_keys()
 
     async def _choose(self) -> None:
         if (item := self.current) is not None:
@@ -166,7 +175,7 @@ class Picker(Dialog[T], Generic[T]):
         self, query: str, keep: Callable[[T], bool] | None = None, place: int | None = None
     ) -> None:
         try:
-            items = await self.matching(query)
+            items, self._list.when_empty = await self.matching(query), [word(self.when_empty, "dim")]
         except LocacError as error:
             items, self._list.when_empty = (), [word(str(error), BAD)]
         place = self.opens_on(items, query) if place is None else place
@@ -203,7 +212,7 @@ class Picker(Dialog[T], Generic[T]):
         """Above its preview, a list takes only the rows that it has ever needed, and at most half."""
         self._most = max(self._most, len(self.items))
         rows = max(min(self._most, (self.size.height - 6) // 2), 1)
-        self._list.styles.height = "1fr" if self._panes.has_class("beside") else rows
+        self._list.styles.height = rows if self.has_preview and not self._panes.has_class("beside") else "1fr"
 
     def _show_keys(self) -> None:
         self.key_bar.show(
@@ -211,7 +220,7 @@ class Picker(Dialog[T], Generic[T]):
                 Key("enter", self.choose),
                 *(key for key in self.actions() if key.does),
                 *([Key("slash", "filter")] if self.letter_keys else []),
-                Key("shift+down", "preview", "shift+↑↓"),
+                *([Key("shift+down", "preview", "shift+↑↓")] if self.has_preview else []),
                 Key("escape", "close"),
             ]
         )

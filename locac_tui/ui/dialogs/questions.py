@@ -12,21 +12,22 @@ from locac_tui.ui.widgets.sheet import Reader, Text
 
 _ROWS = {"up": -1, "down": 1, "home": -(10**9), "end": 10**9}
 _PAGES = {"pageup": -1, "pagedown": 1, "space": 1}
+_MORE: Line = [("▼ more", "bold"), (" · ↓ or PageDown scrolls", "dim")]
 
 
 class Question(Dialog[str]):
     """Answers with the key that was pressed."""
 
-    def __init__(self, title: str, text: Text, keys: Sequence[Key]) -> None:
+    def __init__(self, title: str, text: Text, keys: Sequence[Key], more: Line = _MORE) -> None:
         super().__init__(title, keys)
         self._answers = {key.key for key in keys}
-        self._reader = Reader(text)
+        self._reader = Reader(text, more=more)
 
     def compose_body(self) -> ComposeResult:
         yield self._reader
 
     def on_resize(self) -> None:
-        self._reader.styles.max_height = max(self.size.height - 7, 1)
+        self._reader.styles.max_height = max(self.size.height - 7, 2)
 
     async def press(self, key: str) -> bool:
         if key == "escape":

@@ -1,15 +1,17 @@
 """The picker of `/fork`: every step at which the session can branch."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 
+from locac_tui.domain.log import Entry
 from locac_tui.domain.text import listing, plural
 from locac_tui.service.branches import Cut, cut_at
 from locac_tui.service.live import LiveSession
 from locac_tui.store.steps import StepRow, branchable_steps, step_rows
 from locac_tui.ui.dialogs.picker import Action, Picker
 from locac_tui.ui.previews.entries import SPEAKERS, entry_lines
-from locac_tui.ui.render.lines import ACCENT, WARNING, Line, joined, word
+from locac_tui.ui.render.lines import ACCENT, WARNING, Line, joined, unmarked, word, wrapped
+from locac_tui.ui.render.rows import shorten
 from locac_tui.ui.widgets.keybar import Key
 from locac_tui.ui.widgets.rowlist import Row
 from locac_tui.ui.widgets.sheet import Text
@@ -29,8 +31,9 @@ class StepPicker(Picker[int]):
         return await branchable_steps(self._line, query, prompts_only=self._prompts_only)
 
     def opens_on(self, items: Sequence[int], query: str) -> int:
-        typed = int(query) if query.isascii() and query.isdigit() and len(query) < 12 else None
-        return items.index(typed) if typed in items else len(items) - 1
+        """A number leads to that step, or to the end of its round."""
+        is_number = query.isascii() and query.isdigit() and len(query) < 12
+        return min(bisect_left(items, int(query)) if is_number else len(items), len(items) - 1)
 
     async def prepare(self, items: Sequence[int]) -> None:
         for row in await step_rows(self._line, [seq for seq in items if seq not in self._rows]):
@@ -38,30 +41,27 @@ class StepPicker(Picker[int]):
 
     def row(self, item: int, width: int) -> Row:
         step = self._rows.get(item, StepRow(item, "note", "…"))
-        who, style = SPEAKERS[step.kind]
+        if step.calls > 1:
+            (who, style), said = SPEAKERS["reply"], unmarked(step.asked)
+        else:
+            (who, style), said = (
+                SPEAKERS[step.kind],
+                unmarked(step.gist) if step.kind == "reply" else step.gist,
+            )
+        calls = f"{step.calls} calls · " if step.calls > 1 else ""
         number = f"{item:>{len(str(self._line.length))}}  "
         found = bisect_right(self._recorded, item)
         return Row(
-            [(number, "dim"), (f"{who:<7}", style), word(step.gist, style)],
+            [(number, "dim"), (f"{who:<7}", style), (calls, "dim"), word(said, style)],
             [(plural(found, "finding"), "dim")] if found else (),
         )
 
     async def preview(self, item: int) -> Text:
         retries = item in self._rows and self._rows[item].kind == "prompt"
         cut = await cut_at(self._line, self._state, item - retries)
-        kept = [entry for entry in cut.around if entry.seq <= cut.boundary][-3:]
-        left = [entry for entry in cut.around if entry.seq > cut.boundary]
-        rule = "the branch starts here" + (", with this prompt back in the editor" if retries else "")
-        return [
-            *_left_behind(cut),
-            *(line for entry in kept for line in entry_lines(entry, 300 if entry.seq == item else 0)),
-            [(f"── {rule} ──", f"bold {ACCENT}")],
-            *(
-                line
-                for entry in left
-                for line in entry_lines(entry, 600 if entry.seq == item else 0, faded=entry.seq != item)
-            ),
-        ]
+        reach = self.app.size.height
+        around = await self._line.page(max(cut.boundary - reach, 0), cut.boundary + reach)
+        return lambda width: _in_context(item, cut, around, width, self.preview_height)
 
     def actions(self) -> Mapping[Key, Action]:
         return {Key("tab", "all steps" if self._prompts_only else "prompts only"): self._toggle}
@@ -71,6 +71,24 @@ class StepPicker(Picker[int]):
         items = await self.matching(self.query_text)
         nearest = items[max(bisect_right(items, was) - 1, 0)] if items else None
         await self.reload(lambda seq: seq == nearest)
+
+
+def _in_context(step: int, cut: Cut, around: Sequence[Entry], width: int, height: int) -> list[Line]:
+    """As many entries on both sides of the boundary as there is room for, with the step itself in full."""
+    summary = [row for line in _left_behind(cut) for row in wrapped(line, width)]
+    room = max(height - len(summary) - 1, 2)
+    kept: list[Line] = []
+    left: list[Line] = []
+    for entry in around:
+        stays = entry.seq <= cut.boundary
+        rows = max(room // 2, 1) if entry.seq == step else 1
+        (kept if stays else left).extend(
+            entry_lines(entry, width, rows, faded=not stays and entry.seq != step)
+        )
+    retries = step > cut.boundary
+    kept = kept[-max(room - min(len(left), room // 2 if retries else room // 3), 1) :]
+    rule = "the branch starts here" + (", with this prompt back in the editor" if retries else "")
+    return [*kept, shorten([(f"── {rule} ──", f"bold {ACCENT}")], width), *summary, *left[: room - len(kept)]]
 
 
 def _left_behind(cut: Cut) -> list[Line]:

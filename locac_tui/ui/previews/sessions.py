@@ -8,7 +8,18 @@ from locac_tui.domain.text import clip, plural
 from locac_tui.domain.usage import Price, cost, dollars
 from locac_tui.service.branches import MAX_RAILS, Branch, Ending
 from locac_tui.ui.render.labels import case_row, plan_rows, status_word, tally
-from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, padded, paragraph, word
+from locac_tui.ui.render.lines import (
+    ACCENT,
+    BLANK,
+    WARNING,
+    Line,
+    heading,
+    joined,
+    padded,
+    paragraph,
+    unmarked,
+    word,
+)
 from locac_tui.ui.widgets.rowlist import Row
 
 _JOINTS = {"root": "", "only": "↳ ", "middle": "├─", "last": "└─"}
@@ -93,7 +104,9 @@ def ending_lines(overview: Overview, ending: Ending, *, is_live: bool, match: st
         lines += [BLANK, [("› ", ACCENT), word(ending.request.text, "bold")]]
     if ending.answer:
         lines += [
-            line for line in paragraph(clip(ending.answer.text.strip(), 500), indent="  ") if line[1][0]
+            line
+            for line in paragraph(unmarked(clip(ending.answer.text.strip(), 500)), indent="  ")
+            if line[1][0]
         ]
     if cases := ending.state.cases():
         lines += [BLANK, heading(plural(len(cases), "finding")), *map(case_row, cases[:_CASES])]

@@ -1,5 +1,6 @@
 """Lines of styled text for lists and previews. All outside text enters through `word` or `paragraph`."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
@@ -13,6 +14,13 @@ from locac_tui.ui.render.safe import clean
 Line = Sequence[Run]
 BLANK: Line = ()
 GOOD, WARNING, BAD, ACCENT = "$text-success", "$text-warning", "$text-error", "$text-accent"
+_MARKED = re.compile(
+    r"```[\w+-]*\s((?s:.*?))(?:```|\Z)"
+    r"|`([^`\n]+)`"
+    r"|(?<![\w*/(])\*\*(?=[^\s*/])([^*\n]+)(?<=[^\s/])\*\*(?![\w*/])"
+    r"|^#{1,6} |(?<= )#{2,6} ",
+    re.MULTILINE,
+)
 
 
 def word(text: str, style: str = "", limit: int = 300) -> Run:
@@ -22,6 +30,15 @@ def word(text: str, style: str = "", limit: int = 300) -> Run:
 
 def paragraph(text: str, style: str = "", indent: str = "", limit: int = 200_000) -> list[Line]:
     return [[(indent, ""), (line, style)] for line in clean(clip_middle(text, limit)).split("\n")]
+
+
+def unmarked(markdown: str) -> str:
+    """A short piece of a reply without its heading, bold and code marks. Code is left as it was written."""
+    return (
+        _MARKED.sub(lambda match: match[1] or match[2] or unmarked(match[3] or ""), markdown)
+        if markdown
+        else ""
+    )
 
 
 def heading(text: str) -> Line:

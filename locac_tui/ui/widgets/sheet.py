@@ -7,10 +7,12 @@ from textual import events
 from textual.content import Content
 from textual.widget import Widget
 
-from locac_tui.ui.render.lines import Line, content_of, spread, wrapped
+from locac_tui.ui.render.lines import Line, content_of, wrapped
+from locac_tui.ui.render.rows import shorten
 
 Text = Iterable[Line] | Callable[[int], Iterable[Line]]  # the second lays itself out for a width
 WHEEL_ROWS = 3
+_MORE: Line = [("▼ more", "bold")]
 
 
 class Sheet(Widget):
@@ -26,8 +28,10 @@ class Sheet(Widget):
 class Reader(Sheet):
     """Wrapped text that scrolls. Only as much is wrapped as has been looked at."""
 
-    def __init__(self, text: Text = (), *, id: str | None = None) -> None:
+    def __init__(self, text: Text = (), *, more: Line = _MORE, id: str | None = None) -> None:
+        """`more` takes the last row while there is text below it."""
         super().__init__(id=id)
+        self._more = more
         self._text: Text = text if callable(text) else list(text)
         self._width = self._top = 0
         self._rows: list[Line] = []
@@ -55,9 +59,14 @@ class Reader(Sheet):
         end = self._top + self.size.height
         self._wrap(width, end + 1)
         rows = self._rows[self._top : end]
-        if len(self._rows) > end and len(rows) > 1:
-            rows[-1] = spread((), [("▼ more", "bold")], width)
+        if len(self._rows) > end and rows:
+            rows[-1] = shorten(self._more, width)
         return rows
+
+    def on_resize(self) -> None:
+        if callable(self._text):  # it may lay itself out for the height too
+            self._width = 0
+        self.move(0)
 
     def _wrap(self, width: int, count: int) -> None:
         if width != self._width:
