@@ -13,6 +13,17 @@ from pathlib import Path
 
 PATIENCE = 90  # seconds for anything that should happen at once
 DYING_SECONDS = 10  # a killed command is not gone in the same instant
+# What a session holds: its inbox, its own entries, and its ancestors' up to each fork.
+_LINE = """
+WITH RECURSIVE line (key, parent, boundary, last) AS (
+    SELECT key, parent, boundary, length FROM sessions WHERE id = ?1
+    UNION ALL
+    SELECT s.key, s.parent, s.boundary, min(l.last, l.boundary) FROM sessions s JOIN line l ON s.key = l.parent
+)
+SELECT content FROM entries JOIN line ON session = key AND seq <= last
+UNION ALL
+SELECT entry FROM inbox JOIN sessions s ON session = key WHERE s.id = ?1
+"""
 
 
 class Violation(Exception):
@@ -91,11 +102,12 @@ def check_shown(store, shown):
     for session, record in shown.events:
         if record["data"] not in events.get((session, record["seq"], record["kind"]), ()):
             raise Violation(f"An event of session {session} was shown and is lost: {record}.")
-    texts = {}
-    for session, text in [*rows("content", "entries"), *rows("entry", "inbox")]:
-        texts.setdefault(session, []).append(text)
+    texts = {
+        session: "".join(text for (text,) in store.execute(_LINE, [session]))
+        for session in {session for session, _ in shown.prompts + shown.words}
+    }
     for session, text in shown.prompts + shown.words:
-        if not any(text in each for each in texts.get(session, ())):
+        if text not in texts[session]:
             raise Violation(f"`{text}` was accepted or on the screen in session {session}, and is lost.")
 
 

@@ -137,17 +137,15 @@ def in_app(how, ground):
     """The installed program in a pseudo-terminal. What was shown is what was on its screen."""
     ground.model.plan(ENDLESS)
     prompt = f"Audit part {ground.chance.getrandbits(32):x}."
-    seen = set()
+    seen = {prompt}
     with Locac(ground.target).terminal("resume", ground.session, prompt, "--mode", "auto") as terminal:
 
         def look():
-            """From the prompt down, since the entries above it may be an ancestor's."""
-            _, found, below = (text := terminal.text).rpartition(prompt)
-            if found or seen:
-                seen.update([prompt], (said or called for said, called in _ON_SCREEN.findall(below or text)))
+            seen.update(said or called for said, called in _ON_SCREEN.findall(terminal.text))
 
-        wanted, deadline = ground.chance.randint(2, 5), time.monotonic() + PATIENCE
         terminal.wait_for(prompt, PATIENCE)
+        look()
+        wanted, deadline = len(seen) + ground.chance.randint(1, 4), time.monotonic() + PATIENCE
         while len(seen) < wanted:
             if time.monotonic() > deadline:
                 raise Violation(f"The app showed no work. The screen:\n{terminal.text}")
