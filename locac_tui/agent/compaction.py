@@ -1,7 +1,7 @@
 """Compaction: the model summarises the older entries, and the last few stay as they are."""
 
 from locac_tui.agent.asking import Asker, RunEnded
-from locac_tui.agent.context import Context, Message, characters_in, estimate, shortened
+from locac_tui.agent.context import Context, Message, characters_in, estimate, shortened, tokens_of
 from locac_tui.agent.digest import digest
 from locac_tui.agent.prompts import summary_request
 from locac_tui.domain.log import Entry, text_block
@@ -99,9 +99,10 @@ class Compactor:
             "keep_from": keep_from,
             "headline": f"compacted: a summary stands for entries 0 to {keep_from - 1}",
         }
-        return Entry(
-            "compaction", [text_block(opening), text_block(closing)], meta | self._asker.paid(reply.usage)
-        )
+        blocks, context = [text_block(opening), text_block(closing)], self._context
+        kept = sum(context.size_of(entry) for entry in context.entries if entry.seq >= keep_from)
+        meta["context"] = context.overhead + tokens_of(blocks) + kept
+        return Entry("compaction", blocks, meta | self._asker.paid(reply.usage))
 
     async def _digest(self, piece: list[Entry], keep_from: int, tokens: int) -> str:
         text = await digest(self._journal, piece, keep_from, characters_in(tokens))

@@ -106,7 +106,7 @@ class Context:
 
     def size_of(self, entry: Entry) -> int:
         if entry.seq not in self._sizes:
-            self._sizes[entry.seq] = _size(entry.content)
+            self._sizes[entry.seq] = tokens_of(entry.content)
         return self._sizes[entry.seq]
 
     def _blocks(self, entry: Entry) -> list[Block]:
@@ -120,14 +120,14 @@ class Context:
         ]
 
 
-def _size(blocks: Sequence[Block]) -> int:
+def tokens_of(blocks: Sequence[Block]) -> int:
     """An image costs by its area, however long its encoding is."""
     total = 0
     for block in blocks:
         if block["type"] == "image":
             total += _IMAGE_TOKENS
         elif block["type"] == "tool_result" and isinstance(block.get("content"), list):
-            total += _size(block["content"]) + 20
+            total += tokens_of(block["content"]) + 20
         else:
             total += estimate(block)
     return total + 10

@@ -24,7 +24,6 @@ from locac_tui.domain.updates import Changed, Notice, ToolStarted
 from locac_tui.domain.usage import Meter
 from locac_tui.store.errors import StoreError
 from locac_tui.store.journal import Journal
-from locac_tui.store.line import Line
 from locac_tui.tools import registry
 from locac_tui.tools.context import MAX_OUTPUT, Permissions, ToolContext
 from locac_tui.tools.workbench import Workbench
@@ -34,10 +33,6 @@ SETBACKS = 3  # cut replies, or requests that were too long, in a row
 PARALLEL_READS = 8
 _LEAST_OUTPUT = 4_000  # characters
 _USABLE = ("end_turn", "stop_sequence", "tool_use", "max_tokens")
-
-
-async def load_context(line: Line) -> Context:
-    return await Context.load(line, prompts.HARNESS, OVERHEAD)
 
 
 @dataclass(slots=True)
@@ -85,6 +80,7 @@ class Agent:
         model = await retrying(
             journal, stopper, lambda: stopper.guard(self.provider.describe(name)), TRIES_AT_FIRST
         )
+        await journal.amend(model=journal.session.model)
         effort = settings.effort
         if effort and model.efforts is not None and effort not in model.efforts:
             journal.emit(
@@ -95,7 +91,7 @@ class Agent:
             said = f"The server does not say how large {name}'s window is, so locac assumes {model.window:,} tokens."
             journal.emit(Notice(f"{said} Set it with --context-window.", "warning"))
         self.meter.window = model.window_under(settings.context_window)
-        context = await stopper.guard(load_context(journal.line))
+        context = await stopper.guard(Context.load(journal.line, prompts.HARNESS, OVERHEAD))
         return context, Asker(journal, self.provider, model, effort, self.meter, stopper)
 
     async def brief(self) -> None:

@@ -45,7 +45,8 @@ class Entry:
       words), `outcome`, `diff`, and `finding` and `severity` where it recorded one.
     - note: `topic`, `headline` (the note in a line), `warning`, `open` (shown unfolded), and `floor` if
       no earlier thinking is replayed.
-    - compaction (two text blocks, the summary and the closing text): `keep_from`, `headline`.
+    - compaction (two text blocks, the summary and the closing text): `keep_from`, `headline`, and `context`,
+      the estimated tokens after it.
     - any: `imported`.
     """
 

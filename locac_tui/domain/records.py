@@ -11,11 +11,11 @@ _LARGEST = 2**48  # sums of such numbers still fit SQLite's integers
 
 
 def encode(value: Any) -> Any:
+    if value is None or isinstance(value, (str, int)):
+        return value
     if isinstance(value, tuple):
         return [encode(item) for item in value]
-    if is_dataclass(value):
-        return {field.name: encode(getattr(value, field.name)) for field in fields(value)}
-    return value
+    return {name: encode(getattr(value, name)) for name in value.__dataclass_fields__}
 
 
 def decode(kind: type[T], data: object) -> T:

@@ -21,6 +21,7 @@ _MAX_FILES = 500
 
 _CJK = "([\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002ffff])"
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_HUMPED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9][a-z0-9]*+[A-Z][A-Za-z0-9]*+")
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
 
@@ -77,7 +78,7 @@ def document_of(event: Event) -> Document | None:
 def index_form(text: str) -> str:
     """`text` as it is indexed: each camelCase word stands whole, and again in its parts at the end."""
     text = _spaced(text)
-    words = dict.fromkeys(word for word in _WORD.findall(text) if not (word[1:].islower() or word.isupper()))
+    words = dict.fromkeys(word for word in _HUMPED.findall(text) if not word.isupper())
     return " ".join([text, *(parts for word in words if (parts := _HUMP.sub(" ", word)) != word)])
 
 

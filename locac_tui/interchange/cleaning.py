@@ -113,7 +113,7 @@ _META: Mapping[str, _Readers] = {
         **dict.fromkeys(("topic", "headline"), _label),
         **dict.fromkeys(("warning", "open", "floor"), _flag),
     },
-    "compaction": {**_SPEND, "keep_from": count_in, "headline": _label},
+    "compaction": {**_SPEND, "keep_from": count_in, "context": count_in, "headline": _label},
 }
 
 

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -70,8 +71,8 @@ class LiveSession:
         try:
             if live.read_only:
                 await live.journal.load()
-            elif model:
-                await live.journal.amend(model=model)
+            elif model:  # stored once the server has accepted it, so that a typo does not stick
+                live.journal.session = replace(live.session, model=model)
             await live._recall_last_run()
         except BaseException:
             live.journal.release()
@@ -270,11 +271,8 @@ class LiveSession:
         self.last_run = await self.project.repository.last_run(line)
         for reply in await line.latest("reply"):
             self.meter.context, self.meter.window = reply.measured or 0, reply.meta.get("window", 0)
-            if await line.latest("compaction", start=reply.seq):  # the server has not counted what is left
-                await preload_agent()
-                from locac_tui.agent.loop import load_context
-
-                self.meter.context = (await load_context(line)).tokens
+            for compaction in await line.latest("compaction", start=reply.seq):
+                self.meter.context = compaction.meta.get("context", 0)
 
 
 async def preload_agent() -> None:

@@ -144,7 +144,7 @@ class Journal:
 
     async def amend(self, *, title: str | None = None, model: str | None = None) -> None:
         changed = replace(self.session, title=title or self.session.title, model=model or self.session.model)
-        if self.saved and changed != self.session:
+        if self.saved:
             async with self.repository.writing() as writer:
                 if title:
                     await writer.rename(changed.id, title)

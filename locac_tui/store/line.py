@@ -20,7 +20,7 @@ from locac_tui.domain.facts import (
 )
 from locac_tui.domain.log import Entry, Event, EventKind, Kind
 from locac_tui.domain.session import START
-from locac_tui.domain.state import AuditState
+from locac_tui.domain.state import AuditState, standing_verdict
 from locac_tui.store.rows import (
     ENTRY_COLUMNS,
     EVENT_COLUMNS,
@@ -145,6 +145,26 @@ class Line:
             if last:
                 state.apply(*last)
         return state
+
+    async def standing_findings(self) -> list[tuple[int, str]]:
+        """The seq and severity of each finding that is not refuted. Unlike `state`, it decodes no fact."""
+        keys = "'$.label', '$.severity', '$.finding', '$.ruling', '$.author', '$.imported'"
+        kinds = "AND e.kind IN ('finding', 'verdict')"
+        rows = f"SELECT json_array(e.seq, e.id, json_extract(e.data, {keys})) AS row {within('facts', kinds)}"
+        [(found,)] = await self.read(f"SELECT json_group_array(json(row)) FROM ({rows})", (self.ranges(),))
+        findings: dict[str, tuple[int, str]] = {}
+        verdicts: dict[str, list[Verdict]] = defaultdict(list)
+        for seq, _, (label, severity, subject, ruling, author, imported) in sorted(load(found)):
+            if label:
+                findings[label] = (findings.get(label, (seq,))[0], severity)
+            else:
+                verdicts[subject].append(Verdict(subject, ruling, "", author, imported))
+        refuted = {
+            label
+            for label, given in verdicts.items()
+            if (v := standing_verdict(given)) and v.ruling == "refuted"
+        }
+        return [finding for label, finding in findings.items() if label not in refuted]
 
     async def own_events(self, *kinds: EventKind, start: int = START) -> list[Event]:
         """The session's own events of these kinds, oldest first. A fork inherits no status or cost."""

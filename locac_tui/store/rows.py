@@ -33,9 +33,14 @@ def load(text: str) -> Any:
 
 def storable(entry: Entry, seq: int = -1, time: str = "") -> Entry:
     """The entry as it will read back: valid Unicode throughout, so that it stays sendable for ever."""
-    facts = [decode(type(fact), valid_json(encode(fact))) for fact in entry.facts]
+    facts = list(map(_storable_fact, entry.facts))
     content, meta = valid_json(entry.content), valid_json(dict(entry.meta))
     return Entry(entry.kind, content, meta, facts, seq, entry.created_at or time)
+
+
+def _storable_fact(fact: Fact) -> Fact:
+    data = encode(fact)
+    return fact if (valid := valid_json(data)) == data else decode(type(fact), valid)
 
 
 def entry_from(row: Sequence[Any]) -> Entry:

@@ -1,9 +1,10 @@
 """All that changes a store. A `Writer` lives for one transaction."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any, TypeVar
 
 import aiosqlite
 
@@ -17,6 +18,14 @@ from locac_tui.domain.text import listing, plural, valid_json, valid_unicode, vi
 from locac_tui.store.indexing import index_entries, index_events
 from locac_tui.store.line import Line
 from locac_tui.store.rows import dump, dump_waiting, load_waiting, storable
+
+T = TypeVar("T")
+_MANY_FACTS = 500
+
+
+async def _working(entries: Sequence[Entry], work: Callable[[], T]) -> T:
+    """In a thread where an entry has many facts: 25,000 leads must not stall the screen."""
+    return await asyncio.to_thread(work) if any(len(e.facts) > _MANY_FACTS for e in entries) else work()
 
 
 class Writer:
@@ -36,50 +45,38 @@ class Writer:
             updated_at=session.updated_at or created,
             length=session.boundary + 1,
         )
-        parent, parent_length, *_ = await self._row(session.parent) if session.parent else (None, 0)
-        names = (
-            "id",
-            "boundary",
-            "kind",
-            "title",
-            "model",
-            "target",
-            "origin",
-            "created_at",
-            "updated_at",
-            "length",
-        )
+        parent = (await self._row(session.parent))[0] if session.parent else None
+        names = [field.name for field in fields(session) if field.name != "parent"]
         await self._run(
             f"INSERT INTO sessions (parent, last_inherited_event, {', '.join(names)}) "
             f"VALUES (?, (SELECT coalesce(max(id), 0) FROM events){', ?' * len(names)})",
             (parent, *(getattr(session, name) for name in names)),
         )
-        if parent and session.length == parent_length and session.parent not in self._untallied:
-            # A fork of the whole line has its parent's findings, however deep the chain.
-            await self._run(
-                "UPDATE sessions SET tally = (SELECT tally FROM sessions WHERE key = ?) WHERE id = ?",
-                (parent, session.id),
-            )
-        elif session.length:
+        if session.length:
             self._untallied.add(session.id)
         return session
 
     async def append(self, session: str, entries: Sequence[Entry]) -> list[Entry]:
         """Add entries with their facts, and return them as stored."""
         key, length, waiting, kind = await self._row(session)
-        stored, rows, time = [], [], now()
-        for seq, draft in enumerate(entries, length):
-            entry = storable(draft, seq, time)
+        time = now()
+        stored = await _working(
+            entries, lambda: [storable(e, seq, time) for seq, e in enumerate(entries, length)]
+        )
+        rows = []
+        for entry in stored:
             if (entry.kind == "result") != (waiting > 0):
                 raise ValueError(f"a {entry.kind} cannot follow {waiting} waiting tool calls")
             waiting = calls_waiting_after(entry, waiting)
             texts = (visible(entry.gist), entry.created_at, dump(entry.meta), dump(entry.content))
-            rows.append((key, seq, entry.kind, waiting, *texts))
-            stored.append(entry)
+            rows.append((key, entry.seq, entry.kind, waiting, *texts))
         if not stored:
             return []
         await self._connection.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        if facts := [(key, e.seq, fact.kind, dump(encode(fact))) for e in stored for fact in e.facts]:
+        facts = await _working(
+            stored, lambda: [(key, e.seq, f.kind, dump(encode(f))) for e in stored for f in e.facts]
+        )
+        if facts:
             await self._connection.executemany("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", facts)
         if any(isinstance(fact, Finding | Verdict) for entry in stored for fact in entry.facts):
             self._untallied.add(session)
@@ -122,17 +119,17 @@ class Writer:
 
     async def enqueue(self, session: str, entry: Entry) -> Entry:
         """Put an entry in the inbox, to join the log at the next balanced point."""
-        entry = storable(entry)
-        await self._run(
-            "INSERT INTO inbox VALUES (NULL, ?, ?)", ((await self._row(session))[0], dump_waiting(entry))
-        )
-        return entry
+        stored = await _working([entry], lambda: storable(entry))
+        text = await _working([entry], lambda: dump_waiting(stored))
+        await self._run("INSERT INTO inbox VALUES (NULL, ?, ?)", ((await self._row(session))[0], text))
+        return stored
 
     async def deliver(self, session: str) -> list[Entry]:
         """Move the inbox into the log."""
         key = (await self._row(session))[0]
         rows = await self._run("DELETE FROM inbox WHERE session = ? RETURNING id, entry", (key,))
-        return await self.append(session, [load_waiting(entry) for _, entry in sorted(map(tuple, rows))])
+        texts = [text for _, text in sorted(map(tuple, rows))]
+        return await self.append(session, await asyncio.to_thread(lambda: list(map(load_waiting, texts))))
 
     async def replace_inbox(self, session: str, entries: Sequence[Entry]) -> None:
         await self._run("DELETE FROM inbox WHERE session = ?", ((await self._row(session))[0],))
@@ -144,7 +141,7 @@ class Writer:
         await self._run("UPDATE sessions SET title = ? WHERE key = ?", (valid_unicode(title), key))
 
     async def set_model(self, session: str, model: str) -> None:
-        await self._run("UPDATE sessions SET model = ? WHERE id = ?", (model, session))
+        await self._run("UPDATE sessions SET model = ?1 WHERE id = ?2 AND model != ?1", (model, session))
 
     async def delete(self, session: str) -> list[str]:
         """Remove a leaf and its challenges. Returns the ids of the snapshots that nothing uses any more."""
@@ -165,9 +162,9 @@ class Writer:
         """Bring the sessions' counts of findings up to date, once for the whole transaction."""
         for session in self._untallied:
             line = await Line.of(self._run, session)
-            cases = [case for case in (await line.state()).cases() if case.status != "refuted"]
-            gained = sum(case.seq >= line.stretches[-1].first for case in cases)
-            tally = dump(Counter(case.finding.severity for case in cases))
+            standing = await line.standing_findings()
+            gained = sum(seq >= line.stretches[-1].first for seq, _ in standing)
+            tally = dump(Counter(severity for _, severity in standing))
             await self._run(
                 "UPDATE sessions SET tally = ?, gained = ? WHERE id = ?", (tally, gained, session)
             )
