@@ -41,9 +41,8 @@ async def record_files(live: "LiveSession", reason: str, label: str = "") -> Sna
 
 def drift_in_words(changes: list[FileChange]) -> str:
     names = listing([change.path for change in changes], 5)
-    return (
-        f"{plural(len(changes), 'file has', 'files have')} changed since this session last saw them: {names}"
-    )
+    files, them = plural(len(changes), "file has", "files have"), "it" if len(changes) == 1 else "them"
+    return f"{files} changed since this session last saw {them}: {names}"
 
 
 async def look_for_drift(live: "LiveSession") -> str:

@@ -154,10 +154,8 @@ class LiveSession:
 
     async def wait(self) -> Run | None:
         """Until no work is going on. Returns how the last run ended."""
-        while self._task is not None and not self._task.done():
-            await asyncio.wait([self._task])
-        if self._task is not None:
-            self._task.result()
+        if crash := await self._end_of_work():
+            raise crash
         return self.last_run
 
     async def close(self, reason: str = "locac was closed") -> None:
@@ -166,8 +164,7 @@ class LiveSession:
             async with self._starting:  # a prompt that is being stored may yet start a run
                 self._closed = True
                 self.stop(reason)
-            with suppress(Exception):  # `on_crash` has had it
-                await self.wait()
+            await self._end_of_work()  # `on_crash` has had any crash
         finally:
             self.journal.listener = lambda update: None
             self.journal.release()
@@ -197,6 +194,12 @@ class LiveSession:
     def target_lock(self) -> FileLock:
         """Runs share it and a restore takes it alone, across all of the target's databases."""
         return FileLock(self.project.locations.project / "runs.lock")
+
+    async def _end_of_work(self) -> BaseException | None:
+        """Returns a crash, since `Task.result` would lose its traceback on a second call."""
+        while self._task is not None and not self._task.done():
+            await asyncio.wait([self._task])
+        return self._task.exception() if self._task else None
 
     async def _require_writable(self) -> None:
         if self.read_only:

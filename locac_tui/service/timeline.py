@@ -24,15 +24,18 @@ class Point:
     """A state to roll back to: before a run that changed files, before a restore, or before one step."""
 
     event: Event
-    number: int = (
-        0  # from 1 for the newest; 0 for a single step, or for the files that a fork or a switch replaced
-    )
+    # From 1 for the newest; 0 for a single step, or for the files that a fork or a switch replaced.
+    number: int = 0
     prompt: str = ""
     steps: list["Point"] = field(default_factory=list)  # of a run, newest first
 
     @property
     def id(self) -> str:
         return str(self.event.data["id"])
+
+    @property
+    def is_step(self) -> bool:
+        return not self.number and why_taken(self.event) == "before"
 
     @property
     def label(self) -> str:

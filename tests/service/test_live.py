@@ -6,6 +6,7 @@ import pytest
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.updates import Recorded, Stored
+from locac_tui.service.crashes import log_crash
 from locac_tui.service.live import MAX_PROMPT
 from locac_tui.service.steering import compact
 from locac_tui.store.errors import StoreError
@@ -199,3 +200,18 @@ async def test_a_prompt_that_is_refused_leaves_no_session(audits, text):
     with pytest.raises(LocacError, match="prompt"):
         await live.send(text)
     assert await live.project.repository.sessions() == []
+
+
+async def test_a_crash_still_has_its_traceback_after_the_session_is_closed(audits, monkeypatch):
+    async def broken(self):
+        raise RuntimeError
+
+    monkeypatch.setattr("locac_tui.agent.loop.Agent.brief", broken)
+    live, crashes = await audits.new(), []
+    live.on_crash = crashes.append
+    await live.send("audit this")
+    with pytest.raises(RuntimeError):
+        await live.wait()
+    await live.close()
+    await live.close()
+    assert "in broken" in log_crash(crashes[0]).read_text()

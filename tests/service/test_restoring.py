@@ -199,7 +199,7 @@ async def test_hand_edits_stay_with_their_branch_even_where_nothing_was_offered(
     for _ in range(2):
         await audits.run(parent, "I see.")
     assert [note.gist for note in await notes(parent, "files")] == [
-        "1 file has changed since this session last saw them: a"
+        "1 file has changed since this session last saw it: a"
     ]
 
 

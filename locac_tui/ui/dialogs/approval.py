@@ -16,7 +16,7 @@ _PARTIAL = "! Part of this change cannot be shown. Allowing it allows that part 
 
 
 async def ask_approval(app: App[int], approval: Approval) -> Decision:
-    always = [Key("a", f"allow all {approval.kind}s")] if approval.repeatable else []
+    always = [Key("a", f"allow {approval.kind}s this session")] if approval.repeatable else []
     keys = [Key("y", "allow"), *always, Key("r", "deny with a reason"), Key("n", "deny", "n/Esc")]
     what = "command" if approval.kind == "command" else "change"
     more = [(f"▼ This is not the whole {what}. ↓ or PageDown shows the rest.", f"bold {WARNING}")]

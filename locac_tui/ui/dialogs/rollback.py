@@ -37,7 +37,7 @@ class RollbackPicker(Picker[Point]):
         left = [
             (f"{item.number or '':>2} ", "bold"),
             word(item.id[:8], "dim"),
-            (f" {fold}" if item.number else "     ", ""),
+            ("     " if item.is_step else f" {fold}", ""),
             ("before ", "dim"),
             word(f"“{item.label}”" if item.prompt else item.label, "bold" if item.prompt else ""),
         ]
