@@ -14,13 +14,14 @@ from pathlib import Path
 PATIENCE = 90  # seconds for anything that should happen at once
 DYING_SECONDS = 10  # a killed command is not gone in the same instant
 # What a session holds: its inbox, its own entries, and its ancestors' up to each fork.
+# A note's headline is in its `meta`.
 _LINE = """
 WITH RECURSIVE line (key, parent, boundary, last) AS (
     SELECT key, parent, boundary, length FROM sessions WHERE id = ?1
     UNION ALL
     SELECT s.key, s.parent, s.boundary, min(l.last, l.boundary) FROM sessions s JOIN line l ON s.key = l.parent
 )
-SELECT content FROM entries JOIN line ON session = key AND seq <= last
+SELECT content || meta FROM entries JOIN line ON session = key AND seq <= last
 UNION ALL
 SELECT entry FROM inbox JOIN sessions s ON session = key WHERE s.id = ?1
 """
