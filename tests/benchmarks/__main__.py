@@ -1,0 +1,58 @@
+"""`python -m tests.benchmarks`: measures the installed locac against baselines from the same run."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import branching, requests, screen, searching, workspace
+from tests.benchmarks.measuring import Bench
+from tests.support.api import ApiServer
+
+GROUPS = {
+    "launch": screen.launch,
+    "resume": screen.resume,
+    "echo": screen.echo,
+    "scroll": screen.scroll,
+    "turnaround": requests.turnaround,
+    "prefix": requests.prefix,
+    "fork": branching.fork,
+    "pickers": branching.pickers,
+    "snapshots": workspace.snapshots,
+    "sandbox": workspace.sandbox,
+    "historia": searching.import_and_search,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"default: all of {', '.join(GROUPS)}")
+    parser.add_argument("--program", default=Path(sys.executable).with_name("locac"), help="the locac to run")
+    parser.add_argument(
+        "--runs", type=int, default=7, help="each figure is the median of so many (default 7)"
+    )
+    parser.add_argument("--keep", metavar="FOLDER", help="build the large inputs here, and use them again")
+    given = parser.parse_args()
+    if unknown := set(given.groups) - GROUPS.keys():
+        parser.error(f"there is no group {', '.join(sorted(unknown))}")
+    print(
+        f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}\n"
+    )
+    print("| Measure | locac | Baseline | Result | Target | |\n|---|---|---|---|---|---|", flush=True)
+    with tempfile.TemporaryDirectory() as scratch, ApiServer() as api:
+        folder, path = Path(given.keep or scratch).resolve(), os.environ["PATH"]
+        (folder / "home").mkdir(parents=True, exist_ok=True)
+        os.environ.clear()
+        os.environ.update(
+            PATH=path, HOME=str(folder / "home"), LANG="C.UTF-8", COLORTERM="truecolor", **api.env
+        )
+        bench = Bench(Path(given.program).absolute(), folder, api, given.runs)
+        for name in given.groups or GROUPS:
+            GROUPS[name](bench)
+        if api.rejected:
+            sys.exit(f"The server rejected a request: {api.rejected[0]}")
+
+
+main()
