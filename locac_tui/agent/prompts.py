@@ -3,7 +3,8 @@
 import hashlib
 import json
 
-from locac_tui.domain.facts import Briefing, Mode
+from locac_tui.domain.choices import Mode
+from locac_tui.domain.facts import Briefing
 from locac_tui.domain.text import fence
 from locac_tui.tools.registry import DEFINITIONS
 

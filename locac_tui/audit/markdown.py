@@ -7,7 +7,8 @@ from locac_tui import __version__
 from locac_tui.audit.markdown_finding import finding_section, line, status_of
 from locac_tui.audit.markup import bullets, code, document, table
 from locac_tui.audit.report import SCRIPTED, Places, Report, attribution, cautions, percent, today
-from locac_tui.domain.facts import SEVERITIES, Lead
+from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.facts import Lead
 from locac_tui.domain.session import boundary_name
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural

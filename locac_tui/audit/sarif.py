@@ -8,7 +8,8 @@ from urllib.parse import quote
 from locac_tui import __version__
 from locac_tui.audit.report import SCRIPTED, Places, Report, attribution, cautions, outcome, percent, today
 from locac_tui.audit.weaknesses import cwe_number, cwe_title
-from locac_tui.domain.facts import Citation, Evidence, Severity
+from locac_tui.domain.choices import Severity
+from locac_tui.domain.facts import Citation, Evidence
 from locac_tui.domain.paths import unspell
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from locac_tui.audit.sarif_places import Written, is_absolute
-from locac_tui.domain.facts import SEVERITIES, Severity
+from locac_tui.domain.choices import SEVERITIES, Severity
 from locac_tui.domain.text import one_line, valid_unicode
 
 MAX_MESSAGE_CHARS = 1_000

@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from locac_tui.domain.facts import MODES, Mode
-from locac_tui.domain.model import EFFORTS
+from locac_tui.domain.choices import EFFORTS, MODES, Mode
 from locac_tui.domain.usage import PRICES, Price
 
 DEFAULT_MODEL = "claude-opus-5-6"

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 from locac_tui import __version__
 from locac_tui.console.printing import is_terminal, write
+from locac_tui.domain.choices import MODES, SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import MODES, SEVERITIES
 from locac_tui.domain.text import nearest, one_line
 from locac_tui.service.invocation import Invocation
 

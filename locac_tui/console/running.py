@@ -32,7 +32,6 @@ async def run(invocation: Invocation) -> int:
         except LocacError:
             raise
         except Exception as error:
-            # Logged here: closing waits for the run again, which strips the error of its traceback.
             resume = f'resume {live.session.short_id} "<prompt>"' if live.journal.saved else "-c"
             say(crash_in_words(error, invocation.command_line(resume)))
             return 1

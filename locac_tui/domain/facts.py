@@ -4,14 +4,11 @@ import hashlib
 from dataclasses import dataclass
 from typing import ClassVar, Literal, get_args
 
-Severity = Literal["critical", "high", "medium", "low", "info"]
+from locac_tui.domain.choices import Severity
+
 Ruling = Literal["confirmed", "refuted", "unproven"]
 Author = Literal["model", "auditor", "challenge"]
 StepStatus = Literal["pending", "active", "done"]
-Mode = Literal["read-only", "ask", "auto"]
-
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # worst first
-MODES: tuple[Mode, ...] = get_args(Mode)
 
 
 @dataclass(frozen=True, slots=True)

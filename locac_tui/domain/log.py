@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from locac_tui.domain.facts import Fact
 from locac_tui.domain.text import one_line
 from locac_tui.domain.usage import Usage
+
+if TYPE_CHECKING:
+    from locac_tui.domain.facts import Fact
 
 Block = dict[str, Any]  # a Messages API content block, exactly as it is sent
 Kind = Literal["prompt", "reply", "result", "note", "compaction"]
@@ -53,7 +55,7 @@ class Entry:
     kind: Kind
     content: Sequence[Block]
     meta: Mapping[str, Any] = field(default_factory=dict)
-    facts: Sequence[Fact] = ()  # written with the entry; a page of the transcript is read without them
+    facts: Sequence["Fact"] = ()  # written with the entry; a page of the transcript is read without them
     seq: int = -1  # given by the store
     created_at: str = ""  # given by the store, unless set
 
@@ -115,14 +117,19 @@ def prompt(text: str) -> Entry:
     return Entry("prompt", [text_block(text)])
 
 
-def note(topic: str, headline: str, text: str = "", facts: Sequence[Fact] = (), **meta: Any) -> Entry:
+def note(topic: str, headline: str, text: str = "", facts: Sequence["Fact"] = (), **meta: Any) -> Entry:
     """The app speaks. People see the headline; the model gets `text`, in which outside words are fenced."""
     body = f"[locac] {text or headline}"
     return Entry("note", [text_block(body)], {"topic": topic, "headline": one_line(headline), **meta}, facts)
 
 
 def result(
-    call: ToolCall, text: str, summary: str, outcome: Outcome = "ok", facts: Sequence[Fact] = (), **meta: Any
+    call: ToolCall,
+    text: str,
+    summary: str,
+    outcome: Outcome = "ok",
+    facts: Sequence["Fact"] = (),
+    **meta: Any,
 ) -> Entry:
     block: Block = {"type": "tool_result", "tool_use_id": call.id, "content": text or "(no output)"}
     if outcome != "ok":

@@ -9,7 +9,6 @@ from locac_tui.domain.log import Block
 from locac_tui.domain.usage import Usage
 
 SCRIPTED_MODEL = "scripted-stand-in"  # answers in the demo and the self-test; it is no model
-EFFORTS = ("low", "medium", "high", "xhigh", "max")
 Fault = Literal["transient", "too_long", "signature", "credential", "fatal"]
 Channel = Literal["text", "thinking", "tool"]  # a "tool" delta is the name of a call that has begun
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from locac_tui.domain.facts import Plan, Severity
+from locac_tui.domain.choices import Severity
 from locac_tui.domain.log import Event
 from locac_tui.domain.text import flatten, plural
 from locac_tui.domain.usage import Usage
+
+if TYPE_CHECKING:
+    from locac_tui.domain.facts import Plan
 
 RunStatus = Literal["running", "finished", "interrupted", "over budget", "refused", "failed"]
 TITLE_LENGTH = 80
@@ -88,7 +91,7 @@ def runs_of(events: Iterable[Event], *, held: bool) -> list[Run]:
     return runs
 
 
-def why_incomplete(runs: list[Run], plan: Plan) -> str:
+def why_incomplete(runs: list[Run], plan: "Plan") -> str:
     """Why an audit is not complete, or "" if it is: its last run finished and no plan step is open."""
     if not runs:
         return "it has had no run of its own"

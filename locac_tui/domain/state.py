@@ -3,17 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from locac_tui.domain.facts import (
-    SEVERITIES,
-    Briefing,
-    Evidence,
-    Fact,
-    Finding,
-    Memory,
-    Plan,
-    Scratchpad,
-    Verdict,
-)
+from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.facts import Briefing, Evidence, Fact, Finding, Memory, Plan, Scratchpad, Verdict
 
 
 def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:

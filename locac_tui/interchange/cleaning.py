@@ -7,10 +7,10 @@ from dataclasses import fields, replace
 from datetime import UTC, datetime
 from typing import Any, get_args
 
+from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.clock import stamp
 from locac_tui.domain.facts import (
     FACT_TYPES,
-    SEVERITIES,
     Briefing,
     Change,
     Citation,

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from urllib.parse import quote, urlencode
 
-from locac_tui.domain.model import EFFORTS, ModelInfo
+from locac_tui.domain.choices import EFFORTS
+from locac_tui.domain.model import ModelInfo
 from locac_tui.domain.text import valid_unicode
 from locac_tui.provider.failures import unknown_model
 from locac_tui.provider.untyped import count_at, dig, text_at

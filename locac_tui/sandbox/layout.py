@@ -18,6 +18,11 @@ def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
+def _under(path: Path, folder: Path) -> bool:
+    """As `is_relative_to`, which is slow enough to show in the time of each command."""
+    return path.parts[: len(folder.parts)] == folder.parts
+
+
 def mask(path: Path) -> list[str]:
     """Cover a folder with an empty one, and anything else with a device that cannot be opened."""
     return ["--tmpfs", str(path)] if os.path.isdir(path) else ["--ro-bind", os.devnull, str(path)]
@@ -28,14 +33,15 @@ class Layout:
         self.target = real(target)
         self.private = [real(path) for path in private]
         self._given_private = private
+        self._leads_in: dict[Path, bool] = {}
         self._home = real(os.path.expanduser("~"))
         self._toolchains = [Path(os.path.abspath(path)) for path in toolchains]
         # One in the target is there already, and a link on the way to it could lead anywhere.
         self._outside = [path for path in self._toolchains if not self._in_target(path)]
 
     def refusal(self) -> str:
-        for path in self._given_private:
-            if real(path).is_relative_to(self.target) or self._in_target(path.absolute().parent):
+        for path, resolved in zip(self._given_private, self.private, strict=True):
+            if _under(resolved, self.target) or self._in_target(path.absolute().parent):
                 return (
                     f"Commands are refused here, because the target holds {path}, which they must not reach. "
                     "Audit a folder that holds neither your home nor locac's data and settings."
@@ -65,7 +71,7 @@ class Layout:
         for file in _ETC:
             options += ["--ro-bind-try", f"/etc/{file}", f"/etc/{file}"]
         for path in sorted(self.private, reverse=True):
-            if any(folder in path.parents for folder in bound) and os.path.exists(path):
+            if any(_under(path.parent, folder) for folder in bound) and os.path.exists(path):
                 options += mask(path)
         options += ["--proc", "/proc", "--dev", "/dev"]
         for scratch in ("/tmp", "/dev/shm", HOME):
@@ -77,13 +83,17 @@ class Layout:
         # Another name for a toolchain is a link, not a second mount, which could show the target unguarded.
         present = [*_SYSTEM, *places]
         for name in names:
-            if not any(name.is_relative_to(folder) for folder in present):
+            if not any(_under(name, folder) for folder in present):
                 options += ["--symlink", str(real(name)), str(name)]
                 present.append(name)
         return [*options, "--bind", str(self.target), str(self.target)]
 
     def _in_target(self, path: Path) -> bool:
-        return any(real(step).is_relative_to(self.target) for step in (path, *path.parents))
+        """Whether it, or any folder on the way to it, leads into the target."""
+        if path not in self._leads_in:
+            above = path != path.parent and self._in_target(path.parent)
+            self._leads_in[path] = above or _under(real(path), self.target)
+        return self._leads_in[path]
 
     def _needed_by(self, toolchain: Path) -> list[Path]:
         """The toolchain and, for a virtual environment, the prefix of its interpreter."""
@@ -104,10 +114,10 @@ class Layout:
 
     def _exposed_by(self, folder: Path) -> Path | None:
         for path in (self._home, *self.private, *_LIVE, real("/tmp")):
-            if path.is_relative_to(folder):
+            if _under(path, folder):
                 return path
         for path in (*self.private, *_LIVE):
             # Toolchains and targets often live in the home; nothing of the kind lives in locac's data.
-            if folder.is_relative_to(path) and path != self._home and not self.target.is_relative_to(path):
+            if _under(folder, path) and path != self._home and not _under(self.target, path):
                 return path
         return None

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from locac_tui.config.loading import load_settings
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
+from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Mode
 from locac_tui.domain.session import Session
 from locac_tui.service.project import Project
 

@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from locac_tui.domain import log
+from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Mode
 from locac_tui.domain.log import Entry
 from locac_tui.domain.paths import spell
 from locac_tui.domain.session import Run, Session, title_from

@@ -1,6 +1,6 @@
 """The exit code of a run."""
 
-from locac_tui.domain.facts import SEVERITIES
+from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.session import Run
 from locac_tui.domain.state import AuditState
 

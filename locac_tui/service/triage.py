@@ -8,8 +8,9 @@ from locac_tui.audit.leads import LeadImport, read_leads
 from locac_tui.audit.verdicts import normal_cwe, recorded_as, rule
 from locac_tui.audit.wording import case_line
 from locac_tui.domain import log
+from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import SEVERITIES, Finding, Lead, Ruling, Verdict
+from locac_tui.domain.facts import Finding, Lead, Ruling, Verdict
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import fence, flatten, listing, plural
 from locac_tui.service.live import LiveSession

@@ -1,7 +1,7 @@
 """A session's line: its ancestors' entries up to each boundary, then its own."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -146,8 +146,8 @@ class Line:
                 state.apply(*last)
         return state
 
-    async def standing_findings(self) -> list[tuple[int, str]]:
-        """The seq and severity of each finding that is not refuted. Unlike `state`, it decodes no fact."""
+    async def tally(self) -> tuple[Counter[str], int]:
+        """The findings that are not refuted, by severity, and how many are its own. It decodes no fact."""
         keys = "'$.label', '$.severity', '$.finding', '$.ruling', '$.author', '$.imported'"
         kinds = "AND e.kind IN ('finding', 'verdict')"
         rows = f"SELECT json_array(e.seq, e.id, json_extract(e.data, {keys})) AS row {within('facts', kinds)}"
@@ -164,7 +164,9 @@ class Line:
             for label, given in verdicts.items()
             if (v := standing_verdict(given)) and v.ruling == "refuted"
         }
-        return [finding for label, finding in findings.items() if label not in refuted]
+        standing = [finding for label, finding in findings.items() if label not in refuted]
+        own = sum(seq >= self.stretches[-1].first for seq, _ in standing)
+        return Counter(severity for _, severity in standing), own
 
     async def own_events(self, *kinds: EventKind, start: int = START) -> list[Event]:
         """The session's own events of these kinds, oldest first. A fork inherits no status or cost."""

@@ -14,11 +14,21 @@ from locac_tui.domain.text import listing, one_line, valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.store.database import Database
 from locac_tui.store.errors import SessionHeld
-from locac_tui.store.line import Line
 from locac_tui.store.locks import FileLock
-from locac_tui.store.rows import EVENT_COLUMNS, SESSION_COLUMNS, event_from, load, load_waiting, session_from
+from locac_tui.store.rows import (
+    EVENT_COLUMNS,
+    SESSION_COLUMNS,
+    UNTALLIED,
+    dump,
+    event_from,
+    load,
+    load_waiting,
+    session_from,
+)
 
+# A listing starts sooner without these, and without the facts that they import.
 if TYPE_CHECKING:
+    from locac_tui.store.line import Line
     from locac_tui.store.writer import Writer
 
 _NEWEST_FIRST = "ORDER BY s.updated_at DESC, s.key DESC"
@@ -43,7 +53,7 @@ class Repository:
     @asynccontextmanager
     async def writing(self) -> AsyncIterator["Writer"]:
         """One transaction: durable when the block ends, and undone if it raises."""
-        from locac_tui.store.writer import Writer  # a listing starts sooner without it
+        from locac_tui.store.writer import Writer
 
         async with self.database.transaction() as connection:
             writer = Writer(connection)
@@ -93,22 +103,28 @@ class Repository:
             session = session_from(row)
             if status == "running" and not self.is_held(session.id):
                 status = "interrupted"
+            if tally == UNTALLIED:
+                tally = dump((await (await self.line(session.id)).tally())[0])
             if tally not in tallies:
                 tallies[tally] = load(tally)
             overviews.append(Overview(session, first_prompt, status, tallies[tally], gained, spend[key]))
         return overviews
 
-    async def line(self, session: str) -> Line:
+    async def line(self, session: str) -> "Line":
+        from locac_tui.store.line import Line
+
         return await Line.of(self._read, session)
 
-    def empty_line(self) -> Line:
+    def empty_line(self) -> "Line":
+        from locac_tui.store.line import Line
+
         return Line(self._read)
 
-    async def runs(self, line: Line) -> list[Run]:
+    async def runs(self, line: "Line") -> list[Run]:
         events = await line.own_events("run_start", "run_end")
         return runs_of(events, held=bool(events) and self.is_held(line.stretches[-1].session))
 
-    async def last_run(self, line: Line) -> Run | None:
+    async def last_run(self, line: "Line") -> Run | None:
         query = (
             f"SELECT {EVENT_COLUMNS} FROM events e WHERE id IN (SELECT id FROM events WHERE session = ?1 AND kind = ?2 "
             "ORDER BY seq DESC, id DESC LIMIT 1)"

@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
-from locac_tui.domain.facts import FACT_TYPES, Fact
 from locac_tui.domain.log import Entry, Event
 from locac_tui.domain.records import decode, encode
 from locac_tui.domain.session import Session
 from locac_tui.domain.text import valid_json
 from locac_tui.store.errors import StoreError
+
+if TYPE_CHECKING:
+    from locac_tui.domain.facts import Fact
 
 Read = Callable[[str, Sequence[Any]], Awaitable[Any]]  # runs a query and gives its rows
 
@@ -19,7 +22,7 @@ SESSION_COLUMNS = (
     "s.id, s.title, s.model, s.target, s.created_at, s.updated_at, "
     "(SELECT id FROM sessions WHERE key = s.parent), s.boundary, s.kind, s.origin, s.length"
 )
-
+UNTALLIED = ""  # the tally of a fork that has no entry of its own yet
 
 dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
@@ -38,7 +41,7 @@ def storable(entry: Entry, seq: int = -1, time: str = "") -> Entry:
     return Entry(entry.kind, content, meta, facts, seq, entry.created_at or time)
 
 
-def _storable_fact(fact: Fact) -> Fact:
+def _storable_fact(fact: "Fact") -> "Fact":
     data = encode(fact)
     return fact if (valid := valid_json(data)) == data else decode(type(fact), valid)
 
@@ -62,11 +65,18 @@ def session_from(row: Sequence[Any]) -> Session:
     return Session(*row)
 
 
-def fact_from(kind: str, data: Any) -> Fact:
+def fact_from(kind: str, data: Any) -> "Fact":
     try:
-        return decode(FACT_TYPES[kind], data)
+        return decode(_fact_types()[kind], data)
     except (ValueError, KeyError) as error:
         raise _unreadable(error) from None
+
+
+@cache
+def _fact_types() -> dict[str, type["Fact"]]:
+    from locac_tui.domain.facts import FACT_TYPES  # a listing starts sooner without it
+
+    return FACT_TYPES
 
 
 def dump_waiting(entry: Entry) -> str:

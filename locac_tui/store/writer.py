@@ -1,7 +1,6 @@
 """All that changes a store. A `Writer` lives for one transaction."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, TypeVar
@@ -17,7 +16,7 @@ from locac_tui.domain.session import Session
 from locac_tui.domain.text import listing, plural, valid_json, valid_unicode, visible
 from locac_tui.store.indexing import index_entries, index_events
 from locac_tui.store.line import Line
-from locac_tui.store.rows import dump, dump_waiting, load_waiting, storable
+from locac_tui.store.rows import UNTALLIED, dump, dump_waiting, load_waiting, storable
 
 T = TypeVar("T")
 _MANY_FACTS = 500
@@ -47,13 +46,12 @@ class Writer:
         )
         parent = (await self._row(session.parent))[0] if session.parent else None
         names = [field.name for field in fields(session) if field.name != "parent"]
+        # Counting the inherited findings waits for the first entry, so that a fork costs the same at any length.
         await self._run(
-            f"INSERT INTO sessions (parent, last_inherited_event, {', '.join(names)}) "
-            f"VALUES (?, (SELECT coalesce(max(id), 0) FROM events){', ?' * len(names)})",
-            (parent, *(getattr(session, name) for name in names)),
+            f"INSERT INTO sessions (parent, tally, last_inherited_event, {', '.join(names)}) "
+            f"VALUES (?, ?, (SELECT coalesce(max(id), 0) FROM events){', ?' * len(names)})",
+            (parent, UNTALLIED if session.length else "{}", *(getattr(session, name) for name in names)),
         )
-        if session.length:
-            self._untallied.add(session.id)
         return session
 
     async def append(self, session: str, entries: Sequence[Entry]) -> list[Entry]:
@@ -78,14 +76,14 @@ class Writer:
         )
         if facts:
             await self._connection.executemany("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", facts)
-        if any(isinstance(fact, Finding | Verdict) for entry in stored for fact in entry.facts):
-            self._untallied.add(session)
         first_prompt = next((entry.gist for entry in stored if entry.kind == "prompt"), "")
-        await self._run(
+        [(tally,)] = await self._run(
             "UPDATE sessions SET length = ?, waiting = ?, updated_at = ?, "
-            "first_prompt = coalesce(nullif(first_prompt, ''), ?) WHERE key = ?",
+            "first_prompt = coalesce(nullif(first_prompt, ''), ?) WHERE key = ? RETURNING tally",
             (length + len(stored), waiting, stored[-1].created_at, first_prompt, key),
         )
+        if tally == UNTALLIED or any(isinstance(f, Finding | Verdict) for e in stored for f in e.facts):
+            self._untallied.add(session)
         await self._add_spend(key, [entry.meta for entry in stored])
         if kind == "audit":
             await index_entries(self._connection, key, stored)
@@ -161,12 +159,9 @@ class Writer:
     async def finish(self) -> None:
         """Bring the sessions' counts of findings up to date, once for the whole transaction."""
         for session in self._untallied:
-            line = await Line.of(self._run, session)
-            standing = await line.standing_findings()
-            gained = sum(seq >= line.stretches[-1].first for seq, _ in standing)
-            tally = dump(Counter(severity for _, severity in standing))
+            tally, gained = await (await Line.of(self._run, session)).tally()
             await self._run(
-                "UPDATE sessions SET tally = ?, gained = ? WHERE id = ?", (tally, gained, session)
+                "UPDATE sessions SET tally = ?, gained = ? WHERE id = ?", (dump(tally), gained, session)
             )
 
     async def _row(self, session: str) -> Sequence[Any]:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Fact, Mode
+from locac_tui.domain.facts import Fact
 from locac_tui.domain.log import Outcome, ToolCall
 from locac_tui.domain.stopping import Stopper
 from locac_tui.domain.updates import Approval, Approver, Progress

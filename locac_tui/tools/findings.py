@@ -6,8 +6,9 @@ from typing import Any
 
 from locac_tui.audit import citations, wording
 from locac_tui.audit.verdicts import normal_cwe, recorded_as
+from locac_tui.domain.choices import SEVERITIES, Severity
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import SEVERITIES, Finding, Lead, Severity
+from locac_tui.domain.facts import Finding, Lead
 from locac_tui.domain.state import AuditState, Case, standing_verdict
 from locac_tui.domain.text import flatten, plural
 from locac_tui.tools.citing import checked_citation, named

@@ -11,7 +11,8 @@ from jsonschema import Draft4Validator
 from locac_tui.audit.citations import Located
 from locac_tui.audit.leads import read_leads
 from locac_tui.audit.sarif import sarif_report
-from locac_tui.domain.facts import SEVERITIES, CommandRun, Evidence, Lead, Plan, Step, Verdict
+from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.facts import CommandRun, Evidence, Lead, Plan, Step, Verdict
 from locac_tui.domain.session import Run
 from locac_tui.domain.text import visible
 from locac_tui.workspace.target import Target

@@ -30,9 +30,8 @@ def test_listing_sessions_imports_nothing_heavy(session, locac):
     ended = locac("sessions", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rsplit("|", 1)[-1].strip() for line in ended.stderr.splitlines()}
     assert session in ended.stdout and "aiosqlite" in imported
-    layers = {
-        f"locac_tui.{name}" for name in ("ui", "agent", "tools", "provider", "workspace", "store.writer")
-    }
+    unneeded = ("ui", "agent", "tools", "provider", "workspace", "store.writer", "domain.facts")
+    layers = {f"locac_tui.{name}" for name in unneeded}
     assert not imported & {"textual", "rich", "anthropic", "tomlkit", *layers}
 
 

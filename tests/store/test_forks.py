@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from locac_tui.agent.context import Context
 from locac_tui.domain import log
+from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import SEVERITIES, Plan, Step, Verdict
+from locac_tui.domain.facts import Plan, Step, Verdict
 from locac_tui.domain.log import Event
 from locac_tui.domain.session import START, Session
 from locac_tui.domain.usage import Usage

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from locac_tui.domain.facts import Ruling, Severity
+from locac_tui.domain.choices import Severity
+from locac_tui.domain.facts import Ruling
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,8 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Static, TextArea
 
+from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import SEVERITIES
 from locac_tui.service.triage import FindingForm
 from locac_tui.ui.dialogs.base import Dialog
 from locac_tui.ui.render.lines import BAD

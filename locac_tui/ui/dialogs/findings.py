@@ -11,8 +11,9 @@ from locac_tui.audit.markdown import finding_markdown
 from locac_tui.audit.report import Places
 from locac_tui.audit.verdicts import own_citation
 from locac_tui.audit.wording import places_of
+from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import SEVERITIES, Citation, Lead, Ruling
+from locac_tui.domain.facts import Citation, Lead, Ruling
 from locac_tui.domain.state import Case, label_number, standing_verdict
 from locac_tui.service import triage
 from locac_tui.service.live import LiveSession

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from locac_tui.domain.facts import SEVERITIES, Plan, Severity
+from locac_tui.domain.choices import SEVERITIES, Severity
+from locac_tui.domain.facts import Plan
 from locac_tui.domain.state import Case
 from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined, word
 from locac_tui.ui.render.rows import Run
