@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from locac_tui.domain.text import clip_middle
-from tests.soak.isolation import isolated
 from tests.soak.parsers import Parsers
+from tests.support.isolation import isolated
 
 MAX_SECONDS = 5  # of processor time for one input, so that a loaded machine is no fault
 MAX_BYTES = 1 << 30  # of address space, beyond what the child starts with

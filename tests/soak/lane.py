@@ -13,8 +13,8 @@ from locac_tui.sandbox.runner import Sandbox
 from tests.soak.checks import Violation
 from tests.soak.faults import KINDS
 from tests.soak.ground import Ground
-from tests.soak.isolation import isolated
 from tests.soak.model import Model
+from tests.support.isolation import isolated
 
 FAULTS_PER_STORE = 25
 TRIES = 20  # to make one fault land

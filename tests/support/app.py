@@ -115,6 +115,16 @@ class Ui:
         self.main.enqueue(last)
         await self.until(lambda: done.is_set() and not self.live.busy and self.app.screen is self.main, 0)
 
+    async def picture(self):
+        """The screen as SVG, once it has stopped changing. It loads no font from the web."""
+        before, svg = None, ""
+        while svg != before:
+            self.app.screen.refresh()
+            await self.pilot.pause()
+            before, svg = svg, self.app.export_screenshot(title="locac", simplify=True)
+        svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+        return re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+
     async def run(self, api, *turns, prompt="audit this"):
         api.script(*turns)
         await self.enter(prompt)

@@ -1,6 +1,5 @@
 """How each screen looks. After a change that is meant, run these with --snapshot-update and look at the files."""
 
-import re
 import time
 import uuid
 from datetime import UTC, date, datetime, timedelta
@@ -53,14 +52,9 @@ def looks(snapshot, tmp_path):
     async def check(ui, name, *wanted):
         await ui.see("", *wanted)
         await at_rest(ui)
-        before, svg = None, ""
-        while svg != before:
-            ui.app.screen.refresh()
-            await ui.pilot.pause()
-            before, svg = svg, ui.app.export_screenshot(title="locac", simplify=True)
+        svg = await ui.picture()
         assert tmp_path.parent.name not in svg
-        svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
-        assert svg_snapshot(name=name) == re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+        assert svg_snapshot(name=name) == svg
 
     return check
 

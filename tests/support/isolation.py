@@ -11,7 +11,7 @@ from unittest.mock import patch
 def isolated():
     """Yields a folder to work in."""
     kept = {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
-    with tempfile.TemporaryDirectory(prefix="locac-soak-") as folder:
+    with tempfile.TemporaryDirectory(prefix="locac-test-") as folder:
         (home := Path(folder, "home")).mkdir()
         with patch.dict(os.environ, {**kept, "HOME": str(home), "LANG": "C.UTF-8", "TZ": "UTC"}, clear=True):
             yield Path(folder).resolve()
