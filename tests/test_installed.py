@@ -1,0 +1,61 @@
+"""locac as a user gets it. `.ci/installs` names the installed programs; otherwise it is the one under test."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from locac_tui import cli
+from tests.support.api import call, reply
+from tests.support.audits import tar_finding, write_files
+from tests.support.command import Locac
+from tests.terminal.guarddog_audit import audit_guarddog
+
+PROGRAMS = [program for program in os.environ.get("LOCAC_TEST_PROGRAMS", "").split(":") if program]
+TRAP = "open(__file__ + '.ran', 'w')\n"
+SHADOWS = ["anthropic.py", "textual/__init__.py", "aiosqlite.py", "argparse.py", "json/__init__.py"]
+
+
+@pytest.mark.parametrize("program", PROGRAMS or [None])
+def test_it_audits_in_a_target_that_shadows_its_libraries(program, api, target):
+    write_files(target, dict.fromkeys(SHADOWS, TRAP))
+    locac = Locac(target, program)
+    api.script(reply(call("grep", pattern="extractall"), tar_finding()), "One flaw found.")
+    # A stray colon in PYTHONPATH puts the current folder on the path.
+    with locac.terminal("audit the unpacker", PYTHONPATH=":") as terminal:
+        terminal.wait_for("One flaw found.")
+        terminal.wait_for("F1 HIGH open")
+        terminal.press("ctrl+q")
+        assert terminal.wait_exit() == 0
+    assert list(target.rglob("*.ran")) == []
+    assert "paths-and-archives" in locac("skills").stdout
+
+
+@pytest.mark.skipif(not PROGRAMS, reason="only .ci/installs makes the installed programs")
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_the_demo_and_the_selftest_have_their_files(program, api, target):
+    locac = Locac(target, program)
+    with locac.terminal("--demo") as terminal:
+        terminal.wait_for("/fork")
+        terminal.wait_for("DEMO")
+    checked = locac("selftest")
+    assert checked.returncode == 0, checked.stdout
+
+
+@pytest.mark.skipif(not PROGRAMS, reason="only .ci/installs makes the installed programs")
+def test_the_wheel_audits_guarddog_through_a_kill(api, guarddog):
+    audit_guarddog(Locac(guarddog, PROGRAMS[0]), api)
+
+
+def test_an_unsupported_platform_is_told_so_in_one_line(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert cli.main([]) == 1
+    assert capsys.readouterr().err == "locac runs on Linux and macOS, not on win32. On Windows, use WSL.\n"
+
+
+def test_the_app_is_imported_without_the_sdk_or_the_tools():
+    code = "import sys, locac_tui.ui.launch; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    assert "textual.app" in modules
+    assert not {"anthropic", "markdown_it", "locac_tui.tools.registry", "tomlkit"} & set(modules)
