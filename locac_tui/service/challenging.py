@@ -1,7 +1,6 @@
 """A second opinion on a finding, from a child session that has seen only the claim."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import replace
 
 from locac_tui.agent.prompts import CHALLENGE
@@ -18,8 +17,6 @@ from locac_tui.store.journal import Journal
 from locac_tui.store.repository import new_id
 from locac_tui.tools.citing import named
 from locac_tui.tools.context import Permissions
-
-_RESTORE_PATIENCE = 600.0  # seconds
 
 
 async def challenge(live: LiveSession, label: str = "") -> None:
@@ -40,8 +37,7 @@ async def challenge(live: LiveSession, label: str = "") -> None:
     async def job() -> None:
         lock = live.target_lock()
         try:
-            with suppress(LocacError):  # where no lock can be made, no restore can run
-                await live.stopper.guard(lock.acquire(shared=True, patience=_RESTORE_PATIENCE))
+            await live.keep_restores_out(lock)
             for each in labels:
                 if live.stopper.requested or (await _challenge(live, state.case(each))).status != "finished":
                     break

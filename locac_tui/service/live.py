@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MAX_PROMPT = 1_000_000  # characters
-_RESTORE_PATIENCE = 600.0
+_RESTORE_PATIENCE = 600.0  # seconds
 
 
 class LiveSession:
@@ -195,6 +195,11 @@ class LiveSession:
         """Runs share it and a restore takes it alone, across all of the target's databases."""
         return FileLock(self.project.locations.project / "runs.lock")
 
+    async def keep_restores_out(self, lock: FileLock) -> None:
+        """Take a share of `target_lock`, once any restore has ended."""
+        with suppress(LocacError):  # where no lock can be made, no snapshot can, and so no restore
+            await self.stopper.guard(lock.acquire(shared=True, patience=_RESTORE_PATIENCE))
+
     async def _end_of_work(self) -> BaseException | None:
         """Returns a crash, since `Task.result` would lose its traceback on a second call."""
         while self._task is not None and not self._task.done():
@@ -265,8 +270,7 @@ class LiveSession:
 
         await preload_agent()
         leave_marker(self.project.locations)
-        with suppress(LocacError):  # where no lock can be made, no snapshot can, and so no restore
-            await self.stopper.guard(lock.acquire(shared=True, patience=_RESTORE_PATIENCE))
+        await self.keep_restores_out(lock)
         await tell_of_drift(self)
 
     async def _recall_last_run(self) -> None:

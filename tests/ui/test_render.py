@@ -12,10 +12,9 @@ from locac_tui.domain.log import Entry, text_block
 from locac_tui.domain.text import visible
 from locac_tui.ui.render import code
 from locac_tui.ui.render.blocks import MAX_PIECE_CHARS, MAX_PIECE_LINES, split_markdown
-from locac_tui.ui.render.code import diff_lines, highlight
-from locac_tui.ui.render.rows import wrap
+from locac_tui.ui.render.code import code_runs, diff_runs
+from locac_tui.ui.render.rows import text_of, wrap
 from locac_tui.ui.render.safe import ControlFilter, line, plain
-from locac_tui.ui.render.severity import severity_label
 from locac_tui.ui.transcript.entries import entry_parts
 from locac_tui.ui.transcript.live import Draft
 from locac_tui.ui.transcript.parts import markdown_parts, rows_of
@@ -132,7 +131,6 @@ def test_wrapping_can_be_undone(text, width):
 def test_plain_text_is_never_markup_or_control():
     assert plain("[/x]\t\x1b[2J\u202e", "bold").plain == "[/x]    <U+001B>[2J<U+202E>"
     assert line("one\ntwo " * 9, limit=8).plain == "one two…"
-    assert severity_label("high").plain == "HIGH"
 
 
 def test_the_filter_removes_controls_without_changing_the_width():
@@ -144,13 +142,13 @@ def test_the_filter_removes_controls_without_changing_the_width():
 
 @pytest.mark.parametrize("hint", [{"language": "Python"}, {"path": "src/a.py"}])
 def test_code_is_highlighted_by_language_or_file_name(hint):
-    lines = highlight("\nimport os\n\treturn '\x1b'\n", **hint)
-    assert [content.plain for content in lines] == ["", "import os", "    return '<U+001B>'"]
-    assert lines[1].spans and lines[2].spans
+    lines = code_runs("\nimport os\n\treturn '\x1b'", **hint)
+    assert list(map(text_of, lines)) == ["", "import os", "    return '<U+001B>'"]
+    assert all(any(style for _, style in runs) for runs in lines[1:])
 
 
 def test_an_unknown_language_is_not_guessed():
-    assert not highlight("import os", language="no-such", path="notes.no-such")[0].spans
+    assert code_runs("import os", language="no-such", path="notes.no-such") == [[("import os", "")]]
 
 
 def test_a_lexer_that_backtracks_without_end_is_abandoned(monkeypatch):
@@ -159,13 +157,13 @@ def test_a_lexer_that_backtracks_without_end_is_abandoned(monkeypatch):
 
     endless = type("Endless", (RegexLexer,), {"tokens": {"root": [(r"(a+)+b", Keyword)]}})
     monkeypatch.setattr(code, "_lexer", lambda name: endless())
-    assert [content.plain for content in highlight("a" * 80, language="c")] == ["a" * 80]
+    assert list(map(text_of, code_runs("a" * 80, language="c"))) == ["a" * 80]
 
 
 def test_a_diff_keeps_its_signs():
-    lines = diff_lines("@@ -1 +1 @@\n-old\n+new\n")
-    assert [content.plain for content in lines] == ["@@ -1 +1 @@", "-old", "+new"]
-    assert len({content.spans[0].style for content in lines}) == 3
+    lines = diff_runs("@@ -1 +1 @@\n-old\n+new")
+    assert list(map(text_of, lines)) == ["@@ -1 +1 @@", "-old", "+new"]
+    assert len({style for [(_, style)] in lines}) == 3
 
 
 def test_the_parsers_are_not_imported_until_needed():

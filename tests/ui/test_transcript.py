@@ -223,7 +223,7 @@ async def test_the_entries_read_do_not_depend_on_the_length_of_the_history():
             view.page_up()
             await pilot.resize_terminal(60, 15)
             view.focus()
-            view.to_start()
+            view.action_edge(-1)
             await until(pilot, lambda: "0 › first" in screen(view))
         return log.read
 
@@ -247,7 +247,7 @@ async def test_a_page_still_loading_does_not_leak_into_the_next_session():
     async with showing(old) as (view, pilot):
         view.notice("old notice")
         old.gate.clear()
-        view.to_start()
+        view.action_edge(-1)
         await pilot.pause()
         view.placeholder = Content("Nothing yet")
         await view.show(Log([]))
@@ -265,7 +265,7 @@ async def test_a_page_that_cannot_be_read_is_reported_and_the_view_recovers():
     log = numbered(500)
     async with showing(log) as (view, pilot):
         log.page = fail
-        view.to_start()
+        view.action_edge(-1)
         await view.jump(3)
         await view.jump(4)
         await pilot.pause()

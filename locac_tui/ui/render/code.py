@@ -9,9 +9,7 @@ from functools import cache
 from types import FrameType
 from typing import TYPE_CHECKING
 
-from textual.content import Content
-
-from locac_tui.ui.render.rows import Run, split_lines, text_of, to_content
+from locac_tui.ui.render.rows import Run, split_lines, text_of
 from locac_tui.ui.render.safe import clean
 
 if TYPE_CHECKING:
@@ -53,15 +51,6 @@ _DIFF_STYLES = (
 _USUAL_LANGUAGE = {"h": "c", "m": "objective-c", "pl": "perl", "inc": "php", "txt": "text", "s": "gas"}
 
 
-def highlight(code: str, *, language: str = "", path: str = "") -> list[Content]:
-    """A Content for each line of `code`. With no known language or file name it is left plain."""
-    return [to_content(runs) for runs in code_runs(code.removesuffix("\n"), language=language, path=path)]
-
-
-def diff_lines(diff: str) -> list[Content]:
-    return [to_content(runs) for runs in diff_runs(diff.removesuffix("\n"))]
-
-
 def diff_runs(diff: str) -> list[list[Run]]:
     return [
         [(line, next((style for starts, style in _DIFF_STYLES if line.startswith(starts)), ""))]
@@ -70,6 +59,7 @@ def diff_runs(diff: str) -> list[list[Run]]:
 
 
 def code_runs(code: str, *, language: str = "", path: str = "") -> list[list[Run]]:
+    """The runs of each line. With no known language or file name it is left plain."""
     lines = clean(code).split("\n")
     name = _lexer_name(language.lower(), path.rpartition("/")[2].lower())
     lexed = list(split_lines(_lex(name, lines))) if name else []

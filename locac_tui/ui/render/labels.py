@@ -7,8 +7,14 @@ from locac_tui.domain.facts import Plan
 from locac_tui.domain.state import Case
 from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined, word
 from locac_tui.ui.render.rows import Run
-from locac_tui.ui.render.severity import SEVERITY_STYLES
 
+SEVERITY_STYLES: Mapping[str, str] = {
+    "critical": "bold underline $text-error",
+    "high": "bold $text-error",
+    "medium": "bold $text-warning",
+    "low": "$text-primary",
+    "info": "dim",
+}
 _STATUS_STYLES = {
     "finished": GOOD,
     "running": ACCENT,

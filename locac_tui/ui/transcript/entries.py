@@ -6,8 +6,8 @@ from typing import Literal
 
 from locac_tui.domain.log import Entry, ToolCall
 from locac_tui.ui.render.blocks import split_markdown
+from locac_tui.ui.render.labels import SEVERITY_STYLES
 from locac_tui.ui.render.rows import Run
-from locac_tui.ui.render.severity import SEVERITY_STYLES
 from locac_tui.ui.transcript.parts import (
     BLANK,
     GAP,

@@ -29,7 +29,6 @@ _WORD = re.compile(r"[\w./:@-]*\w")
 
 class Transcript(Pane, can_focus=True):
     DEFAULT_CSS = "Transcript { width: 1fr; height: 1fr; color: $foreground; }"
-    BINDING_GROUP_TITLE = "Transcript"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)", "Previous step"),
         Binding("down,j", "move(1)", "Next step"),
@@ -126,9 +125,6 @@ class Transcript(Pane, can_focus=True):
 
     def page_down(self) -> None:
         self._redraw(partial(self._view.scroll_pages, 1))
-
-    def to_start(self) -> None:
-        self._redraw(partial(self._view.go_to, START))
 
     def follow(self) -> None:
         self._is_pointing = False
