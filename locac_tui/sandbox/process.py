@@ -13,6 +13,7 @@ from pathlib import Path
 
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.text import one_line
+from locac_tui.sandbox.lifeline import SUPERVISOR, Lifeline
 from locac_tui.sandbox.model import CommandResult, SandboxError, Stopped
 
 MAX_OUTPUT_BYTES = 2 * 1024 * 1024
@@ -20,14 +21,6 @@ KILL_WAIT_S = 5.0
 
 _HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
 _CHILD_PID = re.compile(rb'"child-pid": *(\d+)\D')
-# Standard input is a pipe that only locac holds open. If locac dies, a watchdog sees it close and kills the
-# process group. That also covers bubblewrap's first moments, before --die-with-parent takes hold.
-# In the sandbox this shell is process 1, so bubblewrap ends only after every other process there has.
-_SUPERVISOR = """\
-exec 3<&0 </dev/null
-ulimit -c 0
-( ( (trap '' HUP INT TERM; read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&- )
-exit $?"""
 
 
 class Command:
@@ -76,8 +69,8 @@ class Command:
         self, arguments: Sequence[str], environment: Mapping[str, str], folder: Path, pipes: ExitStack
     ) -> tuple[subprocess.Popen[bytes], int, int]:
         """Called on the loop's thread, because a sandbox dies with the thread that started it."""
+        lifeline = Lifeline(pipes)
         with ExitStack() as theirs:
-            lifeline, _ = _pipe(theirs, pipes)
             output, their_output = _pipe(pipes, theirs)
             status, their_status = _pipe(pipes, theirs)
             prefix: list[str] = []
@@ -86,15 +79,16 @@ class Command:
                 with ExitStack() as filling:
                     hosts, hosts_input = _pipe(theirs, filling)
                     os.write(hosts_input, _HOSTS)
+                # It waits for two late options, either of which can end it when locac dies, until it is guarded.
+                late, late_input = _pipe(theirs, theirs)
                 program, *options = self._bubblewrap
-                prefix = [program, "--json-status-fd", str(their_status), "--file", str(hosts), "/etc/hosts"]
-                prefix += [*options, "--"]
-                inherited = (their_status, hosts)
+                prefix = [program, "--args", str(late), "--file", str(hosts), "/etc/hosts", *options, "--"]
+                inherited = (their_status, hosts, late)
             os.set_blocking(output, False)
             os.set_blocking(status, False)
             process = subprocess.Popen(
-                [*prefix, "/bin/sh", "-c", _SUPERVISOR, "sh", *arguments],
-                stdin=lifeline,
+                [*prefix, "/bin/sh", "-c", SUPERVISOR, "sh", *arguments],
+                stdin=lifeline.socket,
                 stdout=their_output,
                 stderr=their_output,
                 cwd=folder,
@@ -102,6 +96,9 @@ class Command:
                 pass_fds=inherited,
                 start_new_session=True,
             )
+            lifeline.guard(process.pid)
+            if prefix:
+                os.write(late_input, b"--die-with-parent\0--json-status-fd\0%d\0" % their_status)
         return process, output, status
 
     def _wait(self, process: subprocess.Popen[bytes]) -> None:

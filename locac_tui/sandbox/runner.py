@@ -23,7 +23,7 @@ PROBE_TIMEOUT_S = 20
 _SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"]
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--unshare-uts", "--hostname", "sandbox", "--cap-drop", "ALL"),
-    *("--die-with-parent", "--new-session", "--as-pid-1"),
+    *("--new-session", "--as-pid-1"),
 )
 _SEALS = ("--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/")
 # Best first. bubblewrap gained --disable-userns in 0.8 and --size in 0.7.

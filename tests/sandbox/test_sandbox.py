@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -162,12 +163,32 @@ def test_locacs_death_ends_every_descendant(target, confined, all_gone):
     assert all_gone()
 
 
-def test_locacs_death_just_after_the_start_ends_the_command(target, confined):
-    die = "start = subprocess.Popen; subprocess.Popen = lambda *a, **k: (start(*a, **k), os.kill(os.getpid(), 9))"
-    with start_locac(target, "sleep 0.5; touch late", confined, die) as locac:
+def processes_with(marker):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            found += [int(path.parent.name)] * (marker.encode() in path.read_bytes())
+    return found
+
+
+@pytest.mark.parametrize(
+    ("owner", "step"), [("subprocess", "Popen"), ("process.Command", "_start")], ids=["unguarded", "guarded"]
+)
+def test_locacs_death_just_after_the_start_leaves_no_process(target, confined, owner, step):
+    die = (
+        f"from locac_tui.sandbox import process; step = {owner}.{step}; "
+        f"{owner}.{step} = lambda *a, **k: (step(*a, **k), os.kill(os.getpid(), 9))"
+    )
+    marker = f"marker-{os.urandom(8).hex()}"
+    with start_locac(target, f": {marker}; sleep 0.5; touch late", confined, die) as locac:
         assert locac.wait() == -9
     time.sleep(0.8)
-    assert not (target / "late").exists()
+    deadline = time.monotonic() + 20
+    while (left := processes_with(marker)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for pid in left:
+        os.kill(pid, 9)
+    assert not left and not (target / "late").exists()
 
 
 @pytest.mark.parametrize(("command", "said"), [("a\0b", "NUL"), ("a" * 200_000, "long")], ids=["nul", "long"])
