@@ -9,7 +9,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
 from locac_tui.workspace.decoding import count_lines, decode
 from locac_tui.workspace.opening import MAX_FILE_BYTES, read_known
-from locac_tui.workspace.reading import as_text, read_bytes
+from locac_tui.workspace.reading import text_file
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import FileInfo, walk
 
@@ -19,6 +19,7 @@ class FileCoverage:
     path: str
     lines: int
     read: int
+    changed: bool = False  # some of what was read was read in an earlier version
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,10 @@ class Coverage:
         return sum(file.read for file in self.files)
 
     @property
+    def changed(self) -> list[str]:
+        return [file.path for file in self.files if file.changed]
+
+    @property
     def share(self) -> float:
         """From 0 to 1. A target with no lines does not count as covered."""
         return self.read / (self.lines or 1)
@@ -45,22 +50,31 @@ class Coverage:
 
 def measure(target: Target, reads: Iterable[Read]) -> Coverage:
     """Against the files as they are now. One in a skipped folder counts only if it was read."""
-    ranges: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    by_path: dict[str, list[Read]] = defaultdict(list)
     for read in reads:
-        ranges[read.path].append((read.start_line, read.end_line))
+        by_path[read.path].append(read)
+    found = {path: each for path, own in by_path.items() if (each := _as_read(target, path, own))}
     listing = walk(target)
-    lengths = {file.path: _length(target, file) for file in listing.files}
-    for path in ranges.keys() - lengths.keys():
-        with contextlib.suppress(LocacError):
-            if target.resolve(path) == path and (data := read_bytes(target, path)) is not None:
-                lengths[path] = count_lines(as_text(data, path).text)
-    files = [
-        FileCoverage(path, length, _covered(ranges.get(path, []), length))
-        for path, length in sorted(lengths.items())
-        if length is not None
-    ]
-    unreadable = sorted([*listing.unreadable, *(path for path, length in lengths.items() if length is None)])
-    return Coverage(files, listing.skipped, listing.excluded, unreadable, listing.truncated)
+    unreadable = list(listing.unreadable)
+    for file in listing.files:
+        if file.path in found:
+            continue
+        if (length := _length(target, file)) is None:
+            unreadable.append(file.path)
+        else:
+            found[file.path] = FileCoverage(file.path, length, 0)
+    files = [found[path] for path in sorted(found)]
+    return Coverage(files, listing.skipped, listing.excluded, sorted(unreadable), listing.truncated)
+
+
+def _as_read(target: Target, path: str, reads: list[Read]) -> FileCoverage | None:
+    with contextlib.suppress(LocacError):
+        if target.resolve(path) == path and (file := text_file(target, path)):
+            length, versions = len(file.lines), ("", file.version)
+            covered = _covered(reads, length)
+            current = _covered([read for read in reads if read.version in versions], length)
+            return FileCoverage(path, length, covered, changed=current < covered)
+    return None
 
 
 def _length(target: Target, file: FileInfo) -> int | None:
@@ -73,9 +87,9 @@ def _length(target: Target, file: FileInfo) -> int | None:
     return None if decoded is None else count_lines(decoded.text)
 
 
-def _covered(ranges: list[tuple[int, int]], length: int) -> int:
+def _covered(reads: list[Read], length: int) -> int:
     total = reached = 0
-    for start, end in sorted(ranges):
+    for start, end in sorted((read.start_line, read.end_line) for read in reads):
         first, last = max(start, reached + 1), min(end, length)
         if first <= last:
             total += last - first + 1

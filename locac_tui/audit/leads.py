@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from locac_tui.audit.anchors import anchored
 from locac_tui.audit.sarif_file import read_runs
 from locac_tui.audit.sarif_places import Matcher
 from locac_tui.audit.sarif_results import ScanRun
@@ -24,17 +25,19 @@ class LeadImport:
     outside: int  # of those, the ones whose place is outside the target
     excluded: int  # results that were left out, since a message may quote its file
     scanners: list[str]
+    failed: bool = False  # a scan says that it did not succeed
 
 
 def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> LeadImport:
-    runs = read_runs(path)
+    runs = [*map(ScanRun, read_runs(path))]
     matcher, source = Matcher(target), spell(path.name)
     seen = {_identity(lead) for lead in known}
     highest = max((label_number(lead.label) for lead in known), default=0)
     leads: list[Lead] = []
+    snippets: list[str] = []
     scanners: dict[str, None] = {}
     duplicates = outside = excluded = 0
-    for run in map(ScanRun, runs):
+    for run in runs:
         scanners[run.scanner] = None
         results = list(run.results())
         matches = matcher.match(result.place for result in results)
@@ -60,10 +63,12 @@ def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> Lea
             else:
                 seen.add(_identity(lead))
                 leads.append(lead)
+                snippets.append(result.snippet)
                 outside += match.state == "outside"
     places = [lead.path or NO_PLACE for lead in leads if not lead.located]
     distinct = list(dict.fromkeys(places))
-    return LeadImport(leads, duplicates, distinct, len(places), outside, excluded, list(scanners))
+    leads, failed = anchored(target, leads, snippets), any(run.failed for run in runs)
+    return LeadImport(leads, duplicates, distinct, len(places), outside, excluded, list(scanners), failed)
 
 
 def _identity(lead: Lead) -> tuple[str | int, ...]:

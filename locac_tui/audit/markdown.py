@@ -51,6 +51,7 @@ def _status(report: Report) -> str:
     return document(
         status,
         f"> **{SCRIPTED}**" if report.scripted else "",
+        f"> **{report.damage}**" if report.damage else "",
         document("Runs that did not finish:", bullets(runs)) if runs else "",
         _list("Steps of the plan that are still open:", steps),
     )
@@ -73,6 +74,7 @@ def _summary(report: Report) -> str:
         f"{plural(len(report.refuted), 'refuted finding')}, set apart below." if report.refuted else "",
         f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} went unchecked." if unchecked else "",
         f"{percent(coverage.read, coverage.lines).capitalize()} of the target's lines were read; see Coverage.",
+        f"{plural(len(coverage.changed), 'file')} changed after being read." if coverage.changed else "",
     ]
     rows = [_summary_row(case, report.places) for case in cases]
     head = ("ID", "Severity", "Finding", "Place", "Status")
@@ -100,7 +102,7 @@ def _scope(report: Report) -> str:
     )
     facts = {
         "Target": code(report.target_name),
-        "Commit": f"{code(report.commit)}, with any uncommitted changes" if report.commit else "unknown",
+        "Commit": _commit(report),
         "Audit begun": _time(session.created_at),
         "Report written": f"{_time(report.generated_at)}, by locac {__version__}",
         "Session": code(session.id) + fork,
@@ -111,6 +113,22 @@ def _scope(report: Report) -> str:
         bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
         _list("The auditor asked:", [line(request, 1_000) for request in report.requests]),
         _list("The agent changed these files during the audit:", [*map(code, report.changed_files)]),
+    )
+
+
+def _commit(report: Report) -> str:
+    if not report.commits:
+        return f"not recorded; the target is now at {code(report.head)}" if report.head else "unknown"
+    latest, *earlier = map(code, report.commits)
+    return " ".join(
+        filter(
+            None,
+            (
+                f"{latest}. The audit read the files on disk, uncommitted changes included.",
+                f"Earlier runs began at {listing(earlier)}." if earlier else "",
+                f"**The target has since moved to {code(report.head)}.**" if report.moved_on else "",
+            ),
+        )
     )
 
 
@@ -173,6 +191,7 @@ def _coverage(report: Report) -> str:
         "Binary, too large or unreadable": coverage.unreadable,
     }
     gaps = [
+        _list("Files that have changed since they were read:", [*map(code, coverage.changed)]),
         _list(
             "Files that were read only in part:",
             [f"{code(file.path)} ({file.read:,} of {file.lines:,} lines)" for file in partly],

@@ -3,7 +3,7 @@
 import textwrap
 
 from locac_tui.audit.markup import bullets, code, code_block, document, inline, prose
-from locac_tui.audit.report import AUTHORS, Places, attribution, cautions, outcome, today
+from locac_tui.audit.report import AUTHORS, Places, attribution, cautions, dissent, outcome, today
 from locac_tui.audit.weaknesses import cwe_title
 from locac_tui.domain.facts import Citation, Evidence, Verdict
 from locac_tui.domain.state import Case
@@ -30,7 +30,7 @@ def finding_section(case: Case, places: Places, level: int) -> str:
         f"{'#' * level} {line(finding.label)}: {line(finding.title)}",
         bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
         _quote(finding.citation, places),
-        _prose(finding.description),
+        _prose(finding.description) if finding.description != finding.title else "",
         *_evidence(f"{part} Evidence for", [item for item in case.evidence if not item.against], places),
         *_evidence(f"{part} Evidence against", [item for item in case.evidence if item.against], places),
         f"{part} Verdict",
@@ -41,7 +41,9 @@ def finding_section(case: Case, places: Places, level: int) -> str:
 
 
 def status_of(case: Case) -> str:
-    return f"{verdict.ruling} ({attribution(verdict)})" if (verdict := case.verdict) else "open (no verdict)"
+    if (verdict := case.verdict) is None:
+        return "open (no verdict)"
+    return f"{verdict.ruling} ({'; '.join(filter(None, (attribution(verdict), dissent(case))))})"
 
 
 def line(text: str, limit: int = MAX_LINE_CHARS) -> str:

@@ -1,13 +1,14 @@
 """All that a report is written from, and the words that its two formats share."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from locac_tui.audit.citations import Located
 from locac_tui.audit.coverage import Coverage
 from locac_tui.domain.facts import Citation, CommandRun, Evidence, Lead, Plan, Verdict
 from locac_tui.domain.session import Run, Session, why_incomplete
 from locac_tui.domain.state import Case
+from locac_tui.domain.text import listing, plural
 from locac_tui.domain.usage import Usage
 
 Places = Mapping[Citation, Located]
@@ -23,7 +24,7 @@ AUTHORS = {"model": "the model", "auditor": "the auditor", "challenge": "a chall
 class Report:
     session: Session
     target_name: str
-    commit: str  # "" if unknown
+    head: str  # the commit that is checked out now; "" if unknown
     requests: list[str]  # the auditor's prompts, which set the scope
     runs: list[Run]
     plan: Plan
@@ -39,11 +40,29 @@ class Report:
     changed_files: list[str]  # by the agent
     scripted: bool
     generated_at: str
+    lost_steps: Sequence[int] = ()  # damaged or absent in an imported file
+
+    @property
+    def damage(self) -> str:
+        if not self.lost_steps:
+            return ""
+        steps = f"{plural(len(self.lost_steps), 'step')} ({listing([*map(str, self.lost_steps)])})"
+        return f"The imported file lacked {steps}, so findings, evidence or verdicts may be missing."
 
     @property
     def incomplete(self) -> str:
         """Why the audit is not complete, or "" if it is."""
         return why_incomplete(self.runs, self.plan)
+
+    @property
+    def commits(self) -> list[str]:
+        """Those that were checked out when its runs began, the latest first."""
+        return list(dict.fromkeys(run.commit for run in reversed(self.runs) if run.commit))
+
+    @property
+    def moved_on(self) -> bool:
+        """Whether the target is no longer at the commit that was audited last."""
+        return bool(self.head) and self.commits[:1] not in ([], [self.head])
 
     @property
     def standing(self) -> list[Case]:
@@ -55,8 +74,12 @@ class Report:
 
     @property
     def cut_short(self) -> list[tuple[int, Run]]:
-        """Each run that did not finish, with its number."""
-        return [(number, run) for number, run in enumerate(self.runs, 1) if run.status != "finished"]
+        """Each run that did not finish, with its number. Its reason loses the advice on how to go on."""
+        runs = (
+            replace(run, reason=run.reason.partition(". ")[0]) if run.status == "over budget" else run
+            for run in self.runs
+        )
+        return [(number, run) for number, run in enumerate(runs, 1) if run.status != "finished"]
 
     def leads_that_are(self, status: str) -> list[Lead]:
         """Those with this ruling, or `unchecked` for those with none."""
@@ -86,6 +109,10 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
 def attribution(claim: Evidence | Verdict) -> str:
     author = AUTHORS[claim.author]
     return f"imported, attributed to {author}" if claim.imported else f"by {author}"
+
+
+def dissent(case: Case) -> str:
+    return f"a challenge found it {verdict.ruling}" if (verdict := case.dissent) else ""
 
 
 def outcome(run: CommandRun, *, imported: bool) -> str:

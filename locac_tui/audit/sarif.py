@@ -6,7 +6,17 @@ from typing import Any
 from urllib.parse import quote
 
 from locac_tui import __version__
-from locac_tui.audit.report import SCRIPTED, Places, Report, attribution, cautions, outcome, percent, today
+from locac_tui.audit.report import (
+    SCRIPTED,
+    Places,
+    Report,
+    attribution,
+    cautions,
+    dissent,
+    outcome,
+    percent,
+    today,
+)
 from locac_tui.audit.weaknesses import cwe_number, cwe_title
 from locac_tui.domain.choices import Severity
 from locac_tui.domain.facts import Citation, Evidence
@@ -84,10 +94,11 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
     paragraphs = [
         one_line(finding.title, 300),
         SCRIPTED if report.scripted else "",
-        finding.description,
+        finding.description if finding.description != finding.title else "",
         f"Verdict: {verdict.ruling} ({attribution(verdict)}). {verdict.reason}"
         if verdict
         else "No verdict yet.",
+        f"However, {dissent(case)}. {case.dissent.reason}" if case.dissent else "",
         _cautions(finding.citation, places),
         *(_evidence(item, places) for item in evidence if not item.citation),
         f"Fix: {finding.fix}" if finding.fix else "",
@@ -155,6 +166,8 @@ def _notices(report: Report) -> list[Json]:
         notices.append(("error", f"This audit is incomplete because {report.incomplete}."))
     if report.scripted:
         notices.append(("warning", SCRIPTED))
+    if report.damage:
+        notices.append(("warning", report.damage))
     for number, run in report.cut_short:
         notices.append(("warning", f"Run {number} did not finish ({run.status}). {run.reason}"))
     if steps := [one_line(step.text) for step in report.plan.open_steps]:
@@ -165,6 +178,10 @@ def _notices(report: Report) -> list[Json]:
         )
     if report.changed_files:
         notices.append(("warning", f"The agent changed these files: {listing(report.changed_files)}"))
+    if report.moved_on:
+        notices.append(("warning", f"The target has moved from {report.commits[0]} to {report.head}."))
+    if coverage.changed:
+        notices.append(("warning", f"These files changed after being read: {listing(coverage.changed)}"))
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
     notices.append(("note", f"The audit read {read}."))
     return [{"level": level, "message": _message(text)} for level, text in notices]
@@ -175,6 +192,7 @@ def _properties(report: Report) -> Json:
     gaps = {
         "unread": [file.path for file in coverage.files if file.lines and not file.read],
         "partlyRead": [file.path for file in coverage.files if 0 < file.read < file.lines],
+        "changedSinceRead": coverage.changed,
         "skipped": coverage.skipped,
         "excluded": coverage.excluded,
         "unreadable": coverage.unreadable,
@@ -183,7 +201,7 @@ def _properties(report: Report) -> Json:
         "status": "incomplete" if report.incomplete else "complete",
         "scripted": report.scripted,
         "target": _shown(report.target_name),
-        "commit": _shown(report.commit) or None,
+        "commit": _shown(report.commits[0]) if report.commits else None,
         "session": _shown(report.session.id),
         "generatedAt": report.generated_at,
         "models": [] if report.scripted else [*map(_shown, report.models)],

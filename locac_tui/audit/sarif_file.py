@@ -15,7 +15,8 @@ MAX_JSON_VALUES = 10_000_000
 MAX_RESULTS = 100_000
 MAX_RUNS = 1_000
 
-_BULKY = {"codeFlows", "contextRegion", "fixes", "graphs", "relatedLocations", "snippet", "stacks"}
+_BULKY = {"codeFlows", "contextRegion", "fixes", "graphs", "relatedLocations", "stacks"}
+_SNIPPET_CHARS = 200
 _SMALLER = "Scan fewer folders or rules at a time."
 _AS_SARIF = "Have the scanner write SARIF 2.1.0, as `semgrep --sarif` and `bandit -f sarif` do."
 
@@ -121,4 +122,6 @@ def _lighten(value: dict[str, Any]) -> dict[str, Any]:
     """Drops what leads do not use. As a Python call, it also lets other threads run during the parse."""
     for key in _BULKY.intersection(value):
         del value[key]
+    if type(snippet := value.get("snippet")) is dict and type(text := snippet.get("text")) is str:
+        value["snippet"] = text.partition("\n")[0].strip()[:_SNIPPET_CHARS]
     return value

@@ -38,6 +38,7 @@ class Result:
     place: Written
     start_line: int
     end_line: int
+    snippet: str  # how its first line began when the scanner saw it
 
 
 class ScanRun:
@@ -54,6 +55,10 @@ class ScanRun:
             if _text(rule, "id")
         }
         self._cwes: dict[int, str] = {}
+
+    @property
+    def failed(self) -> bool:
+        return any(_at(each, "executionSuccessful") is False for each in _list(self._run, "invocations"))
 
     def results(self) -> Iterator[Result]:
         """All but those that report no problem, or one that has gone."""
@@ -75,6 +80,7 @@ class ScanRun:
                 self._place(_at(physical, "artifactLocation") or result.get("analysisTarget")),
                 start,
                 start and max(start, _line(_at(physical, "region", "endLine"))),
+                _text(physical, "region", "snippet"),
             )
 
     def _rule(self, result: dict[str, Any], rule_id: str) -> tuple[object, object]:

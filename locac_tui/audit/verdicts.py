@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from locac_tui.audit.anchors import line_today
 from locac_tui.audit.citations import MAX_LINES, cite, locate, same_flaw
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Lead, Verdict
 from locac_tui.domain.state import AuditState, standing_verdict
 from locac_tui.domain.text import listing, one_line
 from locac_tui.workspace.target import Target
+
+_NEVER_RAN = (None, 126, 127)  # stopped; and the shell's "cannot execute" and "not found"
 
 
 def normal_cwe(text: str) -> str:
@@ -44,7 +47,7 @@ def supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
     if evidence.against or evidence.imported:
         return False
     if evidence.run is not None:
-        return evidence.run.exit_status is not None
+        return evidence.run.exit_status not in _NEVER_RAN
     cited = evidence.citation
     if cited is None or cited.agent_written or not cited.checked:
         return False
@@ -60,10 +63,10 @@ def own_citation(target: Target, subject: Finding | Lead) -> Citation | None:
     """The claim's own lines as they stand today; None for a lead that names no line of the target."""
     if isinstance(subject, Finding):
         return locate(target, subject.citation).citation
-    if not (subject.located and subject.start_line):
+    if not (subject.located and subject.start_line and (first := line_today(target, subject))):
         return None
-    last = min(max(subject.end_line, subject.start_line), subject.start_line + MAX_LINES - 1)
-    return cite(target, subject.path, subject.start_line, last)
+    more = min(max(subject.end_line - subject.start_line, 0), MAX_LINES - 1)
+    return cite(target, subject.path, first, first + more)
 
 
 def refuse_if_promoted(lead: Lead, state: AuditState) -> None:
@@ -89,14 +92,14 @@ def rule(
         raise LocacError(
             f"{subject.label} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
             "the target that support it (where the input comes from, the missing guard), or a command's output. "
-            "Lines that you wrote and imported evidence do not count."
+            "Lines that you wrote, imported evidence and a command that the shell could not start do not count."
         )
     earlier = state.verdicts.get(subject.label, [])
     if isinstance(subject, Finding) or standing_verdict([*earlier, verdict]) is not verdict:
         return [verdict]
     if own is None:
         raise LocacError(
-            f"{subject.label} names no line of the target. Record the flaw as a finding instead."
+            f"{subject.label} names no line that the target has now. Record the flaw as a finding instead."
         )
     origin = f"lead {subject.label}, from {subject.scanner} {subject.rule}".strip()
     title = one_line(subject.message or subject.rule, 120)

@@ -102,6 +102,7 @@ class Lead:
     cwe: str = ""
     located: bool = True
     source: str = ""  # the name of the SARIF file
+    anchor: str = ""  # a digest of its first line, by which to find that once it has moved
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +144,7 @@ class Read:
     path: str
     start_line: int
     end_line: int
+    version: str = ""  # a digest of the whole file as it was then
 
 
 @dataclass(frozen=True, slots=True)

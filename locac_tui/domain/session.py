@@ -1,12 +1,13 @@
 """Sessions, and how their runs ended."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from locac_tui.domain.choices import Severity
+from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Event
-from locac_tui.domain.text import flatten, plural
+from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.domain.usage import Usage
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Run:
     reason: str = ""
     started_at: str = ""
     end_seq: int = START
+    commit: str = ""  # checked out when it began
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,20 +76,32 @@ def fork_title(parent: Session, boundary: int) -> str:
     return f"fork @{boundary_name(boundary)} of {parent.name}"[: TITLE_LENGTH * 3]
 
 
+def refuse_to_delete_parent(session: str, forks: Iterable[tuple[str, str]]) -> None:
+    """`forks` are the ids and titles of the session's own."""
+    if names := [f"{fork[:8]} ({title})" for fork, title in forks]:
+        raise LocacError(
+            f"Session {session[:8]} cannot be deleted: it has {plural(len(names), 'fork')}, "
+            f"{listing(names, 20)}. Delete {'it' if len(names) == 1 else 'them'} first."
+        )
+
+
 def runs_of(events: Iterable[Event], *, held: bool) -> list[Run]:
     """A session's runs. One that never ended is running if a process holds the session, else interrupted."""
     runs: list[Run] = []
     ended = True
     for event in events:
         if event.kind == "run_start":
-            runs.append(Run("interrupted", CUT_SHORT, event.created_at, event.seq))
+            runs.append(
+                Run("interrupted", CUT_SHORT, event.created_at, event.seq, event.data.get("commit", ""))
+            )
             ended = False
         elif event.kind == "run_end":
-            started = event.created_at if ended else runs.pop().started_at
-            runs.append(Run(event.data["status"], event.data.get("reason", ""), started, event.seq))
+            begun = Run("running", started_at=event.created_at) if ended else runs.pop()
+            status, reason = event.data["status"], event.data.get("reason", "")
+            runs.append(replace(begun, status=status, reason=reason, end_seq=event.seq))
             ended = True
     if held and not ended:
-        runs[-1] = Run("running", "", runs[-1].started_at, runs[-1].end_seq)
+        runs[-1] = replace(runs[-1], status="running", reason="")
     return runs
 
 

@@ -40,6 +40,12 @@ class Case:
         return standing_verdict(self.verdicts)
 
     @property
+    def dissent(self) -> Verdict | None:
+        """The latest challenge's verdict, if another that differs has taken its place."""
+        latest = next((each for each in reversed(self.verdicts) if each.author == "challenge"), None)
+        return latest if latest and latest.ruling != self.status else None
+
+    @property
     def status(self) -> str:
         """`open`, or the standing ruling."""
         return verdict.ruling if (verdict := self.verdict) else "open"

@@ -73,7 +73,9 @@ class Assembler:
     def stand_in(self, following: Entry, origin: Origin) -> None:
         """Take the place of an entry on a damaged line, so that later ones keep their seqs."""
         if not self._open:
-            self._emit(note("import", "This step was damaged in the imported file.", warning=True), origin)
+            self._emit(
+                note("import", "This step was damaged in the imported file.", warning=True, lost=True), origin
+            )
         elif (first := next(iter(self._open))) != next(iter(following.content), {}).get("tool_use_id"):
             self._emit(_unanswered(self._open.pop(first)), origin)
             self._resume()
@@ -178,4 +180,5 @@ class Assembler:
 
 
 def _unanswered(call: ToolCall) -> Entry:
-    return result(call, _UNANSWERED, "no result in the file", "unknown")
+    closing = result(call, _UNANSWERED, "no result in the file", "unknown")
+    return replace(closing, meta={**closing.meta, "lost": True})

@@ -107,11 +107,12 @@ _META: Mapping[str, _Readers] = {
         "diff": lambda value: text_in(value) or None,
         "finding": lambda value: _matching(_FINDING, value) or _matching(_LEAD, value),
         "severity": _one_of(SEVERITIES),
+        "lost": _flag,
     },
     "note": {
         **_SPEND,
         **dict.fromkeys(("topic", "headline"), _label),
-        **dict.fromkeys(("warning", "open", "floor"), _flag),
+        **dict.fromkeys(("warning", "open", "floor", "lost"), _flag),
     },
     "compaction": {**_SPEND, "keep_from": count_in, "context": count_in, "headline": _label},
 }
@@ -132,7 +133,7 @@ def clean_event(record: Record) -> Event | None:
     kind, raw = record.get("kind"), record.get("data")
     match kind:
         case "run_start":
-            return Event("run_start", {"model": "", **_kept(raw, {"model": model_in})})
+            return Event("run_start", {"model": "", **_kept(raw, {"model": model_in, "commit": _hex})})
         case "run_end":
             data = _kept(raw, {"status": _one_of(_ENDINGS), "reason": _label})
             if "status" not in data:
@@ -143,16 +144,14 @@ def clean_event(record: Record) -> Event | None:
                 raise ValueError("a cost has no `usage`")
             return Event("spent", {"model": "", **data})
         case "snapshot":
-            data = _kept(
-                raw, {"id": _snapshot, "tree": _snapshot, "reason": _label, "label": _label, "run": count_in}
-            )
+            data = _kept(raw, {"id": _hex, "tree": _hex, "reason": _label, "label": _label, "run": count_in})
             if not data.get("id"):
                 raise ValueError("a snapshot's id is not hexadecimal")
             return Event("snapshot", {"tree": "", "reason": "", **data})
     return None
 
 
-def _snapshot(value: object) -> str:
+def _hex(value: object) -> str:
     return _matching(_HEX, value) or ""
 
 
@@ -178,7 +177,7 @@ def _distrusted(fact: Fact) -> Fact:
             return replace(fact, citation=_placed(fact.citation), cwe=_matching(_CWE, fact.cwe) or "")
         case Evidence():
             _require(fact.finding, _FINDING, _LEAD)
-            run = fact.run and replace(fact.run, snapshot=_snapshot(fact.run.snapshot))
+            run = fact.run and replace(fact.run, snapshot=_hex(fact.run.snapshot))
             return replace(fact, citation=fact.citation and _placed(fact.citation), run=run, imported=True)
         case Verdict():
             _require(fact.finding, _FINDING, _LEAD)
@@ -195,7 +194,7 @@ def _distrusted(fact: Fact) -> Fact:
         case Read() if count_in(fact.start_line) is None or count_in(fact.end_line) is None:
             raise ValueError("its lines are out of range")
         case Change() if all(map(_inside, fact.paths)):
-            return replace(fact, before=_snapshot(fact.before), after=_snapshot(fact.after))
+            return replace(fact, before=_hex(fact.before), after=_hex(fact.after))
         case Change():  # with no snapshots, nothing will try to restore these paths
             return replace(fact, before="", after="")
     return fact

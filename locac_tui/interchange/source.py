@@ -158,7 +158,8 @@ def _read(number: int, line: str) -> SourceLine:
     except ValueError:
         return SourceLine(number, {}, "it holds a number that is too long")
     if not isinstance(record, dict) or not isinstance(record.get("type"), str):
-        return SourceLine(number, {}, "it is not an object with a `type`")
+        what = "a JSON array, not one record" if isinstance(record, list) else "not an object with a `type`"
+        return SourceLine(number, {}, f"it is {what}")
     problem = "" if text == line else "bytes that are not UTF-8 were replaced"
     return SourceLine(number, record, problem, hash(text))
 

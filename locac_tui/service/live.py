@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from locac_tui.audit.commit import head_commit
 from locac_tui.domain import log
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
@@ -253,7 +254,8 @@ class LiveSession:
 
     async def _audit(self) -> bool:
         journal, lock = self.journal, self.target_lock()
-        await journal.record("run_start", model=self.session.model, mode=self.permissions.mode)
+        commit = await asyncio.to_thread(head_commit, self.project.locations.target)
+        await journal.record("run_start", model=self.session.model, mode=self.permissions.mode, commit=commit)
         try:
             with suppress(Stopped):  # the run sees the stop too, and ends as interrupted
                 await self._before_run(lock)

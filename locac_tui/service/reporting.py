@@ -22,6 +22,7 @@ from locac_tui.interchange.export import export_lines
 from locac_tui.service.branches import changed_files
 from locac_tui.service.project import Project
 from locac_tui.store.line import Line
+from locac_tui.store.steps import lost_steps
 
 FORMATS = ("md", "sarif", "jsonl")
 _REQUESTS = 200
@@ -43,7 +44,7 @@ async def report_of(project: Project, session: Session) -> Report:
     return Report(
         session=session,
         target_name=project.locations.target_name,
-        commit=await asyncio.to_thread(head_commit, project.locations.target),
+        head=await asyncio.to_thread(head_commit, project.locations.target),
         requests=[entry.text for entry in prompts if entry.kind == "prompt"],
         runs=await repository.runs(line),
         plan=state.plan,
@@ -59,6 +60,7 @@ async def report_of(project: Project, session: Session) -> Report:
         changed_files=await changed_files(line),
         scripted=SCRIPTED_MODEL in (session.model, *models),
         generated_at=now(),
+        lost_steps=await lost_steps(line),
     )
 
 

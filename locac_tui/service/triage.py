@@ -107,7 +107,9 @@ async def add_leads(live: LiveSession, path: Path) -> str:
             f"The auditor added {plural(len(leads), 'lead')} from a scanner: {labels}. They are unchecked. Page "
             "through them with `findings`, read the code, and settle each with `add_evidence` and `set_verdict`."
         )
-        await live.note(log.note("leads", said, text, leads, warning=bool(found.unmatched_count)))
+        await live.note(
+            log.note("leads", said, text, leads, warning=bool(found.unmatched_count) or found.failed)
+        )
     return said
 
 
@@ -115,6 +117,8 @@ def _in_words(found: LeadImport, path: Path) -> str:
     parts = [
         f"{plural(len(found.leads), 'lead')} from {listing(found.scanners, 3) or 'no scanner'} in {path.name}."
     ]
+    if found.failed:
+        parts.append("The file says that the scan failed, so results may be missing.")
     if found.duplicates:
         parts.append(f"{found.duplicates:,} already known.")
     if found.excluded:
@@ -130,7 +134,10 @@ def _place(text: str) -> tuple[str, int, int]:
     numbers = [number.strip() for number in lines.split("-")]
     if not path or len(numbers) > 2 or not all(n.isascii() and n.isdigit() and len(n) < 10 for n in numbers):
         raise LocacError("Give the place as path:line or path:first-last, such as app/files.py:40-42.")
-    return path, int(numbers[0]), int(numbers[-1])
+    first, last = int(numbers[0]), int(numbers[-1])
+    if not 0 < first <= last:
+        raise LocacError("Lines are counted from 1, and a range starts with the lower, such as 40-42.")
+    return path, first, last
 
 
 def _bounded(name: str, text: str, limit: int) -> str:

@@ -52,6 +52,11 @@ async def count_kind(line: Line, kind: Kind, start: int) -> int:
     return int(count)
 
 
+async def lost_steps(line: Line) -> list[int]:
+    """The entries that stand in for ones that an imported file lacked."""
+    return await _seqs(line, "AND json_extract(e.meta, '$.lost')")
+
+
 async def _seqs(line: Line, condition: str, parameters: Sequence[str] = ()) -> list[int]:
     # One JSON array crosses into Python far faster than 100,000 rows.
     query = f"SELECT json_group_array(e.seq) {within('entries', condition)}"

@@ -12,8 +12,8 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Finding, Verdict
 from locac_tui.domain.log import Entry, Event, calls_waiting_after
 from locac_tui.domain.records import encode
-from locac_tui.domain.session import Session
-from locac_tui.domain.text import listing, plural, valid_json, valid_unicode, visible
+from locac_tui.domain.session import Session, refuse_to_delete_parent
+from locac_tui.domain.text import valid_json, valid_unicode, visible
 from locac_tui.store.indexing import index_entries, index_events
 from locac_tui.store.line import Line
 from locac_tui.store.rows import UNTALLIED, dump, dump_waiting, load_waiting, storable
@@ -145,11 +145,7 @@ class Writer:
         """Remove a leaf and its challenges. Returns the ids of the snapshots that nothing uses any more."""
         key = (await self._row(session))[0]
         rows = await self._run("SELECT id, title FROM sessions WHERE parent = ? AND kind = 'audit'", (key,))
-        if forks := [f"{fork[:8]} ({title})" for fork, title in rows]:
-            raise LocacError(
-                f"Session {session[:8]} cannot be deleted: it has {plural(len(forks), 'fork')}, "
-                f"{listing(forks, 20)}. Delete {'it' if len(forks) == 1 else 'them'} first."
-            )
+        refuse_to_delete_parent(session, ((fork, title) for fork, title in rows))
         snapshots = "SELECT json_extract(data, '$.id') FROM events WHERE kind = 'snapshot' AND session"
         unused = await self._run(f"{snapshots} = ?1 EXCEPT {snapshots} != ?1", (key,))
         await self._run("DELETE FROM sessions WHERE parent = ?", (key,))

@@ -10,7 +10,7 @@ from locac_tui.domain.text import clip, listing, plural
 from locac_tui.tools.context import Output, ToolContext
 from locac_tui.tools.tool import fitting, integer, string, tool
 from locac_tui.workspace import grep as searching
-from locac_tui.workspace.reading import read_text
+from locac_tui.workspace.reading import TextFile, read_text
 from locac_tui.workspace.walk import walk
 
 MAX_FILES = 500
@@ -77,7 +77,7 @@ async def read_file(
     if end_line is not None and end_line < start_line:
         raise LocacError(f"The range is reversed: end_line must be at least start_line ({start_line}).")
     if column is not None:
-        return _part_of_line(file.path, start_line, file.lines[start_line - 1], column, room)
+        return _part_of_line(file, start_line, column, room)
     wanted = min(end_line or total, total)
     longest = min(MAX_LINE_CHARS, room - 100)
     chosen = list(enumerate(file.lines[start_line - 1 : min(wanted, start_line + MAX_LINES - 1)], start_line))
@@ -88,7 +88,7 @@ async def read_file(
     foot = [f"[Go on with start_line={last + 1}.]"] if last < wanted else []
     whole = [number for number, line in chosen[: len(lines)] if len(line) <= longest]
     summary = plural(len(lines), "line") + (f" of {total:,}" if len(lines) < total else "")
-    return Output("\n".join([head, *lines, *foot]), summary, _reads(file.path, whole))
+    return Output("\n".join([head, *lines, *foot]), summary, _reads(file, whole))
 
 
 @tool(
@@ -129,25 +129,27 @@ def _cut(number: int, line: str, longest: int) -> str:
     return f"{line[:longest]} [… {len(line):,} characters in all; {rest}]"
 
 
-def _part_of_line(path: str, number: int, line: str, column: int, room: int) -> Output:
+def _part_of_line(file: TextFile, number: int, column: int, room: int) -> Output:
+    line = file.lines[number - 1]
     if column > max(len(line), 1):
         raise LocacError(f"Line {number} has only {plural(len(line), 'character')}.")
     end = min(column - 1 + room, len(line))
     foot = f"\n[Go on with column={end + 1}.]" if end < len(line) else ""
-    head = f"{clip(path, _NAME)}: line {number}, characters {column}-{end} of {len(line)}"
+    head = f"{clip(file.path, _NAME)}: line {number}, characters {column}-{end} of {len(line)}"
     text = f"{head}\n{number:>4}\t{line[column - 1 : end]}"
     whole = [number] if (column, end) == (1, len(line)) else []
-    return Output(text + foot, plural(end - column + 1, "character"), _reads(path, whole))
+    return Output(text + foot, plural(end - column + 1, "character"), _reads(file, whole))
 
 
-def _reads(path: str, numbers: Sequence[int]) -> list[Read]:
+def _reads(file: TextFile, numbers: Sequence[int]) -> list[Read]:
     spans: list[list[int]] = []
     for number in numbers:
         if spans and spans[-1][1] == number - 1:
             spans[-1][1] = number
         else:
             spans.append([number, number])
-    return [Read(path, first, last) for first, last in spans]
+    version = file.version
+    return [Read(file.path, first, last, version) for first, last in spans]
 
 
 def _left_out(*groups: tuple[str, list[str]]) -> list[str]:

@@ -1,5 +1,6 @@
 """Reading one file of the target."""
 
+import hashlib
 import os
 import stat
 from dataclasses import dataclass
@@ -19,12 +20,26 @@ class TextFile:
     lines: list[str]
     encoding: str
 
+    @property
+    def version(self) -> str:
+        return digest("\n".join(self.lines))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
 
 def read_text(target: Target, path: str) -> TextFile:
     resolved = target.resolve(path)
-    data = read_bytes(target, resolved)
-    if data is None:
+    if (file := text_file(target, resolved)) is None:
         raise not_found(target, resolved)
+    return file
+
+
+def text_file(target: Target, resolved: str) -> TextFile | None:
+    """None if there is no such file."""
+    if (data := read_bytes(target, resolved)) is None:
+        return None
     decoded = as_text(data, resolved)
     return TextFile(resolved, split_lines(decoded.text), decoded.encoding)
 

@@ -39,7 +39,7 @@ def test_reports_validate_against_the_oasis_schema():
     twice = [Evidence("F1", "same", citation=replace(CITATION, start_line=0, end_line=-1))] * 2
     for sample in (
         report(),
-        report(cases=[], runs=[], scripted=True, cost=None, commit=""),
+        report(cases=[], runs=[], scripted=True, cost=None, head=""),
         report(cases=[case(evidence=twice), case("F2", cwe="")]),
         report_full_of(""),
         report_full_of("".join(ATTACKS)),

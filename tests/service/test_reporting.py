@@ -9,9 +9,10 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.usage import Usage
 from locac_tui.service import reporting
 from locac_tui.service.challenging import challenge
+from locac_tui.service.importing import import_session
 from locac_tui.service.triage import add_leads
 from tests.support.api import call, reply
-from tests.support.audits import tar_finding
+from tests.support.audits import tar_finding, upload_evidence, write_files
 
 SCANNER = "guarddog/scanners/package_scanner.py"
 
@@ -127,3 +128,59 @@ async def test_an_audit_of_guarddog_comes_out_right_in_both_reports(
     ]
     assert invocation["executionSuccessful"] == finished
     assert ("incomplete" in json.dumps(invocation).lower()) != finished
+
+
+async def both_reports(live):
+    return [
+        "".join([text async for text in reporting.exported(live.project, live.session, format)])
+        for format in ("md", "sarif")
+    ]
+
+
+async def test_reports_name_the_audited_commit_and_what_has_changed_since(audits, target):
+    audited, later = "a1" * 20, "b2" * 20
+    write_files(target, {".git/HEAD": audited})
+    live = await audits.new()
+    await audits.calls(live, call("read_file", path="unpack.py"), call("read_file", path="README.md"))
+    assert all(audited in text and "after being read" not in text for text in await both_reports(live))
+    write_files(target, {".git/HEAD": later, "unpack.py": "other = 'code'\n"})
+    markdown, sarif = await both_reports(live)
+    assert f"**Commit:** `{audited}`" in markdown and f"has since moved to `{later}`" in markdown
+    assert "changed since they were read:\n\n- `unpack.py`\n\n" in markdown
+    properties = json.loads(sarif)["runs"][0]["properties"]
+    assert (properties["commit"], properties["coverage"]["changedSinceRead"]["paths"]) == (
+        audited,
+        ["unpack.py"],
+    )
+    assert f"has moved from {audited} to {later}" in sarif
+    await audits.calls(live, call("read_file", path="unpack.py"))
+    markdown, sarif = await both_reports(live)
+    assert f"Earlier runs began at `{audited}`" in markdown and "after being read" not in markdown + sarif
+
+
+async def test_reports_say_when_the_model_overruled_a_challenge(audits):
+    live = await audits.new()
+    await audits.calls(live, tar_finding(), upload_evidence())
+    audits.api.script(call("set_verdict", finding="F1", verdict="refuted", reason="It is guarded."), "Done.")
+    await challenge(live, "F1")
+    assert not any("a challenge found it" in text for text in await both_reports(live))
+    await audits.calls(live, call("set_verdict", finding="F1", verdict="confirmed", reason="It is not."))
+    assert all("a challenge found it refuted" in text for text in await both_reports(live))
+
+
+@pytest.mark.parametrize("seq", [2, 3], ids=["a reply", "a result"])
+async def test_reports_say_that_an_imported_file_was_damaged(audits, tmp_path, seq):
+    live, path = await audits.new(), tmp_path / "audit.jsonl"
+    await audits.calls(live, tar_finding())
+    assert not any("lacked" in text for text in await both_reports(live))
+    await reporting.export_to(live.project, live.session, "jsonl", path)
+    await live.close()
+    await live.project.delete(live.session)
+    records = [json.loads(line) for line in path.read_text().splitlines()]
+    torn = (
+        "{torn" if (each["type"], each.get("seq")) == ("message", seq) else json.dumps(each)
+        for each in records
+    )
+    path.write_text("\n".join(torn))
+    imported = await audits.open((await import_session(live.project, path)).session)
+    assert all(f"file lacked 1 step ({seq})" in text for text in await both_reports(imported))

@@ -1,13 +1,14 @@
+import json
 import threading
 from dataclasses import replace
 
 import pytest
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.service.triage import FindingForm, judge, save_finding
+from locac_tui.service.triage import FindingForm, add_leads, judge, save_finding
 from tests.service.moves import last_request
 from tests.support.api import call, reply
-from tests.support.audits import entries, sql_finding, tar_finding, until, upload_evidence
+from tests.support.audits import SAMPLE, entries, sql_finding, tar_finding, until, upload_evidence
 
 FORM = FindingForm("Upload is not limited", "Low", "400", "app/views.py:4-5", "Any size goes.")
 
@@ -45,7 +46,7 @@ async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
         "severity must be": {"severity": "dire"},
         "needs a title": {"title": " "},
         "path:line": {"place": "unpack.py"},
-        "reversed": {"place": "unpack.py:8-7"},
+        "starts with the lower": {"place": "unpack.py:8-7"},
         "outside the target": {"place": "../x:1"},
         "F1 already": {"place": "unpack.py:8", "cwe": "22"},
     }.items():
@@ -54,3 +55,42 @@ async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
     with pytest.raises(LocacError, match="needs a reason"):
         await judge(live, "F1", "confirmed", " ")
     assert live.journal.line.length == length
+
+
+def scan(tmp_path, line, snippet="", **keys):
+    region = {"startLine": line, "snippet": {"text": snippet}}
+    place = {"physicalLocation": {"artifactLocation": {"uri": "unpack.py"}, "region": region}}
+    run = {"results": [{"message": {"text": "Unsafe extraction"}, "locations": [place]}], **keys}
+    (tmp_path / "scan.sarif").write_text(json.dumps({"runs": [run]}))
+    return tmp_path / "scan.sarif"
+
+
+@pytest.mark.parametrize(
+    ("line", "snippet"),
+    [(8, ""), (8, "REDACTED"), (5, "  archive.extractall(folder)\n")],
+    ids=["no snippet", "redacted", "moved since the scan"],
+)
+async def test_a_confirmed_lead_cites_its_own_code_after_that_has_moved(
+    audits, target, tmp_path, line, snippet
+):
+    live = await audits.new()
+    await audits.run(live, "Ready.")
+    await add_leads(live, scan(tmp_path, line, snippet))
+    (target / "unpack.py").write_text("import sys\n" * 3 + SAMPLE["unpack.py"])
+    await judge(live, "L1", "confirmed", "It is real.")
+    cited = live.journal.state.findings["F1"].citation
+    assert (cited.start_line, cited.quote.strip()) == (11, "archive.extractall(folder)")
+
+
+async def test_a_lead_whose_line_is_gone_cannot_be_confirmed_on_other_code(audits, target, tmp_path):
+    live = await audits.new()
+    await audits.run(live, "Ready.")
+    await add_leads(live, scan(tmp_path, 8))
+    (target / "unpack.py").write_text(SAMPLE["unpack.py"].replace("archive.extractall(folder)", "pass"))
+    with pytest.raises(LocacError, match="no line that the target has now"):
+        await judge(live, "L1", "confirmed", "It is real.")
+
+
+async def test_a_scan_that_failed_does_not_pass_for_a_clean_one(audits, tmp_path):
+    failed = scan(tmp_path, 8, results=[], invocations=[{"executionSuccessful": False}])
+    assert "the scan failed" in await add_leads(await audits.new(), failed)

@@ -32,9 +32,9 @@ def report(**changes):
     plain = Report(
         session=Session("0f8fad5b-d9cb-469f-a165-70867728950e", "audit", "claude-opus-5-6", "/srv/shop"),
         target_name="shop",
-        commit="ab" * 20,
+        head="ab" * 20,
         requests=["audit the unpacker"],
-        runs=[Run("finished")],
+        runs=[Run("finished", commit="ab" * 20)],
         plan=Plan(()),
         cases=[case()],
         places={},

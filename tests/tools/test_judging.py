@@ -96,3 +96,9 @@ async def test_a_fork_has_the_evidence_and_verdicts_of_its_step(audits):
     await audits.calls(live, verdict(), sql_finding())
     [case] = (await audits.fork(live, step)).journal.state.cases()
     assert (len(case.evidence), case.status) == (1, "open")
+
+
+async def test_a_command_that_the_shell_could_not_start_supports_nothing(audits, needs_sandbox):
+    live = await audits.new("auto")
+    results = await audits.calls(live, tar_finding(), command_evidence("no-such-program"), verdict())
+    assert "exit 127" in results[1].text and "cannot be confirmed" in results[2].text

@@ -3,7 +3,6 @@ import re
 
 import pytest
 
-from locac_tui.domain.facts import Read
 from locac_tui.tools.context import MAX_OUTPUT
 from tests.support.api import call
 from tests.support.audits import write_files
@@ -13,17 +12,19 @@ def read(path, **arguments):
     return call("read_file", path=path, **arguments)
 
 
+def spans(result):
+    return [(read.path, read.start_line, read.end_line) for read in result.facts]
+
+
 async def test_only_whole_lines_that_were_shown_count_as_read(audits):
     write_files(audits.target, {"min.js": f"a\n{'x' * 100_000}\nb\n"})
     calls = [read("unpack.py", start_line=5, end_line=99), call("grep", pattern="extractall")]
     ranged, hit, cut, part = await audits.calls(
         await audits.new(), *calls, read("min.js"), read("min.js", start_line=2, column=2_001)
     )
-    assert (
-        list(ranged.facts) == [Read("unpack.py", 5, 9)] and "   8\t        archive.extractall" in ranged.text
-    )
+    assert spans(ranged) == [("unpack.py", 5, 9)] and "   8\t        archive.extractall" in ranged.text
     assert "unpack.py:8:" in hit.text and not hit.facts
-    assert list(cut.facts) == [Read("min.js", 1, 1), Read("min.js", 3, 3)]
+    assert spans(cut) == [("min.js", 1, 1), ("min.js", 3, 3)]
     assert "go on with start_line=2, column=2001" in cut.text
     assert not part.facts and len(part.text) <= MAX_OUTPUT and "Go on with column=" in part.text
 
@@ -36,7 +37,7 @@ async def test_following_the_hints_reads_a_long_file_exactly_once(audits):
         [result] = await audits.calls(live, read("long.py", start_line=start))
         assert len(result.text) <= MAX_OUTPUT
         seen += re.findall(r"\t(.*)", result.text)
-        assert list(result.facts) == [Read("long.py", start, len(seen))]
+        assert spans(result) == [("long.py", start, len(seen))]
         start = (hint := re.search(r"start_line=(\d+)", result.text)) and int(hint[1])
     assert seen == lines
 
@@ -51,7 +52,7 @@ async def test_a_very_deep_file_can_be_read_in_the_smallest_window(audits):
     path = "/".join(["d" * 200] * 18) + "/a.py"
     write_files(audits.target, {path: "first\n"})
     [result] = await audits.calls(await audits.new(context_window=8_000), read(path))
-    assert list(result.facts) == [Read(path, 1, 1)]
+    assert spans(result) == [(path, 1, 1)]
 
 
 async def test_what_cannot_be_read_is_an_error_that_names_the_cause(audits, tmp_path):

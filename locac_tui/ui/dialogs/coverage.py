@@ -30,6 +30,7 @@ class Node:
     lines: int = 0
     read: int = 0
     left_out: str = ""
+    changed: bool = False
 
     @property
     def is_folder(self) -> bool:
@@ -46,7 +47,7 @@ class Node:
 
 def nodes_of(coverage: Coverage) -> list[Node]:
     """In the order of the tree."""
-    nodes = [Node(file.path, file.lines, file.read) for file in coverage.files]
+    nodes = [Node(file.path, file.lines, file.read, changed=file.changed) for file in coverage.files]
     nodes += [Node(path, left_out=why) for why in _LEFT_OUT for path in getattr(coverage, why)]
     lines, read = Counter({"": 0}), Counter[str]()
     for node in nodes:
@@ -101,6 +102,7 @@ class CoverageScreen(Picker[Node]):
             ("✓ " if item.path in self._marked else "  ", f"bold {ACCENT}"),
             (indent + fold, "dim"),
             word(name, style),
+            ("  changed" if item.changed else "", WARNING),
         ]
         if item.left_out or not item.lines:
             return Row(left, [(item.left_out or "empty", "dim")])
@@ -130,6 +132,8 @@ class CoverageScreen(Picker[Node]):
                 ("A search hit is not a read.", "dim"),
             ]
         )
+        if item.changed:
+            lines.append([("It has changed since it was read.", WARNING)])
         if item.is_folder:
             inside = [node for node in self._tree if node.path.startswith(item.path)]
             if unread := self._unread(item):
@@ -163,14 +167,14 @@ class CoverageScreen(Picker[Node]):
         }
 
     def _unread(self, within: Node) -> list[Node]:
-        """The files that are not read in full, those with the most left first."""
+        """The files that are not read in full as they are now, those with the most left first."""
         nodes = (
             [node for node in self._tree if node.path.startswith(within.path)]
             if within.is_folder
             else [within]
         )
         return sorted(
-            (n for n in nodes if not n.is_folder and n.read < n.lines),
+            (n for n in nodes if not n.is_folder and (n.read < n.lines or n.changed)),
             key=lambda node: node.read - node.lines,
         )
 
@@ -193,4 +197,4 @@ class CoverageScreen(Picker[Node]):
 
 
 def _state(node: Node) -> str:
-    return node.left_out or ("unread" if node.lines and not node.read else "")
+    return node.left_out or ("unread" if node.lines and not node.read else "changed" * node.changed)

@@ -32,6 +32,7 @@ Item = Case | Lead
 Wish = Literal["jump", "fork", "challenge"]
 _STATUSES = ("open", "unchecked", "unproven", "confirmed", "refuted")
 _ORDERS = ("severity", "status", "place", "label")
+_ROOMY = 30  # rows; with fewer, the code around a citation would push the cited line out of sight
 
 
 class FindingsScreen(Picker[Item]):
@@ -70,15 +71,18 @@ class FindingsScreen(Picker[Item]):
         return Row([*left, shown], [word(place.rpartition("/")[2], "dim", 30)] if width > 70 else ())
 
     async def preview(self, item: Item) -> Text:
+        context = 3 if self.app.size.height >= _ROOMY else 1
         if isinstance(item, Case):
-            return case_lines(item, await asyncio.to_thread(places_of, self._target, [item]))
+            return case_lines(item, await asyncio.to_thread(places_of, self._target, [item], context))
         evidence, verdicts = (
             self._state.evidence.get(item.label, []),
             self._state.verdicts.get(item.label, []),
         )
         own = await self._citation(item)
         cited = [each for each in (own, *(each.citation for each in evidence)) if each]
-        places: Places = await asyncio.to_thread(lambda: {each: locate(self._target, each) for each in cited})
+        places: Places = await asyncio.to_thread(
+            lambda: {each: locate(self._target, each, context) for each in cited}
+        )
         return lead_lines(item, own, evidence, verdicts, places)
 
     async def chosen(self, item: Item) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from locac_tui.audit.citations import Located
-from locac_tui.audit.report import Places, attribution, cautions, outcome, today
+from locac_tui.audit.report import Places, attribution, cautions, dissent, outcome, today
 from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict
 from locac_tui.domain.state import Case, standing_verdict
 from locac_tui.ui.render.code import code_runs
@@ -26,6 +26,7 @@ def case_lines(case: Case, places: Places) -> list[Line]:
                 [word(finding.origin and f"from {finding.origin}", "dim")],
             ]
         ),
+        *([[word(f"! {dissent(case)}", WARNING)]] if case.dissent else []),
         BLANK,
         *citation_lines(finding.citation, places),
         BLANK,
@@ -56,7 +57,7 @@ def lead_lines(
         ),
         BLANK,
     ]
-    missing = f"{lead.path or 'It names no place, and so'} matches no line of the target."
+    missing = f"{lead.path or 'It names no place, and so'} matches no line that the target has now."
     return [
         *lines,
         *(citation_lines(own, places) if own else [[word(missing, WARNING)]]),
