@@ -114,9 +114,11 @@ class Compactor:
         """The first whole rounds that fit in `room` tokens, and the messages that show them."""
         context = self._context
         ends = [at for at in range(1, len(older) + 1) if at == len(older) or older[at].kind != "result"]
-        fitting, size = 0, context.fixed_tokens - context.overhead
+        fitting, size = 0, context.fixed_tokens
         for end in ends:
-            if (size := size + sum(map(context.size_of, older[fitting:end]))) > room:
+            for entry in older[fitting:end]:
+                size = context.counted_at(entry) or size + context.size_of(entry)
+            if size > context.overhead + room:
                 break
             fitting = end
         piece = older[: fitting or ends[0]]
@@ -126,7 +128,10 @@ class Compactor:
         # The last summary is shortened too: it may have been written for a larger window.
         earlier = shortened(context.compaction.content[0]["text"], room // 2) if context.compaction else ""
         text = "\n\n".join(f"[{entry.kind}: {entry.gist}]\n{entry.text}" for entry in piece)
-        shown = f"{earlier}\n\n{shortened(text, room - estimate(earlier))}".strip()
+        if (kept := shortened(text, room - estimate(earlier))) != text:
+            said = f"The round at step {piece[0].seq} is too long for the window, so only its ends are summarised."
+            self._journal.emit(Notice(f"{said} The transcript has all of it.", "warning"))
+        shown = f"{earlier}\n\n{kept}".strip()
         return piece, [{"role": "user", "content": [text_block(fence("transcript", shown))]}]
 
 

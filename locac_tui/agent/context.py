@@ -95,10 +95,14 @@ class Context:
         """The last count by the server, plus an estimate for what came after it."""
         total = 0
         for entry in reversed(self.entries):
-            if entry.seq >= self._floor and (counted := entry.measured) is not None:
+            if (counted := self.counted_at(entry)) is not None:
                 return total + counted
             total += self.size_of(entry)
         return total + self.fixed_tokens
+
+    def counted_at(self, entry: Entry) -> int | None:
+        """The server's count of all up to the end of this entry, if that is still sent as it was."""
+        return entry.measured if entry.seq >= self._floor else None
 
     @property
     def fixed_tokens(self) -> int:

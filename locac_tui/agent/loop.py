@@ -135,6 +135,8 @@ class _Loop:
                 if cut_replies == SETBACKS:
                     raise RunEnded("failed", f"{SETBACKS} replies in a row were cut. Ask for smaller steps.")
             elif not entry.calls and not self._journal.prompted:
+                if not entry.text.strip():
+                    self._journal.emit(Notice("The model ended without an answer. Ask again.", "warning"))
                 return
 
     async def _next_reply(self) -> Reply:

@@ -12,6 +12,36 @@ from locac_tui.domain.usage import PRICES, Price
 DEFAULT_MODEL = "claude-opus-5-6"
 MIN_WINDOW = 8_000
 _MAX_COUNT = 10**12
+# Textual's. They are listed here so that checking a setting need not import it.
+THEMES = (
+    *(
+        "textual-dark",
+        "textual-light",
+        "ansi-dark",
+        "ansi-light",
+        "atom-one-dark",
+        "atom-one-light",
+        "dracula",
+    ),
+    *(
+        "catppuccin-frappe",
+        "catppuccin-latte",
+        "catppuccin-macchiato",
+        "catppuccin-mocha",
+        "flexoki",
+        "gruvbox",
+    ),
+    *(
+        "monokai",
+        "nord",
+        "rose-pine",
+        "rose-pine-dawn",
+        "rose-pine-moon",
+        "solarized-dark",
+        "solarized-light",
+    ),
+    "tokyo-night",
+)
 _PRICE_KEYS = ("input", "output", "cache_write", "cache_read")
 
 
@@ -55,6 +85,10 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[Any], Any]:
         return value
 
     return check
+
+
+def _theme(value: Any) -> Any:
+    return _one_of(THEMES)(f"textual-{value}" if value in ("dark", "light") else value)
 
 
 def _count(least: int) -> Callable[[Any], Any]:
@@ -112,7 +146,7 @@ def _prices(value: Any) -> Mapping[str, Price]:
     if not isinstance(value, dict) or not all(map(fits, value.values())):
         raise ValueError(
             "a table for each model, in dollars for a million tokens: `input`, `output`, and optionally "
-            "`cache_write` and `cache_read`"
+            "`cache_write` and `cache_read`, such as {input=3, output=15}"
         )
     return {**PRICES, **{model: Price.of(**rates) for model, rates in value.items()}}
 
@@ -137,7 +171,7 @@ OPTIONS: Mapping[str, Option] = {
     "max_tokens": Option("The token budget of one run", _count(1), _count_from_text),
     "context_window": Option("A smaller window than the model's", _count(MIN_WINDOW), _count_from_text),
     "mode": Option("Unset: ask in the app, read-only as plain text", _one_of(MODES)),
-    "theme": Option("The app's colours", _name),
+    "theme": Option("The app's colours", _theme),
     "bell": Option("Ring when a run ends or an approval waits", _switch, _toml_value),
     "skip": Option("Names left out of listings, searches and snapshots", _names, _list_from_text, False),
     "exclude": Option("Files that are never sent to the model", _texts, _list_from_text, False),

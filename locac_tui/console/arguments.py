@@ -110,7 +110,10 @@ def parse(argv: Sequence[str]) -> Invocation:
     given, literal = _read(parser, argv[:cut]), list(argv[cut + 1 :])
     words = given.pop("words")
     command = _command(words, continuing=bool(given["continues"] or given["session_file"]))
-    words = [*(words[1:] if command else words), *literal]
+    words = words[1:] if command else words
+    if command in ("", "resume"):
+        _refuse_slash_command(" ".join(words[command == "resume" :]))
+    words += literal
     for name, wanted in _ONLY_WITH.items():
         if given[name] and wanted != ("run" if command in ("", "resume") else command):
             flag = next(action.option_strings[-1] for action in parser._actions if action.dest == name)
@@ -167,6 +170,14 @@ def _command(words: list[str], *, continuing: bool) -> str:
             f"`{word}` is no command. Did you mean `locac {meant}`? To send it as a prompt: locac -- {word}"
         )
     return ""
+
+
+def _refuse_slash_command(prompt: str) -> None:
+    """`locac -c /compact` must not start a paid run. A whole sentence that starts with a path is a prompt."""
+    if match := re.fullmatch(r"(/[a-z]{1,20})(\s+\S+){0,2}", prompt):
+        raise LocacError(
+            f"Slash commands such as {match[1]} are typed in the app. To send it as a prompt, put `--` before it."
+        )
 
 
 def _is_like_an_argument(word: str) -> bool:

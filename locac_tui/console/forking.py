@@ -34,6 +34,9 @@ async def _files(live: LiveSession, *, restore: bool) -> int:
         say(f"locac cannot tell whether the files differ from that step's. {error}")
         return int(restore)
     if offer is None:
+        if unprotected := await restoring.tell_of_unprotected(live):
+            say(f"{unprotected}.")
+            return int(restore)
         if restore:
             say("No file was changed: no snapshot of that step differs from the files as they are.")
         return 0
@@ -44,7 +47,10 @@ async def _files(live: LiveSession, *, restore: bool) -> int:
             f"The files stay as they are, and {count} from that step: {names}. --restore-files takes them back."
         )
         return 0
-    restored = await restoring.accept(live, offer)
+    try:
+        restored = await restoring.accept(live, offer)
+    except LocacError as error:
+        raise LocacError(f"The fork was made, but its files were not restored. {error}") from None
     say(
         f"Restored {plural(len(restored.changed), 'file')}: {listing([each.path for each in restored.changed])}."
     )

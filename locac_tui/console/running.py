@@ -10,7 +10,7 @@ from contextlib import aclosing
 from locac_tui.console.printing import ReaderGone, is_terminal, say, show, show_progress, write
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry
-from locac_tui.domain.session import CUT_SHORT, Run, boundary_name
+from locac_tui.domain.session import CUT_SHORT, Run, boundary_name, why_incomplete
 from locac_tui.domain.text import plural
 from locac_tui.domain.updates import Approval, Decision, Notice, Progress, Recorded, Stored, Update
 from locac_tui.domain.usage import cost, dollars
@@ -141,6 +141,6 @@ def _sum_up(live: LiveSession, ended: Run, invocation: Invocation) -> None:
     parts = [plural(len(standing), "finding"), *([dollars(spent)] if spent else [])]
     if ended.status != "finished":
         say(f"Run {ended.status}: {ended.reason}")
-    if ended.status != "finished" or state.plan.open_steps:
-        parts.insert(0, "the audit is incomplete")
+    if why := why_incomplete([ended], state.plan):
+        parts.insert(0, f"the audit is incomplete: {why}")
     say(f'{" · ".join(parts)} · go on with: {invocation.resume_command(live.session.short_id)} "<prompt>"')

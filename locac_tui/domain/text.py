@@ -65,6 +65,11 @@ def fence(source: str, text: str) -> str:
     return f'<untrusted-data source="{source}">\n{_FENCE_TAG.sub("&lt;", text)}\n</untrusted-data>'
 
 
+def inside_fence(text: str) -> str:
+    """What the first `fence` in `text` holds, for people to read."""
+    return text.partition("<untrusted-data ")[2].partition("\n")[2].partition("\n</untrusted-data>")[0]
+
+
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 

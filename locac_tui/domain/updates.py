@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from locac_tui.domain.log import Entry, Event, ToolCall
 from locac_tui.domain.model import Channel
 
-Level = Literal["info", "warning", "error"]
+Level = Literal["info", "hint", "warning", "error"]
 
 
 class Stored(NamedTuple):

@@ -1,5 +1,6 @@
 """A read-only, deterministic search over all of a project's sessions."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ MAX_ANSWER = 16_000
 DEFAULT_HITS = 20
 MAX_HITS = 100
 _SNIPPET = 500
+_LIKE_A_DATE = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}([-/.][0-9]{1,4})?")
+_DATES = "A date is written 2026-08-10, 2026-08, today or yesterday."
 _FRAME = 400  # room for the heading and the closing line
 _SHORTEST_HIT = 155  # its heading and the least of a snippet
 # A chance match in a path or an error never outranks what was asked, planned or answered.
@@ -60,7 +63,8 @@ async def look_up(
     chosen = [await _as_it_stands(repository, hit) for hit in _shared_fairly(hits, limit)]
     lines = _fit(chosen, query.telling_terms or query.terms, room)
     if not lines:
-        return Answer(f"Nothing found{about} in this project's sessions.", 0)
+        hint = f" {_DATES}" if any(map(_LIKE_A_DATE.fullmatch, query.terms)) else ""
+        return Answer(f"Nothing found{about} in this project's sessions.{hint}", 0)
     heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
     more = ["There is more: narrow the query, or name a field or a date."] if len(hits) > len(lines) else []
     return Answer("\n\n".join([f"{heading}.{caveat} Times are local.", *lines, *more]), len(lines))

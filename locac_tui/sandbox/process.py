@@ -88,7 +88,7 @@ class Command:
             os.set_blocking(status, False)
             process = subprocess.Popen(
                 [*prefix, "/bin/sh", "-c", SUPERVISOR, "sh", *arguments],
-                stdin=lifeline.socket,
+                stdin=lifeline.socket.fileno(),
                 stdout=their_output,
                 stderr=their_output,
                 cwd=folder,

@@ -114,7 +114,8 @@ async def ending_of(repository: Repository, session: Session) -> Ending:
     state, run = await line.state(), await repository.last_run(line)
     incomplete = why_incomplete([run] if run else [], state.plan)
     request = next(iter(await line.latest("prompt")), None)
-    return Ending(state, run, incomplete, request, await last_answer(line), repository.is_held(session.id))
+    answer = await last_answer(line, request.seq if request else 0)
+    return Ending(state, run, incomplete, request, answer, repository.is_held(session.id))
 
 
 async def last_answer(line: Line, start: int = 0) -> Entry | None:

@@ -41,11 +41,12 @@ async def import_session(project: Project, path: Path, progress: Progress | None
 
 def import_in_words(path: Path, imported: Imported) -> list[str]:
     added, session = plural(imported.added, "entry", "entries"), imported.session.short_id
+    parent = (imported.session.parent or "")[:8]
     outcome = {
         "new": f"{added} stored as session {session}",
-        "unchanged": f"session {session} already has all of it",
+        "unchanged": f"session {session} already has all of its messages",
         "appended": f"{added} added to session {session}",
-        "forked": f"it differs from the stored session, so {added} became the fork {session}",
+        "forked": f"it differs from the stored session, so {added} became session {session}, a fork of {parent}",
     }
     lines = [f"{path}: {outcome[imported.outcome]}."]
     for verb, remarks, total in (

@@ -6,11 +6,20 @@ from dataclasses import dataclass
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Change
 from locac_tui.domain.log import Event
 from locac_tui.domain.text import fence, listing, one_line, plural
 from locac_tui.service.drift import differences, record_files
 from locac_tui.service.live import LiveSession
-from locac_tui.service.timeline import Point, change_after, files_beside, last_files, outside_changes
+from locac_tui.service.timeline import (
+    Point,
+    change_after,
+    files_beside,
+    last_files,
+    outside_changes,
+    rollback_points,
+)
+from locac_tui.store.line import Line
 from locac_tui.tools.changing import sendable
 from locac_tui.workspace.snapshots.model import FileChange, Restored, Snapshot, SnapshotError, is_cache
 from locac_tui.workspace.snapshots.repository import Snapshots
@@ -32,16 +41,23 @@ class Preview:
 class Offer:
     """The files of a step or a branch, where they differ from those on disk."""
 
-    snapshot: str
+    event: Event  # of the snapshot that holds them
     what: str
     changes: list[FileChange]
+
+
+async def points_of(live: LiveSession) -> list[Point]:
+    """The states to roll back to. It refuses, with the reason, if there is none."""
+    if points := await rollback_points(live.journal.line):
+        return points
+    if await _unprotected(live.journal.line):
+        raise LocacError("Nothing can be rolled back: this session's changes were made without snapshots.")
+    raise LocacError("There is nothing to roll back: no files were changed in this session.")
 
 
 def find_point(points: list[Point], text: str) -> Point:
     """By its number, or by the start of its id."""
     word = text.strip().lower()
-    if not points:
-        raise LocacError("There is nothing to roll back: no files were changed in this session.")
     numbered = {str(point.number): point for point in points if point.number}
     if word in numbered:
         return numbered[word]
@@ -54,20 +70,28 @@ def find_point(points: list[Point], text: str) -> Point:
 
 async def preview(live: LiveSession, point: Point, now: Snapshot) -> Preview:
     snapshots = live.project.bench.snapshots
-    since = [event for event in await live.journal.line.snapshots() if event.id >= point.event.id]
-    gaps = outside_changes([*since, Event("snapshot", {"id": now.id, "tree": now.tree, "reason": "seen"})])
+    seen = Event("snapshot", {"id": now.id, "tree": now.tree, "reason": "seen"})
+    others = await changed_by_others(live, point.event, seen)
 
     def compare() -> Preview:
         changes = snapshots.changes(now.id, point.id)
-        pairs = [(a.data["id"], b.data["id"]) for a, b in gaps]
-        others = {
-            each.path for pair in pairs if all(map(snapshots.has, pair)) for each in snapshots.changes(*pair)
-        }
         changes.sort(key=lambda change: change.path not in others)
         diffs = {change.path: snapshots.diff(now.id, point.id, change.path) for change in changes[:_DIFFS]}
         return Preview(changes, others, _lost(snapshots, point.id, now.id), diffs)
 
     return await asyncio.to_thread(compare)
+
+
+async def changed_by_others(live: LiveSession, since: Event, *later: Event) -> set[str]:
+    """The paths that someone other than the agent changed in this session's time."""
+    snapshots = live.project.bench.snapshots
+    events = [event for event in await live.journal.line.snapshots() if event.id >= since.id]
+    pairs = [(a.data["id"], b.data["id"]) for a, b in outside_changes([*events, *later])]
+    return await asyncio.to_thread(
+        lambda: {
+            each.path for pair in pairs if all(map(snapshots.has, pair)) for each in snapshots.changes(*pair)
+        }
+    )
 
 
 async def roll_back(live: LiveSession, point: Point) -> Restored:
@@ -117,7 +141,7 @@ async def leave(live: LiveSession) -> None:
 
 
 async def accept(live: LiveSession, offer: Offer) -> Restored:
-    return await _restore(live, offer.snapshot, offer.what, "arrive")
+    return await _restore(live, offer.event.data["id"], offer.what, "arrive")
 
 
 async def decline_on_fork(fork: LiveSession, offer: Offer) -> None:
@@ -133,6 +157,21 @@ async def decline_on_fork(fork: LiveSession, offer: Offer) -> None:
             warning=True,
         )
     )
+
+
+async def tell_of_unprotected(fork: LiveSession) -> str:
+    """Where steps that `fork` left behind changed files with no snapshot, tell the model. Returns the news."""
+    session = fork.session
+    if not await _unprotected(await fork.project.repository.line(session.parent or ""), session.boundary + 1):
+        return ""
+    said = "The files stay as they are: later steps may have changed them, and no snapshot covers that"
+    text = f"This session branched from an earlier step. {said}. Read them again."
+    await fork.note(log.note("files", said, text, warning=True))
+    return said
+
+
+async def _unprotected(line: Line, start: int = 0) -> bool:
+    return any(not change.before for _, change in await line.facts(Change, start))
 
 
 def _owns_files(live: LiveSession) -> bool:
@@ -155,7 +194,7 @@ def _lost(snapshots: Snapshots, then: str, now: str) -> list[tuple[str, str]]:
 
 async def _offer(live: LiveSession, known: Event | None, what: str) -> Offer | None:
     changes = await differences(live, known, to_restore=True)
-    return Offer(known.data["id"], what, changes) if known and changes else None
+    return Offer(known, what, changes) if known and changes else None
 
 
 async def _restore(live: LiveSession, snapshot: str, what: str, reason: str) -> Restored:
@@ -197,7 +236,11 @@ def problems_in_words(restored: Restored) -> str:
 def _note_of(live: LiveSession, restored: Restored, what: str) -> log.Entry:
     target = live.project.bench.target
     names = listing([change.path for change in restored.changed], 3)
-    headline = f"Restored {plural(len(restored.changed), 'file')} ({names or 'none differed'}) to {what}"
+    headline = (
+        f"Restored {plural(len(restored.changed), 'file')} ({names}) to {what}"
+        if names
+        else f"No file was changed by going back to {what}"
+    )
     lines = [sendable(target, restored.changed)]
     if restored.problems:
         headline = f"{plural(len(restored.problems), 'path')} not restored. {headline}"

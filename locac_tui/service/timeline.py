@@ -58,12 +58,17 @@ def turning_points(events: Sequence[Event]) -> list[Event]:
 
 
 def outside_changes(events: Sequence[Event]) -> list[tuple[Event, Event]]:
-    """The neighbouring snapshots between which someone other than the agent or locac changed files."""
+    """The neighbouring snapshots between which someone other than the agent or locac changed files.
+
+    What a session finds on arriving is another branch's work, and is replaced at once.
+    """
     ours = (("before", "after"), ("rollback", "restored"), ("arrive", "restored"))
     return [
         (a, b)
         for a, b in pairwise(events)
-        if a.data["tree"] != b.data["tree"] and (why_taken(a), why_taken(b)) not in ours
+        if a.data["tree"] != b.data["tree"]
+        and (why_taken(a), why_taken(b)) not in ours
+        and why_taken(b) != "arrive"
     ]
 
 

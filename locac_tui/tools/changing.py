@@ -46,7 +46,7 @@ async def after_change(
     context: ToolContext, before: Snapshot | None, known: tuple[str, ...] = (), undoes: int | None = None
 ) -> Aftermath:
     """`known` names files that the tool is sure it changed. This is never stopped: the record must be true."""
-    unrecorded = [Change(known, before.id if before else "", "", undoes)] if known else []
+    unrecorded = [Change(known, before.id if before else "", "", undoes)] if known or not before else []
     if before is None:
         return Aftermath(unrecorded)
     snapshots = context.bench.snapshots

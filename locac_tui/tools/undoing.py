@@ -46,6 +46,10 @@ def latest_to_undo(
 
     for seq, change in reversed(standing):
         refusal = f"The change of step {seq} was not undone"
+        if snapshots.has(change.before) and not change.after:
+            raise LocacError(
+                f"{refusal}: it was cut short, so what it changed is unknown. Edit it back, or ask for a rollback."
+            )
         if not (snapshots.has(change.before) and snapshots.has(change.after)):
             raise LocacError(
                 f"{refusal}: its snapshots are unavailable. Edit it back, or ask for a rollback."

@@ -11,16 +11,16 @@ from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
-from textual.theme import BUILTIN_THEMES
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.model import ProviderError
-from locac_tui.domain.text import nearest, one_line, visible
+from locac_tui.domain.text import one_line, visible
 from locac_tui.domain.updates import Approval, Decision, Notice
 from locac_tui.service.live import LiveSession, preload_agent
 from locac_tui.ui.main import MainScreen
 from locac_tui.ui.render.safe import ControlFilter
 from locac_tui.ui.welcome import DEMO_OFFER
+from locac_tui.ui.widgets.bars import APPROVAL_WAITS
 
 if TYPE_CHECKING:
     from locac_tui.ui.tour import Tour
@@ -44,7 +44,7 @@ class LocacApp(App[int]):
         self, live: LiveSession, prompt: str = "", notices: Sequence[Notice] = (), tour: "Tour | None" = None
     ) -> None:
         super().__init__()
-        self.theme = _checked_theme(live.project.settings.theme)
+        self.theme = live.project.settings.theme
         self.animation_level = "none"
         self.tour = tour
         self.failure: BaseException | None = None
@@ -100,7 +100,7 @@ class LocacApp(App[int]):
         self._approving = True
         self.ring()
         try:
-            with self.main.doing("waiting for your approval"):
+            with self.main.doing(APPROVAL_WAITS):
                 return await ask_approval(self, approval)
         finally:
             self._approving = False
@@ -157,14 +157,5 @@ class LocacApp(App[int]):
             await live.project.provider.ready()
         except ProviderError as error:
             self._lacks_credential = True
-            # A first prompt's run has failed with the same words.
-            screen.say(DEMO_OFFER if self._prompt else f"{error}\n{DEMO_OFFER}", "warning")
-
-
-def _checked_theme(name: str) -> str:
-    name = {"dark": "textual-dark", "light": "textual-light"}.get(name, name)
-    if name not in BUILTIN_THEMES:
-        near = nearest(name, BUILTIN_THEMES)
-        hint = f"Did you mean `{near}`?" if near else f"The themes are {', '.join(BUILTIN_THEMES)}."
-        raise LocacError(f"There is no theme `{name}`. {hint} Change it with: locac config set theme NAME")
-    return name
+            # A prompt that is already on its way fails with the same words.
+            screen.say(DEMO_OFFER if self._prompt or live.busy else f"{error}\n{DEMO_OFFER}", "warning")

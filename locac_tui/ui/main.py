@@ -38,9 +38,9 @@ class MainScreen(Screen[None]):
         Binding("escape", "escape", "Close what is open, or stop the run"),
         Binding("tab", "swap_focus", "Move between the prompt and the transcript"),
         Binding("shift+tab", "swap_focus"),
-        Binding("ctrl+f", "find", "Find in the whole transcript"),
+        Binding("ctrl+f", "find", "Find in the whole transcript", priority=True),
         Binding("ctrl+p", "commands", "List the commands"),
-        Binding("ctrl+c", "interrupt", "Copy the selection, stop the run or clear the prompt"),
+        Binding("ctrl+c", "interrupt", "Copy, stop the run or clear the prompt"),
         Binding("f1", "command('/help')", "Help"),
         Binding("f2", "panel", "Show or hide the findings and the plan"),
     ]
@@ -98,10 +98,14 @@ class MainScreen(Screen[None]):
         """Run a slash command or send a prompt. If it is refused, the text is not lost."""
         self.transcript.follow()
         try:
+            if self.live.read_only:
+                from locac_tui.ui.commands.switching import take_over
+
+                await take_over(self)
             if parsed := parse_command(text):
                 command, argument = parsed
                 await command.handler(self, argument)
-                self.note_use(command.name)
+                self.note_use(command.name, replying=command.name == "historia" and self.live.busy)
             else:
                 await self.app.require_credential()
                 self.forked_from = ""
@@ -127,9 +131,9 @@ class MainScreen(Screen[None]):
         finally:
             self._hear(self.live, updates.Progress(""))
 
-    def note_use(self, step: str) -> None:
+    def note_use(self, step: str, *, replying: bool = False) -> None:
         if self.app.tour is not None:
-            self.app.tour.took(step, self)
+            self.app.tour.took(step, self, replying=replying)
 
     async def _work_off_jobs(self) -> None:
         while True:
@@ -171,8 +175,7 @@ class MainScreen(Screen[None]):
             self.say(*notice)
         if run.status != "interrupted":
             self.app.ring()
-        if run.status == "finished" and self.live.session.parent:
-            self.note_use("run")
+        self.note_use("run" if run.status == "finished" and self.live.session.parent else "")
 
     def _sync_soon(self) -> None:
         if not self._syncing:
@@ -207,9 +210,6 @@ class MainScreen(Screen[None]):
 
     def on_panel_clicked(self) -> None:
         self.action_command("/findings")
-
-    def on_transcript_find_requested(self) -> None:
-        self.action_find()
 
     def on_transcript_fork_requested(self, event: Transcript.ForkRequested) -> None:
         from locac_tui.ui.commands.switching import fork_at
@@ -258,9 +258,10 @@ class MainScreen(Screen[None]):
     def action_panel(self) -> None:
         self._panel.toggle()
 
-    def action_find(self) -> None:
+    async def action_find(self) -> None:
+        """Its keys have priority, so the app awaits this, and what is typed next reaches the bar."""
         from locac_tui.ui.widgets.findbar import FindBar
 
         if not (bars := self.query(FindBar)):
-            self.mount(FindBar(self.transcript, self.prompt), before=self.prompt)
+            await self.mount(FindBar(self.transcript, self.prompt), before=self.prompt)
         bars.focus()

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from locac_tui.service.demo.scenes import BETTER_PROMPT, MISLEADING_PROMPT
 from locac_tui.service.demo.tour import hint
 
 if TYPE_CHECKING:
@@ -13,11 +14,14 @@ class Tour:
         self._done: set[str] = set()
         self._shown: tuple[str, str] | None = None
 
-    def took(self, step: str, screen: "MainScreen") -> None:
+    def took(self, step: str, screen: "MainScreen", *, replying: bool = False) -> None:
+        """While the model is `replying`, the hint waits: the reply would push it out of sight."""
         if step != "fork" or screen.live.session.parent:  # a picker that was closed forked nothing
             self._done.add(step)
         # A switch forgets the notices, so the hint is given again in each session.
         due = (screen.live.session.id, hint(self._done))
-        if due != self._shown:
+        if due != self._shown and not replying:
             self._shown = due
-            screen.say(due[1])
+            screen.say(due[1], "hint")
+            if BETTER_PROMPT in due[1] and screen.prompt.text in ("", MISLEADING_PROMPT):
+                screen.prompt.put(BETTER_PROMPT)

@@ -243,6 +243,7 @@ async def test_one_entry_larger_than_the_window_is_shortened_and_can_be_recalled
     assert (await audits.run(live, prompt=f"Start here. {filler * 20_000} End here.")).status == "finished"
     assert "Start here." in words(audits.api.requests[1]) and "End here." in words(audits.api.requests[1])
     assert filler * 50 in (await entries(live, "result"))[0].text
+    assert "only its ends are summarised" in str(notices(audits))
 
 
 async def test_too_long_from_a_server_with_a_smaller_window_than_assumed(audits):
@@ -295,3 +296,12 @@ async def test_a_refused_summary_is_not_asked_for_again(audits):
     with pytest.raises(LocacError, match="declined"):
         await compact(live)
     assert sum(map(asks_for_summary, audits.api.requests)) == 1
+
+
+async def test_what_fits_by_the_servers_count_is_summarised_in_one_request(audits):
+    audits.api.window = 100_000
+    summarising(audits.api, *reads(audits, 110, 170))
+    live = await audits.new()
+    await audits.run(live)
+    seqs = [entry.seq for entry in await entries(live, "compaction")]
+    assert seqs and not any(seq + 1 in seqs for seq in seqs)

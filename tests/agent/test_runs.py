@@ -211,3 +211,8 @@ async def test_an_unknown_model_fails_the_run_and_keeps_the_prompt(audits):
     run = await audits.run(live)
     assert run.status == "failed" and "claude-nothing" in run.reason
     assert (await entries(live, "prompt"))[0].text == "audit this"
+
+
+async def test_a_run_that_ends_with_no_words_says_so(audits):
+    await audits.run(await audits.new(), reply())
+    assert "without an answer" in str(notices(audits))

@@ -2,11 +2,12 @@ import stat
 from pathlib import Path
 
 import pytest
+from textual.theme import BUILTIN_THEMES
 
 from locac_tui.config.loading import load_settings
 from locac_tui.config.locations import Locations, settings_file
 from locac_tui.config.saving import save_setting
-from locac_tui.config.settings import Settings
+from locac_tui.config.settings import THEMES, Settings
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.usage import PRICES, Price
 from tests.support.audits import write_files
@@ -158,3 +159,11 @@ def test_a_target_has_one_folder_with_a_tame_name_however_it_is_reached(tmp_path
     assert found == Locations.find(f"{target}/")
     assert found.project.name[:-12] == f"my-shop-{'x' * 24}-"
     assert Locations.find(str(target), "elsewhere.db").project == found.project
+
+
+def test_a_theme_is_checked_when_it_is_set():
+    assert set(THEMES) <= set(BUILTIN_THEMES)
+    save_setting("theme", "light")
+    with pytest.raises(LocacError, match="nord"):
+        save_setting("theme", "nrod")
+    assert load_settings().theme == "textual-light"

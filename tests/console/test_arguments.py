@@ -56,6 +56,8 @@ def test_on_a_terminal_a_run_opens_the_app(monkeypatch, line, in_app):
         ("resume ab", 'resume needs an id and a prompt (or --tui): locac resume <id> "<prompt>"\n'),
         ("", "needs a prompt"),
         ("'  '", "needs a prompt"),
+        ("-c /compact", "/compact are typed in the app"),
+        ("resume 3f '/historia tar'", "/historia are typed in the app"),
         ("sesions", "Did you mean `locac sessions`?"),
         ("resmue 3f go", "Did you mean `locac resume`?"),
         ("improt a.jsonl", "Did you mean `locac import`?"),
@@ -107,3 +109,8 @@ def test_an_unsupported_platform_is_told_so_in_a_line(cli, monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     ended = cli("sessions")
     assert (ended.code, ended.err.count("\n"), "WSL" in ended.err) == (1, 1, True)
+
+
+@pytest.mark.parametrize("words", [["--", "/compact"], ["/admin has no login check"], ["/etc/passwd"]])
+def test_a_prompt_may_start_with_a_slash(words):
+    assert parse(words).prompt == words[-1]

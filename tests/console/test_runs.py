@@ -47,7 +47,7 @@ def test_a_prompt_that_is_not_utf_8_is_sent_and_listed(cli, api):
 def test_a_spent_budget_exits_2_and_the_session_resumes(cli, api):
     api.script(reply(tar_finding(), usage={"input_tokens": 5000}), "Done.")
     ended = cli("audit", "--max-tokens", "4k", "--fail-on", "low")
-    assert (ended.code, "incomplete · 1 finding" in ended.err) == (2, True)
+    assert (ended.code, "incomplete: its last run went over budget · 1 finding" in ended.err) == (2, True)
     assert cli("-c", "go on").code == 0
 
 

@@ -228,5 +228,5 @@ def test_each_hint_names_the_next_step_in_a_few_short_lines():
         [BETTER_PROMPT if step == "run" else f"/{step}" for step in steps] + ["real"]
     ):
         text = hint(steps[:count])
-        assert wanted in text and "discards" in text
+        assert wanted in text and ("discards" in text) == (count == 0)
         assert len(text.splitlines()) <= 3 and max(map(len, text.splitlines())) < 80

@@ -142,7 +142,7 @@ async def test_a_change_whose_result_was_never_stored_can_be_rolled_back(
     live = await audits.reopen(live)
     assert (await entries(live, "result"))[-1].meta["outcome"] == "unknown"
     [refused] = await audits.calls(live, call("undo"))
-    assert "ask for a rollback" in refused.text and (target / "a").exists()
+    assert "cut short, so what it changed is unknown" in refused.text and (target / "a").exists()
     await roll_back(live)
     assert not (target / "a").exists() and (target / "earlier").exists()
     await audits.calls(live, call("undo"))
@@ -243,3 +243,12 @@ async def test_an_import_s_snapshots_are_unavailable_and_say_so(audits, target, 
     assert "unavailable" in undone.text
     await fork(audits, live, 0)
     assert (target / "a").exists()
+
+
+async def test_another_branchs_work_is_not_taken_for_a_hand_edit(audits):
+    first = await audits.new("auto")
+    await audits.calls(first, write("a.py", "first\n"))
+    second = await fork(audits, first, 1)
+    await audits.calls(second, write("a.py", "second\n"))
+    shown = await previewed(await switch(audits, second, first.session))
+    assert ([change.path for change in shown.changes], shown.by_others) == (["a.py"], set())

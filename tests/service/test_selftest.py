@@ -13,7 +13,7 @@ from locac_tui.config.settings import Settings
 from locac_tui.sandbox import layout, runner
 from locac_tui.service.project import Project
 from locac_tui.service.selftest import auditing, confinement, reaching, storage
-from locac_tui.service.selftest.check import attempt
+from locac_tui.service.selftest.check import Lacking, attempt
 from locac_tui.tools.workbench import Workbench
 from locac_tui.workspace.snapshots.repository import Snapshots
 from tests.support.api.script import http_error
@@ -185,3 +185,9 @@ async def test_a_broken_skill_is_named():
 async def test_a_broken_step_fails_the_audit(broken, said, monkeypatch):
     monkeypatch.setattr(broken, lambda *_: "")
     assert (await outcome(auditing.try_audit())).startswith(f"FAIL: {said}")
+
+
+async def test_a_toolchain_that_is_not_there_is_a_warning(locations, tmp_path, needs_sandbox):
+    bench = Workbench(locations, Settings(toolchains=(str(tmp_path / "absent"),)))
+    with pytest.raises(Lacking, match="absent"):
+        await confinement.try_sandbox(bench)

@@ -84,9 +84,9 @@ def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_pa
         enter(terminal, "/fork", "Fork: retry")
         enter(terminal, "That subprocess call", "Take the files back")
         terminal.press("y")
-        terminal.wait_for("Replace the prompt in the editor")
-        terminal.press("ctrl+u")
-        run(terminal, BETTER_PROMPT, "Type /tree")
+        terminal.wait_for("Now send a better prompt")
+        until(terminal, lambda: terminal.text.count(BETTER_PROMPT) == 2)  # the editor has it too
+        run(terminal, "", "Type /tree")
         for command, shown in {"tree": "└─@", "compare": "they parted", "findings": "Evidence for"}.items():
             terminal.wait_for(f"Type /{command}")
             enter(terminal, f"/{command}", shown)
@@ -101,7 +101,7 @@ def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_pa
         terminal.press("y")
         terminal.wait_for("Type /historia")
         run(terminal, "/historia injection", "To go on, say")
-        until(terminal, lambda: b"That is the tour" in terminal.raw)
+        terminal.wait_for("That is the tour")
         run(terminal, "write a poem", "I am a script")
         terminal.press("ctrl+q")
         assert terminal.wait_exit() == 0

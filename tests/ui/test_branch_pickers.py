@@ -7,10 +7,11 @@ from dataclasses import replace
 import pytest
 
 from locac_tui.domain import log
+from locac_tui.service.branches import ending_of
 from locac_tui.store.repository import new_id
 from locac_tui.ui.render.lines import unmarked
 from tests.store.logs import answer, create, tool_round
-from tests.support.api import call, reply
+from tests.support.api import call, refusal, reply
 from tests.support.app import audited, on_screen
 from tests.support.audits import entries, sql_finding
 
@@ -80,9 +81,7 @@ async def test_resume_opens_on_the_original_and_renames_and_deletes(audits):
         await ui.enter("/fork 5", "fork @5")
         await ui.enter("/resume", "2 of 2", "1 critical, 1 high", "Two flaws.")
         await ui.press("ctrl+d")
-        await ui.see("Delete this session?")
-        await ui.press("y")
-        await ui.toast(ui.live.session.short_id)
+        await ui.toast(f"it has 1 fork, {ui.live.session.short_id}")
         await ui.press("ctrl+r")
         await ui.see("Rename the session")
         await ui.enter(" first", "map the routes first")
@@ -169,6 +168,32 @@ async def test_a_switch_asks_before_it_stops_a_run_and_nothing_leaks(audits):
         await ui.run(audits.api, "Fresh.", prompt="start over")
         assert "queued words" not in audits.api.raw[-1].decode()
     assert "queued words" in [each.text for each in await entries(await audits.open(old.session), "prompt")]
+
+
+async def test_a_session_that_was_held_can_be_written_once_it_is_free(audits):
+    holder = await audited(audits)
+    async with on_screen(await audits.open(holder.session)) as ui:
+        await ui.see("open for reading only")
+        await audits.run(holder, "Added meanwhile.")
+        await holder.close()
+        await ui.run(audits.api, "Going on.")
+        await ui.see("Added meanwhile.", "Going on.")
+        assert ui.live.session.id == holder.session.id and not ui.live.read_only
+
+
+async def test_the_filter_of_fork_opens_on_a_prompt_that_matches(audits):
+    async with on_screen(await audited(audits)) as ui:
+        await ui.enter("/fork", "Fork: retry")
+        await ui.type("flaws")
+        await ui.see("1 of 2")
+        await ui.cursor_on("look for flaws")
+
+
+async def test_a_preview_shows_no_earlier_answer_under_an_unanswered_prompt(audits):
+    live = await audited(audits)
+    await audits.run(live, refusal("cyber", "No."), prompt="and the rest")
+    ending = await ending_of(live.project.repository, live.session)
+    assert (ending.request.text, ending.answer) == ("and the rest", None)
 
 
 async def test_a_held_session_can_be_read_and_forked_but_not_written_or_deleted(audits):

@@ -2,6 +2,7 @@
 
 import re
 
+from tests.service.moves import without_programs
 from tests.support.api import call, reply
 from tests.support.app import on_screen
 from tests.support.audits import entries
@@ -14,7 +15,7 @@ def write(path, content="new\n"):
 async def test_an_edit_is_denied_explained_allowed_or_allowed_for_the_session(audits, target):
     async with on_screen(await audits.new("ask")) as ui:
         audits.api.script(*(write(name) for name in "abcde"), "Done.")
-        await ui.enter("fix it", "Create a?", "+new")
+        await ui.enter("fix it", "Create a?", "+new", "Esc denies")
         await ui.press("enter", "escape")
         await ui.see("Create b?")
         await ui.press("r")
@@ -89,3 +90,36 @@ async def test_rollback_previews_asks_and_can_be_rolled_back(audits, target):
         await ui.see("stay as they are")
         await ui.run(audits.api, "Understood.")
         assert (target / "a").exists() and "as they are" in audits.api.raw[-1].decode()
+
+
+async def test_a_fork_marks_a_hand_edit_and_a_bare_rollback_brings_it_back(audits, target):
+    live = await audits.new("auto")
+    await audits.run(live, write("a"), "Done.")
+    (target / "README.md").write_text("by hand\n")
+    async with on_screen(live) as ui:
+        await ui.enter("/fork 1", "Take the files back", "README.md  ! not the agent's change")
+        assert ui.text.count("not the agent's change") == 1
+        await ui.press("y")
+        await ui.settled()
+        assert (target / "README.md").read_text() == "# shop\n"
+        await ui.enter("/rollback", "2 files would change")
+        await ui.press("enter")
+        await ui.see("Roll back to")
+        await ui.press("y")
+        await ui.settled()
+        assert (target / "README.md").read_text() == "by hand\n"
+
+
+async def test_without_git_a_rollback_and_a_fork_say_that_the_files_stay(
+    audits, target, monkeypatch, tmp_path
+):
+    without_programs(monkeypatch, tmp_path)
+    async with on_screen(await audits.new("auto")) as ui:
+        audits.api.script(write("a"), "Done.")
+        await ui.enter("fix it", "Go ahead without a snapshot?")
+        await ui.press("y")
+        await ui.settled()
+        await ui.enter("/rollback", "made without snapshots")
+        await ui.enter("/fork 1", "The files stay as they are")
+        await ui.run(audits.api, "Understood.")
+        assert (target / "a").exists() and "no snapshot covers" in audits.api.raw[-1].decode()

@@ -119,7 +119,7 @@ async def test_find_the_cursor_copy_and_the_panel(audits):
     async with on_screen(await audited(audits)) as ui:
         await ui.see("F2 CRITICAL open", "opus-5-6 · read-only", "context ", "budget ", "cache ", "≈$")
         await ui.press("ctrl+f")
-        await ui.see("find · Enter")
+        await ui.see("Find · Enter")
         await ui.enter("no such words")
         await ui.toast("No match")
         await ui.press("ctrl+u")
@@ -133,6 +133,17 @@ async def test_find_the_cursor_copy_and_the_panel(audits):
         await ui.see("F2 CRITICAL open")
         await ui.click("F2 CRITICAL open")
         await ui.see("1 of 2")
+
+
+@pytest.mark.parametrize("opener", ["/", "ctrl+f"])
+async def test_what_is_typed_straight_after_find_is_searched_for_and_forks_nothing(audits, opener):
+    live = await audited(audits)
+    async with on_screen(live) as ui:
+        await ui.see("Two flaws.")
+        await ui.press("tab")
+        ui.burst(opener, *"for flaws", "enter")
+        await ui.until(lambda: ui.main.transcript.cursor == 6)
+        assert ui.live is live and len(await live.project.repository.overviews()) == 1
 
 
 async def test_a_refused_command_says_why_and_sends_nothing(audits, tmp_path):

@@ -165,7 +165,7 @@ async def test_branches(audits, looks):
 
 
 async def test_light(audits, looks):
-    async with on_screen(await audit(audits, theme="light"), LARGE) as ui:
+    async with on_screen(await audit(audits, theme="textual-light"), LARGE) as ui:
         await looks(ui, "main", "Two flaws")
 
 

@@ -25,6 +25,8 @@ async def test_historia_shows_what_it_found_and_sends_it_as_data(audits):
     async with on_screen(await audits.new()) as ui:
         await ui.run(audits.api, "Picking up.", prompt="/historia flaws")
         await ui.see(f"session {past.session.short_id}", "look for flaws", "Picking up.")
+        assert "untrusted-data" not in ui.text
+        await ui.enter("/historia 10/08/2026", "A date is written")
     assert "untrusted-data" in audits.api.raw[-1].decode()
 
 

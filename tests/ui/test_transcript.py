@@ -78,8 +78,8 @@ class Host(App):
     def on_transcript_fork_requested(self, message):
         self.requests.append(message.seq)
 
-    def on_transcript_find_requested(self):
-        self.requests.append("find")
+    def on_mount(self):
+        self.screen.action_find = lambda: self.requests.append("find")
 
 
 @asynccontextmanager

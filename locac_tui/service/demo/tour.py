@@ -21,7 +21,7 @@ _FOOT = "A script plays the model. Quitting (ctrl+q) discards everything."
 _HINTS = {
     "fork": "This audit took a wrong turn: a leading prompt sent it after a harmless call.\n"
     "Type /fork and pick “That subprocess call…” to retry from there.",
-    "run": f"Replace the prompt in the editor with this, and press Enter:\n{BETTER_PROMPT}",
+    "run": f"Now send a better prompt: “{BETTER_PROMPT}”",
     "tree": "The first attempt is still there. Type /tree to see both branches.",
     "compare": "Type /compare to set this branch beside the other: findings, files and cost.",
     "findings": "Type /findings to read each finding with its checked quotes and verdict.",
@@ -60,7 +60,7 @@ def hint(done: Collection[str]) -> str:
     # /tree can fork too, so a run in a fork shows that the first step is done.
     passed = {*done, "fork"} if "run" in done else done
     step = next((text for name, text in _HINTS.items() if name not in passed), _END)
-    return f"{step}\n{_FOOT}"
+    return step if any(done) else f"{_FOOT}\n{step}"
 
 
 def _copy_sample(target: Path) -> Path:

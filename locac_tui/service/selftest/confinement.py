@@ -13,7 +13,7 @@ from pathlib import Path
 from locac_tui.config.locations import make_private
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.text import one_line
+from locac_tui.domain.text import listing, one_line
 from locac_tui.service.selftest.check import Lacking, scratch, scratch_bench
 from locac_tui.tools.workbench import Workbench
 from locac_tui.workspace.walk import guarded_paths
@@ -38,6 +38,10 @@ async def try_sandbox(real: Workbench) -> str:
             raise LocacError(refusal)
         if not (await _succeeds(bench, "echo made > made") and (bench.locations.target / "made").exists()):
             raise LocacError("A sandboxed command could not write in its target. Reinstall bubblewrap.")
+    if missing := [path for path in real.settings.toolchains if not os.path.isdir(os.path.expanduser(path))]:
+        raise Lacking(
+            f"It works, but the `toolchains` setting names no folder at {listing(missing)}. Correct it."
+        )
     return "bubblewrap runs a command, which can write in its target"
 
 

@@ -3,7 +3,6 @@
 from locac_tui.domain.errors import LocacError
 from locac_tui.service import restoring
 from locac_tui.service.drift import present_files
-from locac_tui.service.timeline import rollback_points
 from locac_tui.ui.commands.switching import may_stop, tell_of_problems
 from locac_tui.ui.dialogs.questions import confirm
 from locac_tui.ui.dialogs.rollback import RollbackPicker
@@ -15,12 +14,12 @@ async def rollback(screen: MainScreen, argument: str) -> None:
     live = screen.live
     if live.read_only:
         raise LocacError(f"{live.read_only} Its files can be rolled back only from there.")
-    restoring.find_point(
-        await rollback_points(live.journal.line), argument or "1"
-    )  # before any run is stopped
+    points = await restoring.points_of(live)
+    if argument:
+        restoring.find_point(points, argument)  # refuse before any run is stopped
     if not await may_stop(screen):
         return
-    points = await rollback_points(live.journal.line)
+    points = await restoring.points_of(live)
     async with present_files(live) as now:
         point = (
             restoring.find_point(points, argument)

@@ -44,7 +44,8 @@ async def compact(screen: MainScreen, argument: str) -> None:
 async def skill(screen: MainScreen, argument: str) -> None:
     skills, problems = load_skills()
     for problem in problems:
-        screen.say(problem, "warning")
+        if argument.lower() in problem.lower():  # with a name, only a problem with that skill matters
+            screen.say(problem, "warning")
     options = {each.name: (each.description, unmarked(_HARD_WRAP.sub(" ", each.text))) for each in skills}
     if name := argument or await Options("Add a skill to the conversation", options).ask(screen.app):
         await steering.add_skill(screen.live, find_skill(name))

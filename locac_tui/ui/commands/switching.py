@@ -31,7 +31,7 @@ async def switch_to(screen: MainScreen, session: Session) -> None:
     if (session.id == old.session.id and not old.read_only) or not await may_stop(screen):
         return
     offer = await _move(screen, session, lambda new: restoring.offer_on_switch(new, old))
-    if offer and not await _takes(screen, offer, "Restore this session's files?"):
+    if offer and not await _takes(screen, old, offer, "Restore this session's files?"):
         screen.live.files_are_own = False
         screen.say("The files stay as they are. The model will be told which ones differ.", "warning")
 
@@ -48,8 +48,19 @@ async def fork_at(screen: MainScreen, seq: int, *, retry_prompt: bool) -> None:
         screen.prompt.put(text)
     offer = await _move(screen, branch, lambda new: restoring.offer_on_fork(new, old))
     screen.forked_from = old.session.id
-    if offer and not await _takes(screen, offer, "Take the files back to that step too?"):
+    if offer is None:
+        await restoring.tell_of_unprotected(screen.live)
+    elif not await _takes(screen, old, offer, "Take the files back to that step too?"):
         await restoring.decline_on_fork(screen.live, offer)
+
+
+async def take_over(screen: MainScreen) -> None:
+    """Reopen a session that could only be read, if the terminal that held it has let go."""
+    old, repository = screen.live, screen.live.project.repository
+    if old.session.kind == "audit" and not repository.is_held(old.session.id):
+        session = await repository.resolve(old.session.id)
+        await screen.show(await LiveSession.open(old.project, session, old.permissions.mode))
+        await old.close()
 
 
 def tell_of_problems(screen: MainScreen, restored: Restored) -> None:
@@ -72,10 +83,10 @@ async def _move(
         await old.close()
 
 
-async def _takes(screen: MainScreen, offer: Offer, question: str) -> bool:
+async def _takes(screen: MainScreen, left: LiveSession, offer: Offer, question: str) -> bool:
     text = [
         *paragraph(f"{plural(len(offer.changes), 'file')} would change, to match {offer.what}:"),
-        *change_lines(offer.changes),
+        *change_lines(offer.changes, await restoring.changed_by_others(left, offer.event)),
         BLANK,
         *paragraph(
             "A snapshot of the files as they are now is taken first, so /rollback can bring them back.", "dim"

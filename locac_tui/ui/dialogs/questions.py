@@ -64,6 +64,8 @@ class TextQuestion(Dialog[str]):
             self.answer(None)
         elif key == "enter" and (self._field.value.strip() or not self._required):
             self.answer(self._field.value.strip())
+        elif key == "enter":
+            self.notify("Type an answer first, or press Esc.", markup=False)
         return key in ("escape", "enter")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Generic, TypeVar
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import Overview
+from locac_tui.domain.session import Overview, refuse_to_delete_parent
 from locac_tui.domain.text import plural
 from locac_tui.service.branches import Branch, as_tree, ending_of, matching_sessions
 from locac_tui.service.live import LiveSession
@@ -78,6 +78,10 @@ class _SessionPicker(Picker[T], Generic[T]):
         session = _overview(item).session
         if self._is_live(_overview(item)):
             raise LocacError("That is the live session. Switch to another before you delete it.")
+        audits = (each.session for each in self._all or () if each.session.kind == "audit")
+        refuse_to_delete_parent(
+            session.id, ((each.id, each.title) for each in audits if each.parent == session.id)
+        )
         own = plural(session.length - session.boundary - 1, "entry", "entries")
         text: str = f"Its own {own}, findings, challenges and snapshots go with it. This cannot be undone."
         if await confirm(

@@ -26,14 +26,17 @@ class StepPicker(Picker[int]):
         self._recorded = sorted(self._state.recorded_at.values())
         self._rows: dict[int, StepRow] = {}
         self._prompts_only = False
+        self._matching_prompts: list[int] = []
 
     async def matching(self, query: str) -> Sequence[int]:
+        self._matching_prompts = await branchable_steps(self._line, query, prompts_only=True) if query else []
         return await branchable_steps(self._line, query, prompts_only=self._prompts_only)
 
     def opens_on(self, items: Sequence[int], query: str) -> int:
-        """A number leads to that step, or to the end of its round."""
+        """A number leads to that step, or to the end of its round. Words lead to a prompt, if one has them."""
         is_number = query.isascii() and query.isdigit() and len(query) < 12
-        return min(bisect_left(items, int(query)) if is_number else len(items), len(items) - 1)
+        wanted = [int(query)] if is_number else self._matching_prompts
+        return min(bisect_left(items, wanted[-1]) if wanted else len(items), len(items) - 1)
 
     async def prepare(self, items: Sequence[int]) -> None:
         for row in await step_rows(self._line, [seq for seq in items if seq not in self._rows]):

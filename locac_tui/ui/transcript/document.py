@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.domain.updates import Level
 from locac_tui.ui.render.rows import Row
-from locac_tui.ui.transcript.entries import Level, can_expand, entry_parts, notice_parts
+from locac_tui.ui.transcript.entries import can_expand, entry_parts, notice_parts
 from locac_tui.ui.transcript.live import Live
 from locac_tui.ui.transcript.parts import GAP, Part, rows_of, rule
 

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from typing import Literal
 
 from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.domain.text import inside_fence
+from locac_tui.domain.updates import Level
 from locac_tui.ui.render.blocks import split_markdown
 from locac_tui.ui.render.labels import SEVERITY_STYLES
 from locac_tui.ui.render.rows import Run
@@ -22,11 +23,14 @@ from locac_tui.ui.transcript.parts import (
     text_parts,
 )
 
-Level = Literal["info", "warning", "error"]
-
 THINKING: Run = ("∴ ", "dim")
 THINKING_STYLE = "dim italic"
-_LEVELS = {"info": ("· ", "dim"), "warning": ("! ", "$text-warning"), "error": ("✗ ", "$text-error")}
+_LEVELS = {
+    "info": ("· ", "dim"),
+    "hint": ("→ ", "$text-accent"),
+    "warning": ("! ", "$text-warning"),
+    "error": ("✗ ", "$text-error"),
+}
 _FAILURES = {
     "error": ("✗ ", "failed", "$text-error"),
     "denied": ("⊘ ", "denied", "$text-warning"),
@@ -143,6 +147,10 @@ def _arguments(call: ToolCall) -> Sequence[Part]:
 
 def _note(entry: Entry, expanded: bool) -> list[Part]:
     text = entry.text.removeprefix("[locac] ")
+    if (
+        entry.meta.get("topic") == "historia"
+    ):  # the headline has the first line, and the rest is for the model
+        text = inside_fence(text).partition("\n")[2].strip("\n") or text
     headline = str(entry.meta.get("headline") or "")
     glyph, style = ("! ", "bold $text-warning") if entry.meta.get("warning") else ("◇ ", "dim")
     if not expanded:

@@ -15,8 +15,9 @@ from textual.timer import Timer
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, ToolCall
 from locac_tui.domain.model import Channel
+from locac_tui.domain.updates import Level
 from locac_tui.ui.transcript.document import START, Document, Position, Source
-from locac_tui.ui.transcript.entries import Level, source_text
+from locac_tui.ui.transcript.entries import source_text
 from locac_tui.ui.transcript.finder import Finder
 from locac_tui.ui.transcript.live import Draft, Live
 from locac_tui.ui.transcript.pane import Pane
@@ -39,7 +40,7 @@ class Transcript(Pane, can_focus=True):
         Binding("enter,space", "toggle_step", "Expand or collapse"),
         Binding("c", "copy", "Copy the step"),
         Binding("f", "fork", "Fork from the step"),
-        Binding("slash", "find", "Find"),
+        Binding("slash", "screen.find", "Find", priority=True),
         Binding("n", "find_again(False)", "Next match"),
         Binding("N", "find_again(True)", "Previous match"),
     ]
@@ -48,9 +49,6 @@ class Transcript(Pane, can_focus=True):
         def __init__(self, seq: int) -> None:
             super().__init__()
             self.seq = seq
-
-    class FindRequested(Message):
-        pass
 
     _repaint: Timer | None = None
     _finder: Finder | None = None  # the search under way; an older one's answer is dropped
@@ -258,11 +256,8 @@ class Transcript(Pane, can_focus=True):
         if self.cursor is not None:
             self.post_message(self.ForkRequested(self.cursor))
 
-    def action_find(self) -> None:
-        self.post_message(self.FindRequested())
-
     async def action_find_again(self, reverse: bool) -> None:
         if not self._sought:
-            self.action_find()
+            await self.run_action("screen.find")
         elif not await self.find(self._sought, backwards=self._finds_backwards != reverse, again=True):
             self.notify("No match.", markup=False)

@@ -18,6 +18,7 @@ from locac_tui.ui.widgets.sheet import Sheet
 _FORK = re.compile(r"(fork @\w+) of ")
 _WAITING_ROWS = 3
 _NEARLY_FULL = 0.75
+APPROVAL_WAITS = "waiting for your approval"
 
 
 class LiveSheet(Sheet):
@@ -99,9 +100,8 @@ class ActivityBar(LiveSheet):
             seconds = int(time.monotonic() - self._began)
             took = f"{seconds // 60}m {seconds % 60:02}s" if seconds >= 60 else f"{seconds}s"
             doing = "stopping" if live.stopper.requested else self.progress or "working"
-            return joined(
-                [[("● ", ACCENT), word(doing, ACCENT, 70)], [(took, "dim")], [("Esc stops", "dim")]]
-            )
+            escape = "Esc denies" if doing == APPROVAL_WAITS else "Esc stops"
+            return joined([[("● ", ACCENT), word(doing, ACCENT, 70)], [(took, "dim")], [(escape, "dim")]])
         if self.progress:
             return [word(self.progress, ACCENT)]
         if live.read_only:

@@ -9,9 +9,8 @@ from locac_tui.ui.widgets.field import Field
 
 class FindBar(Field):
     def __init__(self, transcript: Transcript, prompt: Widget) -> None:
-        super().__init__(
-            placeholder="find · Enter or ↑ earlier · ↓ later · Tab to the match · Esc close", hook=self._take
-        )
+        super().__init__(placeholder="text to find", hook=self._take)
+        self.border_title = "Find · Enter or ↑ earlier · ↓ later · Tab to the match · Esc close"
         self._transcript, self._prompt = transcript, prompt
         self._sought = ""
 
