@@ -167,7 +167,13 @@ def _leads(report: Report) -> str:
 
 def _lead_row(lead: Lead, report: Report) -> list[str]:
     verdict = report.lead_verdicts.get(lead.label)
-    place = code(lead.path + (f":{lead.start_line}" if lead.start_line else "")) if lead.path else "none"
+    number = report.lead_lines.get(lead.label, lead.start_line)
+    place = (
+        code(lead.path + (f":{number or lead.start_line}" if lead.start_line else ""))
+        if lead.path
+        else "none"
+    )
+    place += " (that line is gone)" if lead.start_line and not number else ""
     return [
         line(lead.label),
         lead.severity,

@@ -1,7 +1,7 @@
 """All that a report is written from, and the words that its two formats share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from locac_tui.audit.citations import Located
 from locac_tui.audit.coverage import Coverage
@@ -40,6 +40,7 @@ class Report:
     changed_files: list[str]  # by the agent
     scripted: bool
     generated_at: str
+    lead_lines: Mapping[str, int] = field(default_factory=dict)  # as of today, by label; 0 if it is gone
     lost_steps: Sequence[int] = ()  # damaged or absent in an imported file
 
     @property

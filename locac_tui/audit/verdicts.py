@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from locac_tui.audit.anchors import line_today
+from locac_tui.audit.anchors import lines_today
 from locac_tui.audit.citations import MAX_LINES, cite, locate, same_flaw
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Lead, Verdict
@@ -63,7 +63,7 @@ def own_citation(target: Target, subject: Finding | Lead) -> Citation | None:
     """The claim's own lines as they stand today; None for a lead that names no line of the target."""
     if isinstance(subject, Finding):
         return locate(target, subject.citation).citation
-    if not (subject.located and subject.start_line and (first := line_today(target, subject))):
+    if not (subject.located and (first := lines_today(target, [subject])[subject.label])):
         return None
     more = min(max(subject.end_line - subject.start_line, 0), MAX_LINES - 1)
     return cite(target, subject.path, first, first + more)

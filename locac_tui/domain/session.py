@@ -47,7 +47,6 @@ class Run:
     status: RunStatus
     reason: str = ""
     started_at: str = ""
-    end_seq: int = START
     commit: str = ""  # checked out when it began
 
 
@@ -91,14 +90,12 @@ def runs_of(events: Iterable[Event], *, held: bool) -> list[Run]:
     ended = True
     for event in events:
         if event.kind == "run_start":
-            runs.append(
-                Run("interrupted", CUT_SHORT, event.created_at, event.seq, event.data.get("commit", ""))
-            )
+            runs.append(Run("interrupted", CUT_SHORT, event.created_at, event.data.get("commit", "")))
             ended = False
         elif event.kind == "run_end":
             begun = Run("running", started_at=event.created_at) if ended else runs.pop()
             status, reason = event.data["status"], event.data.get("reason", "")
-            runs.append(replace(begun, status=status, reason=reason, end_seq=event.seq))
+            runs.append(replace(begun, status=status, reason=reason))
             ended = True
     if held and not ended:
         runs[-1] = replace(runs[-1], status="running", reason="")

@@ -11,14 +11,16 @@ def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:
     """The latest verdict, except that the auditor's own outranks every other."""
     standing = None
     for verdict in verdicts:
-        if standing is None or _is_own(verdict) or not _is_own(standing):
+        if standing is None or not _outranks(standing, verdict):
             standing = verdict
     return standing
 
 
-def _is_own(verdict: Verdict) -> bool:
-    # A file can claim any author, so an imported verdict has no rank.
-    return verdict.author == "auditor" and not verdict.imported
+def _outranks(earlier: Verdict, later: Verdict) -> bool:
+    # A file can claim any author, so an imported verdict has its rank only among imported ones.
+    if earlier.imported != later.imported:
+        return earlier.author == "auditor" and later.imported
+    return earlier.author == "auditor" and later.author != "auditor"
 
 
 def label_number(label: str) -> int:

@@ -125,6 +125,11 @@ class _Log:
     async def finish(self) -> None:
         rest, closing = self.reader.finish()
         await self._add(rest)
+        if self.reader.torn and self.merger.added:  # what is lost may be a finding, so this is no whole audit
+            reason = "the imported file ends in a damaged line, so later steps may be missing"
+            await self.merger.add(
+                Event("run_end", {"status": "interrupted", "reason": reason}, self.length - 1)
+            )
         await self.merger.finish(closing, self.reader.inbox)
 
     async def _add(self, items: list[Entry | Event]) -> None:

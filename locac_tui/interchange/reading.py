@@ -16,6 +16,7 @@ MAX_INBOX = 1_000
 class Reader:
     def __init__(self, skipped: Remarks, repaired: Remarks, *, from_sir_bone: bool = False) -> None:
         self.inbox: list[Entry] = []
+        self.torn = False  # whether the last line was no record, as in a copy that was cut off
         self._skipped, self._repaired = skipped, repaired
         self._sir_bone = sirbone.SirBone()
         self._from_sir_bone = from_sir_bone
@@ -26,6 +27,7 @@ class Reader:
 
     def read(self, line: SourceLine) -> list[Entry | Event]:
         """What this line adds to the log. A line that cannot be used is named, and skipped."""
+        self.torn = not line.record
         try:
             if not line.record:
                 raise ValueError(line.problem)

@@ -6,6 +6,7 @@ import stat
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from locac_tui.audit.anchors import lines_today
 from locac_tui.audit.commit import head_commit
 from locac_tui.audit.coverage import Coverage, measure
 from locac_tui.audit.report import Report
@@ -41,6 +42,7 @@ async def report_of(project: Project, session: Session) -> Report:
     prompts = [*await line.page(0, 1), *reversed(await line.latest("prompt", _REQUESTS, start=1))]
     inherited = await line.until(session.boundary).latest("reply")
     models = sorted({*spend, *(reply.meta.get("model", "") for reply in inherited)} - {""}) or [session.model]
+    leads = [lead for _, lead in await line.facts(Lead)]
     return Report(
         session=session,
         target_name=project.locations.target_name,
@@ -50,7 +52,8 @@ async def report_of(project: Project, session: Session) -> Report:
         plan=state.plan,
         cases=cases,
         places=await asyncio.to_thread(places_of, project.bench.target, cases),
-        leads=[lead for _, lead in await line.facts(Lead)],
+        leads=leads,
+        lead_lines=await asyncio.to_thread(lines_today, project.bench.target, leads),
         lead_verdicts={label: verdict for label, verdict in verdicts.items() if verdict and label[0] == "L"},
         coverage=await coverage_of(project, line),
         models=models,

@@ -18,6 +18,7 @@ from locac_tui.service.timeline import (
     last_files,
     outside_changes,
     rollback_points,
+    why_taken,
 )
 from locac_tui.store.line import Line
 from locac_tui.tools.changing import sendable
@@ -32,7 +33,7 @@ class Preview:
     """What a rollback would do."""
 
     changes: list[FileChange]
-    by_others: set[str]  # paths whose changes were not, or not only, the agent's
+    by_others: dict[str, bool]  # see `changed_by_others`
     unrestorable: list[tuple[str, str]]
     diffs: dict[str, str]  # for the first files
 
@@ -82,16 +83,19 @@ async def preview(live: LiveSession, point: Point, now: Snapshot) -> Preview:
     return await asyncio.to_thread(compare)
 
 
-async def changed_by_others(live: LiveSession, since: Event, *later: Event) -> set[str]:
-    """The paths that someone other than the agent changed in this session's time."""
+async def changed_by_others(live: LiveSession, since: Event, *later: Event) -> dict[str, bool]:
+    """The paths that someone other than the agent changed in this session's time, and whether that is certain.
+
+    It is not after a call that was cut short, since what that call changed was never recorded.
+    """
     snapshots = live.project.bench.snapshots
     events = [event for event in await live.journal.line.snapshots() if event.id >= since.id]
-    pairs = [(a.data["id"], b.data["id"]) for a, b in outside_changes([*events, *later])]
-    return await asyncio.to_thread(
-        lambda: {
-            each.path for pair in pairs if all(map(snapshots.has, pair)) for each in snapshots.changes(*pair)
-        }
-    )
+    found: dict[str, bool] = {}
+    for first, second in outside_changes([*events, *later]):
+        if all(map(snapshots.has, pair := (first.data["id"], second.data["id"]))):
+            for change in await asyncio.to_thread(snapshots.changes, *pair):
+                found[change.path] = found.get(change.path) or why_taken(first) != "before"
+    return found
 
 
 async def roll_back(live: LiveSession, point: Point) -> Restored:
@@ -237,7 +241,7 @@ def _note_of(live: LiveSession, restored: Restored, what: str) -> log.Entry:
     target = live.project.bench.target
     names = listing([change.path for change in restored.changed], 3)
     headline = (
-        f"Restored {plural(len(restored.changed), 'file')} ({names}) to {what}"
+        f"Restored {plural(len(restored.changed), 'file')} ({names}) to match {what}"
         if names
         else f"No file was changed by going back to {what}"
     )

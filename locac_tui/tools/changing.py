@@ -65,7 +65,7 @@ async def after_change(
     fresh = [path for path in after.skipped if path not in before.skipped and not is_cache(path)]
     if told := tellable(target, fresh):
         names = listing([f"{path} ({after.skipped[path]})" for path in told], 5)
-        warnings.append(f"New, and outside the snapshots, so no rollback removes it: {names}.")
+        warnings.append(f"Now outside the snapshots, so a rollback leaves it as it is: {names}.")
     if repositories := [path for path in fresh if after.skipped[path] == REASONS["git"]]:
         said = f"A new {listing(repositories, 5)} appeared. Inspect it before you run git there."
         context.journal.emit(Notice(said, "warning"))

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from locac_tui.service.demo.scenes import BETTER_PROMPT, MISLEADING_PROMPT
+from locac_tui.service.demo.scenes import BETTER_PROMPT, FIX_PROMPT, MISLEADING_PROMPT
 from locac_tui.service.demo.tour import hint
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ class Tour:
 
     def took(self, step: str, screen: "MainScreen", *, replying: bool = False) -> None:
         """While the model is `replying`, the hint waits: the reply would push it out of sight."""
+        if step == "run" and self._shown and FIX_PROMPT in self._shown[1]:
+            step = "fix"
         if step != "fork" or screen.live.session.parent:  # a picker that was closed forked nothing
             self._done.add(step)
         # A switch forgets the notices, so the hint is given again in each session.

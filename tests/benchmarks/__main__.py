@@ -29,14 +29,22 @@ GROUPS = {
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"default: all of {', '.join(GROUPS)}")
-    parser.add_argument("--program", default=Path(sys.executable).with_name("locac"), help="the locac to run")
     parser.add_argument(
-        "--runs", type=int, default=7, help="each figure is the median of so many (default 7)"
+        "--program", default=Path(sys.executable).with_name("locac"), help="the locac of a venv"
+    )
+    parser.add_argument(
+        "--runs", type=int, default=7, help="for the quicker figures; the slow ones take 5 (default 7)"
     )
     parser.add_argument("--keep", metavar="FOLDER", help="build the large inputs here, and use them again")
     given = parser.parse_args()
     if unknown := set(given.groups) - GROUPS.keys():
         parser.error(f"there is no group {', '.join(sorted(unknown))}")
+    if not (Path(given.program).is_file() and Path(given.program).with_name("python").is_file()):
+        parser.error("--program must be a locac with its venv's python beside it")
+    if given.runs < 5:
+        parser.error("--runs must be at least 5")
+    if given.keep and Path(given.keep).is_file():
+        parser.error("--keep must name a folder")
     print(
         f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}\n"
     )

@@ -86,3 +86,8 @@ def test_times_are_stored_in_utc_and_aged_in_a_word():
     assert stamp(datetime.fromisoformat("2026-07-31T11:41:12.004999+02:00")) == "2026-07-31T09:41:12.004Z"
     ages = [age(stamp(datetime.now(UTC) - timedelta(hours=hours))) for hours in (-1, 1.5, 50)]
     assert ages == ["just now", "1h ago", "2d ago"]
+
+
+def test_an_import_leaves_the_same_verdict_standing():
+    given = [Verdict("F1", "confirmed", "", "auditor", True), Verdict("F1", "refuted", "", "challenge", True)]
+    assert standing_verdict(given) is given[0]

@@ -54,6 +54,19 @@ async def test_damaged_lines_are_named_and_the_rest_keeps_its_seqs(here, there):
     assert (await there.load(lines)).outcome == "unchanged"
 
 
+async def test_a_file_that_is_cut_off_is_no_complete_audit_until_the_rest_arrives(here):
+    finished = {"type": "event", "kind": "run_end", "data": {"status": "finished"}}
+    first, rest = [HEADER, user("a"), {**finished, "seq": 0}], [user("b"), {**finished, "seq": 1}]
+
+    async def ending(lines):
+        return await here.repository.last_run(await here.repository.line((await here.load(lines)).session.id))
+
+    torn = await ending([*first, '{"type": "mess'])
+    assert torn.status == "interrupted" and "damaged line" in torn.reason
+    assert (await ending([*first, *rest])).status == "finished"
+    assert (await ending([*first, '{"type": "mess'])).status == "finished"
+
+
 async def test_a_message_of_a_mistyped_type_is_not_dropped_in_silence(here):
     imported = await here.load([HEADER, user("a", type="mesage"), user("b", type=" Message")])
     assert ([number for number, _ in imported.skipped], await here.texts(imported.session)) == ([2], ["b"])

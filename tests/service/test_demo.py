@@ -223,9 +223,9 @@ asyncio.run(main())
 
 
 def test_each_hint_names_the_next_step_in_a_few_short_lines():
-    steps = ["fork", "run", "tree", "compare", "findings", "rollback", "historia"]
+    steps = ["fork", "run", "tree", "compare", "findings", "fix", "rollback", "historia"]
     for count, wanted in enumerate(
-        [BETTER_PROMPT if step == "run" else f"/{step}" for step in steps] + ["real"]
+        [{"run": BETTER_PROMPT, "fix": FIX_PROMPT}.get(step, f"/{step}") for step in steps] + ["real"]
     ):
         text = hint(steps[:count])
         assert wanted in text and ("discards" in text) == (count == 0)

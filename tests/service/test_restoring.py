@@ -74,7 +74,7 @@ async def test_hand_edits_are_marked_and_come_back_when_the_rollback_is_rolled_b
     await audits.calls(live, write("b", "1"))
     edited = on_disk(write_files(target, {"README.md": "mine\n"}))
     seen = await previewed(live, "2")
-    assert seen.by_others == {"README.md", "between"}
+    assert seen.by_others == {"README.md": True, "between": True}
     assert [each.path for each in seen.changes] == ["README.md", "between", "a", "b"]
     assert "-mine" in seen.diffs["README.md"]
     await roll_back(live, "2")
@@ -143,6 +143,7 @@ async def test_a_change_whose_result_was_never_stored_can_be_rolled_back(
     assert (await entries(live, "result"))[-1].meta["outcome"] == "unknown"
     [refused] = await audits.calls(live, call("undo"))
     assert "cut short, so what it changed is unknown" in refused.text and (target / "a").exists()
+    assert not (await previewed(live)).by_others.get("a")
     await roll_back(live)
     assert not (target / "a").exists() and (target / "earlier").exists()
     await audits.calls(live, call("undo"))
@@ -251,4 +252,4 @@ async def test_another_branchs_work_is_not_taken_for_a_hand_edit(audits):
     second = await fork(audits, first, 1)
     await audits.calls(second, write("a.py", "second\n"))
     shown = await previewed(await switch(audits, second, first.session))
-    assert ([change.path for change in shown.changes], shown.by_others) == (["a.py"], set())
+    assert ([change.path for change in shown.changes], shown.by_others) == (["a.py"], {})

@@ -1,10 +1,13 @@
 import json
+import re
 import threading
 from dataclasses import replace
 
 import pytest
 
+from locac_tui.audit.markdown import markdown_report
 from locac_tui.domain.errors import LocacError
+from locac_tui.service.reporting import report_of
 from locac_tui.service.triage import FindingForm, add_leads, judge, save_finding
 from tests.service.moves import last_request
 from tests.support.api import call, reply
@@ -80,6 +83,7 @@ async def test_a_confirmed_lead_cites_its_own_code_after_that_has_moved(
     await judge(live, "L1", "confirmed", "It is real.")
     cited = live.journal.state.findings["F1"].citation
     assert (cited.start_line, cited.quote.strip()) == (11, "archive.extractall(folder)")
+    assert re.search(r"\| L1 .*`unpack.py:11`", markdown_report(await report_of(live.project, live.session)))
 
 
 async def test_a_lead_whose_line_is_gone_cannot_be_confirmed_on_other_code(audits, target, tmp_path):
@@ -89,6 +93,7 @@ async def test_a_lead_whose_line_is_gone_cannot_be_confirmed_on_other_code(audit
     (target / "unpack.py").write_text(SAMPLE["unpack.py"].replace("archive.extractall(folder)", "pass"))
     with pytest.raises(LocacError, match="no line that the target has now"):
         await judge(live, "L1", "confirmed", "It is real.")
+    assert "`unpack.py:8` (that line is gone)" in markdown_report(await report_of(live.project, live.session))
 
 
 async def test_a_scan_that_failed_does_not_pass_for_a_clean_one(audits, tmp_path):

@@ -98,6 +98,8 @@ def main(argv=None):
     parser.add_argument("--only", choices=Parsers.NAMES, help="one parser")
     parser.add_argument("--first", type=int, default=0, help="the input to start at, to repeat a fault")
     options = parser.parse_args(argv)
+    if options.seconds < 0 or options.first < 0:
+        parser.error("--seconds and --first cannot be negative")
     names, faults = [options.only] if options.only else Parsers.NAMES, []
     print(f"{'Parser':<10}{'Inputs':>9}{'Slowest':>10}{'Faults':>8}", flush=True)
     for name in names:

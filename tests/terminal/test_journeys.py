@@ -70,9 +70,9 @@ def test_each_branch_gets_its_files_back(api, locac, target, needs_sandbox):
             enter(terminal, "", "Restore this session's files?")
             terminal.press("y")
             terminal.wait_gone("Restore this session's files?")
-            enter(terminal, "/help", "Anywhere")  # commands run in order, so the restore is over
+            enter(terminal, "/help", "Main screen")  # commands run in order, so the restore is over
             assert files() == expected
-            close(terminal, "Anywhere")
+            close(terminal, "Main screen")
 
 
 def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_path, monkeypatch):
@@ -96,6 +96,7 @@ def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_pa
         since = len(terminal.raw)
         terminal.press("a")
         wait_finished(terminal, since)
+        terminal.wait_for("Type /rollback")
         enter(terminal, "/rollback", "2 files would change")
         enter(terminal, "", "Roll back to")
         terminal.press("y")

@@ -63,7 +63,7 @@ async def test_the_menu_completes_commands_and_paths(audits):
         await ui.type("/hel")
         await ui.see("List every key")
         await ui.click("List every key")
-        await ui.see("Anywhere")
+        await ui.see("Main screen")
 
 
 async def test_help_and_the_command_list_come_from_the_registry(audits):
@@ -121,7 +121,7 @@ async def test_find_the_cursor_copy_and_the_panel(audits):
         await ui.press("ctrl+f")
         await ui.see("Find · Enter")
         await ui.enter("no such words")
-        await ui.toast("No match")
+        await ui.see("No match")
         await ui.press("ctrl+u")
         await ui.enter("ONE IS")
         await ui.until(lambda: ui.main.transcript.cursor == 5)

@@ -25,9 +25,11 @@ _HINTS = {
     "tree": "The first attempt is still there. Type /tree to see both branches.",
     "compare": "Type /compare to set this branch beside the other: findings, files and cost.",
     "findings": "Type /findings to read each finding with its checked quotes and verdict.",
-    "rollback": f"Say “{FIX_PROMPT}” and approve the edits. Then /rollback takes the files back.",
+    "fix": f"Say “{FIX_PROMPT}” and approve the edits.",
+    "rollback": "Type /rollback to take the files back to before that run.",
     "historia": "Type /historia injection to search every branch and go on from what it finds.",
 }
+_IMPLIES = {"run": "fork", "rollback": "fix"}  # /tree can fork too, and there are other ways to ask for a fix
 _END = (
     "That is the tour. /challenge, /compact and /export work here too.\n"
     "For a real audit, set ANTHROPIC_API_KEY and run locac in your repository."
@@ -56,9 +58,8 @@ async def demo_project(settings: Settings, *, paced: bool = True) -> AsyncIterat
 
 
 def hint(done: Collection[str]) -> str:
-    """What to try next. `done` holds the slash commands used so far, and "run" after a run in a fork."""
-    # /tree can fork too, so a run in a fork shows that the first step is done.
-    passed = {*done, "fork"} if "run" in done else done
+    """What to try next. `done` holds the slash commands used so far, "run" after a run in a fork, and "fix"."""
+    passed = {*done, *(earlier for later, earlier in _IMPLIES.items() if later in done)}
     step = next((text for name, text in _HINTS.items() if name not in passed), _END)
     return step if any(done) else f"{_FOOT}\n{step}"
 

@@ -41,7 +41,7 @@ async def rename(screen: MainScreen, argument: str) -> None:
 async def help(screen: MainScreen, argument: str) -> None:
     sections = {
         "Commands": {command.usage: command.about for command in COMMANDS.values()},
-        "Anywhere": keys_of([*screen.BINDINGS, *screen.app.BINDINGS]),
+        "Main screen": keys_of([*screen.BINDINGS, *screen.app.BINDINGS]),
         "In the prompt": PROMPT_KEYS,
         "In the transcript": keys_of(Transcript.BINDINGS),
     }

@@ -147,6 +147,10 @@ class FindingsScreen(Picker[Item]):
         if (item := self.current) is None:
             return
         label, _, _, title, _ = self._about(item)
+        if ruling == "confirmed" and await self._citation(item) is None:
+            raise LocacError(
+                f"{label} names no line that the target has now. `a` adds a finding of your own."
+            )
         if reason := await TextQuestion(f"Why is {label} {ruling}?", [[word(title)]]).ask(self.app):
             await triage.judge(self._live, label, ruling, reason)
             await self._stay_on(label)

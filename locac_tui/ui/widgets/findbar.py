@@ -6,11 +6,13 @@ from textual.widget import Widget
 from locac_tui.ui.transcript.view import Transcript
 from locac_tui.ui.widgets.field import Field
 
+_KEYS = "Enter or ↑ earlier · ↓ later · Tab to the match · Esc close"
+
 
 class FindBar(Field):
     def __init__(self, transcript: Transcript, prompt: Widget) -> None:
         super().__init__(placeholder="text to find", hook=self._take)
-        self.border_title = "Find · Enter or ↑ earlier · ↓ later · Tab to the match · Esc close"
+        self.border_title = f"Find · {_KEYS}"
         self._transcript, self._prompt = transcript, prompt
         self._sought = ""
 
@@ -31,8 +33,8 @@ class FindBar(Field):
 
     async def _find(self, *, backwards: bool) -> None:
         again, self._sought = self.value == self._sought, self.value
-        if not await self._transcript.find(self.value, backwards=backwards, again=again) and self.value:
-            self.notify("No match.", markup=False)
+        found = await self._transcript.find(self.value, backwards=backwards, again=again)
+        self.border_title = f"{'Find' if found or not self.value else 'No match'} · {_KEYS}"
 
     def _close(self, focus: Widget) -> None:
         self.screen.set_focus(focus)
