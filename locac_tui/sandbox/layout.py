@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 HOME = "/run/home"
@@ -30,10 +31,10 @@ def mask(path: Path) -> list[str]:
 
 class Layout:
     def __init__(self, target: Path, private: Sequence[Path], toolchains: Sequence[Path]) -> None:
-        self.target = real(target)
-        self.private = [real(path) for path in private]
+        self._resolved = {"/": "/"}
+        self.target = Path(self._real(str(target.absolute())))
+        self.private = [Path(self._real(str(path.absolute()))) for path in private]
         self._given_private = private
-        self._leads_in: dict[Path, bool] = {}
         self._home = real(os.path.expanduser("~"))
         self._toolchains = [Path(os.path.abspath(path)) for path in toolchains]
         # One in the target is there already, and a link on the way to it could lead anywhere.
@@ -90,10 +91,16 @@ class Layout:
 
     def _in_target(self, path: Path) -> bool:
         """Whether it, or any folder on the way to it, leads into the target."""
-        if path not in self._leads_in:
-            above = path != path.parent and self._in_target(path.parent)
-            self._leads_in[path] = above or _under(real(path), self.target)
-        return self._leads_in[path]
+        inside = os.path.join(self.target, "")
+        return any(f"{self._real(way)}/".startswith(inside) for way in accumulate(path.parts, os.path.join))
+
+    def _real(self, path: str) -> str:
+        """As `real`, for an absolute path. The paths here share most of their folders, so each is looked at once."""
+        if path not in self._resolved:
+            folder, name = os.path.split(path)
+            place = os.path.join(self._real(folder), name) if name else "/"
+            self._resolved[path] = os.path.realpath(place) if name == ".." or os.path.islink(place) else place
+        return self._resolved[path]
 
     def _needed_by(self, toolchain: Path) -> list[Path]:
         """The toolchain and, for a virtual environment, the prefix of its interpreter."""

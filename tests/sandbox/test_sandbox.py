@@ -8,11 +8,13 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from locac_tui.sandbox import guards, process
+from locac_tui.sandbox.layout import Layout
 from locac_tui.sandbox.model import CommandResult, SandboxError
 from locac_tui.sandbox.runner import Sandbox
 from tests.support.sandbox import needs_sandbox  # noqa: F401
@@ -327,3 +329,10 @@ exec {shutil.which("bwrap")} "$@" """
     assert [await sandbox.unavailable(), await sandbox.unavailable()] == ["", ""]
     assert (await run(sandbox, "echo hello")).output == "hello\n"
     assert len(Path(home / "calls").read_text()) == 4
+
+
+def test_the_layout_resolves_paths_as_the_system_does(target):
+    sh(target, "mkdir -p a/b; ln -s a/b down; ln -s .. a/up; ln -s / top; ln -s absent dangling")
+    names = ("a", "b", "down", "up", "top", "dangling", "..")
+    paths = [target.joinpath(*parts) for parts in product(names, repeat=3)]
+    assert Layout(target, paths, []).private == [Path(os.path.realpath(path)) for path in paths]
