@@ -4,12 +4,13 @@ import difflib
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, islice
 from typing import Literal, NamedTuple
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Finding
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.text import clip, listing, plural
 from locac_tui.workspace.reading import TextFile, read_text
 from locac_tui.workspace.target import Target
@@ -26,7 +27,7 @@ _IDLE_SPACE = re.compile(r" (?:(?<!\w )|(?!\w))")
 _WORD = re.compile(r"\w+")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Located:
     citation: Citation  # with today's line numbers; its fingerprint is unchanged
     state: Literal["current", "moved", "stale"]

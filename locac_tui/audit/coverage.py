@@ -3,10 +3,10 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
+from locac_tui.domain.frozen import frozen
 from locac_tui.workspace.decoding import count_lines, decode
 from locac_tui.workspace.opening import MAX_FILE_BYTES, read_known
 from locac_tui.workspace.reading import text_file
@@ -14,7 +14,7 @@ from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import FileInfo, walk
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FileCoverage:
     path: str
     lines: int
@@ -22,7 +22,7 @@ class FileCoverage:
     changed: bool = False  # some of what was read was read in an earlier version
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Coverage:
     files: list[FileCoverage]
     skipped: list[str]

@@ -1,7 +1,6 @@
 """A scanner's SARIF results as leads to check."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from locac_tui.audit.anchors import anchored
@@ -9,6 +8,7 @@ from locac_tui.audit.sarif_file import read_runs
 from locac_tui.audit.sarif_places import Matcher
 from locac_tui.audit.sarif_results import ScanRun
 from locac_tui.domain.facts import Lead
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.paths import spell
 from locac_tui.domain.state import label_number
 from locac_tui.workspace.target import Target
@@ -16,7 +16,7 @@ from locac_tui.workspace.target import Target
 NO_PLACE = "(no place given)"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LeadImport:
     leads: list[Lead]  # the new ones, located or not
     duplicates: int  # results that were known, or that the file repeats

@@ -1,11 +1,12 @@
 """All that a report is written from, and the words that its two formats share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from locac_tui.audit.citations import Located
 from locac_tui.audit.coverage import Coverage
 from locac_tui.domain.facts import Citation, CommandRun, Evidence, Lead, Plan, Verdict
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.session import Run, Session, why_incomplete
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural
@@ -20,7 +21,7 @@ SCRIPTED = (
 AUTHORS = {"model": "the model", "auditor": "the auditor", "challenge": "a challenge"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Report:
     session: Session
     target_name: str

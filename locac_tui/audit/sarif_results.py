@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from locac_tui.audit.sarif_places import Written, is_absolute
 from locac_tui.domain.choices import SEVERITIES, Severity
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.text import one_line, valid_unicode
 
 MAX_MESSAGE_CHARS = 1_000
@@ -29,7 +29,7 @@ _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([0-9]{1,3})\}")
 _LINK = re.compile(r"\\([\[\]])|\[((?:\\.|[^\\\[\]]){0,200})\]\([0-9]{1,9}\)")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Result:
     rule: str
     message: str

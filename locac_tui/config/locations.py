@@ -3,12 +3,12 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
 from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.paths import spell
 
 
@@ -54,7 +54,7 @@ def make_private(folder: Path) -> None:
         ) from None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Locations:
     target: Path
     home: Path

@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from locac_tui.domain.choices import EFFORTS, MODES, Mode
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.usage import PRICES, Price
 
 DEFAULT_MODEL = "claude-opus-5-6"
@@ -45,7 +46,7 @@ THEMES = (
 _PRICE_KEYS = ("input", "output", "cache_write", "cache_read")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Settings:
     model: str = DEFAULT_MODEL
     effort: str | None = None
@@ -64,7 +65,7 @@ class Settings:
     )  # flag, environment or file; absent for a default
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Option:
     about: str
     check: Callable[[Any], Any]  # returns the setting's value, or raises ValueError with what is expected

@@ -1,11 +1,11 @@
 """Skills: audit playbooks in the `SKILL.md` convention, from the package and the user's settings folder."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from locac_tui.config.locations import skills_folder
 from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.paths import spell
 from locac_tui.domain.text import decode_marked, flatten, nearest, one_line
 
@@ -16,7 +16,7 @@ _QUOTED = re.compile(r"""(['"])(.*?)\1(?: #.*)?""")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Skill:
     name: str
     description: str

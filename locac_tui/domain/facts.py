@@ -1,17 +1,17 @@
 """Facts: the rows attached to an entry. A session's state at any step is a fold of those it can see."""
 
 import hashlib
-from dataclasses import dataclass
 from typing import ClassVar, Literal, get_args
 
 from locac_tui.domain.choices import Severity
+from locac_tui.domain.frozen import frozen
 
 Ruling = Literal["confirmed", "refuted", "unproven"]
 Author = Literal["model", "auditor", "challenge"]
 StepStatus = Literal["pending", "active", "done"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Citation:
     """Lines of the target. `quote` holds them whole, as the file had them when locac checked."""
 
@@ -30,7 +30,7 @@ class Citation:
         return f"{self.path}:{self.start_line}{end}"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Finding:
     """A claimed flaw. A later one with the same label is an edit."""
 
@@ -53,7 +53,7 @@ class Finding:
         return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CommandRun:
     """A command that locac itself ran."""
 
@@ -64,7 +64,7 @@ class CommandRun:
     sandboxed: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Evidence:
     kind: ClassVar[str] = "evidence"
     finding: str  # the label of a finding or a lead
@@ -76,7 +76,7 @@ class Evidence:
     imported: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Verdict:
     kind: ClassVar[str] = "verdict"
     finding: str  # the label of a finding or a lead
@@ -86,7 +86,7 @@ class Verdict:
     imported: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Lead:
     """A scanner's result. It counts for nothing until it is confirmed, which makes a finding of it."""
 
@@ -105,13 +105,13 @@ class Lead:
     anchor: str = ""  # a digest of its first line, by which to find that once it has moved
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Step:
     text: str
     status: StepStatus
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Plan:
     kind: ClassVar[str] = "plan"
     steps: tuple[Step, ...]
@@ -121,13 +121,13 @@ class Plan:
         return [step for step in self.steps if step.status != "done"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scratchpad:
     kind: ClassVar[str] = "scratchpad"
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Memory:
     """A lasting fact. Empty text forgets the key."""
 
@@ -136,7 +136,7 @@ class Memory:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Read:
     """Lines that the model was shown whole."""
 
@@ -147,7 +147,7 @@ class Read:
     version: str = ""  # a digest of the whole file as it was then
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Change:
     """Files that one tool call really changed, between two snapshots ("" where none could be taken)."""
 
@@ -158,7 +158,7 @@ class Change:
     undoes: int | None = None  # the seq of the change that this one reverted
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Briefing:
     """What the model was last told of its circumstances. It grants nothing."""
 

@@ -1,9 +1,10 @@
 """The entries of a session's append-only log, and the events between them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, Literal
 
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.text import one_line
 from locac_tui.domain.usage import Usage
 
@@ -16,7 +17,7 @@ Outcome = Literal["ok", "error", "denied", "interrupted", "unknown"]
 EventKind = Literal["run_start", "run_end", "spent", "snapshot"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolCall:
     id: str
     name: str
@@ -35,7 +36,7 @@ class ToolCall:
         return one_line(f"{self.name} {subject} {given.get('glob') or ''}")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     """One step of a session. `content` is what the model is sent; `meta` is for people and for locac.
 
@@ -94,7 +95,7 @@ class Entry:
         return one_line(said) or "(no text)"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Event:
     """Something that happened after the entry `seq` (-1 before the first).
 

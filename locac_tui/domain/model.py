@@ -1,10 +1,10 @@
 """What passes between the loop and whichever model answers it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Block
 from locac_tui.domain.usage import Usage
 
@@ -13,7 +13,7 @@ Fault = Literal["transient", "too_long", "signature", "credential", "fatal"]
 Channel = Literal["text", "thinking", "tool"]  # a "tool" delta is the name of a call that has begun
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelInfo:
     id: str
     window: int
@@ -28,7 +28,7 @@ class ModelInfo:
         return self.window if setting is None else min(setting, self.window) if self.reported else setting
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Request:
     model: str
     system: str
@@ -40,7 +40,7 @@ class Request:
     forbid_tools: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reply:
     """A reply whose stream ended properly. `content` holds whole blocks only."""
 

@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, get_args
 
 from locac_tui.domain.facts import Change, Finding, Plan, Verdict
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry, Event
 from locac_tui.domain.text import clip_middle, valid_unicode
 
@@ -25,14 +25,14 @@ _HUMPED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9][a-z0-9]*+[A-Z][A-Za-z0-9]*+")
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Document:
     field: Field
     text: str
     key: str = ""  # a later document of the session with the same key replaces this one
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Hit:
     session: str
     title: str

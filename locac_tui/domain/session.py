@@ -1,11 +1,12 @@
 """Sessions, and how their runs ended."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Literal
 
 from locac_tui.domain.choices import Severity
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Event
 from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.domain.usage import Usage
@@ -19,7 +20,7 @@ CUT_SHORT = "locac was cut short before the run ended"
 START = -1  # the boundary of a fork that keeps nothing
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Session:
     id: str
     title: str
@@ -42,7 +43,7 @@ class Session:
         return self.title or "(untitled)"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Run:
     status: RunStatus
     reason: str = ""
@@ -50,7 +51,7 @@ class Run:
     commit: str = ""  # checked out when it began
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Overview:
     """What a session came to, for lists."""
 

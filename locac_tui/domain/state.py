@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.facts import Briefing, Evidence, Fact, Finding, Memory, Plan, Scratchpad, Verdict
+from locac_tui.domain.frozen import frozen
 
 
 def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:
@@ -28,7 +29,7 @@ def label_number(label: str) -> int:
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 10 else 0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Case:
     """A finding with all that was said about it."""
 

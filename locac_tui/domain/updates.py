@@ -1,9 +1,9 @@
 """What a live session tells its front end, and what it asks of it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry, Event, ToolCall
 from locac_tui.domain.model import Channel
 
@@ -57,7 +57,7 @@ Update = Stored | Recorded | Delta | DraftDropped | ToolStarted | ToolOutput | N
 Listener = Callable[[Update], None]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Approval:
     kind: Literal["edit", "command", "unprotected"]  # the last: a change for which no snapshot could be taken
     question: str
@@ -66,7 +66,7 @@ class Approval:
     repeatable: bool = True  # whether all of its kind may be allowed for the session
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Decision:
     allow: bool
     always: bool = False

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from locac_tui.domain.frozen import frozen
 
-@dataclass(frozen=True, slots=True)
+
+@frozen
 class Usage:
     input: int = 0
     cache_write: int = 0
@@ -40,7 +42,7 @@ class Meter:
     warned: bool = False  # that a compaction is near
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Price:
     """Dollars for a million tokens."""
 

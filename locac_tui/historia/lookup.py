@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from locac_tui.domain.clock import local
 from locac_tui.domain.facts import Plan
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.search import FIELDS, Field, Hit, match_expression, snippet
 from locac_tui.domain.text import one_line, plural
 from locac_tui.historia.query import Query, parse_query
@@ -26,7 +27,7 @@ _TIERS: dict[Field, int] = {"requests": 0, "plans": 0, "answers": 0, "files": 1,
 _WEIGHTS: dict[Field, float] = {"requests": 2.0, "plans": 2.0}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Answer:
     text: str
     hits: int

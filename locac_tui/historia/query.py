@@ -1,10 +1,10 @@
 """A query as people type it: words, and perhaps a date."""
 
 import re
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from locac_tui.domain.clock import stamp
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.search import terms_of
 
 _DATE = re.compile(r"([12][0-9]{3})-([0-9]{2})(?:-([0-9]{2}))?")
@@ -15,7 +15,7 @@ _FILLER = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Query:
     terms: list[str]
     period: str = ""  # as it was typed

@@ -5,9 +5,10 @@ from array import array
 from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from locac_tui.domain.facts import Change, Fact
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry, Event, ToolCall, note, result, text_block
 from locac_tui.domain.text import one_line
 from locac_tui.interchange.blocks import Remark
@@ -19,7 +20,7 @@ _MARKER = re.compile(r"(?<=recall seq=)[0-9]{1,9}\b")
 _UNANSWERED = "The imported session has no result for this call. It may or may not have run."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Origin:
     """Where an entry or event stood in the file."""
 

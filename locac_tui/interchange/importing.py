@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry, Event
 from locac_tui.domain.session import START, Session, title_from
 from locac_tui.domain.text import plural
@@ -33,7 +34,7 @@ Progress = Callable[[int, int], None]  # bytes read, and the file's size
 _LINES_A_TURN = 200
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Imported:
     session: Session
     outcome: Outcome

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry, Event, calls_waiting_after
 from locac_tui.domain.session import START, Session, boundary_name, fork_title
 from locac_tui.interchange.blocks import clean_blocks
@@ -25,7 +26,7 @@ from locac_tui.store.writer import Writer
 Outcome = Literal["new", "unchanged", "appended", "forked"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Destination:
     repository: Repository  # reads what was stored before the import began
     writer: Writer

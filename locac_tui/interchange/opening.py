@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.paths import spell
 from locac_tui.domain.session import START, TITLE_LENGTH, Session
 from locac_tui.domain.text import one_line
@@ -23,7 +23,7 @@ _BEFORE_MESSAGES = ("session", "event", "inbox", "run_status", "model_change", "
 _MAX_ORIGIN = 500
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Opening:
     lines: list[SourceLine]  # up to the first message
     header: Record

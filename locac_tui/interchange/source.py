@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.paths import spell
 from locac_tui.domain.text import valid_unicode
 from locac_tui.interchange.records import Record
@@ -29,7 +30,7 @@ _PADDING = " \t\n\f\0\x1a\xa0\ufeff"  # a crash can leave zeros, and joined file
 _parse = json.JSONDecoder(strict=False).decode
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SourceLine:
     number: int
     record: Record  # empty if the line is damaged

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from locac_tui.domain.facts import Change, Finding
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry
 from locac_tui.domain.search import match_expression, snippet, terms_of
 from locac_tui.domain.session import Overview, Run, Session, why_incomplete
@@ -15,7 +15,7 @@ from locac_tui.store.search import match_in_each_session
 from locac_tui.store.steps import count_kind
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Branch:
     """A row of the tree."""
 
@@ -26,7 +26,7 @@ class Branch:
     descendants: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Ending:
     """How a session ended, for a preview."""
 
@@ -38,7 +38,7 @@ class Ending:
     held: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Cut:
     """What a fork at a step keeps and leaves behind."""
 

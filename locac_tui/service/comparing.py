@@ -1,7 +1,7 @@
 """Two branches side by side from the step where they parted, and adopting a finding from the other."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from locac_tui.audit.citations import locate, same_flaw
 from locac_tui.audit.verdicts import recorded_as
@@ -9,6 +9,7 @@ from locac_tui.audit.wording import case_line
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Evidence, Fact, Read
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry
 from locac_tui.domain.session import Run, Session
 from locac_tui.domain.state import Case
@@ -25,7 +26,7 @@ from locac_tui.workspace.snapshots.model import FileChange
 _PROMPTS = 20
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Side:
     """What one branch did after the two parted."""
 
@@ -39,7 +40,7 @@ class Side:
     concluded: Entry | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Pairing:
     """One flaw, in either branch or in both."""
 
@@ -47,7 +48,7 @@ class Pairing:
     theirs: Case | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Comparison:
     parted: int
     mine: Side

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.session import Session
 from locac_tui.service.project import Project
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 Teller = Callable[[str], None]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Invocation:
     command: str = "run"
     words: tuple[str, ...] = ()  # a command's own arguments

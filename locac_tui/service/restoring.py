@@ -2,11 +2,11 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Change
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Event
 from locac_tui.domain.text import fence, listing, one_line, plural
 from locac_tui.service.drift import differences, record_files
@@ -28,7 +28,7 @@ from locac_tui.workspace.snapshots.repository import Snapshots
 _DIFFS = 30
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Preview:
     """What a rollback would do."""
 
@@ -38,7 +38,7 @@ class Preview:
     diffs: dict[str, str]  # for the first files
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Offer:
     """The files of a step or a branch, where they differ from those on disk."""
 

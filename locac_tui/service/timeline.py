@@ -10,16 +10,17 @@ A snapshot event's `reason` says why it was taken:
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import count, pairwise
 
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Event
 from locac_tui.domain.session import Session
 from locac_tui.store.line import Line
 from locac_tui.store.repository import Repository
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Point:
     """A state to roll back to: before a run that changed files, before a restore, or before one step."""
 

@@ -1,7 +1,7 @@
 """What the auditor does to findings and leads. Each change is a note, so the model hears of it too."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from locac_tui.audit.leads import LeadImport, read_leads
@@ -11,6 +11,7 @@ from locac_tui.domain import log
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Finding, Lead, Ruling, Verdict
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import fence, flatten, listing, plural
 from locac_tui.service.live import LiveSession
@@ -18,7 +19,7 @@ from locac_tui.tools.citing import checked_citation, leads_in_sight, open_to_jud
 from locac_tui.tools.findings import MAX_PROSE, MAX_TITLE
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FindingForm:
     """A finding as a person types it."""
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from locac_tui.domain.errors import LocacError
@@ -18,6 +18,7 @@ from locac_tui.domain.facts import (
     Scratchpad,
     Verdict,
 )
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry, Event, EventKind, Kind
 from locac_tui.domain.session import START
 from locac_tui.domain.state import AuditState, standing_verdict
@@ -57,7 +58,7 @@ def within(table: str, also: str = "") -> str:
     )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Stretch:
     """The part of a line that one session wrote. It is empty where `last` is below `first`."""
 

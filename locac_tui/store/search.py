@@ -1,9 +1,9 @@
 """Queries on the search index."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.search import Document, Field, Hit
 from locac_tui.store.database import Database
 
@@ -11,7 +11,7 @@ RANKED_MATCHES = 2_000  # ranking every match of a very common term would take 3
 _HIT_COLUMNS = "s.id, s.title, d.seq, d.created_at, d.field, d.text, d.key"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scope:
     field: Field | None = None
     since: str = ""  # stored times; `until` is exclusive

@@ -2,15 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Kind
 from locac_tui.domain.text import valid_unicode
 from locac_tui.store.line import Line, within
 from locac_tui.store.rows import load
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StepRow:
     seq: int
     kind: Kind

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from locac_tui.domain.facts import Change
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.stopping import Stopper
 from locac_tui.domain.text import listing
 from locac_tui.domain.updates import Approval, Notice
@@ -17,7 +18,7 @@ MAX_PATHS = 10_000  # kept with one change; its snapshots hold the rest
 _EXPECTED_SKIPS = (REASONS["git"], REASONS["own"], REASONS["name"])
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Aftermath:
     facts: list[Change] = field(default_factory=list)
     changes: list[FileChange] = field(default_factory=list)

@@ -7,6 +7,7 @@ from typing import Any
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Fact
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Outcome, ToolCall
 from locac_tui.domain.stopping import Stopper
 from locac_tui.domain.updates import Approval, Approver, Progress
@@ -29,7 +30,7 @@ class Permissions:
     standing: set[str] = field(default_factory=set)  # the kinds that are allowed for the session
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Output:
     text: str
     summary: str  # for the call's line in the transcript
@@ -38,7 +39,7 @@ class Output:
     meta: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolContext:
     journal: Journal
     bench: Workbench

@@ -1,9 +1,9 @@
 """The `bash` tool, and running a command for evidence."""
 
 import asyncio
-from dataclasses import dataclass
 
 from locac_tui.domain.facts import Change, CommandRun
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Outcome
 from locac_tui.domain.stopping import Stopped
 from locac_tui.domain.text import clip_middle, plural
@@ -21,7 +21,7 @@ _FOOT = 1_000
 COMMAND = string("The command, run by bash in the target's root.", MAX_COMMAND)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Ran:
     run: CommandRun
     report: str  # the output, how it ended and what it changed

@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.text import one_line
 from locac_tui.tools.context import Output
 
@@ -14,7 +14,7 @@ Handler = Callable[..., Awaitable[Output]]
 _MAX_NUMBER = 10**9
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Tool:
     name: str
     description: str

@@ -1,7 +1,8 @@
 """From bytes to lines and back, with no byte lost."""
 
 import codecs
-from dataclasses import dataclass
+
+from locac_tui.domain.frozen import frozen
 
 MAX_CONTROL_SHARE = 0.05  # compressed or random data has twice as many
 
@@ -23,7 +24,7 @@ _SOURCE_SUFFIXES = tuple(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Decoded:
     text: str
     encoding: str = "utf-8"

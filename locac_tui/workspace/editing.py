@@ -4,9 +4,9 @@ import contextlib
 import os
 import stat
 from collections import defaultdict, deque
-from dataclasses import dataclass
 
 from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.paths import unspell
 from locac_tui.domain.text import clip, listing, valid_unicode
 from locac_tui.workspace.decoding import Decoded, decode
@@ -18,7 +18,7 @@ from locac_tui.workspace.target import Target, fold
 MAX_COUNTED_MATCHES = 1_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Edit:
     path: str
     before: bytes | None  # None for a new file

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.paths import spell
 from locac_tui.workspace.opening import MAX_FILE_BYTES
 from locac_tui.workspace.target import Target
@@ -24,7 +25,7 @@ _START = "import sys; sys.path.append(sys.argv[1]); from locac_tui.workspace.sea
 _CHILD = (sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parents[2]))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Match:
     path: str
     line: int

@@ -3,9 +3,9 @@
 import hashlib
 import os
 import stat
-from dataclasses import dataclass
 
 from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.paths import unspell
 from locac_tui.domain.text import clip
 from locac_tui.workspace.decoding import Decoded, decode, split_lines
@@ -14,7 +14,7 @@ from locac_tui.workspace.suggest import not_found
 from locac_tui.workspace.target import Target
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TextFile:
     path: str
     lines: list[str]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.paths import spell
 from locac_tui.workspace.globs import Glob
 from locac_tui.workspace.suggest import not_found
@@ -16,7 +17,7 @@ from locac_tui.workspace.target import Target, fold, identity
 MAX_ENTRIES = 500_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FileInfo:
     path: str
     size: int

@@ -1,4 +1,5 @@
 import re
+from dataclasses import FrozenInstanceError, replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from locac_tui.domain.clock import age, stamp
-from locac_tui.domain.facts import Finding, Plan, Step, Verdict
+from locac_tui.domain.facts import Finding, Memory, Plan, Step, Verdict
 from locac_tui.domain.log import Event
 from locac_tui.domain.paths import spell, unspell
 from locac_tui.domain.records import decode, encode
@@ -91,3 +92,12 @@ def test_times_are_stored_in_utc_and_aged_in_a_word():
 def test_an_import_leaves_the_same_verdict_standing():
     given = [Verdict("F1", "confirmed", "", "auditor", True), Verdict("F1", "refuted", "", "challenge", True)]
     assert standing_verdict(given) is given[0]
+
+
+def test_a_frozen_class_behaves_as_a_frozen_dataclass():
+    memory = Memory("k", "v")
+    assert memory == Memory("k", "v") != Memory("k", "w") and memory != Step("k", "v")
+    assert len({memory, replace(memory), replace(memory, text="w")}) == 2
+    assert repr(memory) == "Memory(key='k', text='v')"
+    with pytest.raises(FrozenInstanceError):
+        memory.text = "w"

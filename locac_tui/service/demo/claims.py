@@ -1,12 +1,11 @@
 """What the script has to say about the sample project: two real flaws, and one that only looks real."""
 
-from dataclasses import dataclass
-
 from locac_tui.domain.choices import Severity
 from locac_tui.domain.facts import Ruling
+from locac_tui.domain.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Spot:
     """A line of the sample. Its number is looked up in what `read_file` gave, since edits move it."""
 
@@ -14,7 +13,7 @@ class Spot:
     quote: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Claim:
     title: str
     severity: Severity

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from locac_tui.domain.frozen import frozen
 from locac_tui.service.demo.claims import Claim, Spot
 
 Call = tuple[str, dict[str, Any]]  # a tool's name and its input
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Move:
     """One reply. A call that fails ends the scene, unless the scene deals with that itself."""
 
@@ -19,7 +19,7 @@ class Move:
     may_fail: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Result:
     text: str
     failed: bool

@@ -3,17 +3,17 @@
 import tempfile
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from locac_tui.config.locations import Locations, absolute
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.frozen import frozen
 from locac_tui.tools.workbench import Workbench
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Check:
     name: str
     status: Literal["ok", "warn", "FAIL"]

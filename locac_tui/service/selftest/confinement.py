@@ -7,12 +7,12 @@ import shlex
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from locac_tui.config.locations import make_private
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.text import listing, one_line
 from locac_tui.service.selftest.check import Lacking, scratch, scratch_bench
 from locac_tui.tools.workbench import Workbench
@@ -22,7 +22,7 @@ _SECONDS = 20
 _EXCLUDED = "excluded.env"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Guard:
     name: str
     act: str  # what a command must not be able to do

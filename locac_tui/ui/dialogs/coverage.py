@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from locac_tui.audit.coverage import Coverage
 from locac_tui.audit.report import percent
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.frozen import frozen
 from locac_tui.domain.text import listing, plural
 from locac_tui.ui.dialogs.picker import Action, Picker, holds
 from locac_tui.ui.render.lines import ACCENT, BLANK, GOOD, WARNING, Line, heading, word
@@ -24,7 +24,7 @@ _LEFT_OUT = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Node:
     path: str  # a folder's ends with a slash, and the root's is empty
     lines: int = 0
