@@ -22,9 +22,8 @@ def anchored(target: Target, leads: Sequence[Lead], snippets: Sequence[str]) -> 
             lead, snippet = leads[index], snippets[index]
             near = (lead.start_line + shift for shift in _NEAREST_FIRST)
             holding = (number for number in near if 0 < number <= len(lines) and snippet in lines[number - 1])
-            number = (
-                next(holding, lead.start_line) if snippet else lead.start_line
-            )  # it may have been redacted
+            # A snippet that no line holds may have been redacted, so it decides nothing.
+            number = next(holding, lead.start_line) if snippet else lead.start_line
             result[index] = replace(lead, anchor=_mark(lines[number - 1]) if number <= len(lines) else "")
     return result
 

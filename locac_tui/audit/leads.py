@@ -35,10 +35,8 @@ def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> Lea
     highest = max((label_number(lead.label) for lead in known), default=0)
     leads: list[Lead] = []
     snippets: list[str] = []
-    scanners: dict[str, None] = {}
     duplicates = outside = excluded = 0
     for run in runs:
-        scanners[run.scanner] = None
         results = list(run.results())
         matches = matcher.match(result.place for result in results)
         for result in results:
@@ -68,7 +66,8 @@ def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> Lea
     places = [lead.path or NO_PLACE for lead in leads if not lead.located]
     distinct = list(dict.fromkeys(places))
     leads, failed = anchored(target, leads, snippets), any(run.failed for run in runs)
-    return LeadImport(leads, duplicates, distinct, len(places), outside, excluded, list(scanners), failed)
+    scanners = list(dict.fromkeys(run.scanner for run in runs))
+    return LeadImport(leads, duplicates, distinct, len(places), outside, excluded, scanners, failed)
 
 
 def _identity(lead: Lead) -> tuple[str | int, ...]:

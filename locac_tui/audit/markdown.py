@@ -120,16 +120,12 @@ def _commit(report: Report) -> str:
     if not report.commits:
         return f"not recorded; the target is now at {code(report.head)}" if report.head else "unknown"
     latest, *earlier = map(code, report.commits)
-    return " ".join(
-        filter(
-            None,
-            (
-                f"{latest}. The audit read the files on disk, uncommitted changes included.",
-                f"Earlier runs began at {listing(earlier)}." if earlier else "",
-                f"**The target has since moved to {code(report.head)}.**" if report.moved_on else "",
-            ),
-        )
-    )
+    said = f"{latest}. The audit read the files on disk, uncommitted changes included."
+    if earlier:
+        said += f" Earlier runs began at {listing(earlier)}."
+    if report.moved_on:
+        said += f" **The target has since moved to {code(report.head)}.**"
+    return said
 
 
 def _findings(report: Report) -> str:

@@ -181,5 +181,4 @@ class Assembler:
 
 
 def _unanswered(call: ToolCall) -> Entry:
-    closing = result(call, _UNANSWERED, "no result in the file", "unknown")
-    return replace(closing, meta={**closing.meta, "lost": True})
+    return result(call, _UNANSWERED, "no result in the file", "unknown", lost=True)

@@ -77,7 +77,7 @@ async def read_file(
     if end_line is not None and end_line < start_line:
         raise LocacError(f"The range is reversed: end_line must be at least start_line ({start_line}).")
     if column is not None:
-        return _part_of_line(file, start_line, column, room)
+        return await _part_of_line(file, start_line, column, room)
     wanted = min(end_line or total, total)
     longest = min(MAX_LINE_CHARS, room - 100)
     chosen = list(enumerate(file.lines[start_line - 1 : min(wanted, start_line + MAX_LINES - 1)], start_line))
@@ -88,7 +88,7 @@ async def read_file(
     foot = [f"[Go on with start_line={last + 1}.]"] if last < wanted else []
     whole = [number for number, line in chosen[: len(lines)] if len(line) <= longest]
     summary = plural(len(lines), "line") + (f" of {total:,}" if len(lines) < total else "")
-    return Output("\n".join([head, *lines, *foot]), summary, _reads(file, whole))
+    return Output("\n".join([head, *lines, *foot]), summary, await _reads(file, whole))
 
 
 @tool(
@@ -129,7 +129,7 @@ def _cut(number: int, line: str, longest: int) -> str:
     return f"{line[:longest]} [… {len(line):,} characters in all; {rest}]"
 
 
-def _part_of_line(file: TextFile, number: int, column: int, room: int) -> Output:
+async def _part_of_line(file: TextFile, number: int, column: int, room: int) -> Output:
     line = file.lines[number - 1]
     if column > max(len(line), 1):
         raise LocacError(f"Line {number} has only {plural(len(line), 'character')}.")
@@ -138,17 +138,17 @@ def _part_of_line(file: TextFile, number: int, column: int, room: int) -> Output
     head = f"{clip(file.path, _NAME)}: line {number}, characters {column}-{end} of {len(line)}"
     text = f"{head}\n{number:>4}\t{line[column - 1 : end]}"
     whole = [number] if (column, end) == (1, len(line)) else []
-    return Output(text + foot, plural(end - column + 1, "character"), _reads(file, whole))
+    return Output(text + foot, plural(end - column + 1, "character"), await _reads(file, whole))
 
 
-def _reads(file: TextFile, numbers: Sequence[int]) -> list[Read]:
+async def _reads(file: TextFile, numbers: Sequence[int]) -> list[Read]:
     spans: list[list[int]] = []
     for number in numbers:
         if spans and spans[-1][1] == number - 1:
             spans[-1][1] = number
         else:
             spans.append([number, number])
-    version = file.version
+    version = await asyncio.to_thread(lambda: file.version)  # it hashes the whole file
     return [Read(file.path, first, last, version) for first, last in spans]
 
 

@@ -105,7 +105,7 @@ class MainScreen(Screen[None]):
             if parsed := parse_command(text):
                 command, argument = parsed
                 await command.handler(self, argument)
-                self.note_use(command.name, replying=command.name == "historia" and self.live.busy)
+                self.note_use(command.name)
             else:
                 await self.app.require_credential()
                 self.forked_from = ""
@@ -131,9 +131,9 @@ class MainScreen(Screen[None]):
         finally:
             self._hear(self.live, updates.Progress(""))
 
-    def note_use(self, step: str, *, replying: bool = False) -> None:
+    def note_use(self, step: str) -> None:
         if self.app.tour is not None:
-            self.app.tour.took(step, self, replying=replying)
+            self.app.tour.took(step, self)
 
     async def _work_off_jobs(self) -> None:
         while True:

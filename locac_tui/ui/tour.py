@@ -14,8 +14,8 @@ class Tour:
         self._done: set[str] = set()
         self._shown: tuple[str, str] | None = None
 
-    def took(self, step: str, screen: "MainScreen", *, replying: bool = False) -> None:
-        """While the model is `replying`, the hint waits: the reply would push it out of sight."""
+    def took(self, step: str, screen: "MainScreen") -> None:
+        replying = step == "historia" and screen.live.busy  # the reply would push a hint out of sight
         if step == "run" and self._shown and FIX_PROMPT in self._shown[1]:
             step = "fix"
         if step != "fork" or screen.live.session.parent:  # a picker that was closed forked nothing

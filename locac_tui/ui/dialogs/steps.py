@@ -29,7 +29,8 @@ class StepPicker(Picker[int]):
         self._matching_prompts: list[int] = []
 
     async def matching(self, query: str) -> Sequence[int]:
-        self._matching_prompts = await branchable_steps(self._line, query, prompts_only=True) if query else []
+        mixed = query and not self._prompts_only  # otherwise the last row is the one to open on
+        self._matching_prompts = await branchable_steps(self._line, query, prompts_only=True) if mixed else []
         return await branchable_steps(self._line, query, prompts_only=self._prompts_only)
 
     def opens_on(self, items: Sequence[int], query: str) -> int:
