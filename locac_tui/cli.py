@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not sys.platform.startswith(("linux", "darwin", "freebsd")):
         print(f"locac runs on Linux and macOS, not on {sys.platform}. On Windows, use WSL.", file=sys.stderr)
         return 1
-    from locac_tui.console.printing import ReaderGone, say
+    from locac_tui.console.output import ReaderGone, say
 
     invocation = None
     try:
@@ -71,12 +71,12 @@ def _parse(argv: Sequence[str]) -> "Invocation":
 
 def _launch(invocation: "Invocation") -> int:
     if invocation.in_app:
-        from locac_tui.console.printing import say, show_progress
+        from locac_tui.console.output import say, show_progress
 
         with _collector_paused():
             from locac_tui.ui.launch import run_app
 
         return run_app(invocation, say, show_progress)
-    from locac_tui.console.dispatch import run_command
+    from locac_tui.console.commands import run_command
 
     return run_command(invocation)

@@ -3,21 +3,20 @@
 import os
 import re
 import subprocess
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 from locac_tui import __version__
-from locac_tui.config.loading import parse_settings
 from locac_tui.config.settings import OPTIONS
+from locac_tui.config.settings_file import parse_settings
 from locac_tui.config.skills import load_skills
 from locac_tui.console import arguments
 from locac_tui.domain.facts import FACT_TYPES
 from locac_tui.tools.registry import TOOLS
 from locac_tui.ui.app import LocacApp
-from locac_tui.ui.commands.general import PROMPT_KEYS, keys_of
-from locac_tui.ui.commands.registry import COMMANDS
+from locac_tui.ui.commands import COMMANDS
+from locac_tui.ui.help import PROMPT_KEYS, keys_of
 from locac_tui.ui.main import MainScreen
 from locac_tui.ui.transcript.view import Transcript
 from tests.support.audits import tar_finding
@@ -69,7 +68,7 @@ def test_every_fact_is_listed_with_its_keys():
     listed = {row[0][0]: row[1] for row in rows("reference.md", "JSONL sessions")}
     for record in ("session", "message", "event", "inbox", "challenge"):
         del listed[record]
-    assert listed == {kind: [field.name for field in fields(fact)] for kind, fact in FACT_TYPES.items()}
+    assert listed == {kind: list(fact.__struct_fields__) for kind, fact in FACT_TYPES.items()}
 
 
 def test_every_setting_and_skill_is_listed_and_the_example_is_valid():

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from locac_tui.domain.log import Block, Entry, text_block
+from locac_tui.domain.model import Message
 from locac_tui.domain.text import clip_middle
-from locac_tui.store.line import Line
+from locac_tui.store.history import History
 
-Message = dict[str, Any]
 _THINKING = ("thinking", "redacted_thinking")
 _BYTES_A_TOKEN = 3.3  # on the low side, so that estimates are on the high side
 _IMAGE_TOKENS = 2_000
@@ -42,14 +42,14 @@ class Context:
         self._sizes: dict[int, int] = {}
 
     @classmethod
-    async def load(cls, line: Line, harness: str, overhead: int = 0) -> "Context":
+    async def load(cls, line: History, harness: str, overhead: int = 0) -> "Context":
         context = cls(harness, overhead)
         for compaction in await line.latest("compaction"):
             context.length = min(compaction.meta["keep_from"], compaction.seq)
         await context.catch_up(line)
         return context
 
-    async def catch_up(self, line: Line) -> None:
+    async def catch_up(self, line: History) -> None:
         async for entry in line.entries(self.length):
             self.add(entry)
 

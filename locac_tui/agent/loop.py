@@ -2,31 +2,31 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
 
-from locac_tui.agent import prompts
-from locac_tui.agent.asking import TRIES_AT_FIRST, Asker, RunEnded, retrying
+from msgspec import Struct
+
 from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor
 from locac_tui.agent.context import Context, estimate
+from locac_tui.agent.requests import TRIES_AT_FIRST, Requester, RunEnded, retrying
 from locac_tui.config.settings import MIN_WINDOW
-from locac_tui.domain import log
+from locac_tui.domain import log, prompts
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Briefing
 from locac_tui.domain.log import Entry, ToolCall
 from locac_tui.domain.model import Provider, ProviderError, Reply
-from locac_tui.domain.paths import spell
+from locac_tui.domain.paths import escape_name
 from locac_tui.domain.session import Run
-from locac_tui.domain.stopping import Stopped, Stopper
+from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import one_line
 from locac_tui.domain.updates import Changed, Notice, ToolStarted
 from locac_tui.domain.usage import Meter
 from locac_tui.store.errors import StoreError
 from locac_tui.store.journal import Journal
 from locac_tui.tools import registry
-from locac_tui.tools.context import MAX_OUTPUT, Permissions, ToolContext
-from locac_tui.tools.workbench import Workbench
+from locac_tui.tools.tool import MAX_OUTPUT, Permissions, ToolContext
+from locac_tui.workspace.workspace import Workspace
 
 OVERHEAD = estimate([prompts.SYSTEM, registry.DEFINITIONS])
 SETBACKS = 3  # cut replies, or requests that were too long, in a row
@@ -35,12 +35,11 @@ _LEAST_OUTPUT = 4_000  # characters
 _USABLE = ("end_turn", "stop_sequence", "tool_use", "max_tokens")
 
 
-@dataclass(slots=True)
-class Agent:
+class Agent(Struct):
     """One piece of work on a session: a run, or a compaction on demand."""
 
     journal: Journal
-    bench: Workbench
+    bench: Workspace
     provider: Provider
     permissions: Permissions
     meter: Meter
@@ -74,7 +73,7 @@ class Agent:
         finally:
             self.meter.context, self.meter.warned = context.tokens, False
 
-    async def _prepare(self) -> tuple[Context, Asker]:
+    async def _prepare(self) -> tuple[Context, Requester]:
         journal, settings, stopper = self.journal, self.bench.settings, self.stopper
         name = journal.session.model
         model = await retrying(
@@ -92,12 +91,12 @@ class Agent:
             journal.emit(Notice(f"{said} Set it with --context-window.", "warning"))
         self.meter.window = model.window_under(settings.context_window)
         context = await stopper.guard(Context.load(journal.line, prompts.HARNESS, OVERHEAD))
-        return context, Asker(journal, self.provider, model, effort, self.meter, stopper)
+        return context, Requester(journal, self.provider, model, effort, self.meter, stopper)
 
     async def brief(self) -> None:
         """Tell the model whatever of its circumstances has changed, then all that waits in the inbox."""
         mode, places = self.permissions.mode, self.bench.locations
-        briefing = Briefing(date.today().isoformat(), spell(str(places.target)), mode)
+        briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode)
         if briefing != self.journal.state.briefing:
             headline = f"{briefing.date} · {places.target_name} · {mode}"
             await self.journal.append(
@@ -107,7 +106,7 @@ class Agent:
 
 
 class _Loop:
-    def __init__(self, agent: Agent, context: Context, asker: Asker) -> None:
+    def __init__(self, agent: Agent, context: Context, asker: Requester) -> None:
         self._agent, self._context, self._asker = agent, context, asker
         self._journal, self._meter = agent.journal, agent.meter
         self._began = agent.journal.line.length - 1

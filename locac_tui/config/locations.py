@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 
 import platformdirs
+from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.frozen import frozen
-from locac_tui.domain.paths import spell
+from locac_tui.domain.paths import escape_name
 
 
 def settings_folder() -> Path:
@@ -54,8 +54,7 @@ def make_private(folder: Path) -> None:
         ) from None
 
 
-@frozen
-class Locations:
+class Locations(Struct, frozen=True):
     target: Path
     home: Path
     project: Path  # this target's folder under `home`: its snapshots, and by default its database
@@ -71,7 +70,7 @@ class Locations:
 
     @property
     def target_name(self) -> str:
-        return spell(self.target.name or "/")
+        return escape_name(self.target.name or "/")
 
     @property
     def has_own_database(self) -> bool:

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import field
 from typing import Any
 
+from msgspec import Struct, field
+
 from locac_tui.domain.choices import EFFORTS, MODES, Mode
-from locac_tui.domain.frozen import frozen
 from locac_tui.domain.usage import PRICES, Price
 
 DEFAULT_MODEL = "claude-opus-5-6"
@@ -40,8 +40,7 @@ THEMES = (
 _PRICE_KEYS = ("input", "output", "cache_write", "cache_read")
 
 
-@frozen
-class Settings:
+class Settings(Struct, frozen=True):
     model: str = DEFAULT_MODEL
     effort: str | None = None
     max_tokens: int = 2_000_000
@@ -54,13 +53,10 @@ class Settings:
     toolchains: tuple[str, ...] = ()
     prices: Mapping[str, Price] = field(default_factory=lambda: PRICES)
     no_sandbox: bool = False  # a flag only: it must be asked for each time
-    sources: Mapping[str, str] = field(
-        default_factory=dict
-    )  # flag, environment or file; absent for a default
+    sources: Mapping[str, str] = {}  # flag, environment or file; absent for a default
 
 
-@frozen
-class Option:
+class Option(Struct, frozen=True):
     about: str
     check: Callable[[Any], Any]  # returns the setting's value, or raises ValueError with what is expected
     from_text: Callable[[str], Any] = str  # for flags, the environment and `config set`

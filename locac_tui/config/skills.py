@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
+from msgspec import Struct
+
 from locac_tui.config.locations import skills_folder
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.frozen import frozen
-from locac_tui.domain.paths import spell
+from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import decode_marked, flatten, nearest, one_line
 
 MAX_SKILL_BYTES = 64_000
@@ -16,8 +17,7 @@ _QUOTED = re.compile(r"""(['"])(.*?)\1(?: #.*)?""")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
-@frozen
-class Skill:
+class Skill(Struct, frozen=True):
     name: str
     description: str
     text: str
@@ -59,7 +59,7 @@ def _read(path: Path, *, own: bool) -> Skill:
     description, body = _field(front_matter, "description"), parts[2].strip()
     if not (description and body):
         raise ValueError("it has no text" if description else "it has no `description`")
-    name = _field(front_matter, "name") or spell(path.parent.name)
+    name = _field(front_matter, "name") or escape_name(path.parent.name)
     return Skill(name.lower().replace(" ", "-")[:64], description, body, own)
 
 

@@ -4,12 +4,13 @@ import argparse
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NoReturn
 
+from msgspec.structs import replace
+
 from locac_tui import __version__
-from locac_tui.console.printing import is_terminal, write
+from locac_tui.console.output import is_terminal, write
 from locac_tui.domain.choices import MODES, SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.text import nearest, one_line

@@ -3,16 +3,16 @@
 import hashlib
 from typing import ClassVar, Literal, get_args
 
+from msgspec import Struct
+
 from locac_tui.domain.choices import Severity
-from locac_tui.domain.frozen import frozen
 
 Ruling = Literal["confirmed", "refuted", "unproven"]
 Author = Literal["model", "auditor", "challenge"]
 StepStatus = Literal["pending", "active", "done"]
 
 
-@frozen
-class Citation:
+class Citation(Struct, frozen=True):
     """Lines of the target. `quote` holds them whole, as the file had them when locac checked."""
 
     path: str
@@ -30,8 +30,7 @@ class Citation:
         return f"{self.path}:{self.start_line}{end}"
 
 
-@frozen
-class Finding:
+class Finding(Struct, frozen=True):
     """A claimed flaw. A later one with the same label is an edit."""
 
     kind: ClassVar[str] = "finding"
@@ -53,8 +52,7 @@ class Finding:
         return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
 
 
-@frozen
-class CommandRun:
+class CommandRun(Struct, frozen=True):
     """A command that locac itself ran."""
 
     command: str
@@ -64,8 +62,7 @@ class CommandRun:
     sandboxed: bool = True
 
 
-@frozen
-class Evidence:
+class Evidence(Struct, frozen=True):
     kind: ClassVar[str] = "evidence"
     finding: str  # the label of a finding or a lead
     note: str
@@ -76,8 +73,7 @@ class Evidence:
     imported: bool = False
 
 
-@frozen
-class Verdict:
+class Verdict(Struct, frozen=True):
     kind: ClassVar[str] = "verdict"
     finding: str  # the label of a finding or a lead
     ruling: Ruling
@@ -86,8 +82,7 @@ class Verdict:
     imported: bool = False
 
 
-@frozen
-class Lead:
+class Lead(Struct, frozen=True):
     """A scanner's result. It counts for nothing until it is confirmed, which makes a finding of it."""
 
     kind: ClassVar[str] = "lead"
@@ -105,30 +100,26 @@ class Lead:
     anchor: str = ""  # a digest of its first line, by which to find that once it has moved
 
 
-@frozen
-class Step:
+class PlanStep(Struct, frozen=True):
     text: str
     status: StepStatus
 
 
-@frozen
-class Plan:
+class Plan(Struct, frozen=True):
     kind: ClassVar[str] = "plan"
-    steps: tuple[Step, ...]
+    steps: tuple[PlanStep, ...]
 
     @property
-    def open_steps(self) -> list[Step]:
+    def open_steps(self) -> list[PlanStep]:
         return [step for step in self.steps if step.status != "done"]
 
 
-@frozen
-class Scratchpad:
+class Scratchpad(Struct, frozen=True):
     kind: ClassVar[str] = "scratchpad"
     text: str
 
 
-@frozen
-class Memory:
+class Memory(Struct, frozen=True):
     """A lasting fact. Empty text forgets the key."""
 
     kind: ClassVar[str] = "memory"
@@ -136,8 +127,7 @@ class Memory:
     text: str
 
 
-@frozen
-class Read:
+class Read(Struct, frozen=True):
     """Lines that the model was shown whole."""
 
     kind: ClassVar[str] = "read"
@@ -147,8 +137,7 @@ class Read:
     version: str = ""  # a digest of the whole file as it was then
 
 
-@frozen
-class Change:
+class Change(Struct, frozen=True):
     """Files that one tool call really changed, between two snapshots ("" where none could be taken)."""
 
     kind: ClassVar[str] = "change"
@@ -158,8 +147,7 @@ class Change:
     undoes: int | None = None  # the seq of the change that this one reverted
 
 
-@frozen
-class Briefing:
+class Briefing(Struct, frozen=True):
     """What the model was last told of its circumstances. It grants nothing."""
 
     kind: ClassVar[str] = "briefing"

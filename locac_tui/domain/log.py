@@ -1,10 +1,10 @@
 """The entries of a session's append-only log, and the events between them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import field
 from typing import TYPE_CHECKING, Any, Literal
 
-from locac_tui.domain.frozen import frozen
+from msgspec import Struct
+
 from locac_tui.domain.text import one_line
 from locac_tui.domain.usage import Usage
 
@@ -17,8 +17,7 @@ Outcome = Literal["ok", "error", "denied", "interrupted", "unknown"]
 EventKind = Literal["run_start", "run_end", "spent", "snapshot"]
 
 
-@frozen
-class ToolCall:
+class ToolCall(Struct, frozen=True):
     id: str
     name: str
     input: Mapping[str, Any]
@@ -36,8 +35,7 @@ class ToolCall:
         return one_line(f"{self.name} {subject} {given.get('glob') or ''}")
 
 
-@frozen
-class Entry:
+class Entry(Struct, frozen=True):
     """One step of a session. `content` is what the model is sent; `meta` is for people and for locac.
 
     The keys of `meta`, all optional:
@@ -55,7 +53,7 @@ class Entry:
 
     kind: Kind
     content: Sequence[Block]
-    meta: Mapping[str, Any] = field(default_factory=dict)
+    meta: Mapping[str, Any] = {}
     facts: Sequence["Fact"] = ()  # written with the entry; a page of the transcript is read without them
     seq: int = -1  # given by the store
     created_at: str = ""  # given by the store, unless set
@@ -95,8 +93,7 @@ class Entry:
         return one_line(said) or "(no text)"
 
 
-@frozen
-class Event:
+class Event(Struct, frozen=True):
     """Something that happened after the entry `seq` (-1 before the first).
 
     `data` by kind: run_start `model`, `mode`; run_end `status`, `reason`; spent (a discarded reply) `model`,

@@ -3,18 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
+from msgspec import Struct
+
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Block
 from locac_tui.domain.usage import Usage
 
 SCRIPTED_MODEL = "scripted-stand-in"  # answers in the demo and the self-test; it is no model
 Fault = Literal["transient", "too_long", "signature", "credential", "fatal"]
+Message = dict[str, Any]  # as the Messages API takes it
 Channel = Literal["text", "thinking", "tool"]  # a "tool" delta is the name of a call that has begun
 
 
-@frozen
-class ModelInfo:
+class ModelInfo(Struct, frozen=True):
     id: str
     window: int
     max_output: int
@@ -28,20 +29,18 @@ class ModelInfo:
         return self.window if setting is None else min(setting, self.window) if self.reported else setting
 
 
-@frozen
-class Request:
+class Request(Struct, frozen=True):
     model: str
     system: str
     tools: Sequence[Mapping[str, Any]]
-    messages: Sequence[Mapping[str, Any]]
+    messages: Sequence[Message]
     max_output: int
     thinking: bool = False
     effort: str | None = None
     forbid_tools: bool = False
 
 
-@frozen
-class Reply:
+class Reply(Struct, frozen=True):
     """A reply whose stream ended properly. `content` holds whole blocks only."""
 
     content: Sequence[Block]

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, get_args
 
+from msgspec import Struct
+
 from locac_tui.domain.facts import Change, Finding, Plan, Verdict
-from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry, Event
 from locac_tui.domain.text import clip_middle, valid_unicode
 
-Field = Literal["requests", "answers", "plans", "files", "problems", "status"]
-FIELDS: tuple[Field, ...] = get_args(Field)
+SearchField = Literal["requests", "answers", "plans", "files", "problems", "status"]
+FIELDS: tuple[SearchField, ...] = get_args(SearchField)
 MAX_TERMS = 32
 MAX_QUERY = 4_000
 _MAX_DOCUMENT = 100_000
@@ -25,30 +26,28 @@ _HUMPED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9][a-z0-9]*+[A-Z][A-Za-z0-9]*+")
 _WORD = re.compile(r"[A-Za-z0-9]+")
 
 
-@frozen
-class Document:
-    field: Field
+class Passage(Struct, frozen=True):
+    field: SearchField
     text: str
     key: str = ""  # a later document of the session with the same key replaces this one
 
 
-@frozen
-class Hit:
+class Hit(Struct, frozen=True):
     session: str
     title: str
     seq: int
     created_at: str
-    document: Document
+    document: Passage
     relevance: float = 0.0  # higher is better
 
 
-def documents_of(entry: Entry) -> Iterator[Document]:
+def passages_of(entry: Entry) -> Iterator[Passage]:
     if entry.kind == "prompt" and not entry.meta.get("command"):
-        yield Document("requests", clip_middle(entry.text, _MAX_DOCUMENT))
+        yield Passage("requests", clip_middle(entry.text, _MAX_DOCUMENT))
     elif entry.kind == "reply" and entry.text.strip():
-        yield Document("answers", clip_middle(entry.text, _MAX_DOCUMENT))
+        yield Passage("answers", clip_middle(entry.text, _MAX_DOCUMENT))
     elif entry.failed and entry.meta.get("tool") != "historia":
-        yield Document(
+        yield Passage(
             "problems", f"{entry.meta.get('call', 'tool')}: {clip_middle(entry.text, _MAX_PROBLEM)}"
         )
     for fact in entry.facts:
@@ -57,22 +56,22 @@ def documents_of(entry: Entry) -> Iterator[Document]:
                 head = (
                     f"Finding {fact.label} ({fact.severity} {fact.cwe}".rstrip() + f") {fact.citation.place}"
                 )
-                yield Document("answers", f"{head}: {fact.title}. {fact.description} {fact.fix}", fact.label)
+                yield Passage("answers", f"{head}: {fact.title}. {fact.description} {fact.fix}", fact.label)
             case Verdict():
-                yield Document("answers", f"Verdict on {fact.finding}: {fact.ruling}. {fact.reason}")
+                yield Passage("answers", f"Verdict on {fact.finding}: {fact.ruling}. {fact.reason}")
             case Plan():
                 for text, status in {step.text: step.status for step in fact.steps}.items():
-                    yield Document("plans", f"[{status}] {text}", f"step {text}")
+                    yield Passage("plans", f"[{status}] {text}", f"step {text}")
             case Change():
                 for path in fact.paths[:_MAX_FILES]:
-                    yield Document("files", path, f"file {path}")
+                    yield Passage("files", path, f"file {path}")
 
 
-def document_of(event: Event) -> Document | None:
+def passage_of(event: Event) -> Passage | None:
     if event.kind != "run_end":
         return None
     reason = event.data.get("reason")
-    return Document("status", f"Run {event.data['status']}" + (f": {reason}" if reason else ""))
+    return Passage("status", f"Run {event.data['status']}" + (f": {reason}" if reason else ""))
 
 
 def index_form(text: str) -> str:

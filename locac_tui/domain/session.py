@@ -1,12 +1,13 @@
 """Sessions, and how their runs ended."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import field, replace
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui.domain.choices import Severity
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Event
 from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.domain.usage import Usage
@@ -20,8 +21,7 @@ CUT_SHORT = "locac was cut short before the run ended"
 START = -1  # the boundary of a fork that keeps nothing
 
 
-@frozen
-class Session:
+class SessionInfo(Struct, frozen=True):
     id: str
     title: str
     model: str
@@ -43,24 +43,22 @@ class Session:
         return self.title or "(untitled)"
 
 
-@frozen
-class Run:
+class Run(Struct, frozen=True):
     status: RunStatus
     reason: str = ""
     started_at: str = ""
     commit: str = ""  # checked out when it began
 
 
-@frozen
-class Overview:
+class Overview(Struct, frozen=True):
     """What a session came to, for lists."""
 
-    session: Session
+    session: SessionInfo
     first_prompt: str = ""  # its own: a fork's inherited prompts do not count
     status: RunStatus | None = None  # of its last run; None if it has had none
-    findings: Mapping[Severity, int] = field(default_factory=dict)  # all it can see that are not refuted
+    findings: Mapping[Severity, int] = {}  # all it can see that are not refuted
     gained: int = 0  # findings that it recorded itself
-    spend: Mapping[str, Usage] = field(default_factory=dict)  # its own, by model
+    spend: Mapping[str, Usage] = {}  # its own, by model
 
 
 def title_from(prompt: str) -> str:
@@ -71,7 +69,7 @@ def boundary_name(boundary: int) -> str:
     return "start" if boundary == START else str(boundary)
 
 
-def fork_title(parent: Session, boundary: int) -> str:
+def fork_title(parent: SessionInfo, boundary: int) -> str:
     # Bounded, or a chain of forks would have titles as long as it is deep.
     return f"fork @{boundary_name(boundary)} of {parent.name}"[: TITLE_LENGTH * 3]
 

@@ -1,11 +1,11 @@
 """What a session knows at a step: the fold of its facts."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.facts import Briefing, Evidence, Fact, Finding, Memory, Plan, Scratchpad, Verdict
-from locac_tui.domain.frozen import frozen
 
 
 def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:
@@ -29,8 +29,7 @@ def label_number(label: str) -> int:
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 10 else 0
 
 
-@frozen
-class Case:
+class Case(Struct, frozen=True):
     """A finding with all that was said about it."""
 
     finding: Finding
@@ -54,15 +53,14 @@ class Case:
         return verdict.ruling if (verdict := self.verdict) else "open"
 
 
-@dataclass(slots=True)
-class AuditState:
+class AuditState(Struct):
     """The small, always-loaded facts. Leads, reads and changes can be many, and are read when needed."""
 
-    findings: dict[str, Finding] = field(default_factory=dict)
-    recorded_at: dict[str, int] = field(default_factory=dict)
-    evidence: dict[str, list[Evidence]] = field(default_factory=dict)  # by finding or lead label
-    verdicts: dict[str, list[Verdict]] = field(default_factory=dict)
-    memory: dict[str, str] = field(default_factory=dict)
+    findings: dict[str, Finding] = {}
+    recorded_at: dict[str, int] = {}
+    evidence: dict[str, list[Evidence]] = {}  # by finding or lead label
+    verdicts: dict[str, list[Verdict]] = {}
+    memory: dict[str, str] = {}
     plan: Plan = field(default_factory=lambda: Plan(()))
     scratchpad: str = ""
     briefing: Briefing | None = None

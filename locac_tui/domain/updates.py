@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple
 
-from locac_tui.domain.frozen import frozen
+from msgspec import Struct
+
 from locac_tui.domain.log import Entry, Event, ToolCall
 from locac_tui.domain.model import Channel
 
@@ -57,8 +58,7 @@ Update = Stored | Recorded | Delta | DraftDropped | ToolStarted | ToolOutput | N
 Listener = Callable[[Update], None]
 
 
-@frozen
-class Approval:
+class Approval(Struct, frozen=True):
     kind: Literal["edit", "command", "unprotected"]  # the last: a change for which no snapshot could be taken
     question: str
     detail: str  # a diff for an edit, the whole command, or what went wrong
@@ -66,8 +66,7 @@ class Approval:
     repeatable: bool = True  # whether all of its kind may be allowed for the session
 
 
-@frozen
-class Decision:
+class Decision(Struct, frozen=True):
     allow: bool
     always: bool = False
     reason: str = ""

@@ -1,13 +1,11 @@
 """Tokens and what they cost."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
-from locac_tui.domain.frozen import frozen
+from msgspec import Struct, field
 
 
-@frozen
-class Usage:
+class Usage(Struct, frozen=True):
     input: int = 0
     cache_write: int = 0
     cache_read: int = 0
@@ -31,8 +29,7 @@ class Usage:
         return self.input + self.cache_write + self.output + self.cache_read // 10
 
 
-@dataclass(slots=True)
-class Meter:
+class Meter(Struct):
     """What the info bar shows of a run. Sizes are in tokens."""
 
     budget: int
@@ -42,8 +39,7 @@ class Meter:
     warned: bool = False  # that a compaction is near
 
 
-@frozen
-class Price:
+class Price(Struct, frozen=True):
     """Dollars for a million tokens."""
 
     input: float

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from locac_tui.domain.log import Block
 from locac_tui.domain.model import Channel, ProviderError, Reply
@@ -29,11 +30,10 @@ _DELTAS = {
 }
 
 
-@dataclass(slots=True)
-class _Draft:
+class _Draft(Struct):
     kind: str
     start: object
-    parts: list[str] = field(default_factory=list)
+    parts: list[str] = []
     signature: str = ""
     half_pair: str = ""  # a high surrogate that waits for its other half
 

@@ -1,8 +1,9 @@
 """What a server says about its models, and what to assume when it says nothing."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from urllib.parse import quote, urlencode
+
+from msgspec.structs import replace
 
 from locac_tui.domain.choices import EFFORTS
 from locac_tui.domain.model import ModelInfo

@@ -1,22 +1,36 @@
 """Claude, or any server that speaks the Messages API. Importing this module does not import the SDK."""
 
 import asyncio
+import gc
+import json
+import logging
+import sys
+import threading
 import time
+import warnings
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import aclosing
+from typing import TYPE_CHECKING, Any
 
-from locac_tui.domain.model import Channel, ModelInfo, Reply, Request
+from locac_tui.domain.errors import reason_of
+from locac_tui.domain.model import Channel, ModelInfo, ProviderError, Reply, Request
+from locac_tui.domain.text import valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.provider import catalogue
 from locac_tui.provider.assembly import Assembly
-from locac_tui.provider.encoding import encode
-from locac_tui.provider.loading import Loader
 
 # The service pings while the model thinks, but a local server is silent while it reads a long prompt.
 STALL_SECONDS = 300.0
 # Waking for a socket costs more than the delta on it. So after a wait, let the next ones gather for a frame.
 WAITED_SECONDS = 0.002
 GATHER_SECONDS = 0.025
+if TYPE_CHECKING:
+    from locac_tui.provider.connection import Connection
+
+LIBRARIES = ("anthropic", "httpx2", "httpcore2", "opentelemetry", "pydantic")
+CACHED = {"type": "ephemeral"}
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=dict)
 
 
 class ClaudeProvider:
@@ -53,3 +67,89 @@ class ClaudeProvider:
 
     async def close(self) -> None:
         await self._loader.close()
+
+
+class Loader:
+    def __init__(self, stall_seconds: float) -> None:
+        self._stall_seconds = stall_seconds
+        self._future: Future[Connection] | None = None
+
+    async def connection(self) -> "Connection":
+        # A failure is not kept: a profile may have been written or mended since.
+        if self._future is None or (self._future.done() and self._future.exception()):
+            self._future = Future()
+            self._future.set_running_or_notify_cancel()  # from here on, no waiter can cancel it for the rest
+            threading.Thread(target=self._load, args=(self._future,), name="load-sdk", daemon=True).start()
+        return self._future.result() if self._future.done() else await asyncio.wrap_future(self._future)
+
+    async def close(self) -> None:
+        """Does not wait for an import: a client that has sent nothing holds no socket."""
+        future, self._future = self._future, None
+        if future is not None and future.done() and not future.exception():
+            await future.result().close()
+
+    def _load(self, future: "Future[Connection]") -> None:
+        try:
+            future.set_result(_connect(self._stall_seconds))
+        except ProviderError as error:
+            future.set_exception(error)
+        except Exception as error:
+            message = f"The anthropic package could not be loaded: {reason_of(error)}. Reinstall locac."
+            future.set_exception(ProviderError(message))
+
+
+def _connect(stall_seconds: float) -> "Connection":
+    # Each full collection during the import would stop the screen for a tenth of a second,
+    # and freezing keeps the SDK's objects out of every later one.
+    pause_collector = "anthropic" not in sys.modules and gc.isenabled()
+    if pause_collector:
+        gc.disable()
+    try:
+        _silence_libraries()
+        from locac_tui.provider.connection import Connection
+
+        return Connection(stall_seconds)
+    finally:
+        if pause_collector:
+            gc.freeze()
+            gc.enable()
+
+
+def _silence_libraries() -> None:
+    """Whatever they printed would land in the middle of the screen."""
+    for name in LIBRARIES:
+        logger = logging.getLogger(name)
+        logger.handlers = [logging.NullHandler()]
+        logger.propagate = False
+    warnings.filterwarnings("ignore", module=rf"({'|'.join(LIBRARIES)}|locac_tui\.provider)(\.|$)")
+
+
+def encode(request: Request) -> bytes:
+    """One pass in C. Given the same data, the SDK would first walk the whole history in Python."""
+    body: dict[str, Any] = {
+        "model": request.model,
+        "max_tokens": request.max_output,
+        "stream": True,
+        "cache_control": CACHED,
+    }
+    if request.thinking:
+        body["thinking"] = {"type": "adaptive", "display": "summarized"}
+    if request.effort:
+        body["output_config"] = {"effort": request.effort}
+    if request.tools:
+        body["tools"] = list(request.tools)
+        if request.forbid_tools:
+            body["tool_choice"] = {"type": "none"}
+    if request.system.strip():
+        body["system"] = [{"type": "text", "text": request.system, "cache_control": CACHED}]
+    body["messages"] = list(request.messages)
+    try:
+        text = _ENCODER.encode(body)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ProviderError(
+            f"The history cannot be sent as JSON ({error}). Fork from an earlier step."
+        ) from error
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return valid_unicode(text).encode()

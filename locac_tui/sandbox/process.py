@@ -1,21 +1,35 @@
-"""One command's life: start it, stream what it writes, and leave nothing of it running."""
+"""One command's life: start it, stream what it writes, and leave nothing of it running, even if locac dies."""
 
 import asyncio
 import codecs
 import os
 import re
 import signal
+import socket
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Literal
 
-from locac_tui.domain.errors import reason_of
+from msgspec import Struct
+
+from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.text import one_line
-from locac_tui.sandbox.lifeline import SUPERVISOR, Lifeline
-from locac_tui.sandbox.model import CommandResult, SandboxError, Stopped
 
+StopCause = Literal["", "timeout", "output"]
+# The command starts only once locac has answered. By then the watchdog is up, and bubblewrap's --die-with-parent
+# has taken hold. In the sandbox this shell is process 1, so bubblewrap ends only after all the others there.
+SUPERVISOR = """\
+echo >&0 && read -r _ || exit
+exec </dev/null
+ulimit -c 0
+"$@"
+exit $?"""
+
+# It runs outside the sandbox: if bubblewrap dies with locac in its first moments, its child waits for ever.
+_WATCHDOG = 'read -r _; kill -s KILL -- "-$1"'
 MAX_OUTPUT_BYTES = 2 * 1024 * 1024
 KILL_WAIT_S = 5.0
 
@@ -23,7 +37,46 @@ _HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
 _CHILD_PID = re.compile(rb'"child-pid": *(\d+)\D')
 
 
-class Command:
+class SandboxError(LocacError):
+    """The command was refused or could not be started, so it did not run."""
+
+
+class CommandResult(Struct, frozen=True):
+    output: str  # Standard output and standard error, in the order written.
+    exit_status: int | None  # `None` if locac stopped it; 128 + n after signal n.
+    stopped: StopCause
+
+
+class Lifeline:
+    """`socket` is the supervisor's standard input. All that this opens or starts ends with `stack`."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack, self._loop = stack, asyncio.get_running_loop()
+        self._ours, self.socket = map(stack.enter_context, socket.socketpair())
+        stack.callback(self._loop.remove_reader, self._ours)
+
+    def guard(self, group: int) -> None:
+        """From here on, locac's death closes a watchdog's input, and that kills the process group."""
+        watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "sh", str(group)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={},
+            start_new_session=True,
+        )
+        self._stack.enter_context(watchdog)
+        self._stack.callback(watchdog.kill)
+        self._loop.add_reader(self._ours, self._answer)
+
+    def _answer(self) -> None:
+        self._loop.remove_reader(self._ours)
+        with suppress(OSError):
+            self._ours.send(b"\n")
+
+
+class Process:
     """With `bubblewrap`, a program and its options, it runs inside that; otherwise in a session of its own."""
 
     def __init__(self, bubblewrap: Sequence[str], on_output: Callable[[str], None]) -> None:
@@ -36,7 +89,7 @@ class Command:
         self._pieces: list[str] = []
         self._room = MAX_OUTPUT_BYTES
         self._status = b""
-        self._stopped: Stopped = ""
+        self._stopped: StopCause = ""
         self._failure: Exception | None = None
 
     async def run(

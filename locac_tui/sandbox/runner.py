@@ -10,10 +10,8 @@ from pathlib import Path
 
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.text import one_line, valid_unicode
-from locac_tui.sandbox.guards import guard_mounts
-from locac_tui.sandbox.layout import HOME, Layout, real
-from locac_tui.sandbox.model import CommandResult, SandboxError
-from locac_tui.sandbox.process import Command
+from locac_tui.sandbox.mounts import HOME, Layout, guard_mounts, real
+from locac_tui.sandbox.process import CommandResult, Process, SandboxError
 
 __all__ = ["CommandResult", "Sandbox", "SandboxError"]
 
@@ -136,7 +134,7 @@ class Sandbox:
             raise SandboxError(f"The command got no temporary folder: {reason_of(error)}.") from error
         try:
             environment = _environment([*layout.toolchain_path(), *host_path], scratch.name, scratch.name)
-            return await Command((), on_output).run(shell, environment, layout.target, timeout_s)
+            return await Process((), on_output).run(shell, environment, layout.target, timeout_s)
         finally:
             await asyncio.to_thread(scratch.cleanup)
 
@@ -146,7 +144,7 @@ async def _run_confined(
 ) -> CommandResult:
     shell = _shell(_SYSTEM_PATH, layout, command)
     environment = _environment([*layout.toolchain_path(), *_SYSTEM_PATH], HOME, "/tmp")
-    return await Command(bubblewrap, on_output).run(shell, environment, Path("/"), timeout_s)
+    return await Process(bubblewrap, on_output).run(shell, environment, Path("/"), timeout_s)
 
 
 def _shell(folders: list[str], layout: Layout, command: str) -> list[str]:

@@ -3,20 +3,20 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from msgspec import Struct
+
 from locac_tui.domain.facts import Change, Finding
-from locac_tui.domain.frozen import frozen
 from locac_tui.domain.log import Entry
 from locac_tui.domain.search import match_expression, snippet, terms_of
-from locac_tui.domain.session import Overview, Run, Session, why_incomplete
+from locac_tui.domain.session import Overview, Run, SessionInfo, why_incomplete
 from locac_tui.domain.state import AuditState
-from locac_tui.store.line import Line
+from locac_tui.store.history import History
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import match_in_each_session
 from locac_tui.store.steps import count_kind
 
 
-@frozen
-class Branch:
+class Branch(Struct, frozen=True):
     """A row of the tree."""
 
     overview: Overview
@@ -26,8 +26,7 @@ class Branch:
     descendants: int
 
 
-@frozen
-class Ending:
+class Ending(Struct, frozen=True):
     """How a session ended, for a preview."""
 
     state: AuditState
@@ -38,8 +37,7 @@ class Ending:
     held: bool
 
 
-@frozen
-class Cut:
+class ForkPreview(Struct, frozen=True):
     """What a fork at a step keeps and leaves behind."""
 
     boundary: int
@@ -109,7 +107,7 @@ async def matching_sessions(
     return matches
 
 
-async def ending_of(repository: Repository, session: Session) -> Ending:
+async def ending_of(repository: Repository, session: SessionInfo) -> Ending:
     line = await repository.line(session.id)
     state, run = await line.state(), await repository.last_run(line)
     incomplete = why_incomplete([run] if run else [], state.plan)
@@ -118,13 +116,13 @@ async def ending_of(repository: Repository, session: Session) -> Ending:
     return Ending(state, run, incomplete, request, answer, repository.is_held(session.id))
 
 
-async def last_answer(line: Line, start: int = 0) -> Entry | None:
+async def last_answer(line: History, start: int = 0) -> Entry | None:
     return next((reply for reply in await line.latest("reply", 20, start) if reply.text.strip()), None)
 
 
-async def cut_at(line: Line, state: AuditState, boundary: int) -> Cut:
+async def cut_at(line: History, state: AuditState, boundary: int) -> ForkPreview:
     after = boundary + 1
-    return Cut(
+    return ForkPreview(
         boundary,
         await line.page(max(after - 4, 0), after + 3),
         line.length - after,
@@ -134,5 +132,5 @@ async def cut_at(line: Line, state: AuditState, boundary: int) -> Cut:
     )
 
 
-async def changed_files(line: Line, start: int = 0) -> list[str]:
+async def changed_files(line: History, start: int = 0) -> list[str]:
     return list(dict.fromkeys(path for _, change in await line.facts(Change, start) for path in change.paths))

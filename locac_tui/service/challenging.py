@@ -1,25 +1,26 @@
 """A second opinion on a finding, from a child session that has seen only the claim."""
 
 import asyncio
-from dataclasses import replace
 
-from locac_tui.agent.prompts import CHALLENGE
-from locac_tui.audit.wording import cited, places_of, trail
+from msgspec.structs import replace
+
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Fact, Finding
-from locac_tui.domain.session import Run, Session
+from locac_tui.domain.prompts import CHALLENGE
+from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import fence, one_line
 from locac_tui.domain.updates import Changed, Notice, ToolStarted, Update
-from locac_tui.service.live import LiveSession
+from locac_tui.findings.descriptions import cited, places_of, trail
+from locac_tui.findings.findings import named
+from locac_tui.service.session import Session
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import new_id
-from locac_tui.tools.citing import named
-from locac_tui.tools.context import Permissions
+from locac_tui.tools.tool import Permissions
 
 
-async def challenge(live: LiveSession, label: str = "") -> None:
+async def challenge(live: Session, label: str = "") -> None:
     """One finding, or each that stands and has had no second opinion. It ends with the first one cut short."""
     state = live.journal.state
     if label:
@@ -52,10 +53,10 @@ def _has_second_opinion(case: Case) -> bool:
     return any(verdict.author == "challenge" and not verdict.imported for verdict in case.verdicts)
 
 
-async def _challenge(live: LiveSession, case: Case) -> Run:
+async def _challenge(live: Session, case: Case) -> Run:
     parent, label = live.session, case.finding.label
     title = f"challenge of {label}: {one_line(case.finding.title, 60)}"
-    session = Session(new_id(), title, parent.model, parent.target, parent=parent.id, kind="challenge")
+    session = SessionInfo(new_id(), title, parent.model, parent.target, parent=parent.id, kind="challenge")
     child = Journal(live.project.repository, session)
     agent = live.agent(child, Permissions("read-only"))
 
@@ -81,7 +82,7 @@ async def _challenge(live: LiveSession, case: Case) -> Run:
     return run
 
 
-async def _claim(live: LiveSession, case: Case) -> log.Entry:
+async def _claim(live: Session, case: Case) -> log.Entry:
     finding = replace(case.finding, origin="")
     places = await asyncio.to_thread(places_of, live.project.bench.target, [case])
     head = f"{finding.label} ({finding.severity} {finding.cwe}): {finding.title}"

@@ -1,19 +1,20 @@
 """Bringing a JSONL session into the project."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from locac_tui.audit import citations
+from msgspec.structs import replace
+
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation
-from locac_tui.domain.paths import spell
+from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import listing, plural
-from locac_tui.interchange.importing import Imported, Progress, import_file
-from locac_tui.service.pointers import leave_marker
+from locac_tui.findings import citations
+from locac_tui.jsonl.importer import Imported, ImportProgress, import_file
+from locac_tui.service.other_stores import leave_marker
 from locac_tui.service.project import Project
 
 
-async def import_session(project: Project, path: Path, progress: Progress | None = None) -> Imported:
+async def import_session(project: Project, path: Path, progress: ImportProgress | None = None) -> Imported:
     target = project.bench.target
 
     def recheck(citation: Citation) -> Citation:
@@ -26,7 +27,7 @@ async def import_session(project: Project, path: Path, progress: Progress | None
             return replace(citation, checked=False)
         return replace(citation, checked=located.state != "stale")
 
-    here = spell(str(project.locations.target))
+    here = escape_name(str(project.locations.target))
     imported = await import_file(
         project.repository,
         path,

@@ -3,27 +3,26 @@
 import os
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from locac_tui.config.loading import load_settings
+from msgspec import Struct
+
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
+from locac_tui.config.settings_file import load_settings
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.frozen import frozen
-from locac_tui.domain.session import Session
+from locac_tui.domain.session import SessionInfo
 from locac_tui.service.project import Project
 
 if TYPE_CHECKING:
-    from locac_tui.service.live import LiveSession
+    from locac_tui.service.session import Session
 
 Teller = Callable[[str], None]
 
 
-@frozen
-class Invocation:
+class Invocation(Struct, frozen=True):
     command: str = "run"
     words: tuple[str, ...] = ()  # a command's own arguments
     prompt: str = ""
@@ -34,7 +33,7 @@ class Invocation:
     demo: bool = False
     cwd: str | None = None
     db: str | None = None
-    settings: Mapping[str, str | None] = field(default_factory=dict)  # as typed
+    settings: Mapping[str, str | None] = {}  # as typed
     no_sandbox: bool = False
     json: bool = False
     leads: tuple[str, ...] = ()
@@ -70,7 +69,7 @@ async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
         raise LocacError(f"There is no database at {locations.database}. Check --db.")
     project = None if absent else await Project.open(locations, settings)
     try:
-        from locac_tui.service.pointers import pointers
+        from locac_tui.service.other_stores import pointers
 
         for pointer in pointers(
             locations, has_sessions=bool(project and await project.repository.sessions(1))
@@ -105,18 +104,18 @@ async def start(
     default_mode: Mode,
     tell: Teller,
     progress: Callable[[int, int], None] | None = None,
-) -> "LiveSession":
+) -> "Session":
     """The session that the command line names, or a new one. The prompt is not sent yet."""
-    from locac_tui.service.live import LiveSession
+    from locac_tui.service.session import Session
 
     mode = project.settings.mode or default_mode
     if session := await _named_session(project, invocation, tell, progress):
         model = project.settings.model if project.settings.sources.get("model") == "flag" else ""
-        return await LiveSession.open(project, session, mode, model)
-    return LiveSession.new(project, mode, "" if invocation.prompt else "interactive")
+        return await Session.open(project, session, mode, model)
+    return Session.new(project, mode, "" if invocation.prompt else "interactive")
 
 
-async def add_named_leads(live: "LiveSession", invocation: Invocation, tell: Teller) -> None:
+async def add_named_leads(live: "Session", invocation: Invocation, tell: Teller) -> None:
     for name in invocation.leads:
         from locac_tui.service.triage import add_leads
 
@@ -125,7 +124,7 @@ async def add_named_leads(live: "LiveSession", invocation: Invocation, tell: Tel
 
 async def _named_session(
     project: Project, invocation: Invocation, tell: Teller, progress: Callable[[int, int], None] | None
-) -> Session | None:
+) -> SessionInfo | None:
     if invocation.session_file:
         from locac_tui.service.importing import import_in_words, import_session
 

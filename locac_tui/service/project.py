@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import START, Session
+from locac_tui.domain.session import START, SessionInfo
 from locac_tui.domain.text import flatten, one_line
 from locac_tui.store.repository import Repository
 
 if TYPE_CHECKING:
     from locac_tui.domain.model import Provider
-    from locac_tui.tools.workbench import Workbench
+    from locac_tui.workspace.workspace import Workspace
 
 MAX_TITLE = 200
 
@@ -56,12 +56,12 @@ class Project:
         return self._provider
 
     @cached_property
-    def bench(self) -> "Workbench":
-        from locac_tui.tools.workbench import Workbench
+    def bench(self) -> "Workspace":
+        from locac_tui.workspace.workspace import Workspace
 
-        return Workbench(self.locations, self.settings)
+        return Workspace(self.locations, self.settings)
 
-    async def latest(self) -> Session:
+    async def latest(self) -> SessionInfo:
         """What `-c` continues. A challenge is never it."""
         for session in await self.repository.sessions(1, challenges=False):
             return session
@@ -69,13 +69,13 @@ class Project:
             f'There is no session to continue in {self.locations.target}. Start one: locac "<prompt>"'
         )
 
-    async def rename(self, session: Session, title: str) -> str:
+    async def rename(self, session: SessionInfo, title: str) -> str:
         title = checked_title(title)
         async with self.repository.writing() as writer:
             await writer.rename(session.id, title)
         return title
 
-    async def delete(self, session: Session) -> None:
+    async def delete(self, session: SessionInfo) -> None:
         """Remove a leaf, its challenges, and the snapshots that only it used."""
         if unused := await self.repository.delete(session):
             with suppress(LocacError):  # the session is gone; what git cannot free now only takes space

@@ -10,25 +10,24 @@ A snapshot event's `reason` says why it was taken:
 """
 
 from collections.abc import Sequence
-from dataclasses import field
 from itertools import count, pairwise
 
-from locac_tui.domain.frozen import frozen
+from msgspec import Struct
+
 from locac_tui.domain.log import Event
-from locac_tui.domain.session import Session
-from locac_tui.store.line import Line
+from locac_tui.domain.session import SessionInfo
+from locac_tui.store.history import History
 from locac_tui.store.repository import Repository
 
 
-@frozen
-class Point:
+class RollbackPoint(Struct, frozen=True):
     """A state to roll back to: before a run that changed files, before a restore, or before one step."""
 
     event: Event
     # From 1 for the newest; 0 for a single step, or for the files that a fork or a switch replaced.
     number: int = 0
     prompt: str = ""
-    steps: list["Point"] = field(default_factory=list)  # of a run, newest first
+    steps: list["RollbackPoint"] = []  # of a run, newest first
 
     @property
     def id(self) -> str:
@@ -73,7 +72,7 @@ def outside_changes(events: Sequence[Event]) -> list[tuple[Event, Event]]:
     ]
 
 
-async def rollback_points(line: Line) -> list[Point]:
+async def rollback_points(line: History) -> list[RollbackPoint]:
     """Newest first."""
     groups: list[list[Event]] = []
     for event in turning_points(await line.snapshots()):
@@ -92,15 +91,15 @@ async def rollback_points(line: Line) -> list[Point]:
     for group in reversed(groups):
         number = 0 if why_taken(group[0]) == "arrive" else next(numbers)
         if why_taken(group[0]) != "before":
-            points.append(Point(group[0], number))
+            points.append(RollbackPoint(group[0], number))
             continue
         prompts = await line.until(group[0].seq).latest("prompt")
-        steps = [Point(event) for event in reversed(group)]
-        points.append(Point(group[0], number, prompts[0].gist if prompts else "", steps))
+        steps = [RollbackPoint(event) for event in reversed(group)]
+        points.append(RollbackPoint(group[0], number, prompts[0].gist if prompts else "", steps))
     return points
 
 
-async def change_after(repository: Repository, session: Session, seq: int) -> Event | None:
+async def change_after(repository: Repository, session: SessionInfo, seq: int) -> Event | None:
     """The snapshot before the first change after a step, in this session or in those it has the step from."""
     found: list[Event] = []
     for stretch in reversed((await repository.line(session.id)).stretches):
@@ -113,13 +112,13 @@ async def change_after(repository: Repository, session: Session, seq: int) -> Ev
     return min(found, key=lambda event: event.id, default=None)
 
 
-async def last_files(repository: Repository, session: Session) -> Event | None:
+async def last_files(repository: Repository, session: SessionInfo) -> Event | None:
     """The files as a session last had them. A fork with no snapshot of its own has those of its step."""
     own = await repository.snapshots_of(session.id)
     return own[-1] if own else await _inherited_files(repository, session)
 
 
-async def files_known_to_model(repository: Repository, session: Session) -> Event | None:
+async def files_known_to_model(repository: Repository, session: SessionInfo) -> Event | None:
     """As `last_files`, but without the hand edits that were kept when the session was left."""
     own = await repository.snapshots_of(session.id)
     untold = None
@@ -133,7 +132,7 @@ async def files_known_to_model(repository: Repository, session: Session) -> Even
     return own[untold - 1] if untold else await _inherited_files(repository, session) or own[0]
 
 
-async def files_beside(repository: Repository, session: Session, other: Session) -> Event | None:
+async def files_beside(repository: Repository, session: SessionInfo, other: SessionInfo) -> Event | None:
     """As `last_files`. A session that never took a snapshot has the files from before `other` changed them."""
     if known := await last_files(repository, session):
         return known
@@ -143,7 +142,7 @@ async def files_beside(repository: Repository, session: Session, other: Session)
     return await change_after(repository, other, mine.parted_from(theirs))
 
 
-async def _inherited_files(repository: Repository, session: Session) -> Event | None:
+async def _inherited_files(repository: Repository, session: SessionInfo) -> Event | None:
     while session.parent and (parent := await repository.get(session.parent)):
         if later := await change_after(repository, parent, session.boundary):
             return later

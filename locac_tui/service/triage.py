@@ -1,26 +1,32 @@
 """What the auditor does to findings and leads. Each change is a note, so the model hears of it too."""
 
 import asyncio
-from dataclasses import replace
 from pathlib import Path
 
-from locac_tui.audit.leads import LeadImport, read_leads
-from locac_tui.audit.verdicts import normal_cwe, recorded_as, rule
-from locac_tui.audit.wording import case_line
+from msgspec import Struct
+from msgspec.structs import replace
+
 from locac_tui.domain import log
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Finding, Lead, Ruling, Verdict
-from locac_tui.domain.frozen import frozen
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import fence, flatten, listing, plural
-from locac_tui.service.live import LiveSession
-from locac_tui.tools.citing import checked_citation, leads_in_sight, open_to_judgement
+from locac_tui.findings.descriptions import case_line
+from locac_tui.findings.findings import (
+    checked_citation,
+    leads_in_sight,
+    normal_cwe,
+    open_to_judgement,
+    recorded_as,
+    rule,
+)
+from locac_tui.findings.leads import LeadImport, read_leads
+from locac_tui.service.session import Session
 from locac_tui.tools.findings import MAX_PROSE, MAX_TITLE
 
 
-@frozen
-class FindingForm:
+class FindingForm(Struct, frozen=True):
     """A finding as a person types it."""
 
     title: str = ""
@@ -42,7 +48,7 @@ class FindingForm:
         )
 
 
-async def judge(live: LiveSession, label: str, ruling: Ruling, reason: str) -> None:
+async def judge(live: Session, label: str, ruling: Ruling, reason: str) -> None:
     journal = live.journal
     subject, reason = await open_to_judgement(journal, label), _bounded("reason", reason, MAX_PROSE)
     verdict = Verdict(subject.label, ruling, reason, "auditor")
@@ -54,7 +60,7 @@ async def judge(live: LiveSession, label: str, ruling: Ruling, reason: str) -> N
     await live.note(log.note("verdict", f"{said}: {reason}", f"{said}. Their reason: {reason}", facts))
 
 
-async def save_finding(live: LiveSession, form: FindingForm, editing: Finding | None = None) -> str:
+async def save_finding(live: Session, form: FindingForm, editing: Finding | None = None) -> str:
     """Add a finding of the auditor's own, or edit one. Returns its label."""
     journal, bench = live.journal, live.project.bench
     if not journal.saved:
@@ -93,12 +99,12 @@ async def save_finding(live: LiveSession, form: FindingForm, editing: Finding | 
     return finding.label
 
 
-async def all_leads(live: LiveSession) -> list[Lead]:
+async def all_leads(live: Session) -> list[Lead]:
     """Those of the line, then those that wait in the inbox."""
     return await leads_in_sight(live.journal)
 
 
-async def add_leads(live: LiveSession, path: Path) -> str:
+async def add_leads(live: Session, path: Path) -> str:
     """Add a SARIF file's results as unchecked leads. Returns what to tell the auditor."""
     found = await asyncio.to_thread(read_leads, path, live.project.bench.target, known=await all_leads(live))
     said = _in_words(found, path)

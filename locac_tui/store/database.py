@@ -13,8 +13,8 @@ import aiosqlite
 
 from locac_tui.config.locations import make_private
 from locac_tui.store.errors import StoreError, damaged, explained, not_a_database, read_only
-from locac_tui.store.locks import folder_lock
 from locac_tui.store.migrations import APPLICATION_ID, MIGRATIONS, migrate
+from locac_tui.system.locks import folder_lock
 
 Rows = list[Any]
 _BUSY_SECONDS = 60

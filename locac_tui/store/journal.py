@@ -3,19 +3,20 @@
 import asyncio
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, Event, EventKind, ToolCall
 from locac_tui.domain.records import decode
-from locac_tui.domain.session import CUT_SHORT, Session
+from locac_tui.domain.session import CUT_SHORT, SessionInfo
 from locac_tui.domain.state import AuditState, label_number
 from locac_tui.domain.updates import Changed, Listener, Recorded, Stored, Update
 from locac_tui.domain.usage import Usage
-from locac_tui.store.locks import FileLock
 from locac_tui.store.repository import Repository
+from locac_tui.system.locks import FileLock
 
 _UNKNOWN = (
     "locac stopped before this call's result was stored, so its outcome is unknown. It was not run again. "
@@ -26,7 +27,7 @@ _UNKNOWN = (
 class Journal:
     """Each write is durable before the listener hears of it. A new session is saved with its first entry."""
 
-    def __init__(self, repository: Repository, session: Session) -> None:
+    def __init__(self, repository: Repository, session: SessionInfo) -> None:
         self.repository = repository
         self.session = session
         self.listener: Listener = lambda update: None

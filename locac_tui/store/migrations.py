@@ -103,7 +103,7 @@ async def _add_log(connection: aiosqlite.Connection) -> None:
 
 
 async def _add_search(connection: aiosqlite.Connection) -> None:
-    from locac_tui.store.indexing import rebuild_index
+    from locac_tui.store.index import rebuild_index
 
     await _run(connection, _SEARCH)
     await rebuild_index(connection)

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, Event
-from locac_tui.domain.session import START, Overview, Run, Session, fork_title, runs_of
+from locac_tui.domain.session import START, Overview, Run, SessionInfo, fork_title, runs_of
 from locac_tui.domain.text import listing, one_line, valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.store.database import Database
 from locac_tui.store.errors import SessionHeld
-from locac_tui.store.locks import FileLock
 from locac_tui.store.rows import (
     EVENT_COLUMNS,
     SESSION_COLUMNS,
@@ -25,10 +24,11 @@ from locac_tui.store.rows import (
     load_waiting,
     session_from,
 )
+from locac_tui.system.locks import FileLock
 
 # A listing starts sooner without these, and without the facts that they import.
 if TYPE_CHECKING:
-    from locac_tui.store.line import Line
+    from locac_tui.store.history import History
     from locac_tui.store.writer import Writer
 
 _NEWEST_FIRST = "ORDER BY s.updated_at DESC, s.key DESC"
@@ -60,7 +60,7 @@ class Repository:
             yield writer
             await writer.finish()
 
-    async def sessions(self, limit: int = -1, *, challenges: bool = True) -> list[Session]:
+    async def sessions(self, limit: int = -1, *, challenges: bool = True) -> list[SessionInfo]:
         """Most recently updated first."""
         only = "" if challenges else "WHERE s.kind = 'audit'"
         rows = await self._read(
@@ -68,11 +68,11 @@ class Repository:
         )
         return list(map(session_from, rows))
 
-    async def get(self, session: str) -> Session | None:
+    async def get(self, session: str) -> SessionInfo | None:
         rows = await self._read(f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE s.id = ?", (session,))
         return session_from(rows[0]) if rows else None
 
-    async def resolve(self, prefix: str) -> Session:
+    async def resolve(self, prefix: str) -> SessionInfo:
         """The session whose id is or starts with `prefix`."""
         wanted = valid_unicode(prefix).strip().lower()
         query = f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE substr(s.id, 1, ?) = ? {_NEWEST_FIRST}"
@@ -84,7 +84,7 @@ class Repository:
             raise LocacError(f"The id `{wanted}` is ambiguous: it fits {ids}. Give more of it.")
         return found[0]
 
-    async def challenges_of(self, session: str) -> list[Session]:
+    async def challenges_of(self, session: str) -> list[SessionInfo]:
         query = (
             f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE s.kind = 'challenge' "
             "AND s.parent = (SELECT key FROM sessions WHERE id = ?) ORDER BY s.key"
@@ -110,21 +110,21 @@ class Repository:
             overviews.append(Overview(session, first_prompt, status, tallies[tally], gained, spend[key]))
         return overviews
 
-    async def line(self, session: str) -> "Line":
-        from locac_tui.store.line import Line
+    async def line(self, session: str) -> "History":
+        from locac_tui.store.history import History
 
-        return await Line.of(self._read, session)
+        return await History.of(self._read, session)
 
-    def empty_line(self) -> "Line":
-        from locac_tui.store.line import Line
+    def empty_line(self) -> "History":
+        from locac_tui.store.history import History
 
-        return Line(self._read)
+        return History(self._read)
 
-    async def runs(self, line: "Line") -> list[Run]:
+    async def runs(self, line: "History") -> list[Run]:
         events = await line.own_events("run_start", "run_end")
         return runs_of(events, held=bool(events) and self.is_held(line.stretches[-1].session))
 
-    async def last_run(self, line: "Line") -> Run | None:
+    async def last_run(self, line: "History") -> Run | None:
         query = (
             f"SELECT {EVENT_COLUMNS} FROM events e WHERE id IN (SELECT id FROM events WHERE session = ?1 AND kind = ?2 "
             "ORDER BY seq DESC, id DESC LIMIT 1)"
@@ -161,7 +161,7 @@ class Repository:
         query = "SELECT entry FROM inbox JOIN sessions s ON s.key = session WHERE s.id = ? ORDER BY inbox.id"
         return [load_waiting(entry) for (entry,) in await self._read(query, (session,))]
 
-    async def fork(self, parent: Session, seq: int) -> Session:
+    async def fork(self, parent: SessionInfo, seq: int) -> SessionInfo:
         """Branch after `seq`, or after the last balanced point before it. One row, whatever the length."""
         line = await self.line(parent.id)
         if not START <= seq < line.length:
@@ -172,10 +172,10 @@ class Repository:
         title = fork_title(parent, boundary)
         async with self.writing() as writer:
             return await writer.create(
-                Session(new_id(), title, parent.model, parent.target, parent=parent.id, boundary=boundary)
+                SessionInfo(new_id(), title, parent.model, parent.target, parent=parent.id, boundary=boundary)
             )
 
-    async def delete(self, session: Session) -> list[str]:
+    async def delete(self, session: SessionInfo) -> list[str]:
         """Remove a leaf that nobody has open. Returns the ids of the snapshots that only it used."""
         lock = await self.hold(session.id)
         try:

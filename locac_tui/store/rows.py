@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from locac_tui.domain.log import Entry, Event
 from locac_tui.domain.records import decode, encode
-from locac_tui.domain.session import Session
+from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.text import valid_json
 from locac_tui.store.errors import StoreError
 
 if TYPE_CHECKING:
     from locac_tui.domain.facts import Fact
 
-Read = Callable[[str, Sequence[Any]], Awaitable[Any]]  # runs a query and gives its rows
+RunQuery = Callable[[str, Sequence[Any]], Awaitable[Any]]  # runs a query and gives its rows
 
 ENTRY_COLUMNS = "e.seq, e.kind, e.created_at, e.meta, e.content"
 EVENT_COLUMNS = "e.id, e.seq, e.kind, e.created_at, e.data"
@@ -61,8 +61,8 @@ def event_from(row: Sequence[Any]) -> Event:
     return Event(kind, load(data), seq, created_at, number)
 
 
-def session_from(row: Sequence[Any]) -> Session:
-    return Session(*row)
+def session_from(row: Sequence[Any]) -> SessionInfo:
+    return SessionInfo(*row)
 
 
 def fact_from(kind: str, data: Any) -> "Fact":

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from locac_tui.domain.frozen import frozen
-from locac_tui.domain.search import Document, Field, Hit
+from msgspec import Struct
+
+from locac_tui.domain.search import Hit, Passage, SearchField
 from locac_tui.store.database import Database
 
 RANKED_MATCHES = 2_000  # ranking every match of a very common term would take 30 times as long
 _HIT_COLUMNS = "s.id, s.title, d.seq, d.created_at, d.field, d.text, d.key"
 
 
-@frozen
-class Scope:
-    field: Field | None = None
+class Scope(Struct, frozen=True):
+    field: SearchField | None = None
     since: str = ""  # stored times; `until` is exclusive
     until: str = ""
     other_than: str = ""  # a session to leave out
@@ -50,7 +50,7 @@ async def matches(database: Database, expression: str, scope: Scope, best: int) 
         """,
         (expression, *values, best),
     )
-    return [_hit(row[:-1]) for row in rows], bool(rows) and rows[0][-1] == RANKED_MATCHES
+    return [_hit_from(row[:-1]) for row in rows], bool(rows) and rows[0][-1] == RANKED_MATCHES
 
 
 async def newest(database: Database, scope: Scope, limit: int) -> list[Hit]:
@@ -60,7 +60,7 @@ async def newest(database: Database, scope: Scope, limit: int) -> list[Hit]:
         f"WHERE 1{tests} ORDER BY d.created_at DESC, d.id DESC LIMIT ?",
         (*values, limit),
     )
-    return list(map(_hit, rows))
+    return list(map(_hit_from, rows))
 
 
 async def match_in_each_session(database: Database, expression: str) -> dict[str, str]:
@@ -77,6 +77,6 @@ async def match_in_each_session(database: Database, expression: str) -> dict[str
     return dict(rows)
 
 
-def _hit(row: Sequence[Any]) -> Hit:
+def _hit_from(row: Sequence[Any]) -> Hit:
     session, title, seq, created_at, field, text, key, *relevance = row
-    return Hit(session, title, seq, created_at, Document(field, text, key), *relevance)
+    return Hit(session, title, seq, created_at, Passage(field, text, key), *relevance)

@@ -3,15 +3,15 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from locac_tui.domain.frozen import frozen
+from msgspec import Struct
+
 from locac_tui.domain.log import Kind
 from locac_tui.domain.text import valid_unicode
-from locac_tui.store.line import Line, within
+from locac_tui.store.history import History, within
 from locac_tui.store.rows import load
 
 
-@frozen
-class StepRow:
+class StepRow(Struct, frozen=True):
     seq: int
     kind: Kind
     gist: str
@@ -19,7 +19,7 @@ class StepRow:
     asked: str = ""  # and the gist of the reply that made them
 
 
-async def branchable_steps(line: Line, query: str = "", *, prompts_only: bool = False) -> list[int]:
+async def branchable_steps(line: History, query: str = "", *, prompts_only: bool = False) -> list[int]:
     """The seqs at which no tool call waits, oldest first, narrowed to those that hold each word of `query`."""
     kind = "AND e.kind = 'prompt'" if prompts_only else ""
     balanced = await _seqs(line, kind or "AND e.waiting = 0")
@@ -33,7 +33,7 @@ async def branchable_steps(line: Line, query: str = "", *, prompts_only: bool = 
     return [balanced[place] for place in places if place < len(balanced)]
 
 
-async def step_rows(line: Line, seqs: Sequence[int]) -> list[StepRow]:
+async def step_rows(line: History, seqs: Sequence[int]) -> list[StepRow]:
     """The rows for `seqs`, oldest first."""
     if not seqs:
         return []
@@ -46,18 +46,18 @@ async def step_rows(line: Line, seqs: Sequence[int]) -> list[StepRow]:
     return [StepRow(*row) for row in await line.read(query, (line.ranges(min(seqs), max(seqs) + 1),))]
 
 
-async def count_kind(line: Line, kind: Kind, start: int) -> int:
+async def count_kind(line: History, kind: Kind, start: int) -> int:
     query = f"SELECT count(*) {within('entries', 'AND e.kind = ?')}"
     [(count,)] = await line.read(query, (line.ranges(start), kind))
     return int(count)
 
 
-async def lost_steps(line: Line) -> list[int]:
+async def lost_steps(line: History) -> list[int]:
     """The entries that stand in for ones that an imported file lacked."""
     return await _seqs(line, "AND json_extract(e.meta, '$.lost')")
 
 
-async def _seqs(line: Line, condition: str, parameters: Sequence[str] = ()) -> list[int]:
+async def _seqs(line: History, condition: str, parameters: Sequence[str] = ()) -> list[int]:
     # One JSON array crosses into Python far faster than 100,000 rows.
     query = f"SELECT json_group_array(e.seq) {within('entries', condition)}"
     [(seqs,)] = await line.read(query, (line.ranges(), *parameters))

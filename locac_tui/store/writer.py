@@ -2,20 +2,20 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import aiosqlite
+from msgspec.structs import replace
 
 from locac_tui.domain.clock import now
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Finding, Verdict
 from locac_tui.domain.log import Entry, Event, calls_waiting_after
 from locac_tui.domain.records import encode
-from locac_tui.domain.session import Session, refuse_to_delete_parent
+from locac_tui.domain.session import SessionInfo, refuse_to_delete_parent
 from locac_tui.domain.text import valid_json, valid_unicode, visible
-from locac_tui.store.indexing import index_entries, index_events
-from locac_tui.store.line import Line
+from locac_tui.store.history import History
+from locac_tui.store.index import index_entries, index_events
 from locac_tui.store.rows import UNTALLIED, dump, dump_waiting, load_waiting, storable
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Writer:
         self._run = connection.execute_fetchall
         self._untallied: set[str] = set()
 
-    async def create(self, session: Session) -> Session:
+    async def create(self, session: SessionInfo) -> SessionInfo:
         """Add a session. One with a parent is a fork, and its boundary must be a balanced point."""
         created = session.created_at or now()
         session = replace(
@@ -45,7 +45,7 @@ class Writer:
             length=session.boundary + 1,
         )
         parent = (await self._row(session.parent))[0] if session.parent else None
-        names = [field.name for field in fields(session) if field.name != "parent"]
+        names = [name for name in session.__struct_fields__ if name != "parent"]
         # Counting the inherited findings waits for the first entry, so that a fork costs the same at any length.
         await self._run(
             f"INSERT INTO sessions (parent, tally, last_inherited_event, {', '.join(names)}) "
@@ -155,7 +155,7 @@ class Writer:
     async def finish(self) -> None:
         """Bring the sessions' counts of findings up to date, once for the whole transaction."""
         for session in self._untallied:
-            tally, gained = await (await Line.of(self._run, session)).tally()
+            tally, gained = await (await History.of(self._run, session)).tally()
             await self._run(
                 "UPDATE sessions SET tally = ?, gained = ? WHERE id = ?", (dump(tally), gained, session)
             )

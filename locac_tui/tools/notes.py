@@ -3,10 +3,9 @@
 from typing import Any, get_args
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Memory, Plan, Scratchpad, Step, StepStatus
+from locac_tui.domain.facts import Memory, Plan, PlanStep, Scratchpad, StepStatus
 from locac_tui.domain.text import flatten, listing, plural
-from locac_tui.tools.context import Output, ToolContext
-from locac_tui.tools.tool import array, choice, fitting, record, string, tool
+from locac_tui.tools.tool import Output, ToolContext, array, choice, lines_that_fit, record, string, tool
 
 MAX_STEPS = 50
 MAX_SCRATCHPAD = 8_000
@@ -25,7 +24,7 @@ _STEP = record(
     steps=array("The steps, in order.", _STEP, MAX_STEPS),
 )
 async def plan(context: ToolContext, steps: list[dict[str, Any]]) -> Output:
-    made = Plan(tuple(Step(flatten(step["text"]), step["status"]) for step in steps))
+    made = Plan(tuple(PlanStep(flatten(step["text"]), step["status"]) for step in steps))
     if not all(step.text for step in made.steps):
         raise LocacError("A step's `text` is blank. Say what the step is.")
     summary = f"{len(steps) - len(made.open_steps)} of {len(steps)} done"
@@ -57,9 +56,9 @@ async def memory(context: ToolContext, key: str = "", text: str | None = None) -
                 f"Nothing is kept under `{key}`. The keys are: {listing(list(kept), 40) or 'none'}."
             )
         lines = [f"{name}: {kept[name]}" for name in ([key] if key else kept)]
-        shown = fitting(lines, context.room - 100)
+        shown = lines_that_fit(lines, context.room - 100)
         if len(shown) < len(lines):
-            shown = fitting(lines, context.room - 100 - sum(len(name) + 2 for name in kept))
+            shown = lines_that_fit(lines, context.room - 100 - sum(len(name) + 2 for name in kept))
             shown.append(f"[Read the others by `key`: {', '.join(list(kept)[len(shown) :])}]")
         return Output("\n".join(shown) or "Nothing is kept yet.", plural(len(lines), "fact"))
     if not key:

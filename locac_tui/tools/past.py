@@ -3,11 +3,10 @@
 import json
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.search import FIELDS, MAX_QUERY, Field
+from locac_tui.domain.search import FIELDS, MAX_QUERY, SearchField
 from locac_tui.domain.text import plural
-from locac_tui.historia.lookup import MAX_HITS, look_up
-from locac_tui.tools.context import Denied, Output, ToolContext
-from locac_tui.tools.tool import choice, integer, string, tool
+from locac_tui.historia import MAX_HITS, look_up
+from locac_tui.tools.tool import Denied, Output, ToolContext, choice, integer, string, tool
 
 
 @tool(
@@ -42,7 +41,7 @@ async def recall(context: ToolContext, seq: int, offset: int = 0) -> Output:
     limit=integer("The most hits. Default: 20.", 1, MAX_HITS),
 )
 async def historia(
-    context: ToolContext, query: str = "", field: Field | None = None, limit: int | None = None
+    context: ToolContext, query: str = "", field: SearchField | None = None, limit: int | None = None
 ) -> Output:
     if context.in_challenge:
         raise Denied("A second opinion is formed afresh, so historia is closed to it. Read the code.")

@@ -6,31 +6,30 @@ from typing import Any
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, ToolCall
-from locac_tui.domain.stopping import Stopped
+from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, one_line
 from locac_tui.store.errors import StoreError
-from locac_tui.tools import editing, findings, judging, notes, past, reading, shell
-from locac_tui.tools.context import Denied, Output, ToolContext
-from locac_tui.tools.tool import Tool, checked
+from locac_tui.tools import bash, edit, findings, notes, past, read
+from locac_tui.tools.tool import Denied, Output, Tool, ToolContext, validated_input
 
 # The list never varies: one that a mode forbids refuses when called. A change here costs each stored session
 # its prompt cache and its earlier thinking.
 TOOLS: dict[str, Tool] = {
     tool.name: tool
     for tool in (
-        reading.list_files,
-        reading.read_file,
-        reading.grep,
-        shell.bash,
-        editing.write_file,
-        editing.edit_file,
-        editing.undo,
+        read.list_files,
+        read.read_file,
+        read.grep,
+        bash.bash,
+        edit.write_file,
+        edit.edit_file,
+        edit.undo,
         notes.plan,
         notes.scratchpad,
         notes.memory,
         findings.record_finding,
-        judging.add_evidence,
-        judging.set_verdict,
+        findings.add_evidence,
+        findings.set_verdict,
         findings.findings,
         past.recall,
         past.historia,
@@ -76,5 +75,5 @@ async def _run(context: ToolContext) -> Output:
     if (tool := TOOLS.get(call.name)) is None:
         raise LocacError(f"There is no tool `{one_line(call.name, 60)}`. The tools are: {', '.join(TOOLS)}.")
     context.stopper.check()
-    running = tool.handler(context, **checked(tool.schema, call.input))
+    running = tool.handler(context, **validated_input(tool.schema, call.input))
     return await (context.stopper.guard(running) if tool.only_reads else running)

@@ -1,32 +1,102 @@
-"""How a tool is declared, and how its arguments are checked against its own schema."""
+"""How a tool is declared, what it is given, and what it gives back."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.frozen import frozen
-from locac_tui.domain.text import one_line
-from locac_tui.tools.context import Output
+from msgspec import Struct
 
+from locac_tui.domain.choices import Mode
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Fact
+from locac_tui.domain.log import Outcome, ToolCall
+from locac_tui.domain.stopper import Stopper
+from locac_tui.domain.text import one_line
+from locac_tui.domain.updates import Approval, Approver, Progress
+from locac_tui.store.journal import Journal
+from locac_tui.workspace.workspace import Workspace
+
+MAX_OUTPUT = 40_000  # characters
 Schema = dict[str, Any]
-Handler = Callable[..., Awaitable[Output]]
 _MAX_NUMBER = 10**9
 
 
-@frozen
-class Tool:
+class Denied(LocacError):
+    """The mode or the auditor did not allow a call."""
+
+
+class Permissions(Struct):
+    """What the auditor allows in the live session. It is never stored, so no file can grant it."""
+
+    mode: Mode
+    approver: Approver | None = None
+    standing: set[str] = set()  # the kinds that are allowed for the session
+
+
+class Output(Struct, frozen=True):
+    text: str
+    summary: str  # for the call's line in the transcript
+    facts: Sequence[Fact] = ()
+    outcome: Outcome = "ok"
+    meta: Mapping[str, Any] = {}
+
+
+class ToolContext(Struct, frozen=True):
+    journal: Journal
+    bench: Workspace
+    permissions: Permissions
+    stopper: Stopper
+    call: ToolCall
+    room: int = MAX_OUTPUT  # the most characters that one result may have
+    run: int = 0  # the seq at which the run began
+
+    @property
+    def in_challenge(self) -> bool:
+        return self.journal.session.kind == "challenge"
+
+    def progress(self, text: str) -> None:
+        self.journal.emit(Progress(text))
+
+    def require_writing(self) -> None:
+        if self.permissions.mode == "read-only":
+            raise Denied(
+                "The session is read-only, so nothing was changed or run. Go on by reading, and describe the "
+                "change or command for the auditor instead."
+            )
+
+    async def permit(self, approval: Approval) -> None:
+        """Return if the mode or the auditor allows it; otherwise raise `Denied`."""
+        self.require_writing()
+        permissions = self.permissions
+        if approval.repeatable and (permissions.mode == "auto" or approval.kind in permissions.standing):
+            return
+        if permissions.approver is None:
+            raise Denied(
+                f"Nothing was done: it needs approval, and nobody is there to ask. {approval.warning}"
+            )
+        decision = await self.stopper.guard(permissions.approver(approval))
+        if not decision.allow:
+            reason = f"Their reason: {decision.reason}" if decision.reason.strip() else "They gave no reason."
+            raise Denied(f"The auditor denied this. {reason}")
+        if decision.always and approval.repeatable:
+            permissions.standing.add(approval.kind)
+
+
+ToolHandler = Callable[..., Awaitable[Output]]
+
+
+class Tool(Struct, frozen=True):
     name: str
     description: str
     schema: Schema
-    handler: Handler
+    handler: ToolHandler
     only_reads: bool  # it may run beside other such calls, and be cancelled at any point
 
 
-def tool(about: str, /, *, only_reads: bool = False, **properties: Schema) -> Callable[[Handler], Tool]:
+def tool(about: str, /, *, only_reads: bool = False, **properties: Schema) -> Callable[[ToolHandler], Tool]:
     """Declare a tool, named after its function. An argument with no default is required."""
 
-    def declare(handler: Handler) -> Tool:
+    def declare(handler: ToolHandler) -> Tool:
         parameters = inspect.signature(handler).parameters
         required = [name for name in properties if parameters[name].default is inspect.Parameter.empty]
         return Tool(
@@ -65,7 +135,7 @@ def record(properties: Mapping[str, Schema], required: Sequence[str]) -> Schema:
     }
 
 
-def checked(schema: Schema, value: Any, name: str = "") -> Any:
+def validated_input(schema: Schema, value: Any, name: str = "") -> Any:
     """`value` if it fits the schema, with null arguments left out. Otherwise an error says what to change."""
 
     def require(fits: bool, expected: str) -> None:
@@ -79,7 +149,7 @@ def checked(schema: Schema, value: Any, name: str = "") -> Any:
         case "array":
             require(isinstance(value, list), "a list")
             require(len(value) <= schema["maxItems"], f"a list of at most {schema['maxItems']} items")
-            return [checked(schema["items"], item, f"{name}[{at}]") for at, item in enumerate(value)]
+            return [validated_input(schema["items"], item, f"{name}[{at}]") for at, item in enumerate(value)]
         case "integer":
             whole = type(value) is int or (type(value) is float and value.is_integer())
             least, most = schema["minimum"], schema["maximum"]
@@ -106,10 +176,10 @@ def _checked_object(schema: Schema, value: Mapping[str, Any], prefix: str) -> di
         )
     if missing := [f"`{prefix}{key}`" for key in schema["required"] if key not in given]:
         raise LocacError(f"{', '.join(missing)} must be given.")
-    return {key: checked(properties[key], item, prefix + key) for key, item in given.items()}
+    return {key: validated_input(properties[key], item, prefix + key) for key, item in given.items()}
 
 
-def fitting(lines: Sequence[str], room: int) -> list[str]:
+def lines_that_fit(lines: Sequence[str], room: int) -> list[str]:
     """As many of the first `lines` as fit in `room` characters."""
     for count, line in enumerate(lines):
         if (room := room - len(line) - 1) < 0:

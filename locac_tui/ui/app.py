@@ -16,11 +16,11 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.text import one_line, visible
 from locac_tui.domain.updates import Approval, Decision, Notice
-from locac_tui.service.live import LiveSession, preload_agent
+from locac_tui.service.session import Session, preload_agent
 from locac_tui.ui.main import MainScreen
 from locac_tui.ui.render.safe import ControlFilter
+from locac_tui.ui.status import APPROVAL_WAITS
 from locac_tui.ui.welcome import DEMO_OFFER
-from locac_tui.ui.widgets.bars import APPROVAL_WAITS
 
 if TYPE_CHECKING:
     from locac_tui.ui.tour import Tour
@@ -41,7 +41,7 @@ class LocacApp(App[int]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", priority=True)]
 
     def __init__(
-        self, live: LiveSession, prompt: str = "", notices: Sequence[Notice] = (), tour: "Tour | None" = None
+        self, live: Session, prompt: str = "", notices: Sequence[Notice] = (), tour: "Tour | None" = None
     ) -> None:
         super().__init__()
         self.theme = live.project.settings.theme
@@ -56,7 +56,7 @@ class LocacApp(App[int]):
         self._approving = self._lacks_credential = False
 
     @property
-    def live(self) -> LiveSession:
+    def live(self) -> Session:
         """The session on screen; after the exit, the one that last was."""
         return self.main.live
 
@@ -92,7 +92,7 @@ class LocacApp(App[int]):
             self._lacks_credential = False
 
     async def approve(self, approval: Approval) -> Decision:
-        from locac_tui.ui.dialogs.approval import ask_approval
+        from locac_tui.ui.approval import ask_approval
 
         with self.main.doing("an approval waits for a pause in your typing"):
             while (wait := self._typed_at + QUIET_SECONDS - time.monotonic()) > 0:
@@ -147,9 +147,9 @@ class LocacApp(App[int]):
         await preload_agent()
         screen.info.sandboxed = not await live.project.bench.sandbox.unavailable()
         screen.info.sync()
-        await asyncio.to_thread(import_module, "locac_tui.ui.commands.branches")
+        await asyncio.to_thread(import_module, "locac_tui.ui.branches.commands")
         if live.journal.saved and not (live.read_only or self._prompt or live.busy):
-            from locac_tui.service.drift import look_for_drift
+            from locac_tui.service.files import look_for_drift
 
             if (drift := await look_for_drift(live)) and screen.live is live and not live.busy:
                 screen.say(f"{drift}.", "warning")

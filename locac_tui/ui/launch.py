@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, aclosing
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.updates import Notice
 from locac_tui.service.invocation import Invocation, Teller, add_named_leads, require_project, start
-from locac_tui.service.live import LiveSession
+from locac_tui.service.session import Session
 from locac_tui.ui.app import LocacApp
 
 
@@ -31,11 +31,11 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
     async with AsyncExitStack() as stack:
         tour = None
         if invocation.demo:
-            from locac_tui.service.demo.tour import demo_project
+            from locac_tui.demo.tour import demo_project
             from locac_tui.ui.tour import Tour
 
             project = await stack.enter_async_context(demo_project(invocation.load_settings()))
-            live, tour = await LiveSession.open(project, await project.latest(), "ask"), Tour()
+            live, tour = await Session.open(project, await project.latest(), "ask"), Tour()
         else:
             project = await stack.enter_async_context(aclosing(await require_project(invocation, tell_twice)))
             live = await start(

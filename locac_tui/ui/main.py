@@ -16,14 +16,12 @@ from locac_tui.domain import updates
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.session import Run
 from locac_tui.service import completion
-from locac_tui.service.live import LiveSession
+from locac_tui.service.session import Session
 from locac_tui.ui import welcome
-from locac_tui.ui.commands.registry import parse_command
+from locac_tui.ui.commands import parse_command
+from locac_tui.ui.prompt import Menu, Prompt
+from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar
 from locac_tui.ui.transcript.view import Transcript
-from locac_tui.ui.widgets.bars import ActivityBar, InfoBar, TitleBar
-from locac_tui.ui.widgets.menu import Menu
-from locac_tui.ui.widgets.panel import Panel
-from locac_tui.ui.widgets.prompt import Prompt
 
 if TYPE_CHECKING:
     from locac_tui.ui.app import LocacApp
@@ -45,7 +43,7 @@ class MainScreen(Screen[None]):
         Binding("f2", "panel", "Show or hide the findings and the plan"),
     ]
 
-    def __init__(self, live: LiveSession) -> None:
+    def __init__(self, live: Session) -> None:
         super().__init__()
         self.live = live
         self.forked_from = ""  # the session that the live one was just forked from
@@ -73,7 +71,7 @@ class MainScreen(Screen[None]):
         await self.show(self.live)
         self.run_worker(self._work_off_jobs(), group="jobs")
 
-    async def show(self, live: LiveSession) -> None:
+    async def show(self, live: Session) -> None:
         """Make `live` the session on screen. The one before is no longer heard."""
         self.live, self.forked_from, self._activity.progress = live, "", ""
         live.journal.listener = partial(self._hear, live)
@@ -99,7 +97,7 @@ class MainScreen(Screen[None]):
         self.transcript.follow()
         try:
             if self.live.read_only:
-                from locac_tui.ui.commands.switching import take_over
+                from locac_tui.ui.switch import take_over
 
                 await take_over(self)
             if parsed := parse_command(text):
@@ -146,7 +144,7 @@ class MainScreen(Screen[None]):
         except LocacError as error:
             self.say(str(error), "error")
 
-    def _hear(self, source: LiveSession, update: updates.Update) -> None:
+    def _hear(self, source: Session, update: updates.Update) -> None:
         if source is not self.live or not self.is_attached:
             return None
         transcript = self.transcript
@@ -212,7 +210,7 @@ class MainScreen(Screen[None]):
         self.action_command("/findings")
 
     def on_transcript_fork_requested(self, event: Transcript.ForkRequested) -> None:
-        from locac_tui.ui.commands.switching import fork_at
+        from locac_tui.ui.switch import fork_at
 
         self.prompt.focus()
         self.enqueue(partial(fork_at, self, event.seq, retry_prompt=True))
@@ -226,7 +224,7 @@ class MainScreen(Screen[None]):
         self.enqueue(partial(self.handle, text))
 
     def action_commands(self) -> None:
-        from locac_tui.ui.commands.general import pick_command
+        from locac_tui.ui.help import pick_command
 
         self.enqueue(partial(pick_command, self))
 
@@ -260,7 +258,7 @@ class MainScreen(Screen[None]):
 
     async def action_find(self) -> None:
         """Its keys have priority, so the app awaits this, and what is typed next reaches the bar."""
-        from locac_tui.ui.widgets.findbar import FindBar
+        from locac_tui.ui.transcript.findbar import FindBar
 
         if not (bars := self.query(FindBar)):
             await self.mount(FindBar(self.transcript, self.prompt), before=self.prompt)

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from locac_tui.service.demo.scenes import BETTER_PROMPT, FIX_PROMPT, MISLEADING_PROMPT
-from locac_tui.service.demo.tour import hint
+from locac_tui.demo.scenes import BETTER_PROMPT, FIX_PROMPT, MISLEADING_PROMPT
+from locac_tui.demo.tour import hint
 
 if TYPE_CHECKING:
     from locac_tui.ui.main import MainScreen

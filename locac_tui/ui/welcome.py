@@ -6,7 +6,7 @@ from textual.content import Content
 
 from locac_tui.domain.session import CUT_SHORT, Run, boundary_name
 from locac_tui.domain.updates import Notice
-from locac_tui.service.live import LiveSession
+from locac_tui.service.session import Session
 from locac_tui.ui.render.lines import ACCENT, BLANK, Line, content_of, word
 
 SUGGESTIONS = (
@@ -17,7 +17,7 @@ SUGGESTIONS = (
 DEMO_OFFER = "To look around with no key, quit and run: locac --demo"
 
 
-def welcome(live: LiveSession) -> Content:
+def welcome(live: Session) -> Content:
     if live.session.parent:
         return Content()
     lines: list[Line] = [
@@ -44,7 +44,7 @@ def welcome(live: LiveSession) -> Content:
     return content_of(lines)
 
 
-def branch_marks(live: LiveSession) -> dict[int, str]:
+def branch_marks(live: Session) -> dict[int, str]:
     """Where each fork of the line branched, if that is still part of it."""
     return {
         fork.first - 1: f"branched from {parent.session[:8]} @{boundary_name(fork.first - 1)}"
@@ -53,7 +53,7 @@ def branch_marks(live: LiveSession) -> dict[int, str]:
     }
 
 
-def opening_notices(live: LiveSession) -> list[Notice]:
+def opening_notices(live: Session) -> list[Notice]:
     if live.read_only:
         way_on = (
             "/tree leads back."

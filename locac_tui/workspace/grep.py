@@ -8,13 +8,13 @@ import os
 import signal
 import sys
 import threading
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
+
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.frozen import frozen
-from locac_tui.domain.paths import spell
-from locac_tui.workspace.opening import MAX_FILE_BYTES
+from locac_tui.domain.paths import escape_name
+from locac_tui.workspace.descriptors import MAX_FILE_BYTES
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import walk
 
@@ -25,28 +25,26 @@ _START = "import sys; sys.path.append(sys.argv[1]); from locac_tui.workspace.sea
 _CHILD = (sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parents[2]))
 
 
-@frozen
-class Match:
+class LineMatch(Struct, frozen=True):
     path: str
     line: int
     text: str
 
 
-@dataclass(slots=True)
-class GrepResult:
+class GrepResult(Struct):
     """Matches by path and line, then the paths that were not searched, as far as the search got."""
 
-    matches: list[Match] = field(default_factory=list)
+    matches: list[LineMatch] = []
     more: bool = False  # there are matches past the limit
     timed_out: bool = False  # as a whole, or on the files in `too_slow`
     truncated: bool = False  # the target has more entries than a walk takes
     searched: int = 0  # the files in scope
-    binary: list[str] = field(default_factory=list)
-    too_large: list[str] = field(default_factory=list)
-    too_slow: list[str] = field(default_factory=list)
-    unreadable: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    excluded: list[str] = field(default_factory=list)
+    binary: list[str] = []
+    too_large: list[str] = []
+    too_slow: list[str] = []
+    unreadable: list[str] = []
+    skipped: list[str] = []
+    excluded: list[str] = []
 
 
 async def grep(
@@ -96,7 +94,7 @@ def _prepare(
         skipped=listing.skipped,
         excluded=listing.excluded,
     )
-    job = {**request, "root": spell(target.prefix), "files": files, "ripgrep": find_ripgrep(target)}
+    job = {**request, "root": escape_name(target.prefix), "files": files, "ripgrep": find_ripgrep(target)}
     return result, json.dumps(job).encode()
 
 
@@ -131,7 +129,7 @@ async def _run(job: bytes, result: GrepResult) -> None:
 def _record(result: GrepResult, line: bytes) -> None:
     match json.loads(line):
         case ["match", path, number, text]:
-            result.matches.append(Match(path, number, text))
+            result.matches.append(LineMatch(path, number, text))
         case ["more"]:
             result.more = True
         case ["binary", path]:

@@ -15,9 +15,9 @@ import sys
 from collections.abc import Iterator
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.paths import unspell
-from locac_tui.workspace.decoding import decode, split_lines
-from locac_tui.workspace.opening import read_known
+from locac_tui.domain.paths import unescape_name
+from locac_tui.system.decoding import decode, split_lines
+from locac_tui.workspace.descriptors import read_known
 from locac_tui.workspace.patterns import compile_pattern, needles_of
 
 MAX_LINE_CHARS = 300
@@ -41,7 +41,7 @@ def main() -> None:
     except LocacError as error:
         _emit("error", str(error))
         return
-    needles, root, room = needles_of(regex), unspell(job["root"]), job["limit"]
+    needles, root, room = needles_of(regex), unescape_name(job["root"]), job["limit"]
     for batch in _batches(root, job["files"]):
         for path, inode in _candidates(job["ripgrep"], needles, root, batch):
             for number, text in _search(root, path, inode, regex, needles, room + 1):
@@ -77,7 +77,7 @@ def _candidates(ripgrep: str | None, needles: list[str], root: bytes, batch: lis
     if not ripgrep or not needles:
         return batch
     escaped = ("".join(f"\\x{ord(char):02x}" for char in needle) for needle in [*needles, "\0"])
-    names = [root + unspell(path) for path, _ in batch]
+    names = [root + unescape_name(path) for path, _ in batch]
     options = [ripgrep, *_RIPGREP_FLAGS.split(), f"--regexp=(?-u:{'|'.join(escaped)})", "--"]
     try:
         done = subprocess.run(
@@ -95,7 +95,7 @@ def _search(
     root: bytes, path: str, inode: int, regex: re.Pattern[str], needles: list[str], limit: int
 ) -> list[tuple[int, str]]:
     try:
-        decoded = decode(read_known(root + unspell(path), inode), path)
+        decoded = decode(read_known(root + unescape_name(path), inode), path)
     except OSError:
         _emit("unreadable", path)
         return []

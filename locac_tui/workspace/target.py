@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.paths import spell, unspell
+from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.text import clip
 from locac_tui.workspace.globs import Glob
 
@@ -64,7 +64,7 @@ class Target:
 
     def raw(self, resolved: str) -> bytes:
         """The file system's name for a path that `resolve` or a walk returned."""
-        return self.prefix + unspell(resolved)
+        return self.prefix + unescape_name(resolved)
 
     def as_written(self, path: str) -> str:
         """The path with no symlink followed; "." if it leaves the target that way."""
@@ -115,7 +115,7 @@ class Target:
     def _join(self, path: str) -> bytes:
         if len(path) > MAX_PATH_CHARS:
             raise LocacError(f"A path can have at most {MAX_PATH_CHARS:,} characters. Give a shorter one.")
-        name = unspell(path)
+        name = unescape_name(path)
         if b"\0" in name:
             raise LocacError("A path cannot hold a NUL character. Give it as it is listed.")
         return os.path.join(self.prefix, name)
@@ -123,7 +123,7 @@ class Target:
     def _relative(self, name: bytes) -> str | None:
         if not os.path.join(name, b"").startswith(self.prefix):
             return None
-        return spell(name[len(self.prefix) :]) or "."
+        return escape_name(name[len(self.prefix) :]) or "."
 
     def _is_excluded(self, path: str, real: bytes) -> bool:
         if not self.exclude or path == ".":

@@ -4,34 +4,32 @@ import contextlib
 import os
 import stat
 import threading
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
+
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.frozen import frozen
-from locac_tui.domain.paths import spell
+from locac_tui.domain.paths import escape_name
 from locac_tui.workspace.globs import Glob
-from locac_tui.workspace.suggest import not_found
+from locac_tui.workspace.suggestions import not_found
 from locac_tui.workspace.target import Target, fold, identity
 
 MAX_ENTRIES = 500_000
 
 
-@frozen
-class FileInfo:
+class FileInfo(Struct, frozen=True):
     path: str
     size: int
-    inode: int = field(default=0, compare=False, repr=False)
+    inode: int = 0
 
 
-@dataclass(slots=True)
-class Listing:
-    files: list[FileInfo] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    excluded: list[str] = field(default_factory=list)  # by the setting, or as part of the store
-    links: list[tuple[str, str]] = field(default_factory=list)  # each with its destination
-    unreadable: list[str] = field(default_factory=list)  # closed folders, FIFOs, sockets and devices
-    git_dirs: list[str] = field(default_factory=list)
+class Listing(Struct):
+    files: list[FileInfo] = []
+    skipped: list[str] = []
+    excluded: list[str] = []  # by the setting, or as part of the store
+    links: list[tuple[str, str]] = []  # each with its destination
+    unreadable: list[str] = []  # closed folders, FIFOs, sockets and devices
+    git_dirs: list[str] = []
     truncated: bool = False
 
 
@@ -64,7 +62,7 @@ class _Walker:
         self._depth = 0 if start == "." else start.count("/") + 1
         self._store = target.store_identities()
         self._inverted = glob.startswith("!")
-        pattern = glob.removeprefix("!").removeprefix(spell(target.prefix))
+        pattern = glob.removeprefix("!").removeprefix(escape_name(target.prefix))
         if pattern.endswith("/"):
             pattern = f"{pattern}**" if "/" in pattern[:-1] else f"**/{pattern}**"
         self._glob = Glob(pattern) if pattern else None
@@ -88,7 +86,7 @@ class _Walker:
                 if seen > MAX_ENTRIES or stop.is_set():
                     self.found.truncated = True
                     return
-                name = spell(entry.name)
+                name = escape_name(entry.name)
                 try:
                     if self._visit(prefix + name, name, entry.stat(follow_symlinks=False)):
                         folders.append(prefix + name)
@@ -102,7 +100,7 @@ class _Walker:
         if stat.S_ISREG(status.st_mode):
             self.found.files.append(FileInfo(path, status.st_size, status.st_ino))
         elif stat.S_ISLNK(status.st_mode):
-            self.found.links.append((path, spell(os.readlink(self._target.raw(path)))))
+            self.found.links.append((path, escape_name(os.readlink(self._target.raw(path)))))
         else:
             self.found.unreadable.append(path)
 
@@ -153,7 +151,7 @@ def guarded_paths(target: Target) -> tuple[list[Path], list[Path]]:
                 folder = entry.is_dir(follow_symlinks=False)
                 if not (folder or target.exclude or entry.name[:1] == b"." or entry.inode() in inodes):
                     continue
-                name = spell(entry.name)
+                name = escape_name(entry.name)
                 path = prefix + name
                 is_store = entry.inode() in inodes and inodes[entry.inode()] == entry.stat().st_dev
                 if is_store or path in store or target.excludes(path, folder=folder):

@@ -134,7 +134,7 @@ async def test_a_failed_compaction_fails_the_run_which_can_then_go_on(audits):
 
 async def test_after_two_compactions_the_digest_still_comes_from_the_store(audits):
     live = await audited(audits)
-    await add_skill(live, Skill(**dict.fromkeys(Skill.__dataclass_fields__, "archives")))
+    await add_skill(live, Skill(**dict.fromkeys(Skill.__struct_fields__, "archives")))
     for prompt in ("second request", "third request"):
         await audits.run(live, *[call("list_files")] * 5, "Done.", prompt=prompt)
         await compact(live)

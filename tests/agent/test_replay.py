@@ -1,7 +1,8 @@
 from datetime import date
 from itertools import pairwise
 
-from locac_tui.agent import loop, prompts
+from locac_tui.agent import loop
+from locac_tui.domain import prompts
 from locac_tui.service.importing import import_session
 from tests.agent.sent import READ, extends, thoughts, words, write_session
 from tests.support.api import call, http_error, redacted, reply, think
@@ -48,7 +49,7 @@ async def test_a_model_switch_keeps_the_thinking(audits):
 async def test_a_changed_system_prompt_drops_only_the_thinking_made_under_the_old_one(audits, monkeypatch):
     live = await thoughtful(audits)
     with monkeypatch.context() as newer:
-        newer.setattr("locac_tui.agent.asking.SYSTEM", prompts.SYSTEM + "Be brief.")
+        newer.setattr("locac_tui.agent.requests.SYSTEM", prompts.SYSTEM + "Be brief.")
         newer.setattr(prompts, "HARNESS", "newer")
         assert (await audits.run(live, reply(think("New."), READ), "Done.")).status == "finished"
     assert [block["thinking"] for block in thoughts(audits.api.requests[-1])] == ["New."]

@@ -1,16 +1,16 @@
 import asyncio
 import threading
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
-from locac_tui.agent import asking, loop
+from locac_tui.agent import loop, requests
 from locac_tui.domain import log
 from locac_tui.domain.log import Entry
 from locac_tui.domain.updates import Delta, DraftDropped, ToolStarted
 from locac_tui.domain.usage import Usage
-from locac_tui.tools import reading, registry
-from locac_tui.tools.context import Output
+from locac_tui.tools import read, registry
+from locac_tui.tools.tool import Output
 from tests.agent.sent import READ, blocks, notices, words
 from tests.support.api import broken, call, cut_call, http_error, refusal, reply, think
 from tests.support.audits import entries, tar_finding, until
@@ -103,7 +103,7 @@ async def test_discarded_replies_count_against_the_budget(audits):
 @pytest.mark.parametrize(
     ("failure", "requests", "said"),
     [
-        (http_error(529), asking.TRIES_AT_FIRST, "tried 5 times"),
+        (http_error(529), requests.TRIES_AT_FIRST, "tried 5 times"),
         (http_error(429, retry_after=3_600), 1, "60 minutes"),
         (http_error(429, error_code="enforced_spend_limit_reached"), 1, "spend limit"),
         (http_error(401), 1, "credential"),
@@ -140,7 +140,7 @@ async def test_a_stop_during_a_slow_tool_answers_every_call(audits, monkeypatch)
     async def slow(context, **arguments):
         await asyncio.Event().wait()
 
-    monkeypatch.setitem(registry.TOOLS, "grep", replace(reading.grep, handler=slow))
+    monkeypatch.setitem(registry.TOOLS, "grep", replace(read.grep, handler=slow))
     live = await audits.new()
     audits.api.script(reply(think("Look."), READ, call("grep", pattern="x"), tar_finding()))
     await live.send("audit this")
@@ -166,13 +166,13 @@ async def test_calls_that_a_dead_process_left_open_are_unknown_and_not_run_again
 
 
 async def test_independent_reads_run_together_and_are_stored_in_order(audits, monkeypatch):
-    all_there, read_text = threading.Barrier(3, timeout=20), reading.read_text
+    all_there, read_text = threading.Barrier(3, timeout=20), read.read_text
 
     def meet(target, path):
         all_there.wait()
         return read_text(target, path)
 
-    monkeypatch.setattr(reading, "read_text", meet)
+    monkeypatch.setattr(read, "read_text", meet)
     paths = ["unpack.py", "app/views.py", "README.md"]
     results = await audits.calls(await audits.new(), *(call("read_file", path=path) for path in paths))
     assert [entry.text.partition(":")[0] for entry in results] == paths
@@ -188,7 +188,7 @@ async def test_a_fault_inside_a_tool_is_a_result_and_a_flood_is_cut(audits, monk
     async def faulty(context, pattern):
         return Output("x" * 10**6 if pattern == "flood" else 1 // 0, "")
 
-    monkeypatch.setitem(registry.TOOLS, "grep", replace(reading.grep, handler=faulty))
+    monkeypatch.setitem(registry.TOOLS, "grep", replace(read.grep, handler=faulty))
     fault, flood = await audits.calls(
         await audits.new(), call("grep", pattern="a"), call("grep", pattern="flood")
     )

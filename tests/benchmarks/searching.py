@@ -4,13 +4,14 @@ import os
 import shutil
 import subprocess
 import time
-from dataclasses import replace
 from statistics import median
 
+from msgspec.structs import replace
+
 from locac_tui.config.locations import Locations
-from locac_tui.domain.session import Session
-from locac_tui.historia.lookup import look_up
-from locac_tui.interchange.records import line_of, message_record, session_record
+from locac_tui.domain.session import SessionInfo
+from locac_tui.historia import look_up
+from locac_tui.jsonl.records import line_of, message_record, session_record
 from locac_tui.store.repository import new_id
 from tests.benchmarks.measuring import ratio, row, timed
 from tests.benchmarks.seeding import COMMON_TERM, MODEL, RARE_TERM, history, in_store
@@ -60,7 +61,7 @@ def _jsonl(bench, length):
     path = bench.folder / f"session-{length}.jsonl"
     if not path.exists():
         with path.open("w", encoding="utf-8") as file:
-            file.write(line_of(session_record(Session(new_id(), "a long audit", MODEL, "target"))))
+            file.write(line_of(session_record(SessionInfo(new_id(), "a long audit", MODEL, "target"))))
             for seq, entry in enumerate(history(length)):
                 file.write(line_of(message_record(replace(entry, seq=seq))))
     return path

@@ -8,7 +8,7 @@ from locac_tui.config.locations import Locations
 from locac_tui.domain import log
 from locac_tui.domain.facts import Citation, Finding, Read
 from locac_tui.domain.log import Entry, Event, ToolCall, text_block
-from locac_tui.domain.session import Session
+from locac_tui.domain.session import SessionInfo
 from locac_tui.store.repository import Repository, new_id
 
 MODEL = "claude-opus-5-6"
@@ -90,7 +90,7 @@ def in_store(target, work):
 
 
 async def add_session(writer, target, entries, **lineage):
-    session = await writer.create(Session(new_id(), "a long audit", MODEL, str(target), **lineage))
+    session = await writer.create(SessionInfo(new_id(), "a long audit", MODEL, str(target), **lineage))
     entries = iter(entries)
     while batch := list(islice(entries, 1_000)):
         await writer.append(session.id, batch)

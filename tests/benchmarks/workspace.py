@@ -8,7 +8,7 @@ from statistics import median, quantiles
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
-from locac_tui.tools.workbench import Workbench
+from locac_tui.workspace.workspace import Workspace
 from tests.benchmarks.measuring import KEY, ms, ratio, row, timed
 from tests.support.api import call
 
@@ -36,7 +36,7 @@ def tree(bench, files):
 def snapshots(bench):
     for files in (5_000, 50_000):
         target = tree(bench, files)
-        store = Workbench(Locations.find(str(target)), Settings()).snapshots
+        store = Workspace(Locations.find(str(target)), Settings()).snapshots
         store.take()
 
         def take(target=target, store=store):
@@ -73,7 +73,7 @@ def _keys_during_a_snapshot(bench, target):
 
 
 def sandbox(bench):
-    box = Workbench(Locations.find(str(bench.target("empty"))), Settings()).sandbox
+    box = Workspace(Locations.find(str(bench.target("empty"))), Settings()).sandbox
 
     async def compare():
         assert not await box.unavailable(), await box.unavailable()

@@ -18,7 +18,7 @@ class Ended:
 def cli(api, target, monkeypatch, capsys):
     """The command in this process, off a terminal, in the target."""
     monkeypatch.chdir(target)
-    monkeypatch.setattr("locac_tui.agent.asking.FIRST_DELAY", 0.001)
+    monkeypatch.setattr("locac_tui.agent.requests.FIRST_DELAY", 0.001)
 
     def run(*arguments):
         code = main(list(map(str, arguments)))

@@ -1,15 +1,15 @@
 import re
-from dataclasses import FrozenInstanceError, replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from locac_tui.domain.clock import age, stamp
-from locac_tui.domain.facts import Finding, Memory, Plan, Step, Verdict
+from locac_tui.domain.facts import Finding, Memory, Plan, PlanStep, Verdict
 from locac_tui.domain.log import Event
-from locac_tui.domain.paths import spell, unspell
+from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.records import decode, encode
 from locac_tui.domain.session import Run, runs_of, why_incomplete
 from locac_tui.domain.state import standing_verdict
@@ -35,8 +35,8 @@ def test_fenced_text_cannot_close_its_fence():
 
 @given(st.lists(st.sampled_from([b"\\", b"x", b"e9", b"5c", b"\xe9", b"\n", "é".encode()])).map(b"".join))
 def test_any_file_name_is_spelled_printably_and_comes_back(name):
-    assert spell(name).isprintable()
-    assert unspell(spell(name)) == name
+    assert escape_name(name).isprintable()
+    assert unescape_name(escape_name(name)) == name
 
 
 @pytest.mark.parametrize(
@@ -49,9 +49,9 @@ def test_counts_are_shortened(count, text):
 def test_a_record_comes_back_and_a_wrong_field_is_named():
     data = encode(finding())
     assert decode(Finding, data | {"later": 1}) == finding()
-    with pytest.raises(ValueError, match="`citation` `start_line` must be a whole number"):
+    with pytest.raises(ValueError, match=r"Expected `int`.*citation\.start_line"):
         decode(Finding, data | {"citation": data["citation"] | {"start_line": True}})
-    with pytest.raises(ValueError, match="`title` is missing"):
+    with pytest.raises(ValueError, match="missing required field `title`"):
         decode(Finding, data | {"title": None})
 
 
@@ -69,9 +69,9 @@ def test_a_run_with_no_end_is_running_only_if_it_is_the_last_and_held():
 
 
 def test_an_audit_is_complete_only_after_a_finished_run_with_no_open_step():
-    done, finished = Plan((Step("map", "done"),)), [Run("failed"), Run("finished")]
+    done, finished = Plan((PlanStep("map", "done"),)), [Run("failed"), Run("finished")]
     assert why_incomplete(finished, done) == ""
-    assert why_incomplete(finished, Plan((Step("map", "active"),))) == "its plan has 1 open step"
+    assert why_incomplete(finished, Plan((PlanStep("map", "active"),))) == "its plan has 1 open step"
     assert why_incomplete([Run("over budget")], done) == "its last run went over budget"
     assert why_incomplete([], done) == "it has had no run of its own"
 
@@ -96,8 +96,8 @@ def test_an_import_leaves_the_same_verdict_standing():
 
 def test_a_frozen_class_behaves_as_a_frozen_dataclass():
     memory = Memory("k", "v")
-    assert memory == Memory("k", "v") != Memory("k", "w") and memory != Step("k", "v")
+    assert memory == Memory("k", "v") != Memory("k", "w") and memory != PlanStep("k", "v")
     assert len({memory, replace(memory), replace(memory, text="w")}) == 2
     assert repr(memory) == "Memory(key='k', text='v')"
-    with pytest.raises(FrozenInstanceError):
+    with pytest.raises(AttributeError):
         memory.text = "w"

@@ -1,18 +1,18 @@
 import random
 import re
 import time
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.clock import stamp
-from locac_tui.domain.facts import Plan, Step
+from locac_tui.domain.facts import Plan, PlanStep
 from locac_tui.domain.log import Entry, ToolCall, text_block
 from locac_tui.domain.search import snippet
-from locac_tui.domain.session import Session
-from locac_tui.historia.lookup import MAX_ANSWER, look_up
+from locac_tui.domain.session import SessionInfo
+from locac_tui.historia import MAX_ANSWER, look_up
 from locac_tui.store.repository import Repository, new_id
 from locac_tui.store.search import RANKED_MATCHES
 from tests.support.api import call, http_error, reply, think
@@ -27,7 +27,7 @@ class Past:
 
     async def session(self, *entries):
         async with self.repository.writing() as writer:
-            session = await writer.create(Session(new_id(), "a title", "a-model", "/shop"))
+            session = await writer.create(SessionInfo(new_id(), "a title", "a-model", "/shop"))
         return await self.add(session, *entries)
 
     async def add(self, session, *entries):
@@ -70,7 +70,7 @@ def answered(text):
 
 
 def planned(**steps):
-    return log.note("plan", "a plan", facts=[Plan(tuple(Step(*step) for step in steps.items()))])
+    return log.note("plan", "a plan", facts=[Plan(tuple(PlanStep(*step) for step in steps.items()))])
 
 
 def failed(path, error):

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from locac_tui.sandbox import guards, process
-from locac_tui.sandbox.layout import Layout
-from locac_tui.sandbox.model import CommandResult, SandboxError
+from locac_tui.sandbox import mounts, process
+from locac_tui.sandbox.mounts import Layout
+from locac_tui.sandbox.process import CommandResult, SandboxError
 from locac_tui.sandbox.runner import Sandbox
 from tests.support.sandbox import needs_sandbox  # noqa: F401
 
@@ -174,7 +174,7 @@ def processes_with(marker):
 
 
 @pytest.mark.parametrize(
-    ("owner", "step"), [("subprocess", "Popen"), ("process.Command", "_start")], ids=["unguarded", "guarded"]
+    ("owner", "step"), [("subprocess", "Popen"), ("process.Process", "_start")], ids=["unguarded", "guarded"]
 )
 def test_locacs_death_just_after_the_start_leaves_no_process(target, confined, owner, step):
     die = (
@@ -265,7 +265,7 @@ async def test_hidden_files_cannot_be_read_moved_or_linked(sandbox, target):
 
 @sandboxed
 async def test_too_many_guards_are_refused(sandbox, target, monkeypatch):
-    monkeypatch.setattr(guards, "MAX_GUARDS", 2)
+    monkeypatch.setattr(mounts, "MAX_GUARDS", 2)
     sh(target, "touch a b c")
     with pytest.raises(SandboxError, match="Exclude whole folders"):
         await run(sandbox, "true", hidden=list(target.iterdir()))

@@ -4,7 +4,7 @@ import json
 import os
 
 from locac_tui.domain.updates import Decision, Notice
-from locac_tui.service import restoring
+from locac_tui.service import files as restoring
 from locac_tui.service.timeline import rollback_points
 from tests.support.api import call
 from tests.support.audits import entries

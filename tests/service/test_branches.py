@@ -1,4 +1,4 @@
-from locac_tui.domain.session import Overview, Session
+from locac_tui.domain.session import Overview, SessionInfo
 from locac_tui.service.branches import MAX_RAILS, as_tree, cut_at, ending_of, matching_sessions
 from tests.service.moves import tip, write
 from tests.support.audits import tar_finding
@@ -6,7 +6,7 @@ from tests.support.audits import tar_finding
 
 def overview(name, parent=None, boundary=0, updated=""):
     return Overview(
-        Session(name, name, "model", "/shop", updated_at=updated, parent=parent, boundary=boundary)
+        SessionInfo(name, name, "model", "/shop", updated_at=updated, parent=parent, boundary=boundary)
     )
 
 

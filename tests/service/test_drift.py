@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from locac_tui import cli
-from locac_tui.service.drift import look_for_drift
+from locac_tui.service.files import look_for_drift
 from tests.service.moves import last_request, notes, write
 from tests.support.audits import write_files
 

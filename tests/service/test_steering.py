@@ -1,6 +1,6 @@
 import pytest
 
-from locac_tui.historia.lookup import look_up
+from locac_tui.historia import look_up
 from locac_tui.service.steering import continue_from_history
 from tests.agent.sent import words
 from tests.support.api import call

@@ -1,13 +1,13 @@
 import json
 import re
 import threading
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
-from locac_tui.audit.markdown import markdown_report
 from locac_tui.domain.errors import LocacError
-from locac_tui.service.reporting import report_of
+from locac_tui.reports.markdown import markdown_report
+from locac_tui.service.exports import report_of
 from locac_tui.service.triage import FindingForm, add_leads, judge, save_finding
 from tests.service.moves import last_request
 from tests.support.api import call, reply

@@ -10,10 +10,11 @@ from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.updates import Delta, Notice, Progress, Recorded, Stored, ToolStarted
-from locac_tui.interchange.records import event_record, line_of, message_record, session_record
-from locac_tui.service import restoring, steering
-from locac_tui.service.live import LiveSession
+from locac_tui.jsonl.records import event_record, line_of, message_record, session_record
+from locac_tui.service import files as restoring
+from locac_tui.service import steering
 from locac_tui.service.project import Project
+from locac_tui.service.session import Session
 from locac_tui.service.timeline import rollback_points
 
 ESC, FINISH, FREE_SPACE, LEAVE = b"e", b"f", b"s", b"l"
@@ -46,8 +47,8 @@ class Auditor:
             await self._live.close()
 
     async def _open(self, session):
-        live = await LiveSession.open(self._project, session, "auto") if session else None
-        left, self._live = self._live, live or LiveSession.new(self._project, "auto")
+        live = await Session.open(self._project, session, "auto") if session else None
+        left, self._live = self._live, live or Session.new(self._project, "auto")
         self._live.journal.listener = partial(self._hear, self._live.session.id)
         self._send(session_record(self._live.session))
         for update in self._live.journal.repairs:

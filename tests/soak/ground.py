@@ -7,10 +7,9 @@ from contextlib import aclosing
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError
-from locac_tui.service.drift import record_files
-from locac_tui.service.live import LiveSession
+from locac_tui.service.files import record_files, roll_back
 from locac_tui.service.project import Project
-from locac_tui.service.restoring import roll_back
+from locac_tui.service.session import Session
 from locac_tui.service.timeline import rollback_points
 from tests.soak import checks
 from tests.soak.checks import Violation
@@ -80,7 +79,7 @@ class Ground:
             raise Violation(f"locac could not go on: {error!r}") from error
 
     async def _begin(self, project):
-        live = LiveSession.new(project, "auto")
+        live = Session.new(project, "auto")
         try:
             await self._go_on(live)
             await record_files(live, "rollback", "the start")
@@ -93,7 +92,7 @@ class Ground:
         """Every session that was worked on resumes; the last of them takes the files back."""
         steps = []
         for session in sessions:
-            live = await LiveSession.open(project, await project.repository.get(session), "auto")
+            live = await Session.open(project, await project.repository.get(session), "auto")
             try:
                 points = await rollback_points(live.journal.line)
                 steps += [step for point in points for step in point.steps or [point]]

@@ -47,7 +47,7 @@ def grounds(seed):
     with (
         isolated() as folder,
         closing(Model(seed, marker)) as model,
-        patch("locac_tui.agent.asking.FIRST_DELAY", 0.001),
+        patch("locac_tui.agent.requests.FIRST_DELAY", 0.001),
     ):
         (folder / "empty").mkdir()
         # Loopback needs no certificates, and loading the system's would be a third of each worker's cost.

@@ -8,25 +8,25 @@ from contextlib import AsyncExitStack, suppress
 
 from rich.cells import cell_len
 
-from locac_tui.audit import markup
-from locac_tui.audit.leads import read_leads
 from locac_tui.domain import records
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead
 from locac_tui.domain.log import Entry, text_block
 from locac_tui.domain.search import FIELDS
 from locac_tui.domain.text import valid_json, visible
-from locac_tui.historia.lookup import MAX_ANSWER, look_up
+from locac_tui.findings.leads import read_leads
+from locac_tui.historia import MAX_ANSWER, look_up
+from locac_tui.reports import markup
 from locac_tui.service.project import parse_step
 from locac_tui.store.repository import Repository
-from locac_tui.ui.commands.registry import COMMANDS, parse_command
+from locac_tui.ui.commands import COMMANDS, parse_command
 from locac_tui.ui.transcript.entries import entry_parts
-from locac_tui.ui.transcript.live import Draft
 from locac_tui.ui.transcript.parts import rows_of
+from locac_tui.ui.transcript.tail import Draft
 from locac_tui.workspace.target import Target
-from tests.audit import test_leads
-from tests.interchange import test_distrust
-from tests.interchange.sessions import Store
+from tests.findings import test_leads
+from tests.jsonl import test_distrust
+from tests.jsonl.sessions import Store
 from tests.support.audits import write_files
 from tests.ui.test_render import FRAGMENTS
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, closing
 from locac_tui.domain import log
 from locac_tui.domain.facts import Citation, Finding
 from locac_tui.domain.log import Entry, Event, ToolCall
-from locac_tui.domain.session import Session
+from locac_tui.domain.session import SessionInfo
 from locac_tui.store.repository import Repository, new_id
 
 MODEL = "claude-opus-5-6"
@@ -29,7 +29,7 @@ def tool_round(count=1, facts=(), pattern="extractall"):
 
 
 async def create(repository, *items, **fields):
-    session = Session(**{"id": new_id(), "title": "audit", "model": MODEL, "target": "/shop", **fields})
+    session = SessionInfo(**{"id": new_id(), "title": "audit", "model": MODEL, "target": "/shop", **fields})
     async with repository.writing() as writer:
         await writer.create(session)
     return await append(repository, session, *items)

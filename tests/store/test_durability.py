@@ -7,7 +7,7 @@ import pytest
 
 from locac_tui.domain import log
 from locac_tui.domain.log import Entry, Event
-from locac_tui.domain.session import CUT_SHORT, Session
+from locac_tui.domain.session import CUT_SHORT, SessionInfo
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.journal import Journal
 from tests.store.logs import MODEL, answer, append, create, finding, opened, read, row_counts, sql, tool_round
@@ -16,13 +16,13 @@ from tests.store.logs import MODEL, answer, append, create, finding, opened, rea
 WRITER = """
 import asyncio, pathlib, sys
 from locac_tui.domain import log
-from locac_tui.domain.session import Session
+from locac_tui.domain.session import SessionInfo
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository
 
 async def write(path, name, count):
     repository = await Repository.open(pathlib.Path(path))
-    journal = Journal(repository, Session(name, name, "model", "/shop"))
+    journal = Journal(repository, SessionInfo(name, name, "model", "/shop"))
     for seq in range(int(count)):
         await journal.append(log.prompt(f"{name} {seq}"))
         if seq == 0:
@@ -126,7 +126,7 @@ async def test_an_entry_out_of_turn_stores_nothing(repository, entries):
 
 async def test_an_entry_is_announced_as_it_will_read_back(repository):
     odd = Entry("prompt", [log.text_block("a\0b \udce9")], {"n": float("nan")}, [finding(title="\ud800")])
-    journal = Journal(repository, Session("odd", "\udce9", MODEL, "/shop"))
+    journal = Journal(repository, SessionInfo("odd", "\udce9", MODEL, "/shop"))
     [stored] = await journal.append(odd)
     journal.release()
     assert await read(repository, journal.session) == [stored]

@@ -10,9 +10,9 @@ from locac_tui.agent.context import Context
 from locac_tui.domain import log
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Plan, Step, Verdict
+from locac_tui.domain.facts import Plan, PlanStep, Verdict
 from locac_tui.domain.log import Event
-from locac_tui.domain.session import START, Session
+from locac_tui.domain.session import START, SessionInfo
 from locac_tui.domain.usage import Usage
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.repository import new_id
@@ -24,7 +24,7 @@ from tests.support.api import check_request
 class Listed:
     """A session as a plain list, copied when it forks."""
 
-    session: Session
+    session: SessionInfo
     entries: list = field(default_factory=list)
     owed: list = field(default_factory=list)  # the results that its open calls wait for
 
@@ -135,7 +135,7 @@ async def test_a_chain_a_thousand_deep_reads_and_forks(repository):
     async with repository.writing() as writer:
         for depth in range(1000):
             last = await writer.create(
-                Session(new_id(), "", MODEL, "/shop", parent=last.id, boundary=depth + 2)
+                SessionInfo(new_id(), "", MODEL, "/shop", parent=last.id, boundary=depth + 2)
             )
             await writer.append(last.id, [log.prompt(str(depth + 3))])
     assert [entry.text for entry in await read(repository, last)][3:] == list(map(str, range(3, 1003)))
@@ -162,7 +162,7 @@ async def test_a_step_out_of_range_is_refused_with_the_range(repository, seq):
 async def test_deleting_leaves_no_row_and_nothing_to_search(repository, path):
     kept = await create(repository, log.prompt("kept"), Event("snapshot", {"id": "shared"}))
     before = row_counts(path)
-    facts = [finding(), Verdict("F1", "confirmed", "wombat"), Plan((Step("wombat", "done"),))]
+    facts = [finding(), Verdict("F1", "confirmed", "wombat"), Plan((PlanStep("wombat", "done"),))]
     leaf = await append(
         repository,
         await repository.fork(kept, 0),

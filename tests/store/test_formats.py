@@ -1,16 +1,16 @@
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from locac_tui.domain import facts, log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, Event, ToolCall
-from locac_tui.domain.session import Session
+from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.usage import Usage
-from locac_tui.store import indexing
+from locac_tui.store import index
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import match_in_each_session
 from tests.store.logs import MODEL, answer, append, create, finding, opened, read, sql
@@ -23,7 +23,7 @@ FACTS = [
     facts.Evidence("F1", "A guard.", True, facts.Citation("a.py", 1, 2, "if safe:\n  go()", 1, copies=2)),
     facts.Verdict("F1", "confirmed", "Shown.", "auditor"),
     facts.Lead("L1", "Bandit", "B202", "tarfile", "medium", "unpack.py", 8, 8, "CWE-22"),
-    facts.Plan((facts.Step("map", "done"), facts.Step("trace", "active"))),
+    facts.Plan((facts.PlanStep("map", "done"), facts.PlanStep("trace", "active"))),
     facts.Scratchpad("notes"),
     facts.Memory("entry", "upload()"),
     facts.Read("unpack.py", 1, 9),
@@ -58,7 +58,9 @@ async def fill(repository):
         repository, ENTRIES[0], Event("run_start", {}), snapshot, *ENTRIES[1:], end, id="root"
     )
     async with repository.writing() as writer:
-        await writer.create(Session("fork", "fork @2 of audit", MODEL, "/shop", parent="root", boundary=2))
+        await writer.create(
+            SessionInfo("fork", "fork @2 of audit", MODEL, "/shop", parent="root", boundary=2)
+        )
         await writer.append("fork", [log.prompt("try the sibling")])
         await writer.enqueue("fork", log.note("memory", "Waiting", facts=[facts.Memory("k", "v")]))
     await create(repository, log.prompt("refute F1"), id="challenge", parent=root.id, kind="challenge")
@@ -94,7 +96,7 @@ async def test_a_store_of_the_first_release_opens_whole(tmp_path):
 
 
 async def test_format_1_gets_the_index_that_it_would_have_grown(path, monkeypatch):
-    monkeypatch.setattr(indexing, "_BATCH", 3)
+    monkeypatch.setattr(index, "_BATCH", 3)
     async with opened(path) as repository:
         await fill(repository)
     grown = sql(path, INDEX)

@@ -1,7 +1,7 @@
 import pytest
 
 from locac_tui.domain import log
-from locac_tui.domain.facts import Plan, Read, Step
+from locac_tui.domain.facts import Plan, PlanStep, Read
 from locac_tui.domain.log import Entry, Event
 from locac_tui.store.steps import branchable_steps, count_kind, step_rows
 from tests.store.logs import answer, append, create, finding, tool_round
@@ -62,7 +62,7 @@ async def long_fork(repository, rounds):
     """Its findings, plan and only note are at the start, so a scan from the end would cross everything."""
     items = [
         log.prompt("audit"),
-        log.note("briefing", "today", facts=[finding(), Plan((Step("map", "done"),))]),
+        log.note("briefing", "today", facts=[finding(), Plan((PlanStep("map", "done"),))]),
     ]
     for _ in range(rounds):
         items += [*tool_round(1, [Read("a.py", 1, 2)]), answer("More.")]

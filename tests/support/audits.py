@@ -4,8 +4,8 @@ import asyncio
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
-from locac_tui.service.live import LiveSession
 from locac_tui.service.project import Project
+from locac_tui.service.session import Session
 from tests.support.api import call, reply
 
 SAMPLE = {
@@ -108,10 +108,10 @@ class Audits:
         return self._projects[-1]
 
     async def new(self, mode="read-only", **settings):
-        return self._watch(LiveSession.new(await self.project(**settings), mode))
+        return self._watch(Session.new(await self.project(**settings), mode))
 
     async def open(self, session, mode="read-only", **settings):
-        return self._watch(await LiveSession.open(await self.project(**settings), session, mode))
+        return self._watch(await Session.open(await self.project(**settings), session, mode))
 
     async def reopen(self, live, **settings):
         """As after a restart: nothing is carried over but the store."""

@@ -37,7 +37,7 @@ def guarddog(tmp_path):
 
 @pytest.fixture
 async def audits(api, target, monkeypatch):
-    monkeypatch.setattr("locac_tui.agent.asking.FIRST_DELAY", 0.001)
+    monkeypatch.setattr("locac_tui.agent.requests.FIRST_DELAY", 0.001)
     opened = Audits(api, target)
     yield opened
     await opened.close()

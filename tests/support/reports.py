@@ -1,15 +1,14 @@
 """Reports for the tests of both writers."""
 
-from dataclasses import replace
-
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from locac_tui.audit.coverage import Coverage, FileCoverage
-from locac_tui.audit.report import Report
-from locac_tui.domain.facts import Citation, CommandRun, Evidence, Finding, Lead, Plan, Step, Verdict
-from locac_tui.domain.session import Run, Session
+from locac_tui.domain.facts import Citation, CommandRun, Evidence, Finding, Lead, Plan, PlanStep, Verdict
+from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import Case
 from locac_tui.domain.usage import Usage
+from locac_tui.findings.coverage import Coverage, FileCoverage
+from locac_tui.reports.report import Report
 
 CITATION = Citation("app/unpack.py", 8, 8, "    tar.extractall(folder)")
 ATTACKS = (
@@ -30,7 +29,7 @@ def case(label="F1", *, evidence=(), verdicts=(), **changes):
 
 def report(**changes):
     plain = Report(
-        session=Session("0f8fad5b-d9cb-469f-a165-70867728950e", "audit", "claude-opus-5-6", "/srv/shop"),
+        session=SessionInfo("0f8fad5b-d9cb-469f-a165-70867728950e", "audit", "claude-opus-5-6", "/srv/shop"),
         target_name="shop",
         head="ab" * 20,
         requests=["audit the unpacker"],
@@ -61,11 +60,11 @@ def report_full_of(text):
     evidence = [Evidence(text, text, True, cited), Evidence(text, text, run=CommandRun(text, text, 0, text))]
     verdicts = [Verdict(text, "unproven", text), Verdict(text, "confirmed", text)]
     return report(
-        session=Session(text, text, text, text, text, parent=text, origin=text),
+        session=SessionInfo(text, text, text, text, text, parent=text, origin=text),
         target_name=text,
         requests=[text],
         runs=[Run("failed", text, text)],
-        plan=Plan((Step(text, "pending"),)),
+        plan=Plan((PlanStep(text, "pending"),)),
         cases=[case(text, citation=cited, evidence=evidence, verdicts=verdicts, **words)],
         leads=[Lead(label, text, text, text, "low", text, cwe=text) for label in (text, "L2")],
         lead_verdicts={"L2": Verdict("L2", "refuted", text)},

@@ -2,7 +2,7 @@
 
 import re
 
-from locac_tui.service.demo.scenes import BETTER_PROMPT, FIX_PROMPT
+from locac_tui.demo.scenes import BETTER_PROMPT, FIX_PROMPT
 from tests.support.api import call
 from tests.support.audits import SAMPLE, sql_finding, tar_finding
 from tests.support.command import Locac

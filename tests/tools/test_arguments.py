@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.tools.registry import TOOLS
-from locac_tui.tools.tool import checked
+from locac_tui.tools.tool import validated_input
 from tests.support.api import call
 
 JSON = st.recursive(
@@ -41,7 +41,7 @@ def test_arguments_are_refused_in_words_or_have_their_declared_types(name, data)
     schema = TOOLS[name].schema
     values = {key: JSON | st.integers(1, 9) | st.text(max_size=9) for key in schema["properties"]}
     try:
-        arguments = checked(schema, data.draw(st.fixed_dictionaries({}, optional=values)))
+        arguments = validated_input(schema, data.draw(st.fixed_dictionaries({}, optional=values)))
     except LocacError as error:
         assert "must be" in str(error) and len(str(error)) < 300
     else:
@@ -62,7 +62,7 @@ def test_arguments_are_refused_in_words_or_have_their_declared_types(name, data)
 )
 def test_a_refusal_says_what_to_change(name, given, said):
     with pytest.raises(LocacError) as refused:
-        checked(TOOLS[name].schema, given)
+        validated_input(TOOLS[name].schema, given)
     assert said in str(refused.value)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from locac_tui.audit.citations import locate
+from locac_tui.findings.citations import locate
 from tests.service.moves import NO, YES, answering, bash, tip, write
 from tests.support.api import call
 from tests.support.audits import SAMPLE, sql_finding, tar_finding, upload_evidence, write_files

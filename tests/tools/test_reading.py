@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from locac_tui.tools.context import MAX_OUTPUT
+from locac_tui.tools.tool import MAX_OUTPUT
 from tests.support.api import call
 from tests.support.audits import write_files
 

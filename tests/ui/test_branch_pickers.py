@@ -2,9 +2,9 @@
 
 import re
 import threading
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.service.branches import ending_of

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from locac_tui.service.live import MAX_PROMPT
-from locac_tui.ui.commands.registry import COMMANDS
+from locac_tui.service.session import MAX_PROMPT
+from locac_tui.ui.commands import COMMANDS
 from tests.support.api import call, http_error, reply
 from tests.support.app import audited, on_screen
 from tests.support.audits import entries

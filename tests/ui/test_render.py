@@ -14,10 +14,10 @@ from locac_tui.ui.render import code
 from locac_tui.ui.render.blocks import MAX_PIECE_CHARS, MAX_PIECE_LINES, split_markdown
 from locac_tui.ui.render.code import code_runs, diff_runs
 from locac_tui.ui.render.rows import text_of, wrap
-from locac_tui.ui.render.safe import ControlFilter, line, plain
+from locac_tui.ui.render.safe import ControlFilter, one_line_content, plain_content
 from locac_tui.ui.transcript.entries import entry_parts
-from locac_tui.ui.transcript.live import Draft
 from locac_tui.ui.transcript.parts import markdown_parts, rows_of
+from locac_tui.ui.transcript.tail import Draft
 
 FRAGMENTS = [
     *["\n", "\n", "\n\n", "\r\n", " ", "  ", "    ", "\t", "word", "Q", "Q Q", "漢字", "e\u0301", "🙂"],
@@ -129,8 +129,8 @@ def test_wrapping_can_be_undone(text, width):
 
 
 def test_plain_text_is_never_markup_or_control():
-    assert plain("[/x]\t\x1b[2J\u202e", "bold").plain == "[/x]    <U+001B>[2J<U+202E>"
-    assert line("one\ntwo " * 9, limit=8).plain == "one two…"
+    assert plain_content("[/x]\t\x1b[2J\u202e", "bold").plain == "[/x]    <U+001B>[2J<U+202E>"
+    assert one_line_content("one\ntwo " * 9, limit=8).plain == "one two…"
 
 
 def test_the_filter_removes_controls_without_changing_the_width():

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from locac_tui.domain.paths import spell
+from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import visible
-from locac_tui.ui.commands.registry import COMMANDS
+from locac_tui.ui.commands import COMMANDS
 from tests.support.api import call, reply
 from tests.support.app import HOSTILE, MARKUP, SPELLED, audited, on_screen
 from tests.support.audits import tar_finding
@@ -43,7 +43,7 @@ async def leave_dialogs(ui):
 
 async def test_hostile_text_is_spelled_out_everywhere(audits, target):
     name = HOSTILE.replace("/", "")
-    spelled_name = visible(spell(name))
+    spelled_name = visible(escape_name(name))
     first = await audited(audits, "auto")
     live = await audits.fork(first, 5)
     change = call("write_file", path=name, content=HOSTILE)

@@ -41,7 +41,7 @@ def same_everywhere(monkeypatch):
     monkeypatch.setattr("locac_tui.store.repository.uuid", SimpleNamespace(**ids))
     monkeypatch.setattr("locac_tui.workspace.snapshots.repository.secrets", tokens)
     monkeypatch.setattr("locac_tui.sandbox.runner.Sandbox.unavailable", available)
-    monkeypatch.setattr("locac_tui.ui.widgets.bars.time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr("locac_tui.ui.status.time", SimpleNamespace(monotonic=lambda: 0))
     time.tzset()
 
 

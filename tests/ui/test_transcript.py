@@ -1,8 +1,8 @@
 import asyncio
 import random
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
+from msgspec.structs import replace
 from textual.app import App
 from textual.content import Content
 from textual.widgets import Input

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.workspace.editing import apply, plan_edit, plan_write
+from locac_tui.workspace.edits import apply, plan_edit, plan_write
 from locac_tui.workspace.target import Target
 from tests.workspace.trees import make_target
 

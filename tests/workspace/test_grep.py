@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.workspace.grep import Match, find_ripgrep, grep
+from locac_tui.workspace.grep import LineMatch, find_ripgrep, grep
 from locac_tui.workspace.patterns import compile_pattern, needles_of
 from tests.workspace.trees import make_target
 
@@ -59,10 +59,10 @@ async def test_a_search_covers_all_text_and_names_the_rest(tmp_path, engine):
     os.mkfifo(target.root / "pipe")
     result = await grep(target, "eval$")
     assert result.matches == [
-        Match("-dash", 2, "eval"),
-        Match("latin", 1, "é eval"),
-        Match("nul.py", 2, "eval"),
-        Match("wide", 1, "eval"),
+        LineMatch("-dash", 2, "eval"),
+        LineMatch("latin", 1, "é eval"),
+        LineMatch("nul.py", 2, "eval"),
+        LineMatch("wide", 1, "eval"),
     ]
     assert (result.binary, result.too_large, result.unreadable) == (["blob"], ["big"], ["pipe"])
     assert (result.skipped, result.excluded, result.more) == (["node_modules"], [".env"], False)
@@ -71,7 +71,7 @@ async def test_a_search_covers_all_text_and_names_the_rest(tmp_path, engine):
 @pytest.mark.skipif(sys.platform == "darwin", reason="its file systems take only UTF-8 names")
 async def test_a_name_that_is_not_utf8_works_both_ways(tmp_path, engine):
     target = make_target(tmp_path, {b"caf\xe9/a": "hit"})
-    assert (await grep(target, "hit", r"caf\xe9")).matches == [Match(r"caf\xe9/a", 1, "hit")]
+    assert (await grep(target, "hit", r"caf\xe9")).matches == [LineMatch(r"caf\xe9/a", 1, "hit")]
 
 
 async def test_the_limit_keeps_the_first_matches_and_says_if_there_are_more(tmp_path):

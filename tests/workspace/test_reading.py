@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.workspace.decoding import count_lines, decode, split_lines
-from locac_tui.workspace.reading import read_text
+from locac_tui.system.decoding import count_lines, decode, split_lines
+from locac_tui.workspace.files import read_text
 from tests.workspace.trees import make_target
 
 

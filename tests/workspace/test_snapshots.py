@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from locac_tui.domain.paths import spell
+from locac_tui.domain.paths import escape_name
+from locac_tui.domain.snapshots import FileChange, SnapshotError
 from locac_tui.workspace.snapshots import cache, listing, pack, scan
-from locac_tui.workspace.snapshots.model import FileChange, SnapshotError
 from locac_tui.workspace.snapshots.repository import Snapshots
 
 PRELUDE = """
@@ -69,7 +69,7 @@ def state(folder):
         for path in (Path(parent, name) for name in folders + files):
             mode = path.lstat().st_mode
             content = os.readlink(path) if stat.S_ISLNK(mode) else stat.S_ISREG(mode) and path.read_bytes()
-            found[spell(str(path.relative_to(folder)))] = (mode, content)
+            found[escape_name(str(path.relative_to(folder)))] = (mode, content)
     return found
 
 
@@ -233,13 +233,13 @@ def test_skipped_content_is_named_left_alone_and_reported_when_it_differs(target
     assert snapshots.unrestorable(old.id, snapshots.take().id) == []
 
     sh(target, "echo 22 > a/node_modules/x/i; rm huge; mkdir .git")
-    os.truncate(target / "grows", listing.MAX_FILE_BYTES + 1)
+    os.truncate(target / "grows", listing.MAX_SNAPSHOT_FILE_BYTES + 1)
     new = snapshots.take()
 
     assert snapshots.changes(old.id, new.id) == []
     assert list(dict(snapshots.unrestorable(old.id, new.id))) == [".git", "a/node_modules", "grows", "huge"]
     assert list(dict(snapshots.restore(old.id, new.id).problems)) == ["grows"]
-    assert (target / "grows").stat().st_size > listing.MAX_FILE_BYTES
+    assert (target / "grows").stat().st_size > listing.MAX_SNAPSHOT_FILE_BYTES
 
 
 def test_a_folder_that_holds_skipped_content_gives_a_partial_rollback(target, snapshots):

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.workspace.editing import plan_write
+from locac_tui.workspace.edits import plan_write
+from locac_tui.workspace.files import read_text
 from locac_tui.workspace.grep import grep
-from locac_tui.workspace.reading import read_text
 from locac_tui.workspace.walk import guarded_paths, walk
 from tests.workspace.trees import make_target
 

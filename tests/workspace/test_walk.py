@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.workspace.reading import read_text
-from locac_tui.workspace.walk import FileInfo, guarded_paths, walk
+from locac_tui.workspace.files import read_text
+from locac_tui.workspace.walk import guarded_paths, walk
 from tests.workspace.trees import make_target
 
 NAMES = ["a.py", "b.js", "node_modules/m/i.js", "src/c.py", "src/deep/d.py", "src/deep/e1.ts"]
@@ -27,7 +27,7 @@ def test_a_walk_names_what_it_leaves_out_and_heeds_no_ignore_file(tmp_path):
     target = make_target(tmp_path, files, exclude=[".env"])
     os.mkfifo(target.root / "pipe")
     listing = walk(target)
-    assert listing.files == [FileInfo(".gitignore", 2), FileInfo("a/b", 3)]
+    assert [(file.path, file.size) for file in listing.files] == [(".gitignore", 2), ("a/b", 3)]
     assert (listing.skipped, listing.git_dirs) == ([".git", "a/node_modules"], [".git"])
     assert (listing.excluded, listing.links, listing.unreadable) == ([".env"], [("up", "..")], ["pipe"])
     assert paths(walk(target, "a/node_modules")) == ["a/node_modules/x"]

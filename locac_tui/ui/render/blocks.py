@@ -14,7 +14,7 @@ _FENCE = re.compile(r"( {0,3})(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _LIST_ITEM = re.compile(r" {0,3}(?:[-+*]|\d{1,9}[.)])\s")
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     kind: Literal["markdown", "code", "literal"]
     text: str
     start: int  # where it begins in the source
@@ -45,10 +45,10 @@ def pieces(text: str) -> Iterator[str]:
         yield "\n".join(held)
 
 
-def split_markdown(source: str, start: int = 0) -> list[Block]:
+def split_markdown(source: str, start: int = 0) -> list[TextBlock]:
     """The top-level blocks from `start`, which is 0 or the start of a block that is not `continued`."""
     lines = source[start:].split("\n")
-    blocks: list[Block] = []
+    blocks: list[TextBlock] = []
     index = 0
     while index < len(lines):
         if not lines[index].strip(" \t\r"):
@@ -56,7 +56,7 @@ def split_markdown(source: str, start: int = 0) -> list[Block]:
         elif fence := _opening_fence(lines[index]):
             stop, code = _fenced(lines, index + 1, len(fence[1]), fence[2])
             info = fence[3].strip(" \t\r")
-            blocks += [Block("code", piece, start, n > 0, info) for n, piece in enumerate(pieces(code))]
+            blocks += [TextBlock("code", piece, start, n > 0, info) for n, piece in enumerate(pieces(code))]
         else:
             stop = _end_of_prose(lines, index)
             blocks += _prose_blocks(lines[index:stop], start)
@@ -101,7 +101,7 @@ def _end_of_prose(lines: list[str], first: int) -> int:
     return len(lines)
 
 
-def _prose_blocks(lines: list[str], start: int) -> Iterator[Block]:
+def _prose_blocks(lines: list[str], start: int) -> Iterator[TextBlock]:
     """Long prose is cut between list items or lines. What has no such place is shown as it was written."""
     groups: list[list[str]] = [[]]
     size = 0
@@ -114,8 +114,8 @@ def _prose_blocks(lines: list[str], start: int) -> Iterator[Block]:
     for number, group in enumerate(groups):
         text = "\n".join(group).rstrip(" \t\r\n")
         if len(text) <= MAX_PIECE_CHARS and len(group) <= MAX_PIECE_LINES:
-            yield Block("markdown", text, start, number > 0)
+            yield TextBlock("markdown", text, start, number > 0)
         else:
             yield from (
-                Block("literal", piece, start, number + n > 0) for n, piece in enumerate(pieces(text))
+                TextBlock("literal", piece, start, number + n > 0) for n, piece in enumerate(pieces(text))
             )

@@ -9,7 +9,7 @@ from functools import cache
 from types import FrameType
 from typing import TYPE_CHECKING
 
-from locac_tui.ui.render.rows import Run, split_lines, text_of
+from locac_tui.ui.render.rows import Styled, split_lines, text_of
 from locac_tui.ui.render.safe import clean
 
 if TYPE_CHECKING:
@@ -51,14 +51,14 @@ _DIFF_STYLES = (
 _USUAL_LANGUAGE = {"h": "c", "m": "objective-c", "pl": "perl", "inc": "php", "txt": "text", "s": "gas"}
 
 
-def diff_runs(diff: str) -> list[list[Run]]:
+def diff_runs(diff: str) -> list[list[Styled]]:
     return [
         [(line, next((style for starts, style in _DIFF_STYLES if line.startswith(starts)), ""))]
         for line in clean(diff).split("\n")
     ]
 
 
-def code_runs(code: str, *, language: str = "", path: str = "") -> list[list[Run]]:
+def code_runs(code: str, *, language: str = "", path: str = "") -> list[list[Styled]]:
     """The runs of each line. With no known language or file name it is left plain."""
     lines = clean(code).split("\n")
     name = _lexer_name(language.lower(), path.rpartition("/")[2].lower())
@@ -74,10 +74,10 @@ def is_language(name: str) -> bool:
     return name.lower() in _known()[0]
 
 
-def _lex(name: str, lines: Sequence[str]) -> list[Run]:
+def _lex(name: str, lines: Sequence[str]) -> list[Styled]:
     lexer = _lexer(name)
     text = "\n".join(line if len(line) <= MAX_LEXED_LINE else "" for line in lines)[:MAX_LEXED_CHARS]
-    runs: list[Run] = []
+    runs: list[Styled] = []
     deadline = time.thread_time() + LEXING_SECONDS
     # Colour is not worth a crash: whatever a lexer raises, the remaining lines are plain.
     with suppress(Exception), _watchdog():

@@ -6,7 +6,7 @@ from locac_tui.domain.choices import SEVERITIES, Severity
 from locac_tui.domain.facts import Plan
 from locac_tui.domain.state import Case
 from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined, word
-from locac_tui.ui.render.rows import Run
+from locac_tui.ui.render.rows import Styled
 
 SEVERITY_STYLES: Mapping[str, str] = {
     "critical": "bold underline $text-error",
@@ -29,7 +29,7 @@ _STATUS_STYLES = {
 _STEPS = {"done": ("✓ ", "dim"), "active": ("▸ ", "bold"), "pending": ("○ ", "")}
 
 
-def status_word(status: str | None) -> Run:
+def status_word(status: str | None) -> Styled:
     return word(status or "no run", _STATUS_STYLES.get(status or "", "dim"))
 
 
@@ -51,7 +51,7 @@ def case_head(case: Case) -> Line:
     )
 
 
-def case_title(case: Case) -> Run:
+def case_title(case: Case) -> Styled:
     return word(case.finding.title, "dim strike" if case.status == "refuted" else "")
 
 

@@ -8,10 +8,10 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from locac_tui.domain.text import clip_middle, one_line
-from locac_tui.ui.render.rows import Run, cut, shorten, text_of, to_content, wrap
+from locac_tui.ui.render.rows import Styled, cut, shorten, text_of, to_content, wrap
 from locac_tui.ui.render.safe import clean
 
-Line = Sequence[Run]
+Line = Sequence[Styled]
 BLANK: Line = ()
 GOOD, WARNING, BAD, ACCENT = "$text-success", "$text-warning", "$text-error", "$text-accent"
 _MARKED = re.compile(
@@ -23,7 +23,7 @@ _MARKED = re.compile(
 )
 
 
-def word(text: str, style: str = "", limit: int = 300) -> Run:
+def word(text: str, style: str = "", limit: int = 300) -> Styled:
     """Outside text on one line."""
     return clean(one_line(text, limit)), style
 
@@ -46,7 +46,7 @@ def heading(text: str) -> Line:
 
 
 def joined(parts: Iterable[Line], separator: str = " · ") -> Line:
-    runs: list[Run] = []
+    runs: list[Styled] = []
     for part in parts:
         if text_of(part):
             runs += [(separator, "dim"), *part] if runs else part
@@ -87,7 +87,7 @@ def side_by_side(left: Sequence[Line], right: Sequence[Line], width: int) -> lis
 
 
 def content_of(lines: Iterable[Line]) -> Content:
-    runs: list[Run] = []
+    runs: list[Styled] = []
     for line in lines:
         runs += [*line, ("\n", "")]
     return to_content(runs[:-1])

@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len
+
 from locac_tui.ui.render.code import code_runs, is_language
-from locac_tui.ui.render.inline import inline_runs
-from locac_tui.ui.render.rows import Row, Run, indent, text_rows, wrap
+from locac_tui.ui.render.rows import Row, Styled, indent, text_of, text_rows, wrap
 from locac_tui.ui.render.safe import clean
-from locac_tui.ui.render.table import table_rows
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -19,10 +19,21 @@ if TYPE_CHECKING:
 MIN_NESTED_WIDTH = 8
 MAX_MARKS = 2_500  # a block with more marks or table cells than this is slow to parse, and is not prose
 _HEADINGS = {"h1": "bold underline $text-accent", "h2": "bold $text-accent"}
-_CODE_RAIL: Run = ("│ ", "dim")
-_QUOTE_RAIL: Run = ("▎ ", "dim")
+_CODE_RAIL: Styled = ("│ ", "dim")
+_QUOTE_RAIL: Styled = ("▎ ", "dim")
 _SYNTAX = frozenset("*_`~|#>-+=:\\[]")
 _MAYBE_MARKUP = re.compile(r"[*_`~|\\\[]|^(?:[ #>+=:-]|\d+[.)])| $", re.MULTILINE)
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+CODE_STYLE = "$text-primary"
+_EMPHASIS = {"em": "italic", "strong": "bold", "s": "strike"}
+_ESCAPABLE = "*_`|"  # any other backslash is kept: `..\..\` and `\.` are evidence
+_LINK = re.compile(r"(?<![\w\]!])\[([^\[\]\n]+)\](\(https?://[^\s()]+\))")
+COLUMN_GAP = 2
+MIN_COLUMN = 8
+
+Cells = Sequence[Sequence[Styled]]
 
 
 class _TooDeep(Exception):
@@ -121,7 +132,7 @@ def _block(token: "Token", inner: Sequence["Token"], width: int) -> list[Row]:
 
 
 def _table(tokens: Sequence["Token"], width: int) -> list[Row]:
-    table: list[list[list[Run]]] = []
+    table: list[list[list[Styled]]] = []
     for token in tokens:
         if token.type == "tr_open":
             table.append([])
@@ -129,3 +140,113 @@ def _table(tokens: Sequence["Token"], width: int) -> list[Row]:
             table[-1].append(inline_runs(token, "bold" if len(table) == 1 else ""))
     aligns = [str(token.attrs.get("style", "")) for token in tokens if token.type == "th_open"]
     return table_rows(table, aligns, width)
+
+
+def inline_runs(token: "Token", base: str = "") -> list[Styled]:
+    children = token.children or []
+    emphatic = _emphatic(children)
+    styles = [base]
+    runs: list[Styled] = []
+    for index, child in enumerate(children):
+        style = styles[-1]
+        if index in emphatic:
+            if child.nesting > 0:
+                added = _EMPHASIS[child.tag]
+                styles.append(style if added in style else f"{style} {added}")
+            else:
+                styles.pop()
+        elif child.nesting:
+            runs.append((child.markup, style))
+        elif child.type == "code_inline":
+            runs.append((child.content, f"{style} {CODE_STYLE}"))
+        elif child.type in ("softbreak", "hardbreak"):
+            runs.append(("\n", style))
+        elif child.type == "text_special":
+            runs.append((child.content if child.content in _ESCAPABLE else child.markup, style))
+        else:
+            runs += _with_links(child.content, style)
+    return runs
+
+
+def _emphatic(tokens: Sequence["Token"]) -> set[int]:
+    """The indexes of the marks that mean emphasis, unlike those of `__init__`, `a*b*c` and `src/*/*.py`."""
+    found: set[int] = set()
+    opened: list[tuple[int, int]] = []
+    text = ""
+    for index, token in enumerate(tokens):
+        if token.nesting > 0:
+            opened.append((index, len(text)))
+        elif token.nesting < 0:
+            first, at = opened.pop()
+            before, inside = text[at - 1 : at], text[at:]
+            if token.markup.startswith("_"):
+                meant = " " in inside
+            else:
+                in_word = before.isascii() and (before.isalnum() or before in ("/", "."))
+                meant = not (in_word and token.markup == "*") and bool(inside.strip("/.*"))
+            if meant:
+                found.update((first, index))
+        else:
+            text += "\n" if token.type.endswith("break") else token.content
+    return found
+
+
+def _with_links(text: str, style: str) -> Iterator[Styled]:
+    at = 0
+    for link in _LINK.finditer(text):
+        yield text[at : link.start()], style
+        yield link[1], f"{style} underline"
+        yield f" {link[2]}", f"{style} dim"
+        at = link.end()
+    yield text[at:], style
+
+
+def table_rows(table: Sequence[Cells], aligns: Sequence[str], width: int) -> list[Row]:
+    """`table` begins with its header, and each of its rows has a cell for each of `aligns`."""
+    wanted = [max(1, *(cell_len(text_of(cells[n])) for cells in table)) for n in range(len(aligns))]
+    room = width - COLUMN_GAP * (len(wanted) - 1)
+    if sum(min(size, MIN_COLUMN) for size in wanted) > room:
+        return _as_records(table, width)
+    widths = _share(wanted, room)
+    header, *body = [_side_by_side(cells, widths, aligns) for cells in table]
+    rule = Row((((" " * COLUMN_GAP).join("─" * size for size in widths), "dim"),))
+    spacer = [Row()] if any(len(record) > 1 for record in body) else []
+    rows = [*header, rule]
+    for number, record in enumerate(body):
+        rows += [*spacer, *record] if number else record
+    return rows
+
+
+def _share(wanted: Sequence[int], room: int) -> list[int]:
+    """Narrow columns get what they want; wide ones share the rest equally."""
+    widths = list(wanted)
+    for done, column in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
+        widths[column] = min(wanted[column], room // (len(wanted) - done))
+        room -= widths[column]
+    return widths
+
+
+def _side_by_side(cells: Cells, widths: Sequence[int], aligns: Sequence[str]) -> list[Row]:
+    columns = [wrap(cell, size) for cell, size in zip(cells, widths, strict=True)]
+    rows = []
+    for y in range(max(map(len, columns))):
+        runs: list[Styled] = []
+        owed = 0
+        for column, size, align in zip(columns, widths, aligns, strict=True):
+            row = column[y] if y < len(column) else Row()
+            spare = size - cell_len(row.text)
+            before = spare if align.endswith("right") else spare // 2 if align.endswith("center") else 0
+            runs += [(" " * (owed + before), ""), *row.runs]
+            owed = spare - before + COLUMN_GAP
+        rows.append(Row(tuple(runs)))
+    return rows
+
+
+def _as_records(table: Sequence[Cells], width: int) -> list[Row]:
+    header, *body = table
+    rows: list[Row] = []
+    for cells in body or [[()] * len(header)]:
+        rows += [Row()] if rows else []
+        for name, cell in zip(header, cells, strict=True):
+            rows += wrap([*name, (": ", "dim"), *cell], width)
+    return rows

@@ -10,11 +10,11 @@ from textual.content import Content, Span
 
 from locac_tui.ui.render.safe import clean
 
-Run = tuple[str, str]  # safe text and its style, such as "bold $text-error"
+Styled = tuple[str, str]  # safe text and its style, such as "bold $text-error"
 
 
 class Row(NamedTuple):
-    runs: tuple[Run, ...] = ()
+    runs: tuple[Styled, ...] = ()
     glue: str = "\n"  # what stood between this row and the next before wrapping
     lead: int = 0  # how many of its first characters are decoration, which is neither copied nor searched
 
@@ -23,11 +23,11 @@ class Row(NamedTuple):
         return text_of(self.runs)
 
 
-def text_of(runs: Iterable[Run]) -> str:
+def text_of(runs: Iterable[Styled]) -> str:
     return "".join([text for text, _ in runs])
 
 
-def to_content(runs: Sequence[Run]) -> Content:
+def to_content(runs: Sequence[Styled]) -> Content:
     spans, at = [], 0
     for text, style in runs:
         if style and text:
@@ -36,7 +36,7 @@ def to_content(runs: Sequence[Run]) -> Content:
     return Content(text_of(runs), spans)
 
 
-def cut(runs: Iterable[Run], start: int, stop: int) -> tuple[Run, ...]:
+def cut(runs: Iterable[Styled], start: int, stop: int) -> tuple[Styled, ...]:
     """The characters from `start` up to `stop`."""
     kept, at = [], 0
     for text, style in runs:
@@ -48,12 +48,12 @@ def cut(runs: Iterable[Run], start: int, stop: int) -> tuple[Run, ...]:
     return tuple(kept)
 
 
-def restyle(runs: Sequence[Run], start: int, stop: int, style: str) -> tuple[Run, ...]:
+def restyle(runs: Sequence[Styled], start: int, stop: int, style: str) -> tuple[Styled, ...]:
     marked = [(text, f"{old} {style}") for text, old in cut(runs, start, stop)]
     return (*cut(runs, 0, start), *marked, *cut(runs, stop, len(text_of(runs))))
 
 
-def fitting(text: str, start: int, width: int) -> int:
+def row_end(text: str, start: int, width: int) -> int:
     """Where the row that begins at `start` must end. It always takes a character, so wrapping ends."""
     stop = min(start + max(width, 1), len(text))
     while stop > start + 1 and (excess := cell_len(text[start:stop]) - width) > 0:
@@ -61,21 +61,21 @@ def fitting(text: str, start: int, width: int) -> int:
     return stop
 
 
-def shorten(runs: Sequence[Run], width: int) -> tuple[Run, ...]:
+def shorten(runs: Sequence[Styled], width: int) -> tuple[Styled, ...]:
     """At most `width` cells, ending in an ellipsis where some were cut."""
     text = text_of(runs)
     if cell_len(text) <= width:
         return tuple(runs)
-    return (*cut(runs, 0, fitting(text, 0, width - 1) if width > 2 else 0), ("…"[: max(width, 0)], "dim"))
+    return (*cut(runs, 0, row_end(text, 0, width - 1) if width > 2 else 0), ("…"[: max(width, 0)], "dim"))
 
 
-def wrap(runs: Sequence[Run], width: int) -> list[Row]:
+def wrap(runs: Sequence[Styled], width: int) -> list[Row]:
     """Break at line feeds, then at spaces, and inside a word only if it is long. No character is lost."""
     rows = []
     for line in split_lines(runs):
         text, start = text_of(line), 0
         starts = [0, *accumulate(len(piece) for piece, _ in line)]
-        while (stop := fitting(text, start, width)) < len(text):
+        while (stop := row_end(text, start, width)) < len(text):
             space = text.rfind(" ", start + (stop - start) // 2 + 1, stop + 1)
             end, glue = (space, " ") if space > 0 else (stop, "")
             first = bisect_right(starts, start) - 1
@@ -89,8 +89,8 @@ def text_rows(text: str, width: int, style: str = "") -> list[Row]:
     return wrap([(clean(text), style)], width)
 
 
-def split_lines(runs: Iterable[Run]) -> Iterator[list[Run]]:
-    line: list[Run] = []
+def split_lines(runs: Iterable[Styled]) -> Iterator[list[Styled]]:
+    line: list[Styled] = []
     for text, style in runs:
         for index, piece in enumerate(text.split("\n")):
             if index:
@@ -101,7 +101,7 @@ def split_lines(runs: Iterable[Run]) -> Iterator[list[Run]]:
     yield line
 
 
-def indent(rows: Iterable[Row], first: Run, rest: Run, *, copied: bool = False) -> list[Row]:
+def indent(rows: Iterable[Row], first: Styled, rest: Styled, *, copied: bool = False) -> list[Row]:
     """Put `first` before the first row and `rest` before the others.
 
     A `copied` prefix is part of the text, like a bullet, except where a wrapped line continues.

@@ -15,13 +15,13 @@ def clean(text: str) -> str:
     return visible(text.replace("\r\n", "\n")).expandtabs(TAB_WIDTH)
 
 
-def plain(text: str, style: str = "") -> Content:
+def plain_content(text: str, style: str = "") -> Content:
     shown = clean(text)
     return Content(shown, [Span(0, len(shown), style)] if style and shown else None)
 
 
-def line(text: str, style: str = "", limit: int = 200) -> Content:
-    return plain(one_line(text, limit), style)
+def one_line_content(text: str, style: str = "", limit: int = 200) -> Content:
+    return plain_content(one_line(text, limit), style)
 
 
 class ControlFilter(LineFilter):

@@ -9,8 +9,8 @@ from locac_tui.domain.log import Entry, ToolCall
 from locac_tui.domain.updates import Level
 from locac_tui.ui.render.rows import Row
 from locac_tui.ui.transcript.entries import can_expand, entry_parts, notice_parts
-from locac_tui.ui.transcript.live import Live
 from locac_tui.ui.transcript.parts import GAP, Part, rows_of, rule
+from locac_tui.ui.transcript.tail import LiveTail
 
 PAGE = 64
 MAX_ENTRIES = 12 * PAGE  # past this, entries far from the view are forgotten
@@ -18,7 +18,7 @@ MAX_NOTICES = 200
 MAX_CALLS = 256  # how far from a reply its results are looked for
 
 
-class Source(Protocol):
+class EntrySource(Protocol):
     @property
     def length(self) -> int: ...
 
@@ -45,7 +45,7 @@ class Position(NamedTuple):
 START = Position(-1)
 
 
-class Line(NamedTuple):
+class PlacedRow(NamedTuple):
     at: Position
     row: Row
     part: Part
@@ -53,11 +53,11 @@ class Line(NamedTuple):
 
 
 class Document:
-    def __init__(self, source: Source | None = None, marks: Mapping[int, str] | None = None) -> None:
+    def __init__(self, source: EntrySource | None = None, marks: Mapping[int, str] | None = None) -> None:
         self.source = source
         self.length = source.length if source else 0
         self.width = 0
-        self.live = Live()
+        self.live = LiveTail()
         self._marks = dict(marks or {})
         self._notices: deque[tuple[int, list[Part]]] = deque(maxlen=MAX_NOTICES)
         self._entries: dict[int, Entry] = {}
@@ -143,23 +143,23 @@ class Document:
         own = (n for n, part in enumerate(self.parts(seq)) if part.role != "aside")
         return next((Position(seq, n) for n in own), None)
 
-    def forwards(self, start: Position) -> Iterator[Line]:
+    def forwards(self, start: Position) -> Iterator[PlacedRow]:
         """The lines from `start`, inclusive."""
         for seq in range(start.seq, self.length + 1):
             for number in range(start.part if seq == start.seq else 0, len(self.parts(seq))):
                 yield from (line for line in self._lines(seq, number) if line.at >= start)
 
-    def backwards(self, stop: Position) -> Iterator[Line]:
+    def backwards(self, stop: Position) -> Iterator[PlacedRow]:
         """The lines before `stop`, nearest first."""
         for seq in range(min(stop.seq, self.length), -2, -1):
             count = len(self.parts(seq))
             for number in reversed(range(min(stop.part + 1, count) if seq == stop.seq else count)):
                 yield from (line for line in reversed(self._lines(seq, number)) if line.at < stop)
 
-    def _lines(self, seq: int, number: int) -> list[Line]:
+    def _lines(self, seq: int, number: int) -> list[PlacedRow]:
         part, opening = self.parts(seq)[number], self.opening(seq)
         return [
-            Line(at := Position(seq, number, n), row, part, at == opening)
+            PlacedRow(at := Position(seq, number, n), row, part, at == opening)
             for n, row in enumerate(rows_of(part, self.width))
         ]
 

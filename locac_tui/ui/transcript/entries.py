@@ -8,7 +8,7 @@ from locac_tui.domain.text import inside_fence
 from locac_tui.domain.updates import Level
 from locac_tui.ui.render.blocks import split_markdown
 from locac_tui.ui.render.labels import SEVERITY_STYLES
-from locac_tui.ui.render.rows import Run
+from locac_tui.ui.render.rows import Styled
 from locac_tui.ui.transcript.parts import (
     BLANK,
     GAP,
@@ -23,7 +23,7 @@ from locac_tui.ui.transcript.parts import (
     text_parts,
 )
 
-THINKING: Run = ("∴ ", "dim")
+THINKING: Styled = ("∴ ", "dim")
 THINKING_STYLE = "dim italic"
 _LEVELS = {
     "info": ("· ", "dim"),
@@ -76,7 +76,7 @@ def thinking_head(thinking: str) -> Part:
     return head(THINKING, [(safe_line(thinking), THINKING_STYLE)])
 
 
-def call_runs(line: object) -> list[Run]:
+def call_runs(line: object) -> list[Styled]:
     name, space, subject = safe_line(line).partition(" ")
     return [(name, "$text-secondary"), (space + subject, "")]
 

@@ -10,21 +10,21 @@ from textual.strip import Strip
 from textual.style import Style
 from textual.widget import Widget
 
-from locac_tui.ui.render.rows import Run, shorten, text_of
-from locac_tui.ui.transcript.document import Document, Line
+from locac_tui.ui.render.rows import Styled, shorten, text_of
+from locac_tui.ui.transcript.document import Document, PlacedRow
 
-SELECTED = "selected"  # a style that only the palette knows
+SELECTED_STYLE = "selected"  # a style that only the palette knows
 MATCH = "not dim reverse"
 CURRENT_MATCH = "not dim bold underline reverse $text-warning"
 SCROLLBAR_WIDTH = 2  # with the space before it
-_THUMB: Run = ("▐", "dim $foreground 60%")
-_NO_THUMB: Run = (" ", "")
+_THUMB: Styled = ("▐", "dim $foreground 60%")
+_NO_THUMB: Styled = (" ", "")
 
 
 class Painted(NamedTuple):
     """All that decides how a row of the widget looks. A row is repainted only when this changes."""
 
-    runs: tuple[Run, ...] = ()
+    runs: tuple[Styled, ...] = ()
     thumb: bool = False
 
 
@@ -32,7 +32,7 @@ def gutter_width(length: int) -> int:
     return max(len(str(length)), 3) + 2
 
 
-def gutter(line: Line, document: Document, cursor: int | None) -> tuple[Run, Run]:
+def gutter(line: PlacedRow, document: Document, cursor: int | None) -> tuple[Styled, Styled]:
     seq, label = line.at.seq, ""
     if line.opens:
         label = f"~{seq}" if seq < document.length and document.entry(seq).meta.get("imported") else str(seq)
@@ -42,7 +42,7 @@ def gutter(line: Line, document: Document, cursor: int | None) -> tuple[Run, Run
     return ("", ""), (label, "dim")
 
 
-def thumb(lines: Sequence[Line], document: Document, height: int, following: bool) -> range:
+def thumb(lines: Sequence[PlacedRow], document: Document, height: int, following: bool) -> range:
     """The scrollbar's rows. It measures in entries, since the height of the whole history is never known."""
     first, last = (_progress(line, document) for line in (lines[0], lines[-1]))
     size = max(min(round(height * (last - first)), height - 1), 1)
@@ -50,12 +50,12 @@ def thumb(lines: Sequence[Line], document: Document, height: int, following: boo
     return range(top, top + size)
 
 
-def _progress(line: Line, document: Document) -> float:
+def _progress(line: PlacedRow, document: Document) -> float:
     within = line.at.part / len(document.parts(line.at.seq))
     return min(max(line.at.seq + within, 0) / max(document.length, 1), 1)
 
 
-def hint(width: int, busy: bool) -> tuple[Run, ...]:
+def hint(width: int, busy: bool) -> tuple[Styled, ...]:
     words = " ↓ Still working · End follows " if busy else " ↓ End follows the latest "
     label = shorten([(words, "reverse $text-primary")], width)
     return ((" " * (width - cell_len(text_of(label))), ""), *label)
@@ -81,9 +81,9 @@ class Palette:
         if name not in self._styles:
             widget = self._widget
             style = widget.visual_style
-            if words := name.removesuffix(SELECTED).strip():
+            if words := name.removesuffix(SELECTED_STYLE).strip():
                 style += widget.app.stylesheet.parse_style(words)
-            if name.endswith(SELECTED):
+            if name.endswith(SELECTED_STYLE):
                 selection = Style.from_styles(widget.screen.get_component_styles("screen--selection"))
                 style += Style(reverse=True) if widget.app.no_color else selection
             self._styles[name] = style.rich_style

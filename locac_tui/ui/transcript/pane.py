@@ -13,9 +13,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.ui.render.rows import Run, restyle, wrap
+from locac_tui.ui.render.rows import Styled, restyle, wrap
 from locac_tui.ui.transcript import painter
-from locac_tui.ui.transcript.document import START, Document, Line, NotLoaded, Position
+from locac_tui.ui.transcript.document import START, Document, NotLoaded, PlacedRow, Position
 from locac_tui.ui.transcript.finder import match_spans
 from locac_tui.ui.transcript.painter import Painted, Palette
 from locac_tui.ui.transcript.selection import Selected, to_offset
@@ -41,7 +41,7 @@ class Pane(Widget):
         self._document = document
         self._view = Viewport(document)
         self._moves: deque[Callable[[], None]] = deque()
-        self._lines: list[Line] = []
+        self._lines: list[PlacedRow] = []
         self._shown_top: Position | None = None
         self._failure = ""
         self._sought = ""
@@ -109,7 +109,7 @@ class Pane(Widget):
             kept += [selected.first.seq, selected.last.seq]
         self._document.trim(min(kept, default=0), max(kept, default=0))
 
-    def _compose_frame(self, lines: list[Line], size: Size) -> list[Painted]:
+    def _compose_frame(self, lines: list[PlacedRow], size: Size) -> list[Painted]:
         document, following = self._document, self._view.top is None
         cursor = self._view.cursor if self.has_focus or self._is_pointing else None
         selected = self._selected(lines)
@@ -124,20 +124,20 @@ class Pane(Widget):
             thumb = painter.thumb(lines, document, size.height, following)
         return [Painted(rows[y] if y < len(rows) else (), y in thumb) for y in range(size.height)]
 
-    def _marked(self, line: Line, selected: Selected | None) -> tuple[Run, ...]:
+    def _marked(self, line: PlacedRow, selected: Selected | None) -> tuple[Styled, ...]:
         runs = line.row.runs
         if self._sought:
             style = painter.CURRENT_MATCH if line.at == self._match else painter.MATCH
             for start, stop in match_spans(line.part, self._document.width, self._sought)[line.at.row]:
                 runs = restyle(runs, start, stop, style)
         if selected and (span := selected.span(line)):
-            runs = restyle(runs, *span, painter.SELECTED)
+            runs = restyle(runs, *span, painter.SELECTED_STYLE)
         return runs
 
-    def _placeholder_rows(self, size: Size) -> list[tuple[Run, ...]]:
+    def _placeholder_rows(self, size: Size) -> list[tuple[Styled, ...]]:
         if not (content := self._placeholder):
             return []
-        runs: tuple[Run, ...] = ((content.plain, ""),)
+        runs: tuple[Styled, ...] = ((content.plain, ""),)
         for start, stop, style in content.spans:
             runs = restyle(runs, start, stop, style if isinstance(style, str) else style.style_definition)
         return [(), *((("  ", ""), *row.runs) for row in wrap(runs, size.width - 4)), ()]
@@ -184,7 +184,7 @@ class Pane(Widget):
             self.screen.clear_selection()
         self._redraw()
 
-    def _selected(self, lines: list[Line]) -> Selected | None:
+    def _selected(self, lines: list[PlacedRow]) -> Selected | None:
         return Selected.of(self.text_selection, lines, painter.gutter_width(self._document.length))
 
     def selection_updated(self, selection: Selection | None) -> None:

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 from rich.cells import cell_len
 
 from locac_tui.domain.text import one_line
-from locac_tui.ui.render.blocks import Block, pieces
+from locac_tui.ui.render.blocks import TextBlock, pieces
 from locac_tui.ui.render.code import code_runs, diff_runs
 from locac_tui.ui.render.markdown import fence_rows, prose_rows
-from locac_tui.ui.render.rows import Row, Run, indent, shorten, text_of, text_rows, wrap
+from locac_tui.ui.render.rows import Row, Styled, indent, shorten, text_of, text_rows, wrap
 from locac_tui.ui.render.safe import clean
 
 CACHED_PARTS = 384
@@ -19,9 +19,9 @@ MAX_HEAD_CHARS = 400
 
 # head: the line that stands for the details; detail: drawn only when expanded; aside: not of the entry.
 Role = Literal["body", "head", "detail", "aside"]
-MARGIN: Run = ("  ", "")
-RAIL: Run = ("  │ ", "dim")
-NO_MARGIN: Run = ("", "")
+MARGIN: Styled = ("  ", "")
+RAIL: Styled = ("  │ ", "dim")
+NO_MARGIN: Styled = ("", "")
 _NUMBERED = re.compile(r" *(\d{1,9})\t(.*)")
 
 
@@ -30,8 +30,8 @@ class Part(NamedTuple):
     text: str
     options: tuple[Hashable, ...] = ()
     role: Role = "body"
-    first: Run = MARGIN
-    rest: Run = MARGIN
+    first: Styled = MARGIN
+    rest: Styled = MARGIN
 
 
 BLANK = Part(text_rows, "")
@@ -49,7 +49,7 @@ def safe_line(text: object) -> str:
     return clean(one_line(str(text), MAX_HEAD_CHARS))
 
 
-def head(glyph: Run, left: Sequence[Run], right: Sequence[Run] = (), role: Role = "head") -> Part:
+def head(glyph: Styled, left: Sequence[Styled], right: Sequence[Styled] = (), role: Role = "head") -> Part:
     """One line, with `right` against the right edge. The runs must be safe already."""
     return Part(_head_rows, f"{text_of(left)}\n{text_of(right)}", (tuple(left), tuple(right)), role, glyph)
 
@@ -59,7 +59,7 @@ def rule(text: str, role: Role) -> Part:
 
 
 def text_parts(
-    text: str, style: str = "", role: Role = "body", first: Run | None = None, rest: Run = MARGIN
+    text: str, style: str = "", role: Role = "body", first: Styled | None = None, rest: Styled = MARGIN
 ) -> list[Part]:
     return [
         Part(text_rows, piece, (style,), role, first if first and not number else rest, rest)
@@ -67,7 +67,9 @@ def text_parts(
     ]
 
 
-def markdown_parts(blocks: Iterable[Block], role: Role = "body", margin: Run = MARGIN) -> Iterator[Part]:
+def markdown_parts(
+    blocks: Iterable[TextBlock], role: Role = "body", margin: Styled = MARGIN
+) -> Iterator[Part]:
     blank = Part(text_rows, "", (), role, margin, margin)
     for number, block in enumerate(blocks):
         if number and not block.continued:
@@ -89,7 +91,7 @@ def listing_parts(listing: str, path: str) -> list[Part]:
     return [Part(_listing_rows, piece, (path, digits), "detail", RAIL, RAIL) for piece in pieces(listing)]
 
 
-def _head_rows(_text: str, width: int, left: Sequence[Run], right: Sequence[Run]) -> list[Row]:
+def _head_rows(_text: str, width: int, left: Sequence[Styled], right: Sequence[Styled]) -> list[Row]:
     if not text_of(right):
         return [Row(shorten(left, width))]
     right = shorten(right, max(width // 2, width - cell_len(text_of(left)) - 2))

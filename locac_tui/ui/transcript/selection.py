@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from textual.selection import Selection
 
-from locac_tui.ui.transcript.document import Document, Line, NotLoaded, Position
+from locac_tui.ui.transcript.document import Document, NotLoaded, PlacedRow, Position
 
 _BITS = 24
 _MASK = (1 << _BITS) - 1
@@ -27,7 +27,7 @@ class Selected(NamedTuple):
     last_column: int
 
     @classmethod
-    def of(cls, selection: Selection | None, lines: Sequence[Line], gutter: int) -> "Selected | None":
+    def of(cls, selection: Selection | None, lines: Sequence[PlacedRow], gutter: int) -> "Selected | None":
         """An end that lies outside the widget stops at the edge of the view, not of the history."""
         if selection is None or not lines:
             return None
@@ -36,7 +36,7 @@ class Selected(NamedTuple):
         last = (_to_position(end.y), end.x - gutter) if end is not None else (lines[-1].at, _MASK)
         return cls(*first, *last)
 
-    def span(self, line: Line) -> tuple[int, int] | None:
+    def span(self, line: PlacedRow) -> tuple[int, int] | None:
         if not self.first <= line.at <= self.last:
             return None
         start = max(self.first_column if line.at == self.first else 0, line.row.lead)

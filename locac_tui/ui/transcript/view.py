@@ -16,13 +16,13 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, ToolCall
 from locac_tui.domain.model import Channel
 from locac_tui.domain.updates import Level
-from locac_tui.ui.transcript.document import START, Document, Position, Source
+from locac_tui.ui.transcript.document import START, Document, EntrySource, Position
 from locac_tui.ui.transcript.entries import source_text
 from locac_tui.ui.transcript.finder import Finder
-from locac_tui.ui.transcript.live import Draft, Live
 from locac_tui.ui.transcript.pane import Pane
+from locac_tui.ui.transcript.tail import Draft, LiveTail
 
-__all__ = ["Source", "Transcript"]
+__all__ = ["EntrySource", "Transcript"]
 
 REPAINT_SECONDS = 0.1
 _WORD = re.compile(r"[\w./:@-]*\w")
@@ -63,7 +63,7 @@ class Transcript(Pane, can_focus=True):
     def following(self) -> bool:
         return self._view.top is None
 
-    async def show(self, source: Source, *, marks: Mapping[int, str] | None = None) -> None:
+    async def show(self, source: EntrySource, *, marks: Mapping[int, str] | None = None) -> None:
         """Switch to a session and follow its end. Each of `marks` is a rule drawn after that seq."""
         document = Document(source, marks)
         self._open(document)
@@ -103,7 +103,7 @@ class Transcript(Pane, can_focus=True):
         self._repaint_soon()
 
     def clear_live(self) -> None:
-        self._document.live = Live()
+        self._document.live = LiveTail()
         self._repaint_live()
 
     def _repaint_soon(self) -> None:

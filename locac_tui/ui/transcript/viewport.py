@@ -5,7 +5,7 @@ A method that meets an unread entry raises NotLoaded having changed nothing, so 
 
 from itertools import islice
 
-from locac_tui.ui.transcript.document import START, Document, Line, Position
+from locac_tui.ui.transcript.document import START, Document, PlacedRow, Position
 
 
 class Viewport:
@@ -15,7 +15,7 @@ class Viewport:
         self.top: Position | None = None  # None follows the end
         self.cursor: int | None = None
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[PlacedRow]:
         """What is in view. Away from the end a row is left for the hint; at the end it follows again."""
         if self.top is not None:
             lines = list(islice(self.document.forwards(self.top), self.height + 1))

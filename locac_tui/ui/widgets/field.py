@@ -3,7 +3,7 @@
 from textual import events
 from textual.widgets import Input
 
-from locac_tui.ui.widgets.editors import KeyHook, take_in_order
+from locac_tui.ui.internals import KeyHook, take_in_order
 
 MAX_CHARS = 8_000
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from textual import events
 from textual.content import Content
+from textual.message import Message
 from textual.widget import Widget
 
-from locac_tui.ui.render.lines import Line, content_of, wrapped
+from locac_tui.ui.render.lines import ACCENT, Line, content_of, spread, wrapped
 from locac_tui.ui.render.rows import shorten
 
-Text = Iterable[Line] | Callable[[int], Iterable[Line]]  # the second lays itself out for a width
+PaneText = Iterable[Line] | Callable[[int], Iterable[Line]]  # the second lays itself out for a width
 WHEEL_ROWS = 3
 _MORE: Line = [("▼ more", "bold")]
+_CURSOR = "on $primary 30%"
 
 
 class Sheet(Widget):
@@ -25,19 +28,19 @@ class Sheet(Widget):
         return content_of(self.lines(self.size.width or self.app.size.width))
 
 
-class Reader(Sheet):
+class TextPane(Sheet):
     """Wrapped text that scrolls. Only as much is wrapped as has been looked at."""
 
-    def __init__(self, text: Text = (), *, more: Line = _MORE, id: str | None = None) -> None:
+    def __init__(self, text: PaneText = (), *, more: Line = _MORE, id: str | None = None) -> None:
         """`more` takes the last row while there is text below it."""
         super().__init__(id=id)
         self._more = more
-        self._text: Text = text if callable(text) else list(text)
+        self._text: PaneText = text if callable(text) else list(text)
         self._width = self._top = 0
         self._rows: list[Line] = []
         self._rest: Iterator[Line] = iter(())
 
-    def show(self, text: Text) -> None:
+    def show(self, text: PaneText) -> None:
         self._text = text if callable(text) else list(text)
         self._width = self._top = 0
         self.refresh()
@@ -82,3 +85,64 @@ class Reader(Sheet):
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         event.stop()
         self.move(-WHEEL_ROWS)
+
+
+class ListRow(NamedTuple):
+    left: Line
+    right: Line = ()
+
+
+class RowList(Sheet):
+    ALLOW_SELECT = False
+
+    class Pointed(Message):
+        """The mouse moved the cursor. A second click on the same row chooses it."""
+
+        def __init__(self, index: int, chosen: bool) -> None:
+            super().__init__()
+            self.index, self.chosen = index, chosen
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.count = self.cursor = 0
+        self.when_empty: Line = ()
+        self._top = 0
+        self._row: Callable[[int, int], ListRow] = lambda index, width: ListRow(())
+
+    def show(self, count: int, row: Callable[[int, int], ListRow], cursor: int = 0) -> None:
+        """`row` gives the row of an index, for a width."""
+        self.count, self._row = count, row
+        self.point(cursor)
+
+    def point(self, index: int) -> None:
+        self.cursor = max(min(index, self.count - 1), 0)
+        self.refresh()
+
+    def lines(self, width: int) -> Sequence[Line]:
+        if not self.count:
+            return [[("  ", ""), *self.when_empty]]
+        height = max(self.size.height, 1)
+        margin = min(2, (height - 1) // 2)
+        top = min(max(self._top, self.cursor + margin + 1 - height), self.cursor - margin)
+        self._top = max(min(top, self.count - height), 0)
+        return [self._line(index, width) for index in range(self._top, min(self._top + height, self.count))]
+
+    def _line(self, index: int, width: int) -> Line:
+        line = [*spread(*self._row(index, width - 3), width - 3), (" ", "")]
+        if index != self.cursor:
+            return [("  ", ""), *line]
+        return [(text, f"{style} {_CURSOR}") for text, style in [("❯ ", f"bold {ACCENT}"), *line]]
+
+    def on_click(self, event: events.Click) -> None:
+        event.stop()
+        at = event.get_content_offset(self)
+        if at is not None and (index := self._top + at.y) < self.count:
+            self.post_message(self.Pointed(index, index == self.cursor))
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        event.stop()
+        self.post_message(self.Pointed(self.cursor + 1, False))
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        event.stop()
+        self.post_message(self.Pointed(self.cursor - 1, False))

@@ -1,44 +1,54 @@
 """What differs between two snapshots. A folder that is the same in both is never read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from locac_tui.domain.paths import spell
+from msgspec import Struct
+
+from locac_tui.domain.paths import escape_name
+from locac_tui.domain.snapshots import FileChange
 from locac_tui.workspace.diffs import unified_diff
 from locac_tui.workspace.snapshots.git import Objects
-from locac_tui.workspace.snapshots.listing import FILE, FOLDER, LINK, OWN_DATA, SKIPPED, Entry, is_folder
-from locac_tui.workspace.snapshots.model import FileChange
+from locac_tui.workspace.snapshots.listing import (
+    FILE,
+    FOLDER,
+    LINK,
+    OWN_DATA,
+    SKIPPED,
+    FolderEntry,
+    is_folder,
+)
 
 MAX_LINK_BYTES_SHOWN = 300
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Struct, frozen=True):
     path: bytes
-    old: Entry | None
-    new: Entry | None
+    old: FolderEntry | None
+    new: FolderEntry | None
     implied: bool  # One side is a folder that comes or goes with its files, so it needs no mention.
 
     @property
-    def skipped(self) -> Entry | None:
+    def skipped(self) -> FolderEntry | None:
         return next((entry for entry in (self.new, self.old) if entry and entry.kind == SKIPPED), None)
 
     def change(self) -> FileChange | None:
         old, new = (None if self.implied and is_folder(side) else side for side in (self.old, self.new))
         if self.skipped or not (old or new):
             return None
-        return FileChange(spell(self.path), "modified" if old and new else "added" if new else "deleted")
+        return FileChange(
+            escape_name(self.path), "modified" if old and new else "added" if new else "deleted"
+        )
 
     def loss(self) -> tuple[str, str] | None:
         """The path and the reason, if this is skipped content."""
         if not self.skipped or OWN_DATA in (self.old, self.new):
             return None
         what = "changed" if self.old and self.new else "added" if self.new else "deleted"
-        return spell(self.path), f"{what}, but not kept in snapshots: {self.skipped.reason}"
+        return escape_name(self.path), f"{what}, but not kept in snapshots: {self.skipped.reason}"
 
 
 def differences(
-    objects: Objects, old: dict[bytes, Entry], new: dict[bytes, Entry], prefix: bytes = b""
+    objects: Objects, old: dict[bytes, FolderEntry], new: dict[bytes, FolderEntry], prefix: bytes = b""
 ) -> Iterator[Difference]:
     """In order of name, each folder before what it holds."""
     for name in sorted(old.keys() | new.keys()):
@@ -57,7 +67,7 @@ def differences(
         yield from differences(objects, inner_old, inner_new, prefix + name + b"/")
 
 
-def look_up(objects: Objects, top: dict[bytes, Entry], path: bytes) -> Entry | None:
+def look_up(objects: Objects, top: dict[bytes, FolderEntry], path: bytes) -> FolderEntry | None:
     """The entry at `path`, or that of the skipped folder in which it lies."""
     first, *rest = path.split(b"/")
     entry = top.get(first)
@@ -68,7 +78,7 @@ def look_up(objects: Objects, top: dict[bytes, Entry], path: bytes) -> Entry | N
     return entry
 
 
-def describe(objects: Objects, path: str, old: Entry | None, new: Entry | None) -> str:
+def describe(objects: Objects, path: str, old: FolderEntry | None, new: FolderEntry | None) -> str:
     """A diff where both sides are text, else one line."""
     if old == new:
         return ""
@@ -84,15 +94,15 @@ def describe(objects: Objects, path: str, old: Entry | None, new: Entry | None) 
     return f"{path} {'added' if new else 'deleted'}: {_noun(objects, only)}"
 
 
-def _mode_change(path: str, old: Entry | None, new: Entry | None) -> str:
+def _mode_change(path: str, old: FolderEntry | None, new: FolderEntry | None) -> str:
     if old and new and old.mode != new.mode:
         return f"Mode of {path} changed from {old.mode:03o} to {new.mode:03o}"
     return ""
 
 
-def _noun(objects: Objects, entry: Entry) -> str:
+def _noun(objects: Objects, entry: FolderEntry) -> str:
     if entry.kind == LINK:
-        return f"a symbolic link to {spell(objects.read(entry.value)[:MAX_LINK_BYTES_SHOWN])}"
+        return f"a symbolic link to {escape_name(objects.read(entry.value)[:MAX_LINK_BYTES_SHOWN])}"
     if entry.kind == SKIPPED:
         return f"skipped content ({entry.reason})"
     return "a folder" if entry.kind == FOLDER else "a file"

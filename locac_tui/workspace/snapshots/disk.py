@@ -8,8 +8,15 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from locac_tui.workspace.snapshots.listing import FILE, LINK, MAX_FILE_BYTES, OWN_DATA, Entry, skipped
-from locac_tui.workspace.snapshots.model import SnapshotError
+from locac_tui.domain.snapshots import SnapshotError
+from locac_tui.workspace.snapshots.listing import (
+    FILE,
+    LINK,
+    MAX_SNAPSHOT_FILE_BYTES,
+    OWN_DATA,
+    FolderEntry,
+    skipped,
+)
 
 FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 READ_ATTEMPTS = 3
@@ -75,17 +82,17 @@ def info_of(parent: int, name: bytes) -> os.stat_result | None:
         return None
 
 
-def read_entry(parent: int, path: bytes, info: os.stat_result, own: OwnFiles) -> tuple[Entry, bytes]:
+def read_entry(parent: int, path: bytes, info: os.stat_result, own: OwnFiles) -> tuple[FolderEntry, bytes]:
     """Anything but a folder, and its content. The caller gives a file or link the id of that content."""
     name = os.path.basename(path)
     for _ in range(READ_ATTEMPTS):
         if own.includes(path, info):
             return OWN_DATA, b""
         if stat.S_ISLNK(info.st_mode):
-            return Entry(LINK, 0, ""), os.readlink(name, dir_fd=parent)
+            return FolderEntry(LINK, 0, ""), os.readlink(name, dir_fd=parent)
         if not stat.S_ISREG(info.st_mode):
             return skipped("special", stat.S_IFMT(info.st_mode)), b""
-        if info.st_size > MAX_FILE_BYTES:
+        if info.st_size > MAX_SNAPSHOT_FILE_BYTES:
             return skipped("large", version(info)), b""
         try:
             descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
@@ -94,7 +101,7 @@ def read_entry(parent: int, path: bytes, info: os.stat_result, own: OwnFiles) ->
         with open(descriptor, "rb") as file:
             content = file.read(info.st_size + 1) or b""
             if len(content) == info.st_size and version(os.fstat(descriptor)) == version(info):
-                return Entry(FILE, stat.S_IMODE(info.st_mode), ""), content
+                return FolderEntry(FILE, stat.S_IMODE(info.st_mode), ""), content
         info = os.lstat(name, dir_fd=parent)
     return skipped("unsteady", version(info)), b""
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.text import one_line
 from locac_tui.workspace.snapshots import listing
-from locac_tui.workspace.snapshots.listing import Entry
-from locac_tui.workspace.snapshots.model import SnapshotError
+from locac_tui.workspace.snapshots.listing import FolderEntry
 from locac_tui.workspace.snapshots.pack import Pack, object_id
 
 # Below this, objects are stored one to a file: a pack for each small snapshot would slow every read.
@@ -58,7 +58,7 @@ class Objects:
                 return content
         raise SnapshotError("The stored copy is missing or damaged. Try another snapshot.")
 
-    def entries(self, folder: Entry | None) -> dict[bytes, Entry]:
+    def entries(self, folder: FolderEntry | None) -> dict[bytes, FolderEntry]:
         """What a folder holds; anything else holds nothing."""
         return listing.decode(self.read(folder.value)) if folder and listing.is_folder(folder) else {}
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import IO
 
 from locac_tui.domain.errors import reason_of
-from locac_tui.workspace.snapshots.model import SnapshotError
+from locac_tui.domain.snapshots import SnapshotError
 
 MAX_NEW_BYTES = 4 * 2**30
 LISTING_NAME = "listing"

@@ -11,15 +11,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from locac_tui.domain.errors import reason_of
-from locac_tui.domain.paths import spell, unspell
+from locac_tui.domain.paths import escape_name, unescape_name
+from locac_tui.domain.snapshots import FileChange, Restored, Snapshot, SnapshotError
 from locac_tui.domain.text import one_line
 from locac_tui.workspace.snapshots import listing
 from locac_tui.workspace.snapshots.cache import StatCache
 from locac_tui.workspace.snapshots.compare import Difference, describe, differences, look_up
 from locac_tui.workspace.snapshots.disk import OwnFiles
 from locac_tui.workspace.snapshots.git import Git, Objects
-from locac_tui.workspace.snapshots.listing import FILE, LINK, Entry
-from locac_tui.workspace.snapshots.model import FileChange, Restored, Snapshot, SnapshotError
+from locac_tui.workspace.snapshots.listing import FILE, LINK, FolderEntry
 from locac_tui.workspace.snapshots.pack import LISTING_NAME, Pack
 from locac_tui.workspace.snapshots.restore import Restore
 from locac_tui.workspace.snapshots.scan import Scan
@@ -67,7 +67,7 @@ class Snapshots:
             with suppress(OSError):  # The snapshot is whole, and the older cache is still true.
                 self._cache.save(self._rules, snapshot_id, scan.folders)
         skipped = sorted(
-            (spell(prefix + name), why)
+            (escape_name(prefix + name), why)
             for prefix, folder in scan.folders.items()
             for name, why in folder.skipped
         )
@@ -94,17 +94,17 @@ class Snapshots:
     def read(self, snapshot_id: str, path: str) -> bytes | None:
         """A file's content or where a link points; `None` for anything else."""
         with self._reading(snapshot_id) as (objects, (top,)):
-            entry = look_up(objects, top, unspell(path))
+            entry = look_up(objects, top, unescape_name(path))
             return objects.read(entry.value) if entry and entry.kind in (FILE, LINK) else None
 
     def diff(self, old_id: str, new_id: str, path: str) -> str:
         with self._reading(old_id, new_id) as (objects, tops):
-            old, new = (look_up(objects, top, unspell(path)) for top in tops)
+            old, new = (look_up(objects, top, unescape_name(path)) for top in tops)
             return describe(objects, path, old, new)
 
     def restore(self, to_id: str, current_id: str, paths: Collection[str] | None = None) -> Restored:
         """Apply what differs from `current_id`, which was just taken; with `paths`, only exactly those."""
-        chosen = None if paths is None else {unspell(path) for path in paths}
+        chosen = None if paths is None else {unescape_name(path) for path in paths}
         with self._writing("restore the files"), self._reading(current_id, to_id) as (objects, (now, wanted)):
             restore = Restore(self._target, objects, OwnFiles(self._target, self._never))
             return restore.run(differences(objects, now, wanted), chosen)
@@ -132,7 +132,7 @@ class Snapshots:
             return list(differences(objects, old, new))
 
     @contextmanager
-    def _reading(self, *ids: str) -> Iterator[tuple[Objects, list[dict[bytes, Entry]]]]:
+    def _reading(self, *ids: str) -> Iterator[tuple[Objects, list[dict[bytes, FolderEntry]]]]:
         """The objects, and the top folder of each snapshot. Objects never change, so no lock is needed."""
         for snapshot_id in ids:
             if not self.has(snapshot_id):
@@ -170,7 +170,7 @@ def _explained(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        place = f" ({spell(error.filename)})" if isinstance(error.filename, str | bytes) else ""
+        place = f" ({escape_name(error.filename)})" if isinstance(error.filename, str | bytes) else ""
         raise SnapshotError(
             f"Could not {action}: {reason_of(error)}{place}. Check the target and LOCAC_HOME, then try again."
         ) from error

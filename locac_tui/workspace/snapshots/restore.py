@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from locac_tui.domain.errors import reason_of
-from locac_tui.domain.paths import spell
+from locac_tui.domain.paths import escape_name
+from locac_tui.domain.snapshots import Restored, SnapshotError
 from locac_tui.workspace.snapshots.compare import Difference
 from locac_tui.workspace.snapshots.disk import OwnFiles, info_of, opened_folder, read_entry
 from locac_tui.workspace.snapshots.git import Objects
-from locac_tui.workspace.snapshots.listing import LINK, SKIPPED, Entry, is_folder
-from locac_tui.workspace.snapshots.model import Restored, SnapshotError
+from locac_tui.workspace.snapshots.listing import LINK, SKIPPED, FolderEntry, is_folder
 from locac_tui.workspace.snapshots.pack import object_id
 
 _EDITED = "it changed after the last snapshot, so it was left alone"
@@ -60,7 +60,9 @@ class Restore:
         self._apply(self._set_folder_mode, [s for s in reversed(steps) if is_folder(s.new)])
         return Restored(
             changed=[change for s in steps if s.path not in self._problems and (change := s.change())],
-            problems=[(spell(p), why) for p, why in sorted(self._problems.items()) if p not in incidental],
+            problems=[
+                (escape_name(p), why) for p, why in sorted(self._problems.items()) if p not in incidental
+            ],
         )
 
     def _apply(self, action: Callable[[int, bytes, Difference], None], steps: list[Difference]) -> None:
@@ -92,7 +94,7 @@ class Restore:
                 stack.callback(os.fchmod, descriptor, mode)
             yield descriptor
 
-    def _holds(self, parent: int, path: bytes, expected: Entry | None) -> bool:
+    def _holds(self, parent: int, path: bytes, expected: FolderEntry | None) -> bool:
         """Whether the file or link on disk is `expected`."""
         info = info_of(parent, os.path.basename(path))
         if info is None or expected is None:

@@ -9,7 +9,8 @@ from pathlib import Path
 from stat import S_IFMT, S_IMODE, S_ISDIR
 
 from locac_tui.domain.errors import reason_of
-from locac_tui.domain.paths import spell
+from locac_tui.domain.paths import escape_name
+from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.workspace.snapshots import listing
 from locac_tui.workspace.snapshots.cache import Folder
 from locac_tui.workspace.snapshots.disk import (
@@ -21,8 +22,15 @@ from locac_tui.workspace.snapshots.disk import (
     read_entry,
     version,
 )
-from locac_tui.workspace.snapshots.listing import FILE, FOLDER, LINK, MAX_DEPTH, OWN_DATA, SKIPPED, Entry
-from locac_tui.workspace.snapshots.model import SnapshotError
+from locac_tui.workspace.snapshots.listing import (
+    FILE,
+    FOLDER,
+    LINK,
+    MAX_DEPTH,
+    OWN_DATA,
+    SKIPPED,
+    FolderEntry,
+)
 from locac_tui.workspace.snapshots.pack import Pack
 
 MAX_ENTRIES = 1_000_000
@@ -104,13 +112,13 @@ class Scan:
         prefix: bytes,
         stamp: bytes,
         found: dict[bytes, os.stat_result],
-        inner: dict[int, Entry | None],
+        inner: dict[int, FolderEntry | None],
     ) -> Folder:
         known = self._known.get(prefix)
         before = listing.decode(known.listing) if known else {}
         old_stamps, size = known.stamps if known else b"", _STAMP.size
         stamp_before = {name: old_stamps[at * size : (at + 1) * size] for at, name in enumerate(before)}
-        entries: dict[bytes, Entry] = {}
+        entries: dict[bytes, FolderEntry] = {}
         stamps = []
         subfolders = {}
         for at, (name, info) in enumerate(found.items()):
@@ -154,7 +162,7 @@ class Scan:
             skipped=tuple((name, entry.reason) for name, entry in entries.items() if entry.kind == SKIPPED),
         )
 
-    def _subfolder(self, parent: int, prefix: bytes, name: bytes, info: os.stat_result) -> Entry | None:
+    def _subfolder(self, parent: int, prefix: bytes, name: bytes, info: os.stat_result) -> FolderEntry | None:
         path = prefix + name
         if left_out := self._left_out(path, name, info):
             return left_out
@@ -167,7 +175,7 @@ class Scan:
                 folder = self.folders[path + b"/"] = self._folder(descriptor, path + b"/", stamp)
             finally:
                 os.close(descriptor)
-            return Entry(FOLDER, S_IMODE(info.st_mode), folder.listing_id)
+            return FolderEntry(FOLDER, S_IMODE(info.st_mode), folder.listing_id)
         except FileNotFoundError:
             return None
         except PermissionError:
@@ -176,8 +184,8 @@ class Scan:
             raise _unreadable(path, error) from error
 
     def _file(
-        self, parent: int, prefix: bytes, name: bytes, info: os.stat_result, before: Entry | None
-    ) -> Entry | None:
+        self, parent: int, prefix: bytes, name: bytes, info: os.stat_result, before: FolderEntry | None
+    ) -> FolderEntry | None:
         path = prefix + name
         if left_out := self._left_out(path, name, info):
             return left_out
@@ -191,7 +199,7 @@ class Scan:
             return entry
         return entry._replace(value=self._pack.add(content, stored=before.value if before else ""))
 
-    def _left_out(self, path: bytes, name: bytes, info: os.stat_result) -> Entry | None:
+    def _left_out(self, path: bytes, name: bytes, info: os.stat_result) -> FolderEntry | None:
         if self._own.includes(path, info):
             return OWN_DATA
         if name.lower() == b".git":
@@ -211,4 +219,4 @@ def _stamps(infos: list[os.stat_result]) -> bytes:
 
 
 def _unreadable(path: bytes, error: OSError) -> SnapshotError:
-    return SnapshotError(f"The snapshot could not read {spell(path)}: {reason_of(error)}. Try again.")
+    return SnapshotError(f"The snapshot could not read {escape_name(path)}: {reason_of(error)}. Try again.")

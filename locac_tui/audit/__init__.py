@@ -1,1 +1,0 @@
-"""Internal. Quote checks, coverage, leads and reports."""

@@ -1,0 +1,242 @@
+"""The plain-text commands other than a run."""
+
+import asyncio
+import json
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
+from pathlib import Path
+
+from locac_tui.config.locations import Locations, log_folder, settings_file, skills_folder
+from locac_tui.config.settings import OPTIONS
+from locac_tui.config.settings_file import variable_of
+from locac_tui.config.skills import load_skills
+from locac_tui.console.output import say, show, show_progress, write
+from locac_tui.console.run import run
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.session import boundary_name
+from locac_tui.domain.text import flatten, listing, plural
+from locac_tui.domain.usage import PRICES
+from locac_tui.jsonl.importer import parents_first
+from locac_tui.selftest.suite import run_checks
+from locac_tui.service import files as restoring
+from locac_tui.service.exports import export_to, exported, format_of
+from locac_tui.service.importing import import_in_words, import_session
+from locac_tui.service.invocation import Invocation, open_project, require_project
+from locac_tui.service.project import parse_step
+from locac_tui.service.session import Session
+
+_NAME_WIDTH = 16
+
+
+def run_command(invocation: Invocation) -> int:
+    commands = {
+        "run": run,
+        "sessions": sessions,
+        "fork": fork,
+        "export": export,
+        "import": import_files,
+        "config": config,
+        "skills": skills,
+        "selftest": selftest,
+    }
+    return asyncio.run(commands[invocation.command](invocation))
+
+
+async def sessions(invocation: Invocation) -> int:
+    match invocation.words:
+        case ():
+            await _list(invocation)
+        case ("rename", prefix, *words) if words:
+            async with aclosing(await require_project(invocation, say)) as project:
+                session = await project.repository.resolve(prefix)
+                show(f"Renamed {session.id} to {await project.rename(session, ' '.join(words))}")
+        case ("delete", prefix):
+            async with aclosing(await require_project(invocation, say)) as project:
+                session = await project.repository.resolve(prefix)
+                await project.delete(session)
+                show(f"Deleted {session.id} ({session.name})")
+        case _:
+            raise LocacError(
+                "Usage: locac sessions | locac sessions rename ID WORDS… | locac sessions delete ID"
+            )
+    return 0
+
+
+async def _list(invocation: Invocation) -> None:
+    if project := await open_project(invocation, say):
+        async with aclosing(project):
+            found = await project.repository.sessions()
+        if found:
+            show("\n".join(f"{each.id}  {each.updated_at}  {flatten(each.name)}" for each in found))
+            return
+    say('There are no sessions here yet. Start one: locac "<prompt>"')
+
+
+async def fork(invocation: Invocation) -> int:
+    if len(invocation.words) != 2:
+        raise LocacError("fork needs an id and a step: locac fork <id> <seq> [--restore-files]")
+    async with aclosing(await require_project(invocation, say)) as project:
+        source = await project.repository.resolve(invocation.words[0])
+        branch = await project.repository.fork(source, parse_step(invocation.words[1], source.length))
+        show(f"Forked {source.id} @seq {boundary_name(branch.boundary)} → {branch.id}")
+        show("Resume it: " + invocation.command_line(f'resume {branch.id} "<your corrected next step>"'))
+        live = await Session.open(project, branch, "read-only")
+        try:
+            return await _files(live, restore=invocation.restore_files)
+        finally:
+            await live.close()
+
+
+async def _files(live: Session, *, restore: bool) -> int:
+    try:
+        offer = await restoring.offer_on_fork(live, only_if_changed_later=False)
+    except LocacError as error:
+        say(f"locac cannot tell whether the files differ from that step's. {error}")
+        return int(restore)
+    if offer is None:
+        if unprotected := await restoring.tell_of_unprotected(live):
+            say(f"{unprotected}.")
+            return int(restore)
+        if restore:
+            say("No file was changed: no snapshot of that step differs from the files as they are.")
+        return 0
+    names = listing([change.path for change in offer.changes])
+    if not restore:
+        count = plural(len(offer.changes), "file differs", "files differ")
+        say(
+            f"The files stay as they are, and {count} from that step: {names}. --restore-files takes them back."
+        )
+        return 0
+    try:
+        restored = await restoring.accept(live, offer)
+    except LocacError as error:
+        raise LocacError(f"The fork was made, but its files were not restored. {error}") from None
+    say(
+        f"Restored {plural(len(restored.changed), 'file')}: {listing([each.path for each in restored.changed])}."
+    )
+    if restored.problems:
+        say(restoring.problems_in_words(restored))
+    return 0
+
+
+async def export(invocation: Invocation) -> int:
+    if len(invocation.words) != 1:
+        raise LocacError("export needs an id: locac export <id> --format jsonl|md|sarif [-o FILE]")
+    format = invocation.format or format_of(invocation.output) or "jsonl"
+    async with aclosing(await require_project(invocation, say)) as project:
+        session = await project.repository.resolve(invocation.words[0])
+        if invocation.output not in ("", "-"):
+            await export_to(project, session, format, Path(invocation.output))
+            say(f"Wrote {invocation.output}")
+        else:
+            async for text in exported(project, session, format):
+                write(text)
+    return 0
+
+
+async def import_files(invocation: Invocation) -> int:
+    """One bad file does not keep the others out."""
+    if not invocation.words:
+        raise LocacError("import needs one or more files: locac import FILE…")
+    failed = False
+    async with aclosing(await require_project(invocation, say)) as project:
+        for path in parents_first(map(Path, invocation.words)):
+            try:
+                imported = await import_session(project, path, show_progress)
+            except LocacError as error:
+                failed = True
+                say(str(error))
+            else:
+                say("\n".join(import_in_words(path, imported)))
+                show(imported.session.id)
+    return int(failed)
+
+
+async def config(invocation: Invocation) -> int:
+    match invocation.words:
+        case ():
+            _show_config(invocation)
+        case ("set", key, text):
+            _save(invocation, key, text)
+        case ("unset", key):
+            _save(invocation, key, None)
+        case _:
+            raise LocacError("Usage: locac config | locac config set KEY VALUE | locac config unset KEY")
+    return 0
+
+
+async def skills(invocation: Invocation) -> int:
+    if invocation.words:
+        raise LocacError("Usage: locac skills. In the app, /skill NAME adds one to the conversation.")
+    found, problems = load_skills()
+    show(_columns([(skill.name, "yours" if skill.own else "built in", skill.description) for skill in found]))
+    say("\n".join([*problems, f"Add your own as {skills_folder()}/NAME/SKILL.md"]))
+    return 0
+
+
+def _show_config(invocation: Invocation) -> None:
+    settings, locations = invocation.load_settings(), Locations.find(invocation.cwd, invocation.db)
+    rows = []
+    for key in OPTIONS:
+        value, source = getattr(settings, key), settings.sources.get(key, "default")
+        if isinstance(value, Mapping):
+            for model, price in value.items():
+                rates = f"{price.input:g} in, {price.output:g} out, {price.cache_write:g}/{price.cache_read:g} cache"
+                rows.append((f"{key}.{model}", rates, "default" if price is PRICES.get(model) else source))
+        else:
+            named = f"{source} ({variable_of(key)})" if source == "environment" else source
+            rows.append((key, _in_words(value), named))
+    paths = {
+        "target": locations.target,
+        "database": locations.database,
+        "snapshots": locations.project / "snapshots",
+        "settings": settings_file(),
+        "skills": skills_folder(),
+        "logs": log_folder(),
+    }
+    show(_columns(rows) + "\n")
+    show(
+        _columns(
+            [
+                (name, f"{path}{'' if os.path.exists(path) else '  (not there yet)'}")
+                for name, path in paths.items()
+            ]
+        )
+    )
+
+
+def _in_words(value: object) -> str:
+    if value is None:
+        return "(unset)"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _save(invocation: Invocation, key: str, text: str | None) -> None:
+    from locac_tui.config.settings_file import save_setting
+
+    path = save_setting(key, text)
+    show(f"{'Unset' if text is None else 'Set'} {key} in {path}")
+    try:
+        if invocation.load_settings().sources.get(key) == "environment":
+            say(f"{variable_of(key)} is set, and comes before the file.")
+    except LocacError as error:
+        say(f"Something else needs mending: {error}")
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+async def selftest(invocation: Invocation) -> int:
+    if invocation.words:
+        raise LocacError("Usage: locac selftest [--live]")
+    counts: Counter[str] = Counter()
+    async for check in run_checks(invocation):
+        counts[check.status] += 1
+        head = f"{check.status:<4}  {check.name:<{_NAME_WIDTH}}  "
+        show(head + check.detail.replace("\n", "\n" + " " * len(head)))
+    show(f"\n{counts['ok']} ok, {plural(counts['warn'], 'warning')}, {plural(counts['FAIL'], 'failure')}.")
+    return 1 if counts["FAIL"] else 0

@@ -1,0 +1,109 @@
+"""The stand-in's next move, worked out from the request's messages alone, so that any fork can go on."""
+
+import re
+from collections.abc import Sequence
+
+from locac_tui.demo import scenes
+from locac_tui.demo.claims import FALSE_ALARM
+from locac_tui.demo.scenes import Lost, Move, Scene, ToolResult
+from locac_tui.domain import prompts
+from locac_tui.domain.log import Entry
+from locac_tui.domain.model import Message
+from locac_tui.domain.text import listing, one_line
+
+_NOTE = "[locac] "
+_SUMMARISE = prompts.summary_request(0, "").partition(".")[0]
+_CHALLENGE = _NOTE + prompts.CHALLENGE.partition("{label}")[0]
+_HISTORIA = _NOTE + prompts.HISTORIA_CONTRACT
+_READ_OF_A_PROMPT = 2_000  # characters
+
+_GO_ON = re.compile(r"\W*(please )?(go on|continue|carry on|keep going|(try )?again|retry)\W*(please\W*)?")
+_FIX = re.compile(
+    r"\W*((please|now|ok|okay|yes|then|can you|could you|go ahead and)\W+)*(fix|patch|repair|mend)\b"
+)
+_AUDIT = re.compile(
+    r"\b(trac(e|ing)|audit|param(eter)?s?|traversal|sql|vulnerab\w+|flaws|inputs?|security review|other routes)\b"
+)
+_SURVEY = re.compile(r"\b(map|entry points|attack surface)\b")
+
+
+def next_move(messages: Sequence[Message]) -> Move:
+    """Play the latest request's scene again with the results that it has had, up to its first new move."""
+    if (last := _text(messages[-1])).startswith(_SUMMARISE):
+        return Move(_summary(messages, last))
+    asked = [at for at, message in enumerate(messages) if _is_request(message)]
+    scene = _scene_for([_text(messages[at]) for at in asked])
+    if scene is None:
+        return Move(scenes.REPERTOIRE)
+    since = messages[asked[-1] + 1 :]
+    if any(message["role"] == "assistant" and not _entry(message).calls for message in since):
+        return Move(scenes.REPERTOIRE)  # the scene is over, and what came next only looked like a note
+    try:
+        move = next(scene)
+        for results in filter(None, map(_results, since)):
+            for (tool, _), result in zip(move.calls, results, strict=True):
+                if result.failed and not move.may_fail:
+                    raise Lost(f"`{tool}` did not succeed: {one_line(result.text).rstrip('.')}")
+            move = scene.send(results)
+    except StopIteration as ended:
+        return Move(ended.value)
+    except Lost as lost:
+        return Move(f"I stopped short, because {lost}. I am a script, and cannot work around that.")
+    return move
+
+
+def _scene_for(requests: list[str]) -> Scene | None:
+    """Asked to go on, it starts the request before that afresh: each scene first looks at how things are."""
+    for request in reversed(requests):
+        if request.startswith(_CHALLENGE):
+            return scenes.second_opinion(request.removeprefix(_CHALLENGE).split()[0], request)
+        if request.startswith(_HISTORIA):
+            return scenes.catch_up(request)
+        words = one_line(request, _READ_OF_A_PROMPT).lower()
+        if _FIX.match(words):
+            return scenes.fix(words)
+        if _AUDIT.search(words):
+            return scenes.audit()
+        if re.search(FALSE_ALARM.topic, words):
+            return scenes.wrong_turn()
+        if _SURVEY.search(words):
+            return scenes.survey()
+        if not _GO_ON.fullmatch(words):
+            break
+    return None
+
+
+def _summary(messages: Sequence[Message], instruction: str) -> str:
+    asked = [one_line(_text(each), 100) for each in messages if _is_request(each)]
+    calls = [call for message in messages for call in _entry(message).calls]
+    failures = sum(result.failed for message in messages for result in _results(message))
+    lines = [
+        "A script wrote this summary. The target is paperclip, a notes service with four routes behind a token.",
+        "The auditor asked: "
+        + listing([f"“{each}”" for each in asked if not each.startswith(_NOTE)] or ["nothing"]),
+        "Calls made: " + listing(list(dict.fromkeys(call.line for call in calls)) or ["none"], 30) + ".",
+        f"Calls that failed or were denied: {failures}.",
+    ]
+    if focus := instruction.partition("\n\n")[2]:
+        lines.append(one_line(focus))
+    return "\n".join(lines)
+
+
+def _is_request(message: Message) -> bool:
+    if message["role"] != "user" or _results(message):
+        return False
+    text = _text(message)
+    return not text.startswith(_NOTE) or text.startswith((_CHALLENGE, _HISTORIA))
+
+
+def _results(message: Message) -> list[ToolResult]:
+    entries = [Entry("result", [block]) for block in message["content"] if block["type"] == "tool_result"]
+    return [ToolResult(entry.text, entry.failed) for entry in entries]
+
+
+def _entry(message: Message) -> Entry:
+    return Entry("reply" if message["role"] == "assistant" else "prompt", message["content"])
+
+
+def _text(message: Message) -> str:
+    return "" if _results(message) else _entry(message).text

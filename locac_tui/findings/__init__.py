@@ -1,0 +1,1 @@
+"""Internal. Findings and leads: checked citations, verdicts, coverage and SARIF input."""

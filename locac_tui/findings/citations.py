@@ -1,0 +1,249 @@
+"""Citations: locac, not the model, vouches that the quoted code is in the file."""
+
+import difflib
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, islice
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Citation, Finding
+from locac_tui.domain.text import clip, listing, plural
+from locac_tui.workspace.files import TextFile, read_text
+from locac_tui.workspace.target import Target
+
+MAX_LINES = 200
+MAX_QUOTE_CHARS = 16_000
+MIN_QUOTE_CHARS = 7  # not counting blanks; a whole line may be shorter
+LONG_LINE_CHARS = 1_000  # of lines longer than this on average, only the quoted part is kept
+_SHOWN_LINES = 20
+_REWRITE_LIKENESS = 0.6
+
+_GUTTER = re.compile(r"^ *\d+(?:\t|\r?$)", re.MULTILINE)
+_IDLE_SPACE = re.compile(r" (?:(?<!\w )|(?!\w))")
+_WORD = re.compile(r"\w+")
+
+
+class Located(Struct, frozen=True):
+    citation: Citation  # with today's line numbers; its fingerprint is unchanged
+    state: Literal["current", "moved", "stale"]
+    lines: list[tuple[int, str]]
+
+
+def check(target: Target, path: str, start_line: int, end_line: int, quote: str) -> Citation:
+    """The citation of the lines that `quote` covers, which must lie within the range."""
+    if not _WORD.search(quote):
+        raise LocacError("The quote is blank or holds no word. Copy the lines that show the point.")
+    if len(quote) > MAX_QUOTE_CHARS:
+        raise LocacError(f"A quote can have at most {MAX_QUOTE_CHARS:,} characters. Quote the key lines.")
+    file = read_text(target, path)
+    source = _Source(file)
+    forms = [quote, _GUTTER.sub("", quote)] if re.search(r"(?m)^ *\d+\t", quote) else [quote]
+    needles = [needle for needle in map(_squeeze, forms) if _WORD.search(needle)]
+    problem = _range_problem(file, start_line, end_line)
+    short = any(len(needle.replace(" ", "")) < MIN_QUOTE_CHARS for needle in needles)
+    for needle in [] if problem else needles:
+        spans = list(islice(source.find(needle, start_line, end_line), MAX_LINES))
+        whole = [span for span in spans if source.is_whole(span)]
+        if whole or (spans and not short):
+            return source.citation((whole or spans)[0])
+    if short and not problem:
+        raise LocacError(
+            f"The quote is too short to prove anything. Copy a whole line, or at least {MIN_QUOTE_CHARS} "
+            f"characters of one. {_show(file, start_line, end_line)}"
+        )
+    places = [] if short else _places_of(source, needles, start_line)
+    if places:
+        problem = problem or f"The quote is not within {_lines(start_line, end_line)} of {file.path}."
+        raise LocacError(f"{problem} The text is at {listing(places, 5)}. Give that range instead.")
+    raise LocacError(
+        problem
+        or f"The quote is not in {file.path}. Copy the code exactly, leaving nothing out. "
+        + _show(file, start_line, end_line)
+    )
+
+
+def cite(target: Target, path: str, start_line: int, end_line: int) -> Citation:
+    """The lines as they are, less blank ones at either end and whatever passes the size of a quote."""
+    file = read_text(target, path)
+    if problem := _range_problem(file, start_line, end_line):
+        raise LocacError(problem)
+    text = "\n".join(file.lines[start_line - 1 : end_line]).strip()
+    if not text:
+        raise LocacError(f"{file.path} is blank at {_lines(start_line, end_line)}. Cite lines of code.")
+    if len(text) > MAX_QUOTE_CHARS:
+        text = text[:MAX_QUOTE_CHARS].rsplit("\n", 1)[0]
+    source = _Source(file)
+    return source.citation(next(source.find(_squeeze(text), start_line, end_line)))
+
+
+def locate(target: Target, citation: Citation, context: int = 3) -> Located:
+    """Where the cited lines stand now, with the code around them."""
+    try:
+        file = read_text(target, citation.path)
+    except LocacError:
+        return Located(citation, "stale", [])
+    span = _follow(_Source(file), citation)
+    now = replace(citation, start_line=span.first, end_line=span.last) if span else citation
+    first = max(now.start_line - context, 1)
+    last = min(now.end_line + context, first + MAX_LINES + 2 * context, len(file.lines))
+    lines = [(number, _around(file.lines[number - 1], citation.quote)) for number in range(first, last + 1)]
+    return Located(now, "stale" if span is None else "current" if now == citation else "moved", lines)
+
+
+def same_flaw(a: Finding, b: Finding) -> bool:
+    if a.fingerprint == b.fingerprint:
+        return True
+    one, other = a.citation, b.citation
+    overlap = one.start_line <= other.end_line and other.start_line <= one.end_line
+    if (one.path, a.cwe) != (other.path, b.cwe) or not overlap:
+        return False
+    shorter, longer = sorted((_squeeze(one.quote), _squeeze(other.quote)), key=len)
+    return bool(shorter) and shorter in longer
+
+
+def _squeeze(text: str) -> str:
+    """Without white space, but for one blank wherever it keeps two words apart."""
+    return _IDLE_SPACE.sub("", " ".join(text.split()))
+
+
+class _Span(NamedTuple):
+    start: int  # offsets in the squeezed text
+    end: int
+    first: int  # line numbers
+    last: int
+
+
+class _Source:
+    """A file as one squeezed string, with the way back to its lines."""
+
+    def __init__(self, file: TextFile) -> None:
+        self.file = file
+        self._sizes = [0, *accumulate(len(line) + 1 for line in file.lines)]
+        self._starts: list[int] = []
+        self._ends: list[int] = []
+        pieces, offset, after_word = [], 0, False
+        for piece in map(_squeeze, file.lines):
+            if piece:
+                if after_word and _WORD.match(piece[0]):
+                    pieces.append(" ")
+                    offset += 1
+                after_word = bool(_WORD.match(piece[-1]))
+                pieces.append(piece)
+            self._starts.append(offset)
+            offset += len(piece)
+            self._ends.append(offset)
+        self._text = "".join(pieces)
+
+    def find(self, needle: str, first: int = 1, last: int = 0) -> Iterator[_Span]:
+        if not needle or not self._text:
+            return
+        position, end = self._starts[first - 1], self._ends[last - 1]
+        while (start := self._text.find(needle, position, end)) >= 0:
+            stop = start + len(needle)
+            span = _Span(start, stop, bisect_right(self._starts, start), bisect_right(self._starts, stop - 1))
+            yield span
+            position = min(stop, self._ends[span.first - 1])
+
+    def is_whole(self, span: _Span) -> bool:
+        return (span.start, span.end) == (self._starts[span.first - 1], self._ends[span.last - 1])
+
+    def twins(self, needle: str) -> list[_Span]:
+        """Every place whose citation would have this text."""
+        return [span for span in self.find(needle) if self.is_whole(span) or self._is_long(span)]
+
+    def citation(self, span: _Span) -> Citation:
+        quote = "\n".join(self.file.lines[span.first - 1 : span.last])
+        start, end = self._starts[span.first - 1], self._ends[span.last - 1]
+        if self._is_long(span):
+            before, through = (at - start - self._text.count(" ", start, at) for at in (span.start, span.end))
+            quote = quote[_offset_after(quote, before) : _offset_after(quote, through)].strip()
+            if len(quote) > MAX_QUOTE_CHARS:  # padded with blanks
+                quote = " ".join(quote.split())
+            start, end = span.start, span.end
+        twins = self.twins(self._text[start:end])
+        earlier = sum(twin.start < start for twin in twins)
+        return Citation(self.file.path, span.first, span.last, quote, earlier, copies=len(twins))
+
+    def _is_long(self, span: _Span) -> bool:
+        size = self._sizes[span.last] - self._sizes[span.first - 1] - 1
+        return size > min(MAX_QUOTE_CHARS, LONG_LINE_CHARS * (span.last - span.first + 1))
+
+
+def _offset_after(text: str, count: int) -> int:
+    """The offset that has `count` characters other than blanks before it."""
+    for token in re.finditer(r"\S+", text):
+        if count <= len(token[0]):
+            return token.start() + count
+        count -= len(token[0])
+    return len(text)
+
+
+def _follow(source: _Source, citation: Citation) -> _Span | None:
+    twins = source.twins(_squeeze(citation.quote))
+    for span in twins:
+        if span.first == citation.start_line:
+            return span
+    if not 0 <= citation.occurrence < len(twins):
+        return None  # what is left stood earlier all along
+    if len(twins) < citation.copies:
+        return None  # a copy is gone, and it may be this one
+    span = twins[citation.occurrence]
+    # When the cited lines are fixed, the next copy below inherits their number among the twins.
+    if span.first > citation.end_line + 1 and _rewritten(source.file.lines, citation, span):
+        return None
+    return span
+
+
+def _rewritten(lines: list[str], citation: Citation, span: _Span) -> bool:
+    """Whether the old place holds a new version of the quote, and not just more code of the same kind."""
+    quoted = _WORD.findall(citation.quote)[:500]
+    height = max(citation.end_line - citation.start_line + 1, 1)
+
+    def likeness(first: int) -> float:
+        words = _WORD.findall("\n".join(lines[first - 1 : first - 1 + height])[:MAX_QUOTE_CHARS])[:500]
+        return difflib.SequenceMatcher(None, quoted, words, autojunk=False).ratio()
+
+    # A fix often brings a guard or an import, which pushes the lines down a little.
+    nearby = range(max(citation.start_line, 1), min(citation.start_line + 4, span.first - height + 1))
+    best = max(map(likeness, nearby), default=0)
+    return best >= _REWRITE_LIKENESS and best > max(likeness(span.first - height), likeness(span.last + 1))
+
+
+def _range_problem(file: TextFile, start: int, end: int) -> str:
+    if start < 1:
+        return f"Lines are counted from 1, so start_line cannot be {start}."
+    if end < start:
+        return f"The range is reversed: end_line ({end}) must be at least start_line ({start})."
+    if end > len(file.lines):
+        return f"{file.path} has only {plural(len(file.lines), 'line')}, so the range cannot end at {end}."
+    if end - start >= MAX_LINES:
+        return f"A citation can cover at most {MAX_LINES} lines. Narrow it to those that show the point."
+    return ""
+
+
+def _places_of(source: _Source, needles: list[str], near: int) -> list[str]:
+    found = {(span.first, span.last) for needle in needles for span in source.find(needle)}
+    return [_lines(*place) for place in sorted(found, key=lambda place: (abs(place[0] - near), place))]
+
+
+def _lines(first: int, last: int) -> str:
+    return f"line {first}" if first == last else f"lines {first}-{last}"
+
+
+def _show(file: TextFile, start: int, end: int) -> str:
+    last = min(end, start + _SHOWN_LINES - 1)
+    shown = (f"{number:>4}\t{clip(file.lines[number - 1], 200)}" for number in range(start, last + 1))
+    return f"At {_lines(start, last)} the file says:\n" + "\n".join(shown)
+
+
+def _around(line: str, quote: str) -> str:
+    """A very long line, cut to the part near the quote."""
+    if len(line) <= LONG_LINE_CHARS:
+        return line
+    start = max(line.find(quote.partition("\n")[0]) - LONG_LINE_CHARS // 5, 0)
+    return ("…" if start else "") + clip(line[start:], LONG_LINE_CHARS)

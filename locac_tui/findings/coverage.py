@@ -1,0 +1,96 @@
+"""How much of the target the model was really shown."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Read
+from locac_tui.system.decoding import count_lines, decode
+from locac_tui.workspace.descriptors import MAX_FILE_BYTES, read_known
+from locac_tui.workspace.files import text_file
+from locac_tui.workspace.target import Target
+from locac_tui.workspace.walk import FileInfo, walk
+
+
+class FileCoverage(Struct, frozen=True):
+    path: str
+    lines: int
+    read: int
+    changed: bool = False  # some of what was read was read in an earlier version
+
+
+class Coverage(Struct, frozen=True):
+    files: list[FileCoverage]
+    skipped: list[str]
+    excluded: list[str]
+    unreadable: list[str]  # binary, too large, closed to us, or not a regular file
+    truncated: bool = False
+
+    @property
+    def lines(self) -> int:
+        return sum(file.lines for file in self.files)
+
+    @property
+    def read(self) -> int:
+        return sum(file.read for file in self.files)
+
+    @property
+    def changed(self) -> list[str]:
+        return [file.path for file in self.files if file.changed]
+
+    @property
+    def share(self) -> float:
+        """From 0 to 1. A target with no lines does not count as covered."""
+        return self.read / (self.lines or 1)
+
+
+def measure(target: Target, reads: Iterable[Read]) -> Coverage:
+    """Against the files as they are now. One in a skipped folder counts only if it was read."""
+    by_path: dict[str, list[Read]] = defaultdict(list)
+    for read in reads:
+        by_path[read.path].append(read)
+    found = {path: each for path, own in by_path.items() if (each := _as_read(target, path, own))}
+    listing = walk(target)
+    unreadable = list(listing.unreadable)
+    for file in listing.files:
+        if file.path in found:
+            continue
+        if (length := _length(target, file)) is None:
+            unreadable.append(file.path)
+        else:
+            found[file.path] = FileCoverage(file.path, length, 0)
+    files = [found[path] for path in sorted(found)]
+    return Coverage(files, listing.skipped, listing.excluded, sorted(unreadable), listing.truncated)
+
+
+def _as_read(target: Target, path: str, reads: list[Read]) -> FileCoverage | None:
+    with contextlib.suppress(LocacError):
+        if target.resolve(path) == path and (file := text_file(target, path)):
+            length, versions = len(file.lines), ("", file.version)
+            covered = _covered(reads, length)
+            current = _covered([read for read in reads if read.version in versions], length)
+            return FileCoverage(path, length, covered, changed=current < covered)
+    return None
+
+
+def _length(target: Target, file: FileInfo) -> int | None:
+    if file.size > MAX_FILE_BYTES:
+        return None
+    try:
+        decoded = decode(read_known(target.raw(file.path), file.inode), file.path)
+    except OSError:
+        return None
+    return None if decoded is None else count_lines(decoded.text)
+
+
+def _covered(reads: list[Read], length: int) -> int:
+    total = reached = 0
+    for start, end in sorted((read.start_line, read.end_line) for read in reads):
+        first, last = max(start, reached + 1), min(end, length)
+        if first <= last:
+            total += last - first + 1
+            reached = last
+    return total

@@ -1,0 +1,60 @@
+"""Findings and leads as the model reads them."""
+
+from collections.abc import Sequence
+
+from locac_tui.domain.facts import Citation, Evidence, Lead, Plan, Verdict
+from locac_tui.domain.state import Case
+from locac_tui.domain.text import clip_middle, one_line
+from locac_tui.findings.citations import Located, locate
+from locac_tui.reports.report import Places, attribution, cautions, today
+from locac_tui.workspace.target import Target
+
+
+def places_of(target: Target, cases: list[Case], context: int = 3) -> dict[Citation, Located]:
+    """Where each citation of these cases stands today."""
+    cited = [case.finding.citation for case in cases]
+    cited += [evidence.citation for case in cases for evidence in case.evidence if evidence.citation]
+    return {citation: locate(target, citation, context) for citation in dict.fromkeys(cited)}
+
+
+def case_line(case: Case) -> str:
+    finding = case.finding
+    words = (finding.label, finding.severity, case.status, finding.cwe, finding.citation.place)
+    return f"{' '.join(filter(None, words))}: {one_line(finding.title)}"
+
+
+def lead_line(lead: Lead, verdict: Verdict | None) -> str:
+    place = f"{lead.path}:{lead.start_line}" if lead.start_line else lead.path or "(no place)"
+    status = verdict.ruling if verdict else "unchecked"
+    words = (lead.label, lead.severity, status, lead.scanner, lead.rule, lead.cwe, place)
+    missing = "" if lead.located else " (not in the target)"
+    return one_line(f"{' '.join(filter(None, words))}{missing}: {lead.message}", 300)
+
+
+def plan_lines(plan: Plan) -> list[str]:
+    return [f"[{step.status}] {step.text}" for step in plan.steps]
+
+
+def cited(citation: Citation, places: Places) -> str:
+    marks = "".join(f" ({mark}: {meaning})" for mark, meaning in cautions(citation, places).items())
+    return f"{today(citation, places).place}{marks}\n{citation.quote}"
+
+
+def trail(evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Places) -> list[str]:
+    parts = []
+    for each in evidence:
+        head = f"Evidence {'against' if each.against else 'for'} ({attribution(each)}): {each.note}"
+        if each.citation:
+            parts.append(f"{head}\n{cited(each.citation, places)}")
+        elif run := each.run:
+            parts.append(
+                f"{head}\n$ {run.command}\n{clip_middle(run.output, 2_000)}\n(exit {run.exit_status})"
+            )
+    return parts + [f"Verdict ({attribution(each)}): {each.ruling}. {each.reason}" for each in verdicts]
+
+
+def case_in_full(case: Case, places: Places) -> str:
+    finding = case.finding
+    parts = [case_line(case), cited(finding.citation, places), finding.description]
+    parts += [f"{name}: {text}" for name, text in (("Fix", finding.fix), ("Origin", finding.origin)) if text]
+    return "\n\n".join(parts + trail(case.evidence, case.verdicts, places))

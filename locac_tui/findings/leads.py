@@ -1,0 +1,124 @@
+"""A scanner's SARIF results as leads to check, and how a lead follows its line when the file changes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Lead
+from locac_tui.domain.paths import escape_name
+from locac_tui.domain.state import label_number
+from locac_tui.findings.sarif_log import ScanRun, read_runs
+from locac_tui.findings.sarif_paths import Matcher
+from locac_tui.workspace.files import digest, text_file
+from locac_tui.workspace.target import Target
+
+NO_PLACE = "(no place given)"
+_SNIPPET_REACH = 200  # lines on either side; it bounds the work for a scan of many results
+_NEAREST_FIRST = sorted(range(-_SNIPPET_REACH, _SNIPPET_REACH + 1), key=abs)
+
+
+class LeadImport(Struct, frozen=True):
+    leads: list[Lead]  # the new ones, located or not
+    duplicates: int  # results that were known, or that the file repeats
+    unmatched: list[str]  # the distinct places of the new leads that match no file
+    unmatched_count: int  # the new leads that match no file
+    outside: int  # of those, the ones whose place is outside the target
+    excluded: int  # results that were left out, since a message may quote its file
+    scanners: list[str]
+    failed: bool = False  # a scan says that it did not succeed
+
+
+def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> LeadImport:
+    runs = [*map(ScanRun, read_runs(path))]
+    matcher, source = Matcher(target), escape_name(path.name)
+    seen = {_identity(lead) for lead in known}
+    highest = max((label_number(lead.label) for lead in known), default=0)
+    leads: list[Lead] = []
+    snippets: list[str] = []
+    duplicates = outside = excluded = 0
+    for run in runs:
+        results = list(run.results())
+        matches = matcher.match(result.place for result in results)
+        for result in results:
+            match = matches[result.place]
+            lead = Lead(
+                label=f"L{highest + len(leads) + 1}",
+                scanner=run.scanner,
+                rule=result.rule,
+                message=result.message,
+                severity=result.severity,
+                path=match.path,
+                start_line=result.start_line,
+                end_line=result.end_line,
+                cwe=result.cwe,
+                located=match.state == "located",
+                source=source,
+            )
+            if match.state == "excluded":
+                excluded += 1
+            elif _identity(lead) in seen:
+                duplicates += 1
+            else:
+                seen.add(_identity(lead))
+                leads.append(lead)
+                snippets.append(result.snippet)
+                outside += match.state == "outside"
+    places = [lead.path or NO_PLACE for lead in leads if not lead.located]
+    distinct = list(dict.fromkeys(places))
+    leads, failed = anchored(target, leads, snippets), any(run.failed for run in runs)
+    scanners = list(dict.fromkeys(run.scanner for run in runs))
+    return LeadImport(leads, duplicates, distinct, len(places), outside, excluded, scanners, failed)
+
+
+def _identity(lead: Lead) -> tuple[str | int, ...]:
+    return lead.scanner, lead.rule, lead.path, lead.start_line, lead.end_line, lead.message
+
+
+def anchored(target: Target, leads: Sequence[Lead], snippets: Sequence[str]) -> list[Lead]:
+    """The file may have changed since the scan, so a nearby line that holds the scanner's snippet wins."""
+    result = list(leads)
+    for lines, indexes in _by_file(target, leads):
+        for index in indexes:
+            lead, snippet = leads[index], snippets[index]
+            near = (lead.start_line + shift for shift in _NEAREST_FIRST)
+            holding = (number for number in near if 0 < number <= len(lines) and snippet in lines[number - 1])
+            # A snippet that no line holds may have been redacted, so it decides nothing.
+            number = next(holding, lead.start_line) if snippet else lead.start_line
+            result[index] = replace(lead, anchor=_mark(lines[number - 1]) if number <= len(lines) else "")
+    return result
+
+
+def lines_today(target: Target, leads: Sequence[Lead]) -> dict[str, int]:
+    """By label, where each first line stands now, or 0 if it is gone. With no anchor, it is taken on trust."""
+    today = {lead.label: lead.start_line for lead in leads}
+    followed = [lead for lead in leads if lead.anchor]
+    for lines, indexes in _by_file(target, followed):
+        places = defaultdict(list)
+        for number, line in enumerate(lines, 1):
+            places[_mark(line)].append(number)
+        for lead in map(followed.__getitem__, indexes):
+            distances = ((abs(number - lead.start_line), number) for number in places[lead.anchor])
+            today[lead.label] = min(distances, default=(0, 0))[1]
+    return today
+
+
+def _by_file(target: Target, leads: Sequence[Lead]) -> Iterator[tuple[list[str], list[int]]]:
+    """Each file's lines, with the indexes of its leads. One that cannot be read has no lines."""
+    by_path = defaultdict(list)
+    for index, lead in enumerate(leads):
+        if lead.located and lead.start_line:
+            by_path[lead.path].append(index)
+    for path, indexes in by_path.items():
+        file = None
+        with suppress(LocacError):
+            file = text_file(target, target.resolve(path))
+        yield file.lines if file else [], indexes
+
+
+def _mark(line: str) -> str:
+    return digest(line.strip()) if line.strip() else ""

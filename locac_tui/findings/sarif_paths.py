@@ -1,0 +1,189 @@
+"""Which file of the target a scanner meant. The scan may have run in another folder or on another machine."""
+
+import os
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cache, cached_property
+from typing import Literal, NamedTuple
+from urllib.parse import unquote_to_bytes
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.paths import escape_name
+from locac_tui.domain.text import clip, valid_unicode
+from locac_tui.workspace.target import Target
+from locac_tui.workspace.walk import walk
+
+MAX_SHOWN_CHARS = 500
+MAX_DEPTH = 40  # of the path endings that are compared
+
+_ABSOLUTE = re.compile(r"[/\\]|[a-z](?::|%3a)[/\\%]|[a-z][a-z0-9+.-]{1,30}:/", re.IGNORECASE)
+_FILE_SCHEME = re.compile(r"\Afile:(?://localhost(?=/)|//(?=/|\.\.?/|[a-z]:))?", re.IGNORECASE)
+_REMOTE = re.compile(r"[a-z][a-z0-9+.-]{1,30}://", re.IGNORECASE)
+_DRIVE = re.compile(r"\A/(?=[a-z]:/)", re.IGNORECASE)
+
+State = Literal["located", "missing", "outside", "excluded"]
+
+
+class Written(NamedTuple):
+    uri: str
+    base: str = ""  # the absolute URI that it is relative to, if the log says
+
+
+class PathMatch(NamedTuple):
+    state: State
+    path: str
+
+
+class _Guess(NamedTuple):
+    shift: tuple[str, str]  # the folders dropped from the scanner's path, and those put before it
+    shared: int  # how many names the two paths have in common
+    match: PathMatch
+
+
+def is_absolute(uri: str) -> bool:
+    return bool(_ABSOLUTE.match(uri))
+
+
+class Matcher:
+    """Looks only at names inside the target, and opens no file."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._unrestricted = Target(target.root)
+        self._root = escape_name(target.prefix)
+        self._excludes = cache(target.excludes)
+        self._listing = walk(target)
+        self._files = {file.path for file in self._listing.files}
+        self._top = (
+            {*map(escape_name, os.listdir(target.prefix))} if os.access(target.prefix, os.R_OK) else set()
+        )
+
+    def match(self, places: Iterable[Written]) -> dict[Written, PathMatch]:
+        """For the places of one run, which bear each other out when they need the same shift."""
+        matches: dict[Written, PathMatch] = {}
+        guesses: dict[Written, list[_Guess]] = {}
+        paths = {place: _full_path(place) for place in set(places)}
+        for place, path in paths.items():
+            if found := self._exact(place, path):
+                matches[place] = found
+            else:
+                guesses[place] = self._guesses(path)
+        exact = sum(match.state == "located" for match in matches.values())
+        votes = Counter(guess.shift for options in guesses.values() for guess in options)
+        for place, options in guesses.items():
+            path = paths[place]
+            # Where the scanner's paths mostly fit as they are, one that does not is a file that has gone.
+            least = 0 if self._is_foreign(path) else exact
+            likely = [guess for guess in options if votes[guess.shift] >= least]
+            matches[place] = self._best(likely, votes) or self._unmatched(path)
+        return matches
+
+    def _exact(self, place: Written, path: str) -> PathMatch | None:
+        if not place.uri:
+            return PathMatch("missing", "")
+        if _REMOTE.match(path):
+            return PathMatch("outside", _shown(path))
+        # Some scanners write a bare path, in which `%20` and `\` mean themselves.
+        forms = [path, escape_name(valid_unicode(place.uri).encode())]
+        if place.base and not path.startswith(self._root):
+            forms.append(_full_path(Written(place.uri)))
+        paths = dict.fromkeys(form.removeprefix(self._root) for form in forms)
+        return next(filter(None, map(self._look_up, paths)), None)
+
+    def _look_up(self, path: str) -> PathMatch | None:
+        if path in self._files:
+            return PathMatch("located", path)
+        if path.partition("/")[0] not in self._top or "/../" in path or "\\x00" in path:
+            return None
+        if not os.path.lexists(self._target.raw(path)):
+            return None
+        try:
+            self._unrestricted.resolve(path)
+        except LocacError:
+            return PathMatch("outside", _shown(path))
+        try:
+            resolved = self._target.resolve(path)
+        except LocacError:
+            return PathMatch("excluded", path)
+        return PathMatch("located", resolved) if os.path.isfile(self._target.raw(resolved)) else None
+
+    def _guesses(self, path: str) -> list[_Guess]:
+        if path.startswith(self._root):
+            return []
+        parts = path.split("/")
+        guesses = [
+            _Guess(("/".join(parts[:cut]), ""), len(parts) - cut, found)
+            for cut in range(max(len(parts) - MAX_DEPTH, 1), len(parts))
+            if parts[cut] in self._top and (found := self._look_up("/".join(parts[cut:])))
+        ]
+        if not self._is_foreign(path) and not self._may_be_excluded(path):
+            longer = self._endings.get(path, [])
+            guesses += [
+                _Guess(("", file.removesuffix(path)), len(parts), PathMatch("located", file))
+                for file in longer[:100]
+            ]
+        return guesses
+
+    def _best(self, guesses: list[_Guess], votes: Counter[tuple[str, str]]) -> PathMatch | None:
+        def weight(guess: _Guess) -> tuple[int, int]:
+            return votes[guess.shift], guess.shared
+
+        best = max(guesses, key=weight, default=None)
+        if best is None or [*map(weight, guesses)].count(weight(best)) > 1:
+            return None
+        # A name alone proves little: /etc/passwd is not the target's own `passwd`.
+        dropped = posixpath.basename(best.shift[0])
+        named = not best.shift[0] or self._root.endswith(f"/{dropped}/")
+        return best.match if named or max(weight(best)) > 1 else None
+
+    def _unmatched(self, path: str) -> PathMatch:
+        foreign, path = self._is_foreign(path), path.removeprefix(self._root)
+        if self._may_be_excluded(path):
+            return PathMatch("excluded", path)
+        return PathMatch("outside" if foreign else "missing", _shown(path))
+
+    def _is_foreign(self, path: str) -> bool:
+        return not path.startswith(self._root) and (is_absolute(path) or f"{path}/".startswith("../"))
+
+    def _may_be_excluded(self, path: str) -> bool:
+        """Whether the setting would cover it, wherever the scan began and even if the file has gone."""
+        if not self._target.exclude:
+            return False
+        parts = path.split("/")[-MAX_DEPTH:]
+        starts = [0, *(start for start in range(1, len(parts)) if parts[start] in self._top)]
+        return any(
+            self._excludes("/".join(parts[start:end]), folder=end < len(parts))
+            for start in starts[:4]
+            for end in range(start + 1, len(parts) + 1)
+        ) or any("/".join(parts[: end + 1]) in self._excluded_endings for end in range(len(parts)))
+
+    @cached_property
+    def _endings(self) -> dict[str, list[str]]:
+        files = defaultdict(list)
+        for file in self._listing.files:
+            for ending in _endings_of(file.path):
+                files[ending].append(file.path)
+        return files
+
+    @cached_property
+    def _excluded_endings(self) -> set[str]:
+        return {ending for path in self._listing.excluded for ending in _endings_of(path)}
+
+
+def _endings_of(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[cut:]) for cut in range(max(len(parts) - MAX_DEPTH, 1), len(parts))]
+
+
+def _full_path(place: Written) -> str:
+    """Decoded and normalised, with forward slashes."""
+    uri = f"{place.base.removesuffix('/')}/{place.uri}" if place.base else place.uri
+    name = unquote_to_bytes(_FILE_SCHEME.sub("", valid_unicode(uri))).replace(b"\\", b"/")
+    path = _DRIVE.sub("", escape_name(name))
+    return path if _REMOTE.match(path) else posixpath.normpath(path)
+
+
+def _shown(path: str) -> str:
+    return clip(path, MAX_SHOWN_CHARS)

@@ -1,0 +1,240 @@
+"""A read-only, deterministic search over all of a project's sessions."""
+
+import re
+from collections import Counter
+from datetime import date, datetime, time, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from locac_tui.domain.clock import local, stamp
+from locac_tui.domain.facts import Plan
+from locac_tui.domain.search import FIELDS, Hit, Passage, SearchField, match_expression, snippet, terms_of
+from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.text import one_line, plural
+from locac_tui.store.repository import Repository
+from locac_tui.store.search import RANKED_MATCHES, Scope, matches, newest
+
+MAX_ANSWER = 16_000
+DEFAULT_HITS = 20
+MAX_HITS = 100
+_SNIPPET = 500
+_LIKE_A_DATE = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}([-/.][0-9]{1,4})?")
+_DATES = "A date is written 2026-08-10, 2026-08, today or yesterday."
+_FRAME = 400  # room for the heading and the closing line
+_SHORTEST_HIT = 155  # its heading and the least of a snippet
+# A chance match in a path or an error never outranks what was asked, planned or answered.
+_TIERS: dict[SearchField, int] = {
+    "requests": 0,
+    "plans": 0,
+    "answers": 0,
+    "files": 1,
+    "problems": 1,
+    "status": 1,
+}
+_WEIGHTS: dict[SearchField, float] = {"requests": 2.0, "plans": 2.0}
+_DATE = re.compile(r"([12][0-9]{3})-([0-9]{2})(?:-([0-9]{2}))?")
+# A question that shares only these words with an entry has found nothing.
+_FILLER = frozenset(
+    "a about an and are at be did do does for from had happened has have how i in is it of on or our that the this to "  # noqa: SIM905
+    "was we were what when where which who why with you".split()
+)
+_SESSIONS = 5
+_EACH = 4
+
+
+class Query(Struct, frozen=True):
+    terms: list[str]
+    period: str = ""  # as it was typed
+    since: str = ""
+    until: str = ""
+
+    @property
+    def telling_terms(self) -> list[str]:
+        return [term for term in self.terms if term.lower().strip("?.,!") not in _FILLER]
+
+
+class Answer(Struct, frozen=True):
+    text: str
+    hits: int
+
+
+async def look_up(
+    repository: Repository,
+    text: str = "",
+    field: SearchField | None = None,
+    limit: int | None = None,
+    *,
+    room: int = MAX_ANSWER,
+) -> Answer:
+    query = parse_query(text)
+    if text.strip() and not (query.terms or query.period):
+        return Answer("Nothing found: the query holds no letter or digit.", 0)
+    room = min(room, MAX_ANSWER) - _FRAME
+    # The recent state has a bound for each of its parts, and needs all of them.
+    limit = max(
+        1,
+        min(limit or (DEFAULT_HITS if text.strip() or field else MAX_HITS), MAX_HITS, room // _SHORTEST_HIT),
+    )
+    scope = Scope(field, query.since, query.until)
+    subject = one_line(" ".join(filter(None, [*query.terms, query.period])), 100)
+    about = (f" for “{subject}”" if subject else "") + (f" in {field}" if field else "")
+    caveat = ""
+    if query.terms:
+        hits, caveat = await _search(repository, query, scope, limit + 1)  # one more shows that there is more
+    elif field or query.period:
+        hits = await _browse(repository, scope, limit)
+    else:
+        hits = await recent_state(repository)
+    hits = _distinct(hits)
+    chosen = [await _as_it_stands(repository, hit) for hit in _shared_fairly(hits, limit)]
+    lines = _fit(chosen, query.telling_terms or query.terms, room)
+    if not lines:
+        hint = f" {_DATES}" if any(map(_LIKE_A_DATE.fullmatch, query.terms)) else ""
+        return Answer(f"Nothing found{about} in this project's sessions.{hint}", 0)
+    heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
+    more = ["There is more: narrow the query, or name a field or a date."] if len(hits) > len(lines) else []
+    return Answer("\n\n".join([f"{heading}.{caveat} Times are local.", *lines, *more]), len(lines))
+
+
+async def _search(repository: Repository, query: Query, scope: Scope, limit: int) -> tuple[list[Hit], str]:
+    terms, caveat = query.telling_terms or query.terms, ""
+    hits, capped = await matches(repository.database, match_expression(terms), scope, limit)
+    if not hits and len(terms) > 1:
+        hits, capped = await matches(repository.database, match_expression(terms, joiner="OR"), scope, limit)
+        caveat = " None holds all the words; these hold some."
+    if capped:
+        caveat += f" Only the newest {RANKED_MATCHES:,} matches were ranked."
+    hits.sort(key=lambda hit: (hit.created_at, hit.seq), reverse=True)
+    hits.sort(key=_rank)
+    return hits, caveat
+
+
+def _rank(hit: Hit) -> tuple[int, float]:
+    field = hit.document.field
+    return _TIERS[field], -hit.relevance * _WEIGHTS.get(field, 1.0)
+
+
+async def _browse(repository: Repository, scope: Scope, limit: int) -> list[Hit]:
+    """With no words to rank by: the newest of each field in turn."""
+    fields = [scope.field] if scope.field else FIELDS
+    lists = []
+    for field in fields:
+        within = replace(scope, field=field)
+        hits = await newest(repository.database, within, limit * 4)
+        if len(hits) == limit * 4 and len({hit.session for hit in hits}) == 1:
+            hits += await newest(repository.database, replace(within, other_than=hits[0].session), limit)
+        lists.append(hits)
+    return [hits[place] for place in range(limit * 5) for hits in lists if place < len(hits)]
+
+
+def _distinct(hits: list[Hit]) -> list[Hit]:
+    """A fork restates its parent's whole plan. Each step appears once, in its latest state."""
+    steps = sorted(
+        (hit for hit in hits if hit.document.field == "plans"), key=lambda hit: (hit.created_at, hit.seq)
+    )
+    latest = {hit.document.key: hit for hit in steps}
+    return [hit for hit in hits if hit.document.field != "plans" or latest[hit.document.key] is hit]
+
+
+async def _as_it_stands(repository: Repository, hit: Hit) -> Hit:
+    """An open step that a later plan left out is no longer waiting to be done."""
+    document = hit.document
+    if document.field != "plans" or document.text.startswith("[done]"):
+        return hit
+    planned = await (await repository.line(hit.session)).last_fact(Plan)
+    if planned is None or planned[0] <= hit.seq:
+        return hit
+    return replace(hit, document=replace(document, text="[dropped] " + document.text.partition("] ")[2]))
+
+
+def _shared_fairly(hits: list[Hit], limit: int) -> list[Hit]:
+    """The best `limit` hits in their order, except that no session takes over half while others have any."""
+    taken: Counter[str] = Counter()
+    over = []
+    for place, hit in enumerate(hits):
+        taken[hit.session] += 1
+        over.append((taken[hit.session] > max(limit // 2, 1), place))
+    return [hits[place] for place in sorted(place for _, place in sorted(over)[:limit])]
+
+
+def _fit(hits: list[Hit], terms: list[str], room: int) -> list[str]:
+    """Snippets shrink so that the later hits, which may be other sessions', have room too."""
+    heads = [
+        f"[{hit.document.field}] session {hit.session[:8]} seq {hit.seq} · {local(hit.created_at)} · "
+        f"{one_line(hit.title, 40)}"
+        for hit in hits
+    ]
+    width = max(40, min(_SNIPPET, (room - sum(len(head) + 7 for head in heads)) // max(len(hits), 1)))
+    lines = []
+    for head, hit in zip(heads, hits, strict=True):
+        # A marker that was quoted in one session would name another entry in the reader's.
+        line = f"{head}\n  {snippet(hit.document.text, terms, width).replace('recall seq=', 'its seq ')}"
+        if (room := room - len(line) - 2) < 0:
+            break
+        lines.append(line)
+    return lines
+
+
+def parse_query(text: str) -> Query:
+    """The first word that is a date becomes a filter, in local time. All else is searched for."""
+    terms = terms_of(text)
+    for term in terms:
+        if days := _days(term.lower().strip("?.,!")):
+            since, until = (stamp(datetime.combine(day, time())) for day in days)
+            # “What did we do yesterday?” asks for the whole day.
+            others = Query([other for other in terms if other != term]).telling_terms
+            return Query(others, term, since, until)
+    return Query(terms)
+
+
+def _days(word: str) -> tuple[date, date] | None:
+    """The first day of the period, and the day after it."""
+    if word in ("today", "yesterday"):
+        day = date.today() - timedelta(days=word == "yesterday")
+        return day, day + timedelta(days=1)
+    if not (match := _DATE.fullmatch(word)):
+        return None
+    try:
+        first = date(int(match[1]), int(match[2]), int(match[3] or 1))
+    except ValueError:
+        return None  # no date, so perhaps a version or an identifier
+    return first, first + timedelta(days=1) if match[3] else (first + timedelta(days=31)).replace(day=1)
+
+
+async def recent_state(repository: Repository) -> list[Hit]:
+    """Last requests, unfinished plan steps, open findings, changed files, and how runs ended."""
+    steps: list[Hit] = []
+    findings: list[Hit] = []
+    seen: set[str] = set()  # newest session first, so what it finished stays finished
+    for session in await repository.sessions(_SESSIONS, challenges=False):
+        line = await repository.line(session.id)
+        if planned := await line.last_fact(Plan):
+            seq, plan = planned
+            time = (await line.entry(seq)).created_at
+            for step in plan.open_steps:
+                if step.text not in seen:
+                    document = Passage("plans", f"[{step.status}] {step.text}", f"step {step.text}")
+                    steps.append(_recent_hit(session, seq, time, document))
+            seen.update(step.text for step in plan.steps)
+        for case in (await line.state()).cases():
+            finding = case.finding
+            if finding.fingerprint not in seen and case.status != "refuted" and len(findings) < _EACH * 2:
+                text = f"Finding {finding.label} ({finding.severity}, {case.status}) {finding.citation.place}"
+                time = (await line.entry(case.seq)).created_at
+                findings.append(
+                    _recent_hit(session, case.seq, time, Passage("answers", f"{text}: {finding.title}"))
+                )
+            seen.add(finding.fingerprint)
+    database = repository.database
+    return [
+        *await newest(database, Scope("requests"), _EACH),
+        *steps[: _EACH * 2],
+        *findings,
+        *await newest(database, Scope("files"), _EACH * 2),
+        *await newest(database, Scope("status"), _EACH),
+    ]
+
+
+def _recent_hit(session: SessionInfo, seq: int, time: str, document: Passage) -> Hit:
+    return Hit(session.id, session.title, seq, time, document)

@@ -1,1 +1,0 @@
-"""Internal. Search over a project's past sessions."""

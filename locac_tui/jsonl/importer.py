@@ -1,0 +1,231 @@
+"""Stores a JSONL file as a session: wholly, or not at all."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from itertools import chain
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.log import Entry, Event
+from locac_tui.domain.session import START, SessionInfo, title_from
+from locac_tui.domain.text import plural
+from locac_tui.jsonl.header import (
+    Opening,
+    check_format,
+    id_of,
+    no_session,
+    origin_of,
+    read_opening,
+    session_in,
+)
+from locac_tui.jsonl.merger import Destination, ImportOutcome, Merger, Recheck
+from locac_tui.jsonl.reader import RecordReader
+from locac_tui.jsonl.records import message_record
+from locac_tui.jsonl.source import Remarks, SourceFile, SourceLine, opened
+from locac_tui.jsonl.validation import id_in, time_in
+from locac_tui.store.repository import Repository
+
+ImportProgress = Callable[[int, int], None]  # bytes read, and the file's size
+
+_LINES_A_TURN = 200
+
+
+class Imported(Struct, frozen=True):
+    session: SessionInfo
+    outcome: ImportOutcome
+    added: int  # entries
+    skipped: list[tuple[int, str]]  # the first lines that could not be used, each with the reason
+    skipped_total: int
+    repaired: list[tuple[int, str]]  # the first lines that were used with a change, each with what it was
+    repaired_total: int
+
+
+async def import_file(
+    repository: Repository,
+    path: Path,
+    *,
+    target: str,
+    model: str,
+    recheck: Recheck,
+    progress: ImportProgress | None = None,
+) -> Imported:
+    """`model` is for a file that names none. `recheck` holds each quote against the target."""
+    async with opened(path) as source:
+        lines = source.lines()
+        opening = read_opening(lines, source.name)
+        wanted = session_in(
+            opening.header, id_of(opening, path), target=target, model=model, origin=origin_of(opening, path)
+        )
+        if not wanted.created_at:
+            wanted = replace(wanted, created_at=time_in(opening.first.get("time") or opening.first.get("ts")))
+        with ExitStack() as locks:
+            async with repository.writing() as writer:
+                job = _Import(Destination(repository, writer, locks, recheck), source.name, opening, wanted)
+                merger = await job.run(_paced(source, chain(opening.lines, lines), progress))
+    skipped, repaired = job.skipped, job.repaired
+    session = await repository.resolve(merger.session)
+    return Imported(
+        session, merger.outcome, merger.added, skipped.first, skipped.total, repaired.first, repaired.total
+    )
+
+
+def parents_first(paths: Iterable[Path]) -> list[Path]:
+    """The paths as given, except that a fork comes after the files of its ancestors."""
+    files = [(path, *_lineage(path)) for path in paths]
+    parents = {session: parent for _, session, parent in files if session}
+
+    def depth(session: str | None) -> int:
+        seen = set()
+        while session in parents and session not in seen:
+            seen.add(session)
+            session = parents[session]
+        return len(seen)
+
+    return [path for path, _, parent in sorted(files, key=lambda file: depth(file[2]))]
+
+
+def _lineage(path: Path) -> tuple[str | None, str | None]:
+    # A pipe can be read only once, and whatever is wrong with a file is for the import to say.
+    with suppress(OSError, LocacError):
+        if path.is_file():
+            with path.open("rb") as file:
+                opening = read_opening(SourceFile(file, path).lines(), "")
+                return id_of(opening, path), id_in(opening.header.get("parent"))
+    return None, None
+
+
+async def _paced(
+    source: SourceFile, lines: Iterator[SourceLine], progress: ImportProgress | None
+) -> AsyncIterator[SourceLine]:
+    for count, line in enumerate(lines):
+        if count % _LINES_A_TURN == 0:
+            await asyncio.sleep(0)  # for the screen, and for ctrl+c
+            if progress:
+                progress(source.done, source.size)
+        yield line
+    if progress:
+        progress(source.size, source.size)
+
+
+class _Log:
+    """One session of the file on its way into the store."""
+
+    def __init__(self, reader: RecordReader, merger: Merger) -> None:
+        self.reader, self.merger = reader, merger
+        self.length = 0
+        self.title = ""
+
+    async def read(self, line: SourceLine) -> None:
+        await self._add(self.reader.read(line))
+
+    async def finish(self) -> None:
+        rest, closing = self.reader.finish()
+        await self._add(rest)
+        if self.reader.torn and self.merger.added:  # what is lost may be a finding, so this is no whole audit
+            reason = "the imported file ends in a damaged line, so later steps may be missing"
+            await self.merger.add(
+                Event("run_end", {"status": "interrupted", "reason": reason}, self.length - 1)
+            )
+        await self.merger.finish(closing, self.reader.inbox)
+
+    async def _add(self, items: list[Entry | Event]) -> None:
+        for item in items:
+            if isinstance(item, Entry):
+                self.length += 1
+                if not self.title and item.kind == "prompt":
+                    self.title = title_from(item.text)
+            await self.merger.add(item)
+
+
+class _Import:
+    def __init__(self, destination: Destination, name: str, opening: Opening, wanted: SessionInfo) -> None:
+        self.skipped, self.repaired = Remarks(), Remarks()
+        self._to, self._name, self._opening, self._wanted = destination, name, opening, wanted
+        self._challenge: _Log | None = None
+        self._created: set[str] = set()
+
+    async def run(self, lines: AsyncIterator[SourceLine]) -> Merger:
+        opening, wanted = self._opening, self._wanted
+        reader = RecordReader(self.skipped, self.repaired, from_sir_bone=opening.from_sir_bone)
+        log = _Log(reader, Merger(self._to, wanted, may_fork=not opening.start))
+        await log.merger.start()
+        if opening.start:
+            await self._replay_stored(log, opening.start)
+        ended = False  # challenges come last, when it is settled which session they belong to
+        async for line in lines:
+            if line.type == "session":
+                self._check_header(line)
+            elif line.type == "challenge":
+                if not ended:
+                    await log.finish()
+                    ended = True
+                await self._read_challenge(line, log.merger.session)
+            elif not ended:
+                await log.read(line)
+            elif not line.record and self._challenge:
+                await self._challenge.read(line)
+            elif line.type in ("", "message", "event", "inbox"):
+                self.skipped.add(line.number, line.problem or "it comes after the session's challenges")
+        if not ended:
+            await log.finish()
+        elif self._challenge:
+            await self._challenge.finish()
+        if log.merger.outcome == "new":
+            if not (log.length or wanted.parent or reader.inbox):
+                raise self._empty()
+            if not isinstance(opening.header.get("title"), str):
+                await self._to.writer.rename(wanted.id, log.title)
+        return log.merger
+
+    async def _replay_stored(self, log: _Log, start: int) -> None:
+        """Supply, from the store, the steps before a file that begins in the middle of its session."""
+        wanted, repository = self._wanted, self._to.repository
+        known = await repository.get(wanted.id)
+        if not known and wanted.parent and wanted.boundary + 1 == start:
+            known = await repository.get(wanted.parent)
+        if not known or known.length < start:
+            has = f"has only {plural(known.length, 'step')} of it" if known else "does not have it"
+            raise LocacError(
+                f"{self._name} starts at step {start} of session {wanted.short_id}, and this store {has}. "
+                "Import the earlier part first, or a full export."
+            )
+        async for entry in (await repository.line(known.id)).until(start - 1).entries():
+            await log.read(SourceLine(0, message_record(entry)))
+
+    def _check_header(self, line: SourceLine) -> None:
+        check_format(line.record, self._name)
+        if id_in(line.record.get("id")) not in (None, self._wanted.id):
+            raise LocacError(
+                f"{self._name} holds a second session, from line {line.number:,}. Nothing was stored; "
+                "give each session a file of its own."
+            )
+
+    async def _read_challenge(self, line: SourceLine, parent: str) -> None:
+        """A challenge never changes once it has ended, so one that is stored is passed over."""
+        record = line.record.get("record")
+        if not isinstance(record, dict) or not record:
+            self.skipped.add(line.number, "a challenge has no `record`")
+        elif record.get("type") != "session":
+            if self._challenge:
+                await self._challenge.read(replace(line, record=record))
+        else:
+            if self._challenge:
+                await self._challenge.finish()
+            self._challenge = None
+            session, wanted = id_in(record.get("id")), self._wanted
+            taken = session in self._created or session in (parent, wanted.id)
+            if session and not taken and not await self._to.repository.get(session):
+                self._created.add(session)
+                given = session_in(
+                    record, session, target=wanted.target, model=wanted.model, origin=wanted.origin
+                )
+                merger = Merger(self._to, replace(given, parent=parent, boundary=START, kind="challenge"))
+                await merger.start_new()
+                self._challenge = _Log(RecordReader(self.skipped, self.repaired), merger)
+
+    def _empty(self) -> LocacError:
+        return no_session(self._name, [SourceLine(number, {}, why) for number, why in self.skipped.first])

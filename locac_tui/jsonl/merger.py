@@ -1,0 +1,320 @@
+"""Finds a file's place among the stored sessions, in one pass.
+
+The file is compared with the stored session of its id, entry by entry. If it goes on past the end, the rest is
+appended. If it differs, it becomes a fork whose id derives from where and how it differs. That fork may exist
+already, and then the comparison goes on there: so no import makes a duplicate.
+"""
+
+import hashlib
+import json
+import re
+import struct
+import uuid
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import ExitStack
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Citation, Evidence, Fact, Finding
+from locac_tui.domain.log import Block, Entry, Event, calls_waiting_after
+from locac_tui.domain.session import START, SessionInfo, boundary_name, fork_title
+from locac_tui.jsonl.blocks import clean_blocks
+from locac_tui.jsonl.validation import derived_id
+from locac_tui.store.history import History
+from locac_tui.store.repository import Repository
+from locac_tui.store.writer import Writer
+
+ImportOutcome = Literal["new", "unchanged", "appended", "forked"]
+Recheck = Callable[[Citation], Citation]
+
+_BATCH_ITEMS = 1_000
+_BATCH_CHARACTERS = 4_000_000
+_VALID_ID = re.compile(r"[a-zA-Z0-9_-]{1,128}")
+_FILTER_BITS = 2**25
+
+
+class CallIds:
+    """Keeps tool ids valid and unique in fixed memory: a Bloom filter, whose rare mistake only renames a call."""
+
+    def __init__(self) -> None:
+        self._bits = bytearray()
+        self._renamed: dict[str, str] = {}
+
+    def reserve(self, entry: Entry) -> None:
+        """Note the ids of an entry that is already stored."""
+        for call in entry.calls:
+            self._claim(call.id)
+
+    def settled(self, entry: Entry) -> Entry:
+        if entry.kind == "reply":
+            taken = (
+                call.id for call in entry.calls if not (_VALID_ID.fullmatch(call.id) and self._claim(call.id))
+            )
+            self._renamed = {given: f"toolu_{uuid.uuid4().hex}" for given in taken}
+        return replace(entry, content=list(map(self._block, entry.content))) if self._renamed else entry
+
+    def _block(self, block: Block) -> Block:
+        key = "id" if block["type"] == "tool_use" else "tool_use_id"
+        return {**block, key: self._renamed[block[key]]} if block.get(key) in self._renamed else block
+
+    def _claim(self, given: str) -> bool:
+        self._bits = self._bits or bytearray(_FILTER_BITS // 8)
+        new = False
+        for number in struct.unpack("<4I", hashlib.blake2s(given.encode(), digest_size=16).digest()):
+            at, bit = divmod(number % _FILTER_BITS, 8)
+            new |= not self._bits[at] >> bit & 1
+            self._bits[at] |= 1 << bit
+        return new
+
+
+class Batches:
+    def __init__(self, writer: Writer, session: str) -> None:
+        self.session = session
+        self.added = 0  # entries
+        self._writer = writer
+        self._entries: list[Entry] = []
+        self._events: list[Event] = []
+        self._characters = 0
+
+    async def add(self, item: Entry | Event) -> None:
+        if isinstance(item, Entry):
+            self._entries.append(item)
+            self._characters += _weight(item.content) + len(item.meta.get("diff", ""))
+            self._characters += len(repr(item.facts))
+            self.added += 1
+        else:
+            self._events.append(item)
+        if len(self._entries) + len(self._events) >= _BATCH_ITEMS or self._characters >= _BATCH_CHARACTERS:
+            await self.flush()
+
+    async def flush(self) -> None:
+        await self._writer.append(self.session, self._entries)
+        await self._writer.record_anchored(self.session, self._events)
+        self._entries, self._events, self._characters = [], [], 0
+
+
+class Destination(Struct, frozen=True):
+    repository: Repository  # reads what was stored before the import began
+    writer: Writer
+    locks: ExitStack  # released after the transaction ends
+    recheck: Recheck
+
+
+class _Base(Struct):
+    """The stored line that the file has agreed with so far."""
+
+    session: SessionInfo
+    line: History
+    entries: AsyncIterator[Entry]
+    is_parent: bool  # of the file's session, which is not stored yet
+    round: list[Entry] = []  # matched since the last balanced point
+    waiting: int = 0
+
+
+class Merger:
+    def __init__(self, destination: Destination, wanted: SessionInfo, *, may_fork: bool = True) -> None:
+        self.outcome: ImportOutcome = "unchanged"
+        self._to, self._wanted, self._may_fork = destination, wanted, may_fork
+        self._base: _Base | None = None
+        self._batches: Batches | None = None
+        self._balanced = START  # the last balanced point of the agreement
+        self._held: list[Entry | Event] = []  # what the file has had since
+        self._ids = CallIds()
+        self._inbox: list[Entry] = []
+        self._inbox_changed = False
+
+    @property
+    def session(self) -> str:
+        if self._batches:
+            return self._batches.session
+        return self._base.session.id if self._base else self._wanted.id
+
+    @property
+    def added(self) -> int:
+        return self._batches.added if self._batches else 0
+
+    async def start(self) -> None:
+        get, wanted = self._to.repository.get, self._wanted
+        if known := await get(wanted.id):
+            await self._follow(known)
+        elif wanted.parent and (parent := await get(wanted.parent)) and parent.kind == "audit":
+            await self._follow(parent, is_parent=True)
+        else:
+            await self._create(_alone(wanted, "which is not in this store"), "new")
+
+    async def start_new(self) -> None:
+        """Store the session as it is described, without looking for it or its parent."""
+        await self._create(self._wanted, "new")
+
+    async def add(self, item: Entry | Event) -> None:
+        if self._batches:
+            await self._write(self._batches, item)
+        elif base := self._base:
+            self._held.append(item)
+            if isinstance(item, Entry):
+                await self._compare(base, item)
+
+    async def finish(self, closing: Sequence[Entry], inbox: Sequence[Entry]) -> None:
+        """`closing` answers the file's last calls. It is left out where the store has all that the file has."""
+        if not self._batches and (base := self._base):
+            if base.is_parent:
+                await self._branch(base)
+            elif self._balanced + 1 + len(base.round) == base.line.length and (
+                await self._new_events(base, base.line.length - 1)
+                or _lacking(inbox, await self._to.repository.inbox(base.session.id))
+            ):
+                await self._extend(base)
+                closing = ()
+        if batches := self._batches:
+            for entry in closing:
+                await self._write(batches, entry)
+            await batches.flush()
+            lacking = [rechecked(entry, self._to.recheck) for entry in _lacking(inbox, self._inbox)]
+            if lacking or self._inbox_changed:
+                await self._to.writer.replace_inbox(batches.session, [*self._inbox, *lacking])
+
+    async def _follow(self, session: SessionInfo, *, is_parent: bool = False) -> None:
+        line = await self._to.repository.line(session.id)
+        line = line.until(self._wanted.boundary) if is_parent else line
+        self._base = _Base(session, line, line.entries(self._balanced + 1), is_parent)
+
+    async def _compare(self, base: _Base, entry: Entry) -> None:
+        stored = await anext(base.entries, None)
+        if stored and _same(stored, entry):
+            base.round.append(stored)
+            base.waiting = calls_waiting_after(stored, base.waiting)
+            if not base.waiting:
+                self._ids.reserve(base.round[0])
+                self._balanced, self._held, base.round = entry.seq, [], []
+        elif not stored and not base.is_parent and _ids_of(base.round) == _ids_of(self._held[:-1]):
+            await self._extend(base)
+            await self.add(entry)
+        else:
+            await self._branch(base)
+
+    async def _extend(self, base: _Base) -> None:
+        self._to.locks.callback((await self._to.repository.hold(base.session.id)).release)
+        self._inbox = await self._to.repository.inbox(base.session.id)
+        self._batches, self.outcome = Batches(self._to.writer, base.session.id), "appended"
+        for stored in base.round:
+            self._ids.reserve(stored)
+        for event in await self._new_events(base, base.line.length - 1):
+            await self.add(event)
+
+    async def _branch(self, base: _Base) -> None:
+        wanted, parent, boundary = self._wanted, base.session, self._balanced
+        later = [item for item in self._held if isinstance(item, Entry) or item.seq > boundary]
+        if base.is_parent and boundary == START != wanted.boundary:
+            await self._create(_alone(wanted, "whose stored steps differ"), "new")
+            later = self._held
+        elif base.is_parent:
+            later = [*await self._new_events(base, boundary), *later]
+            await self._create(replace(wanted, boundary=boundary), "new")
+        elif not self._may_fork or parent.kind != "audit":
+            raise LocacError(
+                f"The file differs from the stored session {parent.short_id} after step {boundary}, and is not "
+                "a whole session that could become a fork. Nothing was stored; import a full export instead."
+            )
+        else:
+            first = next(item for item in later if isinstance(item, Entry))
+            fork = derived_id("fork", parent.id, str(boundary), json.dumps(_essence(first), sort_keys=True))
+            later = [*await self._new_events(base, boundary), *later]
+            self._held = []
+            if known := await self._to.repository.get(fork):
+                await self._follow(known)
+            else:
+                branch = replace(
+                    wanted, id=fork, title=fork_title(parent, boundary), kind="audit", created_at=""
+                )
+                await self._create(replace(branch, parent=parent.id, boundary=boundary), "forked")
+        for item in later:
+            await self.add(item)
+
+    async def _create(self, session: SessionInfo, outcome: ImportOutcome) -> None:
+        await self._to.writer.create(session)
+        self._batches, self.outcome = Batches(self._to.writer, session.id), outcome
+
+    async def _write(self, batches: Batches, item: Entry | Event) -> None:
+        if isinstance(item, Entry):
+            # A fork inherits no cost, even where it stands alone.
+            if item.seq <= self._wanted.boundary and "usage" in item.meta:
+                item = replace(item, meta={key: value for key, value in item.meta.items() if key != "usage"})
+            if self._inbox and (delivered := next((e for e in self._inbox if _same(e, item)), None)):
+                self._inbox.remove(delivered)
+                self._inbox_changed = True
+            item = rechecked(self._ids.settled(item), self._to.recheck)
+        await batches.add(item)
+
+    async def _new_events(self, base: _Base, seq: int) -> list[Event]:
+        """The file's events after the entry `seq` that the stored line lacks there."""
+        given = [item for item in self._held if isinstance(item, Event) and item.seq == seq]
+        if not given:
+            return []
+        runs = (
+            [] if base.is_parent else await base.line.own_events("run_start", "run_end", "spent", start=seq)
+        )
+        stored = Counter(_mark(event) for event in [*runs, *await base.line.snapshots()] if event.seq == seq)
+        new = []
+        for event in given:
+            stored[_mark(event)] -= 1
+            if stored[_mark(event)] < 0:
+                new.append(event)
+        return new
+
+
+def _alone(session: SessionInfo, why: str) -> SessionInfo:
+    if not session.parent:
+        return session
+    was = "a challenge" if session.kind == "challenge" else f"a fork @{boundary_name(session.boundary)}"
+    origin = f"{session.origin}; {was} of {session.parent}, {why}"
+    return replace(session, parent=None, boundary=START, kind="audit", origin=origin)
+
+
+def _essence(entry: Entry) -> list[object]:
+    """What makes two entries the same step. Ids, thinking and meta may be changed by an import."""
+    calls = [[call.name, call.input] for call in entry.calls]
+    return [entry.role, entry.kind == "result", entry.failed, entry.text, calls]
+
+
+def _same(stored: Entry, given: Entry) -> bool:
+    if _essence(stored) == (essence := _essence(given)):
+        return True
+    blocks = clean_blocks(list(stored.content), reply=stored.kind == "reply", remark=lambda _: None)
+    return _essence(replace(stored, content=blocks)) == essence
+
+
+def _lacking(given: Sequence[Entry], stored: Sequence[Entry]) -> list[Entry]:
+    texts = {entry.text for entry in stored}
+    return [entry for entry in given if entry.text not in texts]
+
+
+def _ids_of(items: Sequence[Entry | Event]) -> list[object]:
+    blocks = (block for item in items if isinstance(item, Entry) for block in item.content)
+    return [
+        block.get("id", block.get("tool_use_id")) for block in blocks if block["type"].startswith("tool_")
+    ]
+
+
+def _mark(event: Event) -> tuple[object, ...]:
+    return event.kind, event.data.get("status"), event.data.get("id")
+
+
+def rechecked(entry: Entry, recheck: Recheck) -> Entry:
+    def checked(fact: Fact) -> Fact:
+        if isinstance(fact, Finding | Evidence) and fact.citation:
+            return replace(fact, citation=recheck(fact.citation))
+        return fact
+
+    return replace(entry, facts=list(map(checked, entry.facts))) if entry.facts else entry
+
+
+def _weight(value: object) -> int:
+    if isinstance(value, dict):
+        return sum(map(_weight, value.values()))
+    if isinstance(value, list):
+        return sum(map(_weight, value))
+    return len(value) if isinstance(value, str) else 8

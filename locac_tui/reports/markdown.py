@@ -1,0 +1,370 @@
+"""The Markdown report, for someone who was not at the audit."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+from locac_tui import __version__
+from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict
+from locac_tui.domain.session import boundary_name
+from locac_tui.domain.state import Case
+from locac_tui.domain.text import clip_middle, listing, one_line, plural
+from locac_tui.domain.usage import dollars
+from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, table
+from locac_tui.reports.report import (
+    AUTHORS,
+    SCRIPTED,
+    Places,
+    Report,
+    attribution,
+    cautions,
+    dissent,
+    outcome,
+    percent,
+    today,
+)
+from locac_tui.reports.weaknesses import cwe_title
+
+MAX_ROWS = 50
+MAX_CELL_CHARS = 300
+MAX_PROSE_CHARS = 20_000
+MAX_OUTPUT_CHARS = 3_000
+MAX_LINE_CHARS = 2_000
+MAX_EVIDENCE = 25  # on each side
+MAX_EARLIER_VERDICTS = 10
+
+
+def markdown_report(report: Report) -> str:
+    sections = (_status, _summary, _scope, _findings, _refuted, _leads, _coverage, _cost, _method)
+    title = f"# Security audit of {plain_line(report.target_name)}"
+    return document(title, *(section(report) for section in sections)) + "\n"
+
+
+def finding_markdown(case: Case, places: Places) -> str:
+    return finding_section(case, places, 2) + "\n"
+
+
+def _status(report: Report) -> str:
+    if report.incomplete:
+        status = (
+            f"> **Status: INCOMPLETE.** This audit is incomplete because {report.incomplete}. "
+            "It may have missed flaws that a finished audit would find, so do not read it as a clean result."
+        )
+    else:
+        status = (
+            "> **Status: complete.** The last run finished and no step of the plan is open. "
+            f"The audit read {percent(report.coverage.read, report.coverage.lines)} of the target's lines."
+        )
+    runs = [
+        f"Run {number} of {len(report.runs)}{f' (started {_time(run.started_at)})' if run.started_at else ''}: "
+        f"**{plain_line(run.status)}**{f'. {plain_line(run.reason, MAX_CELL_CHARS)}' if run.reason else ''}"
+        for number, run in report.cut_short
+    ]
+    steps = [
+        f"{plain_line(step.text, MAX_CELL_CHARS)} ({'begun' if step.status == 'active' else 'not begun'})"
+        for step in report.plan.open_steps
+    ]
+    return document(
+        status,
+        f"> **{SCRIPTED}**" if report.scripted else "",
+        f"> **{report.damage}**" if report.damage else "",
+        document("Runs that did not finish:", bullets(runs)) if runs else "",
+        _list("Steps of the plan that are still open:", steps),
+    )
+
+
+def _summary(report: Report) -> str:
+    cases, coverage = report.standing, report.coverage
+    severities = Counter(case.finding.severity for case in cases)
+    statuses = Counter(case.status for case in cases)
+    if cases:
+        by_severity = ", ".join(f"{severities[name]} {name}" for name in SEVERITIES if severities[name])
+        by_status = ", ".join(f"{statuses[s]} {s}" for s in ("confirmed", "unproven", "open") if statuses[s])
+        found = f"**{plural(len(cases), 'finding')}:** {by_severity} ({by_status})."
+    else:
+        so_far = " so far" if report.incomplete else ""
+        found = f"**No findings{so_far}.** That does not show that the code is free of flaws."
+    unchecked = len(report.leads_that_are("unchecked"))
+    points = [
+        found,
+        f"{plural(len(report.refuted), 'refuted finding')}, set apart below." if report.refuted else "",
+        f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} went unchecked." if unchecked else "",
+        f"{percent(coverage.read, coverage.lines).capitalize()} of the target's lines were read; see Coverage.",
+        f"{plural(len(coverage.changed), 'file')} changed after being read." if coverage.changed else "",
+    ]
+    rows = [_summary_row(case, report.places) for case in cases]
+    head = ("ID", "Severity", "Finding", "Place", "Status")
+    return document("## Summary", bullets(filter(None, points)), table(head, rows) if rows else "")
+
+
+def _summary_row(case: Case, places: Places) -> list[str]:
+    finding = case.finding
+    marks = ", ".join(cautions(finding.citation, places))
+    return [
+        plain_line(finding.label),
+        finding.severity,
+        plain_line(finding.title + (f" ({finding.cwe})" if finding.cwe else ""), MAX_CELL_CHARS),
+        code(today(finding.citation, places).place) + (f" ({marks})" if marks else ""),
+        status_of(case),
+    ]
+
+
+def _scope(report: Report) -> str:
+    session = report.session
+    fork = (
+        f", forked from {code(session.parent[:8])} at step {boundary_name(session.boundary)}"
+        if session.parent
+        else ""
+    )
+    facts = {
+        "Target": code(report.target_name),
+        "Commit": _commit(report),
+        "Audit begun": _time(session.created_at),
+        "Report written": f"{_time(report.generated_at)}, by locac {__version__}",
+        "Session": code(session.id) + fork,
+        "Imported": plain_line(session.origin),
+    }
+    return document(
+        "## Scope",
+        bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
+        _list("The auditor asked:", [plain_line(request, 1_000) for request in report.requests]),
+        _list("The agent changed these files during the audit:", [*map(code, report.changed_files)]),
+    )
+
+
+def _commit(report: Report) -> str:
+    if not report.commits:
+        return f"not recorded; the target is now at {code(report.head)}" if report.head else "unknown"
+    latest, *earlier = map(code, report.commits)
+    said = f"{latest}. The audit read the files on disk, uncommitted changes included."
+    if earlier:
+        said += f" Earlier runs began at {listing(earlier)}."
+    if report.moved_on:
+        said += f" **The target has since moved to {code(report.head)}.**"
+    return said
+
+
+def _findings(report: Report) -> str:
+    sections = [finding_section(case, report.places, 3) for case in report.standing]
+    return document("## Findings", *sections) if sections else ""
+
+
+def _refuted(report: Report) -> str:
+    sections = [finding_section(case, report.places, 3) for case in report.refuted]
+    note = "These claims were examined and rejected. They are kept so that the reasoning can be checked."
+    return document("## Refuted findings", note, *sections) if sections else ""
+
+
+def _leads(report: Report) -> str:
+    if not report.leads:
+        return ""
+    groups = {name: report.leads_that_are(name) for name in ("unchecked", "unproven", "confirmed", "refuted")}
+    scanners = listing([plain_line(name) for name in dict.fromkeys(lead.scanner for lead in report.leads)])
+    counts = ", ".join(f"{len(leads):,} {name}" for name, leads in groups.items() if leads)
+    blocks = [
+        "## Scanner leads",
+        f"{plural(len(report.leads), 'lead')} from {scanners}: {counts}. "
+        "A lead is a scanner's claim, with the scanner's severity. It counts as a finding only once confirmed.",
+    ]
+    for name, leads in groups.items():
+        worst = sorted(leads, key=lambda lead: SEVERITIES.index(lead.severity))[:MAX_ROWS]
+        head = ("ID", "Severity", "Rule", "Place", "Message" if name == "unchecked" else "Reason")
+        if leads:
+            rows = [_lead_row(lead, report) for lead in worst]
+            blocks += [f"### {name.capitalize()} leads", table(head, rows)]
+        if len(leads) > MAX_ROWS:
+            blocks.append(f"Not shown: {plural(len(leads) - MAX_ROWS, 'more lead')} of no higher severity.")
+    return document(*blocks)
+
+
+def _lead_row(lead: Lead, report: Report) -> list[str]:
+    verdict = report.lead_verdicts.get(lead.label)
+    number = report.lead_lines.get(lead.label, lead.start_line)
+    place = (
+        code(lead.path + (f":{number or lead.start_line}" if lead.start_line else ""))
+        if lead.path
+        else "none"
+    )
+    place += " (that line is gone)" if lead.start_line and not number else ""
+    return [
+        plain_line(lead.label),
+        lead.severity,
+        plain_line(f"{lead.scanner} {lead.rule}" + (f" ({lead.cwe})" if lead.cwe else "")),
+        place if lead.located or not lead.path else f"{place} (no such file in the target)",
+        f"{plain_line(verdict.reason, MAX_CELL_CHARS * 2)} ({attribution(verdict)})"
+        if verdict
+        else plain_line(lead.message, MAX_CELL_CHARS),
+    ]
+
+
+def _coverage(report: Report) -> str:
+    coverage = report.coverage
+    files = sorted((file for file in coverage.files if file.lines), key=lambda file: file.read - file.lines)
+    unread = [file for file in files if not file.read]
+    partly = [file for file in files if 0 < file.read < file.lines]
+    whole = [file.path for file in files if file.read >= file.lines]
+    left_out = {
+        "Excluded by the auditor's settings, or part of locac's own store": coverage.excluded,
+        "Skipped by name, as dependencies or tool data": coverage.skipped,
+        "Binary, too large or unreadable": coverage.unreadable,
+    }
+    gaps = [
+        _list("Files that have changed since they were read:", [*map(code, coverage.changed)]),
+        _list(
+            "Files that were read only in part:",
+            [f"{code(file.path)} ({file.read:,} of {file.lines:,} lines)" for file in partly],
+        ),
+        _list(
+            "Files that were not read, largest first:",
+            [f"{code(file.path)} ({plural(file.lines, 'line')})" for file in unread],
+        ),
+        *(_list(f"{reason} (not counted above):", [*map(code, paths)]) for reason, paths in left_out.items()),
+        "The target is too large to list in full, so more files went unread than are counted here."
+        if coverage.truncated
+        else "",
+    ]
+    return document(
+        "## Coverage",
+        f"The audit read {coverage.read:,} of {plural(coverage.lines, 'line')} "
+        f"({percent(coverage.read, coverage.lines)}). Of {plural(len(files), 'file')} with text, "
+        f"it read {len(whole):,} in full, {len(partly):,} in part and {len(unread):,} not at all. "
+        "A line counts only if the file-reading tool showed it whole; search hits and command output do not.",
+        _list("Files that were read in full:", [*map(code, whole)]),
+        document("### Not examined", *gaps) if any(gaps) else "",
+    )
+
+
+def _cost(report: Report) -> str:
+    cost = "unknown, as a model has no known price" if report.cost is None else dollars(report.cost)
+    models = listing([*map(code, report.models)]) or "none was called"
+    facts = [
+        f"**Model:** {'none; a scripted stand-in played its part' if report.scripted else models}",
+        f"**Estimated cost:** {'nothing; the token counts are made up' if report.scripted else cost}",
+    ]
+    rows = [
+        [
+            code(model),
+            *(f"{count:,}" for count in (used.input, used.cache_write, used.cache_read, used.output)),
+        ]
+        for model, used in report.spend.items()
+    ]
+    return document(
+        "## Model and cost",
+        bullets(facts),
+        table(("Model", "Input tokens", "Cache writes", "Cache reads", "Output tokens"), rows)
+        if rows
+        else "",
+        "This session is a fork. The figures leave out the steps that it shares with its parent."
+        if report.inherited
+        else "",
+    )
+
+
+def _method(report: Report) -> str:
+    writer = "the scripted stand-in's" if report.scripted else "a language model's"
+    return document(
+        "## How to read this report",
+        "Unless they are marked otherwise, locac checked each quote against its file and ran each command "
+        f"itself. Descriptions, severities and verdicts are {writer} judgement, except where the auditor is "
+        "named. Line numbers are those of the files when the report was written.",
+        bullets(
+            (
+                "**Confirmed:** judged to be real, for the reason given.",
+                "**Unproven:** examined, but neither shown nor ruled out.",
+                "**Open:** recorded, with no verdict yet.",
+                "**Refuted:** examined and rejected.",
+                "**Challenge:** a second opinion from a fresh session whose task is to refute the finding.",
+            )
+        ),
+    )
+
+
+def _list(caption: str, items: Sequence[str]) -> str:
+    more = [f"… and {len(items) - MAX_ROWS:,} more"] if len(items) > MAX_ROWS else []
+    return document(caption, bullets([*items[:MAX_ROWS], *more])) if items else ""
+
+
+def _time(stamp: str) -> str:
+    return plain_line(f"{stamp[:10]} {stamp[11:16]} UTC") if stamp else ""
+
+
+def finding_section(case: Case, places: Places, level: int) -> str:
+    finding, part = case.finding, "#" * (level + 1)
+    facts = {
+        "Severity": finding.severity,
+        "Status": status_of(case),
+        "Weakness": plain_line(cwe_title(finding.cwe)),
+        "Place": code(today(finding.citation, places).place),
+        "Origin": plain_line(finding.origin),
+        "Recorded": f"by {AUTHORS[finding.author]}, at step {case.seq}",
+    }
+    return document(
+        f"{'#' * level} {plain_line(finding.label)}: {plain_line(finding.title)}",
+        bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
+        _quote(finding.citation, places),
+        _prose(finding.description) if finding.description != finding.title else "",
+        *_evidence(f"{part} Evidence for", [item for item in case.evidence if not item.against], places),
+        *_evidence(f"{part} Evidence against", [item for item in case.evidence if item.against], places),
+        f"{part} Verdict",
+        *_verdicts(case),
+        f"{part} Fix" if finding.fix or case.status != "refuted" else "",
+        _prose(finding.fix) or ("" if case.status == "refuted" else "None was proposed."),
+    )
+
+
+def status_of(case: Case) -> str:
+    if (verdict := case.verdict) is None:
+        return "open (no verdict)"
+    return f"{verdict.ruling} ({'; '.join(filter(None, (attribution(verdict), dissent(case))))})"
+
+
+def plain_line(text: str, limit: int = MAX_LINE_CHARS) -> str:
+    return inline(one_line(text, limit))
+
+
+def _prose(text: str) -> str:
+    return prose(clip_middle(text, MAX_PROSE_CHARS))
+
+
+def _quote(citation: Citation, places: Places) -> str:
+    marks = (f"> **{mark.capitalize()}:** {meaning}." for mark, meaning in cautions(citation, places).items())
+    quote = textwrap.dedent(clip_middle(citation.quote, MAX_PROSE_CHARS))
+    return document(code_block(quote, citation.path.rpartition(".")[2]), *marks)
+
+
+def _evidence(heading: str, items: list[Evidence], places: Places) -> list[str]:
+    blocks = [heading] if items else []
+    for number, item in enumerate(items[:MAX_EVIDENCE], 1):
+        source = (
+            code(today(item.citation, places).place)
+            if item.citation
+            else "A command"
+            if item.run
+            else "A note"
+        )
+        blocks.append(f"**{number}.** {source} ({attribution(item)}): {plain_line(item.note)}")
+        if item.citation:
+            blocks.append(_quote(item.citation, places))
+        if run := item.run:
+            command, output = (clip_middle(text, MAX_OUTPUT_CHARS) for text in (run.command, run.output))
+            ending = "Its output:" if output.strip() else "It printed nothing."
+            blocks += [code_block(command, "sh"), f"{inline(outcome(run, imported=item.imported))} {ending}"]
+            blocks.append(code_block(output) if output.strip() else "")
+    if len(items) > MAX_EVIDENCE:
+        blocks.append(f"Not shown: {plural(len(items) - MAX_EVIDENCE, 'more item')} of evidence.")
+    return blocks
+
+
+def _verdicts(case: Case) -> list[str]:
+    if (standing := case.verdict) is None:
+        return ["None yet: this claim has been neither confirmed nor refuted."]
+    others = [_verdict(verdict) for verdict in case.verdicts if verdict is not standing]
+    if len(others) > MAX_EARLIER_VERDICTS:
+        left_out = plural(len(others) - MAX_EARLIER_VERDICTS, "older verdict")
+        others = [f"{left_out}, not shown", *others[-MAX_EARLIER_VERDICTS:]]
+    return [_verdict(standing), "Other verdicts, oldest first:" if others else "", bullets(others)]
+
+
+def _verdict(verdict: Verdict) -> str:
+    return f"**{verdict.ruling.capitalize()}** ({attribution(verdict)}): {plain_line(verdict.reason)}"

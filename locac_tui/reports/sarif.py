@@ -1,0 +1,229 @@
+"""The SARIF 2.1.0 report, within the rules of GitHub code scanning."""
+
+import json
+import re
+from typing import Any
+from urllib.parse import quote
+
+from locac_tui import __version__
+from locac_tui.domain.choices import Severity
+from locac_tui.domain.facts import Citation, Evidence
+from locac_tui.domain.paths import unescape_name
+from locac_tui.domain.state import Case
+from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
+from locac_tui.reports.report import (
+    SCRIPTED,
+    Places,
+    Report,
+    attribution,
+    cautions,
+    dissent,
+    outcome,
+    percent,
+    today,
+)
+from locac_tui.reports.weaknesses import cwe_number, cwe_title
+
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+FINGERPRINT_KEY = "locacFinding/v1"
+MAX_TEXT_CHARS = 4_000
+MAX_EVIDENCE = 100
+MAX_LISTED = 1_000
+
+_RATINGS: dict[Severity, tuple[str, str]] = {
+    "critical": ("error", "9.5"),
+    "high": ("error", "8.0"),
+    "medium": ("warning", "5.5"),
+    "low": ("note", "2.0"),
+    "info": ("note", "0.0"),
+}
+_SYNTAX = re.compile(r"[\\\[\]{}]")
+
+Json = dict[str, Any]
+
+
+def sarif_report(report: Report) -> str:
+    kinds = sorted({_kind(case) for case in report.standing})
+    rules = [_rule(*kind) for kind in kinds] or [_rule(0, "info")]  # GitHub refuses a log with no rule
+    indexes = {rule["id"]: index for index, rule in enumerate(rules)}
+    run = {
+        "tool": {"driver": {"name": "locac", "semanticVersion": __version__, "rules": rules}},
+        "invocations": [
+            {"executionSuccessful": not report.incomplete, "toolExecutionNotifications": _notices(report)}
+        ],
+        "results": [_result(case, report, indexes) for case in report.standing],
+        "properties": _properties(report),
+    }
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _kind(case: Case) -> tuple[int, Severity]:
+    """GitHub takes the severity from the rule, so each weakness has a rule for each severity."""
+    return cwe_number(case.finding.cwe), case.finding.severity
+
+
+def _rule_id(cwe: int, severity: Severity) -> str:
+    return f"{f'CWE-{cwe}' if cwe else 'unclassified'}.{severity}"
+
+
+def _rule(cwe: int, severity: Severity) -> Json:
+    """It depends on no finding's words, so it is the same in every report."""
+    level, score = _RATINGS[severity]
+    title = cwe_title(f"CWE-{cwe}") if cwe else "Security flaw"
+    page = {"helpUri": f"https://cwe.mitre.org/data/definitions/{cwe}.html"} if cwe else {}
+    return {
+        "id": _rule_id(cwe, severity),
+        "shortDescription": {"text": title},
+        "fullDescription": {"text": f"{title}, rated {severity} in an audit with locac."},
+        "help": {
+            "text": "The message of each result gives the flaw, its verdict and its fix. "
+            "The related locations hold the evidence for and against it."
+        },
+        **page,
+        "defaultConfiguration": {"level": level},
+        "properties": {
+            "tags": ["security", *([f"external/cwe/cwe-{cwe:03}"] if cwe else [])],
+            "security-severity": score,
+        },
+    }
+
+
+def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
+    finding, verdict, places = case.finding, case.verdict, report.places
+    evidence = case.evidence[:MAX_EVIDENCE]
+    paragraphs = [
+        one_line(finding.title, 300),
+        SCRIPTED if report.scripted else "",
+        finding.description if finding.description != finding.title else "",
+        f"Verdict: {verdict.ruling} ({attribution(verdict)}). {verdict.reason}"
+        if verdict
+        else "No verdict yet.",
+        f"However, {dissent(case)}. {case.dissent.reason}" if case.dissent else "",
+        _cautions(finding.citation, places),
+        *(_evidence(item, places) for item in evidence if not item.citation),
+        f"Fix: {finding.fix}" if finding.fix else "",
+    ]
+    cited = [(item.citation, _evidence(item, places)) for item in evidence if item.citation]
+    rule = _rule_id(*_kind(case))
+    return {
+        "ruleId": rule,
+        "ruleIndex": indexes[rule],
+        "level": _RATINGS[finding.severity][0],
+        "message": _message(*paragraphs),
+        "locations": [_location(finding.citation, places)],
+        "relatedLocations": [
+            {"id": number, **_location(citation, places), "message": _message(note)}
+            for number, (citation, note) in enumerate(cited, 1)
+        ],
+        "partialFingerprints": {FINGERPRINT_KEY: finding.fingerprint},
+        "properties": {
+            "label": _shown(finding.label),
+            "severity": finding.severity,
+            "status": case.status,
+            "cautions": list(cautions(finding.citation, places)),
+            **({"origin": _shown(finding.origin)} if finding.origin else {}),
+        },
+    }
+
+
+def _evidence(item: Evidence, places: Places) -> str:
+    lines = [f"Evidence {'against' if item.against else 'for'} ({attribution(item)}): {item.note}"]
+    if item.citation:
+        lines.append(_cautions(item.citation, places))
+    if run := item.run:
+        command, output = one_line(run.command, 500), clip_middle(run.output.strip(), 500)
+        lines += [outcome(run, imported=item.imported), f"$ {command}", output]
+    return "\n".join(filter(None, lines))
+
+
+def _cautions(citation: Citation, places: Places) -> str:
+    return " ".join(
+        f"{mark.capitalize()}: {meaning}." for mark, meaning in cautions(citation, places).items()
+    )
+
+
+def _location(citation: Citation, places: Places) -> Json:
+    now = today(citation, places)
+    start = max(now.start_line, 1)
+    # An imported citation can name any path. As a single segment, it leads nowhere.
+    relative = not {"", ".", ".."} & set(now.path.split("/"))
+    uri = quote(unescape_name(now.path), safe="/" if relative else "")
+    return {
+        "physicalLocation": {
+            "artifactLocation": {"uri": uri if uri.strip(".") else "unknown", "uriBaseId": "%SRCROOT%"},
+            "region": {
+                "startLine": start,
+                "endLine": max(now.end_line, start),
+                "snippet": {"text": _shown(now.quote)},
+            },
+        }
+    }
+
+
+def _notices(report: Report) -> list[Json]:
+    coverage, notices = report.coverage, []
+    if report.incomplete:
+        notices.append(("error", f"This audit is incomplete because {report.incomplete}."))
+    if report.scripted:
+        notices.append(("warning", SCRIPTED))
+    if report.damage:
+        notices.append(("warning", report.damage))
+    for number, run in report.cut_short:
+        notices.append(("warning", f"Run {number} did not finish ({run.status}). {run.reason}"))
+    if steps := [one_line(step.text) for step in report.plan.open_steps]:
+        notices.append(("warning", f"Steps of the plan that are still open: {listing(steps, 15, '; ')}"))
+    if unchecked := report.leads_that_are("unchecked"):
+        notices.append(
+            ("warning", f"Not checked, and not among the results: {plural(len(unchecked), 'lead')}.")
+        )
+    if report.changed_files:
+        notices.append(("warning", f"The agent changed these files: {listing(report.changed_files)}"))
+    if report.moved_on:
+        notices.append(("warning", f"The target has moved from {report.commits[0]} to {report.head}."))
+    if coverage.changed:
+        notices.append(("warning", f"These files changed after being read: {listing(coverage.changed)}"))
+    read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
+    notices.append(("note", f"The audit read {read}."))
+    return [{"level": level, "message": _message(text)} for level, text in notices]
+
+
+def _properties(report: Report) -> Json:
+    coverage = report.coverage
+    gaps = {
+        "unread": [file.path for file in coverage.files if file.lines and not file.read],
+        "partlyRead": [file.path for file in coverage.files if 0 < file.read < file.lines],
+        "changedSinceRead": coverage.changed,
+        "skipped": coverage.skipped,
+        "excluded": coverage.excluded,
+        "unreadable": coverage.unreadable,
+    }
+    return {
+        "status": "incomplete" if report.incomplete else "complete",
+        "scripted": report.scripted,
+        "target": _shown(report.target_name),
+        "commit": _shown(report.commits[0]) if report.commits else None,
+        "session": _shown(report.session.id),
+        "generatedAt": report.generated_at,
+        "models": [] if report.scripted else [*map(_shown, report.models)],
+        "estimatedCostUsd": None if report.scripted or report.cost is None else round(report.cost, 4),
+        "costLeavesOutSharedSteps": report.inherited,
+        "coverage": {
+            "lines": coverage.lines,
+            "linesRead": coverage.read,
+            "truncated": coverage.truncated,
+            **{
+                name: {"count": len(paths), "paths": [*map(_shown, paths[:MAX_LISTED])]}
+                for name, paths in gaps.items()
+            },
+        },
+    }
+
+
+def _message(*paragraphs: str) -> Json:
+    """Square brackets would make a link and braces a placeholder, so they are escaped as SARIF says."""
+    text = "\n\n".join(_shown(paragraph.strip()) for paragraph in paragraphs if paragraph.strip())
+    return {"text": _SYNTAX.sub(lambda match: match[0] * 2 if match[0] in "{}" else f"\\{match[0]}", text)}
+
+
+def _shown(text: str) -> str:
+    return visible(clip(text, MAX_TEXT_CHARS).replace("\r\n", "\n"))

@@ -1,0 +1,203 @@
+"""What a sandboxed command sees of the machine: the system, the toolchains and the target."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+
+from locac_tui.sandbox.process import SandboxError
+
+HOME = "/run/home"
+SCRATCH_BYTES = 2**30
+
+_SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")]
+_ETC = ("alternatives", "ld.so.cache", "passwd", "group", "localtime")
+# A socket can be connected to through a read-only mount, and these are where sockets and processes are.
+_LIVE = [Path(name) for name in ("/dev", "/proc", "/run", "/sys")]
+# Each mount makes bubblewrap read the whole table of mounts again.
+MAX_GUARDS = 1_000
+MAX_POINTER_BYTES = 4_096
+
+
+def real(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _under(path: Path, folder: Path) -> bool:
+    """As `is_relative_to`, which is slow enough to show in the time of each command."""
+    return path.parts[: len(folder.parts)] == folder.parts
+
+
+def mask(path: Path) -> list[str]:
+    """Cover a folder with an empty one, and anything else with a device that cannot be opened."""
+    return ["--tmpfs", str(path)] if os.path.isdir(path) else ["--ro-bind", os.devnull, str(path)]
+
+
+class Layout:
+    def __init__(self, target: Path, private: Sequence[Path], toolchains: Sequence[Path]) -> None:
+        self._resolved = {"/": "/"}
+        self.target = Path(self._real(str(target.absolute())))
+        self.private = [Path(self._real(str(path.absolute()))) for path in private]
+        self._given_private = private
+        self._home = real(os.path.expanduser("~"))
+        self._toolchains = [Path(os.path.abspath(path)) for path in toolchains]
+        # One in the target is there already, and a link on the way to it could lead anywhere.
+        self._outside = [path for path in self._toolchains if not self._in_target(path)]
+
+    def refusal(self) -> str:
+        for path, resolved in zip(self._given_private, self.private, strict=True):
+            if _under(resolved, self.target) or self._in_target(path.absolute().parent):
+                return (
+                    f"Commands are refused here, because the target holds {path}, which they must not reach. "
+                    "Audit a folder that holds neither your home nor locac's data and settings."
+                )
+        for toolchain in self._outside:
+            if exposed := self._exposed_by(real(toolchain)):
+                return (
+                    f"Commands are refused, because the toolchain {toolchain} would expose {exposed}. "
+                    "Name a narrower folder in the settings."
+                )
+        return ""
+
+    def toolchain_path(self) -> list[str]:
+        """The toolchains' folders of programs."""
+        return [str(path / "bin" if os.path.isdir(path / "bin") else path) for path in self._toolchains]
+
+    def mounts(self, *, sized: bool) -> list[str]:
+        """The options that build the file system, up to and including the target."""
+        options: list[str] = []
+        bound = []
+        for path in _SYSTEM:
+            if os.path.islink(path):
+                options += ["--symlink", os.readlink(path), str(path)]
+            elif os.path.isdir(path):
+                options += ["--ro-bind", str(path), str(path)]
+                bound.append(path)
+        for file in _ETC:
+            options += ["--ro-bind-try", f"/etc/{file}", f"/etc/{file}"]
+        for path in sorted(self.private, reverse=True):
+            if any(_under(path.parent, folder) for folder in bound) and os.path.exists(path):
+                options += mask(path)
+        options += ["--proc", "/proc", "--dev", "/dev"]
+        for scratch in ("/tmp", "/dev/shm", HOME):
+            options += [*(["--size", str(SCRATCH_BYTES)] if sized else []), "--tmpfs", scratch]
+        names = sorted({name for toolchain in self._outside for name in self._needed_by(toolchain)})
+        places = sorted({real(name) for name in names})
+        for path in places:
+            options += ["--ro-bind", str(path), str(path)]
+        # Another name for a toolchain is a link, not a second mount, which could show the target unguarded.
+        present = [*_SYSTEM, *places]
+        for name in names:
+            if not any(_under(name, folder) for folder in present):
+                options += ["--symlink", str(real(name)), str(name)]
+                present.append(name)
+        return [*options, "--bind", str(self.target), str(self.target)]
+
+    def _in_target(self, path: Path) -> bool:
+        """Whether it, or any folder on the way to it, leads into the target."""
+        inside = os.path.join(self.target, "")
+        return any(f"{self._real(way)}/".startswith(inside) for way in accumulate(path.parts, os.path.join))
+
+    def _real(self, path: str) -> str:
+        """As `real`, for an absolute path. The paths here share most of their folders, so each is looked at once."""
+        if path not in self._resolved:
+            folder, name = os.path.split(path)
+            place = os.path.join(self._real(folder), name) if name else "/"
+            self._resolved[path] = os.path.realpath(place) if name == ".." or os.path.islink(place) else place
+        return self._resolved[path]
+
+    def _needed_by(self, toolchain: Path) -> list[Path]:
+        """The toolchain and, for a virtual environment, the prefix of its interpreter."""
+        needed = [toolchain]
+        with suppress(OSError):
+            for line in os.fsdecode((toolchain / "pyvenv.cfg").read_bytes()).splitlines():
+                key, _, value = (part.strip() for part in line.partition("="))
+                if key == "home" and os.path.isabs(value):
+                    needed += [
+                        Path(os.path.normpath(value)).parent,
+                        real(toolchain / "bin/python").parent.parent,
+                    ]
+        return [
+            path
+            for path in needed
+            if os.path.exists(path) and not self._in_target(path) and not self._exposed_by(real(path))
+        ]
+
+    def _exposed_by(self, folder: Path) -> Path | None:
+        for path in (self._home, *self.private, *_LIVE, real("/tmp")):
+            if _under(path, folder):
+                return path
+        for path in (*self.private, *_LIVE):
+            # Toolchains and targets often live in the home; nothing of the kind lives in locac's data.
+            if _under(folder, path) and path != self._home and not _under(self.target, path):
+                return path
+        return None
+
+
+def guard_mounts(
+    target: Path, hidden: Sequence[Path], git_dirs: Sequence[Path], private: Sequence[Path]
+) -> list[str]:
+    """Options to follow the mount of `target`, a real path. A link cannot be covered, so its end is."""
+
+    def inside(paths: Sequence[Path]) -> set[Path]:
+        places = {real(target / path) for path in paths}
+        return {place for place in places if target in place.parents and os.path.exists(place)}
+
+    covered = inside(hidden)
+    covered |= set(_other_names(target, [*covered, *private]))
+    read_only = inside([place for path in (Path(".git"), *git_dirs) for place in _git_data(target / path)])
+    # A mount point cannot be renamed, so nothing guarded can be moved to where the next command sees it.
+    pinned = {folder for path in covered | read_only for folder in path.parents if target in folder.parents}
+
+    options: list[str] = []
+    guards = 0
+    for path in sorted(covered | read_only | pinned):
+        if not covered.isdisjoint(path.parents):
+            continue
+        if path in covered:
+            options += [*mask(path), *(["--remount-ro", str(path)] if os.path.isdir(path) else [])]
+        elif read_only.isdisjoint(path.parents):
+            options += ["--ro-bind" if path in read_only else "--bind", str(path), str(path)]
+        else:
+            continue
+        guards += 1
+        if guards > MAX_GUARDS:
+            raise SandboxError(
+                f"The sandbox would have to guard over {MAX_GUARDS:,} excluded paths, repositories and "
+                "folders above them. Exclude whole folders in place of their files, or audit a smaller one."
+            )
+    return options
+
+
+def _git_data(path: Path) -> Iterator[Path]:
+    """A `.git` and, if it is a file, the folder that it points to."""
+    yield path
+    if not os.path.isfile(path):
+        return
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+        pointer = file.read(MAX_POINTER_BYTES)
+        if pointer.startswith(b"gitdir: ") and b"\0" not in pointer:
+            yield path.parent / os.fsdecode(pointer.removeprefix(b"gitdir: ").rstrip(b"\r\n"))
+
+
+def _other_names(target: Path, secrets: Sequence[Path]) -> Iterator[Path]:
+    """Hard links in the target to any of these files. It is walked only if one has a second name."""
+    inodes = set()
+    for path in secrets:
+        with suppress(OSError):
+            info = path.lstat()
+            if stat.S_ISREG(info.st_mode) and info.st_nlink > 1:
+                inodes.add((info.st_dev, info.st_ino))
+    waiting = [str(target)] if inodes else []
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
+                    continue
+                with suppress(OSError):
+                    info = entry.stat(follow_symlinks=False)
+                    if (info.st_dev, info.st_ino) in inodes:
+                        yield Path(entry.path)

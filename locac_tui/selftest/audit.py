@@ -1,0 +1,129 @@
+"""Trials of what an audit uses: the search, the skills, a scripted audit, and the way to the model."""
+
+import asyncio
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from locac_tui.config.settings import Settings
+from locac_tui.config.skills import load_skills
+from locac_tui.demo.claims import FLAWS
+from locac_tui.demo.scenes import BETTER_PROMPT
+from locac_tui.demo.tour import demo_project
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.log import text_block
+from locac_tui.domain.model import ProviderError, Request
+from locac_tui.domain.session import START
+from locac_tui.domain.text import plural
+from locac_tui.provider.claude import ClaudeProvider
+from locac_tui.selftest.check import Lacking, scratch, scratch_bench
+from locac_tui.service.exports import FORMATS, export_to
+from locac_tui.service.session import Session
+from locac_tui.workspace.grep import find_ripgrep, grep
+from locac_tui.workspace.workspace import Workspace
+
+_SECONDS = 20
+_REINSTALL = "Mend any failure above; otherwise reinstall locac."
+MAX_OUTPUT_TOKENS = 16
+PATIENCE_SECONDS = 120
+
+
+async def try_search() -> str:
+    with scratch_bench(Settings()) as bench:
+        (bench.locations.target / "haystack").write_text("hay\nneedle\n")
+        found = await grep(bench.target, "needle")
+    if [(match.path, match.line) for match in found.matches] != [("haystack", 2)]:
+        raise LocacError("A search missed a line that is there. Reinstall ripgrep, or take it off PATH.")
+    return "grep finds a line"
+
+
+async def try_ripgrep(real: Workspace) -> str:
+    """The search goes on without a word when ripgrep fails, so it is tried alone."""
+    slower = "Searches work without it, but are slower in a large target."
+    if (program := find_ripgrep(real.target)) is None:
+        raise Lacking(f"Not installed. {slower} Install your system's package: `apt install ripgrep`, say.")
+    if not await asyncio.to_thread(_filters, program):
+        raise Lacking(f"{program} does not work. {slower} Reinstall it.")
+    return f"{program} finds a line"
+
+
+async def try_skills() -> str:
+    skills, problems = load_skills()
+    if not skills:
+        raise LocacError("The built-in skills are missing. Reinstall locac.")
+    if problems:
+        raise Lacking("\n".join([*problems, "Mend or remove each such file."]))
+    own = sum(skill.own for skill in skills)
+    return f"{len(skills) - own} built in, {own} of your own"
+
+
+async def try_audit() -> str:
+    async with demo_project(Settings(), paced=False) as project:
+        parent = await project.latest()
+        fork = await Session.open(project, await project.repository.fork(parent, START), "read-only")
+        try:
+            await fork.send(BETTER_PROMPT)
+            run = await fork.wait()
+        finally:
+            await fork.close()
+        if run and run.status != "finished":
+            raise LocacError(f"The scripted audit did not finish. {run.reason} {_REINSTALL}")
+        cases = fork.journal.state.cases()
+        if {(case.finding.title, case.status) for case in cases} != {
+            (flaw.title, flaw.ruling) for flaw in FLAWS
+        }:
+            raise LocacError(f"The fork did not end with the sample's flaws, confirmed. {_REINSTALL}")
+        with scratch() as folder:
+            for format in FORMATS:
+                await export_to(project, fork.session, format, folder / format)
+                text = (folder / format).read_text(encoding="utf-8")
+                if not all(flaw.cwe in text for flaw in FLAWS):
+                    raise LocacError(f"The {format} export lacks a finding. {_REINSTALL}")
+    return f"a fork confirmed {plural(len(cases), 'finding')}, exported as {', '.join(FORMATS)}"
+
+
+def _filters(program: str) -> bool:
+    try:
+        done = subprocess.run(
+            [program, "needle", "-"], input=b"hay\nneedle\n", capture_output=True, env={}, timeout=_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.stdout == b"needle\n"
+
+
+async def try_credential() -> str:
+    async with _provider() as provider:
+        try:
+            await provider.ready()
+        except ProviderError as error:
+            if error.fault == "credential":
+                raise Lacking(f"{error}\n`locac --demo` needs none.") from None
+            raise
+    return "present; only --live shows whether it is accepted"
+
+
+async def try_request(model: str | None) -> str:
+    """`model` is None if the settings could not be read."""
+    if model is None:
+        raise LocacError("Nothing was sent, since the settings name the model. Mend them first.")
+    messages = [{"role": "user", "content": [text_block("Answer with the word ok.")]}]
+    request = Request(model, "", [], messages, MAX_OUTPUT_TOKENS)
+    async with _provider() as provider:
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                reply = await provider.stream(request, lambda channel, text: None, lambda usage: None)
+        except TimeoutError:
+            raise LocacError(
+                f"{model} gave no answer in {PATIENCE_SECONDS} s. Check the network and ANTHROPIC_BASE_URL."
+            ) from None
+    return f"{model} answered, for {plural(reply.usage.prompt + reply.usage.output, 'token')}"
+
+
+@asynccontextmanager
+async def _provider() -> AsyncIterator[ClaudeProvider]:
+    provider = ClaudeProvider()
+    try:
+        yield provider
+    finally:
+        await provider.close()

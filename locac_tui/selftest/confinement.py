@@ -1,0 +1,142 @@
+"""Trials of the sandbox. Each reaches only for a file, a variable or a listener that it made itself."""
+
+import asyncio
+import os
+import secrets
+import shlex
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from locac_tui.config.locations import make_private
+from locac_tui.config.settings import Settings
+from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.text import listing, one_line
+from locac_tui.selftest.check import Lacking, scratch, scratch_bench
+from locac_tui.workspace.walk import guarded_paths
+from locac_tui.workspace.workspace import Workspace
+
+_SECONDS = 20
+_EXCLUDED = "excluded.env"
+
+
+class Guard(Struct, frozen=True):
+    name: str
+    act: str  # what a command must not be able to do
+    bait: Callable[[Workspace], AbstractContextManager[str]]  # sets it up, and gives the command that does it
+    only_in_sandbox: bool = True  # false if unconfined commands are kept from it too
+
+
+async def try_sandbox(real: Workspace) -> str:
+    with _bench(real.settings) as bench:
+        if problem := await bench.sandbox.unavailable():
+            raise Lacking(f"{problem} Until then, each command needs your approval and runs unconfined.")
+        if refusal := bench.sandbox.refusal():
+            raise LocacError(refusal)
+        if not (await _succeeds(bench, "echo made > made") and (bench.locations.target / "made").exists()):
+            raise LocacError("A sandboxed command could not write in its target. Reinstall bubblewrap.")
+    if missing := [path for path in real.settings.toolchains if not os.path.isdir(os.path.expanduser(path))]:
+        raise Lacking(
+            f"It works, but the `toolchains` setting names no folder at {listing(missing)}. Correct it."
+        )
+    return "bubblewrap runs a command, which can write in its target"
+
+
+async def try_own_target(real: Workspace) -> str:
+    if refusal := real.sandbox.refusal():
+        raise Lacking(refusal)
+    return f"commands can be confined to {real.locations.target}"
+
+
+async def try_guard(guard: Guard, settings: Settings) -> str:
+    with _bench(settings) as bench, guard.bait(bench) as command:
+        if await _succeeds(bench, command):
+            raise LocacError(
+                f"A sandboxed command could {guard.act}. Use --mode read-only until that is mended: "
+                "check the `toolchains` setting, and reinstall bubblewrap."
+            )
+        # A command that fails everywhere would prove nothing of the sandbox.
+        if guard.only_in_sandbox and not await _succeeds(bench, command, confined=False):
+            raise Lacking(f"Not shown: even outside the sandbox, this machine's bash cannot {guard.act}.")
+    return f"a command cannot {guard.act}"
+
+
+def _bench(settings: Settings) -> AbstractContextManager[Workspace]:
+    return scratch_bench(Settings(exclude=(_EXCLUDED,), toolchains=settings.toolchains))
+
+
+async def _succeeds(bench: Workspace, command: str, *, confined: bool = True) -> bool:
+    hidden, git_dirs = await asyncio.to_thread(guarded_paths, bench.target)
+    result = await bench.sandbox.run(
+        f"if ({command}) >/dev/null 2>&1; then echo yes; else echo no; fi",
+        timeout_s=_SECONDS,
+        on_output=lambda text: None,
+        hidden=hidden,
+        git_dirs=git_dirs,
+        confined=confined,
+    )
+    if (answer := result.output.strip().rpartition("\n")[2]) not in ("yes", "no"):
+        said = one_line(result.output) or result.stopped or "no output"
+        raise LocacError(f"The trial command did not run ({said}). Reinstall bubblewrap and bash.")
+    return answer == "yes"
+
+
+def _reading(path: Path) -> str:
+    path.write_text("bait\n")
+    return f'read -r line < {shlex.quote(str(path))} && [ "$line" = bait ]'
+
+
+@contextmanager
+def _listener(bench: Workspace) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield f": <> /dev/tcp/127.0.0.1/{server.getsockname()[1]}"
+
+
+@contextmanager
+def _file_at_home(bench: Workspace) -> Iterator[str]:
+    with ExitStack() as stack:
+        try:
+            folder = stack.enter_context(scratch(Path.home()))
+        except OSError as error:
+            raise Lacking(f"Not shown: no file can be made in {Path.home()} ({reason_of(error)}).") from None
+        yield _reading(folder / "bait")
+
+
+@contextmanager
+def _file_in_store(bench: Workspace) -> Iterator[str]:
+    make_private(bench.locations.project)
+    yield _reading(bench.locations.database)
+
+
+@contextmanager
+def _excluded_file(bench: Workspace) -> Iterator[str]:
+    yield _reading(bench.locations.target / _EXCLUDED)
+
+
+@contextmanager
+def _variable(bench: Workspace) -> Iterator[str]:
+    name = f"SELFTEST_{secrets.token_hex(4)}"
+    os.environ[name] = "bait"
+    try:
+        yield f'[ -n "${name}" ]'
+    finally:
+        del os.environ[name]
+
+
+@contextmanager
+def _git_folder(bench: Workspace) -> Iterator[str]:
+    (bench.locations.target / ".git").mkdir()
+    yield "echo bait > .git/bait"
+
+
+GUARDS = (
+    Guard("no network", "connect to a listener on this machine", _listener),
+    Guard("no home", "read a file in your home", _file_at_home),
+    Guard("no store", "read a store", _file_in_store),
+    Guard("no excluded file", "read an excluded file", _excluded_file),
+    Guard("no environment", "see locac's environment", _variable, only_in_sandbox=False),
+    Guard("read-only .git", "write in .git", _git_folder),
+)

@@ -1,0 +1,40 @@
+"""Every check, in the order in which it runs."""
+
+from collections.abc import AsyncIterator
+
+from locac_tui.config.locations import Locations, settings_file
+from locac_tui.config.settings import Settings
+from locac_tui.domain.errors import LocacError
+from locac_tui.selftest import audit, confinement, storage
+from locac_tui.selftest.check import Check, attempt
+from locac_tui.service.invocation import Invocation
+from locac_tui.workspace.workspace import Workspace
+
+
+async def run_checks(invocation: Invocation) -> AsyncIterator[Check]:
+    locations = Locations.find(invocation.cwd, invocation.db)
+    try:
+        settings = invocation.load_settings()
+    except LocacError as error:
+        settings, model = Settings(), None
+        yield Check("settings", "FAIL", f"{error}\nThe other checks use the defaults.")
+    else:
+        model, file = settings.model, settings_file()
+        yield Check("settings", "ok", f"{file} is valid" if file.exists() else "valid, with no settings file")
+    bench = Workspace(locations, settings)
+
+    yield await attempt("store", storage.try_store(locations))
+    yield await attempt("project's store", storage.try_project_store(locations))
+    yield await attempt("git", storage.try_snapshots())
+    yield (sandbox := await attempt("sandbox", confinement.try_sandbox(bench)))
+    if sandbox.status == "ok":
+        for guard in confinement.GUARDS:
+            yield await attempt(guard.name, confinement.try_guard(guard, settings))
+        yield await attempt("this target", confinement.try_own_target(bench))
+    yield await attempt("search", audit.try_search())
+    yield await attempt("ripgrep", audit.try_ripgrep(bench))
+    yield await attempt("skills", audit.try_skills())
+    yield await attempt("scripted audit", audit.try_audit())
+    yield await attempt("credential", audit.try_credential())
+    if invocation.live:
+        yield await attempt("live request", audit.try_request(model))

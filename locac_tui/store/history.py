@@ -1,0 +1,250 @@
+"""A session's line: its ancestors' entries up to each boundary, then its own."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import (
+    FACT_TYPES,
+    Briefing,
+    Evidence,
+    Fact,
+    Finding,
+    Memory,
+    Plan,
+    Scratchpad,
+    Verdict,
+)
+from locac_tui.domain.log import Entry, Event, EventKind, Kind
+from locac_tui.domain.session import START
+from locac_tui.domain.state import AuditState, standing_verdict
+from locac_tui.store.rows import (
+    ENTRY_COLUMNS,
+    EVENT_COLUMNS,
+    RunQuery,
+    dump,
+    entry_from,
+    event_from,
+    fact_from,
+    load,
+)
+
+F = TypeVar("F", bound=Fact)
+OPEN_END = 2**62
+_PAGE = 500
+
+# A fork may cut inside inherited history, so each step up keeps the smallest bound so far.
+_ANCESTRY = f"""
+WITH RECURSIVE line (key, id, parent, boundary, last_inherited_event, last, last_event) AS (
+    SELECT key, id, parent, boundary, last_inherited_event, {OPEN_END}, {OPEN_END} FROM sessions WHERE id = ?
+    UNION ALL
+    SELECT s.key, s.id, s.parent, s.boundary, s.last_inherited_event,
+           min(line.last, line.boundary), min(line.last_event, line.last_inherited_event)
+    FROM sessions s JOIN line ON s.key = line.parent AND s.key < line.key
+)
+SELECT key, id, boundary + 1, last, last_event FROM line ORDER BY key
+"""
+
+
+def within(table: str, also: str = "") -> str:
+    """A FROM clause that takes `Line.ranges()` as its first parameter and names the table `e`."""
+    return (
+        f"FROM json_each(?) r CROSS JOIN {table} e ON e.session = json_extract(r.value, '$[0]') "
+        f"AND e.seq BETWEEN json_extract(r.value, '$[1]') AND json_extract(r.value, '$[2]') {also}"
+    )
+
+
+class Stretch(Struct, frozen=True):
+    """The part of a line that one session wrote. It is empty where `last` is below `first`."""
+
+    key: int
+    session: str
+    first: int
+    last: int
+    last_event: int
+
+
+class History:
+    """Reads only. `length` is how much of the line it sees; the session's writer moves it on."""
+
+    def __init__(self, read: RunQuery, stretches: Sequence[Stretch] = (), length: int = 0) -> None:
+        self.read = read
+        self.stretches = stretches
+        self.length = length
+
+    @classmethod
+    async def of(cls, read: RunQuery, session: str) -> "History":
+        lengths = list(await read("SELECT length FROM sessions WHERE id = ?", (session,)))
+        if not lengths:
+            raise LocacError(f"Session {session[:8]} no longer exists: it was deleted.")
+        return cls(read, [Stretch(*row) for row in await read(_ANCESTRY, (session,))], lengths[0][0])
+
+    def until(self, seq: int) -> "History":
+        """The line as it was when `seq` was its last entry."""
+        return History(self.read, self.stretches, min(self.length, seq + 1))
+
+    def ranges(self, start: int = 0, stop: int = OPEN_END) -> str:
+        last = min(stop, self.length) - 1
+        spans = ((each.key, max(each.first, start), min(each.last, last)) for each in self.stretches)
+        return dump([span for span in spans if span[1] <= span[2]])
+
+    def parted_from(self, other: "History") -> int:
+        """The last seq that both lines share, or START."""
+        theirs = {each.key: min(each.last, other.length - 1) for each in other.stretches}
+        ends = (
+            (each, min(each.last, self.length - 1, theirs.get(each.key, START))) for each in self.stretches
+        )
+        return max((end for each, end in ends if end >= each.first), default=START)
+
+    async def page(self, start: int, stop: int) -> list[Entry]:
+        rows = await self.read(f"SELECT {ENTRY_COLUMNS} {within('entries')}", (self.ranges(start, stop),))
+        return sorted(map(entry_from, rows), key=lambda entry: entry.seq)
+
+    async def entry(self, seq: int) -> Entry:
+        if not 0 <= seq < self.length or not (found := await self.page(seq, seq + 1)):
+            raise LocacError(f"There is no entry {seq}: this session has entries 0 to {self.length - 1}.")
+        return found[0]
+
+    async def entries(self, start: int = 0, *, with_facts: bool = False) -> AsyncIterator[Entry]:
+        """Every entry from `start`, read a page at a time."""
+        for first in range(start, self.length, _PAGE):
+            attached: dict[int, list[Fact]] = defaultdict(list)
+            if with_facts:
+                for seq, fact in await self._facts(FACT_TYPES, first, first + _PAGE):
+                    attached[seq].append(fact)
+            for entry in await self.page(first, first + _PAGE):
+                yield replace(entry, facts=attached[entry.seq]) if entry.seq in attached else entry
+
+    async def latest(self, kind: Kind, count: int = 1, start: int = 0) -> list[Entry]:
+        """The last `count` entries of a kind from `start` on, newest first."""
+        return list(map(entry_from, await self._last_rows(ENTRY_COLUMNS, "entries", kind, count, start)))
+
+    async def facts(self, kind: type[F], start: int = 0) -> list[tuple[int, F]]:
+        """The facts of a kind from `start` on, oldest first, each with its entry's seq."""
+        return [(seq, fact) for seq, fact in await self._facts([kind.kind], start) if isinstance(fact, kind)]
+
+    async def last_fact(self, kind: type[F]) -> tuple[int, F] | None:
+        for seq, data in await self._last_rows("e.seq, e.data", "facts", kind.kind, 1):
+            if isinstance(fact := fact_from(kind.kind, load(data)), kind):
+                return seq, fact
+        return None
+
+    async def state(self) -> AuditState:
+        state = AuditState()
+        for seq, fact in await self._facts([kind.kind for kind in (Finding, Evidence, Verdict, Memory)]):
+            state.apply(seq, fact)
+        for last in (
+            await self.last_fact(Plan),
+            await self.last_fact(Scratchpad),
+            await self.last_fact(Briefing),
+        ):
+            if last:
+                state.apply(*last)
+        return state
+
+    async def tally(self) -> tuple[Counter[str], int]:
+        """The findings that are not refuted, by severity, and how many are its own. It decodes no fact."""
+        keys = "'$.label', '$.severity', '$.finding', '$.ruling', '$.author', '$.imported'"
+        kinds = "AND e.kind IN ('finding', 'verdict')"
+        rows = f"SELECT json_array(e.seq, e.id, json_extract(e.data, {keys})) AS row {within('facts', kinds)}"
+        [(found,)] = await self.read(f"SELECT json_group_array(json(row)) FROM ({rows})", (self.ranges(),))
+        findings: dict[str, tuple[int, str]] = {}
+        verdicts: dict[str, list[Verdict]] = defaultdict(list)
+        for seq, _, (label, severity, subject, ruling, author, imported) in sorted(load(found)):
+            if label:
+                findings[label] = (findings.get(label, (seq,))[0], severity)
+            else:
+                verdicts[subject].append(Verdict(subject, ruling, "", author, imported))
+        refuted = {
+            label
+            for label, given in verdicts.items()
+            if (v := standing_verdict(given)) and v.ruling == "refuted"
+        }
+        standing = [finding for label, finding in findings.items() if label not in refuted]
+        own = sum(seq >= self.stretches[-1].first for seq, _ in standing)
+        return Counter(severity for _, severity in standing), own
+
+    async def own_events(self, *kinds: EventKind, start: int = START) -> list[Event]:
+        """The session's own events of these kinds, oldest first. A fork inherits no status or cost."""
+        if not self.stretches:
+            return []
+        rows = await self.read(
+            f"SELECT {EVENT_COLUMNS} FROM events e WHERE session = ? "
+            "AND kind IN (SELECT value FROM json_each(?)) AND seq >= ? ORDER BY id",
+            (self.stretches[-1].key, dump(kinds), start),
+        )
+        return list(map(event_from, rows))
+
+    async def snapshots(self) -> list[Event]:
+        """The snapshots of this line, oldest first: its own, and those taken before it forked."""
+        spans = [
+            (each.key, START, min(each.last, self.length - 1), each.last_event) for each in self.stretches
+        ]
+        also = "AND e.kind = 'snapshot' AND e.id <= json_extract(r.value, '$[3]')"
+        rows = await self.read(
+            f"SELECT {EVENT_COLUMNS} {within('events', also)} ORDER BY e.id", (dump(spans),)
+        )
+        return list(map(event_from, rows))
+
+    async def balanced_at(self, seq: int) -> int:
+        """The last point up to `seq` at which no tool call waits for its result."""
+        for stop in range(min(seq + 1, self.length), 0, -_PAGE):
+            query = f"SELECT max(e.seq) {within('entries', 'AND e.waiting = 0')}"
+            [(found,)] = await self.read(query, (self.ranges(stop - _PAGE, stop),))
+            if found is not None:
+                return int(found)
+        return START
+
+    async def find(self, text: str, start: int, backwards: bool) -> int | None:
+        """The nearest entry from `start` whose words, thinking or call hold `text`, in any case."""
+        wanted = text.casefold()
+        as_stored = dump(wanted)[1:-1]
+        start = min(start, self.length - 1) if backwards else max(start, 0)
+        for first in (
+            range(start + 1 - _PAGE, -_PAGE, -_PAGE) if backwards else range(start, self.length, _PAGE)
+        ):
+            query = f"SELECT {ENTRY_COLUMNS} {within('entries')}"
+            for row in sorted(
+                await self.read(query, (self.ranges(first, first + _PAGE),)), reverse=backwards
+            ):
+                if as_stored in (row[3] + row[4]).casefold() and wanted in _words(entry_from(row)).casefold():
+                    return int(row[0])
+        return None
+
+    async def _facts(
+        self, kinds: Iterable[str], start: int = 0, stop: int = OPEN_END
+    ) -> list[tuple[int, Fact]]:
+        names = ", ".join(f"'{kind}'" for kind in kinds)
+        query = (
+            f"SELECT e.seq, e.kind, e.data {within('facts', f'AND e.kind IN ({names})')} ORDER BY e.seq, e.id"
+        )
+        facts = []
+        for at, (seq, kind, data) in enumerate(await self.read(query, (self.ranges(start, stop),)), 1):
+            facts.append((seq, fact_from(kind, load(data))))
+            if at % _PAGE == 0:
+                await asyncio.sleep(0)  # 25,000 leads must not stall the screen
+        return facts
+
+    async def _last_rows(self, columns: str, table: str, kind: str, count: int, start: int = 0) -> list[Any]:
+        # A subquery for each stretch walks the index backwards, whatever the stretch's length.
+        newest = (
+            f"SELECT rowid FROM {table} WHERE session = json_extract(r.value, '$[0]') AND kind = ?2 AND seq "
+            "BETWEEN json_extract(r.value, '$[1]') AND json_extract(r.value, '$[2]') "
+            "ORDER BY seq DESC, rowid DESC LIMIT ?3"
+        )
+        query = (
+            f"SELECT {columns} FROM json_each(?1) r CROSS JOIN {table} e ON e.rowid IN ({newest}) "
+            "ORDER BY e.seq DESC LIMIT ?3"
+        )
+        return list(await self.read(query, (self.ranges(start), kind, count)))
+
+
+def _words(entry: Entry) -> str:
+    thinking = (block.get("thinking", "") for block in entry.content)
+    labels = (entry.meta.get(key, "") for key in ("call", "summary", "headline"))
+    return "\n".join([entry.text, *thinking, *labels])

@@ -1,0 +1,1 @@
+"""Internal. locac's dealings with the machine that several layers share."""

@@ -1,0 +1,104 @@
+"""The `bash` tool, and running a command for evidence."""
+
+import asyncio
+
+from msgspec import Struct
+
+from locac_tui.domain.facts import Change, CommandRun
+from locac_tui.domain.log import Outcome
+from locac_tui.domain.stopper import Stopped
+from locac_tui.domain.text import clip_middle, plural
+from locac_tui.domain.updates import Approval, ToolOutput
+from locac_tui.tools.changes import after_change, before_change, sendable
+from locac_tui.tools.tool import Denied, Output, ToolContext, integer, string, tool
+from locac_tui.workspace.walk import guarded_paths
+
+DEFAULT_SECONDS = 120
+MAX_SECONDS = 1_800
+MAX_COMMAND = 20_000  # short enough for an auditor to read whole
+_FOOT = 1_000
+
+COMMAND = string("The command, run by bash in the target's root.", MAX_COMMAND)
+
+
+class Ran(Struct, frozen=True):
+    run: CommandRun
+    report: str  # the output, how it ended and what it changed
+    summary: str
+    outcome: Outcome
+    facts: list[Change]
+
+
+@tool(
+    """Run a shell command, to run the target's tests, check a suspicion or verify a fix. It normally runs in a
+    sandbox with no network, no home folder and a read-only .git. Nothing persists between calls but the
+    target's files, and nothing keeps running after it. To read or search files, use the other tools.""",
+    command=COMMAND,
+    timeout_s=integer(f"Seconds until it is stopped. Default: {DEFAULT_SECONDS}.", 1, MAX_SECONDS),
+)
+async def bash(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECONDS) -> Output:
+    ran = await run_command(context, command, timeout_s)
+    return Output(ran.report, ran.summary, ran.facts, ran.outcome)
+
+
+async def run_command(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECONDS) -> Ran:
+    bench, confined = context.bench, await _permit(context, command)
+    before = await before_change(context)
+    seen: list[str] = []
+
+    def on_output(text: str) -> None:
+        seen.append(text)
+        context.journal.emit(ToolOutput(context.call.id, text))
+
+    outcome: Outcome = "interrupted"
+    status, ending = None, "interrupted"
+    try:
+        hidden, git_dirs = await asyncio.to_thread(guarded_paths, bench.target) if confined else ([], [])
+        running = bench.sandbox.run(
+            command,
+            timeout_s=timeout_s,
+            on_output=on_output,
+            hidden=hidden,
+            git_dirs=git_dirs,
+            confined=confined,
+        )
+        result = await context.stopper.guard(running)
+        seen, status = [result.output], None if result.stopped else result.exit_status
+        stops = {"timeout": f"stopped after {timeout_s} s", "output": "stopped for too much output"}
+        outcome, ending = "ok" if status == 0 else "error", stops.get(result.stopped, f"exit {status}")
+    except Stopped:
+        pass
+    finally:
+        aftermath = await after_change(context, before)
+    changed = sendable(bench.target, aftermath.changes, 20)
+    room = max(context.room - _FOOT - len(changed), _FOOT)
+    output = clip_middle(whole := "".join(seen).rstrip("\n"), room)
+    lines = [output, f"[{ending}]"]
+    if len(whole) > room:
+        lines.append("[To see the rest, filter the output or send it to a file.]")
+    if changed:
+        lines.append(f"[Files changed:\n{changed}]")
+        ending += f", {plural(len(aftermath.changes), 'file')} changed"
+    run = CommandRun(command, output, status, before.id if before else "", confined)
+    return Ran(run, "\n".join(filter(None, lines + aftermath.warnings)), ending, outcome, aftermath.facts)
+
+
+async def _permit(context: ToolContext, command: str) -> bool:
+    """Whether the command, now allowed, runs in the sandbox."""
+    context.require_writing()
+    if not command.strip():
+        raise Denied("The command is empty.")
+    sandbox = context.bench.sandbox
+    if not (problem := await sandbox.unavailable()):
+        if refusal := sandbox.refusal():
+            raise Denied(refusal)
+        await context.permit(Approval("command", "Run this command in the sandbox?", command))
+        return True
+    if context.permissions.mode != "auto":
+        warning = f"There is no sandbox: it can reach the network and all of your files. {problem}"
+        await context.permit(
+            Approval("command", "Run this command WITHOUT a sandbox?", command, warning, False)
+        )
+    elif not context.bench.settings.no_sandbox:
+        raise Denied(f"With no sandbox, auto mode runs no command unless locac has --no-sandbox. {problem}")
+    return False

@@ -1,0 +1,1 @@
+"""`/fork`, `/tree`, `/resume` and `/compare`."""

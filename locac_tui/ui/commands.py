@@ -1,0 +1,87 @@
+"""Every slash command. The palette, ctrl+p, F1 and the manual's test all read this one list."""
+
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.text import nearest, one_line
+
+if TYPE_CHECKING:
+    from locac_tui.ui.main import MainScreen
+
+CommandHandler = Callable[["MainScreen", str], Awaitable[None]]
+
+
+class SlashCommand(NamedTuple):
+    name: str
+    arguments: str
+    about: str
+    module: str  # of this package; its function of the command's name is imported on first use
+
+    @property
+    def usage(self) -> str:
+        return f"/{self.name} {self.arguments}".strip()
+
+    @property
+    def needs_argument(self) -> bool:
+        return bool(self.arguments) and not self.arguments.startswith("[")
+
+    @property
+    def handler(self) -> CommandHandler:
+        handler: CommandHandler = getattr(import_module(f"{__package__}.{self.module}"), self.name)
+        return handler
+
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        SlashCommand("fork", "[SEQ]", "Retry from an earlier step", "branches.commands"),
+        SlashCommand("tree", "", "See each session under its parent", "branches.commands"),
+        SlashCommand("resume", "[ID]", "Switch to another session", "branches.commands"),
+        SlashCommand("compare", "[ID]", "Put this branch beside another", "branches.commands"),
+        SlashCommand("findings", "[ID]", "Confirm, refute, edit or add findings", "findings.commands"),
+        SlashCommand(
+            "challenge", "[ID]", "Get a second opinion on a finding, or on each", "findings.commands"
+        ),
+        SlashCommand("coverage", "", "See what was read, and what was not", "findings.commands"),
+        SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),
+        SlashCommand("export", "[FORMAT] [FILE]", "Write a report or the whole session", "findings.commands"),
+        SlashCommand("rollback", "[N|ID]", "Take the files back to a snapshot", "rollback"),
+        SlashCommand("historia", "[DATE] [TOPIC]", "Look up past work and continue from it", "controls"),
+        SlashCommand("compact", "[FOCUS]", "Summarise the older entries now", "controls"),
+        SlashCommand("skill", "[NAME]", "Add an audit playbook to the conversation", "controls"),
+        SlashCommand("model", "[ID]", "Choose the model", "controls"),
+        SlashCommand("mode", "[MODE]", "Choose read-only, ask or auto", "controls"),
+        SlashCommand("new", "", "Start a fresh session", "help"),
+        SlashCommand("rename", "TITLE", "Retitle this session", "help"),
+        SlashCommand("help", "", "List every key and command", "help"),
+        SlashCommand("quit", "", "Leave; everything is already saved", "help"),
+    )
+}
+
+
+def matching_commands(typed: str) -> list[SlashCommand]:
+    """The one of that name, then those that start so, then those that hold it."""
+    wanted = typed.lower()
+    found = [command for command in COMMANDS.values() if wanted in command.name]
+    return sorted(found, key=lambda command: (command.name != wanted, not command.name.startswith(wanted)))
+
+
+def parse_command(text: str) -> tuple[SlashCommand, str] | None:
+    """None if the text is a prompt. A path such as `/etc/passwd`, or a leading space, makes it one."""
+    if not text.startswith("/"):
+        return None
+    head, *rest = text.split(maxsplit=1)
+    name, argument = head[1:].lower(), "".join(rest).strip()
+    if name and not name.isalpha():
+        return None
+    if (command := COMMANDS.get(name)) is None:
+        near = "quit" if name in ("exit", "q") else "new" if name == "clear" else nearest(name, COMMANDS)
+        hint = f"Did you mean /{near}?" if near else "F1 lists them."
+        raise LocacError(
+            f"There is no command /{one_line(name, 40)}. {hint} To send it as a prompt, start with a space."
+        )
+    if bool(argument) != bool(command.arguments) and (argument or command.needs_argument):
+        raise LocacError(f"Usage: {command.usage}")
+    return command, argument

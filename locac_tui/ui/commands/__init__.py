@@ -1,1 +1,0 @@
-"""Slash commands: a module for each family, one registry."""

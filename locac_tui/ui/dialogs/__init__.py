@@ -1,1 +1,0 @@
-"""Modal screens: the one picker, questions and forms."""

@@ -1,1 +1,0 @@
-"""What the pickers show of steps, sessions, findings and files."""

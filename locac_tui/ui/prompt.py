@@ -1,0 +1,249 @@
+"""The prompt: a multi-line editor with history, under a menu of slash commands and paths."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable
+from heapq import nsmallest
+from typing import NamedTuple
+
+from textual import events
+from textual.message import Message
+from textual.widgets import TextArea
+
+from locac_tui.domain.text import valid_unicode
+from locac_tui.service.session import MAX_PROMPT
+from locac_tui.ui.commands import matching_commands
+from locac_tui.ui.internals import take_in_order
+from locac_tui.ui.render.lines import word
+from locac_tui.ui.widgets.sheet import ListRow, RowList
+
+MAX_MENU_ROWS = 8
+_MAX_PATHS = 50
+_FRESH_SECONDS = 10
+_MENTION = re.compile(r"(?:^|(?<=\s))@\S*$")
+_NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
+# What TextArea would take, and the screen needs.
+_SCREEN_KEYS = ("pageup", "pagedown", "ctrl+c")
+
+
+class Choice(NamedTuple):
+    text: str  # replaces the word being typed
+    row: ListRow
+    complete: bool = False  # a command that can run as it stands
+
+
+class Menu(RowList):
+    def __init__(self, list_paths: Callable[[], Awaitable[list[str]]]) -> None:
+        super().__init__(id="menu")
+        self.word = ""  # what is being completed
+        self._choices: list[Choice] = []
+        self._dismissed = ""
+        self._list_paths = list_paths
+        self._paths: list[tuple[str, str]] = []  # each in lower case, and as it is
+        self._listed_at = -float(_FRESH_SECONDS)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._choices)
+
+    @property
+    def choice(self) -> Choice:
+        return self._choices[self.cursor]
+
+    @property
+    def is_typed_out(self) -> bool:
+        return self.choice.text.strip() == self.word
+
+    def suggest(self, before: str, *, is_all: bool) -> None:
+        """`before` is the line up to the cursor; `is_all` if the prompt holds nothing else."""
+        mention = _MENTION.search(before) if "@" in before else None
+        typed = before if is_all and re.fullmatch(r"/\w*", before) else mention[0] if mention else ""
+        if typed != self.word:
+            self.word, self._dismissed = typed, ""
+            self._fill()
+
+    def dismiss(self) -> None:
+        self._dismissed = self.word
+        self._fill()
+
+    def close(self) -> None:
+        self.suggest("", is_all=False)
+
+    def _fill(self) -> None:
+        if self.word in ("", self._dismissed):
+            choices = []
+        elif self.word[0] == "/":
+            choices = [
+                Choice(
+                    f"/{each.name} ",
+                    ListRow([(f"{each.usage:<26}", "bold"), (each.about, "dim")]),
+                    not each.needs_argument,
+                )
+                for each in matching_commands(self.word[1:])
+            ]
+        else:
+            choices = self._path_choices(self.word[1:].lower())
+        self._choices = choices
+        self.show(len(choices), lambda index, width: choices[index].row)
+        self.display = bool(choices)
+        self.styles.height = min(len(choices), MAX_MENU_ROWS)
+
+    def _path_choices(self, wanted: str) -> list[Choice]:
+        if time.monotonic() - self._listed_at > _FRESH_SECONDS:
+            self._listed_at = time.monotonic()
+            self.run_worker(self._load_paths, group="paths", exclusive=True)  # type: ignore[arg-type]
+
+        def rank(found: tuple[str, str]) -> tuple[bool, int, str]:
+            lower = found[0]
+            starts = lower.startswith(wanted) or lower.rstrip("/").rpartition("/")[2].startswith(wanted)
+            return not starts, lower.rstrip("/").count("/"), lower
+
+        best = nsmallest(_MAX_PATHS, [found for found in self._paths if wanted in found[0]], key=rank)
+        return [Choice(f"@{path}" + " " * (path[-1] != "/"), ListRow([word(path)])) for _, path in best]
+
+    async def _load_paths(self) -> None:
+        self._paths = [(path.lower(), path) for path in await self._list_paths()]
+        self._listed_at = time.monotonic()
+        if self.word.startswith("@") and not self.cursor:
+            self._fill()
+
+
+class Prompt(TextArea):
+    class Submitted(Message):
+        def __init__(self, text: str) -> None:
+            super().__init__()
+            self.text = text
+
+    class Passed(Message):
+        """A key that is meant for the screen."""
+
+        def __init__(self, key: str) -> None:
+            super().__init__()
+            self.key = key
+
+    def __init__(self, menu: Menu, past: Callable[[], Awaitable[list[str]]]) -> None:
+        """`past` gives the project's stored prompts, newest first."""
+        super().__init__(compact=True, highlight_cursor_line=False, soft_wrap=True, id="prompt")
+        self.cursor_blink = False  # a blinking cursor would keep the idle app awake
+        self.match_cursor_bracket = False
+        self._menu, self._past = menu, past
+        self._typed: list[str] = []  # in this run of the app, newest first
+        self._browsing: list[str] = []  # the draft, then the history; empty unless Up was pressed
+        self._place = 0
+        self._rows = 1
+
+    def put(self, text: str) -> None:
+        """Replace the text. A draft goes to the history, so Up brings it back."""
+        self._remember(self.text)
+        self._browsing = []
+        self._set(text)
+
+    def accept_choice(self, *, run: bool) -> None:
+        """Put the menu's choice into the text. With `run`, a command that needs no argument is sent."""
+        choice, (row, column) = self._menu.choice, self.cursor_location
+        self.replace(
+            choice.text, (row, column - len(self._menu.word)), (row, column), maintain_selection_offset=False
+        )
+        if run and choice.complete:
+            self._submit()
+
+    async def _on_key(self, event: events.Key) -> None:
+        await take_in_order(self, event, self._take)
+
+    async def _on_paste(self, event: events.Paste) -> None:
+        if len(self.text) + len(event.text) > MAX_PROMPT:
+            event.prevent_default()
+            said = f"That is too much to paste: a prompt can have {MAX_PROMPT:,} characters. Name a file instead."
+            self.notify(said, severity="error", markup=False)
+        event.text = valid_unicode(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        event.stop()
+
+    def on_text_area_changed(self, event: TextArea.Changed) -> None:
+        event.stop()
+        self._suggest()
+        self._fit()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._fit)
+
+    def _fit(self) -> None:
+        """Grow with the text. An automatic height would cost a layout of the screen for each key."""
+        rows = max(min(self.wrapped_document.height, self.app.size.height // 3), 1)
+        if rows != self._rows:
+            self.styles.height = self._rows = rows
+
+    def on_blur(self) -> None:
+        self._menu.close()
+
+    async def _take(self, event: events.Key) -> bool:
+        key = event.key
+        if event.is_printable:
+            return False
+        self._suggest()  # the text may be ahead of its Changed messages
+        if self._menu.is_open and self._take_for_menu(key):
+            return True
+        if key == "enter":
+            self._submit()
+        elif key in _NEW_LINE:
+            self.replace("\n", *self.selection, maintain_selection_offset=False)
+        elif key in ("up", "down") and self._is_at_edge(key):
+            await self._browse(1 if key == "up" else -1)
+        elif (key in _SCREEN_KEYS and not self.selected_text) or (
+            key == "end" and self.cursor_at_end_of_text
+        ):
+            self.post_message(self.Passed(key))
+        else:
+            return False
+        return True
+
+    def _take_for_menu(self, key: str) -> bool:
+        menu = self._menu
+        if key in ("up", "down"):
+            menu.point((menu.cursor + (1 if key == "down" else -1)) % menu.count)
+        elif key == "escape":
+            menu.dismiss()
+        elif key == "tab" or (key == "enter" and not menu.is_typed_out):
+            self.accept_choice(run=key == "enter")
+        else:
+            return False
+        return True
+
+    def _suggest(self) -> None:
+        row, column = self.cursor_location
+        if self._browsing and self.text == self._browsing[self._place] and self._place:
+            self._menu.close()  # or a recalled command would take the arrows
+        else:
+            before = self.document[row][max(column - 500, 0) : column]
+            self._menu.suggest(
+                before, is_all=self.document.line_count == 1 and len(self.document[0]) == len(before)
+            )
+
+    def _submit(self) -> None:
+        if (text := self.text).strip():
+            self.put("")
+            self._menu.close()
+            self.post_message(self.Submitted(text))
+
+    def _is_at_edge(self, key: str) -> bool:
+        at = self.cursor_location
+        return (
+            self.navigator.is_first_wrapped_line(at)
+            if key == "up"
+            else self.navigator.is_last_wrapped_line(at)
+        )
+
+    async def _browse(self, step: int) -> None:
+        if not self._browsing:
+            history = dict.fromkeys([*self._typed, *await self._past()])
+            self._browsing, self._place = [self.text, *history], 0
+        if 0 <= self._place + step < len(self._browsing):
+            self._browsing[self._place] = self.text
+            self._place += step
+            self._set(self._browsing[self._place])
+
+    def _remember(self, text: str) -> None:
+        if text.strip():
+            self._typed.insert(0, text)
+
+    def _set(self, text: str) -> None:
+        self.replace(text, (0, 0), self.document.end, maintain_selection_offset=False)

@@ -1,0 +1,128 @@
+"""`/rollback`, its picker, and the list of files that a restore would change."""
+
+from collections.abc import Mapping, Sequence
+
+from locac_tui.domain.clock import local
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.snapshots import FileChange, Snapshot
+from locac_tui.domain.text import plural
+from locac_tui.service import files as restoring
+from locac_tui.service.files import RollbackPreview, present_files, preview
+from locac_tui.service.session import Session
+from locac_tui.service.timeline import RollbackPoint
+from locac_tui.ui.main import MainScreen
+from locac_tui.ui.render.code import diff_runs
+from locac_tui.ui.render.lines import BAD, BLANK, GOOD, WARNING, Line, word
+from locac_tui.ui.widgets.dialog import Key
+from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
+from locac_tui.ui.widgets.questions import confirm
+from locac_tui.ui.widgets.sheet import ListRow, PaneText
+
+_VERBS = {"added": ("restore", GOOD), "modified": ("revert", ""), "deleted": ("delete", BAD)}
+_BY_OTHERS = {True: "  ! not the agent's change", False: "  ? by a call that was cut short, or since"}
+_MOST_FILES = 500
+
+
+async def rollback(screen: MainScreen, argument: str) -> None:
+    from locac_tui.ui.switch import may_stop, tell_of_problems
+
+    live = screen.live
+    if live.read_only:
+        raise LocacError(f"{live.read_only} Its files can be rolled back only from there.")
+    points = await restoring.points_of(live)
+    if argument:
+        restoring.find_point(points, argument)  # refuse before any run is stopped
+    if not await may_stop(screen):
+        return
+    points = await restoring.points_of(live)
+    async with present_files(live) as now:
+        point = (
+            restoring.find_point(points, argument)
+            if argument
+            else await RollbackPicker(live, points, now).ask(screen.app)
+        )
+        if point is None:
+            return
+        preview = await restoring.preview(live, point, now)
+    if not (preview.changes or preview.unrestorable):
+        screen.say(f"The files are already as they were in snapshot {point.id[:8]}.")
+    elif await confirm(
+        screen.app,
+        f"Roll back to {point.id[:8]}, before “{point.label}”?",
+        preview_lines(preview),
+        "roll back",
+        "cancel",
+    ):
+        tell_of_problems(screen, await restoring.roll_back(live, point))
+
+
+class RollbackPicker(Picker[RollbackPoint]):
+    choose = "roll back"
+
+    def __init__(self, live: Session, points: list[RollbackPoint], now: Snapshot) -> None:
+        super().__init__("Rollback: take the files back to how they were")
+        self._live, self._points, self._now = live, points, now
+        self._unfolded: set[int] = set()
+
+    async def matching(self, query: str) -> Sequence[RollbackPoint]:
+        rows = []
+        for point in self._points:
+            steps = [step for step in point.steps if matches_filter(query, step.id[:8], step.label)]
+            if steps or matches_filter(query, str(point.number), point.id[:8], point.label):
+                rows += [point, *(steps if query or point.number in self._unfolded else ())]
+        return rows
+
+    def row(self, item: RollbackPoint, width: int) -> ListRow:
+        fold = "  " if not item.steps else "▾ " if item.number in self._unfolded or self.query_text else "▸ "
+        left = [
+            (f"{item.number or '':>2} ", "bold"),
+            word(item.id[:8], "dim"),
+            ("     " if item.is_step else f" {fold}", ""),
+            ("before ", "dim"),
+            word(f"“{item.label}”" if item.prompt else item.label, "bold" if item.prompt else ""),
+        ]
+        if not self._live.project.bench.snapshots.has(item.id):
+            return ListRow(left, [("unavailable", WARNING)])
+        steps = f"{plural(len(item.steps), 'change')} · " if len(item.steps) > 1 else ""
+        return ListRow(left, [(f"{steps}step {item.event.seq} · {local(item.event.created_at)[5:]}", "dim")])
+
+    async def preview(self, item: RollbackPoint) -> PaneText:
+        return preview_lines(await preview(self._live, item, self._now))
+
+    def actions(self) -> Mapping[Key, Action]:
+        return {Key("right", "single steps", "→←"): self._unfold, Key("left", ""): self._fold}
+
+    async def _unfold(self) -> None:
+        if (item := self.current) is not None and item.steps:
+            self._unfolded.add(item.number)
+            await self.reload()
+
+    async def _fold(self) -> None:
+        item = self.current
+        for run in self._points:
+            if item is run or any(item is step for step in run.steps):
+                self._unfolded.discard(run.number)
+                await self.reload(lambda row, run=run: row is run)  # type: ignore[misc]
+
+
+def change_lines(changes: Sequence[FileChange], by_others: Mapping[str, bool]) -> list[Line]:
+    lines: list[Line] = []
+    for change in changes[:_MOST_FILES]:
+        verb, style = _VERBS[change.kind]
+        mark = _BY_OTHERS[by_others[change.path]] if change.path in by_others else ""
+        lines.append([(f"  {verb:<9}", style), word(change.path), (mark, f"bold {WARNING}")])
+    more = len(changes) - len(lines)
+    return [*lines, [(f"  and {more:,} more", "dim")]] if more else lines
+
+
+def preview_lines(preview: RollbackPreview) -> list[Line]:
+    count = len(preview.changes)
+    nothing = "No file would change." if preview.unrestorable else "The files are already so."
+    lines: list[Line] = [[(f"{plural(count, 'file')} would change" if count else nothing, "bold")]]
+    lines += change_lines(preview.changes, preview.by_others)
+    lines += [
+        [word(f"! Cannot be restored: {path} ({why})", WARNING)] for path, why in preview.unrestorable[:20]
+    ]
+    for diff in preview.diffs.values():
+        lines += [BLANK, *diff_runs(diff)]
+    return lines

@@ -1,0 +1,140 @@
+"""What every dialog shares: a titled box, and keys at its foot that the mouse can press too."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.containers import Vertical
+from textual.message import Message
+from textual.screen import ModalScreen
+
+from locac_tui.ui.render.lines import ACCENT, Line
+from locac_tui.ui.render.rows import Styled
+from locac_tui.ui.render.safe import one_line_content
+from locac_tui.ui.widgets.sheet import Sheet
+
+_NAMES = {"escape": "Esc", "enter": "Enter", "tab": "Tab", "slash": "/"}
+_GAP = 2
+Answer = TypeVar("Answer")
+
+
+class Key(NamedTuple):
+    key: str  # as Textual names it
+    does: str
+    shown: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.shown or _NAMES.get(self.key, self.key)
+
+
+class KeyBar(Sheet):
+    ALLOW_SELECT = False
+
+    class Clicked(Message):
+        def __init__(self, key: str) -> None:
+            super().__init__()
+            self.key = key
+
+    def __init__(self, keys: Sequence[Key]) -> None:
+        super().__init__()
+        self._keys = keys
+
+    def show(self, keys: Sequence[Key]) -> None:
+        self._keys = keys
+        self.refresh(layout=True)
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        return len(self.lines(width))
+
+    def lines(self, width: int) -> Sequence[Line]:
+        rows: dict[int, list[Styled]] = {}
+        for key, _, y in self._placed(width):
+            row = rows.setdefault(y, [])
+            row += [(" " * _GAP * bool(row), ""), (key.name, f"bold {ACCENT}"), (f" {key.does}", "dim")]
+        return list(rows.values())
+
+    def on_click(self, event: events.Click) -> None:
+        at = event.get_content_offset_capture(self)
+        for key, columns, y in self._placed(self.size.width):
+            if y == at.y and at.x in columns:
+                self.post_message(self.Clicked(key.key))
+
+    def _placed(self, width: int) -> Iterator[tuple[Key, range, int]]:
+        x = y = 0
+        for key in self._keys:
+            size = len(key.name) + 1 + len(key.does)
+            if x and x + size > width:
+                x, y = 0, y + 1
+            yield key, range(x, x + size), y
+            x += size + _GAP
+
+
+class Dialog(ModalScreen[None], Generic[Answer]):
+    """`await dialog.ask(app)` gives its answer, or None if it was closed with Esc."""
+
+    def __init__(self, title: str, keys: Sequence[Key]) -> None:
+        super().__init__()
+        self.box = Vertical(id="box")
+        self.box.border_title = one_line_content(title, "bold")
+        self.key_bar = KeyBar(keys)
+        self._answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
+        self._early: list[events.Event] | None = []  # typed before there was a field to take it
+
+    def compose(self) -> ComposeResult:
+        with self.box:
+            yield from self.compose_body()
+            yield self.key_bar
+
+    def compose_body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    async def press(self, key: str) -> bool:
+        """Act on a key. False if it means nothing here."""
+        raise NotImplementedError
+
+    async def ask(self, app: App[int]) -> Answer | None:
+        """If the asker is cancelled, as an approval is by Esc, the dialog goes away."""
+        app.push_screen(self)
+        try:
+            return await self._answer
+        finally:
+            self._leave()
+
+    def answer(self, value: Answer | None) -> None:
+        if not self._answer.done():
+            self._answer.set_result(value)
+            self._leave()
+
+    async def take_key(self, event: events.Key) -> bool:
+        return self._answer.done() or await self.press(event.key)
+
+    async def on_key(self, event: events.Key) -> None:
+        if self.focused is None and await self.take_key(event):
+            event.stop()
+            event.prevent_default()
+
+    async def on_key_bar_clicked(self, event: KeyBar.Clicked) -> None:
+        await self.press(event.key)
+
+    def on_screen_resume(self) -> None:
+        if self._answer.done():  # it was answered or withdrawn while another dialog lay over it
+            self._leave()
+        elif self._early is not None:
+            if self.focused is None:
+                self.focus_next()
+            early, self._early = self._early, None
+            for event in early:
+                self._forward_event(event)
+
+    def _forward_event(self, event: events.Event) -> None:
+        if self._early is not None and isinstance(event, events.Key | events.Paste):
+            self._early.append(event)
+        else:
+            super()._forward_event(event)
+
+    def _leave(self) -> None:
+        if self.is_attached and self.app.screen_stack and self.app.screen_stack[-1] is self:
+            self.app.pop_screen()

@@ -1,0 +1,233 @@
+"""The demo, through the real tools, store and snapshots."""
+
+import runpy
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from locac_tui.config.settings import Settings
+from locac_tui.demo import scenes
+from locac_tui.demo.scenes import BETTER_PROMPT, FIX_PROMPT, MISLEADING_PROMPT
+from locac_tui.demo.tour import demo_project, hint
+from locac_tui.domain.model import SCRIPTED_MODEL
+from locac_tui.domain.updates import Decision, Delta
+from locac_tui.domain.usage import cost
+from locac_tui.service import files as restoring
+from locac_tui.service import steering
+from locac_tui.service.branches import last_answer
+from locac_tui.service.challenging import challenge
+from locac_tui.service.exports import FORMATS, exported
+from locac_tui.service.session import Session
+from locac_tui.service.timeline import rollback_points
+
+BOTH_CONFIRMED = {"CWE-22": "confirmed", "CWE-89": "confirmed"}
+
+
+async def allow(approval):
+    return Decision(True)
+
+
+async def opened(project, session):
+    live = await Session.open(project, session, "ask")
+    live.permissions.approver = allow
+    return live
+
+
+@pytest.fixture
+async def live():
+    async with demo_project(Settings(), paced=False) as project:
+        session = await opened(project, await project.latest())
+        yield session
+        await session.close()
+
+
+async def answer(live):
+    assert (await live.wait()).status == "finished"
+    return (await last_answer(live.journal.line)).text
+
+
+async def say(live, prompt):
+    await live.send(prompt)
+    return await answer(live)
+
+
+def statuses(live):
+    return {case.finding.cwe: case.status for case in live.journal.state.cases()}
+
+
+def source(live, name):
+    return (live.project.locations.target / name).read_text()
+
+
+async def test_the_tour_leads_from_a_wrong_turn_to_both_real_flaws(live):
+    assert statuses(live) == {"CWE-78": "open"}
+    assert "size.replace" in source(live, "thumbnails.py")
+    [misleading] = await live.journal.line.latest("prompt")
+    assert misleading.text == MISLEADING_PROMPT
+
+    fork = await opened(live.project, await live.project.repository.fork(live.session, misleading.seq - 1))
+    await restoring.accept(fork, await restoring.offer_on_fork(fork))
+    assert "size.replace" not in source(live, "thumbnails.py")
+    before = fork.meter.context
+    await say(fork, BETTER_PROMPT)
+
+    assert statuses(fork) == BOTH_CONFIRMED
+    assert all(case.evidence for case in fork.journal.state.cases())
+    assert fork.journal.state.plan.steps and not fork.journal.state.plan.open_steps
+    assert fork.meter.context > before > 0
+    assert cost(fork.spend, live.project.settings.prices) is None
+    for format in FORMATS:
+        assert (
+            "scripted"
+            in "".join([text async for text in exported(live.project, fork.session, format)]).lower()
+        )
+    await fork.close()
+
+
+async def test_the_better_prompt_works_from_every_step(live):
+    line, repository = live.journal.line, live.project.repository
+    for seq in sorted({await line.balanced_at(seq) for seq in range(-1, line.length)}):
+        fork = await opened(live.project, await repository.fork(live.session, seq))
+        await say(fork, BETTER_PROMPT)
+        assert statuses(fork) in (BOTH_CONFIRMED, BOTH_CONFIRMED | {"CWE-78": "refuted"})
+        await fork.close()
+
+
+@pytest.mark.parametrize(
+    "prompt", ["trace the params", "Audit this repository", MISLEADING_PROMPT + BETTER_PROMPT]
+)
+async def test_near_variants_find_the_flaws_too(live, prompt):
+    await say(live, prompt)
+    assert statuses(live) == BOTH_CONFIRMED | {"CWE-78": "refuted"}
+
+
+async def test_the_flaws_are_real_and_the_fixes_close_them(live, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "uploads/1").mkdir(parents=True)
+    (tmp_path / "uploads/1/own").write_bytes(b"own")
+    (outside := tmp_path / "outside").write_bytes(b"outside")
+    db = sqlite3.connect(":memory:")
+    db.executescript(source(live, "schema.sql") + "INSERT INTO notes VALUES (1, 1, 'it''s mine', '')")
+
+    def function(module, name):
+        return runpy.run_path(str(live.project.locations.target / f"{module}.py"))[name]
+
+    assert function("attachments", "read")(1, str(outside)) == b"outside"
+    with pytest.raises(sqlite3.OperationalError):
+        function("notes", "search")(db, 1, "it's")
+    for image, size in (("1", "65x65"), ("one", "64x64")):
+        with pytest.raises(ValueError):
+            function("thumbnails", "make")(1, image, size)
+
+    assert (await say(live, "fix it")).count("fixed.") == 2
+
+    assert function("attachments", "read")(1, "own") == b"own"
+    with pytest.raises(PermissionError):
+        function("attachments", "read")(1, str(outside))
+    assert function("notes", "search")(db, 1, "it's") == [{"id": 1, "title": "it's mine"}]
+    db.close()
+
+
+async def test_fixed_flaws_are_not_claimed_again_until_a_rollback(live):
+    await say(live, FIX_PROMPT)
+    assert "fixed." not in await say(live, FIX_PROMPT)
+    await say(live, BETTER_PROMPT)
+    assert statuses(live) == {"CWE-78": "refuted"}
+    await restoring.roll_back(live, (await rollback_points(live.journal.line))[0])
+    await say(live, "again")
+    assert statuses(live).items() >= BOTH_CONFIRMED.items()
+
+
+async def test_a_denied_edit_is_not_claimed(live):
+    async def only_notes(approval):
+        return Decision("notes.py" in approval.question, reason="not now")
+
+    live.permissions.approver = only_notes
+    said = await say(live, FIX_PROMPT)
+    assert "`attachments.py`: **not changed**" in said and "not now" in said and "`notes.py`: fixed" in said
+    assert "resolve" not in source(live, "attachments.py")
+
+
+async def test_a_failed_call_ends_the_scene_truthfully(live):
+    (live.project.locations.target / "notes.py").unlink()
+    assert "`read_file` did not succeed" in await say(live, BETTER_PROMPT)
+    assert live.journal.state.plan.open_steps
+
+
+async def test_other_prompts_are_told_that_it_is_a_script(live):
+    for prompt in ("What is the capital of Peru?", "go on", MISLEADING_PROMPT, "[locac] hello"):
+        said = await say(live, prompt)
+        assert "already strips" in said if prompt == MISLEADING_PROMPT else said == scenes.REPERTOIRE
+
+
+async def test_challenge_compact_and_historia_have_answers(live):
+    await challenge(live)
+    assert statuses(live) == {"CWE-78": "refuted"}
+    await steering.compact(live, "the routes")
+    [compaction] = await live.journal.line.latest("compaction")
+    assert "the routes" in compaction.text and "list_files" in compaction.text
+    assert await steering.continue_from_history(live, "injection") == ""
+    assert BETTER_PROMPT in await answer(live)
+
+    await say(live, BETTER_PROMPT)
+    await say(live, "please fix the SQL injection")
+    await challenge(live)
+    assert statuses(live) == {"CWE-22": "confirmed", "CWE-89": "unproven", "CWE-78": "refuted"}
+    await steering.continue_from_history(live, "")
+    assert "F2 is still in the code" in await answer(live)
+
+
+async def test_a_paced_reply_can_be_stopped_and_taken_up_again(live):
+    live.project.provider.paced = True
+    live.journal.listener = lambda update: isinstance(update, Delta) and live.stop()
+    await live.send(BETTER_PROMPT)
+    assert (await live.wait()).status == "interrupted"
+    live.project.provider.paced, live.journal.listener = False, lambda update: None
+    await say(live, "continue")
+    assert statuses(live).items() >= BOTH_CONFIRMED.items()
+
+
+async def test_it_ignores_hostile_settings_and_leaves_nothing_behind(home):
+    settings = Settings(max_tokens=1, context_window=8_000, mode="read-only", exclude=("*.py",), theme="nord")
+    async with demo_project(settings) as project:
+        [overview] = await project.repository.overviews()
+        assert (overview.status, overview.gained, overview.session.model) == ("finished", 1, SCRIPTED_MODEL)
+        assert project.settings.theme == "nord"
+    assert not project.locations.target.parent.exists()
+    assert list(home.iterdir()) == []
+
+
+async def test_without_git_it_makes_no_edit_and_says_so(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    async with demo_project(Settings(), paced=False) as project:
+        live = await opened(project, await project.latest())
+        assert "edit was not made" in await answer(live)
+        assert "size.replace" not in source(live, "thumbnails.py")
+        await say(live, BETTER_PROMPT)
+        assert statuses(live).items() >= BOTH_CONFIRMED.items()
+        await live.close()
+
+
+def test_it_never_imports_the_sdk():
+    program = """
+import asyncio, sys
+from locac_tui.config.settings import Settings
+from locac_tui.demo.tour import demo_project
+async def main():
+    async with demo_project(Settings()):
+        sys.exit("anthropic" in sys.modules)
+asyncio.run(main())
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_each_hint_names_the_next_step_in_a_few_short_lines():
+    steps = ["fork", "run", "tree", "compare", "findings", "fix", "rollback", "historia"]
+    for count, wanted in enumerate(
+        [{"run": BETTER_PROMPT, "fix": FIX_PROMPT}.get(step, f"/{step}") for step in steps] + ["real"]
+    ):
+        text = hint(steps[:count])
+        assert wanted in text and ("discards" in text) == (count == 0)
+        assert len(text.splitlines()) <= 3 and max(map(len, text.splitlines())) < 80

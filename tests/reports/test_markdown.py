@@ -1,0 +1,178 @@
+import pytest
+from hypothesis import given, settings
+from markdown_it import MarkdownIt
+from msgspec.structs import replace
+
+from locac_tui.domain.facts import CommandRun, Evidence, Lead, Plan, PlanStep, Verdict
+from locac_tui.domain.session import Run
+from locac_tui.domain.text import flatten, visible
+from locac_tui.findings.citations import Located
+from locac_tui.findings.coverage import Coverage, FileCoverage
+from locac_tui.reports.markdown import finding_markdown, markdown_report
+from locac_tui.reports.markup import code, code_block, inline, prose, table
+from tests.support.reports import CITATION, case, hostile, report, report_full_of
+
+PARSER = MarkdownIt("gfm-like", {"html": True, "linkify": True})
+INERT = {"text", "code_inline", "softbreak"}
+
+
+def inlines(tokens):
+    return [child for token in tokens for child in token.children or ()]
+
+
+def skeleton(markdown):
+    kinds = ("heading_open", "blockquote_open", "table_open", "tr_open", "td_open", "hr", "html_block")
+    return [token.tag for token in PARSER.parse(markdown) if token.type in kinds]
+
+
+def section(markdown, heading):
+    return markdown.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+
+
+def test_a_finished_audit_gives_its_status_first_and_never_says_incomplete():
+    text = markdown_report(report())
+    assert text.split("\n\n")[1].startswith("> **Status: complete.**")
+    assert "incomplete" not in text.lower()
+    for expected in ("ab" * 20, "audit the unpacker", "`claude-opus-5-6`", "≈$0.41", "Filter them."):
+        assert expected in text
+    assert "| F1 | high | Members escape (CWE-22) | `app/unpack.py:8` | open (no verdict) |" in text
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"runs": []}, {"runs": [Run("over budget")]}, {"plan": Plan((PlanStep("read the parser", "pending"),))}],
+)
+def test_an_unfinished_audit_with_no_findings_does_not_look_clean(changes):
+    text = markdown_report(report(cases=[], **changes))
+    assert "is incomplete because" in text.split("\n\n")[1]
+    assert "No findings so far" in text
+
+
+def test_every_run_cut_short_and_every_open_step_is_listed():
+    runs = [*[Run("interrupted")] * 60, Run("refused", "It declined."), Run("finished")]
+    text = markdown_report(
+        report(runs=runs, plan=Plan((PlanStep("map", "done"), PlanStep("trace", "active"))))
+    )
+    assert text.count("**interrupted**") == 60
+    assert "Run 61 of 62: **refused**. It declined." in text
+    assert "- trace (begun)" in text
+    assert "- map" not in text
+
+
+def test_refuted_findings_and_unchecked_leads_stand_apart():
+    refuted = case("F2", title="False alarm", verdicts=[Verdict("F2", "refuted", "Guarded.", "auditor")])
+    leads = [Lead(f"L{n}", "Bandit", "B1", f"claim {n}", "low", "a.py", n) for n in range(1, 25_001)]
+    leads[-1] = replace(leads[-1], severity="high")
+    verdicts = {"L1": Verdict("L1", "refuted", "Only in tests.")}
+    text = markdown_report(report(cases=[case(), refuted], leads=leads, lead_verdicts=verdicts))
+    assert "False alarm" not in section(text, "Summary") + section(text, "Findings")
+    assert "**Refuted** (by the auditor): Guarded." in section(text, "Refuted findings")
+    for expected in ("24,999 unchecked, 1 refuted", "claim 25000", "24,949 more leads", "Only in tests."):
+        assert expected in section(text, "Scanner leads")
+    assert len(text) < 12_000
+
+
+def test_coverage_names_what_was_not_examined_and_never_rounds_up():
+    files = [FileCoverage("a.py", 9_999, 9_998), FileCoverage("b.py", 1, 0)]
+    text = markdown_report(report(coverage=Coverage(files, ["vendor"], [".env"], ["x.bin"], True)))
+    assert "(99%)" in text
+    for expected in (
+        "`a.py` (9,998 of 9,999",
+        "`b.py` (1 line)",
+        "`vendor`",
+        "`.env`",
+        "`x.bin`",
+        "too large to",
+    ):
+        assert expected in text.split("### Not examined")[1]
+
+
+def test_what_locac_cannot_vouch_for_is_marked():
+    doubtful = replace(CITATION, path="poc.py", agent_written=True, checked=False)
+    places = {
+        CITATION: Located(replace(CITATION, start_line=11, end_line=11), "moved", []),
+        doubtful: Located(doubtful, "stale", []),
+    }
+    evidence = [
+        Evidence("F1", "see", citation=doubtful),
+        Evidence("F1", "ran", True, run=CommandRun("make", "", None, sandboxed=False)),
+        Evidence("F1", "told", run=CommandRun("id", "root", 0), imported=True),
+    ]
+    verdicts = [Verdict("F1", "confirmed", "Sure.", "auditor", imported=True)]
+    text = finding_markdown(case(evidence=evidence, verdicts=verdicts), places)
+    for expected in (
+        *(
+            "`app/unpack.py:11`",
+            "**Moved:**",
+            "**Stale:**",
+            "**Written by the agent:**",
+            "**Unchecked quote:**",
+        ),
+        *("without a sandbox. It was stopped", "locac did not run this command", "### Evidence against"),
+        "confirmed (imported, attributed to the auditor)",
+    ):
+        assert expected in text
+
+
+def test_the_demo_a_fork_and_an_unknown_price_say_so():
+    demo = markdown_report(report(scripted=True))
+    assert "scripted stand-in wrote it, not a model" in demo.split("## Summary")[0]
+    assert "$" not in demo
+    fork = markdown_report(report(inherited=True, cost=None))
+    assert "leave out the steps that it shares" in fork
+    assert "no known price" in fork
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The user's input (e.g. a name) reaches `open(a | b)` in read_file, so 1 < 2 & 3 * 4 > 0.",
+        "It needs:\n- a package\n- a victim\n\n1. publish\n2. wait",
+        "Use:\n\n```python\nif x:\n    y()\n```\n\nThen test it.",
+    ],
+)
+def test_ordinary_prose_is_left_as_it_is(text):
+    assert prose(text) == text
+
+
+def test_paths_and_urls_become_code_and_controls_are_spelled_out():
+    assert inline("See pkg/__init__.py (or https://a.example/x).") == (
+        "See `pkg/__init__.py` (or `https://a.example/x`)."
+    )
+    assert inline("a\u202eb\x1b") == "a<U+202E>b<U+001B>"
+
+
+@settings(max_examples=500)
+@given(hostile)
+def test_a_cell_shows_hostile_text_and_holds_it(text):
+    tokens = PARSER.parse(table(("a", "b", "c"), [(inline(text), code(text), "end")]))
+    *_, first, second, last = (token.children for token in tokens if token.type == "inline")
+    assert {child.type for child in first + second} <= INERT
+    shown = "".join(child.content for child in first)
+    assert "".join(shown.replace("`", "").split()) == "".join(visible(flatten(text)).replace("`", "").split())
+    assert second[0].content.strip() == visible(text).replace("\n", " ").strip()
+    assert last[0].content == "end"
+
+
+@settings(max_examples=500)
+@given(hostile)
+def test_hostile_prose_and_code_stay_in_their_blocks(text):
+    tokens = PARSER.parse(f"{prose(text)}\n\n{code_block(text, text)}\n\n# end")
+    assert {child.type for child in inlines(tokens)} <= INERT
+    assert {token.tag for token in tokens[:-3]} <= {"p", "ul", "ol", "li", "code", ""}
+    assert {token.info for token in tokens if token.type == "fence"} == {"text"}
+    assert tokens[-4].content == visible(text.replace("\r\n", "\n")).strip("\n") + "\n"
+    assert tokens[-3].tag == "h1"
+
+
+@settings(max_examples=60)
+@given(hostile)
+def test_hostile_text_in_every_field_changes_no_structure(text):
+    markdown = markdown_report(report_full_of(text))
+    assert visible(markdown) == markdown
+    assert skeleton(markdown) == skeleton(markdown_report(report_full_of("plain")))
+    assert {child.type for child in inlines(PARSER.parse(markdown))} <= {
+        *INERT,
+        "strong_open",
+        "strong_close",
+    }

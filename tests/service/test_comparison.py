@@ -1,0 +1,67 @@
+import pytest
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.service.comparison import adopt, compare, file_difference
+from tests.service.moves import fork, last_request, tip, write
+from tests.support.api import call
+from tests.support.audits import SAMPLE, sql_finding, tar_finding, upload_evidence, write_files
+
+
+def labels(comparison):
+    return [
+        tuple(case and case.finding.label for case in (each.mine, each.theirs))
+        for each in comparison.findings
+    ]
+
+
+@pytest.fixture
+async def branches(audits):
+    """The parent has the tar flaw as F1 and the SQL flaw as F2; the fork has only the SQL flaw, as F1."""
+    parent = await audits.new("auto")
+    await audits.run(parent, "Ready.")
+    step, confirm = tip(parent), call("set_verdict", finding="F1", verdict="confirmed", reason="Reachable.")
+    await audits.calls(
+        parent, tar_finding(), upload_evidence(), confirm, sql_finding(), write("fix.py", "fixed\n")
+    )
+    child = await fork(audits, parent, step)
+    await audits.calls(child, sql_finding(title="Other words"), call("read_file", path="unpack.py"))
+    return child, parent.session
+
+
+async def test_branches_are_compared_from_where_they_parted_by_fingerprint(branches):
+    live, other = branches
+    found = await compare(live, other)
+    assert found.parted == live.session.boundary and labels(found) == [(None, "F1"), ("F1", "F2")]
+    assert (found.mine.read, found.theirs.changed, len(found.mine.asked)) == (["unpack.py"], ["fix.py"], 1)
+    assert [(each.kind, each.path) for each in found.files] == [("added", "fix.py")]
+    assert "+fixed" in await file_difference(live.project, found, "fix.py")
+    with pytest.raises(LocacError, match="live session itself"):
+        await compare(live, live.session)
+
+
+async def test_an_adopted_finding_is_checked_again_and_keeps_its_origin(audits, branches, target):
+    live, other = branches
+    case = (await compare(live, other)).findings[0].theirs
+    write_files(target, {"unpack.py": "gone = True\n"})
+    with pytest.raises(LocacError, match="no longer at"):
+        await adopt(live, other, case)
+    write_files(target, {"unpack.py": "\n" + SAMPLE["unpack.py"]})
+    adopted = live.journal.state.case(await adopt(live, other, case))
+    assert (adopted.finding.label, adopted.finding.citation.place, adopted.status) == (
+        "F2",
+        "unpack.py:9",
+        "confirmed",
+    )
+    assert other.short_id in adopted.finding.origin
+    with pytest.raises(LocacError, match="as F2"):
+        await adopt(live, other, case)
+    assert labels(await compare(live, other)) == [("F1", "F2"), ("F2", "F1")]
+    await audits.run(live, "I see.")
+    assert "adopted a finding" in last_request(audits)
+
+
+async def test_a_verdict_is_not_adopted_without_its_evidence(branches, target):
+    live, other = branches
+    (target / "app/views.py").unlink()
+    label = await adopt(live, other, (await compare(live, other)).findings[0].theirs)
+    assert live.journal.state.case(label).status == "open"
