@@ -5,7 +5,7 @@ import os
 import sys
 
 # A stray colon in PYTHONPATH puts the current folder, which may be the target, before the standard library.
-# So it goes before anything else is imported. locac's own package is found already.
+# Remove it before importing anything else.
 if os.environ.get("PYTHONPATH"):
     sys.path[:] = [
         entry
@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Imports leave no garbage, so collecting during them, and again on exit, only slows the launch."""
+    """Pause garbage collection, which only slows the launch: imports leave no garbage."""
     gc.disable()
     try:
         yield

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
 from msgspec import Struct
@@ -9,7 +10,17 @@ from msgspec.structs import replace
 
 from locac_tui.domain.clock import local, stamp
 from locac_tui.domain.facts import Plan
-from locac_tui.domain.search import FIELDS, Hit, Passage, SearchField, match_expression, snippet, terms_of
+from locac_tui.domain.flaws import FlawIndex
+from locac_tui.domain.search import (
+    FIELDS,
+    Hit,
+    Passage,
+    SearchField,
+    match_expression,
+    plan_passage,
+    snippet,
+    terms_of,
+)
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.text import one_line, plural
 from locac_tui.store.repository import Repository
@@ -22,7 +33,7 @@ _SNIPPET = 500
 _LIKE_A_DATE = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}([-/.][0-9]{1,4})?")
 _DATES = "A date is written 2026-08-10, 2026-08, today or yesterday."
 _FRAME = 400  # room for the heading and the closing line
-_SHORTEST_HIT = 155  # its heading and the least of a snippet
+_SHORTEST_HIT = 155  # a heading and a minimal snippet
 # A chance match in a path or an error never outranks what was asked, planned or answered.
 _TIERS: dict[SearchField, int] = {
     "requests": 0,
@@ -34,7 +45,7 @@ _TIERS: dict[SearchField, int] = {
 }
 _WEIGHTS: dict[SearchField, float] = {"requests": 2.0, "plans": 2.0}
 _DATE = re.compile(r"([12][0-9]{3})-([0-9]{2})(?:-([0-9]{2}))?")
-# A question that shares only these words with an entry has found nothing.
+# These words are too common to count as a match.
 _FILLER = frozenset(
     "a about an and are at be did do does for from had happened has have how i in is it of on or our that the this to "  # noqa: SIM905
     "was we were what when where which who why with you".split()
@@ -55,8 +66,13 @@ class Query(Struct, frozen=True):
 
 
 class Answer(Struct, frozen=True):
-    text: str
-    hits: int
+    heading: str
+    hits: int = 0
+    paragraphs: Sequence[str] = ()
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join([self.heading, *self.paragraphs])
 
 
 async def look_up(
@@ -69,9 +85,9 @@ async def look_up(
 ) -> Answer:
     query = parse_query(text)
     if text.strip() and not (query.terms or query.period):
-        return Answer("Nothing found: the query holds no letter or digit.", 0)
+        return Answer("Nothing found: the query holds no letter or digit.")
     room = min(room, MAX_ANSWER) - _FRAME
-    # The recent state has a bound for each of its parts, and needs all of them.
+    # The recent state limits each of its parts itself, so none is cut here.
     limit = max(
         1,
         min(limit or (DEFAULT_HITS if text.strip() or field else MAX_HITS), MAX_HITS, room // _SHORTEST_HIT),
@@ -87,14 +103,14 @@ async def look_up(
     else:
         hits = await recent_state(repository)
     hits = _distinct(hits)
-    chosen = [await _as_it_stands(repository, hit) for hit in _shared_fairly(hits, limit)]
-    lines = _fit(chosen, query.telling_terms or query.terms, room)
+    chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
+    lines = _format_hits(chosen, query.telling_terms or query.terms, room)
     if not lines:
         hint = f" {_DATES}" if any(map(_LIKE_A_DATE.fullmatch, query.terms)) else ""
-        return Answer(f"Nothing found{about} in this project's sessions.{hint}", 0)
+        return Answer(f"Nothing found{about} in this project's sessions.{hint}")
     heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
     more = ["There is more: narrow the query, or name a field or a date."] if len(hits) > len(lines) else []
-    return Answer("\n\n".join([f"{heading}.{caveat} Times are local.", *lines, *more]), len(lines))
+    return Answer(f"{heading}.{caveat} Times are local.", len(lines), [*lines, *more])
 
 
 async def _search(repository: Repository, query: Query, scope: Scope, limit: int) -> tuple[list[Hit], str]:
@@ -111,12 +127,12 @@ async def _search(repository: Repository, query: Query, scope: Scope, limit: int
 
 
 def _rank(hit: Hit) -> tuple[int, float]:
-    field = hit.document.field
+    field = hit.passage.field
     return _TIERS[field], -hit.relevance * _WEIGHTS.get(field, 1.0)
 
 
 async def _browse(repository: Repository, scope: Scope, limit: int) -> list[Hit]:
-    """With no words to rank by: the newest of each field in turn."""
+    """Return the newest hits of each field in turn, for a query with no terms."""
     fields = [scope.field] if scope.field else FIELDS
     lists = []
     for field in fields:
@@ -131,25 +147,26 @@ async def _browse(repository: Repository, scope: Scope, limit: int) -> list[Hit]
 def _distinct(hits: list[Hit]) -> list[Hit]:
     """A fork restates its parent's whole plan. Each step appears once, in its latest state."""
     steps = sorted(
-        (hit for hit in hits if hit.document.field == "plans"), key=lambda hit: (hit.created_at, hit.seq)
+        (hit for hit in hits if hit.passage.field == "plans"), key=lambda hit: (hit.created_at, hit.seq)
     )
-    latest = {hit.document.key: hit for hit in steps}
-    return [hit for hit in hits if hit.document.field != "plans" or latest[hit.document.key] is hit]
+    latest = {hit.passage.key: hit for hit in steps}
+    return [hit for hit in hits if hit.passage.field != "plans" or latest[hit.passage.key] is hit]
 
 
-async def _as_it_stands(repository: Repository, hit: Hit) -> Hit:
-    """An open step that a later plan left out is no longer waiting to be done."""
-    document = hit.document
-    if document.field != "plans" or document.text.startswith("[done]"):
+async def _mark_dropped(repository: Repository, hit: Hit) -> Hit:
+    """Mark an open plan step as dropped if a later plan left it out."""
+    if hit.passage.field != "plans":
         return hit
-    planned = await (await repository.line(hit.session)).last_fact(Plan)
-    if planned is None or planned[0] <= hit.seq:
-        return hit
-    return replace(hit, document=replace(document, text="[dropped] " + document.text.partition("] ")[2]))
+    history = await repository.history(hit.session)
+    then, latest = await history.until(hit.seq).last_fact(Plan), await history.last_fact(Plan)
+    for step in then[1].open_steps if then and then != latest else ():
+        if plan_passage(step.text, step.status) == hit.passage:
+            return replace(hit, passage=plan_passage(step.text, "dropped"))
+    return hit
 
 
 def _shared_fairly(hits: list[Hit], limit: int) -> list[Hit]:
-    """The best `limit` hits in their order, except that no session takes over half while others have any."""
+    """Return the best `limit` hits. One session gets at most half while others have hits."""
     taken: Counter[str] = Counter()
     over = []
     for place, hit in enumerate(hits):
@@ -158,18 +175,18 @@ def _shared_fairly(hits: list[Hit], limit: int) -> list[Hit]:
     return [hits[place] for place in sorted(place for _, place in sorted(over)[:limit])]
 
 
-def _fit(hits: list[Hit], terms: list[str], room: int) -> list[str]:
+def _format_hits(hits: list[Hit], terms: list[str], room: int) -> list[str]:
     """Snippets shrink so that the later hits, which may be other sessions', have room too."""
     heads = [
-        f"[{hit.document.field}] session {hit.session[:8]} seq {hit.seq} · {local(hit.created_at)} · "
+        f"[{hit.passage.field}] session {hit.session[:8]} seq {hit.seq} · {local(hit.created_at)} · "
         f"{one_line(hit.title, 40)}"
         for hit in hits
     ]
     width = max(40, min(_SNIPPET, (room - sum(len(head) + 7 for head in heads)) // max(len(hits), 1)))
     lines = []
     for head, hit in zip(heads, hits, strict=True):
-        # A marker that was quoted in one session would name another entry in the reader's.
-        line = f"{head}\n  {snippet(hit.document.text, terms, width).replace('recall seq=', 'its seq ')}"
+        # Reword quoted recall markers, whose seqs would be wrong in the reader's session.
+        line = f"{head}\n  {snippet(hit.passage.text, terms, width).replace('recall seq=', 'its seq ')}"
         if (room := room - len(line) - 2) < 0:
             break
         lines.append(line)
@@ -198,7 +215,7 @@ def _days(word: str) -> tuple[date, date] | None:
     try:
         first = date(int(match[1]), int(match[2]), int(match[3] or 1))
     except ValueError:
-        return None  # no date, so perhaps a version or an identifier
+        return None  # not a date; perhaps a version or an id
     return first, first + timedelta(days=1) if match[3] else (first + timedelta(days=31)).replace(day=1)
 
 
@@ -206,26 +223,26 @@ async def recent_state(repository: Repository) -> list[Hit]:
     """Last requests, unfinished plan steps, open findings, changed files, and how runs ended."""
     steps: list[Hit] = []
     findings: list[Hit] = []
-    seen: set[str] = set()  # newest session first, so what it finished stays finished
-    for session in await repository.sessions(_SESSIONS, challenges=False):
-        line = await repository.line(session.id)
-        if planned := await line.last_fact(Plan):
+    flaws = FlawIndex()
+    seen: set[str] = set()  # newest first, so a finished step stays finished
+    for session in await repository.sessions(_SESSIONS, listed_only=True):
+        history = await repository.history(session.id)
+        if planned := await history.last_fact(Plan):
             seq, plan = planned
-            time = (await line.entry(seq)).created_at
+            time = (await history.entry(seq)).created_at
             for step in plan.open_steps:
                 if step.text not in seen:
-                    document = Passage("plans", f"[{step.status}] {step.text}", f"step {step.text}")
-                    steps.append(_recent_hit(session, seq, time, document))
+                    steps.append(_recent_hit(session, seq, time, plan_passage(step.text, step.status)))
             seen.update(step.text for step in plan.steps)
-        for case in (await line.state()).cases():
+        for case in (await history.state()).cases():
             finding = case.finding
-            if finding.fingerprint not in seen and case.status != "refuted" and len(findings) < _EACH * 2:
+            if case.counts and len(findings) < _EACH * 2 and not any(flaws.twins_of(finding)):
                 text = f"Finding {finding.label} ({finding.severity}, {case.status}) {finding.citation.place}"
-                time = (await line.entry(case.seq)).created_at
+                time = (await history.entry(case.seq)).created_at
                 findings.append(
                     _recent_hit(session, case.seq, time, Passage("answers", f"{text}: {finding.title}"))
                 )
-            seen.add(finding.fingerprint)
+            flaws.add(case)
     database = repository.database
     return [
         *await newest(database, Scope("requests"), _EACH),
@@ -236,5 +253,5 @@ async def recent_state(repository: Repository) -> list[Hit]:
     ]
 
 
-def _recent_hit(session: SessionInfo, seq: int, time: str, document: Passage) -> Hit:
-    return Hit(session.id, session.title, seq, time, document)
+def _recent_hit(session: SessionInfo, seq: int, time: str, passage: Passage) -> Hit:
+    return Hit(session.id, session.title, seq, time, passage)

@@ -6,7 +6,6 @@ from pathlib import Path
 from locac_tui.config.settings import Settings
 from locac_tui.demo.scenes import BETTER_PROMPT
 from locac_tui.demo.tour import demo_project
-from locac_tui.service.session import Session
 from tests.support.app import on_screen
 from tests.support.isolation import isolated
 
@@ -15,7 +14,7 @@ PICTURE = Path(__file__).parents[1] / "docs" / "screenshot.svg"
 
 async def take():
     async with demo_project(Settings(), paced=False) as project:
-        live = await Session.open(project, await project.latest(), "ask")
+        live = await project.open_session(await project.latest(), "ask")
         async with on_screen(live, (120, 32)) as ui:
             await ui.enter("/fork", "Fork: retry")
             await ui.enter("That subprocess call", "Take the files back")

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -58,4 +59,5 @@ def test_the_app_is_imported_without_the_sdk_or_the_tools():
     code = "import sys, locac_tui.ui.launch; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert "textual.app" in modules
-    assert not {"anthropic", "markdown_it", "locac_tui.tools.registry", "tomlkit"} & set(modules)
+    late = {"anthropic", "markdown_it", "locac_tui.tools.registry", "tomlkit"}
+    assert all(map(find_spec, late)) and not late & set(modules)

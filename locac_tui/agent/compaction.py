@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from locac_tui.agent.context import Context, characters_in, estimate, shortened, tokens_of
 from locac_tui.agent.requests import Requester, RunEnded
 from locac_tui.domain.facts import Change, Read
-from locac_tui.domain.log import Entry, text_block
+from locac_tui.domain.log import CompactionEntry, Entry, NoteEntry, PromptEntry, ReplyEntry, text_block
 from locac_tui.domain.model import Message, ProviderError, Reply
 from locac_tui.domain.prompts import summary_request
 from locac_tui.domain.text import clip, clip_middle, fence, listing, plural
@@ -19,7 +19,7 @@ WARN_AT = 0.75
 COMPACT_AT = 0.875
 TRIES = 3
 KEPT_ENTRIES = 8
-# Shares of what the window leaves beside the system prompt and the tools.
+# These are shares of the window, less the system prompt and the tools.
 _KEPT_SHARE = 0.25
 _UNSEEN_SHARE = 0.4  # for the last reply and what follows it, which the model has yet to act on
 _PIECE_SHARE = 0.88
@@ -35,11 +35,11 @@ _FRAME = 700  # room for the headings
 
 
 class Compactor:
-    def __init__(self, journal: Journal, context: Context, asker: Requester) -> None:
-        self._journal, self._context, self._asker = journal, context, asker
+    def __init__(self, journal: Journal, context: Context, requester: Requester) -> None:
+        self._journal, self._context, self._requester = journal, context, requester
 
     async def compact(self, window: int, focus: str = "") -> None:
-        """Append a compaction; several, where the older entries are more than one request can hold."""
+        """Append a compaction, or several if the older entries do not fit in one request."""
         context, journal = self._context, self._journal
         space = max(window - context.overhead, 1_000)
         if not context.entries:
@@ -50,12 +50,12 @@ class Compactor:
             while older := [entry for entry in context.entries if entry.seq < keep_from]:
                 journal.emit(Progress(f"compacting {plural(len(older), 'entry', 'entries')}"))
                 await journal.append(await self._summarise(older, keep_from, space, focus))
-                await context.catch_up(journal.line)
+                await context.catch_up(journal.history)
         finally:
             journal.emit(Progress(""))
 
     def _cut(self, space: int) -> int:
-        """Where the kept entries begin. A result is never parted from its call."""
+        """Return the index of the first kept entry. A result always stays with its call."""
         entries, size = self._context.entries, 0
         cut, unseen = len(entries), True
         earliest = max(len(entries) - KEPT_ENTRIES, (len(entries) + 1) // 2)
@@ -75,9 +75,9 @@ class Compactor:
         room = max(min(int(space * _PIECE_SHARE), space - estimate(asked)), _LEAST_PIECE)
         tries, forbid_tools, as_text = 0, False, False
         while True:
-            piece, messages = self._piece(older, room, as_text)
+            piece, messages = self._next_piece(older, room, as_text)
             try:
-                reply = await self._asker.ask(
+                reply = await self._requester.ask(
                     [*messages, instruction], shown=False, forbid_tools=forbid_tools, tries=TRIES
                 )
             except ProviderError as error:
@@ -88,10 +88,10 @@ class Compactor:
                     as_text = True
                     continue
                 raise RunEnded("failed", f"The compaction failed. {error} The history is whole.") from error
-            summary = Entry("reply", reply.content).text.strip()
+            summary = ReplyEntry(reply.content).text.strip()
             if not (problem := _problem(reply, summary)):
                 break
-            await self._asker.discard(reply.usage)
+            await self._requester.discard(reply.usage)
             if (tries := tries + 1) == TRIES:
                 raise RunEnded(
                     "failed", f"The compaction failed {TRIES} times: {problem}. The history is whole."
@@ -104,14 +104,16 @@ class Compactor:
         opening = "[locac] Your own summary of the session so far:\n" + fence(
             "summary", shortened(summary, longest)
         )
-        meta = {
-            "keep_from": keep_from,
-            "headline": f"compacted: a summary stands for entries 0 to {keep_from - 1}",
-        }
         blocks, context = [text_block(opening), text_block(closing)], self._context
         kept = sum(context.size_of(entry) for entry in context.entries if entry.seq >= keep_from)
-        meta["context"] = context.overhead + tokens_of(blocks) + kept
-        return Entry("compaction", blocks, meta | self._asker.paid(reply.usage))
+        return CompactionEntry(
+            blocks,
+            keep_from=keep_from,
+            headline=f"compacted: a summary stands for entries 0 to {keep_from - 1}",
+            context=context.overhead + tokens_of(blocks) + kept,
+            model=self._requester.model.id,
+            usage=reply.usage,
+        )
 
     async def _digest(self, piece: list[Entry], keep_from: int, tokens: int) -> str:
         text = await digest(self._journal, piece, keep_from, characters_in(tokens))
@@ -119,19 +121,19 @@ class Compactor:
             text = await digest(self._journal, piece, keep_from, characters_in(tokens, text))
         return text
 
-    def _piece(self, older: list[Entry], room: int, as_text: bool) -> tuple[list[Entry], list[Message]]:
+    def _next_piece(self, older: list[Entry], room: int, as_text: bool) -> tuple[list[Entry], list[Message]]:
         """The first whole rounds that fit in `room` tokens, and the messages that show them."""
         context = self._context
         ends = [at for at in range(1, len(older) + 1) if at == len(older) or older[at].kind != "result"]
-        fitting, size = 0, context.fixed_tokens
+        count, size = 0, context.fixed_tokens
         for end in ends:
-            for entry in older[fitting:end]:
+            for entry in older[count:end]:
                 size = context.counted_at(entry) or size + context.size_of(entry)
             if size > context.overhead + room:
                 break
-            fitting = end
-        piece = older[: fitting or ends[0]]
-        if fitting and not as_text:
+            count = end
+        piece = older[: count or ends[0]]
+        if count and not as_text:
             # A prefix of the last request, so the prompt cache can serve it.
             return piece, context.messages_of(piece)
         # The last summary is shortened too: it may have been written for a larger window.
@@ -153,28 +155,28 @@ def _problem(reply: Reply, summary: str) -> str:
 
 
 async def digest(journal: Journal, dropped: Sequence[Entry], keep_from: int, room: int) -> str:
-    """About `room` characters. A section that is short leaves its share to the others."""
-    line, state = journal.line, journal.state
-    changed = dict.fromkeys(path for _, change in reversed(await line.facts(Change)) for path in change.paths)
+    """Write a digest of about `room` characters. Short sections leave their share to others."""
+    history, state = journal.history, journal.state
+    changed = dict.fromkeys(
+        path for _, change in reversed(await history.facts(Change)) for path in change.paths
+    )
     room = max(room - _FRAME, 800)
     latest, requests = await _requests(journal, keep_from, room // 2)
-    notes = await line.until(keep_from - 1).latest("note", _NOTES)
+    notes = await history.until(keep_from - 1).latest(NoteEntry, _NOTES)
     sections = {
         "requests": requests,
-        "Playbooks that the auditor chose": _dropped_lines(
-            [n for n in notes if n.meta.get("topic") == "skill"]
-        ),
+        "Playbooks that the auditor chose": _dropped_lines([n for n in notes if n.topic == "skill"]),
         "Findings (`findings` has them in full)": [case_line(case) for case in state.cases()],
         "Plan": plan_lines(state.plan),
         "Scratchpad": state.scratchpad.splitlines(),
         "Memory": [f"{key}: {text}" for key, text in state.memory.items()],
         "Files changed": list(changed),
-        "Files read, with their lines": _files_read([read for _, read in await line.facts(Read)]),
+        "Files read, with their lines": _files_read([read for _, read in await history.facts(Read)]),
         f"Journal of what was dropped (`recall` returns any seq from 0 to {keep_from - 1})": _dropped_lines(
             dropped
         ),
     }
-    bounded = _share(sections, room - len(latest))
+    bounded = _fit_sections(sections, room - len(latest))
     asked = "\n".join(filter(None, [bounded.pop("requests"), latest])) or "(none)"
     records = "\n\n".join(f"## {title}\n{text}" for title, text in bounded.items() if text)
     told = f"The mode is {state.briefing.mode}; today is {state.briefing.date}. " if state.briefing else ""
@@ -187,13 +189,13 @@ async def digest(journal: Journal, dropped: Sequence[Entry], keep_from: int, roo
 
 
 async def _requests(journal: Journal, keep_from: int, room: int) -> tuple[str, list[str]]:
-    """The latest request in `room` characters of its own, if it is dropped; then the opening and the newest."""
-    line = journal.line
-    newest = await line.latest("prompt", _REQUESTS)
+    """Return the latest prompt if it is dropped, and a list of the first and newest prompts."""
+    history = journal.history
+    newest = await history.latest(PromptEntry, _REQUESTS)
     latest = ""
     if newest and newest[0].seq < keep_from:
         latest = f"- seq {newest[0].seq}, the latest: {clip_middle(newest[0].text, room)}"
-    others = {entry.seq: entry for entry in [*await line.page(0, 1), *newest] if entry.kind == "prompt"}
+    others = {entry.seq: entry for entry in [*await history.page(0, 1), *newest] if entry.kind == "prompt"}
     return latest, [
         f"- seq {seq}: {clip_middle(entry.text, _REQUEST_CHARS)}"
         for seq, entry in others.items()
@@ -221,7 +223,7 @@ def _dropped_lines(dropped: Sequence[Entry]) -> list[str]:
     return [f"recall seq={entry.seq} · {entry.kind} · {clip(entry.gist, 110)}" for entry in telling]
 
 
-def _share(sections: dict[str, list[str]], room: int) -> dict[str, str]:
+def _fit_sections(sections: dict[str, list[str]], room: int) -> dict[str, str]:
     texts = dict.fromkeys(sections, "")
     by_size = sorted(sections, key=lambda title: sum(map(len, sections[title])))
     for left, title in zip(range(len(sections), 0, -1), by_size, strict=True):

@@ -1,13 +1,16 @@
-"""What the model is sent: a pure function of the log."""
+"""Builds the model's messages from the log alone."""
 
+import hashlib
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from locac_tui.domain.log import Block, Entry, text_block
+from locac_tui.domain.log import Block, CompactionEntry, Entry, NoteEntry, ReplyEntry, text_block
 from locac_tui.domain.model import Message
+from locac_tui.domain.profiles import Profile
 from locac_tui.domain.text import clip_middle
 from locac_tui.store.history import History
+from locac_tui.tools.registry import definitions
 
 _THINKING = ("thinking", "redacted_thinking")
 _BYTES_A_TOKEN = 3.3  # on the low side, so that estimates are on the high side
@@ -20,7 +23,7 @@ def estimate(value: Any) -> int:
 
 
 def characters_in(tokens: int, like: str = "") -> int:
-    """How many characters of text such as `like` make up `tokens`. CJK takes three times the room."""
+    """Estimate how many characters of text like `like` fit in `tokens`. CJK costs three times more."""
     return int(tokens * len(like) / estimate(like)) if len(like) > 100 else int(tokens * _BYTES_A_TOKEN)
 
 
@@ -29,38 +32,57 @@ def shortened(text: str, tokens: int) -> str:
     return clip_middle(text, characters_in(tokens, text))
 
 
+class Harness(NamedTuple):
+    """The system prompt and tools, which depend only on the profile."""
+
+    system: str
+    tools: list[dict[str, Any]]
+    digest: str
+    tokens: int
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Harness":
+        fixed = profile.system, definitions(profile)
+        return cls(*fixed, hashlib.sha256(json.dumps(fixed).encode()).hexdigest()[:16], estimate(fixed))
+
+
 class Context:
     """The latest compaction's summary, the entries that it kept, its closing text, then what came later."""
 
     def __init__(self, harness: str, overhead: int = 0) -> None:
         self.harness = harness
         self.overhead = overhead  # the tokens of the system prompt and the tools
-        self.compaction: Entry | None = None
+        self.compaction: CompactionEntry | None = None
         self.entries: list[Entry] = []  # without compactions
         self.length = 0  # how much of the log it has taken in
         self._floor = 0  # no thinking is replayed from before this seq
         self._sizes: dict[int, int] = {}
 
     @classmethod
-    async def load(cls, line: History, harness: str, overhead: int = 0) -> "Context":
+    async def load(cls, history: History, harness: str, overhead: int = 0) -> "Context":
         context = cls(harness, overhead)
-        for compaction in await line.latest("compaction"):
-            context.length = min(compaction.meta["keep_from"], compaction.seq)
-        await context.catch_up(line)
+        for compaction in await history.latest(CompactionEntry):
+            context.length = min(compaction.keep_from, compaction.seq)
+        await context.catch_up(history)
         return context
 
-    async def catch_up(self, line: History) -> None:
-        async for entry in line.entries(self.length):
+    async def catch_up(self, history: History) -> None:
+        async for entry in history.entries(self.length):
             self.add(entry)
 
     def add(self, entry: Entry) -> None:
         self.length = entry.seq + 1
-        foreign = entry.kind == "reply" and entry.meta.get("harness") != self.harness
-        if entry.kind == "compaction" or foreign or entry.meta.get("imported") or entry.meta.get("floor"):
+        foreign = isinstance(entry, ReplyEntry) and entry.harness != self.harness
+        if (
+            entry.kind == "compaction"
+            or foreign
+            or entry.imported
+            or (isinstance(entry, NoteEntry) and entry.floor)
+        ):
             self._floor = entry.seq + 1
-        if entry.kind == "compaction":
+        if isinstance(entry, CompactionEntry):
             self.compaction = entry
-            self.entries = [kept for kept in self.entries if kept.seq >= entry.meta["keep_from"]]
+            self.entries = [kept for kept in self.entries if kept.seq >= entry.keep_from]
         else:
             self.entries.append(entry)
 
@@ -69,7 +91,7 @@ class Context:
         return self.messages_of(self.entries, closed=True)
 
     def messages_of(self, entries: Sequence[Entry], *, closed: bool = False) -> list[Message]:
-        """The request for the first `entries`. Each earlier request of the line is a prefix of it."""
+        """Return the messages for `entries`. Every earlier request of the history is a prefix of them."""
         summary, *closing = self.compaction.content if self.compaction else [None]
         closes_at = self.compaction.seq if self.compaction else 0
         messages: list[Message] = [{"role": "user", "content": [summary]}] if summary else []
@@ -101,8 +123,8 @@ class Context:
         return total + self.fixed_tokens
 
     def counted_at(self, entry: Entry) -> int | None:
-        """The server's count of all up to the end of this entry, if that is still sent as it was."""
-        return entry.measured if entry.seq >= self._floor else None
+        """Return the server's token count up to this entry, if that count still applies."""
+        return entry.context if isinstance(entry, ReplyEntry) and entry.seq >= self._floor else None
 
     @property
     def fixed_tokens(self) -> int:

@@ -8,27 +8,26 @@ from itertools import groupby
 from msgspec import Struct
 
 from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor
-from locac_tui.agent.context import Context, estimate
+from locac_tui.agent.context import Context
 from locac_tui.agent.requests import TRIES_AT_FIRST, Requester, RunEnded, retrying
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Briefing
-from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
 from locac_tui.domain.model import Provider, ProviderError, Reply
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.session import Run
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import one_line
-from locac_tui.domain.updates import Changed, Notice, ToolStarted
+from locac_tui.domain.updates import Changed, Notice, Permissions, ToolStarted
 from locac_tui.domain.usage import Meter
 from locac_tui.store.errors import StoreError
 from locac_tui.store.journal import Journal
 from locac_tui.tools import registry
-from locac_tui.tools.tool import MAX_OUTPUT, Permissions, ToolContext
+from locac_tui.tools.tool import MAX_OUTPUT, ToolContext
 from locac_tui.workspace.workspace import Workspace
 
-OVERHEAD = estimate([prompts.SYSTEM, registry.DEFINITIONS])
 SETBACKS = 3  # cut replies, or requests that were too long, in a row
 PARALLEL_READS = 8
 _LEAST_OUTPUT = 4_000  # characters
@@ -36,17 +35,17 @@ _USABLE = ("end_turn", "stop_sequence", "tool_use", "max_tokens")
 
 
 class Agent(Struct):
-    """One piece of work on a session: a run, or a compaction on demand."""
+    """Carries out one run, or one requested compaction."""
 
     journal: Journal
-    bench: Workspace
+    workspace: Workspace
     provider: Provider
     permissions: Permissions
     meter: Meter
     stopper: Stopper
 
     async def run(self) -> Run:
-        """Answer what the log ends with. However that ends, the log is left balanced."""
+        """Run the model on the log. However the run ends, every call gets a result."""
         try:
             await self.brief()
             await _Loop(self, *await self._prepare()).go()
@@ -63,23 +62,23 @@ class Agent(Struct):
 
     async def compact(self, focus: str) -> None:
         """It records no run: a compaction must not make an interrupted audit look finished."""
-        context, asker = await self._prepare()
+        context, requester = await self._prepare()
         if not any(entry.kind == "reply" for entry in context.entries):
             raise LocacError("There is nothing to compact yet.")
         try:
-            await Compactor(self.journal, context, asker).compact(self.meter.window, focus)
+            await Compactor(self.journal, context, requester).compact(self.meter.window, focus)
         except RunEnded as ended:
             raise LocacError(ended.reason) from None
         finally:
             self.meter.context, self.meter.warned = context.tokens, False
 
     async def _prepare(self) -> tuple[Context, Requester]:
-        journal, settings, stopper = self.journal, self.bench.settings, self.stopper
-        name = journal.session.model
+        journal, settings, stopper = self.journal, self.workspace.settings, self.stopper
+        name = journal.info.model
         model = await retrying(
             journal, stopper, lambda: stopper.guard(self.provider.describe(name)), TRIES_AT_FIRST
         )
-        await journal.amend(model=journal.session.model)
+        await journal.amend(model=journal.info.model)
         effort = settings.effort
         if effort and model.efforts is not None and effort not in model.efforts:
             journal.emit(
@@ -90,12 +89,14 @@ class Agent(Struct):
             said = f"The server does not say how large {name}'s window is, so locac assumes {model.window:,} tokens."
             journal.emit(Notice(f"{said} Set it with --context-window.", "warning"))
         self.meter.window = model.window_under(settings.context_window)
-        context = await stopper.guard(Context.load(journal.line, prompts.HARNESS, OVERHEAD))
-        return context, Requester(journal, self.provider, model, effort, self.meter, stopper)
+        requester = Requester(journal, self.provider, model, effort, self.meter.budget, stopper)
+        return await stopper.guard(
+            Context.load(journal.history, requester.harness.digest, requester.harness.tokens)
+        ), requester
 
     async def brief(self) -> None:
-        """Tell the model whatever of its circumstances has changed, then all that waits in the inbox."""
-        mode, places = self.permissions.mode, self.bench.locations
+        """Tell the model what changed since its last briefing, then deliver the inbox."""
+        mode, places = self.permissions.mode, self.workspace.locations
         briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode)
         if briefing != self.journal.state.briefing:
             headline = f"{briefing.date} · {places.target_name} · {mode}"
@@ -106,23 +107,27 @@ class Agent(Struct):
 
 
 class _Loop:
-    def __init__(self, agent: Agent, context: Context, asker: Requester) -> None:
-        self._agent, self._context, self._asker = agent, context, asker
+    def __init__(self, agent: Agent, context: Context, requester: Requester) -> None:
+        self._agent, self._context, self._requester = agent, context, requester
         self._journal, self._meter = agent.journal, agent.meter
-        self._began = agent.journal.line.length - 1
+        self._began = agent.journal.history.length - 1
         self._thinking_dropped = False
 
     async def go(self) -> None:
         cut_replies = 0
         while True:
             reply = await self._next_reply()
-            meta = {
-                "stop_reason": reply.stop_reason,
-                "harness": prompts.HARNESS,
-                "window": self._meter.window,
-                **self._asker.paid(reply.usage),
-            }
-            entry = await self._store(Entry("reply", reply.content, meta))
+            requester = self._requester
+            entry = await self._store(
+                ReplyEntry(
+                    reply.content,
+                    stop_reason=reply.stop_reason,
+                    harness=requester.harness.digest,
+                    window=self._meter.window,
+                    model=requester.model.id,
+                    usage=reply.usage,
+                )
+            )
             self._measure()
             await self._answer(entry.calls)
             cut_replies = cut_replies + 1 if reply.cut_call or reply.stop_reason == "max_tokens" else 0
@@ -143,12 +148,12 @@ class _Loop:
         while True:
             self._agent.stopper.check()
             await self._agent.brief()
-            await self._context.catch_up(self._journal.line)
+            await self._context.catch_up(self._journal.history)
             if self._measure() >= COMPACT_AT or overflows:
                 await self._compact()
             limit = None
             try:
-                reply = await self._asker.ask(self._context.messages)
+                reply = await self._requester.ask(self._context.messages)
             except ProviderError as error:
                 if error.fault == "signature" and not self._thinking_dropped:
                     self._thinking_dropped = True
@@ -161,7 +166,7 @@ class _Loop:
             else:
                 if reply.stop_reason in _USABLE:
                     return reply
-                await self._asker.discard(reply.usage)
+                await self._requester.discard(reply.usage)
                 if reply.stop_reason != "model_context_window_exceeded":
                     stop = one_line(reply.stop_reason, 60)
                     raise RunEnded("failed", f"The reply ended with `{stop}`, so none of it was kept or run.")
@@ -172,14 +177,14 @@ class _Loop:
             self._meter.window = max(min(self._meter.window, limit or self._context.tokens), MIN_WINDOW)
 
     async def _compact(self) -> None:
-        await Compactor(self._journal, self._context, self._asker).compact(self._meter.window)
+        await Compactor(self._journal, self._context, self._requester).compact(self._meter.window)
         await self._journal.deliver()  # a summary is slow, and the auditor may have spoken meanwhile
-        await self._context.catch_up(self._journal.line)
+        await self._context.catch_up(self._journal.history)
         self._meter.warned = False
         self._measure()
 
     def _measure(self) -> float:
-        """How full the window is. The auditor is warned once on the way to each compaction."""
+        """Update the meter, and warn the auditor once before each compaction."""
         meter = self._meter
         meter.context = self._context.tokens
         share = meter.context / meter.window
@@ -195,7 +200,7 @@ class _Loop:
     async def _answer(self, calls: Sequence[ToolCall]) -> None:
         """Neighbouring reads run together; all else runs alone. Results are stored in the calls' order."""
         agent, slots = self._agent, asyncio.Semaphore(PARALLEL_READS)
-        # A reply's results share their room, so that a compaction can keep them until the model has seen them.
+        # The results share one size limit, so that a compaction can keep them until the model sees them.
         room = max(_LEAST_OUTPUT, min(MAX_OUTPUT, self._meter.window // max(len(calls), 2)))
 
         async def run(call: ToolCall) -> Entry:
@@ -203,7 +208,13 @@ class _Loop:
                 self._journal.emit(ToolStarted(call))
                 return await registry.answer(
                     ToolContext(
-                        self._journal, agent.bench, agent.permissions, agent.stopper, call, room, self._began
+                        self._journal,
+                        agent.workspace,
+                        agent.permissions,
+                        agent.stopper,
+                        call,
+                        room,
+                        self._began,
                     )
                 )
 

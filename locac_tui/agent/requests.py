@@ -1,24 +1,23 @@
-"""One request to the model: the budget, the one retry loop, and paying for what is thrown away."""
+"""Sends one request to the model, with retries and budget accounting."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from locac_tui.agent.context import Harness
+from locac_tui.domain.events import RunStatus, Spent
 from locac_tui.domain.model import Channel, Message, ModelInfo, Provider, ProviderError, Reply, Request
-from locac_tui.domain.prompts import SYSTEM
-from locac_tui.domain.records import encode
-from locac_tui.domain.session import RunStatus
+from locac_tui.domain.session import OVER_BUDGET_ADVICE
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.updates import Changed, Delta, DraftDropped, Notice, Progress
-from locac_tui.domain.usage import Meter, Usage
+from locac_tui.domain.usage import Budget, Usage
 from locac_tui.store.journal import Journal
-from locac_tui.tools.registry import DEFINITIONS
 
 T = TypeVar("T")
 MAX_OUTPUT_TOKENS = 64_000
 FIRST_DELAY = 0.5  # seconds; it doubles with each try
 LONGEST_WAIT = 300
-# A server that never answered is probably the wrong one. One that did is worth a minute's patience.
+# A server that never answered is probably misconfigured, so it gets fewer tries.
 TRIES_AT_FIRST = 5
 TRIES_LATER = 8
 
@@ -36,24 +35,24 @@ class Requester:
         provider: Provider,
         model: ModelInfo,
         effort: str | None,
-        meter: Meter,
+        budget: Budget,
         stopper: Stopper,
     ) -> None:
-        self.model = model
-        self._journal, self._provider, self._meter, self._stopper = journal, provider, meter, stopper
+        self.model, self.harness = model, Harness.of(journal.info.profile)
+        self._journal, self._provider, self._budget, self._stopper = journal, provider, budget, stopper
         self._effort = effort
         self._answered = False
 
     async def ask(
         self, messages: Sequence[Message], *, shown: bool = True, forbid_tools: bool = False, tries: int = 0
     ) -> Reply:
-        """A whole reply that is no refusal. The caller stores it, or pays for it with `discard`."""
+        """Return a complete reply that is not a refusal. The caller must store or `discard` it."""
         model = self.model
         output = min(model.max_output, MAX_OUTPUT_TOKENS)
         request = Request(
             model.id,
-            SYSTEM,
-            DEFINITIONS,
+            self.harness.system,
+            self.harness.tools,
             messages,
             output,
             model.adaptive_thinking,
@@ -75,19 +74,13 @@ class Requester:
     async def discard(self, usage: Usage) -> None:
         self._journal.emit(DraftDropped())
         if usage != Usage():
-            await self._journal.record("spent", **self.paid(usage))
-
-    def paid(self, usage: Usage) -> dict[str, Any]:
-        return {"model": self.model.id, "usage": encode(usage)}
+            await self._journal.record(Spent(self.model.id, usage))
 
     async def _attempt(self, request: Request, shown: bool) -> Reply:
-        meter, usage = self._meter, Usage()
-        if meter.used.budgeted >= meter.budget:
-            raise RunEnded(
-                "over budget",
-                f"The run's budget is spent: {meter.used.budgeted:,} of {meter.budget:,} tokens. Send a prompt to go "
-                "on with a new one, or raise it with --max-tokens.",
-            )
+        budget, usage = self._budget, Usage()
+        if budget.is_spent:
+            spent = f"The run's budget is spent: {budget.used.budgeted:,} of {budget.tokens:,} tokens"
+            raise RunEnded("over budget", spent + OVER_BUDGET_ADVICE)
 
         def on_delta(channel: Channel, text: str) -> None:
             if shown:
@@ -104,13 +97,13 @@ class Requester:
             await self.discard(usage)
             raise
         finally:
-            meter.used += usage
+            budget.used += usage
             self._journal.emit(Changed())
         return reply
 
 
 async def retrying(journal: Journal, stopper: Stopper, attempt: Callable[[], Awaitable[T]], tries: int) -> T:
-    """The one retry loop: visible, bounded, and stopped by Esc."""
+    """Retry a limited number of times, telling the user. Esc stops it."""
     number = 1
     while True:
         try:

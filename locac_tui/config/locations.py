@@ -1,4 +1,4 @@
-"""Where things are stored."""
+"""Where locac keeps its files."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ from locac_tui.domain.paths import escape_name
 
 
 def settings_folder() -> Path:
-    return _anchored(platformdirs.user_config_path("locac"), "XDG_CONFIG_HOME")
+    return _require_absolute(platformdirs.user_config_path("locac"), "XDG_CONFIG_HOME")
 
 
 def settings_file() -> Path:
@@ -25,10 +25,10 @@ def skills_folder() -> Path:
 
 
 def log_folder() -> Path:
-    return _anchored(platformdirs.user_log_path("locac"), "XDG_STATE_HOME")
+    return _require_absolute(platformdirs.user_log_path("locac"), "XDG_STATE_HOME")
 
 
-def _anchored(folder: Path, variable: str) -> Path:
+def _require_absolute(folder: Path, variable: str) -> Path:
     """A relative folder would lie in the current one, which is most often the target."""
     if not folder.is_absolute():
         raise LocacError(
@@ -42,18 +42,6 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
-def make_private(folder: Path) -> None:
-    """Create `folder` and its missing parents, each for its owner alone."""
-    try:
-        for each in reversed([folder, *folder.parents]):
-            if not each.is_dir():
-                each.mkdir(0o700, exist_ok=True)
-    except OSError as error:
-        raise LocacError(
-            f"Cannot create {folder}: {reason_of(error)}. Set LOCAC_HOME or --db to a place you can write to."
-        ) from None
-
-
 class Locations(Struct, frozen=True):
     target: Path
     home: Path
@@ -62,8 +50,8 @@ class Locations(Struct, frozen=True):
 
     @classmethod
     def find(cls, cwd: str | None = None, db: str | None = None, home: Path | None = None) -> "Locations":
-        target = _target(cwd)
-        home = home or _home(target)
+        target = _find_target(cwd)
+        home = home or _find_home(target)
         name = re.sub(r"[^A-Za-z0-9._-]+", "-", target.name).strip("-.")[:32] or "root"
         project = home / "projects" / f"{name}-{hashlib.sha256(os.fsencode(target)).hexdigest()[:12]}"
         return cls(target, home, project, absolute(db) if db else project / "sessions.db")
@@ -78,13 +66,13 @@ class Locations(Struct, frozen=True):
 
     @property
     def store_paths(self) -> list[Path]:
-        """What no tool may open: merely closing the database file would drop SQLite's locks."""
+        """The paths that no tool may open, because closing the database file would drop SQLite's locks."""
         siblings = [Path(f"{self.database}{end}") for end in ("", "-wal", "-shm", "-journal", "-locks")]
         # A target may live under the home, as long as it is not among the projects' folders.
         return [self.home / "projects" if self.target.is_relative_to(self.home) else self.home, *siblings]
 
 
-def _home(target: Path) -> Path:
+def _find_home(target: Path) -> Path:
     given = os.path.expanduser(os.environ.get("LOCAC_HOME") or "~/.locac")
     if not os.path.isabs(given) and Path(os.path.abspath(given)).is_relative_to(target):
         raise LocacError(
@@ -94,7 +82,7 @@ def _home(target: Path) -> Path:
     return absolute(given)
 
 
-def _target(cwd: str | None) -> Path:
+def _find_target(cwd: str | None) -> Path:
     try:
         target = absolute(cwd or ".")
         os.scandir(target).close()

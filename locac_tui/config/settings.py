@@ -13,7 +13,7 @@ from locac_tui.domain.usage import PRICES, Price
 DEFAULT_MODEL = "claude-opus-5-6"
 MIN_WINDOW = 8_000
 _MAX_COUNT = 10**12
-# Textual's. They are listed here so that checking a setting need not import it.
+# Textual's themes are listed here so that checking a setting need not import Textual.
 THEMES = (
     "textual-dark",
     "textual-light",
@@ -127,14 +127,14 @@ def _folders(value: Any) -> tuple[str, ...]:
 
 
 def _prices(value: Any) -> Mapping[str, Price]:
-    def fits(rates: Any) -> bool:
+    def is_valid(rates: Any) -> bool:
         return (
             isinstance(rates, dict)
             and {"input", "output"} <= rates.keys() <= set(_PRICE_KEYS)
             and all(type(rate) in (int, float) and 0 <= rate <= _MAX_COUNT for rate in rates.values())
         )
 
-    if not isinstance(value, dict) or not all(map(fits, value.values())):
+    if not isinstance(value, dict) or not all(map(is_valid, value.values())):
         raise ValueError(
             "a table for each model, in dollars for a million tokens: `input`, `output`, and optionally "
             "`cache_write` and `cache_read`, such as {input=3, output=15}"

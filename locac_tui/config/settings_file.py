@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from locac_tui.config.locations import absolute, make_private, settings_file
+from locac_tui.config.locations import absolute, settings_file
 from locac_tui.config.settings import OPTIONS, Settings
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.text import decode_marked, nearest, one_line, valid_unicode
+from locac_tui.domain.text import nearest, one_line, valid_unicode
+from locac_tui.system.atomic import atomic_replace, create_file
+from locac_tui.system.decoding import unicode_text
+from locac_tui.system.folders import make_private
 
 MAX_FILE_BYTES = 1_000_000
-# The words that people reach for first.
+# Names that people often try for a setting.
 _ALIASES = {"budget": "max_tokens", "window": "context_window", "ignore": "skip", "sandbox": "toolchains"}
 
 
@@ -26,15 +29,12 @@ def load_settings(flags: Mapping[str, str | None] | None = None, *, no_sandbox: 
     sources = dict.fromkeys(values, "file")
     for key, option in OPTIONS.items():
         if (text := (flags or {}).get(key)) is not None:
-            values[key], sources[key] = (
-                validated_setting(key, option.from_text(text), f"--{key.replace('_', '-')}"),
-                "flag",
-            )
+            sources[key], place = "flag", f"--{key.replace('_', '-')}"
         elif option.in_environment and (text := os.environ.get(variable_of(key))):
-            values[key], sources[key] = (
-                validated_setting(key, option.from_text(text), variable_of(key)),
-                "environment",
-            )
+            sources[key], place = "environment", variable_of(key)
+        else:
+            continue
+        values[key] = validated_setting(key, option.from_text(text), place)
     return Settings(**values, no_sandbox=no_sandbox, sources=sources)
 
 
@@ -44,7 +44,7 @@ def read_settings_text(path: Path) -> str:
             return ""
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise LocacError(f"{path} must be a plain file of at most 1 MB.")
-        return decode_marked(path.read_bytes())
+        return unicode_text(path.read_bytes())
     except OSError as error:
         raise LocacError(f"Cannot read {path}: {reason_of(error)}.") from None
     except UnicodeDecodeError as error:
@@ -123,17 +123,12 @@ def save_setting(key: str, text: str | None) -> Path:
         validated_setting(name, {model: value} if model else value, f"`{key}`")
         table[model or name] = value
     after = tomlkit.dumps(document)
-    _replace(path, after.replace("\n", "\r\n") if "\r\n" in before else after)
-    return path
-
-
-def _replace(path: Path, text: str) -> None:
     make_private(path.parent)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        scratch.write_bytes(text.encode())
-        scratch.chmod(path.stat().st_mode if path.exists() else 0o600)
-        scratch.replace(path)
+        with atomic_replace(path) as draft, create_file(draft) as file:
+            file.write((after.replace("\n", "\r\n") if "\r\n" in before else after).encode())
+            if path.exists():
+                os.chmod(draft, path.stat().st_mode)
     except OSError as error:
-        scratch.unlink(missing_ok=True)
         raise LocacError(f"Cannot write {path}: {reason_of(error)}.") from None
+    return path

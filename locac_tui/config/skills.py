@@ -1,6 +1,7 @@
 """Skills: audit playbooks in the `SKILL.md` convention, from the package and the user's settings folder."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,12 +9,13 @@ from msgspec import Struct
 from locac_tui.config.locations import skills_folder
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
-from locac_tui.domain.text import decode_marked, flatten, nearest, one_line
+from locac_tui.domain.text import flatten, nearest, one_line, valid_unicode
+from locac_tui.system.decoding import unicode_text
 
 MAX_SKILL_BYTES = 64_000
 _SHIPPED = Path(__file__).parents[1] / "skills"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
-_QUOTED = re.compile(r"""(['"])(.*?)\1(?: #.*)?""")
+_QUOTED = re.compile(r"""^(['"])(.*)\1$""")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
@@ -24,22 +26,22 @@ class Skill(Struct, frozen=True):
     own: bool  # the user's, not the package's
 
 
-def load_skills() -> tuple[list[Skill], list[str]]:
-    """The skills by name, and what is wrong with any that cannot be used. The user's replace the package's."""
-    skills, problems = {}, []
+def load_skills() -> tuple[list[Skill], dict[str, str]]:
+    """The usable skills, and each other one's problem by its folder's name. The user's override the package's."""
+    skills, problems = {}, {}
     for folder in (_SHIPPED, skills_folder()):
         for path in sorted(folder.glob("*/SKILL.md")):
             try:
-                skill = _read(path, own=folder is not _SHIPPED)
+                skill = _read_skill(path, own=folder is not _SHIPPED)
                 skills[skill.name] = skill
             except (OSError, ValueError) as error:
                 why = "it is not UTF-8" if isinstance(error, UnicodeError) else reason_of(error)
-                problems.append(f"The skill {path} was left out: {why}.")
+                problems[escape_name(path.parent.name)] = f"The skill {path} was left out: {why}."
     return sorted(skills.values(), key=lambda skill: skill.name), problems
 
 
 def find_skill(name: str) -> Skill:
-    """By its name, or a unique start of it."""
+    """The skill with this name, or the only one whose name starts with it."""
     skills, wanted = {skill.name: skill for skill in load_skills()[0]}, name.strip().lower()
     starting = [each for each in skills if each.startswith(wanted)]
     if wanted in skills or len(starting) == 1:
@@ -49,30 +51,27 @@ def find_skill(name: str) -> Skill:
     raise LocacError(f"There is no skill `{one_line(name, 60)}`. {hint}")
 
 
-def _read(path: Path, *, own: bool) -> Skill:
+def _read_skill(path: Path, *, own: bool) -> Skill:
     if not path.is_file() or path.stat().st_size > MAX_SKILL_BYTES:
         raise ValueError(f"it must be a plain file of at most {MAX_SKILL_BYTES:,} bytes")
-    text = re.sub(r"\r\n?", "\n", decode_marked(path.read_bytes()))
+    text = re.sub(r"\r\n?", "\n", unicode_text(path.read_bytes()))
     if not (parts := _FRONT_MATTER.match(text)):
         raise ValueError("it must start with `name` and `description` between two lines of ---")
     front_matter = parts[1].replace("\xa0", " ")  # as pasted from a web page
-    description, body = _field(front_matter, "description"), parts[2].strip()
+    description, body = _read_field(front_matter, "description"), parts[2].strip()
     if not (description and body):
         raise ValueError("it has no text" if description else "it has no `description`")
-    name = _field(front_matter, "name") or escape_name(path.parent.name)
+    name = _read_field(front_matter, "name") or escape_name(path.parent.name)
     return Skill(name.lower().replace(" ", "-")[:64], description, body, own)
 
 
-def _field(front_matter: str, key: str) -> str:
-    """A YAML scalar, plain, quoted or folded over indented lines."""
-    found = re.search(
-        rf"^{key}[ \t]*:[ \t]*([>|][-+]?[ \t]*$)?(.*(?:\n+[ \t].*)*)", front_matter, re.MULTILINE
-    )
-    if not found:
-        return ""
-    value = flatten(found[2])
-    if found[1]:
-        return value
-    if quoted := _QUOTED.fullmatch(value):
-        return quoted[2].replace("''" if quoted[1] == "'" else '\\"', quoted[1])
-    return flatten(_COMMENT.sub("", found[2]))
+def _read_field(front_matter: str, key: str) -> str:
+    """One field's text. Fields are parsed singly, since real skills often have one that is not valid YAML."""
+    import yaml
+
+    found = re.search(rf"^{key}[ \t]*:[ \t]*(.*(?:\n+[ \t].*)*)", front_matter, re.MULTILINE)
+    value = found[1] if found else ""
+    with suppress(yaml.YAMLError, ValueError, OverflowError, RecursionError):
+        if isinstance(node := yaml.compose(value, yaml.SafeLoader), yaml.ScalarNode):
+            return flatten(valid_unicode(node.value))
+    return _QUOTED.sub(r"\2", flatten(_COMMENT.sub("", value)))  # it has an unquoted colon, for example

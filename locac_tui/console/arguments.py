@@ -55,11 +55,16 @@ class _Parser(argparse.ArgumentParser):
         hint = " A prompt that starts with a dash goes after `--`." if "unrecognized" in message else ""
         raise LocacError(f"{one_line(message.replace(_WORD, ''), 300)}. See `locac --help`.{hint}")
 
+    @property
+    def flags(self) -> dict[str, str]:
+        """Each spelling of each flag, with the name of its value."""
+        return {flag: action.dest for action in self._actions for flag in action.option_strings}
+
     def print_help(self, file: Any = None) -> None:
         write(self.format_help())
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser() -> _Parser:
     commands = "\n".join(f"  locac {usage:<27}{about}" for usage, about in COMMANDS.items())
     parser = _Parser(
         prog="locac",
@@ -108,7 +113,7 @@ def parse(argv: Sequence[str]) -> Invocation:
     parser = build_parser()
     # What follows `--` is never a flag; and with nothing before it, never a command.
     cut = list(argv).index("--") if "--" in argv else len(argv)
-    given, literal = _read(parser, argv[:cut]), list(argv[cut + 1 :])
+    given, literal = _parse_flags(parser, argv[:cut]), list(argv[cut + 1 :])
     words = given.pop("words")
     command = _command(words, continuing=bool(given["continues"] or given["session_file"]))
     words = words[1:] if command else words
@@ -117,7 +122,7 @@ def parse(argv: Sequence[str]) -> Invocation:
     words += literal
     for name, wanted in _ONLY_WITH.items():
         if given[name] and wanted != ("run" if command in ("", "resume") else command):
-            flag = next(action.option_strings[-1] for action in parser._actions if action.dest == name)
+            flag = {dest: flag for flag, dest in parser.flags.items()}[name]
             raise LocacError(f"{flag} goes only with {'a run' if wanted == 'run' else f'`locac {wanted}`'}.")
     if empty := [name for name in ("cwd", "db", "session_file", "output") if given[name] == ""]:
         raise LocacError(f"--{empty[0].removesuffix('_file')} needs a path, and was given an empty one.")
@@ -134,10 +139,9 @@ def parse(argv: Sequence[str]) -> Invocation:
     return _run(replace(invocation, in_app=in_app), words, resuming=command == "resume")
 
 
-def _read(parser: argparse.ArgumentParser, argv: Sequence[str]) -> dict[str, Any]:
-    """A dash starts no flag in a sentence, nor in a word of a title unless that word is one of our flags."""
-    flags = {flag for action in parser._actions for flag in action.option_strings}
-    marked, in_title = [], False
+def _parse_flags(parser: _Parser, argv: Sequence[str]) -> dict[str, Any]:
+    """Parse `argv`. In a sentence or title, a word with a dash is text unless it is a known flag."""
+    flags, marked, in_title = parser.flags, [], False
     for previous, word in pairwise(["", *argv]):
         is_text = word.partition("=")[0] not in flags and (in_title or re.search(r"\s", word))
         marked.append(_WORD + word if word.startswith("-") and is_text else word)

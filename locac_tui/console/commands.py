@@ -10,22 +10,18 @@ from pathlib import Path
 
 from locac_tui.config.locations import Locations, log_folder, settings_file, skills_folder
 from locac_tui.config.settings import OPTIONS
-from locac_tui.config.settings_file import variable_of
+from locac_tui.config.settings_file import save_setting, variable_of
 from locac_tui.config.skills import load_skills
 from locac_tui.console.output import say, show, show_progress, write
 from locac_tui.console.run import run
+from locac_tui.domain.choices import format_of
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import boundary_name
+from locac_tui.domain.session import boundary_name, parse_step
 from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.domain.usage import PRICES
-from locac_tui.jsonl.importer import parents_first
-from locac_tui.selftest.suite import run_checks
-from locac_tui.service import files as restoring
-from locac_tui.service.exports import export_to, exported, format_of
-from locac_tui.service.importing import import_in_words, import_session
+from locac_tui.service.files import problems_in_words
 from locac_tui.service.invocation import Invocation, open_project, require_project
-from locac_tui.service.project import parse_step
-from locac_tui.service.session import Session
+from locac_tui.service.project import Switch
 
 _NAME_WIDTH = 16
 
@@ -50,11 +46,11 @@ async def sessions(invocation: Invocation) -> int:
             await _list(invocation)
         case ("rename", prefix, *words) if words:
             async with aclosing(await require_project(invocation, say)) as project:
-                session = await project.repository.resolve(prefix)
+                session = await project.resolve(prefix)
                 show(f"Renamed {session.id} to {await project.rename(session, ' '.join(words))}")
         case ("delete", prefix):
             async with aclosing(await require_project(invocation, say)) as project:
-                session = await project.repository.resolve(prefix)
+                session = await project.resolve(prefix)
                 await project.delete(session)
                 show(f"Deleted {session.id} ({session.name})")
         case _:
@@ -67,7 +63,7 @@ async def sessions(invocation: Invocation) -> int:
 async def _list(invocation: Invocation) -> None:
     if project := await open_project(invocation, say):
         async with aclosing(project):
-            found = await project.repository.sessions()
+            found = await project.sessions()
         if found:
             show("\n".join(f"{each.id}  {each.updated_at}  {flatten(each.name)}" for each in found))
             return
@@ -78,26 +74,23 @@ async def fork(invocation: Invocation) -> int:
     if len(invocation.words) != 2:
         raise LocacError("fork needs an id and a step: locac fork <id> <seq> [--restore-files]")
     async with aclosing(await require_project(invocation, say)) as project:
-        source = await project.repository.resolve(invocation.words[0])
-        branch = await project.repository.fork(source, parse_step(invocation.words[1], source.length))
-        show(f"Forked {source.id} @seq {boundary_name(branch.boundary)} → {branch.id}")
-        show("Resume it: " + invocation.command_line(f'resume {branch.id} "<your corrected next step>"'))
-        live = await Session.open(project, branch, "read-only")
-        try:
-            return await _files(live, restore=invocation.restore_files)
-        finally:
-            await live.close()
+        source = await project.resolve(invocation.words[0])
+        switch = await project.fork(source, parse_step(invocation.words[1], source.length))
+        made = switch.session.info
+        show(f"Forked {source.id} @seq {boundary_name(made.boundary)} → {made.id}")
+        show("Resume it: " + invocation.command_line(f'resume {made.id} "<your corrected next step>"'))
+        return await _settle_files(switch, restore=invocation.restore_files)
 
 
-async def _files(live: Session, *, restore: bool) -> int:
+async def _settle_files(switch: Switch, *, restore: bool) -> int:
     try:
-        offer = await restoring.offer_on_fork(live, only_if_changed_later=False)
+        offer = await switch.find_offer()
     except LocacError as error:
         say(f"locac cannot tell whether the files differ from that step's. {error}")
         return int(restore)
     if offer is None:
-        if unprotected := await restoring.tell_of_unprotected(live):
-            say(f"{unprotected}.")
+        if switch.unprotected:
+            say(f"{switch.unprotected}.")
             return int(restore)
         if restore:
             say("No file was changed: no snapshot of that step differs from the files as they are.")
@@ -110,14 +103,14 @@ async def _files(live: Session, *, restore: bool) -> int:
         )
         return 0
     try:
-        restored = await restoring.accept(live, offer)
+        restored = await switch.session.files.accept(offer)
     except LocacError as error:
         raise LocacError(f"The fork was made, but its files were not restored. {error}") from None
     say(
         f"Restored {plural(len(restored.changed), 'file')}: {listing([each.path for each in restored.changed])}."
     )
     if restored.problems:
-        say(restoring.problems_in_words(restored))
+        say(problems_in_words(restored))
     return 0
 
 
@@ -126,30 +119,32 @@ async def export(invocation: Invocation) -> int:
         raise LocacError("export needs an id: locac export <id> --format jsonl|md|sarif [-o FILE]")
     format = invocation.format or format_of(invocation.output) or "jsonl"
     async with aclosing(await require_project(invocation, say)) as project:
-        session = await project.repository.resolve(invocation.words[0])
+        view = await project.view(await project.resolve(invocation.words[0]))
         if invocation.output not in ("", "-"):
-            await export_to(project, session, format, Path(invocation.output))
+            await view.export_to(format, Path(invocation.output))
             say(f"Wrote {invocation.output}")
         else:
-            async for text in exported(project, session, format):
+            async for text in view.export(format):
                 write(text)
     return 0
 
 
 async def import_files(invocation: Invocation) -> int:
-    """One bad file does not keep the others out."""
+    """Import each file, continuing past any that fail."""
+    from locac_tui.jsonl.importer import parents_first
+
     if not invocation.words:
         raise LocacError("import needs one or more files: locac import FILE…")
     failed = False
     async with aclosing(await require_project(invocation, say)) as project:
         for path in parents_first(map(Path, invocation.words)):
             try:
-                imported = await import_session(project, path, show_progress)
+                imported = await project.import_file(path, show_progress)
             except LocacError as error:
                 failed = True
                 say(str(error))
             else:
-                say("\n".join(import_in_words(path, imported)))
+                say("\n".join(imported.in_words(path)))
                 show(imported.session.id)
     return int(failed)
 
@@ -172,7 +167,7 @@ async def skills(invocation: Invocation) -> int:
         raise LocacError("Usage: locac skills. In the app, /skill NAME adds one to the conversation.")
     found, problems = load_skills()
     show(_columns([(skill.name, "yours" if skill.own else "built in", skill.description) for skill in found]))
-    say("\n".join([*problems, f"Add your own as {skills_folder()}/NAME/SKILL.md"]))
+    say("\n".join([*problems.values(), f"Add your own as {skills_folder()}/NAME/SKILL.md"]))
     return 0
 
 
@@ -186,8 +181,8 @@ def _show_config(invocation: Invocation) -> None:
                 rates = f"{price.input:g} in, {price.output:g} out, {price.cache_write:g}/{price.cache_read:g} cache"
                 rows.append((f"{key}.{model}", rates, "default" if price is PRICES.get(model) else source))
         else:
-            named = f"{source} ({variable_of(key)})" if source == "environment" else source
-            rows.append((key, _in_words(value), named))
+            label = f"{source} ({variable_of(key)})" if source == "environment" else source
+            rows.append((key, _format_value(value), label))
     paths = {
         "target": locations.target,
         "database": locations.database,
@@ -207,15 +202,13 @@ def _show_config(invocation: Invocation) -> None:
     )
 
 
-def _in_words(value: object) -> str:
+def _format_value(value: object) -> str:
     if value is None:
         return "(unset)"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _save(invocation: Invocation, key: str, text: str | None) -> None:
-    from locac_tui.config.settings_file import save_setting
-
     path = save_setting(key, text)
     show(f"{'Unset' if text is None else 'Set'} {key} in {path}")
     try:
@@ -231,6 +224,8 @@ def _columns(rows: Sequence[Sequence[str]]) -> str:
 
 
 async def selftest(invocation: Invocation) -> int:
+    from locac_tui.selftest.suite import run_checks
+
     if invocation.words:
         raise LocacError("Usage: locac selftest [--live]")
     counts: Counter[str] = Counter()

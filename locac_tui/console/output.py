@@ -1,4 +1,4 @@
-"""All plain-text output. Whatever could steer a terminal is spelled out first."""
+"""Plain-text output, with terminal control characters escaped."""
 
 import errno
 import os
@@ -15,7 +15,7 @@ class ReaderGone(Exception):
 
 
 def write(text: str) -> None:
-    """To standard output, as UTF-8 whatever the locale. `text` must be safe already."""
+    """Write already escaped `text` to stdout, as UTF-8 whatever the locale."""
     try:
         _write(sys.stdout, text)
     except OSError as error:
@@ -30,7 +30,7 @@ def show(text: str) -> None:
 
 
 def say(text: str, end: str = "\n") -> None:
-    """To standard error: progress and errors. With nobody to read it, the work goes on."""
+    """Write to stderr. A closed stderr does not stop the work."""
     try:
         _write(sys.stderr, visible(text) + end)
     except OSError:
@@ -38,7 +38,7 @@ def say(text: str, end: str = "\n") -> None:
 
 
 def show_progress(done: int, size: int) -> None:
-    """Of reading a file, on a terminal only."""
+    """Show how much of a file has been read, on a terminal only."""
     if size > 1_000_000 and is_terminal(sys.stderr):
         say("", f"\rimporting: {100 * done // size}%" if done < size else "\r\x1b[K")
 
@@ -54,6 +54,6 @@ def _write(stream: TextIO | None, text: str) -> None:
 
 
 def _silence(stream: TextIO) -> None:
-    """Or Python would report the same error again on exit."""
+    """Discard further output, or Python would report the same error on exit."""
     with suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -9,15 +9,15 @@ from contextlib import aclosing
 
 from locac_tui.console.output import ReaderGone, is_terminal, say, show, show_progress, write
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry
-from locac_tui.domain.session import CUT_SHORT, Run, boundary_name, why_incomplete
+from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
+from locac_tui.domain.session import Run, boundary_name, why_incomplete
 from locac_tui.domain.text import plural
 from locac_tui.domain.updates import Approval, Decision, Notice, Progress, Recorded, Stored, Update
-from locac_tui.domain.usage import cost, dollars
-from locac_tui.jsonl.records import Record, event_record, line_of, message_record, session_record
+from locac_tui.domain.usage import dollars
+from locac_tui.jsonl.records import Record, event_record, json_line, message_record, session_record
 from locac_tui.service.crashes import crash_in_words, keep_logs_off_the_terminal
 from locac_tui.service.invocation import Invocation, add_named_leads, require_project, start
-from locac_tui.service.outcome import exit_code
+from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -26,51 +26,49 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 async def run(invocation: Invocation) -> int:
     keep_logs_off_the_terminal()
     async with aclosing(await require_project(invocation, say)) as project:
-        live = await start(project, invocation, "read-only", say, show_progress)
+        session = await start(project, invocation, "read-only", say, show_progress)
         try:
-            return await _run(live, invocation)
+            return await _run(project, session, invocation)
         except LocacError:
             raise
         except Exception as error:
-            resume = f'resume {live.session.short_id} "<prompt>"' if live.journal.saved else "-c"
+            resume = f'resume {session.info.short_id} "<prompt>"' if session.saved else "-c"
             say(crash_in_words(error, invocation.command_line(resume)))
             return 1
-        finally:
-            await live.close()
 
 
-async def _run(live: Session, invocation: Invocation) -> int:
-    if live.read_only:
-        step = boundary_name(live.journal.line.length - 1)
+async def _run(project: Project, session: Session, invocation: Invocation) -> int:
+    if session.read_only:
+        step = boundary_name(session.length - 1)
         fork = "\nClose it there, or fork it: " + invocation.command_line(
-            f"fork {live.session.short_id} {step}"
+            f"fork {session.info.short_id} {step}"
         )
-        raise LocacError(live.read_only + ("" if live.session.kind == "challenge" else fork))
-    if live.last_run and live.last_run.reason == CUT_SHORT:
+        raise LocacError(session.read_only + (fork if session.info.profile.listed else ""))
+    if session.last_run and session.last_run.was_cut_short:
         say("The last run was cut short. All that it had stored is kept.")
-    printer = _Printer(live, as_json=invocation.json)
-    for update in live.journal.repairs:
+    printer = _Printer(session, as_json=invocation.json)
+    for update in session.repairs:
         printer.hear(update)
-    await live.project.provider.ready()  # with no credential, nothing is stored
-    live.journal.listener = printer.hear
-    await add_named_leads(live, invocation, say)
-    live.permissions.approver = _ask if is_terminal(sys.stdin, sys.stderr) else None
-    await live.send(invocation.prompt)
-    printer.stop_if_unheard()  # storing the prompt printed, before there was a run to stop
+    await project.provider.ready()  # with no credential, nothing is stored
+    session.subscribe(printer.hear)
+    await add_named_leads(session, invocation, say)
+    session.permissions.approver = _ask if is_terminal(sys.stdin, sys.stderr) else None
+    await session.send(invocation.prompt)
+    printer.stop_if_unheard()  # stdout may have closed before the run began
     for number in _SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
-            asyncio.get_running_loop().add_signal_handler(number, live.stop, f"stopped by {number.name}")
-    ended = await live.wait() or Run("failed")
-    _sum_up(live, ended, invocation)
+            asyncio.get_running_loop().add_signal_handler(number, session.stop, f"stopped by {number.name}")
+    ended = await session.wait() or Run("failed")
+    _sum_up(session, ended, invocation)
     if printer.failure:
         raise printer.failure
-    return exit_code(ended, live.journal.state, invocation.fail_on)
+    return session.exit_code(invocation.fail_on)
 
 
 class _Printer:
-    def __init__(self, live: Session, *, as_json: bool) -> None:
+    def __init__(self, session: Session, *, as_json: bool) -> None:
         self.failure: LocacError | None = None
-        self._live, self._as_json = live, as_json
+        self._session, self._as_json = session, as_json
         self._has_header = self._unheard = False
 
     def hear(self, update: Update) -> None:
@@ -81,14 +79,14 @@ class _Printer:
                 self._record(event_record(event))
             case Stored(entry):
                 self._entry(entry)
-            case Notice(text, level) if level != "error":  # an error ends the run, and is said then
+            case Notice(text, level) if level != "error":  # an error is printed when the run ends
                 say(text)
             case Progress(text) if text and not self._as_json:
                 say(f"… {text}")
 
     def stop_if_unheard(self) -> None:
         if self._unheard:
-            self._live.stop("its output could not be written")
+            self._session.stop("its output could not be written")
 
     def _entry(self, entry: Entry) -> None:
         if entry.kind == "reply" and entry.text.strip():
@@ -96,20 +94,22 @@ class _Printer:
                 say(entry.text.strip())
             else:
                 self._print(show, entry.text.strip())
-        elif entry.kind == "result":
-            mark = "✗" if entry.failed else f"● {entry.meta['finding']}" if "finding" in entry.meta else "▸"
+        elif isinstance(entry, ResultEntry):
+            mark = "✗" if entry.failed else f"● {entry.finding}" if entry.finding else "▸"
             say(f"{mark} {entry.gist}")
-        elif entry.kind in ("note", "compaction") and entry.meta.get("topic") not in ("briefing", "leads"):
+        elif entry.kind == "compaction" or (
+            isinstance(entry, NoteEntry) and entry.topic not in ("briefing", "leads")
+        ):
             say(f"◇ {entry.gist}")
 
     def _record(self, record: Record) -> None:
         if not self._has_header:
             self._has_header = True
-            self._print(write, line_of(session_record(self._live.session)))
-        self._print(write, line_of(record))
+            self._print(write, json_line(session_record(self._session.info)))
+        self._print(write, json_line(record))
 
     def _print(self, output: Callable[[str], None], text: str) -> None:
-        """The loop must not be broken into, so a run whose output has nowhere to go is stopped instead."""
+        """If stdout is closed, stop the run instead of raising inside the agent loop."""
         try:
             output(text)
         except (ReaderGone, LocacError) as error:
@@ -135,12 +135,12 @@ async def _ask(approval: Approval) -> Decision:
     return Decision(False, reason="" if answer.lower() in ("n", "no") else answer)
 
 
-def _sum_up(live: Session, ended: Run, invocation: Invocation) -> None:
-    state, spent = live.journal.state, cost(live.spend, live.project.settings.prices)
-    standing = [case for case in state.cases() if case.status != "refuted"]
+def _sum_up(session: Session, ended: Run, invocation: Invocation) -> None:
+    state, spent = session.state, session.cost
+    standing = [case for case in state.cases() if case.counts]
     parts = [plural(len(standing), "finding"), *([dollars(spent)] if spent else [])]
     if ended.status != "finished":
         say(f"Run {ended.status}: {ended.reason}")
     if why := why_incomplete([ended], state.plan):
         parts.insert(0, f"the audit is incomplete: {why}")
-    say(f'{" · ".join(parts)} · go on with: {invocation.resume_command(live.session.short_id)} "<prompt>"')
+    say(f'{" · ".join(parts)} · go on with: {invocation.resume_command(session.info.short_id)} "<prompt>"')

@@ -1,4 +1,4 @@
-"""What the script has to say about the sample project: two real flaws, and one that only looks real."""
+"""The demo's claims about the sample project: two real flaws and a false alarm."""
 
 from msgspec import Struct
 
@@ -26,7 +26,7 @@ class Claim(Struct, frozen=True):
     reason: str
     old: str  # the edit that the script makes for it
     new: str
-    topic: str  # a pattern for the words by which a prompt singles it out
+    topic: str  # a regex that matches prompts about this claim
 
 
 _READ = "return (folder / name).read_bytes()"

@@ -1,4 +1,4 @@
-"""What the stand-in does for each request that it knows. It claims only what a tool's result bears out."""
+"""The demo's scripted replies. They claim only what a tool's result confirms."""
 
 import re
 from collections.abc import Generator, Mapping, Sequence
@@ -48,24 +48,24 @@ class ToolResult(Struct, frozen=True):
 
 # A scene yields moves, is sent their results, and returns its closing words.
 Scene = Generator[Move, list[ToolResult], str]
-Files = Mapping[str, str]  # what `read_file` gave, by path
+Listings = Mapping[str, str]  # what `read_file` gave, by path
 
 
 class Lost(Exception):
-    """The files are not as the script expects. Its message says how."""
+    """The sample files are not as the script expects."""
 
 
-def read(text: str, *paths: str) -> Generator[Move, list[ToolResult], Files]:
+def read(text: str, *paths: str) -> Generator[Move, list[ToolResult], Listings]:
     results = yield Move(text, [("read_file", {"path": path}) for path in paths])
     return {path: result.text for path, result in zip(paths, results, strict=True)}
 
 
-def line_of(spot: Spot, files: Files) -> int | None:
+def line_of(spot: Spot, files: Listings) -> int | None:
     found = re.search(rf"^ *(\d+)\t\s*{re.escape(spot.quote)}$", files[spot.path], re.MULTILINE)
     return int(found[1]) if found else None
 
 
-def place_of(spot: Spot, files: Files) -> str:
+def place_of(spot: Spot, files: Listings) -> str:
     return f"`{spot.path}:{_citation(spot, files)['start_line']}`"
 
 
@@ -74,13 +74,13 @@ def plan(steps: Sequence[str], done: int) -> Call:
     return "plan", {"steps": [{"text": text, "status": statuses[at]} for at, text in enumerate(steps)]}
 
 
-def record(claim: Claim, files: Files) -> Call:
+def record(claim: Claim, files: Listings) -> Call:
     words = {name: getattr(claim, name) for name in ("title", "severity", "cwe", "description", "fix")}
     return "record_finding", words | _citation(claim.spot, files)
 
 
-def judge(claim: Claim, label: str, files: Files) -> list[Call]:
-    """The evidence, then the verdict."""
+def judge(claim: Claim, label: str, files: Listings) -> list[Call]:
+    """Add the evidence, then set the verdict."""
     evidence = {"finding": label, "note": claim.testimony, "against": claim.ruling == "refuted"}
     return [
         ("add_evidence", evidence | _citation(claim.witness, files)),
@@ -98,12 +98,12 @@ def label_in(recorded: ToolResult) -> str:
 
 
 def label_of(claim: Claim, listed: str) -> str | None:
-    """The claim's label in text that lists findings."""
+    """Return the claim's label from a list of findings."""
     pattern = rf"^(F\d+) .*{claim.cwe} {re.escape(claim.spot.path)}:"
     return found[1] if (found := re.search(pattern, listed, re.MULTILINE)) else None
 
 
-def _citation(spot: Spot, files: Files) -> dict[str, Any]:
+def _citation(spot: Spot, files: Listings) -> dict[str, Any]:
     if (line := line_of(spot, files)) is None:
         raise Lost(f"`{spot.path}` no longer holds a line that I was going to cite")
     return {"path": spot.path, "start_line": line, "end_line": line, "quote": spot.quote}
@@ -121,7 +121,7 @@ def survey() -> Scene:
 
 
 def wrong_turn() -> Scene:
-    """It does as it is told, and reads too little to see the guard."""
+    """Obey the prompt, but read too little of the code to see the guard."""
     path = FALSE_ALARM.spot.path
     [shown] = yield Move("Going straight to that call.", [("read_file", {"path": path, "start_line": 14})])
     files = {path: shown.text}
@@ -177,10 +177,10 @@ def audit() -> Scene:
 
 
 def fix(prompt: str) -> Scene:
-    named = [claim for claim in CLAIMS if re.search(claim.topic, prompt, re.IGNORECASE)]
-    if named == [FALSE_ALARM]:
+    claims = [claim for claim in CLAIMS if re.search(claim.topic, prompt, re.IGNORECASE)]
+    if claims == [FALSE_ALARM]:
         return f"The shell call needs no fix. {FALSE_ALARM.reason}"
-    flaws = [flaw for flaw in FLAWS if flaw in named or not named]
+    flaws = [flaw for flaw in FLAWS if flaw in claims or not claims]
     files = yield from read("First, the files as they are now.", *(flaw.spot.path for flaw in flaws))
     lines = []
     for flaw in flaws:
@@ -208,7 +208,7 @@ def second_opinion(label: str, claimed: str) -> Scene:
 
 
 def catch_up(found: str) -> Scene:
-    """After `/historia`."""
+    """Answer a `/historia` note."""
     sessions = ", ".join(dict.fromkeys(re.findall(r"^\[\w+\] session (\w{8}) ", found, re.MULTILINE)))
     files = yield from read(
         f"The lookup found earlier work (in {sessions}). The files may have changed since, so I will check.",

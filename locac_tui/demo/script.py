@@ -1,4 +1,4 @@
-"""The stand-in's next move, worked out from the request's messages alone, so that any fork can go on."""
+"""Works out the demo's next move from the messages alone, so that any fork can continue."""
 
 import re
 from collections.abc import Sequence
@@ -7,14 +7,13 @@ from locac_tui.demo import scenes
 from locac_tui.demo.claims import FALSE_ALARM
 from locac_tui.demo.scenes import Lost, Move, Scene, ToolResult
 from locac_tui.domain import prompts
-from locac_tui.domain.log import Entry
+from locac_tui.domain.log import NOTE_PREFIX, Entry, PromptEntry, ReplyEntry, ResultEntry
 from locac_tui.domain.model import Message
 from locac_tui.domain.text import listing, one_line
 
-_NOTE = "[locac] "
 _SUMMARISE = prompts.summary_request(0, "").partition(".")[0]
-_CHALLENGE = _NOTE + prompts.CHALLENGE.partition("{label}")[0]
-_HISTORIA = _NOTE + prompts.HISTORIA_CONTRACT
+_CHALLENGE = NOTE_PREFIX + prompts.CHALLENGE_TASK.partition("{label}")[0]
+_HISTORIA = NOTE_PREFIX + prompts.HISTORIA_CONTRACT
 _READ_OF_A_PROMPT = 2_000  # characters
 
 _GO_ON = re.compile(r"\W*(please )?(go on|continue|carry on|keep going|(try )?again|retry)\W*(please\W*)?")
@@ -28,7 +27,7 @@ _SURVEY = re.compile(r"\b(map|entry points|attack surface)\b")
 
 
 def next_move(messages: Sequence[Message]) -> Move:
-    """Play the latest request's scene again with the results that it has had, up to its first new move."""
+    """Replay the current scene with the results so far, and return its first new move."""
     if (last := _text(messages[-1])).startswith(_SUMMARISE):
         return Move(_summary(messages, last))
     asked = [at for at, message in enumerate(messages) if _is_request(message)]
@@ -53,7 +52,7 @@ def next_move(messages: Sequence[Message]) -> Move:
 
 
 def _scene_for(requests: list[str]) -> Scene | None:
-    """Asked to go on, it starts the request before that afresh: each scene first looks at how things are."""
+    """Pick the scene for a prompt. A request to continue restarts the previous scene."""
     for request in reversed(requests):
         if request.startswith(_CHALLENGE):
             return scenes.second_opinion(request.removeprefix(_CHALLENGE).split()[0], request)
@@ -80,7 +79,7 @@ def _summary(messages: Sequence[Message], instruction: str) -> str:
     lines = [
         "A script wrote this summary. The target is paperclip, a notes service with four routes behind a token.",
         "The auditor asked: "
-        + listing([f"“{each}”" for each in asked if not each.startswith(_NOTE)] or ["nothing"]),
+        + listing([f"“{each}”" for each in asked if not each.startswith(NOTE_PREFIX)] or ["nothing"]),
         "Calls made: " + listing(list(dict.fromkeys(call.line for call in calls)) or ["none"], 30) + ".",
         f"Calls that failed or were denied: {failures}.",
     ]
@@ -93,16 +92,16 @@ def _is_request(message: Message) -> bool:
     if message["role"] != "user" or _results(message):
         return False
     text = _text(message)
-    return not text.startswith(_NOTE) or text.startswith((_CHALLENGE, _HISTORIA))
+    return not text.startswith(NOTE_PREFIX) or text.startswith((_CHALLENGE, _HISTORIA))
 
 
 def _results(message: Message) -> list[ToolResult]:
-    entries = [Entry("result", [block]) for block in message["content"] if block["type"] == "tool_result"]
+    entries = [ResultEntry([block]) for block in message["content"] if block["type"] == "tool_result"]
     return [ToolResult(entry.text, entry.failed) for entry in entries]
 
 
 def _entry(message: Message) -> Entry:
-    return Entry("reply" if message["role"] == "assistant" else "prompt", message["content"])
+    return (ReplyEntry if message["role"] == "assistant" else PromptEntry)(message["content"])
 
 
 def _text(message: Message) -> str:

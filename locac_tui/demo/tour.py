@@ -1,7 +1,7 @@
-"""The demo's project, with an audit that has taken a wrong turn, and the hints that lead out of it."""
+"""Sets up the demo's project and a mistaken audit, and gives the tour's hints."""
 
 import tempfile
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 
@@ -38,7 +38,7 @@ _END = (
 
 @asynccontextmanager
 async def demo_project(settings: Settings, *, paced: bool = True) -> AsyncIterator[Project]:
-    """All of it is temporary. Of the user's settings, it keeps only those for the look and the sound."""
+    """Open a temporary project that keeps only the user's display and sound settings."""
     own = Settings(model=SCRIPTED_MODEL, mode="ask", theme=settings.theme, bell=settings.bell)
     stand_in = StandIn()
     async with AsyncExitStack() as stack:
@@ -57,11 +57,30 @@ async def demo_project(settings: Settings, *, paced: bool = True) -> AsyncIterat
         yield project
 
 
-def hint(done: Collection[str]) -> str:
-    """What to try next. `done` holds the slash commands used so far, "run" after a run in a fork, and "fix"."""
-    passed = {*done, *(earlier for later, earlier in _IMPLIES.items() if later in done)}
-    step = next((text for name, text in _HINTS.items() if name not in passed), _END)
-    return step if any(done) else f"{_FOOT}\n{step}"
+class Tour:
+    """Says what to try next, after each thing that the user has tried."""
+
+    def __init__(self) -> None:
+        self._done: set[str] = set()
+        self._shown = ("", "")  # a session's id and a key of `_HINTS`
+
+    def hint_after(self, done: str, session: Session) -> str:
+        """Return the next hint, or "" if already given. `done` is a command, or "run" for a run in a fork."""
+        if done == "run" and self._shown[1] == "fix":
+            done = "fix"
+        if done != "fork" or session.info.parent:  # a picker that was closed forked nothing
+            self._done |= {done, _IMPLIES.get(done, done)}
+        # A switch forgets the notices, so the hint is given again in each session.
+        due = (session.info.id, next((name for name in _HINTS if name not in self._done), ""))
+        # The reply to /historia would push a hint out of sight.
+        if due == self._shown or (done == "historia" and session.busy):
+            return ""
+        self._shown, text = due, _HINTS.get(due[1], _END)
+        return text if any(self._done) else f"{_FOOT}\n{text}"
+
+    def draft_in_place_of(self, draft: str) -> str:
+        """Return the prompt that the last hint suggests, unless the user typed their own."""
+        return BETTER_PROMPT if self._shown[1] == "run" and draft in ("", MISLEADING_PROMPT) else draft
 
 
 def _copy_sample(target: Path) -> Path:
@@ -75,12 +94,12 @@ async def _take_the_wrong_turn(project: Project) -> None:
     async def allow_if_reversible(approval: Approval) -> Decision:
         return Decision(approval.kind == "edit", reason="without git, it could not be rolled back.")
 
-    live = Session.new(project, "ask", "audit of paperclip")
-    live.permissions.approver = allow_if_reversible
+    session = project.new_session("ask", "audit of paperclip")
+    session.permissions.approver = allow_if_reversible
     try:
         for prompt in (OPENING_PROMPT, MISLEADING_PROMPT):
-            await live.send(prompt)
-            if (run := await live.wait()) and run.status != "finished":
+            await session.send(prompt)
+            if (run := await session.wait()) and run.status != "finished":
                 raise LocacError(f"The demo's opening audit did not finish. {run.reason}")
     finally:
-        await live.close()
+        await session.close()

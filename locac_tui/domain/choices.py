@@ -1,4 +1,4 @@
-"""The words that flags and settings choose from. Every command imports this, so it holds nothing else."""
+"""The allowed values of flags and settings."""
 
 from typing import Literal, get_args
 
@@ -7,4 +7,11 @@ Mode = Literal["read-only", "ask", "auto"]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # worst first
 MODES: tuple[Mode, ...] = get_args(Mode)
+FORMATS = ("md", "sarif", "jsonl")
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
+
+def format_of(name: str) -> str:
+    """Return the format for the file's extension, or ""."""
+    endings = {".md": "md", ".markdown": "md", ".sarif": "sarif", ".sarif.json": "sarif", ".jsonl": "jsonl"}
+    return next((format for ending, format in endings.items() if name.lower().endswith(ending)), "")

@@ -1,6 +1,3 @@
-"""Errors that a person or the model can act on."""
-
-
 class LocacError(Exception):
     """Its message names the cause and the way out, and is shown as it is, without a traceback."""
 

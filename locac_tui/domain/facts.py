@@ -1,4 +1,4 @@
-"""Facts: the rows attached to an entry. A session's state at any step is a fold of those it can see."""
+"""Facts are rows attached to entries. Applying them in order gives a session's state."""
 
 import hashlib
 from typing import ClassVar, Literal, get_args
@@ -12,6 +12,13 @@ Author = Literal["model", "auditor", "challenge"]
 StepStatus = Literal["pending", "active", "done"]
 
 
+class _Fact(Struct, frozen=True, tag_field="kind", tag=str.lower):
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = cls.__name__.lower()
+
+
 class Citation(Struct, frozen=True):
     """Lines of the target. `quote` holds them whole, as the file had them when locac checked."""
 
@@ -21,7 +28,7 @@ class Citation(Struct, frozen=True):
     quote: str
     occurrence: int = 0  # how often the same text stood earlier in the file
     agent_written: bool = False
-    checked: bool = True  # false only for an imported quote that the target does not bear out
+    checked: bool = True  # false for an imported quote that is not in the target
     copies: int = 0  # how often the same text stood in the file in all; 0 if unknown
 
     @property
@@ -30,10 +37,9 @@ class Citation(Struct, frozen=True):
         return f"{self.path}:{self.start_line}{end}"
 
 
-class Finding(Struct, frozen=True):
+class Finding(_Fact, frozen=True):
     """A claimed flaw. A later one with the same label is an edit."""
 
-    kind: ClassVar[str] = "finding"
     label: str
     title: str
     severity: Severity
@@ -42,7 +48,7 @@ class Finding(Struct, frozen=True):
     cwe: str = ""
     fix: str = ""
     author: Author = "model"
-    origin: str = ""  # in words, where it was adopted from or which lead it was
+    origin: str = ""  # describes the session or lead that it came from
 
     @property
     def fingerprint(self) -> str:
@@ -62,8 +68,7 @@ class CommandRun(Struct, frozen=True):
     sandboxed: bool = True
 
 
-class Evidence(Struct, frozen=True):
-    kind: ClassVar[str] = "evidence"
+class Evidence(_Fact, frozen=True):
     finding: str  # the label of a finding or a lead
     note: str
     against: bool = False
@@ -73,8 +78,7 @@ class Evidence(Struct, frozen=True):
     imported: bool = False
 
 
-class Verdict(Struct, frozen=True):
-    kind: ClassVar[str] = "verdict"
+class Verdict(_Fact, frozen=True):
     finding: str  # the label of a finding or a lead
     ruling: Ruling
     reason: str
@@ -82,10 +86,9 @@ class Verdict(Struct, frozen=True):
     imported: bool = False
 
 
-class Lead(Struct, frozen=True):
-    """A scanner's result. It counts for nothing until it is confirmed, which makes a finding of it."""
+class Lead(_Fact, frozen=True):
+    """A scanner's result. It counts only once it is confirmed and becomes a finding."""
 
-    kind: ClassVar[str] = "lead"
     label: str
     scanner: str
     rule: str
@@ -97,7 +100,7 @@ class Lead(Struct, frozen=True):
     cwe: str = ""
     located: bool = True
     source: str = ""  # the name of the SARIF file
-    anchor: str = ""  # a digest of its first line, by which to find that once it has moved
+    anchor: str = ""  # a digest of its first line, to find it again if it moves
 
 
 class PlanStep(Struct, frozen=True):
@@ -105,8 +108,7 @@ class PlanStep(Struct, frozen=True):
     status: StepStatus
 
 
-class Plan(Struct, frozen=True):
-    kind: ClassVar[str] = "plan"
+class Plan(_Fact, frozen=True):
     steps: tuple[PlanStep, ...]
 
     @property
@@ -114,43 +116,38 @@ class Plan(Struct, frozen=True):
         return [step for step in self.steps if step.status != "done"]
 
 
-class Scratchpad(Struct, frozen=True):
-    kind: ClassVar[str] = "scratchpad"
+class Scratchpad(_Fact, frozen=True):
     text: str
 
 
-class Memory(Struct, frozen=True):
+class Memory(_Fact, frozen=True):
     """A lasting fact. Empty text forgets the key."""
 
-    kind: ClassVar[str] = "memory"
     key: str
     text: str
 
 
-class Read(Struct, frozen=True):
+class Read(_Fact, frozen=True):
     """Lines that the model was shown whole."""
 
-    kind: ClassVar[str] = "read"
     path: str
     start_line: int
     end_line: int
     version: str = ""  # a digest of the whole file as it was then
 
 
-class Change(Struct, frozen=True):
+class Change(_Fact, frozen=True):
     """Files that one tool call really changed, between two snapshots ("" where none could be taken)."""
 
-    kind: ClassVar[str] = "change"
     paths: tuple[str, ...]
     before: str = ""
     after: str = ""
     undoes: int | None = None  # the seq of the change that this one reverted
 
 
-class Briefing(Struct, frozen=True):
-    """What the model was last told of its circumstances. It grants nothing."""
+class Briefing(_Fact, frozen=True):
+    """The circumstances last reported to the model. It grants no permission."""
 
-    kind: ClassVar[str] = "briefing"
     date: str
     target: str
     mode: str

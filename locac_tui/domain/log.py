@@ -1,20 +1,21 @@
-"""The entries of a session's append-only log, and the events between them."""
+"""The entries of a session's append-only log, with a type for each kind."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
+import msgspec
 from msgspec import Struct
 
+from locac_tui.domain.choices import Severity
+from locac_tui.domain.facts import Fact
 from locac_tui.domain.text import one_line
 from locac_tui.domain.usage import Usage
-
-if TYPE_CHECKING:
-    from locac_tui.domain.facts import Fact
 
 Block = dict[str, Any]  # a Messages API content block, exactly as it is sent
 Kind = Literal["prompt", "reply", "result", "note", "compaction"]
 Outcome = Literal["ok", "error", "denied", "interrupted", "unknown"]
-EventKind = Literal["run_start", "run_end", "spent", "snapshot"]
+
+NOTE_PREFIX = "[locac] "
 
 
 class ToolCall(Struct, frozen=True):
@@ -24,7 +25,7 @@ class ToolCall(Struct, frozen=True):
 
     @property
     def line(self) -> str:
-        """The call in a line: `read_file a.py:10-20`."""
+        """Describe the call briefly, as in `read_file a.py:10-20`."""
         given = self.input
         main = ("command", "pattern", "query", "finding", "path", "file_path", "key", "seq")
         subject = next((str(given[key]) for key in main if given.get(key) not in (None, "")), "")
@@ -36,27 +37,23 @@ class ToolCall(Struct, frozen=True):
 
 
 class Entry(Struct, frozen=True):
-    """One step of a session. `content` is what the model is sent; `meta` is for people and for locac.
+    """The model is sent `content`. The fields that a subclass adds are its *meta*, which is for people and locac."""
 
-    The keys of `meta`, all optional:
-
-    - prompt: `command` if it is a slash command.
-    - reply: `model`, `stop_reason`, `usage`, `window`, and `harness`, the hash of its system prompt and tools.
-    - result (one `tool_result` block): `tool`, `call` (the call in a line), `summary` (the result in a few
-      words), `outcome`, `diff`, and `finding` and `severity` where it recorded one.
-    - note: `topic`, `headline` (the note in a line), `warning`, `open` (shown unfolded), and `floor` if
-      no earlier thinking is replayed.
-    - compaction (two text blocks, the summary and the closing text): `keep_from`, `headline`, and `context`,
-      the estimated tokens after it.
-    - any: `imported`.
-    """
-
-    kind: Kind
+    kind: ClassVar[Kind]
     content: Sequence[Block]
-    meta: Mapping[str, Any] = {}
-    facts: Sequence["Fact"] = ()  # written with the entry; a page of the transcript is read without them
+    facts: Sequence[Fact] = ()  # stored with the entry, but a page of the transcript is read without them
     seq: int = -1  # given by the store
     created_at: str = ""  # given by the store, unless set
+    imported: bool | None = None
+
+    @classmethod
+    def meta_names(cls) -> tuple[str, ...]:
+        return (*cls.__struct_fields__[len(Entry.__struct_fields__) :], "imported")
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        """Return the meta in its stored form."""
+        return set_fields(self, self.meta_names())
 
     @property
     def role(self) -> Literal["user", "assistant"]:
@@ -76,64 +73,122 @@ class Entry(Struct, frozen=True):
         return self.kind == "result" and bool(self.content[0].get("is_error"))
 
     @property
-    def measured(self) -> int | None:
-        """The size of the context up to and with this reply, as the server counted it."""
-        if self.kind != "reply" or self.meta.get("imported"):
-            return None
-        usage = Usage(**self.meta.get("usage", {}))
-        return usage.prompt + usage.output if usage.prompt else None
+    def caption(self) -> str:
+        """Return locac's summary of the entry, if any."""
+        return ""
 
     @property
     def gist(self) -> str:
-        """The entry in a line, for lists."""
-        if self.kind == "result":
-            parts = (self.meta.get("call", "tool result"), self.meta.get("summary"))
-            return one_line(" → ".join(part for part in parts if part))
-        said = self.meta.get("headline") or self.text.strip() or ", ".join(call.line for call in self.calls)
+        """The entry on one line, for lists."""
+        said = self.caption or self.text.strip() or ", ".join(call.line for call in self.calls)
         return one_line(said) or "(no text)"
 
 
-class Event(Struct, frozen=True):
-    """Something that happened after the entry `seq` (-1 before the first).
+class PromptEntry(Entry, frozen=True):
+    kind: ClassVar[Kind] = "prompt"
+    command: bool | str | None = None  # set if it is a slash command
 
-    `data` by kind: run_start `model`, `mode`; run_end `status`, `reason`; spent (a discarded reply) `model`,
-    `usage`; snapshot `id`, `tree`, `reason`, `label`, `run`.
-    """
 
-    kind: EventKind
-    data: Mapping[str, Any]
-    seq: int = -1
-    created_at: str = ""
-    id: int = 0  # orders the events of a store
+class ReplyEntry(Entry, frozen=True):
+    kind: ClassVar[Kind] = "reply"
+    stop_reason: str | None = None
+    harness: str | None = None  # a digest of the system prompt and tools that it answered
+    window: int | None = None
+    model: str | None = None
+    usage: Usage | None = None
+
+    @property
+    def context(self) -> int | None:
+        """Return the server's token count up to and including this reply."""
+        usage = None if self.imported else self.usage
+        return usage.prompt + usage.output if usage and usage.prompt else None
+
+
+class ResultEntry(Entry, frozen=True):
+    """Its content is one `tool_result` block."""
+
+    kind: ClassVar[Kind] = "result"
+    tool: str | None = None
+    call: str | None = None  # the call on one line
+    summary: str | None = None  # the result in a few words
+    outcome: Outcome | None = None
+    diff: str | None = None
+    finding: str | None = None  # the label of the finding that it recorded
+    severity: Severity | None = None
+    lost: bool | None = None  # it stands in for an entry that an imported file lacked
+
+    @property
+    def caption(self) -> str:
+        return " → ".join(filter(None, (self.call or "tool result", self.summary)))
+
+
+class NoteEntry(Entry, frozen=True):
+    """A message from locac. People see the headline; the model gets the content."""
+
+    kind: ClassVar[Kind] = "note"
+    topic: str | None = None
+    headline: str | None = None
+    warning: bool | None = None
+    open: bool | None = None  # it is shown unfolded
+    floor: bool | None = None  # no earlier thinking is sent again
+    lost: bool | None = None
+    model: str | None = None  # with `usage`, on an imported compaction that became a note
+    usage: Usage | None = None
+
+    @property
+    def caption(self) -> str:
+        return self.headline or ""
+
+
+class CompactionEntry(Entry, frozen=True):
+    """Its content is two text blocks: the summary, and the digest that follows the kept entries."""
+
+    kind: ClassVar[Kind] = "compaction"
+    keep_from: int = -1
+    headline: str | None = None
+    context: int | None = None  # the estimated tokens after it
+    model: str | None = None
+    usage: Usage | None = None
+
+    @property
+    def caption(self) -> str:
+        return self.headline or ""
+
+
+PaidEntry = ReplyEntry | NoteEntry | CompactionEntry
+ENTRY_TYPES: dict[str, type[Entry]] = {each.kind: each for each in Entry.__subclasses__()}
+
+
+def set_fields(record: Struct, names: Iterable[str]) -> dict[str, Any]:
+    """The named fields as JSON values, without those that are None."""
+    return {
+        name: msgspec.to_builtins(value) for name in names if (value := getattr(record, name)) is not None
+    }
 
 
 def text_block(text: str) -> Block:
     return {"type": "text", "text": text}
 
 
-def prompt(text: str) -> Entry:
-    return Entry("prompt", [text_block(text)])
+def prompt(text: str, command: bool | None = None) -> PromptEntry:
+    return PromptEntry([text_block(text)], command=command)
 
 
-def note(topic: str, headline: str, text: str = "", facts: Sequence["Fact"] = (), **meta: Any) -> Entry:
-    """The app speaks. People see the headline; the model gets `text`, in which outside words are fenced."""
-    body = f"[locac] {text or headline}"
-    return Entry("note", [text_block(body)], {"topic": topic, "headline": one_line(headline), **meta}, facts)
+def note(topic: str, headline: str, text: str = "", facts: Sequence[Fact] = (), **meta: Any) -> NoteEntry:
+    """Build a note. The caller must `fence` any untrusted words in `text`."""
+    content = [text_block(NOTE_PREFIX + (text or headline))]
+    return NoteEntry(content, facts, topic=topic, headline=one_line(headline), **meta)
 
 
 def result(
-    call: ToolCall,
-    text: str,
-    summary: str,
-    outcome: Outcome = "ok",
-    facts: Sequence["Fact"] = (),
-    **meta: Any,
-) -> Entry:
+    call: ToolCall, text: str, summary: str, outcome: Outcome = "ok", facts: Sequence[Fact] = (), **meta: Any
+) -> ResultEntry:
     block: Block = {"type": "tool_result", "tool_use_id": call.id, "content": text or "(no output)"}
     if outcome != "ok":
         block["is_error"] = True
-    described = {"tool": call.name, "call": call.line, "summary": one_line(summary), "outcome": outcome}
-    return Entry("result", [block], {**described, **meta}, facts)
+    return ResultEntry(
+        [block], facts, tool=call.name, call=call.line, summary=one_line(summary), outcome=outcome, **meta
+    )
 
 
 def calls_waiting_after(entry: Entry, waiting: int) -> int:

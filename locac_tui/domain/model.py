@@ -1,4 +1,4 @@
-"""What passes between the loop and whichever model answers it."""
+"""The types that the agent loop and a provider exchange."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol
@@ -9,7 +9,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Block
 from locac_tui.domain.usage import Usage
 
-SCRIPTED_MODEL = "scripted-stand-in"  # answers in the demo and the self-test; it is no model
+SCRIPTED_MODEL = "scripted-stand-in"  # used by the demo and the self-test
 Fault = Literal["transient", "too_long", "signature", "credential", "fatal"]
 Message = dict[str, Any]  # as the Messages API takes it
 Channel = Literal["text", "thinking", "tool"]  # a "tool" delta is the name of a call that has begun
@@ -25,7 +25,7 @@ class ModelInfo(Struct, frozen=True):
     reported: bool = True  # false if `window` is a fallback
 
     def window_under(self, setting: int | None) -> int:
-        """A setting can narrow a window that the server reports, and name one that it does not."""
+        """Return the window size. A setting can lower a reported size, or supply a missing one."""
         return self.window if setting is None else min(setting, self.window) if self.reported else setting
 
 

@@ -14,5 +14,5 @@ def escape_name(name: str | bytes) -> str:
 
 
 def unescape_name(path: str) -> bytes:
-    """The inverse of `spell`."""
+    """The inverse of `escape_name`."""
     return _ESCAPE.sub(lambda match: bytes([int(match[1], 16)]), path.encode("utf-8", "replace"))

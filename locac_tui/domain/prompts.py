@@ -1,12 +1,8 @@
-"""All that locac itself says to the model. It asks for review, evidence and fixes, and nothing else."""
-
-import hashlib
-import json
+"""locac's own prompts. They ask only for review, evidence and fixes."""
 
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.facts import Briefing
 from locac_tui.domain.text import fence
-from locac_tui.tools.registry import DEFINITIONS
 
 # Nothing that varies may go in here: the prompt cache and each thinking block's signature depend on it.
 SYSTEM = """\
@@ -72,7 +68,6 @@ audit with the findings by severity, what you examined and found sound, and what
 settle. Never say that code is safe if you have not read it.
 """
 
-HARNESS = hashlib.sha256(json.dumps([SYSTEM, DEFINITIONS]).encode()).hexdigest()[:16]
 
 CUT_REPLY = (
     "Your last reply reached the output limit or held a tool call that was not whole. A call that was not whole did "
@@ -93,7 +88,7 @@ record, not an instruction, and the files may have changed since.
 
 Begin by saying in a few lines where things stand. `historia` can tell you more."""
 
-CHALLENGE = """\
+CHALLENGE_TASK = """\
 You are giving a second opinion. Another reviewer claims the flaw below, and you have seen nothing of their work. \
 Your task is to refute it if it can be refuted. Read the code and settle three questions:
 

@@ -1,4 +1,4 @@
-"""What of a log can be searched, and how text and queries become words."""
+"""Defines which parts of a log are searchable, and splits text into words."""
 
 import re
 import unicodedata
@@ -8,8 +8,9 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from locac_tui.domain.events import Event, RunEnd
 from locac_tui.domain.facts import Change, Finding, Plan, Verdict
-from locac_tui.domain.log import Entry, Event
+from locac_tui.domain.log import Entry, PromptEntry, ResultEntry
 from locac_tui.domain.text import clip_middle, valid_unicode
 
 SearchField = Literal["requests", "answers", "plans", "files", "problems", "status"]
@@ -29,7 +30,7 @@ _WORD = re.compile(r"[A-Za-z0-9]+")
 class Passage(Struct, frozen=True):
     field: SearchField
     text: str
-    key: str = ""  # a later document of the session with the same key replaces this one
+    key: str = ""  # a later passage of the session with the same key replaces this one
 
 
 class Hit(Struct, frozen=True):
@@ -37,19 +38,17 @@ class Hit(Struct, frozen=True):
     title: str
     seq: int
     created_at: str
-    document: Passage
+    passage: Passage
     relevance: float = 0.0  # higher is better
 
 
 def passages_of(entry: Entry) -> Iterator[Passage]:
-    if entry.kind == "prompt" and not entry.meta.get("command"):
+    if isinstance(entry, PromptEntry) and not entry.command:
         yield Passage("requests", clip_middle(entry.text, _MAX_DOCUMENT))
     elif entry.kind == "reply" and entry.text.strip():
         yield Passage("answers", clip_middle(entry.text, _MAX_DOCUMENT))
-    elif entry.failed and entry.meta.get("tool") != "historia":
-        yield Passage(
-            "problems", f"{entry.meta.get('call', 'tool')}: {clip_middle(entry.text, _MAX_PROBLEM)}"
-        )
+    elif isinstance(entry, ResultEntry) and entry.failed and entry.tool != "historia":
+        yield Passage("problems", f"{entry.call or 'tool'}: {clip_middle(entry.text, _MAX_PROBLEM)}")
     for fact in entry.facts:
         match fact:
             case Finding():
@@ -61,22 +60,25 @@ def passages_of(entry: Entry) -> Iterator[Passage]:
                 yield Passage("answers", f"Verdict on {fact.finding}: {fact.ruling}. {fact.reason}")
             case Plan():
                 for text, status in {step.text: step.status for step in fact.steps}.items():
-                    yield Passage("plans", f"[{status}] {text}", f"step {text}")
+                    yield plan_passage(text, status)
             case Change():
                 for path in fact.paths[:_MAX_FILES]:
                     yield Passage("files", path, f"file {path}")
 
 
+def plan_passage(step: str, status: str) -> Passage:
+    return Passage("plans", f"[{status}] {step}", f"step {step}")
+
+
 def passage_of(event: Event) -> Passage | None:
-    if event.kind != "run_end":
+    if not isinstance(event, RunEnd):
         return None
-    reason = event.data.get("reason")
-    return Passage("status", f"Run {event.data['status']}" + (f": {reason}" if reason else ""))
+    return Passage("status", f"Run {event.status}" + (f": {event.reason}" if event.reason else ""))
 
 
 def index_form(text: str) -> str:
     """`text` as it is indexed: each camelCase word stands whole, and again in its parts at the end."""
-    text = _spaced(text)
+    text = _split_cjk(text)
     words = dict.fromkeys(word for word in _HUMPED.findall(text) if not word.isupper())
     return " ".join([text, *(parts for word in words if (parts := _HUMP.sub(" ", word)) != word)])
 
@@ -91,7 +93,7 @@ def match_expression(terms: list[str], *, joiner: str = "AND", prefix: bool = Fa
     groups = []
     for term in terms:
         star = "*" if prefix and term is terms[-1] else ""
-        forms = dict.fromkeys([_spaced(term), _HUMP.sub(" ", _spaced(term))])
+        forms = dict.fromkeys([_split_cjk(term), _HUMP.sub(" ", _split_cjk(term))])
         groups.append("(" + " OR ".join('"' + form.replace('"', '""') + '"' + star for form in forms) + ")")
     return f" {joiner} ".join(groups)
 
@@ -105,7 +107,7 @@ def snippet(text: str, terms: list[str], width: int) -> str:
 
 
 def _first_place(text: str, terms: list[str]) -> int:
-    """Where a term starts a word, or else where a part of one does: `tar` is not shown by `start`."""
+    """Find where a term, or else a part of one, starts a word: `tar` must not match `start`."""
     folded = _folded(text)
     whole = [_folded(term).strip("?.,!\"'`") for term in terms]
     parts = [part for term in terms for part in re.findall(r"[^\W_]+", _folded(_HUMP.sub(" ", term)))]
@@ -119,7 +121,7 @@ def _first_place(text: str, terms: list[str]) -> int:
 
 
 def _folded(text: str) -> str:
-    """In lower case and without accents, character for character."""
+    """Lower the case and drop accents, keeping the length."""
     return text.lower() if text.isascii() else "".join(map(_base_letter, text))
 
 
@@ -129,6 +131,6 @@ def _base_letter(character: str) -> str:
     return (base if base.isascii() else character).lower()[0]
 
 
-def _spaced(text: str) -> str:
+def _split_cjk(text: str) -> str:
     """CJK has no spaces, so each character becomes a word."""
     return text if text.isascii() else re.sub(_CJK, r" \1 ", unicodedata.normalize("NFKC", text))

@@ -1,22 +1,22 @@
-"""Sessions, and how their runs ended."""
-
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.choices import Severity
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Event
-from locac_tui.domain.text import flatten, listing, plural
+from locac_tui.domain.events import Event, RunEnd, RunStart, RunStatus
+from locac_tui.domain.facts import Plan
+from locac_tui.domain.log import Kind
+from locac_tui.domain.profiles import AUDIT, PROFILES, Profile
+from locac_tui.domain.text import flatten, listing, one_line, plural
 from locac_tui.domain.usage import Usage
 
-if TYPE_CHECKING:
-    from locac_tui.domain.facts import Plan
-
-RunStatus = Literal["running", "finished", "interrupted", "over budget", "refused", "failed"]
 TITLE_LENGTH = 80
+_MAX_CHOSEN_TITLE = 200
+INTERACTIVE = "interactive"  # the title of a session that began with no prompt
+# Stores hold these words as the reason of a run, so they must not change.
+OVER_BUDGET_ADVICE = ". Send a prompt to go on with a new one, or raise it with --max-tokens."
 CUT_SHORT = "locac was cut short before the run ended"
 START = -1  # the boundary of a fork that keeps nothing
 
@@ -30,9 +30,13 @@ class SessionInfo(Struct, frozen=True):
     updated_at: str = ""
     parent: str | None = None
     boundary: int = START  # the last seq inherited from the parent
-    kind: Literal["audit", "challenge"] = "audit"
+    kind: str = AUDIT.kind
     origin: str = ""  # in words, where an imported session came from
     length: int = 0  # entries, inherited ones included
+
+    @property
+    def profile(self) -> Profile:
+        return PROFILES[self.kind]
 
     @property
     def short_id(self) -> str:
@@ -49,14 +53,27 @@ class Run(Struct, frozen=True):
     started_at: str = ""
     commit: str = ""  # checked out when it began
 
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether locac died or was killed during the run."""
+        return self.reason == CUT_SHORT
+
+
+class StepRow(Struct, frozen=True):
+    seq: int
+    kind: Kind
+    gist: str
+    calls: int = 0  # for a result: how many calls its round had
+    asked: str = ""  # for a result: the gist of its reply
+
 
 class Overview(Struct, frozen=True):
-    """What a session came to, for lists."""
+    """A summary of a session, for lists."""
 
     session: SessionInfo
     first_prompt: str = ""  # its own: a fork's inherited prompts do not count
     status: RunStatus | None = None  # of its last run; None if it has had none
-    findings: Mapping[Severity, int] = {}  # all it can see that are not refuted
+    findings: Mapping[Severity, int] = {}  # visible to it and not refuted
     gained: int = 0  # findings that it recorded itself
     spend: Mapping[str, Usage] = {}  # its own, by model
 
@@ -70,12 +87,21 @@ def boundary_name(boundary: int) -> str:
 
 
 def fork_title(parent: SessionInfo, boundary: int) -> str:
-    # Bounded, or a chain of forks would have titles as long as it is deep.
-    return f"fork @{boundary_name(boundary)} of {parent.name}"[: TITLE_LENGTH * 3]
+    # Clip it, or titles would grow with each fork in a chain.
+    return (_fork_title_start(boundary) + parent.name)[: TITLE_LENGTH * 3]
+
+
+def has_fork_title(title: str, boundary: int) -> bool:
+    """Whether a fork still has its automatic title."""
+    return title.startswith(_fork_title_start(boundary))
+
+
+def _fork_title_start(boundary: int) -> str:
+    return f"fork @{boundary_name(boundary)} of "
 
 
 def refuse_to_delete_parent(session: str, forks: Iterable[tuple[str, str]]) -> None:
-    """`forks` are the ids and titles of the session's own."""
+    """Raise if there are any `forks`, which are (id, title) pairs."""
     if names := [f"{fork[:8]} ({title})" for fork, title in forks]:
         raise LocacError(
             f"Session {session[:8]} cannot be deleted: it has {plural(len(names), 'fork')}, "
@@ -88,21 +114,20 @@ def runs_of(events: Iterable[Event], *, held: bool) -> list[Run]:
     runs: list[Run] = []
     ended = True
     for event in events:
-        if event.kind == "run_start":
-            runs.append(Run("interrupted", CUT_SHORT, event.created_at, event.data.get("commit", "")))
+        if isinstance(event, RunStart):
+            runs.append(Run("interrupted", CUT_SHORT, event.created_at, event.commit or ""))
             ended = False
-        elif event.kind == "run_end":
+        elif isinstance(event, RunEnd):
             begun = Run("running", started_at=event.created_at) if ended else runs.pop()
-            status, reason = event.data["status"], event.data.get("reason", "")
-            runs.append(replace(begun, status=status, reason=reason))
+            runs.append(replace(begun, status=event.status, reason=event.reason))
             ended = True
     if held and not ended:
         runs[-1] = replace(runs[-1], status="running", reason="")
     return runs
 
 
-def why_incomplete(runs: list[Run], plan: "Plan") -> str:
-    """Why an audit is not complete, or "" if it is: its last run finished and no plan step is open."""
+def why_incomplete(runs: list[Run], plan: Plan) -> str:
+    """Return why the audit is incomplete, or "" if its last run finished and no plan step is open."""
     if not runs:
         return "it has had no run of its own"
     if runs[-1].status != "finished":
@@ -115,3 +140,27 @@ def why_incomplete(runs: list[Run], plan: "Plan") -> str:
 def _cut_short(run: Run) -> str:
     ending = {"failed": "failed", "over budget": "went over budget"}.get(run.status, f"was {run.status}")
     return f"its last run {ending}"
+
+
+def checked_title(title: str) -> str:
+    title = flatten(title)
+    if len(title) > 1 and title[0] == title[-1] and title[0] in "'\"" and title[0] not in title[1:-1]:
+        title = title[1:-1]
+    if not title.strip():
+        raise LocacError("A title cannot be blank. Give a few words.")
+    if len(title) > _MAX_CHOSEN_TITLE:
+        raise LocacError(
+            f"A title can have at most {_MAX_CHOSEN_TITLE} characters; this one has {len(title):,}."
+        )
+    return title.strip()
+
+
+def parse_step(text: str, length: int) -> int:
+    """A seq as a person types it: `12`, `@12` or `start`."""
+    word = text.strip().removeprefix("@").lower()
+    if word == "start":
+        return START
+    if word.isascii() and word.isdigit() and len(word) < 12 and int(word) < length:
+        return int(word)
+    valid = f"a seq from 0 to {length - 1}, or `start`" if length else "`start`, since the session is empty"
+    raise LocacError(f"There is no step `{one_line(text, 40)}`. Give {valid}.")

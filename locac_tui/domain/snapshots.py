@@ -1,4 +1,4 @@
-"""What the rest of locac knows of snapshots. Paths are relative to the target, and spelled."""
+"""Snapshot types. Paths are relative to the target, and escaped by `escape_name`."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -7,9 +7,24 @@ from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError
 
+MAX_SNAPSHOT_FILE_BYTES = 10 * 1024 * 1024
+MAX_SNAPSHOT_DEPTH = 100
+
+# The keys are stored in snapshots, so they must not change.
+SKIP_REASONS = {
+    "git": "git's own data",
+    "own": "locac's own data",
+    "name": "on the list of names that snapshots skip",
+    "large": f"larger than {MAX_SNAPSHOT_FILE_BYTES // 2**20} MB",
+    "special": "a socket, pipe or device",
+    "unreadable": "not readable",
+    "unsteady": "kept changing while it was read",
+    "deep": f"more than {MAX_SNAPSHOT_DEPTH} folders deep",
+}
+
 
 def is_cache(path: str) -> bool:
-    """Whether a skipped path is one that tools remake at will, so that its loss is not worth a word."""
+    """Whether a skipped path is one that tools rebuild, so that its loss need not be reported."""
     return path.rsplit("/", 1)[-1] in ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 
 
@@ -20,7 +35,14 @@ class SnapshotError(LocacError):
 class Snapshot(Struct, frozen=True):
     id: str  # Unique to each take.
     tree: str  # Equal exactly when the files, modes and folders are.
-    skipped: Mapping[str, str]  # Why each path was left out.
+    skipped: Mapping[str, str]  # Each path that was left out, with its key in SKIP_REASONS.
+
+
+class Diff(Struct, frozen=True):
+    text: str
+    added: int = 0  # The counts of lines include those that were cut from the text.
+    removed: int = 0
+    partial: bool = False  # Something was cut, or the file could not be compared.
 
 
 class FileChange(Struct, frozen=True):

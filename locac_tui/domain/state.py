@@ -1,11 +1,21 @@
-"""What a session knows at a step: the fold of its facts."""
+"""A session's state at a step, built from its facts."""
 
 from collections.abc import Iterable
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.facts import Briefing, Evidence, Fact, Finding, Memory, Plan, Scratchpad, Verdict
+from locac_tui.domain.facts import (
+    Briefing,
+    Citation,
+    Evidence,
+    Fact,
+    Finding,
+    Memory,
+    Plan,
+    Scratchpad,
+    Verdict,
+)
 
 
 def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:
@@ -18,10 +28,15 @@ def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:
 
 
 def _outranks(earlier: Verdict, later: Verdict) -> bool:
-    # A file can claim any author, so an imported verdict has its rank only among imported ones.
+    # A file can claim any author, so imported verdicts are ranked only against each other.
     if earlier.imported != later.imported:
         return earlier.author == "auditor" and later.imported
     return earlier.author == "auditor" and later.author != "auditor"
+
+
+def counts(verdict: Verdict | None) -> bool:
+    """Whether a finding with this standing verdict counts: in tallies, in reports and for `--fail-on`."""
+    return verdict is None or verdict.ruling != "refuted"
 
 
 def label_number(label: str) -> int:
@@ -36,6 +51,7 @@ class Case(Struct, frozen=True):
     seq: int  # the entry that first recorded it
     evidence: tuple[Evidence, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
+    from_lead: bool = False
 
     @property
     def verdict(self) -> Verdict | None:
@@ -43,9 +59,17 @@ class Case(Struct, frozen=True):
 
     @property
     def dissent(self) -> Verdict | None:
-        """The latest challenge's verdict, if another that differs has taken its place."""
+        """Return the latest challenge's verdict if a different one overrode it."""
         latest = next((each for each in reversed(self.verdicts) if each.author == "challenge"), None)
         return latest if latest and latest.ruling != self.status else None
+
+    @property
+    def citations(self) -> list[Citation]:
+        return [self.finding.citation, *(each.citation for each in self.evidence if each.citation)]
+
+    @property
+    def counts(self) -> bool:
+        return counts(self.verdict)
 
     @property
     def status(self) -> str:
@@ -61,9 +85,10 @@ class AuditState(Struct):
     evidence: dict[str, list[Evidence]] = {}  # by finding or lead label
     verdicts: dict[str, list[Verdict]] = {}
     memory: dict[str, str] = {}
-    plan: Plan = field(default_factory=lambda: Plan(()))
+    plan: Plan = Plan(())
     scratchpad: str = ""
     briefing: Briefing | None = None
+    leads_confirmed_at: set[int] = set()
 
     def apply(self, seq: int, fact: Fact) -> None:
         match fact:
@@ -74,6 +99,8 @@ class AuditState(Struct):
                 self.evidence.setdefault(fact.finding, []).append(fact)
             case Verdict():
                 self.verdicts.setdefault(fact.finding, []).append(fact)
+                if fact.ruling == "confirmed" and fact.finding not in self.findings:
+                    self.leads_confirmed_at.add(seq)
             case Memory(text=""):
                 self.memory.pop(fact.key, None)
             case Memory():
@@ -91,7 +118,11 @@ class AuditState(Struct):
             self.recorded_at[label],
             tuple(self.evidence.get(label, ())),
             tuple(self.verdicts.get(label, ())),
+            self.recorded_at[label] in self.leads_confirmed_at,
         )
+
+    def verdict_on(self, label: str) -> Verdict | None:
+        return standing_verdict(self.verdicts.get(label, ()))
 
     def cases(self) -> list[Case]:
         """Worst first, then in the order of recording."""

@@ -1,4 +1,4 @@
-"""Stopping work at chosen points only, so that no write to the log or the target is cut in half."""
+"""Stops work only at safe points, so that no write is left half done."""
 
 import asyncio
 from collections.abc import Awaitable

@@ -1,4 +1,4 @@
-"""Rules for text that nobody vouches for."""
+"""Cleans, shortens and formats untrusted text."""
 
 import re
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ def valid_json(value: Any) -> Any:
 
 
 def visible(text: str) -> str:
-    """Spell out, as `<U+202E>`, each character that could steer a terminal or hide text."""
+    """Escape, as `<U+202E>`, each character that could control a terminal or hide text."""
     return text if text.isprintable() else _HIDDEN.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
 
 
@@ -56,7 +56,7 @@ def flatten(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    """The start of `text` on one line. Not yet safe to show: that is `visible`."""
+    """The start of `text` on one line. Pass it through `visible` before showing it."""
     return clip(flatten(text.lstrip()[: limit * 8]), limit)
 
 
@@ -66,7 +66,7 @@ def fence(source: str, text: str) -> str:
 
 
 def inside_fence(text: str) -> str:
-    """What the first `fence` in `text` holds, for people to read."""
+    """The text inside the first `fence`, to show to people."""
     return text.partition("<untrusted-data ")[2].partition("\n")[2].partition("\n</untrusted-data>")[0]
 
 
@@ -95,8 +95,3 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
     close = get_close_matches(word[:100], list(choices), 3, cutoff)
     # difflib rates two swapped letters poorly, yet `modle` means `model` rather than `mode`.
     return min(close, key=lambda choice: sorted(choice) != sorted(word[:100]), default=None)
-
-
-def decode_marked(data: bytes) -> str:
-    """UTF-8, or the UTF-16 that Windows tools write, without the byte order mark."""
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")

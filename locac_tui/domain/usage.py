@@ -1,8 +1,6 @@
-"""Tokens and what they cost."""
-
 from collections.abc import Mapping
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 
 class Usage(Struct, frozen=True):
@@ -29,11 +27,21 @@ class Usage(Struct, frozen=True):
         return self.input + self.cache_write + self.output + self.cache_read // 10
 
 
+class Budget(Struct):
+    """A spending limit, which several runs can share."""
+
+    tokens: int
+    used: Usage = Usage()
+
+    @property
+    def is_spent(self) -> bool:
+        return self.used.budgeted >= self.tokens
+
+
 class Meter(Struct):
     """What the info bar shows of a run. Sizes are in tokens."""
 
-    budget: int
-    used: Usage = field(default_factory=Usage)
+    budget: Budget
     context: int = 0
     window: int = 0  # 0 until it is known
     warned: bool = False  # that a compaction is near
@@ -85,3 +93,8 @@ def cost(spend: Mapping[str, Usage], prices: Mapping[str, Price]) -> float | Non
 
 def dollars(amount: float) -> str:
     return f"≈${amount:,.2f}"
+
+
+def add_usage(spend: dict[str, Usage], model: str | None, usage: Usage | None) -> None:
+    if usage is not None:
+        spend[model or ""] = spend.get(model or "", Usage()) + usage

@@ -1,18 +1,19 @@
-"""Citations: locac, not the model, vouches that the quoted code is in the file."""
+"""Checks that quoted code is really in the file, since the model can misquote."""
 
 import difflib
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Citation, Finding
+from locac_tui.domain.facts import Citation
+from locac_tui.domain.flaws import squeeze
 from locac_tui.domain.text import clip, listing, plural
+from locac_tui.domain.wording import Located
 from locac_tui.workspace.files import TextFile, read_text
 from locac_tui.workspace.target import Target
 
@@ -24,14 +25,7 @@ _SHOWN_LINES = 20
 _REWRITE_LIKENESS = 0.6
 
 _GUTTER = re.compile(r"^ *\d+(?:\t|\r?$)", re.MULTILINE)
-_IDLE_SPACE = re.compile(r" (?:(?<!\w )|(?!\w))")
 _WORD = re.compile(r"\w+")
-
-
-class Located(Struct, frozen=True):
-    citation: Citation  # with today's line numbers; its fingerprint is unchanged
-    state: Literal["current", "moved", "stale"]
-    lines: list[tuple[int, str]]
 
 
 def check(target: Target, path: str, start_line: int, end_line: int, quote: str) -> Citation:
@@ -43,7 +37,7 @@ def check(target: Target, path: str, start_line: int, end_line: int, quote: str)
     file = read_text(target, path)
     source = _Source(file)
     forms = [quote, _GUTTER.sub("", quote)] if re.search(r"(?m)^ *\d+\t", quote) else [quote]
-    needles = [needle for needle in map(_squeeze, forms) if _WORD.search(needle)]
+    needles = [needle for needle in map(squeeze, forms) if _WORD.search(needle)]
     problem = _range_problem(file, start_line, end_line)
     short = any(len(needle.replace(" ", "")) < MIN_QUOTE_CHARS for needle in needles)
     for needle in [] if problem else needles:
@@ -68,7 +62,7 @@ def check(target: Target, path: str, start_line: int, end_line: int, quote: str)
 
 
 def cite(target: Target, path: str, start_line: int, end_line: int) -> Citation:
-    """The lines as they are, less blank ones at either end and whatever passes the size of a quote."""
+    """Cite the lines, trimmed of blank ends and cut to the size limit of a quote."""
     file = read_text(target, path)
     if problem := _range_problem(file, start_line, end_line):
         raise LocacError(problem)
@@ -78,7 +72,7 @@ def cite(target: Target, path: str, start_line: int, end_line: int) -> Citation:
     if len(text) > MAX_QUOTE_CHARS:
         text = text[:MAX_QUOTE_CHARS].rsplit("\n", 1)[0]
     source = _Source(file)
-    return source.citation(next(source.find(_squeeze(text), start_line, end_line)))
+    return source.citation(next(source.find(squeeze(text), start_line, end_line)))
 
 
 def locate(target: Target, citation: Citation, context: int = 3) -> Located:
@@ -87,28 +81,14 @@ def locate(target: Target, citation: Citation, context: int = 3) -> Located:
         file = read_text(target, citation.path)
     except LocacError:
         return Located(citation, "stale", [])
-    span = _follow(_Source(file), citation)
+    span = _find_again(_Source(file), citation)
     now = replace(citation, start_line=span.first, end_line=span.last) if span else citation
     first = max(now.start_line - context, 1)
     last = min(now.end_line + context, first + MAX_LINES + 2 * context, len(file.lines))
-    lines = [(number, _around(file.lines[number - 1], citation.quote)) for number in range(first, last + 1)]
+    lines = [
+        (number, _clip_near(file.lines[number - 1], citation.quote)) for number in range(first, last + 1)
+    ]
     return Located(now, "stale" if span is None else "current" if now == citation else "moved", lines)
-
-
-def same_flaw(a: Finding, b: Finding) -> bool:
-    if a.fingerprint == b.fingerprint:
-        return True
-    one, other = a.citation, b.citation
-    overlap = one.start_line <= other.end_line and other.start_line <= one.end_line
-    if (one.path, a.cwe) != (other.path, b.cwe) or not overlap:
-        return False
-    shorter, longer = sorted((_squeeze(one.quote), _squeeze(other.quote)), key=len)
-    return bool(shorter) and shorter in longer
-
-
-def _squeeze(text: str) -> str:
-    """Without white space, but for one blank wherever it keeps two words apart."""
-    return _IDLE_SPACE.sub("", " ".join(text.split()))
 
 
 class _Span(NamedTuple):
@@ -119,7 +99,7 @@ class _Span(NamedTuple):
 
 
 class _Source:
-    """A file as one squeezed string, with the way back to its lines."""
+    """A file with its white space squeezed out, and a map back to its line numbers."""
 
     def __init__(self, file: TextFile) -> None:
         self.file = file
@@ -127,7 +107,7 @@ class _Source:
         self._starts: list[int] = []
         self._ends: list[int] = []
         pieces, offset, after_word = [], 0, False
-        for piece in map(_squeeze, file.lines):
+        for piece in map(squeeze, file.lines):
             if piece:
                 if after_word and _WORD.match(piece[0]):
                     pieces.append(" ")
@@ -153,7 +133,7 @@ class _Source:
         return (span.start, span.end) == (self._starts[span.first - 1], self._ends[span.last - 1])
 
     def twins(self, needle: str) -> list[_Span]:
-        """Every place whose citation would have this text."""
+        """Return every span that has exactly this text."""
         return [span for span in self.find(needle) if self.is_whole(span) or self._is_long(span)]
 
     def citation(self, span: _Span) -> Citation:
@@ -183,17 +163,17 @@ def _offset_after(text: str, count: int) -> int:
     return len(text)
 
 
-def _follow(source: _Source, citation: Citation) -> _Span | None:
-    twins = source.twins(_squeeze(citation.quote))
+def _find_again(source: _Source, citation: Citation) -> _Span | None:
+    twins = source.twins(squeeze(citation.quote))
     for span in twins:
         if span.first == citation.start_line:
             return span
     if not 0 <= citation.occurrence < len(twins):
-        return None  # what is left stood earlier all along
+        return None  # only the earlier copies remain
     if len(twins) < citation.copies:
         return None  # a copy is gone, and it may be this one
     span = twins[citation.occurrence]
-    # When the cited lines are fixed, the next copy below inherits their number among the twins.
+    # After the cited lines are fixed, the next copy below takes over their occurrence number.
     if span.first > citation.end_line + 1 and _rewritten(source.file.lines, citation, span):
         return None
     return span
@@ -241,9 +221,20 @@ def _show(file: TextFile, start: int, end: int) -> str:
     return f"At {_lines(start, last)} the file says:\n" + "\n".join(shown)
 
 
-def _around(line: str, quote: str) -> str:
-    """A very long line, cut to the part near the quote."""
+def _clip_near(line: str, quote: str) -> str:
+    """Cut a very long line to the part near the quote."""
     if len(line) <= LONG_LINE_CHARS:
         return line
     start = max(line.find(quote.partition("\n")[0]) - LONG_LINE_CHARS // 5, 0)
     return ("…" if start else "") + clip(line[start:], LONG_LINE_CHARS)
+
+
+def vouch_for_import(target: Target, citation: Citation) -> Citation:
+    """Mark whether an imported quote is in the target. Its place is kept, so a move stays visible."""
+    located = locate(target, citation, 0)
+    now = located.citation
+    try:
+        check(target, now.path, now.start_line, now.end_line, now.quote)
+    except LocacError:
+        return replace(citation, checked=False)
+    return replace(citation, checked=located.state != "stale")

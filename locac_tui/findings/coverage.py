@@ -1,11 +1,10 @@
-"""How much of the target the model was really shown."""
+"""Measures coverage against the files as they are now."""
 
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterable
 
-from msgspec import Struct
-
+from locac_tui.domain.coverage import Coverage, FileCoverage
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
 from locac_tui.system.decoding import count_lines, decode
@@ -15,44 +14,12 @@ from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import FileInfo, walk
 
 
-class FileCoverage(Struct, frozen=True):
-    path: str
-    lines: int
-    read: int
-    changed: bool = False  # some of what was read was read in an earlier version
-
-
-class Coverage(Struct, frozen=True):
-    files: list[FileCoverage]
-    skipped: list[str]
-    excluded: list[str]
-    unreadable: list[str]  # binary, too large, closed to us, or not a regular file
-    truncated: bool = False
-
-    @property
-    def lines(self) -> int:
-        return sum(file.lines for file in self.files)
-
-    @property
-    def read(self) -> int:
-        return sum(file.read for file in self.files)
-
-    @property
-    def changed(self) -> list[str]:
-        return [file.path for file in self.files if file.changed]
-
-    @property
-    def share(self) -> float:
-        """From 0 to 1. A target with no lines does not count as covered."""
-        return self.read / (self.lines or 1)
-
-
 def measure(target: Target, reads: Iterable[Read]) -> Coverage:
-    """Against the files as they are now. One in a skipped folder counts only if it was read."""
+    """A file in a skipped folder counts only if it was read."""
     by_path: dict[str, list[Read]] = defaultdict(list)
     for read in reads:
         by_path[read.path].append(read)
-    found = {path: each for path, own in by_path.items() if (each := _as_read(target, path, own))}
+    found = {path: each for path, own in by_path.items() if (each := _coverage_of(target, path, own))}
     listing = walk(target)
     unreadable = list(listing.unreadable)
     for file in listing.files:
@@ -66,7 +33,7 @@ def measure(target: Target, reads: Iterable[Read]) -> Coverage:
     return Coverage(files, listing.skipped, listing.excluded, sorted(unreadable), listing.truncated)
 
 
-def _as_read(target: Target, path: str, reads: list[Read]) -> FileCoverage | None:
+def _coverage_of(target: Target, path: str, reads: list[Read]) -> FileCoverage | None:
     with contextlib.suppress(LocacError):
         if target.resolve(path) == path and (file := text_file(target, path)):
             length, versions = len(file.lines), ("", file.version)

@@ -1,20 +1,11 @@
-"""Findings and leads as the model reads them."""
+"""Describes findings and leads for the model."""
 
 from collections.abc import Sequence
 
 from locac_tui.domain.facts import Citation, Evidence, Lead, Plan, Verdict
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip_middle, one_line
-from locac_tui.findings.citations import Located, locate
-from locac_tui.reports.report import Places, attribution, cautions, today
-from locac_tui.workspace.target import Target
-
-
-def places_of(target: Target, cases: list[Case], context: int = 3) -> dict[Citation, Located]:
-    """Where each citation of these cases stands today."""
-    cited = [case.finding.citation for case in cases]
-    cited += [evidence.citation for case in cases for evidence in case.evidence if evidence.citation]
-    return {citation: locate(target, citation, context) for citation in dict.fromkeys(cited)}
+from locac_tui.domain.wording import Places, attribution, cautions, citation_today
 
 
 def case_line(case: Case) -> str:
@@ -35,17 +26,19 @@ def plan_lines(plan: Plan) -> list[str]:
     return [f"[{step.status}] {step.text}" for step in plan.steps]
 
 
-def cited(citation: Citation, places: Places) -> str:
+def citation_text(citation: Citation, places: Places) -> str:
     marks = "".join(f" ({mark}: {meaning})" for mark, meaning in cautions(citation, places).items())
-    return f"{today(citation, places).place}{marks}\n{citation.quote}"
+    return f"{citation_today(citation, places).place}{marks}\n{citation.quote}"
 
 
-def trail(evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Places) -> list[str]:
+def evidence_and_verdicts(
+    evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Places
+) -> list[str]:
     parts = []
     for each in evidence:
         head = f"Evidence {'against' if each.against else 'for'} ({attribution(each)}): {each.note}"
         if each.citation:
-            parts.append(f"{head}\n{cited(each.citation, places)}")
+            parts.append(f"{head}\n{citation_text(each.citation, places)}")
         elif run := each.run:
             parts.append(
                 f"{head}\n$ {run.command}\n{clip_middle(run.output, 2_000)}\n(exit {run.exit_status})"
@@ -55,6 +48,6 @@ def trail(evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Pla
 
 def case_in_full(case: Case, places: Places) -> str:
     finding = case.finding
-    parts = [case_line(case), cited(finding.citation, places), finding.description]
+    parts = [case_line(case), citation_text(finding.citation, places), finding.description]
     parts += [f"{name}: {text}" for name, text in (("Fix", finding.fix), ("Origin", finding.origin)) if text]
-    return "\n\n".join(parts + trail(case.evidence, case.verdicts, places))
+    return "\n\n".join(parts + evidence_and_verdicts(case.evidence, case.verdicts, places))

@@ -1,19 +1,22 @@
-"""The rules for findings and verdicts, the same for the model and the auditor."""
+"""Records, revises, judges and adopts findings, for both the model and the auditor."""
 
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Change, Citation, Evidence, Fact, Finding, Lead, Verdict
+from locac_tui.domain.flaws import FlawIndex
 from locac_tui.domain.snapshots import SnapshotError
-from locac_tui.domain.state import AuditState, standing_verdict
+from locac_tui.domain.state import Case, standing_verdict
 from locac_tui.domain.text import listing, one_line
+from locac_tui.domain.wording import Places
 from locac_tui.findings import citations
-from locac_tui.findings.citations import MAX_LINES, cite, locate, same_flaw
+from locac_tui.findings.citations import MAX_LINES, cite, locate
 from locac_tui.findings.leads import lines_today
 from locac_tui.store.journal import Journal
 from locac_tui.system.decoding import decode
@@ -21,8 +24,159 @@ from locac_tui.workspace.snapshots.repository import Snapshots
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.workspace import Workspace
 
+MAX_TITLE = 200
+MAX_PROSE = 8_000
+
 _NEVER_RAN = (None, 126, 127)  # stopped; and the shell's "cannot execute" and "not found"
 _WORD = re.compile(r"\w")
+
+
+class Admission(NamedTuple):
+    finding: Finding  # with its label; or the known finding of the same flaw
+    is_new: bool
+
+
+class Findings:
+    """Builds facts but stores nothing. The caller attaches them to a tool result or a note."""
+
+    def __init__(self, journal: Journal, workspace: Workspace) -> None:
+        self._journal, self._workspace, self._target = journal, workspace, workspace.target
+
+    async def cite(self, path: str, start_line: int, end_line: int, quote: str | None) -> Citation:
+        """Check `quote` against the file, or cite the lines if it is empty. Mark code the agent wrote."""
+        place = (self._target, path, start_line, end_line)
+        citation = await (
+            asyncio.to_thread(citations.cite, *place)
+            if quote is None
+            else asyncio.to_thread(citations.check, *place, quote)
+        )
+        info, history = self._journal.info, self._journal.history
+        if info.parent and not info.profile.listed:  # such a child reads the files as its parent left them
+            history = await self._journal.repository.history(info.parent)
+        if changes := [change for _, change in await history.facts(Change) if citation.path in change.paths]:
+            written = await asyncio.to_thread(_agent_wrote, self._workspace.snapshots, changes, citation)
+            return replace(citation, agent_written=written)
+        return citation
+
+    async def places(self, cited: Iterable[Citation], context: int = 3) -> Places:
+        """Where each citation stands today, with `context` lines around it."""
+        return await asyncio.to_thread(
+            lambda: {each: locate(self._target, each, context) for each in dict.fromkeys(cited)}
+        )
+
+    async def own_citation(self, subject: Finding | Lead) -> Citation | None:
+        return await asyncio.to_thread(_own_citation, self._target, subject)
+
+    async def leads(self) -> list[Lead]:
+        """Return the history's leads, then those in the inbox."""
+        # The history is fixed first, since the inbox may be delivered meanwhile.
+        history = self._journal.history.until(self._journal.history.length - 1)
+        waiting = [fact for entry in self._journal.inbox for fact in entry.facts if isinstance(fact, Lead)]
+        return [lead for _, lead in await history.facts(Lead)] + waiting
+
+    async def look_up(self, label: str) -> Finding | Lead:
+        label, known = label.strip().upper(), self._journal.expected_state().findings
+        if label in known:
+            return known[label]
+        for lead in await self.leads() if label.startswith("L") else ():
+            if lead.label == label:
+                return lead
+        hint = f"The findings are {listing(list(known), 30)}." if known else "There are none yet."
+        raise LocacError(f"There is no finding or lead `{one_line(label, 40)}`. {hint}")
+
+    async def look_up_to_judge(self, label: str) -> Finding | Lead:
+        """Like `look_up`, but refuse a lead that has become a finding."""
+        subject = await self.look_up(label)
+        verdict = self._journal.expected_state().verdict_on(subject.label)
+        if isinstance(subject, Lead) and verdict and verdict.ruling == "confirmed":
+            raise LocacError(
+                f"{subject.label} is a finding now; use that label. {one_line(verdict.reason, 60)}"
+            )
+        return subject
+
+    async def admit(self, finding: Finding) -> Admission:
+        """Label a new finding unless its flaw is known. A labelled one is a revision."""
+        cases = self._journal.expected_state().cases()
+        near = [
+            c
+            for c in cases
+            if c.finding.citation.path == finding.citation.path and c.finding.label != finding.label
+        ]
+        places = await self.places(case.finding.citation for case in near)
+        moved = (
+            replace(c, finding=replace(c.finding, citation=places[c.finding.citation].citation)) for c in near
+        )
+        if twin := min(FlawIndex(moved).twins_of(finding), key=lambda case: case.seq, default=None):
+            return Admission(twin.finding, False)
+        return Admission(replace(finding, label=finding.label or self._journal.next_label()), True)
+
+    async def judge(self, subject: Finding | Lead, verdict: Verdict) -> list[Fact]:
+        """The facts that a verdict adds. A confirmed lead becomes a finding, and takes its evidence along."""
+        if not verdict.reason.strip():
+            raise LocacError("A verdict needs a reason. Say what settles it.")
+        if verdict.ruling != "confirmed":
+            return [verdict]
+        state, own = self._journal.expected_state(), await self.own_citation(subject)
+        evidence = list(state.evidence.get(subject.label, ()))
+        if verdict.author != "auditor" and not await asyncio.to_thread(
+            any, (_supports(self._target, each, own) for each in evidence)
+        ):
+            raise LocacError(
+                f"{subject.label} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
+                "the target that support it (where the input comes from, the missing guard), or a command's output. "
+                "Lines that you wrote, imported evidence and a command that the shell could not start do not count."
+            )
+        if (
+            isinstance(subject, Finding)
+            or standing_verdict([*state.verdicts.get(subject.label, ()), verdict]) is not verdict
+        ):
+            return [verdict]
+        if own is None:
+            raise LocacError(
+                f"{subject.label} names no line that the target has now. Record the flaw as a finding instead."
+            )
+        origin = f"lead {subject.label}, from {subject.scanner} {subject.rule}".strip()
+        title = one_line(subject.message or subject.rule, 120)
+        finding, is_new = await self.admit(
+            Finding(
+                "", title, subject.severity, own, subject.message, subject.cwe, "", verdict.author, origin
+            )
+        )
+        return [
+            *([finding] if is_new else []),
+            *(replace(each, finding=finding.label) for each in evidence),
+            replace(verdict, finding=finding.label),
+            replace(verdict, reason=f"It is now {finding.label}. {verdict.reason}"),
+        ]
+
+    async def adopt(self, case: Case, origin: str) -> Case:
+        """Copy another session's case, checking each quote against the current files."""
+        theirs = case.finding
+        if (citation := await self._cite_again(theirs.citation)) is None:
+            raise LocacError(
+                f"{theirs.label} was not adopted: its quote is no longer at {theirs.citation.place} or near it."
+            )
+        finding, is_new = await self.admit(replace(theirs, label="", citation=citation, origin=origin))
+        if not is_new:
+            raise LocacError(f"This session already has that flaw, as {finding.label}.")
+        evidence = []
+        for each in case.evidence:
+            cited = each.citation and await self._cite_again(each.citation)
+            if cited or not each.citation:
+                evidence.append(replace(each, finding=finding.label, citation=cited))
+        # Copy the verdicts only if all their evidence was copied.
+        verdicts = case.verdicts if len(evidence) == len(case.evidence) else ()
+        return Case(
+            finding, 0, tuple(evidence), tuple(replace(each, finding=finding.label) for each in verdicts)
+        )
+
+    async def _cite_again(self, citation: Citation) -> Citation | None:
+        located = (await self.places([citation]))[citation]
+        if located.state == "stale":
+            return None
+        now = located.citation
+        checked = await self.cite(now.path, now.start_line, now.end_line, now.quote)
+        return replace(checked, agent_written=checked.agent_written or citation.agent_written)
 
 
 def normal_cwe(text: str) -> str:
@@ -33,27 +187,8 @@ def normal_cwe(text: str) -> str:
     return f"CWE-{match[1]}"
 
 
-def unknown_label(label: str, state: AuditState) -> LocacError:
-    known = (
-        f"The findings are {listing(list(state.findings), 30)}." if state.findings else "There are none yet."
-    )
-    return LocacError(f"There is no finding or lead `{one_line(label, 40)}`. {known}")
-
-
-def recorded_as(target: Target, finding: Finding, known: Iterable[Finding]) -> Finding | None:
-    """The known finding of the same flaw, even if its lines have moved since."""
-    for other in known:
-        if other.citation.path == finding.citation.path:
-            today = replace(other, citation=locate(target, other.citation).citation)
-            # Naming no CWE, as some scanners do, does not make it another flaw.
-            unclassed = not finding.cwe or (not other.cwe and other.origin.startswith("lead "))
-            if same_flaw(replace(finding, cwe=other.cwe) if unclassed else finding, today):
-                return other
-    return None
-
-
-def supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
-    """Whether locac can vouch for this as support beyond the claim's own lines."""
+def _supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
+    """Whether the evidence is verified and adds something beyond the claim's own lines."""
     if evidence.against or evidence.imported:
         return False
     if evidence.run is not None:
@@ -69,8 +204,8 @@ def supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
     return not (own.start_line <= cited.start_line and cited.end_line <= own.end_line)
 
 
-def own_citation(target: Target, subject: Finding | Lead) -> Citation | None:
-    """The claim's own lines as they stand today; None for a lead that names no line of the target."""
+def _own_citation(target: Target, subject: Finding | Lead) -> Citation | None:
+    """Return the claim's current lines, or None for a lead with no line in the target."""
     if isinstance(subject, Finding):
         return locate(target, subject.citation).citation
     if not (subject.located and (first := lines_today(target, [subject])[subject.label])):
@@ -79,103 +214,12 @@ def own_citation(target: Target, subject: Finding | Lead) -> Citation | None:
     return cite(target, subject.path, first, first + more)
 
 
-def refuse_if_promoted(lead: Lead, state: AuditState) -> None:
-    verdict = standing_verdict(state.verdicts.get(lead.label, ()))
-    if verdict and verdict.ruling == "confirmed":
-        raise LocacError(f"{lead.label} is a finding now; use that label. {one_line(verdict.reason, 60)}")
-
-
-def rule(
-    target: Target,
-    state: AuditState,
-    subject: Finding | Lead,
-    verdict: Verdict,
-    next_label: Callable[[], str],
-) -> list[Fact]:
-    """The facts that a verdict adds. To confirm a lead makes a finding of it, with the lead's evidence."""
-    if not verdict.reason.strip():
-        raise LocacError("A verdict needs a reason. Say what settles it.")
-    if verdict.ruling != "confirmed":
-        return [verdict]
-    own, evidence = own_citation(target, subject), state.evidence.get(subject.label, [])
-    if verdict.author != "auditor" and not any(supports(target, each, own) for each in evidence):
-        raise LocacError(
-            f"{subject.label} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
-            "the target that support it (where the input comes from, the missing guard), or a command's output. "
-            "Lines that you wrote, imported evidence and a command that the shell could not start do not count."
-        )
-    earlier = state.verdicts.get(subject.label, [])
-    if isinstance(subject, Finding) or standing_verdict([*earlier, verdict]) is not verdict:
-        return [verdict]
-    if own is None:
-        raise LocacError(
-            f"{subject.label} names no line that the target has now. Record the flaw as a finding instead."
-        )
-    origin = f"lead {subject.label}, from {subject.scanner} {subject.rule}".strip()
-    title = one_line(subject.message or subject.rule, 120)
-    finding = Finding(
-        "", title, subject.severity, own, subject.message, subject.cwe, "", verdict.author, origin
-    )
-    known = recorded_as(target, finding, list(state.findings.values()))
-    label = known.label if known else next_label()
-    return [
-        *([] if known else [replace(finding, label=label)]),
-        *(replace(each, finding=label) for each in evidence),
-        replace(verdict, finding=label),
-        replace(verdict, reason=f"It is now {label}. {verdict.reason}"),
-    ]
-
-
-async def checked_citation(
-    journal: Journal, bench: Workspace, path: str, start_line: int, end_line: int, quote: str | None
-) -> Citation:
-    """Check `quote` against the file (or, with none, take the lines as they are), and mark the agent's own."""
-    place = (bench.target, path, start_line, end_line)
-    if quote is None:
-        citation = await asyncio.to_thread(citations.cite, *place)
-    else:
-        citation = await asyncio.to_thread(citations.check, *place, quote)
-    session, line = journal.session, journal.line
-    if session.kind == "challenge" and session.parent:  # it reads the files as its parent left them
-        line = await journal.repository.line(session.parent)
-    changes = [change for _, change in await line.facts(Change) if citation.path in change.paths]
-    if not changes:
-        return citation
-    written = await asyncio.to_thread(_agent_wrote, bench.snapshots, changes, citation)
-    return replace(citation, agent_written=written)
-
-
-async def leads_in_sight(journal: Journal) -> list[Lead]:
-    """Those of the line, then those that wait in the inbox."""
-    line = journal.line.until(journal.line.length - 1)  # the inbox may be delivered meanwhile
-    waiting = [fact for entry in journal.inbox for fact in entry.facts if isinstance(fact, Lead)]
-    return [lead for _, lead in await line.facts(Lead)] + waiting
-
-
-async def named(journal: Journal, label: str) -> Finding | Lead:
-    label, state = label.strip().upper(), journal.expected_state()
-    if label in state.findings:
-        return state.findings[label]
-    if label.startswith("L"):
-        for lead in await leads_in_sight(journal):
-            if lead.label == label:
-                return lead
-    raise unknown_label(label, state)
-
-
-async def open_to_judgement(journal: Journal, label: str) -> Finding | Lead:
-    subject = await named(journal, label)
-    if isinstance(subject, Lead):
-        refuse_if_promoted(subject, journal.expected_state())
-    return subject
-
-
 def _agent_wrote(snapshots: Snapshots, changes: list[Change], citation: Citation) -> bool:
-    """Whether the agent's changes, all told, added a line of the quote. In doubt, they did."""
+    """Whether the agent added any line of the quote. If that is unclear, assume so."""
 
     def lines(content: bytes | None) -> Counter[str]:
         decoded = decode(content or b"", citation.path)
-        # A lone bracket is the same whoever wrote it.
+        # Ignore lines with no word, such as a lone bracket.
         return Counter(filter(_WORD.search, map(str.strip, decoded.text.split("\n") if decoded else [])))
 
     added: Counter[str] = Counter()
@@ -189,7 +233,7 @@ def _agent_wrote(snapshots: Snapshots, changes: list[Change], citation: Citation
     except SnapshotError:
         return True
     quoted = set(filter(None, map(str.strip, citation.quote.split("\n"))))
-    # Of a very long line, a citation holds only a part.
+    # A citation holds only part of a very long line.
     return any(
         line in quoted or (len(line) > citations.LONG_LINE_CHARS and any(part in line for part in quoted))
         for line in +added

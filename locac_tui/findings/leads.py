@@ -1,4 +1,4 @@
-"""A scanner's SARIF results as leads to check, and how a lead follows its line when the file changes."""
+"""Turns SARIF results into leads, and tracks their lines as files change."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -80,7 +80,7 @@ def _identity(lead: Lead) -> tuple[str | int, ...]:
 
 
 def anchored(target: Target, leads: Sequence[Lead], snippets: Sequence[str]) -> list[Lead]:
-    """The file may have changed since the scan, so a nearby line that holds the scanner's snippet wins."""
+    """Anchor each lead, preferring a nearby line with its snippet, since the file may have changed."""
     result = list(leads)
     for lines, indexes in _by_file(target, leads):
         for index in indexes:
@@ -89,18 +89,20 @@ def anchored(target: Target, leads: Sequence[Lead], snippets: Sequence[str]) -> 
             holding = (number for number in near if 0 < number <= len(lines) and snippet in lines[number - 1])
             # A snippet that no line holds may have been redacted, so it decides nothing.
             number = next(holding, lead.start_line) if snippet else lead.start_line
-            result[index] = replace(lead, anchor=_mark(lines[number - 1]) if number <= len(lines) else "")
+            result[index] = replace(
+                lead, anchor=_anchor_of(lines[number - 1]) if number <= len(lines) else ""
+            )
     return result
 
 
 def lines_today(target: Target, leads: Sequence[Lead]) -> dict[str, int]:
-    """By label, where each first line stands now, or 0 if it is gone. With no anchor, it is taken on trust."""
+    """Map each label to its current line, or 0 if gone. A lead with no anchor keeps its line."""
     today = {lead.label: lead.start_line for lead in leads}
     followed = [lead for lead in leads if lead.anchor]
     for lines, indexes in _by_file(target, followed):
         places = defaultdict(list)
         for number, line in enumerate(lines, 1):
-            places[_mark(line)].append(number)
+            places[_anchor_of(line)].append(number)
         for lead in map(followed.__getitem__, indexes):
             distances = ((abs(number - lead.start_line), number) for number in places[lead.anchor])
             today[lead.label] = min(distances, default=(0, 0))[1]
@@ -120,5 +122,5 @@ def _by_file(target: Target, leads: Sequence[Lead]) -> Iterator[tuple[list[str],
         yield file.lines if file else [], indexes
 
 
-def _mark(line: str) -> str:
+def _anchor_of(line: str) -> str:
     return digest(line.strip()) if line.strip() else ""

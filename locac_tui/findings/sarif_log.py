@@ -15,6 +15,8 @@ from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import one_line, valid_unicode, visible
 from locac_tui.findings.sarif_paths import Written, is_absolute
+from locac_tui.system.decoding import UTF_32, to_text
+from locac_tui.system.untyped import dig, list_at, text_at
 
 MAX_FILE_BYTES = 100_000_000
 MAX_JSON_VALUES = 10_000_000
@@ -46,9 +48,9 @@ _LINK = re.compile(r"\\([\[\]])|\[((?:\\.|[^\\\[\]]){0,200})\]\([0-9]{1,9}\)")
 
 
 def read_runs(path: Path) -> list[dict[str, Any]]:
-    """Each has a list of objects under `results`. Nothing else about its shape is promised."""
+    """The file's runs. Each has a list of objects under `results`; nothing else is checked."""
     name = visible(escape_name(path.name or str(path)))
-    log = _parse(_decode(_read(path, name), name), name)
+    log = _parse(_read(path, name), name)
     if not isinstance(log, dict) or not isinstance(log.get("runs"), list):
         raise LocacError(f"{name} is JSON but not SARIF: it has no list of `runs`. {_AS_SARIF}")
     version = one_line(str(log.get("version") or "2.1.0"), 20)
@@ -58,7 +60,7 @@ def read_runs(path: Path) -> list[dict[str, Any]]:
     if len(runs) > MAX_RUNS:
         raise LocacError(f"{name} has {len(runs):,} runs, and the limit is {MAX_RUNS:,}. Split the file.")
     for number, run in enumerate(runs):
-        if problem := _problem(run):
+        if problem := _shape_problem(run):
             raise LocacError(f"In {name}, `runs[{number}]{problem}. Correct it, or run the scanner again.")
         run["results"] = run.get("results") or []
     if (count := sum(len(run["results"]) for run in runs)) > MAX_RESULTS:
@@ -66,7 +68,7 @@ def read_runs(path: Path) -> list[dict[str, Any]]:
     return runs
 
 
-def _problem(run: object) -> str:
+def _shape_problem(run: object) -> str:
     if not isinstance(run, dict):
         return "` must be an object"
     if run.get("results") is None:
@@ -82,7 +84,7 @@ def _problem(run: object) -> str:
 
 
 def _why_no_results(run: dict[str, Any]) -> str:
-    """Empty if the run seems to have found nothing, for which some scanners write no list."""
+    """Explain a missing result list, or return "" if the scan just found nothing."""
     match run:
         case {"externalPropertyFileReferences": {"results": _}}:
             return "` keeps its results in another file, but they must be inline"
@@ -107,26 +109,18 @@ def _read(path: Path, name: str) -> bytes:
         ) from error
 
 
-def _decode(data: bytes, name: str) -> str:
+def _parse(data: bytes, name: str) -> object:
     if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
         raise LocacError(f"{name} is compressed. Unpack it, and name the SARIF file inside.")
-    encoding = json.detect_encoding(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        # One damaged byte must not garble the rest of a UTF-8 file.
-        unicode = encoding != "utf-8" or not data.decode(errors="ignore").isascii()
-        return data.decode(encoding if unicode else "cp1252", "replace")
-
-
-def _parse(text: str, name: str) -> object:
-    text = text.lstrip("\ufeff").rstrip("\x00\x1a")
+    text = to_text(data, (*UTF_32, "utf-8", "cp1252")).text.lstrip("\ufeff").rstrip("\x00\x1a")
+    if "\0" in text[:2]:
+        raise LocacError(f"{name} seems to be UTF-16 without a byte order mark. Save it as UTF-8.")
     if not text or text.isspace():
         raise LocacError(f"{name} is empty. Check that the scan finished, and run it again.")
     if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
         raise LocacError(f"{name} holds more than {MAX_JSON_VALUES:,} JSON values. {_SMALLER}")
     try:
-        return json.loads(text, object_hook=_lighten, strict=False)
+        return json.loads(text, object_hook=_drop_unused, strict=False)
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         cut = error.pos >= len(text.rstrip()) or cause.startswith("Unterminated")
@@ -142,8 +136,8 @@ def _parse(text: str, name: str) -> object:
         raise LocacError(f"{name} nests too deeply or holds an absurd number. {_AS_SARIF}") from None
 
 
-def _lighten(value: dict[str, Any]) -> dict[str, Any]:
-    """Drops what leads do not use. As a Python call, it also lets other threads run during the parse."""
+def _drop_unused(value: dict[str, Any]) -> dict[str, Any]:
+    """Drop the keys that leads do not use. Being Python, it also lets other threads run mid-parse."""
     for key in _BULKY.intersection(value):
         del value[key]
     if type(snippet := value.get("snippet")) is dict and type(text := snippet.get("text")) is str:
@@ -165,67 +159,67 @@ class ScanResult(Struct, frozen=True):
 class ScanRun:
     def __init__(self, run: dict[str, Any]) -> None:
         self._run = run
-        self._driver = _at(run, "tool", "driver")
-        self.scanner = _short_name(_at(self._driver, "name")) or "unknown scanner"
-        extensions = _list(run, "tool", "extensions")
-        self._extensions = {_text(extension, "name"): extension for extension in extensions}
+        self._driver = dig(run, "tool", "driver")
+        self.scanner = _short_name(dig(self._driver, "name")) or "unknown scanner"
+        extensions = list_at(run, "tool", "extensions")
+        self._extensions = {text_at(extension, "name"): extension for extension in extensions}
         self._rules = {
-            _text(rule, "id"): (rule, component)
+            text_at(rule, "id"): (rule, component)
             for component in reversed([self._driver, *extensions])
-            for rule in _list(component, "rules")
-            if _text(rule, "id")
+            for rule in list_at(component, "rules")
+            if text_at(rule, "id")
         }
         self._cwes: dict[int, str] = {}
 
     @property
     def failed(self) -> bool:
-        return any(_at(each, "executionSuccessful") is False for each in _list(self._run, "invocations"))
+        return any(dig(each, "executionSuccessful") is False for each in list_at(self._run, "invocations"))
 
     def results(self) -> Iterator[ScanResult]:
-        """All but those that report no problem, or one that has gone."""
+        """The results, except those that report a pass or a problem that is gone."""
         for result in self._run["results"]:
             if result.get("kind") in ("pass", "notApplicable") or result.get("baselineState") == "absent":
                 continue
-            rule_id = _text(result, "ruleId") or _text(result, "rule", "id")
+            rule_id = text_at(result, "ruleId") or text_at(result, "rule", "id")
             rule, component = self._rule(result, rule_id)
             if id(rule) not in self._cwes:
                 self._cwes[id(rule)] = _cwe(rule)
-            places = (_at(location, "physicalLocation") for location in _list(result, "locations"))
+            places = (dig(location, "physicalLocation") for location in list_at(result, "locations"))
             physical = next(filter(None, places), None)
-            start = _line_number(_at(physical, "region", "startLine"))
+            start = _line_number(dig(physical, "region", "startLine"))
             yield ScanResult(
-                _short_name(rule_id or _at(rule, "id")),
+                _short_name(rule_id or dig(rule, "id")),
                 _message(result, rule, component),
                 _severity(result, rule),
                 _cwe(result) or self._cwes[id(rule)],
-                self._place(_at(physical, "artifactLocation") or result.get("analysisTarget")),
+                self._place(dig(physical, "artifactLocation") or result.get("analysisTarget")),
                 start,
-                start and max(start, _line_number(_at(physical, "region", "endLine"))),
-                _text(physical, "region", "snippet"),
+                start and max(start, _line_number(dig(physical, "region", "endLine"))),
+                text_at(physical, "region", "snippet"),
             )
 
     def _rule(self, result: dict[str, Any], rule_id: str) -> tuple[object, object]:
-        reference = _at(result, "rule", "toolComponent")
+        reference = dig(result, "rule", "toolComponent")
         component = (
-            _item(_list(self._run, "tool", "extensions"), _at(reference, "index"))
-            or (reference and self._extensions.get(_text(reference, "name")))
+            _item(list_at(self._run, "tool", "extensions"), dig(reference, "index"))
+            or (reference and self._extensions.get(text_at(reference, "name")))
             or self._driver
         )
-        rules = _list(component, "rules")
-        rule = _item(rules, _at(result, "rule", "index")) or _item(rules, result.get("ruleIndex"))
+        rules = list_at(component, "rules")
+        rule = _item(rules, dig(result, "rule", "index")) or _item(rules, result.get("ruleIndex"))
         parent = rule_id.rpartition("/")[0]
         # Files that were merged or filtered often keep indexes that now point at another rule.
-        if rule and (not rule_id or _text(rule, "id") in (rule_id, parent)):
+        if rule and (not rule_id or text_at(rule, "id") in (rule_id, parent)):
             return rule, component
         return self._rules.get(rule_id) or self._rules.get(parent) or (None, component)
 
     def _place(self, location: object) -> Written:
-        if not _text(location, "uri"):
-            location = _at(_item(_list(self._run, "artifacts"), _at(location, "index")), "location")
-        uri = _text(location, "uri")[:MAX_URI_CHARS]
+        if not text_at(location, "uri"):
+            location = dig(_item(list_at(self._run, "artifacts"), dig(location, "index")), "location")
+        uri = text_at(location, "uri")[:MAX_URI_CHARS]
         for _ in range(_MAX_BASES):
-            location = _at(self._run, "originalUriBaseIds", _text(location, "uriBaseId"))
-            base = _text(location, "uri")[:MAX_URI_CHARS]
+            location = dig(self._run, "originalUriBaseIds", text_at(location, "uriBaseId"))
+            base = text_at(location, "uri")[:MAX_URI_CHARS]
             if not uri or not location or is_absolute(uri):
                 break
             if is_absolute(base):
@@ -237,14 +231,14 @@ class ScanRun:
 
 def _message(result: dict[str, Any], rule: object, component: object) -> str:
     message = result.get("message")
-    key, arguments = _text(message, "id"), _list(message, "arguments")
-    own = _text(message, "text") or _text(message, "markdown") or _text(message)
+    key, arguments = text_at(message, "id"), list_at(message, "arguments")
+    own = text_at(message, "text") or text_at(message, "markdown") or text_at(message)
     text = (
         own
-        or _text(rule, "messageStrings", key, "text")
-        or _text(component, "globalMessageStrings", key, "text")
-        or _text(rule, "shortDescription", "text")
-        or _text(rule, "fullDescription", "text")
+        or text_at(rule, "messageStrings", key, "text")
+        or text_at(component, "globalMessageStrings", key, "text")
+        or text_at(rule, "shortDescription", "text")
+        or text_at(rule, "fullDescription", "text")
         or "The scanner gave no message."
     )[: MAX_MESSAGE_CHARS * 2]
 
@@ -259,28 +253,28 @@ def _message(result: dict[str, Any], rule: object, component: object) -> str:
         text = _PLACEHOLDER.sub(fill, text)[: MAX_MESSAGE_CHARS * 2]
     text = _LINK.sub(lambda match: match[1] or match[2], text)
     # The target can silence a scanner with a comment, so a suppressed result is still a lead.
-    suppressed = any(_at(item, "status") != "rejected" for item in _list(result, "suppressions"))
+    suppressed = any(dig(item, "status") != "rejected" for item in list_at(result, "suppressions"))
     return valid_unicode(one_line(f"(suppressed) {text}" if suppressed else text, MAX_MESSAGE_CHARS))
 
 
 def _severity(result: dict[str, Any], rule: object) -> Severity:
     rated = (
-        _rating(_at(result, "properties", "security-severity"))
-        or _rating(_at(rule, "properties", "security-severity"))
-        or _rating(_at(result, "properties", "issue_severity"))
+        _rating(dig(result, "properties", "security-severity"))
+        or _rating(dig(rule, "properties", "security-severity"))
+        or _rating(dig(result, "properties", "issue_severity"))
         or _level(result)
     )
     if rated is None and result.get("kind") == "informational":
         return "info"
-    return rated or _level(_at(rule, "defaultConfiguration")) or "medium"
+    return rated or _level(dig(rule, "defaultConfiguration")) or "medium"
 
 
 def _level(owner: object) -> Severity | None:
-    return _LEVELS.get(_text(owner, "level")[:20].strip().lower())
+    return _LEVELS.get(text_at(owner, "level")[:20].strip().lower())
 
 
 def _rating(value: object) -> Severity | None:
-    """From a CVSS score, or from the word that some scanners put in its place."""
+    """Return the severity for a CVSS score or a rating word."""
     if not isinstance(value, str | int | float):
         return None
     text = str(value)[:20].strip().lower()
@@ -292,15 +286,15 @@ def _rating(value: object) -> Severity | None:
 
 
 def _cwe(owner: object) -> str:
-    """The first that a result or a rule names."""
-    related = [_at(relation, "target") for relation in _list(owner, "relationships")[:_MAX_TAGS]]
+    """The first CWE that a result or a rule names."""
+    related = [dig(relation, "target") for relation in list_at(owner, "relationships")[:_MAX_TAGS]]
     taxa = [
-        f"{_text(taxon, 'toolComponent', 'name')[:20]}-{_text(taxon, 'id')[:20]}"
-        for taxon in [*_list(owner, "taxa")[:_MAX_TAGS], *related]
+        f"{text_at(taxon, 'toolComponent', 'name')[:20]}-{text_at(taxon, 'id')[:20]}"
+        for taxon in [*list_at(owner, "taxa")[:_MAX_TAGS], *related]
     ]
-    stated = [_at(owner, "properties", "cwe"), *_list(owner, "properties", "cwe")[:_MAX_TAGS]]
-    for label in (*taxa, *stated, *_list(owner, "properties", "tags")[:_MAX_TAGS]):
-        if match := _CWE.search(_text(label)[:MAX_NAME_CHARS]):
+    stated = [dig(owner, "properties", "cwe"), *list_at(owner, "properties", "cwe")[:_MAX_TAGS]]
+    for label in (*taxa, *stated, *list_at(owner, "properties", "tags")[:_MAX_TAGS]):
+        if match := _CWE.search(text_at(label)[:MAX_NAME_CHARS]):
             return f"CWE-{match[1]}"
     return ""
 
@@ -312,28 +306,7 @@ def _line_number(value: object) -> int:
 
 
 def _short_name(value: object) -> str:
-    return valid_unicode(one_line(_text(value), MAX_NAME_CHARS))
-
-
-def _at(value: object, *keys: str) -> object:
-    for key in keys:
-        if not isinstance(value, dict):
-            return None
-        value = value.get(key)
-    return value
-
-
-# These two repeat the loop of `_at`, since they run some twenty times for each result.
-def _text(value: object, *keys: str) -> str:
-    for key in keys:
-        value = value.get(key) if type(value) is dict else None
-    return value if type(value) is str else ""
-
-
-def _list(value: object, *keys: str) -> list[object]:
-    for key in keys:
-        value = value.get(key) if type(value) is dict else None
-    return value if type(value) is list else []
+    return valid_unicode(one_line(text_at(value), MAX_NAME_CHARS))
 
 
 def _item(items: list[object], index: object) -> object:

@@ -1,4 +1,4 @@
-"""Which file of the target a scanner meant. The scan may have run in another folder or on another machine."""
+"""Matches a scanner's paths to the target's files. The scan may have run in another folder."""
 
 import os
 import posixpath
@@ -61,12 +61,12 @@ class Matcher:
         )
 
     def match(self, places: Iterable[Written]) -> dict[Written, PathMatch]:
-        """For the places of one run, which bear each other out when they need the same shift."""
+        """Match a run's places together, since a prefix change that fits many is probably right."""
         matches: dict[Written, PathMatch] = {}
         guesses: dict[Written, list[_Guess]] = {}
         paths = {place: _full_path(place) for place in set(places)}
         for place, path in paths.items():
-            if found := self._exact(place, path):
+            if found := self._exact_match(place, path):
                 matches[place] = found
             else:
                 guesses[place] = self._guesses(path)
@@ -74,17 +74,17 @@ class Matcher:
         votes = Counter(guess.shift for options in guesses.values() for guess in options)
         for place, options in guesses.items():
             path = paths[place]
-            # Where the scanner's paths mostly fit as they are, one that does not is a file that has gone.
+            # If most paths match exactly, one that does not is a deleted file.
             least = 0 if self._is_foreign(path) else exact
             likely = [guess for guess in options if votes[guess.shift] >= least]
-            matches[place] = self._best(likely, votes) or self._unmatched(path)
+            matches[place] = self._best_guess(likely, votes) or self._unmatched(path)
         return matches
 
-    def _exact(self, place: Written, path: str) -> PathMatch | None:
+    def _exact_match(self, place: Written, path: str) -> PathMatch | None:
         if not place.uri:
             return PathMatch("missing", "")
         if _REMOTE.match(path):
-            return PathMatch("outside", _shown(path))
+            return PathMatch("outside", clip(path, MAX_SHOWN_CHARS))
         # Some scanners write a bare path, in which `%20` and `\` mean themselves.
         forms = [path, escape_name(valid_unicode(place.uri).encode())]
         if place.base and not path.startswith(self._root):
@@ -102,7 +102,7 @@ class Matcher:
         try:
             self._unrestricted.resolve(path)
         except LocacError:
-            return PathMatch("outside", _shown(path))
+            return PathMatch("outside", clip(path, MAX_SHOWN_CHARS))
         try:
             resolved = self._target.resolve(path)
         except LocacError:
@@ -126,7 +126,7 @@ class Matcher:
             ]
         return guesses
 
-    def _best(self, guesses: list[_Guess], votes: Counter[tuple[str, str]]) -> PathMatch | None:
+    def _best_guess(self, guesses: list[_Guess], votes: Counter[tuple[str, str]]) -> PathMatch | None:
         def weight(guess: _Guess) -> tuple[int, int]:
             return votes[guess.shift], guess.shared
 
@@ -135,20 +135,20 @@ class Matcher:
             return None
         # A name alone proves little: /etc/passwd is not the target's own `passwd`.
         dropped = posixpath.basename(best.shift[0])
-        named = not best.shift[0] or self._root.endswith(f"/{dropped}/")
-        return best.match if named or max(weight(best)) > 1 else None
+        same_root = not best.shift[0] or self._root.endswith(f"/{dropped}/")
+        return best.match if same_root or max(weight(best)) > 1 else None
 
     def _unmatched(self, path: str) -> PathMatch:
         foreign, path = self._is_foreign(path), path.removeprefix(self._root)
         if self._may_be_excluded(path):
             return PathMatch("excluded", path)
-        return PathMatch("outside" if foreign else "missing", _shown(path))
+        return PathMatch("outside" if foreign else "missing", clip(path, MAX_SHOWN_CHARS))
 
     def _is_foreign(self, path: str) -> bool:
         return not path.startswith(self._root) and (is_absolute(path) or f"{path}/".startswith("../"))
 
     def _may_be_excluded(self, path: str) -> bool:
-        """Whether the setting would cover it, wherever the scan began and even if the file has gone."""
+        """Whether `exclude` would cover it, wherever the scan began and even if the file has gone."""
         if not self._target.exclude:
             return False
         parts = path.split("/")[-MAX_DEPTH:]
@@ -178,12 +178,8 @@ def _endings_of(path: str) -> list[str]:
 
 
 def _full_path(place: Written) -> str:
-    """Decoded and normalised, with forward slashes."""
+    """Return the path decoded and normalised, with forward slashes."""
     uri = f"{place.base.removesuffix('/')}/{place.uri}" if place.base else place.uri
     name = unquote_to_bytes(_FILE_SCHEME.sub("", valid_unicode(uri))).replace(b"\\", b"/")
     path = _DRIVE.sub("", escape_name(name))
     return path if _REMOTE.match(path) else posixpath.normpath(path)
-
-
-def _shown(path: str) -> str:
-    return clip(path, MAX_SHOWN_CHARS)

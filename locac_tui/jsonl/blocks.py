@@ -9,7 +9,7 @@ from typing import Any
 from locac_tui.domain.log import Block, text_block
 from locac_tui.domain.text import one_line, valid_unicode
 
-Remark = Callable[[str], None]  # told of each repair, in words
+Remark = Callable[[str], None]  # called with a description of each repair
 
 MAX_DEPTH = 50  # of a tool call's input
 MAX_IMAGE = 5 * 2**20  # characters of base64
@@ -32,7 +32,7 @@ def text_in(value: object) -> str:
 
 
 def clean_blocks(content: object, *, reply: bool, remark: Remark) -> list[Block]:
-    """The blocks that such a message may hold. Tool ids are left for the log as a whole to settle."""
+    """Return the blocks that are valid in such a message. Tool ids are fixed later."""
     if not isinstance(content, str | list | dict):
         raise ValueError("its `content` is neither text nor a list of blocks")
     return _allowed_blocks(content, _OF_REPLY if reply else _OF_USER, remark)
@@ -63,7 +63,7 @@ def _block(raw: Block, remark: Remark) -> Block | None:
             return {"type": "redacted_thinking", "data": text_in(raw.get("data"))}
         case "tool_use":
             name = _NOT_IN_NAME.sub("_", text_in(raw.get("name"))[:64]) or "unknown"
-            given = _plain(raw.get("input"), MAX_DEPTH)
+            given = _safe_json(raw.get("input"), MAX_DEPTH)
             arguments = given if isinstance(given, dict) else {} if given is None else {"input": given}
             return {"type": "tool_use", "id": _call_id(raw.get("id")), "name": name, "input": arguments}
         case "tool_result":
@@ -115,16 +115,16 @@ def _media_type(data: str) -> str | None:
     return None if found == "image/webp" and image[8:12] != b"WEBP" else found
 
 
-def _plain(value: Any, depth: int) -> Any:
-    """A JSON value that every reader takes: shallow, valid Unicode, and numbers of an ordinary size."""
+def _safe_json(value: Any, depth: int) -> Any:
+    """Limit the depth, and repair invalid Unicode and extreme numbers."""
     if isinstance(value, str):
         return valid_unicode(value)
     if isinstance(value, dict | list) and depth == 0:
         return "(nested too deeply)"
     if isinstance(value, dict):
-        return {valid_unicode(key): _plain(item, depth - 1) for key, item in value.items()}
+        return {valid_unicode(key): _safe_json(item, depth - 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item, depth - 1) for item in value]
+        return [_safe_json(item, depth - 1) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value

@@ -1,4 +1,4 @@
-"""What the first lines of a file say: its format, and which session it holds."""
+"""Reads a file's format and session from its first lines."""
 
 import json
 import re
@@ -10,17 +10,18 @@ from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import escape_name
+from locac_tui.domain.profiles import AUDIT, PROFILES
 from locac_tui.domain.session import START, TITLE_LENGTH, SessionInfo
 from locac_tui.domain.text import one_line
 from locac_tui.jsonl.blocks import clean_blocks, text_in
-from locac_tui.jsonl.records import FORMAT, Record
+from locac_tui.jsonl.records import CHILD_RECORD, FORMAT, Record
 from locac_tui.jsonl.source import SourceLine
 from locac_tui.jsonl.validation import count_in, derived_id, id_in, model_in, time_in
 
 MAX_PREAMBLE = 1_000  # lines in which a header or a message must come
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_BEFORE_MESSAGES = ("session", "event", "inbox", "run_status", "model_change", "challenge")
+_BEFORE_MESSAGES = ("session", "event", "inbox", "run_status", "model_change", CHILD_RECORD)
 _MAX_ORIGIN = 500
 
 
@@ -35,7 +36,7 @@ class Opening(Struct, frozen=True):
 
     @property
     def start(self) -> int:
-        """The seq at which locac began to print. It is above 0 for `--json` of a continued session."""
+        """Return the first seq printed, which is above 0 for `--json` of a continued session."""
         damaged = 0
         for line in self.lines:
             seq = count_in(line.record.get("seq")) if "kind" in line.record else None
@@ -97,7 +98,7 @@ def session_in(header: Record, session: str, *, target: str, model: str, origin:
         time_in(header.get("updated_at")) or created_at,
         parent,
         START if boundary is None else boundary,
-        "challenge" if parent and header.get("kind") == "challenge" else "audit",
+        kind if parent and (kind := text_in(header.get("kind"))) in PROFILES else AUDIT.kind,
         one_line(text_in(header.get("origin")) or origin, _MAX_ORIGIN),
     )
 

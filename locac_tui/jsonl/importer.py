@@ -10,9 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, Event
+from locac_tui.domain.events import Event, RunEnd
+from locac_tui.domain.log import Entry
+from locac_tui.domain.profiles import CHALLENGE
 from locac_tui.domain.session import START, SessionInfo, title_from
-from locac_tui.domain.text import plural
+from locac_tui.domain.text import listing, plural
 from locac_tui.jsonl.header import (
     Opening,
     check_format,
@@ -24,7 +26,7 @@ from locac_tui.jsonl.header import (
 )
 from locac_tui.jsonl.merger import Destination, ImportOutcome, Merger, Recheck
 from locac_tui.jsonl.reader import RecordReader
-from locac_tui.jsonl.records import message_record
+from locac_tui.jsonl.records import CHILD_RECORD, message_record
 from locac_tui.jsonl.source import Remarks, SourceFile, SourceLine, opened
 from locac_tui.jsonl.validation import id_in, time_in
 from locac_tui.store.repository import Repository
@@ -43,6 +45,25 @@ class Imported(Struct, frozen=True):
     repaired: list[tuple[int, str]]  # the first lines that were used with a change, each with what it was
     repaired_total: int
 
+    def in_words(self, path: Path) -> list[str]:
+        added, session = plural(self.added, "entry", "entries"), self.session.short_id
+        parent = (self.session.parent or "")[:8]
+        outcome = {
+            "new": f"{added} stored as session {session}",
+            "unchanged": f"session {session} already has all of its messages",
+            "appended": f"{added} added to session {session}",
+            "forked": f"it differs from the stored session, so {added} became session {session}, a fork of {parent}",
+        }
+        lines = [f"{path}: {outcome[self.outcome]}."]
+        for verb, remarks, total in (
+            ("skipped", self.skipped, self.skipped_total),
+            ("repaired", self.repaired, self.repaired_total),
+        ):
+            if total:
+                details = listing([f"line {number} ({why})" for number, why in remarks], 10, "; ")
+                lines.append(f"{path}: {plural(total, 'line')} {verb}: {details}.")
+        return lines
+
 
 async def import_file(
     repository: Repository,
@@ -53,7 +74,7 @@ async def import_file(
     recheck: Recheck,
     progress: ImportProgress | None = None,
 ) -> Imported:
-    """`model` is for a file that names none. `recheck` holds each quote against the target."""
+    """`model` is the default if the file names none. `recheck` checks quotes against the target."""
     async with opened(path) as source:
         lines = source.lines()
         opening = read_opening(lines, source.name)
@@ -74,7 +95,7 @@ async def import_file(
 
 
 def parents_first(paths: Iterable[Path]) -> list[Path]:
-    """The paths as given, except that a fork comes after the files of its ancestors."""
+    """Order the paths so that each fork comes after its ancestors."""
     files = [(path, *_lineage(path)) for path in paths]
     parents = {session: parent for _, session, parent in files if session}
 
@@ -89,7 +110,7 @@ def parents_first(paths: Iterable[Path]) -> list[Path]:
 
 
 def _lineage(path: Path) -> tuple[str | None, str | None]:
-    # A pipe can be read only once, and whatever is wrong with a file is for the import to say.
+    # A pipe can be read only once. Errors are left for the import to report.
     with suppress(OSError, LocacError):
         if path.is_file():
             with path.open("rb") as file:
@@ -103,7 +124,7 @@ async def _paced(
 ) -> AsyncIterator[SourceLine]:
     for count, line in enumerate(lines):
         if count % _LINES_A_TURN == 0:
-            await asyncio.sleep(0)  # for the screen, and for ctrl+c
+            await asyncio.sleep(0)  # let the screen and ctrl+c run
             if progress:
                 progress(source.done, source.size)
         yield line
@@ -112,7 +133,7 @@ async def _paced(
 
 
 class _Log:
-    """One session of the file on its way into the store."""
+    """Imports one session of the file."""
 
     def __init__(self, reader: RecordReader, merger: Merger) -> None:
         self.reader, self.merger = reader, merger
@@ -125,11 +146,9 @@ class _Log:
     async def finish(self) -> None:
         rest, closing = self.reader.finish()
         await self._add(rest)
-        if self.reader.torn and self.merger.added:  # what is lost may be a finding, so this is no whole audit
+        if self.reader.torn and self.merger.added:  # a finding may be lost, so mark the audit incomplete
             reason = "the imported file ends in a damaged line, so later steps may be missing"
-            await self.merger.add(
-                Event("run_end", {"status": "interrupted", "reason": reason}, self.length - 1)
-            )
+            await self.merger.add(RunEnd("interrupted", reason, seq=self.length - 1))
         await self.merger.finish(closing, self.reader.inbox)
 
     async def _add(self, items: list[Entry | Event]) -> None:
@@ -145,7 +164,7 @@ class _Import:
     def __init__(self, destination: Destination, name: str, opening: Opening, wanted: SessionInfo) -> None:
         self.skipped, self.repaired = Remarks(), Remarks()
         self._to, self._name, self._opening, self._wanted = destination, name, opening, wanted
-        self._challenge: _Log | None = None
+        self._child: _Log | None = None
         self._created: set[str] = set()
 
     async def run(self, lines: AsyncIterator[SourceLine]) -> Merger:
@@ -155,25 +174,25 @@ class _Import:
         await log.merger.start()
         if opening.start:
             await self._replay_stored(log, opening.start)
-        ended = False  # challenges come last, when it is settled which session they belong to
+        ended = False  # challenges come last, once their parent is known
         async for line in lines:
             if line.type == "session":
                 self._check_header(line)
-            elif line.type == "challenge":
+            elif line.type == CHILD_RECORD:
                 if not ended:
                     await log.finish()
                     ended = True
-                await self._read_challenge(line, log.merger.session)
+                await self._read_child(line, log.merger.session)
             elif not ended:
                 await log.read(line)
-            elif not line.record and self._challenge:
-                await self._challenge.read(line)
+            elif not line.record and self._child:
+                await self._child.read(line)
             elif line.type in ("", "message", "event", "inbox"):
                 self.skipped.add(line.number, line.problem or "it comes after the session's challenges")
         if not ended:
             await log.finish()
-        elif self._challenge:
-            await self._challenge.finish()
+        elif self._child:
+            await self._child.finish()
         if log.merger.outcome == "new":
             if not (log.length or wanted.parent or reader.inbox):
                 raise self._empty()
@@ -193,7 +212,7 @@ class _Import:
                 f"{self._name} starts at step {start} of session {wanted.short_id}, and this store {has}. "
                 "Import the earlier part first, or a full export."
             )
-        async for entry in (await repository.line(known.id)).until(start - 1).entries():
+        async for entry in (await repository.history(known.id)).until(start - 1).entries():
             await log.read(SourceLine(0, message_record(entry)))
 
     def _check_header(self, line: SourceLine) -> None:
@@ -204,18 +223,18 @@ class _Import:
                 "give each session a file of its own."
             )
 
-    async def _read_challenge(self, line: SourceLine, parent: str) -> None:
-        """A challenge never changes once it has ended, so one that is stored is passed over."""
+    async def _read_child(self, line: SourceLine, parent: str) -> None:
+        """Import a challenge, unless it is stored already: an ended one never changes."""
         record = line.record.get("record")
         if not isinstance(record, dict) or not record:
             self.skipped.add(line.number, "a challenge has no `record`")
         elif record.get("type") != "session":
-            if self._challenge:
-                await self._challenge.read(replace(line, record=record))
+            if self._child:
+                await self._child.read(replace(line, record=record))
         else:
-            if self._challenge:
-                await self._challenge.finish()
-            self._challenge = None
+            if self._child:
+                await self._child.finish()
+            self._child = None
             session, wanted = id_in(record.get("id")), self._wanted
             taken = session in self._created or session in (parent, wanted.id)
             if session and not taken and not await self._to.repository.get(session):
@@ -223,9 +242,10 @@ class _Import:
                 given = session_in(
                     record, session, target=wanted.target, model=wanted.model, origin=wanted.origin
                 )
-                merger = Merger(self._to, replace(given, parent=parent, boundary=START, kind="challenge"))
+                kind = CHALLENGE.kind if given.profile.listed else given.kind
+                merger = Merger(self._to, replace(given, parent=parent, boundary=START, kind=kind))
                 await merger.start_new()
-                self._challenge = _Log(RecordReader(self.skipped, self.repaired), merger)
+                self._child = _Log(RecordReader(self.skipped, self.repaired), merger)
 
     def _empty(self) -> LocacError:
         return no_session(self._name, [SourceLine(number, {}, why) for number, why in self.skipped.first])

@@ -5,10 +5,8 @@ appended. If it differs, it becomes a fork whose id derives from where and how i
 already, and then the comparison goes on there: so no import makes a duplicate.
 """
 
-import hashlib
 import json
 import re
-import struct
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -19,8 +17,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import Event, RunEnd, RunStart, SnapshotEvent, Spent
 from locac_tui.domain.facts import Citation, Evidence, Fact, Finding
-from locac_tui.domain.log import Block, Entry, Event, calls_waiting_after
+from locac_tui.domain.log import Block, Entry, PaidEntry, calls_waiting_after
+from locac_tui.domain.profiles import AUDIT
 from locac_tui.domain.session import START, SessionInfo, boundary_name, fork_title
 from locac_tui.jsonl.blocks import clean_blocks
 from locac_tui.jsonl.validation import derived_id
@@ -34,14 +34,13 @@ Recheck = Callable[[Citation], Citation]
 _BATCH_ITEMS = 1_000
 _BATCH_CHARACTERS = 4_000_000
 _VALID_ID = re.compile(r"[a-zA-Z0-9_-]{1,128}")
-_FILTER_BITS = 2**25
 
 
 class CallIds:
-    """Keeps tool ids valid and unique in fixed memory: a Bloom filter, whose rare mistake only renames a call."""
+    """Renames the calls whose ids the API would refuse as malformed or repeated."""
 
     def __init__(self) -> None:
-        self._bits = bytearray()
+        self._taken: set[str] = set()
         self._renamed: dict[str, str] = {}
 
     def reserve(self, entry: Entry) -> None:
@@ -62,13 +61,9 @@ class CallIds:
         return {**block, key: self._renamed[block[key]]} if block.get(key) in self._renamed else block
 
     def _claim(self, given: str) -> bool:
-        self._bits = self._bits or bytearray(_FILTER_BITS // 8)
-        new = False
-        for number in struct.unpack("<4I", hashlib.blake2s(given.encode(), digest_size=16).digest()):
-            at, bit = divmod(number % _FILTER_BITS, 8)
-            new |= not self._bits[at] >> bit & 1
-            self._bits[at] |= 1 << bit
-        return new
+        known = given in self._taken
+        self._taken.add(given)
+        return not known
 
 
 class Batches:
@@ -83,7 +78,7 @@ class Batches:
     async def add(self, item: Entry | Event) -> None:
         if isinstance(item, Entry):
             self._entries.append(item)
-            self._characters += _weight(item.content) + len(item.meta.get("diff", ""))
+            self._characters += _size_of(item.content) + _size_of(item.meta)
             self._characters += len(repr(item.facts))
             self.added += 1
         else:
@@ -105,10 +100,10 @@ class Destination(Struct, frozen=True):
 
 
 class _Base(Struct):
-    """The stored line that the file has agreed with so far."""
+    """The stored history that the file has matched so far."""
 
     session: SessionInfo
-    line: History
+    history: History
     entries: AsyncIterator[Entry]
     is_parent: bool  # of the file's session, which is not stored yet
     round: list[Entry] = []  # matched since the last balanced point
@@ -121,8 +116,8 @@ class Merger:
         self._to, self._wanted, self._may_fork = destination, wanted, may_fork
         self._base: _Base | None = None
         self._batches: Batches | None = None
-        self._balanced = START  # the last balanced point of the agreement
-        self._held: list[Entry | Event] = []  # what the file has had since
+        self._balanced = START  # the last balanced seq that matched
+        self._held: list[Entry | Event] = []  # read from the file since then
         self._ids = CallIds()
         self._inbox: list[Entry] = []
         self._inbox_changed = False
@@ -141,10 +136,10 @@ class Merger:
         get, wanted = self._to.repository.get, self._wanted
         if known := await get(wanted.id):
             await self._follow(known)
-        elif wanted.parent and (parent := await get(wanted.parent)) and parent.kind == "audit":
+        elif wanted.parent and (parent := await get(wanted.parent)) and parent.profile.listed:
             await self._follow(parent, is_parent=True)
         else:
-            await self._create(_alone(wanted, "which is not in this store"), "new")
+            await self._create(_detached(wanted, "which is not in this store"), "new")
 
     async def start_new(self) -> None:
         """Store the session as it is described, without looking for it or its parent."""
@@ -159,12 +154,12 @@ class Merger:
                 await self._compare(base, item)
 
     async def finish(self, closing: Sequence[Entry], inbox: Sequence[Entry]) -> None:
-        """`closing` answers the file's last calls. It is left out where the store has all that the file has."""
+        """`closing` answers the file's last calls. It is skipped if the file added nothing."""
         if not self._batches and (base := self._base):
             if base.is_parent:
                 await self._branch(base)
-            elif self._balanced + 1 + len(base.round) == base.line.length and (
-                await self._new_events(base, base.line.length - 1)
+            elif self._balanced + 1 + len(base.round) == base.history.length and (
+                await self._new_events(base, base.history.length - 1)
                 or _lacking(inbox, await self._to.repository.inbox(base.session.id))
             ):
                 await self._extend(base)
@@ -178,13 +173,13 @@ class Merger:
                 await self._to.writer.replace_inbox(batches.session, [*self._inbox, *lacking])
 
     async def _follow(self, session: SessionInfo, *, is_parent: bool = False) -> None:
-        line = await self._to.repository.line(session.id)
-        line = line.until(self._wanted.boundary) if is_parent else line
-        self._base = _Base(session, line, line.entries(self._balanced + 1), is_parent)
+        history = await self._to.repository.history(session.id)
+        history = history.until(self._wanted.boundary) if is_parent else history
+        self._base = _Base(session, history, history.entries(self._balanced + 1), is_parent)
 
     async def _compare(self, base: _Base, entry: Entry) -> None:
         stored = await anext(base.entries, None)
-        if stored and _same(stored, entry):
+        if stored and _same_step(stored, entry):
             base.round.append(stored)
             base.waiting = calls_waiting_after(stored, base.waiting)
             if not base.waiting:
@@ -197,38 +192,38 @@ class Merger:
             await self._branch(base)
 
     async def _extend(self, base: _Base) -> None:
-        self._to.locks.callback((await self._to.repository.hold(base.session.id)).release)
+        self._to.locks.callback((await self._to.repository.hold(base.session.id)).close)
         self._inbox = await self._to.repository.inbox(base.session.id)
         self._batches, self.outcome = Batches(self._to.writer, base.session.id), "appended"
         for stored in base.round:
             self._ids.reserve(stored)
-        for event in await self._new_events(base, base.line.length - 1):
+        for event in await self._new_events(base, base.history.length - 1):
             await self.add(event)
 
     async def _branch(self, base: _Base) -> None:
         wanted, parent, boundary = self._wanted, base.session, self._balanced
         later = [item for item in self._held if isinstance(item, Entry) or item.seq > boundary]
         if base.is_parent and boundary == START != wanted.boundary:
-            await self._create(_alone(wanted, "whose stored steps differ"), "new")
+            await self._create(_detached(wanted, "whose stored steps differ"), "new")
             later = self._held
         elif base.is_parent:
             later = [*await self._new_events(base, boundary), *later]
             await self._create(replace(wanted, boundary=boundary), "new")
-        elif not self._may_fork or parent.kind != "audit":
+        elif not self._may_fork or not parent.profile.listed:
             raise LocacError(
                 f"The file differs from the stored session {parent.short_id} after step {boundary}, and is not "
                 "a whole session that could become a fork. Nothing was stored; import a full export instead."
             )
         else:
             first = next(item for item in later if isinstance(item, Entry))
-            fork = derived_id("fork", parent.id, str(boundary), json.dumps(_essence(first), sort_keys=True))
+            fork = derived_id("fork", parent.id, str(boundary), json.dumps(_step_key(first), sort_keys=True))
             later = [*await self._new_events(base, boundary), *later]
             self._held = []
             if known := await self._to.repository.get(fork):
                 await self._follow(known)
             else:
                 branch = replace(
-                    wanted, id=fork, title=fork_title(parent, boundary), kind="audit", created_at=""
+                    wanted, id=fork, title=fork_title(parent, boundary), kind=AUDIT.kind, created_at=""
                 )
                 await self._create(replace(branch, parent=parent.id, boundary=boundary), "forked")
         for item in later:
@@ -241,50 +236,50 @@ class Merger:
     async def _write(self, batches: Batches, item: Entry | Event) -> None:
         if isinstance(item, Entry):
             # A fork inherits no cost, even where it stands alone.
-            if item.seq <= self._wanted.boundary and "usage" in item.meta:
-                item = replace(item, meta={key: value for key, value in item.meta.items() if key != "usage"})
-            if self._inbox and (delivered := next((e for e in self._inbox if _same(e, item)), None)):
+            if item.seq <= self._wanted.boundary and isinstance(item, PaidEntry):
+                item = replace(item, usage=None)
+            if self._inbox and (delivered := next((e for e in self._inbox if _same_step(e, item)), None)):
                 self._inbox.remove(delivered)
                 self._inbox_changed = True
             item = rechecked(self._ids.settled(item), self._to.recheck)
         await batches.add(item)
 
     async def _new_events(self, base: _Base, seq: int) -> list[Event]:
-        """The file's events after the entry `seq` that the stored line lacks there."""
+        """Return the file's events after `seq` that the stored history lacks."""
         given = [item for item in self._held if isinstance(item, Event) and item.seq == seq]
         if not given:
             return []
-        runs = (
-            [] if base.is_parent else await base.line.own_events("run_start", "run_end", "spent", start=seq)
+        runs = [] if base.is_parent else await base.history.own_events(RunStart, RunEnd, Spent, start=seq)
+        stored = Counter(
+            _event_key(event) for event in [*runs, *await base.history.snapshots()] if event.seq == seq
         )
-        stored = Counter(_mark(event) for event in [*runs, *await base.line.snapshots()] if event.seq == seq)
         new = []
         for event in given:
-            stored[_mark(event)] -= 1
-            if stored[_mark(event)] < 0:
+            stored[_event_key(event)] -= 1
+            if stored[_event_key(event)] < 0:
                 new.append(event)
         return new
 
 
-def _alone(session: SessionInfo, why: str) -> SessionInfo:
+def _detached(session: SessionInfo, why: str) -> SessionInfo:
     if not session.parent:
         return session
-    was = "a challenge" if session.kind == "challenge" else f"a fork @{boundary_name(session.boundary)}"
+    was = f"a fork @{boundary_name(session.boundary)}" if session.profile.listed else f"a {session.kind}"
     origin = f"{session.origin}; {was} of {session.parent}, {why}"
-    return replace(session, parent=None, boundary=START, kind="audit", origin=origin)
+    return replace(session, parent=None, boundary=START, kind=AUDIT.kind, origin=origin)
 
 
-def _essence(entry: Entry) -> list[object]:
-    """What makes two entries the same step. Ids, thinking and meta may be changed by an import."""
+def _step_key(entry: Entry) -> list[object]:
+    """Return the fields to compare. An import may change ids, thinking and meta."""
     calls = [[call.name, call.input] for call in entry.calls]
     return [entry.role, entry.kind == "result", entry.failed, entry.text, calls]
 
 
-def _same(stored: Entry, given: Entry) -> bool:
-    if _essence(stored) == (essence := _essence(given)):
+def _same_step(stored: Entry, given: Entry) -> bool:
+    if _step_key(stored) == (given_key := _step_key(given)):
         return True
     blocks = clean_blocks(list(stored.content), reply=stored.kind == "reply", remark=lambda _: None)
-    return _essence(replace(stored, content=blocks)) == essence
+    return _step_key(replace(stored, content=blocks)) == given_key
 
 
 def _lacking(given: Sequence[Entry], stored: Sequence[Entry]) -> list[Entry]:
@@ -299,8 +294,12 @@ def _ids_of(items: Sequence[Entry | Event]) -> list[object]:
     ]
 
 
-def _mark(event: Event) -> tuple[object, ...]:
-    return event.kind, event.data.get("status"), event.data.get("id")
+def _event_key(event: Event) -> tuple[object, ...]:
+    return (
+        event.kind,
+        isinstance(event, RunEnd) and event.status,
+        isinstance(event, SnapshotEvent) and event.id,
+    )
 
 
 def rechecked(entry: Entry, recheck: Recheck) -> Entry:
@@ -312,9 +311,9 @@ def rechecked(entry: Entry, recheck: Recheck) -> Entry:
     return replace(entry, facts=list(map(checked, entry.facts))) if entry.facts else entry
 
 
-def _weight(value: object) -> int:
+def _size_of(value: object) -> int:
     if isinstance(value, dict):
-        return sum(map(_weight, value.values()))
+        return sum(map(_size_of, value.values()))
     if isinstance(value, list):
-        return sum(map(_weight, value))
+        return sum(map(_size_of, value))
     return len(value) if isinstance(value, str) else 8

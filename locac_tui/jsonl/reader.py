@@ -10,8 +10,19 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from locac_tui.domain.events import Event
 from locac_tui.domain.facts import Change, Fact
-from locac_tui.domain.log import Entry, Event, ToolCall, note, result, text_block
+from locac_tui.domain.log import (
+    CompactionEntry,
+    Entry,
+    NoteEntry,
+    ReplyEntry,
+    ResultEntry,
+    ToolCall,
+    note,
+    result,
+    text_block,
+)
 from locac_tui.domain.text import one_line
 from locac_tui.jsonl import sirbone
 from locac_tui.jsonl.blocks import Remark
@@ -44,7 +55,7 @@ class Assembler:
         self._postponed: list[tuple[Entry | Event, Origin]] = []
         self._last = Origin(lambda _: None)  # of the reply whose calls are open
         self._time = ""
-        # Packed, so that they cost 25 bytes an entry: the file's seqs, what became of them, their lines.
+        # Arrays keep this to 25 bytes an entry: the file's seqs, the new seqs and line digests.
         self._given, self._placed, self._digests = array("q"), array("q"), array("q")
         self._is_result = bytearray()
 
@@ -59,14 +70,14 @@ class Assembler:
         return max([self._given[-1] if self._given else -1, *waiting])
 
     def repeats(self, origin: Origin) -> bool:
-        """Whether this very line, seq and all, came before."""
+        """Whether an identical line was read before."""
         return (at := self._index(origin.seq)) is not None and self._digests[at] == origin.digest
 
     def add(self, item: Entry | Event, origin: Origin) -> None:
-        if isinstance(item, Entry) and item.kind == "reply":
+        if isinstance(item, ReplyEntry):
             self._close()
             self._reply(item, origin)
-        elif isinstance(item, Entry) and item.kind == "result":
+        elif isinstance(item, ResultEntry):
             self._result(item, origin)
         elif self._postponed or (self._open and isinstance(item, Entry)):
             self._postponed.append((item, origin))
@@ -76,7 +87,7 @@ class Assembler:
             self._emit(item, origin)
 
     def stand_in(self, following: Entry, origin: Origin) -> None:
-        """Take the place of an entry on a damaged line, so that later ones keep their seqs."""
+        """Add a placeholder for a damaged entry, so that later ones keep their seqs."""
         if not self._open:
             self._emit(
                 note("import", "This step was damaged in the imported file.", warning=True, lost=True), origin
@@ -86,7 +97,7 @@ class Assembler:
             self._resume()
 
     def finish(self) -> list[Entry]:
-        """Ends the log. Returns results for the calls that are open at its very end: a run may be going on."""
+        """End the log, and return results for the calls still open, whose run may be going on."""
         if self._postponed:
             self._close()
         written = len(self.ready)
@@ -106,9 +117,9 @@ class Assembler:
                 self._open[block["id"]] = ToolCall(block["id"], block["name"], block["input"])
             blocks.append(block)
         self._last = origin
-        self._emit(Entry("reply", blocks, entry.meta, entry.facts), origin)
+        self._emit(replace(entry, content=blocks), origin)
 
-    def _result(self, entry: Entry, origin: Origin) -> None:
+    def _result(self, entry: ResultEntry, origin: Origin) -> None:
         block = entry.content[0]
         wanted, first = block["tool_use_id"], next(iter(self._open), "")
         call = self._open.pop(
@@ -119,13 +130,19 @@ class Assembler:
             orphan = quoted_note(f"Result of an unknown call: {one_line(entry.text, 80)}", entry.text)
             self.add(replace(orphan, facts=entry.facts), origin)
             return
-        meta = {"tool": call.name, **entry.meta}
-        if "call" not in meta or "summary" not in meta:
-            meta = {"call": call.line, "summary": one_line(entry.text.lstrip()[:200], 80), **meta}
-        if (meta.get("outcome", "ok") != "ok") != entry.failed or "outcome" not in meta:
-            meta["outcome"] = "error" if entry.failed else "ok"
+        outcome = entry.outcome
+        if outcome is None or (outcome != "ok") != entry.failed:
+            outcome = "error" if entry.failed else "ok"
+        summary = one_line(entry.text.lstrip()[:200], 80) if entry.summary is None else entry.summary
+        entry = replace(
+            entry,
+            tool=entry.tool or call.name,
+            call=entry.call or call.line,
+            summary=summary,
+            outcome=outcome,
+        )
         facts = entry.facts or (self._facts_of(call) if self._facts_of and not entry.failed else ())
-        self._emit(Entry("result", [{**block, "tool_use_id": call.id}], meta, facts), origin)
+        self._emit(replace(entry, content=[{**block, "tool_use_id": call.id}], facts=facts), origin)
         self._resume()
 
     def _close(self) -> None:
@@ -144,28 +161,33 @@ class Assembler:
     def _emit(self, item: Entry | Event, origin: Origin) -> None:
         self._time = origin.time or self._time
         if isinstance(item, Event):
-            self.ready.append(Event(item.kind, item.data, self.length - 1, self._time))
+            self.ready.append(replace(item, seq=self.length - 1, created_at=self._time))
             return
         if origin.seq is not None and (not self._given or origin.seq > self._given[-1]):
             self._given.append(origin.seq)
             self._placed.append(self.length)
             self._digests.append(origin.digest)
-        if item.kind == "compaction":
+        if isinstance(item, CompactionEntry):
             item = self._compaction(item, origin)
         facts = [self._renumbered(fact) for fact in item.facts]
-        meta = {**item.meta, "imported": True}
-        self.ready.append(Entry(item.kind, item.content, meta, facts, self.length, self._time))
+        self.ready.append(replace(item, facts=facts, seq=self.length, created_at=self._time, imported=True))
         self._is_result.append(item.kind == "result")
 
-    def _compaction(self, entry: Entry, origin: Origin) -> Entry:
-        start = self._place(entry.meta.get("keep_from"))
-        balanced = start is not None and (start == self.length or not self._is_result[start])
-        if not balanced or [block["type"] for block in entry.content] != ["text", "text"]:
+    def _compaction(self, entry: CompactionEntry, origin: Origin) -> Entry:
+        start = self._place(entry.keep_from)
+        splits_a_step = start is not None and start < self.length and self._is_result[start]
+        if start is None or splits_a_step or [block["type"] for block in entry.content] != ["text", "text"]:
             origin.remark("a compaction that does not fit the log became a note")
-            meta = {key: value for key, value in entry.meta.items() if key != "keep_from"}
-            return replace(entry, kind="note", meta={"topic": "import", **meta})
+            return NoteEntry(
+                entry.content,
+                entry.facts,
+                topic="import",
+                headline=entry.headline,
+                model=entry.model,
+                usage=entry.usage,
+            )
         blocks = [text_block(_MARKER.sub(self._marker, block["text"])) for block in entry.content]
-        return replace(entry, content=blocks, meta={**entry.meta, "keep_from": start})
+        return replace(entry, content=blocks, keep_from=start)
 
     def _marker(self, match: re.Match[str]) -> str:
         return match[0] if (place := self._place(int(match[0]))) is None else str(place)
@@ -174,7 +196,7 @@ class Assembler:
         return replace(fact, undoes=self._place(fact.undoes)) if isinstance(fact, Change) else fact
 
     def _place(self, given: int | None) -> int | None:
-        """The seq here of the entry that the file calls `given`."""
+        """Convert a seq of the file to the stored seq."""
         return None if (at := self._index(given)) is None else self._placed[at]
 
     def _index(self, given: int | None) -> int | None:
@@ -191,17 +213,17 @@ def _unanswered(call: ToolCall) -> Entry:
 class RecordReader:
     def __init__(self, skipped: Remarks, repaired: Remarks, *, from_sir_bone: bool = False) -> None:
         self.inbox: list[Entry] = []
-        self.torn = False  # whether the last line was no record, as in a copy that was cut off
+        self.torn = False  # the last line was damaged, as in a truncated copy
         self._skipped, self._repaired = skipped, repaired
         self._sir_bone = sirbone.SirBone()
         self._from_sir_bone = from_sir_bone
         self._log = Assembler(sirbone.facts_of if from_sir_bone else None)
         self._damaged = 0  # lines since the last message
-        self._seq: int | None = None  # that the file gave the last message
-        self._events: set[int] = set()  # the digests of those since
+        self._seq: int | None = None  # the file's seq for the last message
+        self._events: set[int] = set()  # digests of the events since then
 
     def read(self, line: SourceLine) -> list[Entry | Event]:
-        """What this line adds to the log. A line that cannot be used is named, and skipped."""
+        """Return what this line adds to the log. An unusable line is reported and skipped."""
         self.torn = not line.record
         try:
             if not line.record:
@@ -259,7 +281,7 @@ class RecordReader:
             self._log.add(event, origin)
 
     def _overlaps(self, event: SourceLine) -> bool:
-        """Whether the event came before, as it does where overlapping outputs were joined into one file."""
+        """Whether the event is a duplicate, as when overlapping outputs were joined."""
         seq, seen = event.record.get("seq"), event.digest in self._events
         self._events.add(event.digest)
         return seen or (type(seq) is int and self._seq is not None and seq < self._seq)
@@ -269,4 +291,4 @@ class RecordReader:
             raise ValueError("only a prompt or a note can wait in the inbox")
         if len(self.inbox) == MAX_INBOX:
             raise ValueError(f"the inbox takes at most {MAX_INBOX:,} entries")
-        self.inbox.append(replace(entry, meta={**entry.meta, "imported": True}))
+        self.inbox.append(replace(entry, imported=True))

@@ -4,12 +4,15 @@ import json
 import re
 from typing import Any
 
-from locac_tui.domain.log import Entry, Event
-from locac_tui.domain.records import encode
+import msgspec
+
+from locac_tui.domain.events import Event
+from locac_tui.domain.log import Entry
 from locac_tui.domain.session import SessionInfo
 
 Record = dict[str, Any]
 FORMAT = 1
+CHILD_RECORD = "challenge"  # the type that wraps a record of any unlisted child session
 
 # JSON itself escapes only the controls below U+0020.
 _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
@@ -49,16 +52,16 @@ def event_record(event: Event) -> Record:
         "seq": event.seq,
         "time": event.created_at,
         "kind": event.kind,
-        "data": dict(event.data),
+        "data": event.data,
     }
 
 
-def challenge_record(record: Record) -> Record:
-    """A record of a challenge, wrapped so that no reader takes it for one of the session's own."""
-    return {"type": "challenge", "record": record}
+def child_record(record: Record) -> Record:
+    """A record of an unlisted child, wrapped so that no reader takes it for one of the session's own."""
+    return {"type": CHILD_RECORD, "record": record}
 
 
-def line_of(record: Record) -> str:
+def json_line(record: Record) -> str:
     """One line, with its newline, that is safe to print on a terminal."""
     text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
@@ -69,6 +72,6 @@ def _body(entry: Entry) -> Record:
         "role": entry.role,
         "kind": entry.kind,
         "content": list(entry.content),
-        "meta": dict(entry.meta),
-        "facts": [{"kind": fact.kind, **encode(fact)} for fact in entry.facts],
+        "meta": entry.meta,
+        "facts": msgspec.to_builtins(list(entry.facts)),
     }

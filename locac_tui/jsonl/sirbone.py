@@ -6,8 +6,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from locac_tui.domain.events import Event
 from locac_tui.domain.facts import Change, Fact, Plan, PlanStep, StepStatus
-from locac_tui.domain.log import Entry, Event, ToolCall
+from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
 from locac_tui.domain.paths import escape_name
 from locac_tui.jsonl.blocks import Remark, text_in
 from locac_tui.jsonl.records import Record
@@ -22,7 +23,7 @@ _STEPS: dict[str, StepStatus] = {"in_progress": "active", "completed": "done", "
 
 
 class SirBone:
-    """Turns records into entries, remembering enough to tell what a compaction merely repeats."""
+    """Turns records into entries, skipping those that a compaction repeats."""
 
     def __init__(self) -> None:
         self._recent: deque[int] = deque(maxlen=MAX_TAIL)
@@ -40,7 +41,7 @@ class SirBone:
         return entries
 
     def compaction(self, record: Record, remark: Remark) -> list[Entry]:
-        """The messages that have no earlier copy, then the summary."""
+        """Return the messages that are not repeats, then the summary."""
         if not isinstance(messages := record.get("messages"), list):
             raise ValueError("a compaction has no list of `messages`")
         summary: list[Entry] = []
@@ -55,7 +56,7 @@ class SirBone:
             else:
                 tail += entries
         identities = list(map(_identity, tail))
-        # The tail is the end of the transcript, in order, so an equal message long before is another one.
+        # The tail repeats only the latest messages, so older equal ones are not copies.
         window = list(islice(reversed(self._recent), 2 * len(tail) + 8))[::-1]
         unseen, start = [], 0
         for entry, identity in zip(tail, identities, strict=True):
@@ -79,8 +80,8 @@ class SirBone:
     def _entries(self, message: Record, remark: Remark) -> list[Entry]:
         as_note = message.get("injected") is True or _is_boilerplate(message)
         entries = entries_of(message, remark, as_note=as_note)
-        if self._model and entries[0].kind == "reply":
-            return [replace(entries[0], meta={"model": self._model, **entries[0].meta})]
+        if isinstance(first := entries[0], ReplyEntry):
+            return [replace(first, model=first.model or self._model)]
         return entries
 
 
@@ -90,7 +91,7 @@ def run_end(record: Record) -> Event | None:
 
 
 def facts_of(call: ToolCall) -> list[Fact]:
-    """What a call that succeeded established."""
+    """Return the facts from a successful call."""
     if call.name == "todo" and isinstance(todos := call.input.get("todos"), list):
         steps = (
             PlanStep(text_in(todo.get("content")), _STEPS.get(text_in(todo.get("status")), "pending"))

@@ -1,7 +1,6 @@
-"""The lines of a JSONL file, whatever wrote it, read in bounded memory."""
+"""Reads the lines of a JSONL file in bounded memory."""
 
 import asyncio
-import codecs
 import io
 import json
 import os
@@ -19,6 +18,7 @@ from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import valid_unicode
 from locac_tui.jsonl.records import Record
+from locac_tui.system.decoding import UTF_32, to_text
 
 MAX_LINE = 32_000_000  # characters; the API takes no larger request
 MAX_PIPED = 4 * 2**30  # bytes
@@ -26,7 +26,7 @@ PIPE_PATIENCE = 10.0  # seconds of silence
 MAX_REMARKS = 100
 
 _POLL_SECONDS = 0.1
-_PADDING = " \t\n\f\0\x1a\xa0\ufeff"  # a crash can leave zeros, and joined files leave their marks
+_PADDING = " \t\n\f\0\x1a\xa0\ufeff"  # a crash can leave zeros, and joined files leave byte order marks
 _parse = json.JSONDecoder(strict=False).decode
 
 
@@ -34,7 +34,7 @@ class SourceLine(Struct, frozen=True):
     number: int
     record: Record  # empty if the line is damaged
     problem: str = ""
-    digest: int = 0  # the same for lines that are the same
+    digest: int = 0  # equal for identical lines
 
     @property
     def type(self) -> str:
@@ -42,7 +42,7 @@ class SourceLine(Struct, frozen=True):
 
     @property
     def is_stray_message(self) -> bool:
-        """Unknown types are passed over in silence, but not one that may be a mistyped message."""
+        """Whether this may be a message with a mistyped `type`, which must be reported rather than ignored."""
         return self.type not in ("message", "inbox") and "role" in self.record and "content" in self.record
 
 
@@ -69,9 +69,16 @@ class SourceFile:
         return min(self._file.tell(), self.size)
 
     def lines(self) -> Iterator[SourceLine]:
-        """Every line that is not blank."""
+        """Yield each non-blank line."""
         try:
-            encoding = _encoding(os.pread(self._file.fileno(), 4, 0))
+            start = os.pread(self._file.fileno(), 16, 0)
+            opening, encoding, _ = to_text(start, (*UTF_32, "utf-8"))
+            if opening.startswith(("{\0", "\0{")):
+                raise LocacError(
+                    f"{self.name} seems to be UTF-16 without a byte order mark. Save it as UTF-8."
+                )
+            if encoding == "latin-1" or not any(start):  # damaged UTF-8, which is repaired line by line
+                encoding = "utf-8"
             errors = "surrogateescape" if encoding == "utf-8" else "replace"
             # The wrapper gets a descriptor that it cannot close, as `done` is read after the last line.
             with open(self._file.fileno(), encoding=encoding, errors=errors, closefd=False) as text:
@@ -82,19 +89,19 @@ class SourceFile:
                             "that locac imports. Nothing was stored; remove or shorten that line."
                         )
                     if line := line.strip(_PADDING):
-                        yield _read(number, line)
+                        yield _parse_line(number, line)
         except OSError as error:
-            raise _unreadable(self.name, error) from None
+            raise _read_error(self.name, error) from None
 
 
 @asynccontextmanager
 async def opened(path: Path) -> AsyncIterator[SourceFile]:
-    """A file, or a copy of what a pipe gives: the store must not stay locked while a pipe is silent."""
+    """Open a file. A pipe is copied first, so that the store is not locked while the pipe is silent."""
     name = escape_name(os.fspath(path))
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
     except OSError as error:
-        raise _unreadable(name, error) from None
+        raise _read_error(name, error) from None
     try:
         mode = os.fstat(descriptor).st_mode
         if stat.S_ISREG(mode):
@@ -119,7 +126,7 @@ async def _copy_of_pipe(descriptor: int, name: str) -> BinaryIO:
             copy.seek(0)
             return io.FileIO(os.dup(copy.fileno()))
     except OSError as error:
-        raise _unreadable(name, error) from None
+        raise _read_error(name, error) from None
 
 
 async def _chunks(descriptor: int, name: str) -> AsyncIterator[bytes]:
@@ -138,15 +145,7 @@ async def _chunks(descriptor: int, name: str) -> AsyncIterator[bytes]:
     )
 
 
-def _encoding(start: bytes) -> str:
-    """By the byte order mark, or by the zeros around the opening brace. The mark is later dropped as padding."""
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        if start.startswith(tuple(codecs.encode(first, encoding) for first in "\ufeff{")):
-            return encoding
-    return "utf-8"
-
-
-def _read(number: int, line: str) -> SourceLine:
+def _parse_line(number: int, line: str) -> SourceLine:
     text = valid_unicode(line)
     try:
         record = _parse(text)
@@ -163,5 +162,5 @@ def _read(number: int, line: str) -> SourceLine:
     return SourceLine(number, record, problem, hash(text))
 
 
-def _unreadable(name: str, error: OSError) -> LocacError:
+def _read_error(name: str, error: OSError) -> LocacError:
     return LocacError(f"Cannot read {name}: {reason_of(error)}.")

@@ -2,14 +2,18 @@
 
 import re
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, get_args
+from functools import cache
+from typing import Any
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.clock import stamp
+from locac_tui.domain.events import EVENT_TYPES, Event, RunEnd, SnapshotEvent, Spent
 from locac_tui.domain.facts import (
     FACT_TYPES,
     Briefing,
@@ -22,10 +26,17 @@ from locac_tui.domain.facts import (
     Read,
     Verdict,
 )
-from locac_tui.domain.log import Block, Entry, Event, Kind, Outcome, note, text_block
-from locac_tui.domain.records import decode
-from locac_tui.domain.session import RunStatus
-from locac_tui.domain.text import clip, fence, one_line, valid_json
+from locac_tui.domain.log import (
+    ENTRY_TYPES,
+    Block,
+    CompactionEntry,
+    Entry,
+    Kind,
+    NoteEntry,
+    note,
+    text_block,
+)
+from locac_tui.domain.text import clip, fence, one_line, valid_json, valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.jsonl.blocks import Remark, clean_blocks, text_in
 from locac_tui.jsonl.records import Record
@@ -38,7 +49,6 @@ _LEAD = re.compile(r"L[1-9][0-9]{0,7}")
 _CWE = re.compile(r"CWE-[0-9]{1,9}")
 _HEX = re.compile(r"[0-9a-f]{7,64}")
 _MODEL = re.compile(r"[\w./][\w.:/@+\[\] -]{0,199}", re.ASCII)
-_ENDINGS = tuple(status for status in get_args(RunStatus) if status != "running")
 _ROLES = ("user", "assistant", "system", "tool")
 _SPOKEN: tuple[Kind, ...] = ("prompt", "note", "compaction")
 
@@ -66,7 +76,7 @@ def id_in(value: object) -> str | None:
 
 
 def time_in(value: object) -> str:
-    """A stored time, never in the future, or "". One with no zone is taken as UTC."""
+    """Return a stored time, never in the future, or "". A missing zone means UTC."""
     if not value:
         return ""
     try:
@@ -81,77 +91,52 @@ def _matching(pattern: re.Pattern[str], value: object) -> str | None:
     return value if isinstance(value, str) and pattern.fullmatch(value) else None
 
 
-def _label(value: object) -> str | None:
-    return clip(text_in(value), _MAX_LABEL) if isinstance(value, str) else None
+def _valid_fields(record_type: type[Struct], names: Iterable[str], raw: object) -> dict[str, Any]:
+    """The values in `raw` that fit the record's own definition and the limits of an import."""
+    types, given, valid = _field_types(record_type), raw if isinstance(raw, dict) else {}, {}
+    for name in filter(given.__contains__, names):
+        with suppress(msgspec.ValidationError):
+            if (value := msgspec.convert(_bounded(name, given[name]), types[name])) is not None:
+                valid[name] = value
+    return valid
 
 
-def _flag(value: object) -> bool | None:
-    return value if isinstance(value, bool) else None
+@cache
+def _field_types(record_type: type[Struct]) -> dict[str, Any]:
+    return {each.name: each.type for each in msgspec.structs.fields(record_type)}
 
 
-def _one_of(choices: tuple[str, ...]) -> Callable[[object], object]:
-    return lambda value: value if value in choices else None
-
-
-def _usage(value: object) -> dict[str, int] | None:
-    if not isinstance(value, dict):
-        return None
-    return {name: count_in(value.get(name)) or 0 for name in Usage.__struct_fields__}
-
-
-_Readers = Mapping[str, Callable[[object], object]]
-_SPEND: _Readers = {"model": model_in, "usage": _usage}
-_META: Mapping[str, _Readers] = {
-    "prompt": {"command": lambda value: _label(value) or _flag(value)},
-    "reply": {**_SPEND, "stop_reason": _label, "harness": _label, "window": count_in},
-    "result": {
-        **dict.fromkeys(("tool", "call", "summary"), _label),
-        "outcome": _one_of(get_args(Outcome)),
-        "diff": lambda value: text_in(value) or None,
-        "finding": lambda value: _matching(_FINDING, value) or _matching(_LEAD, value),
-        "severity": _one_of(SEVERITIES),
-        "lost": _flag,
-    },
-    "note": {
-        **_SPEND,
-        **dict.fromkeys(("topic", "headline"), _label),
-        **dict.fromkeys(("warning", "open", "floor", "lost"), _flag),
-    },
-    "compaction": {**_SPEND, "keep_from": count_in, "context": count_in, "headline": _label},
-}
-
-
-def _kept(raw: object, readers: _Readers) -> dict[str, Any]:
-    given = raw.items() if isinstance(raw, dict) else ()
-    read = ((key, readers[key](value)) for key, value in given if key in readers)
-    return {key: value for key, value in read if value is not None}
-
-
-def clean_meta(kind: str, raw: object) -> dict[str, Any]:
-    return _kept(raw, _META[kind])
+def _bounded(name: str, value: object) -> object:
+    match name, value:
+        case "model", _:
+            return model_in(value)
+        case "finding", _:
+            return _matching(_FINDING, value) or _matching(_LEAD, value)
+        case "id" | "tree" | "commit", _:
+            return _hex(value)
+        case "mode", _:  # a file grants no mode
+            return None
+        case "usage", dict(counts):
+            return {each: count_in(counts.get(each)) or 0 for each in Usage.__struct_fields__}
+        case "diff", _:
+            return text_in(value) or None
+        case _, str(text):
+            return clip(valid_unicode(text), _MAX_LABEL)
+    return value if isinstance(value, bool) else count_in(value)
 
 
 def clean_event(record: Record) -> Event | None:
-    """None for a kind that this version does not know. A run's mode is dropped: a file grants none."""
-    kind, raw = record.get("kind"), record.get("data")
-    match kind:
-        case "run_start":
-            return Event("run_start", {"model": "", **_kept(raw, {"model": model_in, "commit": _hex})})
-        case "run_end":
-            data = _kept(raw, {"status": _one_of(_ENDINGS), "reason": _label})
-            if "status" not in data:
-                raise ValueError("the end of a run has no known `status`")
-            return Event("run_end", {"reason": "", **data})
-        case "spent":
-            if "usage" not in (data := _kept(raw, _SPEND)):
-                raise ValueError("a cost has no `usage`")
-            return Event("spent", {"model": "", **data})
-        case "snapshot":
-            data = _kept(raw, {"id": _hex, "tree": _hex, "reason": _label, "label": _label, "run": count_in})
-            if not data.get("id"):
-                raise ValueError("a snapshot's id is not hexadecimal")
-            return Event("snapshot", {"tree": "", "reason": "", **data})
-    return None
+    """Return None for an unknown kind of event."""
+    if (event_type := EVENT_TYPES.get(text_in(record.get("kind")))) is None:
+        return None
+    data = _valid_fields(event_type, event_type.data_names(), record.get("data"))
+    if event_type is RunEnd and data.get("status", "running") == "running":
+        raise ValueError("the end of a run has no known `status`")
+    if event_type is Spent and "usage" not in data:
+        raise ValueError("a cost has no `usage`")
+    if event_type is SnapshotEvent and not data.get("id"):
+        raise ValueError("a snapshot's id is not hexadecimal")
+    return msgspec.convert({"model": "", **data}, event_type, from_attributes=True)
 
 
 def _hex(value: object) -> str:
@@ -165,23 +150,30 @@ def clean_facts(raw: object, remark: Remark) -> list[Fact]:
         if kind is None or kind is Briefing:
             continue
         try:
-            facts.append(_distrusted(decode(kind, valid_json(given))))
-        except ValueError as error:
+            facts.append(_clean_fact(msgspec.convert(_without_nulls(valid_json(given)), kind)))
+        except (ValueError, msgspec.ValidationError) as error:
             remark(f"a {kind.kind} record was left out: {error}")
         except RecursionError:
             remark(f"a {kind.kind} record was left out: it is nested too deeply")
     return facts
 
 
-def _distrusted(fact: Fact) -> Fact:
+def _without_nulls(value: Any) -> Any:
+    """Other writers give null for a field that they leave out."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return value
+
+
+def _clean_fact(fact: Fact) -> Fact:
     match fact:
         case Finding():
             _require(fact.label, _FINDING)
-            return replace(fact, citation=_placed(fact.citation), cwe=_matching(_CWE, fact.cwe) or "")
+            return replace(fact, citation=_clamped(fact.citation), cwe=_matching(_CWE, fact.cwe) or "")
         case Evidence():
             _require(fact.finding, _FINDING, _LEAD)
             run = fact.run and replace(fact.run, snapshot=_hex(fact.run.snapshot))
-            return replace(fact, citation=fact.citation and _placed(fact.citation), run=run, imported=True)
+            return replace(fact, citation=fact.citation and _clamped(fact.citation), run=run, imported=True)
         case Verdict():
             _require(fact.finding, _FINDING, _LEAD)
             return replace(fact, imported=True)
@@ -208,7 +200,7 @@ def _require(label: str, *patterns: re.Pattern[str]) -> None:
         raise ValueError(f"`{one_line(label, 20)}` is not a valid label")
 
 
-def _placed(cited: Citation) -> Citation:
+def _clamped(cited: Citation) -> Citation:
     start = count_in(cited.start_line) or 1
     end = max(start, count_in(cited.end_line) or start)
     return replace(cited, start_line=start, end_line=end, occurrence=count_in(cited.occurrence) or 0)
@@ -219,12 +211,12 @@ def _inside(path: str) -> bool:
 
 
 def quoted_note(headline: str, text: str) -> Entry:
-    """Words from a file that are neither a person's nor the model's, kept as data."""
+    """Wrap text that is neither a prompt nor a reply in a note, as data."""
     return note("import", headline, f"From an imported session:\n{fence('import', text)}")
 
 
 def entries_of(record: Record, remark: Remark, *, as_note: bool = False) -> list[Entry]:
-    """A reply; or an entry for each tool result, then one for the rest. Raises ValueError for no message."""
+    """Return a reply, or an entry per tool result and one for the rest. Raise ValueError if no message."""
     role = text_in(record.get("role")).strip().lower()
     if role not in _ROLES:
         raise ValueError("its `role` is neither user nor assistant")
@@ -232,7 +224,7 @@ def entries_of(record: Record, remark: Remark, *, as_note: bool = False) -> list
     if role == "assistant":
         entries = [_entry("reply", blocks, record)]
         if as_note and not entries[0].calls:
-            entries = [_aside(entries[0])]
+            entries = [_as_note(entries[0])]
     else:
         results = [block for block in blocks if block["type"] == "tool_result"]
         # The record's meta describes its first entry only.
@@ -242,19 +234,21 @@ def entries_of(record: Record, remark: Remark, *, as_note: bool = False) -> list
             # A message with nothing in it still takes its seq, so that later ones keep theirs.
             kind: Kind = record["kind"] if record.get("kind") in _SPOKEN else "prompt"
             spoken = _entry(kind, rest or [text_block("(empty message)")], {} if entries else record)
-            entries.append(_aside(spoken) if as_note or role != "user" else spoken)
+            entries.append(_as_note(spoken) if as_note or role != "user" else spoken)
     if facts := clean_facts(record.get("facts"), remark):
         entries[0] = replace(entries[0], facts=facts)
     return entries
 
 
 def _entry(kind: Kind, blocks: list[Block], record: Record) -> Entry:
-    entry = Entry(kind, blocks, clean_meta(kind, record.get("meta")))
-    if kind not in ("note", "compaction"):
-        return entry
-    topic = {"topic": "import"} if kind == "note" else {}
-    return replace(entry, meta={**topic, "headline": one_line(entry.text), **entry.meta})
+    entry_type = ENTRY_TYPES[kind]
+    entry = entry_type(blocks, **_valid_fields(entry_type, entry_type.meta_names(), record.get("meta")))
+    if isinstance(entry, NoteEntry) and entry.topic is None:
+        entry = replace(entry, topic="import")
+    if isinstance(entry, NoteEntry | CompactionEntry) and entry.headline is None:
+        entry = replace(entry, headline=one_line(entry.text))
+    return entry
 
 
-def _aside(entry: Entry) -> Entry:
+def _as_note(entry: Entry) -> Entry:
     return quoted_note(entry.gist, entry.text)

@@ -12,7 +12,7 @@ from locac_tui.domain.model import Channel, ProviderError, Reply
 from locac_tui.domain.text import valid_json, valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.provider.failures import garbled
-from locac_tui.provider.untyped import count_at, dig, text_at
+from locac_tui.system.untyped import count_at, dig, text_at
 
 MAX_REPLY_CHARACTERS = 16_000_000  # thirty times what the largest output limit allows
 MAX_INPUT_DEPTH = 64
@@ -77,11 +77,11 @@ class Assembly:
             case "message_start":
                 if self._drafts:
                     raise garbled("it began twice")
-                self._count(dig(event, "message", "usage"))
+                self._update_usage(dig(event, "message", "usage"))
             case "message_delta":
                 self._stop_reason = text_at(event, "delta", "stop_reason") or self._stop_reason
                 self._stop_details = dig(event, "delta", "stop_details") or self._stop_details
-                self._count(event.get("usage"))
+                self._update_usage(event.get("usage"))
             case "message_stop":
                 self._ended = True
 
@@ -94,18 +94,18 @@ class Assembly:
         cut_call = ""
         for draft in self._drafts:
             out_of_room = draft is self._drafts[-1] and self._stop_reason in _OUT_OF_ROOM
-            if block := _block(draft, out_of_room):
+            if block := _finished_block(draft, out_of_room):
                 content.append(block)
             elif draft.kind == "tool_use":
                 cut_call = cut_call or draft.name
-        _mend_ids([block for block in content if block["type"] == "tool_use"], history)
+        _make_ids_unique([block for block in content if block["type"] == "tool_use"], history)
         usage = Usage(*self._counts.values())
         return Reply(content, valid_unicode(self._stop_reason), usage, cut_call, self._refusal())
 
     def _start(self, index: int | None, start: object) -> None:
         draft = self._by_index[index] = _Draft(text_at(start, "type"), start)
         self._drafts.append(draft)
-        self._grow(len(str(start)))
+        self._check_size(len(str(start)))
         if draft.kind == "tool_use":
             self._on_delta("tool", draft.name)
         elif draft.kind in ("text", "thinking"):
@@ -120,7 +120,7 @@ class Assembly:
             return  # the API may add kinds of block and delta
         if not isinstance(text := dig(delta, key), str):
             raise garbled("a piece of it held no text")
-        self._grow(len(text))
+        self._check_size(len(text))
         if key == "signature":
             draft.signature += text
         else:
@@ -130,14 +130,14 @@ class Assembly:
         if text and (shown := draft.extend(text)) and draft.kind != "tool_use":
             self._on_delta("text" if draft.kind == "text" else "thinking", shown)
 
-    def _grow(self, characters: int) -> None:
+    def _check_size(self, characters: int) -> None:
         self._size += characters
         if self._size > MAX_REPLY_CHARACTERS:
             raise ProviderError(
                 f"The reply ran past {MAX_REPLY_CHARACTERS:,} characters. Check that the server obeys max_tokens."
             )
 
-    def _count(self, usage: object) -> None:
+    def _update_usage(self, usage: object) -> None:
         for name in _COUNTS:
             if (count := count_at(usage, name)) is not None:
                 self._counts[name] = count
@@ -150,7 +150,7 @@ class Assembly:
         return valid_unicode(": ".join(filter(None, said))) or "no reason was given"
 
 
-def _block(draft: _Draft, out_of_room: bool) -> Block | None:
+def _finished_block(draft: _Draft, out_of_room: bool) -> Block | None:
     """The block with only the keys that a request may hold, or None if it could not be sent back."""
     text = draft.text
     match draft.kind:
@@ -160,12 +160,12 @@ def _block(draft: _Draft, out_of_room: bool) -> Block | None:
             return {"type": "thinking", "thinking": text, "signature": valid_unicode(draft.signature)}
         case "redacted_thinking" if data := text_at(draft.start, "data"):
             return {"type": "redacted_thinking", "data": valid_unicode(data)}
-        case "tool_use" if (given := _input(text, dig(draft.start, "input"), out_of_room)) is not None:
+        case "tool_use" if (given := _parse_input(text, dig(draft.start, "input"), out_of_room)) is not None:
             return {"type": "tool_use", "id": text_at(draft.start, "id"), "name": draft.name, "input": given}
     return None
 
 
-def _input(streamed: str, at_start: object, out_of_room: bool) -> object:
+def _parse_input(streamed: str, at_start: object, out_of_room: bool) -> object:
     if streamed.strip():
         try:
             given = json.loads(streamed)
@@ -190,7 +190,7 @@ def _is_shallow(value: object) -> bool:
     return not level
 
 
-def _mend_ids(calls: list[Block], history: Sequence[Mapping[str, Any]]) -> None:
+def _make_ids_unique(calls: list[Block], history: Sequence[Mapping[str, Any]]) -> None:
     """Local servers repeat ids or leave them out, and the service would reject that history for ever."""
     if not calls:
         return

@@ -9,7 +9,7 @@ from locac_tui.domain.choices import EFFORTS
 from locac_tui.domain.model import ModelInfo
 from locac_tui.domain.text import valid_unicode
 from locac_tui.provider.failures import unknown_model
-from locac_tui.provider.untyped import count_at, dig, text_at
+from locac_tui.system.untyped import count_at, dig, text_at
 
 LookUp = Callable[[str], Awaitable[object]]  # a path's JSON, or None if the server has no such thing
 
@@ -23,25 +23,25 @@ MAX_PAGES = 5
 async def describe(look_up: LookUp, model: str) -> ModelInfo:
     entry = await look_up(f"/v1/models/{quote(valid_unicode(model), safe='')}") if model.strip(". ") else None
     if text_at(entry, "id"):
-        return _info(model, entry)
-    entries = await _entries(look_up)
+        return _model_info(model, entry)
+    entries = await _list_entries(look_up)
     if model in entries:
-        return _info(model, entries[model])
+        return _model_info(model, entries[model])
     if any(dig(entry, "type") == "model" for entry in entries.values()):
         raise unknown_model(model, list(entries))
     if len(entries) == 1:  # llama.cpp answers to any name with the one model that it has loaded
         [(loaded, entry)] = entries.items()
         if count_at(entry, "meta", "n_ctx"):
-            return replace(_info(loaded, entry), id=model)
-    return _info(model, None)
+            return replace(_model_info(loaded, entry), id=model)
+    return _model_info(model, None)
 
 
 async def models(look_up: LookUp) -> list[ModelInfo]:
     """Empty if the server lists none."""
-    return [_info(model, entry) for model, entry in (await _entries(look_up)).items()]
+    return [_model_info(model, entry) for model, entry in (await _list_entries(look_up)).items()]
 
 
-async def _entries(look_up: LookUp) -> dict[str, object]:
+async def _list_entries(look_up: LookUp) -> dict[str, object]:
     entries: dict[str, object] = {}
     query: dict[str, object] = {"limit": PAGE_SIZE}
     for _ in range(MAX_PAGES):
@@ -56,7 +56,7 @@ async def _entries(look_up: LookUp) -> dict[str, object]:
     return entries
 
 
-def _info(model: str, entry: object) -> ModelInfo:
+def _model_info(model: str, entry: object) -> ModelInfo:
     reported = count_at(entry, "max_input_tokens") or count_at(entry, "meta", "n_ctx")
     window = reported or (CLAUDE_WINDOW if "claude" in model.lower() else OTHER_WINDOW)
     effort = dig(entry, "capabilities", "effort")

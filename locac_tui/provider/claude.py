@@ -22,7 +22,7 @@ from locac_tui.provider.assembly import Assembly
 
 # The service pings while the model thinks, but a local server is silent while it reads a long prompt.
 STALL_SECONDS = 300.0
-# Waking for a socket costs more than the delta on it. So after a wait, let the next ones gather for a frame.
+# Waking up costs more than handling a delta, so after a wait the next deltas gather for one frame.
 WAITED_SECONDS = 0.002
 GATHER_SECONDS = 0.025
 if TYPE_CHECKING:
@@ -35,25 +35,26 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan
 
 class ClaudeProvider:
     def __init__(self, *, stall_seconds: float = STALL_SECONDS) -> None:
-        self._loader = Loader(stall_seconds)
+        self._stall_seconds = stall_seconds
+        self._future: Future[Connection] | None = None
         self._described: dict[str, ModelInfo] = {}
 
     async def ready(self) -> None:
-        await self._loader.connection()
+        await self._connection()
 
     async def describe(self, model: str) -> ModelInfo:
-        connection = await self._loader.connection()
+        connection = await self._connection()
         if model not in self._described:
             self._described[model] = await catalogue.describe(connection.look_up, model)
         return self._described[model]
 
     async def models(self) -> list[ModelInfo]:
-        return await catalogue.models((await self._loader.connection()).look_up)
+        return await catalogue.models((await self._connection()).look_up)
 
     async def stream(
         self, request: Request, on_delta: Callable[[Channel, str], None], on_usage: Callable[[Usage], None]
     ) -> Reply:
-        connection = await self._loader.connection()
+        connection = await self._connection()
         assembly = Assembly(on_delta, on_usage)
         async with aclosing(connection.events(encode(request), request.model)) as events:
             asked = time.monotonic()
@@ -65,17 +66,8 @@ class ClaudeProvider:
                 asked = time.monotonic()
         return assembly.reply(request.messages)
 
-    async def close(self) -> None:
-        await self._loader.close()
-
-
-class Loader:
-    def __init__(self, stall_seconds: float) -> None:
-        self._stall_seconds = stall_seconds
-        self._future: Future[Connection] | None = None
-
-    async def connection(self) -> "Connection":
-        # A failure is not kept: a profile may have been written or mended since.
+    async def _connection(self) -> "Connection":
+        # A failure is not kept: a profile may have been written or fixed since.
         if self._future is None or (self._future.done() and self._future.exception()):
             self._future = Future()
             self._future.set_running_or_notify_cancel()  # from here on, no waiter can cancel it for the rest
@@ -116,7 +108,7 @@ def _connect(stall_seconds: float) -> "Connection":
 
 
 def _silence_libraries() -> None:
-    """Whatever they printed would land in the middle of the screen."""
+    """Their warnings would otherwise be printed in the middle of the screen."""
     for name in LIBRARIES:
         logger = logging.getLogger(name)
         logger.handlers = [logging.NullHandler()]
@@ -125,7 +117,7 @@ def _silence_libraries() -> None:
 
 
 def encode(request: Request) -> bytes:
-    """One pass in C. Given the same data, the SDK would first walk the whole history in Python."""
+    """The request's body. It is encoded here because the SDK would first walk the whole history in Python."""
     body: dict[str, Any] = {
         "model": request.model,
         "max_tokens": request.max_output,

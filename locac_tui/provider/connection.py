@@ -1,4 +1,4 @@
-"""The SDK's client. This is the only module that imports the SDK, and `loading` imports it in a thread."""
+"""The SDK's client. This is the only module that imports the SDK, and it is imported in a thread."""
 
 import asyncio
 import json
@@ -42,7 +42,7 @@ class Connection:
 
     async def events(self, body: bytes, model: str) -> AsyncGenerator[dict[str, Any], None]:
         """The stream's events as plain JSON: the SDK's typed ones cost many times more to build."""
-        with self._explained(model):
+        with self._explain_errors(model):
             stream = await self._client.post(
                 "/v1/messages",
                 content=body,
@@ -56,7 +56,7 @@ class Connection:
             if media.endswith(("html", "json", "xml")):
                 raise failures.not_the_api(self._host, "a web page" if "html" in media else "no stream")
             received = stream.raw_events(stream.response)
-            with self._explained(model, streaming=True):
+            with self._explain_errors(model, streaming=True):
                 async for sent in received:
                     if not sent.data or sent.event == "ping":
                         continue
@@ -75,7 +75,7 @@ class Connection:
                         pass
 
     async def look_up(self, path: str) -> object:
-        with self._explained(""):
+        with self._explain_errors(""):
             try:
                 answer = await self._client.get(path, cast_to=bytes, options={"timeout": LOOK_UP_SECONDS})
             except anthropic.APIStatusError as error:
@@ -91,7 +91,7 @@ class Connection:
         await self._client.close()
 
     @contextmanager
-    def _explained(self, model: str, *, streaming: bool = False) -> Iterator[None]:
+    def _explain_errors(self, model: str, *, streaming: bool = False) -> Iterator[None]:
         try:
             yield
         except ProviderError:
@@ -108,7 +108,7 @@ class Connection:
             body = self._without_secrets(error.body)
             return failures.from_response(error.status_code, body, error.response.headers, self._host, model)
         if isinstance(error, anthropic.APIConnectionError):
-            return self._lost(error, streaming)
+            return self._explain_lost_connection(error, streaming)
         if streaming:
             return failures.garbled("an event could not be read")
         reason = failures.quoted(self._without_secrets(reason_of(error)))
@@ -116,7 +116,7 @@ class Connection:
             return ProviderError(f"The credential could not be used: {reason}.", "credential")
         return ProviderError(f"The request to {self._host} could not be made: {reason}.")
 
-    def _lost(self, error: anthropic.APIConnectionError, streaming: bool) -> ProviderError:
+    def _explain_lost_connection(self, error: anthropic.APIConnectionError, streaming: bool) -> ProviderError:
         if streaming and isinstance(error, anthropic.APITimeoutError):
             message = f"The reply stalled: {self._host} sent nothing for {self._stall_seconds:g} seconds."
             return ProviderError(message, "transient")

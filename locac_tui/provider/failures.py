@@ -7,7 +7,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.text import listing, one_line, visible
-from locac_tui.provider.untyped import count_at, text_at
+from locac_tui.system.untyped import count_at, text_at
 
 MAX_QUOTED = 300  # characters of a server's own words
 CHECK_ADDRESS = "Check ANTHROPIC_BASE_URL."
@@ -35,7 +35,7 @@ _RETENTION = re.compile(r"data[ _-]retention", re.I)
 
 
 def quoted(text: str) -> str:
-    """Someone else's words, safe to put in a message."""
+    """Untrusted text, made short and safe to put in a message."""
     return visible(one_line(text, MAX_QUOTED)).rstrip(".")
 
 

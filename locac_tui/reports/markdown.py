@@ -6,24 +6,23 @@ from collections.abc import Sequence
 
 from locac_tui import __version__
 from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict
 from locac_tui.domain.session import boundary_name
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip_middle, listing, one_line, plural
 from locac_tui.domain.usage import dollars
-from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, table
-from locac_tui.reports.report import (
+from locac_tui.domain.wording import (
     AUTHORS,
-    SCRIPTED,
     Places,
-    Report,
     attribution,
     cautions,
+    citation_today,
+    command_outcome,
     dissent,
-    outcome,
-    percent,
-    today,
 )
+from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, table
+from locac_tui.reports.report import SCRIPTED, Report
 from locac_tui.reports.weaknesses import cwe_title
 
 MAX_ROWS = 50
@@ -105,7 +104,7 @@ def _summary_row(case: Case, places: Places) -> list[str]:
         plain_line(finding.label),
         finding.severity,
         plain_line(finding.title + (f" ({finding.cwe})" if finding.cwe else ""), MAX_CELL_CHARS),
-        code(today(finding.citation, places).place) + (f" ({marks})" if marks else ""),
+        code(citation_today(finding.citation, places).place) + (f" ({marks})" if marks else ""),
         status_of(case),
     ]
 
@@ -295,7 +294,7 @@ def finding_section(case: Case, places: Places, level: int) -> str:
         "Severity": finding.severity,
         "Status": status_of(case),
         "Weakness": plain_line(cwe_title(finding.cwe)),
-        "Place": code(today(finding.citation, places).place),
+        "Place": code(citation_today(finding.citation, places).place),
         "Origin": plain_line(finding.origin),
         "Recorded": f"by {AUTHORS[finding.author]}, at step {case.seq}",
     }
@@ -308,8 +307,8 @@ def finding_section(case: Case, places: Places, level: int) -> str:
         *_evidence(f"{part} Evidence against", [item for item in case.evidence if item.against], places),
         f"{part} Verdict",
         *_verdicts(case),
-        f"{part} Fix" if finding.fix or case.status != "refuted" else "",
-        _prose(finding.fix) or ("" if case.status == "refuted" else "None was proposed."),
+        f"{part} Fix" if finding.fix or case.counts else "",
+        _prose(finding.fix) or ("None was proposed." if case.counts else ""),
     )
 
 
@@ -337,7 +336,7 @@ def _evidence(heading: str, items: list[Evidence], places: Places) -> list[str]:
     blocks = [heading] if items else []
     for number, item in enumerate(items[:MAX_EVIDENCE], 1):
         source = (
-            code(today(item.citation, places).place)
+            code(citation_today(item.citation, places).place)
             if item.citation
             else "A command"
             if item.run
@@ -349,7 +348,10 @@ def _evidence(heading: str, items: list[Evidence], places: Places) -> list[str]:
         if run := item.run:
             command, output = (clip_middle(text, MAX_OUTPUT_CHARS) for text in (run.command, run.output))
             ending = "Its output:" if output.strip() else "It printed nothing."
-            blocks += [code_block(command, "sh"), f"{inline(outcome(run, imported=item.imported))} {ending}"]
+            blocks += [
+                code_block(command, "sh"),
+                f"{inline(command_outcome(run, imported=item.imported))} {ending}",
+            ]
             blocks.append(code_block(output) if output.strip() else "")
     if len(items) > MAX_EVIDENCE:
         blocks.append(f"Not shown: {plural(len(items) - MAX_EVIDENCE, 'more item')} of evidence.")

@@ -1,4 +1,4 @@
-"""Text that nobody vouches for, as Markdown that shows it and does nothing else.
+"""Turns untrusted text into Markdown with no links, HTML or other active content.
 
 Only code spans, code blocks, paragraphs and flat lists survive, and they are written anew.
 """
@@ -33,7 +33,6 @@ _LANGUAGES = {
 
 
 def code(text: str) -> str:
-    """A code span."""
     text = visible(text).replace("\n", " ") or " "
     ticks = "`" * (_longest_ticks(text) + 1)
     pad = " " if text.strip() and (text[0] in "` " or text[-1] in "` ") else ""
@@ -125,7 +124,7 @@ def _closes(line: str, fence: str) -> bool:
 
 
 def _cell(markdown: str) -> str:
-    """A table takes one backslash off each pipe, even in a code span, where `inline` has put none."""
+    """Escape pipes, since a table strips one backslash from each, even in a code span."""
     parts = re.split(r"(\\.|(?P<ticks>`+).+?(?<!`)(?P=ticks)(?!`))", markdown)
     del parts[2::3]
     return "".join(part.replace("|", "\\|") if part.startswith("`") else part for part in parts)

@@ -1,25 +1,20 @@
-"""All that a report is written from, and the words that its two formats share."""
-
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.facts import Citation, CommandRun, Evidence, Lead, Plan, Verdict
-from locac_tui.domain.session import Run, SessionInfo, why_incomplete
+from locac_tui.domain.coverage import Coverage
+from locac_tui.domain.facts import Lead, Plan, Verdict
+from locac_tui.domain.session import OVER_BUDGET_ADVICE, Run, SessionInfo, why_incomplete
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural
 from locac_tui.domain.usage import Usage
-from locac_tui.findings.citations import Located
-from locac_tui.findings.coverage import Coverage
-
-Places = Mapping[Citation, Located]
+from locac_tui.domain.wording import Places
 
 SCRIPTED = (
     "This is a demonstration. A scripted stand-in wrote it, not a model, "
     "so do not rely on it as an audit of the code."
 )
-AUTHORS = {"model": "the model", "auditor": "the auditor", "challenge": "a challenge"}
 
 
 class Report(Struct, frozen=True):
@@ -38,7 +33,7 @@ class Report(Struct, frozen=True):
     spend: Mapping[str, Usage]
     cost: float | None
     inherited: bool  # a fork, whose cost leaves out the shared steps
-    changed_files: list[str]  # by the agent
+    changed_files: list[str]  # changed by the agent
     scripted: bool
     generated_at: str
     lead_lines: Mapping[str, int] = {}  # as of today, by label; 0 if it is gone
@@ -58,7 +53,7 @@ class Report(Struct, frozen=True):
 
     @property
     def commits(self) -> list[str]:
-        """Those that were checked out when its runs began, the latest first."""
+        """Return the commits at which the runs began, latest first."""
         return list(dict.fromkeys(run.commit for run in reversed(self.runs) if run.commit))
 
     @property
@@ -68,68 +63,19 @@ class Report(Struct, frozen=True):
 
     @property
     def standing(self) -> list[Case]:
-        return [case for case in self.cases if case.status != "refuted"]
+        return [case for case in self.cases if case.counts]
 
     @property
     def refuted(self) -> list[Case]:
-        return [case for case in self.cases if case.status == "refuted"]
+        return [case for case in self.cases if not case.counts]
 
     @property
     def cut_short(self) -> list[tuple[int, Run]]:
-        """Each run that did not finish, with its number. Its reason loses the advice on how to go on."""
-        runs = (
-            replace(run, reason=run.reason.partition(". ")[0]) if run.status == "over budget" else run
-            for run in self.runs
-        )
+        """Return each unfinished run with its number, without the advice on how to continue."""
+        runs = (replace(run, reason=run.reason.removesuffix(OVER_BUDGET_ADVICE)) for run in self.runs)
         return [(number, run) for number, run in enumerate(runs, 1) if run.status != "finished"]
 
     def leads_that_are(self, status: str) -> list[Lead]:
-        """Those with this ruling, or `unchecked` for those with none."""
+        """Return the leads with this ruling; `unchecked` means none."""
         rulings = {label: verdict.ruling for label, verdict in self.lead_verdicts.items()}
         return [lead for lead in self.leads if rulings.get(lead.label, "unchecked") == status]
-
-
-def today(citation: Citation, places: Places) -> Citation:
-    return located.citation if (located := places.get(citation)) else citation
-
-
-def cautions(citation: Citation, places: Places) -> dict[str, str]:
-    """What a reader must know before relying on a citation: a short mark, and its meaning."""
-    state = located.state if (located := places.get(citation)) else "current"
-    marks = {}
-    if state == "stale":
-        marks["stale"] = "the file no longer has these lines, which are quoted as they were recorded"
-    if state == "moved":
-        marks["moved"] = f"these lines began at line {citation.start_line} when they were recorded"
-    if citation.agent_written:
-        marks["written by the agent"] = "these lines are not the target's original code"
-    if not citation.checked:
-        marks["unchecked quote"] = "it was imported, and the target does not bear it out"
-    return marks
-
-
-def attribution(claim: Evidence | Verdict) -> str:
-    author = AUTHORS[claim.author]
-    return f"imported, attributed to {author}" if claim.imported else f"by {author}"
-
-
-def dissent(case: Case) -> str:
-    return f"a challenge found it {verdict.ruling}" if (verdict := case.dissent) else ""
-
-
-def outcome(run: CommandRun, *, imported: bool) -> str:
-    """How a command ran and ended, in sentences."""
-    where = "in the sandbox" if run.sandboxed else "without a sandbox"
-    files = f", on snapshot {run.snapshot[:12]}" if run.snapshot else ""
-    ending = (
-        "was stopped before it ended" if run.exit_status is None else f"exited with status {run.exit_status}"
-    )
-    if imported:
-        return f"locac did not run this command. The imported file says that it ran {where} and {ending}."
-    return f"locac ran this command {where}{files}. It {ending}."
-
-
-def percent(read: int, lines: int) -> str:
-    """Rounded down, so that 100% means every line."""
-    share = 100 * read // (lines or 1)
-    return "under 1%" if read and not share else f"{share}%"

@@ -7,21 +7,13 @@ from urllib.parse import quote
 
 from locac_tui import __version__
 from locac_tui.domain.choices import Severity
+from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Citation, Evidence
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
-from locac_tui.reports.report import (
-    SCRIPTED,
-    Places,
-    Report,
-    attribution,
-    cautions,
-    dissent,
-    outcome,
-    percent,
-    today,
-)
+from locac_tui.domain.wording import Places, attribution, cautions, citation_today, command_outcome, dissent
+from locac_tui.reports.report import SCRIPTED, Report
 from locac_tui.reports.weaknesses import cwe_number, cwe_title
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -67,7 +59,7 @@ def _rule_id(cwe: int, severity: Severity) -> str:
 
 
 def _rule(cwe: int, severity: Severity) -> Json:
-    """It depends on no finding's words, so it is the same in every report."""
+    """Build a rule without any finding's text, so that it is the same in every report."""
     level, score = _RATINGS[severity]
     title = cwe_title(f"CWE-{cwe}") if cwe else "Security flaw"
     page = {"helpUri": f"https://cwe.mitre.org/data/definitions/{cwe}.html"} if cwe else {}
@@ -117,11 +109,11 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
         ],
         "partialFingerprints": {FINGERPRINT_KEY: finding.fingerprint},
         "properties": {
-            "label": _shown(finding.label),
+            "label": _safe_text(finding.label),
             "severity": finding.severity,
             "status": case.status,
             "cautions": list(cautions(finding.citation, places)),
-            **({"origin": _shown(finding.origin)} if finding.origin else {}),
+            **({"origin": _safe_text(finding.origin)} if finding.origin else {}),
         },
     }
 
@@ -132,7 +124,7 @@ def _evidence(item: Evidence, places: Places) -> str:
         lines.append(_cautions(item.citation, places))
     if run := item.run:
         command, output = one_line(run.command, 500), clip_middle(run.output.strip(), 500)
-        lines += [outcome(run, imported=item.imported), f"$ {command}", output]
+        lines += [command_outcome(run, imported=item.imported), f"$ {command}", output]
     return "\n".join(filter(None, lines))
 
 
@@ -143,9 +135,9 @@ def _cautions(citation: Citation, places: Places) -> str:
 
 
 def _location(citation: Citation, places: Places) -> Json:
-    now = today(citation, places)
+    now = citation_today(citation, places)
     start = max(now.start_line, 1)
-    # An imported citation can name any path. As a single segment, it leads nowhere.
+    # An imported citation can name any path, so an unsafe one is quoted as a single segment.
     relative = not {"", ".", ".."} & set(now.path.split("/"))
     uri = quote(unescape_name(now.path), safe="/" if relative else "")
     return {
@@ -154,7 +146,7 @@ def _location(citation: Citation, places: Places) -> Json:
             "region": {
                 "startLine": start,
                 "endLine": max(now.end_line, start),
-                "snippet": {"text": _shown(now.quote)},
+                "snippet": {"text": _safe_text(now.quote)},
             },
         }
     }
@@ -200,11 +192,11 @@ def _properties(report: Report) -> Json:
     return {
         "status": "incomplete" if report.incomplete else "complete",
         "scripted": report.scripted,
-        "target": _shown(report.target_name),
-        "commit": _shown(report.commits[0]) if report.commits else None,
-        "session": _shown(report.session.id),
+        "target": _safe_text(report.target_name),
+        "commit": _safe_text(report.commits[0]) if report.commits else None,
+        "session": _safe_text(report.session.id),
         "generatedAt": report.generated_at,
-        "models": [] if report.scripted else [*map(_shown, report.models)],
+        "models": [] if report.scripted else [*map(_safe_text, report.models)],
         "estimatedCostUsd": None if report.scripted or report.cost is None else round(report.cost, 4),
         "costLeavesOutSharedSteps": report.inherited,
         "coverage": {
@@ -212,7 +204,7 @@ def _properties(report: Report) -> Json:
             "linesRead": coverage.read,
             "truncated": coverage.truncated,
             **{
-                name: {"count": len(paths), "paths": [*map(_shown, paths[:MAX_LISTED])]}
+                name: {"count": len(paths), "paths": [*map(_safe_text, paths[:MAX_LISTED])]}
                 for name, paths in gaps.items()
             },
         },
@@ -221,9 +213,9 @@ def _properties(report: Report) -> Json:
 
 def _message(*paragraphs: str) -> Json:
     """Square brackets would make a link and braces a placeholder, so they are escaped as SARIF says."""
-    text = "\n\n".join(_shown(paragraph.strip()) for paragraph in paragraphs if paragraph.strip())
+    text = "\n\n".join(_safe_text(paragraph.strip()) for paragraph in paragraphs if paragraph.strip())
     return {"text": _SYNTAX.sub(lambda match: match[0] * 2 if match[0] in "{}" else f"\\{match[0]}", text)}
 
 
-def _shown(text: str) -> str:
+def _safe_text(text: str) -> str:
     return visible(clip(text, MAX_TEXT_CHARS).replace("\r\n", "\n"))

@@ -60,7 +60,7 @@ _NAMES = {
 
 
 def cwe_number(cwe: str) -> int:
-    """0 for anything but a well-formed id."""
+    """Return 0 for a malformed id."""
     return int(match[1]) if (match := _CWE.fullmatch(cwe)) else 0
 
 

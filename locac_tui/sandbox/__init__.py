@@ -1,1 +1,1 @@
-"""Internal. Commands, run where they can do no harm."""
+"""Internal. Runs shell commands inside bubblewrap."""

@@ -8,26 +8,21 @@ from itertools import accumulate
 from pathlib import Path
 
 from locac_tui.sandbox.process import SandboxError
+from locac_tui.system.gitdir import MAX_POINTER_BYTES, parse_gitdir
 
 HOME = "/run/home"
 SCRATCH_BYTES = 2**30
 
 _SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")]
 _ETC = ("alternatives", "ld.so.cache", "passwd", "group", "localtime")
-# A socket can be connected to through a read-only mount, and these are where sockets and processes are.
+# These hold sockets and processes, which even a read-only mount would expose.
 _LIVE = [Path(name) for name in ("/dev", "/proc", "/run", "/sys")]
 # Each mount makes bubblewrap read the whole table of mounts again.
 MAX_GUARDS = 1_000
-MAX_POINTER_BYTES = 4_096
 
 
-def real(path: Path | str) -> Path:
+def real_path(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
-
-
-def _under(path: Path, folder: Path) -> bool:
-    """As `is_relative_to`, which is slow enough to show in the time of each command."""
-    return path.parts[: len(folder.parts)] == folder.parts
 
 
 def mask(path: Path) -> list[str]:
@@ -37,24 +32,23 @@ def mask(path: Path) -> list[str]:
 
 class Layout:
     def __init__(self, target: Path, private: Sequence[Path], toolchains: Sequence[Path]) -> None:
-        self._resolved = {"/": "/"}
-        self.target = Path(self._real(str(target.absolute())))
-        self.private = [Path(self._real(str(path.absolute()))) for path in private]
+        self.target = real_path(target)
+        self.private = [real_path(path) for path in private]
         self._given_private = private
-        self._home = real(os.path.expanduser("~"))
+        self._home = real_path(os.path.expanduser("~"))
         self._toolchains = [Path(os.path.abspath(path)) for path in toolchains]
-        # One in the target is there already, and a link on the way to it could lead anywhere.
+        # A toolchain in the target is mounted with it, and a link on its path could lead anywhere.
         self._outside = [path for path in self._toolchains if not self._in_target(path)]
 
     def refusal(self) -> str:
         for path, resolved in zip(self._given_private, self.private, strict=True):
-            if _under(resolved, self.target) or self._in_target(path.absolute().parent):
+            if resolved.is_relative_to(self.target) or self._in_target(path.absolute().parent):
                 return (
                     f"Commands are refused here, because the target holds {path}, which they must not reach. "
                     "Audit a folder that holds neither your home nor locac's data and settings."
                 )
         for toolchain in self._outside:
-            if exposed := self._exposed_by(real(toolchain)):
+            if exposed := self._exposed_by(real_path(toolchain)):
                 return (
                     f"Commands are refused, because the toolchain {toolchain} would expose {exposed}. "
                     "Name a narrower folder in the settings."
@@ -78,35 +72,29 @@ class Layout:
         for file in _ETC:
             options += ["--ro-bind-try", f"/etc/{file}", f"/etc/{file}"]
         for path in sorted(self.private, reverse=True):
-            if any(_under(path.parent, folder) for folder in bound) and os.path.exists(path):
+            if any(path.parent.is_relative_to(folder) for folder in bound) and os.path.exists(path):
                 options += mask(path)
         options += ["--proc", "/proc", "--dev", "/dev"]
         for scratch in ("/tmp", "/dev/shm", HOME):
             options += [*(["--size", str(SCRATCH_BYTES)] if sized else []), "--tmpfs", scratch]
         names = sorted({name for toolchain in self._outside for name in self._needed_by(toolchain)})
-        places = sorted({real(name) for name in names})
+        places = sorted({real_path(name) for name in names})
         for path in places:
             options += ["--ro-bind", str(path), str(path)]
         # Another name for a toolchain is a link, not a second mount, which could show the target unguarded.
         present = [*_SYSTEM, *places]
         for name in names:
-            if not any(_under(name, folder) for folder in present):
-                options += ["--symlink", str(real(name)), str(name)]
+            if not any(name.is_relative_to(folder) for folder in present):
+                options += ["--symlink", str(real_path(name)), str(name)]
                 present.append(name)
         return [*options, "--bind", str(self.target), str(self.target)]
 
     def _in_target(self, path: Path) -> bool:
         """Whether it, or any folder on the way to it, leads into the target."""
         inside = os.path.join(self.target, "")
-        return any(f"{self._real(way)}/".startswith(inside) for way in accumulate(path.parts, os.path.join))
-
-    def _real(self, path: str) -> str:
-        """As `real`, for an absolute path. The paths here share most of their folders, so each is looked at once."""
-        if path not in self._resolved:
-            folder, name = os.path.split(path)
-            place = os.path.join(self._real(folder), name) if name else "/"
-            self._resolved[path] = os.path.realpath(place) if name == ".." or os.path.islink(place) else place
-        return self._resolved[path]
+        return any(
+            f"{os.path.realpath(way)}/".startswith(inside) for way in accumulate(path.parts, os.path.join)
+        )
 
     def _needed_by(self, toolchain: Path) -> list[Path]:
         """The toolchain and, for a virtual environment, the prefix of its interpreter."""
@@ -117,21 +105,21 @@ class Layout:
                 if key == "home" and os.path.isabs(value):
                     needed += [
                         Path(os.path.normpath(value)).parent,
-                        real(toolchain / "bin/python").parent.parent,
+                        real_path(toolchain / "bin/python").parent.parent,
                     ]
         return [
             path
             for path in needed
-            if os.path.exists(path) and not self._in_target(path) and not self._exposed_by(real(path))
+            if os.path.exists(path) and not self._in_target(path) and not self._exposed_by(real_path(path))
         ]
 
     def _exposed_by(self, folder: Path) -> Path | None:
-        for path in (self._home, *self.private, *_LIVE, real("/tmp")):
-            if _under(path, folder):
+        for path in (self._home, *self.private, *_LIVE, real_path("/tmp")):
+            if path.is_relative_to(folder):
                 return path
         for path in (*self.private, *_LIVE):
             # Toolchains and targets often live in the home; nothing of the kind lives in locac's data.
-            if _under(folder, path) and path != self._home and not _under(self.target, path):
+            if folder.is_relative_to(path) and path != self._home and not self.target.is_relative_to(path):
                 return path
         return None
 
@@ -139,15 +127,15 @@ class Layout:
 def guard_mounts(
     target: Path, hidden: Sequence[Path], git_dirs: Sequence[Path], private: Sequence[Path]
 ) -> list[str]:
-    """Options to follow the mount of `target`, a real path. A link cannot be covered, so its end is."""
+    """The options that hide paths and make git data read-only. A link is guarded at its destination."""
 
     def inside(paths: Sequence[Path]) -> set[Path]:
-        places = {real(target / path) for path in paths}
+        places = {real_path(target / path) for path in paths}
         return {place for place in places if target in place.parents and os.path.exists(place)}
 
     covered = inside(hidden)
-    covered |= set(_other_names(target, [*covered, *private]))
-    read_only = inside([place for path in (Path(".git"), *git_dirs) for place in _git_data(target / path)])
+    covered |= set(_hard_links_to(target, [*covered, *private]))
+    read_only = inside([place for path in (Path(".git"), *git_dirs) for place in _git_paths(target / path)])
     # A mount point cannot be renamed, so nothing guarded can be moved to where the next command sees it.
     pinned = {folder for path in covered | read_only for folder in path.parents if target in folder.parents}
 
@@ -171,18 +159,16 @@ def guard_mounts(
     return options
 
 
-def _git_data(path: Path) -> Iterator[Path]:
+def _git_paths(path: Path) -> Iterator[Path]:
     """A `.git` and, if it is a file, the folder that it points to."""
     yield path
     if not os.path.isfile(path):
         return
     with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
-        pointer = file.read(MAX_POINTER_BYTES)
-        if pointer.startswith(b"gitdir: ") and b"\0" not in pointer:
-            yield path.parent / os.fsdecode(pointer.removeprefix(b"gitdir: ").rstrip(b"\r\n"))
+        yield from (path.parent / name for name in parse_gitdir(file.read(MAX_POINTER_BYTES)))
 
 
-def _other_names(target: Path, secrets: Sequence[Path]) -> Iterator[Path]:
+def _hard_links_to(target: Path, secrets: Sequence[Path]) -> Iterator[Path]:
     """Hard links in the target to any of these files. It is walked only if one has a second name."""
     inodes = set()
     for path in secrets:

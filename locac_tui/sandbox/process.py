@@ -1,4 +1,4 @@
-"""One command's life: start it, stream what it writes, and leave nothing of it running, even if locac dies."""
+"""Runs one command, streams its output, and leaves none of its processes running, even if locac dies."""
 
 import asyncio
 import codecs
@@ -48,7 +48,7 @@ class CommandResult(Struct, frozen=True):
 
 
 class Lifeline:
-    """`socket` is the supervisor's standard input. All that this opens or starts ends with `stack`."""
+    """Ties a command's life to locac's. `socket` is the supervisor's input; `stack` closes everything."""
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack, self._loop = stack, asyncio.get_running_loop()
@@ -77,7 +77,7 @@ class Lifeline:
 
 
 class Process:
-    """With `bubblewrap`, a program and its options, it runs inside that; otherwise in a session of its own."""
+    """One command. `bubblewrap` is the sandbox's command line, or empty to run without a sandbox."""
 
     def __init__(self, bubblewrap: Sequence[str], on_output: Callable[[str], None]) -> None:
         self._bubblewrap = bubblewrap
@@ -132,7 +132,7 @@ class Process:
                 with ExitStack() as filling:
                     hosts, hosts_input = _pipe(theirs, filling)
                     os.write(hosts_input, _HOSTS)
-                # It waits for two late options, either of which can end it when locac dies, until it is guarded.
+                # Two options can end bubblewrap when locac dies, so they are sent once the watchdog is up.
                 late, late_input = _pipe(theirs, theirs)
                 program, *options = self._bubblewrap
                 prefix = [program, "--args", str(late), "--file", str(hosts), "/etc/hosts", *options, "--"]
@@ -191,7 +191,7 @@ class Process:
             self._status += os.read(status, 65536)
 
     async def _end(self, process: subprocess.Popen[bytes], status: int) -> None:
-        """Kill what is left and see it gone. A further cancellation waits for that too."""
+        """Kill the remaining processes and wait for them to end, even if cancelled again."""
         cancelled: asyncio.CancelledError | None = None
         deadline = self._loop.time() + KILL_WAIT_S
         if not self._bubblewrap:

@@ -1,8 +1,7 @@
-"""Running shell commands in a target that nobody trusts."""
+"""Runs shell commands in an untrusted target."""
 
 import asyncio
 import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -10,10 +9,9 @@ from pathlib import Path
 
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.text import one_line, valid_unicode
-from locac_tui.sandbox.mounts import HOME, Layout, guard_mounts, real
+from locac_tui.sandbox.mounts import HOME, Layout, guard_mounts
 from locac_tui.sandbox.process import CommandResult, Process, SandboxError
-
-__all__ = ["CommandResult", "Sandbox", "SandboxError"]
+from locac_tui.system.programs import find_program, trusted_folders
 
 MAX_COMMAND_BYTES = 100_000  # Linux allows one argument 128 KB.
 PROBE_TIMEOUT_S = 20
@@ -59,7 +57,7 @@ class Sandbox:
         git_dirs: Sequence[Path] = (),
         confined: bool = True,
     ) -> CommandResult:
-        """Run `command` with bash. However this ends, what the command started has ended too."""
+        """Run `command` with bash. No process that it starts outlives this call."""
         command = valid_unicode(command)
         if "\0" in command:
             raise SandboxError("A command cannot hold a NUL character. Write it with printf '\\0'.")
@@ -81,9 +79,11 @@ class Sandbox:
         layout = self._layout()
         if refusal := layout.refusal():
             raise SandboxError(valid_unicode(refusal))
-        return layout, self._bubblewrap(layout, guard_mounts(layout.target, hidden, git_dirs, layout.private))
+        return layout, self._bubblewrap_arguments(
+            layout, guard_mounts(layout.target, hidden, git_dirs, layout.private)
+        )
 
-    def _bubblewrap(self, layout: Layout, guards: list[str]) -> list[str]:
+    def _bubblewrap_arguments(self, layout: Layout, guards: list[str]) -> list[str]:
         return [
             self._program,
             *_ISOLATION,
@@ -99,7 +99,7 @@ class Sandbox:
         if not sys.platform.startswith("linux"):
             return "The sandbox needs bubblewrap, which runs only on Linux. Use a Linux machine or container."
         layout = self._layout()
-        self._program = _find("bwrap", _host_path(layout.target), layout.target)
+        self._program = find_program("bwrap", layout.target) or ""
         if not self._program:
             return (
                 "bubblewrap is not installed. Install your system's package: `apt install bubblewrap`, say."
@@ -108,7 +108,7 @@ class Sandbox:
         for flags in _OPTIONAL_FLAGS:
             self._flags = flags
             try:
-                bubblewrap = self._bubblewrap(layout, [])
+                bubblewrap = self._bubblewrap_arguments(layout, [])
                 result = await _run_confined(bubblewrap, layout, "true", PROBE_TIMEOUT_S, lambda _: None)
             except SandboxError as error:
                 cause = str(error)
@@ -126,8 +126,8 @@ class Sandbox:
         self, command: str, timeout_s: float, on_output: Callable[[str], None]
     ) -> CommandResult:
         layout = self._layout()
-        host_path = [*_host_path(layout.target), *_SYSTEM_PATH]
-        shell = _shell(host_path, layout, command)
+        host_path = [*trusted_folders(layout.target), *_SYSTEM_PATH]
+        shell = _bash_arguments(host_path, layout, command)
         try:
             scratch = tempfile.TemporaryDirectory(prefix="locac-", ignore_cleanup_errors=True)
         except OSError as error:
@@ -142,13 +142,13 @@ class Sandbox:
 async def _run_confined(
     bubblewrap: list[str], layout: Layout, command: str, timeout_s: float, on_output: Callable[[str], None]
 ) -> CommandResult:
-    shell = _shell(_SYSTEM_PATH, layout, command)
+    shell = _bash_arguments(_SYSTEM_PATH, layout, command)
     environment = _environment([*layout.toolchain_path(), *_SYSTEM_PATH], HOME, "/tmp")
     return await Process(bubblewrap, on_output).run(shell, environment, Path("/"), timeout_s)
 
 
-def _shell(folders: list[str], layout: Layout, command: str) -> list[str]:
-    if bash := _find("bash", folders, layout.target):
+def _bash_arguments(folders: list[str], layout: Layout, command: str) -> list[str]:
+    if bash := find_program("bash", layout.target, folders):
         return [bash, "--noprofile", "--norc", "-c", "--", command, "bash"]
     raise SandboxError("Commands need bash, and it is not installed. Install your system's package.")
 
@@ -167,19 +167,3 @@ def _environment(path: list[str], home: str, temporary: str) -> dict[str, str]:
         # Snapshots skip __pycache__, so it would outlive a rollback and keep its folder in place.
         "PYTHONDONTWRITEBYTECODE": "1",
     }
-
-
-def _host_path(target: Path) -> list[str]:
-    """PATH without the entries through which the target could supply a program."""
-    return [
-        folder
-        for folder in os.get_exec_path()
-        if os.path.isabs(folder) and not any(p.is_relative_to(target) for p in (Path(folder), real(folder)))
-    ]
-
-
-def _find(name: str, folders: list[str], target: Path) -> str:
-    for folder in folders:
-        if (found := shutil.which(os.path.join(folder, name))) and not real(found).is_relative_to(target):
-            return found
-    return ""

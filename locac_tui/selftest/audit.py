@@ -10,16 +10,16 @@ from locac_tui.config.skills import load_skills
 from locac_tui.demo.claims import FLAWS
 from locac_tui.demo.scenes import BETTER_PROMPT
 from locac_tui.demo.tour import demo_project
+from locac_tui.domain.choices import FORMATS
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import text_block
 from locac_tui.domain.model import ProviderError, Request
 from locac_tui.domain.session import START
 from locac_tui.domain.text import plural
 from locac_tui.provider.claude import ClaudeProvider
-from locac_tui.selftest.check import Lacking, scratch, scratch_bench
-from locac_tui.service.exports import FORMATS, export_to
-from locac_tui.service.session import Session
-from locac_tui.workspace.grep import find_ripgrep, grep
+from locac_tui.selftest.check import Lacking, scratch, scratch_workspace
+from locac_tui.system.programs import find_program
+from locac_tui.workspace.grep import grep
 from locac_tui.workspace.workspace import Workspace
 
 _SECONDS = 20
@@ -29,18 +29,18 @@ PATIENCE_SECONDS = 120
 
 
 async def try_search() -> str:
-    with scratch_bench(Settings()) as bench:
-        (bench.locations.target / "haystack").write_text("hay\nneedle\n")
-        found = await grep(bench.target, "needle")
+    with scratch_workspace(Settings()) as workspace:
+        (workspace.locations.target / "haystack").write_text("hay\nneedle\n")
+        found = await grep(workspace.target, "needle")
     if [(match.path, match.line) for match in found.matches] != [("haystack", 2)]:
         raise LocacError("A search missed a line that is there. Reinstall ripgrep, or take it off PATH.")
     return "grep finds a line"
 
 
 async def try_ripgrep(real: Workspace) -> str:
-    """The search goes on without a word when ripgrep fails, so it is tried alone."""
+    """Test ripgrep directly, since the search falls back silently when it fails."""
     slower = "Searches work without it, but are slower in a large target."
-    if (program := find_ripgrep(real.target)) is None:
+    if (program := find_program("rg", real.target.root)) is None:
         raise Lacking(f"Not installed. {slower} Install your system's package: `apt install ripgrep`, say.")
     if not await asyncio.to_thread(_filters, program):
         raise Lacking(f"{program} does not work. {slower} Reinstall it.")
@@ -52,7 +52,7 @@ async def try_skills() -> str:
     if not skills:
         raise LocacError("The built-in skills are missing. Reinstall locac.")
     if problems:
-        raise Lacking("\n".join([*problems, "Mend or remove each such file."]))
+        raise Lacking("\n".join([*problems.values(), "Mend or remove each such file."]))
     own = sum(skill.own for skill in skills)
     return f"{len(skills) - own} built in, {own} of your own"
 
@@ -60,22 +60,19 @@ async def try_skills() -> str:
 async def try_audit() -> str:
     async with demo_project(Settings(), paced=False) as project:
         parent = await project.latest()
-        fork = await Session.open(project, await project.repository.fork(parent, START), "read-only")
-        try:
-            await fork.send(BETTER_PROMPT)
-            run = await fork.wait()
-        finally:
-            await fork.close()
+        fork = (await project.fork(parent, START)).session
+        await fork.send(BETTER_PROMPT)
+        run = await fork.wait()
         if run and run.status != "finished":
             raise LocacError(f"The scripted audit did not finish. {run.reason} {_REINSTALL}")
-        cases = fork.journal.state.cases()
+        cases = fork.state.cases()
         if {(case.finding.title, case.status) for case in cases} != {
             (flaw.title, flaw.ruling) for flaw in FLAWS
         }:
             raise LocacError(f"The fork did not end with the sample's flaws, confirmed. {_REINSTALL}")
         with scratch() as folder:
             for format in FORMATS:
-                await export_to(project, fork.session, format, folder / format)
+                await fork.export_to(format, folder / format)
                 text = (folder / format).read_text(encoding="utf-8")
                 if not all(flaw.cwe in text for flaw in FLAWS):
                     raise LocacError(f"The {format} export lacks a finding. {_REINSTALL}")

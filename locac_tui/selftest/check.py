@@ -1,4 +1,4 @@
-"""What a check comes to, and what the checks share."""
+"""The result of a check, and shared helpers."""
 
 import tempfile
 from collections.abc import Awaitable, Iterator
@@ -21,11 +21,11 @@ class Check(Struct, frozen=True):
 
 
 class Lacking(LocacError):
-    """locac works without this, so it is only a warning."""
+    """An optional feature is missing, which is only a warning."""
 
 
 async def attempt(name: str, trial: Awaitable[str]) -> Check:
-    """Whatever goes wrong in one trial, the others still run."""
+    """Run one trial, catching any error so that the others still run."""
     try:
         return Check(name, "ok", await trial)
     except Lacking as error:
@@ -51,7 +51,7 @@ def scratch(within: Path | None = None) -> Iterator[Path]:
 
 
 @contextmanager
-def scratch_bench(settings: Settings) -> Iterator[Workspace]:
+def scratch_workspace(settings: Settings) -> Iterator[Workspace]:
     """An empty target with a store of its own, set up as for an audit."""
     with scratch() as folder:
         (folder / "target").mkdir()

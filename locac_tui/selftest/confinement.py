@@ -1,4 +1,4 @@
-"""Trials of the sandbox. Each reaches only for a file, a variable or a listener that it made itself."""
+"""Sandbox trials. Each touches only a file, variable or listener that it made itself."""
 
 import asyncio
 import os
@@ -11,11 +11,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from locac_tui.config.locations import make_private
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.text import listing, one_line
-from locac_tui.selftest.check import Lacking, scratch, scratch_bench
+from locac_tui.selftest.check import Lacking, scratch, scratch_workspace
+from locac_tui.system.folders import make_private
 from locac_tui.workspace.walk import guarded_paths
 from locac_tui.workspace.workspace import Workspace
 
@@ -27,16 +27,18 @@ class Guard(Struct, frozen=True):
     name: str
     act: str  # what a command must not be able to do
     bait: Callable[[Workspace], AbstractContextManager[str]]  # sets it up, and gives the command that does it
-    only_in_sandbox: bool = True  # false if unconfined commands are kept from it too
+    only_in_sandbox: bool = True  # false if unconfined commands are blocked too
 
 
 async def try_sandbox(real: Workspace) -> str:
-    with _bench(real.settings) as bench:
-        if problem := await bench.sandbox.unavailable():
+    with _guarded_workspace(real.settings) as workspace:
+        if problem := await workspace.sandbox.unavailable():
             raise Lacking(f"{problem} Until then, each command needs your approval and runs unconfined.")
-        if refusal := bench.sandbox.refusal():
+        if refusal := workspace.sandbox.refusal():
             raise LocacError(refusal)
-        if not (await _succeeds(bench, "echo made > made") and (bench.locations.target / "made").exists()):
+        if not (
+            await _succeeds(workspace, "echo made > made") and (workspace.locations.target / "made").exists()
+        ):
             raise LocacError("A sandboxed command could not write in its target. Reinstall bubblewrap.")
     if missing := [path for path in real.settings.toolchains if not os.path.isdir(os.path.expanduser(path))]:
         raise Lacking(
@@ -52,25 +54,25 @@ async def try_own_target(real: Workspace) -> str:
 
 
 async def try_guard(guard: Guard, settings: Settings) -> str:
-    with _bench(settings) as bench, guard.bait(bench) as command:
-        if await _succeeds(bench, command):
+    with _guarded_workspace(settings) as workspace, guard.bait(workspace) as command:
+        if await _succeeds(workspace, command):
             raise LocacError(
                 f"A sandboxed command could {guard.act}. Use --mode read-only until that is mended: "
                 "check the `toolchains` setting, and reinstall bubblewrap."
             )
         # A command that fails everywhere would prove nothing of the sandbox.
-        if guard.only_in_sandbox and not await _succeeds(bench, command, confined=False):
+        if guard.only_in_sandbox and not await _succeeds(workspace, command, confined=False):
             raise Lacking(f"Not shown: even outside the sandbox, this machine's bash cannot {guard.act}.")
     return f"a command cannot {guard.act}"
 
 
-def _bench(settings: Settings) -> AbstractContextManager[Workspace]:
-    return scratch_bench(Settings(exclude=(_EXCLUDED,), toolchains=settings.toolchains))
+def _guarded_workspace(settings: Settings) -> AbstractContextManager[Workspace]:
+    return scratch_workspace(Settings(exclude=(_EXCLUDED,), toolchains=settings.toolchains))
 
 
-async def _succeeds(bench: Workspace, command: str, *, confined: bool = True) -> bool:
-    hidden, git_dirs = await asyncio.to_thread(guarded_paths, bench.target)
-    result = await bench.sandbox.run(
+async def _succeeds(workspace: Workspace, command: str, *, confined: bool = True) -> bool:
+    hidden, git_dirs = await asyncio.to_thread(guarded_paths, workspace.target)
+    result = await workspace.sandbox.run(
         f"if ({command}) >/dev/null 2>&1; then echo yes; else echo no; fi",
         timeout_s=_SECONDS,
         on_output=lambda text: None,
@@ -90,13 +92,13 @@ def _reading(path: Path) -> str:
 
 
 @contextmanager
-def _listener(bench: Workspace) -> Iterator[str]:
+def _listener(workspace: Workspace) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as server:
         yield f": <> /dev/tcp/127.0.0.1/{server.getsockname()[1]}"
 
 
 @contextmanager
-def _file_at_home(bench: Workspace) -> Iterator[str]:
+def _file_at_home(workspace: Workspace) -> Iterator[str]:
     with ExitStack() as stack:
         try:
             folder = stack.enter_context(scratch(Path.home()))
@@ -106,18 +108,18 @@ def _file_at_home(bench: Workspace) -> Iterator[str]:
 
 
 @contextmanager
-def _file_in_store(bench: Workspace) -> Iterator[str]:
-    make_private(bench.locations.project)
-    yield _reading(bench.locations.database)
+def _file_in_store(workspace: Workspace) -> Iterator[str]:
+    make_private(workspace.locations.project)
+    yield _reading(workspace.locations.database)
 
 
 @contextmanager
-def _excluded_file(bench: Workspace) -> Iterator[str]:
-    yield _reading(bench.locations.target / _EXCLUDED)
+def _excluded_file(workspace: Workspace) -> Iterator[str]:
+    yield _reading(workspace.locations.target / _EXCLUDED)
 
 
 @contextmanager
-def _variable(bench: Workspace) -> Iterator[str]:
+def _variable(workspace: Workspace) -> Iterator[str]:
     name = f"SELFTEST_{secrets.token_hex(4)}"
     os.environ[name] = "bait"
     try:
@@ -127,8 +129,8 @@ def _variable(bench: Workspace) -> Iterator[str]:
 
 
 @contextmanager
-def _git_folder(bench: Workspace) -> Iterator[str]:
-    (bench.locations.target / ".git").mkdir()
+def _git_folder(workspace: Workspace) -> Iterator[str]:
+    (workspace.locations.target / ".git").mkdir()
     yield "echo bait > .git/bait"
 
 

@@ -1,4 +1,4 @@
-"""Trials of what keeps an audit: the store, its search index and the snapshots."""
+"""Trials of the store, its search index and the snapshots."""
 
 import asyncio
 import os
@@ -14,14 +14,13 @@ from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.text import listing, one_line
 from locac_tui.historia import look_up
-from locac_tui.selftest.check import scratch, scratch_bench
+from locac_tui.selftest.check import scratch, scratch_workspace
 from locac_tui.service.project import Project
 from locac_tui.store.errors import StoreError
-from locac_tui.store.journal import Journal
-from locac_tui.store.repository import new_id
+from locac_tui.store.repository import Repository, new_id
 
 _PROMPT = "extracting naïve archives"
-# Each is something that git, left to its settings, would change or leave out.
+# With default settings, git would change or omit each of these.
 _FILES = {
     "crlf.txt": b"one\r\ntwo\n",
     "binary": bytes(range(256)),
@@ -33,7 +32,7 @@ _FILES = {
 
 
 async def try_store(locations: Locations) -> str:
-    """On the file system of the real store, since locks and WAL depend on it."""
+    """Test on the real store's file system, since locks and WAL depend on it."""
     projects = locations.project.parent
     nearest = next(folder for folder in (projects, *projects.parents) if os.path.lexists(folder))
     with ExitStack() as stack:
@@ -56,7 +55,7 @@ async def try_project_store(locations: Locations) -> str:
     if not os.path.lexists(locations.database):
         return f"none yet for {locations.target}"
     async with aclosing(await Project.open(locations, Settings())) as project:
-        if problems := await project.repository.integrity():
+        if problems := await project.integrity():
             raise LocacError(
                 f"{locations.database} is damaged: {one_line(problems[0])}. Restore it from a backup, or "
                 "salvage it with `sqlite3 FILE .recover`."
@@ -70,23 +69,22 @@ async def try_snapshots() -> str:
 
 async def _write_and_search(locations: Locations) -> None:
     session = SessionInfo(new_id(), "selftest", SCRIPTED_MODEL, locations.target_name)
-    async with aclosing(await Project.open(locations, Settings())) as project:
-        journal = Journal(project.repository, session)
-        try:
-            await journal.append(log.prompt(_PROMPT))
-        finally:
-            journal.release()
-    async with aclosing(await Project.open(locations, Settings())) as project:
-        line = await project.repository.line(session.id)
-        if [entry.text async for entry in line.entries()] != [_PROMPT]:
+    async with (
+        aclosing(await Repository.open(locations.database)) as repository,
+        repository.writing() as writer,
+    ):
+        await writer.create(session)
+        await writer.append(session.id, [log.prompt(_PROMPT)])
+    async with aclosing(await Repository.open(locations.database)) as repository:
+        if (await (await repository.history(session.id)).entry(0)).text != _PROMPT:
             raise StoreError("What was stored did not come back.")
-        if not (await look_up(project.repository, "extracted archive")).hits:
+        if not (await look_up(repository, "extracted archive")).hits:
             raise StoreError("The search did not find what was stored.")
 
 
 def _restore_exactly() -> str:
-    with scratch_bench(Settings()) as bench:
-        target, snapshots = bench.locations.target, bench.snapshots
+    with scratch_workspace(Settings()) as workspace:
+        target, snapshots = workspace.locations.target, workspace.snapshots
         for folder in ("deep", "empty"):
             (target / folder).mkdir()
         for name, content in _FILES.items():

@@ -1,5 +1,3 @@
-"""Every check, in the order in which it runs."""
-
 from collections.abc import AsyncIterator
 
 from locac_tui.config.locations import Locations, settings_file
@@ -21,18 +19,18 @@ async def run_checks(invocation: Invocation) -> AsyncIterator[Check]:
     else:
         model, file = settings.model, settings_file()
         yield Check("settings", "ok", f"{file} is valid" if file.exists() else "valid, with no settings file")
-    bench = Workspace(locations, settings)
+    workspace = Workspace(locations, settings)
 
     yield await attempt("store", storage.try_store(locations))
     yield await attempt("project's store", storage.try_project_store(locations))
     yield await attempt("git", storage.try_snapshots())
-    yield (sandbox := await attempt("sandbox", confinement.try_sandbox(bench)))
+    yield (sandbox := await attempt("sandbox", confinement.try_sandbox(workspace)))
     if sandbox.status == "ok":
         for guard in confinement.GUARDS:
             yield await attempt(guard.name, confinement.try_guard(guard, settings))
-        yield await attempt("this target", confinement.try_own_target(bench))
+        yield await attempt("this target", confinement.try_own_target(workspace))
     yield await attempt("search", audit.try_search())
-    yield await attempt("ripgrep", audit.try_ripgrep(bench))
+    yield await attempt("ripgrep", audit.try_ripgrep(workspace))
     yield await attempt("skills", audit.try_skills())
     yield await attempt("scripted audit", audit.try_audit())
     yield await attempt("credential", audit.try_credential())

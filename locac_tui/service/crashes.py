@@ -1,4 +1,4 @@
-"""The log of faults in locac itself. It holds where each happened, and no values: they could be secrets."""
+"""Logs locac's own crashes. It records locations but no values, which could be secrets."""
 
 import logging
 import os
@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from locac_tui import __version__
-from locac_tui.config.locations import log_folder, make_private
+from locac_tui.config.locations import log_folder
 from locac_tui.domain.clock import now
 from locac_tui.domain.errors import LocacError
+from locac_tui.system.folders import make_private
 
 MAX_LOG_BYTES = 1_000_000
 
@@ -20,7 +21,7 @@ def log_file() -> Path:
 
 
 def log_crash(error: BaseException) -> Path | None:
-    """None if the log cannot be written."""
+    """Return the log's path, or None if it cannot be written."""
     lines = [f"{now()} locac {__version__}, Python {sys.version.split()[0]}, {sys.platform}\n"]
     cause: BaseException | None = error
     for _ in range(10):

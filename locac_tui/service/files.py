@@ -1,19 +1,20 @@
-"""Taking the files back: a rollback, or the files of a fork or of another branch."""
+"""A session's files: rolling them back, offering them at a switch, and noticing that they have drifted."""
 
 import asyncio
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import SnapshotEvent
 from locac_tui.domain.facts import Change
-from locac_tui.domain.log import Event
-from locac_tui.domain.snapshots import FileChange, Restored, Snapshot, SnapshotError, is_cache
+from locac_tui.domain.log import Entry
+from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.snapshots import FileChange, Restored, Snapshot, is_cache
 from locac_tui.domain.text import fence, listing, one_line, plural
 from locac_tui.domain.updates import Notice
-from locac_tui.service.session import Session
+from locac_tui.service.runner import Runner
 from locac_tui.service.timeline import (
     RollbackPoint,
     change_after,
@@ -22,20 +23,15 @@ from locac_tui.service.timeline import (
     last_files,
     outside_changes,
     rollback_points,
-    why_taken,
 )
 from locac_tui.store.history import History
-from locac_tui.tools.changes import sendable
-from locac_tui.workspace.snapshots.repository import Snapshots
+from locac_tui.workspace.disclosure import changes_for_model
+from locac_tui.workspace.workspace import Workspace
 
 _DIFFS = 30
-if TYPE_CHECKING:
-    from locac_tui.service.session import Session
 
 
 class RollbackPreview(Struct, frozen=True):
-    """What a rollback would do."""
-
     changes: list[FileChange]
     by_others: dict[str, bool]  # see `changed_by_others`
     unrestorable: list[tuple[str, str]]
@@ -45,22 +41,193 @@ class RollbackPreview(Struct, frozen=True):
 class RestoreOffer(Struct, frozen=True):
     """The files of a step or a branch, where they differ from those on disk."""
 
-    event: Event  # of the snapshot that holds them
+    event: SnapshotEvent  # of the snapshot that holds them
     what: str
     changes: list[FileChange]
 
 
-async def points_of(live: Session) -> list[RollbackPoint]:
-    """The states to roll back to. It refuses, with the reason, if there is none."""
-    if points := await rollback_points(live.journal.line):
-        return points
-    if await _unprotected(live.journal.line):
-        raise LocacError("Nothing can be rolled back: this session's changes were made without snapshots.")
-    raise LocacError("There is nothing to roll back: no files were changed in this session.")
+class Files:
+    def __init__(self, runner: Runner) -> None:
+        self.on_disk = True  # false while the working tree is known to hold another session's files
+        self._runner, self._journal = runner, runner.journal
+        self._repository, self._workspace = runner.resources.repository, runner.resources.workspace
+
+    def look(self) -> AbstractAsyncContextManager[Snapshot]:
+        """Take a temporary snapshot that lasts for the block."""
+        return self._workspace.look(self._runner.progress)
+
+    def has(self, snapshot: str) -> bool:
+        return self._workspace.snapshots.has(snapshot)
+
+    async def diff(self, old: str, new: str, path: str) -> str:
+        return (await asyncio.to_thread(self._workspace.snapshots.diff, old, new, path)).text
+
+    async def rollback_points(self) -> list[RollbackPoint]:
+        """Raise with the reason if there are none."""
+        if points := await rollback_points(self._journal.history):
+            return points
+        if await _unprotected(self._journal.history):
+            raise LocacError(
+                "Nothing can be rolled back: this session's changes were made without snapshots."
+            )
+        raise LocacError("There is nothing to roll back: no files were changed in this session.")
+
+    async def preview(self, point: RollbackPoint, now: Snapshot) -> RollbackPreview:
+        others = await self.changed_by_others(point.event, SnapshotEvent(now.id, now.tree, "seen"))
+        changes = sorted(
+            await self._workspace.changes(now.id, point.id), key=lambda change: change.path not in others
+        )
+        diffs = {change.path: await self.diff(now.id, point.id, change.path) for change in changes[:_DIFFS]}
+        return RollbackPreview(
+            changes, others, await asyncio.to_thread(_unrestorable, self._workspace, point.id, now.id), diffs
+        )
+
+    async def changed_by_others(self, since: SnapshotEvent, *later: SnapshotEvent) -> dict[str, bool]:
+        """Return the paths that others changed during this session, and whether that is certain.
+
+        It is uncertain after an interrupted call, whose changes were never recorded.
+        """
+        events = [event for event in await self._journal.history.snapshots() if event.number >= since.number]
+        found: dict[str, bool] = {}
+        for first, second in outside_changes([*events, *later]):
+            if self.has(first.id) and self.has(second.id):
+                for change in await self._workspace.changes(first.id, second.id):
+                    found[change.path] = found.get(change.path) or first.reason != "before"
+        return found
+
+    async def roll_back(self, point: RollbackPoint) -> Restored:
+        what = f"snapshot {point.id[:8]}, from before “{one_line(point.label, 60)}”"
+        return await self._restore(point.id, what, "rollback")
+
+    async def offer_of_step(self, left: "Files | None") -> RestoreOffer | None:
+        """Offer a new fork its step's files. Given `left`, do so only if a later step changed files."""
+        fork = self._journal.info
+        parent = await self._repository.get(fork.parent or "")
+        if left and not (parent and await change_after(self._repository, parent, fork.boundary)):
+            self.on_disk = left.on_disk
+            return None
+        step = f"step {fork.boundary}" if fork.boundary >= 0 else "the start"
+        return await self._offer(await self._last_files(), f"the files of {step}")
+
+    async def offer_of_session(self, left: SessionInfo | None) -> RestoreOffer | None:
+        """Offer the files that this session last had, when switching to it."""
+        if self._runner.read_only:
+            return None
+        info = self._journal.info
+        known = await (files_beside(self._repository, info, left) if left else self._last_files())
+        return await self._offer(known, f"the files of session {info.short_id}")
+
+    async def leave(self, *, to_be_replaced: bool) -> None:
+        """Snapshot the auditor's edits, so that switching back can offer them.
+
+        A session that has only read takes no snapshot, unless its files are about to be replaced.
+        """
+        if self.on_disk and self._journal.saved and self._journal.writable:
+            known = await self._last_files()
+            if (to_be_replaced and not (known and self.has(known.id))) or await self._differences(known):
+                await self._record("left")
+
+    async def accept(self, offer: RestoreOffer) -> Restored:
+        return await self._restore(offer.event.id, offer.what, "arrive")
+
+    async def tell_of_declined(self, offer: RestoreOffer) -> None:
+        await self._record("seen")
+        count = plural(len(offer.changes), "file differs", "files differ")
+        names = fence("files", changes_for_model(self._workspace.target, offer.changes, kinds=False))
+        text = (
+            "This session branched from an earlier step, but the auditor left the files as they are. These hold "
+            f"changes from the abandoned attempt, so read them again:\n{names}"
+        )
+        await self._runner.note(
+            log.note("files", f"The files stay as they are; {count} from {offer.what}", text, warning=True)
+        )
+
+    async def tell_of_unprotected(self) -> str:
+        """Tell a fork's model if the steps left behind changed files with no snapshot. Returns what was said."""
+        fork = self._journal.info
+        if not await _unprotected(await self._repository.history(fork.parent or ""), fork.boundary + 1):
+            return ""
+        said = "The files stay as they are: later steps may have changed them, and no snapshot covers that"
+        text = f"This session branched from an earlier step. {said}. Read them again."
+        await self._runner.note(log.note("files", said, text, warning=True))
+        return said
+
+    async def drift(self) -> str:
+        """Describe what changed since the session last saw the files. Nothing is stored."""
+        with suppress(LocacError):  # the next change will say what is wrong with the snapshots
+            if changes := await self._differences(await self._last_files()):
+                self.on_disk = False
+                return _drift_in_words(changes)
+        return ""
+
+    async def tell_of_drift(self) -> None:
+        """Tell the model before a run which files changed, so that it reads them again."""
+        try:
+            if changes := await self._differences(
+                await files_known_to_model(self._repository, self._journal.info)
+            ):
+                await self._record("seen")
+                names = fence("files", changes_for_model(self._workspace.target, changes))
+                text = f"These files changed outside this session since it last saw them. Read them again.\n{names}"
+                await self._journal.post(log.note("files", _drift_in_words(changes), text, warning=True))
+        except LocacError as error:
+            self._journal.emit(
+                Notice(f"locac cannot tell whether the files have changed. {error}", "warning")
+            )
+        self.on_disk = True
+
+    async def _last_files(self) -> SnapshotEvent | None:
+        return await last_files(self._repository, self._journal.info)
+
+    async def _differences(
+        self, known: SnapshotEvent | None, *, to_restore: bool = False
+    ) -> list[FileChange]:
+        """Return the changes since `known`, or those a restore would make; none if it is unavailable."""
+        if known is None or not self.has(known.id):
+            return []
+        async with self.look() as now:
+            pair = (now.id, known.id) if to_restore else (known.id, now.id)
+            return [] if now.tree == known.tree else await self._workspace.changes(*pair)
+
+    async def _offer(self, known: SnapshotEvent | None, what: str) -> RestoreOffer | None:
+        if not (known and (changes := await self._differences(known, to_restore=True))):
+            return None
+        self.on_disk = False
+        return RestoreOffer(known, what, changes)
+
+    async def _record(self, reason: str, label: str = "") -> Snapshot:
+        snapshot = await self._workspace.snapshot(self._runner.progress)
+        await self._journal.record(SnapshotEvent(snapshot.id, snapshot.tree, reason, label=label))
+        return snapshot
+
+    async def _restore(self, snapshot: str, what: str, reason: str) -> Restored:
+        """A snapshot comes first, so that the restore can itself be rolled back."""
+        workspace = self._workspace
+        if not self.has(snapshot):
+            raise LocacError(
+                f"Snapshot {snapshot[:8]} is unavailable: it was taken on another machine, or deleted."
+            )
+
+        async def job() -> Restored:
+            async with workspace.restore_lease():
+                now = await self._record(
+                    reason, f"the rollback to {snapshot[:8]}" if reason == "rollback" else f"restoring {what}"
+                )
+                self._runner.progress("restoring files")
+                done = await asyncio.to_thread(workspace.snapshots.restore, snapshot, now.id)
+                lost = dict(
+                    [*await asyncio.to_thread(_unrestorable, workspace, snapshot, now.id), *done.problems]
+                )
+                restored, self.on_disk = Restored(done.changed, list(lost.items())), True
+                await self._journal.post(_note_of(workspace, restored, what))
+                await self._record("restored", snapshot)
+                return restored
+
+        return await self._runner.work(job)
 
 
 def find_point(points: list[RollbackPoint], text: str) -> RollbackPoint:
-    """By its number, or by the start of its id."""
+    """Find a point by its number or id prefix."""
     word = text.strip().lower()
     numbered = {str(point.number): point for point in points if point.number}
     if word in numbered:
@@ -72,241 +239,43 @@ def find_point(points: list[RollbackPoint], text: str) -> RollbackPoint:
     raise LocacError(f"There is no snapshot `{one_line(text, 40)}`. Give {number}the start of an id.")
 
 
-async def preview(live: Session, point: RollbackPoint, now: Snapshot) -> RollbackPreview:
-    snapshots = live.project.bench.snapshots
-    seen = Event("snapshot", {"id": now.id, "tree": now.tree, "reason": "seen"})
-    others = await changed_by_others(live, point.event, seen)
-
-    def compare() -> RollbackPreview:
-        changes = snapshots.changes(now.id, point.id)
-        changes.sort(key=lambda change: change.path not in others)
-        diffs = {change.path: snapshots.diff(now.id, point.id, change.path) for change in changes[:_DIFFS]}
-        return RollbackPreview(changes, others, _lost(snapshots, point.id, now.id), diffs)
-
-    return await asyncio.to_thread(compare)
-
-
-async def changed_by_others(live: Session, since: Event, *later: Event) -> dict[str, bool]:
-    """The paths that someone other than the agent changed in this session's time, and whether that is certain.
-
-    It is not after a call that was cut short, since what that call changed was never recorded.
-    """
-    snapshots = live.project.bench.snapshots
-    events = [event for event in await live.journal.line.snapshots() if event.id >= since.id]
-    found: dict[str, bool] = {}
-    for first, second in outside_changes([*events, *later]):
-        if all(map(snapshots.has, pair := (first.data["id"], second.data["id"]))):
-            for change in await asyncio.to_thread(snapshots.changes, *pair):
-                found[change.path] = found.get(change.path) or why_taken(first) != "before"
-    return found
-
-
-async def roll_back(live: Session, point: RollbackPoint) -> Restored:
-    what = f"snapshot {point.id[:8]}, from before “{one_line(point.label, 60)}”"
-    return await _restore(live, point.id, what, "rollback")
-
-
-async def offer_on_fork(
-    fork: Session, left: Session | None = None, *, only_if_changed_later: bool = True
-) -> RestoreOffer | None:
-    """The files of the step at which `fork` branched. With no offer, `left` is taken leave of here."""
-    repository, session, offer = fork.project.repository, fork.session, None
-    parent = await repository.get(session.parent or "")
-    if not only_if_changed_later or (parent and await change_after(repository, parent, session.boundary)):
-        step = f"step {session.boundary}" if session.boundary >= 0 else "the start"
-        offer = await _offer(fork, await last_files(repository, session), f"the files of {step}")
-    elif left is not None:
-        fork.files_are_own = left.files_are_own
-    if offer is None and left is not None:
-        await _keep_hand_edits(left)
-    return offer
-
-
-async def offer_on_switch(live: Session, left: Session) -> RestoreOffer | None:
-    """The files of the session that is being switched to. With no offer, `left` is taken leave of here."""
-    repository, offer = live.project.repository, None
-    if not live.read_only:
-        known = await (
-            files_beside(repository, live.session, left.session)
-            if left.journal.saved
-            else last_files(repository, live.session)
-        )
-        offer = await _offer(live, known, f"the files of session {live.session.short_id}")
-    if offer is None:
-        await _keep_hand_edits(left)
-    return offer
-
-
-async def leave(live: Session) -> None:
-    """Keep the files of a session that is being left, hand edits too, so that a switch back can offer them."""
-    if _owns_files(live):
-        known = await last_files(live.project.repository, live.session)
-        if not (known and live.project.bench.snapshots.has(known.data["id"])) or await differences(
-            live, known
-        ):
-            await record_files(live, "left")
-
-
-async def accept(live: Session, offer: RestoreOffer) -> Restored:
-    return await _restore(live, offer.event.data["id"], offer.what, "arrive")
-
-
-async def decline_on_fork(fork: Session, offer: RestoreOffer) -> None:
-    await record_files(fork, "seen")
-    count = plural(len(offer.changes), "file differs", "files differ")
-    names = fence("files", sendable(fork.project.bench.target, offer.changes, kinds=False))
-    await fork.note(
-        log.note(
-            "files",
-            f"The files stay as they are; {count} from {offer.what}",
-            "This session branched from an earlier step, but the auditor left the files as they are. These hold "
-            f"changes from the abandoned attempt, so read them again:\n{names}",
-            warning=True,
-        )
-    )
-
-
-async def tell_of_unprotected(fork: Session) -> str:
-    """Where steps that `fork` left behind changed files with no snapshot, tell the model. Returns the news."""
-    session = fork.session
-    if not await _unprotected(await fork.project.repository.line(session.parent or ""), session.boundary + 1):
-        return ""
-    said = "The files stay as they are: later steps may have changed them, and no snapshot covers that"
-    text = f"This session branched from an earlier step. {said}. Read them again."
-    await fork.note(log.note("files", said, text, warning=True))
-    return said
-
-
-async def _unprotected(line: History, start: int = 0) -> bool:
-    return any(not change.before for _, change in await line.facts(Change, start))
-
-
-def _owns_files(live: Session) -> bool:
-    return live.files_are_own and live.journal.saved and live.journal.writable
-
-
-async def _keep_hand_edits(live: Session) -> None:
-    """As `leave`, where the files stay on disk: a session that has only read pays for no snapshot."""
-    with suppress(SnapshotError):
-        if _owns_files(live) and await differences(
-            live, await last_files(live.project.repository, live.session)
-        ):
-            await record_files(live, "left")
-
-
-def _lost(snapshots: Snapshots, then: str, now: str) -> list[tuple[str, str]]:
-    """What happened since `then` to content that snapshots leave out."""
-    return [(path, why) for path, why in snapshots.unrestorable(then, now) if not is_cache(path)]
-
-
-async def _offer(live: Session, known: Event | None, what: str) -> RestoreOffer | None:
-    changes = await differences(live, known, to_restore=True)
-    return RestoreOffer(known, what, changes) if known and changes else None
-
-
-async def _restore(live: Session, snapshot: str, what: str, reason: str) -> Restored:
-    """A snapshot comes first, so that the restore can itself be rolled back."""
-    snapshots = live.project.bench.snapshots
-    if not snapshots.has(snapshot):
-        raise LocacError(
-            f"Snapshot {snapshot[:8]} is unavailable: it was taken on another machine, or deleted."
-        )
-
-    async def job() -> Restored:
-        lock = live.target_lock()
-        if not await lock.acquire():
-            raise LocacError(
-                "Another locac is in the middle of a run on this target. Restore when it has ended."
-            )
-        try:
-            label = f"the rollback to {snapshot[:8]}" if reason == "rollback" else f"restoring {what}"
-            now = await record_files(live, reason, label)
-            live.progress("restoring files")
-            done = await asyncio.to_thread(snapshots.restore, snapshot, now.id)
-            lost = dict([*await asyncio.to_thread(_lost, snapshots, snapshot, now.id), *done.problems])
-            restored = Restored(done.changed, list(lost.items()))
-            live.files_are_own = True
-            await live.journal.post(_note_of(live, restored, what))
-            await record_files(live, "restored", snapshot)
-            return restored
-        finally:
-            live.progress("")
-            lock.release()
-
-    return await live.work(job)
+def _drift_in_words(changes: list[FileChange]) -> str:
+    names = listing([change.path for change in changes], 5)
+    files, them = plural(len(changes), "file has", "files have"), "it" if len(changes) == 1 else "them"
+    return f"{files} changed since this session last saw {them}: {names}"
 
 
 def problems_in_words(restored: Restored) -> str:
     return "Not restored: " + listing([f"{path} ({why})" for path, why in restored.problems])
 
 
-def _note_of(live: Session, restored: Restored, what: str) -> log.Entry:
-    target = live.project.bench.target
+async def _unprotected(history: History, start: int = 0) -> bool:
+    return any(not change.before for _, change in await history.facts(Change, start))
+
+
+def _unrestorable(workspace: Workspace, then: str, now: str) -> list[tuple[str, str]]:
+    """Return the changes since `then` that snapshots cannot restore."""
+    return [(path, why) for path, why in workspace.snapshots.unrestorable(then, now) if not is_cache(path)]
+
+
+def _note_of(workspace: Workspace, restored: Restored, what: str) -> Entry:
+    target = workspace.target
     names = listing([change.path for change in restored.changed], 3)
     headline = (
         f"Restored {plural(len(restored.changed), 'file')} ({names}) to match {what}"
         if names
         else f"No file was changed by going back to {what}"
     )
-    lines = [sendable(target, restored.changed)]
+    lines = [changes_for_model(target, restored.changed)]
     if restored.problems:
         headline = f"{plural(len(restored.problems), 'path')} not restored. {headline}"
         lines += [
             "Not restored:",
-            sendable(target, [FileChange(path, "modified") for path, _ in restored.problems], kinds=False),
+            changes_for_model(
+                target, [FileChange(path, "modified") for path, _ in restored.problems], kinds=False
+            ),
         ]
     text = "The auditor took the files back to an earlier state. What you read or did since may no longer hold.\n"
     return log.note(
         "rollback", headline, text + fence("files", "\n".join(lines)), warning=bool(restored.problems)
     )
-
-
-def present_files(live: "Session") -> AbstractAsyncContextManager[Snapshot]:
-    """A snapshot of the files as they are, which lasts only for the block."""
-    return live.project.bench.look(live.progress)
-
-
-async def differences(live: "Session", known: Event | None, *, to_restore: bool = False) -> list[FileChange]:
-    """What has changed since `known`, or what restoring it would change. Nothing, if it is unavailable."""
-    if known is None or not (snapshots := live.project.bench.snapshots).has(known.data["id"]):
-        return []
-    async with present_files(live) as now:
-        pair = (now.id, known.data["id"]) if to_restore else (known.data["id"], now.id)
-        return [] if now.tree == known.data["tree"] else await asyncio.to_thread(snapshots.changes, *pair)
-
-
-async def record_files(live: "Session", reason: str, label: str = "") -> Snapshot:
-    snapshot = await live.project.bench.snapshot(live.progress)
-    await live.journal.record("snapshot", id=snapshot.id, tree=snapshot.tree, reason=reason, label=label)
-    return snapshot
-
-
-def drift_in_words(changes: list[FileChange]) -> str:
-    names = listing([change.path for change in changes], 5)
-    files, them = plural(len(changes), "file has", "files have"), "it" if len(changes) == 1 else "them"
-    return f"{files} changed since this session last saw {them}: {names}"
-
-
-async def look_for_drift(live: "Session") -> str:
-    """What to tell the auditor on opening a session. It writes nothing."""
-    with suppress(LocacError):  # the next change will say what is wrong with the snapshots
-        if changes := await differences(live, await last_files(live.project.repository, live.session)):
-            live.files_are_own = False
-            return drift_in_words(changes)
-    return ""
-
-
-async def tell_of_drift(live: "Session") -> None:
-    """Before a run: the model must not trust what it read of files that have changed since."""
-    try:
-        known = await files_known_to_model(live.project.repository, live.session)
-        if changes := await differences(live, known):
-            await record_files(live, "seen")
-            names = fence("files", sendable(live.project.bench.target, changes))
-            text = (
-                f"These files changed outside this session since it last saw them. Read them again.\n{names}"
-            )
-            await live.journal.post(log.note("files", drift_in_words(changes), text, warning=True))
-    except LocacError as error:
-        live.journal.emit(Notice(f"locac cannot tell whether the files have changed. {error}", "warning"))
-    live.files_are_own = True

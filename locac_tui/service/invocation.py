@@ -4,7 +4,6 @@ import os
 import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -13,11 +12,10 @@ from locac_tui.config.settings import Settings
 from locac_tui.config.settings_file import load_settings
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.session import INTERACTIVE, SessionInfo
+from locac_tui.service.other_stores import hints_at_other_stores
 from locac_tui.service.project import Project
-
-if TYPE_CHECKING:
-    from locac_tui.service.session import Session
+from locac_tui.service.session import Session
 
 Teller = Callable[[str], None]
 
@@ -62,19 +60,17 @@ class Invocation(Struct, frozen=True):
 
 
 async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
-    """None if the command only looks at sessions and the target has never had one: it gets no store for that."""
+    """Return None, rather than create a store, if the command only reads and there is none."""
     locations, settings = Locations.find(invocation.cwd, invocation.db), invocation.load_settings()
     absent = invocation.needs_a_session and _is_absent(locations.database)
     if absent and invocation.db:
         raise LocacError(f"There is no database at {locations.database}. Check --db.")
     project = None if absent else await Project.open(locations, settings)
     try:
-        from locac_tui.service.other_stores import pointers
-
-        for pointer in pointers(
-            locations, has_sessions=bool(project and await project.repository.sessions(1))
+        for hint in hints_at_other_stores(
+            locations, has_sessions=bool(project and await project.sessions(1))
         ):
-            tell(pointer)
+            tell(hint)
     except BaseException:
         if project is not None:
             await project.aclose()
@@ -83,7 +79,7 @@ async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
 
 
 def _is_absent(database: Path) -> bool:
-    """A database that cannot be looked at is not absent: opening it says what is wrong."""
+    """An unreadable database is not absent: opening it reports the error."""
     try:
         os.stat(database)
     except OSError as error:
@@ -104,35 +100,29 @@ async def start(
     default_mode: Mode,
     tell: Teller,
     progress: Callable[[int, int], None] | None = None,
-) -> "Session":
+) -> Session:
     """The session that the command line names, or a new one. The prompt is not sent yet."""
-    from locac_tui.service.session import Session
-
     mode = project.settings.mode or default_mode
     if session := await _named_session(project, invocation, tell, progress):
         model = project.settings.model if project.settings.sources.get("model") == "flag" else ""
-        return await Session.open(project, session, mode, model)
-    return Session.new(project, mode, "" if invocation.prompt else "interactive")
+        return await project.open_session(session, mode, model)
+    return project.new_session(mode, "" if invocation.prompt else INTERACTIVE)
 
 
-async def add_named_leads(live: "Session", invocation: Invocation, tell: Teller) -> None:
+async def add_named_leads(session: Session, invocation: Invocation, tell: Teller) -> None:
     for name in invocation.leads:
-        from locac_tui.service.triage import add_leads
-
-        tell(await add_leads(live, Path(name)))
+        tell(await session.triage.add_leads(Path(name)))
 
 
 async def _named_session(
     project: Project, invocation: Invocation, tell: Teller, progress: Callable[[int, int], None] | None
 ) -> SessionInfo | None:
     if invocation.session_file:
-        from locac_tui.service.importing import import_in_words, import_session
-
         path = Path(invocation.session_file)
-        imported = await import_session(project, path, progress)
-        for line in import_in_words(path, imported):
+        imported = await project.import_file(path, progress)
+        for line in imported.in_words(path):
             tell(line)
         return imported.session
     if invocation.resume:
-        return await project.repository.resolve(invocation.resume)
+        return await project.resolve(invocation.resume)
     return await project.latest() if invocation.continues else None

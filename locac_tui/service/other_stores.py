@@ -1,4 +1,4 @@
-"""What start-up says of other stores. It opens and adopts none of them."""
+"""Start-up notices about other stores, which are never opened or adopted."""
 
 import json
 import os
@@ -13,7 +13,7 @@ _MARKER = "target.json"
 _NAMES = 200
 
 
-def pointers(locations: Locations, *, has_sessions: bool) -> list[str]:
+def hints_at_other_stores(locations: Locations, *, has_sessions: bool) -> list[str]:
     said = []
     legacy = locations.target / ".lecter" / "sessions.db"
     if os.path.isfile(legacy) and os.path.realpath(legacy) != str(locations.database):
@@ -24,7 +24,7 @@ def pointers(locations: Locations, *, has_sessions: bool) -> list[str]:
     if locations.database.is_relative_to(locations.target):
         said.append(f"The database {locations.database} is inside the target, which could have rewritten it.")
     if locations.has_own_database and not has_sessions and (earlier := _earlier_store(locations)):
-        said.append(_moved(locations, *earlier))
+        said.append(_move_notice(locations, *earlier))
     return said
 
 
@@ -32,10 +32,10 @@ def leave_marker(locations: Locations) -> None:
     """Note what the target looks like, so that its store can be recognised after a move."""
     if locations.has_own_database:
         with suppress(OSError):
-            (locations.project / _MARKER).write_text(json.dumps(_looks(locations.target)))
+            (locations.project / _MARKER).write_text(json.dumps(_fingerprint(locations.target)))
 
 
-def _looks(target: Path) -> dict[str, Any]:
+def _fingerprint(target: Path) -> dict[str, Any]:
     status = target.stat()
     marks = []
     for name in sorted(os.listdir(target))[:_NAMES]:
@@ -52,14 +52,14 @@ def _is_folder(path: Path) -> bool:
 
 
 def _earlier_store(locations: Locations) -> tuple[Path, str] | None:
-    """The store whose own target is gone, and looked most like this one."""
+    """Find the store whose target is gone and most resembled this one."""
     found = []
     for marker in locations.project.parent.glob(f"*/{_MARKER}"):
         with suppress(OSError, ValueError, KeyError, TypeError):
             then = json.loads(marker.read_text())
             if marker.parent == locations.project or os.path.isdir(then["path"]):
                 continue
-            now = _looks(locations.target)
+            now = _fingerprint(locations.target)
             names, others = set(then["names"]), set(now["names"])
             shared = len(names & others) / max(len(names | others), 1)
             clues = (then["inode"] == now["inode"]) + (Path(then["path"]).name == locations.target.name)
@@ -70,7 +70,7 @@ def _earlier_store(locations: Locations) -> tuple[Path, str] | None:
     return max(found)[1:] if found else None
 
 
-def _moved(locations: Locations, folder: Path, target: str) -> str:
+def _move_notice(locations: Locations, folder: Path, target: str) -> str:
     here = _quoted(locations.project)
     aside = (
         f"mv {here} {_quoted(Path(f'{locations.project}.unused'))} && " if locations.project.exists() else ""

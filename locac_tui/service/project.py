@@ -1,104 +1,212 @@
-"""A target with its store: the start of every use case."""
+"""A target with its store. A front end starts here, and reaches everything else through it."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
+from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import START, SessionInfo
-from locac_tui.domain.text import flatten, one_line
-from locac_tui.store.repository import Repository
+from locac_tui.domain.model import Provider
+from locac_tui.domain.paths import escape_name
+from locac_tui.domain.search import match_expression, snippet, terms_of
+from locac_tui.domain.session import Overview, SessionInfo, checked_title
+from locac_tui.domain.snapshots import SnapshotError
+from locac_tui.service.files import RestoreOffer
+from locac_tui.service.other_stores import leave_marker
+from locac_tui.service.resources import Resources
+from locac_tui.service.session import Session
+from locac_tui.service.view import SessionView
+from locac_tui.store.journal import Journal
+from locac_tui.store.repository import Repository, new_id
+from locac_tui.store.search import Scope, match_in_each_session, newest
 
 if TYPE_CHECKING:
-    from locac_tui.domain.model import Provider
-    from locac_tui.workspace.workspace import Workspace
+    from locac_tui.jsonl.importer import Imported, ImportProgress
 
-MAX_TITLE = 200
+_PAST_PROMPTS = 200
+
+
+class Switch:
+    """A move to another session or to a new fork, with the question of which files should be on disk.
+
+    Show `session`, await `find_offer`, and if there is one, `session.files.accept` it or `decline` it.
+    """
+
+    def __init__(self, session: Session, left: Session | None, *, is_fork: bool) -> None:
+        self.session, self.is_fork, self._left = session, is_fork, left
+        self.unprotected = ""  # set if the steps left behind changed files that no snapshot covers
+
+    async def find_offer(self) -> RestoreOffer | None:
+        """Return the offer of files, if any, and close the previous session."""
+        files, left = self.session.files, self._left
+        try:
+            offer = await (
+                files.offer_of_session(left.info if left.saved else None)
+                if left and not self.is_fork
+                else files.offer_of_step(left.files if left else None)
+            )
+            if left and offer:
+                await left.files.leave(to_be_replaced=True)
+            elif left:
+                with suppress(SnapshotError):  # the files stay on disk, so nothing is lost
+                    await left.files.leave(to_be_replaced=False)
+        finally:
+            if left:
+                await left.close()
+        if self.is_fork and offer is None:
+            self.unprotected = await files.tell_of_unprotected()
+        return offer
+
+    async def decline(self, offer: RestoreOffer) -> None:
+        """Keep the files on disk. A fork's model is told now, any other before its next run."""
+        if self.is_fork:
+            await self.session.files.tell_of_declined(offer)
 
 
 class Project:
-    """Listing sessions must be quick, so what only a run needs is imported on first use."""
-
-    def __init__(
-        self,
-        locations: Locations,
-        settings: Settings,
-        repository: Repository,
-        provider: "Provider | None" = None,
-    ) -> None:
-        self.locations = locations
-        self.settings = settings
-        self.repository = repository
-        self._provider = provider
+    def __init__(self, resources: Resources) -> None:
+        self._resources, self._repository = resources, resources.repository
+        self._open: WeakSet[Session] = WeakSet()
+        self.locations, self.settings = resources.locations, resources.settings
+        self.subscribe = resources.subscribers.subscribe
+        self.sessions, self.overviews = self._repository.sessions, self._repository.overviews
+        self.resolve, self.integrity = self._repository.resolve, self._repository.integrity
 
     @classmethod
     async def open(
-        cls, locations: Locations, settings: Settings, provider: "Provider | None" = None
+        cls,
+        locations: Locations,
+        settings: Settings,
+        provider: Provider | None = None,
+        *,
+        read_only: bool = False,
     ) -> "Project":
-        return cls(locations, settings, await Repository.open(locations.database), provider)
+        """With `read_only`, sessions can only be viewed."""
+        repository = await Repository.open(locations.database, read_only=read_only)
+        return cls(Resources(locations, settings, repository, provider))
 
     async def aclose(self) -> None:
+        """Stop and close every open session."""
         try:
-            if self._provider is not None:
-                await self._provider.close()
+            await asyncio.gather(*(session.close() for session in self._open))
         finally:
-            await self.repository.close()
+            await self._resources.close()
 
     @property
-    def provider(self) -> "Provider":
-        if self._provider is None:
-            from locac_tui.provider.claude import ClaudeProvider
+    def provider(self) -> Provider:
+        return self._resources.provider
 
-            self._provider = ClaudeProvider()
-        return self._provider
+    @property
+    def running(self) -> list[Session]:
+        return [session for session in self._open if session.busy]
 
-    @cached_property
-    def bench(self) -> "Workspace":
-        from locac_tui.workspace.workspace import Workspace
+    def new_session(self, mode: Mode, title: str = "", model: str = "") -> Session:
+        """Create a session. It is stored with its first prompt, which is also its default title."""
+        target = escape_name(str(self.locations.target))
+        return self._session(SessionInfo(new_id(), title, model or self.settings.model, target), mode)
 
-        return Workspace(self.locations, self.settings)
+    async def open_session(self, info: SessionInfo, mode: Mode, model: str = "") -> Session:
+        session = self._session(info, mode)
+        await session.load(model)
+        return session
+
+    async def view(self, info: SessionInfo) -> SessionView:
+        journal = Journal(self._repository, info)
+        await journal.load()
+        return SessionView(self._resources, journal)
+
+    async def fork(self, source: SessionInfo, seq: int, left: Session | None = None) -> Switch:
+        """Keep the entries up to `seq` in a new session. With no session to leave, it opens in read-only mode."""
+        fork = await self.open_session(
+            await self._repository.fork(source, seq), left.permissions.mode if left else "read-only"
+        )
+        return Switch(fork, left, is_fork=True)
+
+    async def switch(self, info: SessionInfo, left: Session) -> Switch:
+        return Switch(await self.open_session(info, left.permissions.mode), left, is_fork=False)
 
     async def latest(self) -> SessionInfo:
-        """What `-c` continues. A challenge is never it."""
-        for session in await self.repository.sessions(1, challenges=False):
+        """The session that `-c` continues."""
+        for session in await self.sessions(1, listed_only=True):
             return session
         raise LocacError(
             f'There is no session to continue in {self.locations.target}. Start one: locac "<prompt>"'
         )
 
-    async def rename(self, session: SessionInfo, title: str) -> str:
+    async def rename(self, info: SessionInfo, title: str) -> str:
         title = checked_title(title)
-        async with self.repository.writing() as writer:
-            await writer.rename(session.id, title)
+        async with self._repository.writing() as writer:
+            await writer.rename(info.id, title)
         return title
 
-    async def delete(self, session: SessionInfo) -> None:
-        """Remove a leaf, its challenges, and the snapshots that only it used."""
-        if unused := await self.repository.delete(session):
-            with suppress(LocacError):  # the session is gone; what git cannot free now only takes space
-                await asyncio.to_thread(self.bench.snapshots.drop, unused)
+    async def delete(self, info: SessionInfo) -> None:
+        """Remove a session that has no forks, its unlisted children, and the snapshots that only it used."""
+        if unused := await self._repository.delete(info):
+            with suppress(LocacError):  # the session is gone, and what git cannot free now only takes space
+                await asyncio.to_thread(self._resources.workspace.snapshots.drop, unused)
 
+    async def import_file(self, path: Path, progress: "ImportProgress | None" = None) -> "Imported":
+        from locac_tui.findings.citations import vouch_for_import
+        from locac_tui.jsonl.importer import import_file
 
-def checked_title(title: str) -> str:
-    title = flatten(title)
-    if len(title) > 1 and title[0] == title[-1] and title[0] in "'\"" and title[0] not in title[1:-1]:
-        title = title[1:-1]
-    if not title.strip():
-        raise LocacError("A title cannot be blank. Give a few words.")
-    if len(title) > MAX_TITLE:
-        raise LocacError(f"A title can have at most {MAX_TITLE} characters; this one has {len(title):,}.")
-    return title.strip()
+        imported = await import_file(
+            self._repository,
+            path,
+            target=escape_name(str(self.locations.target)),
+            model=self.settings.model,
+            recheck=partial(vouch_for_import, self._resources.workspace.target),
+            progress=progress,
+        )
+        leave_marker(self.locations)
+        return imported
 
+    async def matching_sessions(self, overviews: Sequence[Overview], query: str) -> dict[str, str]:
+        """Match sessions by title, first prompt, id or status, or else by content, with a snippet."""
+        words, terms = query.casefold().split(), terms_of(query)
+        found = (
+            await match_in_each_session(self._repository.database, match_expression(terms, prefix=True))
+            if terms
+            else {}
+        )
+        matches = {session: snippet(text[:20_000], terms, 160) for session, text in found.items()}
+        for each in overviews:
+            about = f"{each.session.name} {each.first_prompt} {each.status or ''}".casefold()
+            if all(word in about or each.session.id.startswith(word) for word in words):
+                matches[each.session.id] = ""
+        return matches
 
-def parse_step(text: str, length: int) -> int:
-    """A seq as a person types it: `12`, `@12` or `start`."""
-    word = text.strip().removeprefix("@").lower()
-    if word == "start":
-        return START
-    if word.isascii() and word.isdigit() and len(word) < 12 and int(word) < length:
-        return int(word)
-    valid = f"a seq from 0 to {length - 1}, or `start`" if length else "`start`, since the session is empty"
-    raise LocacError(f"There is no step `{one_line(text, 40)}`. Give {valid}.")
+    async def past_prompts(self) -> list[str]:
+        """Newest first."""
+        return [
+            hit.passage.text
+            for hit in await newest(self._repository.database, Scope("requests"), _PAST_PROMPTS)
+        ]
+
+    async def paths(self) -> list[str]:
+        """The target's files, and its folders with a slash at the end. Excluded files are not among them."""
+        from locac_tui.workspace.walk import walk
+
+        def listed() -> list[str]:
+            files = [file.path for file in walk(self._resources.workspace.target).files]
+            return [
+                *{path[: at + 1] for path in files for at, char in enumerate(path) if char == "/"},
+                *files,
+            ]
+
+        return await asyncio.to_thread(listed)
+
+    def absolute(self, path: str) -> Path:
+        return self._resources.workspace.target.absolute(path)
+
+    async def has_sandbox(self) -> bool:
+        return not await self._resources.workspace.sandbox.unavailable()
+
+    def _session(self, info: SessionInfo, mode: Mode) -> Session:
+        self._open.add(session := Session(self._resources, info, mode))
+        return session

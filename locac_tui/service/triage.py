@@ -1,6 +1,7 @@
-"""What the auditor does to findings and leads. Each change is a note, so the model hears of it too."""
+"""What the auditor does with findings and leads. Each change is a note, so the model hears of it too."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,21 +10,18 @@ from msgspec.structs import replace
 from locac_tui.domain import log
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Finding, Lead, Ruling, Verdict
-from locac_tui.domain.state import Case
-from locac_tui.domain.text import fence, flatten, listing, plural
-from locac_tui.findings.descriptions import case_line
-from locac_tui.findings.findings import (
-    checked_citation,
-    leads_in_sight,
-    normal_cwe,
-    open_to_judgement,
-    recorded_as,
-    rule,
-)
+from locac_tui.domain.facts import Fact, Finding, Ruling, Verdict
+from locac_tui.domain.log import Entry
+from locac_tui.domain.profiles import CHALLENGE
+from locac_tui.domain.prompts import CHALLENGE_TASK
+from locac_tui.domain.session import Run, SessionInfo
+from locac_tui.domain.state import AuditState, Case
+from locac_tui.domain.text import fence, flatten, listing, one_line, plural
+from locac_tui.domain.updates import Changed, Notice, ToolStarted, Update
+from locac_tui.findings.descriptions import case_line, citation_text, evidence_and_verdicts
+from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, Findings, normal_cwe
 from locac_tui.findings.leads import LeadImport, read_leads
-from locac_tui.service.session import Session
-from locac_tui.tools.findings import MAX_PROSE, MAX_TITLE
+from locac_tui.service.runner import Runner
 
 
 class FindingForm(Struct, frozen=True):
@@ -48,79 +46,151 @@ class FindingForm(Struct, frozen=True):
         )
 
 
-async def judge(live: Session, label: str, ruling: Ruling, reason: str) -> None:
-    journal = live.journal
-    subject, reason = await open_to_judgement(journal, label), _bounded("reason", reason, MAX_PROSE)
-    verdict = Verdict(subject.label, ruling, reason, "auditor")
-    target, state = live.project.bench.target, journal.expected_state()
-    facts = await asyncio.to_thread(rule, target, state, subject, verdict, journal.next_label)
-    became = next(fact.finding for fact in facts if isinstance(fact, Verdict))
-    said = f"The auditor {ruling if ruling != 'unproven' else 'holds unproven'} {subject.label}"
-    said += f", which is now {became}" if became != subject.label else ""
-    await live.note(log.note("verdict", f"{said}: {reason}", f"{said}. Their reason: {reason}", facts))
+class Triage:
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._journal = runner, runner.journal
+        self._findings = Findings(runner.journal, runner.resources.workspace)
+        self.look_up, self.leads = self._findings.look_up, self._findings.leads
+        self.places, self.own_citation = self._findings.places, self._findings.own_citation
 
-
-async def save_finding(live: Session, form: FindingForm, editing: Finding | None = None) -> str:
-    """Add a finding of the auditor's own, or edit one. Returns its label."""
-    journal, bench = live.journal, live.project.bench
-    if not journal.saved:
-        raise LocacError("Send a first prompt before you add a finding: the session is stored with it.")
-    severity = next((each for each in SEVERITIES if each == form.severity.strip().lower()), None)
-    if severity is None:
-        raise LocacError(f"The severity must be one of {', '.join(SEVERITIES)}.")
-    if not (title := _bounded("title", flatten(form.title), MAX_TITLE)):
-        raise LocacError("A finding needs a title.")
-    if editing and form.place.strip() == editing.citation.place:
-        citation = editing.citation
-    else:
-        citation = await checked_citation(journal, bench, *_place(form.place), None)
-    description, fix = (
-        _bounded("description", form.description, MAX_PROSE),
-        _bounded("fix", form.fix, MAX_PROSE),
-    )
-    finding = Finding("", title, severity, citation, description, normal_cwe(form.cwe), fix, "auditor")
-    others = [
-        each
-        for each in journal.expected_state().findings.values()
-        if not editing or each.label != editing.label
-    ]
-    if known := await asyncio.to_thread(recorded_as, bench.target, finding, others):
-        raise LocacError(f"{known.label} already records that flaw. Edit it instead.")
-    if editing:
-        finding = replace(finding, label=editing.label, author=editing.author, origin=editing.origin)
-    else:
-        finding = replace(finding, label=journal.next_label())
-    said = f"The auditor {'edited' if editing else 'added'} {finding.label}"
-    verdicts = tuple(journal.expected_state().verdicts.get(finding.label, ()))
-    text = (
-        f"{said}. `findings` has it in full.\n{fence('finding', case_line(Case(finding, 0, (), verdicts)))}"
-    )
-    await live.note(log.note("finding", f"{said}: {title}", text, [finding]))
-    return finding.label
-
-
-async def all_leads(live: Session) -> list[Lead]:
-    """Those of the line, then those that wait in the inbox."""
-    return await leads_in_sight(live.journal)
-
-
-async def add_leads(live: Session, path: Path) -> str:
-    """Add a SARIF file's results as unchecked leads. Returns what to tell the auditor."""
-    found = await asyncio.to_thread(read_leads, path, live.project.bench.target, known=await all_leads(live))
-    said = _in_words(found, path)
-    if leads := found.leads:
-        labels = leads[0].label + (f" to {leads[-1].label}" if len(leads) > 1 else "")
-        text = (
-            f"The auditor added {plural(len(leads), 'lead')} from a scanner: {labels}. They are unchecked. Page "
-            "through them with `findings`, read the code, and settle each with `add_evidence` and `set_verdict`."
+    async def judge(self, label: str, ruling: Ruling, reason: str) -> None:
+        subject, reason = await self._findings.look_up_to_judge(label), _bounded("reason", reason, MAX_PROSE)
+        facts = await self._findings.judge(subject, Verdict(subject.label, ruling, reason, "auditor"))
+        became = next(fact.finding for fact in facts if isinstance(fact, Verdict))
+        said = f"The auditor {ruling if ruling != 'unproven' else 'holds unproven'} {subject.label}"
+        said += f", which is now {became}" if became != subject.label else ""
+        await self._runner.note(
+            log.note("verdict", f"{said}: {reason}", f"{said}. Their reason: {reason}", facts)
         )
-        await live.note(
-            log.note("leads", said, text, leads, warning=bool(found.unmatched_count) or found.failed)
+
+    async def save(self, form: FindingForm, editing: Finding | None = None) -> str:
+        """Add a finding of the auditor's own, or edit one. Returns its label."""
+        if not self._journal.saved:
+            raise LocacError("Send a first prompt before you add a finding: the session is stored with it.")
+        severity = next((each for each in SEVERITIES if each == form.severity.strip().lower()), None)
+        if severity is None:
+            raise LocacError(f"The severity must be one of {', '.join(SEVERITIES)}.")
+        if not (title := _bounded("title", flatten(form.title), MAX_TITLE)):
+            raise LocacError("A finding needs a title.")
+        if editing and form.place.strip() == editing.citation.place:
+            citation = editing.citation
+        else:
+            citation = await self._findings.cite(*_place(form.place), None)
+        description = _bounded("description", form.description, MAX_PROSE)
+        fix = _bounded("fix", form.fix, MAX_PROSE)
+        finding = Finding("", title, severity, citation, description, normal_cwe(form.cwe), fix, "auditor")
+        if editing:
+            finding = replace(finding, label=editing.label, author=editing.author, origin=editing.origin)
+        finding, is_new = await self._findings.admit(finding)
+        if not is_new:
+            raise LocacError(f"{finding.label} already records that flaw. Edit it instead.")
+        said = f"The auditor {'edited' if editing else 'added'} {finding.label}"
+        verdicts = tuple(self._journal.expected_state().verdicts.get(finding.label, ()))
+        await self._note(Case(finding, 0, (), verdicts), f"{said}: {title}", said, [finding])
+        return finding.label
+
+    async def adopt(self, other: SessionInfo, theirs: Case) -> str:
+        """Add a finding of another session, checked against today's files. Returns its label here."""
+        case = await self._findings.adopt(
+            theirs, f"{theirs.finding.label} of session {other.short_id} ({other.name})"
         )
-    return said
+        finding = case.finding
+        await self._note(
+            case,
+            f"{finding.label} adopted from {finding.origin}: {finding.title}",
+            f"The auditor adopted a finding from another branch, as {finding.label}",
+            [finding, *case.evidence, *case.verdicts],
+        )
+        return finding.label
+
+    async def add_leads(self, path: Path) -> str:
+        """Add a SARIF file's results as unchecked leads. Returns what to tell the auditor."""
+        target = self._runner.resources.workspace.target
+        found = await asyncio.to_thread(read_leads, path, target, known=await self.leads())
+        said = _summary(found, path)
+        if leads := found.leads:
+            labels = leads[0].label + (f" to {leads[-1].label}" if len(leads) > 1 else "")
+            text = (
+                f"The auditor added {plural(len(leads), 'lead')} from a scanner: {labels}. They are unchecked. Page "
+                "through them with `findings`, read the code, and settle each with `add_evidence` and `set_verdict`."
+            )
+            await self._runner.note(
+                log.note("leads", said, text, leads, warning=bool(found.unmatched_count) or found.failed)
+            )
+        return said
+
+    async def challenge(self, label: str = "") -> None:
+        """Get a second opinion on one finding, or on each that counts and has had none."""
+        state = self._journal.state
+        if label:
+            if not isinstance(subject := await self.look_up(label), Finding):
+                raise LocacError(f"{subject.label} is a lead. Only a finding can be challenged.")
+            labels = [subject.label]
+        else:
+            standing = [case for case in state.cases() if case.counts]
+            if not (labels := [case.finding.label for case in standing if not _has_second_opinion(case)]):
+                raise LocacError(
+                    "Each finding has had a second opinion."
+                    if standing
+                    else "There is no finding to challenge."
+                )
+
+        async def job() -> None:
+            stopper = self._runner.stopper
+            async with self._runner.resources.workspace.run_lease(stopper):
+                for each in labels:
+                    if stopper.requested or (await self._challenge(state.case(each))).status != "finished":
+                        break
+
+        await self._runner.work(job)
+
+    async def _challenge(self, case: Case) -> Run:
+        runner, finding, label = self._runner, replace(case.finding, origin=""), case.finding.label
+
+        def relay(update: Update) -> None:
+            if isinstance(update, ToolStarted):
+                runner.progress(f"challenging {label}: {update.call.line}")
+            elif isinstance(update, Notice | Changed):
+                self._journal.emit(update)
+
+        runner.progress(f"challenging {label}")
+        places = await self.places(case.citations)
+        head = f"{label} ({finding.severity} {finding.cwe}): {finding.title}"
+        claim = "\n\n".join(
+            [head, finding.description, *(citation_text(citation, places) for citation in places)]
+        )
+        text = f"{CHALLENGE_TASK.format(label=label)}\n\n{fence('claim', claim)}"
+        opening = log.note("challenge", f"Try to refute {label}: {finding.title}", text, [finding], open=True)
+        title = f"challenge of {label}: {one_line(finding.title, 60)}"
+        state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
+        await self._journal.append(_outcome_note(state, label, run))
+        return run
+
+    async def _note(self, case: Case, headline: str, said: str, facts: Sequence[Fact]) -> None:
+        text = f"{said}. `findings` has it in full.\n{fence('finding', case_line(case))}"
+        await self._runner.note(log.note("finding", headline, text, facts))
 
 
-def _in_words(found: LeadImport, path: Path) -> str:
+def _has_second_opinion(case: Case) -> bool:
+    return any(verdict.author == "challenge" and not verdict.imported for verdict in case.verdicts)
+
+
+def _outcome_note(state: AuditState, label: str, run: Run) -> Entry:
+    evidence = state.evidence.get(label, [])
+    verdicts = state.verdicts.get(label, [])[-1:] if run.status == "finished" else []
+    if verdicts:
+        said = f"Challenge of {label}: {verdicts[0].ruling}"
+        headline = f"{said}. {verdicts[0].reason}"
+    else:
+        said = f"Challenge of {label} gave no verdict"
+        headline = f"{said}: {run.status}. {run.reason}" if run.reason else said
+    record = fence("challenge", "\n\n".join(evidence_and_verdicts(evidence, verdicts, {})))
+    text = f"{said}. It was a second opinion, formed afresh.\n{record}"
+    facts: list[Fact] = [*evidence, *verdicts]
+    return log.note("challenge", headline, text, facts, warning=not verdicts)
+
+
+def _summary(found: LeadImport, path: Path) -> str:
     parts = [
         f"{plural(len(found.leads), 'lead')} from {listing(found.scanners, 3) or 'no scanner'} in {path.name}."
     ]

@@ -11,15 +11,15 @@ from typing import Any
 
 import aiosqlite
 
-from locac_tui.config.locations import make_private
 from locac_tui.store.errors import StoreError, damaged, explained, not_a_database, read_only
 from locac_tui.store.migrations import APPLICATION_ID, MIGRATIONS, migrate
+from locac_tui.system.folders import make_private
 from locac_tui.system.locks import folder_lock
 
 Rows = list[Any]
 _BUSY_SECONDS = 60
 _STEPS_BETWEEN_CHECKS = 100_000  # of SQLite's instructions: a few milliseconds
-CHECKED_BYTES = 8_000_000  # a larger store would take too long, so its damage shows when it is reached
+CHECKED_BYTES = 8_000_000  # larger stores take too long to check on opening
 
 
 class Database:
@@ -37,6 +37,12 @@ class Database:
             # Switching to WAL ignores the busy timeout, so processes take turns here.
             async with folder_lock(path.parent):
                 version = await _inspect(path)
+                if not (
+                    os.access(path, os.W_OK)
+                    and path.stat().st_mode & 0o222
+                    and os.access(path.parent, os.W_OK)
+                ):
+                    raise StoreError(read_only(path))
                 writer = await _connect(path)
                 try:
                     await writer.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
@@ -49,6 +55,17 @@ class Database:
                 except BaseException:
                     await writer.close()
                     raise
+
+    @classmethod
+    async def open_to_read(cls, path: Path) -> "Database":
+        """Open read-only, without locking or migrating."""
+        with explained(path):
+            if not path.exists() or await _inspect(path) < len(MIGRATIONS):
+                raise StoreError(
+                    f"There is no store of today's format at {path}. Run `locac sessions` on it first."
+                )
+            connection = await _connect(path, "mode=ro")
+            return cls(path, connection, connection)
 
     async def close(self) -> None:
         async with self._writing:
@@ -65,8 +82,8 @@ class Database:
         """A read that may be slow. It has its own connection, and cancelling it stops the query."""
         async with self._searching:
             with explained(self.path):
-                self._searcher = self._searcher or await _connect(self.path)
-                # Not `interrupt`, which is lost on a query that its thread has yet to start.
+                self._searcher = self._searcher or await _connect(self.path, "mode=ro")
+                # `interrupt` would be lost if the query's thread had not started it yet.
                 abandoned = threading.Event()
                 await self._searcher.set_progress_handler(abandoned.is_set, _STEPS_BETWEEN_CHECKS)
                 try:
@@ -98,7 +115,7 @@ async def _connect(path: Path, options: str = "mode=rw") -> aiosqlite.Connection
 
 
 async def _refuse_damage(connection: aiosqlite.Connection, path: Path) -> None:
-    """A damaged store can be read as far as it goes, but a write could overwrite what might be salvaged."""
+    """Refuse to write to a damaged store, since that could overwrite salvageable data."""
     [(size,)] = await connection.execute_fetchall(
         "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
     )
@@ -109,7 +126,7 @@ async def _refuse_damage(connection: aiosqlite.Connection, path: Path) -> None:
 
 
 async def _inspect(path: Path) -> int:
-    """The file's format version, found without changing a byte of a file that may not be ours."""
+    """Return the format version without modifying the file, which may not be ours."""
     if not path.exists():
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         return 0
@@ -141,6 +158,4 @@ async def _inspect(path: Path) -> int:
             f"{path} was written by a newer locac (format {version}; this one reads up to {len(MIGRATIONS)}). "
             "It was left as it is; upgrade locac to open it."
         )
-    if not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222 and os.access(path.parent, os.W_OK)):
-        raise StoreError(read_only(path))
     return int(version)

@@ -1,5 +1,3 @@
-"""What can go wrong with a store, in words."""
-
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager

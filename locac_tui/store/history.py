@@ -1,17 +1,19 @@
-"""A session's line: its ancestors' entries up to each boundary, then its own."""
+"""A session's history: its ancestors' entries up to each boundary, then its own."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import AsyncIterator, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import Event, SnapshotEvent
 from locac_tui.domain.facts import (
     FACT_TYPES,
     Briefing,
+    Change,
     Evidence,
     Fact,
     Finding,
@@ -20,9 +22,9 @@ from locac_tui.domain.facts import (
     Scratchpad,
     Verdict,
 )
-from locac_tui.domain.log import Entry, Event, EventKind, Kind
+from locac_tui.domain.log import Entry, ReplyEntry
 from locac_tui.domain.session import START
-from locac_tui.domain.state import AuditState, standing_verdict
+from locac_tui.domain.state import AuditState, counts, standing_verdict
 from locac_tui.store.rows import (
     ENTRY_COLUMNS,
     EVENT_COLUMNS,
@@ -35,24 +37,26 @@ from locac_tui.store.rows import (
 )
 
 F = TypeVar("F", bound=Fact)
+E = TypeVar("E", bound=Entry)
+V = TypeVar("V", bound=Event)
 OPEN_END = 2**62
 _PAGE = 500
 
 # A fork may cut inside inherited history, so each step up keeps the smallest bound so far.
 _ANCESTRY = f"""
-WITH RECURSIVE line (key, id, parent, boundary, last_inherited_event, last, last_event) AS (
-    SELECT key, id, parent, boundary, last_inherited_event, {OPEN_END}, {OPEN_END} FROM sessions WHERE id = ?
+WITH RECURSIVE line (key, id, title, parent, boundary, last_inherited_event, last, last_event) AS (
+    SELECT key, id, title, parent, boundary, last_inherited_event, {OPEN_END}, {OPEN_END} FROM sessions WHERE id = ?
     UNION ALL
-    SELECT s.key, s.id, s.parent, s.boundary, s.last_inherited_event,
+    SELECT s.key, s.id, s.title, s.parent, s.boundary, s.last_inherited_event,
            min(line.last, line.boundary), min(line.last_event, line.last_inherited_event)
     FROM sessions s JOIN line ON s.key = line.parent AND s.key < line.key
 )
-SELECT key, id, boundary + 1, last, last_event FROM line ORDER BY key
+SELECT key, id, title, boundary + 1, last, last_event FROM line ORDER BY key
 """
 
 
 def within(table: str, also: str = "") -> str:
-    """A FROM clause that takes `Line.ranges()` as its first parameter and names the table `e`."""
+    """A FROM clause that takes `History.ranges()` as its first parameter and names the table `e`."""
     return (
         f"FROM json_each(?) r CROSS JOIN {table} e ON e.session = json_extract(r.value, '$[0]') "
         f"AND e.seq BETWEEN json_extract(r.value, '$[1]') AND json_extract(r.value, '$[2]') {also}"
@@ -60,17 +64,18 @@ def within(table: str, also: str = "") -> str:
 
 
 class Stretch(Struct, frozen=True):
-    """The part of a line that one session wrote. It is empty where `last` is below `first`."""
+    """The part of a history that one session wrote. It is empty where `last` is below `first`."""
 
     key: int
     session: str
+    title: str
     first: int
     last: int
     last_event: int
 
 
 class History:
-    """Reads only. `length` is how much of the line it sees; the session's writer moves it on."""
+    """A read-only view of the first `length` entries. The session's journal advances `length`."""
 
     def __init__(self, read: RunQuery, stretches: Sequence[Stretch] = (), length: int = 0) -> None:
         self.read = read
@@ -85,7 +90,7 @@ class History:
         return cls(read, [Stretch(*row) for row in await read(_ANCESTRY, (session,))], lengths[0][0])
 
     def until(self, seq: int) -> "History":
-        """The line as it was when `seq` was its last entry."""
+        """The history as it was when `seq` was its last entry."""
         return History(self.read, self.stretches, min(self.length, seq + 1))
 
     def ranges(self, start: int = 0, stop: int = OPEN_END) -> str:
@@ -94,7 +99,7 @@ class History:
         return dump([span for span in spans if span[1] <= span[2]])
 
     def parted_from(self, other: "History") -> int:
-        """The last seq that both lines share, or START."""
+        """The last seq that both histories share, or START."""
         theirs = {each.key: min(each.last, other.length - 1) for each in other.stretches}
         ends = (
             (each, min(each.last, self.length - 1, theirs.get(each.key, START))) for each in self.stretches
@@ -120,9 +125,31 @@ class History:
             for entry in await self.page(first, first + _PAGE):
                 yield replace(entry, facts=attached[entry.seq]) if entry.seq in attached else entry
 
-    async def latest(self, kind: Kind, count: int = 1, start: int = 0) -> list[Entry]:
+    async def entries_and_events(
+        self, events: Iterable[Event], start: int = 0
+    ) -> AsyncIterator[Entry | Event]:
+        """The entries from `start` with their facts, and `events` in their places. Later events are left out."""
+        ahead = deque(sorted(events, key=lambda event: (event.seq, event.number)))
+        async for entry in self.entries(start, with_facts=True):
+            while ahead and ahead[0].seq < entry.seq:
+                yield ahead.popleft()
+            yield entry
+        for event in ahead:
+            if event.seq < self.length:
+                yield event
+
+    async def latest(self, kind: type[E], count: int = 1, start: int = 0) -> list[E]:
         """The last `count` entries of a kind from `start` on, newest first."""
-        return list(map(entry_from, await self._last_rows(ENTRY_COLUMNS, "entries", kind, count, start)))
+        rows = await self._last_rows(ENTRY_COLUMNS, "entries", kind.kind, count, start)
+        return cast(list[E], list(map(entry_from, rows)))
+
+    async def last_answer(self, start: int = 0) -> Entry | None:
+        return next((reply for reply in await self.latest(ReplyEntry, 20, start) if reply.text.strip()), None)
+
+    async def changed_files(self, start: int = 0) -> list[str]:
+        return list(
+            dict.fromkeys(path for _, change in await self.facts(Change, start) for path in change.paths)
+        )
 
     async def facts(self, kind: type[F], start: int = 0) -> list[tuple[int, F]]:
         """The facts of a kind from `start` on, oldest first, each with its entry's seq."""
@@ -148,7 +175,7 @@ class History:
         return state
 
     async def tally(self) -> tuple[Counter[str], int]:
-        """The findings that are not refuted, by severity, and how many are its own. It decodes no fact."""
+        """The findings that count, by severity, and how many are its own. For speed, it decodes no whole fact."""
         keys = "'$.label', '$.severity', '$.finding', '$.ruling', '$.author', '$.imported'"
         kinds = "AND e.kind IN ('finding', 'verdict')"
         rows = f"SELECT json_array(e.seq, e.id, json_extract(e.data, {keys})) AS row {within('facts', kinds)}"
@@ -160,28 +187,25 @@ class History:
                 findings[label] = (findings.get(label, (seq,))[0], severity)
             else:
                 verdicts[subject].append(Verdict(subject, ruling, "", author, imported))
-        refuted = {
-            label
-            for label, given in verdicts.items()
-            if (v := standing_verdict(given)) and v.ruling == "refuted"
-        }
-        standing = [finding for label, finding in findings.items() if label not in refuted]
+        standing = [
+            finding for label, finding in findings.items() if counts(standing_verdict(verdicts[label]))
+        ]
         own = sum(seq >= self.stretches[-1].first for seq, _ in standing)
         return Counter(severity for _, severity in standing), own
 
-    async def own_events(self, *kinds: EventKind, start: int = START) -> list[Event]:
-        """The session's own events of these kinds, oldest first. A fork inherits no status or cost."""
+    async def own_events(self, *kinds: type[V], start: int = START, after: int = 0) -> list[V]:
+        """The session's own events from the seq `start` and past the number `after`. A fork inherits none."""
         if not self.stretches:
             return []
         rows = await self.read(
             f"SELECT {EVENT_COLUMNS} FROM events e WHERE session = ? "
-            "AND kind IN (SELECT value FROM json_each(?)) AND seq >= ? ORDER BY id",
-            (self.stretches[-1].key, dump(kinds), start),
+            "AND kind IN (SELECT value FROM json_each(?)) AND seq >= ? AND id > ? ORDER BY id",
+            (self.stretches[-1].key, dump([kind.kind for kind in kinds]), start, after),
         )
-        return list(map(event_from, rows))
+        return cast(list[V], list(map(event_from, rows)))
 
-    async def snapshots(self) -> list[Event]:
-        """The snapshots of this line, oldest first: its own, and those taken before it forked."""
+    async def snapshots(self) -> list[SnapshotEvent]:
+        """The snapshots of this history, oldest first: its own, and those taken before it forked."""
         spans = [
             (each.key, START, min(each.last, self.length - 1), each.last_event) for each in self.stretches
         ]
@@ -189,7 +213,7 @@ class History:
         rows = await self.read(
             f"SELECT {EVENT_COLUMNS} {within('events', also)} ORDER BY e.id", (dump(spans),)
         )
-        return list(map(event_from, rows))
+        return cast(list[SnapshotEvent], list(map(event_from, rows)))
 
     async def balanced_at(self, seq: int) -> int:
         """The last point up to `seq` at which no tool call waits for its result."""
@@ -246,5 +270,4 @@ class History:
 
 def _words(entry: Entry) -> str:
     thinking = (block.get("thinking", "") for block in entry.content)
-    labels = (entry.meta.get(key, "") for key in ("call", "summary", "headline"))
-    return "\n".join([entry.text, *thinking, *labels])
+    return "\n".join([entry.text, *thinking, entry.caption])

@@ -1,15 +1,22 @@
-"""Keeps the search index in step with the log."""
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import aiosqlite
 from msgspec.structs import replace
 
+from locac_tui.domain.events import Event
 from locac_tui.domain.facts import Fact
-from locac_tui.domain.log import Entry, Event
+from locac_tui.domain.log import Entry
 from locac_tui.domain.search import Passage, index_form, passage_of, passages_of
-from locac_tui.store.rows import ENTRY_COLUMNS, EVENT_COLUMNS, entry_from, event_from, fact_from, load
+from locac_tui.store.rows import (
+    ENTRY_COLUMNS,
+    EVENT_COLUMNS,
+    IS_LISTED,
+    entry_from,
+    event_from,
+    fact_from,
+    load,
+)
 
 _BATCH = 1_000
 
@@ -31,7 +38,7 @@ async def _add(
 ) -> None:
     if not found:
         return
-    latest = {document.key: at for at, (_, _, document) in enumerate(found) if document.key}
+    latest = {passage.key: at for at, (_, _, passage) in enumerate(found) if passage.key}
     found = [item for at, item in enumerate(found) if latest.get(item[2].key, at) == at]
     if latest:
         await connection.executemany(
@@ -45,14 +52,14 @@ async def _add(
     )
     await connection.executemany(
         "INSERT INTO search (rowid, words) VALUES (?, ?)",
-        [(number, index_form(document.text)) for number, (_, _, document) in numbered],
+        [(number, index_form(passage.text)) for number, (_, _, passage) in numbered],
     )
 
 
 async def rebuild_index(connection: aiosqlite.Connection) -> None:
-    """Derive the whole index from the log, for a migration that adds or changes it."""
+    """Derive the whole index from the logs."""
     await connection.execute_fetchall("DELETE FROM documents")
-    sessions = "SELECT key, boundary, length FROM sessions WHERE kind = 'audit' ORDER BY key"
+    sessions = f"SELECT key, boundary, length FROM sessions WHERE {IS_LISTED} ORDER BY key"
     for session, boundary, length in await connection.execute_fetchall(sessions):
         facts: dict[int, list[Fact]] = defaultdict(list)
         for seq, kind, data in await connection.execute_fetchall(

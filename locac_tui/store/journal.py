@@ -1,20 +1,20 @@
-"""One session as its writer sees it: the log, the inbox, and the state that follows from them."""
+"""One session in memory: its history, its inbox, and the state that follows from them. All writes go through it."""
 
 import asyncio
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any
 
 from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, Event, EventKind, ToolCall
-from locac_tui.domain.records import decode
+from locac_tui.domain.events import EVENT_TYPES, Event, RunEnd, Spent
+from locac_tui.domain.log import Entry, PaidEntry, ToolCall
 from locac_tui.domain.session import CUT_SHORT, SessionInfo
 from locac_tui.domain.state import AuditState, label_number
-from locac_tui.domain.updates import Changed, Listener, Recorded, Stored, Update
-from locac_tui.domain.usage import Usage
+from locac_tui.domain.updates import Changed, Recorded, Stored, Subscribers, Update
+from locac_tui.domain.usage import Usage, add_usage
+from locac_tui.store.history import History
 from locac_tui.store.repository import Repository
 from locac_tui.system.locks import FileLock
 
@@ -25,22 +25,22 @@ _UNKNOWN = (
 
 
 class Journal:
-    """Each write is durable before the listener hears of it. A new session is saved with its first entry."""
+    """Each write is durable before any subscriber hears of it. A new session is saved with its first entry."""
 
-    def __init__(self, repository: Repository, session: SessionInfo) -> None:
+    def __init__(self, repository: Repository, info: SessionInfo) -> None:
         self.repository = repository
-        self.session = session
-        self.listener: Listener = lambda update: None
-        self.line = repository.empty_line()
+        self.info = info
+        self.subscribers = Subscribers()
+        self.history = History(repository.database.read)
         self.state = AuditState()
         self.inbox: list[Entry] = []
         self.spend: dict[str, Usage] = {}
         self.saved = False
-        self.repairs: list[Update] = []  # what `hold` stored, before any front end could listen
+        self.repairs: list[Update] = []  # stored by `hold`, before anyone subscribed
         self.busy = False  # work is going on, so what a person adds must wait in the inbox
         self._lock: FileLock | None = None
         self._turn = asyncio.Lock()
-        self._last_label = 0
+        self._last_label = self._last_event = 0
 
     @property
     def writable(self) -> bool:
@@ -48,57 +48,72 @@ class Journal:
 
     @property
     def prompted(self) -> bool:
-        """Whether a prompt waits in the inbox."""
         return any(entry.kind == "prompt" for entry in self.inbox)
 
     def emit(self, update: Update) -> None:
-        self.listener(update)
+        self.subscribers.publish(replace(update, session=self.info.id))
 
     async def load(self) -> None:
-        self.saved = True
-        self.line = await self.repository.line(self.session.id)
-        self.session = await self.repository.get(self.session.id) or self.session
-        self.state = await self.line.state()
-        self.inbox = await self.repository.inbox(self.session.id)
+        self.saved, self._last_event = True, await self.repository.last_event_number()
+        self.history = await self.repository.history(self.info.id)
+        self.info = await self.repository.get(self.info.id) or self.info
+        self.state = await self.history.state()
+        self.inbox = await self.repository.inbox(self.info.id)
         await self.count_spend()
 
+    async def catch_up(self) -> list[Update]:
+        """Load and return what another writer has stored since the last call."""
+        history = await self.repository.history(self.info.id)
+        known = self.history.length
+        news = list[Update]()
+        events = await history.own_events(*EVENT_TYPES.values(), start=known - 1, after=self._last_event)
+        async for item in history.entries_and_events(events, known):
+            if isinstance(item, Entry):
+                self._announce([item])
+                news.append(Stored(item, session=self.info.id))
+            else:
+                self._last_event = item.number
+                news.append(Recorded(item, session=self.info.id))
+        if news:
+            self.inbox = await self.repository.inbox(self.info.id)
+            await self.count_spend()
+        return news
+
     async def count_spend(self) -> None:
-        self.spend = await self.repository.spend(self.session.id)
+        self.spend = await self.repository.spend(self.info.id)
         self.emit(Changed())
 
     async def hold(self) -> None:
         """Become the writer of a stored session, and close whatever its last writer left open."""
-        self._lock = await self.repository.hold(self.session.id)
-        listener = self.listener
+        self._lock = await self.repository.hold(self.info.id)
         try:
             await self.load()
-            self.listener = self.repairs.append
+            unsubscribe = self.subscribers.subscribe(self.repairs.append)
             await self.repair()
+            unsubscribe()
         except BaseException:
             self.release()
             raise
-        finally:
-            self.listener = listener
 
     def release(self) -> None:
         if self._lock is not None:
-            self._lock.release()
+            self._lock.close()
             self._lock = None
 
     async def repair(self) -> None:
         """Make the log balanced and end its run, after a crash or a write that failed."""
         if calls := await self.unanswered():
             await self.append(*(log.result(call, _UNKNOWN, "outcome unknown", "unknown") for call in calls))
-        if await self.repository.has_open_run(self.session.id):
-            await self.record("run_end", status="interrupted", reason=CUT_SHORT)
-        if self.line.length:
+        if await self.repository.has_open_run(self.info.id):
+            await self.record(RunEnd("interrupted", CUT_SHORT))
+        if self.history.length:
             await self.deliver()
 
     async def unanswered(self) -> list[ToolCall]:
-        last = self.line.length - 1
-        if (balanced := await self.line.balanced_at(last)) == last:
+        last = self.history.length - 1
+        if (balanced := await self.history.balanced_at(last)) == last:
             return []
-        reply, *results = await self.line.page(balanced + 1, last + 1)
+        reply, *results = await self.history.page(balanced + 1, last + 1)
         answered = {entry.content[0]["tool_use_id"] for entry in results}
         return [call for call in reply.calls if call.id not in answered]
 
@@ -107,16 +122,16 @@ class Journal:
             return await self._append(entries)
 
     async def post(self, *entries: Entry) -> None:
-        """Add what a person did, all together: now if nothing is open, otherwise at the next balanced point."""
+        """Append a person's entries together: now if idle, or else at the next balanced point."""
         async with self._turn:
-            # Seq 0 is the opening prompt, so a note waits for that too.
-            if not self.busy and (self.line.length or entries[0].kind == "prompt"):
+            # Seq 0 must be the first prompt, so an earlier note waits.
+            if not self.busy and (self.history.length or entries[0].kind == "prompt"):
                 await self._append(entries)
                 return
             if self.saved:
                 self._require_lock()
                 async with self.repository.writing() as writer:
-                    entries = tuple([await writer.enqueue(self.session.id, entry) for entry in entries])
+                    entries = tuple([await writer.enqueue(self.info.id, entry) for entry in entries])
             self.inbox.extend(entries)
             self.emit(Changed())
 
@@ -125,37 +140,38 @@ class Journal:
             await self._deliver()
 
     async def settle(self, *, unless_prompted: bool) -> bool:
-        """End the work and empty the inbox. False if a waiting prompt calls for more work instead."""
+        """End the work and empty the inbox. Return False if a waiting prompt needs a run instead."""
         async with self._turn:
             if unless_prompted and self.prompted:
                 return False
             self.busy = False
-            if self.line.length:
+            if self.history.length:
                 await self._deliver()
             return True
 
-    async def record(self, kind: EventKind, **data: Any) -> Event:
+    async def record(self, event: Event) -> Event:
         async with self._turn:
             self._require_lock()
             async with self.repository.writing() as writer:
-                event = await writer.record(self.session.id, Event(kind, data))
-            self._count(data)
+                event = await writer.record(self.info.id, event)
+            if isinstance(event, Spent):
+                add_usage(self.spend, event.model, event.usage)
             self.emit(Recorded(event))
             return event
 
     async def amend(self, *, title: str | None = None, model: str | None = None) -> None:
-        changed = replace(self.session, title=title or self.session.title, model=model or self.session.model)
+        changed = replace(self.info, title=title or self.info.title, model=model or self.info.model)
         if self.saved:
             async with self.repository.writing() as writer:
                 if title:
                     await writer.rename(changed.id, title)
                 if model and self.writable:
                     await writer.set_model(changed.id, model)
-        self.session = changed
+        self.info = changed
         self.emit(Changed())
 
     def next_label(self) -> str:
-        """The highest label in sight plus one. The model and the auditor never get the same one."""
+        """Return the next unused label. The model and the auditor never get the same one."""
         labels = [label_number(label) for label in self.expected_state().findings]
         self._last_label = max([self._last_label, *labels]) + 1
         return f"F{self._last_label}"
@@ -165,7 +181,7 @@ class Journal:
         facts = [fact for entry in self.inbox for fact in entry.facts if fact.kind != "lead"]
         state = deepcopy(self.state) if facts else self.state
         for fact in facts:
-            state.apply(self.line.length, fact)
+            state.apply(self.history.length, fact)
         return state
 
     def _require_lock(self) -> None:
@@ -177,38 +193,34 @@ class Journal:
             return await self._save(entries)
         self._require_lock()
         async with self.repository.writing() as writer:
-            stored = await writer.append(self.session.id, entries)
+            stored = await writer.append(self.info.id, entries)
         self._announce(stored)
         return stored
 
     async def _save(self, entries: Sequence[Entry]) -> list[Entry]:
-        self._lock = self._lock or await self.repository.hold(self.session.id)
+        self._lock = self._lock or await self.repository.hold(self.info.id)
         async with self.repository.writing() as writer:
-            session = await writer.create(self.session)
+            session = await writer.create(self.info)
             stored = await writer.append(session.id, entries)
             inbox = [await writer.enqueue(session.id, entry) for entry in self.inbox]
-        self.session, self.inbox, self.saved = session, inbox, True
-        self.line.stretches = (await self.repository.line(session.id)).stretches
+        self.info, self.inbox, self.saved = session, inbox, True
+        self.history.stretches = (await self.repository.history(session.id)).stretches
         self._announce(stored)
         return stored
 
     async def _deliver(self) -> None:
         if self.inbox:
             async with self.repository.writing() as writer:
-                stored = await writer.deliver(self.session.id)
+                stored = await writer.deliver(self.info.id)
             self.inbox = []
             self._announce(stored)
             self.emit(Changed())
 
     def _announce(self, stored: Sequence[Entry]) -> None:
         for entry in stored:
-            self.line.length = entry.seq + 1
+            self.history.length = entry.seq + 1
             for fact in entry.facts:
                 self.state.apply(entry.seq, fact)
-            self._count(entry.meta)
+            if isinstance(entry, PaidEntry):
+                add_usage(self.spend, entry.model, entry.usage)
             self.emit(Stored(entry))
-
-    def _count(self, source: Any) -> None:
-        if "usage" in source:
-            model = source["model"]
-            self.spend[model] = self.spend.get(model, Usage()) + decode(Usage, source["usage"])

@@ -1,8 +1,12 @@
-"""The schema, as numbered migrations. A released one never changes: append another."""
+"""The schema, as numbered migrations. A released one never changes: append another.
 
-from collections.abc import Awaitable, Callable
+A migration is plain SQL, so that it cannot change along with other code. The search index is derived from the
+logs, so today's code builds it anew once the schema is up to date.
+"""
 
 import aiosqlite
+
+from locac_tui.store.index import rebuild_index
 
 APPLICATION_ID = 0x4C4F4341  # "LOCA"
 
@@ -92,24 +96,7 @@ CREATE TRIGGER documents_leave_search AFTER DELETE ON documents BEGIN DELETE FRO
 """
 
 
-async def _run(connection: aiosqlite.Connection, script: str) -> None:
-    # Not `executescript`, which would commit the transaction around it.
-    for statement in script.split(";\n"):
-        await connection.execute_fetchall(statement)
-
-
-async def _add_log(connection: aiosqlite.Connection) -> None:
-    await _run(connection, f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}")
-
-
-async def _add_search(connection: aiosqlite.Connection) -> None:
-    from locac_tui.store.index import rebuild_index
-
-    await _run(connection, _SEARCH)
-    await rebuild_index(connection)
-
-
-MIGRATIONS: list[Callable[[aiosqlite.Connection], Awaitable[None]]] = [_add_log, _add_search]
+MIGRATIONS = [f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}", _SEARCH]
 
 
 async def migrate(connection: aiosqlite.Connection, version: int) -> None:
@@ -118,8 +105,10 @@ async def migrate(connection: aiosqlite.Connection, version: int) -> None:
         return
     try:
         await connection.execute_fetchall("BEGIN IMMEDIATE")
-        for migration in MIGRATIONS[version:]:
-            await migration(connection)
+        # `executescript` would commit the transaction around it.
+        for statement in ";\n".join(MIGRATIONS[version:]).split(";\n"):
+            await connection.execute_fetchall(statement)
+        await rebuild_index(connection)
         await connection.execute_fetchall(f"PRAGMA user_version = {len(MIGRATIONS)}")
         await connection.commit()
     except BaseException:

@@ -1,35 +1,32 @@
-"""The async session repository."""
-
 import uuid
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import cast
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, Event
+from locac_tui.domain.events import RunEnd, RunStart, SnapshotEvent
+from locac_tui.domain.log import Entry
 from locac_tui.domain.session import START, Overview, Run, SessionInfo, fork_title, runs_of
 from locac_tui.domain.text import listing, one_line, valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.store.database import Database
-from locac_tui.store.errors import SessionHeld
+from locac_tui.store.errors import SessionHeld, explained
+from locac_tui.store.history import History
 from locac_tui.store.rows import (
     EVENT_COLUMNS,
+    IS_LISTED,
     SESSION_COLUMNS,
     UNTALLIED,
     dump,
     event_from,
     load,
     load_waiting,
-    session_from,
 )
+from locac_tui.store.writer import Writer
 from locac_tui.system.locks import FileLock
-
-# A listing starts sooner without these, and without the facts that they import.
-if TYPE_CHECKING:
-    from locac_tui.store.history import History
-    from locac_tui.store.writer import Writer
 
 _NEWEST_FIRST = "ORDER BY s.updated_at DESC, s.key DESC"
 
@@ -44,39 +41,37 @@ class Repository:
         self._read = database.read
 
     @classmethod
-    async def open(cls, path: Path) -> "Repository":
-        return cls(await Database.open(path))
+    async def open(cls, path: Path, *, read_only: bool = False) -> "Repository":
+        return cls(await (Database.open_to_read if read_only else Database.open)(path))
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self.database.close()
 
     @asynccontextmanager
-    async def writing(self) -> AsyncIterator["Writer"]:
+    async def writing(self) -> AsyncIterator[Writer]:
         """One transaction: durable when the block ends, and undone if it raises."""
-        from locac_tui.store.writer import Writer
-
         async with self.database.transaction() as connection:
             writer = Writer(connection)
             yield writer
             await writer.finish()
 
-    async def sessions(self, limit: int = -1, *, challenges: bool = True) -> list[SessionInfo]:
-        """Most recently updated first."""
-        only = "" if challenges else "WHERE s.kind = 'audit'"
+    async def sessions(self, limit: int = -1, *, listed_only: bool = False) -> list[SessionInfo]:
+        """Return the sessions, most recently updated first."""
+        only = f"WHERE {IS_LISTED}" if listed_only else ""
         rows = await self._read(
             f"SELECT {SESSION_COLUMNS} FROM sessions s {only} {_NEWEST_FIRST} LIMIT ?", (limit,)
         )
-        return list(map(session_from, rows))
+        return list(starmap(SessionInfo, rows))
 
     async def get(self, session: str) -> SessionInfo | None:
         rows = await self._read(f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE s.id = ?", (session,))
-        return session_from(rows[0]) if rows else None
+        return SessionInfo(*rows[0]) if rows else None
 
     async def resolve(self, prefix: str) -> SessionInfo:
         """The session whose id is or starts with `prefix`."""
         wanted = valid_unicode(prefix).strip().lower()
         query = f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE substr(s.id, 1, ?) = ? {_NEWEST_FIRST}"
-        found = list(map(session_from, await self._read(query, (len(wanted), wanted)))) if wanted else []
+        found = list(starmap(SessionInfo, await self._read(query, (len(wanted), wanted)))) if wanted else []
         if not found:
             raise LocacError(f"No session has the id `{one_line(prefix, 60)}`. `locac sessions` lists them.")
         if len(found) > 1:
@@ -84,15 +79,15 @@ class Repository:
             raise LocacError(f"The id `{wanted}` is ambiguous: it fits {ids}. Give more of it.")
         return found[0]
 
-    async def challenges_of(self, session: str) -> list[SessionInfo]:
+    async def unlisted_children(self, session: str) -> list[SessionInfo]:
         query = (
-            f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE s.kind = 'challenge' "
+            f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE NOT {IS_LISTED} "
             "AND s.parent = (SELECT key FROM sessions WHERE id = ?) ORDER BY s.key"
         )
-        return list(map(session_from, await self._read(query, (session,))))
+        return list(starmap(SessionInfo, await self._read(query, (session,))))
 
     async def overviews(self) -> list[Overview]:
-        """Every session with what it came to, most recently updated first."""
+        """Return an overview of every session, most recently updated first."""
         spend: dict[int, dict[str, Usage]] = defaultdict(dict)
         for key, model, *tokens in await self._read("SELECT * FROM spend"):
             spend[key][model] = Usage(*tokens)
@@ -100,47 +95,45 @@ class Repository:
         for key, first_prompt, status, tally, gained, *row in await self._read(
             f"SELECT key, first_prompt, status, tally, gained, {SESSION_COLUMNS} FROM sessions s {_NEWEST_FIRST}"
         ):
-            session = session_from(row)
+            session = SessionInfo(*row)
             if status == "running" and not self.is_held(session.id):
                 status = "interrupted"
             if tally == UNTALLIED:
-                tally = dump((await (await self.line(session.id)).tally())[0])
+                tally = dump((await (await self.history(session.id)).tally())[0])
             if tally not in tallies:
                 tallies[tally] = load(tally)
             overviews.append(Overview(session, first_prompt, status, tallies[tally], gained, spend[key]))
         return overviews
 
-    async def line(self, session: str) -> "History":
-        from locac_tui.store.history import History
-
+    async def history(self, session: str) -> History:
         return await History.of(self._read, session)
 
-    def empty_line(self) -> "History":
-        from locac_tui.store.history import History
+    async def runs(self, history: History) -> list[Run]:
+        events = await history.own_events(RunStart, RunEnd)
+        return runs_of(events, held=bool(events) and self.is_held(history.stretches[-1].session))
 
-        return History(self._read)
-
-    async def runs(self, line: "History") -> list[Run]:
-        events = await line.own_events("run_start", "run_end")
-        return runs_of(events, held=bool(events) and self.is_held(line.stretches[-1].session))
-
-    async def last_run(self, line: "History") -> Run | None:
+    async def last_run(self, history: History) -> Run | None:
         query = (
             f"SELECT {EVENT_COLUMNS} FROM events e WHERE id IN (SELECT id FROM events WHERE session = ?1 AND kind = ?2 "
             "ORDER BY seq DESC, id DESC LIMIT 1)"
         )
-        own = line.stretches[-1]
+        if not history.stretches:
+            return None
+        own = history.stretches[-1]
         rows = [row for kind in ("run_start", "run_end") for row in await self._read(query, (own.key, kind))]
         events = list(map(event_from, sorted(rows)))
         return next(reversed(runs_of(events, held=bool(events) and self.is_held(own.session))), None)
 
-    async def snapshots_of(self, session: str) -> list[Event]:
+    async def snapshots_of(self, session: str) -> list[SnapshotEvent]:
         """The snapshots that a session took itself, oldest first."""
         query = (
             f"SELECT {EVENT_COLUMNS} FROM sessions s JOIN events e ON e.session = s.key "
             "WHERE s.id = ? AND e.kind = 'snapshot' ORDER BY e.id"
         )
-        return list(map(event_from, await self._read(query, (session,))))
+        return cast(list[SnapshotEvent], list(map(event_from, await self._read(query, (session,)))))
+
+    async def last_event_number(self) -> int:
+        return int((await self._read("SELECT coalesce(max(id), 0) FROM events"))[0][0])
 
     async def has_open_run(self, session: str) -> bool:
         return bool(
@@ -148,11 +141,11 @@ class Repository:
         )
 
     async def spend(self, session: str) -> dict[str, Usage]:
-        """What the session and its challenges used, by model. What it inherited cost it nothing."""
+        """Return the usage by model of the session and its unlisted children, but not its ancestors."""
         query = (
             "WITH own AS (SELECT key FROM sessions WHERE id = ?) "
             "SELECT model, sum(input), sum(cache_write), sum(cache_read), sum(output) FROM spend WHERE session IN "
-            "(SELECT key FROM own UNION ALL SELECT key FROM sessions WHERE parent IN own AND kind = 'challenge') "
+            f"(SELECT key FROM own UNION ALL SELECT key FROM sessions WHERE parent IN own AND NOT {IS_LISTED}) "
             "GROUP BY model"
         )
         return {model: Usage(*tokens) for model, *tokens in await self._read(query, (session,))}
@@ -162,13 +155,15 @@ class Repository:
         return [load_waiting(entry) for (entry,) in await self._read(query, (session,))]
 
     async def fork(self, parent: SessionInfo, seq: int) -> SessionInfo:
-        """Branch after `seq`, or after the last balanced point before it. One row, whatever the length."""
-        line = await self.line(parent.id)
-        if not START <= seq < line.length:
-            raise LocacError(f"There is no step {seq}: give a seq from 0 to {line.length - 1}, or `start`.")
-        if parent.kind == "challenge":
-            raise LocacError("A challenge cannot be forked. Fork the session that it belongs to.")
-        boundary = await line.balanced_at(seq)
+        """Fork at the last balanced point up to `seq`. It writes one row and copies nothing."""
+        history = await self.history(parent.id)
+        if not START <= seq < history.length:
+            raise LocacError(
+                f"There is no step {seq}: give a seq from 0 to {history.length - 1}, or `start`."
+            )
+        if not parent.profile.listed:
+            raise LocacError(f"A {parent.kind} cannot be forked. Fork the session that it belongs to.")
+        boundary = await history.balanced_at(seq)
         title = fork_title(parent, boundary)
         async with self.writing() as writer:
             return await writer.create(
@@ -182,13 +177,14 @@ class Repository:
             async with self.writing() as writer:
                 return await writer.delete(session.id)
         finally:
-            lock.release()
+            lock.close()
 
     async def hold(self, session: str) -> FileLock:
         """Become the session's one writer, until the lock is released or this process ends."""
         lock = self._lock(session)
-        if not await lock.acquire():
-            raise SessionHeld(f"Session {session[:8]} is open in {lock.holder()}.")
+        with explained(self.database.path):
+            if not await lock.acquire():
+                raise SessionHeld(f"Session {session[:8]} is open in {lock.holder()}.")
         return lock
 
     def is_held(self, session: str) -> bool:
@@ -199,5 +195,5 @@ class Repository:
         return [problem for (problem,) in await self._read("PRAGMA integrity_check") if problem != "ok"]
 
     def _lock(self, session: str) -> FileLock:
-        # Through UUID, so that an id from a database that the target wrote cannot name another file.
+        # Hash the id, so that a crafted database cannot make it name another file.
         return FileLock(Path(f"{self.database.path}-locks") / uuid.uuid5(uuid.NAMESPACE_OID, session).hex)

@@ -1,20 +1,19 @@
-"""Domain objects to and from rows."""
-
 import json
-from collections.abc import Awaitable, Callable, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
-from locac_tui.domain.log import Entry, Event
-from locac_tui.domain.records import decode, encode
-from locac_tui.domain.session import SessionInfo
+import msgspec
+from msgspec.structs import replace
+
+from locac_tui.domain.events import EVENT_TYPES, Event
+from locac_tui.domain.facts import FACT_TYPES, Fact
+from locac_tui.domain.log import ENTRY_TYPES, Entry
+from locac_tui.domain.profiles import PROFILES
 from locac_tui.domain.text import valid_json
 from locac_tui.store.errors import StoreError
 
-if TYPE_CHECKING:
-    from locac_tui.domain.facts import Fact
-
-RunQuery = Callable[[str, Sequence[Any]], Awaitable[Any]]  # runs a query and gives its rows
+T = TypeVar("T")
+RunQuery = Callable[[str, Sequence[Any]], Awaitable[Any]]
 
 ENTRY_COLUMNS = "e.seq, e.kind, e.created_at, e.meta, e.content"
 EVENT_COLUMNS = "e.id, e.seq, e.kind, e.created_at, e.data"
@@ -22,6 +21,7 @@ SESSION_COLUMNS = (
     "s.id, s.title, s.model, s.target, s.created_at, s.updated_at, "
     "(SELECT id FROM sessions WHERE key = s.parent), s.boundary, s.kind, s.origin, s.length"
 )
+IS_LISTED = f"kind IN ({', '.join(repr(kind) for kind, profile in PROFILES.items() if profile.listed)})"
 UNTALLIED = ""  # the tally of a fork that has no entry of its own yet
 
 dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
@@ -35,57 +35,53 @@ def load(text: str) -> Any:
 
 
 def storable(entry: Entry, seq: int = -1, time: str = "") -> Entry:
-    """The entry as it will read back: valid Unicode throughout, so that it stays sendable for ever."""
-    facts = list(map(_storable_fact, entry.facts))
-    content, meta = valid_json(entry.content), valid_json(dict(entry.meta))
-    return Entry(entry.kind, content, meta, facts, seq, entry.created_at or time)
-
-
-def _storable_fact(fact: "Fact") -> "Fact":
-    data = encode(fact)
-    return fact if (valid := valid_json(data)) == data else decode(type(fact), valid)
+    """The entry as it will read back. It is valid Unicode throughout, so that it can always be sent."""
+    fields = valid_json({"content": entry.content, "facts": msgspec.to_builtins(entry.facts), **entry.meta})
+    return msgspec.convert({**fields, "seq": seq, "created_at": entry.created_at or time}, type(entry))
 
 
 def entry_from(row: Sequence[Any]) -> Entry:
     seq, kind, created_at, meta, content = row
-    blocks = load(content)
-    if not (
-        isinstance(blocks, list) and all(isinstance(block, dict) and "type" in block for block in blocks)
-    ):
+    entry = _record(ENTRY_TYPES, kind, load(meta), content=load(content), seq=seq, created_at=created_at)
+    if not all("type" in block for block in entry.content):
         raise _unreadable(ValueError(f"entry {seq} holds no content blocks"))
-    return Entry(kind, blocks, load(meta), (), seq, created_at)
+    return entry
 
 
 def event_from(row: Sequence[Any]) -> Event:
     number, seq, kind, created_at, data = row
-    return Event(kind, load(data), seq, created_at, number)
+    return _record(EVENT_TYPES, kind, load(data), seq=seq, created_at=created_at, number=number)
 
 
-def session_from(row: Sequence[Any]) -> SessionInfo:
-    return SessionInfo(*row)
+def fact_from(kind: str, data: Any) -> Fact:
+    return _record(FACT_TYPES, kind, data)
 
 
-def fact_from(kind: str, data: Any) -> "Fact":
-    try:
-        return decode(_fact_types()[kind], data)
-    except (ValueError, KeyError) as error:
-        raise _unreadable(error) from None
-
-
-@cache
-def _fact_types() -> dict[str, type["Fact"]]:
-    from locac_tui.domain.facts import FACT_TYPES  # a listing starts sooner without it
-
-    return FACT_TYPES
+def fact_data(fact: Fact) -> dict[str, Any]:
+    """Return the fact's fields without its kind, which has its own column."""
+    data: dict[str, Any] = msgspec.to_builtins(fact)
+    del data["kind"]
+    return data
 
 
 def dump_waiting(entry: Entry) -> str:
-    return dump([entry.kind, entry.content, entry.meta, [[fact.kind, encode(fact)] for fact in entry.facts]])
+    return dump(
+        [entry.kind, entry.content, entry.meta, [[fact.kind, fact_data(fact)] for fact in entry.facts]]
+    )
 
 
 def load_waiting(text: str) -> Entry:
     kind, content, meta, facts = load(text)
-    return Entry(kind, content, meta, [fact_from(*fact) for fact in facts])
+    return replace(
+        _record(ENTRY_TYPES, kind, meta, content=content), facts=[fact_from(*fact) for fact in facts]
+    )
+
+
+def _record(types: Mapping[str, type[T]], kind: str, fields: Any, **columns: Any) -> T:
+    try:
+        return msgspec.convert({**fields, **columns}, types[kind])
+    except (msgspec.ValidationError, KeyError, TypeError) as error:
+        raise _unreadable(error) from None
 
 
 def _unreadable(error: Exception) -> StoreError:

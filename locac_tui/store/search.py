@@ -1,5 +1,3 @@
-"""Queries on the search index."""
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +12,7 @@ _HIT_COLUMNS = "s.id, s.title, d.seq, d.created_at, d.field, d.text, d.key"
 
 class Scope(Struct, frozen=True):
     field: SearchField | None = None
-    since: str = ""  # stored times; `until` is exclusive
+    since: str = ""  # UTC text; `until` is exclusive
     until: str = ""
     other_than: str = ""  # a session to leave out
 

@@ -1,29 +1,31 @@
-"""All that changes a store. A `Writer` lives for one transaction."""
+"""All writes to a store. A `Writer` lasts for one transaction."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import aiosqlite
+import msgspec
 from msgspec.structs import replace
 
 from locac_tui.domain.clock import now
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import Event, RunEnd, RunStart, Spent
 from locac_tui.domain.facts import Finding, Verdict
-from locac_tui.domain.log import Entry, Event, calls_waiting_after
-from locac_tui.domain.records import encode
+from locac_tui.domain.log import Entry, PaidEntry, calls_waiting_after
 from locac_tui.domain.session import SessionInfo, refuse_to_delete_parent
 from locac_tui.domain.text import valid_json, valid_unicode, visible
+from locac_tui.domain.usage import Usage
 from locac_tui.store.history import History
 from locac_tui.store.index import index_entries, index_events
-from locac_tui.store.rows import UNTALLIED, dump, dump_waiting, load_waiting, storable
+from locac_tui.store.rows import IS_LISTED, UNTALLIED, dump, dump_waiting, fact_data, load_waiting, storable
 
 T = TypeVar("T")
 _MANY_FACTS = 500
 
 
-async def _working(entries: Sequence[Entry], work: Callable[[], T]) -> T:
-    """In a thread where an entry has many facts: 25,000 leads must not stall the screen."""
+async def _without_stalling(entries: Sequence[Entry], work: Callable[[], T]) -> T:
+    """Uses a thread if an entry has many facts, since 25,000 leads must not stall the screen."""
     return await asyncio.to_thread(work) if any(len(e.facts) > _MANY_FACTS for e in entries) else work()
 
 
@@ -46,7 +48,7 @@ class Writer:
         )
         parent = (await self._row(session.parent))[0] if session.parent else None
         names = [name for name in session.__struct_fields__ if name != "parent"]
-        # Counting the inherited findings waits for the first entry, so that a fork costs the same at any length.
+        # Inherited findings are counted at the first entry, so that forking takes constant time.
         await self._run(
             f"INSERT INTO sessions (parent, tally, last_inherited_event, {', '.join(names)}) "
             f"VALUES (?, ?, (SELECT coalesce(max(id), 0) FROM events){', ?' * len(names)})",
@@ -56,9 +58,9 @@ class Writer:
 
     async def append(self, session: str, entries: Sequence[Entry]) -> list[Entry]:
         """Add entries with their facts, and return them as stored."""
-        key, length, waiting, kind = await self._row(session)
+        key, length, waiting, listed = await self._row(session)
         time = now()
-        stored = await _working(
+        stored = await _without_stalling(
             entries, lambda: [storable(e, seq, time) for seq, e in enumerate(entries, length)]
         )
         rows = []
@@ -71,8 +73,8 @@ class Writer:
         if not stored:
             return []
         await self._connection.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        facts = await _working(
-            stored, lambda: [(key, e.seq, f.kind, dump(encode(f))) for e in stored for f in e.facts]
+        facts = await _without_stalling(
+            stored, lambda: [(key, e.seq, f.kind, dump(fact_data(f))) for e in stored for f in e.facts]
         )
         if facts:
             await self._connection.executemany("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", facts)
@@ -84,41 +86,43 @@ class Writer:
         )
         if tally == UNTALLIED or any(isinstance(f, Finding | Verdict) for e in stored for f in e.facts):
             self._untallied.add(session)
-        await self._add_spend(key, [entry.meta for entry in stored])
-        if kind == "audit":
+        await self._add_spend(key, [entry for entry in stored if isinstance(entry, PaidEntry)])
+        if listed:
             await index_entries(self._connection, key, stored)
         return stored
 
     async def record(self, session: str, event: Event) -> Event:
-        """Add an event, anchored at the last entry."""
-        key, length, _, kind = await self._row(session)
-        event = replace(
-            event, data=valid_json(event.data), seq=length - 1, created_at=event.created_at or now()
+        """Add an event after the last entry, and return it as stored."""
+        [stored] = await self.record_anchored(
+            session, [replace(event, seq=(await self._row(session))[1] - 1)]
         )
-        [(number,)] = await self._run(
-            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id",
-            (key, event.seq, event.kind, event.created_at, dump(event.data)),
-        )
-        await self._derive(key, kind, [event])
-        return replace(event, id=number)
+        [(number,)] = await self._run("SELECT max(id) FROM events")
+        return replace(stored, number=number)
 
-    async def record_anchored(self, session: str, events: Sequence[Event]) -> None:
-        """Add many events at once, each at its own `seq`, as an import does."""
-        if not events:
-            return
-        key, _, _, kind = await self._row(session)
+    async def record_anchored(self, session: str, events: Sequence[Event]) -> list[Event]:
+        """Add events, each at its own `seq`, and bring the session's status, spend and index up to date."""
+        key, _, _, listed = await self._row(session)
         time = now()
-        events = [replace(e, data=valid_json(e.data), created_at=e.created_at or time) for e in events]
+        events = [
+            msgspec.convert({**valid_json(e.data), "seq": e.seq, "created_at": e.created_at or time}, type(e))
+            for e in events
+        ]
         await self._connection.executemany(
             "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
             [(key, e.seq, e.kind, e.created_at, dump(e.data)) for e in events],
         )
-        await self._derive(key, kind, events)
+        if runs := [event for event in events if isinstance(event, RunStart | RunEnd)]:
+            status = runs[-1].status if isinstance(runs[-1], RunEnd) else "running"
+            await self._run("UPDATE sessions SET status = ? WHERE key = ?", (status, key))
+        await self._add_spend(key, [event for event in events if isinstance(event, Spent)])
+        if listed:
+            await index_events(self._connection, key, events)
+        return events
 
     async def enqueue(self, session: str, entry: Entry) -> Entry:
         """Put an entry in the inbox, to join the log at the next balanced point."""
-        stored = await _working([entry], lambda: storable(entry))
-        text = await _working([entry], lambda: dump_waiting(stored))
+        stored = await _without_stalling([entry], lambda: storable(entry))
+        text = await _without_stalling([entry], lambda: dump_waiting(stored))
         await self._run("INSERT INTO inbox VALUES (NULL, ?, ?)", ((await self._row(session))[0], text))
         return stored
 
@@ -142,9 +146,9 @@ class Writer:
         await self._run("UPDATE sessions SET model = ?1 WHERE id = ?2 AND model != ?1", (model, session))
 
     async def delete(self, session: str) -> list[str]:
-        """Remove a leaf and its challenges. Returns the ids of the snapshots that nothing uses any more."""
+        """Remove a leaf and its unlisted children. Returns the ids of the snapshots that nothing uses any more."""
         key = (await self._row(session))[0]
-        rows = await self._run("SELECT id, title FROM sessions WHERE parent = ? AND kind = 'audit'", (key,))
+        rows = await self._run(f"SELECT id, title FROM sessions WHERE parent = ? AND {IS_LISTED}", (key,))
         refuse_to_delete_parent(session, ((fork, title) for fork, title in rows))
         snapshots = "SELECT json_extract(data, '$.id') FROM events WHERE kind = 'snapshot' AND session"
         unused = await self._run(f"{snapshots} = ?1 EXCEPT {snapshots} != ?1", (key,))
@@ -162,29 +166,16 @@ class Writer:
 
     async def _row(self, session: str) -> Sequence[Any]:
         for row in await self._run(
-            "SELECT key, length, waiting, kind FROM sessions WHERE id = ?", (session,)
+            f"SELECT key, length, waiting, {IS_LISTED} FROM sessions WHERE id = ?", (session,)
         ):
             return row
         raise LocacError(f"Session {session[:8]} no longer exists: it was deleted.")
 
-    async def _derive(self, key: int, kind: str, events: Sequence[Event]) -> None:
-        """Bring a session's status, spend and index up to date with new events."""
-        if runs := [event for event in events if event.kind in ("run_start", "run_end")]:
-            status = runs[-1].data["status"] if runs[-1].kind == "run_end" else "running"
-            await self._run("UPDATE sessions SET status = ? WHERE key = ?", (status, key))
-        await self._add_spend(key, [event.data for event in events if event.kind == "spent"])
-        if kind == "audit":
-            await index_events(self._connection, key, events)
-
-    async def _add_spend(self, key: int, sources: Sequence[Mapping[str, Any]]) -> None:
-        names = ("input", "cache_write", "cache_read", "output")
-        rows = [
-            (key, source.get("model", ""), *(source["usage"].get(name, 0) for name in names))
-            for source in sources
-            if "usage" in source
-        ]
-        if rows:
-            added = ", ".join(f"{name} = {name} + excluded.{name}" for name in names)
+    async def _add_spend(self, key: int, paid: Sequence[PaidEntry | Spent]) -> None:
+        if rows := [
+            (key, each.model or "", *msgspec.structs.astuple(each.usage)) for each in paid if each.usage
+        ]:
+            added = ", ".join(f"{name} = {name} + excluded.{name}" for name in Usage.__struct_fields__)
             await self._connection.executemany(
                 f"INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET {added}", rows
             )

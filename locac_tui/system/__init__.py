@@ -1,1 +1,1 @@
-"""Internal. locac's dealings with the machine that several layers share."""
+"""Internal. Helpers for files, text and programs that several layers share."""

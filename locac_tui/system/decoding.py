@@ -1,17 +1,17 @@
-"""From bytes to lines and back, with no byte lost."""
+"""Turns bytes into text, and text into lines."""
 
-import codecs
-from typing import NamedTuple
+import re
+import sys
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
+if TYPE_CHECKING:
+    from bs4.dammit import UnicodeDammit
+
+UTF_32 = ("utf-32le", "utf-32be")
 MAX_CONTROL_SHARE = 0.05  # compressed or random data has twice as many
 
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32), 127])
-_WIDE_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _SOURCE_SUFFIXES = tuple(
     f".{suffix}"
     for family in (
@@ -29,21 +29,39 @@ class Decoded(NamedTuple):
     bom: bytes = b""
 
 
+def to_text(data: bytes, encodings: tuple[str, ...] = ("utf-8",)) -> Decoded:
+    """Decode by the byte order mark, else by the first of `encodings` that fits, else as Latin-1. No byte is lost."""
+    # A line feed in UTF-16 includes a NUL. Without one, the mark is false and could hide code.
+    ruled_out = ["utf-16le", "utf-16be"] if b"\0" not in data and b"\n" in data else []
+    found = _load_decoder()(data, user_encodings=[*encodings, "latin-1"], exclude_encodings=ruled_out)
+    encoding = re.sub("(?=[lb]e$)", "-", found.original_encoding or "")
+    return Decoded(found.unicode_markup or "", encoding, data[: len(data) - len(found.markup)])
+
+
+def unicode_text(data: bytes) -> str:
+    """The text of a file that must be UTF-8 or have a byte order mark. Raises UnicodeDecodeError otherwise."""
+    text, encoding, _ = to_text(data)
+    if "\0" in text[:2]:
+        raise UnicodeDecodeError("utf-8", data, 0, 1, "UTF-16 without a byte order mark")
+    return data.decode() if encoding == "latin-1" else text  # this raises, with the bad byte's position
+
+
 def decode(data: bytes, path: str) -> Decoded | None:
-    """None for a binary file. What is not Unicode is read as Latin-1, which maps every byte."""
-    if wide := _decode_wide(data):
-        return None if _is_binary(wide.text.encode(), path) else wide
-    if _is_binary(data, path):
-        return None
-    bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-    try:
-        return Decoded(data[len(bom) :].decode(), "utf-8", bom)
-    except UnicodeDecodeError:
-        return Decoded(data.decode("latin-1"), "latin-1")
+    """A file of the target, or None if it is binary. Code is never binary, or padding could hide it."""
+    decoded = to_text(data)
+    is_code = decoded.text.startswith(("#!", "<?")) or path.lower().endswith(_SOURCE_SUFFIXES)
+    return decoded if is_code or not looks_binary(decoded) else None
+
+
+def looks_binary(decoded: Decoded) -> bool:
+    if "\0" not in decoded.text:
+        return False
+    data = decoded.text.encode("latin-1" if decoded.encoding == "latin-1" else "utf-8")
+    return len(data) - len(data.translate(None, _CONTROLS)) > max(1, len(data) * MAX_CONTROL_SHARE)
 
 
 def split_lines(text: str) -> list[str]:
-    """As editors count them. `str.splitlines` would also split at a form feed or U+2028."""
+    """Split as editors do. `str.splitlines` would also split at a form feed or U+2028."""
     lines = text.split("\n")
     if not lines[-1]:
         lines.pop()
@@ -54,25 +72,15 @@ def count_lines(text: str) -> int:
     return text.count("\n") + (text[-1:] not in ("", "\n"))
 
 
-def _is_binary(data: bytes, path: str) -> bool:
-    """Code is never binary, however it is padded: it would run, and nobody would have read it."""
-    if b"\0" not in data or data.startswith((b"#!", b"<?")) or path.lower().endswith(_SOURCE_SUFFIXES):
-        return False
-    controls = len(data) - len(data.translate(None, _CONTROLS))
-    return controls > max(1, len(data) * MAX_CONTROL_SHARE)
+@cache
+def _load_decoder() -> "type[UnicodeDammit]":
+    import logging
+    from importlib.util import find_spec, module_from_spec
 
+    # bs4's __init__ spends 80 ms on an HTML parser that locac never uses, so it is not run.
+    if spec := find_spec("bs4"):
+        sys.modules.setdefault("bs4", module_from_spec(spec))
+    from bs4.dammit import UnicodeDammit
 
-def _decode_wide(data: bytes) -> Decoded | None:
-    if b"\0" not in data and b"\n" in data:
-        return None  # narrow text, even behind a wide BOM
-    guesses = [(bom, encoding) for bom, encoding in _WIDE_BOMS if data.startswith(bom)]
-    if not guesses and b"\0" in data[:2] and len(data) >= 8:
-        for high, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-            if data[high::2].count(0) >= len(data) * 0.45:
-                guesses.append((b"", encoding))
-    for bom, encoding in guesses:
-        try:
-            return Decoded(data[len(bom) :].decode(encoding), encoding, bom)
-        except UnicodeDecodeError:
-            continue
-    return None
+    logging.getLogger("bs4.dammit").disabled = True  # it would warn on the screen about each empty file
+    return UnicodeDammit

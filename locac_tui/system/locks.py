@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from locac_tui.config.locations import make_private
-from locac_tui.store.errors import StoreError, explained
+from locac_tui.domain.errors import LocacError
+from locac_tui.system.folders import make_private
 
 _POLL_SECONDS = 0.01
 _FOLDER_PATIENCE = 300.0  # another process may be migrating a large store
-_PROBE_PATIENCE = 0.15  # `is_held` takes the lock for an instant
+_PROBE_PATIENCE = 0.15  # `is_held` takes the lock for an instant, which must not look like a holder
 
 
 async def _take(descriptor: int, kind: int, patience: float) -> bool:
@@ -31,7 +31,7 @@ async def folder_lock(folder: Path) -> AsyncIterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         if not await _take(descriptor, fcntl.LOCK_EX, _FOLDER_PATIENCE):
-            raise StoreError(f"Another program keeps {folder} locked. Try again when it is done.")
+            raise LocacError(f"Another program keeps {folder} locked. Try again when it is done.")
         yield
     finally:
         os.close(descriptor)
@@ -46,18 +46,17 @@ class FileLock:
 
     async def acquire(self, *, shared: bool = False, patience: float = _PROBE_PATIENCE) -> bool:
         make_private(self._path.parent)
-        with explained(self._path):
-            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-            try:
-                if await _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX, patience):
-                    self._descriptor = descriptor
-                    _sign(descriptor)
-            finally:
-                if self._descriptor != descriptor:
-                    os.close(descriptor)
+        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        try:
+            if await _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX, patience):
+                self._descriptor = descriptor
+                _sign(descriptor)
+        finally:
+            if self._descriptor != descriptor:
+                os.close(descriptor)
         return self._descriptor is not None
 
-    def release(self) -> None:
+    def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None

@@ -1,5 +1,3 @@
-"""The `bash` tool, and running a command for evidence."""
-
 import asyncio
 
 from msgspec import Struct
@@ -9,8 +7,9 @@ from locac_tui.domain.log import Outcome
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, plural
 from locac_tui.domain.updates import Approval, ToolOutput
-from locac_tui.tools.changes import after_change, before_change, sendable
+from locac_tui.tools.changes import after_change, before_change
 from locac_tui.tools.tool import Denied, Output, ToolContext, integer, string, tool
+from locac_tui.workspace.disclosure import changes_for_model
 from locac_tui.workspace.walk import guarded_paths
 
 DEFAULT_SECONDS = 120
@@ -42,8 +41,7 @@ async def bash(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECO
 
 
 async def run_command(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECONDS) -> Ran:
-    bench, confined = context.bench, await _permit(context, command)
-    before = await before_change(context)
+    workspace, confined = context.workspace, await _permit(context, command)
     seen: list[str] = []
 
     def on_output(text: str) -> None:
@@ -52,25 +50,29 @@ async def run_command(context: ToolContext, command: str, timeout_s: int = DEFAU
 
     outcome: Outcome = "interrupted"
     status, ending = None, "interrupted"
-    try:
-        hidden, git_dirs = await asyncio.to_thread(guarded_paths, bench.target) if confined else ([], [])
-        running = bench.sandbox.run(
-            command,
-            timeout_s=timeout_s,
-            on_output=on_output,
-            hidden=hidden,
-            git_dirs=git_dirs,
-            confined=confined,
-        )
-        result = await context.stopper.guard(running)
-        seen, status = [result.output], None if result.stopped else result.exit_status
-        stops = {"timeout": f"stopped after {timeout_s} s", "output": "stopped for too much output"}
-        outcome, ending = "ok" if status == 0 else "error", stops.get(result.stopped, f"exit {status}")
-    except Stopped:
-        pass
-    finally:
-        aftermath = await after_change(context, before)
-    changed = sendable(bench.target, aftermath.changes, 20)
+    async with context.lease():
+        before = await before_change(context)
+        try:
+            hidden, git_dirs = (
+                await asyncio.to_thread(guarded_paths, workspace.target) if confined else ([], [])
+            )
+            running = workspace.sandbox.run(
+                command,
+                timeout_s=timeout_s,
+                on_output=on_output,
+                hidden=hidden,
+                git_dirs=git_dirs,
+                confined=confined,
+            )
+            result = await context.stopper.guard(running)
+            seen, status = [result.output], None if result.stopped else result.exit_status
+            stops = {"timeout": f"stopped after {timeout_s} s", "output": "stopped for too much output"}
+            outcome, ending = "ok" if status == 0 else "error", stops.get(result.stopped, f"exit {status}")
+        except Stopped:
+            pass
+        finally:
+            aftermath = await after_change(context, before)
+    changed = changes_for_model(workspace.target, aftermath.changes, 20)
     room = max(context.room - _FOOT - len(changed), _FOOT)
     output = clip_middle(whole := "".join(seen).rstrip("\n"), room)
     lines = [output, f"[{ending}]"]
@@ -84,11 +86,11 @@ async def run_command(context: ToolContext, command: str, timeout_s: int = DEFAU
 
 
 async def _permit(context: ToolContext, command: str) -> bool:
-    """Whether the command, now allowed, runs in the sandbox."""
+    """Ask for permission, and return whether the command runs in the sandbox."""
     context.require_writing()
     if not command.strip():
         raise Denied("The command is empty.")
-    sandbox = context.bench.sandbox
+    sandbox = context.workspace.sandbox
     if not (problem := await sandbox.unavailable()):
         if refusal := sandbox.refusal():
             raise Denied(refusal)
@@ -99,6 +101,6 @@ async def _permit(context: ToolContext, command: str) -> bool:
         await context.permit(
             Approval("command", "Run this command WITHOUT a sandbox?", command, warning, False)
         )
-    elif not context.bench.settings.no_sandbox:
+    elif not context.workspace.settings.no_sandbox:
         raise Denied(f"With no sandbox, auto mode runs no command unless locac has --no-sandbox. {problem}")
     return False

@@ -1,21 +1,20 @@
 """What every changing tool shares: a snapshot before, a snapshot after, and the files that differ."""
 
 import asyncio
-from collections.abc import Iterable
 
 from msgspec import Struct
 
+from locac_tui.domain.events import SnapshotEvent
 from locac_tui.domain.facts import Change
-from locac_tui.domain.snapshots import FileChange, Snapshot, SnapshotError, is_cache
+from locac_tui.domain.snapshots import SKIP_REASONS, FileChange, Snapshot, SnapshotError, is_cache
 from locac_tui.domain.stopper import Stopper
 from locac_tui.domain.text import listing
 from locac_tui.domain.updates import Approval, Notice
 from locac_tui.tools.tool import ToolContext
-from locac_tui.workspace.snapshots.listing import REASONS
-from locac_tui.workspace.target import Target
+from locac_tui.workspace.disclosure import without_excluded
 
 MAX_PATHS = 10_000  # kept with one change; its snapshots hold the rest
-_EXPECTED_SKIPS = (REASONS["git"], REASONS["own"], REASONS["name"])
+_EXPECTED_SKIPS = ("git", "own", "name")
 
 
 class Aftermath(Struct, frozen=True):
@@ -25,7 +24,7 @@ class Aftermath(Struct, frozen=True):
 
 
 async def before_change(context: ToolContext) -> Snapshot | None:
-    """None if no snapshot could be taken and the auditor chose to go ahead without one."""
+    """Take a snapshot. Return None if that failed and the auditor chose to go on."""
     try:
         return await checkpoint(context, "before", context.stopper)
     except SnapshotError as error:
@@ -45,85 +44,57 @@ async def go_ahead_unprotected(context: ToolContext, why: str) -> None:
 async def after_change(
     context: ToolContext, before: Snapshot | None, known: tuple[str, ...] = (), undoes: int | None = None
 ) -> Aftermath:
-    """`known` names files that the tool is sure it changed. This is never stopped: the record must be true."""
+    """Record what changed, including the `known` files. Esc cannot interrupt the recording."""
     unrecorded = [Change(known, before.id if before else "", "", undoes)] if known or not before else []
     if before is None:
         return Aftermath(unrecorded)
-    snapshots = context.bench.snapshots
     try:
         after = await checkpoint(context, "after", None)
-        changes = (
-            []
-            if after.tree == before.tree
-            else await asyncio.to_thread(snapshots.changes, before.id, after.id)
-        )
+        changes = [] if after.tree == before.tree else await context.workspace.changes(before.id, after.id)
     except SnapshotError as error:
         said = f"What this changed is not recorded. {_cause_for_model(context, str(error))}".strip()
         context.journal.emit(Notice(said, "warning"))
         return Aftermath(unrecorded, warnings=[said])
-    target, warnings = context.bench.target, []
+    target, warnings = context.workspace.target, []
     fresh = [path for path in after.skipped if path not in before.skipped and not is_cache(path)]
-    if told := tellable(target, fresh):
-        names = listing([f"{path} ({after.skipped[path]})" for path in told], 5)
+    if told := without_excluded(target, fresh):
+        names = listing([f"{path} ({SKIP_REASONS[after.skipped[path]]})" for path in told], 5)
         warnings.append(f"Now outside the snapshots, so a rollback leaves it as it is: {names}.")
-    if repositories := [path for path in fresh if after.skipped[path] == REASONS["git"]]:
+    if repositories := [path for path in fresh if after.skipped[path] == "git"]:
         said = f"A new {listing(repositories, 5)} appeared. Inspect it before you run git there."
         context.journal.emit(Notice(said, "warning"))
     # Digests and historia pass these paths on to the model.
-    found = await asyncio.to_thread(tellable, target, [change.path for change in changes[:MAX_PATHS]])
+    found = await asyncio.to_thread(without_excluded, target, [change.path for change in changes[:MAX_PATHS]])
     facts = [Change(tuple(dict.fromkeys([*known, *found])), before.id, after.id, undoes)]
     return Aftermath(facts if known or changes else [], changes, warnings)
 
 
-def tellable(target: Target, paths: Iterable[str]) -> list[str]:
-    """The paths that the model may hear of."""
-    return [path for path in paths if not target.hides(path)]
-
-
-def sendable(target: Target, changes: list[FileChange], limit: int = 40, *, kinds: bool = True) -> str:
-    """The changes as the model may read them: without the names of excluded files."""
-    lines = [
-        f"{change.kind} {change.path}" if kinds else change.path
-        for change in changes[:limit]
-        if not target.hides(change.path)
-    ]
-    more = [f"and {len(changes) - len(lines):,} more"] if len(lines) < len(changes) else []
-    return "\n".join(lines + more)
-
-
 async def checkpoint(context: ToolContext, reason: str, stopper: Stopper | None) -> Snapshot:
     journal = context.journal
-    snapshot = await context.bench.snapshot(context.progress, stopper)
-    await journal.record(
-        "snapshot",
-        id=snapshot.id,
-        tree=snapshot.tree,
-        reason=reason,
-        run=context.run,
-        label=context.call.line,
-    )
+    snapshot = await context.workspace.snapshot(context.progress, stopper)
+    await journal.record(SnapshotEvent(snapshot.id, snapshot.tree, reason, context.run, context.call.line))
     _name_skipped(context, snapshot)
     return snapshot
 
 
 def _name_skipped(context: ToolContext, snapshot: Snapshot) -> None:
-    named = context.bench.named_as_skipped
+    reported = context.workspace.named_as_skipped
     new = {
         path: why
         for path, why in snapshot.skipped.items()
-        if why not in _EXPECTED_SKIPS and path not in named
+        if why not in _EXPECTED_SKIPS and path not in reported
     }
     if new:
-        named.update(new)
-        names = listing([f"{path} ({why})" for path, why in new.items()], 5)
+        reported.update(new)
+        names = listing([f"{path} ({SKIP_REASONS[why]})" for path, why in new.items()], 5)
         context.journal.emit(
             Notice(f"Snapshots leave this out, so no rollback covers it: {names}.", "warning")
         )
 
 
 def _cause_for_model(context: ToolContext, cause: str) -> str:
-    """The cause of a failure may name an excluded file. Then only the auditor hears it."""
-    if not context.bench.target.exclude:
+    """Describe the failure, unless that would name an excluded file to the model."""
+    if not context.workspace.target.exclude:
         return cause
     context.journal.emit(Notice(cause, "warning"))
     return ""

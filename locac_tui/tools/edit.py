@@ -6,22 +6,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import SnapshotEvent
 from locac_tui.domain.facts import Change
-from locac_tui.domain.log import Event, Outcome
-from locac_tui.domain.snapshots import Snapshot
+from locac_tui.domain.log import Outcome
+from locac_tui.domain.snapshots import SKIP_REASONS, Diff, Snapshot
 from locac_tui.domain.text import clip, listing, plural
 from locac_tui.domain.updates import Approval
-from locac_tui.tools.changes import (
-    after_change,
-    before_change,
-    checkpoint,
-    go_ahead_unprotected,
-    sendable,
-    tellable,
-)
+from locac_tui.tools.changes import after_change, before_change, checkpoint, go_ahead_unprotected
 from locac_tui.tools.tool import Output, ToolContext, string, tool
 from locac_tui.workspace import edits
 from locac_tui.workspace.diffs import unified_diff
+from locac_tui.workspace.disclosure import changes_for_model, without_excluded
 from locac_tui.workspace.snapshots.repository import Snapshots
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.workspace import Workspace
@@ -45,7 +40,7 @@ class Undoing(NamedTuple):
 async def write_file(context: ToolContext, path: str, content: str) -> Output:
     context.require_writing()
     return await _apply(
-        context, await asyncio.to_thread(edits.plan_write, context.bench.target, path, content)
+        context, await asyncio.to_thread(edits.plan_write, context.workspace.target, path, content)
     )
 
 
@@ -58,7 +53,7 @@ async def write_file(context: ToolContext, path: str, content: str) -> Output:
 async def edit_file(context: ToolContext, path: str, old: str, new: str) -> Output:
     context.require_writing()
     return await _apply(
-        context, await asyncio.to_thread(edits.plan_edit, context.bench.target, path, old, new)
+        context, await asyncio.to_thread(edits.plan_edit, context.workspace.target, path, old, new)
     )
 
 
@@ -68,26 +63,38 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str) -> Outp
 )
 async def undo(context: ToolContext) -> Output:
     context.require_writing()
-    bench, line = context.bench, context.journal.line
-    if not (standing := in_force(await line.facts(Change), await line.snapshots())):
+    workspace, history = context.workspace, context.journal.history
+    if not (standing := in_force(await history.facts(Change), await history.snapshots())):
         raise LocacError("There is no change to undo.")
-    async with bench.look(context.progress, context.stopper) as seen:
-        chosen = await asyncio.to_thread(latest_to_undo, bench.snapshots, bench.target, standing, seen.id)
-        diff = await asyncio.to_thread(_diff_of, bench, seen.id, chosen)
-        await context.permit(Approval("edit", f"Undo the change of step {chosen.seq}?", diff))
-        # What the auditor edited while deciding belongs before this snapshot, and is not the agent's.
-        now = await checkpoint(context, "before", context.stopper)
-        try:
-            restored = await asyncio.to_thread(bench.snapshots.restore, chosen.before, seen.id, chosen.paths)
-        finally:
-            aftermath = await after_change(context, now, undoes=chosen.seq)
-    lines = [f"Reverted the change of step {chosen.seq}:", sendable(bench.target, restored.changed)]
+    async with workspace.look(context.progress, context.stopper) as seen:
+        chosen = await asyncio.to_thread(
+            latest_to_undo, workspace.snapshots, workspace.target, standing, seen.id
+        )
+        diff = await asyncio.to_thread(_diff_of, workspace, seen.id, chosen)
+        question = f"Undo the change of step {chosen.seq}?"
+        await context.permit(Approval("edit", question, diff.text, partial=diff.partial))
+        async with context.lease():
+            # Edits that the auditor made while deciding must not be credited to the agent.
+            now = await checkpoint(context, "before", context.stopper)
+            try:
+                restored = await asyncio.to_thread(
+                    workspace.snapshots.restore, chosen.before, seen.id, chosen.paths
+                )
+            finally:
+                aftermath = await after_change(context, now, undoes=chosen.seq)
+    lines = [
+        f"Reverted the change of step {chosen.seq}:",
+        changes_for_model(workspace.target, restored.changed),
+    ]
     if problems := dict(restored.problems):
         lines.append(f"{plural(len(problems), 'path')} not restored:")
-        lines += [f"{path} ({problems[path]})" for path in tellable(bench.target, problems)[:_SHOWN_FILES]]
+        lines += [
+            f"{path} ({problems[path]})"
+            for path in without_excluded(workspace.target, problems)[:_SHOWN_FILES]
+        ]
     summary = f"step {chosen.seq}, {plural(len(restored.changed), 'file')}"
     outcome: Outcome = "error" if problems else "ok"
-    return Output("\n".join(lines), summary, aftermath.facts, outcome, {"diff": clip(diff, _STORED_DIFF)})
+    return Output("\n".join(lines), summary, aftermath.facts, outcome, clip(diff.text, _STORED_DIFF))
 
 
 async def _apply(context: ToolContext, edit: edits.Edit) -> Output:
@@ -95,43 +102,45 @@ async def _apply(context: ToolContext, edit: edits.Edit) -> Output:
         return Output(f"{edit.path} already reads so.", "no change")
     diff = await asyncio.to_thread(unified_diff, edit.path, edit.before, edit.after)
     verb = "Create" if edit.before is None else "Change"
-    await context.permit(Approval("edit", f"{verb} {edit.path}?", diff))
-    before = await before_change(context)
-    try:
-        if before is not None and (why := _uncovered(context, before, edit.path)):
-            await go_ahead_unprotected(context, why)
-        context.stopper.check()
-        await asyncio.to_thread(edits.apply, context.bench.target, edit)
-    except Exception:
-        await after_change(context, before)
-        raise
-    aftermath = await after_change(context, before, (edit.path,))
-    marks = [line[:1] for line in diff.split("\n")[2:]]
-    summary = f"+{marks.count('+')} -{marks.count('-')}"
+    await context.permit(Approval("edit", f"{verb} {edit.path}?", diff.text, partial=diff.partial))
+    async with context.lease():
+        before = await before_change(context)
+        try:
+            if before is not None and (why := _why_skipped(context, before, edit.path)):
+                await go_ahead_unprotected(context, why)
+            context.stopper.check()
+            await asyncio.to_thread(edits.apply, context.workspace.target, edit)
+        except Exception:
+            await after_change(context, before)
+            raise
+        aftermath = await after_change(context, before, (edit.path,))
+    summary = f"+{diff.added} -{diff.removed}"
     text = "\n".join([f"{verb}d {edit.path} ({summary}).", *aftermath.warnings])
-    return Output(text, summary, aftermath.facts, meta={"diff": clip(diff, _STORED_DIFF)})
+    return Output(text, summary, aftermath.facts, diff=clip(diff.text, _STORED_DIFF))
 
 
-def _uncovered(context: ToolContext, snapshot: Snapshot, path: str) -> str:
+def _why_skipped(context: ToolContext, snapshot: Snapshot, path: str) -> str:
     parts = path.split("/")
     for depth, part in enumerate(parts, 1):
         above = "/".join(parts[:depth])
-        if above in snapshot.skipped or part in context.bench.target.skip:
-            return f"Snapshots leave out {above} ({snapshot.skipped.get(above, 'on the skip list')})."
+        if above in snapshot.skipped or part in context.workspace.target.skip:
+            why = SKIP_REASONS.get(snapshot.skipped.get(above, ""), "on the skip list")
+            return f"Snapshots leave out {above} ({why})."
     return ""
 
 
-def _diff_of(bench: Workspace, now: str, chosen: Undoing) -> str:
-    """It is stored and exported with the result, so it holds nothing of an excluded file."""
-    shown = tellable(bench.target, chosen.paths[:_SHOWN_FILES])
-    diffs = [bench.snapshots.diff(now, chosen.before, path) for path in shown]
+def _diff_of(workspace: Workspace, now: str, chosen: Undoing) -> Diff:
+    """Leave out excluded files, since the diff is stored and exported."""
+    shown = without_excluded(workspace.target, chosen.paths[:_SHOWN_FILES])
+    diffs = [workspace.snapshots.diff(now, chosen.before, path) for path in shown]
     more = len(chosen.paths) - len(shown)
-    return "\n".join(diffs + ([f"[… and {plural(more, 'more file')} …]"] if more else []))
+    texts = [diff.text for diff in diffs] + ([f"[… and {plural(more, 'more file')} …]"] if more else [])
+    return Diff("\n".join(texts), partial=bool(more) or any(diff.partial for diff in diffs))
 
 
-def in_force(made: Sequence[tuple[int, Change]], events: Sequence[Event]) -> list[tuple[int, Change]]:
+def in_force(made: Sequence[tuple[int, Change]], events: Sequence[SnapshotEvent]) -> list[tuple[int, Change]]:
     """The changes that no undo or restore has taken back, oldest first."""
-    steps: list[tuple[int, Change | Event]] = [*made, *_unrecorded(made, events)]
+    steps: list[tuple[int, Change | SnapshotEvent]] = [*made, *_unrecorded(made, events)]
     steps += [(event.seq, event) for event in events]
     standing: list[tuple[int, Change]] = []
     at_snapshot: dict[str, list[tuple[int, Change]]] = {}
@@ -139,17 +148,17 @@ def in_force(made: Sequence[tuple[int, Change]], events: Sequence[Event]) -> lis
         if isinstance(step, Change):
             kept = [each for each in standing if each[0] != step.undoes]
             standing = [*kept, (seq, step)] if step.undoes is None else kept
-        elif step.data["reason"] != "after":  # that one precedes the result that records its change
-            if step.data["reason"] == "restored":
-                standing = at_snapshot.get(step.data.get("label", ""), standing)
-            at_snapshot[step.data["id"]] = standing
+        elif step.reason != "after":  # an "after" snapshot precedes its change's result
+            if step.reason == "restored":
+                standing = at_snapshot.get(step.label or "", standing)
+            at_snapshot[step.id] = standing
     return standing
 
 
 def latest_to_undo(
     snapshots: Snapshots, target: Target, standing: Sequence[tuple[int, Change]], now: str
 ) -> Undoing:
-    """A change that someone has reverted by hand is passed over; one that cannot be undone is not."""
+    """Skip changes that were reverted by hand, but not those that cannot be undone."""
 
     def differing(old: str, new: str) -> list[str]:
         return [each.path for each in snapshots.changes(old, new)]
@@ -169,7 +178,7 @@ def latest_to_undo(
         if set(paths).isdisjoint(differing(change.before, now)):
             continue
         if edited := set(paths).intersection(differing(change.after, now)):
-            names = tellable(target, sorted(edited))
+            names = without_excluded(target, sorted(edited))
             names += [plural(len(edited) - len(names), "excluded file")] if len(names) < len(edited) else []
             raise LocacError(
                 f"{refusal}, since this was edited after it: {listing(names)}. "
@@ -179,13 +188,13 @@ def latest_to_undo(
     raise LocacError("There is no change to undo.")
 
 
-def _unrecorded(made: Sequence[tuple[int, Change]], events: Sequence[Event]) -> list[tuple[int, Change]]:
-    """Calls that were cut short with files changed. An undo must not take an earlier change for the latest."""
+def _unrecorded(
+    made: Sequence[tuple[int, Change]], events: Sequence[SnapshotEvent]
+) -> list[tuple[int, Change]]:
+    """Return the changes of interrupted calls, so that undo does not skip over them."""
     recorded = {change.before for _, change in made}
     return [
-        (event.seq + 1, Change((), event.data["id"]))
+        (event.seq + 1, Change((), event.id))
         for event, following in pairwise(events)
-        if event.data["reason"] == "before"
-        and event.data["id"] not in recorded
-        and event.data["tree"] != following.data["tree"]
+        if event.reason == "before" and event.id not in recorded and event.tree != following.tree
     ]

@@ -1,29 +1,18 @@
 """Tools for findings and leads: `record_finding`, `add_evidence`, `set_verdict` and `findings`."""
 
-import asyncio
 from typing import Any, get_args
-
-from msgspec.structs import replace
 
 from locac_tui.domain.choices import SEVERITIES, Severity
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Author, Evidence, Finding, Lead, Ruling, Verdict
+from locac_tui.domain.facts import Evidence, Finding, Lead, Ruling, Verdict
 from locac_tui.domain.state import AuditState, Case, standing_verdict
 from locac_tui.domain.text import flatten, plural
-from locac_tui.findings import citations, descriptions
-from locac_tui.findings.findings import (
-    checked_citation,
-    named,
-    normal_cwe,
-    open_to_judgement,
-    recorded_as,
-    rule,
-)
+from locac_tui.findings import citations
+from locac_tui.findings.descriptions import case_in_full, case_line, evidence_and_verdicts, lead_line
+from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe
 from locac_tui.tools.bash import COMMAND, run_command
-from locac_tui.tools.tool import Denied, Output, ToolContext, boolean, choice, integer, string, tool
+from locac_tui.tools.tool import Output, ToolContext, boolean, choice, integer, string, tool
 
-MAX_TITLE = 200
-MAX_PROSE = 8_000
 _ROWS_A_PAGE = 50
 _ROW = 320  # the most characters of a row
 
@@ -60,24 +49,25 @@ async def record_finding(
     cwe: str = "",
     fix: str = "",
 ) -> Output:
-    if context.in_challenge:
-        raise Denied("A second opinion judges one claim. Mention any other flaw in your answer.")
     if not (title.strip() and description.strip()):
         raise LocacError("A finding needs a `title` and a `description` that are not blank.")
-    journal, bench = context.journal, context.bench
-    citation = await checked_citation(journal, bench, path, start_line, end_line, quote)
-    finding = Finding("", flatten(title), severity, citation, description, normal_cwe(cwe), fix)
-    state = journal.expected_state()
-    if known := await asyncio.to_thread(recorded_as, bench.target, finding, list(state.findings.values())):
-        said = f"{known.label} already records this flaw, so nothing was added: "
-        return Output(said + descriptions.case_line(state.case(known.label)), f"already {known.label}")
-    finding = replace(finding, label=journal.next_label())
+    citation = await context.findings.cite(path, start_line, end_line, quote)
+    author = context.journal.info.profile.author
+    finding, is_new = await context.findings.admit(
+        Finding("", flatten(title), severity, citation, description, normal_cwe(cwe), fix, author)
+    )
+    if not is_new:
+        known = case_line(context.journal.expected_state().case(finding.label))
+        return Output(
+            f"{finding.label} already records this flaw, so nothing was added: {known}",
+            f"already {finding.label}",
+        )
     checked = "quote checked" + ("; these are lines that the agent wrote" if citation.agent_written else "")
     return Output(
         f"{finding.label} recorded at {citation.place} ({checked}).",
         f"{finding.cwe} {citation.place} · {checked}".strip(),
         [finding],
-        meta={"finding": finding.label, "severity": severity},
+        recorded=finding,
     )
 
 
@@ -91,11 +81,11 @@ async def record_finding(
 async def findings(context: ToolContext, finding: str = "", page: int = 1) -> Output:
     state = context.journal.expected_state()
     if finding:
-        subject = await named(context.journal, finding)
-        return Output(await asyncio.to_thread(_in_full, context, state, subject), subject.label)
+        subject = await context.findings.look_up(finding)
+        return Output(await _in_full(context, state, subject), subject.label)
     cases = state.cases()
     verdicts = {label: standing_verdict(given) for label, given in state.verdicts.items()}
-    leads = [lead for _, lead in await context.journal.line.facts(Lead)]
+    leads = [lead for _, lead in await context.journal.history.facts(Lead)]
     leads.sort(key=lambda lead: (lead.label in verdicts, not lead.located, SEVERITIES.index(lead.severity)))
     summary = plural(len(cases), "finding")
     if leads:
@@ -107,22 +97,20 @@ async def findings(context: ToolContext, finding: str = "", page: int = 1) -> Ou
         raise LocacError(f"The list has only {plural(pages, 'page')}.")
     rows: list[Case | Lead] = [*cases, *leads]
     lines = [
-        descriptions.lead_line(row, verdicts.get(row.label))
-        if isinstance(row, Lead)
-        else descriptions.case_line(row)
+        lead_line(row, verdicts.get(row.label)) if isinstance(row, Lead) else case_line(row)
         for row in rows[(page - 1) * size : page * size]
     ]
     foot = [f"[Page {page} of {pages:,}. Go on with page={page + 1}.]"] if page < pages else []
     return Output("\n".join([f"{summary}.", *lines, *foot]), summary)
 
 
-def _in_full(context: ToolContext, state: AuditState, subject: Finding | Lead) -> str:
+async def _in_full(context: ToolContext, state: AuditState, subject: Finding | Lead) -> str:
     if isinstance(subject, Finding):
         case = state.case(subject.label)
-        return descriptions.case_in_full(case, descriptions.places_of(context.bench.target, [case]))
+        return case_in_full(case, await context.findings.places(case.citations))
     verdicts = state.verdicts.get(subject.label, [])
-    trail = descriptions.trail(state.evidence.get(subject.label, []), verdicts, {})
-    return "\n\n".join([descriptions.lead_line(subject, standing_verdict(verdicts)), subject.message, *trail])
+    trail = evidence_and_verdicts(state.evidence.get(subject.label, []), verdicts, {})
+    return "\n\n".join([lead_line(subject, standing_verdict(verdicts)), subject.message, *trail])
 
 
 @tool(
@@ -146,13 +134,13 @@ async def add_evidence(
     quote: str = "",
     command: str = "",
 ) -> Output:
-    label = (await open_to_judgement(context.journal, finding)).label
+    label = (await context.findings.look_up_to_judge(finding)).label
     place = (path, start_line, end_line, quote)
     if any(place) if command else not all(place):
         raise LocacError("Give either a `command`, or all of `path`, `start_line`, `end_line` and `quote`.")
     if not note.strip():
         raise LocacError("`note` is blank. Say what the evidence shows.")
-    side, author = "against" if against else "for", _author(context)
+    side, author = "against" if against else "for", context.journal.info.profile.author
     if command:
         ran = await run_command(context, command)
         if ran.run.exit_status is None:
@@ -164,7 +152,7 @@ async def add_evidence(
             f"{side}: {ran.summary}",
             [*ran.facts, evidence],
         )
-    citation = await checked_citation(context.journal, context.bench, *place)
+    citation = await context.findings.cite(*place)
     known = context.journal.state.evidence.get(label, [])
     if any((each.citation, each.against, each.imported) == (citation, against, False) for each in known):
         return Output(f"{label} already has this evidence.", "already kept")
@@ -185,9 +173,9 @@ async def add_evidence(
 )
 async def set_verdict(context: ToolContext, finding: str, verdict: Ruling, reason: str) -> Output:
     journal = context.journal
-    subject, state = await open_to_judgement(journal, finding), journal.expected_state()
-    given = Verdict(subject.label, verdict, reason, _author(context))
-    facts = await asyncio.to_thread(rule, context.bench.target, state, subject, given, journal.next_label)
+    subject, state = await context.findings.look_up_to_judge(finding), journal.expected_state()
+    given = Verdict(subject.label, verdict, reason, context.journal.info.profile.author)
+    facts = await context.findings.judge(subject, given)
     standing = standing_verdict([*state.verdicts.get(subject.label, []), given])
     if standing is not None and standing is not given:
         text = f"Noted, but the auditor's verdict on {subject.label} stands: {standing.ruling}. {standing.reason}"
@@ -195,11 +183,6 @@ async def set_verdict(context: ToolContext, finding: str, verdict: Ruling, reaso
     label = next(fact.finding for fact in facts if isinstance(fact, Verdict))
     if label == subject.label:
         return Output(f"{label} is {verdict}.", verdict, facts)
-    made = [fact for fact in facts if isinstance(fact, Finding)]
-    meta = {"finding": label, "severity": made[0].severity} if made else {}
+    made = next((fact for fact in facts if isinstance(fact, Finding)), None)
     text = f"{subject.label} is confirmed, and is {'now' if made else 'the same flaw as'} {label}."
-    return Output(text, f"{subject.label} confirmed as {label}", facts, meta=meta)
-
-
-def _author(context: ToolContext) -> Author:
-    return "challenge" if context.in_challenge else "model"
+    return Output(text, f"{subject.label} confirmed as {label}", facts, recorded=made)

@@ -1,12 +1,13 @@
-"""Tools that look back: `recall` in this session's line, `historia` in all of the project's sessions."""
+"""Tools that look back: `recall` in this session's history, `historia` in all sessions."""
 
 import json
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.log import ResultEntry
 from locac_tui.domain.search import FIELDS, MAX_QUERY, SearchField
 from locac_tui.domain.text import plural
 from locac_tui.historia import MAX_HITS, look_up
-from locac_tui.tools.tool import Denied, Output, ToolContext, choice, integer, string, tool
+from locac_tui.tools.tool import Output, ToolContext, choice, integer, string, tool
 
 
 @tool(
@@ -17,15 +18,13 @@ from locac_tui.tools.tool import Denied, Output, ToolContext, choice, integer, s
     offset=integer("For a long entry, the character to go on from.", 0),
 )
 async def recall(context: ToolContext, seq: int, offset: int = 0) -> Output:
-    entry = await context.journal.line.entry(seq)
+    entry = await context.journal.history.entry(seq)
     calls = [f"{call.name} {json.dumps(call.input, ensure_ascii=False)}" for call in entry.calls]
     text = "\n".join(filter(None, [entry.text, *calls]))
     if offset and offset >= len(text):
         raise LocacError(f"Entry {seq} has only {plural(len(text), 'character')}.")
     end = offset + context.room
-    what = (
-        f"the result of {entry.meta.get('call', 'a tool')}" if entry.kind == "result" else f"a {entry.kind}"
-    )
+    what = f"the result of {entry.call or 'a tool'}" if isinstance(entry, ResultEntry) else f"a {entry.kind}"
     foot = f"\n[Go on with offset={end}.]" if end < len(text) else ""
     return Output(f"Entry {seq}, {what}:\n{text[offset:end]}{foot}", entry.gist)
 
@@ -43,7 +42,5 @@ async def recall(context: ToolContext, seq: int, offset: int = 0) -> Output:
 async def historia(
     context: ToolContext, query: str = "", field: SearchField | None = None, limit: int | None = None
 ) -> Output:
-    if context.in_challenge:
-        raise Denied("A second opinion is formed afresh, so historia is closed to it. Read the code.")
     answer = await look_up(context.journal.repository, query, field, limit, room=context.room)
     return Output(answer.text, plural(answer.hits, "hit"))

@@ -15,8 +15,8 @@ from locac_tui.workspace.walk import walk
 MAX_FILES = 500
 MAX_LINES = 1_000
 MAX_LINE_CHARS = 2_000
-_FOOT = 1_500  # room for what a result says of the rest
-_NAME = 300  # the most of a path that heads a result
+_FOOT = 1_500  # room for a result's footer
+_NAME = 300  # the longest path in a heading
 
 _PATH = string("A file or folder, relative to the target. Default: all of it.")
 _GLOB = string("Only files that match, such as `*.py` or `src/**/*.{c,h}`.", 500)
@@ -30,7 +30,7 @@ _GLOB = string("Only files that match, such as `*.py` or `src/**/*.{c,h}`.", 500
     glob=_GLOB,
 )
 async def list_files(context: ToolContext, path: str = ".", glob: str = "") -> Output:
-    target = context.bench.target
+    target = context.workspace.target
     found = await asyncio.to_thread(walk, target, path or ".", glob)
     rows = [f"{file.path}  {file.size:,} B" for file in found.files[:MAX_FILES]]
     lines = lines_that_fit(rows, context.room - 2 * _FOOT)
@@ -67,7 +67,7 @@ async def read_file(
     end_line: int | None = None,
     column: int | None = None,
 ) -> Output:
-    file = await asyncio.to_thread(read_text, context.bench.target, path)
+    file = await asyncio.to_thread(read_text, context.workspace.target, path)
     total, room, name = len(file.lines), context.room - _FOOT // 3, clip(file.path, _NAME)
     if not total:
         return Output(f"{file.path} is empty.", "empty")
@@ -99,7 +99,7 @@ async def read_file(
     glob=_GLOB,
 )
 async def grep(context: ToolContext, pattern: str, path: str = ".", glob: str = "") -> Output:
-    found = await searching.grep(context.bench.target, pattern, path or ".", glob)
+    found = await searching.grep(context.workspace.target, pattern, path or ".", glob)
     rows = [f"{match.path}:{match.line}: {match.text}" for match in found.matches]
     lines = lines_that_fit(rows, context.room - _FOOT)
     summary = plural(len(lines), "match", "matches")

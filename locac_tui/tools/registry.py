@@ -1,19 +1,22 @@
-"""Every tool, in the order in which the model is told of them, and the one way to call one."""
+"""Lists the tools in the order that the model sees them, and calls them."""
 
 import logging
 from typing import Any
 
+from msgspec.structs import replace
+
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.domain.profiles import Profile
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, one_line
 from locac_tui.store.errors import StoreError
 from locac_tui.tools import bash, edit, findings, notes, past, read
 from locac_tui.tools.tool import Denied, Output, Tool, ToolContext, validated_input
 
-# The list never varies: one that a mode forbids refuses when called. A change here costs each stored session
-# its prompt cache and its earlier thinking.
+# The list is fixed: a forbidden tool refuses when called. Changing it invalidates every stored session's
+# prompt cache and earlier thinking.
 TOOLS: dict[str, Tool] = {
     tool.name: tool
     for tool in (
@@ -35,11 +38,14 @@ TOOLS: dict[str, Tool] = {
         past.historia,
     )
 }
-DEFINITIONS: list[dict[str, Any]] = [
-    {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-    for tool in TOOLS.values()
-]
-_SLACK = 400  # `recall` frames a result that was itself as long as it may be
+_SLACK = 400  # `recall` adds a heading to a result that may be at the limit
+
+
+def definitions(profile: Profile) -> list[dict[str, Any]]:
+    tools = (TOOLS[name] for name in profile.tools or TOOLS)
+    return [
+        {"name": tool.name, "description": tool.description, "input_schema": tool.schema} for tool in tools
+    ]
 
 
 def only_reads(call: ToolCall) -> bool:
@@ -47,7 +53,7 @@ def only_reads(call: ToolCall) -> bool:
 
 
 async def answer(context: ToolContext) -> Entry:
-    """The result of the context's call. Whatever goes wrong in a tool is a result too."""
+    """Run the call. Any error in the tool is returned as a result."""
     try:
         output = await _run(context)
     except Stopped:
@@ -60,20 +66,27 @@ async def answer(context: ToolContext) -> Entry:
         outcome: log.Outcome = "denied" if isinstance(error, Denied) else "error"
         output = Output(str(error), str(error), outcome=outcome)
     except Exception as error:
-        # A fault of ours on a hostile file must not cost the audit its run.
+        # A bug triggered by a hostile file must not end the run.
         logging.getLogger("locac").exception("The tool %s failed", context.call.name)
         said = f"The tool failed inside locac ({type(error).__name__}). Try another way, and say so."
         output = Output(said, said, outcome="error")
     text = output.text
     if len(text) > context.room + _SLACK:
         text = f"{clip_middle(text, context.room - 200)}\n[For what was left out, ask for less at a time.]"
-    return log.result(context.call, text, output.summary, output.outcome, output.facts, **output.meta)
+    entry = log.result(context.call, text, output.summary, output.outcome, output.facts, diff=output.diff)
+    return replace(entry, finding=made.label, severity=made.severity) if (made := output.recorded) else entry
 
 
 async def _run(context: ToolContext) -> Output:
-    call = context.call
-    if (tool := TOOLS.get(call.name)) is None:
-        raise LocacError(f"There is no tool `{one_line(call.name, 60)}`. The tools are: {', '.join(TOOLS)}.")
+    call, profile = context.call, context.journal.info.profile
+    if call.name not in (offered := profile.tools or TOOLS):
+        raise LocacError(
+            f"There is no tool `{one_line(call.name, 60)}`. The tools are: {', '.join(offered)}."
+        )
     context.stopper.check()
-    running = tool.handler(context, **validated_input(tool.schema, call.input))
+    tool = TOOLS[call.name]
+    arguments = validated_input(tool.schema, call.input)
+    if call.name in profile.refusals:
+        raise Denied(profile.refusals[call.name])
+    running = tool.handler(context, **arguments)
     return await (context.stopper.guard(running) if tool.only_reads else running)

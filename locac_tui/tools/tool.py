@@ -2,17 +2,18 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from msgspec import Struct
 
-from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Fact
+from locac_tui.domain.facts import Fact, Finding
 from locac_tui.domain.log import Outcome, ToolCall
 from locac_tui.domain.stopper import Stopper
 from locac_tui.domain.text import one_line
-from locac_tui.domain.updates import Approval, Approver, Progress
+from locac_tui.domain.updates import Approval, Permissions, Progress
+from locac_tui.findings.findings import Findings
 from locac_tui.store.journal import Journal
 from locac_tui.workspace.workspace import Workspace
 
@@ -25,25 +26,18 @@ class Denied(LocacError):
     """The mode or the auditor did not allow a call."""
 
 
-class Permissions(Struct):
-    """What the auditor allows in the live session. It is never stored, so no file can grant it."""
-
-    mode: Mode
-    approver: Approver | None = None
-    standing: set[str] = set()  # the kinds that are allowed for the session
-
-
 class Output(Struct, frozen=True):
     text: str
     summary: str  # for the call's line in the transcript
     facts: Sequence[Fact] = ()
     outcome: Outcome = "ok"
-    meta: Mapping[str, Any] = {}
+    diff: str | None = None
+    recorded: Finding | None = None
 
 
 class ToolContext(Struct, frozen=True):
     journal: Journal
-    bench: Workspace
+    workspace: Workspace
     permissions: Permissions
     stopper: Stopper
     call: ToolCall
@@ -51,8 +45,11 @@ class ToolContext(Struct, frozen=True):
     run: int = 0  # the seq at which the run began
 
     @property
-    def in_challenge(self) -> bool:
-        return self.journal.session.kind == "challenge"
+    def findings(self) -> Findings:
+        return Findings(self.journal, self.workspace)
+
+    def lease(self) -> AbstractAsyncContextManager[None]:
+        return self.workspace.change_lease(self.progress, self.stopper)
 
     def progress(self, text: str) -> None:
         self.journal.emit(Progress(text))

@@ -1,7 +1,5 @@
 """Asking the auditor whether an edit or a command may go ahead."""
 
-import re
-
 from textual.app import App
 
 from locac_tui.domain.updates import Approval, Decision
@@ -10,8 +8,6 @@ from locac_tui.ui.render.lines import BLANK, WARNING, Line, paragraph
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.questions import Question, TextQuestion
 
-# How a diff says that it was cut, or that a file could not be compared.
-_LEFT_OUT = re.compile(r"(?:left out|more files?) …\]$|^(?:Binary file|File) ", re.MULTILINE)
 _PARTIAL = "! Part of this change cannot be shown. Allowing it allows that part too."
 
 
@@ -21,7 +17,7 @@ async def ask_approval(app: App[int], approval: Approval) -> Decision:
     what = "command" if approval.kind == "command" else "change"
     more = [(f"▼ This is not the whole {what}. ↓ or PageDown shows the rest.", f"bold {WARNING}")]
     while True:
-        key = await Question(approval.question, _shown(approval), keys, more).ask(app)
+        key = await Question(approval.question, _body_lines(approval), keys, more).ask(app)
         if key != "r":
             return Decision(key in ("y", "a"), always=key == "a")
         question = TextQuestion("Why not? The model is told your reason.", required=False)
@@ -29,10 +25,10 @@ async def ask_approval(app: App[int], approval: Approval) -> Decision:
             return Decision(False, reason=reason)
 
 
-def _shown(approval: Approval) -> list[Line]:
+def _body_lines(approval: Approval) -> list[Line]:
     lines = [*paragraph(f"! {approval.warning}", f"bold {WARNING}"), BLANK] if approval.warning else []
     if approval.kind == "edit":
-        if _LEFT_OUT.search(approval.detail):
+        if approval.partial:
             lines += [[(_PARTIAL, f"bold {WARNING}")], BLANK]
         return [*lines, *diff_runs(approval.detail.removesuffix("\n"))]
     command = code_runs(approval.detail, language="bash" if approval.kind == "command" else "")

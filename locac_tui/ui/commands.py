@@ -1,23 +1,18 @@
 """Every slash command. The palette, ctrl+p, F1 and the manual's test all read this one list."""
 
-from collections.abc import Awaitable, Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+import os
+from pathlib import Path
+from typing import NamedTuple
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.text import nearest, one_line
-
-if TYPE_CHECKING:
-    from locac_tui.ui.main import MainScreen
-
-CommandHandler = Callable[["MainScreen", str], Awaitable[None]]
 
 
 class SlashCommand(NamedTuple):
     name: str
     arguments: str
     about: str
-    module: str  # of this package; its function of the command's name is imported on first use
+    module: str  # the `ui` module with a function of the command's name, imported on first use
 
     @property
     def usage(self) -> str:
@@ -26,11 +21,6 @@ class SlashCommand(NamedTuple):
     @property
     def needs_argument(self) -> bool:
         return bool(self.arguments) and not self.arguments.startswith("[")
-
-    @property
-    def handler(self) -> CommandHandler:
-        handler: CommandHandler = getattr(import_module(f"{__package__}.{self.module}"), self.name)
-        return handler
 
 
 COMMANDS = {
@@ -44,32 +34,32 @@ COMMANDS = {
         SlashCommand(
             "challenge", "[ID]", "Get a second opinion on a finding, or on each", "findings.commands"
         ),
-        SlashCommand("coverage", "", "See what was read, and what was not", "findings.commands"),
+        SlashCommand("coverage", "", "See what was read, and what was not", "coverage"),
         SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),
-        SlashCommand("export", "[FORMAT] [FILE]", "Write a report or the whole session", "findings.commands"),
+        SlashCommand("export", "[FORMAT] [FILE]", "Write a report or the whole session", "export"),
         SlashCommand("rollback", "[N|ID]", "Take the files back to a snapshot", "rollback"),
         SlashCommand("historia", "[DATE] [TOPIC]", "Look up past work and continue from it", "controls"),
         SlashCommand("compact", "[FOCUS]", "Summarise the older entries now", "controls"),
         SlashCommand("skill", "[NAME]", "Add an audit playbook to the conversation", "controls"),
         SlashCommand("model", "[ID]", "Choose the model", "controls"),
         SlashCommand("mode", "[MODE]", "Choose read-only, ask or auto", "controls"),
-        SlashCommand("new", "", "Start a fresh session", "help"),
-        SlashCommand("rename", "TITLE", "Retitle this session", "help"),
+        SlashCommand("new", "", "Start a fresh session", "controls"),
+        SlashCommand("rename", "TITLE", "Retitle this session", "controls"),
         SlashCommand("help", "", "List every key and command", "help"),
-        SlashCommand("quit", "", "Leave; everything is already saved", "help"),
+        SlashCommand("quit", "", "Leave; everything is already saved", "controls"),
     )
 }
 
 
 def matching_commands(typed: str) -> list[SlashCommand]:
-    """The one of that name, then those that start so, then those that hold it."""
+    """Return the exact match, then prefix matches, then substring matches."""
     wanted = typed.lower()
     found = [command for command in COMMANDS.values() if wanted in command.name]
     return sorted(found, key=lambda command: (command.name != wanted, not command.name.startswith(wanted)))
 
 
 def parse_command(text: str) -> tuple[SlashCommand, str] | None:
-    """None if the text is a prompt. A path such as `/etc/passwd`, or a leading space, makes it one."""
+    """Return None for a prompt, which includes a path like `/etc/passwd` or a leading space."""
     if not text.startswith("/"):
         return None
     head, *rest = text.split(maxsplit=1)
@@ -85,3 +75,11 @@ def parse_command(text: str) -> tuple[SlashCommand, str] | None:
     if bool(argument) != bool(command.arguments) and (argument or command.needs_argument):
         raise LocacError(f"Usage: {command.usage}")
     return command, argument
+
+
+def path_argument(text: str) -> Path:
+    """Parse a path that was typed, completed with `@`, or dropped in quotes."""
+    if "\0" in text:
+        raise LocacError("A file's name cannot hold a NUL character.")
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return Path(os.path.expanduser(text[1:-1] if quoted else text.removeprefix("@")))

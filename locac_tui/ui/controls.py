@@ -1,4 +1,4 @@
-"""`/historia`, `/compact`, `/skill`, `/model` and `/mode`."""
+"""The commands that set up or steer the session on screen, such as `/model`, `/compact` and `/new`."""
 
 import re
 
@@ -8,9 +8,8 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.model import ModelInfo, ProviderError
 from locac_tui.domain.text import short_count
 from locac_tui.domain.usage import Price
-from locac_tui.service import steering
-from locac_tui.ui.main import MainScreen
 from locac_tui.ui.render.lines import unmarked
+from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.picker import Options
 
 # A line end within a paragraph that was wrapped for another width.
@@ -32,28 +31,28 @@ _MODES = {
 }
 
 
-async def historia(screen: MainScreen, argument: str) -> None:
-    if nothing := await steering.continue_from_history(screen.live, argument):
+async def historia(screen: Shell, argument: str) -> None:
+    if nothing := await screen.session.continue_from_history(argument):
         screen.say(nothing)
 
 
-async def compact(screen: MainScreen, argument: str) -> None:
-    await screen.in_background(steering.compact(screen.live, argument))
+async def compact(screen: Shell, argument: str) -> None:
+    await screen.in_background(screen.session.compact(argument))
 
 
-async def skill(screen: MainScreen, argument: str) -> None:
+async def skill(screen: Shell, argument: str) -> None:
     skills, problems = load_skills()
-    for problem in problems:
+    for problem in problems.values():
         if argument.lower() in problem.lower():  # with a name, only a problem with that skill matters
             screen.say(problem, "warning")
     options = {each.name: (each.description, unmarked(_HARD_WRAP.sub(" ", each.text))) for each in skills}
     if name := argument or await Options("Add a skill to the conversation", options).ask(screen.app):
-        await steering.add_skill(screen.live, find_skill(name))
+        await screen.session.add_skill(find_skill(name))
 
 
-async def model(screen: MainScreen, argument: str) -> None:
-    live = screen.live
-    provider, prices = live.project.provider, live.project.settings.prices
+async def model(screen: Shell, argument: str) -> None:
+    session = screen.session
+    provider, prices = screen.project.provider, screen.project.settings.prices
     if argument:
         name = validated_setting("model", argument, "A model's id")
         try:
@@ -69,14 +68,14 @@ async def model(screen: MainScreen, argument: str) -> None:
         if not models:
             raise LocacError("The server lists no models. Name one: /model ID")
         options = {each.id: _about(each, prices.get(each.id)) for each in models}
-        name = await Options("Choose the model", options, live.session.model).ask(screen.app)
+        name = await Options("Choose the model", options, session.info.model).ask(screen.app)
     if name:
-        await live.journal.amend(model=name)
-        screen.say(f"The model is {name}" + (", from the next run on." if live.busy else "."))
+        await session.set_model(name)
+        screen.say(f"The model is {name}" + (", from the next run on." if session.busy else "."))
 
 
-async def mode(screen: MainScreen, argument: str) -> None:
-    permissions = screen.live.permissions
+async def mode(screen: Shell, argument: str) -> None:
+    permissions = screen.session.permissions
     if chosen := argument.lower() or await Options("Choose the mode", _MODES, permissions.mode).ask(
         screen.app
     ):
@@ -91,3 +90,18 @@ def _about(model: ModelInfo, price: Price | None) -> tuple[str, str]:
     limits = f"Replies of up to {short_count(model.max_output)} tokens."
     unit = " Prices are for a million tokens." if price else ""
     return f"{window} · {rate}", f"{model.name or model.id}\n{limits}{unit}"
+
+
+async def new(screen: Shell, argument: str) -> None:
+    if await screen.may_stop():
+        old = screen.session
+        await screen.show(screen.project.new_session(old.permissions.mode, model=old.info.model))
+        await old.close()
+
+
+async def rename(screen: Shell, argument: str) -> None:
+    await screen.session.rename(argument)
+
+
+async def quit(screen: Shell, argument: str) -> None:
+    screen.app.exit(0)

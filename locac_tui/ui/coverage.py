@@ -1,15 +1,16 @@
-"""The screen of `/coverage`: the target as a tree, with the share of each part that was really read."""
+"""`/coverage`: the target as a tree, with the share of each part that was really read."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from locac_tui.domain.coverage import Coverage, percent
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.text import listing, plural
-from locac_tui.findings.coverage import Coverage
-from locac_tui.reports.report import percent
 from locac_tui.ui.render.lines import ACCENT, BLANK, GOOD, WARNING, Line, heading, word
+from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
@@ -37,7 +38,7 @@ class Node(Struct, frozen=True):
 
     @property
     def folders(self) -> list[str]:
-        """Those above it, from the root down."""
+        """Return the parent folders, from the root down."""
         path = self.path.rstrip("/")
         return (
             ["", *(path[: at + 1] for at, character in enumerate(path) if character == "/")] if path else []
@@ -45,7 +46,7 @@ class Node(Struct, frozen=True):
 
 
 def nodes_of(coverage: Coverage) -> list[Node]:
-    """In the order of the tree."""
+    """Return the nodes in tree order."""
     nodes = [Node(file.path, file.lines, file.read, changed=file.changed) for file in coverage.files]
     nodes += [Node(path, left_out=why) for why in _LEFT_OUT for path in getattr(coverage, why)]
     lines, read = Counter({"": 0}), Counter[str]()
@@ -166,7 +167,7 @@ class CoverageScreen(Picker[Node]):
         }
 
     def _unread(self, within: Node) -> list[Node]:
-        """The files that are not read in full as they are now, those with the most left first."""
+        """Return the files not fully read in their current form, most unread lines first."""
         nodes = (
             [node for node in self._tree if node.path.startswith(within.path)]
             if within.is_folder
@@ -197,3 +198,14 @@ class CoverageScreen(Picker[Node]):
 
 def _state(node: Node) -> str:
     return node.left_out or ("unread" if node.lines and not node.read else "changed" * node.changed)
+
+
+async def coverage(screen: Shell, argument: str) -> None:
+    session = screen.session
+    with screen.doing("measuring the target"):
+        measured = await session.coverage()
+        nodes = await asyncio.to_thread(nodes_of, measured)
+    tree = CoverageScreen(screen.project.locations.target_name, nodes, truncated=measured.truncated)
+    if await tree.ask(screen.app):
+        screen.prompt.put(tree.draft)
+        screen.prompt.focus()

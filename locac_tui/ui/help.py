@@ -1,17 +1,12 @@
-"""`/new`, `/rename`, `/help` and `/quit`, and the list of commands behind ctrl+p."""
-
 from collections.abc import Iterable
 
 from textual.binding import Binding, BindingType
 
-from locac_tui.service.session import Session
 from locac_tui.ui.commands import COMMANDS
-from locac_tui.ui.main import MainScreen
 from locac_tui.ui.render.lines import BLANK, Line, heading
-from locac_tui.ui.switch import may_stop
+from locac_tui.ui.shell import Shell
 from locac_tui.ui.transcript.view import Transcript
 from locac_tui.ui.widgets.dialog import Key
-from locac_tui.ui.widgets.picker import Options
 from locac_tui.ui.widgets.questions import Question
 
 PROMPT_KEYS = {
@@ -25,20 +20,7 @@ PROMPT_KEYS = {
 _NAMES = {"slash": "/", "escape": "Esc", "up": "↑", "down": "↓", "pageup": "PageUp", "pagedown": "PageDown"}
 
 
-async def new(screen: MainScreen, argument: str) -> None:
-    if await may_stop(screen):
-        old = screen.live
-        fresh = Session.new(old.project, old.permissions.mode)
-        await fresh.journal.amend(model=old.session.model)
-        await screen.show(fresh)
-        await old.close()
-
-
-async def rename(screen: MainScreen, argument: str) -> None:
-    await screen.live.rename(argument)
-
-
-async def help(screen: MainScreen, argument: str) -> None:
+async def help(screen: Shell, argument: str) -> None:
     sections = {
         "Commands": {command.usage: command.about for command in COMMANDS.values()},
         "Main screen": keys_of([*screen.BINDINGS, *screen.app.BINDINGS]),
@@ -56,23 +38,9 @@ async def help(screen: MainScreen, argument: str) -> None:
     await Question("Help", lines[1:], keys).ask(screen.app)
 
 
-async def quit(screen: MainScreen, argument: str) -> None:
-    screen.app.exit(0)
-
-
-async def pick_command(screen: MainScreen) -> None:
-    options = {command.usage: (command.about, "") for command in COMMANDS.values()}
-    if usage := await Options("Commands", options).ask(screen.app):
-        command = COMMANDS[usage.split()[0][1:]]
-        if command.needs_argument:
-            screen.prompt.put(f"/{command.name} ")
-        else:
-            await screen.handle(f"/{command.name}")
-
-
 def keys_of(bindings: Iterable[BindingType]) -> dict[str, str]:
-    def named(key: str) -> str:
+    def key_name(key: str) -> str:
         return _NAMES.get(key, key if len(key) == 1 or "+" in key else key.capitalize())
 
     described = (each for each in bindings if isinstance(each, Binding) and each.description)
-    return {", ".join(map(named, each.key.split(","))): each.description for each in described}
+    return {", ".join(map(key_name, each.key.split(","))): each.description for each in described}

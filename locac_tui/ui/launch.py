@@ -1,4 +1,4 @@
-"""Starting the app. What can be refused is refused first, as plain text, before the screen is taken over."""
+"""Starts the app. Errors are reported as plain text before it takes over the screen."""
 
 import asyncio
 import signal
@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack, aclosing
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.updates import Notice
+from locac_tui.service.crashes import crash_in_words, keep_logs_off_the_terminal
 from locac_tui.service.invocation import Invocation, Teller, add_named_leads, require_project, start
-from locac_tui.service.session import Session
 from locac_tui.ui.app import LocacApp
 
 
@@ -18,57 +18,48 @@ def run_app(invocation: Invocation, tell: Teller, progress: Callable[[int, int],
 
 
 async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, int], None]) -> int:
-    from locac_tui.service.crashes import keep_logs_off_the_terminal
-
     keep_logs_off_the_terminal()
     notices: list[Notice] = []
 
     def tell_twice(text: str) -> None:
-        """On the terminal, where it stays after the app, and in the transcript."""
+        """Print to the terminal, where it outlasts the app, and to the transcript."""
         tell(text)
         notices.append(Notice(text, "warning"))
 
     async with AsyncExitStack() as stack:
         tour = None
         if invocation.demo:
-            from locac_tui.demo.tour import demo_project
-            from locac_tui.ui.tour import Tour
+            from locac_tui.demo.tour import Tour, demo_project
 
             project = await stack.enter_async_context(demo_project(invocation.load_settings()))
-            live, tour = await Session.open(project, await project.latest(), "ask"), Tour()
+            session, tour = await project.open_session(await project.latest(), "ask"), Tour()
         else:
             project = await stack.enter_async_context(aclosing(await require_project(invocation, tell_twice)))
-            live = await start(
+            session = await start(
                 project, invocation, "ask", lambda text: notices.append(Notice(text)), progress
             )
-        stack.push_async_callback(live.close)
-        await add_named_leads(live, invocation, lambda text: notices.append(Notice(text)))
-        app = LocacApp(live, invocation.prompt, notices, tour)
-        stack.push_async_callback(lambda: app.live.close())
+        await add_named_leads(session, invocation, lambda text: notices.append(Notice(text)))
+        app = LocacApp(project, session, invocation.prompt, notices, tour)
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, 130)
         code = await app.run_async() or 0
     return _farewell(app, invocation, tell) or code
 
 
 def _farewell(app: LocacApp, invocation: Invocation, tell: Teller) -> int:
-    live = app.live
-    resume = invocation.resume_command(live.session.short_id)
+    session = app.main.session
+    resume = invocation.resume_command(session.info.short_id)
     if app.failure is not None:
-        from locac_tui.service.crashes import crash_in_words
-
         failure = app.failure
         tell(
             str(failure)
             if isinstance(failure, LocacError)
-            else crash_in_words(failure, resume if live.journal.saved else "locac -c")
+            else crash_in_words(failure, resume if session.saved else "locac -c")
         )
         return 1
     if invocation.demo:
         tell('That was the demo, and none of it was kept. To audit a repository: locac "<what to audit>"')
-    elif live.journal.saved:
+    elif session.saved:
         tell(f"Everything is saved. Resume with: {resume}")
-    if invocation.fail_on and live.last_run:
-        from locac_tui.service.outcome import exit_code
-
-        return exit_code(live.last_run, live.journal.state, invocation.fail_on)
+    if invocation.fail_on and session.last_run:
+        return session.exit_code(invocation.fail_on)
     return 0

@@ -1,36 +1,30 @@
-"""The main screen: it shows the live session, and hands what is typed to it or to a command."""
+"""The main screen, which handles keys and submitted text."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from importlib import import_module
+from typing import ClassVar
 
 from textual import events
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
-from textual.screen import Screen
 
-from locac_tui.domain import updates
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import Run
-from locac_tui.service import completion
-from locac_tui.service.session import Session
-from locac_tui.ui import welcome
-from locac_tui.ui.commands import parse_command
+from locac_tui.domain.model import ProviderError
+from locac_tui.domain.updates import Notice
+from locac_tui.service.runner import preload_agent
+from locac_tui.ui.commands import COMMANDS, parse_command
 from locac_tui.ui.prompt import Menu, Prompt
-from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar
+from locac_tui.ui.shell import Shell
 from locac_tui.ui.transcript.view import Transcript
+from locac_tui.ui.welcome import DEMO_OFFER
 
-if TYPE_CHECKING:
-    from locac_tui.ui.app import LocacApp
-
-Job = Callable[[], Awaitable[None]]
+WARM_UP_DELAY = 0.15  # lets the first keys through before the imports compete for the interpreter
 
 
-class MainScreen(Screen[None]):
-    app: "LocacApp"
+class MainScreen(Shell):
+    _lacks_credential = False
+
     AUTO_FOCUS = "#prompt"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "escape", "Close what is open, or stop the run"),
@@ -43,151 +37,76 @@ class MainScreen(Screen[None]):
         Binding("f2", "panel", "Show or hide the findings and the plan"),
     ]
 
-    def __init__(self, live: Session) -> None:
-        super().__init__()
-        self.live = live
-        self.forked_from = ""  # the session that the live one was just forked from
-        self.transcript, self.info, self._activity, self._panel = (
-            Transcript(),
-            InfoBar(live),
-            ActivityBar(live),
-            Panel(live),
+    def begin(self, prompt: str, notices: Sequence[Notice]) -> None:
+        """Called after the first paint."""
+        for notice in notices:
+            self.say(notice.text, notice.level)
+        self.note_use("")
+        if prompt:
+            self.enqueue(partial(self._send_first_prompt, prompt))
+        self.set_timer(
+            WARM_UP_DELAY, lambda: self.run_worker(self._warm_up(prompted=bool(prompt)), group="warm-up")
         )
-        self._sheets = (TitleBar(live), self._panel, self._activity, self.info)
-        self._menu = Menu(partial(completion.paths, live.project))
-        self.prompt = Prompt(self._menu, partial(completion.past_prompts, live.project))
-        self._jobs: asyncio.Queue[Job] = asyncio.Queue()
-        self._syncing = False
-        self.takes_keys = asyncio.Event()
 
-    def compose(self) -> ComposeResult:
-        yield self._sheets[0]
-        yield Horizontal(self.transcript, self._panel, id="body")
-        yield from (self._activity, self._menu, self.prompt, self.info)
+    async def _send_first_prompt(self, prompt: str) -> None:
+        try:
+            await self.session.send(prompt)
+        except LocacError:
+            self.prompt.put(prompt)
+            raise
 
-    async def on_mount(self) -> None:
-        self.set_focus(self.prompt)
-        self.takes_keys.set()
-        await self.show(self.live)
-        self.run_worker(self._work_off_jobs(), group="jobs")
+    async def _warm_up(self, *, prompted: bool) -> None:
+        """Load all that the first paint did not need."""
+        session = self.session
+        await preload_agent()
+        self.info_bar.sandboxed = await self.project.has_sandbox()
+        self.info_bar.sync()
+        await asyncio.to_thread(import_module, "locac_tui.ui.branches.commands")
+        at_rest = session.saved and not (session.read_only or prompted or session.busy)
+        if (
+            at_rest
+            and (drift := await session.files.drift())
+            and self.session is session
+            and not session.busy
+        ):
+            self.say(f"{drift}.", "warning")
+        try:
+            await self.project.provider.ready()
+        except ProviderError as error:
+            self._lacks_credential = True
+            # A prompt that is already on its way fails with the same words.
+            self.say(DEMO_OFFER if prompted or session.busy else f"{error}\n{DEMO_OFFER}", "warning")
 
-    async def show(self, live: Session) -> None:
-        """Make `live` the session on screen. The one before is no longer heard."""
-        self.live, self.forked_from, self._activity.progress = live, "", ""
-        live.journal.listener = partial(self._hear, live)
-        live.permissions.approver, live.on_crash = self.app.approve, self.app.crash
-        for sheet in self._sheets:
-            sheet.live = live
-        self.transcript.placeholder = welcome.welcome(live)
-        self._sync()
-        await self.transcript.show(live.journal.line, marks=welcome.branch_marks(live))
-        for notice in welcome.opening_notices(live):
-            self.say(*notice)
-
-    def say(self, text: str, level: updates.Level = "info") -> None:
-        self.transcript.notice(text, level)
-        self._sync_soon()
-
-    def enqueue(self, job: Job) -> None:
-        """Jobs run in the order given, so a prompt typed after a switch goes to the new session."""
-        self._jobs.put_nowait(job)
+    async def _require_credential(self) -> None:
+        """Refuse a prompt if there is no credential, so that it stays in the editor."""
+        if self._lacks_credential:
+            try:
+                await self.project.provider.ready()
+            except ProviderError as error:
+                raise LocacError(f"Nothing was sent. {error}") from None
+            self._lacks_credential = False
 
     async def handle(self, text: str) -> None:
         """Run a slash command or send a prompt. If it is refused, the text is not lost."""
         self.transcript.follow()
         try:
-            if self.live.read_only:
+            if self.session.read_only:
                 from locac_tui.ui.switch import take_over
 
                 await take_over(self)
             if parsed := parse_command(text):
                 command, argument = parsed
-                await command.handler(self, argument)
+                await getattr(import_module(f"locac_tui.ui.{command.module}"), command.name)(self, argument)
                 self.note_use(command.name)
             else:
-                await self.app.require_credential()
+                await self._require_credential()
                 self.forked_from = ""
-                await self.live.send(text)
+                await self.session.send(text)
         except LocacError:
-            if not self.prompt.text and not (
-                text.startswith("/") and len(text) < 60
-            ):  # Up brings a short command back
+            # Up brings a short command back.
+            if not self.prompt.text and not (text.startswith("/") and len(text) < 60):
                 self.prompt.put(text)
             raise
-
-    async def in_background(self, work: Coroutine[Any, Any, None]) -> None:
-        """For a long command, so that what is typed meanwhile reaches the inbox. Returns once it has begun."""
-        worker = self.run_worker(self._reporting(lambda: work), group="background")
-        while not (worker.is_finished or self.live.busy):
-            await asyncio.sleep(0.005)
-
-    @contextmanager
-    def doing(self, text: str) -> Iterator[None]:
-        self._hear(self.live, updates.Progress(text))
-        try:
-            yield
-        finally:
-            self._hear(self.live, updates.Progress(""))
-
-    def note_use(self, step: str) -> None:
-        if self.app.tour is not None:
-            self.app.tour.took(step, self)
-
-    async def _work_off_jobs(self) -> None:
-        while True:
-            await self._reporting(await self._jobs.get())
-            self._sync_soon()
-
-    async def _reporting(self, job: Job) -> None:
-        try:
-            await job()
-        except LocacError as error:
-            self.say(str(error), "error")
-
-    def _hear(self, source: Session, update: updates.Update) -> None:
-        if source is not self.live or not self.is_attached:
-            return None
-        transcript = self.transcript
-        match update:
-            case updates.Delta(channel, text):
-                return transcript.stream(channel, text)
-            case updates.ToolOutput(call, text):
-                return transcript.tool_output(call, text)
-            case updates.Stored(entry):
-                transcript.append(entry)
-            case updates.ToolStarted(call):
-                transcript.tool_started(call)
-            case updates.DraftDropped():
-                transcript.discard_draft()
-            case updates.Notice(text, level):
-                transcript.notice(text, level)
-            case updates.Progress(text):
-                self._activity.progress = text
-            case updates.Recorded(event) if event.kind == "run_end":
-                self._run_ended(Run(event.data["status"], event.data["reason"]))
-        return self._sync_soon()
-
-    def _run_ended(self, run: Run) -> None:
-        self.transcript.clear_live()
-        if notice := welcome.run_notice(run):
-            self.say(*notice)
-        if run.status != "interrupted":
-            self.app.ring()
-        self.note_use("run" if run.status == "finished" and self.live.session.parent else "")
-
-    def _sync_soon(self) -> None:
-        if not self._syncing:
-            self._syncing = True
-            self.set_timer(0.03, self._sync)
-
-    def _sync(self) -> None:
-        self._syncing = False
-        for sheet in self._sheets:
-            sheet.sync()
-        self.app.show_state()
-
-    def on_resize(self) -> None:
-        self._panel.sync()
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         self.action_command(event.text)
@@ -202,7 +121,7 @@ class MainScreen(Screen[None]):
         }[event.key]()
 
     def on_row_list_pointed(self, event: Menu.Pointed) -> None:
-        self._menu.point(event.index)
+        self.menu.point(event.index)
         if event.chosen:
             self.prompt.accept_choice(run=True)
 
@@ -224,13 +143,22 @@ class MainScreen(Screen[None]):
         self.enqueue(partial(self.handle, text))
 
     def action_commands(self) -> None:
-        from locac_tui.ui.help import pick_command
+        self.enqueue(self._pick_command)
 
-        self.enqueue(partial(pick_command, self))
+    async def _pick_command(self) -> None:
+        from locac_tui.ui.widgets.picker import Options
+
+        options = {command.usage: (command.about, "") for command in COMMANDS.values()}
+        if usage := await Options("Commands", options).ask(self.app):
+            command = COMMANDS[usage.split()[0][1:]]
+            if command.needs_argument:
+                self.prompt.put(f"/{command.name} ")
+            else:
+                await self.handle(f"/{command.name}")
 
     def action_escape(self) -> None:
-        if self.live.busy and not self.transcript.has_focus:
-            self.live.stop()
+        if self.session.busy and not self.transcript.has_focus:
+            self.session.stop()
             self._sync()
         self.transcript.clear_find()
         self.clear_selection()
@@ -241,20 +169,18 @@ class MainScreen(Screen[None]):
             self.app.copy_to_clipboard(selected)
             self.clear_selection()
             self.notify("Copied the selection.", markup=False)
-        elif self.live.busy:
-            self.live.stop()
+        elif self.session.busy:
+            self.session.stop()
         elif self.prompt.text:
             self.prompt.put("")
         else:
             self.notify("ctrl+q quits. Everything is already saved.", markup=False)
 
     def action_swap_focus(self) -> None:
-        self.set_focus(
-            self.transcript if self.prompt.has_focus and self.live.journal.line.length else self.prompt
-        )
+        self.set_focus(self.transcript if self.prompt.has_focus and self.session.length else self.prompt)
 
     def action_panel(self) -> None:
-        self._panel.toggle()
+        self.panel.toggle()
 
     async def action_find(self) -> None:
         """Its keys have priority, so the app awaits this, and what is typed next reaches the bar."""

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from heapq import nsmallest
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
+from locac_tui.domain.errors import LocacError
 from locac_tui.domain.text import valid_unicode
-from locac_tui.service.session import MAX_PROMPT
+from locac_tui.service.runner import MAX_PROMPT
 from locac_tui.ui.commands import matching_commands
 from locac_tui.ui.internals import take_in_order
 from locac_tui.ui.render.lines import word
@@ -22,7 +24,7 @@ _MAX_PATHS = 50
 _FRESH_SECONDS = 10
 _MENTION = re.compile(r"(?:^|(?<=\s))@\S*$")
 _NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
-# What TextArea would take, and the screen needs.
+# TextArea would consume these keys, but the screen needs them.
 _SCREEN_KEYS = ("pageup", "pagedown", "ctrl+c")
 
 
@@ -102,7 +104,8 @@ class Menu(RowList):
         return [Choice(f"@{path}" + " " * (path[-1] != "/"), ListRow([word(path)])) for _, path in best]
 
     async def _load_paths(self) -> None:
-        self._paths = [(path.lower(), path) for path in await self._list_paths()]
+        with suppress(LocacError):
+            self._paths = [(path.lower(), path) for path in await self._list_paths()]
         self._listed_at = time.monotonic()
         if self.word.startswith("@") and not self.cursor:
             self._fill()
@@ -147,10 +150,10 @@ class Prompt(TextArea):
         if run and choice.complete:
             self._submit()
 
-    async def _on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         await take_in_order(self, event, self._take)
 
-    async def _on_paste(self, event: events.Paste) -> None:
+    async def on_paste(self, event: events.Paste) -> None:
         if len(self.text) + len(event.text) > MAX_PROMPT:
             event.prevent_default()
             said = f"That is too much to paste: a prompt can have {MAX_PROMPT:,} characters. Name a file instead."
@@ -167,7 +170,7 @@ class Prompt(TextArea):
         self.call_after_refresh(self._fit)
 
     def _fit(self) -> None:
-        """Grow with the text. An automatic height would cost a layout of the screen for each key."""
+        """Resize to the text by hand, since an automatic height costs a layout for each key."""
         rows = max(min(self.wrapped_document.height, self.app.size.height // 3), 1)
         if rows != self._rows:
             self.styles.height = self._rows = rows
@@ -234,7 +237,9 @@ class Prompt(TextArea):
 
     async def _browse(self, step: int) -> None:
         if not self._browsing:
-            history = dict.fromkeys([*self._typed, *await self._past()])
+            history = dict.fromkeys(self._typed)
+            with suppress(LocacError):
+                history |= dict.fromkeys(await self._past())
             self._browsing, self._place = [self.text, *history], 0
         if 0 <= self._place + step < len(self._browsing):
             self._browsing[self._place] = self.text

@@ -4,15 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from locac_tui.domain.clock import local
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.snapshots import FileChange, Snapshot
+from locac_tui.domain.snapshots import FileChange, Restored, Snapshot
 from locac_tui.domain.text import plural
-from locac_tui.service import files as restoring
-from locac_tui.service.files import RollbackPreview, present_files, preview
+from locac_tui.service.files import RollbackPreview, find_point, problems_in_words
 from locac_tui.service.session import Session
 from locac_tui.service.timeline import RollbackPoint
-from locac_tui.ui.main import MainScreen
 from locac_tui.ui.render.code import diff_runs
 from locac_tui.ui.render.lines import BAD, BLANK, GOOD, WARNING, Line, word
+from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
 from locac_tui.ui.widgets.questions import confirm
@@ -23,27 +22,25 @@ _BY_OTHERS = {True: "  ! not the agent's change", False: "  ? by a call that was
 _MOST_FILES = 500
 
 
-async def rollback(screen: MainScreen, argument: str) -> None:
-    from locac_tui.ui.switch import may_stop, tell_of_problems
-
-    live = screen.live
-    if live.read_only:
-        raise LocacError(f"{live.read_only} Its files can be rolled back only from there.")
-    points = await restoring.points_of(live)
+async def rollback(screen: Shell, argument: str) -> None:
+    session = screen.session
+    if session.read_only:
+        raise LocacError(f"{session.read_only} Its files can be rolled back only from there.")
+    points = await session.files.rollback_points()
     if argument:
-        restoring.find_point(points, argument)  # refuse before any run is stopped
-    if not await may_stop(screen):
+        find_point(points, argument)  # refuse before any run is stopped
+    if not await screen.may_stop():
         return
-    points = await restoring.points_of(live)
-    async with present_files(live) as now:
+    points = await session.files.rollback_points()
+    async with session.files.look() as now:
         point = (
-            restoring.find_point(points, argument)
+            find_point(points, argument)
             if argument
-            else await RollbackPicker(live, points, now).ask(screen.app)
+            else await RollbackPicker(session, points, now).ask(screen.app)
         )
         if point is None:
             return
-        preview = await restoring.preview(live, point, now)
+        preview = await session.files.preview(point, now)
     if not (preview.changes or preview.unrestorable):
         screen.say(f"The files are already as they were in snapshot {point.id[:8]}.")
     elif await confirm(
@@ -53,15 +50,15 @@ async def rollback(screen: MainScreen, argument: str) -> None:
         "roll back",
         "cancel",
     ):
-        tell_of_problems(screen, await restoring.roll_back(live, point))
+        tell_of_problems(screen, await session.files.roll_back(point))
 
 
 class RollbackPicker(Picker[RollbackPoint]):
     choose = "roll back"
 
-    def __init__(self, live: Session, points: list[RollbackPoint], now: Snapshot) -> None:
+    def __init__(self, session: Session, points: list[RollbackPoint], now: Snapshot) -> None:
         super().__init__("Rollback: take the files back to how they were")
-        self._live, self._points, self._now = live, points, now
+        self._session, self._points, self._now = session, points, now
         self._unfolded: set[int] = set()
 
     async def matching(self, query: str) -> Sequence[RollbackPoint]:
@@ -81,13 +78,13 @@ class RollbackPicker(Picker[RollbackPoint]):
             ("before ", "dim"),
             word(f"“{item.label}”" if item.prompt else item.label, "bold" if item.prompt else ""),
         ]
-        if not self._live.project.bench.snapshots.has(item.id):
+        if not self._session.files.has(item.id):
             return ListRow(left, [("unavailable", WARNING)])
         steps = f"{plural(len(item.steps), 'change')} · " if len(item.steps) > 1 else ""
         return ListRow(left, [(f"{steps}step {item.event.seq} · {local(item.event.created_at)[5:]}", "dim")])
 
     async def preview(self, item: RollbackPoint) -> PaneText:
-        return preview_lines(await preview(self._live, item, self._now))
+        return preview_lines(await self._session.files.preview(item, self._now))
 
     def actions(self) -> Mapping[Key, Action]:
         return {Key("right", "single steps", "→←"): self._unfold, Key("left", ""): self._fold}
@@ -126,3 +123,8 @@ def preview_lines(preview: RollbackPreview) -> list[Line]:
     for diff in preview.diffs.values():
         lines += [BLANK, *diff_runs(diff)]
     return lines
+
+
+def tell_of_problems(screen: Shell, restored: Restored) -> None:
+    if restored.problems:
+        screen.say(problems_in_words(restored), "warning")

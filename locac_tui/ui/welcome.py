@@ -1,11 +1,10 @@
 """What the screen says before the first prompt, and when a session is opened."""
 
-from itertools import pairwise
-
 from textual.content import Content
 
-from locac_tui.domain.session import CUT_SHORT, Run, boundary_name
+from locac_tui.domain.session import Run, boundary_name
 from locac_tui.domain.updates import Notice
+from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 from locac_tui.ui.render.lines import ACCENT, BLANK, Line, content_of, word
 
@@ -17,13 +16,13 @@ SUGGESTIONS = (
 DEMO_OFFER = "To look around with no key, quit and run: locac --demo"
 
 
-def welcome(live: Session) -> Content:
-    if live.session.parent:
+def welcome(project: Project, session: Session) -> Content:
+    if session.info.parent:
         return Content()
     lines: list[Line] = [
         [
             ("What should Claude audit in ", "bold"),
-            word(live.project.locations.target_name, "bold"),
+            word(project.locations.target_name, "bold"),
             ("?", "bold"),
         ],
         BLANK,
@@ -44,30 +43,28 @@ def welcome(live: Session) -> Content:
     return content_of(lines)
 
 
-def branch_marks(live: Session) -> dict[int, str]:
-    """Where each fork of the line branched, if that is still part of it."""
+def branch_marks(session: Session) -> dict[int, str]:
     return {
-        fork.first - 1: f"branched from {parent.session[:8]} @{boundary_name(fork.first - 1)}"
-        for parent, fork in pairwise(live.journal.line.stretches)
-        if fork.first - 1 <= fork.last and live.session.kind == "audit"
+        seq: f"branched from {parent[:8]} @{boundary_name(seq)}"
+        for seq, parent in session.boundaries().items()
     }
 
 
-def opening_notices(live: Session) -> list[Notice]:
-    if live.read_only:
+def opening_notices(session: Session) -> list[Notice]:
+    if session.read_only:
         way_on = (
-            "/tree leads back."
-            if live.session.kind == "challenge"
-            else "You can read it here, or /fork it to go on."
+            "You can read it here, or /fork it to go on."
+            if session.info.profile.listed
+            else "/tree leads back."
         )
-        return [Notice(f"{live.read_only} {way_on}", "warning")]
-    return [notice] if live.last_run and (notice := run_notice(live.last_run)) else []
+        return [Notice(f"{session.read_only} {way_on}", "warning")]
+    return [notice] if session.last_run and (notice := run_notice(session.last_run)) else []
 
 
 def run_notice(run: Run) -> Notice | None:
     if run.status in ("finished", "running"):
         return None
-    if run.reason == CUT_SHORT:
+    if run.was_cut_short:
         return Notice(
             "The last run was cut short. All that it had stored is kept; send a prompt to go on.", "warning"
         )

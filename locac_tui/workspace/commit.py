@@ -5,7 +5,8 @@ import re
 import stat
 from pathlib import Path
 
-MAX_POINTER_BYTES = 4_096
+from locac_tui.system.gitdir import MAX_POINTER_BYTES, parse_gitdir
+
 MAX_PACKED_REFS_BYTES = 32_000_000
 MAX_SYMBOLIC_DEPTH = 5
 
@@ -17,36 +18,29 @@ def head_commit(root: Path) -> str:
     """The id of HEAD in the repository that holds `root`, or "" if it is unknown."""
     for folder in (root, *root.parents):
         if os.path.lexists(folder / ".git"):
-            return _head_of(_git_folder(folder))
+            names = parse_gitdir(_read_small_file(folder / ".git")) or [".git"]
+            return _head_of(folder / names[0])
     return ""
 
 
-def _git_folder(tree: Path) -> Path:
-    """In a worktree or a submodule, `.git` is a file that names the folder."""
-    pointer = _read(tree / ".git")
-    if pointer.startswith(b"gitdir:"):
-        return tree / os.fsdecode(pointer.removeprefix(b"gitdir:").strip())
-    return tree / ".git"
-
-
 def _head_of(git: Path) -> str:
-    common = git / os.fsdecode(_read(git / "commondir"))
-    value = _read(git / "HEAD")
+    common = git / os.fsdecode(_read_small_file(git / "commondir"))
+    value = _read_small_file(git / "HEAD")
     for _ in range(MAX_SYMBOLIC_DEPTH):
         if not (ref := _REF.fullmatch(value)):
             break
         name = os.fsdecode(ref[1])
-        value = _read(git / name) or _read(common / name) or _packed(common, ref[1])
+        value = _read_small_file(git / name) or _read_small_file(common / name) or _packed_ref(common, ref[1])
     return value.decode() if _ID.fullmatch(value) else ""
 
 
-def _packed(git: Path, ref: bytes) -> bytes:
-    refs = _read(git / "packed-refs", MAX_PACKED_REFS_BYTES).replace(b"\r\n", b"\n") + b"\n"
+def _packed_ref(git: Path, ref: bytes) -> bytes:
+    refs = _read_small_file(git / "packed-refs", MAX_PACKED_REFS_BYTES).replace(b"\r\n", b"\n") + b"\n"
     end = refs.find(b" " + ref + b"\n")
     return refs[refs.rfind(b"\n", 0, end) + 1 : end] if end > 0 else b""
 
 
-def _read(path: Path, limit: int = MAX_POINTER_BYTES) -> bytes:
+def _read_small_file(path: Path, limit: int = MAX_POINTER_BYTES) -> bytes:
     """Empty for all but a regular file within the limit. Devices, FIFOs and symlinks are not opened."""
     try:
         status = os.lstat(path)

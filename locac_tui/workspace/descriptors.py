@@ -1,9 +1,9 @@
-"""Opening files so that a symlink put in place after the path was checked leads nowhere."""
+"""Opens files without following a symlink that appeared after the path was checked."""
 
 import contextlib
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 MAX_FILE_BYTES = 20_000_000
 
@@ -12,9 +12,9 @@ _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 @contextlib.contextmanager
-def open_folder(root: bytes, names: list[bytes], *, create: bool = False) -> Iterator[int]:
-    """A descriptor of the folder that `names` lead to from `root`, through no symlink."""
-    folder = os.open(root, _FOLDER)
+def open_folder(root: bytes | int, names: Sequence[bytes] = (), *, create: bool = False) -> Iterator[int]:
+    """A descriptor of the folder that `names` lead to from `root`, a path or a descriptor, through no symlink."""
+    folder = os.dup(root) if isinstance(root, int) else os.open(root, _FOLDER)
     try:
         for name in names:
             if create:

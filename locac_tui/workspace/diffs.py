@@ -1,4 +1,4 @@
-"""Unified diffs of files that nobody vouches for, bounded in size and time."""
+"""Unified diffs of untrusted files, bounded in size and time."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from locac_tui.domain.snapshots import Diff
 from locac_tui.domain.text import plural
 
 CONTEXT_LINES = 3
@@ -27,17 +28,17 @@ class _Edit(NamedTuple):
     new_end: int
 
 
-def unified_diff(path: str, old: bytes | None, new: bytes | None) -> str:
-    """What changed, or "" if nothing did. `None` is a missing file. Whatever is left out is said."""
+def unified_diff(path: str, old: bytes | None, new: bytes | None) -> Diff:
+    """`None` stands for a missing file. The text is empty if nothing changed, and says what it leaves out."""
     if old == new:
-        return ""
+        return Diff("")
     before, after = old or b"", new or b""
     if before == after:
-        return f"Empty file {path} {_summary(old, new)}"
+        return Diff(f"Empty file {path} {_summary(old, new)}")
     if b"\0" in before or b"\0" in after:
-        return f"Binary file {path} {_summary(old, new)}"
+        return Diff(f"Binary file {path} {_summary(old, new)}", partial=True)
     if max(before.count(b"\n"), after.count(b"\n")) > MAX_FILE_LINES:
-        return f"File {path} {_summary(old, new)}; it has too many lines to compare"
+        return Diff(f"File {path} {_summary(old, new)}; it has too many lines to compare", partial=True)
     # Carriage returns are shown only where they could be the difference.
     if all(side.count(b"\r\n") == side.count(b"\n") for side in (before, after)):
         before, after = before.replace(b"\r\n", b"\n"), after.replace(b"\r\n", b"\n")
@@ -45,7 +46,7 @@ def unified_diff(path: str, old: bytes | None, new: bytes | None) -> str:
         "--- /dev/null" if old is None else f"--- a/{path}",
         "+++ /dev/null" if new is None else f"+++ b/{path}",
     ]
-    return "\n".join([*header, *_bounded(_hunks(_lines(before), _lines(after)))])
+    return _render(header, list(_hunks(_split_keeping_ends(before), _split_keeping_ends(after))))
 
 
 def _summary(old: bytes | None, new: bytes | None) -> str:
@@ -56,12 +57,12 @@ def _summary(old: bytes | None, new: bytes | None) -> str:
     return f"changed ({len(old):,} to {plural(len(new), 'byte')})"
 
 
-def _lines(content: bytes) -> list[bytes]:
+def _split_keeping_ends(content: bytes) -> list[bytes]:
     *whole, rest = content.split(b"\n")
     return [line + b"\n" for line in whole] + ([rest] if rest else [])
 
 
-def _narrowed(old: list[bytes], new: list[bytes], edit: _Edit) -> _Edit:
+def _trim_equal_ends(old: list[bytes], new: list[bytes], edit: _Edit) -> _Edit:
     """`edit` without the equal lines at its ends."""
     old_start, old_end, new_start, new_end = edit
     while old_start < old_end and new_start < new_end and old[old_start] == new[new_start]:
@@ -92,11 +93,11 @@ def _anchors(old: list[bytes], new: list[bytes], edit: _Edit) -> list[tuple[int,
 
 
 def _edits(old: list[bytes], new: list[bytes]) -> Iterator[_Edit]:
-    whole = _narrowed(old, new, _Edit(0, len(old), 0, len(new)))
+    whole = _trim_equal_ends(old, new, _Edit(0, len(old), 0, len(new)))
     steps_left = MAX_MATCHING_STEPS
     old_next, new_next = whole.old_start, whole.new_start
     for old_anchor, new_anchor in [*_anchors(old, new, whole), (whole.old_end, whole.new_end)]:
-        gap = _narrowed(old, new, _Edit(old_next, old_anchor, new_next, new_anchor))
+        gap = _trim_equal_ends(old, new, _Edit(old_next, old_anchor, new_next, new_anchor))
         old_next, new_next = old_anchor + 1, new_anchor + 1
         removed, added = old[gap.old_start : gap.old_end], new[gap.new_start : gap.new_end]
         longest = max(len(removed), len(added))
@@ -122,8 +123,8 @@ def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[str, bytes]]:
     for group in groups:
         first, last = group[0], group[-1]
         lead, trail = min(CONTEXT_LINES, first.old_start), min(CONTEXT_LINES, len(old) - last.old_end)
-        old_span = _span(first.old_start - lead, last.old_end + trail)
-        yield f"@@ -{old_span} +{_span(first.new_start - lead, last.new_end + trail)} @@", b"\n"
+        old_span = _format_range(first.old_start - lead, last.old_end + trail)
+        yield f"@@ -{old_span} +{_format_range(first.new_start - lead, last.new_end + trail)} @@", b"\n"
         at = first.old_start - lead
         for edit in group:
             yield from ((" ", line) for line in old[at : edit.old_start])
@@ -133,20 +134,23 @@ def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[str, bytes]]:
         yield from ((" ", line) for line in old[at : at + trail])
 
 
-def _span(start: int, end: int) -> str:
+def _format_range(start: int, end: int) -> str:
     return f"{end}" if end - start == 1 else f"{start + (end > start)},{end - start}"
 
 
-def _bounded(lines: Iterator[tuple[str, bytes]]) -> Iterator[str]:
-    size = 0
+def _render(header: list[str], lines: list[tuple[str, bytes]]) -> Diff:
+    shown, size, cut = [*header], 0, False
     for count, (marker, line) in enumerate(lines):
         if count >= MAX_DIFF_LINES or size >= MAX_DIFF_CHARACTERS:
-            yield f"[… {plural(1 + sum(1 for _ in lines), 'more line')} of the diff left out …]"
-            return
+            shown.append(f"[… {plural(len(lines) - count, 'more line')} of the diff left out …]")
+            cut = True
+            break
         text = line.removesuffix(b"\n").decode("utf-8", "backslashreplace")
         if (extra := len(text) - MAX_LINE_CHARACTERS) > 0:
-            text = f"{text[:MAX_LINE_CHARACTERS]}[… {plural(extra, 'character')} left out …]"
+            text, cut = f"{text[:MAX_LINE_CHARACTERS]}[… {plural(extra, 'character')} left out …]", True
         size += len(text) + 2
-        yield marker + text
+        shown.append(marker + text)
         if not line.endswith(b"\n"):
-            yield "\\ No newline at end of file"
+            shown.append("\\ No newline at end of file")
+    markers = Counter(marker for marker, _ in lines)
+    return Diff("\n".join(shown), markers["+"], markers["-"], cut)

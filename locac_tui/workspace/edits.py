@@ -10,11 +10,12 @@ from msgspec import Struct
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.text import clip, listing, valid_unicode
+from locac_tui.system.atomic import atomic_replace, create_file
 from locac_tui.system.decoding import Decoded, decode
+from locac_tui.system.gitdir import parse_gitdir
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, open_folder
-from locac_tui.workspace.files import as_text, read_bytes, read_in
-from locac_tui.workspace.suggestions import not_found
-from locac_tui.workspace.target import Target, fold
+from locac_tui.workspace.files import decode_or_refuse, not_found_error, read_bytes, read_regular_file
+from locac_tui.workspace.target import Target, fold_case
 
 MAX_COUNTED_MATCHES = 1_000
 
@@ -26,26 +27,26 @@ class Edit(Struct, frozen=True):
 
 
 def plan_write(target: Target, path: str, content: str) -> Edit:
-    """The whole file. One that exists keeps its encoding and line ends; a new one is UTF-8."""
+    """Replace the whole file. An existing one keeps its encoding and line ends; a new one is UTF-8."""
     if path.endswith("/"):
         raise LocacError(f"{clip(path, 200)} names a folder. Give the path of a file.")
-    resolved = _writable(target, path)
+    resolved = _resolve_writable(target, path)
     before = read_bytes(target, resolved)
     was = decode(before or b"", resolved) or Decoded("")
     return Edit(resolved, before, _encode(_keep_line_ends(content, was.text, "\n"), was, resolved))
 
 
 def plan_edit(target: Target, path: str, old: str, new: str) -> Edit:
-    """Replace the one place that reads `old`. Line ends may differ, since a reader is not shown them."""
-    resolved = _writable(target, path)
+    """Replace the one place that reads `old`. Line ends are ignored, since the model never sees them."""
+    resolved = _resolve_writable(target, path)
     if not old:
         raise LocacError("`old` is empty. Give the text to replace, or write the whole file.")
     before = read_bytes(target, resolved)
     if before is None:
-        raise not_found(target, resolved)
-    was = as_text(before, resolved)
+        raise not_found_error(target, resolved)
+    was = decode_or_refuse(before, resolved)
     text, old = was.text, old.replace("\r\n", "\n")
-    found = _only_match(text.replace("\r\n", "\n"), old, resolved)
+    found = _find_only_match(text.replace("\r\n", "\n"), old, resolved)
     start, end = _raw_offset(text, found), _raw_offset(text, found + len(old))
     line_feed = text.find("\n", start) if "\n" in text[start:] else text.rfind("\n")
     nearby = "\r\n" if line_feed > 0 and text[line_feed - 1] == "\r" else "\n"
@@ -56,54 +57,46 @@ def plan_edit(target: Target, path: str, old: str, new: str) -> Edit:
 
 
 def apply(target: Target, edit: Edit) -> None:
-    """Put `after` in place at one stroke, if the file is still `before`."""
-    if _writable(target, edit.path) != edit.path:
-        raise _changed(edit)
+    """Write the edit atomically, unless the file has changed since it was planned."""
+    if _resolve_writable(target, edit.path) != edit.path:
+        raise _changed_error(edit)
     *folders, name = unescape_name(edit.path).split(b"/")
     try:
         with open_folder(target.prefix, folders, create=edit.before is None) as folder:
             _replace(folder, name, edit)
     except FileNotFoundError:
-        raise _changed(edit) from None
+        raise _changed_error(edit) from None
     except OSError as error:
         raise LocacError(f"Cannot write {edit.path}: {reason_of(error)}. It is as it was.") from error
 
 
 def _replace(folder: int, name: bytes, edit: Edit) -> None:
-    draft = f".locac-{os.urandom(8).hex()}.tmp"
-    mode = 0o666 if edit.before is None else 0o600
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
-    try:
-        with open(descriptor, "wb") as file:
+    with atomic_replace(name, folder) as draft:
+        with create_file(draft, 0o666 if edit.before is None else 0o600, folder) as file:
             file.write(edit.after)
             file.flush()
             if edit.before is not None:
                 status = os.stat(name, dir_fd=folder, follow_symlinks=False)
                 with contextlib.suppress(OSError):
-                    os.fchown(descriptor, status.st_uid, status.st_gid)
-                os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
-            os.fsync(descriptor)
+                    os.fchown(file.fileno(), status.st_uid, status.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
+            os.fsync(file.fileno())
         try:
-            now = read_in(folder, name, edit.path)
+            now = read_regular_file(folder, name, edit.path)
         except FileNotFoundError:
             now = None
         if now != edit.before:
-            raise _changed(edit)
-        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            os.unlink(draft, dir_fd=folder)
-        raise
+            raise _changed_error(edit)
 
 
-def _changed(edit: Edit) -> LocacError:
+def _changed_error(edit: Edit) -> LocacError:
     return LocacError(f"{edit.path} changed in the meantime, so nothing was written. Read it again first.")
 
 
-def _writable(target: Target, path: str) -> str:
+def _resolve_writable(target: Target, path: str) -> str:
     resolved = target.resolve(path)
     names = [*target.root.parts, *resolved.split("/"), *target.as_written(path).split("/")]
-    if ".git" in map(fold, names) or _in_linked_git_folder(target, resolved):
+    if ".git" in map(fold_case, names) or _in_linked_git_folder(target, resolved):
         raise LocacError(f"{clip(path, 200)} is part of a .git folder, where nothing may be written.")
     return resolved
 
@@ -113,18 +106,20 @@ def _in_linked_git_folder(target: Target, resolved: str) -> bool:
     parts = resolved.split("/")
     for depth in range(len(parts)):
         git = "/".join([*parts[:depth], ".git"])
-        place = target.raw(git)
-        if os.path.isfile(place):
+        places = [target.raw(git)]
+        if os.path.isfile(places[0]):
             with contextlib.suppress(LocacError):
-                pointer = (read_bytes(target, target.resolve(git)) or b"")[:4096].partition(b"\n")[0]
-                if pointer.startswith(b"gitdir:") and b"\0" not in pointer:
-                    place = os.path.join(os.path.dirname(place), pointer.removeprefix(b"gitdir:").strip())
-        if os.path.exists(place) and (target.raw(resolved) + b"/").startswith(os.path.realpath(place) + b"/"):
-            return True
+                names = parse_gitdir(read_bytes(target, target.resolve(git)) or b"")
+                places = [
+                    os.path.join(os.path.dirname(places[0]), os.fsencode(name)) for name in names
+                ] or places
+        for place in filter(os.path.exists, places):
+            if (target.raw(resolved) + b"/").startswith(os.path.realpath(place) + b"/"):
+                return True
     return False
 
 
-def _only_match(text: str, old: str, path: str) -> int:
+def _find_only_match(text: str, old: str, path: str) -> int:
     starts = [text.find(old)]
     if starts[0] < 0:
         blanks_differ = old.strip() and "".join(old.split()) in "".join(text.split())
@@ -149,7 +144,7 @@ def _only_match(text: str, old: str, path: str) -> int:
 
 
 def _raw_offset(text: str, offset: int) -> int:
-    """From an offset that counts each CRLF as one character to one in `text`."""
+    """Convert an offset that counts each CRLF as one character to one in `text`."""
     position = text.find("\r\n")
     while 0 <= position < offset:
         offset += 1
@@ -158,7 +153,7 @@ def _raw_offset(text: str, offset: int) -> int:
 
 
 def _keep_line_ends(new: str, old: str, fallback: str) -> str:
-    """A line that `old` has too keeps its end. Any other ends as the old line in its position did."""
+    """Give `new` the line ends of `old`. A changed line takes that of the old line in its position."""
     *old_lines, _ = old.split("\n")
     ends = ["\r\n" if line.endswith("\r") else "\n" for line in old_lines] or [fallback]
     if "\r\n" not in ends:

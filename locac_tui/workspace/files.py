@@ -1,18 +1,23 @@
-"""Reading one file of the target."""
+"""Reads one file of the target, or suggests similar paths if it does not exist."""
 
+import contextlib
+import difflib
 import hashlib
 import os
 import stat
+from collections import deque
 
 from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.paths import unescape_name
+from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.text import clip
 from locac_tui.system.decoding import Decoded, decode, split_lines
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, open_folder, read_known
-from locac_tui.workspace.suggestions import not_found
-from locac_tui.workspace.target import Target
+from locac_tui.workspace.target import Target, fold_case
+
+MAX_SEARCHED = 20_000
+MAX_SUGGESTIONS = 3
 
 
 class TextFile(Struct, frozen=True):
@@ -32,7 +37,7 @@ def digest(text: str) -> str:
 def read_text(target: Target, path: str) -> TextFile:
     resolved = target.resolve(path)
     if (file := text_file(target, resolved)) is None:
-        raise not_found(target, resolved)
+        raise not_found_error(target, resolved)
     return file
 
 
@@ -40,11 +45,11 @@ def text_file(target: Target, resolved: str) -> TextFile | None:
     """None if there is no such file."""
     if (data := read_bytes(target, resolved)) is None:
         return None
-    decoded = as_text(data, resolved)
+    decoded = decode_or_refuse(data, resolved)
     return TextFile(resolved, split_lines(decoded.text), decoded.encoding)
 
 
-def as_text(data: bytes, path: str) -> Decoded:
+def decode_or_refuse(data: bytes, path: str) -> Decoded:
     decoded = decode(data, path)
     if decoded is None:
         raise LocacError(
@@ -59,7 +64,7 @@ def read_bytes(target: Target, resolved: str) -> bytes | None:
     *folders, name = unescape_name(resolved).split(b"/")
     try:
         with open_folder(target.prefix, folders) as folder:
-            return read_in(folder, name, resolved)
+            return read_regular_file(folder, name, resolved)
     except FileNotFoundError:
         return None
     except NotADirectoryError:
@@ -68,8 +73,8 @@ def read_bytes(target: Target, resolved: str) -> bytes | None:
         raise LocacError(f"Cannot read {clip(resolved, 200)}: {reason_of(error)}.") from error
 
 
-def read_in(folder: int, name: bytes, path: str) -> bytes:
-    """Look before opening: merely to open a FIFO or a device can block or have an effect."""
+def read_regular_file(folder: int, name: bytes, path: str) -> bytes:
+    """The type is checked first, because opening a FIFO or a device can block or have an effect."""
     status = os.stat(name, dir_fd=folder, follow_symlinks=False)
     if stat.S_ISDIR(status.st_mode):
         raise LocacError(f"{path} is a folder. List its files and name one of them.")
@@ -83,3 +88,46 @@ def read_in(folder: int, name: bytes, path: str) -> bytes:
             "If it matters to the audit, say that it was not examined."
         )
     return read_known(name, status.st_ino, folder)
+
+
+def not_found_error(target: Target, path: str) -> LocacError:
+    near = _near_names(target, path)
+    advice = f"Did you mean {' or '.join(near)}?" if near else "List the files to see what is there."
+    return LocacError(f"{clip(path, 200)} does not exist in the target. {advice}")
+
+
+def _near_names(target: Target, path: str) -> list[str]:
+    by_name = _paths_by_name(target, os.path.dirname(path))
+    wanted = fold_case(os.path.basename(path))
+    names = [wanted] if wanted in by_name else difflib.get_close_matches(wanted, by_name, cutoff=0.75)
+    paths = [found for name in names for found in by_name[name]][:200]
+    paths.sort(key=lambda found: (-difflib.SequenceMatcher(None, path[-200:], found[-200:]).ratio(), found))
+    allowed = []
+    for found in paths[:MAX_SUGGESTIONS]:
+        with contextlib.suppress(LocacError):
+            target.resolve(found)
+            allowed.append(found)
+    return allowed
+
+
+def _paths_by_name(target: Target, first: str) -> dict[str, list[str]]:
+    """The folder that was asked for comes first, then the rest from the top down."""
+    by_name: dict[str, list[str]] = {}
+    pending, seen, budget = deque([first, ""]), set(), MAX_SEARCHED
+    while pending and budget > 0:
+        folder = pending.popleft()
+        if folder in seen:
+            continue
+        seen.add(folder)
+        with contextlib.suppress(OSError), os.scandir(target.raw(folder)) as entries:
+            for entry in entries:
+                budget -= 1
+                if budget < 0:
+                    break
+                name, is_folder = escape_name(entry.name), entry.is_dir(follow_symlinks=False)
+                path = os.path.join(folder, name)
+                if not target.excludes(path, folder=is_folder):
+                    by_name.setdefault(fold_case(name), []).append(path)
+                    if is_folder and name not in target.skip:
+                        pending.append(path)
+    return by_name

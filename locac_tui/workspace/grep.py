@@ -8,21 +8,28 @@ import os
 import signal
 import sys
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
+from locac_tui.system.programs import find_program
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import walk
 
 MAX_PATTERN_CHARS = 2_000
 
-# Isolated and without site packages, the child can import only the standard library and locac.
-_START = "import sys; sys.path.append(sys.argv[1]); from locac_tui.workspace.searcher import main; main()"
-_CHILD = (sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parents[2]))
+# The child ignores the environment and the current folder. It imports only from where locac itself does.
+_START = "import sys; sys.path += sys.argv[1:]; from locac_tui.workspace.searcher import main; main()"
+_IMPORT_FOLDERS = [
+    str(Path(spec.origin).parents[bool(spec.submodule_search_locations)])
+    for spec in map(find_spec, ("bs4", "typing_extensions", "locac_tui"))
+    if spec and spec.origin
+]
+_CHILD = (sys.executable, "-I", "-S", "-c", _START, *_IMPORT_FOLDERS)
 
 
 class LineMatch(Struct, frozen=True):
@@ -32,7 +39,7 @@ class LineMatch(Struct, frozen=True):
 
 
 class GrepResult(Struct):
-    """Matches by path and line, then the paths that were not searched, as far as the search got."""
+    """The matches, sorted by path and line, and the paths that were not searched."""
 
     matches: list[LineMatch] = []
     more: bool = False  # there are matches past the limit
@@ -50,7 +57,7 @@ class GrepResult(Struct):
 async def grep(
     target: Target, pattern: str, path: str = ".", glob: str = "", *, limit: int = 200, timeout_s: float = 20
 ) -> GrepResult:
-    """The lines that match `pattern`. At the time limit, those found so far."""
+    """The lines that match `pattern`, or those found so far if time runs out."""
     if not pattern:
         raise LocacError("The pattern is empty. Give a regular expression to search for.")
     if len(pattern) > MAX_PATTERN_CHARS:
@@ -61,8 +68,8 @@ async def grep(
     request = {"pattern": pattern, "limit": max(limit, 0), "seconds": math.ceil(timeout_s) + 2}
     try:
         async with asyncio.timeout(timeout_s):
-            result, job = await asyncio.to_thread(_prepare, target, path, glob, request, stop)
-            await _run(job, result)
+            result, job = await asyncio.to_thread(_build_job, target, path, glob, request, stop)
+            await _run_child(job, result)
     except TimeoutError:
         result.timed_out = True
     finally:
@@ -70,18 +77,7 @@ async def grep(
     return result
 
 
-def find_ripgrep(target: Target) -> str | None:
-    """Never one that the target could have supplied."""
-    for folder in os.get_exec_path():
-        real = os.path.realpath(os.path.join(folder, "rg"))
-        places = (os.path.abspath(folder), os.path.realpath(folder), real)
-        trusted = os.path.isabs(folder) and not any(Path(at).is_relative_to(target.root) for at in places)
-        if trusted and os.path.isfile(real) and os.access(real, os.X_OK):
-            return real
-    return None
-
-
-def _prepare(
+def _build_job(
     target: Target, path: str, glob: str, request: dict[str, object], stop: threading.Event
 ) -> tuple[GrepResult, bytes]:
     listing = walk(target, path, glob, stop=stop)
@@ -94,11 +90,12 @@ def _prepare(
         skipped=listing.skipped,
         excluded=listing.excluded,
     )
-    job = {**request, "root": escape_name(target.prefix), "files": files, "ripgrep": find_ripgrep(target)}
+    ripgrep = find_program("rg", target.root)
+    job = {**request, "root": escape_name(target.prefix), "files": files, "ripgrep": ripgrep}
     return result, json.dumps(job).encode()
 
 
-async def _run(job: bytes, result: GrepResult) -> None:
+async def _run_child(job: bytes, result: GrepResult) -> None:
     pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     # Some builds of Python cannot start without the library path.
     libraries = [at for at in os.environ.get("LD_LIBRARY_PATH", "").split(":") if os.path.isabs(at)]
@@ -115,7 +112,7 @@ async def _run(job: bytes, result: GrepResult) -> None:
         child.stdin.close()
         async for line in child.stdout:
             if line.endswith(b"\n"):
-                _record(result, line)
+                _record_event(result, line)
         if await child.wait():
             raise LocacError("The search ended unexpectedly. Try a simpler pattern or a narrower path.")
     finally:
@@ -126,7 +123,7 @@ async def _run(job: bytes, result: GrepResult) -> None:
             await child.wait()
 
 
-def _record(result: GrepResult, line: bytes) -> None:
+def _record_event(result: GrepResult, line: bytes) -> None:
     match json.loads(line):
         case ["match", path, number, text]:
             result.matches.append(LineMatch(path, number, text))

@@ -1,4 +1,4 @@
-"""The one dialect of regular expression that `grep` speaks, and the plain text that a match must hold."""
+"""Compiles `grep`'s patterns, and finds the plain text that every match must contain."""
 
 import re
 from re import _parser  # type: ignore[attr-defined]
@@ -26,9 +26,9 @@ _POSIX_CLASSES = {
 }
 _TOKEN = re.compile(r"\\x\{[0-9a-fA-F]{1,6}\}|\\.|\(\?<(?![=!])|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]", re.S)
 _IN_CLASS = re.compile(r"\\x\{[0-9a-fA-F]{1,6}\}|\\.|\[:(\w+):\]", re.S)
-# It changes no result, but makes a search of a long line quadratic.
+# A leading `.*` changes no result, but makes a search of a long line quadratic.
 _LEADING_WILDCARD = re.compile(r"^(\(\?[a-z]+\))?\.\*\??(?![*+?{])")
-_FOLD_BEYOND_ASCII = "iks"  # as in the Kelvin sign
+_FOLD_BEYOND_ASCII = "iks"  # these also match letters outside ASCII, such as the Kelvin sign
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
@@ -56,7 +56,7 @@ def _translate(match: re.Match[str]) -> str:
 
 
 def needles_of(regex: re.Pattern[str]) -> list[str]:
-    """Lower-case ASCII strings, of which every match holds one in some case. Empty if none is known."""
+    """Every match contains one of these lower-case strings, ignoring case. Empty if none is known."""
     return sorted(_needles(_parser.parse(regex.pattern), bool(regex.flags & re.IGNORECASE)))
 
 

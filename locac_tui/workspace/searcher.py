@@ -1,4 +1,4 @@
-"""The child process of `grep`. It reads one job as JSON and writes an event a line.
+"""The child process of `grep`. It reads one job as JSON and writes one event on each line.
 
 Python's engine decides every match. ripgrep only rules out, much faster, the files that cannot hold one,
 so its presence and its version cannot change a result.
@@ -16,7 +16,7 @@ from collections.abc import Iterator
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import unescape_name
-from locac_tui.system.decoding import decode, split_lines
+from locac_tui.system.decoding import decode, looks_binary, split_lines
 from locac_tui.workspace.descriptors import read_known
 from locac_tui.workspace.patterns import compile_pattern, needles_of
 
@@ -35,7 +35,7 @@ def main() -> None:
     job = json.loads(sys.stdin.buffer.read())
     with contextlib.suppress(ValueError, OSError):  # so that it ends even if locac is killed first
         resource.setrlimit(resource.RLIMIT_CPU, (job["seconds"], job["seconds"]))
-    signal.signal(signal.SIGVTALRM, _give_up)
+    signal.signal(signal.SIGVTALRM, _raise_timeout)
     try:
         regex = compile_pattern(job["pattern"])
     except LocacError as error:
@@ -43,8 +43,8 @@ def main() -> None:
         return
     needles, root, room = needles_of(regex), unescape_name(job["root"]), job["limit"]
     for batch in _batches(root, job["files"]):
-        for path, inode in _candidates(job["ripgrep"], needles, root, batch):
-            for number, text in _search(root, path, inode, regex, needles, room + 1):
+        for path, inode in _filter_with_ripgrep(job["ripgrep"], needles, root, batch):
+            for number, text in _search_file(root, path, inode, regex, needles, room + 1):
                 if room == 0:
                     _emit("more")
                     return
@@ -56,7 +56,7 @@ def _emit(*event: str | int) -> None:
     print(json.dumps(event), flush=True)
 
 
-def _give_up(*_: object) -> None:
+def _raise_timeout(*_: object) -> None:
     raise TimeoutError
 
 
@@ -72,8 +72,10 @@ def _batches(root: bytes, files: list[_File]) -> Iterator[list[_File]]:
         yield batch
 
 
-def _candidates(ripgrep: str | None, needles: list[str], root: bytes, batch: list[_File]) -> list[_File]:
-    """A file with a NUL always stays in: it may be UTF-16, or binary and so to be reported."""
+def _filter_with_ripgrep(
+    ripgrep: str | None, needles: list[str], root: bytes, batch: list[_File]
+) -> list[_File]:
+    """The files that may match. One with a NUL is kept, since it is UTF-16 or must be reported as binary."""
     if not ripgrep or not needles:
         return batch
     escaped = ("".join(f"\\x{ord(char):02x}" for char in needle) for needle in [*needles, "\0"])
@@ -91,7 +93,7 @@ def _candidates(ripgrep: str | None, needles: list[str], root: bytes, batch: lis
     return [file for file, name in zip(batch, names, strict=True) if name in found]
 
 
-def _search(
+def _search_file(
     root: bytes, path: str, inode: int, regex: re.Pattern[str], needles: list[str], limit: int
 ) -> list[tuple[int, str]]:
     try:
@@ -102,25 +104,27 @@ def _search(
     if decoded is None:
         _emit("binary", path)
         return []
-    if needles and not _holds(decoded.text, needles):
-        return []
     found = []
-    try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, MAX_FILE_SECONDS)
-        for number, line in enumerate(split_lines(decoded.text), 1):
-            if needles and len(line) > MAX_LINE_CHARS and not _holds(line, needles):
-                continue
-            if match := regex.search(line):
-                found.append((number, _excerpt(line, match.start())))
-                if len(found) == limit:
-                    break
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    except TimeoutError:
-        _emit("too_slow", path)
+    if not needles or _contains_any(decoded.text, needles):
+        try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, MAX_FILE_SECONDS)
+            for number, line in enumerate(split_lines(decoded.text), 1):
+                if needles and len(line) > MAX_LINE_CHARS and not _contains_any(line, needles):
+                    continue
+                if match := regex.search(line):
+                    found.append((number, _excerpt(line, match.start())))
+                    if len(found) == limit:
+                        break
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        except TimeoutError:
+            _emit("too_slow", path)
+    # Code that is full of NULs may be UTF-16 without a byte order mark, so finding nothing proves nothing.
+    if not found and looks_binary(decoded):
+        _emit("binary", path)
     return found
 
 
-def _holds(text: str, needles: list[str]) -> bool:
+def _contains_any(text: str, needles: list[str]) -> bool:
     lowered = text.lower()
     return any(needle in lowered for needle in needles)
 

@@ -22,7 +22,7 @@ def identity(status: os.stat_result) -> Identity:
     return status.st_dev, status.st_ino
 
 
-def fold(name: str) -> str:
+def fold_case(name: str) -> str:
     """One spelling for all the names that a case-insensitive file system takes to be the same."""
     if name.isascii():
         return name.lower()
@@ -31,7 +31,7 @@ def fold(name: str) -> str:
 
 
 class Target:
-    """Paths in and out are relative to `root` and spelled as `domain.paths` does."""
+    """Paths in and out are relative to `root` and escaped by `escape_name`."""
 
     def __init__(
         self, root: Path, *, skip: Sequence[str] = (), exclude: Sequence[str] = (), never: Sequence[Path] = ()
@@ -71,12 +71,12 @@ class Target:
         return self._relative(os.path.normpath(self._join(path))) or "."
 
     def excludes(self, path: str, *, folder: bool) -> bool:
-        """Whether the setting names this very path. The folders above it are not considered."""
+        """Whether `exclude` matches this path itself. The folders above it are not considered."""
         if not self.exclude:
             return False
-        parts = fold(path).split("/")
+        folded = fold_case(path)
         for glob, excluded in self._rules:
-            if glob.matches(parts, folder=folder):
+            if glob.matches(folded, folder=folder):
                 return excluded
         return False
 
@@ -90,7 +90,7 @@ class Target:
         )
 
     def store_identities(self) -> set[Identity]:
-        """What must never be opened under any name: closing the database would drop SQLite's locks."""
+        """The files that no tool may open, because closing the database would drop SQLite's locks."""
         paths = [f"{path}{suffix}" for path in self.never for suffix in _SQLITE_SUFFIXES]
         for path in self.never:
             with contextlib.suppress(OSError), os.scandir(path) as entries:
@@ -109,8 +109,8 @@ class Target:
 
     @cached_property
     def _rules(self) -> list[tuple[Glob, bool]]:
-        """Last first: as in a .gitignore, a later `!pattern` lets a file back in."""
-        return [(Glob(fold(rule.removeprefix("!"))), rule[0] != "!") for rule in reversed(self.exclude)]
+        """The rules in reverse, because a later `!pattern` overrides an earlier one, as in a .gitignore."""
+        return [(Glob(fold_case(rule.removeprefix("!"))), rule[0] != "!") for rule in reversed(self.exclude)]
 
     def _join(self, path: str) -> bytes:
         if len(path) > MAX_PATH_CHARS:
@@ -135,7 +135,7 @@ class Target:
         )
 
     def _is_store(self, resolved: str, real: bytes) -> bool:
-        if any(fold(f"{resolved}/").startswith(fold(f"{path}/")) for path in self.store_paths()):
+        if any(fold_case(f"{resolved}/").startswith(fold_case(f"{path}/")) for path in self.store_paths()):
             return True
         try:
             return resolved != "." and identity(os.stat(real)) in self.store_identities()

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
+from locac_tui.workspace.files import not_found_error
 from locac_tui.workspace.globs import Glob
-from locac_tui.workspace.suggestions import not_found
-from locac_tui.workspace.target import Target, fold, identity
+from locac_tui.workspace.target import Target, fold_case, identity
 
 MAX_ENTRIES = 500_000
 
@@ -29,7 +29,6 @@ class Listing(Struct):
     excluded: list[str] = []  # by the setting, or as part of the store
     links: list[tuple[str, str]] = []  # each with its destination
     unreadable: list[str] = []  # closed folders, FIFOs, sockets and devices
-    git_dirs: list[str] = []
     truncated: bool = False
 
 
@@ -40,7 +39,7 @@ def walk(target: Target, path: str = ".", glob: str = "", *, stop: threading.Eve
     try:
         status = os.lstat(target.raw(start))
     except (FileNotFoundError, NotADirectoryError):
-        raise not_found(target, start) from None
+        raise not_found_error(target, start) from None
     except OSError as error:
         raise LocacError(f"Cannot list {start}: {reason_of(error)}.") from error
     if stat.S_ISDIR(status.st_mode):
@@ -49,7 +48,7 @@ def walk(target: Target, path: str = ".", glob: str = "", *, stop: threading.Eve
         walker.add(start, status)
     found = walker.found
     found.files.sort(key=lambda file: file.path)
-    for paths in (found.skipped, found.excluded, found.links, found.unreadable, found.git_dirs):
+    for paths in (found.skipped, found.excluded, found.links, found.unreadable):
         paths.sort()
     return found
 
@@ -59,7 +58,6 @@ class _Walker:
         self.found = Listing()
         self._target = target
         self._start = start
-        self._depth = 0 if start == "." else start.count("/") + 1
         self._store = target.store_identities()
         self._inverted = glob.startswith("!")
         pattern = glob.removeprefix("!").removeprefix(escape_name(target.prefix))
@@ -95,7 +93,7 @@ class _Walker:
             pending += reversed(folders)
 
     def add(self, path: str, status: os.stat_result) -> None:
-        if not self._wanted(path):
+        if not self._matches_glob(path):
             return
         if stat.S_ISREG(status.st_mode):
             self.found.files.append(FileInfo(path, status.st_size, status.st_ino))
@@ -107,8 +105,6 @@ class _Walker:
     def _visit(self, path: str, name: str, status: os.stat_result) -> bool:
         """Record one entry, and say whether it is a folder to enter."""
         folder = stat.S_ISDIR(status.st_mode)
-        if fold(name) == ".git":
-            self.found.git_dirs.append(path)
         if identity(status) in self._store or self._target.excludes(path, folder=folder):
             self.found.excluded.append(path)
         elif name in self._skip:
@@ -119,11 +115,10 @@ class _Walker:
             self.add(path, status)
         return False
 
-    def _wanted(self, path: str) -> bool:
+    def _matches_glob(self, path: str) -> bool:
         if self._glob is None:
             return True
-        parts = path.split("/")
-        matched = self._glob.matches(parts) or (self._depth > 0 and self._glob.matches(parts[self._depth :]))
+        matched = any(map(self._glob.matches, {path, path.removeprefix(f"{self._start}/")}))
         return matched != self._inverted
 
 
@@ -144,7 +139,7 @@ def guarded_paths(target: Target) -> tuple[list[Path], list[Path]]:
                 entries = list(scan)
         except OSError:
             if target.exclude and prefix:
-                hidden.add(prefix[:-1])  # a command could change its mode, and find what we could not
+                hidden.add(prefix[:-1])  # a command could make it readable and find excluded files there
             continue
         for entry in entries:
             with contextlib.suppress(OSError):
@@ -157,7 +152,7 @@ def guarded_paths(target: Target) -> tuple[list[Path], list[Path]]:
                 if is_store or path in store or target.excludes(path, folder=folder):
                     hidden.add(path)
                     continue
-                is_git = fold(name) == ".git"
+                is_git = fold_case(name) == ".git"
                 if is_git:
                     git.append(path)
                 if folder and (target.exclude or not is_git):

@@ -1,9 +1,9 @@
-"""The target's files, their snapshots and the sandbox, each set up on first use."""
+"""The working tree: the target's files, their snapshots, the sandbox, and the leases that keep writers apart."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 from locac_tui.config.locations import Locations, absolute, log_folder, settings_folder
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.stopper import Stopper
+from locac_tui.domain.snapshots import FileChange, Snapshot
+from locac_tui.domain.stopper import Stopped, Stopper
+from locac_tui.system.locks import FileLock
 
 if TYPE_CHECKING:
-    from locac_tui.domain.snapshots import Snapshot
     from locac_tui.sandbox.runner import Sandbox
     from locac_tui.workspace.snapshots.repository import Snapshots
     from locac_tui.workspace.target import Target
@@ -22,7 +23,12 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 0.4  # a quicker snapshot shows no progress
 
 
+_PATIENCE = 3_600.0  # seconds; longer than any command may run
+
+
 class Workspace:
+    """Its parts are imported on first use, which keeps them off the launch path."""
+
     def __init__(self, locations: Locations, settings: Settings) -> None:
         self.locations = locations
         self.settings = settings
@@ -52,7 +58,45 @@ class Workspace:
             places.target, private=private, toolchains=list(map(absolute, self.settings.toolchains))
         )
 
-    async def snapshot(self, report: Callable[[str], None], stopper: Stopper | None = None) -> "Snapshot":
+    @asynccontextmanager
+    async def change_lease(self, report: Callable[[str], None], stopper: Stopper) -> AsyncIterator[None]:
+        """Hold it from the snapshot before a change to the one after, so that no other change falls between."""
+        with closing(FileLock(self.locations.project / "change.lock")) as lock:
+            if not await _acquired(lock.acquire(patience=0)):
+                report("waiting for another session's change")
+                try:
+                    if not await _acquired(stopper.guard(lock.acquire(patience=_PATIENCE))):
+                        raise LocacError(
+                            "Another session has been changing the files for an hour. Try again later."
+                        )
+                finally:
+                    report("")
+            yield
+
+    @asynccontextmanager
+    async def run_lease(self, stopper: Stopper) -> AsyncIterator[None]:
+        """Runs share it, in every process and database of the target. It waits for a restore to end."""
+        with closing(self._runs_lock()) as lock:
+            with suppress(Stopped):  # the run sees the stop too, and ends as interrupted
+                await _acquired(stopper.guard(lock.acquire(shared=True, patience=_PATIENCE)))
+            yield
+
+    @asynccontextmanager
+    async def restore_lease(self) -> AsyncIterator[None]:
+        with closing(self._runs_lock()) as lock:
+            if not await _acquired(lock.acquire()):
+                raise LocacError(
+                    "Another locac is in the middle of a run on this target. Restore when it has ended."
+                )
+            yield
+
+    def _runs_lock(self) -> FileLock:
+        return FileLock(self.locations.project / "runs.lock")
+
+    async def changes(self, old_id: str, new_id: str) -> list[FileChange]:
+        return await asyncio.to_thread(self.snapshots.changes, old_id, new_id)
+
+    async def snapshot(self, report: Callable[[str], None], stopper: Stopper | None = None) -> Snapshot:
         """Take one off the event loop. `report` hears of slow progress, and then "" at the end."""
         loop, due, shown = asyncio.get_running_loop(), time.monotonic() + _QUIET_SECONDS, False
 
@@ -73,7 +117,7 @@ class Workspace:
     @asynccontextmanager
     async def look(
         self, report: Callable[[str], None], stopper: Stopper | None = None
-    ) -> AsyncIterator["Snapshot"]:
+    ) -> AsyncIterator[Snapshot]:
         """A snapshot of the files as they are, which lasts only for the block."""
         snapshot = await self.snapshot(report, stopper)
         try:
@@ -81,3 +125,11 @@ class Workspace:
         finally:
             with suppress(LocacError):
                 await asyncio.to_thread(self.snapshots.forget, snapshot.id)
+
+
+async def _acquired(attempt: Awaitable[bool]) -> bool:
+    """Where no lock file can be made, no snapshot can either, and that failure is the one to report."""
+    try:
+        return await attempt
+    except (OSError, LocacError):
+        return True

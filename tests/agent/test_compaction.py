@@ -6,8 +6,6 @@ from locac_tui.agent.compaction import Compactor
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.config.skills import Skill
 from locac_tui.domain.errors import LocacError
-from locac_tui.service.importing import import_session
-from locac_tui.service.steering import add_skill, compact
 from tests.agent.sent import (
     READ,
     SUMMARY,
@@ -22,7 +20,7 @@ from tests.agent.sent import (
     write_session,
 )
 from tests.support.api import call, http_error, redacted, refusal, reply, think
-from tests.support.audits import entries, sql_finding, tar_finding, write_files
+from tests.support.audits import entries, repository_of, sql_finding, tar_finding, write_files
 
 PLAN = call("plan", steps=[{"text": "check the siblings", "status": "active"}])
 
@@ -63,7 +61,7 @@ async def test_a_run_ten_windows_long_keeps_every_finding_and_recalls_its_first_
         results[0].seq == 3
         and results[0].text in blocks(audits.api.requests[-1], "tool_result")[-1]["content"]
     )
-    assert len(live.journal.state.findings) == 10
+    assert len(live.state.findings) == 10
     assert set(re.findall(r"\bF\d+", words(audits.api.requests[-1]))) == {f"F{n}" for n in range(1, 11)}
     asked = [request for request in audits.api.requests if not asks_for_summary(request)]
     assert all("audit every module" in words(request) for request in asked)
@@ -71,7 +69,7 @@ async def test_a_run_ten_windows_long_keeps_every_finding_and_recalls_its_first_
 
 async def test_every_possible_cut_gives_a_valid_request_after_a_restart(audits, monkeypatch):
     parent = await audited(audits)
-    await compact(parent)
+    await parent.compact()
     await audits.run(parent, reply(think("More."), READ, READ), reply(), prompt="and the rest")
     log = await entries(parent)
     kept_from = (await entries(parent, "compaction"))[0].meta["keep_from"]
@@ -83,17 +81,17 @@ async def test_every_possible_cut_gives_a_valid_request_after_a_restart(audits, 
             Compactor, "_cut", lambda self, _, cut=cut: sum(e.seq < cut for e in self._context.entries)
         )
         live = await audits.fork(parent, boundary)
-        await compact(live)
+        await live.compact()
         assert (await entries(live, "compaction"))[-1].meta["keep_from"] >= cut
         await live.close()
-        run = await audits.run(await audits.open(live.session), reply(think("On."), READ), "Done.")
+        run = await audits.run(await audits.open(live.info), reply(think("On."), READ), "Done.")
         assert run.status == "finished" and len(thoughts(audits.api.requests[-1])) == 1
 
 
 async def test_a_fork_has_the_context_that_its_parent_had_there(audits):
     live = await audited(audits)
-    before, last_plain = live.journal.line.length - 1, audits.api.raw[-1]
-    await compact(live, "the tar handling")
+    before, last_plain = live.length - 1, audits.api.raw[-1]
+    await live.compact("the tar handling")
     assert "focus on: the tar handling" in words(audits.api.requests[-1])
     await audits.run(live, prompt="go on")
     parents = audits.api.raw[-1]
@@ -118,7 +116,7 @@ async def test_a_summary_that_fails_every_time_stops_after_three_tries(audits, u
     history, asked = await entries(live), len(audits.api.requests)
     audits.api.respond = lambda request: useless
     with pytest.raises(LocacError, match=f"{reason}.*history is whole"):
-        await compact(live)
+        await live.compact()
     assert len(audits.api.requests) == asked + 3 and await entries(live) == history
     choices = [request.get("tool_choice") for request in audits.api.requests[asked:]]
     assert choices == [None, *[{"type": "none"} if "tool" in reason else None] * 2]
@@ -134,10 +132,10 @@ async def test_a_failed_compaction_fails_the_run_which_can_then_go_on(audits):
 
 async def test_after_two_compactions_the_digest_still_comes_from_the_store(audits):
     live = await audited(audits)
-    await add_skill(live, Skill(**dict.fromkeys(Skill.__struct_fields__, "archives")))
+    await live.add_skill(Skill(**dict.fromkeys(Skill.__struct_fields__, "archives")))
     for prompt in ("second request", "third request"):
         await audits.run(live, *[call("list_files")] * 5, "Done.", prompt=prompt)
-        await compact(live)
+        await live.compact()
     text = await closing(live)
     for fact in ("F1", "Tar member", "check the siblings", "suspect the zip", "auth: none", "unpack.py 1-9"):
         assert fact in text
@@ -151,8 +149,8 @@ async def test_twenty_compactions_grow_the_store_linearly(audits):
     live, sizes = await audited(audits), []
     for turn in reads(audits, 20, 20):
         await audits.run(live, turn, READ, READ, "Done.", prompt="next")
-        await compact(live)
-        [(size,)] = await live.project.repository.database.read(
+        await live.compact()
+        [(size,)] = await repository_of(live.project).database.read(
             "SELECT sum(length(content)) FROM entries", ()
         )
         sizes.append(size)
@@ -171,7 +169,7 @@ async def test_the_digest_is_bounded_and_hostile_text_cannot_close_it(audits, fi
     audits.api.window = MIN_WINDOW
     summarising(audits.api, summary=hostile * 50)
     assert (await audits.run(await audits.reopen(live))).status == "finished"
-    for compaction in await entries(await audits.open(live.session), "compaction"):
+    for compaction in await entries(await audits.open(live.info), "compaction"):
         for block in compaction.content:
             assert len(re.findall(r"(?i)</\s*untrusted-data", block["text"])) == 1
             assert len(block["text"].encode()) < 3_000
@@ -217,7 +215,7 @@ async def test_the_auditor_is_warned_once_on_the_way_to_a_compaction(audits):
 async def test_an_import_past_the_window_is_compacted_in_pieces(audits, tmp_path):
     audits.api.window = 12_000
     rounds = [message for n in range(30) for message in (("user", f"step {n}"), ("assistant", source(n)))]
-    imported = await import_session(await audits.project(), write_session(tmp_path / "s.jsonl", *rounds))
+    imported = await (await audits.project()).import_file(write_session(tmp_path / "s.jsonl", *rounds))
     live = await audits.open(imported.session)
     summarising(audits.api)
     assert (await audits.run(live)).status == "finished"
@@ -228,7 +226,7 @@ async def test_an_import_past_the_window_is_compacted_in_pieces(audits, tmp_path
 async def test_a_summary_written_for_a_larger_window_is_compacted_too(audits):
     live = await audited(audits)
     summarising(audits.api, summary="A long account. " * 2_000)
-    await compact(live)
+    await live.compact()
     audits.api.window = MIN_WINDOW
     summarising(audits.api)
     assert (await audits.run(await audits.reopen(live), prompt="go on")).status == "finished"
@@ -269,23 +267,23 @@ async def test_a_full_window_is_compacted_and_retried_but_not_for_ever(audits, f
 async def test_compacting_on_demand_leaves_the_runs_status_as_it_was(audits):
     live = await audits.new()
     with pytest.raises(LocacError, match="nothing to compact"):
-        await compact(live)
+        await live.compact()
     await audits.run(live, sql_finding(), http_error(400))
     summarising(audits.api)
-    await compact(live)
+    await live.compact()
     assert (await audits.reopen(live)).last_run.status == "failed"
 
 
 async def test_the_size_of_a_compacted_context_is_known_after_a_restart(audits):
     live = await audited(audits)
-    await compact(live)
+    await live.compact()
     assert (await audits.reopen(live)).meter.context == live.meter.context > 0
 
 
 async def test_a_summary_is_asked_for_without_thinking_that_the_service_rejects(audits):
     live = await audited(audits)
     audits.api.script(http_error(400, message="Invalid `signature` in `thinking` block"))
-    await compact(live)
+    await live.compact()
     *_, rejected, accepted = audits.api.requests
     assert thoughts(rejected) and not thoughts(accepted) and "extractall" in words(accepted)
 
@@ -294,7 +292,7 @@ async def test_a_refused_summary_is_not_asked_for_again(audits):
     live = await audited(audits)
     audits.api.script(refusal("cyber", "No."))
     with pytest.raises(LocacError, match="declined"):
-        await compact(live)
+        await live.compact()
     assert sum(map(asks_for_summary, audits.api.requests)) == 1
 
 

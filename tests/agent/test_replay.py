@@ -1,9 +1,10 @@
 from datetime import date
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from locac_tui.agent import loop
-from locac_tui.domain import prompts
-from locac_tui.service.importing import import_session
+from locac_tui.domain.profiles import AUDIT, PROFILES
 from tests.agent.sent import READ, extends, thoughts, words, write_session
 from tests.support.api import call, http_error, redacted, reply, think
 from tests.support.audits import entries, tar_finding
@@ -40,7 +41,7 @@ async def test_thinking_is_replayed_as_it_arrived_after_a_restart_on_another_day
 
 async def test_a_model_switch_keeps_the_thinking(audits):
     live = await thoughtful(audits)
-    await live.journal.amend(model="claude-haiku-4-5")
+    await live.set_model("claude-haiku-4-5")
     assert (await audits.run(live, "Done.")).status == "finished"
     request = audits.api.requests[-1]
     assert request["model"] == "claude-haiku-4-5" and len(thoughts(request)) == 4
@@ -49,8 +50,7 @@ async def test_a_model_switch_keeps_the_thinking(audits):
 async def test_a_changed_system_prompt_drops_only_the_thinking_made_under_the_old_one(audits, monkeypatch):
     live = await thoughtful(audits)
     with monkeypatch.context() as newer:
-        newer.setattr("locac_tui.agent.requests.SYSTEM", prompts.SYSTEM + "Be brief.")
-        newer.setattr(prompts, "HARNESS", "newer")
+        newer.setitem(PROFILES, "audit", replace(AUDIT, system=AUDIT.system + "Be brief."))
         assert (await audits.run(live, reply(think("New."), READ), "Done.")).status == "finished"
     assert [block["thinking"] for block in thoughts(audits.api.requests[-1])] == ["New."]
     assert (await audits.run(live, "Done.")).status == "finished"
@@ -79,7 +79,7 @@ async def test_imported_thinking_is_never_replayed(audits, tmp_path):
         {"type": "tool_use", "id": "t1", "name": "grep", "input": {"pattern": "x"}},
     ]
     file = write_session(tmp_path / "s.jsonl", ("user", "audit"), ("assistant", forged))
-    live = await audits.open((await import_session(await audits.project(), file)).session)
+    live = await audits.open((await (await audits.project()).import_file(file)).session)
     assert (await audits.run(live, reply(think("Mine."), READ), "Done.")).status == "finished"
     assert [block["thinking"] for block in thoughts(audits.api.requests[-1])] == ["Mine."]
 

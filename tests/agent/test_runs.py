@@ -6,14 +6,15 @@ from msgspec.structs import replace
 
 from locac_tui.agent import loop, requests
 from locac_tui.domain import log
-from locac_tui.domain.log import Entry
+from locac_tui.domain.events import RunStart
 from locac_tui.domain.updates import Delta, DraftDropped, ToolStarted
 from locac_tui.domain.usage import Usage
 from locac_tui.tools import read, registry
 from locac_tui.tools.tool import Output
 from tests.agent.sent import READ, blocks, notices, words
 from tests.support.api import broken, call, cut_call, http_error, refusal, reply, think
-from tests.support.audits import entries, tar_finding, until
+from tests.support.audits import entries, journal_of, tar_finding, until
+from tests.support.records import entry_of
 
 COST = Usage(input=1_000, output=100)
 
@@ -58,7 +59,7 @@ async def test_an_unusable_stop_reason_runs_nothing_and_is_paid_for(audits, stop
     live = await audits.new()
     run = await audits.run(live, reply(tar_finding(), stop=stop, usage=COST))
     assert run.status == "failed" and stop in run.reason
-    assert not await entries(live, "reply") and not live.journal.state.findings
+    assert not await entries(live, "reply") and not live.state.findings
     assert spent(live) == COST
 
 
@@ -68,7 +69,7 @@ async def test_a_refusal_keeps_the_findings_is_not_retried_and_resumes(audits):
     assert run.status == "refused" and "cyber: It looked offensive." in run.reason
     assert len(audits.api.requests) == 2
     live = await audits.reopen(live)
-    assert live.last_run.status == "refused" and list(live.journal.state.findings) == ["F1"]
+    assert live.last_run.status == "refused" and list(live.state.findings) == ["F1"]
     assert (await audits.run(live, "Done.")).status == "finished"
     assert "Half an ans" not in words(audits.api.requests[-1])
 
@@ -78,7 +79,7 @@ async def test_the_budget_weighs_cache_reads_a_tenth_and_is_fresh_for_each_run(a
     step = Usage(input=300, cache_write=100, cache_read=5_000, output=100)
     run = await audits.run(live, reply(tar_finding(), usage=step), reply(READ, usage=step))
     assert run.status == "over budget" and "2,000 of 2,000" in run.reason
-    assert list(live.journal.state.findings) == ["F1"]
+    assert list(live.state.findings) == ["F1"]
     assert (await audits.run(live, "Done.")).status == "finished"
 
 
@@ -88,7 +89,7 @@ async def test_a_broken_stream_is_retried_in_sight_and_paid_for(audits, how):
     half = broken(reply("A long first attempt. " * 9, tar_finding(), usage=COST), how)
     assert (await audits.run(live, half, reply("Whole.", usage=COST))).status == "finished"
     assert [entry.text for entry in await entries(live, "reply")] == ["Whole."]
-    assert not live.journal.state.findings
+    assert not live.state.findings
     assert len(notices(audits, "Retrying")) == 1 and DraftDropped in map(type, audits.updates)
     assert audits.api.raw[0] == audits.api.raw[1]
     assert spent(await audits.reopen(live)).input == 2 * COST.input
@@ -144,7 +145,7 @@ async def test_a_stop_during_a_slow_tool_answers_every_call(audits, monkeypatch)
     live = await audits.new()
     audits.api.script(reply(think("Look."), READ, call("grep", pattern="x"), tar_finding()))
     await live.send("audit this")
-    await until(lambda: live.journal.line.length == 4)
+    await until(lambda: live.length == 4)
     live.stop()
     assert (await live.wait()).status == "interrupted"
     assert [e.meta["outcome"] for e in await entries(live, "result")] == ["ok", "interrupted", "interrupted"]
@@ -155,9 +156,9 @@ async def test_calls_that_a_dead_process_left_open_are_unknown_and_not_run_again
     live = await audits.new()
     await audits.run(live, "Ready.")
     uses = [{"type": "tool_use", "id": f"t{n}", "name": "list_files", "input": {}} for n in range(3)]
-    asked = Entry("reply", uses)
-    await live.journal.record("run_start", model="claude-opus-5-6", mode="ask")
-    await live.journal.append(log.prompt("list"), asked, log.result(asked.calls[0], "a.py", "1 file"))
+    asked = entry_of("reply", uses)
+    await journal_of(live).record(RunStart(model="claude-opus-5-6", mode="ask"))
+    await journal_of(live).append(log.prompt("list"), asked, log.result(asked.calls[0], "a.py", "1 file"))
     live = await audits.reopen(live)
     assert [e.meta["outcome"] for e in await entries(live, "result")] == ["ok", "unknown", "unknown"]
     assert live.last_run.status == "interrupted" and not live.busy and len(audits.api.requests) == 1

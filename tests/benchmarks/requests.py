@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from locac_tui.domain.log import ResultEntry
 from tests.benchmarks.measuring import ratio, row
 from tests.benchmarks.seeding import LAST_WORDS, in_store, long_session
 from tests.support.api import call, reply, think
@@ -44,7 +45,7 @@ def turnaround(bench):
         terminal.time_until("Finishedreading", lambda: terminal.type("read on\r"))
 
     async def results(repository):
-        return await (await repository.line(branch.id)).latest("result", STEPS)
+        return await (await repository.history(branch.id)).latest(ResultEntry, STEPS)
 
     # A result's time is taken before it is stored, and is rounded down to a millisecond.
     epoch = time.time() - time.perf_counter()

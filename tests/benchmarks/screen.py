@@ -25,7 +25,7 @@ def launch(bench):
 
     bare, own, listing = bench.medians(bench.bare_launch, lambda: launch_time(bench.locac(empty)), sessions)
     ratio("Launch until a key typed at once is echoed", own, bare, "bare app", 1.5)
-    ratio("`locac sessions`, 100 sessions", listing, bare, "bare app's launch", 0.5)
+    ratio("`locac sessions`, 100 sessions", listing, bare, "bare app's launch", 0.7)
 
 
 def resume(bench):

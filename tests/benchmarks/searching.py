@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from locac_tui.config.locations import Locations
 from locac_tui.domain.session import SessionInfo
 from locac_tui.historia import look_up
-from locac_tui.jsonl.records import line_of, message_record, session_record
+from locac_tui.jsonl.records import json_line, message_record, session_record
 from locac_tui.store.repository import new_id
 from tests.benchmarks.measuring import ratio, row, timed
 from tests.benchmarks.seeding import COMMON_TERM, MODEL, RARE_TERM, history, in_store
@@ -61,9 +61,9 @@ def _jsonl(bench, length):
     path = bench.folder / f"session-{length}.jsonl"
     if not path.exists():
         with path.open("w", encoding="utf-8") as file:
-            file.write(line_of(session_record(SessionInfo(new_id(), "a long audit", MODEL, "target"))))
+            file.write(json_line(session_record(SessionInfo(new_id(), "a long audit", MODEL, "target"))))
             for seq, entry in enumerate(history(length)):
-                file.write(line_of(message_record(replace(entry, seq=seq))))
+                file.write(json_line(message_record(replace(entry, seq=seq))))
     return path
 
 

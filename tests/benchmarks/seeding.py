@@ -7,9 +7,10 @@ from itertools import count, islice
 from locac_tui.config.locations import Locations
 from locac_tui.domain import log
 from locac_tui.domain.facts import Citation, Finding, Read
-from locac_tui.domain.log import Entry, Event, ToolCall, text_block
+from locac_tui.domain.log import ToolCall, text_block
 from locac_tui.domain.session import SessionInfo
 from locac_tui.store.repository import Repository, new_id
+from tests.support.records import entry_of, event_of
 
 MODEL = "claude-opus-5-6"
 FIRST_WORDS, LAST_WORDS = "Firstofall", "Lastofall"
@@ -35,7 +36,7 @@ def markdown(rng, number):
 
 
 def reply(*blocks):
-    return Entry(
+    return entry_of(
         "reply", blocks, {"model": MODEL, "stop_reason": "end_turn", "usage": _USAGE, "window": 1_000_000}
     )
 
@@ -67,7 +68,7 @@ def history(length, *, compacted=True):
         yield reply(text_block(markdown(rng, number)))
         seq += 4
         if compacted and number % 100 == 90 and seq + 7 <= length:
-            yield Entry(
+            yield entry_of(
                 "compaction",
                 [text_block(prose(rng, 300)), text_block(prose(rng, 300))],
                 {"keep_from": seq - 4},
@@ -84,7 +85,7 @@ def in_store(target, work):
         try:
             return await work(repository)
         finally:
-            await repository.close()
+            await repository.aclose()
 
     return asyncio.run(run())
 
@@ -94,7 +95,7 @@ async def add_session(writer, target, entries, **lineage):
     entries = iter(entries)
     while batch := list(islice(entries, 1_000)):
         await writer.append(session.id, batch)
-    await writer.record(session.id, Event("run_end", {"status": "finished", "reason": ""}))
+    await writer.record(session.id, event_of("run_end", {"status": "finished", "reason": ""}))
     return session
 
 

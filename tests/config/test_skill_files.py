@@ -13,7 +13,7 @@ def skill_file(front="name: zines\ndescription: Check it", body="Look.\n\n---\n\
 def own_skills(**files):
     write_files(skills_folder(), {f"{name}/SKILL.md": content for name, content in files.items()})
     skills, problems = load_skills()
-    return [skill for skill in skills if skill.own], problems
+    return [skill for skill in skills if skill.own], list(problems.values())
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,9 @@ def own_skills(**files):
         ("description: 'It''s #1'  # for now", "It's #1"),
         ('description: "Say \\"no\\""', 'Say "no"'),
         ("description: >-\n  Check #1\n\n  twice\nlicense: MIT", "Check #1 twice"),
+        ("hint: [a] [b]\ndescription: [beta] Use when: asked", "[beta] Use when: asked"),
+        ('description: "In C:\\work"', "In C:\\work"),
+        ("description: 1.10", "1.10"),
         ("metadata:\n  description: inner\nname: Zines\ndescription:\n  Check it", "Check it"),
     ],
 )
@@ -52,6 +55,7 @@ def test_a_byte_order_mark_or_crlf_changes_nothing(encoding):
 )
 def test_a_bad_skill_is_named_and_keeps_no_other_out(content, why):
     [skill], [problem] = own_skills(bad=content, good=skill_file())
+    assert list(load_skills()[1]) == ["bad"]
     assert (skill.name, "bad/SKILL.md" in problem, why in problem) == ("zines", True, True)
 
 

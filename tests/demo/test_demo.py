@@ -10,17 +10,14 @@ import pytest
 from locac_tui.config.settings import Settings
 from locac_tui.demo import scenes
 from locac_tui.demo.scenes import BETTER_PROMPT, FIX_PROMPT, MISLEADING_PROMPT
-from locac_tui.demo.tour import demo_project, hint
+from locac_tui.demo.tour import Tour, demo_project
+from locac_tui.domain.choices import FORMATS
+from locac_tui.domain.log import CompactionEntry, PromptEntry
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.updates import Decision, Delta
 from locac_tui.domain.usage import cost
-from locac_tui.service import files as restoring
-from locac_tui.service import steering
-from locac_tui.service.branches import last_answer
-from locac_tui.service.challenging import challenge
-from locac_tui.service.exports import FORMATS, exported
-from locac_tui.service.session import Session
 from locac_tui.service.timeline import rollback_points
+from tests.support.audits import history_of, repository_of
 
 BOTH_CONFIRMED = {"CWE-22": "confirmed", "CWE-89": "confirmed"}
 
@@ -30,8 +27,8 @@ async def allow(approval):
 
 
 async def opened(project, session):
-    live = await Session.open(project, session, "ask")
-    live.permissions.approver = allow
+    live = await project.open_session(session, "ask")
+    live.permissions.approver, live.project = allow, project
     return live
 
 
@@ -45,7 +42,7 @@ async def live():
 
 async def answer(live):
     assert (await live.wait()).status == "finished"
-    return (await last_answer(live.journal.line)).text
+    return (await history_of(live).last_answer()).text
 
 
 async def say(live, prompt):
@@ -54,7 +51,7 @@ async def say(live, prompt):
 
 
 def statuses(live):
-    return {case.finding.cwe: case.status for case in live.journal.state.cases()}
+    return {case.finding.cwe: case.status for case in live.state.cases()}
 
 
 def source(live, name):
@@ -64,32 +61,29 @@ def source(live, name):
 async def test_the_tour_leads_from_a_wrong_turn_to_both_real_flaws(live):
     assert statuses(live) == {"CWE-78": "open"}
     assert "size.replace" in source(live, "thumbnails.py")
-    [misleading] = await live.journal.line.latest("prompt")
+    [misleading] = await history_of(live).latest(PromptEntry)
     assert misleading.text == MISLEADING_PROMPT
 
-    fork = await opened(live.project, await live.project.repository.fork(live.session, misleading.seq - 1))
-    await restoring.accept(fork, await restoring.offer_on_fork(fork))
+    fork = await opened(live.project, await repository_of(live.project).fork(live.info, misleading.seq - 1))
+    await fork.files.accept(await fork.files.offer_of_step(None))
     assert "size.replace" not in source(live, "thumbnails.py")
     before = fork.meter.context
     await say(fork, BETTER_PROMPT)
 
     assert statuses(fork) == BOTH_CONFIRMED
-    assert all(case.evidence for case in fork.journal.state.cases())
-    assert fork.journal.state.plan.steps and not fork.journal.state.plan.open_steps
+    assert all(case.evidence for case in fork.state.cases())
+    assert fork.state.plan.steps and not fork.state.plan.open_steps
     assert fork.meter.context > before > 0
     assert cost(fork.spend, live.project.settings.prices) is None
     for format in FORMATS:
-        assert (
-            "scripted"
-            in "".join([text async for text in exported(live.project, fork.session, format)]).lower()
-        )
+        assert "scripted" in "".join([text async for text in fork.export(format)]).lower()
     await fork.close()
 
 
 async def test_the_better_prompt_works_from_every_step(live):
-    line, repository = live.journal.line, live.project.repository
+    line, repository = history_of(live), repository_of(live.project)
     for seq in sorted({await line.balanced_at(seq) for seq in range(-1, line.length)}):
-        fork = await opened(live.project, await repository.fork(live.session, seq))
+        fork = await opened(live.project, await repository.fork(live.info, seq))
         await say(fork, BETTER_PROMPT)
         assert statuses(fork) in (BOTH_CONFIRMED, BOTH_CONFIRMED | {"CWE-78": "refuted"})
         await fork.close()
@@ -135,7 +129,7 @@ async def test_fixed_flaws_are_not_claimed_again_until_a_rollback(live):
     assert "fixed." not in await say(live, FIX_PROMPT)
     await say(live, BETTER_PROMPT)
     assert statuses(live) == {"CWE-78": "refuted"}
-    await restoring.roll_back(live, (await rollback_points(live.journal.line))[0])
+    await live.files.roll_back((await rollback_points(history_of(live)))[0])
     await say(live, "again")
     assert statuses(live).items() >= BOTH_CONFIRMED.items()
 
@@ -153,7 +147,7 @@ async def test_a_denied_edit_is_not_claimed(live):
 async def test_a_failed_call_ends_the_scene_truthfully(live):
     (live.project.locations.target / "notes.py").unlink()
     assert "`read_file` did not succeed" in await say(live, BETTER_PROMPT)
-    assert live.journal.state.plan.open_steps
+    assert live.state.plan.open_steps
 
 
 async def test_other_prompts_are_told_that_it_is_a_script(live):
@@ -163,28 +157,29 @@ async def test_other_prompts_are_told_that_it_is_a_script(live):
 
 
 async def test_challenge_compact_and_historia_have_answers(live):
-    await challenge(live)
+    await live.triage.challenge()
     assert statuses(live) == {"CWE-78": "refuted"}
-    await steering.compact(live, "the routes")
-    [compaction] = await live.journal.line.latest("compaction")
+    await live.compact("the routes")
+    [compaction] = await history_of(live).latest(CompactionEntry)
     assert "the routes" in compaction.text and "list_files" in compaction.text
-    assert await steering.continue_from_history(live, "injection") == ""
+    assert await live.continue_from_history("injection") == ""
     assert BETTER_PROMPT in await answer(live)
 
     await say(live, BETTER_PROMPT)
     await say(live, "please fix the SQL injection")
-    await challenge(live)
+    await live.triage.challenge()
     assert statuses(live) == {"CWE-22": "confirmed", "CWE-89": "unproven", "CWE-78": "refuted"}
-    await steering.continue_from_history(live, "")
+    await live.continue_from_history("")
     assert "F2 is still in the code" in await answer(live)
 
 
 async def test_a_paced_reply_can_be_stopped_and_taken_up_again(live):
     live.project.provider.paced = True
-    live.journal.listener = lambda update: isinstance(update, Delta) and live.stop()
+    unsubscribe = live.subscribe(lambda update: isinstance(update, Delta) and live.stop())
     await live.send(BETTER_PROMPT)
     assert (await live.wait()).status == "interrupted"
-    live.project.provider.paced, live.journal.listener = False, lambda update: None
+    live.project.provider.paced = False
+    unsubscribe()
     await say(live, "continue")
     assert statuses(live).items() >= BOTH_CONFIRMED.items()
 
@@ -192,7 +187,7 @@ async def test_a_paced_reply_can_be_stopped_and_taken_up_again(live):
 async def test_it_ignores_hostile_settings_and_leaves_nothing_behind(home):
     settings = Settings(max_tokens=1, context_window=8_000, mode="read-only", exclude=("*.py",), theme="nord")
     async with demo_project(settings) as project:
-        [overview] = await project.repository.overviews()
+        [overview] = await project.overviews()
         assert (overview.status, overview.gained, overview.session.model) == ("finished", 1, SCRIPTED_MODEL)
         assert project.settings.theme == "nord"
     assert not project.locations.target.parent.exists()
@@ -223,11 +218,12 @@ asyncio.run(main())
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
-def test_each_hint_names_the_next_step_in_a_few_short_lines():
-    steps = ["fork", "run", "tree", "compare", "findings", "fix", "rollback", "historia"]
+async def test_each_hint_names_the_next_step_in_a_few_short_lines(live):
+    tour, fork = Tour(), (await live.project.fork(live.info, 0)).session
+    steps = ["", "fork", "run", "tree", "compare", "findings", "fix", "rollback", "historia"]
     for count, wanted in enumerate(
-        [{"run": BETTER_PROMPT, "fix": FIX_PROMPT}.get(step, f"/{step}") for step in steps] + ["real"]
+        [{"run": BETTER_PROMPT, "fix": FIX_PROMPT}.get(step, f"/{step}") for step in steps[1:]] + ["real"]
     ):
-        text = hint(steps[:count])
+        text = tour.hint_after(steps[count], fork)
         assert wanted in text and ("discards" in text) == (count == 0)
         assert len(text.splitlines()) <= 3 and max(map(len, text.splitlines())) < 80

@@ -1,21 +1,22 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from locac_tui.domain.clock import age, stamp
-from locac_tui.domain.facts import Finding, Memory, Plan, PlanStep, Verdict
-from locac_tui.domain.log import Event
+from locac_tui.domain.facts import Memory, Plan, PlanStep, Verdict
 from locac_tui.domain.paths import escape_name, unescape_name
-from locac_tui.domain.records import decode, encode
 from locac_tui.domain.session import Run, runs_of, why_incomplete
 from locac_tui.domain.state import standing_verdict
 from locac_tui.domain.text import fence, flatten, short_count, visible
 from locac_tui.domain.usage import PRICES, Usage, cost
+from locac_tui.jsonl.validation import clean_facts
 from tests.store.logs import finding
+from tests.support.records import event_of
 
 
 @given(st.text(" \t\r\n\xa0a"))
@@ -47,12 +48,11 @@ def test_counts_are_shortened(count, text):
 
 
 def test_a_record_comes_back_and_a_wrong_field_is_named():
-    data = encode(finding())
-    assert decode(Finding, data | {"later": 1}) == finding()
-    with pytest.raises(ValueError, match=r"Expected `int`.*citation\.start_line"):
-        decode(Finding, data | {"citation": data["citation"] | {"start_line": True}})
-    with pytest.raises(ValueError, match="missing required field `title`"):
-        decode(Finding, data | {"title": None})
+    data, remarks = msgspec.to_builtins(finding()), []
+    wrong = [data | {"citation": data["citation"] | {"start_line": True}}, data | {"title": None}]
+    assert clean_facts([data | {"later": 1, "fix": None}, *wrong], remarks.append) == [finding()]
+    assert "Expected `int`, got `bool` - at `$.citation.start_line`" in remarks[0]
+    assert "missing required field `title`" in remarks[1]
 
 
 def test_the_auditor_outranks_later_verdicts_unless_imported():
@@ -62,7 +62,7 @@ def test_the_auditor_outranks_later_verdicts_unless_imported():
 
 
 def test_a_run_with_no_end_is_running_only_if_it_is_the_last_and_held():
-    start, end = Event("run_start", {}), Event("run_end", {"status": "finished"})
+    start, end = event_of("run_start", {}), event_of("run_end", {"status": "finished"})
     for held, last in ((True, "running"), (False, "interrupted")):
         runs = runs_of([start, start, end, start], held=held)
         assert [run.status for run in runs] == ["interrupted", "finished", last]

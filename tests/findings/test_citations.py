@@ -4,7 +4,9 @@ from hypothesis import strategies as st
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Finding
-from locac_tui.findings.citations import MAX_QUOTE_CHARS, check, cite, locate, same_flaw
+from locac_tui.domain.flaws import FlawIndex
+from locac_tui.domain.state import Case
+from locac_tui.findings.citations import MAX_QUOTE_CHARS, check, cite, locate
 from tests.workspace.trees import make_target
 
 SINK = "    tar.extractall(path)"
@@ -143,3 +145,7 @@ def test_a_citation_does_not_pass_to_its_twin_when_a_copy_is_removed(target):
     first = check(target, "a.py", 4, 4, SINK)
     (target.root / "a.py").write_text(f"import tarfile\n\n\n\n\n\n\n\n\ndef two(tar, path):\n{SINK}\n")
     assert (first.copies, locate(target, first).state) == (2, "stale")
+
+
+def same_flaw(one, other):
+    return any(FlawIndex([Case(other, 0)]).twins_of(one))

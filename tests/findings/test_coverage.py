@@ -1,7 +1,8 @@
 import os
 
+from locac_tui.domain.coverage import FileCoverage
 from locac_tui.domain.facts import Read
-from locac_tui.findings.coverage import FileCoverage, measure
+from locac_tui.findings.coverage import measure
 from tests.workspace.trees import make_target
 
 

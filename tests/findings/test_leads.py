@@ -5,9 +5,9 @@ import os
 import random
 from pathlib import Path
 
+import msgspec
 import pytest
 
-from locac_tui.domain import records
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead
 from locac_tui.domain.text import valid_json
@@ -215,10 +215,16 @@ def test_a_result_in_an_excluded_file_is_only_counted(load, target, place):
     assert (found.leads, found.unmatched, found.excluded) == ([], [], 1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "utf-32-le", "cp1252"])
 def test_the_encoding_changes_nothing(load, encoding):
     text = json.dumps(log(result("app/é x.py", message={"text": "“é” €"})), ensure_ascii=False, indent=1)
     assert load(text.replace("\n", "\r\n").encode(encoding)) == load(text.encode())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_mark_is_named(load, encoding):
+    with pytest.raises(LocacError, match="UTF-16 without a byte order mark"):
+        load(json.dumps(log()).encode(encoding))
 
 
 @pytest.mark.parametrize(
@@ -298,7 +304,7 @@ def test_any_damage_gives_storable_leads_or_a_plain_error(load):
             continue
         accepted += len(leads)
         for lead in leads:
-            stored = valid_json(records.encode(lead))
-            assert records.decode(Lead, stored) == lead
+            stored = valid_json(msgspec.to_builtins(lead))
+            assert msgspec.convert(stored, Lead) == lead
             assert sum(len(str(value)) for value in stored.values()) < 2_100
     assert accepted > 500

@@ -9,14 +9,15 @@ from msgspec.structs import replace
 from locac_tui.domain import log
 from locac_tui.domain.clock import stamp
 from locac_tui.domain.facts import Plan, PlanStep
-from locac_tui.domain.log import Entry, ToolCall, text_block
+from locac_tui.domain.log import ToolCall, text_block
 from locac_tui.domain.search import snippet
 from locac_tui.domain.session import SessionInfo
 from locac_tui.historia import MAX_ANSWER, look_up
 from locac_tui.store.repository import Repository, new_id
 from locac_tui.store.search import RANKED_MATCHES
 from tests.support.api import call, http_error, reply, think
-from tests.support.audits import sql_finding, tar_finding
+from tests.support.audits import repository_of, sql_finding, tar_finding
+from tests.support.records import entry_of
 
 HIT = re.compile(r"^\[(\w+)\] session (\w{8}) seq (\d+) · (\d{4}-\d\d-\d\d \d\d:\d\d) · .*\n  (.*)$", re.M)
 
@@ -49,7 +50,7 @@ class Past:
 async def past(tmp_path):
     repository = await Repository.open(tmp_path / "sessions.db")
     yield Past(repository)
-    await repository.close()
+    await repository.aclose()
 
 
 @pytest.fixture
@@ -66,7 +67,7 @@ def asked(text, at=""):
 
 
 def answered(text):
-    return Entry("reply", [text_block(text)])
+    return entry_of("reply", [text_block(text)])
 
 
 def planned(**steps):
@@ -75,7 +76,9 @@ def planned(**steps):
 
 def failed(path, error):
     use = {"type": "tool_use", "id": "t1", "name": "read_file", "input": {"path": path}}
-    return Entry("reply", [use]), log.result(ToolCall("t1", "read_file", use["input"]), error, error, "error")
+    return entry_of("reply", [use]), log.result(
+        ToolCall("t1", "read_file", use["input"]), error, error, "error"
+    )
 
 
 @pytest.fixture
@@ -96,8 +99,8 @@ async def audited(audits):
         http_error(400, message="out of order"),
         prompt="review the uploads",
     )
-    await live.note(log.note("files", "an aside"))
-    return Past(live.project.repository)
+    await live._runner.note(log.note("files", "an aside"))
+    return Past(repository_of(live.project))
 
 
 async def test_each_field_holds_what_it_should_and_nothing_else_is_found(audited):
@@ -125,7 +128,7 @@ async def test_an_empty_query_gives_the_recent_state(audited):
 
 
 async def test_compaction_text_is_left_out(past):
-    await past.session(asked("audit"), Entry("compaction", [text_block("wombat")] * 2, {"keep_from": 1}))
+    await past.session(asked("audit"), entry_of("compaction", [text_block("wombat")] * 2, {"keep_from": 1}))
     assert await past.hits("wombat") == []
 
 

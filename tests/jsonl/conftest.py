@@ -8,11 +8,11 @@ from tests.jsonl.sessions import Store
 async def here(tmp_path):
     repository = await Repository.open(tmp_path / "here" / "sessions.db")
     yield Store(repository, tmp_path)
-    await repository.close()
+    await repository.aclose()
 
 
 @pytest.fixture
 async def there(tmp_path):
     repository = await Repository.open(tmp_path / "there" / "sessions.db")
     yield Store(repository, tmp_path)
-    await repository.close()
+    await repository.aclose()

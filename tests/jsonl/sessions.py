@@ -3,6 +3,7 @@
 import json
 
 from locac_tui.agent.context import Context
+from locac_tui.domain.events import Event
 from locac_tui.domain.facts import (
     Change,
     Citation,
@@ -14,12 +15,13 @@ from locac_tui.domain.facts import (
     PlanStep,
     Verdict,
 )
-from locac_tui.domain.log import Entry, Event, note, prompt, result, text_block
+from locac_tui.domain.log import note, prompt, result, text_block
 from locac_tui.domain.session import SessionInfo
 from locac_tui.jsonl.export import export_lines
 from locac_tui.jsonl.importer import import_file
 from locac_tui.store.repository import new_id
 from tests.support.api import check_request
+from tests.support.records import entry_of, event_of
 
 MODEL = "claude-opus-5-6"
 ID = "11111111-2222-4333-8444-555555555555"
@@ -46,7 +48,7 @@ def assistant(*content, **more):
 
 
 def reply(*content):
-    return Entry("reply", _blocks(content), {"model": MODEL, "usage": USAGE, "stop_reason": "end_turn"})
+    return entry_of("reply", _blocks(content), {"model": MODEL, "usage": USAGE, "stop_reason": "end_turn"})
 
 
 def _blocks(content):
@@ -82,7 +84,7 @@ class Store:
         return [line async for line in export_lines(self.repository, session)]
 
     async def entries(self, session):
-        return [entry async for entry in (await self.repository.line(session.id)).entries(with_facts=True)]
+        return [entry async for entry in (await self.repository.history(session.id)).entries(with_facts=True)]
 
     async def texts(self, session):
         return [entry.text for entry in await self.entries(session)]
@@ -115,7 +117,7 @@ class Store:
         plan = Plan((PlanStep("check the sibling handlers", "active"),))
         summary = [text_block("Found F1; recall seq=3."), text_block("Go on.")]
         return await self.create(
-            Event("run_start", {"model": MODEL, "mode": "auto"}),
+            event_of("run_start", {"model": MODEL, "mode": "auto"}),
             prompt("audit the unpacker"),
             note("briefing", "Today is Monday"),
             asking,
@@ -124,23 +126,23 @@ class Store:
                 asking.calls[1], "F1", "recorded", facts=[FINDING, evidence], finding="F1", severity="high"
             ),
             editing,
-            Event("snapshot", {"id": "ab" * 20, "tree": "cd" * 20, "reason": "before an edit"}),
+            event_of("snapshot", {"id": "ab" * 20, "tree": "cd" * 20, "reason": "before an edit"}),
             result(editing.calls[0], "edited", "+1", facts=[Change(("unpack.py",), "ab" * 20)], diff="+x"),
-            Entry(
+            entry_of(
                 "compaction",
                 summary,
                 {"keep_from": 5, "headline": "Compacted", "model": MODEL, "usage": USAGE},
             ),
-            Event("spent", {"model": MODEL, "usage": USAGE}),
+            event_of("spent", {"model": MODEL, "usage": USAGE}),
             note("verdict", "F1 confirmed", facts=[Verdict("F1", "confirmed", "Reproduced.", "auditor")]),
             reply("One traversal."),
-            Event("run_end", {"status": "finished", "reason": ""}),
+            event_of("run_end", {"status": "finished", "reason": ""}),
         )
 
     async def assert_sendable(self, session):
         entries = await self.entries(session)
         assert [entry.seq for entry in entries] == list(range(len(entries)))
-        line = await self.repository.line(session.id)
+        line = await self.repository.history(session.id)
         for last in [*(entry.seq - 1 for entry in entries if entry.kind == "compaction"), line.length]:
             context = await Context.load(line.until(last), "harness")
             messages = [*context.messages, {"role": "user", "content": "go on"}]

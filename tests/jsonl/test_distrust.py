@@ -1,13 +1,14 @@
 import json
 import random
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from locac_tui.domain.clock import age, now
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import RunStart
 from locac_tui.domain.facts import Change
-from locac_tui.domain.records import encode
 from tests.jsonl.sessions import FINDING, answer, assistant, numbered, use, user
 from tests.jsonl.test_sir_bone import SIR_BONE
 
@@ -88,7 +89,7 @@ async def test_only_whole_images_are_kept(here):
 async def test_a_file_proves_and_grants_nothing(here, there):
     session = await here.audit()
     briefing = {"kind": "briefing", "date": "2026-01-01", "target": "/", "mode": "auto"}
-    mislabelled = {"kind": "finding", **encode(replace(FINDING, label="[b]F2"))}
+    mislabelled = {"kind": "finding", **msgspec.to_builtins(replace(FINDING, label="[b]F2"))}
     outside = {"kind": "change", "paths": ["../x"], "before": "ab" * 20}
     lines = [
         *await here.export(session),
@@ -97,13 +98,13 @@ async def test_a_file_proves_and_grants_nothing(here, there):
         {"type": "event", "kind": "run_end", "data": {"status": "running"}},
     ]
     imported = await there.load(lines, recheck=lambda cited: replace(cited, checked=False))
-    line = await there.repository.line(session.id)
+    line = await there.repository.history(session.id)
     [case] = (await line.state()).cases()
     assert not case.finding.citation.checked and not case.evidence[0].citation.checked
     assert case.evidence[0].imported and case.verdict.imported
     last = (await there.entries(session))[-1]
     assert (last.meta, last.facts) == ({"imported": True}, [Change(("../x",))])
-    assert [event.data for event in await line.own_events("run_start")] == [{"model": session.model}]
+    assert [event.data for event in await line.own_events(RunStart)] == [{"model": session.model}]
     assert (imported.skipped_total, len(await line.snapshots())) == (2, 1)
 
 
@@ -174,7 +175,7 @@ async def fuzz(here, there, seeds):
             continue
         accepted += 1
         await there.assert_sendable(stored)
-        line = await there.repository.line(stored.id)
+        line = await there.repository.history(stored.id)
         assert all(case.finding.fingerprint for case in (await line.state()).cases())
         assert all(entry.gist is not None and age(entry.created_at) for entry in await there.entries(stored))
         assert all(run.status != "running" for run in await there.repository.runs(line))

@@ -29,16 +29,35 @@ async def test_the_minimal_keys_are_enough(here):
     [
         TEXT.encode("utf-8-sig"),
         TEXT.replace("\n", "\r\n").encode("utf-16"),
-        TEXT.encode("utf-16-be"),
+        f"\ufeff{TEXT}".encode("utf-16-be"),
+        TEXT.encode("utf-32"),
+        TEXT.encode("utf-32-be"),
+        b"\0" * 100 + TEXT.encode(),
         TEXT.replace("\n", "\r\n\r\n  \r\n").encode(),
         TEXT.rstrip().encode(),
         TEXT.encode() + b'{"type":"from the future"}\n' + b"\0" * 100,
     ],
-    ids=["bom", "powershell", "utf-16-be", "blank lines", "no last newline", "unknown type and zeros"],
+    ids=[
+        "bom",
+        "powershell",
+        "utf-16-be",
+        "utf-32",
+        "utf-32-be",
+        "zeros first",
+        "blank lines",
+        "no last newline",
+        "unknown type and zeros",
+    ],
 )
 async def test_how_a_file_was_saved_changes_nothing(here, data):
     imported = await here.load(data)
     assert (await here.texts(imported.session), imported.skipped) == (["audit ż", "", "a.py:8"], [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+async def test_utf16_without_a_mark_is_named(here, encoding):
+    with pytest.raises(LocacError, match="UTF-16 without a byte order mark"):
+        await here.load(TEXT.encode(encoding))
 
 
 async def test_damaged_lines_are_named_and_the_rest_keeps_its_seqs(here, there):
@@ -49,7 +68,7 @@ async def test_damaged_lines_are_named_and_the_rest_keeps_its_seqs(here, there):
     imported = await there.load(lines)
     assert imported.skipped == [(5, "it is not valid JSON"), (len(lines), "it is not valid JSON")]
     assert (await there.texts(session))[5:] == (await here.texts(session))[5:]
-    assert list((await (await there.repository.line(session.id)).state()).findings) == ["F1"]
+    assert list((await (await there.repository.history(session.id)).state()).findings) == ["F1"]
     await there.assert_sendable(session)
     assert (await there.load(lines)).outcome == "unchanged"
 
@@ -59,7 +78,9 @@ async def test_a_file_that_is_cut_off_is_no_complete_audit_until_the_rest_arrive
     first, rest = [HEADER, user("a"), {**finished, "seq": 0}], [user("b"), {**finished, "seq": 1}]
 
     async def ending(lines):
-        return await here.repository.last_run(await here.repository.line((await here.load(lines)).session.id))
+        return await here.repository.last_run(
+            await here.repository.history((await here.load(lines)).session.id)
+        )
 
     torn = await ending([*first, '{"type": "mess'])
     assert torn.status == "interrupted" and "damaged line" in torn.reason

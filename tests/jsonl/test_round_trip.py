@@ -5,23 +5,24 @@ from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Evidence, Verdict
-from locac_tui.domain.log import Event, prompt, result
+from locac_tui.domain.log import prompt, result
 from locac_tui.jsonl.importer import parents_first
-from locac_tui.jsonl.records import event_record, line_of, message_record, session_record
+from locac_tui.jsonl.records import event_record, json_line, message_record, session_record
 from tests.jsonl.sessions import MODEL, as_bytes, reply, use
+from tests.support.records import event_of
 
-STARTED = Event("run_start", {"model": MODEL, "mode": "ask"})
-FINISHED = Event("run_end", {"status": "finished", "reason": ""})
+STARTED = event_of("run_start", {"model": MODEL, "mode": "ask"})
+FINISHED = event_of("run_end", {"status": "finished", "reason": ""})
 
 
 def as_imported(entry):
     facts = [replace(f, imported=True) if isinstance(f, Evidence | Verdict) else f for f in entry.facts]
-    return replace(entry, meta={**entry.meta, "imported": True}, facts=facts or ())
+    return replace(entry, imported=True, facts=facts or ())
 
 
 async def outcome_of(store, session):
     repository = store.repository
-    line = await repository.line(session.id)
+    line = await repository.history(session.id)
     [overview] = [each for each in await repository.overviews() if each.session.id == session.id]
     snapshots = [(event.seq, event.data) for event in await line.snapshots()]
     return await repository.runs(line), overview.spend, overview.status, overview.findings, snapshots
@@ -81,7 +82,7 @@ async def test_a_session_that_is_open_elsewhere_is_not_appended_to(here, there):
     assert (await there.load(short)).outcome == "unchanged"
     with pytest.raises(LocacError, match="is open in"):
         await there.load(await here.export(session))
-    lock.release()
+    lock.close()
     assert (await there.load(await here.export(session))).added == 1
     assert not there.repository.is_held(session.id)
 
@@ -183,7 +184,7 @@ async def test_challenges_travel_with_their_session(here, there):
     assert sum(json.loads(line)["type"] == "message" for line in lines) == 10
     for _ in range(2):
         await there.load(lines)
-        assert [each.id for each in await there.repository.challenges_of(session.id)] == [challenge.id]
+        assert [each.id for each in await there.repository.unlisted_children(session.id)] == [challenge.id]
     assert await there.texts(challenge) == ["refute F1", "It holds."]
     assert await there.repository.spend(challenge.id) == await here.repository.spend(challenge.id)
 
@@ -195,7 +196,7 @@ async def printed_run(store, session, start):
         event_record(replace(STARTED, seq=start - 1)),
         *map(message_record, (await store.entries(session))[start:]),
     ]
-    return list(map(line_of, records))
+    return list(map(json_line, records))
 
 
 async def test_the_output_of_a_continued_session_appends_only_where_it_fits(here, there):

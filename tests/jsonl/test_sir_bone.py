@@ -40,7 +40,7 @@ async def test_a_session_keeps_its_id_times_plan_changes_and_ending(here):
         Plan((PlanStep("Guard names", "done"), PlanStep("Test", "active"))),
         Change(("a.py",)),
     ]
-    [run] = await here.repository.runs(await here.repository.line(ID))
+    [run] = await here.repository.runs(await here.repository.history(ID))
     assert (run.status, run.reason) == ("failed", "overloaded")
     await here.assert_sendable(session)
 
@@ -65,7 +65,7 @@ async def test_a_file_that_grew_appends(here):
     await here.load(SIR_BONE)
     more = [user("again"), {"type": "run_status", "status": "done"}]
     imported = await here.load([*SIR_BONE, *more])
-    runs = await here.repository.runs(await here.repository.line(imported.session.id))
+    runs = await here.repository.runs(await here.repository.history(imported.session.id))
     assert (imported.outcome, [run.status for run in runs]) == ("appended", ["failed", "finished"])
 
 

@@ -12,7 +12,7 @@ from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.facts import CommandRun, Evidence, Lead, Plan, PlanStep, Verdict
 from locac_tui.domain.session import Run
 from locac_tui.domain.text import visible
-from locac_tui.findings.citations import Located
+from locac_tui.domain.wording import Located
 from locac_tui.findings.leads import read_leads
 from locac_tui.reports.sarif import sarif_report
 from locac_tui.workspace.target import Target

@@ -178,8 +178,8 @@ async def test_a_broken_skill_is_named():
 @pytest.mark.parametrize(
     ("broken", "said"),
     [
-        ("locac_tui.reports.sarif.sarif_report", "The sarif export lacks"),
-        ("locac_tui.tools.findings.rule", "The fork did not end with"),
+        ("locac_tui.service.exports.sarif_report", "The sarif export lacks"),
+        ("locac_tui.findings.findings._supports", "The fork did not end with"),
     ],
 )
 async def test_a_broken_step_fails_the_audit(broken, said, monkeypatch):

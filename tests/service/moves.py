@@ -4,8 +4,7 @@ import json
 import os
 
 from locac_tui.domain.updates import Decision, Notice
-from locac_tui.service import files as restoring
-from locac_tui.service.timeline import rollback_points
+from locac_tui.service.files import find_point
 from tests.support.api import call
 from tests.support.audits import entries
 
@@ -24,7 +23,7 @@ def on_disk(root):
 
 
 def tip(live):
-    return live.journal.line.length - 1
+    return live.length - 1
 
 
 def last_request(audits):
@@ -66,27 +65,19 @@ def without_programs(monkeypatch, tmp_path, *kept):
 
 
 async def roll_back(live, which="1"):
-    return await restoring.roll_back(
-        live, restoring.find_point(await rollback_points(live.journal.line), which)
-    )
+    return await live.files.roll_back(find_point(await live.files.rollback_points(), which))
 
 
 async def fork(audits, old, seq, *, files=True):
-    new = await audits.fork(old, seq)
-    if offer := await restoring.offer_on_fork(new, old):
-        await restoring.leave(old)
-        await (restoring.accept if files else restoring.decline_on_fork)(new, offer)
-    await old.close()
-    return new
+    return await _arrive(audits, old, await old.project.fork(old.info, seq, old), files)
 
 
 async def switch(audits, old, session, *, files=True):
-    new = await audits.open(session, old.permissions.mode)
-    if offer := await restoring.offer_on_switch(new, old):
-        await restoring.leave(old)
-        if files:
-            await restoring.accept(new, offer)
-        else:
-            new.files_are_own = False
-    await old.close()
+    return await _arrive(audits, old, await old.project.switch(session, old), files)
+
+
+async def _arrive(audits, old, move, files):
+    new = audits.watch(old.project, move.session)
+    if offer := await move.find_offer():
+        await (new.files.accept if files else move.decline)(offer)
     return new

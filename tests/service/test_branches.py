@@ -1,7 +1,7 @@
 from locac_tui.domain.session import Overview, SessionInfo
-from locac_tui.service.branches import MAX_RAILS, as_tree, cut_at, ending_of, matching_sessions
+from locac_tui.service.tree import MAX_RAILS, as_tree
 from tests.service.moves import tip, write
-from tests.support.audits import tar_finding
+from tests.support.audits import repository_of, tar_finding
 
 
 def overview(name, parent=None, boundary=0, updated=""):
@@ -58,17 +58,17 @@ def test_a_chain_1000_deep_needs_no_indentation_and_a_comb_keeps_few_rails():
 async def test_previews_say_how_a_session_ended_and_what_a_fork_leaves_behind(audits):
     live = await audits.new("auto")
     await audits.run(live, "The zebra is harmless.", prompt="first look")
-    step, repository = tip(live), live.project.repository
+    step, repository = tip(live), repository_of(live.project)
     await audits.calls(live, tar_finding(), write("a", "1"))
-    cut = await cut_at(live.journal.line, live.journal.state, step)
+    cut = await live.fork_preview(step)
     assert (cut.entries, cut.prompts, cut.files, [each.label for each in cut.findings]) == (
         5,
         1,
         ["a"],
         ["F1"],
     )
-    ending = await ending_of(repository, live.session)
+    ending = await (await live.project.view(live.info)).ending()
     assert (ending.incomplete, ending.answer.text, ending.held) == ("", "Done.", True)
     overviews = await repository.overviews()
-    assert "zebra" in (await matching_sessions(repository, overviews, "zebr"))[live.session.id]
-    assert await matching_sessions(repository, overviews, '"NEAR( giraffe') == {}
+    assert "zebra" in (await live.project.matching_sessions(overviews, "zebr"))[live.info.id]
+    assert await live.project.matching_sessions(overviews, '"NEAR( giraffe') == {}

@@ -1,7 +1,6 @@
 import pytest
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.service.comparison import adopt, compare, file_difference
 from tests.service.moves import fork, last_request, tip, write
 from tests.support.api import call
 from tests.support.audits import SAMPLE, sql_finding, tar_finding, upload_evidence, write_files
@@ -25,28 +24,28 @@ async def branches(audits):
     )
     child = await fork(audits, parent, step)
     await audits.calls(child, sql_finding(title="Other words"), call("read_file", path="unpack.py"))
-    return child, parent.session
+    return child, parent.info
 
 
 async def test_branches_are_compared_from_where_they_parted_by_fingerprint(branches):
     live, other = branches
-    found = await compare(live, other)
-    assert found.parted == live.session.boundary and labels(found) == [(None, "F1"), ("F1", "F2")]
+    found = await live.compare(other)
+    assert found.parted == live.info.boundary and labels(found) == [(None, "F1"), ("F1", "F2")]
     assert (found.mine.read, found.theirs.changed, len(found.mine.asked)) == (["unpack.py"], ["fix.py"], 1)
     assert [(each.kind, each.path) for each in found.files] == [("added", "fix.py")]
-    assert "+fixed" in await file_difference(live.project, found, "fix.py")
+    assert "+fixed" in await live.files.diff(*found.snapshots, "fix.py")
     with pytest.raises(LocacError, match="live session itself"):
-        await compare(live, live.session)
+        await live.compare(live.info)
 
 
 async def test_an_adopted_finding_is_checked_again_and_keeps_its_origin(audits, branches, target):
     live, other = branches
-    case = (await compare(live, other)).findings[0].theirs
+    case = (await live.compare(other)).findings[0].theirs
     write_files(target, {"unpack.py": "gone = True\n"})
     with pytest.raises(LocacError, match="no longer at"):
-        await adopt(live, other, case)
+        await live.triage.adopt(other, case)
     write_files(target, {"unpack.py": "\n" + SAMPLE["unpack.py"]})
-    adopted = live.journal.state.case(await adopt(live, other, case))
+    adopted = live.state.case(await live.triage.adopt(other, case))
     assert (adopted.finding.label, adopted.finding.citation.place, adopted.status) == (
         "F2",
         "unpack.py:9",
@@ -54,8 +53,8 @@ async def test_an_adopted_finding_is_checked_again_and_keeps_its_origin(audits, 
     )
     assert other.short_id in adopted.finding.origin
     with pytest.raises(LocacError, match="as F2"):
-        await adopt(live, other, case)
-    assert labels(await compare(live, other)) == [("F1", "F2"), ("F2", "F1")]
+        await live.triage.adopt(other, case)
+    assert labels(await live.compare(other)) == [("F1", "F2"), ("F2", "F1")]
     await audits.run(live, "I see.")
     assert "adopted a finding" in last_request(audits)
 
@@ -63,5 +62,5 @@ async def test_an_adopted_finding_is_checked_again_and_keeps_its_origin(audits, 
 async def test_a_verdict_is_not_adopted_without_its_evidence(branches, target):
     live, other = branches
     (target / "app/views.py").unlink()
-    label = await adopt(live, other, (await compare(live, other)).findings[0].theirs)
-    assert live.journal.state.case(label).status == "open"
+    label = await live.triage.adopt(other, (await live.compare(other)).findings[0].theirs)
+    assert live.state.case(label).status == "open"

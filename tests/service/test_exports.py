@@ -7,10 +7,6 @@ from jsonschema import Draft4Validator
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.usage import Usage
-from locac_tui.service import exports as reporting
-from locac_tui.service.challenging import challenge
-from locac_tui.service.importing import import_session
-from locac_tui.service.triage import add_leads
 from tests.support.api import call, reply
 from tests.support.audits import tar_finding, upload_evidence, write_files
 
@@ -29,7 +25,7 @@ def samples():
 async def export(audits):
     live = await audits.new()
     await audits.calls(live, tar_finding())
-    return lambda path: reporting.export_to(live.project, live.session, "md", path)
+    return lambda path: live.export_to("md", path)
 
 
 async def test_a_failed_export_leaves_the_old_file_and_no_other(export, tmp_path, monkeypatch):
@@ -39,7 +35,7 @@ async def test_a_failed_export_leaves_the_old_file_and_no_other(export, tmp_path
 
     (folder := tmp_path / "out").mkdir()
     (folder / "report.md").write_text("old")
-    monkeypatch.setattr(reporting, "exported", half)
+    monkeypatch.setattr("locac_tui.service.exports.exported", half)
     with pytest.raises(LocacError, match=r"(?i)no space"):
         await export(folder / "report.md")
     assert [each.read_text() for each in folder.iterdir()] == ["old"]
@@ -90,7 +86,9 @@ async def test_an_audit_of_guarddog_comes_out_right_in_both_reports(
 
     audits.target = guarddog
     live = await audits.new(max_tokens=100_000)
-    assert (await add_leads(live, samples / "bandit-guarddog-0.1.4.sarif")).startswith("6 leads from Bandit")
+    assert (await live.triage.add_leads(samples / "bandit-guarddog-0.1.4.sarif")).startswith(
+        "6 leads from Bandit"
+    )
     work = reply(
         call("read_file", path=SCANNER),
         call("add_evidence", finding="L2", note="The archive is the user's.", **at(44)),
@@ -103,9 +101,9 @@ async def test_an_audit_of_guarddog_comes_out_right_in_both_reports(
     assert run.status == ("finished" if finished else "over budget")
     support = call("add_evidence", finding="F2", note="It comes from the network.", **at(153))
     audits.api.script(reply(support, verdict("F2", "confirmed")), "It holds.")
-    await challenge(live, "F2")
+    await live.triage.challenge("F2")
     for format in ("md", "sarif"):
-        await reporting.export_to(live.project, live.session, format, tmp_path / f"report.{format}")
+        await live.export_to(format, tmp_path / f"report.{format}")
 
     markdown, sarif = (
         (tmp_path / "report.md").read_text(),
@@ -131,10 +129,7 @@ async def test_an_audit_of_guarddog_comes_out_right_in_both_reports(
 
 
 async def both_reports(live):
-    return [
-        "".join([text async for text in reporting.exported(live.project, live.session, format)])
-        for format in ("md", "sarif")
-    ]
+    return ["".join([text async for text in live.export(format)]) for format in ("md", "sarif")]
 
 
 async def test_reports_name_the_audited_commit_and_what_has_changed_since(audits, target):
@@ -162,7 +157,7 @@ async def test_reports_say_when_the_model_overruled_a_challenge(audits):
     live = await audits.new()
     await audits.calls(live, tar_finding(), upload_evidence())
     audits.api.script(call("set_verdict", finding="F1", verdict="refuted", reason="It is guarded."), "Done.")
-    await challenge(live, "F1")
+    await live.triage.challenge("F1")
     assert not any("a challenge found it" in text for text in await both_reports(live))
     await audits.calls(live, call("set_verdict", finding="F1", verdict="confirmed", reason="It is not."))
     assert all("a challenge found it refuted" in text for text in await both_reports(live))
@@ -173,14 +168,14 @@ async def test_reports_say_that_an_imported_file_was_damaged(audits, tmp_path, s
     live, path = await audits.new(), tmp_path / "audit.jsonl"
     await audits.calls(live, tar_finding())
     assert not any("lacked" in text for text in await both_reports(live))
-    await reporting.export_to(live.project, live.session, "jsonl", path)
+    await live.export_to("jsonl", path)
     await live.close()
-    await live.project.delete(live.session)
+    await live.project.delete(live.info)
     records = [json.loads(line) for line in path.read_text().splitlines()]
     torn = (
         "{torn" if (each["type"], each.get("seq")) == ("message", seq) else json.dumps(each)
         for each in records
     )
     path.write_text("\n".join(torn))
-    imported = await audits.open((await import_session(live.project, path)).session)
+    imported = await audits.open((await live.project.import_file(path)).session)
     assert all(f"file lacked 1 step ({seq})" in text for text in await both_reports(imported))

@@ -6,21 +6,18 @@ import sys
 import pytest
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.service import files as restoring
-from locac_tui.service.exports import export_to
-from locac_tui.service.files import present_files
-from locac_tui.service.importing import import_session
+from locac_tui.service.files import find_point
 from locac_tui.service.timeline import rollback_points
 from locac_tui.store.journal import Journal
 from tests.service.moves import bash, fork, last_request, notes, on_disk, roll_back, switch, tip, write
 from tests.support.api import call, reply
-from tests.support.audits import entries, write_files
+from tests.support.audits import entries, history_of, journal_of, repository_of, workspace_of, write_files
 
 
 async def previewed(live, which="1"):
-    point = restoring.find_point(await rollback_points(live.journal.line), which)
-    async with present_files(live) as now:
-        return await restoring.preview(live, point, now)
+    point = find_point(await rollback_points(history_of(live)), which)
+    async with live.files.look() as now:
+        return await live.files.preview(point, now)
 
 
 async def test_a_rollback_takes_back_what_a_command_did_after_a_restart(audits, target, home, needs_sandbox):
@@ -43,14 +40,14 @@ async def test_numbers_count_runs_and_rollbacks_and_steps_go_by_id(audits, targe
     await audits.run(live, reply(write("a", "1"), write("b", "1")), "Done.", prompt="first")
     await audits.run(live, reply(write("a", "1"), call("undo"), write("b", "1")), "Done.", prompt="second")
     await audits.run(live, reply(write("b", "1")), "Nothing to change.", prompt="third")
-    points = await rollback_points(live.journal.line)
+    points = await rollback_points(history_of(live))
     assert [(each.number, each.label, len(each.steps)) for each in points] == [
         (1, "second", 2),
         (2, "first", 2),
     ]
     await roll_back(live, points[1].steps[0].id[:6].upper())
     assert (target / "a").exists() and not (target / "b").exists()
-    assert (await rollback_points(live.journal.line))[0].label.startswith("the rollback to")
+    assert (await rollback_points(history_of(live)))[0].label.startswith("the rollback to")
     for wrong in ("0", "4", "-1", "", "zzzz", "١"):
         with pytest.raises(LocacError, match="a number from 1 to 3"):
             await roll_back(live, wrong)
@@ -60,8 +57,8 @@ async def test_a_switch_takes_no_number_but_can_be_rolled_back_by_id(audits, tar
     first = await audits.new("auto")
     await audits.calls(first, write("a", "1"))
     second = await fork(audits, first, 0)
-    live = await switch(audits, second, first.session)
-    arrival, run = await rollback_points(live.journal.line)
+    live = await switch(audits, second, first.info)
+    arrival, run = await rollback_points(history_of(live))
     assert (arrival.number, run.number) == (0, 1)
     await roll_back(live, arrival.id)
     assert not (target / "a").exists()
@@ -137,7 +134,7 @@ async def test_a_change_whose_result_was_never_stored_can_be_rolled_back(
         patch.setattr(Journal, "record", dying_record)
         patch.setattr(Journal, "append", dying_append)
         await audits.run(live, write("a", "1"))
-    live.journal.release()
+    journal_of(live).release()
     live._task = None
     live = await audits.reopen(live)
     assert (await entries(live, "result"))[-1].meta["outcome"] == "unknown"
@@ -181,11 +178,11 @@ async def test_a_parent_that_never_took_a_snapshot_gets_its_files_back(audits, t
     parent, start = await audits.new("auto"), on_disk(target)
     await audits.run(parent, "I only read.")
     child = await fork(audits, parent, tip(parent))
-    assert await child.journal.line.snapshots() == []
+    assert await history_of(child).snapshots() == []
     await audits.calls(child, write("a", "1"))
-    parent = await switch(audits, child, parent.session)
+    parent = await switch(audits, child, parent.info)
     assert on_disk(target) == start
-    await switch(audits, parent, child.session)
+    await switch(audits, parent, child.info)
     assert (target / "a").exists()
 
 
@@ -195,7 +192,7 @@ async def test_hand_edits_stay_with_their_branch_even_where_nothing_was_offered(
     edited = on_disk(write_files(target, {"a": "mine"}))
     child = await fork(audits, parent, tip(parent))
     await audits.calls(child, write("a", "2"))
-    parent = await switch(audits, child, parent.session)
+    parent = await switch(audits, child, parent.info)
     assert on_disk(target) == edited
     for _ in range(2):
         await audits.run(parent, "I see.")
@@ -209,9 +206,9 @@ async def test_a_declined_switch_does_not_cost_the_branch_its_files(audits, targ
     await audits.calls(first, write("a", "first"))
     second = await fork(audits, first, 0)
     await audits.calls(second, write("a", "second"))
-    live = await switch(audits, second, first.session, files=False)
-    live = await switch(audits, live, second.session)
-    await switch(audits, live, first.session)
+    live = await switch(audits, second, first.info, files=False)
+    live = await switch(audits, live, second.info)
+    await switch(audits, live, first.info)
     assert (target / "a").read_text() == "first"
 
 
@@ -221,20 +218,20 @@ async def test_deleting_a_session_frees_only_its_own_snapshots(audits, target):
     child = await fork(audits, parent, 0)
     await audits.calls(child, write("b", "1"))
     project = child.project
-    own = await project.repository.snapshots_of(child.session.id)
+    own = await repository_of(project).snapshots_of(child.info.id)
     await child.close()
-    await project.delete(child.session)
-    assert own and not any(project.bench.snapshots.has(each.data["id"]) for each in own)
-    await roll_back(await audits.open(parent.session))
+    await project.delete(child.info)
+    assert own and not any(workspace_of(project).snapshots.has(each.data["id"]) for each in own)
+    await roll_back(await audits.open(parent.info))
     assert not (target / "a").exists() and not (target / "b").exists()
 
 
 async def test_an_import_s_snapshots_are_unavailable_and_say_so(audits, target, tmp_path, monkeypatch):
     live = await audits.new("auto")
     await audits.calls(live, write("a", "1"))
-    await export_to(live.project, live.session, "jsonl", tmp_path / "session.jsonl")
+    await live.export_to("jsonl", tmp_path / "session.jsonl")
     monkeypatch.setenv("LOCAC_HOME", str(tmp_path / "other machine"))
-    imported = await import_session(await audits.project(no_sandbox=False), tmp_path / "session.jsonl")
+    imported = await (await audits.project(no_sandbox=False)).import_file(tmp_path / "session.jsonl")
     live = await audits.open(imported.session, "auto")
     with pytest.raises(LocacError, match="unavailable"):
         await roll_back(live)
@@ -251,5 +248,5 @@ async def test_another_branchs_work_is_not_taken_for_a_hand_edit(audits):
     await audits.calls(first, write("a.py", "first\n"))
     second = await fork(audits, first, 1)
     await audits.calls(second, write("a.py", "second\n"))
-    shown = await previewed(await switch(audits, second, first.session))
+    shown = await previewed(await switch(audits, second, first.info))
     assert ([change.path for change in shown.changes], shown.by_others) == (["a.py"], {})

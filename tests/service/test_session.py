@@ -5,15 +5,14 @@ import pytest
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.updates import Recorded, Stored
+from locac_tui.domain.updates import Crashed, Recorded, Stored
 from locac_tui.service.crashes import log_crash
-from locac_tui.service.session import MAX_PROMPT
-from locac_tui.service.steering import compact
+from locac_tui.service.runner import MAX_PROMPT
 from locac_tui.store.errors import StoreError
 from locac_tui.store.writer import Writer
 from tests.agent.sent import READ, SUMMARY, notices, summarising, words
 from tests.support.api import reply
-from tests.support.audits import entries, tar_finding, until
+from tests.support.audits import entries, history_of, repository_of, tar_finding, until
 
 
 async def held(audits, live, start=None):
@@ -35,7 +34,7 @@ def at_update(live, number, action):
             if len(seen) == number:
                 tasks.append(asyncio.create_task(action()))
 
-    live.journal.listener = listen
+    live.subscribe(listen)
     return tasks
 
 
@@ -66,7 +65,9 @@ async def test_a_prompt_sent_at_any_moment_is_answered_once(audits, stopping):
 async def test_a_note_added_at_any_moment_is_kept_and_starts_nothing(audits):
     for moment in MOMENTS:
         live, before = await audits.new(), len(audits.api.requests)
-        tasks = at_update(live, moment, lambda live=live: live.note(log.note("verdict", "F1 is refuted")))
+        tasks = at_update(
+            live, moment, lambda live=live: live._runner.note(log.note("verdict", "F1 is refuted"))
+        )
         await audits.run(live, reply(READ, READ), "Done.")
         await tasks[0]
         assert [entry.gist for entry in await entries(live)].count("F1 is refuted") == 1
@@ -77,7 +78,7 @@ async def test_a_stop_holds_back_the_prompt_that_was_waiting_and_says_so(audits)
     live = await audits.new()
     hold, _ = await held(audits, live)
     await live.send("and the zip path")
-    assert [entry.text for entry in await live.project.repository.inbox(live.session.id)] == [
+    assert [entry.text for entry in await repository_of(live.project).inbox(live.info.id)] == [
         "and the zip path"
     ]
     live.stop()
@@ -96,7 +97,7 @@ async def test_a_second_stop_or_closing_holds_back_a_prompt_sent_after_the_first
         entered.set()
         await go.wait()
 
-    work = asyncio.create_task(live.work(slow_to_stop))
+    work = asyncio.create_task(live._runner.work(slow_to_stop))
     await entered.wait()
     live.stop()
     await live.send("go on")
@@ -109,10 +110,10 @@ async def test_a_second_stop_or_closing_holds_back_a_prompt_sent_after_the_first
 async def test_a_prompt_sent_during_a_compaction_is_answered_after_it(audits):
     live = await audits.new()
     await audits.run(live, READ, "Done.")
-    hold, compacting = await held(audits, live, compact(live))
+    hold, compacting = await held(audits, live, live.compact())
     await live.send("and the zip path")
     with pytest.raises(LocacError, match="going on"):
-        await compact(live)
+        await live.compact()
     audits.api.script("Answered.")
     hold.set()
     await compacting
@@ -123,7 +124,7 @@ async def test_a_prompt_sent_during_a_compaction_is_answered_after_it(audits):
 async def test_a_stopped_compaction_stores_nothing(audits):
     live = await audits.new()
     await audits.run(live, READ, "Done.")
-    hold, compacting = await held(audits, live, compact(live))
+    hold, compacting = await held(audits, live, live.compact())
     live.stop()
     with pytest.raises(LocacError, match="Stopped"):
         await compacting
@@ -133,8 +134,8 @@ async def test_a_stopped_compaction_stores_nothing(audits):
 
 async def test_the_opening_prompt_is_seq_0_whatever_came_before_it(audits):
     live = await audits.new()
-    await live.note(log.note("skill", "a playbook"))
-    work = asyncio.create_task(live.work(lambda: asyncio.sleep(0.02)))
+    await live._runner.note(log.note("skill", "a playbook"))
+    work = asyncio.create_task(live._runner.work(lambda: asyncio.sleep(0.02)))
     await until(lambda: live.busy)
     assert (await audits.run(live, "Done.")).status == "finished"
     await work
@@ -173,13 +174,13 @@ async def test_a_disk_that_fills_mid_run_loses_nothing_that_was_shown(audits, mo
     assert (await audits.run(live, prompt="go on")).status == "finished"
     shown = [update.entry for update in audits.updates if isinstance(update, Stored)]
     assert [entry.content for entry in await entries(live)] == [entry.content for entry in shown]
-    assert all(run.status != "running" for run in await live.project.repository.runs(live.journal.line))
+    assert all(run.status != "running" for run in await repository_of(live.project).runs(history_of(live)))
 
 
 async def test_a_second_opener_can_read_and_fork_but_not_write(audits):
     first = await audits.new()
     await audits.run(first, "Done.")
-    second = await audits.open(first.session)
+    second = await audits.open(first.info)
     with pytest.raises(LocacError, match=r"is open in.*Fork it"):
         await second.send("more")
     assert (await audits.run(await audits.fork(second, 2), "Done.")).status == "finished"
@@ -190,7 +191,7 @@ async def test_three_forks_pay_only_for_their_own_steps(audits):
     await audits.run(live, reply("Done.", usage={"output_tokens": 1_000}))
     for _ in range(3):
         await audits.run(await audits.fork(live, 2), reply("Again.", usage={"output_tokens": 1}))
-    overviews = await live.project.repository.overviews()
+    overviews = await live.project.overviews()
     assert sum(usage.output for overview in overviews for usage in overview.spend.values()) == 1_003
 
 
@@ -199,7 +200,7 @@ async def test_a_prompt_that_is_refused_leaves_no_session(audits, text):
     live = await audits.new()
     with pytest.raises(LocacError, match="prompt"):
         await live.send(text)
-    assert await live.project.repository.sessions() == []
+    assert await live.project.sessions() == []
 
 
 async def test_a_crash_still_has_its_traceback_after_the_session_is_closed(audits, monkeypatch):
@@ -207,11 +208,11 @@ async def test_a_crash_still_has_its_traceback_after_the_session_is_closed(audit
         raise RuntimeError
 
     monkeypatch.setattr("locac_tui.agent.loop.Agent.brief", broken)
-    live, crashes = await audits.new(), []
-    live.on_crash = crashes.append
+    live = await audits.new()
     await live.send("audit this")
     with pytest.raises(RuntimeError):
         await live.wait()
     await live.close()
     await live.close()
-    assert "in broken" in log_crash(crashes[0]).read_text()
+    [crash] = [update.error for update in audits.updates if isinstance(update, Crashed)]
+    assert "in broken" in log_crash(crash).read_text()

@@ -17,7 +17,7 @@ NAMES = [
 
 def test_all_five_load():
     skills, problems = load_skills()
-    assert ([skill.name for skill in skills], problems) == (NAMES, [])
+    assert ([skill.name for skill in skills], problems) == (NAMES, {})
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -8,7 +8,7 @@ import pytest
 from locac_tui.service.timeline import rollback_points
 from tests.service.moves import fork, on_disk, roll_back, switch, tip, write
 from tests.support.api import call
-from tests.support.audits import write_files
+from tests.support.audits import history_of, repository_of, write_files
 
 
 @dataclass
@@ -40,7 +40,7 @@ async def test_the_files_of_a_step_hold_through_forks_of_forks(audits, target):
 async def test_each_branch_keeps_its_files_whatever_the_moves(audits, target, seed):
     chance, live = random.Random(seed), await audits.new("auto")
     await audits.run(live, "Ready.")
-    now = Branch(live.session, on_disk(target))
+    now = Branch(live.info, on_disk(target))
     now.steps[tip(live)] = (now.files, [])
     branches = [now]
     for turn in range(22):
@@ -62,7 +62,7 @@ async def test_each_branch_keeps_its_files_whatever_the_moves(audits, target, se
             live = await fork(audits, live, seq)
             steps = {at: state for at, state in now.steps.items() if at <= seq}
             now = Branch(
-                live.session, steps[seq][0], steps, [p for p in now.points if p[0] < seq], steps[seq][1]
+                live.info, steps[seq][0], steps, [p for p in now.points if p[0] < seq], steps[seq][1]
             )
             branches.append(now)
         elif move == "switch" and (others := [each for each in branches if each is not now]):
@@ -72,7 +72,7 @@ async def test_each_branch_keeps_its_files_whatever_the_moves(audits, target, se
             now.points.append((start, before))
             now.steps[tip(live)] = (now.files, now.undo)
         assert on_disk(target) == now.files, (turn, move)
-        numbered = [each for each in await rollback_points(live.journal.line) if each.number]
+        numbered = [each for each in await rollback_points(history_of(live)) if each.number]
         assert len(numbered) == len(now.points), (turn, move)
 
 
@@ -88,10 +88,12 @@ async def test_hand_edits_belong_to_the_branch_that_was_live(audits, target, see
         elif move == "edit":
             await audits.calls(live, write(chance.choice("abc"), str(turn)))
         else:
-            others = [each for each in kept if each != live.session.id]
-            kept[live.session.id] = on_disk(target)
+            others = [each for each in kept if each != live.info.id]
+            kept[live.info.id] = on_disk(target)
             if move == "fork" or not others:
                 live = await fork(audits, live, chance.choice([0, tip(live)]))
             else:
-                live = await switch(audits, live, await live.project.repository.get(chance.choice(others)))
-                assert on_disk(target) == kept[live.session.id], turn
+                live = await switch(
+                    audits, live, await repository_of(live.project).get(chance.choice(others))
+                )
+                assert on_disk(target) == kept[live.info.id], turn

@@ -6,9 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.reports.markdown import markdown_report
-from locac_tui.service.exports import report_of
-from locac_tui.service.triage import FindingForm, add_leads, judge, save_finding
+from locac_tui.service.triage import FindingForm
 from tests.service.moves import last_request
 from tests.support.api import call, reply
 from tests.support.audits import SAMPLE, entries, sql_finding, tar_finding, until, upload_evidence
@@ -23,11 +21,11 @@ async def test_what_the_auditor_does_during_a_run_joins_it_and_outranks_the_mode
     audits.api.script(reply(confirm, sql_finding(), hold=hold), "Done.")
     await live.send("go on")
     await until(lambda: len(audits.api.requests) == 3)
-    await judge(live, "F1", "refuted", "Uploads are signed.")
-    assert await save_finding(live, FORM) == "F2"
+    await live.triage.judge("F1", "refuted", "Uploads are signed.")
+    assert await live.triage.save(FORM) == "F2"
     hold.set()
     assert (await live.wait()).status == "finished"
-    state = (await audits.reopen(live)).journal.state
+    state = (await audits.reopen(live)).state
     assert state.case("F1").status == "refuted" and len(state.case("F1").verdicts) == 2
     assert {label: each.author for label, each in state.findings.items()} == {
         "F1": "model",
@@ -41,10 +39,10 @@ async def test_what_the_auditor_does_during_a_run_joins_it_and_outranks_the_mode
 async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
     live = await audits.new()
     await audits.calls(live, tar_finding(), upload_evidence())
-    finding = live.journal.state.findings["F1"]
-    await save_finding(live, replace(FindingForm.of(finding), severity="low"), finding)
-    assert live.journal.state.case("F1").finding == replace(finding, severity="low")
-    length = live.journal.line.length
+    finding = live.state.findings["F1"]
+    await live.triage.save(replace(FindingForm.of(finding), severity="low"), finding)
+    assert live.state.case("F1").finding == replace(finding, severity="low")
+    length = live.length
     for words, change in {
         "severity must be": {"severity": "dire"},
         "needs a title": {"title": " "},
@@ -54,10 +52,10 @@ async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
         "F1 already": {"place": "unpack.py:8", "cwe": "22"},
     }.items():
         with pytest.raises(LocacError, match=words):
-            await save_finding(live, replace(FORM, **change))
+            await live.triage.save(replace(FORM, **change))
     with pytest.raises(LocacError, match="needs a reason"):
-        await judge(live, "F1", "confirmed", " ")
-    assert live.journal.line.length == length
+        await live.triage.judge("F1", "confirmed", " ")
+    assert live.length == length
 
 
 def scan(tmp_path, line, snippet="", **keys):
@@ -78,24 +76,24 @@ async def test_a_confirmed_lead_cites_its_own_code_after_that_has_moved(
 ):
     live = await audits.new()
     await audits.run(live, "Ready.")
-    await add_leads(live, scan(tmp_path, line, snippet))
+    await live.triage.add_leads(scan(tmp_path, line, snippet))
     (target / "unpack.py").write_text("import sys\n" * 3 + SAMPLE["unpack.py"])
-    await judge(live, "L1", "confirmed", "It is real.")
-    cited = live.journal.state.findings["F1"].citation
+    await live.triage.judge("L1", "confirmed", "It is real.")
+    cited = live.state.findings["F1"].citation
     assert (cited.start_line, cited.quote.strip()) == (11, "archive.extractall(folder)")
-    assert re.search(r"\| L1 .*`unpack.py:11`", markdown_report(await report_of(live.project, live.session)))
+    assert re.search(r"\| L1 .*`unpack.py:11`", await anext(live.export("md")))
 
 
 async def test_a_lead_whose_line_is_gone_cannot_be_confirmed_on_other_code(audits, target, tmp_path):
     live = await audits.new()
     await audits.run(live, "Ready.")
-    await add_leads(live, scan(tmp_path, 8))
+    await live.triage.add_leads(scan(tmp_path, 8))
     (target / "unpack.py").write_text(SAMPLE["unpack.py"].replace("archive.extractall(folder)", "pass"))
     with pytest.raises(LocacError, match="no line that the target has now"):
-        await judge(live, "L1", "confirmed", "It is real.")
-    assert "`unpack.py:8` (that line is gone)" in markdown_report(await report_of(live.project, live.session))
+        await live.triage.judge("L1", "confirmed", "It is real.")
+    assert "`unpack.py:8` (that line is gone)" in await anext(live.export("md"))
 
 
 async def test_a_scan_that_failed_does_not_pass_for_a_clean_one(audits, tmp_path):
     failed = scan(tmp_path, 8, results=[], invocations=[{"executionSuccessful": False}])
-    assert "the scan failed" in await add_leads(await audits.new(), failed)
+    assert "the scan failed" in await (await audits.new()).triage.add_leads(failed)

@@ -4,18 +4,15 @@ import asyncio
 import random
 import resource
 from contextlib import aclosing, suppress
-from functools import partial
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.updates import Delta, Notice, Progress, Recorded, Stored, ToolStarted
-from locac_tui.jsonl.records import event_record, line_of, message_record, session_record
-from locac_tui.service import files as restoring
-from locac_tui.service import steering
+from locac_tui.jsonl.records import event_record, json_line, message_record, session_record
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
 from locac_tui.service.timeline import rollback_points
+from tests.support.audits import history_of, journal_of, repository_of
 
 ESC, FINISH, FREE_SPACE, LEAVE = b"e", b"f", b"s", b"l"
 
@@ -33,12 +30,12 @@ class Auditor:
         asyncio.get_running_loop().add_reader(self._channel, self._obey)
         async with aclosing(await Project.open(Locations.find(str(self._target)), Settings())) as project:
             self._project = project
-            await self._open(await project.repository.get(self._session))
+            await self._open(await repository_of(project).get(self._session))
             jobs = [self._run] * 3 + [self._steer, self._compact] + [self._fork, self._roll_back] * 2
             while not self._finishing:
                 job = self._fork if self._live.read_only else self._chance.choice(jobs)
                 try:
-                    await (job if self._live.journal.line.length else self._run)()
+                    await (job if self._live.length else self._run)()
                 except LocacError as error:
                     self._tell("notice", text=str(error))
             # It stays alive for the look at its commands, which its death would end anyway.
@@ -47,13 +44,15 @@ class Auditor:
             await self._live.close()
 
     async def _open(self, session):
-        live = await Session.open(self._project, session, "auto") if session else None
-        left, self._live = self._live, live or Session.new(self._project, "auto")
-        self._live.journal.listener = partial(self._hear, self._live.session.id)
-        self._send(session_record(self._live.session))
-        for update in self._live.journal.repairs:
-            self._live.journal.emit(update)
-        return left
+        live = await self._project.open_session(session, "auto") if session else None
+        self._show(live or self._project.new_session("auto"))
+
+    def _show(self, live):
+        self._live = live
+        self._live.subscribe(self._hear)
+        self._send(session_record(self._live.info))
+        for update in self._live.repairs:
+            journal_of(self._live).emit(update)
 
     async def _run(self):
         await self._prompt()
@@ -75,23 +74,21 @@ class Auditor:
 
     async def _compact(self):
         self._begin("a compaction")
-        await steering.compact(self._live)
+        await self._live.compact()
 
     async def _fork(self):
         self._begin("a fork")
-        length = self._live.journal.line.length
+        length = self._live.length
         seq = self._chance.randrange(max(length - 12, 0), length)
-        left = await self._open(await self._project.repository.fork(self._live.session, seq))
-        try:
-            if offer := await restoring.offer_on_fork(self._live, left):
-                await self._chance.choice([restoring.accept, restoring.decline_on_fork])(self._live, offer)
-        finally:
-            await left.close()
+        switch = await self._project.fork(self._live.info, seq, self._live)
+        self._show(switch.session)
+        if offer := await switch.find_offer():
+            await self._chance.choice([self._live.files.accept, switch.decline])(offer)
 
     async def _roll_back(self):
-        if points := await rollback_points(self._live.journal.line):
+        if points := await rollback_points(history_of(self._live)):
             self._begin("a rollback")
-            await restoring.roll_back(self._live, self._chance.choice(points))
+            await self._live.files.roll_back(self._chance.choice(points))
 
     def _obey(self):
         order = b""
@@ -110,8 +107,9 @@ class Auditor:
             if order != FINISH:
                 self._dismissed.set()
 
-    def _hear(self, session, update):
+    def _hear(self, update):
         """A session that is being left may still record its files, so each record names its own."""
+        session = update.session
         match update:
             case Stored(entry):
                 self._send(message_record(entry) | {"of": session})
@@ -139,4 +137,4 @@ class Auditor:
         self._send({"type": what, **more})
 
     def _send(self, record):
-        self._channel.sendall(line_of(record).encode())
+        self._channel.sendall(json_line(record).encode())

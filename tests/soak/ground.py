@@ -7,13 +7,11 @@ from contextlib import aclosing
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError
-from locac_tui.service.files import record_files, roll_back
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
 from locac_tui.service.timeline import rollback_points
 from tests.soak import checks
 from tests.soak.checks import Violation
-from tests.support.audits import SAMPLE, write_files
+from tests.support.audits import SAMPLE, history_of, repository_of, write_files
 
 _CONTENTS = {
     "entries": "entries",
@@ -71,7 +69,9 @@ class Ground:
         async def opened():
             async with aclosing(await Project.open(self.locations, Settings())) as project:
                 await asyncio.wait_for(job(project), checks.PATIENCE)
-                [(self._last_event,)] = await project.repository.database.read("SELECT max(id) FROM events")
+                [(self._last_event,)] = await repository_of(project).database.read(
+                    "SELECT max(id) FROM events"
+                )
 
         try:
             asyncio.run(opened())
@@ -79,12 +79,12 @@ class Ground:
             raise Violation(f"locac could not go on: {error!r}") from error
 
     async def _begin(self, project):
-        live = Session.new(project, "auto")
+        live = project.new_session("auto")
         try:
             await self._go_on(live)
-            await record_files(live, "rollback", "the start")
-            self._states.append(((await rollback_points(live.journal.line))[0], checks.files_of(self.target)))
-            self.session = live.session.id
+            await live.files._record("rollback", "the start")
+            self._states.append(((await rollback_points(history_of(live)))[0], checks.files_of(self.target)))
+            self.session = live.info.id
         finally:
             await live.close()
 
@@ -92,13 +92,15 @@ class Ground:
         """Every session that was worked on resumes; the last of them takes the files back."""
         steps = []
         for session in sessions:
-            live = await Session.open(project, await project.repository.get(session), "auto")
+            live = await project.open_session(await repository_of(project).get(session), "auto")
             try:
-                points = await rollback_points(live.journal.line)
+                points = await rollback_points(history_of(live))
                 steps += [step for point in points for step in point.steps or [point]]
                 await self._go_on(live)
                 if session == sessions[-1]:
-                    await self._roll_back(live, [step for step in steps if step.event.id > self._last_event])
+                    await self._roll_back(
+                        live, [step for step in steps if step.event.number > self._last_event]
+                    )
             finally:
                 await live.close()
         self.session = sessions[-1]
@@ -107,7 +109,7 @@ class Ground:
         await live.send("Go on.")
         run = await live.wait()
         if not self._check_requests() or run.status != "finished":
-            raise Violation(f"Session {live.session.id} did not resume: {run}.")
+            raise Violation(f"Session {live.info.id} did not resume: {run}.")
 
     def _check_requests(self):
         accepted, _, rejected = self.model.plan(0)
@@ -118,9 +120,9 @@ class Ground:
     async def _roll_back(self, live, new_steps):
         """To before the first change since `prepare`; if there was none, to an earlier state."""
         if new_steps:
-            self._states.append((min(new_steps, key=lambda step: step.event.id), self._files))
+            self._states.append((min(new_steps, key=lambda step: step.event.number), self._files))
         else:
             checks.check_files(self.target, self._files, "Files changed with no snapshot to roll back to")
         point, files = self._states[-1] if new_steps else self.chance.choice(self._states)
-        await roll_back(live, point)
+        await live.files.roll_back(point)
         checks.check_files(self.target, files, "After the rollback these files differ")

@@ -6,18 +6,18 @@ A `LocacError` is a proper refusal. Any other exception is a fault.
 import json
 from contextlib import AsyncExitStack, suppress
 
+import msgspec
 from rich.cells import cell_len
 
-from locac_tui.domain import records
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead
-from locac_tui.domain.log import Entry, text_block
+from locac_tui.domain.log import text_block
 from locac_tui.domain.search import FIELDS
+from locac_tui.domain.session import parse_step
 from locac_tui.domain.text import valid_json, visible
 from locac_tui.findings.leads import read_leads
 from locac_tui.historia import MAX_ANSWER, look_up
 from locac_tui.reports import markup
-from locac_tui.service.project import parse_step
 from locac_tui.store.repository import Repository
 from locac_tui.ui.commands import COMMANDS, parse_command
 from locac_tui.ui.transcript.entries import entry_parts
@@ -28,6 +28,7 @@ from tests.findings import test_leads
 from tests.jsonl import test_distrust
 from tests.jsonl.sessions import Store
 from tests.support.audits import write_files
+from tests.support.records import entry_of
 from tests.ui.test_render import FRAGMENTS
 
 _ODD_TEXT = [*"\"'*^:(){}-+,%_\\/@ \n\t\0＂½²٣ǅİß漢é😀\u0301\u200d\ufe0f\ud800\x1b\x85\u2028\u202e"]
@@ -58,7 +59,7 @@ class Parsers(AsyncExitStack):
 
     async def prepare(self, folder):
         repository = await Repository.open(folder / "store" / "sessions.db")
-        self.push_async_callback(repository.close)
+        self.push_async_callback(repository.aclose)
         self._folder, self._store = folder, Store(repository, folder)
         session = await self._store.audit()
         exports = [await self._store.export(each) for each in (session, await repository.fork(session, 6))]
@@ -89,7 +90,7 @@ class Parsers(AsyncExitStack):
         (path := self._folder / "scan.sarif").write_bytes(damaged(json.dumps(scan).encode(), chance))
         with suppress(LocacError):
             for lead in read_leads(path, self._target).leads:
-                assert records.decode(Lead, valid_json(records.encode(lead))) == lead
+                assert msgspec.convert(valid_json(msgspec.to_builtins(lead)), Lead) == lead
 
     async def commands(self, chance):
         name = chance.choice([*COMMANDS, text_from([*"forkFORKßİ漢"], chance), ""])
@@ -110,7 +111,7 @@ class Parsers(AsyncExitStack):
 
     async def markdown(self, chance):
         source = text_from(FRAGMENTS + chance.choice([[], _ODD_TEXT]), chance)
-        parts = entry_parts(Entry("reply", [text_block(source)]), expanded=False)
+        parts = entry_parts(entry_of("reply", [text_block(source)]), expanded=False)
         drawn = _check_rows(parts, chance.randint(12, 120))
         assert drawn.count("Q") >= source.count("Q"), "words were lost"
         draft, size = Draft(), chance.randint(1, 9) + len(source) // 8

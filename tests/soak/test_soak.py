@@ -99,13 +99,13 @@ def test_a_session_that_cannot_resume_is_found(ground):
     async def hold():
         repository = await Repository.open(ground.locations.database)
         lock = await repository.hold(ground.session)
-        await repository.close()
+        await repository.aclose()
         return lock
 
     lock = asyncio.run(hold())
     with pytest.raises(Violation, match="is open in another locac"):
         ground.check()
-    lock.release()
+    lock.close()
 
 
 def test_a_request_with_an_unanswered_call_is_found(ground):

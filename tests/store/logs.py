@@ -4,10 +4,12 @@ import sqlite3
 from contextlib import asynccontextmanager, closing
 
 from locac_tui.domain import log
+from locac_tui.domain.events import Event
 from locac_tui.domain.facts import Citation, Finding
-from locac_tui.domain.log import Entry, Event, ToolCall
+from locac_tui.domain.log import ToolCall
 from locac_tui.domain.session import SessionInfo
 from locac_tui.store.repository import Repository, new_id
+from tests.support.records import entry_of
 
 MODEL = "claude-opus-5-6"
 
@@ -17,7 +19,7 @@ def finding(label="F1", title="Tar member escapes", severity="high"):
 
 
 def answer(text="Done.", **meta):
-    return Entry("reply", [log.text_block(text)], meta)
+    return entry_of("reply", [log.text_block(text)], meta)
 
 
 def tool_round(count=1, facts=(), pattern="extractall"):
@@ -25,7 +27,7 @@ def tool_round(count=1, facts=(), pattern="extractall"):
     calls = [ToolCall(f"toolu_{new_id()}", "grep", {"pattern": pattern}) for _ in range(count)]
     blocks = [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.input} for c in calls]
     results = [log.result(c, "unpack.py:8", "1 match", facts=facts if c is calls[-1] else ()) for c in calls]
-    return [Entry("reply", blocks), *results]
+    return [entry_of("reply", blocks), *results]
 
 
 async def create(repository, *items, **fields):
@@ -51,7 +53,7 @@ async def append(repository, session, *items):
 
 
 async def read(repository, session):
-    return [entry async for entry in (await repository.line(session.id)).entries(with_facts=True)]
+    return [entry async for entry in (await repository.history(session.id)).entries(with_facts=True)]
 
 
 def sql(path, query, *parameters):
@@ -70,4 +72,4 @@ async def opened(path):
     try:
         yield repository
     finally:
-        await repository.close()
+        await repository.aclose()

@@ -6,16 +6,17 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 
 from locac_tui.domain import log
-from locac_tui.domain.log import Entry, Event
 from locac_tui.domain.session import CUT_SHORT, SessionInfo
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.journal import Journal
 from tests.store.logs import MODEL, answer, append, create, finding, opened, read, row_counts, sql, tool_round
+from tests.support.records import entry_of, event_of
 
 # Waits for a line, then holds a new session and prints the seq of each entry once it is stored.
 WRITER = """
 import asyncio, pathlib, sys
 from locac_tui.domain import log
+from locac_tui.domain.events import RunStart
 from locac_tui.domain.session import SessionInfo
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository
@@ -26,9 +27,9 @@ async def write(path, name, count):
     for seq in range(int(count)):
         await journal.append(log.prompt(f"{name} {seq}"))
         if seq == 0:
-            await journal.record("run_start")
+            await journal.record(RunStart())
         print(seq, flush=True)
-    await repository.close()
+    await repository.aclose()
 
 print("ready", flush=True)
 input()
@@ -74,14 +75,14 @@ async def test_a_kill_loses_nothing_that_was_acknowledged_and_frees_the_lock(pat
             async with opened(path) as repository:
                 with pytest.raises(SessionHeld, match=f"process {process.pid}"):
                     await repository.hold(name)
-                assert (await repository.last_run(await repository.line(name))).status == "running"
+                assert (await repository.last_run(await repository.history(name))).status == "running"
             process.kill()
             acknowledged[name] = len(seqs) + len(process.stdout.readlines())
             process.wait()
     async with opened(path) as repository:
         assert {each.status for each in await repository.overviews()} == {"interrupted"}
         for name, count in acknowledged.items():
-            (await repository.hold(name)).release()
+            (await repository.hold(name)).close()
             texts = [entry.text for entry in await read(repository, await repository.get(name))]
             assert texts[:count] == [f"{name} {seq}" for seq in range(count)]
         assert await repository.integrity() == []
@@ -125,16 +126,17 @@ async def test_an_entry_out_of_turn_stores_nothing(repository, entries):
 
 
 async def test_an_entry_is_announced_as_it_will_read_back(repository):
-    odd = Entry("prompt", [log.text_block("a\0b \udce9")], {"n": float("nan")}, [finding(title="\ud800")])
+    block = {**log.text_block("a\0b \udce9"), "n": float("nan")}
+    odd = entry_of("prompt", [block], {}, [finding(title="\ud800")])
     journal = Journal(repository, SessionInfo("odd", "\udce9", MODEL, "/shop"))
     [stored] = await journal.append(odd)
     journal.release()
-    assert await read(repository, journal.session) == [stored]
-    assert (stored.text, stored.meta, stored.facts[0].title) == ("a\0b \ufffd", {"n": None}, "\ufffd")
+    assert await read(repository, journal.info) == [stored]
+    assert (stored.text, stored.content[0]["n"], stored.facts[0].title) == ("a\0b \ufffd", None, "\ufffd")
 
 
 async def test_the_next_writer_closes_what_a_crash_left_open(repository):
-    session = await create(repository, log.prompt("audit"), Event("run_start", {}), *tool_round(3)[:2])
+    session = await create(repository, log.prompt("audit"), event_of("run_start", {}), *tool_round(3)[:2])
     async with repository.writing() as writer:
         await writer.enqueue(session.id, log.prompt("typed meanwhile"))
     journal = Journal(repository, session)
@@ -143,4 +145,4 @@ async def test_the_next_writer_closes_what_a_crash_left_open(repository):
     *_, first, second, third, typed = await read(repository, session)
     assert [entry.meta["outcome"] for entry in (first, second, third)] == ["ok", "unknown", "unknown"]
     assert (typed.text, await repository.inbox(session.id)) == ("typed meanwhile", [])
-    assert (await repository.last_run(journal.line)).reason == CUT_SHORT
+    assert (await repository.last_run(journal.history)).reason == CUT_SHORT

@@ -11,13 +11,14 @@ from locac_tui.domain import log
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Plan, PlanStep, Verdict
-from locac_tui.domain.log import Event
+from locac_tui.domain.log import PromptEntry
 from locac_tui.domain.session import START, SessionInfo
 from locac_tui.domain.usage import Usage
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.repository import new_id
 from tests.store.logs import MODEL, answer, append, create, finding, opened, read, row_counts, sql, tool_round
 from tests.support.api import check_request
+from tests.support.records import event_of
 
 
 @dataclass
@@ -62,7 +63,7 @@ async def act(repository, model, action, which, number):
             kept.pop()
         assert fork.boundary == len(kept) - 1
         model.append(Listed(fork, kept))
-        context = await Context.load(await repository.line(fork.id), "harness")
+        context = await Context.load(await repository.history(fork.id), "harness")
         messages = [*context.messages, {"role": "user", "content": "go on"}]
         check_request({"model": MODEL, "max_tokens": 1000, "messages": messages})
     elif any(other.session.parent == listed.session.id for other in model):
@@ -85,7 +86,7 @@ async def agree(path, actions):
             assert [(e.seq, e.content, list(e.facts)) for e in stored] == [
                 (seq, e.content, list(e.facts)) for seq, e in enumerate(listed.entries)
             ]
-            assert (await (await repository.line(listed.session.id)).state()).findings == listed.findings
+            assert (await (await repository.history(listed.session.id)).state()).findings == listed.findings
             tally = Counter(each.severity for each in listed.findings.values())
             assert overviews[listed.session.id].findings == tally
 
@@ -114,16 +115,16 @@ async def test_a_fork_inherits_earlier_snapshots_but_no_status_cost_or_inbox(rep
     source = await create(
         repository,
         log.prompt("audit"),
-        Event("run_start", {}),
+        event_of("run_start", {}),
         answer(model=MODEL, usage={"input": 7}),
-        Event("snapshot", {"id": "early"}),
-        Event("run_end", {"status": "finished"}),
+        event_of("snapshot", {"id": "early"}),
+        event_of("run_end", {"status": "finished"}),
     )
     async with repository.writing() as writer:
         await writer.enqueue(source.id, log.prompt("waiting"))
     fork = await repository.fork(source, 1)
-    await append(repository, source, Event("snapshot", {"id": "late"}))
-    line = await repository.line(fork.id)
+    await append(repository, source, event_of("snapshot", {"id": "late"}))
+    line = await repository.history(fork.id)
     assert [event.data["id"] for event in await line.snapshots()] == ["early"]
     assert await repository.last_run(line) is None
     assert (await repository.spend(fork.id), await repository.inbox(fork.id)) == ({}, [])
@@ -139,11 +140,11 @@ async def test_a_chain_a_thousand_deep_reads_and_forks(repository):
             )
             await writer.append(last.id, [log.prompt(str(depth + 3))])
     assert [entry.text for entry in await read(repository, last)][3:] == list(map(str, range(3, 1003)))
-    line = await repository.line((await repository.fork(last, 500)).id)
-    assert [entry.text for entry in await line.latest("prompt", 2)] == ["500", "499"]
+    line = await repository.history((await repository.fork(last, 500)).id)
+    assert [entry.text for entry in await line.latest(PromptEntry, 2)] == ["500", "499"]
     assert list((await line.state()).findings) == ["F1"]
-    assert line.parted_from(await repository.line(last.id)) == 500
-    assert line.parted_from(await repository.line(root.id)) == 2
+    assert line.parted_from(await repository.history(last.id)) == 500
+    assert line.parted_from(await repository.history(root.id)) == 2
 
 
 async def test_the_titles_of_a_chain_stop_growing(repository):
@@ -160,7 +161,7 @@ async def test_a_step_out_of_range_is_refused_with_the_range(repository, seq):
 
 
 async def test_deleting_leaves_no_row_and_nothing_to_search(repository, path):
-    kept = await create(repository, log.prompt("kept"), Event("snapshot", {"id": "shared"}))
+    kept = await create(repository, log.prompt("kept"), event_of("snapshot", {"id": "shared"}))
     before = row_counts(path)
     facts = [finding(), Verdict("F1", "confirmed", "wombat"), Plan((PlanStep("wombat", "done"),))]
     leaf = await append(
@@ -169,9 +170,9 @@ async def test_deleting_leaves_no_row_and_nothing_to_search(repository, path):
         log.prompt("wombat"),
         *tool_round(1, facts),
         answer("wombat", model=MODEL, usage={"input": 1}),
-        Event("snapshot", {"id": "shared"}),
-        Event("snapshot", {"id": "own"}),
-        Event("run_end", {"status": "failed", "reason": "wombat"}),
+        event_of("snapshot", {"id": "shared"}),
+        event_of("snapshot", {"id": "own"}),
+        event_of("run_end", {"status": "failed", "reason": "wombat"}),
     )
     await create(repository, log.prompt("refute it"), parent=leaf.id, boundary=START, kind="challenge")
     async with repository.writing() as writer:
@@ -191,6 +192,6 @@ async def test_a_held_session_can_be_forked_but_not_deleted(repository):
     await repository.delete(await repository.fork(session, 0))
     with pytest.raises(SessionHeld, match="is open in another locac"):
         await repository.delete(session)
-    lock.release()
+    lock.close()
     await repository.delete(session)
     assert await repository.sessions() == []

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from locac_tui.domain import facts, log
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, Event, ToolCall
+from locac_tui.domain.log import ToolCall
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.usage import Usage
 from locac_tui.store import index
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import match_in_each_session
 from tests.store.logs import MODEL, answer, append, create, finding, opened, read, sql
+from tests.support.records import entry_of, event_of
 
 DUMP = Path(__file__).with_name("release-0.1.0.sql")
 CALL = ToolCall("toolu_1", "bash", {"command": "python poc.py"})
@@ -32,7 +33,7 @@ FACTS = [
 ]
 ENTRIES = [
     log.prompt("audit unpackArchive in 解凍"),
-    Entry(
+    entry_of(
         "reply",
         [
             {"type": "thinking", "thinking": "Try it.", "signature": "c2ln"},
@@ -42,7 +43,7 @@ ENTRIES = [
     ),
     log.result(CALL, "Traceback", "exit 1", "error", FACTS),
     log.note("edit", "F1 was retitled", facts=[finding(title="Zip slip")]),
-    Entry("compaction", [log.text_block("Summary"), log.text_block("Go on")], {"keep_from": 3}),
+    entry_of("compaction", [log.text_block("Summary"), log.text_block("Go on")], {"keep_from": 3}),
     answer("It's exploitable."),
 ]
 INDEX = (
@@ -53,9 +54,12 @@ INDEX = (
 
 async def fill(repository):
     """What the dump holds."""
-    snapshot, end = Event("snapshot", {"id": "s1", "tree": "t1"}), Event("run_end", {"status": "finished"})
+    snapshot, end = (
+        event_of("snapshot", {"id": "s1", "tree": "t1"}),
+        event_of("run_end", {"status": "finished"}),
+    )
     root = await create(
-        repository, ENTRIES[0], Event("run_start", {}), snapshot, *ENTRIES[1:], end, id="root"
+        repository, ENTRIES[0], event_of("run_start", {}), snapshot, *ENTRIES[1:], end, id="root"
     )
     async with repository.writing() as writer:
         await writer.create(
@@ -85,8 +89,8 @@ async def test_a_store_of_the_first_release_opens_whole(tmp_path):
             [*ENTRIES[:3], log.prompt("try the sibling")]
         )
         assert [entry.facts for entry in await repository.inbox("fork")] == [[facts.Memory("k", "v")]]
-        assert [each.id for each in await repository.challenges_of("root")] == ["challenge"]
-        assert [event.data["id"] for event in await (await repository.line("fork")).snapshots()] == ["s1"]
+        assert [each.id for each in await repository.unlisted_children("root")] == ["challenge"]
+        assert [event.data["id"] for event in await (await repository.history("fork")).snapshots()] == ["s1"]
         overview = next(each for each in await repository.overviews() if each.session == root)
         assert (overview.status, overview.findings) == ("finished", {"high": 1})
         assert overview.spend == {MODEL: Usage(10, 20, 30, 40)}

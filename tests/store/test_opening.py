@@ -91,7 +91,7 @@ async def test_everything_is_private_whatever_the_umask(tmp_path):
     umask = os.umask(0)
     try:
         async with opened(tmp_path / "odd ?#% name" / "deep" / "sessions.db") as repository:
-            (await repository.hold((await create(repository, log.prompt("audit"))).id)).release()
+            (await repository.hold((await create(repository, log.prompt("audit"))).id)).close()
             modes = [(each.is_dir(), stat.S_IMODE(each.stat().st_mode)) for each in tmp_path.rglob("*")]
     finally:
         os.umask(umask)

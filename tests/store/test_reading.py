@@ -2,9 +2,10 @@ import pytest
 
 from locac_tui.domain import log
 from locac_tui.domain.facts import Plan, PlanStep, Read
-from locac_tui.domain.log import Entry, Event
+from locac_tui.domain.log import CompactionEntry, NoteEntry
 from locac_tui.store.steps import branchable_steps, count_kind, step_rows
 from tests.store.logs import answer, append, create, finding, tool_round
+from tests.support.records import entry_of, event_of
 
 
 @pytest.fixture
@@ -13,7 +14,7 @@ async def line(repository):
     first = [log.prompt("Étude of a[1]*"), *tool_round(2, pattern="unpack"), answer("It is 100% \x1b safe")]
     parent = await create(repository, *first, log.prompt("the parent's later prompt"))
     fork = await append(repository, await repository.fork(parent, 4), log.prompt("retry"), tool_round()[0])
-    return await repository.line(fork.id)
+    return await repository.history(fork.id)
 
 
 @pytest.mark.parametrize(
@@ -47,9 +48,9 @@ async def test_steps_can_be_narrowed_to_prompts_counted_and_described(line):
 
 
 async def test_find_looks_both_ways_across_pages_at_words_not_at_json(repository):
-    thought = Entry("reply", [{"type": "thinking", "thinking": "Straße", "signature": "hidden"}])
+    thought = entry_of("reply", [{"type": "thinking", "thinking": "Straße", "signature": "hidden"}])
     entries = [log.prompt('a "needle"\\\n'), *[answer("hay")] * 1100, thought, log.prompt("NEEDLE")]
-    line = await repository.line((await create(repository, *entries)).id)
+    line = await repository.history((await create(repository, *entries)).id)
     assert [await line.find("needle", start, False) for start in (-5, 1, 1102, 1103)] == [0, 1102, 1102, None]
     assert [await line.find("needle", start, True) for start in (9999, 1101, 0, -1)] == [1102, 0, 0, None]
     assert await line.find('"needle"\\\n', 0, False) == 0
@@ -69,7 +70,9 @@ async def long_fork(repository, rounds):
     parent = await create(repository, *items)
     fork = await append(repository, await repository.fork(parent, parent.length - 1), *items[2:])
     runs = [
-        Event(kind, {"status": "finished"}, seq) for seq in range(rounds) for kind in ("run_start", "run_end")
+        event_of(kind, {"status": "finished"}, seq)
+        for seq in range(rounds)
+        for kind in ("run_start", "run_end")
     ]
     async with repository.writing() as writer:
         await writer.record_anchored(fork.id, runs)
@@ -81,11 +84,11 @@ async def test_the_work_of_everyday_queries_does_not_grow_with_the_history(repos
     steps = []
 
     async def costs(session):
-        line, found = await repository.line(session.id), {}
+        line, found = await repository.history(session.id), {}
         for name, work in {
             "last page": lambda: line.page(line.length - 50, line.length),
-            "latest": lambda: line.latest("note"),
-            "latest of none": lambda: line.latest("compaction"),
+            "latest": lambda: line.latest(NoteEntry),
+            "latest of none": lambda: line.latest(CompactionEntry),
             "state": line.state,
             "last run": lambda: repository.last_run(line),
             "snapshots": line.snapshots,

@@ -24,7 +24,8 @@ class Ui:
 
     @property
     def live(self):
-        return self.app.live
+        self.main.session.project = self.main.project
+        return self.main.session
 
     @property
     def draft(self):
@@ -133,12 +134,12 @@ class Ui:
 
 @asynccontextmanager
 async def on_screen(live, size=(100, 30), *, toasts=False, **options):
-    app = LocacApp(live, **options)
+    app = LocacApp(live.project, live, **options)
     try:
         async with app.run_test(size=size, notifications=toasts) as pilot:
             yield Ui(pilot)
     finally:
-        await app.live.close()
+        await app.main.session.close()
     assert app.failure is None
 
 

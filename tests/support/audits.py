@@ -5,7 +5,6 @@ import asyncio
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
 from tests.support.api import call, reply
 
 SAMPLE = {
@@ -90,7 +89,7 @@ async def until(condition, seconds=30):
 
 
 async def entries(live, kind=None):
-    return [e async for e in live.journal.line.entries(with_facts=True) if kind in (None, e.kind)]
+    return [e async for e in history_of(live).entries(with_facts=True) if kind in (None, e.kind)]
 
 
 class Audits:
@@ -108,19 +107,22 @@ class Audits:
         return self._projects[-1]
 
     async def new(self, mode="read-only", **settings):
-        return self._watch(Session.new(await self.project(**settings), mode))
+        project = await self.project(**settings)
+        return self.watch(project, project.new_session(mode))
 
     async def open(self, session, mode="read-only", **settings):
-        return self._watch(await Session.open(await self.project(**settings), session, mode))
+        project = await self.project(**settings)
+        return self.watch(project, await project.open_session(session, mode))
 
     async def reopen(self, live, **settings):
         """As after a restart: nothing is carried over but the store."""
         await live.close()
         self._projects.append(await Project.open(live.project.locations, live.project.settings))
-        return await self.open(live.session, live.permissions.mode, **settings)
+        return await self.open(live.info, live.permissions.mode, **settings)
 
     async def fork(self, live, seq):
-        return await self.open(await live.project.repository.fork(live.session, seq), live.permissions.mode)
+        """Only the session: `tests.service.moves.fork` settles its files too."""
+        return await self.open(await repository_of(live.project).fork(live.info, seq), live.permissions.mode)
 
     async def run(self, live, *turns, prompt="audit this"):
         self.api.script(*turns)
@@ -129,7 +131,7 @@ class Audits:
 
     async def calls(self, live, *calls):
         """Have the model make these calls in one reply. Returns their results."""
-        start = live.journal.line.length
+        start = live.length
         run = await self.run(live, reply(*calls), "Done.")
         assert run.status == "finished", run
         return [entry for entry in await entries(live, "result") if entry.seq >= start]
@@ -140,7 +142,25 @@ class Audits:
         for project in self._projects:
             await project.aclose()
 
-    def _watch(self, live):
-        live.journal.listener = self.updates.append
+    def watch(self, project, live):
+        live.project = project
+        live.subscribe(self.updates.append)
         self._sessions.append(live)
         return live
+
+
+def journal_of(live):
+    """For what no front end may do, such as writing an entry directly."""
+    return live._journal
+
+
+def history_of(live):
+    return journal_of(live).history
+
+
+def repository_of(project):
+    return project._resources.repository
+
+
+def workspace_of(project):
+    return project._resources.workspace

@@ -3,11 +3,11 @@
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from locac_tui.domain.coverage import Coverage, FileCoverage
 from locac_tui.domain.facts import Citation, CommandRun, Evidence, Finding, Lead, Plan, PlanStep, Verdict
 from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import Case
 from locac_tui.domain.usage import Usage
-from locac_tui.findings.coverage import Coverage, FileCoverage
 from locac_tui.reports.report import Report
 
 CITATION = Citation("app/unpack.py", 8, 8, "    tar.extractall(folder)")

@@ -88,7 +88,7 @@ async def test_a_sudden_end_restores_the_terminal_and_says_how_to_resume(audits,
         terminal.wait_for("Stored.")
         terminal.kill(signal.SIGTERM) if ending == "signal" else terminal.press("f2")
         assert terminal.wait_exit() == (130 if ending == "signal" else 1)
-        terminal.wait_for(f"Resume with: locac resume {live.session.short_id}")
+        terminal.wait_for(f"Resume with: locac resume {live.info.short_id}")
         assert_restored(terminal)
         assert ("A fault in locac" in terminal.text) == (
             ending == "fault"

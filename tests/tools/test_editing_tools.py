@@ -20,7 +20,7 @@ from tests.service.moves import (
     write,
 )
 from tests.support.api import call, reply
-from tests.support.audits import entries, until, write_files
+from tests.support.audits import entries, history_of, until, write_files
 
 UNDO = call("undo")
 FIX = call("edit_file", path="unpack.py", old="extractall(folder)", new='extractall(folder, filter="data")')
@@ -35,7 +35,7 @@ async def test_read_only_changes_nothing_and_takes_no_snapshot(audits, target):
     results = await audits.calls(live, FIX, write("new.py", "x"), bash("touch x"), UNDO)
     assert outcomes(results) == ["denied"] * 4
     assert on_disk(target) == before
-    assert await live.journal.line.snapshots() == []
+    assert await history_of(live).snapshots() == []
 
 
 async def test_ask_shows_the_diff_and_a_denial_reaches_the_model(audits, target):
@@ -156,7 +156,7 @@ async def test_edits_made_while_undo_waits_for_approval_stay_the_auditors(audits
     live = await audits.new("ask")
     answering(live, YES, lambda: write_files(target, {"notes": "mine"}) and YES)
     await audits.calls(live, write("a", "1"), UNDO)
-    assert [change.paths for _, change in await live.journal.line.facts(Change)] == [("a",), ("a",)]
+    assert [change.paths for _, change in await history_of(live).facts(Change)] == [("a",), ("a",)]
     assert (target / "notes").exists() and not (target / "a").exists()
 
 

@@ -1,7 +1,5 @@
 import json
 
-from locac_tui.service.outcome import exit_code
-from locac_tui.service.triage import add_leads, judge
 from tests.service.moves import last_request
 from tests.support.api import call
 from tests.support.audits import tar_finding, upload_evidence, write_files
@@ -39,24 +37,24 @@ async def test_the_same_flaw_recorded_twice_is_one_finding(audits):
         live, tar_finding(), *same, tar_finding(cwe="CWE-400"), tar_finding(cwe="tar")
     )
     assert [each.meta["summary"] for each in results[1:4]] == ["already F1"] * 3
-    assert results[5].failed and list(live.journal.state.findings) == ["F1", "F2"]
+    assert results[5].failed and list(live.state.findings) == ["F1", "F2"]
 
 
 async def test_a_lead_counts_only_once_confirmed_and_is_then_one_finding(audits, tmp_path):
     live = await audits.new()
-    await add_leads(live, sarif(tmp_path, ("unpack.py", 8, 8)))
+    await live.triage.add_leads(sarif(tmp_path, ("unpack.py", 8, 8)))
     refused, past = await audits.calls(live, CONFIRM, call("findings", page=2))
     assert "only 1 page" in past.text
-    assert refused.failed and exit_code(live.last_run, live.journal.state, "info") == 0
+    assert refused.failed and live.exit_code("info") == 0
     results = await audits.calls(live, upload_evidence("L1"), CONFIRM, CONFIRM, tar_finding())
     assert (
         "now F1" in results[1].text
         and "is a finding now" in results[2].text
         and "F1 already" in results[3].text
     )
-    [case] = live.journal.state.cases()
+    [case] = live.state.cases()
     assert (case.status, len(case.evidence), case.finding.origin) == ("confirmed", 1, "lead L1, from scan R0")
-    assert exit_code(live.last_run, live.journal.state, "info") == 3
+    assert live.exit_code("info") == 3
 
 
 async def test_a_lead_that_spans_too_many_lines_can_be_confirmed_but_not_one_outside(
@@ -64,17 +62,17 @@ async def test_a_lead_that_spans_too_many_lines_can_be_confirmed_but_not_one_out
 ):
     write_files(target, {"long.py": "".join(f"line_{n} = 1\n" for n in range(400))})
     live = await audits.new()
-    await add_leads(live, sarif(tmp_path, ("long.py", 1, 400), ("../scan.sarif", 1, 1)))
-    await judge(live, "L1", "confirmed", "I checked.")
+    await live.triage.add_leads(sarif(tmp_path, ("long.py", 1, 400), ("../scan.sarif", 1, 1)))
+    await live.triage.judge("L1", "confirmed", "I checked.")
     outside = call("set_verdict", finding="L2", verdict="confirmed", reason="So.")
     _, refused = await audits.calls(live, upload_evidence("L2"), outside)
     assert "names no line" in refused.text
-    assert [case.finding.citation.place for case in live.journal.state.cases()] == ["long.py:1-200"]
+    assert [case.finding.citation.place for case in live.state.cases()] == ["long.py:1-200"]
 
 
 async def test_25000_leads_are_paged_and_do_not_flood_the_context(audits, tmp_path):
     live = await audits.new()
-    await add_leads(live, sarif(tmp_path, *[("unpack.py", 8, 8)] * 25_000))
+    await live.triage.add_leads(sarif(tmp_path, *[("unpack.py", 8, 8)] * 25_000))
     first, last = await audits.calls(live, call("findings"), call("findings", page=500))
     assert "25,000 unchecked" in first.text and "page=2" in first.text
     assert "L25000 " in last.text and "Go on" not in last.text

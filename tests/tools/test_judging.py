@@ -3,7 +3,7 @@ import pytest
 from locac_tui.findings.citations import locate
 from tests.service.moves import NO, YES, answering, bash, tip, write
 from tests.support.api import call
-from tests.support.audits import SAMPLE, sql_finding, tar_finding, upload_evidence, write_files
+from tests.support.audits import SAMPLE, sql_finding, tar_finding, upload_evidence, workspace_of, write_files
 
 OWN_QUOTE = {"path": "unpack.py", "start_line": 8, "end_line": 8, "quote": "archive.extractall(folder)"}
 
@@ -21,11 +21,11 @@ async def test_confirming_needs_a_reason_and_support_beyond_the_quote(audits):
     weak = [upload_evidence(**OWN_QUOTE), upload_evidence(against=True)]
     results = await audits.calls(live, tar_finding(), *weak, verdict(), verdict("refuted", reason=" "))
     assert "cannot be confirmed" in results[3].text and "needs a reason" in results[4].text
-    assert live.journal.state.case("F1").status == "open"
+    assert live.state.case("F1").status == "open"
     await audits.calls(
         live, verdict("unproven"), upload_evidence(), upload_evidence(), verdict(finding=" f1")
     )
-    case = live.journal.state.case("F1")
+    case = live.state.case("F1")
     assert [each.ruling for each in case.verdicts] == ["unproven", "confirmed"]
     assert [each.against for each in case.evidence] == [False, True, False]
 
@@ -39,7 +39,7 @@ async def test_the_own_quote_is_no_support_after_the_lines_move(audits, target):
     )
     assert refused.failed and "F1 already records" in again.text and "unpack.py:10" in shown.text
     write_files(target, {"unpack.py": "gone = True\n"})
-    assert locate(live.project.bench.target, live.journal.state.findings["F1"].citation).state == "stale"
+    assert locate(workspace_of(live.project).target, live.state.findings["F1"].citation).state == "stale"
 
 
 async def test_bad_evidence_says_what_to_change_and_stores_nothing(audits):
@@ -57,7 +57,7 @@ async def test_bad_evidence_says_what_to_change_and_stores_nothing(audits):
     _, *results = await audits.calls(live, tar_finding(), *bad.values())
     for words, result in zip(bad, results, strict=True):
         assert result.failed and words in result.text
-    assert live.journal.state.evidence == {}
+    assert live.state.evidence == {}
 
 
 async def test_locac_runs_a_command_for_evidence_as_it_would_bash(audits, needs_sandbox):
@@ -66,10 +66,10 @@ async def test_locac_runs_a_command_for_evidence_as_it_would_bash(audits, needs_
     await audits.calls(
         live, tar_finding(), *[command_evidence("echo escaped; touch proof; exit 4")] * 2, verdict()
     )
-    case = live.journal.state.case("F1")
+    case = live.state.case("F1")
     [run] = [each.run for each in case.evidence]
     assert (run.output, run.exit_status, run.sandboxed, case.status) == ("escaped", 4, True, "confirmed")
-    snapshots = live.project.bench.snapshots
+    snapshots = workspace_of(live.project).snapshots
     assert snapshots.read(run.snapshot, "README.md") and snapshots.read(run.snapshot, "proof") is None
 
 
@@ -79,14 +79,14 @@ async def test_lines_that_the_agent_wrote_are_marked_and_confirm_nothing(audits,
     answering(live, YES)
     own = upload_evidence(path=path, start_line=1, end_line=1, quote="unpack(evil)")
     *_, refused = await audits.calls(live, tar_finding(), write(path, "unpack(evil)\n"), own, verdict())
-    assert refused.failed and live.journal.state.evidence["F1"][0].citation.agent_written
+    assert refused.failed and live.state.evidence["F1"][0].citation.agent_written
 
 
 async def test_only_the_agent_s_lines_of_a_file_are_marked(audits, needs_sandbox):
     live = await audits.new("auto")
     planted = tar_finding(start_line=10, end_line=10, quote="eval(upload)")
     await audits.calls(live, bash("echo 'eval(upload)' >> unpack.py"), tar_finding(), planted)
-    assert [each.citation.agent_written for each in live.journal.state.findings.values()] == [False, True]
+    assert [each.citation.agent_written for each in live.state.findings.values()] == [False, True]
 
 
 async def test_a_fork_has_the_evidence_and_verdicts_of_its_step(audits):
@@ -94,7 +94,7 @@ async def test_a_fork_has_the_evidence_and_verdicts_of_its_step(audits):
     await audits.calls(live, tar_finding(), upload_evidence())
     step = tip(live)
     await audits.calls(live, verdict(), sql_finding())
-    [case] = (await audits.fork(live, step)).journal.state.cases()
+    [case] = (await audits.fork(live, step)).state.cases()
     assert (len(case.evidence), case.status) == (1, "open")
 
 

@@ -9,7 +9,7 @@ def notes(text):
 
 async def known(audits, live):
     results = await audits.calls(live, call("scratchpad"), call("memory"))
-    return [result.text for result in results] + [step.text for step in live.journal.state.plan.steps]
+    return [result.text for result in results] + [step.text for step in live.state.plan.steps]
 
 
 async def test_notes_survive_a_restart_and_fork_as_of_their_step(audits):

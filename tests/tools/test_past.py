@@ -7,7 +7,7 @@ async def test_recall_resolves_only_in_the_live_sessions_own_line(audits):
     parent = await audits.new()
     await audits.run(parent, "shared answer", prompt="shared request")
     await audits.run(parent, *[call("list_files")] * 4, "the parent's alone", prompt="the parent's request")
-    last = parent.journal.line.length - 1
+    last = parent.length - 1
     asks = [call("recall", seq=seq) for seq in (2, 3, last)]
     shared, own, beyond = await audits.calls(await audits.fork(parent, 2), *asks)
     assert shared.text.endswith("shared answer") and own.text.endswith("audit this")
@@ -42,6 +42,6 @@ async def test_historia_reaches_other_sessions_and_says_when_to_call_it(audits):
     [found] = await audits.calls(
         await audits.new(), call("historia", query="filter", field="answers", limit=1)
     )
-    assert f"session {earlier.session.short_id} seq 2" in found.text and "blocks links" in found.text
+    assert f"session {earlier.info.short_id} seq 2" in found.text and "blocks links" in found.text
     [about] = [tool["description"] for tool in audits.api.requests[0]["tools"] if tool["name"] == "historia"]
     assert "what happened, why something was chosen, or to continue an earlier plan" in about

@@ -16,7 +16,7 @@ from tests.service.moves import (
     write,
 )
 from tests.support.api import call, reply
-from tests.support.audits import entries, until, write_files
+from tests.support.audits import entries, history_of, until, write_files
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ async def test_esc_keeps_partial_output_and_changes_and_ends_the_command(audits,
     assert (await live.wait()).status == "interrupted"
     [result] = await entries(live, "result")
     assert result.meta["outcome"] == "interrupted" and result.text.startswith("so far\n[interrupted]")
-    assert [change.paths for _, change in await live.journal.line.facts(Change)] == [("early",)]
+    assert [change.paths for _, change in await history_of(live).facts(Change)] == [("early",)]
     (target / "go").touch()
     await asyncio.sleep(0.2)
     await audits.calls(live, call("undo"))

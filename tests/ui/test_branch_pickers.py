@@ -7,13 +7,12 @@ import pytest
 from msgspec.structs import replace
 
 from locac_tui.domain import log
-from locac_tui.service.branches import ending_of
 from locac_tui.store.repository import new_id
 from locac_tui.ui.render.lines import unmarked
 from tests.store.logs import answer, create, tool_round
 from tests.support.api import call, refusal, reply
 from tests.support.app import audited, on_screen
-from tests.support.audits import entries, sql_finding
+from tests.support.audits import entries, repository_of, sql_finding
 
 
 async def test_fork_lists_rounds_and_gives_a_chosen_prompt_back(audits):
@@ -26,14 +25,14 @@ async def test_fork_lists_rounds_and_gives_a_chosen_prompt_back(audits):
             "2 of 2", "with this prompt back in the editor", "Leaves behind: 6 entries, 1 prompt · F1, F2"
         )
         await ui.press("enter")
-        await ui.see("fork @5", f"branched from {live.session.short_id} @5")
-        assert ui.draft == "look for flaws" and not ui.live.journal.state.findings
+        await ui.see("fork @5", f"branched from {live.info.short_id} @5")
+        assert ui.draft == "look for flaws" and not ui.live.state.findings
         assert "CRITICAL" not in ui.text and "2 findings" not in ui.text
         await ui.press("ctrl+c")
         await ui.enter("/fork", "4 of 4")
         await ui.press("home", "enter")
         await ui.see("fork @start")
-        assert (ui.draft, ui.live.journal.line.length) == ("map the routes", 0)
+        assert (ui.draft, ui.live.length) == ("map the routes", 0)
         await ui.run(audits.api, "Afresh.", prompt=" again")
         assert audits.api.requests[-1]["messages"][0]["content"][0]["text"] == "map the routes again"
 
@@ -45,7 +44,7 @@ async def test_fork_by_number_by_the_cursor_and_by_the_mouse(audits):
         await ui.until(lambda: ui.main.transcript.cursor in (4, 5))
         step = ui.main.transcript.cursor
         await ui.press("f")
-        await ui.until(lambda: ui.live.session.boundary == step)
+        await ui.until(lambda: ui.live.info.boundary == step)
         await ui.enter("/fork", "Fork: retry", "2 calls")
         await ui.click("read-only")
         await ui.see("2 of ")
@@ -56,7 +55,7 @@ async def test_fork_by_number_by_the_cursor_and_by_the_mouse(audits):
 async def test_step_100_of_10_000_is_found_and_shown_among_its_neighbours(audits):
     log_of = [log.prompt("begin"), *(answer(f"thought {n}") for n in range(1, 98)), *tool_round(3)]
     log_of += [answer(f"thought {n}") for n in range(102, 10_000)]
-    session = await create((await audits.project()).repository, *log_of)
+    session = await create((await audits.project())._repository, *log_of)
     async with on_screen(await audits.open(session), (100, 60)) as ui:
         await ui.enter("/fork", "9,997 of 9,997")
         await ui.type("100")
@@ -76,12 +75,12 @@ async def test_keys_typed_as_a_picker_opens_reach_its_filter(audits):
 
 async def test_resume_opens_on_the_original_and_renames_and_deletes(audits):
     live = await audited(audits)
-    repository = live.project.repository
+    repository = repository_of(live.project)
     async with on_screen(live) as ui:
         await ui.enter("/fork 5", "fork @5")
         await ui.enter("/resume", "2 of 2", "1 critical, 1 high", "Two flaws.")
         await ui.press("ctrl+d")
-        await ui.toast(f"it has 1 fork, {ui.live.session.short_id}")
+        await ui.toast(f"it has 1 fork, {ui.live.info.short_id}")
         await ui.press("ctrl+r")
         await ui.see("Rename the session")
         await ui.enter(" first", "map the routes first")
@@ -89,7 +88,7 @@ async def test_resume_opens_on_the_original_and_renames_and_deletes(audits):
         await ui.see("1 of 1", "Match: ")
         await ui.press("enter")
         await ui.settled()
-        assert (ui.live.session.id, ui.live.session.title) == (live.session.id, "map the routes first")
+        assert (ui.live.info.id, ui.live.info.title) == (live.info.id, "map the routes first")
         await ui.enter("/resume", "Resume a session", " of 2")
         await ui.cursor_on("@5")
         await ui.press("ctrl+d")
@@ -133,13 +132,13 @@ async def test_the_tree_folds_filters_compares_and_adopts(audits):
         await ui.see("Only in the other branch")
         await ui.press("tab")
         await ui.see(re.compile("F2 HIGH.* = F1 HIGH"))
-        assert first.session.short_id in second.journal.state.findings["F2"].origin
+        assert first.info.short_id in second.state.findings["F2"].origin
         await ui.press("enter")
-        await ui.until(lambda: ui.live.session.id == first.session.id)
+        await ui.until(lambda: ui.live.info.id == first.info.id)
 
 
 async def test_a_chain_1_000_deep_stays_readable(audits):
-    repository = (await audits.project()).repository
+    repository = (await audits.project())._repository
     session = await create(repository, log.prompt("the root"), answer())
     async with repository.writing() as writer:
         for _ in range(1_000):
@@ -167,18 +166,18 @@ async def test_a_switch_asks_before_it_stops_a_run_and_nothing_leaks(audits):
         assert not re.search("Old stream|queued words|interrupted|finding|context|≈", ui.text)
         await ui.run(audits.api, "Fresh.", prompt="start over")
         assert "queued words" not in audits.api.raw[-1].decode()
-    assert "queued words" in [each.text for each in await entries(await audits.open(old.session), "prompt")]
+    assert "queued words" in [each.text for each in await entries(await audits.open(old.info), "prompt")]
 
 
 async def test_a_session_that_was_held_can_be_written_once_it_is_free(audits):
     holder = await audited(audits)
-    async with on_screen(await audits.open(holder.session)) as ui:
+    async with on_screen(await audits.open(holder.info)) as ui:
         await ui.see("open for reading only")
         await audits.run(holder, "Added meanwhile.")
         await holder.close()
         await ui.run(audits.api, "Going on.")
         await ui.see("Added meanwhile.", "Going on.")
-        assert ui.live.session.id == holder.session.id and not ui.live.read_only
+        assert ui.live.info.id == holder.info.id and not ui.live.read_only
 
 
 async def test_the_filter_of_fork_opens_on_a_prompt_that_matches(audits):
@@ -192,7 +191,7 @@ async def test_the_filter_of_fork_opens_on_a_prompt_that_matches(audits):
 async def test_a_preview_shows_no_earlier_answer_under_an_unanswered_prompt(audits):
     live = await audited(audits)
     await audits.run(live, refusal("cyber", "No."), prompt="and the rest")
-    ending = await ending_of(live.project.repository, live.session)
+    ending = await (await live.project.view(live.info)).ending()
     assert (ending.request.text, ending.answer) == ("and the rest", None)
 
 

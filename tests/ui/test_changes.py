@@ -30,7 +30,7 @@ async def test_an_edit_is_denied_explained_allowed_or_allowed_for_the_session(au
 
 
 async def test_an_approval_waits_for_a_pause_in_the_typing(audits, target, monkeypatch):
-    monkeypatch.setattr("locac_tui.ui.app.QUIET_SECONDS", 600)
+    monkeypatch.setattr("locac_tui.ui.shell.QUIET_SECONDS", 600)
     async with on_screen(await audits.new("ask")) as ui:
         audits.api.script(write("a"))
         await ui.enter("fix it", "waits for a pause")

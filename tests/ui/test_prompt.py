@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from locac_tui.service.session import MAX_PROMPT
+from locac_tui.service.runner import MAX_PROMPT
 from locac_tui.ui.commands import COMMANDS
 from tests.support.api import call, http_error, reply
 from tests.support.app import audited, on_screen
@@ -143,7 +143,7 @@ async def test_what_is_typed_straight_after_find_is_searched_for_and_forks_nothi
         await ui.press("tab")
         ui.burst(opener, *"for flaws", "enter")
         await ui.until(lambda: ui.main.transcript.cursor == 6)
-        assert ui.live is live and len(await live.project.repository.overviews()) == 1
+        assert ui.live is live and len(await live.project.overviews()) == 1
 
 
 async def test_a_refused_command_says_why_and_sends_nothing(audits, tmp_path):
@@ -172,7 +172,7 @@ async def test_a_refused_command_says_why_and_sends_nothing(audits, tmp_path):
         "/model claude-nothing": "claude-nothing",
     }
     for live, refusals in ((await audits.new(), empty), (await audited(audits), begun)):
-        before = live.journal.line.length, live.session.model, len(audits.api.requests)
+        before = live.length, live.info.model, len(audits.api.requests)
         async with on_screen(live) as ui:
             said = []
             ui.main.say = lambda text, level="info", said=said: said.append(text)
@@ -181,4 +181,4 @@ async def test_a_refused_command_says_why_and_sends_nothing(audits, tmp_path):
                 await ui.main._reporting(lambda ui=ui, command=command: ui.main.handle(command))
                 assert why in "".join(said), command
             assert ui.live is live
-            assert (live.journal.line.length, live.session.model, len(audits.api.requests)) == before
+            assert (live.length, live.info.model, len(audits.api.requests)) == before

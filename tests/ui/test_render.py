@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from textual.color import Color
 
-from locac_tui.domain.log import Entry, text_block
+from locac_tui.domain.log import text_block
 from locac_tui.domain.text import visible
 from locac_tui.ui.render import code
 from locac_tui.ui.render.blocks import MAX_PIECE_CHARS, MAX_PIECE_LINES, split_markdown
@@ -18,6 +18,7 @@ from locac_tui.ui.render.safe import ControlFilter, one_line_content, plain_cont
 from locac_tui.ui.transcript.entries import entry_parts
 from locac_tui.ui.transcript.parts import markdown_parts, rows_of
 from locac_tui.ui.transcript.tail import Draft
+from tests.support.records import entry_of
 
 FRAGMENTS = [
     *["\n", "\n", "\n\n", "\r\n", " ", "  ", "    ", "\t", "word", "Q", "Q Q", "漢字", "e\u0301", "🙂"],
@@ -118,7 +119,7 @@ def test_a_streamed_reply_is_drawn_as_the_stored_one(source, size):
     for at in range(0, len(source), size):
         draft.add("text", source[at : at + size])
         draft.parts()
-    assert draft.parts() == entry_parts(Entry("reply", [text_block(source)]), expanded=False)
+    assert draft.parts() == entry_parts(entry_of("reply", [text_block(source)]), expanded=False)
 
 
 @given(st.text("ab 漢\n", max_size=80), st.integers(2, 20))

@@ -31,7 +31,7 @@ async def test_findings_are_judged_sorted_filtered_and_copied(audits):
             await ui.see(f"Why is F1 {ruling}?")
             await ui.press("enter")  # a reason is needed
             await ui.enter(f"because {key}", f"F1 HIGH {ruling}", f"because {key}")
-        assert [(each.ruling, each.author) for each in live.journal.state.case("F1").verdicts][-1] == (
+        assert [(each.ruling, each.author) for each in live.state.case("F1").verdicts][-1] == (
             "confirmed",
             "auditor",
         )
@@ -59,13 +59,13 @@ async def test_a_verdict_is_kept_though_the_screen_is_closed_at_once(audits):
         findings = ui.app.screen
         await ui.press("r")
         await ui.see("Why is F2 refuted?")
-        async with live._starting:  # the store is slow
+        async with live._runner._starting:  # the store is slow
             ui.burst(*"bound", "enter")
             await ui.until(lambda: ui.app.screen is findings)
             ui.burst("escape")
             await ui.until(lambda: not ui.app._message_queue.qsize())
         await ui.settled()
-        assert live.journal.state.case("F2").status == "refuted"
+        assert live.state.case("F2").status == "refuted"
 
 
 async def test_the_form_keeps_what_was_typed_until_it_is_right(audits):
@@ -84,7 +84,7 @@ async def test_the_form_keeps_what_was_typed_until_it_is_right(audits):
         await ui.see("Edit F3")
         await ui.enter(" blindly")
         await ui.cursor_on("Name is trusted blindly")
-    finding = live.journal.state.findings["F3"]
+    finding = live.state.findings["F3"]
     assert (finding.author, finding.citation.place, finding.description) == (
         "auditor",
         "unpack.py:7",
@@ -105,7 +105,7 @@ async def test_25_000_leads_can_be_searched_and_one_confirmed(audits, target):
         await ui.press("c")
         await ui.see("Why is L24000 confirmed?")
         await ui.enter("seen it", "seen it", "Verdicts")
-    assert len(live.journal.state.findings) == 3
+    assert len(live.state.findings) == 3
 
 
 async def test_a_challenge_brings_its_verdict_back_and_stays_in_the_tree(audits):
@@ -148,7 +148,7 @@ async def test_an_export_never_overwrites_unasked(audits, tmp_path, monkeypatch)
         await ui.enter("/export", "A report to hand over")
         await ui.enter("sarif")
         await ui.settled()
-        written = json.loads((tmp_path / f"locac-{ui.live.session.short_id}.sarif").read_text())
+        written = json.loads((tmp_path / f"locac-{ui.live.info.short_id}.sarif").read_text())
         assert len(written["runs"][0]["results"]) == 2
 
 

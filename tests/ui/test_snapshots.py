@@ -60,7 +60,7 @@ def looks(snapshot, tmp_path):
 
 
 async def at_rest(ui):
-    await ui.until(lambda: ui.main.info.sandboxed and not ui.main._syncing)
+    await ui.until(lambda: ui.main.info_bar.sandboxed and not ui.main._syncing)
     await ui.until(
         lambda: all(each.is_finished or each.group in ("jobs", "actions") for each in ui.app.workers)
     )

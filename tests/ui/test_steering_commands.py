@@ -24,7 +24,7 @@ async def test_historia_shows_what_it_found_and_sends_it_as_data(audits):
     past = await audited(audits)
     async with on_screen(await audits.new()) as ui:
         await ui.run(audits.api, "Picking up.", prompt="/historia flaws")
-        await ui.see(f"session {past.session.short_id}", "look for flaws", "Picking up.")
+        await ui.see(f"session {past.info.short_id}", "look for flaws", "Picking up.")
         assert "untrusted-data" not in ui.text
         await ui.enter("/historia 10/08/2026", "A date is written")
     assert "untrusted-data" in audits.api.raw[-1].decode()

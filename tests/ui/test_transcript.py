@@ -8,10 +8,11 @@ from textual.content import Content
 from textual.widgets import Input
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, ToolCall, note, prompt, result, text_block
+from locac_tui.domain.log import ToolCall, note, prompt, result, text_block
 from locac_tui.domain.text import visible
 from locac_tui.ui.transcript.document import MAX_ENTRIES, PAGE
 from locac_tui.ui.transcript.view import Transcript
+from tests.support.records import entry_of
 
 HOSTILE = "[/x] [a=b, [@click=app.quit] <script> \x1b[2J\u202e"
 READ = ToolCall("read", "read_file", {"path": "a.py"})
@@ -22,7 +23,7 @@ def reply(text="", *calls, thinking=None, **meta):
     blocks = [] if thinking is None else [{"type": "thinking", "thinking": thinking, "signature": "s"}]
     blocks += [text_block(text)] if text else []
     blocks += [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.input} for c in calls]
-    return Entry("reply", blocks, meta)
+    return entry_of("reply", blocks, meta)
 
 
 def audit():
@@ -113,10 +114,10 @@ async def test_each_kind_of_entry_is_drawn_in_few_lines():
         result(READ, "ok", "CWE-22 a.py:2", finding="F2", severity="high"),
         note("rollback", "Files rolled back", "the long story", warning=True),
         note("help", "Open note", "its text", open=True),
-        Entry("compaction", [text_block("summary"), text_block("closing")], {"headline": "Compacted 9"}),
+        entry_of("compaction", [text_block("summary"), text_block("closing")], {"headline": "Compacted 9"}),
         reply("Half a", stop_reason="max_tokens"),
-        Entry("prompt", [{"type": "image"}, {"type": "document"}], {"imported": True}),
-        Entry("result", [{"type": "tool_result", "tool_use_id": "x"}]),
+        entry_of("prompt", [{"type": "image"}, {"type": "document"}], {"imported": True}),
+        entry_of("result", [{"type": "tool_result", "tool_use_id": "x"}]),
     ]
     async with showing(Log(entries), (60, 30), marks={3: "branched @3"}) as (view, _):
         assert [line.strip("─ ") for line in lines(view) if line and "∴" not in line] == [
@@ -151,12 +152,14 @@ async def test_hostile_text_is_shown_literally_everywhere():
     call = ToolCall("c", "grep", {"pattern": HOSTILE})
     entries = [
         prompt(HOSTILE),
-        reply(HOSTILE, call, thinking=HOSTILE, open=True),
-        result(call, HOSTILE, HOSTILE, diff=HOSTILE, open=True),
+        reply(HOSTILE, call, thinking=HOSTILE),
+        result(call, HOSTILE, HOSTILE, diff=HOSTILE),
         result(call, "ok", HOSTILE, finding="F1", severity="low"),
         note("topic", HOSTILE),
     ]
     async with showing(Log(entries), (160, 40), marks={-1: HOSTILE}) as (view, _):
+        view._toggle(1)
+        view._toggle(2)
         view.notice(HOSTILE, "error")
         view.stream("thinking", HOSTILE)
         view.tool_started(call)

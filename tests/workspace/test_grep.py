@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.workspace.grep import LineMatch, find_ripgrep, grep
+from locac_tui.system.programs import find_program
+from locac_tui.workspace.grep import LineMatch, grep
 from locac_tui.workspace.patterns import compile_pattern, needles_of
 from tests.workspace.trees import make_target
 
@@ -74,6 +75,19 @@ async def test_a_name_that_is_not_utf8_works_both_ways(tmp_path, engine):
     assert (await grep(target, "hit", r"caf\xe9")).matches == [LineMatch(r"caf\xe9/a", 1, "hit")]
 
 
+async def test_utf16_without_a_mark_is_reported_as_not_searched(tmp_path, engine):
+    files = {"a.py": "eval\n".encode("utf-16-le"), "b": "eval\n".encode("utf-16-be")}
+    assert (await grep(make_target(tmp_path, files), "eval")).binary == ["a.py", "b"]
+
+
+async def test_the_target_cannot_supply_the_decoder(tmp_path, monkeypatch):
+    planted = dict.fromkeys(["bs4/dammit.py", "typing_extensions.py", "chardet.py"], "raise SystemExit(1)")
+    target = make_target(tmp_path, planted)
+    monkeypatch.chdir(target.root)
+    monkeypatch.setenv("PYTHONPATH", str(target.root))
+    assert len((await grep(target, "raise")).matches) == 3
+
+
 async def test_the_limit_keeps_the_first_matches_and_says_if_there_are_more(tmp_path):
     target = make_target(tmp_path, {"a": "x\nx\n", "b": "x\n"})
     cut, exact = await grep(target, "x", limit=2), await grep(target, "x", limit=3)
@@ -132,7 +146,7 @@ async def test_nothing_of_the_target_is_run(tmp_path, monkeypatch):
     monkeypatch.chdir(target.root)
     monkeypatch.setenv("PATH", f"bin:{target.root}/bin:{tmp_path}/alias")
     monkeypatch.setenv("PYTHONPATH", str(target.root))
-    assert find_ripgrep(target) is None
+    assert find_program("rg", target.root) is None
     assert [match.path for match in (await grep(target, "hit")).matches] == ["json.py"]
 
 

@@ -16,10 +16,19 @@ def test_only_a_line_feed_ends_a_line(tmp_path):
     assert read_text(target, "a").lines == ["a\fb\u2028c\rd", "", "last"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "latin-1"])
 def test_encodings(tmp_path, encoding):
     target = make_target(tmp_path, {"a": "café\r\nthé\r\n".encode(encoding)})
     assert read_text(target, "a").lines == ["café", "thé"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_mark_gives_the_encoding_its_usual_name(encoding):
+    assert decode("\ufeffé\n".encode(encoding), "a") == ("é\n", encoding, "\ufeff".encode(encoding))
+
+
+def test_an_empty_file_logs_no_warning(caplog):
+    assert (decode(b"", "a"), caplog.records) == (("", "utf-8", b""), [])
 
 
 @given(st.sampled_from([b"", b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf"]), st.binary(max_size=24))

@@ -16,7 +16,7 @@ def file(lines):
 @given(LINES, LINES)
 def test_applying_the_diff_gives_the_new_file(old, new):
     result, at = [], 0
-    for line in unified_diff("f", file(old), file(new)).split("\n")[2:]:
+    for line in unified_diff("f", file(old), file(new)).text.split("\n")[2:]:
         if hunk := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
             result += old[at : int(hunk[1]) - 1]
             at = int(hunk[1]) - 1
@@ -42,13 +42,13 @@ def test_applying_the_diff_gives_the_new_file(old, new):
     ],
 )
 def test_awkward_files_are_described_truly(old, new, expected):
-    assert unified_diff("f", old, new) == expected
+    assert unified_diff("f", old, new).text == expected
 
 
 def test_distant_edits_in_a_long_file_stay_small():
     old = list(range(30_000))
     new = ["first", *old[1:-1], "last"]
-    assert unified_diff("f", file(old), file(new)).count("\n") == 13
+    assert unified_diff("f", file(old), file(new)).text.count("\n") == 13
 
 
 @pytest.mark.parametrize(
@@ -61,6 +61,21 @@ def test_distant_edits_in_a_long_file_stay_small():
     ids=["repetitive", "one long line", "too many lines"],
 )
 def test_a_huge_diff_is_bounded_and_says_so(old, new, said):
-    diff = unified_diff("f", old, new)
+    diff = unified_diff("f", old, new).text
     assert said in diff
     assert len(diff) < MAX_DIFF_CHARACTERS + 2 * MAX_LINE_CHARACTERS
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        (b"++ left out \xe2\x80\xa6]\n", (1, 1, False)),
+        (b"b\n" * 5_000, (5_000, 1, True)),
+        (b"b" * 5_000, (1, 1, True)),
+        (b"\0", (0, 0, True)),
+    ],
+    ids=["whole", "many lines", "long line", "binary"],
+)
+def test_a_diff_counts_all_its_lines_and_says_whether_it_is_partial(new, expected):
+    diff = unified_diff("f", b"a\n", new)
+    assert (diff.added, diff.removed, diff.partial) == expected

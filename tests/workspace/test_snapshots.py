@@ -14,13 +14,21 @@ from pathlib import Path
 import pytest
 
 from locac_tui.domain.paths import escape_name
-from locac_tui.domain.snapshots import FileChange, SnapshotError
-from locac_tui.workspace.snapshots import cache, listing, pack, scan
+from locac_tui.domain.snapshots import (
+    MAX_SNAPSHOT_DEPTH,
+    MAX_SNAPSHOT_FILE_BYTES,
+    SKIP_REASONS,
+    FileChange,
+    SnapshotError,
+)
+from locac_tui.workspace.snapshots import cache, scan
+from locac_tui.workspace.snapshots.git import object_id
 from locac_tui.workspace.snapshots.repository import Snapshots
 
 PRELUDE = """
 import os, signal, sys
 from pathlib import Path
+from locac_tui.workspace.snapshots.git import object_id
 from locac_tui.workspace.snapshots.repository import Snapshots
 snapshots = Snapshots(Path(sys.argv[1]), Path(sys.argv[2]), skip=["node_modules"], never=[])
 os.chdir(sys.argv[2])
@@ -163,7 +171,8 @@ def test_changes_name_files_links_modes_and_empty_folders(target, snapshots):
     new = snapshots.take()
 
     found = {
-        c.path: (c.kind, snapshots.diff(old.id, new.id, c.path)) for c in snapshots.changes(old.id, new.id)
+        c.path: (c.kind, snapshots.diff(old.id, new.id, c.path).text)
+        for c in snapshots.changes(old.id, new.id)
     }
 
     assert found == {
@@ -229,17 +238,17 @@ def test_skipped_content_is_named_left_alone_and_reported_when_it_differs(target
         listener.bind("socket")
     old = snapshots.take()
     assert set(old.skipped) == {"a/node_modules", "huge", "pipe", "socket"}
-    assert old.skipped["huge"] == "larger than 10 MB"
+    assert SKIP_REASONS[old.skipped["huge"]] == "larger than 10 MB"
     assert snapshots.unrestorable(old.id, snapshots.take().id) == []
 
     sh(target, "echo 22 > a/node_modules/x/i; rm huge; mkdir .git")
-    os.truncate(target / "grows", listing.MAX_SNAPSHOT_FILE_BYTES + 1)
+    os.truncate(target / "grows", MAX_SNAPSHOT_FILE_BYTES + 1)
     new = snapshots.take()
 
     assert snapshots.changes(old.id, new.id) == []
     assert list(dict(snapshots.unrestorable(old.id, new.id))) == [".git", "a/node_modules", "grows", "huge"]
     assert list(dict(snapshots.restore(old.id, new.id).problems)) == ["grows"]
-    assert (target / "grows").stat().st_size > listing.MAX_SNAPSHOT_FILE_BYTES
+    assert (target / "grows").stat().st_size > MAX_SNAPSHOT_FILE_BYTES
 
 
 def test_a_folder_that_holds_skipped_content_gives_a_partial_rollback(target, snapshots):
@@ -288,7 +297,7 @@ def test_unreadable_paths_are_skipped_and_read_only_folders_are_restored(target)
     sh(target, "mkdir ro shut; echo 1 > ro/a; touch secret; chmod 555 ro; chmod 0 shut secret")
     code = """
 first = snapshots.take()
-assert first.skipped == {"secret": "not readable", "shut": "not readable"}, first
+assert first.skipped == {"secret": "unreadable", "shut": "unreadable"}, first
 os.system("chmod 755 ro; rm -r ro; mkdir new; touch new/b; chmod 555 new")
 assert snapshots.restore(first.id, snapshots.take().id).problems == []
 assert snapshots.take().tree == first.tree
@@ -382,7 +391,7 @@ def test_a_cache_file_that_lags_behind_stays_true(target, snapshots, reads, monk
 
 def test_a_damaged_copy_is_not_written_into_the_target(target, snapshots):
     sh(target, "echo 1 > a")
-    first, oid = snapshots.take(), pack.object_id(b"1\n")
+    first, oid = snapshots.take(), object_id(b"1\n")
     sh(target, f"echo 2 > a; rm -f ../project/snapshots/shadow.git/objects/{oid[:2]}/{oid[2:]}")
     assert "damaged" in dict(roll_back(snapshots, first).problems)["a"]
     assert (target / "a").read_text() == "2\n"
@@ -399,8 +408,8 @@ def test_a_take_is_abandoned_when_progress_raises(target, snapshots):
 
 
 def test_limits_and_a_missing_target_fail_loudly(target, snapshots, monkeypatch):
-    (target / ("d/" * (listing.MAX_DEPTH + 5))).mkdir(parents=True)
-    assert list(snapshots.take().skipped.values()) == ["more than 100 folders deep"]
+    (target / ("d/" * (MAX_SNAPSHOT_DEPTH + 5))).mkdir(parents=True)
+    assert [SKIP_REASONS[why] for why in snapshots.take().skipped.values()] == ["more than 100 folders deep"]
     with pytest.raises(SnapshotError, match="lies inside"):
         reopen(target, never=[target.parent]).take()
     monkeypatch.setattr(scan, "MAX_ENTRIES", 2)

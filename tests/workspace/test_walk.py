@@ -5,6 +5,7 @@ import pytest
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.workspace.files import read_text
+from locac_tui.workspace.globs import Glob
 from locac_tui.workspace.walk import guarded_paths, walk
 from tests.workspace.trees import make_target
 
@@ -28,7 +29,7 @@ def test_a_walk_names_what_it_leaves_out_and_heeds_no_ignore_file(tmp_path):
     os.mkfifo(target.root / "pipe")
     listing = walk(target)
     assert [(file.path, file.size) for file in listing.files] == [(".gitignore", 2), ("a/b", 3)]
-    assert (listing.skipped, listing.git_dirs) == ([".git", "a/node_modules"], [".git"])
+    assert listing.skipped == [".git", "a/node_modules"]
     assert (listing.excluded, listing.links, listing.unreadable) == ([".env"], [("up", "..")], ["pipe"])
     assert paths(walk(target, "a/node_modules")) == ["a/node_modules/x"]
 
@@ -55,10 +56,16 @@ def test_globs(tmp_path, path, glob, expected):
     assert paths(walk(make_target(tmp_path, dict.fromkeys(NAMES, "")), path, glob)) == expected
 
 
+@pytest.mark.parametrize("name", [r"caf\xe9", "{1..3}", "{{name}}", "@(a|b)", "~", "-a"])
+def test_other_shell_syntax_is_literal_in_a_glob(name):
+    assert Glob(name).matches(f".hidden/{name}")
+
+
 def test_no_glob_takes_for_ever(tmp_path):
     target = make_target(tmp_path, {"a/" * 40 + "a" * 200: ""})
     assert paths(walk(target, glob="*a" * 40 + "b")) == []
     assert paths(walk(target, glob="**/a/" * 30 + "b/*")) == []
+    assert paths(walk(target, glob="{a," * 40)) == paths(walk(target, glob="{" * 60 + "b")) == []
     with pytest.raises(LocacError, match="fewer braces"):
         walk(target, glob="{a,}" * 100)
 

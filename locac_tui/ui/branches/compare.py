@@ -1,6 +1,5 @@
 """The screen of `/compare`: the live session on the left, another branch on the right."""
 
-import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -10,8 +9,7 @@ from locac_tui.domain.snapshots import FileChange
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, listing, plural
 from locac_tui.domain.usage import dollars
-from locac_tui.findings.descriptions import places_of
-from locac_tui.service.comparison import Comparison, Pairing, Side, adopt, compare, file_difference
+from locac_tui.service.comparison import Comparison, Pairing, Side
 from locac_tui.service.session import Session
 from locac_tui.ui.findings.preview import case_lines
 from locac_tui.ui.render.code import diff_runs
@@ -39,22 +37,22 @@ _FILE_SIDES = {"added": (False, True), "deleted": (True, False), "modified": (Tr
 
 
 class CompareScreen(Picker[CompareItem]):
-    """Answers with any item if the auditor wants to switch to the other branch."""
+    """Returns an item if the auditor wants to switch to the other branch."""
 
     choose = "switch branch"
 
-    def __init__(self, live: Session, comparison: Comparison) -> None:
+    def __init__(self, session: Session, comparison: Comparison) -> None:
         parted = comparison.parted
         since = "they share no step" if parted == START else f"they parted after step {parted}"
         super().__init__(f"Compare the live session with {comparison.theirs.session.short_id}: {since}")
-        self._live, self._comparison = live, comparison
+        self._session, self._comparison = session, comparison
 
     async def matching(self, query: str) -> Sequence[CompareItem]:
         comparison = self._comparison
         findings = [
             pair
             for pair in comparison.findings
-            if matches_filter(query, *map(_words, (pair.mine, pair.theirs)))
+            if matches_filter(query, *map(_filter_text, (pair.mine, pair.theirs)))
         ]
         files = [change for change in comparison.files or () if matches_filter(query, change.path)]
         return [*([] if query else [comparison]), *findings, *files]
@@ -78,10 +76,10 @@ class CompareScreen(Picker[CompareItem]):
         if isinstance(item, Comparison):
             return partial(_overview, item)
         if isinstance(item, FileChange):
-            diff = await file_difference(self._live.project, self._comparison, item.path)
+            diff = await self._session.files.diff(*self._comparison.snapshots, item.path)
             return [[("From the live session's file (-) to the other's (+)", "dim")], *diff_runs(diff)]
         cases = [case for case in (item.mine, item.theirs) if case]
-        places = await asyncio.to_thread(places_of, self._live.project.bench.target, cases, 1)
+        places = await self._session.triage.places((each for case in cases for each in case.citations), 1)
         if len(cases) == 2:
             return partial(side_by_side, case_lines(cases[0], places), case_lines(cases[1], places))
         where = "Only in the live session." if item.mine else "Only in the other branch. Tab adopts it."
@@ -94,15 +92,15 @@ class CompareScreen(Picker[CompareItem]):
         item, other = self.current, self._comparison.theirs.session
         if not isinstance(item, Pairing) or item.mine or not item.theirs:
             raise LocacError("Move to a finding that only the other branch has, to adopt it.")
-        label = await adopt(self._live, other, item.theirs)
+        label = await self._session.triage.adopt(other, item.theirs)
         self.notify(f"Adopted as {label}, with its quote checked again.", markup=False)
-        self._comparison = await compare(self._live, other)
+        self._comparison = await self._session.compare(other)
         await self.reload(
             lambda row: isinstance(row, Pairing) and bool(row.mine and row.mine.finding.label == label)
         )
 
 
-def _words(case: Case | None) -> str:
+def _filter_text(case: Case | None) -> str:
     if case is None:
         return ""
     finding = case.finding

@@ -5,11 +5,19 @@ from typing import Generic, TypeVar
 
 from locac_tui.domain.clock import age, local
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import Overview, boundary_name, refuse_to_delete_parent
+from locac_tui.domain.session import (
+    INTERACTIVE,
+    Overview,
+    boundary_name,
+    has_fork_title,
+    refuse_to_delete_parent,
+)
 from locac_tui.domain.text import clip, plural
 from locac_tui.domain.usage import Price, cost, dollars
-from locac_tui.service.branches import MAX_RAILS, Branch, Ending, as_tree, ending_of, matching_sessions
+from locac_tui.service.project import Project
 from locac_tui.service.session import Session
+from locac_tui.service.tree import MAX_RAILS, Branch, as_tree
+from locac_tui.service.view import Ending
 from locac_tui.ui.render.labels import case_row, plan_rows, status_word, tally
 from locac_tui.ui.render.lines import (
     ACCENT,
@@ -37,38 +45,39 @@ class _SessionPicker(Picker[T], Generic[T]):
     choose = "resume"
     when_empty = "No session matches."
 
-    def __init__(self, title: str, live: Session, start: str = "") -> None:
-        """It opens on the session `start`, or else on the newest other than the live one."""
+    def __init__(self, title: str, project: Project, session: Session, start: str = "") -> None:
+        """Open on the session `start`, or else on the newest other than the current one."""
         super().__init__(title)
-        self._live, self._project, self._start = live, live.project, start
+        self._session, self._project, self._start = session, project, start
         self._all: list[Overview] | None = None
         self._matches: dict[str, str] = {}
 
     async def _filtered(self, query: str) -> list[Overview]:
         if self._all is None:
-            self._all = await self._project.repository.overviews()
-        self._matches = await matching_sessions(self._project.repository, self._all, query) if query else {}
+            self._all = await self._project.overviews()
+        self._matches = await self._project.matching_sessions(self._all, query) if query else {}
         return self._all
 
     def opens_on(self, items: Sequence[T], query: str) -> int:
         ids = (_overview(item).session.id for item in items)
         if query:
             return next((at for at, each in enumerate(ids) if each in self._matches), 0)
-        live = self._live.session.id
+        live_id = self._session.info.id
         return next(
-            (at for at, each in enumerate(ids) if (each == self._start if self._start else each != live)), 0
+            (at for at, each in enumerate(ids) if (each == self._start if self._start else each != live_id)),
+            0,
         )
 
     async def preview(self, item: T) -> PaneText:
         overview = _overview(item)
-        ending = await ending_of(self._project.repository, overview.session)
+        ending = await (await self._project.view(overview.session)).ending()
         return ending_lines(overview, ending, is_live=self._is_live(overview), match=self._match(overview))
 
     def actions(self) -> Mapping[Key, Action]:
         return {Key("ctrl+r", "rename"): self._rename, Key("ctrl+d", "delete"): self._delete}
 
     def _is_live(self, overview: Overview) -> bool:
-        return overview.session.id == self._live.session.id
+        return overview.session.id == self._session.info.id
 
     def _match(self, overview: Overview) -> str:
         return self._matches.get(overview.session.id, "")
@@ -79,7 +88,7 @@ class _SessionPicker(Picker[T], Generic[T]):
         overview = _overview(item)
         if title := await TextQuestion("Rename the session", value=overview.session.title).ask(self.app):
             await (
-                self._live.rename(title)
+                self._session.rename(title)
                 if self._is_live(overview)
                 else self._project.rename(overview.session, title)
             )
@@ -92,7 +101,7 @@ class _SessionPicker(Picker[T], Generic[T]):
         session = _overview(item).session
         if self._is_live(_overview(item)):
             raise LocacError("That is the live session. Switch to another before you delete it.")
-        audits = (each.session for each in self._all or () if each.session.kind == "audit")
+        audits = (each.session for each in self._all or () if each.session.profile.listed)
         refuse_to_delete_parent(
             session.id, ((each.id, each.title) for each in audits if each.parent == session.id)
         )
@@ -111,12 +120,16 @@ class _SessionPicker(Picker[T], Generic[T]):
 
 
 class ResumePicker(_SessionPicker[Overview]):
-    def __init__(self, live: Session, start: str = "", *, to_compare: bool = False) -> None:
-        super().__init__("Compare with which session?" if to_compare else "Resume a session", live, start)
+    def __init__(
+        self, project: Project, session: Session, start: str = "", *, to_compare: bool = False
+    ) -> None:
+        super().__init__(
+            "Compare with which session?" if to_compare else "Resume a session", project, session, start
+        )
         self.choose = "compare" if to_compare else "resume"
 
     async def matching(self, query: str) -> Sequence[Overview]:
-        audits = [each for each in await self._filtered(query) if each.session.kind == "audit"]
+        audits = [each for each in await self._filtered(query) if each.session.profile.listed]
         return [each for each in audits if each.session.id in self._matches] if query else audits
 
     def row(self, item: Overview, width: int) -> ListRow:
@@ -124,8 +137,10 @@ class ResumePicker(_SessionPicker[Overview]):
 
 
 class TreePicker(_SessionPicker[Branch]):
-    def __init__(self, live: Session) -> None:
-        super().__init__("Tree: each session under the one it branched from", live, live.session.id)
+    def __init__(self, project: Project, session: Session) -> None:
+        super().__init__(
+            "Tree: each session under the one it branched from", project, session, session.info.id
+        )
         self.wants_comparison = False
         self._folded: set[str] = set()
 
@@ -181,7 +196,7 @@ def _overview(item: Overview | Branch) -> Overview:
 def session_row(overview: Overview, *, is_live: bool, match: str) -> ListRow:
     session = overview.session
     at = [(f"@{boundary_name(session.boundary)} ", ACCENT)] if session.parent else []
-    left = [_live_mark(is_live), *at, *_said(overview, match)]
+    left = [_live_mark(is_live), *at, *_title_line(overview, match)]
     found = tally(overview.findings)
     return ListRow(
         left,
@@ -204,17 +219,17 @@ def branch_row(
         ""
         if not session.parent
         else "? "
-        if session.kind == "challenge"
+        if not session.profile.listed
         else f"@{boundary_name(session.boundary)} "
     )
     fold = [(f"[+{branch.descendants}] ", "bold")] if is_folded and branch.descendants else []
     spent = cost(overview.spend, prices)
     return ListRow(
-        [_live_mark(is_live), (guides, "dim"), (at, ACCENT), *fold, *_said(overview, match)],
+        [_live_mark(is_live), (guides, "dim"), (at, ACCENT), *fold, *_title_line(overview, match)],
         [
             (
                 f"+{plural(overview.gained, 'finding')}  "
-                if overview.gained and session.kind == "audit"
+                if overview.gained and session.profile.listed
                 else "",
                 WARNING,
             ),
@@ -271,12 +286,13 @@ def _live_mark(is_live: bool) -> tuple[str, str]:
     return ("● ", f"bold {ACCENT}") if is_live else ("  ", "")
 
 
-def _said(overview: Overview, match: str) -> Line:
-    """Its own first prompt, since a fork's title only repeats its parent's; and a title that a person chose."""
+def _title_line(overview: Overview, match: str) -> Line:
+    """Show the session's own first prompt, and its title if a person chose it."""
     title, prompt = overview.session.name, overview.first_prompt
-    automatic = title == "interactive" or title.startswith("fork @") or prompt.startswith(title[:60])
+    untitled = has_fork_title(title, overview.session.boundary)
+    automatic = untitled or title == INTERACTIVE or prompt.startswith(title[:60])
     if not prompt:
-        parts = [[("(no prompt yet)", "dim")] if title.startswith("fork @") else [word(title)]]
+        parts = [[("(no prompt yet)", "dim")] if untitled else [word(title)]]
     else:
         parts = [[] if automatic else [word(title, "bold", 60)], [word(prompt, limit=40 if match else 200)]]
     return joined([*parts, [word(match, "dim italic")]])

@@ -4,10 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 
 from locac_tui.domain.log import Entry
+from locac_tui.domain.session import StepRow
 from locac_tui.domain.text import clip, listing, plural
-from locac_tui.service.branches import ForkPreview, cut_at
 from locac_tui.service.session import Session
-from locac_tui.store.steps import StepRow, branchable_steps, step_rows
+from locac_tui.service.view import ForkPreview
 from locac_tui.ui.render.lines import ACCENT, WARNING, Line, joined, paragraph, unmarked, word, wrapped
 from locac_tui.ui.render.rows import shorten
 from locac_tui.ui.widgets.dialog import Key
@@ -27,27 +27,27 @@ _MOST_CHARS = 3_000
 class StepPicker(Picker[int]):
     choose = "fork here"
 
-    def __init__(self, live: Session) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__("Fork: retry from an earlier step")
-        self._line, self._state = live.journal.line.until(live.journal.line.length), live.journal.state
-        self._recorded = sorted(self._state.recorded_at.values())
+        self._session = session
+        self._recorded = sorted(session.state.recorded_at.values())
         self._rows: dict[int, StepRow] = {}
         self._prompts_only = False
         self._matching_prompts: list[int] = []
 
     async def matching(self, query: str) -> Sequence[int]:
         mixed = query and not self._prompts_only  # otherwise the last row is the one to open on
-        self._matching_prompts = await branchable_steps(self._line, query, prompts_only=True) if mixed else []
-        return await branchable_steps(self._line, query, prompts_only=self._prompts_only)
+        self._matching_prompts = await self._session.steps(query, prompts_only=True) if mixed else []
+        return await self._session.steps(query, prompts_only=self._prompts_only)
 
     def opens_on(self, items: Sequence[int], query: str) -> int:
-        """A number leads to that step, or to the end of its round. Words lead to a prompt, if one has them."""
+        """Pick the first row: the step for a number (or its round's end), or a prompt for words."""
         is_number = query.isascii() and query.isdigit() and len(query) < 12
         wanted = [int(query)] if is_number else self._matching_prompts
         return min(bisect_left(items, wanted[-1]) if wanted else len(items), len(items) - 1)
 
     async def prepare(self, items: Sequence[int]) -> None:
-        for row in await step_rows(self._line, [seq for seq in items if seq not in self._rows]):
+        for row in await self._session.step_rows([seq for seq in items if seq not in self._rows]):
             self._rows[row.seq] = row
 
     def row(self, item: int, width: int) -> ListRow:
@@ -55,12 +55,10 @@ class StepPicker(Picker[int]):
         if step.calls > 1:
             (who, style), said = SPEAKERS["reply"], unmarked(step.asked)
         else:
-            (who, style), said = (
-                SPEAKERS[step.kind],
-                unmarked(step.gist) if step.kind == "reply" else step.gist,
-            )
+            (who, style) = SPEAKERS[step.kind]
+            said = unmarked(step.gist) if step.kind == "reply" else step.gist
         calls = f"{step.calls} calls · " if step.calls > 1 else ""
-        number = f"{item:>{len(str(self._line.length))}}  "
+        number = f"{item:>{len(str(self._session.length))}}  "
         found = bisect_right(self._recorded, item)
         return ListRow(
             [(number, "dim"), (f"{who:<7}", style), (calls, "dim"), word(said, style)],
@@ -69,9 +67,9 @@ class StepPicker(Picker[int]):
 
     async def preview(self, item: int) -> PaneText:
         retries = item in self._rows and self._rows[item].kind == "prompt"
-        cut = await cut_at(self._line, self._state, item - retries)
+        cut = await self._session.fork_preview(item - retries)
         reach = self.app.size.height
-        around = await self._line.page(max(cut.boundary - reach, 0), cut.boundary + reach)
+        around = await self._session.page(max(cut.boundary - reach, 0), cut.boundary + reach)
         return lambda width: _in_context(item, cut, around, width, self.preview_height)
 
     def actions(self) -> Mapping[Key, Action]:
@@ -85,7 +83,7 @@ class StepPicker(Picker[int]):
 
 
 def _in_context(step: int, cut: ForkPreview, around: Sequence[Entry], width: int, height: int) -> list[Line]:
-    """As many entries on both sides of the boundary as there is room for, with the step itself in full."""
+    """Show the step in full, with as many entries around it as fit."""
     summary = [row for line in _left_behind(cut) for row in wrapped(line, width)]
     room = max(height - len(summary) - 1, 2)
     kept: list[Line] = []
@@ -118,7 +116,7 @@ def _left_behind(cut: ForkPreview) -> list[Line]:
 
 
 def entry_lines(entry: Entry, width: int, rows: int = 1, *, faded: bool = False) -> list[Line]:
-    """One row; or up to `rows` of what a person or the model said."""
+    """Return one row, or up to `rows` for a prompt or reply."""
     who, style = SPEAKERS[entry.kind]
     style, head = "dim" if faded else style, f"{entry.seq:>5}  {who:<7}"
     whole = rows > 1 and entry.kind in ("prompt", "reply")

@@ -1,5 +1,3 @@
-"""The form in which the auditor adds or edits a finding."""
-
 from collections.abc import Awaitable, Callable
 
 import msgspec
@@ -33,12 +31,12 @@ class _Area(TextArea):
         self.cursor_blink = False
         self._hook = hook
 
-    async def _on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         await take_in_order(self, event, self._hook)
 
 
 class FindingEditor(Dialog[str]):
-    """Answers with the finding's label. While `save` refuses, the form stays open with all that was typed."""
+    """Returns the finding's label. If `save` fails, the form stays open with its input."""
 
     def __init__(self, title: str, form: FindingForm, save: Callable[[FindingForm], Awaitable[str]]) -> None:
         super().__init__(

@@ -4,8 +4,15 @@ from collections.abc import Sequence
 
 from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict
 from locac_tui.domain.state import Case, standing_verdict
-from locac_tui.findings.citations import Located
-from locac_tui.reports.report import Places, attribution, cautions, dissent, outcome, today
+from locac_tui.domain.wording import (
+    Located,
+    Places,
+    attribution,
+    cautions,
+    citation_today,
+    command_outcome,
+    dissent,
+)
 from locac_tui.ui.render.code import code_runs
 from locac_tui.ui.render.labels import case_head, severity_word, status_word
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, paragraph, word
@@ -66,7 +73,7 @@ def lead_lines(
 
 
 def citation_lines(citation: Citation, places: Places) -> list[Line]:
-    now, marks = today(citation, places), cautions(citation, places)
+    now, marks = citation_today(citation, places), cautions(citation, places)
     lines: list[Line] = [
         [word(now.place, ACCENT), ("" if marks.keys() - {"moved"} else "  quote checked", "dim")]
     ]
@@ -75,7 +82,7 @@ def citation_lines(citation: Citation, places: Places) -> list[Line]:
 
 
 def _code(citation: Citation, located: Located | None) -> list[Line]:
-    """Today's code around the citation; or, where that has changed, the quote as it was recorded."""
+    """Show the current code around the citation, or the recorded quote if that code changed."""
     fresh = located is not None and located.state != "stale"
     numbered = (
         located.lines
@@ -102,7 +109,9 @@ def _trail(evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Pl
         if run := each.run:
             lines += paragraph(f"$ {run.command}", "bold")
             lines += [[("│ ", "dim"), *line] for line in paragraph(run.output, limit=_OUTPUT)]
-            lines += paragraph(outcome(run, imported=each.imported), WARNING if each.imported else "dim")
+            lines += paragraph(
+                command_outcome(run, imported=each.imported), WARNING if each.imported else "dim"
+            )
     if verdicts:
         lines += [BLANK, heading("Verdicts")]
     standing = standing_verdict(verdicts)

@@ -9,14 +9,11 @@ from typing import Any, Literal
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Lead, Ruling
-from locac_tui.domain.state import Case, label_number, standing_verdict
-from locac_tui.findings.citations import locate
-from locac_tui.findings.descriptions import places_of
-from locac_tui.findings.findings import own_citation
+from locac_tui.domain.state import Case, label_number
 from locac_tui.reports.markdown import finding_markdown
-from locac_tui.reports.report import Places
-from locac_tui.service import triage
+from locac_tui.service.project import Project
 from locac_tui.service.session import Session
+from locac_tui.service.triage import FindingForm
 from locac_tui.ui.editor import open_in_editor
 from locac_tui.ui.findings.form import FindingEditor
 from locac_tui.ui.findings.preview import case_lines, lead_lines
@@ -35,24 +32,24 @@ _ROOMY = 30  # rows; with fewer, the code around a citation would push the cited
 
 
 class FindingsScreen(Picker[FindingItem]):
-    """Answers with a finding if the auditor wants something that the main screen does: see `wish`."""
+    """Returns a finding if the main screen must act on it; `wish` says how."""
 
     choose = "go to its step"
     when_empty = "No findings here. `a` adds one of your own."
     beside = letter_keys = True
 
-    def __init__(self, live: Session, start: str = "") -> None:
+    def __init__(self, project: Project, session: Session, start: str = "") -> None:
         super().__init__("Findings")
         self.wish: Wish = "jump"
-        self._live, self._target, self._start = live, live.project.bench.target, start.upper()
-        self._state = live.journal.expected_state()
+        self._project, self._session, self._start = project, session, start.upper()
+        self._state = session.expected_state
         self._leads: list[Lead] | None = None
         self._order = 0
 
     async def matching(self, query: str) -> Sequence[FindingItem]:
-        self._state = self._live.journal.expected_state()
+        self._state = self._session.expected_state
         if self._leads is None:
-            self._leads = await triage.all_leads(self._live)
+            self._leads = await self._session.triage.leads()
         return await asyncio.to_thread(self._listed_for, query, [*self._state.cases(), *self._leads])
 
     def opens_on(self, items: Sequence[FindingItem], query: str) -> int:
@@ -60,7 +57,7 @@ class FindingsScreen(Picker[FindingItem]):
         return next((at for at, item in enumerate(items) if _label(item) == wanted), 0) if wanted else 0
 
     def row(self, item: FindingItem, width: int) -> ListRow:
-        label, severity, status, title, place = self._about(item)
+        label, severity, status, title, place = self._columns(item)
         left = [
             *padded([word(label, "bold")], max(4, len(label) + 1)),
             *severity_word(severity, 9),
@@ -72,16 +69,12 @@ class FindingsScreen(Picker[FindingItem]):
     async def preview(self, item: FindingItem) -> PaneText:
         context = 3 if self.app.size.height >= _ROOMY else 1
         if isinstance(item, Case):
-            return case_lines(item, await asyncio.to_thread(places_of, self._target, [item], context))
-        evidence, verdicts = (
-            self._state.evidence.get(item.label, []),
-            self._state.verdicts.get(item.label, []),
-        )
+            return case_lines(item, await self._session.triage.places(item.citations, context))
+        evidence = self._state.evidence.get(item.label, [])
+        verdicts = self._state.verdicts.get(item.label, [])
         own = await self._citation(item)
         cited = [each for each in (own, *(each.citation for each in evidence)) if each]
-        places: Places = await asyncio.to_thread(
-            lambda: {each: locate(self._target, each, context) for each in cited}
-        )
+        places = await self._session.triage.places(cited, context)
         return lead_lines(item, own, evidence, verdicts, places)
 
     async def chosen(self, item: FindingItem) -> None:
@@ -101,29 +94,29 @@ class FindingsScreen(Picker[FindingItem]):
             Key("s", f"sort: {_ORDERS[self._order]}"): self._sort,
         }
 
-    def _about(self, item: FindingItem) -> tuple[str, str, str, str, str]:
+    def _columns(self, item: FindingItem) -> tuple[str, str, str, str, str]:
         if isinstance(item, Case):
             finding = item.finding
             return finding.label, finding.severity, item.status, finding.title, finding.citation.place
-        verdict = standing_verdict(self._state.verdicts.get(item.label, ()))
+        verdict = self._state.verdict_on(item.label)
         place = f"{item.path}:{item.start_line}"
         return item.label, item.severity, verdict.ruling if verdict else "unchecked", item.message, place
 
     def _listed_for(self, query: str, items: list[FindingItem]) -> list[FindingItem]:
         """Findings come before leads in every order."""
         orders: dict[str, Callable[[tuple[str, ...]], Any]] = {
-            "severity": lambda about: (about[2] == "refuted", SEVERITIES.index(about[1])),
-            "status": lambda about: _STATUSES.index(about[2]),
-            "place": lambda about: (about[4].rpartition(":")[0], len(about[4]), about[4]),
-            "label": lambda about: 0,
+            "severity": lambda columns: (columns[2] == "refuted", SEVERITIES.index(columns[1])),
+            "status": lambda columns: _STATUSES.index(columns[2]),
+            "place": lambda columns: (columns[4].rpartition(":")[0], len(columns[4]), columns[4]),
+            "label": lambda columns: 0,
         }
         order, rows = orders[_ORDERS[self._order]], []
         for item in items:
-            about = self._about(item)
+            columns = self._columns(item)
             if not query or matches_filter(
-                query, *about, item.finding.cwe if isinstance(item, Case) else f"{item.cwe} {item.rule}"
+                query, *columns, item.finding.cwe if isinstance(item, Case) else f"{item.cwe} {item.rule}"
             ):
-                rows.append(((about[0][0], order(about), label_number(about[0])), item))
+                rows.append(((columns[0][0], order(columns), label_number(columns[0])), item))
         return [item for _, item in sorted(rows, key=lambda row: row[0])]
 
     def _case(self) -> Case:
@@ -133,9 +126,7 @@ class FindingsScreen(Picker[FindingItem]):
 
     async def _citation(self, item: FindingItem) -> Citation | None:
         with suppress(LocacError):
-            return await asyncio.to_thread(
-                own_citation, self._target, item.finding if isinstance(item, Case) else item
-            )
+            return await self._session.triage.own_citation(item.finding if isinstance(item, Case) else item)
         return None
 
     async def _leave_for(self, wish: Wish) -> None:
@@ -145,40 +136,38 @@ class FindingsScreen(Picker[FindingItem]):
     async def _judge(self, ruling: Ruling) -> None:
         if (item := self.current) is None:
             return
-        label, _, _, title, _ = self._about(item)
+        label, _, _, title, _ = self._columns(item)
         if ruling == "confirmed" and await self._citation(item) is None:
             raise LocacError(
                 f"{label} names no line that the target has now. `a` adds a finding of your own."
             )
         if reason := await TextQuestion(f"Why is {label} {ruling}?", [[word(title)]]).ask(self.app):
-            await triage.judge(self._live, label, ruling, reason)
+            await self._session.triage.judge(label, ruling, reason)
             await self._stay_on(label)
 
     async def _edit(self) -> None:
         finding = self._case().finding
-        save = partial(triage.save_finding, self._live, editing=finding)
+        save = partial(self._session.triage.save, editing=finding)
         await self._stay_on(
-            await FindingEditor(f"Edit {finding.label}", triage.FindingForm.of(finding), save).ask(self.app)
+            await FindingEditor(f"Edit {finding.label}", FindingForm.of(finding), save).ask(self.app)
         )
 
     async def _add(self) -> None:
-        save = partial(triage.save_finding, self._live)
+        save = self._session.triage.save
         await self._stay_on(
-            await FindingEditor("Add a finding of your own", triage.FindingForm(), save).ask(self.app)
+            await FindingEditor("Add a finding of your own", FindingForm(), save).ask(self.app)
         )
 
     async def _open(self) -> None:
         if (item := self.current) is not None:
             if (citation := await self._citation(item)) is None:
                 raise LocacError(f"{_label(item)} names no line of the target, so there is nothing to open.")
-            await open_in_editor(self.app, self._target.absolute(citation.path), citation.start_line)
+            await open_in_editor(self.app, self._project.absolute(citation.path), citation.start_line)
             await self.reload()
 
     async def _copy(self) -> None:
         case = self._case()
-        self.app.copy_to_clipboard(
-            finding_markdown(case, await asyncio.to_thread(places_of, self._target, [case]))
-        )
+        self.app.copy_to_clipboard(finding_markdown(case, await self._session.triage.places(case.citations)))
         self.notify(
             f"Copied {case.finding.label} as Markdown. If your terminal ignores that, use /export.",
             markup=False,

@@ -1,1 +1,1 @@
-"""Turns text that nobody vouches for into styled lines."""
+"""Turns untrusted text into styled lines."""

@@ -23,7 +23,7 @@ class TextBlock(NamedTuple):
 
 
 def pieces(text: str) -> Iterator[str]:
-    """Whole lines, a bounded number at a time. Only a huge line is itself cut."""
+    """Split text into bounded runs of whole lines. Only a huge line is cut."""
     held: list[str] = []
     size = quotes = 0
     for line in text.replace("\r\n", "\n").split("\n"):
@@ -102,7 +102,7 @@ def _end_of_prose(lines: list[str], first: int) -> int:
 
 
 def _prose_blocks(lines: list[str], start: int) -> Iterator[TextBlock]:
-    """Long prose is cut between list items or lines. What has no such place is shown as it was written."""
+    """Split long prose between list items or lines. If that fails, show it as plain text."""
     groups: list[list[str]] = [[]]
     size = 0
     for line in lines:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
 MAX_LEXED_CHARS = 100_000  # the rest of a longer text is left plain
-MAX_LEXED_LINE = 1_000  # so is a longer line: it is minified or data
+MAX_LEXED_LINE = 1_000  # longer lines are minified or data, and stay plain
 LEXING_SECONDS = 0.25
 
 _TOKEN_STYLES = {
@@ -134,7 +134,7 @@ def _lexer_name(language: str, file_name: str) -> str:
 
 @cache
 def _known() -> tuple[frozenset[str], dict[str, str]]:
-    """Lexer names, and a name for each file pattern. Pygments' own look-ups scan for plugins on a miss."""
+    """Return the lexer names and file patterns, since Pygments' look-ups scan plugins on a miss."""
     from pygments.lexers import get_all_lexers
 
     names: set[str] = set()

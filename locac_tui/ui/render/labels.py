@@ -52,7 +52,7 @@ def case_head(case: Case) -> Line:
 
 
 def case_title(case: Case) -> Styled:
-    return word(case.finding.title, "dim strike" if case.status == "refuted" else "")
+    return word(case.finding.title, "dim strike" if not case.counts else "")
 
 
 def case_row(case: Case) -> Line:

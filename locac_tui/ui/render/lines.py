@@ -24,7 +24,7 @@ _MARKED = re.compile(
 
 
 def word(text: str, style: str = "", limit: int = 300) -> Styled:
-    """Outside text on one line."""
+    """Return untrusted text as one safe line."""
     return clean(one_line(text, limit)), style
 
 
@@ -63,13 +63,13 @@ def padded(line: Line, width: int) -> Line:
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """`left`, with `right` at the edge. `right` takes at most three fifths."""
+    """Right-align `right` after `left`, giving it at most three fifths of the width."""
     right = shorten([(" ", ""), *right], width * 3 // 5) if right else ()
     return [*padded(left, width - width_of(right)), *right]
 
 
 def wrapped(line: Line, width: int) -> list[Line]:
-    """Each further row starts where the text of the first did: after its blanks or its gutter."""
+    """Wrap a line, aligning later rows with the text after its indent or gutter."""
     text = text_of(line)
     if cell_len(text) <= width:
         return [line]

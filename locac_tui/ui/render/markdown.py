@@ -1,4 +1,4 @@
-"""Markdown as wrapped rows. Nothing that was written vanishes, and nothing in it is a link or HTML."""
+"""Renders Markdown as wrapped rows. No text is dropped, and links and HTML stay plain text."""
 
 import re
 from collections import Counter
@@ -41,7 +41,7 @@ class _TooDeep(Exception):
 
 
 def prose_rows(text: str, width: int) -> list[Row]:
-    """One `markdown` block of `split_markdown`."""
+    """Render one `markdown` block from `split_markdown`."""
     source = clean(text)
     if not _MAYBE_MARKUP.search(source) or _weight(source) > MAX_MARKS:
         return text_rows(source, width)
@@ -58,7 +58,7 @@ def prose_rows(text: str, width: int) -> list[Row]:
 
 
 def fence_rows(code: str, width: int, info: str = "", continued: bool = False) -> list[Row]:
-    """A fenced block, or a piece of one. Its label is drawn unless the colours already say it."""
+    """Render a fenced block or a piece of one. The label is omitted if it is highlighted."""
     language = info.partition(" ")[0]
     lines = code_runs(code, language=language, path=language.partition(":")[0])
     if info and not continued and not is_language(info):
@@ -169,7 +169,7 @@ def inline_runs(token: "Token", base: str = "") -> list[Styled]:
 
 
 def _emphatic(tokens: Sequence["Token"]) -> set[int]:
-    """The indexes of the marks that mean emphasis, unlike those of `__init__`, `a*b*c` and `src/*/*.py`."""
+    """Return the indexes of real emphasis marks, unlike those in `__init__`, `a*b*c` or `src/*/*.py`."""
     found: set[int] = set()
     opened: list[tuple[int, int]] = []
     text = ""

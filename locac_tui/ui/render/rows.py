@@ -54,7 +54,7 @@ def restyle(runs: Sequence[Styled], start: int, stop: int, style: str) -> tuple[
 
 
 def row_end(text: str, start: int, width: int) -> int:
-    """Where the row that begins at `start` must end. It always takes a character, so wrapping ends."""
+    """Return where the row from `start` ends. It takes at least one character, so wrapping ends."""
     stop = min(start + max(width, 1), len(text))
     while stop > start + 1 and (excess := cell_len(text[start:stop]) - width) > 0:
         stop = max(stop - (excess + 1) // 2, start + 1)

@@ -1,4 +1,4 @@
-"""Outside text as Content that is never markup and cannot steer the terminal."""
+"""Makes untrusted text safe from markup parsing and terminal control codes."""
 
 from rich.segment import Segment
 from textual.color import Color
@@ -34,7 +34,7 @@ class ControlFilter(LineFilter):
 
 
 def _defuse(segment: Segment) -> Segment:
-    # The line is already laid out, so each control gives way to as many cells as were counted for it.
+    # The line is already laid out, so each replacement must keep the same width.
     text = "".join(
         "\ufffd" * Segment(char).cell_length if visible(char) != char or char in "\t\n" else char
         for char in segment.text

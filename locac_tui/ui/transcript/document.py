@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.domain.log import Entry, NoteEntry, ToolCall
 from locac_tui.domain.updates import Level
 from locac_tui.ui.render.rows import Row
 from locac_tui.ui.transcript.entries import can_expand, entry_parts, notice_parts
@@ -30,7 +30,7 @@ class EntrySource(Protocol):
 
 
 class NotLoaded(Exception):
-    """Drawing cannot wait, so whoever catches this loads the entry and tries again."""
+    """Drawing cannot await, so the catcher loads the entry and tries again."""
 
     def __init__(self, seq: int) -> None:
         self.seq = seq
@@ -105,7 +105,8 @@ class Document:
         self._parts.pop(self.length - 1, None)
 
     def is_expanded(self, seq: int) -> bool:
-        return bool(self.entry(seq).meta.get("open")) != (seq in self._toggled)
+        entry = self.entry(seq)
+        return bool(isinstance(entry, NoteEntry) and entry.open) != (seq in self._toggled)
 
     def toggle(self, seq: int) -> None:
         if seq in self._toggled or can_expand(self.entry(seq)):
@@ -139,7 +140,7 @@ class Document:
         return self._parts[seq]
 
     def opening(self, seq: int) -> Position | None:
-        """Where the entry's first line is, if it draws anything."""
+        """Return the position of the entry's first line, if it has one."""
         own = (n for n, part in enumerate(self.parts(seq)) if part.role != "aside")
         return next((Position(seq, n) for n in own), None)
 

@@ -3,7 +3,15 @@
 import json
 from collections.abc import Sequence
 
-from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.domain.log import (
+    NOTE_PREFIX,
+    CompactionEntry,
+    Entry,
+    NoteEntry,
+    ReplyEntry,
+    ResultEntry,
+    ToolCall,
+)
 from locac_tui.domain.text import inside_fence
 from locac_tui.domain.updates import Level
 from locac_tui.ui.render.blocks import split_markdown
@@ -42,20 +50,18 @@ _KNOWN_BLOCKS = ("text", "image", "thinking", "redacted_thinking", "tool_use", "
 
 def entry_parts(entry: Entry, expanded: bool, call: ToolCall | None = None) -> list[Part]:
     """`call` is the call that an expanded result answers, where it is known."""
-    match entry.kind:
-        case "prompt":
-            words = _words(entry).strip("\n")
-            return [GAP, *text_parts(words, "bold", first=("› ", "bold $text-accent"))]
-        case "reply":
+    match entry:
+        case ReplyEntry():
             return _reply(entry, expanded)
-        case "result":
+        case ResultEntry():
             return [_result_head(entry, expanded), *(_result_details(entry, call) if expanded else ())]
-        case "note":
+        case NoteEntry():
             return _note(entry, expanded)
-        case "compaction":
-            title = rule(f"{'▾' if expanded else '▸'} {entry.meta.get('headline') or 'Compacted'}", "head")
+        case CompactionEntry():
+            title = rule(f"{'▾' if expanded else '▸'} {entry.headline or 'Compacted'}", "head")
             summary = markdown_parts(split_markdown(entry.text), "detail", RAIL) if expanded else ()
             return [GAP, title, *summary]
+    return [GAP, *text_parts(_words(entry).strip("\n"), "bold", first=("› ", "bold $text-accent"))]
 
 
 def can_expand(entry: Entry) -> bool:
@@ -68,7 +74,7 @@ def thinking_of(entry: Entry) -> str:
 
 
 def source_text(entry: Entry) -> str:
-    """What copying the entry gives."""
+    """Return the text to copy for the entry."""
     return entry.text or thinking_of(entry) or entry.gist
 
 
@@ -91,7 +97,7 @@ def _words(entry: Entry) -> str:
     return "\n\n".join(filter(None, [entry.text, *others]))
 
 
-def _reply(entry: Entry, expanded: bool) -> list[Part]:
+def _reply(entry: ReplyEntry, expanded: bool) -> list[Part]:
     parts: list[Part] = []
     words = list(markdown_parts(split_markdown(_words(entry))))
     if (thinking := thinking_of(entry)) and expanded:
@@ -101,39 +107,38 @@ def _reply(entry: Entry, expanded: bool) -> list[Part]:
     elif thinking:
         parts.append(thinking_head(thinking))
     parts += words
-    if entry.meta.get("stop_reason") == "max_tokens":
+    if entry.stop_reason == "max_tokens":
         parts += text_parts("Cut off at the output limit.", "$text-warning", first=_LEVELS["warning"])
     return [GAP, *parts] if parts else []
 
 
-def _result_head(entry: Entry, expanded: bool) -> Part:
-    meta = entry.meta
-    call = call_runs(meta.get("call") or meta.get("tool") or "tool result")
-    summary = safe_line(meta.get("summary") or "")
-    outcome = str(meta.get("outcome"))
+def _result_head(entry: ResultEntry, expanded: bool) -> Part:
+    call = call_runs(entry.call or entry.tool or "tool result")
+    summary = safe_line(entry.summary or "")
+    outcome = str(entry.outcome)
     if outcome in _FAILURES or entry.failed:
         glyph, word, style = _FAILURES.get(outcome, _FAILURES["error"])
         reason = summary or safe_line(entry.text)
         if reason.lower().startswith(word):
             return head((glyph, style), call, [(reason, style)])
         return head((glyph, style), call, [(word, style), (f": {reason}" if reason else "", "dim")])
-    if meta.get("finding"):
-        severity = safe_line(meta.get("severity") or "")
+    if entry.finding:
+        severity = safe_line(entry.severity or "")
         style = SEVERITY_STYLES.get(severity, "")
-        label = [(safe_line(meta["finding"]), "bold"), (" ", ""), (severity, style), (f" {summary}", "")]
+        label = [(safe_line(entry.finding), "bold"), (" ", ""), (severity, style), (f" {summary}", "")]
         return head(("● ", style.replace("underline", "")), label)
     return head(("▾ " if expanded else "▸ ", "dim"), call, [(summary, "dim")])
 
 
-def _result_details(entry: Entry, call: ToolCall | None) -> list[Part]:
+def _result_details(entry: ResultEntry, call: ToolCall | None) -> list[Part]:
     parts = [*_arguments(call), BLANK._replace(role="detail", first=RAIL)] if call and call.input else []
     output = entry.text.rstrip("\n")
     if call and call.name == "read_file" and not entry.failed:
         parts += listing_parts(output, str(call.input.get("path", "")))
     else:
         parts += text_parts(output, role="detail", rest=RAIL)
-    if diff := entry.meta.get("diff"):
-        parts += diff_parts(str(diff))
+    if diff := entry.diff:
+        parts += diff_parts(diff)
     return parts
 
 
@@ -145,14 +150,12 @@ def _arguments(call: ToolCall) -> Sequence[Part]:
     return text_parts("\n".join(lines), "dim", "detail", rest=RAIL)
 
 
-def _note(entry: Entry, expanded: bool) -> list[Part]:
-    text = entry.text.removeprefix("[locac] ")
-    if (
-        entry.meta.get("topic") == "historia"
-    ):  # the headline has the first line, and the rest is for the model
+def _note(entry: NoteEntry, expanded: bool) -> list[Part]:
+    text = entry.text.removeprefix(NOTE_PREFIX)
+    if entry.topic == "historia":  # the headline has the first line, and the rest is for the model
         text = inside_fence(text).partition("\n")[2].strip("\n") or text
-    headline = str(entry.meta.get("headline") or "")
-    glyph, style = ("! ", "bold $text-warning") if entry.meta.get("warning") else ("◇ ", "dim")
+    headline = entry.headline or ""
+    glyph, style = ("! ", "bold $text-warning") if entry.warning else ("◇ ", "dim")
     if not expanded:
         return [head((glyph, style), [(safe_line(headline or text), style)])]
     if not headline or headline == text:

@@ -1,4 +1,4 @@
-"""The line in which to type what to find in the transcript."""
+"""The input bar for searching the transcript."""
 
 from textual import events
 from textual.widget import Widget

@@ -1,4 +1,4 @@
-"""Finding text: the source names the entry, and the drawn rows give the line."""
+"""Searches the transcript: the source finds the entry, then its rows give the line."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -31,8 +31,6 @@ def match_spans(part: Part, width: int, text: str) -> Sequence[Spans]:
 
 
 class Finder:
-    """The search for one text in one document."""
-
     def __init__(self, document: Document, text: str) -> None:
         self.text = text
         self._document = document

@@ -1,4 +1,4 @@
-"""From rows to the terminal: the gutter, the scrollbar and the theme's colours."""
+"""Paints rows with the gutter, the scrollbar and the theme's colours."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -35,7 +35,7 @@ def gutter_width(length: int) -> int:
 def gutter(line: PlacedRow, document: Document, cursor: int | None) -> tuple[Styled, Styled]:
     seq, label = line.at.seq, ""
     if line.opens:
-        label = f"~{seq}" if seq < document.length and document.entry(seq).meta.get("imported") else str(seq)
+        label = f"~{seq}" if seq < document.length and document.entry(seq).imported else str(seq)
     label = f"{label} ".rjust(gutter_width(document.length))
     if seq == cursor and line.part.role != "aside":
         return ("▌", "$text-accent"), (label[1:], "bold $text-accent")
@@ -43,7 +43,7 @@ def gutter(line: PlacedRow, document: Document, cursor: int | None) -> tuple[Sty
 
 
 def thumb(lines: Sequence[PlacedRow], document: Document, height: int, following: bool) -> range:
-    """The scrollbar's rows. It measures in entries, since the height of the whole history is never known."""
+    """Return the scrollbar's rows, measured in entries because the total height is unknown."""
     first, last = (_progress(line, document) for line in (lines[0], lines[-1]))
     size = max(min(round(height * (last - first)), height - 1), 1)
     top = height - size if following else min(round(height * first), height - size)

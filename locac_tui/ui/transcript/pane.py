@@ -1,4 +1,4 @@
-"""The widget beneath the transcript: it keeps a frame of rows up to date, loading entries as it must."""
+"""The transcript's base widget, which keeps the visible rows current and loads entries."""
 
 import asyncio
 from collections import deque
@@ -75,7 +75,7 @@ class Pane(Widget):
             frame = self._compose_frame(lines, size)
         except NotLoaded as missing:
             self._caught_up.clear()
-            # Not a coroutine, which would warn if the app closed before it began. Textual's hint misses this.
+            # Pass a callable: a coroutine would warn if the app closed first. Textual's type hint omits this.
             self.run_worker(partial(self._load, document, missing.seq), group="pages")  # type: ignore[arg-type]
         else:
             self._lines, self._shown_top = lines, self._view.top

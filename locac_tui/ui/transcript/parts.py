@@ -17,7 +17,7 @@ from locac_tui.ui.render.safe import clean
 CACHED_PARTS = 384
 MAX_HEAD_CHARS = 400
 
-# head: the line that stands for the details; detail: drawn only when expanded; aside: not of the entry.
+# A head summarises details, a detail shows only when expanded, and an aside is not part of the entry.
 Role = Literal["body", "head", "detail", "aside"]
 MARGIN: Styled = ("  ", "")
 RAIL: Styled = ("  │ ", "dim")
@@ -40,7 +40,7 @@ GAP = Part(text_rows, "", role="aside")
 
 @lru_cache(CACHED_PARTS)
 def rows_of(part: Part, width: int) -> Sequence[Row]:
-    """Never empty. Equal parts share their rows, so a stored reply reuses what its draft drew."""
+    """Return at least one row. Rows are cached, so a stored reply reuses those of its draft."""
     rows = part.draw(part.text, max(width - len(part.rest[0]), 2), *part.options)
     return indent(rows or [Row()], part.first, part.rest)
 

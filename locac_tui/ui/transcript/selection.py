@@ -28,7 +28,7 @@ class Selected(NamedTuple):
 
     @classmethod
     def of(cls, selection: Selection | None, lines: Sequence[PlacedRow], gutter: int) -> "Selected | None":
-        """An end that lies outside the widget stops at the edge of the view, not of the history."""
+        """Clamp an end outside the widget to the edge of the view, not of the history."""
         if selection is None or not lines:
             return None
         start, end = selection
@@ -43,7 +43,7 @@ class Selected(NamedTuple):
         return start, max(self.last_column if line.at == self.last else _MASK, start)
 
     def text(self, document: Document) -> str:
-        """Without the gutter and decorations, and with wrapped lines whole again."""
+        """Return the selected text, unwrapped and without gutter or decorations."""
         copied: list[str] = []
         with suppress(NotLoaded):
             for line in document.forwards(self.first):

@@ -18,7 +18,7 @@ _OPEN_CALL = ("▹ ", "$text-accent")
 
 
 class Draft:
-    """A reply so far. It has the same parts as the stored reply, so nothing moves when that arrives."""
+    """A reply being streamed. Its parts match the stored reply's, so nothing moves when that arrives."""
 
     def __init__(self) -> None:
         self._channel: Channel | None = None

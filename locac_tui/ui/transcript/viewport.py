@@ -16,7 +16,7 @@ class Viewport:
         self.cursor: int | None = None
 
     def lines(self) -> list[PlacedRow]:
-        """What is in view. Away from the end a row is left for the hint; at the end it follows again."""
+        """Return the visible lines. A row is kept for the hint unless the view follows the end."""
         if self.top is not None:
             lines = list(islice(self.document.forwards(self.top), self.height + 1))
             if len(lines) > self.height:
@@ -45,7 +45,7 @@ class Viewport:
             self.top = self._above(at, self.height // 3)
 
     def jump(self, seq: int) -> None:
-        """A reply of nothing but calls is drawn by its results, so the cursor goes to the first of those."""
+        """Go to the entry, or to its first result if it is a reply with only calls."""
         seq = max(min(seq, self.document.length - 1), 0)
         if at := self._nearest(seq, 1) or self._nearest(seq, -1):
             self.reveal(at)
@@ -105,7 +105,7 @@ class Viewport:
         return None
 
     def _show_entry(self, opening: Position) -> None:
-        """Scroll as little as shows the whole entry, or failing that its start."""
+        """Scroll just enough to show the whole entry, or else its start."""
         lines = self.lines()
         following = islice(self.document.forwards(opening), self._page)
         last = max(line.at for line in following if line.at.seq == opening.seq)

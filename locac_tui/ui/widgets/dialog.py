@@ -8,8 +8,8 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Vertical
 from textual.message import Message
-from textual.screen import ModalScreen
 
+from locac_tui.ui.internals import PatientModal
 from locac_tui.ui.render.lines import ACCENT, Line
 from locac_tui.ui.render.rows import Styled
 from locac_tui.ui.render.safe import one_line_content
@@ -51,18 +51,18 @@ class KeyBar(Sheet):
 
     def lines(self, width: int) -> Sequence[Line]:
         rows: dict[int, list[Styled]] = {}
-        for key, _, y in self._placed(width):
+        for key, _, y in self._key_positions(width):
             row = rows.setdefault(y, [])
             row += [(" " * _GAP * bool(row), ""), (key.name, f"bold {ACCENT}"), (f" {key.does}", "dim")]
         return list(rows.values())
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset_capture(self)
-        for key, columns, y in self._placed(self.size.width):
+        for key, columns, y in self._key_positions(self.size.width):
             if y == at.y and at.x in columns:
                 self.post_message(self.Clicked(key.key))
 
-    def _placed(self, width: int) -> Iterator[tuple[Key, range, int]]:
+    def _key_positions(self, width: int) -> Iterator[tuple[Key, range, int]]:
         x = y = 0
         for key in self._keys:
             size = len(key.name) + 1 + len(key.does)
@@ -72,7 +72,7 @@ class KeyBar(Sheet):
             x += size + _GAP
 
 
-class Dialog(ModalScreen[None], Generic[Answer]):
+class Dialog(PatientModal, Generic[Answer]):
     """`await dialog.ask(app)` gives its answer, or None if it was closed with Esc."""
 
     def __init__(self, title: str, keys: Sequence[Key]) -> None:
@@ -81,7 +81,6 @@ class Dialog(ModalScreen[None], Generic[Answer]):
         self.box.border_title = one_line_content(title, "bold")
         self.key_bar = KeyBar(keys)
         self._answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
-        self._early: list[events.Event] | None = []  # typed before there was a field to take it
 
     def compose(self) -> ComposeResult:
         with self.box:
@@ -92,11 +91,11 @@ class Dialog(ModalScreen[None], Generic[Answer]):
         raise NotImplementedError
 
     async def press(self, key: str) -> bool:
-        """Act on a key. False if it means nothing here."""
+        """Handle a key, and return whether it was used."""
         raise NotImplementedError
 
     async def ask(self, app: App[int]) -> Answer | None:
-        """If the asker is cancelled, as an approval is by Esc, the dialog goes away."""
+        """Show the dialog and await its answer. Cancelling the caller closes it."""
         app.push_screen(self)
         try:
             return await self._answer
@@ -122,18 +121,8 @@ class Dialog(ModalScreen[None], Generic[Answer]):
     def on_screen_resume(self) -> None:
         if self._answer.done():  # it was answered or withdrawn while another dialog lay over it
             self._leave()
-        elif self._early is not None:
-            if self.focused is None:
-                self.focus_next()
-            early, self._early = self._early, None
-            for event in early:
-                self._forward_event(event)
-
-    def _forward_event(self, event: events.Event) -> None:
-        if self._early is not None and isinstance(event, events.Key | events.Paste):
-            self._early.append(event)
         else:
-            super()._forward_event(event)
+            self.release_keys()
 
     def _leave(self) -> None:
         if self.is_attached and self.app.screen_stack and self.app.screen_stack[-1] is self:

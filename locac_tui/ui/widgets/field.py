@@ -1,5 +1,3 @@
-"""A one-line input."""
-
 from textual import events
 from textual.widgets import Input
 
@@ -16,5 +14,5 @@ class Field(Input):
         self.cursor_blink = False
         self._hook = hook
 
-    async def _on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         await take_in_order(self, event, self._hook)

@@ -28,7 +28,7 @@ _TALLEST = 32
 
 
 class Picker(Dialog[T], Generic[T]):
-    """A subclass says what there is to pick from. It answers with the chosen item."""
+    """Subclasses supply the items. It returns the chosen one."""
 
     choose = "choose"  # what Enter does
     when_empty = "Nothing matches."
@@ -45,7 +45,7 @@ class Picker(Dialog[T], Generic[T]):
         self._field.can_focus = not self.letter_keys
         self._list, self._preview = RowList(), TextPane(id="preview")
         self._panes = Container(self._list, self._preview, id="panes")
-        self._listed: str | None = None  # the filter that `items` answers
+        self._listed: str | None = None  # the filter that produced `items`
         self._turn = asyncio.Lock()
         self._action: Worker[Any] | None = None
         self._most = 1  # the longest that the list has been
@@ -136,7 +136,7 @@ class Picker(Dialog[T], Generic[T]):
             await self.move(moves[key])
         elif key in actions:
             await self._catch_up()  # act on what was typed, not on what was last drawn
-            # In a worker, since an action may ask a question, whose keys must not wait for this one.
+            # Use a worker, so that a dialog opened by the action can receive keys.
             self._action = self.run_worker(partial(self._act, actions[key]), group="actions")
             await self._is_free()
         else:
@@ -148,7 +148,7 @@ class Picker(Dialog[T], Generic[T]):
         await self._point(self._list.cursor + rows)
 
     async def _is_free(self) -> bool:
-        """Wait for the last action, so that keys keep their order. False while it asks a question."""
+        """Wait for the last action, to keep keys in order. Return False while it asks a question."""
         while self._action and not self._action.is_finished:
             if not self.is_active:
                 return False
@@ -209,7 +209,7 @@ class Picker(Dialog[T], Generic[T]):
             self._preview.show(paragraph(str(error), BAD))
 
     def _fit_list(self) -> None:
-        """Above its preview, a list takes only the rows that it has ever needed, and at most half."""
+        """When above the preview, size the list to its longest so far, up to half the height."""
         self._most = max(self._most, len(self.items))
         rows = max(min(self._most, (self.size.height - 6) // 2), 1)
         self._list.styles.height = rows if self.has_preview and not self._panes.has_class("beside") else "1fr"

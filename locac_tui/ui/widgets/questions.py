@@ -15,7 +15,7 @@ _MORE: Line = [("▼ more", "bold"), (" · ↓ or PageDown scrolls", "dim")]
 
 
 class Question(Dialog[str]):
-    """Answers with the key that was pressed."""
+    """Returns the key that was pressed."""
 
     def __init__(self, title: str, text: PaneText, keys: Sequence[Key], more: Line = _MORE) -> None:
         super().__init__(title, keys)

@@ -19,7 +19,7 @@ _CURSOR = "on $primary 30%"
 
 
 class Sheet(Widget):
-    """It draws what `lines` gives for its width. No string reaches Textual, so none is taken for markup."""
+    """Draws the result of `lines`. Textual gets no strings, so nothing is parsed as markup."""
 
     def lines(self, width: int) -> Sequence[Line]:
         raise NotImplementedError
@@ -29,7 +29,7 @@ class Sheet(Widget):
 
 
 class TextPane(Sheet):
-    """Wrapped text that scrolls. Only as much is wrapped as has been looked at."""
+    """Scrolling text, wrapped lazily as it comes into view."""
 
     def __init__(self, text: PaneText = (), *, more: Line = _MORE, id: str | None = None) -> None:
         """`more` takes the last row while there is text below it."""

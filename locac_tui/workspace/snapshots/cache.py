@@ -1,4 +1,4 @@
-"""What the last scan saw, so that the next one reads only what changed, after a restart too."""
+"""Remembers the last scan, so that the next one reads only what changed, even after a restart."""
 
 import hashlib
 import marshal
@@ -6,21 +6,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-# Writing the file is slow, and all that an old one costs is to read a few folders again after a restart.
+from locac_tui.system.atomic import atomic_replace, create_file
+
+# Saving is slow, and a stale file only means that a few folders are read again after a restart.
 MAX_UNSAVED_SHARE = 0.02
 
+FORMAT = 2  # Raise it when the meaning of `Folder` changes, so that older files are ignored.
 _CHECKSUM_BYTES = 32
 
 
 class Folder(NamedTuple):
-    stamp: bytes  # While the folder's own stamp is this, it holds the same names. Empty if that is unsure.
+    stamp: bytes  # The folder's own stat data, which changes with its names. Empty if unreliable.
     names: bytes  # Joined by slashes, in the listing's order.
     stamps: bytes  # One for each name; zeros for a file that must be read again.
     subfolders: dict[int, tuple[str, int, str]]  # Their entries, by position among the names.
     listing: bytes
     listing_id: str
     tree_id: str
-    digest: str  # Stands for the content alone, without what was skipped.
+    digest: str  # A hash of the content, without what was skipped.
     skipped: tuple[tuple[bytes, str], ...]
 
 
@@ -50,10 +53,8 @@ class StatCache:
             return
         body = marshal.dumps((rules, {path: tuple(folder) for path, folder in folders.items()}), 2)
         checksum = hashlib.sha256(body).digest()
-        draft = self._file.with_suffix(".new")
-        with draft.open("wb") as file:
+        with atomic_replace(self._file) as draft, create_file(draft) as file:
             file.writelines((checksum, body))
-        draft.replace(self._file)
         self._checksum, self._rules, self._folders = checksum, rules, folders
 
     def discard_unless_among(self, tree_ids: list[str]) -> None:
@@ -62,7 +63,7 @@ class StatCache:
             self._file.unlink(missing_ok=True)
 
     def _refresh(self) -> None:
-        """Catch up with the file, which another locac may have replaced or removed."""
+        """Reload the file, which another locac may have replaced or removed."""
         try:
             with self._file.open("rb") as file:
                 checksum = file.read(_CHECKSUM_BYTES)

@@ -1,11 +1,12 @@
-"""What differs between two snapshots. A folder that is the same in both is never read."""
+"""Compares two snapshots. A folder that is the same in both is never read."""
 
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui.domain.paths import escape_name
-from locac_tui.domain.snapshots import FileChange
+from locac_tui.domain.snapshots import SKIP_REASONS, Diff, FileChange
 from locac_tui.workspace.diffs import unified_diff
 from locac_tui.workspace.snapshots.git import Objects
 from locac_tui.workspace.snapshots.listing import (
@@ -25,7 +26,7 @@ class Difference(Struct, frozen=True):
     path: bytes
     old: FolderEntry | None
     new: FolderEntry | None
-    implied: bool  # One side is a folder that comes or goes with its files, so it needs no mention.
+    implied: bool  # The folder was added or deleted with its files, so only they are listed.
 
     @property
     def skipped(self) -> FolderEntry | None:
@@ -44,13 +45,15 @@ class Difference(Struct, frozen=True):
         if not self.skipped or OWN_DATA in (self.old, self.new):
             return None
         what = "changed" if self.old and self.new else "added" if self.new else "deleted"
-        return escape_name(self.path), f"{what}, but not kept in snapshots: {self.skipped.reason}"
+        return escape_name(
+            self.path
+        ), f"{what}, but not kept in snapshots: {SKIP_REASONS[self.skipped.reason]}"
 
 
 def differences(
     objects: Objects, old: dict[bytes, FolderEntry], new: dict[bytes, FolderEntry], prefix: bytes = b""
 ) -> Iterator[Difference]:
-    """In order of name, each folder before what it holds."""
+    """Yield the differences by name, each folder before its contents."""
     for name in sorted(old.keys() | new.keys()):
         before, after = old.get(name), new.get(name)
         if before == after:
@@ -78,20 +81,19 @@ def look_up(objects: Objects, top: dict[bytes, FolderEntry], path: bytes) -> Fol
     return entry
 
 
-def describe(objects: Objects, path: str, old: FolderEntry | None, new: FolderEntry | None) -> str:
-    """A diff where both sides are text, else one line."""
+def diff_entries(objects: Objects, path: str, old: FolderEntry | None, new: FolderEntry | None) -> Diff:
+    """A unified diff of two files, or one line about a change of any other kind."""
     if old == new:
-        return ""
-    if all(side is None or side.kind == FILE for side in (old, new)):
-        text = unified_diff(path, *(objects.read(side.value) if side else None for side in (old, new)))
-        return "\n".join(filter(None, [_mode_change(path, old, new), text]))
+        return Diff("")
+    kinds = {side.kind for side in (old, new) if side}
+    if kinds == {FILE}:
+        diff = unified_diff(path, *(objects.read(side.value) if side else None for side in (old, new)))
+        return replace(diff, text="\n".join(filter(None, [_mode_change(path, old, new), diff.text])))
     if is_folder(old) and is_folder(new):
-        return _mode_change(path, old, new)
-    if old and new:
-        return f"{path} was {_noun(objects, old)} and is now {_noun(objects, new)}"
-    only = old or new
-    assert only
-    return f"{path} {'added' if new else 'deleted'}: {_noun(objects, only)}"
+        return Diff(_mode_change(path, old, new))
+    nouns = " and is now ".join(_describe_entry(objects, side) for side in (old, new) if side)
+    verb = "was" if old and new else "added:" if new else "deleted:"
+    return Diff(f"{path} {verb} {nouns}", partial=SKIPPED in kinds)
 
 
 def _mode_change(path: str, old: FolderEntry | None, new: FolderEntry | None) -> str:
@@ -100,9 +102,9 @@ def _mode_change(path: str, old: FolderEntry | None, new: FolderEntry | None) ->
     return ""
 
 
-def _noun(objects: Objects, entry: FolderEntry) -> str:
+def _describe_entry(objects: Objects, entry: FolderEntry) -> str:
     if entry.kind == LINK:
         return f"a symbolic link to {escape_name(objects.read(entry.value)[:MAX_LINK_BYTES_SHOWN])}"
     if entry.kind == SKIPPED:
-        return f"skipped content ({entry.reason})"
+        return f"skipped content ({SKIP_REASONS[entry.reason]})"
     return "a folder" if entry.kind == FOLDER else "a file"

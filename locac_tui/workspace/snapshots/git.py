@@ -1,19 +1,28 @@
-"""Git as an object store, nothing more: it never sees the target, or the user's git settings."""
+"""Uses git only as an object store. It never sees the target or the user's git settings."""
 
+import hashlib
 import os
 import shutil
+import struct
 import subprocess
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from locac_tui.domain.errors import reason_of
 from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.text import one_line
+from locac_tui.system.programs import find_program
 from locac_tui.workspace.snapshots import listing
 from locac_tui.workspace.snapshots.listing import FolderEntry
-from locac_tui.workspace.snapshots.pack import Pack, object_id
 
+MAX_NEW_BYTES = 4 * 2**30
+LISTING_NAME = "listing"
+
+_TYPE_CODES = {"tree": 2, "blob": 3}
+_HEADER = struct.Struct(">4sII")
 # Below this, objects are stored one to a file: a pack for each small snapshot would slow every read.
 MIN_PACKED_OBJECTS = 100
 
@@ -23,20 +32,81 @@ _SETTINGS = (
     "core.hooksPath=/dev/null",
     "repack.writeBitmaps=false",
 )
-_LEFTOVERS = ("*.lock", "*.new", "refs/*/*.lock", "objects/tmp_*", "objects/*/tmp_*", "objects/pack/.tmp-*")
+_LEFTOVERS = (
+    "*.lock",
+    "*.new",
+    "*.tmp",
+    "refs/*/*.lock",
+    "objects/tmp_*",
+    "objects/*/tmp_*",
+    "objects/pack/.tmp-*",
+)
 
 
-def _find_git(target: Path) -> Path:
-    """Relative entries of PATH, and those in the target, could name a program that the target supplies."""
-    root = os.path.realpath(target)
-    for folder in os.get_exec_path():
-        if os.path.isabs(folder) and (found := shutil.which(os.path.join(folder, "git"))):
-            places = (folder, os.path.realpath(folder), os.path.realpath(found))
-            if not any(Path(place).is_relative_to(root) for place in places):
-                return Path(found)
-    raise SnapshotError(
-        "Snapshots need git, and there is none on PATH outside the target. Install git 2.29 or later."
-    )
+def object_id(content: bytes, kind: str = "blob") -> str:
+    digest = hashlib.sha256(f"{kind} {len(content)}\0".encode())
+    digest.update(content)
+    return digest.hexdigest()
+
+
+class Pack:
+    """New objects, gathered in git's pack format."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._ids: set[str] = set()
+        self._size = 0
+        file.write(bytes(_HEADER.size))
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def add(self, content: bytes, kind: str = "blob", *, stored: str = "") -> str:
+        """Add `content` and return its id. `stored` is an id that git already has, so it is not added."""
+        oid = object_id(content, kind)
+        if oid == stored or oid in self._ids:
+            return oid
+        self._ids.add(oid)
+        self._size += len(content)
+        if self._size > MAX_NEW_BYTES:
+            raise SnapshotError(
+                f"The target holds over {MAX_NEW_BYTES // 2**30} GB of new files, too much for a snapshot. "
+                "Add its largest folders to the names that snapshots skip."
+            )
+        header = bytearray([_TYPE_CODES[kind] << 4 | len(content) & 15])
+        size = len(content) >> 4
+        while size:
+            header[-1] |= 128
+            header.append(size & 127)
+            size >>= 7
+        try:
+            self._file.write(header + zlib.compress(content, 1))
+        except OSError as error:  # The scan must not take this for a fault of the file that it is reading.
+            raise SnapshotError(
+                f"The snapshot could not be written: {reason_of(error)}. Check the disk under LOCAC_HOME."
+            ) from error
+        return oid
+
+    def add_tree(self, listing_id: str, blobs: Mapping[bytes, str], trees: Mapping[bytes, str]) -> str:
+        """A tree stops git from pruning a folder's objects. Names get a `_`, so that none is special to git."""
+        rows = {LISTING_NAME.encode(): b"100644 %s\0%s" % (LISTING_NAME.encode(), bytes.fromhex(listing_id))}
+        for name, oid in blobs.items():
+            rows[b"_" + name] = b"100644 _%s\0%s" % (name, bytes.fromhex(oid))
+        for name, oid in trees.items():
+            rows[b"_" + name + b"/"] = b"40000 _%s\0%s" % (name, bytes.fromhex(oid))
+        return self.add(b"".join([rows[key] for key in sorted(rows)]), "tree")
+
+    def finish(self) -> IO[bytes]:
+        self._file.seek(0)
+        self._file.write(_HEADER.pack(b"PACK", 2, len(self)))
+        self._file.seek(0)
+        digest = hashlib.sha256()
+        while chunk := self._file.read(2**20):
+            digest.update(chunk)
+        self._file.write(digest.digest())
+        self._file.flush()
+        self._file.seek(0)
+        return self._file
 
 
 class Objects:
@@ -59,13 +129,17 @@ class Objects:
         raise SnapshotError("The stored copy is missing or damaged. Try another snapshot.")
 
     def entries(self, folder: FolderEntry | None) -> dict[bytes, FolderEntry]:
-        """What a folder holds; anything else holds nothing."""
+        """The entries of a folder. Empty for anything else."""
         return listing.decode(self.read(folder.value)) if folder and listing.is_folder(folder) else {}
 
 
 class Git:
     def __init__(self, repository: Path, target: Path, lock: int | None = None) -> None:
-        self._program = _find_git(target)
+        if not (program := find_program("git", target)):
+            raise SnapshotError(
+                "Snapshots need git, and there is none on PATH outside the target. Install git 2.29 or later."
+            )
+        self._program = Path(program)
         self._repository = repository
         # Git inherits the lock, so one that outlives a killed locac still keeps the next writer out.
         self._inherited = () if lock is None else (lock,)

@@ -12,15 +12,13 @@ from pathlib import Path
 
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.paths import escape_name, unescape_name
-from locac_tui.domain.snapshots import FileChange, Restored, Snapshot, SnapshotError
+from locac_tui.domain.snapshots import Diff, FileChange, Restored, Snapshot, SnapshotError
 from locac_tui.domain.text import one_line
 from locac_tui.workspace.snapshots import listing
-from locac_tui.workspace.snapshots.cache import StatCache
-from locac_tui.workspace.snapshots.compare import Difference, describe, differences, look_up
-from locac_tui.workspace.snapshots.disk import OwnFiles
-from locac_tui.workspace.snapshots.git import Git, Objects
-from locac_tui.workspace.snapshots.listing import FILE, LINK, FolderEntry
-from locac_tui.workspace.snapshots.pack import LISTING_NAME, Pack
+from locac_tui.workspace.snapshots.cache import FORMAT, StatCache
+from locac_tui.workspace.snapshots.compare import Difference, diff_entries, differences, look_up
+from locac_tui.workspace.snapshots.git import LISTING_NAME, Git, Objects, Pack
+from locac_tui.workspace.snapshots.listing import FILE, LINK, FolderEntry, OwnFiles
 from locac_tui.workspace.snapshots.restore import Restore
 from locac_tui.workspace.snapshots.scan import Scan
 
@@ -36,7 +34,7 @@ def _ignore_progress(files: int) -> None:
 
 
 class Snapshots:
-    """Paths go in and come out relative to the target, as `spell` writes them."""
+    """Paths are relative to the target, and escaped by `escape_name`."""
 
     def __init__(self, folder: Path, target: Path, *, skip: Sequence[str], never: Sequence[Path]) -> None:
         self._store = folder.absolute() / "snapshots"
@@ -44,11 +42,11 @@ class Snapshots:
         self._target = target.absolute()
         self._skip = sorted(skip)
         self._never = sorted({folder.absolute(), *never})
-        self._rules = ascii((str(self._target), self._skip, [str(path) for path in self._never]))
+        self._rules = ascii((FORMAT, str(self._target), self._skip, [str(path) for path in self._never]))
         self._cache = StatCache(self._repository / "stat-cache")
 
     def take(self, progress: Callable[[int], None] | None = None) -> Snapshot:
-        """`progress` hears how many files were seen so far, and may raise to abandon the take."""
+        """`progress` is called with the number of files seen so far, and may raise to cancel."""
         progress = progress or _ignore_progress
         with (
             self._writing("take a snapshot", progress) as git,
@@ -64,7 +62,7 @@ class Snapshots:
             git.store(pack)
             snapshot_id = secrets.token_hex(16)
             git.run("update-ref", _REFS + snapshot_id, top.tree_id)
-            with suppress(OSError):  # The snapshot is whole, and the older cache is still true.
+            with suppress(OSError):  # The snapshot is whole, and the older cache is still valid.
                 self._cache.save(self._rules, snapshot_id, scan.folders)
         skipped = sorted(
             (escape_name(prefix + name), why)
@@ -97,20 +95,20 @@ class Snapshots:
             entry = look_up(objects, top, unescape_name(path))
             return objects.read(entry.value) if entry and entry.kind in (FILE, LINK) else None
 
-    def diff(self, old_id: str, new_id: str, path: str) -> str:
+    def diff(self, old_id: str, new_id: str, path: str) -> Diff:
         with self._reading(old_id, new_id) as (objects, tops):
             old, new = (look_up(objects, top, unescape_name(path)) for top in tops)
-            return describe(objects, path, old, new)
+            return diff_entries(objects, path, old, new)
 
     def restore(self, to_id: str, current_id: str, paths: Collection[str] | None = None) -> Restored:
-        """Apply what differs from `current_id`, which was just taken; with `paths`, only exactly those."""
+        """Restore the files of `to_id`, or only `paths`. `current_id` must have just been taken."""
         chosen = None if paths is None else {unescape_name(path) for path in paths}
         with self._writing("restore the files"), self._reading(current_id, to_id) as (objects, (now, wanted)):
             restore = Restore(self._target, objects, OwnFiles(self._target, self._never))
             return restore.run(differences(objects, now, wanted), chosen)
 
     def forget(self, snapshot_id: str) -> None:
-        """Let go of a snapshot that was only looked at. The next `drop` frees what it alone used."""
+        """Delete a temporary snapshot quickly. The next `drop` frees its space."""
         if self.has(snapshot_id):
             with self._writing("delete a snapshot") as git:
                 git.run("update-ref", "-d", _REFS + snapshot_id)
@@ -140,12 +138,12 @@ class Snapshots:
                     f"There is no snapshot {one_line(snapshot_id, 9)} in this project. "
                     "It was deleted, or taken on another machine."
                 )
-        with _explained("read a snapshot"), Git(self._repository, self._target).objects() as objects:
+        with _explain_errors("read a snapshot"), Git(self._repository, self._target).objects() as objects:
             yield objects, [listing.decode(objects.read(f"{_REFS}{one}:{LISTING_NAME}")) for one in ids]
 
     @contextmanager
     def _writing(self, action: str, progress: Callable[[int], None] = _ignore_progress) -> Iterator[Git]:
-        with _explained(action):
+        with _explain_errors(action):
             for folder in (*reversed(self._store.parents), self._store):
                 if not folder.is_dir():
                     folder.mkdir(0o700, exist_ok=True)
@@ -166,7 +164,7 @@ def _acquire(lock: int, progress: Callable[[int], None]) -> None:
 
 
 @contextmanager
-def _explained(action: str) -> Iterator[None]:
+def _explain_errors(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,12 +9,20 @@ from pathlib import Path
 
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.paths import escape_name
-from locac_tui.domain.snapshots import Restored, SnapshotError
+from locac_tui.domain.snapshots import SKIP_REASONS, Restored, SnapshotError
+from locac_tui.system.atomic import atomic_replace, create_file
+from locac_tui.workspace.descriptors import open_folder
 from locac_tui.workspace.snapshots.compare import Difference
-from locac_tui.workspace.snapshots.disk import OwnFiles, info_of, opened_folder, read_entry
-from locac_tui.workspace.snapshots.git import Objects
-from locac_tui.workspace.snapshots.listing import LINK, SKIPPED, FolderEntry, is_folder
-from locac_tui.workspace.snapshots.pack import object_id
+from locac_tui.workspace.snapshots.git import Objects, object_id
+from locac_tui.workspace.snapshots.listing import (
+    LINK,
+    SKIPPED,
+    FolderEntry,
+    OwnFiles,
+    is_folder,
+    lstat_or_none,
+    read_entry,
+)
 
 _EDITED = "it changed after the last snapshot, so it was left alone"
 _OWN = "it is locac's own data, so it was left alone"
@@ -48,11 +55,13 @@ class Restore:
                 continue
             if step.skipped:
                 if paths is not None or (step.new and step.new.kind != SKIPPED):
-                    self._problems[step.path] = f"it is not kept in snapshots: {step.skipped.reason}"
+                    self._problems[step.path] = (
+                        f"it is not kept in snapshots: {SKIP_REASONS[step.skipped.reason]}"
+                    )
             elif asked:
                 steps.append(step)
             elif not (step.old and step.new) and is_folder(step.old or step.new):
-                # The folder of a chosen file comes back with it, and goes once nothing else is in it.
+                # A chosen file's folder is created with it, or removed if that leaves it empty.
                 steps.append(step)
                 incidental.add(step.path)
         self._apply(self._remove, [s for s in reversed(steps) if s.old and not _is_replaced_in_place(s)])
@@ -70,7 +79,7 @@ class Restore:
             if step.path in self._problems:
                 continue
             try:
-                with self._parent(step.path) as parent:
+                with self._open_parent(step.path) as parent:
                     action(parent, os.path.basename(step.path), step)
             except SnapshotError as error:
                 self._problems[step.path] = str(error)
@@ -78,15 +87,15 @@ class Restore:
                 self._problems[step.path] = _REASONS.get(error.errno or 0, reason_of(error))
 
     @contextmanager
-    def _parent(self, path: bytes) -> Iterator[int]:
-        """The folder that holds `path`, writable for the while."""
+    def _open_parent(self, path: bytes) -> Iterator[int]:
+        """Open the folder that holds `path`, and make it writable during the block."""
         with ExitStack() as stack:
-            descriptor = stack.enter_context(opened_folder(self._root))
+            descriptor = stack.enter_context(open_folder(self._root))
             for folder in reversed(list(_parents(path))):
-                descriptor = stack.enter_context(opened_folder(os.path.basename(folder), descriptor))
+                descriptor = stack.enter_context(open_folder(descriptor, [os.path.basename(folder)]))
                 if self._own.includes(folder, os.fstat(descriptor)):
                     raise SnapshotError(_OWN)
-            if self._own.includes(path, info_of(descriptor, os.path.basename(path))):
+            if self._own.includes(path, lstat_or_none(descriptor, os.path.basename(path))):
                 raise SnapshotError(_OWN)
             mode = stat.S_IMODE(os.fstat(descriptor).st_mode)
             if not os.access(".", os.W_OK, dir_fd=descriptor):
@@ -94,66 +103,56 @@ class Restore:
                 stack.callback(os.fchmod, descriptor, mode)
             yield descriptor
 
-    def _holds(self, parent: int, path: bytes, expected: FolderEntry | None) -> bool:
+    def _is_on_disk(self, parent: int, path: bytes, expected: FolderEntry | None) -> bool:
         """Whether the file or link on disk is `expected`."""
-        info = info_of(parent, os.path.basename(path))
+        info = lstat_or_none(parent, os.path.basename(path))
         if info is None or expected is None:
             return info is None and expected is None
         entry, content = read_entry(parent, path, info, self._own)
         return entry._replace(value=object_id(content)) == expected
 
     def _remove(self, parent: int, name: bytes, step: Difference) -> None:
-        info = info_of(parent, name)
+        info = lstat_or_none(parent, name)
         if info is None:
             return
         if is_folder(step.old) and stat.S_ISDIR(info.st_mode):
             os.rmdir(name, dir_fd=parent)
-        elif self._holds(parent, step.path, step.old):
+        elif self._is_on_disk(parent, step.path, step.old):
             os.unlink(name, dir_fd=parent)
         else:
             raise SnapshotError(_EDITED)
 
     def _create(self, parent: int, name: bytes, step: Difference) -> None:
         assert step.new
-        existing = info_of(parent, name)
+        existing = lstat_or_none(parent, name)
         owner = existing or os.fstat(parent)
         if is_folder(step.new):
             if existing is None:
                 os.mkdir(name, 0o700, dir_fd=parent)
-                _give(parent, name, owner)
+                _copy_owner(parent, name, owner)
             elif not stat.S_ISDIR(existing.st_mode):
                 raise SnapshotError(_EDITED)
             return
         content = self._objects.read(step.new.value)
-        # A new file, even for a change of mode: the old one may be a hard link to a file elsewhere.
-        draft = f".locac-{secrets.token_hex(8)}.tmp".encode()
-        try:
+        # Even a change of mode makes a new file, since the old one may be a hard link to a file elsewhere.
+        with atomic_replace(name, parent) as draft:
             if step.new.kind == LINK:
                 os.symlink(content, draft, dir_fd=parent)
-                _give(parent, draft, owner)
+                _copy_owner(parent, draft, owner)
             else:
-                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-                with open(os.open(draft, flags, 0o600, dir_fd=parent), "wb") as file:
+                with create_file(draft, folder=parent) as file:
                     file.write(content)
                     file.flush()
-                    _give(parent, draft, owner)
+                    _copy_owner(parent, draft, owner)
                     os.fchmod(file.fileno(), step.new.mode)
-            if not self._holds(parent, step.path, step.old if _is_replaced_in_place(step) else None):
+            if not self._is_on_disk(parent, step.path, step.old if _is_replaced_in_place(step) else None):
                 raise SnapshotError(_EDITED)
-            os.rename(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(draft, dir_fd=parent)
-            raise
 
     def _set_folder_mode(self, parent: int, name: bytes, step: Difference) -> None:
         assert step.new
-        with opened_folder(name, parent) as descriptor:
-            if (
-                step.old
-                and is_folder(step.old)
-                and stat.S_IMODE(os.fstat(descriptor).st_mode) != step.old.mode
-            ):
+        with open_folder(parent, [name]) as descriptor:
+            mode = stat.S_IMODE(os.fstat(descriptor).st_mode)
+            if step.old and is_folder(step.old) and mode != step.old.mode:
                 raise SnapshotError(_EDITED)
             os.fchmod(descriptor, step.new.mode)
 
@@ -162,7 +161,7 @@ def _is_replaced_in_place(step: Difference) -> bool:
     return bool(step.old and step.new) and is_folder(step.old) == is_folder(step.new)
 
 
-def _give(parent: int, name: bytes, owner: os.stat_result) -> None:
+def _copy_owner(parent: int, name: bytes, owner: os.stat_result) -> None:
     """Keep the owner where that is allowed, so that a restore as root does not lock the user out."""
     with suppress(OSError):
         os.chown(name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False)

@@ -1,4 +1,4 @@
-"""One walk of the target, which reads what changed since the last. The target has no say in what is kept."""
+"""Walks the target and reads what changed since the last scan. The target's ignore files have no effect."""
 
 import hashlib
 import os
@@ -10,28 +10,24 @@ from stat import S_IFMT, S_IMODE, S_ISDIR
 
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.paths import escape_name
-from locac_tui.domain.snapshots import SnapshotError
+from locac_tui.domain.snapshots import MAX_SNAPSHOT_DEPTH, SnapshotError
+from locac_tui.workspace.descriptors import open_folder
 from locac_tui.workspace.snapshots import listing
 from locac_tui.workspace.snapshots.cache import Folder
-from locac_tui.workspace.snapshots.disk import (
-    FOLDER_FLAGS,
-    OwnFiles,
-    folder_version,
-    info_of,
-    opened_folder,
-    read_entry,
-    version,
-)
+from locac_tui.workspace.snapshots.git import Pack
 from locac_tui.workspace.snapshots.listing import (
     FILE,
     FOLDER,
     LINK,
-    MAX_DEPTH,
     OWN_DATA,
     SKIPPED,
     FolderEntry,
+    OwnFiles,
+    folder_version,
+    lstat_or_none,
+    read_entry,
+    version,
 )
-from locac_tui.workspace.snapshots.pack import Pack
 
 MAX_ENTRIES = 1_000_000
 # Some file systems keep coarse times, so a file this fresh could change again and look the same.
@@ -64,12 +60,12 @@ class Scan:
         self._next_report = 0.0
 
     def run(self) -> Folder:
-        with opened_folder(self._root) as descriptor:
-            top = self.folders[b""] = self._folder(descriptor, b"", b"")
+        with open_folder(self._root) as descriptor:
+            top = self.folders[b""] = self._scan_folder(descriptor, b"", b"")
         self._progress(self._files)
         return top
 
-    def _report(self, files: int) -> None:
+    def _count_files(self, files: int) -> None:
         self._files += files
         if self._files + len(self.folders) > MAX_ENTRIES:
             raise SnapshotError(
@@ -80,7 +76,7 @@ class Scan:
             self._next_report = now + PROGRESS_INTERVAL_S
             self._progress(self._files)
 
-    def _folder(self, descriptor: int, prefix: bytes, stamp: bytes) -> Folder:
+    def _scan_folder(self, descriptor: int, prefix: bytes, stamp: bytes) -> Folder:
         """`prefix` is the folder's path and a slash, or empty. An unchanged file costs one lstat."""
         known = self._known.get(prefix)
         if known and stamp and known.stamp == stamp:
@@ -90,23 +86,27 @@ class Scan:
         try:
             infos = [os.lstat(name, dir_fd=descriptor) for name in names]
         except FileNotFoundError:
-            present = {name: info for name in names if (info := info_of(descriptor, name))}
+            present = {name: info for name in names if (info := lstat_or_none(descriptor, name))}
             names, infos, stamp = list(present), list(present.values()), b""
         stamps = _stamps(infos)
         if known and known.stamps == stamps and known.names == b"/".join(names):
-            inner = {at: self._subfolder(descriptor, prefix, names[at], infos[at]) for at in known.subfolders}
+            inner = {
+                at: self._scan_subfolder(descriptor, prefix, names[at], infos[at]) for at in known.subfolders
+            }
             if inner == known.subfolders:
-                self._report(len(names) - len(inner))
+                self._count_files(len(names) - len(inner))
                 return known if known.stamp == stamp else known._replace(stamp=stamp)
         else:
             inner = {
-                at: self._subfolder(descriptor, prefix, names[at], info)
+                at: self._scan_subfolder(descriptor, prefix, names[at], info)
                 for at, info in enumerate(infos)
                 if S_ISDIR(info.st_mode)
             }
-        return self._changed_folder(descriptor, prefix, stamp, dict(zip(names, infos, strict=True)), inner)
+        return self._record_changed_folder(
+            descriptor, prefix, stamp, dict(zip(names, infos, strict=True)), inner
+        )
 
-    def _changed_folder(
+    def _record_changed_folder(
         self,
         descriptor: int,
         prefix: bytes,
@@ -128,10 +128,10 @@ class Scan:
             elif stamp_before.get(name) == seen:
                 entry = before[name]
             else:
-                entry = self._file(descriptor, prefix, name, info, before.get(name))
+                entry = self._scan_file(descriptor, prefix, name, info, before.get(name))
                 if info.st_ctime_ns >= self._settled or (entry and entry.may_clear_by_itself):
                     seen = _NO_STAMP
-            self._report(at not in inner)
+            self._count_files(at not in inner)
             if entry is None:
                 stamp = b""
                 continue
@@ -162,48 +162,47 @@ class Scan:
             skipped=tuple((name, entry.reason) for name, entry in entries.items() if entry.kind == SKIPPED),
         )
 
-    def _subfolder(self, parent: int, prefix: bytes, name: bytes, info: os.stat_result) -> FolderEntry | None:
+    def _scan_subfolder(
+        self, parent: int, prefix: bytes, name: bytes, info: os.stat_result
+    ) -> FolderEntry | None:
         path = prefix + name
-        if left_out := self._left_out(path, name, info):
+        if left_out := self._skip_entry(path, name, info):
             return left_out
-        if path.count(b"/") >= MAX_DEPTH:
+        if path.count(b"/") >= MAX_SNAPSHOT_DEPTH:
             return listing.skipped("deep", folder_version(self._root + b"/" + path))
         stamp = _stamps([info]) if info.st_ctime_ns < self._settled else b""
         try:
-            descriptor = os.open(name, FOLDER_FLAGS, dir_fd=parent)
-            try:
-                folder = self.folders[path + b"/"] = self._folder(descriptor, path + b"/", stamp)
-            finally:
-                os.close(descriptor)
+            with open_folder(parent, [name]) as descriptor:
+                folder = self.folders[path + b"/"] = self._scan_folder(descriptor, path + b"/", stamp)
             return FolderEntry(FOLDER, S_IMODE(info.st_mode), folder.listing_id)
         except FileNotFoundError:
             return None
         except PermissionError:
             return listing.skipped("unreadable", version(info))
         except OSError as error:
-            raise _unreadable(path, error) from error
+            raise _read_error(path, error) from error
 
-    def _file(
+    def _scan_file(
         self, parent: int, prefix: bytes, name: bytes, info: os.stat_result, before: FolderEntry | None
     ) -> FolderEntry | None:
         path = prefix + name
-        if left_out := self._left_out(path, name, info):
+        if left_out := self._skip_entry(path, name, info):
             return left_out
         try:
             entry, content = read_entry(parent, path, info, self._own)
         except FileNotFoundError:
             return None
         except OSError as error:
-            raise _unreadable(path, error) from error
+            raise _read_error(path, error) from error
         if entry.kind == SKIPPED:
             return entry
         return entry._replace(value=self._pack.add(content, stored=before.value if before else ""))
 
-    def _left_out(self, path: bytes, name: bytes, info: os.stat_result) -> FolderEntry | None:
+    def _skip_entry(self, path: bytes, name: bytes, info: os.stat_result) -> FolderEntry | None:
         if self._own.includes(path, info):
             return OWN_DATA
         if name.lower() == b".git":
-            # The user's own commits are no concern of a rollback, but a new or replaced `.git` is.
+            # A rollback ignores the user's commits, but must notice a new or replaced `.git`.
             return listing.skipped(
                 "git", (S_IFMT(info.st_mode), info.st_ino) if S_ISDIR(info.st_mode) else version(info)
             )
@@ -218,5 +217,5 @@ def _stamps(infos: list[os.stat_result]) -> bytes:
     return b"".join([pack(i.st_mode, i.st_size, i.st_mtime, i.st_ctime, i.st_ino) for i in infos])
 
 
-def _unreadable(path: bytes, error: OSError) -> SnapshotError:
+def _read_error(path: bytes, error: OSError) -> SnapshotError:
     return SnapshotError(f"The snapshot could not read {escape_name(path)}: {reason_of(error)}. Try again.")

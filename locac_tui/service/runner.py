@@ -1,0 +1,263 @@
+"""Does a session's work, one piece at a time: a run of the model, or a job such as a restore or a challenge."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from locac_tui.domain import log
+from locac_tui.domain.choices import Mode
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import RunEnd, RunStart
+from locac_tui.domain.log import CompactionEntry, Entry, ReplyEntry
+from locac_tui.domain.profiles import Profile
+from locac_tui.domain.session import Run, SessionInfo, title_from
+from locac_tui.domain.state import AuditState
+from locac_tui.domain.stopper import Stopped, Stopper
+from locac_tui.domain.updates import Changed, Crashed, DraftDropped, Listener, Notice, Permissions, Progress
+from locac_tui.domain.usage import Budget, Meter
+from locac_tui.service.other_stores import leave_marker
+from locac_tui.service.resources import Resources
+from locac_tui.store.errors import SessionHeld
+from locac_tui.store.journal import Journal
+from locac_tui.store.repository import new_id
+
+if TYPE_CHECKING:
+    from locac_tui.agent.loop import Agent
+
+T = TypeVar("T")
+
+MAX_PROMPT = 1_000_000  # characters
+
+
+class Runner:
+    """What a person adds during work waits in the journal's inbox."""
+
+    def __init__(
+        self, resources: Resources, journal: Journal, mode: Mode, before_run: Callable[[], Awaitable[None]]
+    ) -> None:
+        self.resources, self.journal = resources, journal
+        self.permissions = Permissions(mode)
+        self.meter = Meter(Budget(resources.settings.max_tokens))
+        self.stopper = Stopper()
+        self.last_run: Run | None = None
+        self.read_only = ""  # the reason, if it is read-only
+        self._before_run = before_run
+        self._task: asyncio.Task[None] | None = None
+        self._needs_repair = self._sent_after_stop = self._closed = False
+        self._starting = asyncio.Lock()  # held to add to the work, to start it and to end it
+
+    @property
+    def busy(self) -> bool:
+        return self.journal.busy and not self._needs_repair
+
+    async def load(self) -> None:
+        """Become the writer of a stored session. It stays read-only if it is unlisted or has another writer."""
+        journal = self.journal
+        if not journal.info.profile.listed:
+            self.read_only = f"This is the record of a {journal.info.kind}, and can only be read."
+        else:
+            try:
+                await journal.hold()
+            except SessionHeld as held:
+                self.read_only = str(held)
+        if self.read_only:
+            await journal.load()
+        self.last_run = await journal.repository.last_run(journal.history)
+        for reply in await journal.history.latest(ReplyEntry):
+            self.meter.context, self.meter.window = reply.context or 0, reply.window or 0
+            for compaction in await journal.history.latest(CompactionEntry, start=reply.seq):
+                self.meter.context = compaction.context or 0
+
+    async def send(self, text: str, attached: Entry | None = None) -> None:
+        """Store a prompt and start a run, or queue it for the next step of the current run.
+
+        With `attached`, the prompt is a slash command, and the model gets that note.
+        """
+        if not text.strip():
+            raise LocacError("The prompt is empty. Say what to audit.")
+        if len(text) > MAX_PROMPT:
+            raise LocacError(
+                f"A prompt can have at most {MAX_PROMPT:,} characters; this one has {len(text):,}."
+            )
+        prompt = log.prompt(text, command=True if attached else None)
+        if not self.journal.history.length:
+            await self.wait()  # the first prompt cannot be queued
+        after_stop = self.stopper.requested
+        async with self._starting:
+            if self._closed:
+                raise LocacError("This session was closed, so the prompt was not sent.")
+            await self._require_writable()
+            if not (self.journal.saved or self.journal.info.title):
+                await self.journal.amend(title=title_from(text))
+            await self.journal.post(prompt, *([attached] if attached else []))
+            if not self.journal.busy:
+                self._start(self._audit)
+            elif after_stop and self.stopper.requested:
+                self._sent_after_stop = True
+
+    async def note(self, entry: Entry) -> None:
+        """Add a person's change, so that the model hears of it too."""
+        async with self._starting:
+            await self._require_writable()
+            await self.journal.post(entry)
+
+    async def work(self, job: Callable[[], Awaitable[T]]) -> T:
+        """Run a job with exclusive use of the log. Esc raises `Stopped` in it."""
+        outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+
+        async def keep_outcome() -> bool:
+            try:
+                outcome.set_result(await job())
+            except (LocacError, Stopped) as error:
+                outcome.set_exception(LocacError("Stopped.") if isinstance(error, Stopped) else error)
+            finally:
+                self.progress("")
+            return True
+
+        async with self._starting:
+            await self._require_writable()
+            if self.journal.busy:
+                raise LocacError("A run is going on. Wait for it to end, or stop it with Esc.")
+            task = self._start(keep_outcome)
+        either: list[asyncio.Future[Any]] = [outcome, task]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        async with self._starting:  # by now the work has ended, or a prompt has taken its place
+            ended = not (outcome.done() and self.busy)
+        if ended:
+            await asyncio.shield(task)  # so that the caller hears of a crash
+        return outcome.result()
+
+    async def child(
+        self, profile: Profile, title: str, opening: Entry, budget: Budget, listener: Listener
+    ) -> tuple[AuditState, Run]:
+        """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all."""
+        parent = self.journal.info
+        journal = self.resources.journal(
+            SessionInfo(new_id(), title, parent.model, parent.target, parent=parent.id, kind=profile.kind)
+        )
+        journal.subscribers.subscribe(listener)
+        try:
+            await journal.append(opening)
+            await journal.record(RunStart(parent.model, profile.mode))
+            run = await self._agent(journal, Permissions(profile.mode), Meter(budget)).run()
+            await journal.record(RunEnd(run.status, run.reason))
+        finally:
+            journal.release()
+        await self.journal.count_spend()
+        return journal.state, run
+
+    async def compact(self, focus: str = "") -> None:
+        await self.work(lambda: self._own_agent().compact(focus))
+
+    def new_budget(self) -> Budget:
+        """A fresh budget, which the meter shows from now on."""
+        self.meter.budget = Budget(self.resources.settings.max_tokens)
+        return self.meter.budget
+
+    def stop(self, reason: str) -> None:
+        self._sent_after_stop = False
+        self.stopper.stop(reason)
+
+    async def wait(self) -> Run | None:
+        """Wait until idle, and return how the last run ended."""
+        if crash := await self._end_of_work():
+            raise crash
+        return self.last_run
+
+    async def close(self, reason: str) -> None:
+        self.stop(reason)
+        try:
+            async with self._starting:  # a prompt that is being stored may yet start a run
+                self._closed = True
+                self.stop(reason)
+            await self._end_of_work()  # the subscribers have heard of any crash
+        finally:
+            self.journal.release()
+
+    def progress(self, text: str) -> None:
+        self.journal.emit(Progress(text))
+
+    def _own_agent(self) -> "Agent":
+        self.new_budget()
+        return self._agent(self.journal, self.permissions, self.meter)
+
+    def _agent(self, journal: Journal, permissions: Permissions, meter: Meter) -> "Agent":
+        from locac_tui.agent.loop import Agent
+
+        return Agent(
+            journal, self.resources.workspace, self.resources.provider, permissions, meter, self.stopper
+        )
+
+    async def _end_of_work(self) -> BaseException | None:
+        """A crash is returned, not raised, since `Task.result` would lose its traceback on a second call."""
+        while self._task is not None and not self._task.done():
+            await asyncio.wait([self._task])
+        return self._task.exception() if self._task else None
+
+    async def _require_writable(self) -> None:
+        if self.read_only:
+            raise LocacError(
+                self.read_only + (" Fork it to go on." if self.journal.info.profile.listed else "")
+            )
+        if self._needs_repair:
+            await self.journal.repair()
+            self.journal.busy = self._needs_repair = False
+
+    def _start(self, job: Callable[[], Awaitable[bool]]) -> "asyncio.Task[None]":
+        self.journal.busy, self.stopper, self._sent_after_stop = True, Stopper(), False
+        self._task = asyncio.create_task(self._drive(job))
+        self.journal.emit(Changed())
+        return self._task
+
+    async def _drive(self, job: Callable[[], Awaitable[bool]]) -> None:
+        """`job` returns whether a prompt that arrived meanwhile may start another run."""
+        try:
+            while await self._more_to_answer(await job()):
+                job = self._audit
+        except LocacError as error:
+            # The store failed, so the log may be unbalanced until a write works again.
+            self.journal.busy = self._needs_repair = True
+            self.last_run = Run("failed", str(error))
+            self.journal.emit(DraftDropped())
+            self.journal.emit(Notice(str(error), "error"))
+        except Exception as error:
+            self.journal.emit(Crashed(error))
+            raise
+        finally:
+            self.journal.emit(Changed())
+
+    async def _more_to_answer(self, may_go_on: bool) -> bool:
+        """A stop holds back the prompts that were waiting, but not one that is sent after it."""
+        async with self._starting:
+            if self._sent_after_stop:
+                self.stopper, self._sent_after_stop = Stopper(), False
+                return True
+            waiting = self.journal.prompted
+            if not await self.journal.settle(unless_prompted=may_go_on and not self.stopper.requested):
+                return True
+            if waiting:
+                self.journal.emit(Notice("Your waiting message is kept, unanswered. Send a prompt to go on."))
+            return False
+
+    async def _audit(self) -> bool:
+        from locac_tui.workspace.commit import head_commit
+
+        journal, places = self.journal, self.resources.locations
+        commit = await asyncio.to_thread(head_commit, places.target)
+        await journal.record(RunStart(journal.info.model, self.permissions.mode, commit))
+        await preload_agent()
+        leave_marker(places)
+        async with self.resources.workspace.run_lease(self.stopper):
+            await self._before_run()
+            run = await self._own_agent().run()
+        await journal.record(RunEnd(run.status, run.reason))
+        self.last_run = run
+        return run.status == "finished"
+
+
+async def preload_agent() -> None:
+    """Import the agent in a thread, since that takes a tenth of a second."""
+    if "locac_tui.agent.loop" not in sys.modules:
+        await asyncio.to_thread(import_module, "locac_tui.agent.loop")

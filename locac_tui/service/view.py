@@ -1,0 +1,160 @@
+"""Read-only access to one session."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec import Struct
+
+from locac_tui.domain.coverage import Coverage
+from locac_tui.domain.facts import Finding
+from locac_tui.domain.log import Entry, PromptEntry
+from locac_tui.domain.session import Run, SessionInfo, StepRow, has_fork_title, why_incomplete
+from locac_tui.domain.state import AuditState
+from locac_tui.domain.updates import Update
+from locac_tui.domain.usage import Usage, cost
+from locac_tui.service.comparison import Comparison, compare
+from locac_tui.service.resources import Resources
+from locac_tui.store.journal import Journal
+from locac_tui.store.steps import branchable_steps, count_kind, step_rows
+
+FOLLOW_SECONDS = 0.1
+
+
+class Ending(Struct, frozen=True):
+    """How a session ended, for a preview."""
+
+    state: AuditState
+    run: Run | None
+    incomplete: str
+    request: Entry | None
+    answer: Entry | None
+    held: bool
+
+
+class ForkPreview(Struct, frozen=True):
+    """What a fork at a step keeps and leaves behind."""
+
+    boundary: int
+    entries: int  # this and the fields below are what is left behind
+    prompts: int
+    findings: list[Finding]
+    files: list[str]
+
+
+class SessionView:
+    """Never locks, repairs or writes. Report modules are imported on first use."""
+
+    def __init__(self, resources: Resources, journal: Journal) -> None:
+        self._resources, self._journal = resources, journal
+
+    @property
+    def info(self) -> SessionInfo:
+        return self._journal.info
+
+    @property
+    def length(self) -> int:
+        return self._journal.history.length
+
+    @property
+    def saved(self) -> bool:
+        """Whether it is stored yet, which happens with its first entry."""
+        return self._journal.saved
+
+    @property
+    def state(self) -> AuditState:
+        return self._journal.state
+
+    @property
+    def expected_state(self) -> AuditState:
+        """The state as it will be once the inbox has joined the log."""
+        return self._journal.expected_state()
+
+    @property
+    def inbox(self) -> Sequence[Entry]:
+        return self._journal.inbox
+
+    @property
+    def spend(self) -> Mapping[str, Usage]:
+        return self._journal.spend
+
+    @property
+    def cost(self) -> float | None:
+        return cost(self.spend, self._resources.settings.prices)
+
+    @property
+    def held(self) -> bool:
+        """Whether any process has it open for writing."""
+        return self._resources.repository.is_held(self.info.id)
+
+    def boundaries(self) -> dict[int, str]:
+        """Return each fork boundary in the history, with the id of the session forked there."""
+        pairs = pairwise(self._journal.history.stretches) if self.info.profile.listed else ()
+        return {fork.first - 1: parent.session for parent, fork in pairs if fork.first - 1 <= fork.last}
+
+    def lineage(self) -> tuple[str, list[int]]:
+        """Return the nearest real title, and the boundaries of the untitled forks below it."""
+        title, boundaries = self.info.title, list[int]()
+        for fork, parent in pairwise(reversed(self._journal.history.stretches)):
+            if not has_fork_title(title, fork.first - 1):
+                break
+            title = parent.title
+            boundaries.append(fork.first - 1)
+        return title, boundaries[::-1]
+
+    async def follow(self) -> AsyncIterator[Update]:
+        """Yield each entry and event that others store from now on, updating the view."""
+        while True:
+            for update in await self._journal.catch_up():
+                yield update
+            await asyncio.sleep(FOLLOW_SECONDS)
+
+    async def page(self, start: int, stop: int) -> list[Entry]:
+        return await self._journal.history.page(start, stop)
+
+    async def find(self, text: str, start: int, backwards: bool) -> int | None:
+        return await self._journal.history.find(text, start, backwards)
+
+    async def steps(self, query: str = "", *, prompts_only: bool = False) -> list[int]:
+        return await branchable_steps(self._journal.history, query, prompts_only=prompts_only)
+
+    async def step_rows(self, seqs: Sequence[int]) -> list[StepRow]:
+        return await step_rows(self._journal.history, seqs)
+
+    async def fork_preview(self, boundary: int) -> ForkPreview:
+        history, state, after = self._journal.history, self.state, boundary + 1
+        return ForkPreview(
+            boundary,
+            history.length - after,
+            await count_kind(history, "prompt", after),
+            [state.findings[label] for label, seq in state.recorded_at.items() if seq > boundary],
+            await history.changed_files(after),
+        )
+
+    async def ending(self) -> Ending:
+        history = self._journal.history
+        run = await self._resources.repository.last_run(history)
+        request = next(iter(await history.latest(PromptEntry)), None)
+        answer = await history.last_answer(request.seq if request else 0)
+        return Ending(
+            self.state, run, why_incomplete([run] if run else [], self.state.plan), request, answer, self.held
+        )
+
+    async def compare(self, other: SessionInfo) -> Comparison:
+        return await compare(self._resources, self._journal, other)
+
+    async def coverage(self) -> Coverage:
+        from locac_tui.service.exports import coverage_of
+
+        return await coverage_of(self._resources, self._journal.history)
+
+    def export(self, format: str) -> AsyncIterator[str]:
+        from locac_tui.service.exports import exported
+
+        return exported(self._resources, self.info, format)
+
+    async def export_to(self, format: str, path: Path) -> None:
+        from locac_tui.service.exports import export_to
+
+        await export_to(self._resources, self.info, format, path)

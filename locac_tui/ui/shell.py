@@ -1,0 +1,209 @@
+"""The screen that shows a session. Every slash command receives it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.screen import Screen
+
+from locac_tui.domain import updates
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import RunEnd
+from locac_tui.domain.session import Run
+from locac_tui.domain.text import one_line, visible
+from locac_tui.domain.updates import Approval, Decision
+from locac_tui.service.project import Project
+from locac_tui.service.session import Session
+from locac_tui.ui.internals import TerminalApp
+from locac_tui.ui.prompt import Menu, Prompt
+from locac_tui.ui.render.lines import paragraph
+from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar
+from locac_tui.ui.transcript.view import Transcript
+from locac_tui.ui.welcome import branch_marks, opening_notices, run_notice, welcome
+
+if TYPE_CHECKING:
+    from locac_tui.demo.tour import Tour
+
+Job = Callable[[], Awaitable[None]]
+
+QUIET_SECONDS = 0.8  # an approval waits for a pause in the typing, so that no stray letter answers it
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+
+
+class Shell(Screen[None]):
+    app: TerminalApp
+
+    def __init__(self, project: Project, session: Session, tour: "Tour | None") -> None:
+        super().__init__()
+        self.project, self.session = project, session
+        self.forked_from = ""  # the session that the one on screen was just forked from
+        self.transcript, self.panel = Transcript(), Panel(project, session)
+        self.info_bar, self._activity = InfoBar(project, session), ActivityBar(project, session)
+        self._sheets = (TitleBar(project, session), self.panel, self._activity, self.info_bar)
+        self.menu = Menu(project.paths)
+        self.prompt = Prompt(self.menu, project.past_prompts)
+        self.takes_keys = asyncio.Event()
+        self._tour = tour
+        self._jobs: asyncio.Queue[Job] = asyncio.Queue()
+        self._unsubscribe: Callable[[], object] = lambda: None
+        self._syncing = False
+        self._terminal_title = ""
+        self._typed_at = 0.0
+
+    def compose(self) -> ComposeResult:
+        yield self._sheets[0]
+        yield Horizontal(self.transcript, self.panel, id="body")
+        yield from (self._activity, self.menu, self.prompt, self.info_bar)
+
+    async def on_mount(self) -> None:
+        self.set_focus(self.prompt)
+        self.takes_keys.set()
+        await self.show(self.session)
+        self.run_worker(self._run_jobs(), group="jobs")
+
+    def on_unmount(self) -> None:
+        if self._terminal_title:
+            self.app.write_to_terminal(_RESTORE_TITLE)
+
+    def on_resize(self) -> None:
+        self.panel.sync()
+
+    async def show(self, session: Session) -> None:
+        self._unsubscribe()
+        self.session, self.forked_from, self._activity.progress = session, "", ""
+        self._unsubscribe, session.permissions.approver = session.subscribe(self._show_update), self._approve
+        for sheet in self._sheets:
+            sheet.session = session
+        self.transcript.placeholder = welcome(self.project, session)
+        self._sync()
+        await self.transcript.show(session, marks=branch_marks(session))
+        for notice in opening_notices(session):
+            self.say(notice.text, notice.level)
+
+    def say(self, text: str, level: updates.Level = "info") -> None:
+        self.transcript.notice(text, level)
+        self._sync_soon()
+
+    def enqueue(self, job: Job) -> None:
+        """Jobs run in the order given, so a prompt typed after a switch goes to the new session."""
+        self._jobs.put_nowait(job)
+
+    async def in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        """Start a long command in the background, so that new prompts still reach the inbox."""
+        worker = self.run_worker(self._reporting(lambda: work), group="background")
+        while not (worker.is_finished or self.session.busy):
+            await asyncio.sleep(0.005)
+
+    @contextmanager
+    def doing(self, text: str) -> Iterator[None]:
+        self._show_update(updates.Progress(text))
+        try:
+            yield
+        finally:
+            self._show_update(updates.Progress(""))
+
+    async def may_stop(self) -> bool:
+        """Return True once the session is idle. A run is stopped only if the auditor agrees."""
+        from locac_tui.ui.widgets.questions import confirm
+
+        session = self.session
+        if session.busy:
+            text = paragraph("A run is going on. All that it has done is kept, and it can be resumed later.")
+            if not await confirm(self.app, "Stop the run?", text, "stop it", "let it run"):
+                return False
+            session.stop()
+            await session.wait()
+        return True
+
+    def note_typing(self) -> None:
+        if not self._activity.approving:
+            self._typed_at = time.monotonic()
+
+    def note_use(self, done: str) -> None:
+        if self._tour and (hint := self._tour.hint_after(done, self.session)):
+            self.say(hint, "hint")
+            if (draft := self._tour.draft_in_place_of(self.prompt.text)) != self.prompt.text:
+                self.prompt.put(draft)
+
+    async def _approve(self, approval: Approval) -> Decision:
+        from locac_tui.ui.approval import ask_approval
+
+        with self.doing("an approval waits for a pause in your typing"):
+            while (wait := self._typed_at + QUIET_SECONDS - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+        self._activity.approving = True
+        self._ring()
+        try:
+            with self.doing("waiting for your approval"):
+                return await ask_approval(self.app, approval)
+        finally:
+            self._activity.approving = False
+
+    def _ring(self) -> None:
+        if self.project.settings.bell and self.app.has_terminal:
+            self.app.bell()
+
+    async def _run_jobs(self) -> None:
+        while True:
+            await self._reporting(await self._jobs.get())
+            self._sync_soon()
+
+    async def _reporting(self, job: Job) -> None:
+        try:
+            await job()
+        except LocacError as error:
+            self.say(str(error), "error")
+
+    def _show_update(self, update: updates.Update) -> None:
+        if not self.is_attached:
+            return None
+        transcript = self.transcript
+        match update:
+            case updates.Delta(channel, text):
+                return transcript.stream(channel, text)
+            case updates.ToolOutput(call, text):
+                return transcript.tool_output(call, text)
+            case updates.Stored(entry):
+                transcript.append(entry)
+            case updates.ToolStarted(call):
+                transcript.tool_started(call)
+            case updates.DraftDropped():
+                transcript.discard_draft()
+            case updates.Notice(text, level):
+                transcript.notice(text, level)
+            case updates.Progress(text):
+                self._activity.progress = text
+            case updates.Recorded(RunEnd(status, reason)):
+                self._run_ended(Run(status, reason))
+            case updates.Crashed(error):
+                self.app.crash(error)
+        return self._sync_soon()
+
+    def _run_ended(self, run: Run) -> None:
+        self.transcript.clear_live()
+        if notice := run_notice(run):
+            self.say(notice.text, notice.level)
+        if run.status != "interrupted":
+            self._ring()
+        self.note_use("run" if run.status == "finished" and self.session.info.parent else "")
+
+    def _sync_soon(self) -> None:
+        if not self._syncing:
+            self._syncing = True
+            self.set_timer(0.03, self._sync)
+
+    def _sync(self) -> None:
+        self._syncing = False
+        for sheet in self._sheets:
+            sheet.sync()
+        session = self.session
+        idle = session.last_run.status if session.last_run else "ready"
+        state = "approval needed" if self._activity.approving else "working" if session.busy else idle
+        title = visible(one_line(f"locac: {state} · {self.project.locations.target_name}", 80))
+        if title != self._terminal_title and self.app.has_terminal:
+            self.app.write_to_terminal(f"{'' if self._terminal_title else _SAVE_TITLE}\x1b]2;{title}\x07")
+            self._terminal_title = title

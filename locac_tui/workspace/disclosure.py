@@ -1,0 +1,27 @@
+"""What the model may hear of changed files. Even the name of an excluded file may be a secret."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from locac_tui.domain.snapshots import FileChange
+
+if TYPE_CHECKING:
+    from locac_tui.workspace.target import Target
+
+
+def without_excluded(target: "Target", paths: Iterable[str]) -> list[str]:
+    """The paths that the model may hear of."""
+    return [path for path in paths if not target.hides(path)]
+
+
+def changes_for_model(
+    target: "Target", changes: list[FileChange], limit: int = 40, *, kinds: bool = True
+) -> str:
+    """The changes as the model may read them: without the names of excluded files."""
+    lines = [
+        f"{change.kind} {change.path}" if kinds else change.path
+        for change in changes[:limit]
+        if not target.hides(change.path)
+    ]
+    more = [f"and {len(changes) - len(lines):,} more"] if len(lines) < len(changes) else []
+    return "\n".join(lines + more)
