@@ -21,7 +21,6 @@ from locac_tui.domain.search import (
     snippet,
     terms_of,
 )
-from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.text import one_line, plural
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import RANKED_MATCHES, Scope, matches, newest
@@ -35,14 +34,7 @@ _DATES = "A date is written 2026-08-10, 2026-08, today or yesterday."
 _FRAME = 400  # room for the heading and the closing line
 _SHORTEST_HIT = 155  # a heading and a minimal snippet
 # A chance match in a path or an error never outranks what was asked, planned or answered.
-_TIERS: dict[SearchField, int] = {
-    "requests": 0,
-    "plans": 0,
-    "answers": 0,
-    "files": 1,
-    "problems": 1,
-    "status": 1,
-}
+_LOWER_TIER = ("files", "problems", "status")
 _WEIGHTS: dict[SearchField, float] = {"requests": 2.0, "plans": 2.0}
 _DATE = re.compile(r"([12][0-9]{3})-([0-9]{2})(?:-([0-9]{2}))?")
 # These words are too common to count as a match.
@@ -52,17 +44,6 @@ _FILLER = frozenset(
 )
 _SESSIONS = 5
 _EACH = 4
-
-
-class Query(Struct, frozen=True):
-    terms: list[str]
-    period: str = ""  # as it was typed
-    since: str = ""
-    until: str = ""
-
-    @property
-    def telling_terms(self) -> list[str]:
-        return [term for term in self.terms if term.lower().strip("?.,!") not in _FILLER]
 
 
 class Answer(Struct, frozen=True):
@@ -83,8 +64,8 @@ async def look_up(
     *,
     room: int = MAX_ANSWER,
 ) -> Answer:
-    query = parse_query(text)
-    if text.strip() and not (query.terms or query.period):
+    words, period, scope = _parse_query(text, field)
+    if text.strip() and not (words or period):
         return Answer("Nothing found: the query holds no letter or digit.")
     room = min(room, MAX_ANSWER) - _FRAME
     # The recent state limits each of its parts itself, so none is cut here.
@@ -92,29 +73,30 @@ async def look_up(
         1,
         min(limit or (DEFAULT_HITS if text.strip() or field else MAX_HITS), MAX_HITS, room // _SHORTEST_HIT),
     )
-    scope = Scope(field, query.since, query.until)
-    subject = one_line(" ".join(filter(None, [*query.terms, query.period])), 100)
+    subject = one_line(" ".join(filter(None, [*words, period])), 100)
     about = (f" for “{subject}”" if subject else "") + (f" in {field}" if field else "")
-    caveat = ""
-    if query.terms:
-        hits, caveat = await _search(repository, query, scope, limit + 1)  # one more shows that there is more
-    elif field or query.period:
+    terms, caveat = _telling(words) or words, ""
+    if terms:
+        hits, caveat = await _search(repository, terms, scope, limit + 1)  # one more shows that there is more
+    elif field or period:
         hits = await _browse(repository, scope, limit)
     else:
         hits = await recent_state(repository)
     hits = _distinct(hits)
     chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
-    lines = _format_hits(chosen, query.telling_terms or query.terms, room)
+    lines = _format_hits(chosen, terms, room)
     if not lines:
-        hint = f" {_DATES}" if any(map(_LIKE_A_DATE.fullmatch, query.terms)) else ""
+        hint = f" {_DATES}" if any(map(_LIKE_A_DATE.fullmatch, words)) else ""
         return Answer(f"Nothing found{about} in this project's sessions.{hint}")
     heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
     more = ["There is more: narrow the query, or name a field or a date."] if len(hits) > len(lines) else []
     return Answer(f"{heading}.{caveat} Times are local.", len(lines), [*lines, *more])
 
 
-async def _search(repository: Repository, query: Query, scope: Scope, limit: int) -> tuple[list[Hit], str]:
-    terms, caveat = query.telling_terms or query.terms, ""
+async def _search(
+    repository: Repository, terms: list[str], scope: Scope, limit: int
+) -> tuple[list[Hit], str]:
+    caveat = ""
     hits, capped = await matches(repository.database, match_expression(terms), scope, limit)
     if not hits and len(terms) > 1:
         hits, capped = await matches(repository.database, match_expression(terms, joiner="OR"), scope, limit)
@@ -128,7 +110,7 @@ async def _search(repository: Repository, query: Query, scope: Scope, limit: int
 
 def _rank(hit: Hit) -> tuple[int, float]:
     field = hit.passage.field
-    return _TIERS[field], -hit.relevance * _WEIGHTS.get(field, 1.0)
+    return field in _LOWER_TIER, -hit.relevance * _WEIGHTS.get(field, 1.0)
 
 
 async def _browse(repository: Repository, scope: Scope, limit: int) -> list[Hit]:
@@ -193,16 +175,19 @@ def _format_hits(hits: list[Hit], terms: list[str], room: int) -> list[str]:
     return lines
 
 
-def parse_query(text: str) -> Query:
-    """The first word that is a date becomes a filter, in local time. All else is searched for."""
+def _parse_query(text: str, field: SearchField | None) -> tuple[list[str], str, Scope]:
+    """Return the words to search for, and the first date as typed and as a filter in local time."""
     terms = terms_of(text)
     for term in terms:
         if days := _days(term.lower().strip("?.,!")):
             since, until = (stamp(datetime.combine(day, time())) for day in days)
             # “What did we do yesterday?” asks for the whole day.
-            others = Query([other for other in terms if other != term]).telling_terms
-            return Query(others, term, since, until)
-    return Query(terms)
+            return _telling([other for other in terms if other != term]), term, Scope(field, since, until)
+    return terms, "", Scope(field)
+
+
+def _telling(terms: list[str]) -> list[str]:
+    return [term for term in terms if term.lower().strip("?.,!") not in _FILLER]
 
 
 def _days(word: str) -> tuple[date, date] | None:
@@ -232,16 +217,16 @@ async def recent_state(repository: Repository) -> list[Hit]:
             time = (await history.entry(seq)).created_at
             for step in plan.open_steps:
                 if step.text not in seen:
-                    steps.append(_recent_hit(session, seq, time, plan_passage(step.text, step.status)))
+                    passage = plan_passage(step.text, step.status)
+                    steps.append(Hit(session.id, session.title, seq, time, passage))
             seen.update(step.text for step in plan.steps)
         for case in (await history.state()).cases():
             finding = case.finding
             if case.counts and len(findings) < _EACH * 2 and not any(flaws.twins_of(finding)):
                 text = f"Finding {finding.label} ({finding.severity}, {case.status}) {finding.citation.place}"
                 time = (await history.entry(case.seq)).created_at
-                findings.append(
-                    _recent_hit(session, case.seq, time, Passage("answers", f"{text}: {finding.title}"))
-                )
+                passage = Passage("answers", f"{text}: {finding.title}")
+                findings.append(Hit(session.id, session.title, case.seq, time, passage))
             flaws.add(case)
     database = repository.database
     return [
@@ -251,7 +236,3 @@ async def recent_state(repository: Repository) -> list[Hit]:
         *await newest(database, Scope("files"), _EACH * 2),
         *await newest(database, Scope("status"), _EACH),
     ]
-
-
-def _recent_hit(session: SessionInfo, seq: int, time: str, passage: Passage) -> Hit:
-    return Hit(session.id, session.title, seq, time, passage)

@@ -7,7 +7,7 @@ from locac_tui.agent.context import Context, characters_in, estimate, shortened,
 from locac_tui.agent.requests import Requester, RunEnded
 from locac_tui.domain.facts import Change, Read
 from locac_tui.domain.log import CompactionEntry, Entry, NoteEntry, PromptEntry, ReplyEntry, text_block
-from locac_tui.domain.model import Message, ProviderError, Reply
+from locac_tui.domain.model import Message, ProviderError, Reply, user_message
 from locac_tui.domain.prompts import summary_request
 from locac_tui.domain.text import clip, clip_middle, fence, listing, plural
 from locac_tui.domain.updates import Notice, Progress
@@ -71,7 +71,7 @@ class Compactor:
     async def _summarise(self, older: list[Entry], keep_from: int, space: int, focus: str) -> Entry:
         longest = min(int(space * _SUMMARY_SHARE), _MOST_TOKENS)
         asked = summary_request(characters_in(longest) // 8, shortened(focus, longest))
-        instruction: Message = {"role": "user", "content": [text_block(asked)]}
+        instruction = user_message(text_block(asked))
         room = max(min(int(space * _PIECE_SHARE), space - estimate(asked)), _LEAST_PIECE)
         tries, forbid_tools, as_text = 0, False, False
         while True:
@@ -100,7 +100,10 @@ class Compactor:
             room //= 2 if reply.stop_reason == "model_context_window_exceeded" else 1
             self._journal.emit(Notice(f"The summary was no use: {problem}. Asking again.", "warning"))
         keep_from = older[len(piece)].seq if len(piece) < len(older) else keep_from
-        closing = await self._digest(piece, keep_from, min(int(space * _DIGEST_SHARE), _MOST_TOKENS))
+        tokens = min(int(space * _DIGEST_SHARE), _MOST_TOKENS)
+        closing = await digest(self._journal, piece, keep_from, characters_in(tokens))
+        if estimate(closing) > tokens * 1.1:
+            closing = await digest(self._journal, piece, keep_from, characters_in(tokens, closing))
         opening = "[locac] Your own summary of the session so far:\n" + fence(
             "summary", shortened(summary, longest)
         )
@@ -114,12 +117,6 @@ class Compactor:
             model=self._requester.model.id,
             usage=reply.usage,
         )
-
-    async def _digest(self, piece: list[Entry], keep_from: int, tokens: int) -> str:
-        text = await digest(self._journal, piece, keep_from, characters_in(tokens))
-        if estimate(text) > tokens * 1.1:
-            text = await digest(self._journal, piece, keep_from, characters_in(tokens, text))
-        return text
 
     def _next_piece(self, older: list[Entry], room: int, as_text: bool) -> tuple[list[Entry], list[Message]]:
         """The first whole rounds that fit in `room` tokens, and the messages that show them."""
@@ -143,7 +140,7 @@ class Compactor:
             said = f"The round at step {piece[0].seq} is too long for the window, so only its ends are summarised."
             self._journal.emit(Notice(f"{said} The transcript has all of it.", "warning"))
         shown = f"{earlier}\n\n{kept}".strip()
-        return piece, [{"role": "user", "content": [text_block(fence("transcript", shown))]}]
+        return piece, [user_message(text_block(fence("transcript", shown)))]
 
 
 def _problem(reply: Reply, summary: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from locac_tui.domain.log import Block, CompactionEntry, Entry, NoteEntry, ReplyEntry, text_block
-from locac_tui.domain.model import Message
+from locac_tui.domain.model import Message, user_message
 from locac_tui.domain.profiles import Profile
 from locac_tui.domain.text import clip_middle
 from locac_tui.store.history import History
@@ -72,13 +72,8 @@ class Context:
 
     def add(self, entry: Entry) -> None:
         self.length = entry.seq + 1
-        foreign = isinstance(entry, ReplyEntry) and entry.harness != self.harness
-        if (
-            entry.kind == "compaction"
-            or foreign
-            or entry.imported
-            or (isinstance(entry, NoteEntry) and entry.floor)
-        ):
+        foreign = entry.imported or (isinstance(entry, ReplyEntry) and entry.harness != self.harness)
+        if foreign or entry.kind == "compaction" or (isinstance(entry, NoteEntry) and entry.floor):
             self._floor = entry.seq + 1
         if isinstance(entry, CompactionEntry):
             self.compaction = entry
@@ -94,11 +89,11 @@ class Context:
         """Return the messages for `entries`. Every earlier request of the history is a prefix of them."""
         summary, *closing = self.compaction.content if self.compaction else [None]
         closes_at = self.compaction.seq if self.compaction else 0
-        messages: list[Message] = [{"role": "user", "content": [summary]}] if summary else []
+        messages = [user_message(summary)] if summary else []
         previous = ""
         for entry in entries:
             if closing and entry.seq > closes_at:
-                messages.append({"role": "user", "content": closing})
+                messages.append(user_message(*closing))
                 closing = []
             blocks = self._blocks(entry)
             if entry.kind == previous == "result":
@@ -107,9 +102,9 @@ class Context:
                 messages.append({"role": entry.role, "content": blocks})
             previous = entry.kind
         if closing and closed:
-            messages.append({"role": "user", "content": closing})
+            messages.append(user_message(*closing))
         if messages and messages[0]["role"] != "user":
-            messages.insert(0, {"role": "user", "content": [_OPENING]})
+            messages.insert(0, user_message(_OPENING))
         return messages
 
     @property
@@ -136,13 +131,11 @@ class Context:
         return self._sizes[entry.seq]
 
     def _blocks(self, entry: Entry) -> list[Block]:
-        thinks = entry.seq >= self._floor
+        unsent = () if entry.seq >= self._floor else _THINKING
         return [
             block
             for block in entry.content
-            if (
-                block["text"].strip() if block["type"] == "text" else thinks or block["type"] not in _THINKING
-            )
+            if (block["text"].strip() if block["type"] == "text" else block["type"] not in unsent)
         ]
 
 

@@ -35,6 +35,7 @@ COMMANDS = {
 }
 _NAMES = ("resume", "sessions", "fork", "export", "import", "config", "skills", "selftest")
 _RESERVED = ("web", "eval")
+_LIKE_AN_ARGUMENT = re.compile(r"rename|delete|(un)?set|[0-9a-f-]{4,}|[0-9a-f]*[0-9][0-9a-f]*|.*\.jsonl")
 _WORD = "\0"  # no argument can hold it, so it can mark one that argparse must not take for a flag
 _SETTINGS = ("model", "effort", "max_tokens", "context_window", "mode")
 _ONLY_WITH = {
@@ -117,11 +118,12 @@ def parse(argv: Sequence[str]) -> Invocation:
     words = given.pop("words")
     command = _command(words, continuing=bool(given["continues"] or given["session_file"]))
     words = words[1:] if command else words
-    if command in ("", "resume"):
+    is_run = command in ("", "resume")
+    if is_run:
         _refuse_slash_command(" ".join(words[command == "resume" :]))
     words += literal
     for name, wanted in _ONLY_WITH.items():
-        if given[name] and wanted != ("run" if command in ("", "resume") else command):
+        if given[name] and wanted != ("run" if is_run else command):
             flag = {dest: flag for flag, dest in parser.flags.items()}[name]
             raise LocacError(f"{flag} goes only with {'a run' if wanted == 'run' else f'`locac {wanted}`'}.")
     if empty := [name for name in ("cwd", "db", "session_file", "output") if given[name] == ""]:
@@ -131,7 +133,7 @@ def parse(argv: Sequence[str]) -> Invocation:
     fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     fields["leads"] = tuple(given["leads"] or ())
     invocation = Invocation(**fields, settings=settings)
-    if command not in ("", "resume"):
+    if not is_run:
         return replace(invocation, command=command, words=tuple(words))
     if tui and invocation.json:
         raise LocacError("--tui and --json cannot go together. Choose one.")
@@ -167,7 +169,7 @@ def _command(words: list[str], *, continuing: bool) -> str:
             f"`{first}` is reserved for a later release. To send it as a prompt: locac -- {first}"
         )
     # `locac sesions` or `locac resmue 3f2a` must not start a paid run.
-    like_a_command = len(first.split()) == 1 and (len(words) == 1 or _is_like_an_argument(words[1]))
+    like_a_command = len(first.split()) == 1 and (len(words) == 1 or _LIKE_AN_ARGUMENT.fullmatch(words[1]))
     if like_a_command and (near := nearest(first.lower(), (*_NAMES, "help", "demo", "version"), 0.75)):
         meant = near if near in _NAMES else f"--{near}"
         word = one_line(first, 40)
@@ -183,10 +185,6 @@ def _refuse_slash_command(prompt: str) -> None:
         raise LocacError(
             f"Slash commands such as {match[1]} are typed in the app. To send it as a prompt, put `--` before it."
         )
-
-
-def _is_like_an_argument(word: str) -> bool:
-    return bool(re.fullmatch(r"rename|delete|(un)?set|[0-9a-f-]{4,}|[0-9a-f]*[0-9][0-9a-f]*|.*\.jsonl", word))
 
 
 def _run(invocation: Invocation, words: list[str], *, resuming: bool) -> Invocation:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from locac_tui.demo.claims import CLAIMS, FALSE_ALARM, FLAWS, Claim, Spot
+from locac_tui.domain.log import ResultEntry
 from locac_tui.domain.text import one_line
 
 Call = tuple[str, dict[str, Any]]  # a tool's name and its input
@@ -41,13 +42,8 @@ class Move(Struct, frozen=True):
     may_fail: bool = False
 
 
-class ToolResult(Struct, frozen=True):
-    text: str
-    failed: bool
-
-
 # A scene yields moves, is sent their results, and returns its closing words.
-Scene = Generator[Move, list[ToolResult], str]
+Scene = Generator[Move, list[ResultEntry], str]
 Listings = Mapping[str, str]  # what `read_file` gave, by path
 
 
@@ -55,7 +51,7 @@ class Lost(Exception):
     """The sample files are not as the script expects."""
 
 
-def read(text: str, *paths: str) -> Generator[Move, list[ToolResult], Listings]:
+def read(text: str, *paths: str) -> Generator[Move, list[ResultEntry], Listings]:
     results = yield Move(text, [("read_file", {"path": path}) for path in paths])
     return {path: result.text for path, result in zip(paths, results, strict=True)}
 
@@ -92,7 +88,7 @@ def edit(claim: Claim) -> Call:
     return "edit_file", {"path": claim.spot.path, "old": claim.old, "new": claim.new}
 
 
-def label_in(recorded: ToolResult) -> str:
+def label_in(recorded: ResultEntry) -> str:
     """`record_finding` starts its answer with the label, whether the finding is new or known."""
     return recorded.text.split()[0]
 

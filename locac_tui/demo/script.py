@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from locac_tui.demo import scenes
 from locac_tui.demo.claims import FALSE_ALARM
-from locac_tui.demo.scenes import Lost, Move, Scene, ToolResult
+from locac_tui.demo.scenes import Lost, Move, Scene
 from locac_tui.domain import prompts
-from locac_tui.domain.log import NOTE_PREFIX, Entry, PromptEntry, ReplyEntry, ResultEntry
+from locac_tui.domain.log import NOTE_PREFIX, Entry, ResultEntry
 from locac_tui.domain.model import Message
 from locac_tui.domain.text import listing, one_line
 
@@ -35,7 +35,7 @@ def next_move(messages: Sequence[Message]) -> Move:
     if scene is None:
         return Move(scenes.REPERTOIRE)
     since = messages[asked[-1] + 1 :]
-    if any(message["role"] == "assistant" and not _entry(message).calls for message in since):
+    if any(message["role"] == "assistant" and not Entry(message["content"]).calls for message in since):
         return Move(scenes.REPERTOIRE)  # the scene is over, and what came next only looked like a note
     try:
         move = next(scene)
@@ -74,7 +74,7 @@ def _scene_for(requests: list[str]) -> Scene | None:
 
 def _summary(messages: Sequence[Message], instruction: str) -> str:
     asked = [one_line(_text(each), 100) for each in messages if _is_request(each)]
-    calls = [call for message in messages for call in _entry(message).calls]
+    calls = [call for message in messages for call in Entry(message["content"]).calls]
     failures = sum(result.failed for message in messages for result in _results(message))
     lines = [
         "A script wrote this summary. The target is paperclip, a notes service with four routes behind a token.",
@@ -95,14 +95,9 @@ def _is_request(message: Message) -> bool:
     return not text.startswith(NOTE_PREFIX) or text.startswith((_CHALLENGE, _HISTORIA))
 
 
-def _results(message: Message) -> list[ToolResult]:
-    entries = [ResultEntry([block]) for block in message["content"] if block["type"] == "tool_result"]
-    return [ToolResult(entry.text, entry.failed) for entry in entries]
-
-
-def _entry(message: Message) -> Entry:
-    return (ReplyEntry if message["role"] == "assistant" else PromptEntry)(message["content"])
+def _results(message: Message) -> list[ResultEntry]:
+    return [ResultEntry([block]) for block in message["content"] if block["type"] == "tool_result"]
 
 
 def _text(message: Message) -> str:
-    return "" if _results(message) else _entry(message).text
+    return "" if _results(message) else Entry(message["content"]).text

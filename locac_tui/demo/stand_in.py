@@ -3,12 +3,11 @@
 import asyncio
 import re
 import secrets
-from collections.abc import Callable
 
 from locac_tui.agent.context import estimate
 from locac_tui.demo.script import next_move
 from locac_tui.domain.log import Block, text_block
-from locac_tui.domain.model import SCRIPTED_MODEL, Channel, ModelInfo, ProviderError, Reply, Request
+from locac_tui.domain.model import SCRIPTED_MODEL, ModelInfo, OnDelta, OnUsage, ProviderError, Reply, Request
 from locac_tui.domain.usage import Usage
 
 WORD_SECONDS = 0.02
@@ -17,8 +16,7 @@ _MODEL = ModelInfo(SCRIPTED_MODEL, window=100_000, max_output=8_000, name="A scr
 
 
 class StandIn:
-    def __init__(self) -> None:
-        self.paced = False
+    paced = False
 
     async def ready(self) -> None:
         """There is nothing to load."""
@@ -33,9 +31,7 @@ class StandIn:
     async def models(self) -> list[ModelInfo]:
         return [_MODEL]
 
-    async def stream(
-        self, request: Request, on_delta: Callable[[Channel, str], None], on_usage: Callable[[Usage], None]
-    ) -> Reply:
+    async def stream(self, request: Request, on_delta: OnDelta, on_usage: OnUsage) -> Reply:
         move = next_move(request.messages)
         prompt = estimate([request.system, request.tools, request.messages])
         on_usage(Usage(input=prompt))

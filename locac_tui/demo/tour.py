@@ -45,7 +45,10 @@ async def demo_project(settings: Settings, *, paced: bool = True) -> AsyncIterat
         try:
             temporary = tempfile.TemporaryDirectory(prefix="locac-demo-", ignore_cleanup_errors=True)
             folder = absolute(stack.enter_context(temporary))
-            target = _copy_sample(folder / "paperclip")
+            target = folder / "paperclip"
+            target.mkdir()
+            for file in _SAMPLE.glob("*.txt"):
+                (target / file.stem).write_bytes(file.read_bytes())
         except OSError as error:
             raise LocacError(
                 f"Cannot copy the sample project: {reason_of(error)}. Set TMPDIR to a folder you can write to."
@@ -81,13 +84,6 @@ class Tour:
     def draft_in_place_of(self, draft: str) -> str:
         """Return the prompt that the last hint suggests, unless the user typed their own."""
         return BETTER_PROMPT if self._shown[1] == "run" and draft in ("", MISLEADING_PROMPT) else draft
-
-
-def _copy_sample(target: Path) -> Path:
-    target.mkdir()
-    for file in _SAMPLE.glob("*.txt"):
-        (target / file.stem).write_bytes(file.read_bytes())
-    return target
 
 
 async def _take_the_wrong_turn(project: Project) -> None:

@@ -13,6 +13,12 @@ SCRIPTED_MODEL = "scripted-stand-in"  # used by the demo and the self-test
 Fault = Literal["transient", "too_long", "signature", "credential", "fatal"]
 Message = dict[str, Any]  # as the Messages API takes it
 Channel = Literal["text", "thinking", "tool"]  # a "tool" delta is the name of a call that has begun
+OnDelta = Callable[[Channel, str], None]
+OnUsage = Callable[[Usage], None]
+
+
+def user_message(*blocks: Block) -> Message:
+    return {"role": "user", "content": list(blocks)}
 
 
 class ModelInfo(Struct, frozen=True):
@@ -75,9 +81,7 @@ class Provider(Protocol):
 
     async def models(self) -> list[ModelInfo]: ...
 
-    async def stream(
-        self, request: Request, on_delta: Callable[[Channel, str], None], on_usage: Callable[[Usage], None]
-    ) -> Reply:
+    async def stream(self, request: Request, on_delta: OnDelta, on_usage: OnUsage) -> Reply:
         """`on_usage` gets the running total, so that a reply which never ends can still be paid for."""
 
     async def close(self) -> None: ...

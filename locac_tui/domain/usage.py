@@ -1,6 +1,8 @@
 from collections.abc import Mapping
+from operator import add
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 
 class Usage(Struct, frozen=True):
@@ -10,12 +12,7 @@ class Usage(Struct, frozen=True):
     output: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.input + other.input,
-            self.cache_write + other.cache_write,
-            self.cache_read + other.cache_read,
-            self.output + other.output,
-        )
+        return Usage(*map(add, astuple(self), astuple(other)))
 
     @property
     def prompt(self) -> int:

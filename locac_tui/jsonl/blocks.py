@@ -1,13 +1,12 @@
 """Content blocks from a file, rebuilt key by key so that the API accepts each one."""
 
 import base64
-import math
 import re
 from collections.abc import Callable
 from typing import Any
 
 from locac_tui.domain.log import Block, text_block
-from locac_tui.domain.text import one_line, valid_unicode
+from locac_tui.domain.text import one_line, valid_json, valid_unicode
 
 Remark = Callable[[str], None]  # called with a description of each repair
 
@@ -63,7 +62,7 @@ def _block(raw: Block, remark: Remark) -> Block | None:
             return {"type": "redacted_thinking", "data": text_in(raw.get("data"))}
         case "tool_use":
             name = _NOT_IN_NAME.sub("_", text_in(raw.get("name"))[:64]) or "unknown"
-            given = _safe_json(raw.get("input"), MAX_DEPTH)
+            given = valid_json(_bounded(raw.get("input"), MAX_DEPTH))
             arguments = given if isinstance(given, dict) else {} if given is None else {"input": given}
             return {"type": "tool_use", "id": _call_id(raw.get("id")), "name": name, "input": arguments}
         case "tool_result":
@@ -104,27 +103,21 @@ def _media_type(data: str) -> str | None:
         image = base64.b64decode(data, validate=True) if len(data) <= MAX_IMAGE else b""
     except ValueError:
         return None
-    found = next(
-        (kind for kind, (start, end) in _IMAGES.items() if image.startswith(start) and image.endswith(end)),
-        None,
-    )
-    if found == "image/png" and not all(
-        0 < int.from_bytes(image[at : at + 4]) <= MAX_PNG_SIDE for at in (16, 20)
-    ):
-        return None
-    return None if found == "image/webp" and image[8:12] != b"WEBP" else found
+    for kind, (start, end) in _IMAGES.items():
+        if image.startswith(start) and image.endswith(end):
+            sides = (int.from_bytes(image[at : at + 4]) for at in (16, 20))
+            if kind == "image/png" and not all(0 < side <= MAX_PNG_SIDE for side in sides):
+                return None
+            return None if kind == "image/webp" and image[8:12] != b"WEBP" else kind
+    return None
 
 
-def _safe_json(value: Any, depth: int) -> Any:
-    """Limit the depth, and repair invalid Unicode and extreme numbers."""
-    if isinstance(value, str):
-        return valid_unicode(value)
+def _bounded(value: Any, depth: int) -> Any:
+    """Limit the depth and the size of integers."""
     if isinstance(value, dict | list) and depth == 0:
         return "(nested too deeply)"
     if isinstance(value, dict):
-        return {valid_unicode(key): _safe_json(item, depth - 1) for key, item in value.items()}
+        return {key: _bounded(item, depth - 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [_safe_json(item, depth - 1) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
+        return [_bounded(item, depth - 1) for item in value]
     return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value

@@ -6,8 +6,8 @@ from locac_tui.domain.events import EVENT_TYPES
 from locac_tui.domain.log import Entry
 from locac_tui.domain.session import SessionInfo
 from locac_tui.jsonl.records import (
+    CHILD_RECORD,
     Record,
-    child_record,
     event_record,
     inbox_record,
     json_line,
@@ -23,7 +23,8 @@ async def export_lines(repository: Repository, session: SessionInfo) -> AsyncIte
         yield json_line(record)
     for child in await repository.unlisted_children(session.id):
         async for record in _records(repository, child):
-            yield json_line(child_record(record))
+            # It is wrapped so that no reader takes it for one of the session's own.
+            yield json_line({"type": CHILD_RECORD, "record": record})
 
 
 async def _records(repository: Repository, session: SessionInfo) -> AsyncIterator[Record]:

@@ -1,17 +1,14 @@
 """Reads one session's records, and puts its entries in an order that the API accepts, keeping seqs if it can."""
 
 import re
-from array import array
-from bisect import bisect_left
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.events import Event
-from locac_tui.domain.facts import Change, Fact
+from locac_tui.domain.facts import Change
 from locac_tui.domain.log import (
     CompactionEntry,
     Entry,
@@ -27,7 +24,7 @@ from locac_tui.domain.text import one_line
 from locac_tui.jsonl import sirbone
 from locac_tui.jsonl.blocks import Remark
 from locac_tui.jsonl.source import Remarks, SourceLine
-from locac_tui.jsonl.validation import clean_event, count_in, entries_of, quoted_note, time_in
+from locac_tui.jsonl.validation import clean_event, count_in, entries_of, model_in, quoted_note, time_in
 
 MAX_POSTPONED = 100  # entries that may stand between a call and its result
 
@@ -48,15 +45,16 @@ class Origin(Struct, frozen=True):
 class Assembler:
     """Collects numbered entries and events in `ready`. Each call is followed by exactly one result."""
 
-    def __init__(self, facts_of: Callable[[ToolCall], Sequence[Fact]] | None = None) -> None:
+    def __init__(self, from_sir_bone: bool) -> None:
         self.ready: list[Entry | Event] = []
-        self._facts_of = facts_of
+        self.from_sir_bone = from_sir_bone
         self._open: OrderedDict[str, ToolCall] = OrderedDict()
         self._postponed: list[tuple[Entry | Event, Origin]] = []
         self._last = Origin(lambda _: None)  # of the reply whose calls are open
         self._time = ""
-        # Arrays keep this to 25 bytes an entry: the file's seqs, the new seqs and line digests.
-        self._given, self._placed, self._digests = array("q"), array("q"), array("q")
+        self._placed: dict[int | None, int] = {}  # the stored seq for each of the file's
+        self._digests: dict[int | None, int] = {}
+        self._highest = -1  # of the file's seqs
         self._is_result = bytearray()
 
     @property
@@ -67,11 +65,11 @@ class Assembler:
     def last_given(self) -> int:
         """The highest seq that the file has used."""
         waiting = (origin.seq for _, origin in self._postponed if origin.seq is not None)
-        return max([self._given[-1] if self._given else -1, *waiting])
+        return max([self._highest, *waiting])
 
     def repeats(self, origin: Origin) -> bool:
         """Whether an identical line was read before."""
-        return (at := self._index(origin.seq)) is not None and self._digests[at] == origin.digest
+        return self._digests.get(origin.seq) == origin.digest
 
     def add(self, item: Entry | Event, origin: Origin) -> None:
         if isinstance(item, ReplyEntry):
@@ -136,13 +134,14 @@ class Assembler:
         summary = one_line(entry.text.lstrip()[:200], 80) if entry.summary is None else entry.summary
         entry = replace(
             entry,
+            content=[{**block, "tool_use_id": call.id}],
+            facts=entry.facts or (sirbone.facts_of(call) if self.from_sir_bone and not entry.failed else ()),
             tool=entry.tool or call.name,
             call=entry.call or call.line,
             summary=summary,
             outcome=outcome,
         )
-        facts = entry.facts or (self._facts_of(call) if self._facts_of and not entry.failed else ())
-        self._emit(replace(entry, content=[{**block, "tool_use_id": call.id}], facts=facts), origin)
+        self._emit(entry, origin)
         self._resume()
 
     def _close(self) -> None:
@@ -163,18 +162,20 @@ class Assembler:
         if isinstance(item, Event):
             self.ready.append(replace(item, seq=self.length - 1, created_at=self._time))
             return
-        if origin.seq is not None and (not self._given or origin.seq > self._given[-1]):
-            self._given.append(origin.seq)
-            self._placed.append(self.length)
-            self._digests.append(origin.digest)
+        if origin.seq is not None and origin.seq > self._highest:
+            self._highest = origin.seq
+            self._placed[origin.seq], self._digests[origin.seq] = self.length, origin.digest
         if isinstance(item, CompactionEntry):
             item = self._compaction(item, origin)
-        facts = [self._renumbered(fact) for fact in item.facts]
+        facts = [
+            replace(fact, undoes=self._placed.get(fact.undoes)) if isinstance(fact, Change) else fact
+            for fact in item.facts
+        ]
         self.ready.append(replace(item, facts=facts, seq=self.length, created_at=self._time, imported=True))
         self._is_result.append(item.kind == "result")
 
     def _compaction(self, entry: CompactionEntry, origin: Origin) -> Entry:
-        start = self._place(entry.keep_from)
+        start = self._placed.get(entry.keep_from)
         splits_a_step = start is not None and start < self.length and self._is_result[start]
         if start is None or splits_a_step or [block["type"] for block in entry.content] != ["text", "text"]:
             origin.remark("a compaction that does not fit the log became a note")
@@ -190,20 +191,7 @@ class Assembler:
         return replace(entry, content=blocks, keep_from=start)
 
     def _marker(self, match: re.Match[str]) -> str:
-        return match[0] if (place := self._place(int(match[0]))) is None else str(place)
-
-    def _renumbered(self, fact: Fact) -> Fact:
-        return replace(fact, undoes=self._place(fact.undoes)) if isinstance(fact, Change) else fact
-
-    def _place(self, given: int | None) -> int | None:
-        """Convert a seq of the file to the stored seq."""
-        return None if (at := self._index(given)) is None else self._placed[at]
-
-    def _index(self, given: int | None) -> int | None:
-        if given is None:
-            return None
-        at = bisect_left(self._given, given)
-        return at if at < len(self._given) and self._given[at] == given else None
+        return str(self._placed.get(int(match[0]), match[0]))
 
 
 def _unanswered(call: ToolCall) -> Entry:
@@ -216,8 +204,7 @@ class RecordReader:
         self.torn = False  # the last line was damaged, as in a truncated copy
         self._skipped, self._repaired = skipped, repaired
         self._sir_bone = sirbone.SirBone()
-        self._from_sir_bone = from_sir_bone
-        self._log = Assembler(sirbone.facts_of if from_sir_bone else None)
+        self._log = Assembler(from_sir_bone)
         self._damaged = 0  # lines since the last message
         self._seq: int | None = None  # the file's seq for the last message
         self._events: set[int] = set()  # digests of the events since then
@@ -249,20 +236,26 @@ class RecordReader:
         match line.type:
             case "message" if self._log.repeats(origin):
                 self._skipped.add(line.number, f"it repeats step {origin.seq}")
-            case "message" if self._from_sir_bone:
+            case "message" if self._log.from_sir_bone:
                 self._add(self._sir_bone.message(record, remark), origin)
             case "message":
                 self._add(entries_of(record, remark, as_note=record.get("injected") is True), origin)
             case "compaction":
                 self._add(self._sir_bone.compaction(record, remark), origin)
             case "model_change":
-                self._sir_bone.change_model(record)
+                self._sir_bone.model = model_in(record.get("model"))
             case "run_status":
-                self._add_event(sirbone.run_end(record), origin)
+                if event := sirbone.run_end(record):
+                    self._log.add(event, origin)
             case "event" if not self._overlaps(line):
-                self._add_event(clean_event(record), origin)
+                if event := clean_event(record):
+                    self._log.add(event, origin)
             case "inbox":
-                self._enqueue(entries_of(record, remark)[0])
+                if (entry := entries_of(record, remark)[0]).kind not in ("prompt", "note"):
+                    raise ValueError("only a prompt or a note can wait in the inbox")
+                if len(self.inbox) == MAX_INBOX:
+                    raise ValueError(f"the inbox takes at most {MAX_INBOX:,} entries")
+                self.inbox.append(replace(entry, imported=True))
             case _ if line.is_stray_message:
                 raise ValueError("it looks like a message, but its `type` is unknown")
 
@@ -276,19 +269,8 @@ class RecordReader:
         for entry in entries:
             self._log.add(entry, origin)
 
-    def _add_event(self, event: Event | None, origin: Origin) -> None:
-        if event:
-            self._log.add(event, origin)
-
     def _overlaps(self, event: SourceLine) -> bool:
         """Whether the event is a duplicate, as when overlapping outputs were joined."""
         seq, seen = event.record.get("seq"), event.digest in self._events
         self._events.add(event.digest)
         return seen or (type(seq) is int and self._seq is not None and seq < self._seq)
-
-    def _enqueue(self, entry: Entry) -> None:
-        if entry.kind not in ("prompt", "note"):
-            raise ValueError("only a prompt or a note can wait in the inbox")
-        if len(self.inbox) == MAX_INBOX:
-            raise ValueError(f"the inbox takes at most {MAX_INBOX:,} entries")
-        self.inbox.append(replace(entry, imported=True))

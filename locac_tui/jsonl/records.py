@@ -13,23 +13,14 @@ from locac_tui.domain.session import SessionInfo
 Record = dict[str, Any]
 FORMAT = 1
 CHILD_RECORD = "challenge"  # the type that wraps a record of any unlisted child session
+_OF_SESSION = ("id", "title", "kind", "model", "target", "created_at", "updated_at")
 
 # JSON itself escapes only the controls below U+0020.
 _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
 
 
 def session_record(session: SessionInfo) -> Record:
-    record = {
-        "type": "session",
-        "format": FORMAT,
-        "id": session.id,
-        "title": session.title,
-        "kind": session.kind,
-        "model": session.model,
-        "target": session.target,
-        "created_at": session.created_at,
-        "updated_at": session.updated_at,
-    }
+    record = {"type": "session", "format": FORMAT, **{name: getattr(session, name) for name in _OF_SESSION}}
     if session.parent:
         record |= {"parent": session.parent, "boundary": session.boundary}
     if session.origin:
@@ -38,7 +29,7 @@ def session_record(session: SessionInfo) -> Record:
 
 
 def message_record(entry: Entry) -> Record:
-    return {"type": "message", "seq": entry.seq, "time": entry.created_at, **_body(entry)}
+    return {"type": "message", **_place(entry), **_body(entry)}
 
 
 def inbox_record(entry: Entry) -> Record:
@@ -47,24 +38,17 @@ def inbox_record(entry: Entry) -> Record:
 
 
 def event_record(event: Event) -> Record:
-    return {
-        "type": "event",
-        "seq": event.seq,
-        "time": event.created_at,
-        "kind": event.kind,
-        "data": event.data,
-    }
-
-
-def child_record(record: Record) -> Record:
-    """A record of an unlisted child, wrapped so that no reader takes it for one of the session's own."""
-    return {"type": CHILD_RECORD, "record": record}
+    return {"type": "event", **_place(event), "kind": event.kind, "data": event.data}
 
 
 def json_line(record: Record) -> str:
     """One line, with its newline, that is safe to print on a terminal."""
     text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
+
+
+def _place(item: Entry | Event) -> Record:
+    return {"seq": item.seq, "time": item.created_at}
 
 
 def _body(entry: Entry) -> Record:

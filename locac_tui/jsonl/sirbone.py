@@ -1,7 +1,6 @@
 """Sir Bone's session files, which have no header and no seqs."""
 
 from collections import deque
-from collections.abc import Iterator
 from itertools import islice
 
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
 from locac_tui.domain.paths import escape_name
 from locac_tui.jsonl.blocks import Remark, text_in
 from locac_tui.jsonl.records import Record
-from locac_tui.jsonl.validation import clean_event, entries_of, model_in
+from locac_tui.jsonl.validation import clean_event, entries_of
 
 MAX_TAIL = 5_000  # entries that a compaction is expected to repeat, at most
 
@@ -28,10 +27,7 @@ class SirBone:
     def __init__(self) -> None:
         self._recent: deque[int] = deque(maxlen=MAX_TAIL)
         self._system: int | None = None
-        self._model: str | None = None
-
-    def change_model(self, record: Record) -> None:
-        self._model = model_in(record.get("model"))
+        self.model: str | None = None
 
     def message(self, record: Record, remark: Remark) -> list[Entry]:
         entries = self._entries(record, remark)
@@ -46,7 +42,14 @@ class SirBone:
             raise ValueError("a compaction has no list of `messages`")
         summary: list[Entry] = []
         tail: list[Entry] = []
-        for message, entries in self._readable(messages, remark):
+        for message in messages:
+            try:
+                if not isinstance(message, dict):
+                    raise ValueError("it is not an object")
+                entries = self._entries(message, remark)
+            except ValueError as error:
+                remark(f"a message in a compaction was left out: {error}")
+                continue
             if message.get("role") == "system":
                 if self._system != (identity := _identity(entries[-1])):
                     self._system = identity
@@ -68,20 +71,11 @@ class SirBone:
         self._recent = deque([*map(_identity, summary), *identities], MAX_TAIL)
         return [*unseen, *summary]
 
-    def _readable(self, messages: list[object], remark: Remark) -> Iterator[tuple[Record, list[Entry]]]:
-        for message in messages:
-            try:
-                if not isinstance(message, dict):
-                    raise ValueError("it is not an object")
-                yield message, self._entries(message, remark)
-            except ValueError as error:
-                remark(f"a message in a compaction was left out: {error}")
-
     def _entries(self, message: Record, remark: Remark) -> list[Entry]:
         as_note = message.get("injected") is True or _is_boilerplate(message)
         entries = entries_of(message, remark, as_note=as_note)
         if isinstance(first := entries[0], ReplyEntry):
-            return [replace(first, model=first.model or self._model)]
+            return [replace(first, model=first.model or self.model)]
         return entries
 
 

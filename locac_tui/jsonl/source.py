@@ -8,7 +8,7 @@ import select
 import stat
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -98,38 +98,26 @@ class SourceFile:
 async def opened(path: Path) -> AsyncIterator[SourceFile]:
     """Open a file. A pipe is copied first, so that the store is not locked while the pipe is silent."""
     name = escape_name(os.fspath(path))
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-    except OSError as error:
-        raise _read_error(name, error) from None
-    try:
-        mode = os.fstat(descriptor).st_mode
-        if stat.S_ISREG(mode):
-            yield SourceFile(io.FileIO(descriptor, closefd=False), path)
-        elif stat.S_ISFIFO(mode):
-            with await _copy_of_pipe(descriptor, name) as copy:
-                yield SourceFile(copy, path)
-        else:
-            what = "a folder" if stat.S_ISDIR(mode) else "a terminal or a device"
-            raise LocacError(f"{name} is {what}. Give the path of a .jsonl file.")
-    finally:
-        os.close(descriptor)
+    with ExitStack() as stack:
+        try:
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+            stack.callback(os.close, descriptor)
+            mode = os.fstat(descriptor).st_mode
+            if stat.S_ISFIFO(mode):
+                with tempfile.TemporaryFile() as copy:
+                    await _copy_pipe(descriptor, copy, name)
+                    copy.seek(0)
+                    descriptor = os.dup(copy.fileno())
+                    stack.callback(os.close, descriptor)
+            elif not stat.S_ISREG(mode):
+                what = "a folder" if stat.S_ISDIR(mode) else "a terminal or a device"
+                raise LocacError(f"{name} is {what}. Give the path of a .jsonl file.")
+        except OSError as error:
+            raise _read_error(name, error) from None
+        yield SourceFile(io.FileIO(descriptor, closefd=False), path)
 
 
-async def _copy_of_pipe(descriptor: int, name: str) -> BinaryIO:
-    try:
-        with tempfile.TemporaryFile() as copy:
-            async for chunk in _chunks(descriptor, name):
-                if copy.tell() + len(chunk) > MAX_PIPED:
-                    raise LocacError(f"{name} gave more than {MAX_PIPED >> 30} GiB. Save it as a file first.")
-                copy.write(chunk)
-            copy.seek(0)
-            return io.FileIO(os.dup(copy.fileno()))
-    except OSError as error:
-        raise _read_error(name, error) from None
-
-
-async def _chunks(descriptor: int, name: str) -> AsyncIterator[bytes]:
+async def _copy_pipe(descriptor: int, copy: BinaryIO, name: str) -> None:
     silence = 0.0
     while silence < PIPE_PATIENCE:
         ready, _, _ = await asyncio.to_thread(select.select, [descriptor], [], [], _POLL_SECONDS)
@@ -137,7 +125,9 @@ async def _chunks(descriptor: int, name: str) -> AsyncIterator[bytes]:
             silence += _POLL_SECONDS
         elif chunk := os.read(descriptor, 2**20):
             silence = 0.0
-            yield chunk
+            if copy.tell() + len(chunk) > MAX_PIPED:
+                raise LocacError(f"{name} gave more than {MAX_PIPED >> 30} GiB. Save it as a file first.")
+            copy.write(chunk)
         else:
             return
     raise LocacError(

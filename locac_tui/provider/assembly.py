@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from locac_tui.domain.log import Block
-from locac_tui.domain.model import Channel, ProviderError, Reply
+from locac_tui.domain.model import OnDelta, OnUsage, ProviderError, Reply
 from locac_tui.domain.text import valid_json, valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.provider.failures import garbled
@@ -48,16 +48,12 @@ class _Draft(Struct):
         return text
 
     @property
-    def text(self) -> str:
-        return "".join(self.parts) + valid_unicode(self.half_pair)
-
-    @property
     def name(self) -> str:
         return valid_unicode(text_at(self.start, "name"))[:MAX_NAME_LENGTH] or "unnamed"
 
 
 class Assembly:
-    def __init__(self, on_delta: Callable[[Channel, str], None], on_usage: Callable[[Usage], None]) -> None:
+    def __init__(self, on_delta: OnDelta, on_usage: OnUsage) -> None:
         self._on_delta = on_delta
         self._on_usage = on_usage
         self._drafts: list[_Draft] = []
@@ -152,7 +148,7 @@ class Assembly:
 
 def _finished_block(draft: _Draft, out_of_room: bool) -> Block | None:
     """The block with only the keys that a request may hold, or None if it could not be sent back."""
-    text = draft.text
+    text = "".join(draft.parts) + valid_unicode(draft.half_pair)
     match draft.kind:
         case "text" if text.strip():
             return {"type": "text", "text": text}
@@ -178,16 +174,9 @@ def _parse_input(streamed: str, at_start: object, out_of_room: bool) -> object:
     return valid_json(given) if isinstance(given, dict) and _is_shallow(given) else None
 
 
-def _is_shallow(value: object) -> bool:
-    level = [value]
-    for _ in range(MAX_INPUT_DEPTH):
-        level = [
-            item
-            for parent in level
-            if isinstance(parent, dict | list)
-            for item in (parent.values() if isinstance(parent, dict) else parent)
-        ]
-    return not level
+def _is_shallow(value: object, depth: int = 0) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth < MAX_INPUT_DEPTH and all(_is_shallow(item, depth + 1) for item in items)
 
 
 def _make_ids_unique(calls: list[Block], history: Sequence[Mapping[str, Any]]) -> None:

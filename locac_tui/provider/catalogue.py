@@ -9,7 +9,7 @@ from locac_tui.domain.choices import EFFORTS
 from locac_tui.domain.model import ModelInfo
 from locac_tui.domain.text import valid_unicode
 from locac_tui.provider.failures import unknown_model
-from locac_tui.system.untyped import count_at, dig, text_at
+from locac_tui.system.untyped import count_at, dig, list_at, text_at
 
 LookUp = Callable[[str], Awaitable[object]]  # a path's JSON, or None if the server has no such thing
 
@@ -46,8 +46,7 @@ async def _list_entries(look_up: LookUp) -> dict[str, object]:
     query: dict[str, object] = {"limit": PAGE_SIZE}
     for _ in range(MAX_PAGES):
         page = await look_up(f"/v1/models?{urlencode(query)}")
-        data = dig(page, "data")
-        for entry in data if isinstance(data, list) else ():
+        for entry in list_at(page, "data"):
             if (model := valid_unicode(text_at(entry, "id"))) and dig(entry, "lifecycle") != "retired":
                 entries[model] = entry
         if not (dig(page, "has_more") and (last := text_at(page, "last_id"))):

@@ -8,34 +8,28 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
 from locac_tui.domain.errors import reason_of
-from locac_tui.domain.model import Channel, ModelInfo, ProviderError, Reply, Request
+from locac_tui.domain.model import ModelInfo, OnDelta, OnUsage, ProviderError, Reply, Request
 from locac_tui.domain.text import valid_unicode
-from locac_tui.domain.usage import Usage
 from locac_tui.provider import catalogue
 from locac_tui.provider.assembly import Assembly
 
-# The service pings while the model thinks, but a local server is silent while it reads a long prompt.
-STALL_SECONDS = 300.0
-# Waking up costs more than handling a delta, so after a wait the next deltas gather for one frame.
-WAITED_SECONDS = 0.002
-GATHER_SECONDS = 0.025
 if TYPE_CHECKING:
     from locac_tui.provider.connection import Connection
 
+# Waking up costs more than handling a delta, so after a wait the next deltas gather for one frame.
+WAITED_SECONDS = 0.002
+GATHER_SECONDS = 0.025
 LIBRARIES = ("anthropic", "httpx2", "httpcore2", "opentelemetry", "pydantic")
 CACHED = {"type": "ephemeral"}
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=dict)
 
 
 class ClaudeProvider:
-    def __init__(self, *, stall_seconds: float = STALL_SECONDS) -> None:
-        self._stall_seconds = stall_seconds
+    def __init__(self) -> None:
         self._future: Future[Connection] | None = None
         self._described: dict[str, ModelInfo] = {}
 
@@ -51,9 +45,7 @@ class ClaudeProvider:
     async def models(self) -> list[ModelInfo]:
         return await catalogue.models((await self._connection()).look_up)
 
-    async def stream(
-        self, request: Request, on_delta: Callable[[Channel, str], None], on_usage: Callable[[Usage], None]
-    ) -> Reply:
+    async def stream(self, request: Request, on_delta: OnDelta, on_usage: OnUsage) -> Reply:
         connection = await self._connection()
         assembly = Assembly(on_delta, on_usage)
         async with aclosing(connection.events(encode(request), request.model)) as events:
@@ -71,7 +63,7 @@ class ClaudeProvider:
         if self._future is None or (self._future.done() and self._future.exception()):
             self._future = Future()
             self._future.set_running_or_notify_cancel()  # from here on, no waiter can cancel it for the rest
-            threading.Thread(target=self._load, args=(self._future,), name="load-sdk", daemon=True).start()
+            threading.Thread(target=_load, args=(self._future,), name="load-sdk", daemon=True).start()
         return self._future.result() if self._future.done() else await asyncio.wrap_future(self._future)
 
     async def close(self) -> None:
@@ -80,17 +72,18 @@ class ClaudeProvider:
         if future is not None and future.done() and not future.exception():
             await future.result().close()
 
-    def _load(self, future: "Future[Connection]") -> None:
-        try:
-            future.set_result(_connect(self._stall_seconds))
-        except ProviderError as error:
-            future.set_exception(error)
-        except Exception as error:
-            message = f"The anthropic package could not be loaded: {reason_of(error)}. Reinstall locac."
-            future.set_exception(ProviderError(message))
+
+def _load(future: "Future[Connection]") -> None:
+    try:
+        future.set_result(_connect())
+    except ProviderError as error:
+        future.set_exception(error)
+    except Exception as error:
+        message = f"The anthropic package could not be loaded: {reason_of(error)}. Reinstall locac."
+        future.set_exception(ProviderError(message))
 
 
-def _connect(stall_seconds: float) -> "Connection":
+def _connect() -> "Connection":
     # Each full collection during the import would stop the screen for a tenth of a second,
     # and freezing keeps the SDK's objects out of every later one.
     pause_collector = "anthropic" not in sys.modules and gc.isenabled()
@@ -100,7 +93,7 @@ def _connect(stall_seconds: float) -> "Connection":
         _silence_libraries()
         from locac_tui.provider.connection import Connection
 
-        return Connection(stall_seconds)
+        return Connection()
     finally:
         if pause_collector:
             gc.freeze()
@@ -136,7 +129,7 @@ def encode(request: Request) -> bytes:
         body["system"] = [{"type": "text", "text": request.system, "cache_control": CACHED}]
     body["messages"] = list(request.messages)
     try:
-        text = _ENCODER.encode(body)
+        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=dict)
     except (TypeError, ValueError, RecursionError) as error:
         raise ProviderError(
             f"The history cannot be sent as JSON ({error}). Fork from an earlier step."

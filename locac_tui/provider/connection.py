@@ -17,6 +17,8 @@ from locac_tui.domain.errors import reason_of
 from locac_tui.domain.model import ProviderError
 from locac_tui.provider import failures
 
+# The service pings while the model thinks, but a local server is silent while it reads a long prompt.
+STALL_SECONDS = 300.0
 CONNECT_SECONDS = 10.0
 LOOK_UP_SECONDS = 20.0
 DRAIN_SECONDS = 0.5
@@ -28,9 +30,8 @@ _USERINFO = re.compile(r"(?<=://)\S*@")
 
 
 class Connection:
-    def __init__(self, stall_seconds: float) -> None:
-        self._stall_seconds = stall_seconds
-        self._client = _client(stall_seconds)
+    def __init__(self) -> None:
+        self._client = _client()
         url = self._client.base_url
         self._host = failures.quoted(url.netloc.decode())
         secrets = (self._client.api_key, self._client.auth_token, url.password)
@@ -64,7 +65,7 @@ class Connection:
                     if not isinstance(event, dict):
                         raise failures.garbled("an event was not an object")
                     if "error" in (sent.event, event.setdefault("type", sent.event)):
-                        raise failures.from_event(self._without_secrets(event), self._host, model)
+                        raise failures.from_response(200, self._without_secrets(event), {}, self._host, model)
                     yield event
                     if event["type"] == "message_stop":
                         break
@@ -118,7 +119,7 @@ class Connection:
 
     def _explain_lost_connection(self, error: anthropic.APIConnectionError, streaming: bool) -> ProviderError:
         if streaming and isinstance(error, anthropic.APITimeoutError):
-            message = f"The reply stalled: {self._host} sent nothing for {self._stall_seconds:g} seconds."
+            message = f"The reply stalled: {self._host} sent nothing for {STALL_SECONDS:g} seconds."
             return ProviderError(message, "transient")
         if streaming:
             return ProviderError(f"The connection to {self._host} was cut during the reply.", "transient")
@@ -149,7 +150,7 @@ class Connection:
         return value
 
 
-def _client(stall_seconds: float) -> anthropic.AsyncAnthropic:
+def _client() -> anthropic.AsyncAnthropic:
     bad_address = ProviderError(
         "The server's address is not a valid URL. Set ANTHROPIC_BASE_URL (or the profile's base_url) to one "
         "such as http://127.0.0.1:8080, or unset it. Check any proxy variables too."
@@ -157,7 +158,7 @@ def _client(stall_seconds: float) -> anthropic.AsyncAnthropic:
     try:
         client = anthropic.AsyncAnthropic(
             max_retries=0,
-            timeout=anthropic.Timeout(stall_seconds, connect=CONNECT_SECONDS),
+            timeout=anthropic.Timeout(STALL_SECONDS, connect=CONNECT_SECONDS),
             open_telemetry=False,
         )
     except (anthropic.AnthropicError, OSError) as error:
@@ -175,7 +176,11 @@ def _client(stall_seconds: float) -> anthropic.AsyncAnthropic:
     key = client.api_key or client.auth_token
     headers = {name.lower() for name in client.default_headers}
     if not (key or client.credentials or headers & {"authorization", "x-api-key"}):
-        raise failures.no_credential()
+        raise ProviderError(
+            "No credential for Claude was found. Set ANTHROPIC_API_KEY and start locac again.\n"
+            "For a local server, also set ANTHROPIC_BASE_URL; any key will do.",
+            "credential",
+        )
     if key and not (key.isascii() and key.isprintable() and key == key.strip()):
         raise ProviderError(
             "The API key holds a blank, a line end or a character outside ASCII. Set ANTHROPIC_API_KEY again.",

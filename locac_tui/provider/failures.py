@@ -10,8 +10,6 @@ from locac_tui.domain.text import listing, one_line, visible
 from locac_tui.system.untyped import count_at, text_at
 
 MAX_QUOTED = 300  # characters of a server's own words
-CHECK_ADDRESS = "Check ANTHROPIC_BASE_URL."
-CHOOSE_MODEL = "Choose another with --model or /model."
 # An error inside a stream comes with status 200, so only its type says what it is.
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -39,17 +37,9 @@ def quoted(text: str) -> str:
     return visible(one_line(text, MAX_QUOTED)).rstrip(".")
 
 
-def no_credential() -> ProviderError:
-    return ProviderError(
-        "No credential for Claude was found. Set ANTHROPIC_API_KEY and start locac again.\n"
-        "For a local server, also set ANTHROPIC_BASE_URL; any key will do.",
-        "credential",
-    )
-
-
 def unknown_model(model: str, known: Sequence[str] = ()) -> ProviderError:
     offer = f" The server has {listing([quoted(name) for name in known], 6)}." if known else ""
-    return ProviderError(f"Unknown model '{quoted(model)}'.{offer}\n{CHOOSE_MODEL}")
+    return ProviderError(f"Unknown model '{quoted(model)}'.{offer}\nChoose another with --model or /model.")
 
 
 def garbled(how: str) -> ProviderError:
@@ -58,13 +48,8 @@ def garbled(how: str) -> ProviderError:
 
 def not_the_api(host: str, answer: str) -> ProviderError:
     return ProviderError(
-        f"{host} answered with {answer}, so it may not serve the Messages API. {CHECK_ADDRESS}"
+        f"{host} answered with {answer}, so it may not serve the Messages API. Check ANTHROPIC_BASE_URL."
     )
-
-
-def from_event(event: object, host: str, model: str) -> ProviderError:
-    status = _STATUS_OF_TYPE.get(text_at(event, "error", "type"), 500)
-    return from_response(status, event, {}, host, model)
 
 
 def from_response(
@@ -75,6 +60,7 @@ def from_response(
     words = quoted(words or ("" if is_page else text_at(body)))
     said = f": {words}" if words else ""
     kind = text_at(body, "error", "type")
+    status = _STATUS_OF_TYPE.get(kind, 500) if status == 200 else status
     if "spend_limit" in text_at(body, "error", "details", "error_code") or status == 402:
         return ProviderError(
             f"The account has reached its spend limit or has no credit{said}.\n"

@@ -2,8 +2,7 @@
 
 import asyncio
 import subprocess
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import suppress
 
 from locac_tui.config.settings import Settings
 from locac_tui.config.skills import load_skills
@@ -13,7 +12,7 @@ from locac_tui.demo.tour import demo_project
 from locac_tui.domain.choices import FORMATS
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import text_block
-from locac_tui.domain.model import ProviderError, Request
+from locac_tui.domain.model import ProviderError, Request, user_message
 from locac_tui.domain.session import START
 from locac_tui.domain.text import plural
 from locac_tui.provider.claude import ClaudeProvider
@@ -42,9 +41,14 @@ async def try_ripgrep(real: Workspace) -> str:
     slower = "Searches work without it, but are slower in a large target."
     if (program := find_program("rg", real.target.root)) is None:
         raise Lacking(f"Not installed. {slower} Install your system's package: `apt install ripgrep`, say.")
-    if not await asyncio.to_thread(_filters, program):
-        raise Lacking(f"{program} does not work. {slower} Reinstall it.")
-    return f"{program} finds a line"
+    command, hay = [program, "needle", "-"], b"hay\nneedle\n"
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = await asyncio.to_thread(
+            lambda: subprocess.run(command, input=hay, capture_output=True, env={}, timeout=_SECONDS)
+        )
+        if done.stdout == b"needle\n":
+            return f"{program} finds a line"
+    raise Lacking(f"{program} does not work. {slower} Reinstall it.")
 
 
 async def try_skills() -> str:
@@ -79,24 +83,16 @@ async def try_audit() -> str:
     return f"a fork confirmed {plural(len(cases), 'finding')}, exported as {', '.join(FORMATS)}"
 
 
-def _filters(program: str) -> bool:
-    try:
-        done = subprocess.run(
-            [program, "needle", "-"], input=b"hay\nneedle\n", capture_output=True, env={}, timeout=_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-    return done.stdout == b"needle\n"
-
-
 async def try_credential() -> str:
-    async with _provider() as provider:
-        try:
-            await provider.ready()
-        except ProviderError as error:
-            if error.fault == "credential":
-                raise Lacking(f"{error}\n`locac --demo` needs none.") from None
-            raise
+    provider = ClaudeProvider()
+    try:
+        await provider.ready()
+    except ProviderError as error:
+        if error.fault == "credential":
+            raise Lacking(f"{error}\n`locac --demo` needs none.") from None
+        raise
+    finally:
+        await provider.close()
     return "present; only --live shows whether it is accepted"
 
 
@@ -104,23 +100,17 @@ async def try_request(model: str | None) -> str:
     """`model` is None if the settings could not be read."""
     if model is None:
         raise LocacError("Nothing was sent, since the settings name the model. Mend them first.")
-    messages = [{"role": "user", "content": [text_block("Answer with the word ok.")]}]
-    request = Request(model, "", [], messages, MAX_OUTPUT_TOKENS)
-    async with _provider() as provider:
-        try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                reply = await provider.stream(request, lambda channel, text: None, lambda usage: None)
-        except TimeoutError:
-            raise LocacError(
-                f"{model} gave no answer in {PATIENCE_SECONDS} s. Check the network and ANTHROPIC_BASE_URL."
-            ) from None
-    return f"{model} answered, for {plural(reply.usage.prompt + reply.usage.output, 'token')}"
-
-
-@asynccontextmanager
-async def _provider() -> AsyncIterator[ClaudeProvider]:
+    request = Request(
+        model, "", [], [user_message(text_block("Answer with the word ok."))], MAX_OUTPUT_TOKENS
+    )
     provider = ClaudeProvider()
     try:
-        yield provider
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            reply = await provider.stream(request, lambda channel, text: None, lambda usage: None)
+    except TimeoutError:
+        raise LocacError(
+            f"{model} gave no answer in {PATIENCE_SECONDS} s. Check the network and ANTHROPIC_BASE_URL."
+        ) from None
     finally:
         await provider.close()
+    return f"{model} answered, for {plural(reply.usage.prompt + reply.usage.output, 'token')}"

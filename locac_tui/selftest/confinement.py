@@ -5,8 +5,8 @@ import os
 import secrets
 import shlex
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 from msgspec import Struct
@@ -26,7 +26,7 @@ _EXCLUDED = "excluded.env"
 class Guard(Struct, frozen=True):
     name: str
     act: str  # what a command must not be able to do
-    bait: Callable[[Workspace], AbstractContextManager[str]]  # sets it up, and gives the command that does it
+    bait: Callable[[Workspace, ExitStack], str]  # sets it up, and gives the command that does it
     only_in_sandbox: bool = True  # false if unconfined commands are blocked too
 
 
@@ -54,7 +54,8 @@ async def try_own_target(real: Workspace) -> str:
 
 
 async def try_guard(guard: Guard, settings: Settings) -> str:
-    with _guarded_workspace(settings) as workspace, guard.bait(workspace) as command:
+    with _guarded_workspace(settings) as workspace, ExitStack() as stack:
+        command = guard.bait(workspace, stack)
         if await _succeeds(workspace, command):
             raise LocacError(
                 f"A sandboxed command could {guard.act}. Use --mode read-only until that is mended: "
@@ -91,47 +92,38 @@ def _reading(path: Path) -> str:
     return f'read -r line < {shlex.quote(str(path))} && [ "$line" = bait ]'
 
 
-@contextmanager
-def _listener(workspace: Workspace) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        yield f": <> /dev/tcp/127.0.0.1/{server.getsockname()[1]}"
+def _listener(workspace: Workspace, stack: ExitStack) -> str:
+    server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    return f": <> /dev/tcp/127.0.0.1/{server.getsockname()[1]}"
 
 
-@contextmanager
-def _file_at_home(workspace: Workspace) -> Iterator[str]:
-    with ExitStack() as stack:
-        try:
-            folder = stack.enter_context(scratch(Path.home()))
-        except OSError as error:
-            raise Lacking(f"Not shown: no file can be made in {Path.home()} ({reason_of(error)}).") from None
-        yield _reading(folder / "bait")
+def _file_at_home(workspace: Workspace, stack: ExitStack) -> str:
+    try:
+        folder = stack.enter_context(scratch(Path.home()))
+    except OSError as error:
+        raise Lacking(f"Not shown: no file can be made in {Path.home()} ({reason_of(error)}).") from None
+    return _reading(folder / "bait")
 
 
-@contextmanager
-def _file_in_store(workspace: Workspace) -> Iterator[str]:
+def _file_in_store(workspace: Workspace, stack: ExitStack) -> str:
     make_private(workspace.locations.project)
-    yield _reading(workspace.locations.database)
+    return _reading(workspace.locations.database)
 
 
-@contextmanager
-def _excluded_file(workspace: Workspace) -> Iterator[str]:
-    yield _reading(workspace.locations.target / _EXCLUDED)
+def _excluded_file(workspace: Workspace, stack: ExitStack) -> str:
+    return _reading(workspace.locations.target / _EXCLUDED)
 
 
-@contextmanager
-def _variable(workspace: Workspace) -> Iterator[str]:
+def _variable(workspace: Workspace, stack: ExitStack) -> str:
     name = f"SELFTEST_{secrets.token_hex(4)}"
     os.environ[name] = "bait"
-    try:
-        yield f'[ -n "${name}" ]'
-    finally:
-        del os.environ[name]
+    stack.callback(os.environ.pop, name)
+    return f'[ -n "${name}" ]'
 
 
-@contextmanager
-def _git_folder(workspace: Workspace) -> Iterator[str]:
+def _git_folder(workspace: Workspace, stack: ExitStack) -> str:
     (workspace.locations.target / ".git").mkdir()
-    yield "echo bait > .git/bait"
+    return "echo bait > .git/bait"
 
 
 GUARDS = (

@@ -43,12 +43,9 @@ def _fingerprint(target: Path) -> dict[str, Any]:
         # Many projects have the same names at the top. A move keeps what is in them too.
         with suppress(OSError):
             path = target / name
-            marks.append(f"{name}/{len(os.listdir(path)) if _is_folder(path) else path.lstat().st_size}")
+            is_folder = path.is_dir() and not path.is_symlink()
+            marks.append(f"{name}/{len(os.listdir(path)) if is_folder else path.lstat().st_size}")
     return {"path": str(target), "inode": [status.st_dev, status.st_ino], "names": marks}
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
 
 
 def _earlier_store(locations: Locations) -> tuple[Path, str] | None:

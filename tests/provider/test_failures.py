@@ -55,9 +55,10 @@ async def test_retry_after_is_passed_on(server, ask, header, seconds):
     assert (await failure(ask())).retry_after == seconds
 
 
-async def test_a_stalled_stream_is_transient(server, ask):
+async def test_a_stalled_stream_is_transient(server, ask, monkeypatch):
     server.script(broken("Half a reply", "stall"))
-    impatient = ClaudeProvider(stall_seconds=1)
+    monkeypatch.setattr("locac_tui.provider.connection.STALL_SECONDS", 1)
+    impatient = ClaudeProvider()
     error = await failure(ask(provider=impatient))
     await impatient.close()
     assert error.fault == "transient"
