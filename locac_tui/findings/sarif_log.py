@@ -15,7 +15,7 @@ from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import one_line, valid_unicode, visible
 from locac_tui.findings.sarif_paths import Written, is_absolute
-from locac_tui.system.decoding import UTF_32, to_text
+from locac_tui.system.decoding import to_text
 from locac_tui.system.untyped import dig, list_at, text_at
 
 MAX_FILE_BYTES = 100_000_000
@@ -112,9 +112,7 @@ def _read(path: Path, name: str) -> bytes:
 def _parse(data: bytes, name: str) -> object:
     if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
         raise LocacError(f"{name} is compressed. Unpack it, and name the SARIF file inside.")
-    text = to_text(data, (*UTF_32, "utf-8", "cp1252")).text.lstrip("\ufeff").rstrip("\x00\x1a")
-    if "\0" in text[:2]:
-        raise LocacError(f"{name} seems to be UTF-16 without a byte order mark. Save it as UTF-8.")
+    text = to_text(data, (json.detect_encoding(data), "cp1252")).text.lstrip("\ufeff").rstrip("\x00\x1a")
     if not text or text.isspace():
         raise LocacError(f"{name} is empty. Check that the scan finished, and run it again.")
     if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:

@@ -1,6 +1,8 @@
 """Reads one session's records, and puts its entries in an order that the API accepts, keeping seqs if it can."""
 
 import re
+from array import array
+from bisect import bisect_left
 from collections import OrderedDict
 from functools import partial
 
@@ -52,9 +54,8 @@ class Assembler:
         self._postponed: list[tuple[Entry | Event, Origin]] = []
         self._last = Origin(lambda _: None)  # of the reply whose calls are open
         self._time = ""
-        self._placed: dict[int | None, int] = {}  # the stored seq for each of the file's
-        self._digests: dict[int | None, int] = {}
-        self._highest = -1  # of the file's seqs
+        # The file's seqs, the stored seqs and the lines' digests. Dicts would take six times the memory.
+        self._given, self._placed, self._digests = array("q"), array("q"), array("q")
         self._is_result = bytearray()
 
     @property
@@ -65,11 +66,11 @@ class Assembler:
     def last_given(self) -> int:
         """The highest seq that the file has used."""
         waiting = (origin.seq for _, origin in self._postponed if origin.seq is not None)
-        return max([self._highest, *waiting])
+        return max([-1, *self._given[-1:], *waiting])
 
     def repeats(self, origin: Origin) -> bool:
         """Whether an identical line was read before."""
-        return self._digests.get(origin.seq) == origin.digest
+        return self._look_up(self._digests, origin.seq) == origin.digest
 
     def add(self, item: Entry | Event, origin: Origin) -> None:
         if isinstance(item, ReplyEntry):
@@ -162,20 +163,19 @@ class Assembler:
         if isinstance(item, Event):
             self.ready.append(replace(item, seq=self.length - 1, created_at=self._time))
             return
-        if origin.seq is not None and origin.seq > self._highest:
-            self._highest = origin.seq
-            self._placed[origin.seq], self._digests[origin.seq] = self.length, origin.digest
+        if origin.seq is not None and (not self._given or origin.seq > self._given[-1]):
+            self._given.append(origin.seq)
+            self._placed.append(self.length)
+            self._digests.append(origin.digest)
         if isinstance(item, CompactionEntry):
             item = self._compaction(item, origin)
-        facts = [
-            replace(fact, undoes=self._placed.get(fact.undoes)) if isinstance(fact, Change) else fact
-            for fact in item.facts
-        ]
+        place = partial(self._look_up, self._placed)
+        facts = [replace(f, undoes=place(f.undoes)) if isinstance(f, Change) else f for f in item.facts]
         self.ready.append(replace(item, facts=facts, seq=self.length, created_at=self._time, imported=True))
         self._is_result.append(item.kind == "result")
 
     def _compaction(self, entry: CompactionEntry, origin: Origin) -> Entry:
-        start = self._placed.get(entry.keep_from)
+        start = self._look_up(self._placed, entry.keep_from)
         splits_a_step = start is not None and start < self.length and self._is_result[start]
         if start is None or splits_a_step or [block["type"] for block in entry.content] != ["text", "text"]:
             origin.remark("a compaction that does not fit the log became a note")
@@ -191,7 +191,11 @@ class Assembler:
         return replace(entry, content=blocks, keep_from=start)
 
     def _marker(self, match: re.Match[str]) -> str:
-        return str(self._placed.get(int(match[0]), match[0]))
+        return match[0] if (place := self._look_up(self._placed, int(match[0]))) is None else str(place)
+
+    def _look_up(self, values: "array[int]", given: int | None) -> int | None:
+        at = bisect_left(self._given, given or 0)
+        return values[at] if at < len(self._given) and self._given[at] == given else None
 
 
 def _unanswered(call: ToolCall) -> Entry:

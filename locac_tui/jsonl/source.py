@@ -18,7 +18,6 @@ from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import valid_unicode
 from locac_tui.jsonl.records import Record
-from locac_tui.system.decoding import UTF_32, to_text
 
 MAX_LINE = 32_000_000  # characters; the API takes no larger request
 MAX_PIPED = 4 * 2**30  # bytes
@@ -72,14 +71,8 @@ class SourceFile:
         """Yield each non-blank line."""
         try:
             start = os.pread(self._file.fileno(), 16, 0)
-            opening, encoding, _ = to_text(start, (*UTF_32, "utf-8"))
-            if opening.startswith(("{\0", "\0{")):
-                raise LocacError(
-                    f"{self.name} seems to be UTF-16 without a byte order mark. Save it as UTF-8."
-                )
-            if encoding == "latin-1" or not any(start):  # damaged UTF-8, which is repaired line by line
-                encoding = "utf-8"
-            errors = "surrogateescape" if encoding == "utf-8" else "replace"
+            encoding = json.detect_encoding(start) if any(start) else "utf-8"  # a crash can leave zeros
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             # The wrapper gets a descriptor that it cannot close, as `done` is read after the last line.
             with open(self._file.fileno(), encoding=encoding, errors=errors, closefd=False) as text:
                 for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):

@@ -133,6 +133,8 @@ class Runner:
         self, profile: Profile, title: str, opening: Entry, budget: Budget, listener: Listener
     ) -> tuple[AuditState, Run]:
         """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all."""
+        if not self.journal.saved:
+            raise LocacError("Send a first prompt before this: the session is stored with it.")
         parent = self.journal.info
         journal = self.resources.journal(
             SessionInfo(new_id(), title, parent.model, parent.target, parent=parent.id, kind=profile.kind)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from bs4.dammit import UnicodeDammit
 
-UTF_32 = ("utf-32le", "utf-32be")
 MAX_CONTROL_SHARE = 0.05  # compressed or random data has twice as many
 
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32), 127])

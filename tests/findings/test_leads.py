@@ -215,16 +215,12 @@ def test_a_result_in_an_excluded_file_is_only_counted(load, target, place):
     assert (found.leads, found.unmatched, found.excluded) == ([], [], 1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "utf-32-le", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8-sig", "utf-16", "utf-32", "utf-32-le", "utf-16-le", "utf-16-be", "cp1252"]
+)
 def test_the_encoding_changes_nothing(load, encoding):
     text = json.dumps(log(result("app/é x.py", message={"text": "“é” €"})), ensure_ascii=False, indent=1)
     assert load(text.replace("\n", "\r\n").encode(encoding)) == load(text.encode())
-
-
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_utf16_without_a_mark_is_named(load, encoding):
-    with pytest.raises(LocacError, match="UTF-16 without a byte order mark"):
-        load(json.dumps(log()).encode(encoding))
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ async def test_the_minimal_keys_are_enough(here):
         TEXT.encode("utf-8-sig"),
         TEXT.replace("\n", "\r\n").encode("utf-16"),
         f"\ufeff{TEXT}".encode("utf-16-be"),
+        TEXT.encode("utf-16-le"),
         TEXT.encode("utf-32"),
         TEXT.encode("utf-32-be"),
         b"\0" * 100 + TEXT.encode(),
@@ -41,6 +42,7 @@ async def test_the_minimal_keys_are_enough(here):
         "bom",
         "powershell",
         "utf-16-be",
+        "utf-16 without a mark",
         "utf-32",
         "utf-32-be",
         "zeros first",
@@ -52,12 +54,6 @@ async def test_the_minimal_keys_are_enough(here):
 async def test_how_a_file_was_saved_changes_nothing(here, data):
     imported = await here.load(data)
     assert (await here.texts(imported.session), imported.skipped) == (["audit ż", "", "a.py:8"], [])
-
-
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-async def test_utf16_without_a_mark_is_named(here, encoding):
-    with pytest.raises(LocacError, match="UTF-16 without a byte order mark"):
-        await here.load(TEXT.encode(encoding))
 
 
 async def test_damaged_lines_are_named_and_the_rest_keeps_its_seqs(here, there):

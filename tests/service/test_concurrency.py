@@ -167,3 +167,9 @@ def essence(update):
         update.session,
         update.event if isinstance(update, Recorded) else (update.entry.seq, update.entry.text),
     )
+
+
+async def test_a_child_of_a_session_that_is_not_stored_is_refused_plainly(audits):
+    runner = (await audits.new())._runner
+    with pytest.raises(LocacError, match="Send a first prompt"):
+        await runner.child(CHALLENGE, "early", log.note("challenge", "Go"), runner.new_budget(), print)
