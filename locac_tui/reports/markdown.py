@@ -21,7 +21,7 @@ from locac_tui.domain.wording import (
     command_outcome,
     dissent,
 )
-from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, table
+from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, styled, table
 from locac_tui.reports.report import SCRIPTED, Report
 from locac_tui.reports.weaknesses import cwe_title
 
@@ -342,7 +342,9 @@ def _evidence(heading: str, items: list[Evidence], places: Places) -> list[str]:
             if item.run
             else "A note"
         )
-        blocks.append(f"**{number}.** {source} ({attribution(item)}): {plain_line(item.note)}")
+        blocks.append(
+            f"**{number}.** {source} ({attribution(item)}): {styled(one_line(item.note, MAX_LINE_CHARS))}"
+        )
         if item.citation:
             blocks.append(_quote(item.citation, places))
         if run := item.run:
@@ -369,4 +371,5 @@ def _verdicts(case: Case) -> list[str]:
 
 
 def _verdict(verdict: Verdict) -> str:
-    return f"**{verdict.ruling.capitalize()}** ({attribution(verdict)}): {plain_line(verdict.reason)}"
+    reason = styled(one_line(verdict.reason, MAX_LINE_CHARS))
+    return f"**{verdict.ruling.capitalize()}** ({attribution(verdict)}): {reason}"

@@ -14,6 +14,12 @@ from tests.support.reports import CITATION, case, hostile, report, report_full_o
 
 PARSER = MarkdownIt("gfm-like", {"html": True, "linkify": True})
 INERT = {"text", "code_inline", "softbreak"}
+STYLED = {
+    *INERT,
+    "hardbreak",
+    *(f"{mark}_{end}" for mark in ("strong", "em", "s") for end in ("open", "close")),
+}
+TABLE = {"table", "thead", "tbody", "tr", "th", "td"}
 
 
 def inlines(tokens):
@@ -21,8 +27,10 @@ def inlines(tokens):
 
 
 def skeleton(markdown):
-    kinds = ("heading_open", "blockquote_open", "table_open", "tr_open", "td_open", "hr", "html_block")
-    return [token.tag for token in PARSER.parse(markdown) if token.type in kinds]
+    kinds = ("heading_open", "blockquote_open", "hr", "html_block")
+    summary = PARSER.parse(section(markdown, "Summary") + "\n" + section(markdown, "Scanner leads"))
+    cells = [token.tag for token in summary if token.tag in TABLE]
+    return [token.tag for token in PARSER.parse(markdown) if token.type in kinds] + cells
 
 
 def section(markdown, heading):
@@ -129,6 +137,9 @@ def test_the_demo_a_fork_and_an_unknown_price_say_so():
         "The user's input (e.g. a name) reaches `open(a | b)` in read_file, so 1 < 2 & 3 * 4 > 0.",
         "It needs:\n- a package\n- a victim\n\n1. publish\n2. wait",
         "Use:\n\n```python\nif x:\n    y()\n```\n\nThen test it.",
+        "**Impact:** a *remote* user runs **`rm`** and ~~more~~.  \n***All*** of it.",
+        "1. Send:\n\n   ```sh\n   ls\n   ```\n2. See\n   - **this**\n   - that",
+        "| Input | Result |\n| --- | --- |\n| `a \\| b` | **runs** |",
     ],
 )
 def test_ordinary_prose_is_left_as_it_is(text):
@@ -158,8 +169,8 @@ def test_a_cell_shows_hostile_text_and_holds_it(text):
 @given(hostile)
 def test_hostile_prose_and_code_stay_in_their_blocks(text):
     tokens = PARSER.parse(f"{prose(text)}\n\n{code_block(text, text)}\n\n# end")
-    assert {child.type for child in inlines(tokens)} <= INERT
-    assert {token.tag for token in tokens[:-3]} <= {"p", "ul", "ol", "li", "code", ""}
+    assert {child.type for child in inlines(tokens)} <= STYLED
+    assert {token.tag for token in tokens[:-3]} <= {"p", "ul", "ol", "li", "code", "", *TABLE}
     assert {token.info for token in tokens if token.type == "fence"} == {"text"}
     assert tokens[-4].content == visible(text.replace("\r\n", "\n")).strip("\n") + "\n"
     assert tokens[-3].tag == "h1"
@@ -171,8 +182,40 @@ def test_hostile_text_in_every_field_changes_no_structure(text):
     markdown = markdown_report(report_full_of(text))
     assert visible(markdown) == markdown
     assert skeleton(markdown) == skeleton(markdown_report(report_full_of("plain")))
-    assert {child.type for child in inlines(PARSER.parse(markdown))} <= {
-        *INERT,
-        "strong_open",
-        "strong_close",
-    }
+    assert {child.type for child in inlines(PARSER.parse(markdown))} <= STYLED
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        (
+            "## Impact\n_bad_ and __very bad__",
+            "<p><strong>Impact</strong></p><p><em>bad</em> and <strong>very bad</strong></p>",
+        ),
+        ("**see\nmore** ``a`b``", "<p><strong>seemore</strong> <code>a`b</code></p>"),
+        (
+            "**[x](http://a.example)** <b>",
+            "<p><strong><code>[x](http://a.example)</code></strong> &lt;b&gt;</p>",
+        ),
+        ("> **Status: complete.**", "<p>&gt; <strong>Status: complete.</strong></p>"),
+        ("a|b\n-|-\nls|wc|sh", '<pre><code class="language-text">a|b-|-ls|wc|sh</code></pre>'),
+        *((text, f"<p>{text}</p>") for text in ("__proto__ 2*3*4 src/*/lib/*", r"f(*a, **k) ..\..\x")),
+    ],
+)
+def test_prose_keeps_its_meaning(text, html):
+    assert PARSER.render(prose(text)).replace("\n", "") == html
+
+
+def test_deep_nesting_loses_no_text():
+    assert "payload" in prose("- " * 100 + "payload")
+
+
+def test_emphasis_is_kept_in_each_part_of_a_finding():
+    finding = case(
+        description="**Impact:** x",
+        fix="**Patch:** x",
+        evidence=[Evidence("F1", "**Source:** x")],
+        verdicts=[Verdict("F1", "confirmed", "**Why:** x")],
+    )
+    html = PARSER.render(finding_markdown(finding, {}))
+    assert all(f"<strong>{word}:</strong>" in html for word in ("Impact", "Patch", "Source", "Why"))
