@@ -86,6 +86,15 @@ class Verdict(_Fact, frozen=True):
     imported: bool = False
 
 
+class Waypoint(Struct, frozen=True):
+    """A further place that a scanner names for a lead. With no path, it is only a remark."""
+
+    path: str = ""  # relative to the target if `located`, otherwise as the scanner wrote it
+    line: int = 0  # as the scanner saw the file; 0 if it named none
+    note: str = ""
+    located: bool = False
+
+
 class Lead(_Fact, frozen=True):
     """A scanner's result. It counts only once it is confirmed and becomes a finding."""
 
@@ -101,6 +110,10 @@ class Lead(_Fact, frozen=True):
     located: bool = True
     source: str = ""  # the name of the SARIF file
     anchor: str = ""  # a digest of its first line, to find it again if it moves
+    column: int = 0
+    flows: tuple[tuple[Waypoint, ...], ...] = ()  # each runs from a source to the flaw
+    related: tuple[Waypoint, ...] = ()
+    details: str = ""  # a digest of what else tells the result from others, such as its fingerprints
 
 
 class PlanStep(Struct, frozen=True):

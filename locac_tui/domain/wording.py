@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from locac_tui.domain.facts import Citation, CommandRun, Evidence, Verdict
+from locac_tui.domain.facts import Citation, CommandRun, Evidence, Verdict, Waypoint
 from locac_tui.domain.state import Case
 
 AUTHORS = {"model": "the model", "auditor": "the auditor", "challenge": "a challenge"}
@@ -46,6 +46,12 @@ def attribution(claim: Evidence | Verdict) -> str:
 
 def dissent(case: Case) -> str:
     return f"a challenge found it {verdict.ruling}" if (verdict := case.dissent) else ""
+
+
+def waypoint_text(point: Waypoint) -> str:
+    place = f"{point.path}:{point.line}" if point.path and point.line else point.path
+    missing = " (not in the target)" if point.path and not point.located else ""
+    return ": ".join(filter(None, (place + missing, point.note)))
 
 
 def command_outcome(run: CommandRun, *, imported: bool) -> str:

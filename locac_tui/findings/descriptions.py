@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from locac_tui.domain.facts import Citation, Evidence, Lead, Plan, Verdict
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip_middle, one_line
-from locac_tui.domain.wording import Places, attribution, cautions, citation_today
+from locac_tui.domain.wording import Places, attribution, cautions, citation_today, waypoint_text
 
 
 def case_line(case: Case) -> str:
@@ -19,7 +19,20 @@ def lead_line(lead: Lead, verdict: Verdict | None) -> str:
     status = verdict.ruling if verdict else "unchecked"
     words = (lead.label, lead.severity, status, lead.scanner, lead.rule, lead.cwe, place)
     missing = "" if lead.located else " (not in the target)"
-    return one_line(f"{' '.join(filter(None, words))}{missing}: {lead.message}", 300)
+    flow = " (has a flow)" if lead.flows else ""
+    return one_line(f"{' '.join(filter(None, words))}{missing}{flow}: {lead.message}", 300)
+
+
+def lead_claim(lead: Lead) -> str:
+    """All that the scanner says, as Markdown. It becomes the description of a confirmed lead."""
+    parts = [lead.message]
+    for flow in lead.flows:
+        steps = (f"{number}. {waypoint_text(step)}" for number, step in enumerate(flow, 1))
+        parts.append("\n".join(["The scanner's flow, source first (its lines, unchecked):", *steps]))
+    if lead.related:
+        places = (f"- {waypoint_text(each)}" for each in lead.related)
+        parts.append("\n".join(["The scanner also names (its lines, unchecked):", *places]))
+    return "\n\n".join(parts)
 
 
 def plan_lines(plan: Plan) -> list[str]:

@@ -13,10 +13,12 @@ from locac_tui.domain.facts import Change, Citation, Evidence, Fact, Finding, Le
 from locac_tui.domain.flaws import FlawIndex
 from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.state import Case, standing_verdict
-from locac_tui.domain.text import listing, one_line
+from locac_tui.domain.text import clip, listing, one_line
 from locac_tui.domain.wording import Places
 from locac_tui.findings import citations
 from locac_tui.findings.citations import MAX_LINES, cite, locate
+from locac_tui.findings.descriptions import lead_claim
+from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
 from locac_tui.store.journal import Journal
 from locac_tui.system.decoding import decode
@@ -68,19 +70,14 @@ class Findings:
         return await asyncio.to_thread(_own_citation, self._target, subject)
 
     async def leads(self) -> list[Lead]:
-        """Return the history's leads, then those in the inbox."""
-        # The history is fixed first, since the inbox may be delivered meanwhile.
-        history = self._journal.history.until(self._journal.history.length - 1)
-        waiting = [fact for entry in self._journal.inbox for fact in entry.facts if isinstance(fact, Lead)]
-        return [lead for _, lead in await history.facts(Lead)] + waiting
+        return await all_leads(self._journal)
 
     async def look_up(self, label: str) -> Finding | Lead:
         label, known = label.strip().upper(), self._journal.expected_state().findings
         if label in known:
             return known[label]
-        for lead in await self.leads() if label.startswith("L") else ():
-            if lead.label == label:
-                return lead
+        if label.startswith("L") and (lead := await find_lead(self._journal, label)):
+            return lead
         hint = f"The findings are {listing(list(known), 30)}." if known else "There are none yet."
         raise LocacError(f"There is no finding or lead `{one_line(label, 40)}`. {hint}")
 
@@ -137,10 +134,9 @@ class Findings:
             )
         origin = f"lead {subject.label}, from {subject.scanner} {subject.rule}".strip()
         title = one_line(subject.message or subject.rule, 120)
+        claim = clip(lead_claim(subject), MAX_PROSE)
         finding, is_new = await self.admit(
-            Finding(
-                "", title, subject.severity, own, subject.message, subject.cwe, "", verdict.author, origin
-            )
+            Finding("", title, subject.severity, own, claim, subject.cwe, "", verdict.author, origin)
         )
         return [
             *([finding] if is_new else []),

@@ -1,7 +1,7 @@
 """Turns SARIF results into leads, and tracks their lines as files change."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Lead
+from locac_tui.domain.facts import Lead, Waypoint
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.state import label_number
-from locac_tui.findings.sarif_log import ScanRun, read_runs
-from locac_tui.findings.sarif_paths import Matcher
+from locac_tui.findings.sarif_log import ScanResult, ScanRun, ScanStep, read_runs
+from locac_tui.findings.sarif_paths import Matcher, PathMatch, Written
 from locac_tui.workspace.files import digest, text_file
 from locac_tui.workspace.target import Target
 
@@ -24,59 +24,86 @@ _NEAREST_FIRST = sorted(range(-_SNIPPET_REACH, _SNIPPET_REACH + 1), key=abs)
 
 class LeadImport(Struct, frozen=True):
     leads: list[Lead]  # the new ones, located or not
-    duplicates: int  # results that were known, or that the file repeats
+    duplicates: int  # results that were known
     unmatched: list[str]  # the distinct places of the new leads that match no file
     unmatched_count: int  # the new leads that match no file
     outside: int  # of those, the ones whose place is outside the target
     excluded: int  # results that were left out, since a message may quote its file
     scanners: list[str]
     failed: bool = False  # a scan says that it did not succeed
+    repeats: int = 0  # results that the file gives more than once
 
 
 def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> LeadImport:
     runs = [*map(ScanRun, read_runs(path))]
     matcher, source = Matcher(target), escape_name(path.name)
-    seen = {_identity(lead) for lead in known}
+    earlier, seen = Counter(map(_identity, known)), set[Lead]()
     highest = max((label_number(lead.label) for lead in known), default=0)
     leads: list[Lead] = []
     snippets: list[str] = []
-    duplicates = outside = excluded = 0
+    duplicates = repeats = outside = excluded = 0
     for run in runs:
         results = list(run.results())
-        matches = matcher.match(result.place for result in results)
+        matches = matcher.match(place for result in results for place in result.places)
         for result in results:
-            match = matches[result.place]
-            lead = Lead(
-                label=f"L{highest + len(leads) + 1}",
-                scanner=run.scanner,
-                rule=result.rule,
-                message=result.message,
-                severity=result.severity,
-                path=match.path,
-                start_line=result.start_line,
-                end_line=result.end_line,
-                cwe=result.cwe,
-                located=match.state == "located",
-                source=source,
-            )
-            if match.state == "excluded":
+            lead, state = _lead_of(result, run.scanner, matches), matches[result.place].state
+            if state == "excluded":
                 excluded += 1
-            elif _identity(lead) in seen:
+            # With no place, nothing shows that two results are about the same code.
+            elif lead.path and lead in seen:
+                repeats += 1
+            elif _take_twin(earlier, lead):
                 duplicates += 1
             else:
-                seen.add(_identity(lead))
-                leads.append(lead)
+                leads.append(replace(lead, label=f"L{highest + len(leads) + 1}", source=source))
                 snippets.append(result.snippet)
-                outside += match.state == "outside"
+                outside += state == "outside"
+            seen.add(lead)
     places = [lead.path or NO_PLACE for lead in leads if not lead.located]
     distinct = list(dict.fromkeys(places))
     leads, failed = anchored(target, leads, snippets), any(run.failed for run in runs)
     scanners = list(dict.fromkeys(run.scanner for run in runs))
-    return LeadImport(leads, duplicates, distinct, len(places), outside, excluded, scanners, failed)
+    return LeadImport(leads, duplicates, distinct, len(places), outside, excluded, scanners, failed, repeats)
 
 
-def _identity(lead: Lead) -> tuple[str | int, ...]:
-    return lead.scanner, lead.rule, lead.path, lead.start_line, lead.end_line, lead.message
+def _lead_of(result: ScanResult, scanner: str, matches: Mapping[Written, PathMatch]) -> Lead:
+    def waypoint(step: ScanStep) -> Waypoint:
+        state, path = matches[step.place]
+        if state == "excluded":  # the note may quote the file
+            return Waypoint(note="a place in an excluded file")
+        return Waypoint(path, step.line, step.note, state == "located")
+
+    return Lead(
+        label="",
+        scanner=scanner,
+        rule=result.rule,
+        message=result.message,
+        severity=result.severity,
+        path=matches[result.place].path,
+        start_line=result.start_line,
+        end_line=result.end_line,
+        cwe=result.cwe,
+        located=matches[result.place].state == "located",
+        column=result.column,
+        flows=tuple(tuple(map(waypoint, flow)) for flow in result.flows),
+        related=tuple(map(waypoint, result.related)),
+        details=result.details,
+    )
+
+
+def _identity(lead: Lead) -> Lead:
+    """All that the scanner said. Results that differ in any of it are never merged."""
+    return replace(lead, label="", source="", anchor="")
+
+
+def _take_twin(earlier: Counter[Lead], lead: Lead) -> bool:
+    """Whether an earlier lead stands for this result. Each stands for only one."""
+    # A lead that 0.1.0 stored has no column and no details.
+    for twin in (lead, replace(lead, column=0, details="")):
+        if earlier[twin]:
+            earlier[twin] -= 1
+            return True
+    return False
 
 
 def anchored(target: Target, leads: Sequence[Lead], snippets: Sequence[str]) -> list[Lead]:

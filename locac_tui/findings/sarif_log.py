@@ -1,48 +1,42 @@
 """Reads a scanner's SARIF file. Scanners bend the schema, so a value of the wrong type counts as absent."""
 
+import hashlib
 import json
 import os
 import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from locac_tui.domain.choices import SEVERITIES, Severity
+from locac_tui.domain.choices import Severity
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
-from locac_tui.domain.text import one_line, valid_unicode, visible
+from locac_tui.domain.text import one_line, plural, valid_unicode, visible
 from locac_tui.findings.sarif_paths import Written, is_absolute
+from locac_tui.findings.sarif_ratings import RuleRatings
 from locac_tui.system.decoding import UTF_32, to_text
-from locac_tui.system.untyped import dig, list_at, text_at
+from locac_tui.system.untyped import dig, item_at, list_at, text_at
 
 MAX_FILE_BYTES = 100_000_000
 MAX_JSON_VALUES = 10_000_000
 MAX_RESULTS = 100_000
 MAX_RUNS = 1_000
+MAX_FLOWS = 4  # of one result
+MAX_STEPS = 30  # of one flow, and of a result's related places
+MAX_STEPS_IN_ALL = 1_000_000  # of one file
 
-_BULKY = {"codeFlows", "contextRegion", "fixes", "graphs", "relatedLocations", "stacks"}
+_BULKY = {"contextRegion", "fixes", "graphs"}
 _SNIPPET_CHARS = 200
 _SMALLER = "Scan fewer folders or rules at a time."
 _AS_SARIF = "Have the scanner write SARIF 2.1.0, as `semgrep --sarif` and `bandit -f sarif` do."
 MAX_MESSAGE_CHARS = 1_000
 MAX_NAME_CHARS = 200
 MAX_URI_CHARS = 4_096
-_MAX_TAGS = 100
 _MAX_BASES = 8
 
-_LEVELS: dict[str, Severity] = {"error": "high", "warning": "medium", "note": "low", "none": "info"}
-_WORDS: dict[str, Severity] = {"moderate": "medium", **{severity: severity for severity in SEVERITIES}}
-_SCORES: tuple[tuple[float, Severity], ...] = (
-    (9, "critical"),
-    (7, "high"),
-    (4, "medium"),
-    (0.1, "low"),
-    (0, "info"),
-)
-_CWE = re.compile(r"\bcwe[-_:/ ]?0*([1-9][0-9]{0,4})\b", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([0-9]{1,3})\}")
 _LINK = re.compile(r"\\([\[\]])|\[((?:\\.|[^\\\[\]]){0,200})\]\([0-9]{1,9}\)")
 
@@ -65,6 +59,8 @@ def read_runs(path: Path) -> list[dict[str, Any]]:
         run["results"] = run.get("results") or []
     if (count := sum(len(run["results"]) for run in runs)) > MAX_RESULTS:
         raise LocacError(f"{name} has {count:,} results, and the limit is {MAX_RESULTS:,}. {_SMALLER}")
+    if sum(_most_steps(result) for run in runs for result in run["results"]) > MAX_STEPS_IN_ALL:
+        raise LocacError(f"The code flows of {name} have more than {MAX_STEPS_IN_ALL:,} steps. {_SMALLER}")
     return runs
 
 
@@ -145,6 +141,12 @@ def _drop_unused(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
+class ScanStep(NamedTuple):
+    place: Written
+    line: int
+    note: str
+
+
 class ScanResult(Struct, frozen=True):
     rule: str
     message: str
@@ -154,6 +156,14 @@ class ScanResult(Struct, frozen=True):
     start_line: int
     end_line: int
     snippet: str  # how its first line began when the scanner saw it
+    column: int
+    flows: list[list[ScanStep]]
+    related: list[ScanStep]
+    details: str
+
+    @property
+    def places(self) -> list[Written]:
+        return [self.place, *(step.place for steps in (*self.flows, self.related) for step in steps)]
 
 
 class ScanRun:
@@ -169,7 +179,13 @@ class ScanRun:
             for rule in list_at(component, "rules")
             if text_at(rule, "id")
         }
-        self._cwes: dict[int, str] = {}
+        self._ratings: dict[int, RuleRatings] = {}
+        self._levels = {
+            id(self._rule({"rule": named}, text_at(named, "id"))[0]): text_at(each, "configuration", "level")
+            for invocation in list_at(run, "invocations")
+            for each in list_at(invocation, "ruleConfigurationOverrides")
+            if (named := dig(each, "descriptor"))
+        }
 
     @property
     def failed(self) -> bool:
@@ -180,33 +196,69 @@ class ScanRun:
         for result in self._run["results"]:
             if result.get("kind") in ("pass", "notApplicable") or result.get("baselineState") == "absent":
                 continue
-            rule_id = text_at(result, "ruleId") or text_at(result, "rule", "id")
-            rule, component = self._rule(result, rule_id)
-            if id(rule) not in self._cwes:
-                self._cwes[id(rule)] = _cwe(rule)
-            places = (dig(location, "physicalLocation") for location in list_at(result, "locations"))
-            physical = next(filter(None, places), None)
-            start = _line_number(dig(physical, "region", "startLine"))
-            yield ScanResult(
-                _short_name(rule_id or dig(rule, "id")),
-                _message(result, rule, component),
-                _severity(result, rule),
-                _cwe(result) or self._cwes[id(rule)],
-                self._place(dig(physical, "artifactLocation") or result.get("analysisTarget")),
-                start,
-                start and max(start, _line_number(dig(physical, "region", "endLine"))),
-                text_at(physical, "region", "snippet"),
-            )
+            yield self._result(result)
+
+    def _result(self, result: dict[str, Any]) -> ScanResult:
+        rule_id = text_at(result, "ruleId") or text_at(result, "rule", "id")
+        rule, component = self._rule(result, rule_id)
+        if (ratings := self._ratings.get(id(rule))) is None:
+            level = self._levels.get(id(rule), "") if rule else ""
+            ratings = self._ratings[id(rule)] = RuleRatings(rule, list_at(self._run, "taxonomies"), level)
+        locations = list_at(result, "locations")
+        main = next((each for each in locations if dig(each, "physicalLocation")), None)
+        region = dig(main, "physicalLocation", "region")
+        place = self._place(dig(main, "physicalLocation", "artifactLocation") or result.get("analysisTarget"))
+        start = _line_number(dig(region, "startLine"))
+        message = _message(result, rule, component)
+        others = [each for each in locations if each is not main] + list_at(result, "relatedLocations")
+        # With no line, a name or an offset is all that says where the flaw is.
+        hint = [] if start or not (note := _note(main)) else [_remark(note)]
+        return ScanResult(
+            _short_name(rule_id or dig(rule, "id")),
+            message,
+            ratings.severity(result),
+            ratings.cwe(result, rule_id, message),
+            place,
+            start,
+            start and max(start, _line_number(dig(region, "endLine"))),
+            text_at(region, "snippet"),
+            _line_number(dig(region, "startColumn")),
+            self._flows(result),
+            hint + self._steps(others),
+            _details(result, main, place, start),
+        )
+
+    def _flows(self, result: dict[str, Any]) -> list[list[ScanStep]]:
+        given = _flows_in(result)
+        flows = [steps for flow in given[:MAX_FLOWS] if (steps := self._steps(flow))]
+        if len(given) > MAX_FLOWS:
+            flows.append([_remark(f"{plural(len(given) - MAX_FLOWS, 'more flow')} left out")])
+        return flows
+
+    def _steps(self, given: list[object]) -> list[ScanStep]:
+        """A long list keeps both its ends, which hold the source and the sink."""
+        if len(given) <= MAX_STEPS:
+            return [step for step in map(self._step, given) if step.place.uri or step.note]
+        half, gap = MAX_STEPS // 2, _remark(f"{plural(len(given) - MAX_STEPS, 'place')} left out")
+        return [*self._steps(given[:half]), gap, *self._steps(given[-half:])]
+
+    def _step(self, given: object) -> ScanStep:
+        """Read a location, or a flow's step or a stack's frame, which holds one or gives its index."""
+        shared = item_at(list_at(self._run, "threadFlowLocations"), dig(given, "index"))
+        location = dig(given, "location") or dig(shared, "location") or given
+        physical = dig(location, "physicalLocation")
+        line = _line_number(dig(physical, "region", "startLine"))
+        return ScanStep(self._place(dig(physical, "artifactLocation")), line, _note(location))
 
     def _rule(self, result: dict[str, Any], rule_id: str) -> tuple[object, object]:
         reference = dig(result, "rule", "toolComponent")
         component = (
-            _item(list_at(self._run, "tool", "extensions"), dig(reference, "index"))
+            item_at(list_at(self._run, "tool", "extensions"), dig(reference, "index"))
             or (reference and self._extensions.get(text_at(reference, "name")))
             or self._driver
         )
         rules = list_at(component, "rules")
-        rule = _item(rules, dig(result, "rule", "index")) or _item(rules, result.get("ruleIndex"))
+        rule = item_at(rules, dig(result, "rule", "index")) or item_at(rules, result.get("ruleIndex"))
         parent = rule_id.rpartition("/")[0]
         # Files that were merged or filtered often keep indexes that now point at another rule.
         if rule and (not rule_id or text_at(rule, "id") in (rule_id, parent)):
@@ -215,7 +267,7 @@ class ScanRun:
 
     def _place(self, location: object) -> Written:
         if not text_at(location, "uri"):
-            location = dig(_item(list_at(self._run, "artifacts"), dig(location, "index")), "location")
+            location = dig(item_at(list_at(self._run, "artifacts"), dig(location, "index")), "location")
         uri = text_at(location, "uri")[:MAX_URI_CHARS]
         for _ in range(_MAX_BASES):
             location = dig(self._run, "originalUriBaseIds", text_at(location, "uriBaseId"))
@@ -245,7 +297,7 @@ def _message(result: dict[str, Any], rule: object, component: object) -> str:
     def fill(match: re.Match[str]) -> str:
         if match[1] is None:
             return match[0][0]
-        argument = _item(arguments, int(match[1]))
+        argument = item_at(arguments, int(match[1]))
         return str(argument)[:MAX_NAME_CHARS] if isinstance(argument, str | int) else match[0]
 
     # Scanners quote templates such as `{{ name }}` as they are, so plain text keeps its braces.
@@ -257,46 +309,46 @@ def _message(result: dict[str, Any], rule: object, component: object) -> str:
     return valid_unicode(one_line(f"(suppressed) {text}" if suppressed else text, MAX_MESSAGE_CHARS))
 
 
-def _severity(result: dict[str, Any], rule: object) -> Severity:
-    rated = (
-        _rating(dig(result, "properties", "security-severity"))
-        or _rating(dig(rule, "properties", "security-severity"))
-        or _rating(dig(result, "properties", "issue_severity"))
-        or _level(result)
-    )
-    if rated is None and result.get("kind") == "informational":
-        return "info"
-    return rated or _level(dig(rule, "defaultConfiguration")) or "medium"
+def _flows_in(result: dict[str, Any]) -> list[list[object]]:
+    """The steps of each code flow and call stack, from where it starts."""
+    threads = (each for flow in list_at(result, "codeFlows") for each in list_at(flow, "threadFlows"))
+    stacks = (list_at(stack, "frames")[::-1] for stack in list_at(result, "stacks"))
+    return [steps for steps in (*(list_at(thread, "locations") for thread in threads), *stacks) if steps]
 
 
-def _level(owner: object) -> Severity | None:
-    return _LEVELS.get(text_at(owner, "level")[:20].strip().lower())
+def _most_steps(result: dict[str, Any]) -> int:
+    others = list_at(result, "locations")[1:] + list_at(result, "relatedLocations")
+    return sum(min(len(steps), MAX_STEPS) for steps in (*_flows_in(result)[:MAX_FLOWS], others))
 
 
-def _rating(value: object) -> Severity | None:
-    """Return the severity for a CVSS score or a rating word."""
-    if not isinstance(value, str | int | float):
-        return None
-    text = str(value)[:20].strip().lower()
-    try:
-        score = float(text.replace(",", "."))
-    except ValueError:
-        return _WORDS.get(text)
-    return next((severity for least, severity in _SCORES if score >= least), None)
+def _remark(note: str) -> ScanStep:
+    return ScanStep(Written(""), 0, note)
 
 
-def _cwe(owner: object) -> str:
-    """The first CWE that a result or a rule names."""
-    related = [dig(relation, "target") for relation in list_at(owner, "relationships")[:_MAX_TAGS]]
-    taxa = [
-        f"{text_at(taxon, 'toolComponent', 'name')[:20]}-{text_at(taxon, 'id')[:20]}"
-        for taxon in [*list_at(owner, "taxa")[:_MAX_TAGS], *related]
-    ]
-    stated = [dig(owner, "properties", "cwe"), *list_at(owner, "properties", "cwe")[:_MAX_TAGS]]
-    for label in (*taxa, *stated, *list_at(owner, "properties", "tags")[:_MAX_TAGS]):
-        if match := _CWE.search(text_at(label)[:MAX_NAME_CHARS]):
-            return f"CWE-{match[1]}"
-    return ""
+def _note(location: object) -> str:
+    region = dig(location, "physicalLocation", "region")
+    words = [text_at(location, "message", "text") or text_at(region, "snippet")]
+    if not dig(region, "startLine"):
+        logical = item_at(list_at(location, "logicalLocations"), 0)
+        words.append(text_at(logical, "fullyQualifiedName") or text_at(logical, "name"))
+        offsets = {"character": dig(region, "charOffset"), "byte": dig(region, "byteOffset")}
+        words += [f"at {unit} {offset}" for unit, offset in offsets.items() if type(offset) is int]
+    return _short_name(" ".join(word[:MAX_MESSAGE_CHARS] for word in words))
+
+
+def _details(result: dict[str, Any], main: object, place: Written, line: int) -> str:
+    """Digest what a lead does not keep whole, so that results which differ only there stay apart."""
+    details = [result.get(key) for key in ("message", "fingerprints", "partialFingerprints", "webRequest")]
+    details += [dig(main, "physicalLocation", key) for key in ("region", "address")]
+    if flows := _flows_in(result):
+        details.append(
+            [[dig(step, "location", "physicalLocation", "region") for step in flow] for flow in flows]
+        )
+    if not line:
+        details += [result.get("properties"), dig(main, "logicalLocations"), place.uri]
+    if not place.uri:
+        details.append(result.get("locations"))
+    return hashlib.sha256(json.dumps(details, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _line_number(value: object) -> int:
@@ -307,7 +359,3 @@ def _line_number(value: object) -> int:
 
 def _short_name(value: object) -> str:
     return valid_unicode(one_line(text_at(value), MAX_NAME_CHARS))
-
-
-def _item(items: list[object], index: object) -> object:
-    return items[index] if type(index) is int and 0 <= index < len(items) else None

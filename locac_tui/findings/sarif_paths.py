@@ -12,6 +12,7 @@ from urllib.parse import unquote_to_bytes
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import clip, valid_unicode
+from locac_tui.workspace.commit import repository_prefix, repository_root
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import walk
 
@@ -47,12 +48,14 @@ def is_absolute(uri: str) -> bool:
 
 
 class Matcher:
-    """Looks only at names inside the target, and opens no file."""
+    """Looks only at names inside the target's repository, and opens none of the files that a scan names."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
         self._unrestricted = Target(target.root)
         self._root = escape_name(target.prefix)
+        self._repository = Target(repository_root(target.root))
+        self._prefix = repository_prefix(target.root)
         self._excludes = cache(target.excludes)
         self._listing = walk(target)
         self._files = {file.path for file in self._listing.files}
@@ -65,8 +68,9 @@ class Matcher:
         matches: dict[Written, PathMatch] = {}
         guesses: dict[Written, list[_Guess]] = {}
         paths = {place: _full_path(place) for place in set(places)}
+        top = self._repository_as_scanned(paths)
         for place, path in paths.items():
-            if found := self._exact_match(place, path):
+            if found := self._match_from(top, path) or self._exact_match(place, path):
                 matches[place] = found
             else:
                 guesses[place] = self._guesses(path)
@@ -77,8 +81,44 @@ class Matcher:
             # If most paths match exactly, one that does not is a deleted file.
             least = 0 if self._is_foreign(path) else exact
             likely = [guess for guess in options if votes[guess.shift] >= least]
-            matches[place] = self._best_guess(likely, votes) or self._unmatched(path)
+            elsewhere = self._depth_elsewhere(path)
+            best = self._best_guess([guess for guess in likely if guess.shared >= elsewhere], votes)
+            matches[place] = best or self._unmatched(path, outside=elsewhere > 1)
         return matches
+
+    def _repository_as_scanned(self, paths: dict[Written, str]) -> str | None:
+        """What stands for the repository's root in the paths, if the scan covered more than the target."""
+        if not self._prefix:
+            return None
+        tops: Counter[str] = Counter()
+        from_target = 0
+        for place, path in paths.items():
+            if place.uri and self._exact_match(place, path):
+                from_target += not (path.startswith(self._root) or self._is_in_repository(path))
+            elif (at := f"/{path}".find(f"/{self._prefix}")) >= 0:
+                tops[path[:at]] += bool(self._look_up(path[at + len(self._prefix) :]))
+        top = max(sorted(tops), key=tops.__getitem__, default=None)
+        return top if top is not None and tops[top] > from_target else None
+
+    def _match_from(self, top: str | None, path: str) -> PathMatch | None:
+        if top is None or path == "." or path.startswith(self._root) or not path.startswith(top):
+            return None
+        if self._is_foreign(rest := path.removeprefix(top)):
+            return None
+        if not rest.startswith(self._prefix):
+            return self._unmatched(rest, outside=True) if self._is_in_repository(rest) else None
+        own = rest.removeprefix(self._prefix)
+        return self._look_up(own) or self._unmatched(own)
+
+    def _depth_elsewhere(self, path: str) -> int:
+        """How many names the path shares with a file of the repository that is outside the target."""
+        if not self._prefix or path.startswith(self._root):
+            return 0
+        longest = next(filter(self._is_in_repository, [path, *_endings_of(path)]), self._prefix)
+        return 0 if longest.startswith(self._prefix) else longest.count("/") + 1
+
+    def _is_in_repository(self, path: str) -> bool:
+        return not self._is_foreign(path) and os.path.lexists(self._repository.raw(path.lstrip("/")))
 
     def _exact_match(self, place: Written, path: str) -> PathMatch | None:
         if not place.uri:
@@ -138,8 +178,8 @@ class Matcher:
         same_root = not best.shift[0] or self._root.endswith(f"/{dropped}/")
         return best.match if same_root or max(weight(best)) > 1 else None
 
-    def _unmatched(self, path: str) -> PathMatch:
-        foreign, path = self._is_foreign(path), path.removeprefix(self._root)
+    def _unmatched(self, path: str, *, outside: bool = False) -> PathMatch:
+        foreign, path = outside or self._is_foreign(path), path.removeprefix(self._root)
         if self._may_be_excluded(path):
             return PathMatch("excluded", path)
         return PathMatch("outside" if foreign else "missing", clip(path, MAX_SHOWN_CHARS))

@@ -25,6 +25,7 @@ from locac_tui.domain.facts import (
     Lead,
     Read,
     Verdict,
+    Waypoint,
 )
 from locac_tui.domain.log import (
     ENTRY_TYPES,
@@ -185,6 +186,9 @@ def _clean_fact(fact: Fact) -> Fact:
                 end_line=count_in(fact.end_line) or 0,
                 cwe=_matching(_CWE, fact.cwe) or "",
                 located=fact.located and _inside(fact.path),
+                column=count_in(fact.column) or 0,
+                flows=tuple(tuple(map(_clean_waypoint, flow)) for flow in fact.flows if flow),
+                related=tuple(map(_clean_waypoint, fact.related)),
             )
         case Read() if count_in(fact.start_line) is None or count_in(fact.end_line) is None:
             raise ValueError("its lines are out of range")
@@ -193,6 +197,10 @@ def _clean_fact(fact: Fact) -> Fact:
         case Change():  # with no snapshots, nothing will try to restore these paths
             return replace(fact, before="", after="")
     return fact
+
+
+def _clean_waypoint(point: Waypoint) -> Waypoint:
+    return replace(point, line=count_in(point.line) or 0, located=point.located and _inside(point.path))
 
 
 def _require(label: str, *patterns: re.Pattern[str]) -> None:

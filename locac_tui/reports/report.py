@@ -38,6 +38,8 @@ class Report(Struct, frozen=True):
     generated_at: str
     lead_lines: Mapping[str, int] = {}  # as of today, by label; 0 if it is gone
     lost_steps: Sequence[int] = ()  # damaged or absent in an imported file
+    prefix: str = ""  # the target's folder in its repository, such as `services/api/`
+    confirmed_leads: Mapping[str, Sequence[Lead]] = {}  # by the label of the finding that they became
 
     @property
     def damage(self) -> str:

@@ -1,25 +1,38 @@
-"""The SARIF 2.1.0 report, within the rules of GitHub code scanning."""
+"""The SARIF 2.1.0 report, within the rules of GitHub code scanning and GitLab."""
 
 import json
-import re
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
 from locac_tui import __version__
 from locac_tui.domain.choices import Severity
 from locac_tui.domain.coverage import percent
-from locac_tui.domain.facts import Citation, Evidence
+from locac_tui.domain.facts import Citation, Evidence, Lead, Waypoint
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
-from locac_tui.domain.wording import Places, attribution, cautions, citation_today, command_outcome, dissent
+from locac_tui.domain.wording import (
+    Places,
+    attribution,
+    cautions,
+    citation_today,
+    command_outcome,
+    dissent,
+    waypoint_text,
+)
 from locac_tui.reports.report import SCRIPTED, Report
+from locac_tui.reports.sarif_message import escaped, fitted
 from locac_tui.reports.weaknesses import cwe_number, cwe_title
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 FINGERPRINT_KEY = "locacFinding/v1"
 MAX_TEXT_CHARS = 4_000
+MAX_PROSE_CHARS = 20_000
 MAX_EVIDENCE = 100
+MAX_LINKS = 30
+MAX_NAMED_LINKS = 5  # more than these are shown as bare numbers
+MAX_FLOWS = 10
 MAX_LISTED = 1_000
 
 _RATINGS: dict[Severity, tuple[str, str]] = {
@@ -29,7 +42,6 @@ _RATINGS: dict[Severity, tuple[str, str]] = {
     "low": ("note", "2.0"),
     "info": ("note", "0.0"),
 }
-_SYNTAX = re.compile(r"[\\\[\]{}]")
 
 Json = dict[str, Any]
 
@@ -74,7 +86,7 @@ def _rule(cwe: int, severity: Severity) -> Json:
         **page,
         "defaultConfiguration": {"level": level},
         "properties": {
-            "tags": ["security", *([f"external/cwe/cwe-{cwe:03}"] if cwe else [])],
+            "tags": ["security", *([f"external/cwe/cwe-{cwe:03}", f"cwe-{cwe}"] if cwe else [])],
             "security-severity": score,
         },
     }
@@ -92,21 +104,36 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
         else "No verdict yet.",
         f"However, {dissent(case)}. {case.dissent.reason}" if case.dissent else "",
         _cautions(finding.citation, places),
-        *(_evidence(item, places) for item in evidence if not item.citation),
+        "\n\n".join(_evidence(item, places) for item in evidence if not item.citation),
         f"Fix: {finding.fix}" if finding.fix else "",
     ]
-    cited = [(item.citation, _evidence(item, places)) for item in evidence if item.citation]
+    cited = [(item.citation, item) for item in evidence if item.citation]
+    if len(cited) > MAX_LINKS:  # what speaks against the finding must not be what is left out
+        cited.sort(key=lambda pair: not pair[1].against)
+    cited, unlinked = cited[:MAX_LINKS], cited[MAX_LINKS:]
+    paragraphs.append(
+        "\n\n".join(f"{citation_today(at, places).place}: {_evidence(item, places)}" for at, item in unlinked)
+    )
+    message, was_cut = fitted(paragraphs, _links(cited, report))
+    whole = "\n\n".join(_safe_text(text, MAX_PROSE_CHARS) for text in paragraphs if text.strip())
+    flows = [
+        _code_flow(lead, flow, report.prefix)
+        for lead in report.confirmed_leads.get(finding.label, ())
+        for flow in lead.flows
+        if any(step.located for step in flow)
+    ]
     rule = _rule_id(*_kind(case))
     return {
         "ruleId": rule,
         "ruleIndex": indexes[rule],
         "level": _RATINGS[finding.severity][0],
-        "message": _message(*paragraphs),
-        "locations": [_location(finding.citation, places)],
+        "message": {"text": message},
+        "locations": [_location(finding.citation, report)],
         "relatedLocations": [
-            {"id": number, **_location(citation, places), "message": _message(note)}
-            for number, (citation, note) in enumerate(cited, 1)
+            {"id": number, **_location(citation, report), "message": _message(_evidence(item, places))}
+            for number, (citation, item) in enumerate(cited, 1)
         ],
+        **({"codeFlows": flows[:MAX_FLOWS]} if flows else {}),
         "partialFingerprints": {FINGERPRINT_KEY: finding.fingerprint},
         "properties": {
             "label": _safe_text(finding.label),
@@ -114,7 +141,32 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
             "status": case.status,
             "cautions": list(cautions(finding.citation, places)),
             **({"origin": _safe_text(finding.origin)} if finding.origin else {}),
+            **({"fullText": whole} if was_cut else {}),
         },
+    }
+
+
+def _links(cited: list[tuple[Citation, Evidence]], report: Report) -> str:
+    """GitHub shows a related location only if the message links it."""
+    sides: dict[str, list[str]] = {"for": [], "against": []}
+    for number, (citation, item) in enumerate(cited, 1):
+        now = citation_today(citation, report.places)
+        name = escaped(f"{now.path.rpartition('/')[2]}:{now.start_line}")
+        named = len(cited) <= MAX_NAMED_LINKS and len(name) <= 50
+        sides["against" if item.against else "for"].append(f"[{name if named else number}]({number})")
+    return " ".join(f"Evidence {side}: {', '.join(links)}." for side, links in sides.items() if links)
+
+
+def _code_flow(lead: Lead, flow: tuple[Waypoint, ...], prefix: str) -> Json:
+    def location(step: Waypoint) -> Json:
+        if not (step.located and step.line):
+            return {"message": _message(waypoint_text(step) or "unknown")}
+        physical = {"artifactLocation": _artifact(step.path, prefix), "region": {"startLine": step.line}}
+        return {"physicalLocation": physical, "message": _message(step.note or waypoint_text(step))}
+
+    return {
+        "message": _message(f"As {lead.scanner} reported it. locac did not check these steps."),
+        "threadFlows": [{"locations": [{"location": location(step)} for step in flow]}],
     }
 
 
@@ -134,15 +186,20 @@ def _cautions(citation: Citation, places: Places) -> str:
     )
 
 
-def _location(citation: Citation, places: Places) -> Json:
-    now = citation_today(citation, places)
-    start = max(now.start_line, 1)
+def _artifact(path: str, prefix: str) -> Json:
     # An imported citation can name any path, so an unsafe one is quoted as a single segment.
-    relative = not {"", ".", ".."} & set(now.path.split("/"))
-    uri = quote(unescape_name(now.path), safe="/" if relative else "")
+    relative = not {"", ".", ".."} & set(path.split("/"))
+    uri = quote(unescape_name(path), safe="/" if relative else "")
+    folder = quote(unescape_name(prefix))
+    return {"uri": folder + (uri if uri.strip(".") else "unknown"), "uriBaseId": "%SRCROOT%"}
+
+
+def _location(citation: Citation, report: Report) -> Json:
+    now = citation_today(citation, report.places)
+    start = max(now.start_line, 1)
     return {
         "physicalLocation": {
-            "artifactLocation": {"uri": uri if uri.strip(".") else "unknown", "uriBaseId": "%SRCROOT%"},
+            "artifactLocation": _artifact(now.path, report.prefix),
             "region": {
                 "startLine": start,
                 "endLine": max(now.end_line, start),
@@ -168,12 +225,12 @@ def _notices(report: Report) -> list[Json]:
         notices.append(
             ("warning", f"Not checked, and not among the results: {plural(len(unchecked), 'lead')}.")
         )
-    if report.changed_files:
-        notices.append(("warning", f"The agent changed these files: {listing(report.changed_files)}"))
+    if changed := _from_root(report.changed_files, report):
+        notices.append(("warning", f"The agent changed these files: {listing(changed)}"))
     if report.moved_on:
         notices.append(("warning", f"The target has moved from {report.commits[0]} to {report.head}."))
-    if coverage.changed:
-        notices.append(("warning", f"These files changed after being read: {listing(coverage.changed)}"))
+    if changed := _from_root(coverage.changed, report):
+        notices.append(("warning", f"These files changed after being read: {listing(changed)}"))
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
     notices.append(("note", f"The audit read {read}."))
     return [{"level": level, "message": _message(text)} for level, text in notices]
@@ -193,6 +250,7 @@ def _properties(report: Report) -> Json:
         "status": "incomplete" if report.incomplete else "complete",
         "scripted": report.scripted,
         "target": _safe_text(report.target_name),
+        "targetPath": _safe_text(report.prefix.removesuffix("/") or "."),
         "commit": _safe_text(report.commits[0]) if report.commits else None,
         "session": _safe_text(report.session.id),
         "generatedAt": report.generated_at,
@@ -204,18 +262,20 @@ def _properties(report: Report) -> Json:
             "linesRead": coverage.read,
             "truncated": coverage.truncated,
             **{
-                name: {"count": len(paths), "paths": [*map(_safe_text, paths[:MAX_LISTED])]}
+                name: {"count": len(paths), "paths": _from_root(paths[:MAX_LISTED], report)}
                 for name, paths in gaps.items()
             },
         },
     }
 
 
-def _message(*paragraphs: str) -> Json:
-    """Square brackets would make a link and braces a placeholder, so they are escaped as SARIF says."""
-    text = "\n\n".join(_safe_text(paragraph.strip()) for paragraph in paragraphs if paragraph.strip())
-    return {"text": _SYNTAX.sub(lambda match: match[0] * 2 if match[0] in "{}" else f"\\{match[0]}", text)}
+def _from_root(paths: Iterable[str], report: Report) -> list[str]:
+    return [_safe_text(report.prefix + path) for path in paths]
 
 
-def _safe_text(text: str) -> str:
-    return visible(clip(text, MAX_TEXT_CHARS).replace("\r\n", "\n"))
+def _message(text: str) -> Json:
+    return {"text": escaped(clip(text, MAX_TEXT_CHARS))}
+
+
+def _safe_text(text: str, limit: int = MAX_TEXT_CHARS) -> str:
+    return visible(clip(text, limit).replace("\r\n", "\n"))

@@ -3,13 +3,14 @@ import os
 import stat
 from collections.abc import AsyncIterator
 from contextlib import nullcontext
+from itertools import pairwise
 from pathlib import Path
 
 from locac_tui.config.locations import absolute
 from locac_tui.domain.clock import now
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.facts import Lead, Read
+from locac_tui.domain.facts import Lead, Read, Verdict
 from locac_tui.domain.log import PromptEntry, ReplyEntry
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.session import SessionInfo
@@ -26,7 +27,7 @@ from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
 from locac_tui.store.steps import lost_steps
 from locac_tui.system.atomic import atomic_replace
-from locac_tui.workspace.commit import head_commit
+from locac_tui.workspace.commit import head_commit, repository_prefix
 
 _REQUESTS = 200
 
@@ -66,7 +67,19 @@ async def report_of(resources: Resources, journal: Journal) -> Report:
         scripted=SCRIPTED_MODEL in (session.model, *models),
         generated_at=now(),
         lost_steps=await lost_steps(history),
+        prefix=await asyncio.to_thread(repository_prefix, resources.locations.target),
+        confirmed_leads=await _confirmed_leads(history, leads),
     )
+
+
+async def _confirmed_leads(history: History, leads: list[Lead]) -> dict[str, list[Lead]]:
+    """Confirming a lead stores two verdicts in one entry: on the finding that it became, then on the lead."""
+    by_label = {lead.label: lead for lead in leads}
+    became: dict[str, list[Lead]] = {}
+    for (seq, first), (next_seq, second) in pairwise(await history.facts(Verdict) if leads else ()):
+        if seq == next_seq and second.ruling == "confirmed" and (lead := by_label.get(second.finding)):
+            became.setdefault(first.finding, []).append(lead)
+    return became
 
 
 async def exported(resources: Resources, session: SessionInfo, format: str) -> AsyncIterator[str]:

@@ -198,6 +198,8 @@ def _summary(found: LeadImport, path: Path) -> str:
         parts.append("The file says that the scan failed, so results may be missing.")
     if found.duplicates:
         parts.append(f"{found.duplicates:,} already known.")
+    if found.repeats:
+        parts.append(f"{plural(found.repeats, 'exact repeat')} left out.")
     if found.excluded:
         parts.append(f"{found.excluded:,} left out, in excluded files.")
     if found.unmatched_count:

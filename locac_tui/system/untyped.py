@@ -22,6 +22,10 @@ def list_at(value: object, *keys: str) -> list[object]:
     return found if type(found := dig(value, *keys)) is list else []
 
 
+def item_at(items: list[object], index: object) -> object:
+    return items[index] if type(index) is int and 0 <= index < len(items) else None
+
+
 def count_at(value: object, *keys: str) -> int | None:
     found = dig(value, *keys)
     return found if type(found) is int and 0 <= found <= MAX_COUNT else None

@@ -8,7 +8,13 @@ from locac_tui.domain.facts import Evidence, Finding, Lead, Ruling, Verdict
 from locac_tui.domain.state import AuditState, Case, standing_verdict
 from locac_tui.domain.text import flatten, plural
 from locac_tui.findings import citations
-from locac_tui.findings.descriptions import case_in_full, case_line, evidence_and_verdicts, lead_line
+from locac_tui.findings.descriptions import (
+    case_in_full,
+    case_line,
+    evidence_and_verdicts,
+    lead_claim,
+    lead_line,
+)
 from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe
 from locac_tui.tools.bash import COMMAND, run_command
 from locac_tui.tools.tool import Output, ToolContext, boolean, choice, integer, string, tool
@@ -85,7 +91,7 @@ async def findings(context: ToolContext, finding: str = "", page: int = 1) -> Ou
         return Output(await _in_full(context, state, subject), subject.label)
     cases = state.cases()
     verdicts = {label: standing_verdict(given) for label, given in state.verdicts.items()}
-    leads = [lead for _, lead in await context.journal.history.facts(Lead)]
+    leads = await context.findings.leads()
     leads.sort(key=lambda lead: (lead.label in verdicts, not lead.located, SEVERITIES.index(lead.severity)))
     summary = plural(len(cases), "finding")
     if leads:
@@ -110,7 +116,8 @@ async def _in_full(context: ToolContext, state: AuditState, subject: Finding | L
         return case_in_full(case, await context.findings.places(case.citations))
     verdicts = state.verdicts.get(subject.label, [])
     trail = evidence_and_verdicts(state.evidence.get(subject.label, []), verdicts, {})
-    return "\n\n".join([lead_line(subject, standing_verdict(verdicts)), subject.message, *trail])
+    column = [f"It begins at column {subject.column}."] if subject.column else []
+    return "\n\n".join([lead_line(subject, standing_verdict(verdicts)), *column, lead_claim(subject), *trail])
 
 
 @tool(

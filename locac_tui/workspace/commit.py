@@ -1,10 +1,11 @@
-"""The commit that a target has checked out. Its `.git` is hostile, so git is never run on it."""
+"""The repository that holds a target, and its commit. Its `.git` is hostile, so git is never run on it."""
 
 import os
 import re
 import stat
 from pathlib import Path
 
+from locac_tui.domain.paths import escape_name
 from locac_tui.system.gitdir import MAX_POINTER_BYTES, parse_gitdir
 
 MAX_PACKED_REFS_BYTES = 32_000_000
@@ -21,6 +22,19 @@ def head_commit(root: Path) -> str:
             names = parse_gitdir(_read_small_file(folder / ".git")) or [".git"]
             return _head_of(folder / names[0])
     return ""
+
+
+def repository_root(root: Path) -> Path:
+    """The top of the checkout, linked worktree or submodule that holds `root`; or else `root`."""
+    for folder in (root, *root.parents):
+        if os.path.lexists(folder / ".git/HEAD") or parse_gitdir(_read_small_file(folder / ".git")):
+            return folder
+    return root
+
+
+def repository_prefix(root: Path) -> str:
+    """What makes a path of the target start at the repository's root, such as `services/api/`, or ""."""
+    return "".join(f"{escape_name(name)}/" for name in root.relative_to(repository_root(root)).parts)
 
 
 def _head_of(git: Path) -> str:

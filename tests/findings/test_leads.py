@@ -79,7 +79,8 @@ def test_codeqls_runs_are_all_read_and_their_missing_files_named(target):
 def test_labels_continue_and_known_results_are_not_added_again(load):
     first = load(log(result(), result(line=2)))
     again = load(log(result(line=2), result(line=3), result(line=3)), known=first.leads)
-    assert ([(lead.label, lead.start_line) for lead in again.leads], again.duplicates) == ([("L3", 3)], 2)
+    assert ([(lead.label, lead.start_line) for lead in again.leads], again.duplicates) == ([("L3", 3)], 1)
+    assert again.repeats == 1
 
 
 @pytest.mark.parametrize(
@@ -284,6 +285,13 @@ def test_any_damage_gives_storable_leads_or_a_plain_error(load):
     sample = log(
         result({"uri": "web.py", "uriBaseId": "SRC"}, rule={"index": 0, "toolComponent": {"index": 0}}),
         result({"index": 0}, message={"id": "m", "arguments": ["a"]}, kind="fail", level="note", ruleIndex=0),
+        result(
+            codeFlows=[
+                {"threadFlows": [{"locations": [{"location": result()["locations"][0]}, {"index": 0}]}]}
+            ],
+            relatedLocations=[{"logicalLocations": [{"name": "f"}]}],
+            properties={"cwe": [1], "cvss": 5},
+        ),
         rules=[{**rule, "messageStrings": {"m": {"text": "{0}"}}}],
         extensions=[{"name": "pack", "rules": [rule]}],
         artifacts=[{"location": {"uri": "setup.py"}}],
@@ -306,5 +314,5 @@ def test_any_damage_gives_storable_leads_or_a_plain_error(load):
         for lead in leads:
             stored = valid_json(msgspec.to_builtins(lead))
             assert msgspec.convert(stored, Lead) == lead
-            assert sum(len(str(value)) for value in stored.values()) < 2_100
+            assert sum(len(str(value)) for value in stored.values()) < 3_000
     assert accepted > 500

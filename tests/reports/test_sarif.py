@@ -31,11 +31,14 @@ def notices(run):
     return [notice["message"]["text"] for notice in run["invocations"][0]["toolExecutionNotifications"]]
 
 
-def test_reports_validate_against_the_oasis_schema():
+def validate(written):
     schema = Path(os.environ.get("LOCAC_TEST_DATA", "")) / "sarif-schema-2.1.0.json"
     if not schema.is_file():
         pytest.skip("LOCAC_TEST_DATA does not name a folder with the SARIF schema")
-    validator = Draft4Validator(json.loads(schema.read_text()))
+    Draft4Validator(json.loads(schema.read_text())).validate(written)
+
+
+def test_reports_validate_against_the_oasis_schema():
     twice = [Evidence("F1", "same", citation=replace(CITATION, start_line=0, end_line=-1))] * 2
     for sample in (
         report(),
@@ -44,7 +47,7 @@ def test_reports_validate_against_the_oasis_schema():
         report_full_of(""),
         report_full_of("".join(ATTACKS)),
     ):
-        validator.validate(json.loads(sarif_report(sample)))
+        validate(json.loads(sarif_report(sample)))
 
 
 def test_each_weakness_has_a_rule_for_each_severity_as_github_needs():
@@ -156,10 +159,43 @@ def test_hostile_text_makes_no_link_placeholder_or_control(text):
     assert visible(written) == written
     (run,) = json.loads(written)["runs"]
     (result,) = run["results"]
+    own_link = r"\n\nEvidence against: \[(?:\\.|[^\\\[\]])*\]\(1\)\."
     for message in (
         *notices(run),
-        result["message"]["text"],
+        re.sub(own_link, "", result["message"]["text"], count=1),
         result["relatedLocations"][0]["message"]["text"],
     ):
         assert visible(message) == message
         assert not set("[]{}\\") & set(re.sub(r"\\[\\\[\]]|\{\{|\}\}", "", message))
+
+
+@pytest.mark.parametrize("count", [1, 5, 100])
+@pytest.mark.parametrize("filler", ["word ", "[{\\", "\u202e"])
+def test_a_long_result_fits_gitlab_links_its_evidence_and_loses_nothing(count, filler):
+    long = filler * (7_000 // len(filler))
+    evidence = [Evidence("F1", f"note {n}.", n == count, CITATION) for n in range(1, count + 1)]
+    verdicts = [Verdict("F1", "confirmed", long)]
+    finding = case(
+        description=f"It trusts {long}END", fix=f"Filter {long}", evidence=evidence, verdicts=verdicts
+    )
+    (result,) = run_of(cases=[finding])["results"]
+    message, related = result["message"]["text"], result["relatedLocations"]
+    assert 900 < len(message) <= 1_024
+    for expected in (
+        "Members escape",
+        "It trusts",
+        "Verdict: confirmed",
+        "Fix: Filter",
+        "Evidence against: [",
+    ):
+        assert expected in message
+    assert sorted(map(int, re.findall(r"\d\]\((\d+)\)", message))) == [each["id"] for each in related]
+    assert visible(f"It trusts {long}END") in result["properties"]["fullText"]
+    assert all(each.note in json.dumps(result) for each in evidence)
+
+
+def test_a_short_result_is_whole_and_its_rule_has_both_tags():
+    run = run_of(cases=[case(evidence=[Evidence("F1", "The source.", citation=CITATION)])])
+    assert run["results"][0]["message"]["text"].endswith("Filter them.\n\nEvidence for: [unpack.py:8](1).")
+    assert "fullText" not in run["results"][0]["properties"]
+    assert {"external/cwe/cwe-022", "cwe-22"} < set(run["tool"]["driver"]["rules"][0]["properties"]["tags"])
