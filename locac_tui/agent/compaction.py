@@ -9,6 +9,7 @@ from locac_tui.domain.facts import Change, Read
 from locac_tui.domain.log import CompactionEntry, Entry, NoteEntry, PromptEntry, ReplyEntry, text_block
 from locac_tui.domain.model import Message, ProviderError, Reply, user_message
 from locac_tui.domain.prompts import summary_request
+from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.text import clip, clip_middle, fence, listing, plural
 from locac_tui.domain.updates import Notice, Progress
 from locac_tui.findings.descriptions import case_line, plan_lines
@@ -164,6 +165,7 @@ async def digest(journal: Journal, dropped: Sequence[Entry], keep_from: int, roo
         "requests": requests,
         "Playbooks that the auditor chose": _dropped_lines([n for n in notes if n.topic == "skill"]),
         "Findings (`findings` has them in full)": [case_line(case) for case in state.cases()],
+        "Refused findings, to record again or `withdraw`": [*map(refusal_line, state.open_refusals)],
         "Plan": plan_lines(state.plan),
         "Scratchpad": state.scratchpad.splitlines(),
         "Memory": [f"{key}: {text}" for key, text in state.memory.items()],

@@ -4,22 +4,27 @@ import asyncio
 from collections.abc import Sequence
 from datetime import date
 from itertools import groupby
+from pathlib import Path
+from typing import TypeVar, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from locac_tui.agent import circles
 from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor
 from locac_tui.agent.context import Context
 from locac_tui.agent.requests import TRIES_AT_FIRST, Requester, RunEnded, retrying
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Briefing
-from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
+from locac_tui.domain.facts import Briefing, Refusal
+from locac_tui.domain.log import Entry, ReplyEntry, ResultEntry, ToolCall
 from locac_tui.domain.model import Provider, ProviderError, Reply
 from locac_tui.domain.paths import escape_name
+from locac_tui.domain.refusals import call_written_as_text, refusal_line, refusals_of
 from locac_tui.domain.session import Run
 from locac_tui.domain.stopper import Stopped, Stopper
-from locac_tui.domain.text import one_line
+from locac_tui.domain.text import fence, one_line, plural
 from locac_tui.domain.updates import Changed, Notice, Permissions, ToolStarted
 from locac_tui.domain.usage import Meter
 from locac_tui.store.errors import StoreError
@@ -28,7 +33,9 @@ from locac_tui.tools import registry
 from locac_tui.tools.tool import MAX_OUTPUT, ToolContext
 from locac_tui.workspace.workspace import Workspace
 
-SETBACKS = 3  # cut replies, or requests that were too long, in a row
+E = TypeVar("E", bound=Entry)
+
+SETBACKS = 3  # cut or empty replies, or requests that were too long, in a row
 PARALLEL_READS = 8
 _LEAST_OUTPUT = 4_000  # characters
 _USABLE = ("end_turn", "stop_sequence", "tool_use", "max_tokens")
@@ -112,9 +119,11 @@ class _Loop:
         self._journal, self._meter = agent.journal, agent.meter
         self._began = agent.journal.history.length - 1
         self._thinking_dropped = False
+        self._circles = circles.Circles()
+        self._cut_replies = self._empty_replies = self._reminders = 0
+        self._target = _identity(agent.workspace.locations.target)
 
     async def go(self) -> None:
-        cut_replies = 0
         while True:
             reply = await self._next_reply()
             requester = self._requester
@@ -129,24 +138,83 @@ class _Loop:
                 )
             )
             self._measure()
-            await self._answer(entry.calls)
-            cut_replies = cut_replies + 1 if reply.cut_call or reply.stop_reason == "max_tokens" else 0
-            if cut_replies:
-                headline = (
-                    f"The reply was cut{f'; its {reply.cut_call} call did not run' if reply.cut_call else ''}"
-                )
-                await self._store(log.note("cut", headline, prompts.CUT_REPLY, warning=True))
-                if cut_replies == SETBACKS:
-                    raise RunEnded("failed", f"{SETBACKS} replies in a row were cut. Ask for smaller steps.")
-            elif not entry.calls and not self._journal.prompted:
-                if not entry.text.strip():
-                    self._journal.emit(Notice("The model ended without an answer. Ask again.", "warning"))
+            results = await self._answer(entry)
+            self._require_target()
+            self._cut_replies = (
+                self._cut_replies + 1 if reply.cut_call or reply.stop_reason == "max_tokens" else 0
+            )
+            self._empty_replies = 0 if results or entry.text.strip() else self._empty_replies + 1
+            if self._cut_replies:
+                await self._after_cut(reply.cut_call, entry)
+            elif results:
+                await self._after_round(entry.calls, results)
+            elif not await self._objects_to_ending(entry) and not self._journal.prompted:
                 return
+
+    async def _after_cut(self, tool: str, reply: Entry) -> None:
+        headline = f"The reply was cut{f'; its {tool} call did not run' if tool else ''}"
+        lost = self._refusals(ToolCall("", tool, {}), "The call was cut off.", reply)
+        await self._store(log.note("cut", headline, prompts.CUT_REPLY, lost, warning=True))
+        if self._cut_replies == SETBACKS:
+            raise RunEnded("failed", f"{SETBACKS} replies in a row were cut. Ask for smaller steps.")
+
+    async def _after_round(self, calls: Sequence[ToolCall], results: Sequence[ResultEntry]) -> None:
+        rounds = self._circles.count(calls, results)
+        if self._journal.prompted:  # the auditor is steering
+            self._circles = circles.Circles()
+        elif rounds >= circles.END_AT:
+            said = (
+                f"The model went round in circles: {rounds} rounds of calls failed or repeated earlier ones"
+            )
+            raise RunEnded("failed", f"{said}. The last: {results[-1].gist}")
+        elif rounds == circles.WARN_AT:
+            await self._store(
+                log.note("circles", "The model is repeating itself", prompts.IN_CIRCLES, warning=True)
+            )
+
+    async def _objects_to_ending(self, answer: Entry) -> bool:
+        """Tell the model if its answer cannot end the run. It is reminded of each refused finding only once."""
+        if self._empty_replies >= SETBACKS:
+            raise RunEnded(
+                "failed",
+                f"The model gave {SETBACKS} empty replies in a row. Ask again, or try another model.",
+            )
+        if self._empty_replies:
+            await self._store(
+                log.note(
+                    "empty", "The reply was empty, so locac asks again", prompts.EMPTY_REPLY, warning=True
+                )
+            )
+            return True
+        refused = {each.label: each for each in self._journal.state.open_refusals}
+        if written := call_written_as_text(answer.text):
+            why = "The call was written as text, so it did not run."
+            refused |= {each.label: each for each in self._refusals(written, why, answer)}
+        if not (due := [replace(each, reminded=True) for each in refused.values() if not each.reminded]):
+            return False
+        listed = fence("refused", "\n".join(f"{refusal_line(each)} ({each.reason})" for each in due))
+        headline = f"The model is reminded of {plural(len(due), 'refused finding')}"
+        await self._store(
+            log.note("refused", headline, f"{prompts.REFUSALS_OPEN}\n{listed}", due, warning=True)
+        )
+        self._reminders += 1
+        return self._reminders <= SETBACKS
+
+    def _refusals(self, call: ToolCall, reason: str, reply: Entry) -> list[Refusal]:
+        return refusals_of([call], reason, self._journal.state, reply.seq)
+
+    def _require_target(self) -> None:
+        root = self._agent.workspace.locations.target
+        if (now := _identity(root)) is None or now != self._target:
+            raise RunEnded(
+                "failed", f"The target is gone: {escape_name(str(root))} was deleted, moved or replaced."
+            )
 
     async def _next_reply(self) -> Reply:
         overflows = 0
         while True:
             self._agent.stopper.check()
+            self._require_target()
             await self._agent.brief()
             await self._context.catch_up(self._journal.history)
             if self._measure() >= COMPACT_AT or overflows:
@@ -180,7 +248,7 @@ class _Loop:
         await Compactor(self._journal, self._context, self._requester).compact(self._meter.window)
         await self._journal.deliver()  # a summary is slow, and the auditor may have spoken meanwhile
         await self._context.catch_up(self._journal.history)
-        self._meter.warned = False
+        self._meter.warned, self._circles = False, circles.Circles()  # what was dropped may be read again
         self._measure()
 
     def _measure(self) -> float:
@@ -197,13 +265,14 @@ class _Loop:
         self._journal.emit(Changed())
         return share
 
-    async def _answer(self, calls: Sequence[ToolCall]) -> None:
+    async def _answer(self, reply: Entry) -> list[ResultEntry]:
         """Neighbouring reads run together; all else runs alone. Results are stored in the calls' order."""
         agent, slots = self._agent, asyncio.Semaphore(PARALLEL_READS)
+        calls, results = reply.calls, list[ResultEntry]()
         # The results share one size limit, so that a compaction can keep them until the model sees them.
         room = max(_LEAST_OUTPUT, min(MAX_OUTPUT, self._meter.window // max(len(calls), 2)))
 
-        async def run(call: ToolCall) -> Entry:
+        async def run(call: ToolCall) -> ResultEntry:
             async with slots:
                 self._journal.emit(ToolStarted(call))
                 return await registry.answer(
@@ -215,25 +284,35 @@ class _Loop:
                         call,
                         room,
                         self._began,
+                        reply.seq,
                     )
                 )
 
         for together, group in groupby(calls, registry.only_reads):
             if not together:
                 for call in group:
-                    await self._store(await run(call))
+                    results.append(await self._store(await run(call)))
                 continue
             tasks = [asyncio.create_task(run(call)) for call in group]
             try:
                 for task in tasks:
-                    await self._store(await task)
+                    results.append(await self._store(await task))
             finally:
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
+        return results
 
-    async def _store(self, entry: Entry) -> Entry:
+    async def _store(self, entry: E) -> E:
         [stored] = await self._journal.append(entry)
         if stored.seq == self._context.length:
             self._context.add(stored)
-        return stored
+        return cast(E, stored)
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    try:
+        status = folder.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from msgspec.structs import replace
 
 from locac_tui import __version__
-from locac_tui.console.output import is_terminal, write
+from locac_tui.console.output import can_draw, write
 from locac_tui.domain.choices import MODES, SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.text import nearest, one_line
@@ -18,6 +18,7 @@ from locac_tui.service.invocation import Invocation
 
 COMMANDS = {
     "[PROMPT]": "Start a session: the app on a terminal, plain text off one",
+    "[PROMPT] -": "Send stdin too: as data after a prompt, or as the prompt",
     "-c [PROMPT]": "Continue the most recently updated session",
     "resume ID [PROMPT]": "Continue that session; any unique start of its id will do",
     "--session FILE [PROMPT]": "Import a JSONL session and continue it",
@@ -46,7 +47,8 @@ _ONLY_WITH = {
     **dict.fromkeys(("continues", "session_file", "demo", "leads", "fail_on", "json", "tui"), "run"),
 }
 _EXITS = (
-    "exit codes: 0 finished; 1 error, bad usage or a refusal; 2 budget spent; 3 --fail-on; 130 interrupted"
+    "exit codes: 0 finished; 1 error, bad usage, a refusal, or incomplete under --fail-on;\n"
+    "2 budget spent; 3 --fail-on; 130 interrupted"
 )
 
 
@@ -137,8 +139,14 @@ def parse(argv: Sequence[str]) -> Invocation:
         return replace(invocation, command=command, words=tuple(words))
     if tui and invocation.json:
         raise LocacError("--tui and --json cannot go together. Choose one.")
-    in_app = tui or not (no_tui or invocation.json or not is_terminal(sys.stdin, sys.stdout))
-    return _run(replace(invocation, in_app=in_app), words, resuming=command == "resume")
+    if reads_stdin := words[-1:] == ["-"]:
+        if tui:
+            raise LocacError("The app reads its keys from stdin, so --tui cannot go with `-`.")
+        words.pop()
+    in_app = tui or (can_draw(sys.stdin, sys.stdout) and not (no_tui or invocation.json or reads_stdin))
+    return _run(
+        replace(invocation, in_app=in_app, reads_stdin=reads_stdin), words, resuming=command == "resume"
+    )
 
 
 def _parse_flags(parser: _Parser, argv: Sequence[str]) -> dict[str, Any]:
@@ -194,11 +202,12 @@ def _run(invocation: Invocation, words: list[str], *, resuming: bool) -> Invocat
         raise LocacError("Choose one of -c, resume, --session and --demo.")
     if invocation.demo and (invocation.cwd or invocation.db):
         raise LocacError("--demo has its own temporary target and store, so it takes no --cwd or --db.")
-    if resuming and not (session and (invocation.prompt or invocation.in_app)):
+    has_prompt = invocation.prompt or invocation.reads_stdin or invocation.in_app
+    if resuming and not (session and has_prompt):
         raise LocacError('resume needs an id and a prompt (or --tui): locac resume <id> "<prompt>"')
     if invocation.demo and not invocation.in_app:
         raise LocacError("The demo is the full-screen app, so it needs a terminal.")
-    if not (invocation.prompt or invocation.in_app):
+    if not has_prompt:
         if invocation.continues:
             raise LocacError('continue needs a prompt (or --tui): locac -c "<prompt>"')
         usage = "--session FILE " if invocation.session_file else ""

@@ -39,12 +39,17 @@ def say(text: str, end: str = "\n") -> None:
 
 def show_progress(done: int, size: int) -> None:
     """Show how much of a file has been read, on a terminal only."""
-    if size > 1_000_000 and is_terminal(sys.stderr):
+    if size > 1_000_000 and can_draw(sys.stderr):
         say("", f"\rimporting: {100 * done // size}%" if done < size else "\r\x1b[K")
 
 
 def is_terminal(*streams: TextIO | None) -> bool:
     return all(stream is not None and stream.isatty() for stream in streams)
+
+
+def can_draw(*streams: TextIO | None) -> bool:
+    """Whether they are a terminal that can move its cursor."""
+    return is_terminal(*streams) and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
 def _write(stream: TextIO | None, text: str) -> None:

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from contextlib import aclosing
 
 from locac_tui.console.output import ReaderGone, is_terminal, say, show, show_progress, write
+from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
-from locac_tui.domain.session import Run, boundary_name, why_incomplete
+from locac_tui.domain.session import Run, boundary_name
 from locac_tui.domain.text import plural
 from locac_tui.domain.updates import Approval, Decision, Notice, Progress, Recorded, Stored, Update
 from locac_tui.domain.usage import dollars
@@ -25,10 +26,13 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 async def run(invocation: Invocation) -> int:
     keep_logs_off_the_terminal()
+    prompt, attached = (
+        prompt_with_stdin(invocation.prompt) if invocation.reads_stdin else (invocation.prompt, None)
+    )
     async with aclosing(await require_project(invocation, say)) as project:
         session = await start(project, invocation, "read-only", say, show_progress)
         try:
-            return await _run(project, session, invocation)
+            return await _run(project, session, invocation, prompt, attached)
         except LocacError:
             raise
         except Exception as error:
@@ -37,7 +41,9 @@ async def run(invocation: Invocation) -> int:
             return 1
 
 
-async def _run(project: Project, session: Session, invocation: Invocation) -> int:
+async def _run(
+    project: Project, session: Session, invocation: Invocation, prompt: str, attached: Entry | None
+) -> int:
     if session.read_only:
         step = boundary_name(session.length - 1)
         fork = "\nClose it there, or fork it: " + invocation.command_line(
@@ -53,16 +59,18 @@ async def _run(project: Project, session: Session, invocation: Invocation) -> in
     session.subscribe(printer.hear)
     await add_named_leads(session, invocation, say)
     session.permissions.approver = _ask if is_terminal(sys.stdin, sys.stderr) else None
-    await session.send(invocation.prompt)
+    await session.send(prompt, attached)
     printer.stop_if_unheard()  # stdout may have closed before the run began
     for number in _SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
             asyncio.get_running_loop().add_signal_handler(number, session.stop, f"stopped by {number.name}")
     ended = await session.wait() or Run("failed")
-    _sum_up(session, ended, invocation)
+    if not invocation.reads_stdin and has_unread_stdin():
+        say('The piped input was not used. To send it, end the command with a dash: … | locac "<prompt>" -')
+    await _sum_up(session, ended, invocation)
     if printer.failure:
         raise printer.failure
-    return session.exit_code(invocation.fail_on)
+    return await session.exit_code(invocation.fail_on)
 
 
 class _Printer:
@@ -135,12 +143,12 @@ async def _ask(approval: Approval) -> Decision:
     return Decision(False, reason="" if answer.lower() in ("n", "no") else answer)
 
 
-def _sum_up(session: Session, ended: Run, invocation: Invocation) -> None:
+async def _sum_up(session: Session, ended: Run, invocation: Invocation) -> None:
     state, spent = session.state, session.cost
     standing = [case for case in state.cases() if case.counts]
     parts = [plural(len(standing), "finding"), *([dollars(spent)] if spent else [])]
     if ended.status != "finished":
         say(f"Run {ended.status}: {ended.reason}")
-    if why := why_incomplete([ended], state.plan):
+    if why := (await session.completeness(ended)).why_not:
         parts.insert(0, f"the audit is incomplete: {why}")
     say(f'{" · ".join(parts)} · go on with: {invocation.resume_command(session.info.short_id)} "<prompt>"')

@@ -11,6 +11,11 @@ FORMATS = ("md", "sarif", "jsonl")
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
+def is_worse(one: Severity | None, other: Severity | None) -> bool:
+    """Any known severity is worse than an unknown one."""
+    return one is not None and (other is None or SEVERITIES.index(one) < SEVERITIES.index(other))
+
+
 def format_of(name: str) -> str:
     """Return the format for the file's extension, or ""."""
     endings = {".md": "md", ".markdown": "md", ".sarif": "sarif", ".sarif.json": "sarif", ".jsonl": "jsonl"}

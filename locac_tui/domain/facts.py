@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from locac_tui.domain.choices import Severity
 
-Ruling = Literal["confirmed", "refuted", "unproven"]
+Judgement = Literal["confirmed", "refuted", "unproven"]
+Ruling = Literal[Judgement, "duplicate", "open"]  # `open` takes an earlier ruling back
 Author = Literal["model", "auditor", "challenge"]
 StepStatus = Literal["pending", "active", "done"]
 
@@ -49,6 +50,9 @@ class Finding(_Fact, frozen=True):
     fix: str = ""
     author: Author = "model"
     origin: str = ""  # describes the session or lead that it came from
+    impact: str = ""
+    revised_by: Author | None = None
+    revised_because: str = ""
 
     @property
     def fingerprint(self) -> str:
@@ -76,6 +80,35 @@ class Evidence(_Fact, frozen=True):
     run: CommandRun | None = None
     author: Author = "model"
     imported: bool = False
+    withdrawn: str = ""  # the reason, once a `Withdrawal` has taken it back
+
+
+class Withdrawal(_Fact, frozen=True):
+    """Takes back a piece of evidence. That stays in the history, and supports nothing."""
+
+    finding: str
+    number: int  # of the evidence on that finding, from 1
+    reason: str
+
+
+class Refusal(_Fact, frozen=True):
+    """A finding that the model tried to record and locac did not take. A later one with its label replaces it."""
+
+    label: str
+    reason: str
+    title: str = ""  # this and the next five are as the model gave them, and unchecked
+    severity: Severity | None = None
+    path: str = ""
+    start_line: int = 0
+    description: str = ""
+    quote: str = ""
+    reminded: bool = False
+    recorded_as: str = ""  # the label of the finding that took its place
+    withdrawn: str = ""  # the model's reason
+
+    @property
+    def settled(self) -> bool:
+        return bool(self.recorded_as or self.withdrawn)
 
 
 class Verdict(_Fact, frozen=True):
@@ -84,6 +117,7 @@ class Verdict(_Fact, frozen=True):
     reason: str
     author: Author = "model"
     imported: bool = False
+    duplicate_of: str = ""  # a label
 
 
 class Waypoint(Struct, frozen=True):
@@ -166,5 +200,18 @@ class Briefing(_Fact, frozen=True):
     mode: str
 
 
-Fact = Finding | Evidence | Verdict | Lead | Plan | Scratchpad | Memory | Read | Change | Briefing
+Fact = (
+    Finding
+    | Evidence
+    | Withdrawal
+    | Refusal
+    | Verdict
+    | Lead
+    | Plan
+    | Scratchpad
+    | Memory
+    | Read
+    | Change
+    | Briefing
+)
 FACT_TYPES: dict[str, type[Fact]] = {fact.kind: fact for fact in get_args(Fact)}

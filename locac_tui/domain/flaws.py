@@ -40,12 +40,17 @@ def _keys(cited: Citation) -> list[object]:
     return [(cited.path, *cited.quote.split(), cited.occurrence), *((cited.path, line) for line in lines)]
 
 
+def is_repeat(finding: Finding, case: Case) -> bool:
+    """Whether a twin also quotes the very same lines. One that only overlaps may be another flaw."""
+    return replace(finding, cwe=case.finding.cwe).fingerprint == case.finding.fingerprint
+
+
 def _same_flaw(finding: Finding, case: Case) -> bool:
     known = case.finding
     # Some scanners give no CWE, so a missing one does not make it a different flaw.
     if finding.cwe and finding.cwe != known.cwe and (known.cwe or not case.from_lead):
         return False
-    if replace(finding, cwe=known.cwe).fingerprint == known.fingerprint:
+    if is_repeat(finding, case):
         return True
     one, other = finding.citation, known.citation
     shorter, longer = sorted((squeeze(one.quote), squeeze(other.quote)), key=len)

@@ -29,6 +29,7 @@ CHALLENGE = Profile(
     "challenge",
     refusals={
         "record_finding": "A second opinion judges one claim. Mention any other flaw in your answer.",
+        "update_finding": "A second opinion does not edit the claim. Say what you would change in your verdict.",
         "historia": "A second opinion is formed afresh, so historia is closed to it. Read the code.",
     },
 )

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from locac_tui.domain.choices import Severity
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import Event, RunEnd, RunStart, RunStatus
-from locac_tui.domain.facts import Plan
 from locac_tui.domain.log import Kind
 from locac_tui.domain.profiles import AUDIT, PROFILES, Profile
 from locac_tui.domain.text import flatten, listing, one_line, plural
@@ -124,22 +123,6 @@ def runs_of(events: Iterable[Event], *, held: bool) -> list[Run]:
     if held and not ended:
         runs[-1] = replace(runs[-1], status="running", reason="")
     return runs
-
-
-def why_incomplete(runs: list[Run], plan: Plan) -> str:
-    """Return why the audit is incomplete, or "" if its last run finished and no plan step is open."""
-    if not runs:
-        return "it has had no run of its own"
-    if runs[-1].status != "finished":
-        return f"its last run is {runs[-1].status}" if runs[-1].status == "running" else _cut_short(runs[-1])
-    if steps := plan.open_steps:
-        return f"its plan has {plural(len(steps), 'open step')}"
-    return ""
-
-
-def _cut_short(run: Run) -> str:
-    ending = {"failed": "failed", "over budget": "went over budget"}.get(run.status, f"was {run.status}")
-    return f"its last run {ending}"
 
 
 def checked_title(title: str) -> str:

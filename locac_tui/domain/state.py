@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.facts import (
@@ -13,8 +14,10 @@ from locac_tui.domain.facts import (
     Finding,
     Memory,
     Plan,
+    Refusal,
     Scratchpad,
     Verdict,
+    Withdrawal,
 )
 
 
@@ -36,7 +39,7 @@ def _outranks(earlier: Verdict, later: Verdict) -> bool:
 
 def counts(verdict: Verdict | None) -> bool:
     """Whether a finding with this standing verdict counts: in tallies, in reports and for `--fail-on`."""
-    return verdict is None or verdict.ruling != "refuted"
+    return verdict is None or verdict.ruling not in ("refuted", "duplicate")
 
 
 def label_number(label: str) -> int:
@@ -52,6 +55,7 @@ class Case(Struct, frozen=True):
     evidence: tuple[Evidence, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
     from_lead: bool = False
+    earlier: tuple[Finding, ...] = ()  # the finding before each revision, oldest first
 
     @property
     def verdict(self) -> Verdict | None:
@@ -62,6 +66,11 @@ class Case(Struct, frozen=True):
         """Return the latest challenge's verdict if a different one overrode it."""
         latest = next((each for each in reversed(self.verdicts) if each.author == "challenge"), None)
         return latest if latest and latest.ruling != self.status else None
+
+    @property
+    def judged_by_a_person(self) -> bool:
+        """A file can claim any author, so an imported verdict does not count."""
+        return (verdict := self.verdict) is not None and verdict.author == "auditor" and not verdict.imported
 
     @property
     def citations(self) -> list[Citation]:
@@ -84,6 +93,10 @@ class AuditState(Struct):
     recorded_at: dict[str, int] = {}
     evidence: dict[str, list[Evidence]] = {}  # by finding or lead label
     verdicts: dict[str, list[Verdict]] = {}
+    earlier: dict[str, list[Finding]] = {}
+    command_at: dict[str, int] = {}  # by label, the seq of the latest command that was attached as evidence
+    refusals: dict[str, Refusal] = {}
+    refused_at: dict[str, int] = {}
     memory: dict[str, str] = {}
     plan: Plan = Plan(())
     scratchpad: str = ""
@@ -93,10 +106,18 @@ class AuditState(Struct):
     def apply(self, seq: int, fact: Fact) -> None:
         match fact:
             case Finding():
+                if fact.label in self.findings:
+                    self.earlier.setdefault(fact.label, []).append(self.findings[fact.label])
                 self.findings[fact.label] = fact
                 self.recorded_at.setdefault(fact.label, seq)
             case Evidence():
                 self.evidence.setdefault(fact.finding, []).append(fact)
+                if fact.run:
+                    self.command_at[fact.finding] = seq
+            case Withdrawal() if 0 < fact.number <= len(evidence := self.evidence.get(fact.finding, [])):
+                evidence[fact.number - 1] = replace(evidence[fact.number - 1], withdrawn=fact.reason)
+            case Refusal():
+                self.refusals[fact.label], self.refused_at[fact.label] = fact, seq
             case Verdict():
                 self.verdicts.setdefault(fact.finding, []).append(fact)
                 if fact.ruling == "confirmed" and fact.finding not in self.findings:
@@ -119,7 +140,12 @@ class AuditState(Struct):
             tuple(self.evidence.get(label, ())),
             tuple(self.verdicts.get(label, ())),
             self.recorded_at[label] in self.leads_confirmed_at,
+            tuple(self.earlier.get(label, ())),
         )
+
+    @property
+    def open_refusals(self) -> list[Refusal]:
+        return [refusal for refusal in self.refusals.values() if not refusal.settled]
 
     def verdict_on(self, label: str) -> Verdict | None:
         return standing_verdict(self.verdicts.get(label, ()))

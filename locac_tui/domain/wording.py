@@ -1,12 +1,14 @@
 """Current citation places, and wording about findings shared by the UI, reports and model."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
 
-from locac_tui.domain.facts import Citation, CommandRun, Evidence, Verdict, Waypoint
+from locac_tui.domain.facts import Citation, CommandRun, Evidence, Finding, Verdict, Waypoint
 from locac_tui.domain.state import Case
+from locac_tui.domain.text import one_line
 
 AUTHORS = {"model": "the model", "auditor": "the auditor", "challenge": "a challenge"}
 
@@ -41,7 +43,33 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
 
 def attribution(claim: Evidence | Verdict) -> str:
     author = AUTHORS[claim.author]
-    return f"imported, attributed to {author}" if claim.imported else f"by {author}"
+    said = f"imported, attributed to {author}" if claim.imported else f"by {author}"
+    return (
+        f"{said}; WITHDRAWN: {one_line(claim.withdrawn)}"
+        if isinstance(claim, Evidence) and claim.withdrawn
+        else said
+    )
+
+
+def revisions(case: Case) -> list[str]:
+    """A sentence for each change to a finding, oldest first."""
+    return [_revision(old, new) for old, new in pairwise([*case.earlier, case.finding])]
+
+
+def _revision(old: Finding, new: Finding) -> str:
+    short = {
+        "severity": (old.severity, new.severity),
+        "title": (f"“{old.title}”", f"“{new.title}”"),
+        "weakness": (old.cwe or "none", new.cwe or "none"),
+        "place": (old.citation.place, new.citation.place),
+    }
+    changes = [f"the {name} from {was} to {now}" for name, (was, now) in short.items() if was != now]
+    for name in ("description", "impact", "fix"):
+        if (was := getattr(old, name)) != getattr(new, name):
+            changes.append(f"the {name} (it was: “{one_line(was, 500)}”)" if was else f"the {name}")
+    # In sessions of 0.1.0 only the auditor could revise.
+    author = AUTHORS[new.revised_by or "auditor"].capitalize()
+    return f"{author} changed {'; '.join(changes) or 'nothing'}. {new.revised_because}".strip()
 
 
 def dissent(case: Case) -> str:

@@ -3,8 +3,9 @@
 import difflib
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
-from itertools import accumulate, islice
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import accumulate, groupby, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation
 from locac_tui.domain.flaws import squeeze
 from locac_tui.domain.text import clip, listing, plural
-from locac_tui.domain.wording import Located
+from locac_tui.domain.wording import Located, Places
 from locac_tui.workspace.files import TextFile, read_text
 from locac_tui.workspace.target import Target
 
@@ -29,13 +30,13 @@ _WORD = re.compile(r"\w+")
 
 
 def check(target: Target, path: str, start_line: int, end_line: int, quote: str) -> Citation:
-    """The citation of the lines that `quote` covers, which must lie within the range."""
+    """The citation of the lines that `quote` covers: within the range, or else at its only place in the file."""
     if not _WORD.search(quote):
         raise LocacError("The quote is blank or holds no word. Copy the lines that show the point.")
     if len(quote) > MAX_QUOTE_CHARS:
         raise LocacError(f"A quote can have at most {MAX_QUOTE_CHARS:,} characters. Quote the key lines.")
     file = read_text(target, path)
-    source = _Source(file)
+    source = _source_of(file)
     forms = [quote, _GUTTER.sub("", quote)] if re.search(r"(?m)^ *\d+\t", quote) else [quote]
     needles = [needle for needle in map(squeeze, forms) if _WORD.search(needle)]
     problem = _range_problem(file, start_line, end_line)
@@ -50,15 +51,17 @@ def check(target: Target, path: str, start_line: int, end_line: int, quote: str)
             f"The quote is too short to prove anything. Copy a whole line, or at least {MIN_QUOTE_CHARS} "
             f"characters of one. {_show(file, start_line, end_line)}"
         )
-    places = [] if short else _places_of(source, needles, start_line)
-    if places:
+    found = {} if short else {(span.first, span.last): span for each in needles for span in source.find(each)}
+    if len(found) == 1 and (span := next(iter(found.values()))).last - span.first < MAX_LINES:
+        return source.citation(span)
+    if found:
+        places = [_lines(*place) for place in sorted(found, key=lambda at: (abs(at[0] - start_line), at))]
         problem = problem or f"The quote is not within {_lines(start_line, end_line)} of {file.path}."
-        raise LocacError(f"{problem} The text is at {listing(places, 5)}. Give that range instead.")
-    raise LocacError(
-        problem
-        or f"The quote is not in {file.path}. Copy the code exactly, leaving nothing out. "
-        + _show(file, start_line, end_line)
-    )
+        raise LocacError(f"{problem} The text is at {listing(places, 5)}. Give the range that you mean.")
+    absent = f"The quote is not in {file.path}. Copy the code exactly, leaving nothing out."
+    if problem:
+        raise LocacError(problem if short else f"{absent} {problem}")
+    raise LocacError(f"{absent} {_show(file, start_line, end_line)}")
 
 
 def cite(target: Target, path: str, start_line: int, end_line: int) -> Citation:
@@ -71,17 +74,27 @@ def cite(target: Target, path: str, start_line: int, end_line: int) -> Citation:
         raise LocacError(f"{file.path} is blank at {_lines(start_line, end_line)}. Cite lines of code.")
     if len(text) > MAX_QUOTE_CHARS:
         text = text[:MAX_QUOTE_CHARS].rsplit("\n", 1)[0]
-    source = _Source(file)
+    source = _source_of(file)
     return source.citation(next(source.find(squeeze(text), start_line, end_line)))
 
 
 def locate(target: Target, citation: Citation, context: int = 3) -> Located:
     """Where the cited lines stand now, with the code around them."""
-    try:
-        file = read_text(target, citation.path)
-    except LocacError:
-        return Located(citation, "stale", [])
-    span = _find_again(_Source(file), citation)
+    return locate_all(target, [citation], context)[citation]
+
+
+def locate_all(target: Target, citations: Iterable[Citation], context: int = 3) -> Places:
+    """As `locate`, reading each file once. The order of the citations is kept."""
+    places = {each: Located(each, "stale", []) for each in citations}
+    for path, same_file in groupby(sorted(places, key=lambda each: each.path), lambda each: each.path):
+        with suppress(LocacError):
+            source = _source_of(read_text(target, path))
+            places |= {each: _located(source, each, context) for each in same_file}
+    return places
+
+
+def _located(source: "_Source", citation: Citation, context: int) -> Located:
+    file, span = source.file, _find_again(source, citation)
     now = replace(citation, start_line=span.first, end_line=span.last) if span else citation
     first = max(now.start_line - context, 1)
     last = min(now.end_line + context, first + MAX_LINES + 2 * context, len(file.lines))
@@ -154,6 +167,16 @@ class _Source:
         return size > min(MAX_QUOTE_CHARS, LONG_LINE_CHARS * (span.last - span.first + 1))
 
 
+_last_source: list[_Source] = []
+
+
+def _source_of(file: TextFile) -> _Source:
+    """The last one is kept, since findings come several to a file, and a large file is slow to squeeze."""
+    source = next((each for each in _last_source if each.file == file), None) or _Source(file)
+    _last_source[:] = [source]
+    return source
+
+
 def _offset_after(text: str, count: int) -> int:
     """The offset that has `count` characters other than blanks before it."""
     for token in re.finditer(r"\S+", text):
@@ -195,6 +218,8 @@ def _rewritten(lines: list[str], citation: Citation, span: _Span) -> bool:
 
 
 def _range_problem(file: TextFile, start: int, end: int) -> str:
+    if start == end == 0:
+        return "No `start_line` and `end_line` were given."
     if start < 1:
         return f"Lines are counted from 1, so start_line cannot be {start}."
     if end < start:
@@ -204,11 +229,6 @@ def _range_problem(file: TextFile, start: int, end: int) -> str:
     if end - start >= MAX_LINES:
         return f"A citation can cover at most {MAX_LINES} lines. Narrow it to those that show the point."
     return ""
-
-
-def _places_of(source: _Source, needles: list[str], near: int) -> list[str]:
-    found = {(span.first, span.last) for needle in needles for span in source.find(needle)}
-    return [_lines(*place) for place in sorted(found, key=lambda place: (abs(place[0] - near), place))]
 
 
 def _lines(first: int, last: int) -> str:

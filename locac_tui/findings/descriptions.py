@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from locac_tui.domain.facts import Citation, Evidence, Lead, Plan, Verdict
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip_middle, one_line
-from locac_tui.domain.wording import Places, attribution, cautions, citation_today, waypoint_text
+from locac_tui.domain.wording import Places, attribution, cautions, citation_today, revisions, waypoint_text
 
 
 def case_line(case: Case) -> str:
@@ -48,8 +48,8 @@ def evidence_and_verdicts(
     evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Places
 ) -> list[str]:
     parts = []
-    for each in evidence:
-        head = f"Evidence {'against' if each.against else 'for'} ({attribution(each)}): {each.note}"
+    for number, each in enumerate(evidence, 1):
+        head = f"Evidence {number}, {'against' if each.against else 'for'} ({attribution(each)}): {each.note}"
         if each.citation:
             parts.append(f"{head}\n{citation_text(each.citation, places)}")
         elif run := each.run:
@@ -62,5 +62,6 @@ def evidence_and_verdicts(
 def case_in_full(case: Case, places: Places) -> str:
     finding = case.finding
     parts = [case_line(case), citation_text(finding.citation, places), finding.description]
-    parts += [f"{name}: {text}" for name, text in (("Fix", finding.fix), ("Origin", finding.origin)) if text]
+    more = {"Impact": finding.impact, "Fix": finding.fix, "Origin": finding.origin}
+    parts += [f"{name}: {text}" for name, text in more.items() if text] + revisions(case)
     return "\n\n".join(parts + evidence_and_verdicts(case.evidence, case.verdicts, places))

@@ -8,15 +8,26 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from locac_tui.domain.choices import Severity, is_worse
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Change, Citation, Evidence, Fact, Finding, Lead, Verdict
-from locac_tui.domain.flaws import FlawIndex
+from locac_tui.domain.facts import (
+    Author,
+    Change,
+    Citation,
+    Evidence,
+    Fact,
+    Finding,
+    Lead,
+    Verdict,
+    Withdrawal,
+)
+from locac_tui.domain.flaws import FlawIndex, is_repeat
 from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.state import Case, standing_verdict
-from locac_tui.domain.text import clip, listing, one_line
-from locac_tui.domain.wording import Places
+from locac_tui.domain.text import clip, listing, one_line, plural
+from locac_tui.domain.wording import AUTHORS, Places
 from locac_tui.findings import citations
-from locac_tui.findings.citations import MAX_LINES, cite, locate
+from locac_tui.findings.citations import MAX_LINES, cite, locate, locate_all
 from locac_tui.findings.descriptions import lead_claim
 from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
@@ -30,12 +41,21 @@ MAX_TITLE = 200
 MAX_PROSE = 8_000
 
 _NEVER_RAN = (None, 126, 127)  # stopped; and the shell's "cannot execute" and "not found"
+# One id, perhaps with its name after it.
+_CWE = re.compile(r"(?i)(?:CWE[-: _]*)?0*([1-9][0-9]{0,4})(?:[:\s(]+-?\s*(?!.*CWE)[a-z'\"].*)?")
 _WORD = re.compile(r"\w")
 
 
 class Admission(NamedTuple):
-    finding: Finding  # with its label; or the known finding of the same flaw
-    is_new: bool
+    finding: Finding  # with its label
+    repeats: Case | None  # a known finding with the same quote and weakness
+    overlaps: list[Case]  # known findings on the same lines, which may or may not be the same flaw
+
+
+class Recording(NamedTuple):
+    admission: Admission
+    finding: Finding  # as it stands now
+    facts: list[Fact]
 
 
 class Findings:
@@ -62,9 +82,7 @@ class Findings:
 
     async def places(self, cited: Iterable[Citation], context: int = 3) -> Places:
         """Where each citation stands today, with `context` lines around it."""
-        return await asyncio.to_thread(
-            lambda: {each: locate(self._target, each, context) for each in dict.fromkeys(cited)}
-        )
+        return await asyncio.to_thread(locate_all, self._target, list(cited), context)
 
     async def own_citation(self, subject: Finding | Lead) -> Citation | None:
         return await asyncio.to_thread(_own_citation, self._target, subject)
@@ -92,20 +110,105 @@ class Findings:
         return subject
 
     async def admit(self, finding: Finding) -> Admission:
-        """Label a new finding unless its flaw is known. A labelled one is a revision."""
-        cases = self._journal.expected_state().cases()
+        """Give a finding its label, or that of the one that it repeats. One that has a label keeps it."""
+        twins = await self._twins(finding)
+        if repeated := next((case.finding.label for case in twins if is_repeat(finding, case)), None):
+            return Admission(
+                replace(finding, label=repeated), self._journal.expected_state().case(repeated), []
+            )
+        return Admission(replace(finding, label=finding.label or self._journal.next_label()), None, twins)
+
+    async def _twins(self, finding: Finding) -> list[Case]:
+        """The known findings that may be the same flaw, at today's lines. Those that count come first."""
+        state, path = self._journal.expected_state(), finding.citation.path
         near = [
-            c
-            for c in cases
-            if c.finding.citation.path == finding.citation.path and c.finding.label != finding.label
+            state.case(label)
+            for label, each in state.findings.items()
+            if each.citation.path == path and label != finding.label
         ]
-        places = await self.places(case.finding.citation for case in near)
+        places = await self.places((case.finding.citation for case in near), 0)
         moved = (
             replace(c, finding=replace(c.finding, citation=places[c.finding.citation].citation)) for c in near
         )
-        if twin := min(FlawIndex(moved).twins_of(finding), key=lambda case: case.seq, default=None):
-            return Admission(twin.finding, False)
-        return Admission(replace(finding, label=finding.label or self._journal.next_label()), True)
+        return sorted(FlawIndex(moved).twins_of(finding), key=lambda case: (not case.counts, case.seq))
+
+    async def record(self, finding: Finding) -> Recording:
+        """Add a finding. If it repeats a known one, that is raised to its severity and reopened, never lowered."""
+        admission = await self.admit(finding)
+        if (known := admission.repeats) is None:
+            return Recording(admission, admission.finding, [admission.finding])
+        old, why = known.finding, "It was recorded again."
+        reopening = Verdict(old.label, "open", why, finding.author)
+        reopens = not known.counts and standing_verdict([*known.verdicts, reopening]) is reopening
+        if not ((raised := is_worse(finding.severity, old.severity)) or reopens):
+            return Recording(admission, old, [])
+        new = replace(
+            old,
+            severity=finding.severity if raised else old.severity,
+            title=finding.title,
+            description=finding.description,
+            impact=finding.impact or old.impact,
+            fix=finding.fix or old.fix,
+        )
+        facts: list[Fact] = [reopening] if reopens else []
+        if new != old:
+            facts.append(new := replace(new, revised_by=finding.author, revised_because=why))
+        return Recording(admission, new, facts)
+
+    async def revise(self, revised: Finding, author: Author, reason: str = "") -> Finding:
+        """The fact that replaces the finding of the same label. The earlier one stays in the history."""
+        case = self._journal.expected_state().case(revised.label)
+        is_auditors = case.judged_by_a_person or any(
+            "auditor" in (each.author, each.revised_by) for each in (*case.earlier, case.finding)
+        )
+        if author != "auditor" and is_auditors and is_worse(case.finding.severity, revised.severity):
+            raise LocacError(
+                f"The auditor wrote or judged {revised.label}, so only they can lower it. Tell them your reasons."
+            )
+        if (twin := (await self.admit(revised)).repeats) and revised.fingerprint != case.finding.fingerprint:
+            raise LocacError(
+                f"{twin.finding.label} already records that flaw, with the same quote and weakness."
+            )
+        return replace(revised, revised_by=author, revised_because=reason)
+
+    def original_of(self, label: str, severity: Severity | None, original: Finding | Lead) -> Finding:
+        """Check that what has this label and severity may be put down as a duplicate: it must not vanish by that."""
+        if isinstance(original, Lead) or original.label == label:
+            raise LocacError(f"`duplicate_of` must name another finding, not {original.label}.")
+        if not (case := self._journal.expected_state().case(original.label)).counts:
+            raise LocacError(
+                f"{original.label} no longer counts ({case.status}), so nothing can be its duplicate. "
+                f"Settle {label} on its own merits."
+            )
+        if is_worse(severity, original.severity):
+            raise LocacError(
+                f"{label} is {severity} and {original.label} only {original.severity}. Raise {original.label} first, "
+                f"or lower or withdraw {label}."
+            )
+        return original
+
+    async def withdraw_evidence(
+        self, subject: Finding | Lead, number: int, reason: str, author: Author
+    ) -> list[Fact]:
+        """A confirmation that is left with no support falls back to `unproven`."""
+        state, label = self._journal.expected_state(), subject.label
+        evidence = list(state.evidence.get(label, ()))
+        if number > len(evidence):
+            raise LocacError(
+                f"{label} has {plural(len(evidence), 'piece')} of evidence. `findings` numbers them."
+            )
+        if (chosen := evidence.pop(number - 1)).withdrawn:
+            raise LocacError(f"Evidence {number} on {label} is withdrawn already.")
+        if chosen.author != author:
+            raise LocacError(
+                f"Evidence {number} is {AUTHORS[chosen.author]}'s. Add evidence against it instead."
+            )
+        facts: list[Fact] = [Withdrawal(label, number, reason)]
+        verdict = state.verdict_on(label)
+        confirmed = verdict and (verdict.ruling, verdict.author) == ("confirmed", author)
+        if confirmed and not await self._supported(subject, evidence):
+            facts.append(Verdict(label, "unproven", f"Its evidence was withdrawn: {reason}", author))
+        return facts
 
     async def judge(self, subject: Finding | Lead, verdict: Verdict) -> list[Fact]:
         """The facts that a verdict adds. A confirmed lead becomes a finding, and takes its evidence along."""
@@ -113,11 +216,9 @@ class Findings:
             raise LocacError("A verdict needs a reason. Say what settles it.")
         if verdict.ruling != "confirmed":
             return [verdict]
-        state, own = self._journal.expected_state(), await self.own_citation(subject)
+        state = self._journal.expected_state()
         evidence = list(state.evidence.get(subject.label, ()))
-        if verdict.author != "auditor" and not await asyncio.to_thread(
-            any, (_supports(self._target, each, own) for each in evidence)
-        ):
+        if verdict.author != "auditor" and not await self._supported(subject, evidence):
             raise LocacError(
                 f"{subject.label} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
                 "the target that support it (where the input comes from, the missing guard), or a command's output. "
@@ -128,22 +229,37 @@ class Findings:
             or standing_verdict([*state.verdicts.get(subject.label, ()), verdict]) is not verdict
         ):
             return [verdict]
-        if own is None:
-            raise LocacError(
-                f"{subject.label} names no line that the target has now. Record the flaw as a finding instead."
-            )
-        origin = f"lead {subject.label}, from {subject.scanner} {subject.rule}".strip()
-        title = one_line(subject.message or subject.rule, 120)
-        claim = clip(lead_claim(subject), MAX_PROSE)
-        finding, is_new = await self.admit(
-            Finding("", title, subject.severity, own, claim, subject.cwe, "", verdict.author, origin)
-        )
+        finding, is_changed = await self._finding_from(subject, verdict.author)
         return [
-            *([finding] if is_new else []),
+            *([finding] if is_changed else []),
             *(replace(each, finding=finding.label) for each in evidence),
             replace(verdict, finding=finding.label),
             replace(verdict, reason=f"It is now {finding.label}. {verdict.reason}"),
         ]
+
+    async def _finding_from(self, lead: Lead, author: Author) -> tuple[Finding, bool]:
+        """The finding that a confirmed lead becomes or joins, and whether that is new or raised."""
+        if (own := await self.own_citation(lead)) is None:
+            raise LocacError(
+                f"{lead.label} names no line that the target has now. Record the flaw as a finding instead."
+            )
+        origin = f"lead {lead.label}, from {lead.scanner} {lead.rule}".strip()
+        title, claim = one_line(lead.message or lead.rule, 120), clip(lead_claim(lead), MAX_PROSE)
+        made = Finding("", title, lead.severity, own, claim, lead.cwe, "", author, origin)
+        # A scanner seldom picks the very lines that the model did, so an overlap is enough here.
+        twins = await self._twins(made)
+        if (
+            known := next((case.finding for case in twins if case.counts or is_repeat(made, case)), None)
+        ) is None:
+            return replace(made, label=self._journal.next_label()), True
+        if not is_worse(lead.severity, known.severity):
+            return known, False
+        why = f"It is the same flaw as {origin}."
+        return replace(known, severity=lead.severity, revised_by=author, revised_because=why), True
+
+    async def _supported(self, subject: Finding | Lead, evidence: list[Evidence]) -> bool:
+        own = await self.own_citation(subject)
+        return await asyncio.to_thread(any, (_supports(self._target, each, own) for each in evidence))
 
     async def adopt(self, case: Case, origin: str) -> Case:
         """Copy another session's case, checking each quote against the current files."""
@@ -152,8 +268,8 @@ class Findings:
             raise LocacError(
                 f"{theirs.label} was not adopted: its quote is no longer at {theirs.citation.place} or near it."
             )
-        finding, is_new = await self.admit(replace(theirs, label="", citation=citation, origin=origin))
-        if not is_new:
+        finding, repeats, _ = await self.admit(replace(theirs, label="", citation=citation, origin=origin))
+        if repeats:
             raise LocacError(f"This session already has that flaw, as {finding.label}.")
         evidence = []
         for each in case.evidence:
@@ -162,6 +278,9 @@ class Findings:
                 evidence.append(replace(each, finding=finding.label, citation=cited))
         # Copy the verdicts only if all their evidence was copied.
         verdicts = case.verdicts if len(evidence) == len(case.evidence) else ()
+        verdicts = tuple(
+            each for each in verdicts if not each.duplicate_of
+        )  # that label is the other session's
         return Case(
             finding, 0, tuple(evidence), tuple(replace(each, finding=finding.label) for each in verdicts)
         )
@@ -176,16 +295,16 @@ class Findings:
 
 
 def normal_cwe(text: str) -> str:
-    if not text.strip():
+    if text.strip().lower() in ("", "0", "none", "n/a", "unknown"):
         return ""
-    if not (match := re.fullmatch(r"(?:CWE[- _]?)?0*([1-9][0-9]{0,4})", text.strip(), re.IGNORECASE)):
+    if not (match := re.fullmatch(_CWE, text.strip())):
         raise LocacError(f"`{one_line(text, 40)}` is no CWE id. Give one, such as CWE-22, or leave it out.")
     return f"CWE-{match[1]}"
 
 
 def _supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
     """Whether the evidence is verified and adds something beyond the claim's own lines."""
-    if evidence.against or evidence.imported:
+    if evidence.against or evidence.imported or evidence.withdrawn:
         return False
     if evidence.run is not None:
         return evidence.run.exit_status not in _NEVER_RAN

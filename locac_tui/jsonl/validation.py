@@ -24,8 +24,10 @@ from locac_tui.domain.facts import (
     Finding,
     Lead,
     Read,
+    Refusal,
     Verdict,
     Waypoint,
+    Withdrawal,
 )
 from locac_tui.domain.log import (
     ENTRY_TYPES,
@@ -47,6 +49,7 @@ _MAX_LABEL = 2_000
 _NAMESPACE = uuid.UUID("5f0c6d0e-8a53-4c0b-9d57-1b6f3a7c2e41")
 _FINDING = re.compile(r"F[1-9][0-9]{0,7}")
 _LEAD = re.compile(r"L[1-9][0-9]{0,7}")
+_REFUSAL = re.compile(r"R[1-9][0-9]{0,7}")
 _CWE = re.compile(r"CWE-[0-9]{1,9}")
 _HEX = re.compile(r"[0-9a-f]{7,64}")
 _MODEL = re.compile(r"[\w./][\w.:/@+\[\] -]{0,199}", re.ASCII)
@@ -178,6 +181,11 @@ def _clean_fact(fact: Fact) -> Fact:
         case Verdict():
             _require(fact.finding, _FINDING, _LEAD)
             return replace(fact, imported=True)
+        case Withdrawal():
+            _require(fact.finding, _FINDING, _LEAD)
+        case Refusal():
+            _require(fact.label, _REFUSAL)
+            return replace(fact, start_line=count_in(fact.start_line) or 0)
         case Lead():
             _require(fact.label, _LEAD)
             return replace(

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from locac_tui import __version__
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.coverage import percent
-from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict
+from locac_tui.domain.facts import Citation, Evidence, Lead, Refusal, Verdict
+from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.session import boundary_name
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip_middle, listing, one_line, plural
@@ -20,9 +21,10 @@ from locac_tui.domain.wording import (
     citation_today,
     command_outcome,
     dissent,
+    revisions,
 )
 from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, styled, table
-from locac_tui.reports.report import SCRIPTED, Report
+from locac_tui.reports.report import SCRIPTED, UNCHECKED, Report
 from locac_tui.reports.weaknesses import cwe_title
 
 MAX_ROWS = 50
@@ -35,7 +37,20 @@ MAX_EARLIER_VERDICTS = 10
 
 
 def markdown_report(report: Report) -> str:
-    sections = (_status, _summary, _scope, _findings, _refuted, _leads, _coverage, _cost, _method)
+    sections = (
+        _status,
+        _summary,
+        _scope,
+        _findings,
+        _refused,
+        _refuted,
+        _duplicates,
+        _leads,
+        _account,
+        _coverage,
+        _cost,
+        _method,
+    )
     title = f"# Security audit of {plain_line(report.target_name)}"
     return document(title, *(section(report) for section in sections)) + "\n"
 
@@ -48,12 +63,12 @@ def _status(report: Report) -> str:
     if report.incomplete:
         status = (
             f"> **Status: INCOMPLETE.** This audit is incomplete because {report.incomplete}. "
-            "It may have missed flaws that a finished audit would find, so do not read it as a clean result."
+            "It may have missed flaws that a finished audit would find, so do not read it as a clean result. "
+            f"{report.extent[0].upper()}{report.extent[1:]}."
         )
     else:
         status = (
-            "> **Status: complete.** The last run finished and no step of the plan is open. "
-            f"The audit read {percent(report.coverage.read, report.coverage.lines)} of the target's lines."
+            f"> **Status: complete; {report.extent}.** The last run finished and no step of the plan is open."
         )
     runs = [
         f"Run {number} of {len(report.runs)}{f' (started {_time(run.started_at)})' if run.started_at else ''}: "
@@ -70,6 +85,14 @@ def _status(report: Report) -> str:
         f"> **{report.damage}**" if report.damage else "",
         document("Runs that did not finish:", bullets(runs)) if runs else "",
         _list("Steps of the plan that are still open:", steps),
+        _list(
+            "Findings that locac refused, and that the model neither recorded nor withdrew:",
+            [
+                _refusal(each) + f" Refused because: {plain_line(each.reason)}"
+                for each in report.refusals
+                if not each.settled
+            ],
+        ),
     )
 
 
@@ -88,6 +111,7 @@ def _summary(report: Report) -> str:
     points = [
         found,
         f"{plural(len(report.refuted), 'refuted finding')}, set apart below." if report.refuted else "",
+        f"{plural(len(report.duplicates), 'duplicate')}, set apart below." if report.duplicates else "",
         f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} went unchecked." if unchecked else "",
         f"{percent(coverage.read, coverage.lines).capitalize()} of the target's lines were read; see Coverage.",
         f"{plural(len(coverage.changed), 'file')} changed after being read." if coverage.changed else "",
@@ -153,6 +177,42 @@ def _refuted(report: Report) -> str:
     sections = [finding_section(case, report.places, 3) for case in report.refuted]
     note = "These claims were examined and rejected. They are kept so that the reasoning can be checked."
     return document("## Refuted findings", note, *sections) if sections else ""
+
+
+def _duplicates(report: Report) -> str:
+    sections = [finding_section(case, report.places, 3) for case in report.duplicates]
+    return (
+        document("## Duplicates", "Another finding records each of these flaws.", *sections)
+        if sections
+        else ""
+    )
+
+
+def _refused(report: Report) -> str:
+    withdrawn = [
+        f"{_refusal(each)} Withdrawn because: {plain_line(each.withdrawn)}"
+        for each in report.refusals
+        if each.withdrawn
+    ]
+    caption = "The model tried to record these, locac refused them, and the model then took them back:"
+    return document("## Withdrawn claims", _list(caption, withdrawn)) if withdrawn else ""
+
+
+def _refusal(refusal: Refusal) -> str:
+    said = f" {plain_line(refusal.description)}" if refusal.description else ""
+    return f"**{plain_line(refusal_line(refusal))}** (unchecked).{said}"
+
+
+def _account(report: Report) -> str:
+    blocks = [
+        block
+        for each in report.accounts
+        for block in (
+            f"### Step {each.seq}, in answer to: {plain_line(each.request, 120)}",
+            _prose(each.text),
+        )
+    ]
+    return document("## The model's own account (unchecked)", f"> **{UNCHECKED}**", *blocks) if blocks else ""
 
 
 def _leads(report: Report) -> str:
@@ -271,7 +331,7 @@ def _method(report: Report) -> str:
             (
                 "**Confirmed:** judged to be real, for the reason given.",
                 "**Unproven:** examined, but neither shown nor ruled out.",
-                "**Open:** recorded, with no verdict yet.",
+                "**Open:** recorded or reopened, with no verdict yet.",
                 "**Refuted:** examined and rejected.",
                 "**Challenge:** a second opinion from a fresh session whose task is to refute the finding.",
             )
@@ -290,6 +350,7 @@ def _time(stamp: str) -> str:
 
 def finding_section(case: Case, places: Places, level: int) -> str:
     finding, part = case.finding, "#" * (level + 1)
+    in_force = [item for item in case.evidence if not item.withdrawn]
     facts = {
         "Severity": finding.severity,
         "Status": status_of(case),
@@ -303,12 +364,15 @@ def finding_section(case: Case, places: Places, level: int) -> str:
         bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
         _quote(finding.citation, places),
         _prose(finding.description) if finding.description != finding.title else "",
-        *_evidence(f"{part} Evidence for", [item for item in case.evidence if not item.against], places),
-        *_evidence(f"{part} Evidence against", [item for item in case.evidence if item.against], places),
+        document(f"{part} Impact", _prose(finding.impact)) if finding.impact else "",
+        *_evidence(f"{part} Evidence for", [item for item in in_force if not item.against], places),
+        *_evidence(f"{part} Evidence against", [item for item in in_force if item.against], places),
+        *_evidence(f"{part} Withdrawn evidence", [item for item in case.evidence if item.withdrawn], places),
         f"{part} Verdict",
         *_verdicts(case),
         f"{part} Fix" if finding.fix or case.counts else "",
         _prose(finding.fix) or ("None was proposed." if case.counts else ""),
+        _list(f"{part} History", [*map(plain_line, revisions(case))]),
     )
 
 

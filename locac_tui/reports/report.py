@@ -3,9 +3,10 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.coverage import Coverage
-from locac_tui.domain.facts import Lead, Plan, Verdict
-from locac_tui.domain.session import OVER_BUDGET_ADVICE, Run, SessionInfo, why_incomplete
+from locac_tui.domain.completeness import Completeness
+from locac_tui.domain.coverage import Coverage, percent
+from locac_tui.domain.facts import Lead, Plan, Refusal, Verdict
+from locac_tui.domain.session import OVER_BUDGET_ADVICE, Run, SessionInfo
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural
 from locac_tui.domain.usage import Usage
@@ -15,6 +16,19 @@ SCRIPTED = (
     "This is a demonstration. A scripted stand-in wrote it, not a model, "
     "so do not rely on it as an audit of the code."
 )
+
+
+UNCHECKED = (
+    "These are the model's own words. locac did not check them; the coverage says what was really read."
+)
+
+
+class Account(Struct, frozen=True):
+    """What the model said as it ended its turn."""
+
+    seq: int
+    request: str
+    text: str
 
 
 class Report(Struct, frozen=True):
@@ -36,6 +50,9 @@ class Report(Struct, frozen=True):
     changed_files: list[str]  # changed by the agent
     scripted: bool
     generated_at: str
+    examined: bool  # any line of the target was read or cited
+    refusals: Sequence[Refusal] = ()
+    accounts: Sequence[Account] = ()  # oldest first
     lead_lines: Mapping[str, int] = {}  # as of today, by label; 0 if it is gone
     lost_steps: Sequence[int] = ()  # damaged or absent in an imported file
     prefix: str = ""  # the target's folder in its repository, such as `services/api/`
@@ -51,7 +68,21 @@ class Report(Struct, frozen=True):
     @property
     def incomplete(self) -> str:
         """Why the audit is not complete, or "" if it is."""
-        return why_incomplete(self.runs, self.plan)
+        last_run = self.runs[-1] if self.runs else None
+        return Completeness.of(last_run, self.plan, self.refusals, examined=self.examined).why_not
+
+    @property
+    def unjudged(self) -> int:
+        """The findings on which no person has given a verdict, those that the model set aside among them."""
+        return sum(not case.judged_by_a_person for case in self.cases)
+
+    @property
+    def extent(self) -> str:
+        """What must stand beside the status, so that `complete` is never read as `safe`."""
+        read = f"{percent(self.coverage.read, self.coverage.lines)} of the target's lines were read"
+        if not self.cases:
+            return f"{read}, and no finding was recorded"
+        return f"{read}, and no person has judged {self.unjudged:,} of {plural(len(self.cases), 'finding')}"
 
     @property
     def commits(self) -> list[str]:
@@ -69,7 +100,11 @@ class Report(Struct, frozen=True):
 
     @property
     def refuted(self) -> list[Case]:
-        return [case for case in self.cases if not case.counts]
+        return [case for case in self.cases if case.status == "refuted"]
+
+    @property
+    def duplicates(self) -> list[Case]:
+        return [case for case in self.cases if case.status == "duplicate"]
 
     @property
     def cut_short(self) -> list[tuple[int, Run]]:

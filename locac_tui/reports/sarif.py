@@ -10,6 +10,7 @@ from locac_tui.domain.choices import Severity
 from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Waypoint
 from locac_tui.domain.paths import unescape_name
+from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
 from locac_tui.domain.wording import (
@@ -94,11 +95,12 @@ def _rule(cwe: int, severity: Severity) -> Json:
 
 def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
     finding, verdict, places = case.finding, case.verdict, report.places
-    evidence = case.evidence[:MAX_EVIDENCE]
+    evidence = [item for item in case.evidence if not item.withdrawn][:MAX_EVIDENCE]
     paragraphs = [
         one_line(finding.title, 300),
         SCRIPTED if report.scripted else "",
         finding.description if finding.description != finding.title else "",
+        f"Impact: {finding.impact}" if finding.impact else "",
         f"Verdict: {verdict.ruling} ({attribution(verdict)}). {verdict.reason}"
         if verdict
         else "No verdict yet.",
@@ -213,6 +215,11 @@ def _notices(report: Report) -> list[Json]:
     coverage, notices = report.coverage, []
     if report.incomplete:
         notices.append(("error", f"This audit is incomplete because {report.incomplete}."))
+    for refusal in report.refusals:
+        if not refusal.settled:
+            notices.append(
+                ("error", f"Refused, and not among the results: {refusal_line(refusal)}. {refusal.reason}")
+            )
     if report.scripted:
         notices.append(("warning", SCRIPTED))
     if report.damage:
@@ -248,6 +255,8 @@ def _properties(report: Report) -> Json:
     }
     return {
         "status": "incomplete" if report.incomplete else "complete",
+        "findingsNotJudgedByAPerson": report.unjudged,
+        "uncheckedAccount": [_safe_text(each.text, MAX_PROSE_CHARS) for each in report.accounts],
         "scripted": report.scripted,
         "target": _safe_text(report.target_name),
         "targetPath": _safe_text(report.prefix.removesuffix("/") or "."),

@@ -11,16 +11,17 @@ from locac_tui.domain.clock import now
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.facts import Lead, Read, Verdict
-from locac_tui.domain.log import PromptEntry, ReplyEntry
+from locac_tui.domain.log import Entry, PromptEntry, ReplyEntry
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.usage import cost
 from locac_tui.findings.coverage import measure
+from locac_tui.findings.examined import has_examined
 from locac_tui.findings.findings import Findings
 from locac_tui.findings.leads import lines_today
 from locac_tui.jsonl.export import export_lines
 from locac_tui.reports.markdown import markdown_report
-from locac_tui.reports.report import Report
+from locac_tui.reports.report import Account, Report
 from locac_tui.reports.sarif import sarif_report
 from locac_tui.service.resources import Resources
 from locac_tui.store.history import History
@@ -30,6 +31,8 @@ from locac_tui.system.atomic import atomic_replace
 from locac_tui.workspace.commit import head_commit, repository_prefix
 
 _REQUESTS = 200
+_ACCOUNTS = 5  # prompts
+_REPLIES = 30  # that are searched for the answers to one prompt
 
 
 async def coverage_of(resources: Resources, history: History) -> Coverage:
@@ -66,10 +69,25 @@ async def report_of(resources: Resources, journal: Journal) -> Report:
         changed_files=await history.changed_files(),
         scripted=SCRIPTED_MODEL in (session.model, *models),
         generated_at=now(),
+        examined=await has_examined(journal, resources.workspace.target),
+        refusals=list(state.refusals.values()),
+        accounts=await _accounts(history, [entry for entry in prompts if entry.kind == "prompt"]),
         lost_steps=await lost_steps(history),
         prefix=await asyncio.to_thread(repository_prefix, resources.locations.target),
         confirmed_leads=await _confirmed_leads(history, leads),
     )
+
+
+async def _accounts(history: History, prompts: list[Entry]) -> list[Account]:
+    """The answers to the latest prompts. A reminder of locac's can give one prompt a second answer."""
+    accounts: list[Account] = []
+    latest = prompts[-_ACCOUNTS:]
+    for prompt, end in zip(latest, [*(each.seq for each in latest[1:]), history.length], strict=False):
+        replies = await history.until(end - 1).latest(ReplyEntry, _REPLIES, prompt.seq)
+        accounts += [
+            Account(e.seq, prompt.text, e.text) for e in reversed(replies) if e.text.strip() and not e.calls
+        ]
+    return accounts
 
 
 async def _confirmed_leads(history: History, leads: list[Lead]) -> dict[str, list[Lead]]:

@@ -24,6 +24,7 @@ class Invocation(Struct, frozen=True):
     command: str = "run"
     words: tuple[str, ...] = ()  # a command's own arguments
     prompt: str = ""
+    reads_stdin: bool = False
     resume: str = ""  # an id
     continues: bool = False
     session_file: str = ""

@@ -73,7 +73,7 @@ class Runner:
     async def send(self, text: str, attached: Entry | None = None) -> None:
         """Store a prompt and start a run, or queue it for the next step of the current run.
 
-        With `attached`, the prompt is a slash command, and the model gets that note.
+        `attached` is a note that goes with it: what a slash command found, or piped input.
         """
         if not text.strip():
             raise LocacError("The prompt is empty. Say what to audit.")
@@ -81,7 +81,7 @@ class Runner:
             raise LocacError(
                 f"A prompt can have at most {MAX_PROMPT:,} characters; this one has {len(text):,}."
             )
-        prompt = log.prompt(text, command=True if attached else None)
+        prompt = log.prompt(text, command=True if attached and text.startswith("/") else None)
         if not self.journal.history.length:
             await self.wait()  # the first prompt cannot be queued
         after_stop = self.stopper.requested

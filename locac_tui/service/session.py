@@ -103,10 +103,12 @@ class Session(SessionView):
         )
         return ""
 
-    def exit_code(self, fail_on: str = "") -> int:
+    async def exit_code(self, fail_on: str = "") -> int:
         status = self.last_run.status if self.last_run else "failed"
         if status == "finished" and fail_on in SEVERITIES:
             failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
             if any(case.counts and case.finding.severity in failing for case in self.state.cases()):
                 return 3
+            if (await self.completeness(self.last_run)).unsound:
+                return 1
         return _EXIT_CODES.get(status, 1)

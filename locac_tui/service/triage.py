@@ -80,10 +80,12 @@ class Triage:
         fix = _bounded("fix", form.fix, MAX_PROSE)
         finding = Finding("", title, severity, citation, description, normal_cwe(form.cwe), fix, "auditor")
         if editing:
-            finding = replace(finding, label=editing.label, author=editing.author, origin=editing.origin)
-        finding, is_new = await self._findings.admit(finding)
-        if not is_new:
-            raise LocacError(f"{finding.label} already records that flaw. Edit it instead.")
+            kept = {name: getattr(editing, name) for name in ("label", "author", "origin", "impact")}
+            finding = await self._findings.revise(replace(finding, **kept), "auditor")
+        else:
+            finding, repeats, _ = await self._findings.admit(finding)
+            if repeats:
+                raise LocacError(f"{finding.label} already records that flaw. Edit it instead.")
         said = f"The auditor {'edited' if editing else 'added'} {finding.label}"
         verdicts = tuple(self._journal.expected_state().verdicts.get(finding.label, ()))
         await self._note(Case(finding, 0, (), verdicts), f"{said}: {title}", said, [finding])
@@ -157,7 +159,11 @@ class Triage:
         places = await self.places(case.citations)
         head = f"{label} ({finding.severity} {finding.cwe}): {finding.title}"
         claim = "\n\n".join(
-            [head, finding.description, *(citation_text(citation, places) for citation in places)]
+            [
+                head,
+                *filter(None, (finding.description, finding.impact)),
+                *(citation_text(citation, places) for citation in places),
+            ]
         )
         text = f"{CHALLENGE_TASK.format(label=label)}\n\n{fence('claim', claim)}"
         opening = log.note("challenge", f"Try to refute {label}: {finding.title}", text, [finding], open=True)

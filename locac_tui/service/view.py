@@ -7,10 +7,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from locac_tui.domain.completeness import Completeness
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.facts import Finding
 from locac_tui.domain.log import Entry, PromptEntry
-from locac_tui.domain.session import Run, SessionInfo, StepRow, has_fork_title, why_incomplete
+from locac_tui.domain.session import Run, SessionInfo, StepRow, has_fork_title
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.updates import Update
 from locac_tui.domain.usage import Usage, cost
@@ -137,9 +138,13 @@ class SessionView:
         run = await self._resources.repository.last_run(history)
         request = next(iter(await history.latest(PromptEntry)), None)
         answer = await history.last_answer(request.seq if request else 0)
-        return Ending(
-            self.state, run, why_incomplete([run] if run else [], self.state.plan), request, answer, self.held
-        )
+        return Ending(self.state, run, (await self.completeness(run)).why_not, request, answer, self.held)
+
+    async def completeness(self, last_run: Run | None) -> Completeness:
+        from locac_tui.findings.examined import has_examined
+
+        examined = await has_examined(self._journal, self._resources.workspace.target)
+        return Completeness.of(last_run, self.state.plan, self.state.refusals.values(), examined=examined)
 
     async def compare(self, other: SessionInfo) -> Comparison:
         return await compare(self._resources, self._journal, other)

@@ -19,8 +19,10 @@ from locac_tui.domain.facts import (
     Finding,
     Memory,
     Plan,
+    Refusal,
     Scratchpad,
     Verdict,
+    Withdrawal,
 )
 from locac_tui.domain.log import Entry, ReplyEntry
 from locac_tui.domain.session import START
@@ -163,7 +165,9 @@ class History:
 
     async def state(self) -> AuditState:
         state = AuditState()
-        for seq, fact in await self._facts([kind.kind for kind in (Finding, Evidence, Verdict, Memory)]):
+        for seq, fact in await self._facts(
+            [kind.kind for kind in (Finding, Evidence, Withdrawal, Refusal, Verdict, Memory)]
+        ):
             state.apply(seq, fact)
         for last in (
             await self.last_fact(Plan),

@@ -10,6 +10,7 @@ from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import EVENT_TYPES, Event, RunEnd, Spent
 from locac_tui.domain.log import Entry, PaidEntry, ToolCall
+from locac_tui.domain.refusals import refusals_of
 from locac_tui.domain.session import CUT_SHORT, SessionInfo
 from locac_tui.domain.state import AuditState, label_number
 from locac_tui.domain.updates import Changed, Recorded, Stored, Subscribers, Update
@@ -103,7 +104,9 @@ class Journal:
     async def repair(self) -> None:
         """Make the log balanced and end its run, after a crash or a write that failed."""
         if calls := await self.unanswered():
-            await self.append(*(log.result(call, _UNKNOWN, "outcome unknown", "unknown") for call in calls))
+            *results, last = (log.result(call, _UNKNOWN, "outcome unknown", "unknown") for call in calls)
+            lost = refusals_of(calls, "locac stopped before it was stored.", self.state, 0)
+            await self.append(*results, replace(last, facts=lost))
         if await self.repository.has_open_run(self.info.id):
             await self.record(RunEnd("interrupted", CUT_SHORT))
         if self.history.length:

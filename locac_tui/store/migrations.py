@@ -95,8 +95,10 @@ CREATE VIRTUAL TABLE search USING fts5 (words, tokenize = 'porter unicode61 remo
 CREATE TRIGGER documents_leave_search AFTER DELETE ON documents BEGIN DELETE FROM search WHERE rowid = old.id; END
 """
 
+# No table changes, but the logs now hold kinds of fact that format 2 would pass over, such as a refused finding.
+_NEW_FACTS = "SELECT 1"
 
-MIGRATIONS = [f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}", _SEARCH]
+MIGRATIONS = [f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}", _SEARCH, _NEW_FACTS]
 
 
 async def migrate(connection: aiosqlite.Connection, version: int) -> None:

@@ -1,12 +1,15 @@
-"""Tools for findings and leads: `record_finding`, `add_evidence`, `set_verdict` and `findings`."""
+"""Tools for findings and leads: recording, correcting, backing and judging them."""
 
 from typing import Any, get_args
 
+from msgspec.structs import replace
+
 from locac_tui.domain.choices import SEVERITIES, Severity
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Evidence, Finding, Lead, Ruling, Verdict
+from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Judgement, Lead, Refusal, Verdict
+from locac_tui.domain.refusals import refusal_line, settled_by
 from locac_tui.domain.state import AuditState, Case, standing_verdict
-from locac_tui.domain.text import flatten, plural
+from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.findings import citations
 from locac_tui.findings.descriptions import (
     case_in_full,
@@ -23,6 +26,9 @@ _ROWS_A_PAGE = 50
 _ROW = 320  # the most characters of a row
 
 LABEL = string("A finding (F1) or a lead (L1).", 20)
+IMPACT = string(
+    "What an outsider gains, in a sentence or two for someone who will not read the code.", MAX_PROSE
+)
 PLACE: dict[str, Any] = {
     "path": string("The file, relative to the target."),
     "start_line": integer("The first line of the quote."),
@@ -36,11 +42,12 @@ PLACE: dict[str, Any] = {
     refuses one that is not there. Cite the few lines where the flaw is. Answers with the finding's id.""",
     title=string("The flaw in one line.", MAX_TITLE),
     severity=choice("By impact and how reachable it is.", SEVERITIES),
-    cwe=string("Such as CWE-22.", 20),
+    cwe=string("Such as CWE-22.", MAX_TITLE),
     **PLACE,
     description=string(
         "Who controls the input, how it gets here, which guard is missing, the impact.", MAX_PROSE
     ),
+    impact=IMPACT,
     fix=string("The smallest change that closes it.", MAX_PROSE),
 )
 async def record_finding(
@@ -48,33 +55,181 @@ async def record_finding(
     title: str,
     severity: Severity,
     path: str,
-    start_line: int,
-    end_line: int,
     quote: str,
     description: str,
+    start_line: int = 0,
+    end_line: int = 0,
     cwe: str = "",
+    impact: str = "",
     fix: str = "",
 ) -> Output:
     if not (title.strip() and description.strip()):
         raise LocacError("A finding needs a `title` and a `description` that are not blank.")
-    citation = await context.findings.cite(path, start_line, end_line, quote)
-    author = context.journal.info.profile.author
-    finding, is_new = await context.findings.admit(
-        Finding("", flatten(title), severity, citation, description, normal_cwe(cwe), fix, author)
+    citation, taken = await _cite(context, path, start_line, end_line, quote)
+    given = Finding(
+        "",
+        flatten(title),
+        severity,
+        citation,
+        description,
+        normal_cwe(cwe),
+        fix,
+        context.author,
+        impact=impact,
     )
-    if not is_new:
-        known = case_line(context.journal.expected_state().case(finding.label))
-        return Output(
-            f"{finding.label} already records this flaw, so nothing was added: {known}",
-            f"already {finding.label}",
-        )
+    admission, finding, facts = await context.findings.record(given)
+    settled = settled_by(
+        replace(given, label=finding.label, severity=finding.severity),
+        context.journal.state,
+        context.reply_seq,
+    )
+    after = taken + "".join(f" That settles {each.label}." for each in settled)
+    if known := admission.repeats:
+        text, summary = _repeat_in_words(known, finding, facts)
+        return Output(text + after, summary, [*facts, *settled], recorded=finding if facts else None)
     checked = "quote checked" + ("; these are lines that the agent wrote" if citation.agent_written else "")
+    if overlaps := [case_line(case) for case in admission.overlaps]:
+        after += (
+            f" It overlaps {listing(overlaps, 5, '; ')}. If they are one flaw, say so with `update_finding` and "
+            "`duplicate_of`."
+        )
     return Output(
-        f"{finding.label} recorded at {citation.place} ({checked}).",
+        f"{finding.label} recorded at {citation.place} ({checked}).{after}",
         f"{finding.cwe} {citation.place} · {checked}".strip(),
-        [finding],
+        [*facts, *settled],
         recorded=finding,
     )
+
+
+def _repeat_in_words(known: Case, finding: Finding, facts: list[Fact]) -> tuple[str, str]:
+    """The text and the summary of the result, when the same quote and weakness are recorded again."""
+    label, reopened = finding.label, any(isinstance(fact, Verdict) for fact in facts)
+    done = [f"raised to {finding.severity}"] * (finding.severity != known.finding.severity) + [
+        "reopened"
+    ] * reopened
+    if done:
+        text = (
+            f"{label} already has this quote and weakness. It is {' and '.join(done)}, with your new words."
+        )
+    else:
+        text = (
+            f"{label} already records this flaw, so nothing was added: {case_line(known)}. To change its words or "
+            "lower it, use `update_finding`. For another flaw on these lines, give its own CWE or lines."
+        )
+    if (verdict := known.verdict) and not (known.counts or reopened):
+        text += f" The auditor's verdict stands: {verdict.ruling}. {verdict.reason}"
+    return text, f"{label} {' and '.join(done)}" if done else f"already {label}"
+
+
+async def _cite(
+    context: ToolContext, path: str, start_line: int, end_line: int, quote: str
+) -> tuple[Citation, str]:
+    """The checked citation, and a sentence that says how it was taken if that differs from what was given."""
+    citation = await context.findings.cite(path, start_line, end_line or start_line, quote)
+    if start_line <= citation.start_line and citation.end_line <= (end_line or start_line):
+        return citation, ""
+    return citation, f" The quote occurs once in the file, so it was taken at {citation.place}" + (
+        f", not at line {start_line}." if start_line else "."
+    )
+
+
+@tool(
+    """Correct a finding, or mark it as a duplicate of another. Give only what changes. The earlier version stays
+    in the report's history. To take a finding back, refute it with `set_verdict`.""",
+    finding=string("A finding (F1); or, with `duplicate_of`, a refused one (R1).", 20),
+    title=string("The flaw in one line.", MAX_TITLE),
+    severity=choice("By impact and how reachable it is.", SEVERITIES),
+    cwe=string("Such as CWE-22.", MAX_TITLE),
+    description=string("The new description, whole.", MAX_PROSE),
+    impact=IMPACT,
+    fix=string("The smallest change that closes it.", MAX_PROSE),
+    duplicate_of=string("The finding that records the same flaw.", 20),
+    reason=string("Why it changes.", MAX_PROSE),
+)
+async def update_finding(
+    context: ToolContext,
+    finding: str,
+    title: str = "",
+    severity: Severity | None = None,
+    cwe: str = "",
+    description: str = "",
+    impact: str = "",
+    fix: str = "",
+    duplicate_of: str = "",
+    reason: str = "",
+) -> Output:
+    findings = context.findings
+    original = await findings.look_up(duplicate_of) if duplicate_of.strip() else None
+    if refusal := _refusal(context, finding):
+        if original is None:
+            raise LocacError(
+                f"{refusal.label} is not on record. Use `record_finding`, or give `duplicate_of`."
+            )
+        same = findings.original_of(refusal.label, refusal.severity, original).label
+        said = f"recorded as {same}"
+        return Output(
+            f"{refusal.label} is settled: it is {said}.", said, [replace(refusal, recorded_as=same)]
+        )
+    if isinstance(old := await findings.look_up(finding), Lead):
+        raise LocacError(
+            f"{old.label} is a scanner's lead, which cannot be edited. Judge it with `set_verdict`."
+        )
+    given = {"title": flatten(title), "severity": severity or "", "cwe": normal_cwe(cwe)}
+    given |= {"description": description, "impact": impact, "fix": fix}
+    changes = {name: value for name, value in given.items() if value.strip() and value != getattr(old, name)}
+    new = await findings.revise(replace(old, **changes), context.author, reason.strip()) if changes else old
+    facts: list[Fact] = [new] if changes else []
+    said = listing([f"{name} {new.severity}" if name == "severity" else name for name in changes])
+    if original:
+        same = findings.original_of(old.label, new.severity, original).label
+        why = f"It is the same flaw as {same}. {reason}".strip()
+        facts.append(verdict := Verdict(old.label, "duplicate", why, context.author, duplicate_of=same))
+        if overruled := _overruled(context, verdict, facts):
+            return overruled
+        said = ", ".join(filter(None, (said, f"duplicate of {same}")))
+    if not facts:
+        return Output(f"{old.label} already reads so, and nothing changed.", "no change")
+    return Output(f"{old.label} is updated: {said}.", said, facts)
+
+
+@tool(
+    """Take back a piece of your evidence, or a finding that locac refused and that you no longer mean to record.
+    It stays in the history, with your reason.""",
+    finding=string("A refused finding (R1); or the finding (F1) or lead (L1) that has the evidence.", 20),
+    evidence=integer("The number of the evidence."),
+    reason=string("Why it does not hold.", MAX_PROSE),
+)
+async def withdraw(context: ToolContext, finding: str, reason: str, evidence: int = 0) -> Output:
+    if not (reason := reason.strip()):
+        raise LocacError("`reason` is blank. Say why it does not hold.")
+    if refusal := _refusal(context, finding):
+        return Output(f"{refusal.label} is withdrawn.", "withdrawn", [replace(refusal, withdrawn=reason)])
+    subject = await context.findings.look_up_to_judge(finding)
+    if not evidence:
+        raise LocacError(
+            f"Give the number of the `evidence`. To take back {subject.label} itself, refute it with `set_verdict`."
+        )
+    facts = await context.findings.withdraw_evidence(subject, evidence, reason, context.author)
+    fell = f" Nothing else supports {subject.label}, so it is unproven now." if len(facts) > 1 else ""
+    return Output(
+        f"Evidence {evidence} on {subject.label} is withdrawn.{fell}", f"evidence {evidence} withdrawn", facts
+    )
+
+
+def _refusal(context: ToolContext, label: str) -> Refusal | None:
+    refusal = context.journal.state.refusals.get(label.strip().upper())
+    if refusal and refusal.settled:
+        how = f"recorded as {refusal.recorded_as}" if refusal.recorded_as else "withdrawn"
+        raise LocacError(f"{refusal.label} is {how} already.")
+    return refusal
+
+
+def _overruled(context: ToolContext, given: Verdict, facts: list[Fact]) -> Output | None:
+    standing = standing_verdict([*context.journal.expected_state().verdicts.get(given.finding, []), given])
+    if standing is None or standing is given:
+        return None
+    text = f"Noted, but the auditor's verdict on {given.finding} stands: {standing.ruling}. {standing.reason}"
+    return Output(text, f"{given.ruling}; the auditor's {standing.ruling} stands", facts)
 
 
 @tool(
@@ -107,7 +262,8 @@ async def findings(context: ToolContext, finding: str = "", page: int = 1) -> Ou
         for row in rows[(page - 1) * size : page * size]
     ]
     foot = [f"[Page {page} of {pages:,}. Go on with page={page + 1}.]"] if page < pages else []
-    return Output("\n".join([f"{summary}.", *lines, *foot]), summary)
+    refused = [f"Refused, and not on record: {refusal_line(each)}" for each in state.open_refusals[:10]]
+    return Output("\n".join([f"{summary}.", *refused, *lines, *foot]), summary)
 
 
 async def _in_full(context: ToolContext, state: AuditState, subject: Finding | Lead) -> str:
@@ -142,32 +298,29 @@ async def add_evidence(
     command: str = "",
 ) -> Output:
     label = (await context.findings.look_up_to_judge(finding)).label
-    place = (path, start_line, end_line, quote)
-    if any(place) if command else not all(place):
+    if bool(command.strip()) == bool(quote.strip()) or not (command.strip() or path):
         raise LocacError("Give either a `command`, or all of `path`, `start_line`, `end_line` and `quote`.")
     if not note.strip():
         raise LocacError("`note` is blank. Say what the evidence shows.")
-    side, author = "against" if against else "for", context.journal.info.profile.author
-    if command:
+    side, known = "against" if against else "for", context.journal.expected_state().evidence.get(label, [])
+    kept = f"Evidence {side} {label} is kept, as number {len(known) + 1}"
+    if command.strip():
         ran = await run_command(context, command)
         if ran.run.exit_status is None:
             text = f"{ran.report}\nThe command did not end by itself, so it was not kept as evidence."
             return Output(text, ran.summary, ran.facts, ran.outcome)
-        evidence = Evidence(label, note, against, run=ran.run, author=author)
-        return Output(
-            f"Evidence {side} {label} is kept.\n{ran.report}",
-            f"{side}: {ran.summary}",
-            [*ran.facts, evidence],
-        )
-    citation = await context.findings.cite(*place)
-    known = context.journal.state.evidence.get(label, [])
-    if any((each.citation, each.against, each.imported) == (citation, against, False) for each in known):
+        evidence = Evidence(label, note, against, run=ran.run, author=context.author)
+        text = f"{kept}. If the output does not show what you meant, `withdraw` it.\n{ran.report}"
+        return Output(text, f"{side}: {ran.summary}", [*ran.facts, evidence])
+    citation, taken = await _cite(context, path, start_line, end_line, quote)
+    evidence = Evidence(label, note, against, citation, author=context.author)
+    if any(replace(each, author=context.author) == evidence for each in known):
         return Output(f"{label} already has this evidence.", "already kept")
     own = " These are lines that you wrote, and are marked so." if citation.agent_written else ""
     return Output(
-        f"Evidence {side} {label} is kept: {citation.place} (quote checked).{own}",
+        f"{kept}: {citation.place} (quote checked).{own}{taken}",
         f"{side}: {citation.place} · quote checked",
-        [Evidence(label, note, against, citation, author=author)],
+        [evidence],
     )
 
 
@@ -175,21 +328,25 @@ async def add_evidence(
     """Judge a finding or a lead. `confirmed` needs supporting evidence beyond its own lines, and makes a finding
     of a lead. Use `unproven` where the code cannot settle it. The auditor's own verdict outranks yours.""",
     finding=LABEL,
-    verdict=choice("Your judgement.", get_args(Ruling)),
+    verdict=choice("Your judgement.", get_args(Judgement)),
     reason=string("What settles it.", MAX_PROSE),
 )
-async def set_verdict(context: ToolContext, finding: str, verdict: Ruling, reason: str) -> Output:
-    journal = context.journal
-    subject, state = await context.findings.look_up_to_judge(finding), journal.expected_state()
-    given = Verdict(subject.label, verdict, reason, context.journal.info.profile.author)
+async def set_verdict(context: ToolContext, finding: str, verdict: Judgement, reason: str) -> Output:
+    subject, state = await context.findings.look_up_to_judge(finding), context.journal.expected_state()
+    if context.journal.state.command_at.get(subject.label, -1) > context.reply_seq:
+        raise LocacError(
+            f"No verdict was set: you have not yet seen the output of the command that you attached to "
+            f"{subject.label}. Read it, `withdraw` it if it shows nothing, and then judge."
+        )
+    given = Verdict(subject.label, verdict, reason, context.author)
     facts = await context.findings.judge(subject, given)
-    standing = standing_verdict([*state.verdicts.get(subject.label, []), given])
-    if standing is not None and standing is not given:
-        text = f"Noted, but the auditor's verdict on {subject.label} stands: {standing.ruling}. {standing.reason}"
-        return Output(text, f"{verdict}; the auditor's {standing.ruling} stands", facts)
+    if overruled := _overruled(context, given, facts):
+        return overruled
     label = next(fact.finding for fact in facts if isinstance(fact, Verdict))
     if label == subject.label:
         return Output(f"{label} is {verdict}.", verdict, facts)
     made = next((fact for fact in facts if isinstance(fact, Finding)), None)
-    text = f"{subject.label} is confirmed, and is {'now' if made else 'the same flaw as'} {label}."
+    text = f"{subject.label} is confirmed, and is {'the same flaw as' if label in state.findings else 'now'} {label}."
+    if made and label in state.findings:
+        text += f" That is raised to the scanner's severity, {made.severity}."
     return Output(text, f"{subject.label} confirmed as {label}", facts, recorded=made)

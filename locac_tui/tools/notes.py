@@ -39,6 +39,10 @@ async def plan(context: ToolContext, steps: list[dict[str, Any]]) -> Output:
 async def scratchpad(context: ToolContext, text: str | None = None) -> Output:
     if text is None:
         return Output(context.journal.state.scratchpad or "The scratchpad is empty.", "read")
+    if not text and (old := context.journal.state.scratchpad):  # it may have meant to read them
+        return Output(
+            f"`text` was empty, so the scratchpad is cleared. It held:\n{old}", "cleared", [Scratchpad("")]
+        )
     return Output("The scratchpad is saved.", plural(len(text), "character"), [Scratchpad(text)])
 
 
@@ -50,7 +54,7 @@ async def scratchpad(context: ToolContext, text: str | None = None) -> Output:
 )
 async def memory(context: ToolContext, key: str = "", text: str | None = None) -> Output:
     kept, key = context.journal.state.memory, flatten(key)
-    if text is None:
+    if text is None or not (key or text):
         if key and key not in kept:
             raise LocacError(
                 f"Nothing is kept under `{key}`. The keys are: {listing(list(kept), 40) or 'none'}."
@@ -67,4 +71,6 @@ async def memory(context: ToolContext, key: str = "", text: str | None = None) -
         raise LocacError(
             f"The memory is full at {MAX_MEMORIES} facts. Merge some, or forget one with empty text."
         )
-    return Output("Kept." if text else "Forgotten.", "kept" if text else "forgotten", [Memory(key, text)])
+    if not text:  # it may have meant to read it
+        return Output(f"Forgotten. It was: {kept.get(key, '(nothing)')}", "forgotten", [Memory(key, "")])
+    return Output("Kept.", "kept", [Memory(key, text)])

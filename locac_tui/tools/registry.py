@@ -7,13 +7,15 @@ from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.domain.log import ResultEntry, ToolCall
 from locac_tui.domain.profiles import Profile
+from locac_tui.domain.refusals import refusals_of
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, one_line
 from locac_tui.store.errors import StoreError
 from locac_tui.tools import bash, edit, findings, notes, past, read
-from locac_tui.tools.tool import Denied, Output, Tool, ToolContext, validated_input
+from locac_tui.tools.arguments import validated_input
+from locac_tui.tools.tool import Denied, Output, Tool, ToolContext
 
 # The list is fixed: a forbidden tool refuses when called. Changing it invalidates every stored session's
 # prompt cache and earlier thinking.
@@ -31,8 +33,10 @@ TOOLS: dict[str, Tool] = {
         notes.scratchpad,
         notes.memory,
         findings.record_finding,
+        findings.update_finding,
         findings.add_evidence,
         findings.set_verdict,
+        findings.withdraw,
         findings.findings,
         past.recall,
         past.historia,
@@ -52,7 +56,7 @@ def only_reads(call: ToolCall) -> bool:
     return call.name in TOOLS and TOOLS[call.name].only_reads
 
 
-async def answer(context: ToolContext) -> Entry:
+async def answer(context: ToolContext) -> ResultEntry:
     """Run the call. Any error in the tool is returned as a result."""
     try:
         output = await _run(context)
@@ -73,7 +77,12 @@ async def answer(context: ToolContext) -> Entry:
     text = output.text
     if len(text) > context.room + _SLACK:
         text = f"{clip_middle(text, context.room - 200)}\n[For what was left out, ask for less at a time.]"
-    entry = log.result(context.call, text, output.summary, output.outcome, output.facts, diff=output.diff)
+    facts = output.facts
+    if output.outcome not in ("ok", "denied"):
+        for refusal in refusals_of([context.call], text, context.journal.state, context.reply_seq):
+            text += f"\nThe finding is not recorded. Record it again, or `withdraw` it as {refusal.label}."
+            facts = [*facts, refusal]
+    entry = log.result(context.call, text, output.summary, output.outcome, facts, diff=output.diff)
     return replace(entry, finding=made.label, severity=made.severity) if (made := output.recorded) else entry
 
 
@@ -85,8 +94,8 @@ async def _run(context: ToolContext) -> Output:
         )
     context.stopper.check()
     tool = TOOLS[call.name]
-    arguments = validated_input(tool.schema, call.input)
     if call.name in profile.refusals:
         raise Denied(profile.refusals[call.name])
+    arguments = validated_input(tool.schema, call.input)
     running = tool.handler(context, **arguments)
     return await (context.stopper.guard(running) if tool.only_reads else running)

@@ -8,10 +8,9 @@ from typing import Any
 from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Fact, Finding
+from locac_tui.domain.facts import Author, Fact, Finding
 from locac_tui.domain.log import Outcome, ToolCall
 from locac_tui.domain.stopper import Stopper
-from locac_tui.domain.text import one_line
 from locac_tui.domain.updates import Approval, Permissions, Progress
 from locac_tui.findings.findings import Findings
 from locac_tui.store.journal import Journal
@@ -19,7 +18,7 @@ from locac_tui.workspace.workspace import Workspace
 
 MAX_OUTPUT = 40_000  # characters
 Schema = dict[str, Any]
-_MAX_NUMBER = 10**9
+MAX_NUMBER = 10**9
 
 
 class Denied(LocacError):
@@ -43,10 +42,15 @@ class ToolContext(Struct, frozen=True):
     call: ToolCall
     room: int = MAX_OUTPUT  # the most characters that one result may have
     run: int = 0  # the seq at which the run began
+    reply_seq: int = 0  # of the reply that made the call; the model has seen nothing later
 
     @property
     def findings(self) -> Findings:
         return Findings(self.journal, self.workspace)
+
+    @property
+    def author(self) -> Author:
+        return self.journal.info.profile.author
 
     def lease(self) -> AbstractAsyncContextManager[None]:
         return self.workspace.change_lease(self.progress, self.stopper)
@@ -107,7 +111,7 @@ def string(about: str, longest: int = 4_096) -> Schema:
     return {"type": "string", "description": about, "maxLength": longest}
 
 
-def integer(about: str, least: int = 1, most: int = _MAX_NUMBER) -> Schema:
+def integer(about: str, least: int = 1, most: int = MAX_NUMBER) -> Schema:
     return {"type": "integer", "description": about, "minimum": least, "maximum": most}
 
 
@@ -130,50 +134,6 @@ def record(properties: Mapping[str, Schema], required: Sequence[str]) -> Schema:
         "required": list(required),
         "additionalProperties": False,
     }
-
-
-def validated_input(schema: Schema, value: Any, name: str = "") -> Any:
-    """`value` if it fits the schema, with null arguments left out. Otherwise an error says what to change."""
-
-    def require(fits: bool, expected: str) -> None:
-        if not fits:
-            raise LocacError(f"`{name or 'input'}` must be {expected}, not {one_line(repr(value), 60)}.")
-
-    match schema["type"]:
-        case "object":
-            require(isinstance(value, dict), "an object")
-            return _checked_object(schema, value, f"{name}." if name else "")
-        case "array":
-            require(isinstance(value, list), "a list")
-            require(len(value) <= schema["maxItems"], f"a list of at most {schema['maxItems']} items")
-            return [validated_input(schema["items"], item, f"{name}[{at}]") for at, item in enumerate(value)]
-        case "integer":
-            whole = type(value) is int or (type(value) is float and value.is_integer())
-            least, most = schema["minimum"], schema["maximum"]
-            upper = "up" if most == _MAX_NUMBER else f"to {most}"
-            require(whole and least <= value <= most, f"a whole number from {least} {upper}")
-            return int(value)
-        case "boolean":
-            require(isinstance(value, bool), "true or false")
-        case _ if "enum" in schema:
-            require(value in schema["enum"], "one of " + ", ".join(schema["enum"]))
-        case _:
-            require(isinstance(value, str), "text")
-            require(len(value) <= schema["maxLength"], f"at most {schema['maxLength']:,} characters long")
-    return value
-
-
-def _checked_object(schema: Schema, value: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-    properties = schema["properties"]
-    given = {key: item for key, item in value.items() if item is not None}
-    if unknown := [key for key in given if key not in properties]:
-        takes = ", ".join(properties) or "none"
-        raise LocacError(
-            f"There is no argument `{prefix}{one_line(unknown[0], 60)}`. The arguments are: {takes}."
-        )
-    if missing := [f"`{prefix}{key}`" for key in schema["required"] if key not in given]:
-        raise LocacError(f"{', '.join(missing)} must be given.")
-    return {key: validated_input(properties[key], item, prefix + key) for key, item in given.items()}
 
 
 def lines_that_fit(lines: Sequence[str], room: int) -> list[str]:

@@ -42,7 +42,10 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         app = LocacApp(project, session, invocation.prompt, notices, tour)
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, 130)
         code = await app.run_async() or 0
-    return _farewell(app, invocation, tell) or code
+        last = app.main.session
+        await last.close()
+        verdict = await last.exit_code(invocation.fail_on) if invocation.fail_on and last.last_run else 0
+    return _farewell(app, invocation, tell) or verdict or code
 
 
 def _farewell(app: LocacApp, invocation: Invocation, tell: Teller) -> int:
@@ -60,6 +63,4 @@ def _farewell(app: LocacApp, invocation: Invocation, tell: Teller) -> int:
         tell('That was the demo, and none of it was kept. To audit a repository: locac "<what to audit>"')
     elif session.saved:
         tell(f"Everything is saved. Resume with: {resume}")
-    if invocation.fail_on and session.last_run:
-        return session.exit_code(invocation.fail_on)
     return 0

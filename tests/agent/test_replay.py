@@ -93,7 +93,12 @@ async def test_each_request_of_fifty_steps_begins_with_the_bytes_of_the_one_befo
             reply(call("no_such_tool", z=1e-7, a={"y": [None], "b": 10**20})),
             reply(tar_finding()),
         ]
-        return [*(kinds[step % len(kinds)] for step in range(count)), "Done."]
+        # Every third step is new, or the run would end as one that goes round in circles.
+        turns = [
+            kinds[step % len(kinds)] if step % 3 else reply(call("memory", key="step", text=str(step)))
+            for step in range(count)
+        ]
+        return [*turns, "Done."]
 
     raw, live = audits.api.raw, await audits.new()
     await audits.run(live, *steps(19))

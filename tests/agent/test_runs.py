@@ -32,9 +32,10 @@ async def test_a_run_stores_the_prompt_the_briefing_and_each_step(audits):
 
 
 @pytest.mark.parametrize("turn", [reply(), reply("Done.", stop="stop_sequence"), reply(think("Only this."))])
-async def test_a_reply_without_calls_finishes_the_run_and_stays_sendable(audits, turn):
+async def test_a_reply_without_calls_stays_sendable_even_if_it_is_empty(audits, turn):
     live = await audits.new()
-    assert (await audits.run(live, turn)).status == "finished"
+    again = [] if turn.stop == "stop_sequence" else ["Done, in words."]
+    assert (await audits.run(live, turn, *again)).status == "finished"
     assert (await audits.run(live, "Yes.")).status == "finished"
 
 
@@ -149,7 +150,8 @@ async def test_a_stop_during_a_slow_tool_answers_every_call(audits, monkeypatch)
     live.stop()
     assert (await live.wait()).status == "interrupted"
     assert [e.meta["outcome"] for e in await entries(live, "result")] == ["ok", "interrupted", "interrupted"]
-    assert (await audits.run(live, "Done.")).status == "finished"
+    assert (await audits.run(live, "Done.", tar_finding(), "Recorded.")).status == "finished"
+    assert "F1" in live.state.findings and not live.state.open_refusals
 
 
 async def test_calls_that_a_dead_process_left_open_are_unknown_and_not_run_again(audits):
@@ -212,8 +214,3 @@ async def test_an_unknown_model_fails_the_run_and_keeps_the_prompt(audits):
     run = await audits.run(live)
     assert run.status == "failed" and "claude-nothing" in run.reason
     assert (await entries(live, "prompt"))[0].text == "audit this"
-
-
-async def test_a_run_that_ends_with_no_words_says_so(audits):
-    await audits.run(await audits.new(), reply())
-    assert "without an answer" in str(notices(audits))

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import branching, requests, screen, searching, workspace
+from tests.benchmarks import branching, growth_findings, growth_leads, requests, screen, searching, workspace
 from tests.benchmarks.measuring import Bench
 from tests.support.api import ApiServer
 
@@ -23,6 +23,8 @@ GROUPS = {
     "snapshots": workspace.snapshots,
     "sandbox": workspace.sandbox,
     "historia": searching.import_and_search,
+    "findings": growth_findings.findings,
+    "leads": growth_leads.leads,
 }
 
 

@@ -44,7 +44,7 @@ def test_a_command_line_is_read_as_it_was_meant(line, fields):
     ],
 )
 def test_on_a_terminal_a_run_opens_the_app(monkeypatch, line, in_app):
-    monkeypatch.setattr(arguments, "is_terminal", lambda *streams: True)
+    monkeypatch.setattr(arguments, "can_draw", lambda *streams: True)
     assert parse(line.split()).in_app == in_app
 
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from locac_tui.domain.clock import age, stamp
+from locac_tui.domain.completeness import Completeness
 from locac_tui.domain.facts import Memory, Plan, PlanStep, Verdict
 from locac_tui.domain.paths import escape_name, unescape_name
-from locac_tui.domain.session import Run, runs_of, why_incomplete
+from locac_tui.domain.session import Run, runs_of
 from locac_tui.domain.state import standing_verdict
 from locac_tui.domain.text import fence, flatten, short_count, visible
 from locac_tui.domain.usage import PRICES, Usage, cost
@@ -69,11 +70,14 @@ def test_a_run_with_no_end_is_running_only_if_it_is_the_last_and_held():
 
 
 def test_an_audit_is_complete_only_after_a_finished_run_with_no_open_step():
-    done, finished = Plan((PlanStep("map", "done"),)), [Run("failed"), Run("finished")]
+    def why_incomplete(run, plan):
+        return Completeness.of(run, plan, [], examined=True).why_not
+
+    done, finished = Plan((PlanStep("map", "done"),)), Run("finished")
     assert why_incomplete(finished, done) == ""
     assert why_incomplete(finished, Plan((PlanStep("map", "active"),))) == "its plan has 1 open step"
-    assert why_incomplete([Run("over budget")], done) == "its last run went over budget"
-    assert why_incomplete([], done) == "it has had no run of its own"
+    assert why_incomplete(Run("over budget"), done) == "its last run went over budget"
+    assert why_incomplete(None, done) == "it has had no run of its own"
 
 
 def test_cache_reads_weigh_a_tenth_and_an_unknown_price_gives_no_cost():

@@ -48,8 +48,8 @@ def test_identical_lines_are_told_apart(target):
         (5, 5, "returnpath", "not in"),
         (4, 4, SINK.upper(), "not in"),
         (7, 7, SINK, "The text is at line 8, line 4"),
-        (4, 4, f"{SINK}\nreturn path", "The text is at lines 4-5"),
-        (40, 41, "import tarfile", "only 8 lines.*at line 1"),
+        (40, 41, SINK, "only 8 lines.*at line 8, line 4"),
+        (0, 0, SINK, "No `start_line`.*at line 4, line 8"),
         (5, 3, SINK, "reversed"),
         (0, 4, SINK, "counted from 1"),
         (4, 4, " \n", "blank"),
@@ -60,6 +60,11 @@ def test_identical_lines_are_told_apart(target):
 def test_a_quote_that_does_not_hold_says_what_to_change(target, start, end, quote, message):
     with pytest.raises(LocacError, match=message):
         check(target, "a.py", start, end, quote)
+
+
+@pytest.mark.parametrize(("start", "end"), [(4, 4), (2, 3), (40, 41), (0, 0)])
+def test_a_quote_that_occurs_once_is_taken_where_it_is(target, start, end):
+    assert check(target, "a.py", start, end, f"{SINK}\nreturn path").place == "a.py:4-5"
 
 
 def test_a_range_has_a_limit(target):

@@ -41,7 +41,7 @@ async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
     await audits.calls(live, tar_finding(), upload_evidence())
     finding = live.state.findings["F1"]
     await live.triage.save(replace(FindingForm.of(finding), severity="low"), finding)
-    assert live.state.case("F1").finding == replace(finding, severity="low")
+    assert live.state.case("F1").finding == replace(finding, severity="low", revised_by="auditor")
     length = live.length
     for words, change in {
         "severity must be": {"severity": "dire"},

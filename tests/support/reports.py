@@ -49,6 +49,7 @@ def report(**changes):
         inherited=False,
         changed_files=[],
         scripted=False,
+        examined=True,
         generated_at="2026-07-31T09:41:12.004Z",
     )
     return replace(plain, **changes)

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.tools.arguments import validated_input
 from locac_tui.tools.registry import TOOLS
-from locac_tui.tools.tool import validated_input
-from tests.support.api import call
+from tests.support.api import call, reply
+from tests.support.audits import entries
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=9),
@@ -55,8 +56,13 @@ def test_arguments_are_refused_in_words_or_have_their_declared_types(name, data)
     ("name", "given", "said"),
     [
         ("read_file", {}, "`path` must be given"),
-        ("read_file", {"file": "a"}, "no argument `file`. The arguments are: path, start_line"),
+        ("read_file", {"name": "a"}, "no argument `name`. The arguments are: path, start_line"),
         ("read_file", {"path": "a", "start_line": True}, "whole number from 1 up"),
+        ("read_file", {"path": "a", "start_line": "8-10"}, "whole number from 1 up"),
+        ("read_file", {"path": "a", "start_line": -5}, "whole number from 1 up"),
+        ("read_file", {"path": "a", "file": "b"}, "no argument `file`"),
+        ("add_evidence", {"finding": "F1", "note": "n", "against": "maybe"}, "true or false"),
+        ("plan", {"steps": "[{"}, "must be a list"),
         ("plan", {"steps": [{"text": "a", "status": "todo"}]}, "`steps[0].status` must be one of pending"),
     ],
 )
@@ -64,6 +70,50 @@ def test_a_refusal_says_what_to_change(name, given, said):
     with pytest.raises(LocacError) as refused:
         validated_input(TOOLS[name].schema, given)
     assert said in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "taken"),
+    [
+        (
+            "read_file",
+            {"path": "a", "start_line": "8", "end_line": " 9.0"},
+            {"path": "a", "start_line": 8, "end_line": 9},
+        ),
+        ("read_file", {"file_path": "a", "start_line": 0, "end_line": "", "why": ""}, {"path": "a"}),
+        ("historia", {"query": 2026, "field": "", "limit": 0}, {"query": "2026"}),
+        ("withdraw", {"finding": "R1", "reason": "r", "evidence": None}, {"finding": "R1", "reason": "r"}),
+        (
+            "update_finding",
+            {"finding": "F1", "severity": "High ", "cwe": 22},
+            {"finding": "F1", "severity": "high", "cwe": "22"},
+        ),
+        (
+            "add_evidence",
+            {"finding": "F1", "note": "n", "against": "false"},
+            {"finding": "F1", "note": "n", "against": False},
+        ),
+        (
+            "plan",
+            {"steps": '[{"text": "a", "status": "in_progress"}]'},
+            {"steps": [{"text": "a", "status": "active"}]},
+        ),
+    ],
+)
+def test_an_argument_whose_meaning_is_plain_is_taken(name, given, taken):
+    assert validated_input(TOOLS[name].schema, given) == taken
+
+
+async def test_a_filled_in_argument_loses_no_note(audits):
+    *_, notes, all_facts, fact = await audits.calls(
+        await audits.new(),
+        call("scratchpad", text="check the zip path"),
+        call("memory", key="auth", text="a token"),
+        call("scratchpad", text=""),
+        call("memory", key="", text=""),
+        call("memory", key="auth", text=""),
+    )
+    assert "check the zip path" in notes.text and "a token" in all_facts.text and "a token" in fact.text
 
 
 async def test_no_arguments_make_a_tool_crash_or_the_session_unsendable(audits):
@@ -87,7 +137,11 @@ async def test_no_arguments_make_a_tool_crash_or_the_session_unsendable(audits):
         for name, tool in TOOLS.items()
         for _ in range(15)
     ]
-    *results, unknown = await audits.calls(await audits.new(), *calls, call("teleport"))
+    live = await audits.new()
+    assert (
+        await audits.run(live, reply(*calls, call("teleport")), "Done.", "Still done.")
+    ).status == "finished"
+    *results, unknown = await entries(live, "result")
     assert [result.meta["call"] for result in results if "inside locac" in result.text] == []
     assert {result.failed for result in results} == {True, False}
     assert unknown.failed and "The tools are: list_files" in unknown.text

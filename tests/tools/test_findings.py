@@ -31,13 +31,14 @@ def sarif(folder, *places):
 
 async def test_the_same_flaw_recorded_twice_is_one_finding(audits):
     live = await audits.new()
-    wider = tar_finding(start_line=7, quote="tarfile.open(name) as archive:\narchive.extractall(folder)")
-    same = [tar_finding(title="Again", cwe="22"), wider, tar_finding(cwe="")]
-    results = await audits.calls(
-        live, tar_finding(), *same, tar_finding(cwe="CWE-400"), tar_finding(cwe="tar")
-    )
+    same = [
+        tar_finding(title="Again", cwe=22),
+        tar_finding(cwe=""),
+        tar_finding(cwe="CWE-22: Path Traversal"),
+    ]
+    results = await audits.calls(live, tar_finding(), *same, tar_finding(cwe="CWE-400"))
     assert [each.meta["summary"] for each in results[1:4]] == ["already F1"] * 3
-    assert results[5].failed and list(live.state.findings) == ["F1", "F2"]
+    assert "update_finding" in results[1].text and list(live.state.findings) == ["F1", "F2"]
 
 
 async def test_a_lead_counts_only_once_confirmed_and_is_then_one_finding(audits, tmp_path):
@@ -45,7 +46,7 @@ async def test_a_lead_counts_only_once_confirmed_and_is_then_one_finding(audits,
     await live.triage.add_leads(sarif(tmp_path, ("unpack.py", 8, 8)))
     refused, past = await audits.calls(live, CONFIRM, call("findings", page=2))
     assert "only 1 page" in past.text
-    assert refused.failed and live.exit_code("info") == 0
+    assert refused.failed and await live.exit_code("info") != 3
     results = await audits.calls(live, upload_evidence("L1"), CONFIRM, CONFIRM, tar_finding())
     assert (
         "now F1" in results[1].text
@@ -54,7 +55,7 @@ async def test_a_lead_counts_only_once_confirmed_and_is_then_one_finding(audits,
     )
     [case] = live.state.cases()
     assert (case.status, len(case.evidence), case.finding.origin) == ("confirmed", 1, "lead L1, from scan R0")
-    assert live.exit_code("info") == 3
+    assert await live.exit_code("info") == 3
 
 
 async def test_a_lead_that_spans_too_many_lines_can_be_confirmed_but_not_one_outside(

@@ -46,8 +46,8 @@ async def test_bad_evidence_says_what_to_change_and_stores_nothing(audits):
     live = await audits.new()
     bad = {
         "The findings are F1": upload_evidence("F9"),
-        "reversed": upload_evidence(start_line=5, end_line=4),
-        "has only 9 lines": upload_evidence(end_line=90),
+        "reversed": upload_evidence(start_line=5, end_line=4, quote="unpack"),
+        "has only 9 lines": upload_evidence(end_line=90, quote="unpack"),
         "not in app/views.py": upload_evidence(quote="os.system(name)"),
         "either": upload_evidence(command="true"),
         "all of": call("add_evidence", finding="F1", note="n", path="unpack.py"),
@@ -63,9 +63,8 @@ async def test_bad_evidence_says_what_to_change_and_stores_nothing(audits):
 async def test_locac_runs_a_command_for_evidence_as_it_would_bash(audits, needs_sandbox):
     live = await audits.new("ask")
     answering(live, NO, YES)
-    await audits.calls(
-        live, tar_finding(), *[command_evidence("echo escaped; touch proof; exit 4")] * 2, verdict()
-    )
+    await audits.calls(live, tar_finding(), *[command_evidence("echo escaped; touch proof; exit 4")] * 2)
+    await audits.calls(live, verdict())
     case = live.state.case("F1")
     [run] = [each.run for each in case.evidence]
     assert (run.output, run.exit_status, run.sandboxed, case.status) == ("escaped", 4, True, "confirmed")
@@ -100,5 +99,6 @@ async def test_a_fork_has_the_evidence_and_verdicts_of_its_step(audits):
 
 async def test_a_command_that_the_shell_could_not_start_supports_nothing(audits, needs_sandbox):
     live = await audits.new("auto")
-    results = await audits.calls(live, tar_finding(), command_evidence("no-such-program"), verdict())
+    results = await audits.calls(live, tar_finding(), command_evidence("no-such-program"))
+    results += await audits.calls(live, verdict())
     assert "exit 127" in results[1].text and "cannot be confirmed" in results[2].text
