@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from locac_tui.domain.coverage import Coverage, FileCoverage
 from locac_tui.domain.errors import LocacError
@@ -14,16 +14,17 @@ from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import FileInfo, walk
 
 
-def measure(target: Target, reads: Iterable[Read]) -> Coverage:
-    """A file in a skipped folder counts only if it was read."""
+def measure(target: Target, reads: Iterable[Read], exports: Collection[str] = ()) -> Coverage:
+    """A file in a skipped folder counts only if it was read. locac's own `exports` never count."""
     by_path: dict[str, list[Read]] = defaultdict(list)
     for read in reads:
-        by_path[read.path].append(read)
+        if read.path not in exports:
+            by_path[read.path].append(read)
     found = {path: each for path, own in by_path.items() if (each := _coverage_of(target, path, own))}
     listing = walk(target)
     unreadable = list(listing.unreadable)
     for file in listing.files:
-        if file.path in found:
+        if file.path in found or file.path in exports:
             continue
         if (length := _length(target, file)) is None:
             unreadable.append(file.path)

@@ -23,6 +23,7 @@ from locac_tui.service.timeline import (
     last_files,
     outside_changes,
     rollback_points,
+    way_from,
 )
 from locac_tui.store.history import History
 from locac_tui.workspace.disclosure import changes_for_model
@@ -43,7 +44,8 @@ class RestoreOffer(Struct, frozen=True):
 
     event: SnapshotEvent  # of the snapshot that holds them
     what: str
-    changes: list[FileChange]
+    changes: list[FileChange]  # the marked ones first
+    by_others: dict[str, bool]  # see `changed_by_others`
 
 
 class Files:
@@ -75,7 +77,8 @@ class Files:
     async def preview(self, point: RollbackPoint, now: Snapshot) -> RollbackPreview:
         others = await self.changed_by_others(point.event, SnapshotEvent(now.id, now.tree, "seen"))
         changes = sorted(
-            await self._workspace.changes(now.id, point.id), key=lambda change: change.path not in others
+            await self._workspace.restore_changes(point.id, now.id),
+            key=lambda change: change.path not in others,
         )
         diffs = {change.path: await self.diff(now.id, point.id, change.path) for change in changes[:_DIFFS]}
         return RollbackPreview(
@@ -88,10 +91,13 @@ class Files:
         It is uncertain after an interrupted call, whose changes were never recorded.
         """
         events = [event for event in await self._journal.history.snapshots() if event.number >= since.number]
+        return await self._outside_changes([*events, *later])
+
+    async def _outside_changes(self, events: list[SnapshotEvent]) -> dict[str, bool]:
         found: dict[str, bool] = {}
-        for first, second in outside_changes([*events, *later]):
+        for first, second in outside_changes(events):
             if self.has(first.id) and self.has(second.id):
-                for change in await self._workspace.changes(first.id, second.id):
+                for change in await self._workspace.changes(first.id, second.id, lost_reports=True):
                     found[change.path] = found.get(change.path) or first.reason != "before"
         return found
 
@@ -107,7 +113,7 @@ class Files:
             self.on_disk = left.on_disk
             return None
         step = f"step {fork.boundary}" if fork.boundary >= 0 else "the start"
-        return await self._offer(await self._last_files(), f"the files of {step}")
+        return await self._offer(await self._last_files(), f"the files of {step}", parent)
 
     async def offer_of_session(self, left: SessionInfo | None) -> RestoreOffer | None:
         """Offer the files that this session last had, when switching to it."""
@@ -115,7 +121,7 @@ class Files:
             return None
         info = self._journal.info
         known = await (files_beside(self._repository, info, left) if left else self._last_files())
-        return await self._offer(known, f"the files of session {info.short_id}")
+        return await self._offer(known, f"the files of session {info.short_id}", left)
 
     async def leave(self, *, to_be_replaced: bool) -> None:
         """Snapshot the auditor's edits, so that switching back can offer them.
@@ -179,21 +185,28 @@ class Files:
     async def _last_files(self) -> SnapshotEvent | None:
         return await last_files(self._repository, self._journal.info)
 
-    async def _differences(
-        self, known: SnapshotEvent | None, *, to_restore: bool = False
-    ) -> list[FileChange]:
-        """Return the changes since `known`, or those a restore would make; none if it is unavailable."""
+    async def _differences(self, known: SnapshotEvent | None) -> list[FileChange]:
+        """Return the changes since `known`; none if it is unavailable."""
         if known is None or not self.has(known.id):
             return []
         async with self.look() as now:
-            pair = (now.id, known.id) if to_restore else (known.id, now.id)
-            return [] if now.tree == known.tree else await self._workspace.changes(*pair)
+            return [] if now.tree == known.tree else await self._workspace.changes(known.id, now.id)
 
-    async def _offer(self, known: SnapshotEvent | None, what: str) -> RestoreOffer | None:
-        if not (known and (changes := await self._differences(known, to_restore=True))):
+    async def _offer(
+        self, known: SnapshotEvent | None, what: str, left: SessionInfo | None
+    ) -> RestoreOffer | None:
+        if known is None or not self.has(known.id):
             return None
+        async with self.look() as now:
+            if now.tree == known.tree or not (
+                changes := await self._workspace.restore_changes(known.id, now.id)
+            ):
+                return None
+            leaving = await (await self._repository.history(left.id)).snapshots() if left else []
+            way = way_from(known, await self._journal.history.snapshots(), leaving)
+            others = await self._outside_changes([*way, SnapshotEvent(now.id, now.tree, "seen")])
         self.on_disk = False
-        return RestoreOffer(known, what, changes)
+        return RestoreOffer(known, what, sorted(changes, key=lambda each: each.path not in others), others)
 
     async def _record(self, reason: str, label: str = "") -> Snapshot:
         snapshot = await self._workspace.snapshot(self._runner.progress)

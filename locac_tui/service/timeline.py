@@ -48,14 +48,25 @@ def turning_points(events: Sequence[SnapshotEvent]) -> list[SnapshotEvent]:
 def outside_changes(events: Sequence[SnapshotEvent]) -> list[tuple[SnapshotEvent, SnapshotEvent]]:
     """Return the snapshot pairs between which someone other than the agent or locac changed files.
 
-    Files found on switching to a session do not count: they are another branch's work.
+    Files that a switch replaced do not count: they are another branch's work. The files that it brought do.
     """
-    ours = (("before", "after"), ("rollback", "restored"), ("arrive", "restored"))
-    return [
-        (a, b)
-        for a, b in pairwise(events)
-        if a.tree != b.tree and (a.reason, b.reason) not in ours and b.reason != "arrive"
-    ]
+    ours = (("before", "after"), ("rollback", "restored"))
+    kept = (event for event in events if event.reason != "arrive")
+    return [(a, b) for a, b in pairwise(kept) if a.tree != b.tree and (a.reason, b.reason) not in ours]
+
+
+def way_from(
+    offered: SnapshotEvent, arriving: Sequence[SnapshotEvent], leaving: Sequence[SnapshotEvent]
+) -> list[SnapshotEvent]:
+    """The snapshots that tell how the files on disk came to differ from those offered to the arriving session."""
+    later = [event for event in leaving if event.number > offered.number]
+    if not later or any(event.number == offered.number for event in leaving):
+        return [offered, *later]
+    if len(later) == len(leaving) and later[0].reason != "arrive":  # they share no past
+        return [offered, *later]
+    shared = {event.number for event in arriving} & {event.number for event in leaving}
+    parted = max(shared, default=0)
+    return [event for event in leaving if event.number >= parted]
 
 
 async def rollback_points(history: History) -> list[RollbackPoint]:

@@ -129,7 +129,7 @@ class SessionView:
             history.length - after,
             await count_kind(history, "prompt", after),
             [state.findings[label] for label, seq in state.recorded_at.items() if seq > boundary],
-            await history.changed_files(after),
+            await self._resources.workspace.changed_files(history, after),
         )
 
     async def ending(self) -> Ending:

@@ -50,7 +50,8 @@ async def after_change(
         return Aftermath(unrecorded)
     try:
         after = await checkpoint(context, "after", None)
-        changes = [] if after.tree == before.tree else await context.workspace.changes(before.id, after.id)
+        differs = after.tree != before.tree
+        changes = await context.workspace.changes(before.id, after.id, lost_reports=True) if differs else []
     except SnapshotError as error:
         said = f"What this changed is not recorded. {_cause_for_model(context, str(error))}".strip()
         context.journal.emit(Notice(said, "warning"))
@@ -66,7 +67,8 @@ async def after_change(
     # Digests and historia pass these paths on to the model.
     found = await asyncio.to_thread(without_excluded, target, [change.path for change in changes[:MAX_PATHS]])
     facts = [Change(tuple(dict.fromkeys([*known, *found])), before.id, after.id, undoes)]
-    return Aftermath(facts if known or changes else [], changes, warnings)
+    # Even if only an export differs, a fact is needed: without one, `undo` takes the call as cut short.
+    return Aftermath(facts if known or differs else [], changes, warnings)
 
 
 async def checkpoint(context: ToolContext, reason: str, stopper: Stopper | None) -> Snapshot:

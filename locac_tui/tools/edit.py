@@ -161,7 +161,7 @@ def latest_to_undo(
     """Skip changes that were reverted by hand, but not those that cannot be undone."""
 
     def differing(old: str, new: str) -> list[str]:
-        return [each.path for each in snapshots.changes(old, new)]
+        return [each.path for each in snapshots.changes(old, new, lost_reports=True)]
 
     for seq, change in reversed(standing):
         refusal = f"The change of step {seq} was not undone"
@@ -173,7 +173,7 @@ def latest_to_undo(
             raise LocacError(
                 f"{refusal}: its snapshots are unavailable. Edit it back, or ask for a rollback."
             )
-        if not (paths := differing(change.before, change.after)):
+        if not (paths := differing(change.before, change.after)) and change.paths:
             raise LocacError(f"{refusal}: snapshots leave out its files. Edit them back instead.")
         if set(paths).isdisjoint(differing(change.before, now)):
             continue

@@ -1,16 +1,19 @@
 """The working tree: the target's files, their snapshots, the sandbox, and the leases that keep writers apart."""
 
 import asyncio
+import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from locac_tui.config.locations import Locations, absolute, log_folder, settings_folder
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import SnapshotEvent
+from locac_tui.domain.facts import Change
 from locac_tui.domain.snapshots import FileChange, Snapshot
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.system.locks import FileLock
@@ -24,6 +27,14 @@ _QUIET_SECONDS = 0.4  # a quicker snapshot shows no progress
 
 
 _PATIENCE = 3_600.0  # seconds; longer than any command may run
+
+
+class ChangeLog(Protocol):
+    """What is needed of a `History`, which this layer cannot import."""
+
+    async def facts(self, kind: type[Change], start: int = 0) -> Sequence[tuple[int, Change]]: ...
+
+    async def snapshots(self) -> Sequence[SnapshotEvent]: ...
 
 
 class Workspace:
@@ -93,8 +104,36 @@ class Workspace:
     def _runs_lock(self) -> FileLock:
         return FileLock(self.locations.project / "runs.lock")
 
-    async def changes(self, old_id: str, new_id: str) -> list[FileChange]:
-        return await asyncio.to_thread(self.snapshots.changes, old_id, new_id)
+    def keep_export(self, path: Path) -> str:
+        """Record a file that was just exported, if it is in the target. Returns a warning if that failed."""
+        place, target = absolute(path.parent) / path.name, self.locations.target
+        try:
+            if place.is_relative_to(target):
+                self.snapshots.keep_report(os.fsencode(place.relative_to(target)))
+        except (OSError, LocacError):
+            return (
+                f"{path} is written, but could not be recorded in {self.locations.project}. "
+                "Move it out of the target, or it counts as code and a rollback may delete it."
+            )
+        return ""
+
+    def exports(self) -> set[str]:
+        """The files in the target that are still as locac exported them."""
+        with suppress(LocacError):
+            return self.snapshots.reports()
+        return set()
+
+    async def changes(self, old_id: str, new_id: str, *, lost_reports: bool = False) -> list[FileChange]:
+        return await asyncio.to_thread(self.snapshots.changes, old_id, new_id, lost_reports=lost_reports)
+
+    async def restore_changes(self, to_id: str, current_id: str) -> list[FileChange]:
+        return await asyncio.to_thread(self.snapshots.restore_changes, to_id, current_id)
+
+    async def changed_files(self, history: "ChangeLog", start: int = 0) -> list[str]:
+        """The files that the agent changed from the seq `start` on, and that are still changed."""
+        if not (made := await history.facts(Change, start)):
+            return []
+        return await asyncio.to_thread(self.snapshots.net_changes, made, await history.snapshots())
 
     async def snapshot(self, report: Callable[[str], None], stopper: Stopper | None = None) -> Snapshot:
         """Take one off the event loop. `report` hears of slow progress, and then "" at the end."""

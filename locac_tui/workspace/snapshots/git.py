@@ -8,6 +8,7 @@ import subprocess
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -115,6 +116,8 @@ class Objects:
     def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
         self._requests = requests
         self._replies = replies
+        # Looking up many paths reads the same few folders again and again.
+        self._listing = lru_cache(maxsize=256)(lambda name: listing.decode(self.read(name)))
 
     def read(self, name: str) -> bytes:
         """The content of a blob, checked against its id."""
@@ -130,7 +133,7 @@ class Objects:
 
     def entries(self, folder: FolderEntry | None) -> dict[bytes, FolderEntry]:
         """The entries of a folder. Empty for anything else."""
-        return listing.decode(self.read(folder.value)) if folder and listing.is_folder(folder) else {}
+        return self._listing(folder.value) if folder and listing.is_folder(folder) else {}
 
 
 class Git:

@@ -6,19 +6,25 @@ import re
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from locac_tui.domain.errors import reason_of
+from locac_tui.domain.events import SnapshotEvent
+from locac_tui.domain.facts import Change
 from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.snapshots import Diff, FileChange, Restored, Snapshot, SnapshotError
 from locac_tui.domain.text import one_line
+from locac_tui.system.folders import make_private
 from locac_tui.workspace.snapshots import listing
 from locac_tui.workspace.snapshots.cache import FORMAT, StatCache
 from locac_tui.workspace.snapshots.compare import Difference, diff_entries, differences, look_up
 from locac_tui.workspace.snapshots.git import LISTING_NAME, Git, Objects, Pack
 from locac_tui.workspace.snapshots.listing import FILE, LINK, FolderEntry, OwnFiles
+from locac_tui.workspace.snapshots.net import UNKNOWN, net_changes
+from locac_tui.workspace.snapshots.reports import Reports
 from locac_tui.workspace.snapshots.restore import Restore
 from locac_tui.workspace.snapshots.scan import Scan
 
@@ -39,6 +45,7 @@ class Snapshots:
     def __init__(self, folder: Path, target: Path, *, skip: Sequence[str], never: Sequence[Path]) -> None:
         self._store = folder.absolute() / "snapshots"
         self._repository = self._store / "shadow.git"
+        self._reports = folder.absolute() / "reports"
         self._target = target.absolute()
         self._skip = sorted(skip)
         self._never = sorted({folder.absolute(), *never})
@@ -81,9 +88,46 @@ class Snapshots:
         except OSError:
             return False
 
-    def changes(self, old_id: str, new_id: str) -> list[FileChange]:
-        """A folder is listed only if it is empty or its mode changed."""
-        return [change for found in self._differences(old_id, new_id) if (change := found.change())]
+    def keep_report(self, path: bytes) -> None:
+        """Record that locac has just written this file."""
+        make_private(self._reports.parent)
+        Reports(self._reports).add(self._target, path, OwnFiles(self._target, self._never))
+
+    def reports(self) -> set[str]:
+        """The files in the target that are still as locac wrote them."""
+        own = OwnFiles(self._target, self._never)
+        return set(map(escape_name, Reports(self._reports).on_disk(self._target, own)))
+
+    def changes(self, old_id: str, new_id: str, *, lost_reports: bool = False) -> list[FileChange]:
+        """A folder is listed only if it is empty or its mode changed.
+
+        Writing a report is no change. Nor is removing one, except with `lost_reports`.
+        """
+        return _changes(self._differences(old_id, new_id, lost_reports))
+
+    def restore_changes(self, to_id: str, current_id: str) -> list[FileChange]:
+        """What `restore` would change."""
+        with self._reading(current_id, to_id) as (objects, (now, wanted)):
+            return _changes(Reports(self._reports).spared(differences(objects, now, wanted)))
+
+    def net_changes(self, made: Sequence[tuple[int, Change]], events: Sequence[SnapshotEvent]) -> list[str]:
+        """The paths of `made` that were not changed back, undone or rolled back."""
+        has = lru_cache(maxsize=None)(self.has)
+        if any(has(change.before) for _, change in made):
+            with suppress(SnapshotError), self._reading() as (objects, _):
+
+                @lru_cache(maxsize=4)
+                def top(snapshot_id: str) -> dict[bytes, FolderEntry]:
+                    return _top_folder(objects, snapshot_id)
+
+                def version(snapshot_id: str, path: str) -> Hashable:
+                    if not has(snapshot_id):
+                        return UNKNOWN
+                    entry = look_up(objects, top(snapshot_id), unescape_name(path))
+                    return entry.mode if entry and listing.is_folder(entry) else entry
+
+                return net_changes(made, events, version)
+        return net_changes(made, events, lambda snapshot_id, path: UNKNOWN)
 
     def unrestorable(self, old_id: str, new_id: str) -> list[tuple[str, str]]:
         """The skipped content that differs, and why it was skipped."""
@@ -105,7 +149,7 @@ class Snapshots:
         chosen = None if paths is None else {unescape_name(path) for path in paths}
         with self._writing("restore the files"), self._reading(current_id, to_id) as (objects, (now, wanted)):
             restore = Restore(self._target, objects, OwnFiles(self._target, self._never))
-            return restore.run(differences(objects, now, wanted), chosen)
+            return restore.run(Reports(self._reports).spared(differences(objects, now, wanted)), chosen)
 
     def forget(self, snapshot_id: str) -> None:
         """Delete a temporary snapshot quickly. The next `drop` frees its space."""
@@ -125,9 +169,14 @@ class Snapshots:
             git.run("repack", "-a", "-d", "-n", "-q", "--window=0")
             git.run("prune", "--expire=now")
 
-    def _differences(self, old_id: str, new_id: str) -> list[Difference]:
+    def _differences(self, old_id: str, new_id: str, lost_reports: bool = False) -> list[Difference]:
+        is_report = Reports(self._reports).includes
         with self._reading(old_id, new_id) as (objects, (old, new)):
-            return list(differences(objects, old, new))
+            return [
+                each
+                for each in differences(objects, old, new)
+                if not is_report(each.path, each.new or (None if lost_reports else each.old))
+            ]
 
     @contextmanager
     def _reading(self, *ids: str) -> Iterator[tuple[Objects, list[dict[bytes, FolderEntry]]]]:
@@ -139,7 +188,7 @@ class Snapshots:
                     "It was deleted, or taken on another machine."
                 )
         with _explain_errors("read a snapshot"), Git(self._repository, self._target).objects() as objects:
-            yield objects, [listing.decode(objects.read(f"{_REFS}{one}:{LISTING_NAME}")) for one in ids]
+            yield objects, [_top_folder(objects, one) for one in ids]
 
     @contextmanager
     def _writing(self, action: str, progress: Callable[[int], None] = _ignore_progress) -> Iterator[Git]:
@@ -151,6 +200,14 @@ class Snapshots:
                 git = Git(self._repository, self._target, lock.fileno())
                 _acquire(lock.fileno(), progress)
                 yield git
+
+
+def _top_folder(objects: Objects, snapshot_id: str) -> dict[bytes, FolderEntry]:
+    return listing.decode(objects.read(f"{_REFS}{snapshot_id}:{LISTING_NAME}"))
+
+
+def _changes(found: Iterable[Difference]) -> list[FileChange]:
+    return [change for each in found if (change := each.change())]
 
 
 def _acquire(lock: int, progress: Callable[[int], None]) -> None:
