@@ -4,9 +4,11 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 
+from locac_tui.sandbox.etc import ESSENTIAL
 from locac_tui.sandbox.process import SandboxError
 from locac_tui.system.gitdir import MAX_POINTER_BYTES, parse_gitdir
 
@@ -14,7 +16,6 @@ HOME = "/run/home"
 SCRATCH_BYTES = 2**30
 
 _SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")]
-_ETC = ("alternatives", "ld.so.cache", "passwd", "group", "localtime")
 # These hold sockets and processes, which even a read-only mount would expose.
 _LIVE = [Path(name) for name in ("/dev", "/proc", "/run", "/sys")]
 # Each mount makes bubblewrap read the whole table of mounts again.
@@ -32,6 +33,7 @@ def mask(path: Path) -> list[str]:
 
 class Layout:
     def __init__(self, target: Path, private: Sequence[Path], toolchains: Sequence[Path]) -> None:
+        self._real = cache(os.path.realpath)  # the paths here share most of their folders
         self.target = real_path(target)
         self.private = [real_path(path) for path in private]
         self._given_private = private
@@ -59,8 +61,10 @@ class Layout:
         """The toolchains' folders of programs."""
         return [str(path / "bin" if os.path.isdir(path / "bin") else path) for path in self._toolchains]
 
-    def mounts(self, *, sized: bool) -> list[str]:
-        """The options that build the file system, up to and including the target."""
+    def mounts(self, etc: Path | None, *, sized: bool) -> list[str]:
+        """The options that build the file system, up to and including the target. `etc` is a copy of /etc."""
+        names = sorted({name for toolchain in self._outside for name in self._needed_by(toolchain)})
+        places = sorted({real_path(name) for name in names})
         options: list[str] = []
         bound = []
         for path in _SYSTEM:
@@ -69,16 +73,19 @@ class Layout:
             elif os.path.isdir(path):
                 options += ["--ro-bind", str(path), str(path)]
                 bound.append(path)
-        for file in _ETC:
-            options += ["--ro-bind-try", f"/etc/{file}", f"/etc/{file}"]
+        # Nothing can be mounted inside the read-only copy.
+        if etc and not any(f"{path}/".startswith("/etc/") for path in (self.target, *names, *places)):
+            options += ["--ro-bind", str(etc), "/etc"]
+        else:
+            options += [
+                word for file in ESSENTIAL for word in ("--ro-bind-try", f"/etc/{file}", f"/etc/{file}")
+            ]
         for path in sorted(self.private, reverse=True):
             if any(path.parent.is_relative_to(folder) for folder in bound) and os.path.exists(path):
                 options += mask(path)
         options += ["--proc", "/proc", "--dev", "/dev"]
         for scratch in ("/tmp", "/dev/shm", HOME):
             options += [*(["--size", str(SCRATCH_BYTES)] if sized else []), "--tmpfs", scratch]
-        names = sorted({name for toolchain in self._outside for name in self._needed_by(toolchain)})
-        places = sorted({real_path(name) for name in names})
         for path in places:
             options += ["--ro-bind", str(path), str(path)]
         # Another name for a toolchain is a link, not a second mount, which could show the target unguarded.
@@ -92,9 +99,7 @@ class Layout:
     def _in_target(self, path: Path) -> bool:
         """Whether it, or any folder on the way to it, leads into the target."""
         inside = os.path.join(self.target, "")
-        return any(
-            f"{os.path.realpath(way)}/".startswith(inside) for way in accumulate(path.parts, os.path.join)
-        )
+        return any(f"{self._real(way)}/".startswith(inside) for way in accumulate(path.parts, os.path.join))
 
     def _needed_by(self, toolchain: Path) -> list[Path]:
         """The toolchain and, for a virtual environment, the prefix of its interpreter."""
@@ -135,7 +140,7 @@ def guard_mounts(
 
     covered = inside(hidden)
     covered |= set(_hard_links_to(target, [*covered, *private]))
-    read_only = inside([place for path in (Path(".git"), *git_dirs) for place in _git_paths(target / path)])
+    read_only = inside([place for path in (Path(".git"), *git_dirs) for place in git_paths(target / path)])
     # A mount point cannot be renamed, so nothing guarded can be moved to where the next command sees it.
     pinned = {folder for path in covered | read_only for folder in path.parents if target in folder.parents}
 
@@ -159,7 +164,7 @@ def guard_mounts(
     return options
 
 
-def _git_paths(path: Path) -> Iterator[Path]:
+def git_paths(path: Path) -> Iterator[Path]:
     """A `.git` and, if it is a file, the folder that it points to."""
     yield path
     if not os.path.isfile(path):

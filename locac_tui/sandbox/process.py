@@ -33,7 +33,7 @@ _WATCHDOG = 'read -r _; kill -s KILL -- "-$1"'
 MAX_OUTPUT_BYTES = 2 * 1024 * 1024
 KILL_WAIT_S = 5.0
 
-_HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
+HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
 _CHILD_PID = re.compile(rb'"child-pid": *(\d+)\D')
 
 
@@ -131,7 +131,7 @@ class Process:
             if self._bubblewrap:
                 with ExitStack() as filling:
                     hosts, hosts_input = _pipe(theirs, filling)
-                    os.write(hosts_input, _HOSTS)
+                    os.write(hosts_input, HOSTS)
                 # Two options can end bubblewrap when locac dies, so they are sent once the watchdog is up.
                 late, late_input = _pipe(theirs, theirs)
                 program, *options = self._bubblewrap

@@ -7,8 +7,12 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.text import one_line, valid_unicode
+from locac_tui.sandbox.etc import EtcCopy
+from locac_tui.sandbox.git_note import git_note
 from locac_tui.sandbox.mounts import HOME, Layout, guard_mounts
 from locac_tui.sandbox.process import CommandResult, Process, SandboxError
 from locac_tui.system.programs import find_program, trusted_folders
@@ -27,7 +31,11 @@ _OPTIONAL_FLAGS = (("--disable-userns", "--size"), ("--size",), ())
 
 
 class Sandbox:
-    def __init__(self, target: Path, *, private: Sequence[Path], toolchains: Sequence[Path]) -> None:
+    def __init__(
+        self, target: Path, *, private: Sequence[Path], toolchains: Sequence[Path], folder: Path | None = None
+    ) -> None:
+        """Without a `folder` for its own files, commands get only the essentials of /etc."""
+        self._etc = EtcCopy(folder) if folder else None
         self._target = target
         self._private = tuple(private)
         self._toolchains = tuple(toolchains)
@@ -70,7 +78,10 @@ class Sandbox:
         if problem := await self.unavailable():
             raise SandboxError(problem)
         layout, bubblewrap = await asyncio.to_thread(self._plan, hidden, git_dirs)
-        return await _run_confined(bubblewrap, layout, command, timeout_s, on_output)
+        result = await _run_confined(bubblewrap, layout, command, timeout_s, on_output)
+        if note := git_note(layout.target, command, result.output):
+            return replace(result, output=f"{result.output.rstrip()}\n{note}\n".lstrip("\n"))
+        return result
 
     def _layout(self) -> Layout:
         return Layout(self._target, self._private, self._toolchains)
@@ -79,16 +90,15 @@ class Sandbox:
         layout = self._layout()
         if refusal := layout.refusal():
             raise SandboxError(valid_unicode(refusal))
-        return layout, self._bubblewrap_arguments(
-            layout, guard_mounts(layout.target, hidden, git_dirs, layout.private)
-        )
+        guards = guard_mounts(layout.target, hidden, git_dirs, layout.private)
+        return layout, self._bubblewrap_arguments(layout, guards, self._etc.current() if self._etc else None)
 
-    def _bubblewrap_arguments(self, layout: Layout, guards: list[str]) -> list[str]:
+    def _bubblewrap_arguments(self, layout: Layout, guards: list[str], etc: Path | None = None) -> list[str]:
         return [
             self._program,
             *_ISOLATION,
             *(["--disable-userns"] if "--disable-userns" in self._flags else []),
-            *layout.mounts(sized="--size" in self._flags),
+            *layout.mounts(etc, sized="--size" in self._flags),
             *guards,
             *_SEALS,
             *("--chdir", str(layout.target)),
@@ -119,7 +129,8 @@ class Sandbox:
             break
         return (
             f"{cause.rstrip('.')}. It needs bubblewrap 0.4 or later and unprivileged user namespaces: on Ubuntu "
-            "24.04 and later, give bwrap an AppArmor profile that allows them; in a container, allow them there."
+            "24.04 and later, give bwrap an AppArmor profile that allows them; in a container, allow them there. "
+            "The steps are under “If the sandbox is refused” in the manual, docs/workspace.md."
         )
 
     async def _run_unconfined(

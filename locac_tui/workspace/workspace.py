@@ -65,8 +65,9 @@ class Workspace:
 
         places = self.locations
         private = [Path.home(), places.home, places.database, settings_folder(), log_folder()]
+        toolchains = list(map(absolute, self.settings.toolchains))
         return Sandbox(
-            places.target, private=private, toolchains=list(map(absolute, self.settings.toolchains))
+            places.target, private=private, toolchains=toolchains, folder=places.project / "sandbox"
         )
 
     @asynccontextmanager

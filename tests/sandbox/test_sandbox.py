@@ -33,7 +33,7 @@ def target(home):
 
 @pytest.fixture
 def sandbox(target, home):
-    return Sandbox(target, private=[home, home / "data"], toolchains=[])
+    return Sandbox(target, private=[home, home / "data"], toolchains=[], folder=home / "own")
 
 
 @pytest.fixture(params=[True, False], ids=["confined", "unconfined"])
@@ -315,7 +315,7 @@ async def test_a_missing_or_refused_bubblewrap_is_explained(target, home, monkey
 
     monkeypatch.setenv("PATH", fake_bubblewrap(home / "bin", "echo 'bwrap: uid map: denied' >&2; exit 1"))
     sandbox = Sandbox(target, private=[], toolchains=[])
-    with pytest.raises(SandboxError, match=r"uid map: denied.*user namespaces"):
+    with pytest.raises(SandboxError, match=r"uid map: denied.*user namespaces.*If the sandbox is refused"):
         await run(sandbox, "touch ran")
     assert not (target / "ran").exists()
 
