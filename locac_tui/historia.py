@@ -24,6 +24,7 @@ from locac_tui.domain.search import (
 from locac_tui.domain.text import one_line, plural
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import RANKED_MATCHES, Scope, matches, newest
+from locac_tui.workspace.workspace import Workspace
 
 MAX_ANSWER = 16_000
 DEFAULT_HITS = 20
@@ -63,6 +64,7 @@ async def look_up(
     limit: int | None = None,
     *,
     room: int = MAX_ANSWER,
+    workspace: Workspace | None = None,
 ) -> Answer:
     words, period, scope = _parse_query(text, field)
     if text.strip() and not (words or period):
@@ -82,7 +84,7 @@ async def look_up(
         hits = await _browse(repository, scope, limit)
     else:
         hits = await recent_state(repository)
-    hits = _distinct(hits)
+    hits = _distinct(await _still_changed(repository, workspace, hits) if workspace else hits)
     chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
     lines = _format_hits(chosen, terms, room)
     if not lines:
@@ -124,6 +126,15 @@ async def _browse(repository: Repository, scope: Scope, limit: int) -> list[Hit]
             hits += await newest(repository.database, replace(within, other_than=hits[0].session), limit)
         lists.append(hits)
     return [hits[place] for place in range(limit * 5) for hits in lists if place < len(hits)]
+
+
+async def _still_changed(repository: Repository, workspace: Workspace, hits: list[Hit]) -> list[Hit]:
+    """Leave out the files whose change was taken back."""
+    changed = {
+        session: set(await workspace.changed_files(await repository.history(session)))
+        for session in {hit.session for hit in hits if hit.passage.field == "files"}
+    }
+    return [hit for hit in hits if hit.passage.field != "files" or hit.passage.text in changed[hit.session]]
 
 
 def _distinct(hits: list[Hit]) -> list[Hit]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from locac_tui.agent.context import Context, characters_in, estimate, shortened, tokens_of
 from locac_tui.agent.requests import Requester, RunEnded
-from locac_tui.domain.facts import Change, Read
+from locac_tui.domain.facts import Read
 from locac_tui.domain.log import CompactionEntry, Entry, NoteEntry, PromptEntry, ReplyEntry, text_block
 from locac_tui.domain.model import Message, ProviderError, Reply, user_message
 from locac_tui.domain.prompts import summary_request
@@ -15,6 +15,7 @@ from locac_tui.domain.updates import Notice, Progress
 from locac_tui.findings.descriptions import case_line, plan_lines
 from locac_tui.store.journal import Journal
 from locac_tui.tools.tool import lines_that_fit
+from locac_tui.workspace.workspace import Workspace
 
 WARN_AT = 0.75
 COMPACT_AT = 0.875
@@ -36,8 +37,11 @@ _FRAME = 700  # room for the headings
 
 
 class Compactor:
-    def __init__(self, journal: Journal, context: Context, requester: Requester) -> None:
+    def __init__(
+        self, journal: Journal, context: Context, requester: Requester, workspace: Workspace
+    ) -> None:
         self._journal, self._context, self._requester = journal, context, requester
+        self._workspace = workspace
 
     async def compact(self, window: int, focus: str = "") -> None:
         """Append a compaction, or several if the older entries do not fit in one request."""
@@ -102,9 +106,10 @@ class Compactor:
             self._journal.emit(Notice(f"The summary was no use: {problem}. Asking again.", "warning"))
         keep_from = older[len(piece)].seq if len(piece) < len(older) else keep_from
         tokens = min(int(space * _DIGEST_SHARE), _MOST_TOKENS)
-        closing = await digest(self._journal, piece, keep_from, characters_in(tokens))
+        changed = await self._workspace.changed_files(self._journal.history)
+        closing = await digest(self._journal, piece, keep_from, characters_in(tokens), changed)
         if estimate(closing) > tokens * 1.1:
-            closing = await digest(self._journal, piece, keep_from, characters_in(tokens, closing))
+            closing = await digest(self._journal, piece, keep_from, characters_in(tokens, closing), changed)
         opening = "[locac] Your own summary of the session so far:\n" + fence(
             "summary", shortened(summary, longest)
         )
@@ -152,12 +157,11 @@ def _problem(reply: Reply, summary: str) -> str:
     return "the summary was empty or nearly so" if len(summary) < _SHORTEST_SUMMARY else ""
 
 
-async def digest(journal: Journal, dropped: Sequence[Entry], keep_from: int, room: int) -> str:
+async def digest(
+    journal: Journal, dropped: Sequence[Entry], keep_from: int, room: int, changed: list[str]
+) -> str:
     """Write a digest of about `room` characters. Short sections leave their share to others."""
     history, state = journal.history, journal.state
-    changed = dict.fromkeys(
-        path for _, change in reversed(await history.facts(Change)) for path in change.paths
-    )
     room = max(room - _FRAME, 800)
     latest, requests = await _requests(journal, keep_from, room // 2)
     notes = await history.until(keep_from - 1).latest(NoteEntry, _NOTES)
@@ -169,7 +173,7 @@ async def digest(journal: Journal, dropped: Sequence[Entry], keep_from: int, roo
         "Plan": plan_lines(state.plan),
         "Scratchpad": state.scratchpad.splitlines(),
         "Memory": [f"{key}: {text}" for key, text in state.memory.items()],
-        "Files changed": list(changed),
+        "Files changed": changed[::-1],
         "Files read, with their lines": _files_read([read for _, read in await history.facts(Read)]),
         f"Journal of what was dropped (`recall` returns any seq from 0 to {keep_from - 1})": _dropped_lines(
             dropped

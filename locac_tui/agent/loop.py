@@ -73,7 +73,9 @@ class Agent(Struct):
         if not any(entry.kind == "reply" for entry in context.entries):
             raise LocacError("There is nothing to compact yet.")
         try:
-            await Compactor(self.journal, context, requester).compact(self.meter.window, focus)
+            await Compactor(self.journal, context, requester, self.workspace).compact(
+                self.meter.window, focus
+            )
         except RunEnded as ended:
             raise LocacError(ended.reason) from None
         finally:
@@ -245,7 +247,9 @@ class _Loop:
             self._meter.window = max(min(self._meter.window, limit or self._context.tokens), MIN_WINDOW)
 
     async def _compact(self) -> None:
-        await Compactor(self._journal, self._context, self._requester).compact(self._meter.window)
+        await Compactor(self._journal, self._context, self._requester, self._agent.workspace).compact(
+            self._meter.window
+        )
         await self._journal.deliver()  # a summary is slow, and the auditor may have spoken meanwhile
         await self._context.catch_up(self._journal.history)
         self._meter.warned, self._circles = False, circles.Circles()  # what was dropped may be read again

@@ -121,8 +121,8 @@ async def export(invocation: Invocation) -> int:
     async with aclosing(await require_project(invocation, say)) as project:
         view = await project.view(await project.resolve(invocation.words[0]))
         if invocation.output not in ("", "-"):
-            await view.export_to(format, Path(invocation.output))
-            say(f"Wrote {invocation.output}")
+            warning = await view.export_to(format, Path(invocation.output))
+            say(warning or f"Wrote {invocation.output}")
         else:
             async for text in view.export(format):
                 write(text)

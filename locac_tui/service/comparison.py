@@ -88,6 +88,6 @@ async def _side(resources: Resources, journal: Journal, start: int) -> Side:
         cost(journal.spend, resources.settings.prices),
         (await history.latest(PromptEntry, _PROMPTS, start))[::-1],
         list(dict.fromkeys(read.path for _, read in await history.facts(Read, start))),
-        await history.changed_files(start),
+        await resources.workspace.changed_files(history, start),
         await history.last_answer(start),
     )

@@ -37,7 +37,8 @@ _REPLIES = 30  # that are searched for the answers to one prompt
 
 async def coverage_of(resources: Resources, history: History) -> Coverage:
     reads = [read for _, read in await history.facts(Read)]
-    return await asyncio.to_thread(measure, resources.workspace.target, reads)
+    workspace = resources.workspace
+    return await asyncio.to_thread(lambda: measure(workspace.target, reads, workspace.exports()))
 
 
 async def report_of(resources: Resources, journal: Journal) -> Report:
@@ -66,7 +67,7 @@ async def report_of(resources: Resources, journal: Journal) -> Report:
         spend=spend,
         cost=cost(spend, resources.settings.prices),
         inherited=session.boundary >= 0,
-        changed_files=await history.changed_files(),
+        changed_files=await resources.workspace.changed_files(history),
         scripted=SCRIPTED_MODEL in (session.model, *models),
         generated_at=now(),
         examined=await has_examined(journal, resources.workspace.target),
@@ -111,8 +112,8 @@ async def exported(resources: Resources, session: SessionInfo, format: str) -> A
     yield await asyncio.to_thread(write, await report_of(resources, journal))
 
 
-async def export_to(resources: Resources, session: SessionInfo, format: str, path: Path) -> None:
-    """Write the file atomically. A symlink is replaced, since the target may have planted it."""
+async def export_to(resources: Resources, session: SessionInfo, format: str, path: Path) -> str:
+    """Write the file atomically, and return any warning. A symlink is replaced: the target may have planted it."""
     place = _export_place(resources, path)
     # Write directly to a pipe or device such as /dev/stdout, unless the pipe is in the target.
     direct = str(path.parent) in ("/dev", "/dev/fd") or (
@@ -131,6 +132,7 @@ async def export_to(resources: Resources, session: SessionInfo, format: str, pat
                 file.write(text)
     except OSError as error:
         raise LocacError(f"Cannot write {path}: {reason_of(error)}.") from None
+    return await asyncio.to_thread(resources.workspace.keep_export, place)
 
 
 def _export_place(resources: Resources, path: Path) -> Path:

@@ -94,7 +94,12 @@ class Session(SessionView):
         from locac_tui.historia import MAX_ANSWER, look_up
 
         window = self.meter.window or self._resources.settings.context_window
-        answer = await look_up(self._resources.repository, query, room=window // 2 if window else MAX_ANSWER)
+        answer = await look_up(
+            self._resources.repository,
+            query,
+            room=window // 2 if window else MAX_ANSWER,
+            workspace=self._resources.workspace,
+        )
         if not answer.hits:
             return f"{answer.text} Nothing was sent."
         text = f"{HISTORIA_CONTRACT}\n\n{fence('historia', answer.text)}"

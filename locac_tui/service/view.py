@@ -159,7 +159,7 @@ class SessionView:
 
         return exported(self._resources, self.info, format)
 
-    async def export_to(self, format: str, path: Path) -> None:
+    async def export_to(self, format: str, path: Path) -> str:
         from locac_tui.service.exports import export_to
 
-        await export_to(self._resources, self.info, format, path)
+        return await export_to(self._resources, self.info, format, path)

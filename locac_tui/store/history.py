@@ -13,7 +13,6 @@ from locac_tui.domain.events import Event, SnapshotEvent
 from locac_tui.domain.facts import (
     FACT_TYPES,
     Briefing,
-    Change,
     Evidence,
     Fact,
     Finding,
@@ -147,11 +146,6 @@ class History:
 
     async def last_answer(self, start: int = 0) -> Entry | None:
         return next((reply for reply in await self.latest(ReplyEntry, 20, start) if reply.text.strip()), None)
-
-    async def changed_files(self, start: int = 0) -> list[str]:
-        return list(
-            dict.fromkeys(path for _, change in await self.facts(Change, start) for path in change.paths)
-        )
 
     async def facts(self, kind: type[F], start: int = 0) -> list[tuple[int, F]]:
         """The facts of a kind from `start` on, oldest first, each with its entry's seq."""

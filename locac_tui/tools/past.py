@@ -42,5 +42,7 @@ async def recall(context: ToolContext, seq: int, offset: int = 0) -> Output:
 async def historia(
     context: ToolContext, query: str = "", field: SearchField | None = None, limit: int | None = None
 ) -> Output:
-    answer = await look_up(context.journal.repository, query, field, limit, room=context.room)
+    answer = await look_up(
+        context.journal.repository, query, field, limit, room=context.room, workspace=context.workspace
+    )
     return Output(answer.text, plural(answer.hits, "hit"))

@@ -40,5 +40,7 @@ async def export(screen: Shell, argument: str) -> None:
     ):
         return
     with screen.doing("exporting"):
-        await session.export_to(format, path)
+        warning = await session.export_to(format, path)
     screen.say(f"Wrote {path}")
+    if warning:
+        screen.say(warning, "warning")

@@ -38,13 +38,12 @@ async def take_over(screen: Shell) -> None:
 
 
 async def _arrive(screen: Shell, switch: Switch, question: str) -> None:
-    old = screen.session
     await screen.show(switch.session)
     if (offer := await switch.find_offer()) is None:
         return
     text = [
         *paragraph(f"{plural(len(offer.changes), 'file')} would change, to match {offer.what}:"),
-        *change_lines(offer.changes, await old.files.changed_by_others(offer.event)),
+        *change_lines(offer.changes, offer.by_others),
         BLANK,
         *paragraph(
             "A snapshot of the files as they are now is taken first, so /rollback can bring them back.", "dim"

@@ -243,3 +243,16 @@ async def test_an_export_that_cannot_be_recorded_gives_a_warning(audits, target,
     (project.locations.project / "reports").mkdir()
     assert "a rollback may delete it" in workspace_of(project).keep_export(target / "README.md")
     assert workspace_of(project).keep_export(tmp_path / "elsewhere.md") == ""
+
+
+async def test_no_account_of_a_session_lists_what_was_taken_back_or_exported(audits, target):
+    first = await audits.new("auto")
+    await audits.run(first, "Ready.")
+    live = await fork(audits, first, tip(first))
+    await audits.calls(live, write("kept.py", "1"), write("scratch.py", "1"), UNDO)
+    await live.export_to("md", target / "r.md")
+    assert "r.md" not in [file.path for file in (await live.coverage()).files]
+    assert (await live.compare(first.info)).mine.changed == ["kept.py"]
+    [found] = await audits.calls(live, call("historia", field="files"))
+    reports = ["".join([text async for text in live.export(format)]) for format in ("md", "sarif")]
+    assert all("kept.py" in text and "scratch.py" not in text for text in (found.text, *reports))
