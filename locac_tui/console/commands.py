@@ -4,8 +4,8 @@ import asyncio
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
 from locac_tui.config.locations import Locations, log_folder, settings_file, skills_folder
@@ -20,8 +20,8 @@ from locac_tui.domain.session import boundary_name, parse_step
 from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.domain.usage import PRICES
 from locac_tui.service.files import problems_in_words
-from locac_tui.service.invocation import Invocation, open_project, require_project
-from locac_tui.service.project import Switch
+from locac_tui.service.invocation import Invocation, open_project, require_project, telling_of_waits
+from locac_tui.service.project import Project, Switch
 
 _NAME_WIDTH = 16
 
@@ -40,16 +40,25 @@ def run_command(invocation: Invocation) -> int:
     return asyncio.run(commands[invocation.command](invocation))
 
 
+@asynccontextmanager
+async def _opened(invocation: Invocation) -> AsyncIterator[Project]:
+    async with aclosing(await require_project(invocation, say)) as project:
+        with telling_of_waits(project, say):
+            yield project
+    if project.unsaved:
+        raise LocacError(project.unsaved)
+
+
 async def sessions(invocation: Invocation) -> int:
     match invocation.words:
         case ():
             await _list(invocation)
         case ("rename", prefix, *words) if words:
-            async with aclosing(await require_project(invocation, say)) as project:
+            async with _opened(invocation) as project:
                 session = await project.resolve(prefix)
                 show(f"Renamed {session.id} to {await project.rename(session, ' '.join(words))}")
         case ("delete", prefix):
-            async with aclosing(await require_project(invocation, say)) as project:
+            async with _opened(invocation) as project:
                 session = await project.resolve(prefix)
                 await project.delete(session)
                 show(f"Deleted {session.id} ({session.name})")
@@ -73,7 +82,7 @@ async def _list(invocation: Invocation) -> None:
 async def fork(invocation: Invocation) -> int:
     if len(invocation.words) != 2:
         raise LocacError("fork needs an id and a step: locac fork <id> <seq> [--restore-files]")
-    async with aclosing(await require_project(invocation, say)) as project:
+    async with _opened(invocation) as project:
         source = await project.resolve(invocation.words[0])
         switch = await project.fork(source, parse_step(invocation.words[1], source.length))
         made = switch.session.info
@@ -118,7 +127,7 @@ async def export(invocation: Invocation) -> int:
     if len(invocation.words) != 1:
         raise LocacError("export needs an id: locac export <id> --format jsonl|md|sarif [-o FILE]")
     format = invocation.format or format_of(invocation.output) or "jsonl"
-    async with aclosing(await require_project(invocation, say)) as project:
+    async with _opened(invocation) as project:
         view = await project.view(await project.resolve(invocation.words[0]))
         if invocation.output not in ("", "-"):
             await view.export_to(format, Path(invocation.output))
@@ -136,7 +145,7 @@ async def import_files(invocation: Invocation) -> int:
     if not invocation.words:
         raise LocacError("import needs one or more files: locac import FILE…")
     failed = False
-    async with aclosing(await require_project(invocation, say)) as project:
+    async with _opened(invocation) as project:
         for path in parents_first(map(Path, invocation.words)):
             try:
                 imported = await project.import_file(path, show_progress)

@@ -12,7 +12,16 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
 from locac_tui.domain.session import Run, boundary_name, why_incomplete
 from locac_tui.domain.text import plural
-from locac_tui.domain.updates import Approval, Decision, Notice, Progress, Recorded, Stored, Update
+from locac_tui.domain.updates import (
+    WAITING_FOR_STORE,
+    Approval,
+    Decision,
+    Notice,
+    Progress,
+    Recorded,
+    Stored,
+    Update,
+)
 from locac_tui.domain.usage import dollars
 from locac_tui.jsonl.records import Record, event_record, json_line, message_record, session_record
 from locac_tui.service.crashes import crash_in_words, keep_logs_off_the_terminal
@@ -27,17 +36,24 @@ async def run(invocation: Invocation) -> int:
     keep_logs_off_the_terminal()
     async with aclosing(await require_project(invocation, say)) as project:
         session = await start(project, invocation, "read-only", say, show_progress)
+        printer = _Printer(session, as_json=invocation.json)
         try:
-            return await _run(project, session, invocation)
+            ended = await _run(project, session, printer, invocation)
         except LocacError:
             raise
         except Exception as error:
             resume = f'resume {session.info.short_id} "<prompt>"' if session.saved else "-c"
-            say(crash_in_words(error, invocation.command_line(resume)))
+            await project.aclose()
+            say(crash_in_words(error, invocation.command_line(resume), project.unsaved))
             return 1
+    # Only closing settles what is saved: it tries a failed write again, and copies a lost store.
+    _sum_up(session, ended, invocation, project.unsaved)
+    if printer.failure:
+        raise printer.failure
+    return session.exit_code(invocation.fail_on) or int(bool(project.unsaved))
 
 
-async def _run(project: Project, session: Session, invocation: Invocation) -> int:
+async def _run(project: Project, session: Session, printer: "_Printer", invocation: Invocation) -> Run:
     if session.read_only:
         step = boundary_name(session.length - 1)
         fork = "\nClose it there, or fork it: " + invocation.command_line(
@@ -46,7 +62,6 @@ async def _run(project: Project, session: Session, invocation: Invocation) -> in
         raise LocacError(session.read_only + (fork if session.info.profile.listed else ""))
     if session.last_run and session.last_run.was_cut_short:
         say("The last run was cut short. All that it had stored is kept.")
-    printer = _Printer(session, as_json=invocation.json)
     for update in session.repairs:
         printer.hear(update)
     await project.provider.ready()  # with no credential, nothing is stored
@@ -58,11 +73,7 @@ async def _run(project: Project, session: Session, invocation: Invocation) -> in
     for number in _SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
             asyncio.get_running_loop().add_signal_handler(number, session.stop, f"stopped by {number.name}")
-    ended = await session.wait() or Run("failed")
-    _sum_up(session, ended, invocation)
-    if printer.failure:
-        raise printer.failure
-    return session.exit_code(invocation.fail_on)
+    return await session.wait() or Run("failed")
 
 
 class _Printer:
@@ -81,7 +92,7 @@ class _Printer:
                 self._entry(entry)
             case Notice(text, level) if level != "error":  # an error is printed when the run ends
                 say(text)
-            case Progress(text) if text and not self._as_json:
+            case Progress(text) if text and (text == WAITING_FOR_STORE or not self._as_json):
                 say(f"… {text}")
 
     def stop_if_unheard(self) -> None:
@@ -135,7 +146,7 @@ async def _ask(approval: Approval) -> Decision:
     return Decision(False, reason="" if answer.lower() in ("n", "no") else answer)
 
 
-def _sum_up(session: Session, ended: Run, invocation: Invocation) -> None:
+def _sum_up(session: Session, ended: Run, invocation: Invocation, unsaved: str) -> None:
     state, spent = session.state, session.cost
     standing = [case for case in state.cases() if case.counts]
     parts = [plural(len(standing), "finding"), *([dollars(spent)] if spent else [])]
@@ -143,4 +154,5 @@ def _sum_up(session: Session, ended: Run, invocation: Invocation) -> None:
         say(f"Run {ended.status}: {ended.reason}")
     if why := why_incomplete([ended], state.plan):
         parts.insert(0, f"the audit is incomplete: {why}")
-    say(f'{" · ".join(parts)} · go on with: {invocation.resume_command(session.info.short_id)} "<prompt>"')
+    resume = f'go on with: {invocation.resume_command(session.info.short_id)} "<prompt>"'
+    say(" · ".join([*parts, unsaved or resume]))

@@ -11,6 +11,7 @@ from locac_tui.domain.log import Entry, ToolCall
 from locac_tui.domain.model import Channel
 
 Level = Literal["info", "hint", "warning", "error"]
+WAITING_FOR_STORE = "waiting for the store, which another program is writing to"  # as `Progress`
 
 
 class Update(Struct, frozen=True, kw_only=True):

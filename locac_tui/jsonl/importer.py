@@ -1,8 +1,12 @@
-"""Stores a JSONL file as a session: wholly, or not at all."""
+"""Stores a JSONL file as a session.
+
+A file that is refused stores nothing. An import that is killed leaves a session that says so, and the same import
+completes it.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -29,6 +33,7 @@ from locac_tui.jsonl.reader import RecordReader
 from locac_tui.jsonl.records import CHILD_RECORD, message_record
 from locac_tui.jsonl.source import Remarks, SourceFile, SourceLine, opened
 from locac_tui.jsonl.validation import id_in, time_in
+from locac_tui.store.errors import StoreError
 from locac_tui.store.repository import Repository
 
 ImportProgress = Callable[[int, int], None]  # bytes read, and the file's size
@@ -83,10 +88,21 @@ async def import_file(
         )
         if not wanted.created_at:
             wanted = replace(wanted, created_at=time_in(opening.first.get("time") or opening.first.get("ts")))
-        with ExitStack() as locks:
-            async with repository.writing() as writer:
-                job = _Import(Destination(repository, writer, locks, recheck), source.name, opening, wanted)
+        with closing(await repository.hold_imports()), ExitStack() as locks:
+            destination = Destination(repository, locks, recheck)
+            job = _Import(destination, source.name, opening, wanted)
+            if await repository.get(wanted.id):  # what is added to a stored session cannot be taken back
+                await job.check(_paced(source, chain(opening.lines, lines), None))
+                lines = source.lines()
+                opening = read_opening(lines, source.name)
+            try:
                 merger = await job.run(_paced(source, chain(opening.lines, lines), progress))
+            except (LocacError, asyncio.CancelledError) as error:
+                if not isinstance(error, StoreError):  # a store that failed cannot delete either
+                    for created in destination.created:
+                        with suppress(LocacError):
+                            await repository.delete_held(created)
+                raise
     skipped, repaired = job.skipped, job.repaired
     session = await repository.resolve(merger.session)
     return Imported(
@@ -167,6 +183,12 @@ class _Import:
         self._child: _Log | None = None
         self._created: set[str] = set()
 
+    async def check(self, lines: AsyncIterator[SourceLine]) -> None:
+        """Raise now whatever would refuse the file halfway."""
+        async for line in lines:
+            if line.type == "session":
+                self._check_header(line)
+
     async def run(self, lines: AsyncIterator[SourceLine]) -> Merger:
         opening, wanted = self._opening, self._wanted
         reader = RecordReader(self.skipped, self.repaired, from_sir_bone=opening.from_sir_bone)
@@ -193,11 +215,12 @@ class _Import:
             await log.finish()
         elif self._child:
             await self._child.finish()
-        if log.merger.outcome == "new":
+        if log.merger.outcome == "new" or (log.merger.resumed and log.merger.session == wanted.id):
             if not (log.length or wanted.parent or reader.inbox):
                 raise self._empty()
             if not isinstance(opening.header.get("title"), str):
-                await self._to.writer.rename(wanted.id, log.title)
+                async with self._to.repository.writing() as writer:
+                    await writer.rename(wanted.id, log.title)
         return log.merger
 
     async def _replay_stored(self, log: _Log, start: int) -> None:

@@ -10,7 +10,7 @@ import re
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, asynccontextmanager
 from typing import Literal
 
 from msgspec import Struct
@@ -26,13 +26,13 @@ from locac_tui.jsonl.blocks import clean_blocks
 from locac_tui.jsonl.validation import derived_id
 from locac_tui.store.history import History
 from locac_tui.store.repository import Repository
-from locac_tui.store.writer import Writer
+from locac_tui.store.writer import IMPORT_CUT_SHORT, Writer
 
 ImportOutcome = Literal["new", "unchanged", "appended", "forked"]
 Recheck = Callable[[Citation], Citation]
 
 _BATCH_ITEMS = 1_000
-_BATCH_CHARACTERS = 4_000_000
+_BATCH_CHARACTERS = 1_000_000
 _VALID_ID = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 
 
@@ -66,16 +66,39 @@ class CallIds:
         return not known
 
 
+class Destination(Struct, frozen=True):
+    repository: Repository
+    locks: ExitStack  # released when the import ends
+    recheck: Recheck
+    created: list[str] = []  # the listed sessions that the import has begun to store
+
+
 class Batches:
-    def __init__(self, writer: Writer, session: str) -> None:
-        self.session = session
+    """Writes a session in short transactions, so that a live audit can write between them.
+
+    Until the last one, the session ends as interrupted. An unlisted session is written in one.
+    """
+
+    def __init__(
+        self, to: Destination, session: SessionInfo, *, is_new: bool, is_marked: bool = False
+    ) -> None:
+        self.session = session.id
         self.added = 0  # entries
-        self._writer = writer
+        self._to, self._listed, self._is_marked = to, session.profile.listed, is_marked
+        self._to_create = session if is_new else None
         self._entries: list[Entry] = []
         self._events: list[Event] = []
         self._characters = 0
 
     async def add(self, item: Entry | Event) -> None:
+        filled = max(
+            (len(self._entries) + len(self._events)) / _BATCH_ITEMS, self._characters / _BATCH_CHARACTERS
+        )
+        # Where it can, a batch ends between rounds, so that opening a part of the session repairs nothing.
+        if self._listed and filled >= (1 if isinstance(item, Entry) and item.kind != "result" else 2):
+            async with self._writing() as writer:
+                await writer.mark_import_cut_short(self.session)
+            self._is_marked = True
         if isinstance(item, Entry):
             self._entries.append(item)
             self._characters += _size_of(item.content) + _size_of(item.meta)
@@ -83,20 +106,28 @@ class Batches:
             self.added += 1
         else:
             self._events.append(item)
-        if len(self._entries) + len(self._events) >= _BATCH_ITEMS or self._characters >= _BATCH_CHARACTERS:
-            await self.flush()
 
-    async def flush(self) -> None:
-        await self._writer.append(self.session, self._entries)
-        await self._writer.record_anchored(self.session, self._events)
-        self._entries, self._events, self._characters = [], [], 0
+    async def finish(self, inbox: Sequence[Entry] | None) -> None:
+        async with self._writing() as writer:
+            if inbox is not None:
+                await writer.replace_inbox(self.session, inbox)
 
-
-class Destination(Struct, frozen=True):
-    repository: Repository  # reads what was stored before the import began
-    writer: Writer
-    locks: ExitStack  # released after the transaction ends
-    recheck: Recheck
+    @asynccontextmanager
+    async def _writing(self) -> AsyncIterator[Writer]:
+        repository = self._to.repository
+        if self._is_marked:
+            await repository.database.let_others_write()
+        async with repository.writing() as writer:
+            if self._to_create:
+                await writer.create(self._to_create)
+                if self._listed:
+                    self._to.created.append(self.session)
+            if self._is_marked:
+                await writer.unmark_import(self.session)
+            await writer.append(self.session, self._entries)
+            await writer.record_anchored(self.session, self._events)
+            yield writer
+        self._to_create, self._entries, self._events, self._characters = None, [], [], 0
 
 
 class _Base(Struct):
@@ -113,6 +144,7 @@ class _Base(Struct):
 class Merger:
     def __init__(self, destination: Destination, wanted: SessionInfo, *, may_fork: bool = True) -> None:
         self.outcome: ImportOutcome = "unchanged"
+        self.resumed = False  # it goes on with an import that was cut short
         self._to, self._wanted, self._may_fork = destination, wanted, may_fork
         self._base: _Base | None = None
         self._batches: Batches | None = None
@@ -160,6 +192,7 @@ class Merger:
                 await self._branch(base)
             elif self._balanced + 1 + len(base.round) == base.history.length and (
                 await self._new_events(base, base.history.length - 1)
+                or await _was_cut_short(base.history)
                 or _lacking(inbox, await self._to.repository.inbox(base.session.id))
             ):
                 await self._extend(base)
@@ -167,10 +200,8 @@ class Merger:
         if batches := self._batches:
             for entry in closing:
                 await self._write(batches, entry)
-            await batches.flush()
             lacking = [rechecked(entry, self._to.recheck) for entry in _lacking(inbox, self._inbox)]
-            if lacking or self._inbox_changed:
-                await self._to.writer.replace_inbox(batches.session, [*self._inbox, *lacking])
+            await batches.finish([*self._inbox, *lacking] if lacking or self._inbox_changed else None)
 
     async def _follow(self, session: SessionInfo, *, is_parent: bool = False) -> None:
         history = await self._to.repository.history(session.id)
@@ -194,7 +225,12 @@ class Merger:
     async def _extend(self, base: _Base) -> None:
         self._to.locks.callback((await self._to.repository.hold(base.session.id)).close)
         self._inbox = await self._to.repository.inbox(base.session.id)
-        self._batches, self.outcome = Batches(self._to.writer, base.session.id), "appended"
+        if (await self._to.repository.history(base.session.id)).length != base.history.length:
+            raise LocacError(
+                f"Session {base.session.short_id} went on during the import. Import the file again."
+            )
+        self.resumed, self.outcome = await _was_cut_short(base.history), "appended"
+        self._batches = Batches(self._to, base.session, is_new=False, is_marked=self.resumed)
         for stored in base.round:
             self._ids.reserve(stored)
         for event in await self._new_events(base, base.history.length - 1):
@@ -230,8 +266,9 @@ class Merger:
             await self.add(item)
 
     async def _create(self, session: SessionInfo, outcome: ImportOutcome) -> None:
-        await self._to.writer.create(session)
-        self._batches, self.outcome = Batches(self._to.writer, session.id), outcome
+        if session.profile.listed:
+            self._to.locks.callback((await self._to.repository.hold(session.id)).close)
+        self._batches, self.outcome = Batches(self._to, session, is_new=True), outcome
 
     async def _write(self, batches: Batches, item: Entry | Event) -> None:
         if isinstance(item, Entry):
@@ -246,10 +283,13 @@ class Merger:
 
     async def _new_events(self, base: _Base, seq: int) -> list[Event]:
         """Return the file's events after `seq` that the stored history lacks."""
-        given = [item for item in self._held if isinstance(item, Event) and item.seq == seq]
+        given = [
+            item for item in self._held if isinstance(item, Event) and item.seq == seq and not _is_mark(item)
+        ]
         if not given:
             return []
         runs = [] if base.is_parent else await base.history.own_events(RunStart, RunEnd, Spent, start=seq)
+        runs = [event for event in runs if not _is_mark(event)]
         stored = Counter(
             _event_key(event) for event in [*runs, *await base.history.snapshots()] if event.seq == seq
         )
@@ -259,6 +299,14 @@ class Merger:
             if stored[_event_key(event)] < 0:
                 new.append(event)
         return new
+
+
+def _is_mark(event: Event) -> bool:
+    return isinstance(event, RunEnd) and event.reason == IMPORT_CUT_SHORT.reason
+
+
+async def _was_cut_short(history: History) -> bool:
+    return any(map(_is_mark, await history.own_events(RunEnd, start=history.length - 1)))
 
 
 def _detached(session: SessionInfo, why: str) -> SessionInfo:

@@ -69,8 +69,9 @@ class SourceFile:
         return min(self._file.tell(), self.size)
 
     def lines(self) -> Iterator[SourceLine]:
-        """Yield each non-blank line."""
+        """Yield each non-blank line, from the start."""
         try:
+            self._file.seek(0)
             start = os.pread(self._file.fileno(), 16, 0)
             opening, encoding, _ = to_text(start, (*UTF_32, "utf-8"))
             if opening.startswith(("{\0", "\0{")):
@@ -96,7 +97,7 @@ class SourceFile:
 
 @asynccontextmanager
 async def opened(path: Path) -> AsyncIterator[SourceFile]:
-    """Open a file. A pipe is copied first, so that the store is not locked while the pipe is silent."""
+    """Open a file. A pipe is copied first, so that it can be read twice."""
     name = escape_name(os.fspath(path))
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)

@@ -45,11 +45,11 @@ def log_crash(error: BaseException) -> Path | None:
     return None
 
 
-def crash_in_words(error: BaseException, resume: str = "locac -c") -> str:
+def crash_in_words(error: BaseException, resume: str = "locac -c", unsaved: str = "") -> str:
     path = log_crash(error)
     where = f" The details are in {path}." if path else ""
     fault = f"A fault in locac stopped it ({type(error).__name__}).{where}"
-    return f"{fault}\nAll that was shown is stored. Resume with: {resume}"
+    return f"{fault}\n" + (unsaved or f"All that was shown is stored. Resume with: {resume}")
 
 
 class _CrashHandler(logging.Handler):

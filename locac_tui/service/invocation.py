@@ -2,7 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from locac_tui.config.settings_file import load_settings
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.session import INTERACTIVE, SessionInfo
+from locac_tui.domain.updates import Progress, Update
 from locac_tui.service.other_stores import hints_at_other_stores
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
@@ -45,6 +47,10 @@ class Invocation(Struct, frozen=True):
     def needs_a_session(self) -> bool:
         return self.continues or bool(self.resume) or self.command in ("sessions", "fork", "export")
 
+    @property
+    def only_reads(self) -> bool:
+        return self.command == "export" or (self.command == "sessions" and not self.words)
+
     def load_settings(self) -> Settings:
         return load_settings(self.settings, no_sandbox=self.no_sandbox)
 
@@ -65,7 +71,7 @@ async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
     absent = invocation.needs_a_session and _is_absent(locations.database)
     if absent and invocation.db:
         raise LocacError(f"There is no database at {locations.database}. Check --db.")
-    project = None if absent else await Project.open(locations, settings)
+    project = None if absent else await _open(invocation, locations, settings)
     try:
         for hint in hints_at_other_stores(
             locations, has_sessions=bool(project and await project.sessions(1))
@@ -76,6 +82,18 @@ async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
             await project.aclose()
         raise
     return project
+
+
+async def _open(invocation: Invocation, locations: Locations, settings: Settings) -> Project:
+    try:
+        return await Project.open(locations, settings)
+    except LocacError as error:
+        if not invocation.only_reads:
+            raise
+        try:  # the disk may be full or read-only
+            return await Project.open(locations, settings, read_only=True)
+        except LocacError:
+            raise error from None
 
 
 def _is_absent(database: Path) -> bool:
@@ -103,10 +121,24 @@ async def start(
 ) -> Session:
     """The session that the command line names, or a new one. The prompt is not sent yet."""
     mode = project.settings.mode or default_mode
-    if session := await _named_session(project, invocation, tell, progress):
-        model = project.settings.model if project.settings.sources.get("model") == "flag" else ""
-        return await project.open_session(session, mode, model)
+    with telling_of_waits(project, tell):
+        if session := await _named_session(project, invocation, tell, progress):
+            model = project.settings.model if project.settings.sources.get("model") == "flag" else ""
+            return await project.open_session(session, mode, model)
     return project.new_session(mode, "" if invocation.prompt else INTERACTIVE)
+
+
+@contextmanager
+def telling_of_waits(project: Project, tell: Teller) -> Iterator[None]:
+    def hear(update: Update) -> None:
+        if isinstance(update, Progress) and update.text:
+            tell(f"… {update.text}")
+
+    unsubscribe = project.subscribe(hear)
+    try:
+        yield
+    finally:
+        unsubscribe()
 
 
 async def add_named_leads(session: Session, invocation: Invocation, tell: Teller) -> None:

@@ -103,6 +103,11 @@ class Project:
         return self._resources.provider
 
     @property
+    def unsaved(self) -> str:
+        """What is not safe and the way out, or "" if all is saved. After `aclose`, it tells how things were left."""
+        return self._resources.unsaved
+
+    @property
     def running(self) -> list[Session]:
         return [session for session in self._open if session.busy]
 

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -50,7 +51,8 @@ class Runner:
 
     @property
     def busy(self) -> bool:
-        return self.journal.busy and not self._needs_repair
+        waiting = self.journal.wait.shown or self.resources.wait.shown  # so that Esc can end the wait
+        return waiting or (self.journal.busy and not self._needs_repair)
 
     async def load(self) -> None:
         """Become the writer of a stored session. It stays read-only if it is unlisted or has another writer."""
@@ -138,6 +140,7 @@ class Runner:
             SessionInfo(new_id(), title, parent.model, parent.target, parent=parent.id, kind=profile.kind)
         )
         journal.subscribers.subscribe(listener)
+        journal.wait = self.journal.wait
         try:
             await journal.append(opening)
             await journal.record(RunStart(parent.model, profile.mode))
@@ -159,6 +162,8 @@ class Runner:
     def stop(self, reason: str) -> None:
         self._sent_after_stop = False
         self.stopper.stop(reason)
+        self.journal.wait.stopped = True
+        self.resources.stop_waiting()
 
     async def wait(self) -> Run | None:
         """Wait until idle, and return how the last run ended."""
@@ -173,6 +178,10 @@ class Runner:
                 self._closed = True
                 self.stop(reason)
             await self._end_of_work()  # the subscribers have heard of any crash
+            if self._needs_repair:
+                with suppress(LocacError):  # `Project.unsaved` tells of it
+                    await self.journal.repair()
+                    self._needs_repair = self.journal.busy = False
         finally:
             self.journal.release()
 
@@ -201,6 +210,7 @@ class Runner:
             raise LocacError(
                 self.read_only + (" Fork it to go on." if self.journal.info.profile.listed else "")
             )
+        self.journal.wait.stopped = False
         if self._needs_repair:
             await self.journal.repair()
             self.journal.busy = self._needs_repair = False
@@ -219,7 +229,7 @@ class Runner:
         except LocacError as error:
             # The store failed, so the log may be unbalanced until a write works again.
             self.journal.busy = self._needs_repair = True
-            self.last_run = Run("failed", str(error))
+            self.last_run = Run("interrupted" if self.stopper.requested else "failed", str(error))
             self.journal.emit(DraftDropped())
             self.journal.emit(Notice(str(error), "error"))
         except Exception as error:

@@ -13,11 +13,15 @@ import aiosqlite
 
 from locac_tui.store.errors import StoreError, damaged, explained, not_a_database, read_only
 from locac_tui.store.migrations import APPLICATION_ID, MIGRATIONS, migrate
+from locac_tui.store.waiting import StoreWait
 from locac_tui.system.folders import make_private
 from locac_tui.system.locks import folder_lock
 
 Rows = list[Any]
+OLDEST_SQLITE = (3, 34, 0)
 _BUSY_SECONDS = 60
+_TRY_MILLISECONDS = 20  # of one try for the write lock
+_GAP_SECONDS = 0.03  # between the parts of a long write: every waiting writer tries within it
 _STEPS_BETWEEN_CHECKS = 100_000  # of SQLite's instructions: a few milliseconds
 CHECKED_BYTES = 8_000_000  # larger stores take too long to check on opening
 
@@ -25,23 +29,23 @@ CHECKED_BYTES = 8_000_000  # larger stores take too long to check on opening
 class Database:
     def __init__(self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection) -> None:
         self.path = path
+        self.wait = StoreWait()  # of the writes that bring none of their own
         self._writer, self._reader = writer, reader
         self._searcher: aiosqlite.Connection | None = None
         self._writing, self._searching = asyncio.Lock(), asyncio.Lock()
         self._checked = False
+        self._files = {} if reader is writer else {file: _identity(file) for file in _files_of(path)}
+        self._lost_at_close: bool | None = None
 
     @classmethod
     async def open(cls, path: Path) -> "Database":
+        _require_sqlite()
         make_private(path.parent)
         with explained(path):
             # Switching to WAL ignores the busy timeout, so processes take turns here.
             async with folder_lock(path.parent):
                 version = await _inspect(path)
-                if not (
-                    os.access(path, os.W_OK)
-                    and path.stat().st_mode & 0o222
-                    and os.access(path.parent, os.W_OK)
-                ):
+                if not _is_writable(path):
                     raise StoreError(read_only(path))
                 writer = await _connect(path)
                 try:
@@ -51,24 +55,55 @@ class Database:
                         await _refuse_damage(writer, path)
                     await migrate(writer, version)
                     await writer.execute_fetchall("SELECT 1 FROM sessions LIMIT 1")
-                    return cls(path, writer, await _connect(path))
+                    await writer.execute_fetchall(f"PRAGMA busy_timeout = {_TRY_MILLISECONDS}")
+                    return cls(path, writer, await _connect_to_read(path, "mode=rw"))
                 except BaseException:
                     await writer.close()
                     raise
 
     @classmethod
     async def open_to_read(cls, path: Path) -> "Database":
-        """Open read-only, without locking or migrating."""
+        """Open read-only, without locking or migrating. It works on a full or read-only disk too."""
+        _require_sqlite()
         with explained(path):
-            if not path.exists() or await _inspect(path) < len(MIGRATIONS):
-                raise StoreError(
-                    f"There is no store of today's format at {path}. Run `locac sessions` on it first."
-                )
-            connection = await _connect(path, "mode=ro")
-            return cls(path, connection, connection)
+            *first_ways, last_way = _ways_to_read(path)
+            for options in first_ways:
+                with suppress(sqlite3.OperationalError):
+                    return await cls._open_to_read(path, options)
+            return await cls._open_to_read(path, last_way)
+
+    @classmethod
+    async def _open_to_read(cls, path: Path, options: str) -> "Database":
+        if not path.exists() or await _inspect(path, options) < len(MIGRATIONS):
+            raise StoreError(
+                f"There is no store of today's format at {path}. Run `locac sessions` on it first."
+            )
+        connection = await _connect_to_read(path, options)
+        return cls(path, connection, connection)
+
+    @property
+    def lost(self) -> bool:
+        """Whether its files were deleted, moved or replaced. They can still be used until it is closed."""
+        if self._lost_at_close is not None:
+            return self._lost_at_close
+        return any(_identity(file) != identity for file, identity in self._files.items())
+
+    async def copy_to(self, path: Path) -> None:
+        make_private(path.parent)
+        with explained(path):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            try:
+                async with self._writing:
+                    await self._writer.execute_fetchall("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(path),))
+            except BaseException:
+                path.unlink()
+                raise
 
     async def close(self) -> None:
         async with self._writing:
+            if self._lost_at_close is None:
+                await self._leave_the_path()
+                self._lost_at_close = self.lost
             for connection in (self._searcher, self._reader, self._writer):
                 if connection is not None:
                     with suppress(sqlite3.Error):
@@ -82,6 +117,8 @@ class Database:
         """A read that may be slow. It has its own connection, and cancelling it stops the query."""
         async with self._searching:
             with explained(self.path):
+                if self._reader is self._writer or self.lost:  # a new connection may not find these files
+                    return await self.read(sql, parameters)
                 self._searcher = self._searcher or await _connect(self.path, "mode=ro")
                 # `interrupt` would be lost if the query's thread had not started it yet.
                 abandoned = threading.Event()
@@ -92,20 +129,100 @@ class Database:
                     abandoned.set()
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
-        async with self._writing:
-            with explained(self.path):
-                if not self._checked:
-                    await _refuse_damage(self._writer, self.path)
-                    self._checked = True
-                try:
-                    # A deferred transaction fails at once when another process writes first.
-                    await self._writer.execute_fetchall("BEGIN IMMEDIATE")
-                    yield self._writer
-                    await self._writer.commit()
-                except BaseException:
-                    await self._writer.rollback()
-                    raise
+    async def transaction(self, wait: StoreWait | None = None) -> AsyncIterator[aiosqlite.Connection]:
+        with explained(self.path):
+            with (wait or self.wait).lasting(self.path) as check:
+                while not await self._begin():
+                    check()
+            try:
+                yield self._writer
+                await self._writer.commit()
+            except BaseException:
+                await self._writer.rollback()
+                raise
+            finally:
+                self._writing.release()
+
+    async def let_others_write(self) -> None:
+        """Call it between the transactions of a long job, since SQLite keeps no queue of waiting writers."""
+        await asyncio.sleep(_GAP_SECONDS)
+
+    async def _begin(self) -> bool:
+        """Try to begin. `_writing` stays held only on success, so each waiting write can be ended by itself."""
+        await self._writing.acquire()
+        try:
+            await self._leave_the_path()
+            if not self._checked:
+                await _refuse_damage(self._writer, self.path)
+                self._checked = True
+            # A deferred transaction fails at once when another process writes first.
+            await self._writer.execute_fetchall("BEGIN IMMEDIATE")
+        except BaseException as error:
+            try:
+                await self._writer.rollback()
+            finally:
+                self._writing.release()
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        return True
+
+    async def _leave_the_path(self) -> None:
+        """If only the main file went, unlink our log, which SQLite would apply to a database put in its place."""
+        if self._files and _identity(self.path) != self._files[self.path]:
+            for file in _files_of(self.path)[1:]:
+                if _identity(file) == self._files[file]:
+                    with suppress(sqlite3.Error, OSError):
+                        await self._writer.execute_fetchall("PRAGMA wal_checkpoint")  # completes a moved file
+                        file.unlink()
+
+
+def _files_of(path: Path) -> list[Path]:
+    return [path, Path(f"{path}-wal"), Path(f"{path}-shm")]
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _is_hot(path: Path) -> bool:
+    """Whether a part of the database may be in a log beside it."""
+    return any(Path(f"{path}{end}").exists() for end in ("-wal", "-journal"))
+
+
+def _ways_to_read(path: Path) -> list[str]:
+    """The first needs room for SQLite's shared memory. The second keeps that private. The last ignores the log."""
+    ways = ["mode=ro", "mode=ro&readonly_shm=1"]
+    if _is_hot(path):
+        return ways
+    return [*ways, "immutable=1"] if _is_writable(path) else ["immutable=1"]
+
+
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & 0o222) and os.access(path.parent, os.W_OK)
+
+
+def _require_sqlite() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StoreError(
+            f"locac needs SQLite {OLDEST_SQLITE[0]}.{OLDEST_SQLITE[1]} or newer, and this Python has "
+            f"{sqlite3.sqlite_version}. Upgrade the system's SQLite, or install locac with a newer Python."
+        )
+
+
+async def _connect_to_read(path: Path, options: str) -> aiosqlite.Connection:
+    """The first read opens the log, so later ones work even if the files are deleted. None needs the disk."""
+    connection = await _connect(path, options)
+    try:
+        await connection.executescript("PRAGMA temp_store=MEMORY; SELECT 1 FROM sessions LIMIT 1")
+    except BaseException:
+        await connection.close()
+        raise
+    return connection
 
 
 async def _connect(path: Path, options: str = "mode=rw") -> aiosqlite.Connection:
@@ -125,9 +242,12 @@ async def _refuse_damage(connection: aiosqlite.Connection, path: Path) -> None:
             raise StoreError(damaged(path, found.splitlines()[-1]))
 
 
-async def _inspect(path: Path) -> int:
+async def _inspect(path: Path, options: str = "") -> int:
     """Return the format version without modifying the file, which may not be ours."""
     if not path.exists():
+        # A process may still be using these for a deleted database, and sharing them would damage both.
+        for leftover in _files_of(path)[1:]:
+            leftover.unlink(missing_ok=True)
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         return 0
     if not path.is_file():
@@ -136,8 +256,7 @@ async def _inspect(path: Path) -> int:
         raise StoreError(f"You may not read the database {path}. Check its owner and permissions.")
     if path.stat().st_size == 1:  # SQLite takes such a file for an empty one, and would overwrite it
         raise StoreError(not_a_database(path))
-    hot = any(Path(f"{path}{end}").exists() for end in ("-wal", "-journal"))
-    connection = await _connect(path, "mode=ro" if hot else "immutable=1")
+    connection = await _connect(path, options or ("mode=ro" if _is_hot(path) else "immutable=1"))
     try:
         [(owner, version, tables)] = await connection.execute_fetchall(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"

@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,5 +51,7 @@ def _explain(path: Path, error: sqlite3.Error) -> str:
         case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
             return f"Cannot write to {path} ({error}). Free some disk space; all that was shown is stored."
         case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
-            return f"Another program has kept {path} locked for a minute. Try again when it is done."
+            return f"Another program keeps {path} locked. Try again when it is done."
+    if missing := re.match(r"no such (?:module|function|table): (fts5|json)", str(error)):
+        return f"locac needs SQLite's {missing[1].upper()} extension, and this Python's SQLite was built without it."
     return f"Cannot use the database {path}: {error}."

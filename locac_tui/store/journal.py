@@ -1,7 +1,8 @@
 """One session in memory: its history, its inbox, and the state that follows from them. All writes go through it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from copy import deepcopy
 
 from msgspec.structs import replace
@@ -12,10 +13,13 @@ from locac_tui.domain.events import EVENT_TYPES, Event, RunEnd, Spent
 from locac_tui.domain.log import Entry, PaidEntry, ToolCall
 from locac_tui.domain.session import CUT_SHORT, SessionInfo
 from locac_tui.domain.state import AuditState, label_number
-from locac_tui.domain.updates import Changed, Recorded, Stored, Subscribers, Update
+from locac_tui.domain.updates import Changed, Progress, Recorded, Stored, Subscribers, Update
 from locac_tui.domain.usage import Usage, add_usage
+from locac_tui.store.errors import StoreError
 from locac_tui.store.history import History
 from locac_tui.store.repository import Repository
+from locac_tui.store.waiting import StoreWait
+from locac_tui.store.writer import Writer
 from locac_tui.system.locks import FileLock
 
 _UNKNOWN = (
@@ -38,6 +42,8 @@ class Journal:
         self.saved = False
         self.repairs: list[Update] = []  # stored by `hold`, before anyone subscribed
         self.busy = False  # work is going on, so what a person adds must wait in the inbox
+        self.wait = StoreWait(self.show_wait)
+        self._backlog = repository.backlog(info.id)
         self._lock: FileLock | None = None
         self._turn = asyncio.Lock()
         self._last_label = self._last_event = 0
@@ -52,6 +58,10 @@ class Journal:
 
     def emit(self, update: Update) -> None:
         self.subscribers.publish(replace(update, session=self.info.id))
+
+    def show_wait(self, text: str) -> None:
+        self.emit(Progress(text))
+        self.emit(Changed())
 
     async def load(self) -> None:
         self.saved, self._last_event = True, await self.repository.last_event_number()
@@ -102,6 +112,8 @@ class Journal:
 
     async def repair(self) -> None:
         """Make the log balanced and end its run, after a crash or a write that failed."""
+        if kept := self._backlog.entries_at(self.history.length):
+            await self.append(*kept)
         if calls := await self.unanswered():
             await self.append(*(log.result(call, _UNKNOWN, "outcome unknown", "unknown") for call in calls))
         if await self.repository.has_open_run(self.info.id):
@@ -119,7 +131,8 @@ class Journal:
 
     async def append(self, *entries: Entry) -> list[Entry]:
         async with self._turn:
-            return await self._append(entries)
+            with self._backlog.covering(self.history.length, entries):
+                return await self._append(entries)
 
     async def post(self, *entries: Entry) -> None:
         """Append a person's entries together: now if idle, or else at the next balanced point."""
@@ -130,7 +143,7 @@ class Journal:
                 return
             if self.saved:
                 self._require_lock()
-                async with self.repository.writing() as writer:
+                async with self._writing() as writer:
                     entries = tuple([await writer.enqueue(self.info.id, entry) for entry in entries])
             self.inbox.extend(entries)
             self.emit(Changed())
@@ -152,7 +165,7 @@ class Journal:
     async def record(self, event: Event) -> Event:
         async with self._turn:
             self._require_lock()
-            async with self.repository.writing() as writer:
+            async with self._writing() as writer:
                 event = await writer.record(self.info.id, event)
             if isinstance(event, Spent):
                 add_usage(self.spend, event.model, event.usage)
@@ -162,7 +175,7 @@ class Journal:
     async def amend(self, *, title: str | None = None, model: str | None = None) -> None:
         changed = replace(self.info, title=title or self.info.title, model=model or self.info.model)
         if self.saved:
-            async with self.repository.writing() as writer:
+            async with self._writing() as writer:
                 if title:
                     await writer.rename(changed.id, title)
                 if model and self.writable:
@@ -188,18 +201,28 @@ class Journal:
         if self._lock is None:
             raise LocacError("This session is open for reading only. Fork it to go on from here.")
 
+    @asynccontextmanager
+    async def _writing(self) -> AsyncIterator[Writer]:
+        try:
+            async with self.repository.writing(self.wait) as writer:
+                yield writer
+        except StoreError as error:
+            self._backlog.failure = str(error)
+            raise
+        self._backlog.failure = ""
+
     async def _append(self, entries: Sequence[Entry]) -> list[Entry]:
         if not self.saved:
             return await self._save(entries)
         self._require_lock()
-        async with self.repository.writing() as writer:
+        async with self._writing() as writer:
             stored = await writer.append(self.info.id, entries)
         self._announce(stored)
         return stored
 
     async def _save(self, entries: Sequence[Entry]) -> list[Entry]:
         self._lock = self._lock or await self.repository.hold(self.info.id)
-        async with self.repository.writing() as writer:
+        async with self._writing() as writer:
             session = await writer.create(self.info)
             stored = await writer.append(session.id, entries)
             inbox = [await writer.enqueue(session.id, entry) for entry in self.inbox]
@@ -210,7 +233,7 @@ class Journal:
 
     async def _deliver(self) -> None:
         if self.inbox:
-            async with self.repository.writing() as writer:
+            async with self._writing() as writer:
                 stored = await writer.deliver(self.info.id)
             self.inbox = []
             self._announce(stored)

@@ -1,7 +1,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from itertools import starmap
 from pathlib import Path
 from typing import cast
@@ -12,11 +12,13 @@ from locac_tui.domain.log import Entry
 from locac_tui.domain.session import START, Overview, Run, SessionInfo, fork_title, runs_of
 from locac_tui.domain.text import listing, one_line, valid_unicode
 from locac_tui.domain.usage import Usage
+from locac_tui.store.backlog import Backlog
 from locac_tui.store.database import Database
 from locac_tui.store.errors import SessionHeld, explained
 from locac_tui.store.history import History
 from locac_tui.store.rows import (
     EVENT_COLUMNS,
+    EXISTS,
     IS_LISTED,
     SESSION_COLUMNS,
     UNTALLIED,
@@ -25,6 +27,7 @@ from locac_tui.store.rows import (
     load,
     load_waiting,
 )
+from locac_tui.store.waiting import StoreWait
 from locac_tui.store.writer import Writer
 from locac_tui.system.locks import FileLock
 
@@ -39,6 +42,7 @@ class Repository:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._read = database.read
+        self._backlogs: dict[str, Backlog] = {}
 
     @classmethod
     async def open(cls, path: Path, *, read_only: bool = False) -> "Repository":
@@ -48,16 +52,16 @@ class Repository:
         await self.database.close()
 
     @asynccontextmanager
-    async def writing(self) -> AsyncIterator[Writer]:
+    async def writing(self, wait: StoreWait | None = None) -> AsyncIterator[Writer]:
         """One transaction: durable when the block ends, and undone if it raises."""
-        async with self.database.transaction() as connection:
+        async with self.database.transaction(wait) as connection:
             writer = Writer(connection)
             yield writer
             await writer.finish()
 
     async def sessions(self, limit: int = -1, *, listed_only: bool = False) -> list[SessionInfo]:
         """Return the sessions, most recently updated first."""
-        only = f"WHERE {IS_LISTED}" if listed_only else ""
+        only = f"WHERE {IS_LISTED if listed_only else EXISTS}"
         rows = await self._read(
             f"SELECT {SESSION_COLUMNS} FROM sessions s {only} {_NEWEST_FIRST} LIMIT ?", (limit,)
         )
@@ -70,7 +74,7 @@ class Repository:
     async def resolve(self, prefix: str) -> SessionInfo:
         """The session whose id is or starts with `prefix`."""
         wanted = valid_unicode(prefix).strip().lower()
-        query = f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE substr(s.id, 1, ?) = ? {_NEWEST_FIRST}"
+        query = f"SELECT {SESSION_COLUMNS} FROM sessions s WHERE substr(s.id, 1, ?) = ? AND {EXISTS} {_NEWEST_FIRST}"
         found = list(starmap(SessionInfo, await self._read(query, (len(wanted), wanted)))) if wanted else []
         if not found:
             raise LocacError(f"No session has the id `{one_line(prefix, 60)}`. `locac sessions` lists them.")
@@ -93,7 +97,8 @@ class Repository:
             spend[key][model] = Usage(*tokens)
         overviews, tallies = [], {"{}": load("{}")}
         for key, first_prompt, status, tally, gained, *row in await self._read(
-            f"SELECT key, first_prompt, status, tally, gained, {SESSION_COLUMNS} FROM sessions s {_NEWEST_FIRST}"
+            f"SELECT key, first_prompt, status, tally, gained, {SESSION_COLUMNS} FROM sessions s "
+            f"WHERE {EXISTS} {_NEWEST_FIRST}"
         ):
             session = SessionInfo(*row)
             if status == "running" and not self.is_held(session.id):
@@ -172,12 +177,35 @@ class Repository:
 
     async def delete(self, session: SessionInfo) -> list[str]:
         """Remove a leaf that nobody has open. Returns the ids of the snapshots that only it used."""
-        lock = await self.hold(session.id)
-        try:
+        with closing(await self.hold(session.id)):
+            return await self.delete_held(session.id)
+
+    async def delete_held(self, session: str) -> list[str]:
+        """It vanishes at once, and its rows go in short transactions. The next deletion ends one that was killed."""
+        async with self.writing() as writer:
+            unused, done = await writer.delete(session), await writer.purge()
+        self.backlog(session).clear()
+        del self._backlogs[session]
+        while not done:
+            await self.database.let_others_write()
             async with self.writing() as writer:
-                return await writer.delete(session.id)
-        finally:
-            lock.close()
+                done = await writer.purge()
+        return unused
+
+    async def hold_imports(self) -> FileLock:
+        """Imports take turns, since two of one file would each find the other's half."""
+        lock = self._lock("imports")
+        with explained(self.database.path), self.database.wait.lasting(self.database.path) as check:
+            while not await lock.acquire():
+                check()
+        return lock
+
+    def backlog(self, session: str) -> Backlog:
+        return self._backlogs.setdefault(session, Backlog(self._file_of(session).with_suffix(".kept")))
+
+    def failed_writes(self) -> list[str]:
+        """In words, each session whose last write failed."""
+        return [backlog.in_words(session) for session, backlog in self._backlogs.items() if backlog.failure]
 
     async def hold(self, session: str) -> FileLock:
         """Become the session's one writer, until the lock is released or this process ends."""
@@ -195,5 +223,8 @@ class Repository:
         return [problem for (problem,) in await self._read("PRAGMA integrity_check") if problem != "ok"]
 
     def _lock(self, session: str) -> FileLock:
+        return FileLock(self._file_of(session))
+
+    def _file_of(self, session: str) -> Path:
         # Hash the id, so that a crafted database cannot make it name another file.
-        return FileLock(Path(f"{self.database.path}-locks") / uuid.uuid5(uuid.NAMESPACE_OID, session).hex)
+        return Path(f"{self.database.path}-locks") / uuid.uuid5(uuid.NAMESPACE_OID, session).hex

@@ -22,6 +22,8 @@ SESSION_COLUMNS = (
     "(SELECT id FROM sessions WHERE key = s.parent), s.boundary, s.kind, s.origin, s.length"
 )
 IS_LISTED = f"kind IN ({', '.join(repr(kind) for kind, profile in PROFILES.items() if profile.listed)})"
+DELETED = "deleted"  # the kind of a session whose rows are still being removed
+EXISTS = f"s.kind != '{DELETED}'"
 UNTALLIED = ""  # the tally of a fork that has no entry of its own yet
 
 dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from locac_tui.domain.search import Hit, Passage, SearchField
 from locac_tui.store.database import Database
+from locac_tui.store.rows import EXISTS
 
 RANKED_MATCHES = 2_000  # ranking every match of a very common term would take 30 times as long
 _HIT_COLUMNS = "s.id, s.title, d.seq, d.created_at, d.field, d.text, d.key"
@@ -33,18 +34,18 @@ async def matches(database: Database, expression: str, scope: Scope, best: int) 
     tests, values = scope.sql
     rows = await database.search(
         f"""
-        WITH newest AS MATERIALIZED (
+        WITH newest AS (
             SELECT d.id, d.session, d.field, d.created_at, -bm25(search) AS relevance
             FROM search CROSS JOIN documents d ON d.id = search.rowid
             WHERE search MATCH ?{tests} ORDER BY search.rowid DESC LIMIT {RANKED_MATCHES}
         ), placed AS (
-            SELECT id, relevance, row_number() OVER (
+            SELECT id, relevance, count(*) OVER () AS ranked, row_number() OVER (
                 PARTITION BY session, field ORDER BY relevance DESC, created_at DESC, id DESC
             ) AS place FROM newest
         )
-        SELECT {_HIT_COLUMNS}, relevance, (SELECT count(*) FROM newest)
+        SELECT {_HIT_COLUMNS}, relevance, ranked
         FROM placed CROSS JOIN documents d USING (id) CROSS JOIN sessions s ON s.key = d.session
-        WHERE place <= ?
+        WHERE place <= ? AND {EXISTS}
         """,
         (expression, *values, best),
     )
@@ -55,7 +56,7 @@ async def newest(database: Database, scope: Scope, limit: int) -> list[Hit]:
     tests, values = scope.sql
     rows = await database.search(
         f"SELECT {_HIT_COLUMNS} FROM documents d CROSS JOIN sessions s ON s.key = d.session "
-        f"WHERE 1{tests} ORDER BY d.created_at DESC, d.id DESC LIMIT ?",
+        f"WHERE {EXISTS}{tests} ORDER BY d.created_at DESC, d.id DESC LIMIT ?",
         (*values, limit),
     )
     return list(map(_hit_from, rows))
@@ -64,11 +65,11 @@ async def newest(database: Database, scope: Scope, limit: int) -> list[Hit]:
 async def match_in_each_session(database: Database, expression: str) -> dict[str, str]:
     """For each session that wrote a match, the text of its newest one."""
     rows = await database.search(
-        """
+        f"""
         SELECT s.id, d.text FROM (
             SELECT max(d.id) AS id FROM search CROSS JOIN documents d ON d.id = search.rowid
             WHERE search MATCH ? GROUP BY d.session
-        ) CROSS JOIN documents d USING (id) CROSS JOIN sessions s ON s.key = d.session
+        ) CROSS JOIN documents d USING (id) CROSS JOIN sessions s ON s.key = d.session WHERE {EXISTS}
         """,
         (expression,),
     )

@@ -1,6 +1,7 @@
 """All writes to a store. A `Writer` lasts for one transaction."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -18,10 +19,23 @@ from locac_tui.domain.text import valid_json, valid_unicode, visible
 from locac_tui.domain.usage import Usage
 from locac_tui.store.history import History
 from locac_tui.store.index import index_entries, index_events
-from locac_tui.store.rows import IS_LISTED, UNTALLIED, dump, dump_waiting, fact_data, load_waiting, storable
+from locac_tui.store.rows import (
+    DELETED,
+    IS_LISTED,
+    UNTALLIED,
+    dump,
+    dump_waiting,
+    fact_data,
+    load_waiting,
+    storable,
+)
 
 T = TypeVar("T")
 _MANY_FACTS = 500
+_PURGE_ROWS, _PURGE_SECONDS = 200, 0.2
+IMPORT_CUT_SHORT = RunEnd(
+    "interrupted", "its import has not ended, so later steps are missing; import the file again"
+)
 
 
 async def _without_stalling(entries: Sequence[Entry], work: Callable[[], T]) -> T:
@@ -59,9 +73,9 @@ class Writer:
     async def append(self, session: str, entries: Sequence[Entry]) -> list[Entry]:
         """Add entries with their facts, and return them as stored."""
         key, length, waiting, listed = await self._row(session)
-        time = now()
+        moment = now()
         stored = await _without_stalling(
-            entries, lambda: [storable(e, seq, time) for seq, e in enumerate(entries, length)]
+            entries, lambda: [storable(e, seq, moment) for seq, e in enumerate(entries, length)]
         )
         rows = []
         for entry in stored:
@@ -79,11 +93,12 @@ class Writer:
         if facts:
             await self._connection.executemany("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", facts)
         first_prompt = next((entry.gist for entry in stored if entry.kind == "prompt"), "")
-        [(tally,)] = await self._run(
+        await self._run(
             "UPDATE sessions SET length = ?, waiting = ?, updated_at = ?, "
-            "first_prompt = coalesce(nullif(first_prompt, ''), ?) WHERE key = ? RETURNING tally",
+            "first_prompt = coalesce(nullif(first_prompt, ''), ?) WHERE key = ?",
             (length + len(stored), waiting, stored[-1].created_at, first_prompt, key),
         )
+        [(tally,)] = await self._run("SELECT tally FROM sessions WHERE key = ?", (key,))
         if tally == UNTALLIED or any(isinstance(f, Finding | Verdict) for e in stored for f in e.facts):
             self._untallied.add(session)
         await self._add_spend(key, [entry for entry in stored if isinstance(entry, PaidEntry)])
@@ -102,9 +117,11 @@ class Writer:
     async def record_anchored(self, session: str, events: Sequence[Event]) -> list[Event]:
         """Add events, each at its own `seq`, and bring the session's status, spend and index up to date."""
         key, _, _, listed = await self._row(session)
-        time = now()
+        moment = now()
         events = [
-            msgspec.convert({**valid_json(e.data), "seq": e.seq, "created_at": e.created_at or time}, type(e))
+            msgspec.convert(
+                {**valid_json(e.data), "seq": e.seq, "created_at": e.created_at or moment}, type(e)
+            )
             for e in events
         ]
         await self._connection.executemany(
@@ -129,8 +146,11 @@ class Writer:
     async def deliver(self, session: str) -> list[Entry]:
         """Move the inbox into the log."""
         key = (await self._row(session))[0]
-        rows = await self._run("DELETE FROM inbox WHERE session = ? RETURNING id, entry", (key,))
-        texts = [text for _, text in sorted(map(tuple, rows))]
+        texts = [
+            text
+            for (text,) in await self._run("SELECT entry FROM inbox WHERE session = ? ORDER BY id", (key,))
+        ]
+        await self._run("DELETE FROM inbox WHERE session = ?", (key,))
         return await self.append(session, await asyncio.to_thread(lambda: list(map(load_waiting, texts))))
 
     async def replace_inbox(self, session: str, entries: Sequence[Entry]) -> None:
@@ -146,15 +166,63 @@ class Writer:
         await self._run("UPDATE sessions SET model = ?1 WHERE id = ?2 AND model != ?1", (model, session))
 
     async def delete(self, session: str) -> list[str]:
-        """Remove a leaf and its unlisted children. Returns the ids of the snapshots that nothing uses any more."""
+        """Hide a leaf and its unlisted children for `purge`. Returns the snapshots that nothing uses any more."""
         key = (await self._row(session))[0]
         rows = await self._run(f"SELECT id, title FROM sessions WHERE parent = ? AND {IS_LISTED}", (key,))
         refuse_to_delete_parent(session, ((fork, title) for fork, title in rows))
         snapshots = "SELECT json_extract(data, '$.id') FROM events WHERE kind = 'snapshot' AND session"
         unused = await self._run(f"{snapshots} = ?1 EXCEPT {snapshots} != ?1", (key,))
-        await self._run("DELETE FROM sessions WHERE parent = ?", (key,))
-        await self._run("DELETE FROM sessions WHERE key = ?", (key,))
+        await self._run("DELETE FROM events WHERE session = ? AND kind = 'snapshot'", (key,))
+        await self._run(
+            "UPDATE sessions SET kind = ?2, id = ?2 || key, parent = NULL WHERE ?1 IN (key, parent)",
+            (key, DELETED),
+        )
         return [snapshot for (snapshot,) in unused]
+
+    async def purge(self) -> bool:
+        """Remove rows of deleted sessions for a moment, and return whether all are gone."""
+        deadline = time.monotonic() + _PURGE_SECONDS
+        for (key,) in await self._run("SELECT key FROM sessions WHERE kind = ?", (DELETED,)):
+            for table in ("documents", "entries", "facts", "events"):
+                some = f"SELECT rowid FROM {table} WHERE session = ? LIMIT {_PURGE_ROWS}"
+                while await self._run(some, (key,)):
+                    if time.monotonic() > deadline:
+                        return False
+                    await self._run(f"DELETE FROM {table} WHERE rowid IN ({some})", (key,))
+            await self._run("DELETE FROM sessions WHERE key = ?", (key,))
+        return True
+
+    async def mark_import_cut_short(self, session: str) -> None:
+        """End a partly imported session as interrupted, so that it never passes for a whole audit."""
+        key, length, *_ = await self._row(session)
+        await self._run(
+            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
+            (key, length - 1, IMPORT_CUT_SHORT.kind, now(), dump(IMPORT_CUT_SHORT.data)),
+        )
+        # Counting the findings after each part would take quadratic time.
+        self._untallied.discard(session)
+        await self._run(
+            "UPDATE sessions SET status = ?, tally = ? WHERE key = ?",
+            (IMPORT_CUT_SHORT.status, UNTALLIED, key),
+        )
+
+    async def unmark_import(self, session: str) -> None:
+        key, length, *_ = await self._row(session)
+        await self._run(
+            "DELETE FROM events WHERE session = ? AND kind = 'run_end' AND seq = ? "
+            "AND json_extract(data, '$.reason') = ?",
+            (key, length - 1, IMPORT_CUT_SHORT.reason),
+        )
+        last = (
+            "SELECT * FROM (SELECT id, coalesce(json_extract(data, '$.status'), 'running') AS status FROM events "
+            "WHERE session = ?1 AND kind = '{}' ORDER BY seq DESC, id DESC LIMIT 1)"
+        )
+        await self._run(
+            f"UPDATE sessions SET status = (SELECT status FROM ({last.format('run_start')} UNION ALL "
+            f"{last.format('run_end')}) ORDER BY id DESC LIMIT 1) WHERE key = ?1",
+            (key,),
+        )
+        self._untallied.add(session)
 
     async def finish(self) -> None:
         """Bring the sessions' counts of findings up to date, once for the whole transaction."""
@@ -177,5 +245,6 @@ class Writer:
         ]:
             added = ", ".join(f"{name} = {name} + excluded.{name}" for name in Usage.__struct_fields__)
             await self._connection.executemany(
-                f"INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET {added}", rows
+                f"INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (session, model) DO UPDATE SET {added}",
+                rows,
             )

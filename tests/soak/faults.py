@@ -3,26 +3,30 @@
 import os
 import re
 import resource
+import shutil
 import signal
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
+from locac_tui.config.locations import log_folder
 from tests.soak.auditor import ESC, FINISH, FREE_SPACE
 from tests.soak.checks import PATIENCE, Violation, check_no_commands
 from tests.soak.worker import Worker, listen
 from tests.support.command import Locac
+from tests.support.small_disk import can_mount, fill, move_to_small_disk
 
 ENDLESS, SHORT = 1.0, 0.7  # the chance that a run takes another step
 CROWD = 8
-_NO_ROOM = re.compile(r"Cannot write to|File too large|Check that the disk has room")
+_NO_ROOM = re.compile(r"Cannot write to|File too large|No space left|Check that the disk has room")
 # A reply that is still streaming has no number in the gutter, and no call is shown before it is stored.
 _ON_SCREEN = re.compile(r"^ *\d+ .*?(said\d+z)|(call\d+z)", re.M)
 
 
-def _start(ground, prompt=""):
+def _start(ground, prompt="", **more):
     session = ground.session if prompt or ground.chance.random() < 0.9 else ""
-    return closing(Worker(ground.shown, ground.target, session, ground.chance.random(), prompt))
+    return closing(Worker(ground.shown, ground.target, session, ground.chance.random(), prompt, **more))
 
 
 def _some_time_into(ground, worker):
@@ -84,7 +88,7 @@ def spoil_requests(kind, ground):
     return "a request" if spoilt else ""
 
 
-def fill_disk(ground):
+def limit_file_size(ground):
     """No file of the worker's may grow past a limit. Half of the time, room is made and it works on."""
     ground.model.plan(SHORT)
     with _start(ground) as worker:
@@ -96,18 +100,99 @@ def fill_disk(ground):
         _, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
         resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (limit, hard))
 
-        def failed_at():
-            return next((at for at, each in enumerate(worker.records) if _NO_ROOM.search(str(each))), 0)
-
-        worker.wait(failed_at, "a write failed")
-        doing = [each["text"] for each in worker.records[: failed_at()] if each["type"] == "doing"][-1]
-        if ground.chance.random() < 0.5:
+        def lift_limit():
             worker.order(FREE_SPACE)
             worker.wait(lambda: worker.said("freed"), "room was made")
-            start = len(worker.records)
-            worker.wait(lambda: worker.said("event", "'finished'", start), "a run finished with room again")
-        _end_gently(ground, worker)
+
+        return _run_out_of_room(ground, worker, lift_limit)
+
+
+def fill_disk(ground):
+    """The worker's store and snapshots are on a tmpfs of its own, which really fills up."""
+    ground.model.plan(SHORT)
+    folder = ground.locations.project
+    with _start(ground, at_start=partial(move_to_small_disk, folder)) as worker:
+        _some_time_into(ground, worker)
+        with _disk_of(worker, folder) as disk:
+            filler = fill(disk, leave=ground.chance.choice([0, ground.chance.randrange(100_000)]))
+            doing = _run_out_of_room(ground, worker, filler.unlink)
+            filler.unlink(missing_ok=True)
+            shutil.rmtree(folder)
+            shutil.copytree(disk, folder, symlinks=True)
         return doing
+
+
+@contextmanager
+def _disk_of(worker, folder):
+    """The open folder keeps the disk alive after the worker has ended."""
+    descriptor = os.open(f"/proc/{worker.pid}/root{folder}", os.O_RDONLY)
+    try:
+        yield Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
+
+
+def _run_out_of_room(ground, worker, make_room):
+    def failed_at():
+        return next((at for at, each in enumerate(worker.records) if _NO_ROOM.search(str(each))), 0)
+
+    worker.wait(failed_at, "a write failed")
+    doing = [each["text"] for each in worker.records[: failed_at()] if each["type"] == "doing"][-1]
+    if ground.chance.random() < 0.5:
+        make_room()
+        start = len(worker.records)
+        worker.wait(lambda: worker.said("event", "'finished'", start), "a run finished with room again")
+    _end_gently(ground, worker)
+    return doing
+
+
+def _during_a_run(ground, harm):
+    """Do the harm, and then let the model end its turn. Returns the worker that has ended, and its exit code."""
+    ground.model.plan(ENDLESS)
+    with _start(ground, "Audit the upload path.") as worker:
+        _some_time_into(ground, worker)
+        harm()
+        if rejected := ground.model.plan(0)[2]:
+            raise Violation(f"The strict server rejected a request: {rejected[0]}")
+        return worker, worker.status()
+
+
+def delete_target(ground):
+    """Afterwards the files are put back as they were before the run."""
+    aside = shutil.copytree(ground.target, f"{ground.target}.aside", symlinks=True)
+
+    def delete():
+        while os.path.exists(ground.target):  # a command may be writing in it
+            shutil.rmtree(ground.target, ignore_errors=True)
+
+    worker, status = _during_a_run(ground, delete)
+    check_no_commands(ground.marker)
+    delete()
+    os.rename(aside, ground.target)
+    if status == 0 or worker.said("event", "'finished'"):
+        raise Violation(f"The target was deleted, yet the run finished or locac ended with status {status}.")
+    return "a run"
+
+
+def delete_store(ground):
+    """The copy that locac makes takes the store's place, so the checks show that it holds all that was shown."""
+    database = ground.locations.database
+
+    def delete(ends):
+        for end in ends:
+            with suppress(FileNotFoundError):
+                os.unlink(f"{database}{end}")
+
+    every_file = ["", "-wal", "-shm"]
+    _, status = _during_a_run(ground, partial(delete, ground.chance.choice([[""], every_file])))
+    copies = list(log_folder().glob("rescued-*.db"))
+    if status != 1 or len(copies) != 1:
+        raise Violation(
+            f"The store was deleted, and locac ended with status {status} and the copies {copies}."
+        )
+    delete(every_file)
+    copies[0].rename(database)
+    return "a run"
 
 
 def crowd(ground):
@@ -170,6 +255,11 @@ def in_app(how, ground):
     return "a run" if working else ""
 
 
+def skipped_kinds():
+    """The kinds that this machine cannot inject, each with the reason."""
+    return {} if can_mount() else {"full disk": "mounting a tmpfs is refused"}
+
+
 # Each kind with its share of a hundred faults.
 KINDS = {
     "SIGKILL": (kill, 30),
@@ -178,7 +268,10 @@ KINDS = {
     "cut stream": (partial(spoil_requests, "cut stream"), 10),
     "429": (partial(spoil_requests, "429"), 7),
     "529": (partial(spoil_requests, "529"), 7),
-    "full disk": (fill_disk, 16),
+    "file size limit": (limit_file_size, 8),
+    "full disk": (fill_disk, 4),
+    "deleted target": (delete_target, 2),
+    "deleted store": (delete_store, 2),
     "eight processes": (crowd, 2),
     **{f"{how} in the app": (partial(in_app, how), 1) for how in ("SIGKILL", "SIGHUP", "Esc")},
 }

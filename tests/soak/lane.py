@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from locac_tui.sandbox.runner import Sandbox
 from tests.soak.checks import Violation
-from tests.soak.faults import KINDS
+from tests.soak.faults import KINDS, skipped_kinds
 from tests.soak.ground import Ground
 from tests.soak.model import Model
 from tests.support.isolation import isolated
@@ -57,8 +57,8 @@ def grounds(seed):
         yield lambda name: Ground(folder / name, model, marker, random.Random(f"{seed} {name}"))
 
 
-def run_lane(steps, seed):
-    """`steps` are numbered kinds. It stops at the first violation."""
+def run_lane(steps, seed, go_on=lambda: True):
+    """`steps` are numbered kinds. It stops at the first violation, or when `go_on`, asked after each fault, says no."""
     tally, where = Tally(), "the start"
     try:
         with grounds(f"{seed} {steps[0][0]}") as new_ground:
@@ -66,9 +66,14 @@ def run_lane(steps, seed):
                 ground = new_ground(f"shop{first}")
                 for step, kind in steps[first : first + FAULTS_PER_STORE]:
                     where = f"step {step} ({kind})"
-                    _land(kind, ground, tally)
+                    if kind not in skipped_kinds():
+                        _land(kind, ground, tally)
+                    if stopped := not go_on():
+                        break
                 tally.contents.update(ground.contents())
                 ground.remove()
+                if stopped:
+                    break
     except (Violation, AssertionError) as violation:  # the second is how a terminal gives up waiting
         tally.violations.append(f"Violation with seed {seed} at {where}: {violation}")
     return tally

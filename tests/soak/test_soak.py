@@ -1,10 +1,13 @@
 import asyncio
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
+import sys
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -22,10 +25,30 @@ pytestmark = pytest.mark.usefixtures("needs_sandbox")
 @pytest.mark.timeout(600)
 def test_nothing_is_lost_to_one_fault_of_each_kind():
     # The app takes seconds to start, so here it gets only the harshest of its three faults.
-    kinds = [kind for kind in schedule(len(KINDS), 1) if kind not in ("SIGHUP in the app", "Esc in the app")]
+    left_out = ("SIGHUP in the app", "Esc in the app", "deleted target", *faults.skipped_kinds())
+    kinds = [kind for kind in schedule(len(KINDS), 1) if kind not in left_out]
     tally = run_lane(list(enumerate(kinds, 1)), 1)
     assert tally.violations == []
     assert tally.landed == dict.fromkeys(kinds, 1)
+
+
+def test_a_run_does_not_finish_on_a_deleted_target():
+    tally = run_lane([(1, "deleted target")], 1)
+    assert (tally.violations, tally.landed) == ([], {"deleted target": 1})
+
+
+def test_ctrl_c_ends_the_soak_with_its_report_and_leaves_nothing(tmp_path):
+    command = [sys.executable, "-m", "tests.soak", "--faults", "500", "--seed", "2"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    where = {"cwd": Path(__file__).parents[2], "env": {**os.environ, "TMPDIR": str(tmp_path / "soak")}}
+    (tmp_path / "soak").mkdir()
+    with subprocess.Popen(command, start_new_session=True, **pipes, **where) as soak:
+        assert " of 500 faults" in soak.stderr.readline()
+        os.killpg(soak.pid, signal.SIGINT)
+        report, errors = soak.communicate()
+    assert (soak.returncode, "Traceback" in errors) == (130, False)
+    assert "of 500 faults, violations: 0" in report
+    assert list((tmp_path / "soak").iterdir()) == []
 
 
 def test_the_schedule_keeps_each_kinds_share():

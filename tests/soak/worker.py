@@ -19,17 +19,18 @@ from tests.soak.model import FORK
 class Worker:
     """Everything that it reports goes into `shown`. With `prompt`, it is `locac resume --json`."""
 
-    def __init__(self, shown, target, session, seed, prompt=""):
+    def __init__(self, shown, target, session, seed, prompt="", at_start=lambda: None):
         self.records, self.session, self.doing, self.ended = [], session, "a run", False
         self._shown, self._unread = shown, b""
         self._channel, theirs = socket.socketpair()
-        self._process = FORK.Process(target=self._main, args=(theirs, target, seed, prompt))
+        self._process = FORK.Process(target=self._main, args=(theirs, target, seed, prompt, at_start))
         self._process.start()
         self.pid = self._process.pid
         theirs.close()
 
-    def _main(self, channel, target, seed, prompt):
+    def _main(self, channel, target, seed, prompt, at_start):
         self._channel.close()
+        at_start()
         signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the soak itself may be under `nohup`
         if not prompt:
             return asyncio.run(Auditor(channel, target, self.session, seed).work())
