@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 import pytest
+from msgspec.structs import astuple
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.jsonl import merger
@@ -67,7 +68,7 @@ async def test_an_import_cut_at_any_part_says_so_and_is_completed_by_the_same_im
         imported = await there.load(lines)
         assert (await there.export(imported.session))[1:] == whole[1:]
         [now] = [each for each in await there.repository.overviews() if each.session.id == session.id]
-        assert (now.status, now.tally, now.spend) == (overview.status, overview.tally, overview.spend)
+        assert astuple(now)[1:] == astuple(overview)[1:]
     assert 1 < parts < 99
 
 
