@@ -11,7 +11,7 @@ from locac_tui.domain.clock import now
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd
 from locac_tui.domain.model import Provider
-from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.session import CUT_SHORT, SessionInfo
 from locac_tui.domain.updates import Notice, Progress, Recorded, Stored, Subscribers, Update
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository
@@ -58,7 +58,7 @@ class Resources:
                 warned = True
                 journal.emit(Notice(loss, "warning"))
             if isinstance(update, Recorded) and isinstance(update.event, RunEnd):
-                warned = False
+                warned = warned and update.event.reason == CUT_SHORT  # a repair is part of the next run
 
         journal.subscribers.subscribe(warn_of_loss)
         self._journals.add(journal)

@@ -182,3 +182,20 @@ def test_reading_works_while_the_disk_is_full(api, locac, target, tmp_path, kill
             done = full("export", session, "-o", out := tmp_path / f"out.{format}")
             assert done.returncode == 0 and "Tar member" in out.read_text(), done.stderr
         assert "Free some disk space" in full("sessions", "rename", session, "x").stderr
+
+
+def test_the_app_shows_the_wait_and_exports_from_a_deleted_store(locac, target, rival, tmp_path):
+    with locac.terminal("audit", size=(200, 40)) as terminal:
+        terminal.wait_for("waiting for the store")
+        terminal.press("escape")
+        terminal.wait_for("Stopped waiting")
+        rival[0].rollback()
+        shutil.rmtree(Locations.find(str(target)).project)
+        terminal.type("go on")
+        terminal.press("enter")
+        terminal.wait_for("/export jsonl")
+        terminal.wait_for("Later.")
+        terminal.type(f"/export jsonl {tmp_path}/kept.jsonl")
+        terminal.press("enter")
+        terminal.wait_for("Wrote")
+    assert "Paid for." in (tmp_path / "kept.jsonl").read_text()
