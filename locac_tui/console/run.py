@@ -13,7 +13,16 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
 from locac_tui.domain.session import Run, boundary_name
 from locac_tui.domain.text import plural
-from locac_tui.domain.updates import Approval, Decision, Notice, Progress, Recorded, Stored, Update
+from locac_tui.domain.updates import (
+    WAITING_FOR_STORE,
+    Approval,
+    Decision,
+    Notice,
+    Progress,
+    Recorded,
+    Stored,
+    Update,
+)
 from locac_tui.domain.usage import dollars
 from locac_tui.jsonl.records import Record, event_record, json_line, message_record, session_record
 from locac_tui.service.crashes import crash_in_words, keep_logs_off_the_terminal
@@ -31,19 +40,35 @@ async def run(invocation: Invocation) -> int:
     )
     async with aclosing(await require_project(invocation, say)) as project:
         session = await start(project, invocation, "read-only", say, show_progress)
+        printer = _Printer(session, as_json=invocation.json)
         try:
-            return await _run(project, session, invocation, prompt, attached)
+            ended = await _run(project, session, printer, invocation, prompt, attached)
+            incomplete = (await session.completeness(ended)).why_not
+            code = await session.exit_code(invocation.fail_on)
         except LocacError:
             raise
         except Exception as error:
             resume = f'resume {session.info.short_id} "<prompt>"' if session.saved else "-c"
-            say(crash_in_words(error, invocation.command_line(resume)))
+            await project.aclose()
+            say(crash_in_words(error, invocation.command_line(resume), project.unsaved))
             return 1
+    # Only closing settles what is saved: it tries a failed write again, and copies a lost store.
+    if not invocation.reads_stdin and has_unread_stdin():
+        say('The piped input was not used. To send it, end the command with a dash: … | locac "<prompt>" -')
+    _sum_up(session, ended, incomplete, invocation, project.unsaved)
+    if printer.failure:
+        raise printer.failure
+    return code or int(bool(project.unsaved))
 
 
 async def _run(
-    project: Project, session: Session, invocation: Invocation, prompt: str, attached: Entry | None
-) -> int:
+    project: Project,
+    session: Session,
+    printer: "_Printer",
+    invocation: Invocation,
+    prompt: str,
+    attached: Entry | None,
+) -> Run:
     if session.read_only:
         step = boundary_name(session.length - 1)
         fork = "\nClose it there, or fork it: " + invocation.command_line(
@@ -52,7 +77,6 @@ async def _run(
         raise LocacError(session.read_only + (fork if session.info.profile.listed else ""))
     if session.last_run and session.last_run.was_cut_short:
         say("The last run was cut short. All that it had stored is kept.")
-    printer = _Printer(session, as_json=invocation.json)
     for update in session.repairs:
         printer.hear(update)
     await project.provider.ready()  # with no credential, nothing is stored
@@ -64,13 +88,7 @@ async def _run(
     for number in _SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
             asyncio.get_running_loop().add_signal_handler(number, session.stop, f"stopped by {number.name}")
-    ended = await session.wait() or Run("failed")
-    if not invocation.reads_stdin and has_unread_stdin():
-        say('The piped input was not used. To send it, end the command with a dash: … | locac "<prompt>" -')
-    await _sum_up(session, ended, invocation)
-    if printer.failure:
-        raise printer.failure
-    return await session.exit_code(invocation.fail_on)
+    return await session.wait() or Run("failed")
 
 
 class _Printer:
@@ -89,7 +107,7 @@ class _Printer:
                 self._entry(entry)
             case Notice(text, level) if level != "error":  # an error is printed when the run ends
                 say(text)
-            case Progress(text) if text and not self._as_json:
+            case Progress(text) if text and (text == WAITING_FOR_STORE or not self._as_json):
                 say(f"… {text}")
 
     def stop_if_unheard(self) -> None:
@@ -143,12 +161,13 @@ async def _ask(approval: Approval) -> Decision:
     return Decision(False, reason="" if answer.lower() in ("n", "no") else answer)
 
 
-async def _sum_up(session: Session, ended: Run, invocation: Invocation) -> None:
+def _sum_up(session: Session, ended: Run, incomplete: str, invocation: Invocation, unsaved: str) -> None:
     state, spent = session.state, session.cost
     standing = [case for case in state.cases() if case.counts]
     parts = [plural(len(standing), "finding"), *([dollars(spent)] if spent else [])]
     if ended.status != "finished":
         say(f"Run {ended.status}: {ended.reason}")
-    if why := (await session.completeness(ended)).why_not:
-        parts.insert(0, f"the audit is incomplete: {why}")
-    say(f'{" · ".join(parts)} · go on with: {invocation.resume_command(session.info.short_id)} "<prompt>"')
+    if incomplete:
+        parts.insert(0, f"the audit is incomplete: {incomplete}")
+    resume = f'go on with: {invocation.resume_command(session.info.short_id)} "<prompt>"'
+    say(" · ".join([*parts, unsaved or resume]))

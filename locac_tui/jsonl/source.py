@@ -68,8 +68,9 @@ class SourceFile:
         return min(self._file.tell(), self.size)
 
     def lines(self) -> Iterator[SourceLine]:
-        """Yield each non-blank line."""
+        """Yield each non-blank line, from the start."""
         try:
+            self._file.seek(0)
             start = os.pread(self._file.fileno(), 16, 0)
             encoding = json.detect_encoding(start) if any(start) else "utf-8"  # a crash can leave zeros
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
@@ -89,7 +90,7 @@ class SourceFile:
 
 @asynccontextmanager
 async def opened(path: Path) -> AsyncIterator[SourceFile]:
-    """Open a file. A pipe is copied first, so that the store is not locked while the pipe is silent."""
+    """Open a file. A pipe is copied first, so that it can be read twice."""
     name = escape_name(os.fspath(path))
     with ExitStack() as stack:
         try:

@@ -99,6 +99,7 @@ CREATE TRIGGER documents_leave_search AFTER DELETE ON documents BEGIN DELETE FRO
 _NEW_FACTS = "SELECT 1"
 
 MIGRATIONS = [f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}", _SEARCH, _NEW_FACTS]
+OLDEST_READABLE = 2  # the oldest format that can be read without a migration, as on a full disk
 
 
 async def migrate(connection: aiosqlite.Connection, version: int) -> None:
