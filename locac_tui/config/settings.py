@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct, field
 
 from locac_tui.domain.choices import EFFORTS, MODES, Mode
+from locac_tui.domain.paths import split_globs
 from locac_tui.domain.usage import PRICES, Price
 
 DEFAULT_MODEL = "claude-opus-5-6"
@@ -50,10 +52,15 @@ class Settings(Struct, frozen=True):
     bell: bool = True
     skip: tuple[str, ...] = (".git", "node_modules", ".venv", "__pycache__")
     exclude: tuple[str, ...] = ()
+    encoding: str | None = None
     toolchains: tuple[str, ...] = ()
     prices: Mapping[str, Price] = field(default_factory=lambda: PRICES)
     no_sandbox: bool = False  # a flag only: it must be asked for each time
     sources: Mapping[str, str] = {}  # flag, environment or file; absent for a default
+
+
+class _BrokenList(str):
+    """Text that was meant as a TOML list, and so must not pass for a single name."""
 
 
 class Option(Struct, frozen=True):
@@ -107,14 +114,25 @@ def _switch(value: Any) -> bool:
     return value
 
 
+def _encoding(value: Any) -> Any:
+    """Searches rule files out by their ASCII bytes, so the encoding must leave those as they are."""
+    plain = bytes(range(32, 127)) + rb"\u0041"
+    with suppress(LookupError, TypeError, ValueError):
+        if plain.decode(value) == plain.decode():
+            return value
+    raise ValueError("the name of an encoding that extends ASCII, such as cp1252, gbk or shift_jis")
+
+
 def _texts(value: Any) -> tuple[str, ...]:
+    value = [value] if type(value) is str else value
     if not isinstance(value, list) or not all(isinstance(v, str) and v and "\0" not in v for v in value):
         raise ValueError('a list of text, such as ["a", "b"]')
     return tuple(value)
 
 
 def _names(value: Any) -> tuple[str, ...]:
-    names = tuple(name.rstrip("/") for name in _texts(value))
+    value = split_globs(value) if type(value) is str else value
+    names = tuple(name.rstrip("/\\") for name in _texts(value))
     if any("/" in name or not name for name in names):
         raise ValueError('a list of file or folder names without paths, such as ["node_modules"]')
     return names
@@ -123,7 +141,7 @@ def _names(value: Any) -> tuple[str, ...]:
 def _folders(value: Any) -> tuple[str, ...]:
     if not all(os.path.isabs(os.path.expanduser(folder)) for folder in _texts(value)):
         raise ValueError('a list of absolute paths, such as ["/opt/go", "~/.cargo"]')
-    return tuple(value)
+    return _texts(value)
 
 
 def _prices(value: Any) -> Mapping[str, Price]:
@@ -152,8 +170,11 @@ def _toml_value(text: str) -> Any:
 
 
 def _list_from_text(text: str) -> Any:
-    """A TOML list, or plain words between commas."""
-    return _toml_value(text) if text.startswith("[") else [w.strip() for w in text.split(",") if w.strip()]
+    """A TOML list, or plain words between commas. A word may start with a bracket, as `[id].ts` does."""
+    is_list = re.fullmatch(r"""\[\s*(?:["'].*|\]|[^]]*,[^]]*\])\s*""", text, re.DOTALL)
+    if not is_list:
+        return split_globs(text)
+    return value if isinstance(value := _toml_value(text), list) else _BrokenList(text)
 
 
 OPTIONS: Mapping[str, Option] = {
@@ -163,6 +184,7 @@ OPTIONS: Mapping[str, Option] = {
     "context_window": Option("A smaller window than the model's", _count(MIN_WINDOW), _count_from_text),
     "mode": Option("Unset: ask in the app, read-only as plain text", _one_of(MODES)),
     "theme": Option("The app's colours", _theme),
+    "encoding": Option("Of the target's files that are not UTF-8", _encoding),
     "bell": Option("Ring when a run ends or an approval waits", _switch, _toml_value),
     "skip": Option("Names left out of listings, searches and snapshots", _names, _list_from_text, False),
     "exclude": Option("Files that are never sent to the model", _texts, _list_from_text, False),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from locac_tui.config.locations import skills_folder
+from locac_tui.config.locations import absolute, skills_folder
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import flatten, nearest, one_line, valid_unicode
@@ -14,7 +14,9 @@ from locac_tui.system.decoding import unicode_text
 
 MAX_SKILL_BYTES = 64_000
 _SHIPPED = Path(__file__).parents[1] / "skills"
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(
+    r"\s*---[ \t]*(?:#[^\n]*)?\n(.*?)^(?:---|\.\.\.)[ \t]*$(.*)", re.DOTALL | re.MULTILINE
+)
 _QUOTED = re.compile(r"""^(['"])(.*)\1$""")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
@@ -24,6 +26,7 @@ class Skill(Struct, frozen=True):
     description: str
     text: str
     own: bool  # the user's, not the package's
+    folder: Path | None = None
 
 
 def load_skills() -> tuple[list[Skill], dict[str, str]]:
@@ -62,13 +65,18 @@ def _read_skill(path: Path, *, own: bool) -> Skill:
     if not (description and body):
         raise ValueError("it has no text" if description else "it has no `description`")
     name = _read_field(front_matter, "name") or escape_name(path.parent.name)
-    return Skill(name.lower().replace(" ", "-")[:64], description, body, own)
+    return Skill(name.lower().replace(" ", "-")[:64], description, body, own, absolute(path.parent))
 
 
 def _read_field(front_matter: str, key: str) -> str:
-    """One field's text. Fields are parsed singly, since real skills often have one that is not valid YAML."""
+    """One field's text. Real skills often have a field that is not valid YAML; the others are then read singly."""
     import yaml
 
+    with suppress(yaml.YAMLError, ValueError, OverflowError, RecursionError):
+        if isinstance(whole := yaml.compose(front_matter, yaml.SafeLoader), yaml.MappingNode):
+            given = [value for name, value in whole.value if name.value == key]
+            if given and isinstance(given[-1], yaml.ScalarNode):
+                return "" if given[-1].tag.endswith(":null") else flatten(valid_unicode(given[-1].value))
     found = re.search(rf"^{key}[ \t]*:[ \t]*(.*(?:\n+[ \t].*)*)", front_matter, re.MULTILINE)
     value = found[1] if found else ""
     with suppress(yaml.YAMLError, ValueError, OverflowError, RecursionError):

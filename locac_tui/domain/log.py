@@ -130,6 +130,7 @@ class NoteEntry(Entry, frozen=True):
     headline: str | None = None
     warning: bool | None = None
     open: bool | None = None  # it is shown unfolded
+    skill: str | None = None  # the name of the skill that it adds, whose files the model may then read
     floor: bool | None = None  # no earlier thinking is sent again
     lost: bool | None = None
     model: str | None = None  # with `usage`, on an imported compaction that became a note

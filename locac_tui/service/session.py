@@ -1,5 +1,6 @@
 """The facade for reading and changing an open session."""
 
+import asyncio
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -86,8 +87,14 @@ class Session(SessionView):
         await self._journal.amend(model=model)
 
     async def add_skill(self, skill: "Skill") -> None:
-        text = f"The auditor chose this playbook. Use it where it bears on what they ask.\n\n{skill.text}"
-        await self._runner.note(log.note("skill", f"Skill: {skill.name}. {skill.description}", text))
+        from locac_tui.tools.places import about_files_of
+
+        files = await asyncio.to_thread(about_files_of, skill, self._resources.workspace.target)
+        text = (
+            f"The auditor chose this playbook. Use it where it bears on what they ask.{files}\n\n{skill.text}"
+        )
+        headline = f"Skill: {skill.name}. {skill.description}"
+        await self._runner.note(log.note("skill", headline, text, skill=skill.name))
 
     async def continue_from_history(self, query: str) -> str:
         """Start a run on matching past work, or return a message that nothing matched."""

@@ -1,5 +1,6 @@
 """Turns bytes into text, and text into lines."""
 
+import codecs
 import re
 import sys
 from functools import cache
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     from bs4.dammit import UnicodeDammit
 
 UTF_32 = ("utf-32le", "utf-32be")
+GUESS = "latin-1"  # any bytes fit it; the same encoding is `iso8859-1` when the auditor names it
+LINE_END = re.compile(r"\r\n?|\n")
+# Editors show these inside a line, but some languages end a line, and so a comment, at them.
+SEPARATOR = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
 MAX_CONTROL_SHARE = 0.05  # compressed or random data has twice as many
 
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32), 127])
@@ -33,7 +38,7 @@ def to_text(data: bytes, encodings: tuple[str, ...] = ("utf-8",)) -> Decoded:
     """Decode by the byte order mark, else by the first of `encodings` that fits, else as Latin-1. No byte is lost."""
     # A line feed in UTF-16 includes a NUL. Without one, the mark is false and could hide code.
     ruled_out = ["utf-16le", "utf-16be"] if b"\0" not in data and b"\n" in data else []
-    found = _load_decoder()(data, user_encodings=[*encodings, "latin-1"], exclude_encodings=ruled_out)
+    found = _load_decoder()(data, user_encodings=[*encodings, GUESS], exclude_encodings=ruled_out)
     encoding = re.sub("(?=[lb]e$)", "-", found.original_encoding or "")
     return Decoded(found.unicode_markup or "", encoding, data[: len(data) - len(found.markup)])
 
@@ -43,12 +48,18 @@ def unicode_text(data: bytes) -> str:
     text, encoding, _ = to_text(data)
     if "\0" in text[:2]:
         raise UnicodeDecodeError("utf-8", data, 0, 1, "UTF-16 without a byte order mark")
-    return data.decode() if encoding == "latin-1" else text  # this raises, with the bad byte's position
+    return data.decode() if encoding == GUESS else text  # this raises, with the bad byte's position
 
 
-def decode(data: bytes, path: str) -> Decoded | None:
-    """A file of the target, or None if it is binary. Code is never binary, or padding could hide it."""
-    decoded = to_text(data)
+def decode(data: bytes, path: str, encoding: str | None = None) -> Decoded | None:
+    """A file of the target, or None if it is binary. Code is never binary, or padding could hide it.
+
+    `encoding` is the auditor's setting. It holds for a file that has no byte order mark and is not UTF-8.
+    """
+    named = codecs.lookup(encoding).name if encoding else None
+    decoded = to_text(data, ("utf-8", named) if named else ("utf-8",))
+    if named == "utf-8" and decoded.encoding == GUESS:
+        decoded = Decoded(data[len(decoded.bom) :].decode(errors="replace"), named, decoded.bom)
     is_code = decoded.text.startswith(("#!", "<?")) or path.lower().endswith(_SOURCE_SUFFIXES)
     return decoded if is_code or not looks_binary(decoded) else None
 
@@ -56,20 +67,37 @@ def decode(data: bytes, path: str) -> Decoded | None:
 def looks_binary(decoded: Decoded) -> bool:
     if "\0" not in decoded.text:
         return False
-    data = decoded.text.encode("latin-1" if decoded.encoding == "latin-1" else "utf-8")
+    data = decoded.text.encode("utf-8" if decoded.encoding.startswith("utf") else "latin-1", "replace")
     return len(data) - len(data.translate(None, _CONTROLS)) > max(1, len(data) * MAX_CONTROL_SHARE)
 
 
+def with_line_feeds(text: str) -> str:
+    """`text` with each line end, which is LF, CRLF or a lone CR, as LF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def split_lines(text: str) -> list[str]:
-    """Split as editors do. `str.splitlines` would also split at a form feed or U+2028."""
-    lines = text.split("\n")
+    """Split as editors and Python do. `str.splitlines` would also split at a form feed or U+2028."""
+    lines = with_line_feeds(text).split("\n")
     if not lines[-1]:
         lines.pop()
-    return [line.removesuffix("\r") for line in lines] if "\r" in text else lines
+    return lines
 
 
 def count_lines(text: str) -> int:
-    return text.count("\n") + (text[-1:] not in ("", "\n"))
+    return with_line_feeds(text).count("\n") + (text[-1:] not in ("", "\n", "\r"))
+
+
+def lone_returns(text: str) -> frozenset[int]:
+    """The numbers of the lines that end in a carriage return with no line feed."""
+    if text.count("\r") == text.count("\r\n"):
+        return frozenset()
+    return frozenset(number for number, end in enumerate(LINE_END.findall(text), 1) if end == "\r")
+
+
+def mark_separators(line: str, after: str = "") -> str:
+    """`line` with each separator spelled out as `<U+2028>`, and followed by `after`."""
+    return SEPARATOR.sub(lambda match: f"<U+{ord(match[0]):04X}>{after}", line)
 
 
 @cache

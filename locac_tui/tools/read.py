@@ -1,12 +1,15 @@
 """Tools that look at the target: `list_files`, `read_file` and `grep`."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
 from locac_tui.domain.text import clip, listing, plural
+from locac_tui.system.decoding import GUESS, SEPARATOR, mark_separators
+from locac_tui.tools.places import Place, find_place
 from locac_tui.tools.tool import Output, ToolContext, integer, lines_that_fit, string, tool
 from locac_tui.workspace import grep as searching
 from locac_tui.workspace.files import TextFile, read_text
@@ -17,6 +20,10 @@ MAX_LINES = 1_000
 MAX_LINE_CHARS = 2_000
 _FOOT = 1_500  # room for a result's footer
 _NAME = 300  # the longest path in a heading
+_NAME_THE_ENCODING = "The auditor's `encoding` setting names the real one."
+# Python and Java undo these escapes before they look for comments.
+_ESCAPING_CODEC = re.compile(r"\s*#.*?coding[:=]\s*(utf.?7|u7|(?:raw.)?unicode.escape)", re.IGNORECASE)
+_JAVA_ESCAPE = re.compile(r"\\u+00(?:0[ad]|2[af])", re.IGNORECASE)
 
 _PATH = string("A file or folder, relative to the target. Default: all of it.")
 _GLOB = string("Only files that match, such as `*.py` or `src/**/*.{c,h}`.", 500)
@@ -30,15 +37,15 @@ _GLOB = string("Only files that match, such as `*.py` or `src/**/*.{c,h}`.", 500
     glob=_GLOB,
 )
 async def list_files(context: ToolContext, path: str = ".", glob: str = "") -> Output:
-    target = context.workspace.target
-    found = await asyncio.to_thread(walk, target, path or ".", glob)
-    rows = [f"{file.path}  {file.size:,} B" for file in found.files[:MAX_FILES]]
+    place = await find_place(context, path)
+    found = await asyncio.to_thread(walk, place.target, place.path, glob)
+    rows = [f"{place.prefix}{file.path}  {file.size:,} B" for file in found.files[:MAX_FILES]]
     lines = lines_that_fit(rows, context.room - 2 * _FOOT)
     if rest := found.files[len(lines) :]:
-        start = target.resolve(path or ".")
+        start = place.target.resolve(place.path)
         depth = 1 if start == "." else start.count("/") + 2
         places = Counter("/".join(file.path.split("/")[:-1][:depth]) or "." for file in rest)
-        where = listing([f"{clip(place, 60)} ({count:,})" for place, count in places.most_common()], 20)
+        where = listing([f"{clip(name, 60)} ({count:,})" for name, count in places.most_common()], 20)
         lines.append(f"[{plural(len(rest), 'more file')} in {where}. Narrow `path` or `glob` to list them.]")
     lines += _left_out(
         ("Symlinks, not followed", [f"{link} -> {to}" for link, to in found.links]),
@@ -46,9 +53,9 @@ async def list_files(context: ToolContext, path: str = ".", glob: str = "") -> O
         ("Not regular files, or closed", found.unreadable),
     )
     lines += _caveats(found.excluded, found.truncated)
-    return Output(
-        "\n".join(lines if found.files else ["No files.", *lines]), plural(len(found.files), "file")
-    )
+    if not found.files:
+        lines.insert(0, _no_file_matches(glob, found.unmatched) if found.unmatched else "No files.")
+    return Output("\n".join(lines), plural(len(found.files), "file"))
 
 
 @tool(
@@ -67,27 +74,38 @@ async def read_file(
     end_line: int | None = None,
     column: int | None = None,
 ) -> Output:
-    file = await asyncio.to_thread(read_text, context.workspace.target, path)
-    total, room, name = len(file.lines), context.room - _FOOT // 3, clip(file.path, _NAME)
+    place = await find_place(context, path)
+    file = await asyncio.to_thread(read_text, place.target, place.path)
+    total, name = len(file.lines), clip(place.prefix + file.path, _NAME)
     if not total:
-        return Output(f"{file.path} is empty.", "empty")
+        return Output(f"{name} is empty.", "empty")
+    notes = ["[This file is a skill's, and no part of the target.]"] if place.prefix else []
+    if place.first:
+        start_line, end_line = _range_of(place, start_line, end_line)
+        until = f" and end_line={end_line}" if end_line else ""
+        notes.append(f"[`path` was taken as {clip(place.path, 100)} with start_line={start_line}{until}.]")
     if start_line > total:
-        raise LocacError(f"{file.path} has only {plural(total, 'line')}, so there is no line {start_line}.")
+        raise LocacError(f"{name} has only {plural(total, 'line')}, so there is no line {start_line}.")
     if end_line is not None and end_line < start_line:
         raise LocacError(f"The range is reversed: end_line must be at least start_line ({start_line}).")
-    if column is not None:
-        return await _part_of_line(file, start_line, column, room)
     wanted = min(end_line or total, total)
-    longest = min(MAX_LINE_CHARS, room - 100)
-    chosen = list(enumerate(file.lines[start_line - 1 : min(wanted, start_line + MAX_LINES - 1)], start_line))
-    lines = lines_that_fit([f"{number:>4}\t{_cut(number, line, longest)}" for number, line in chosen], room)
-    last = start_line + len(lines) - 1
-    encoding = "" if file.encoding.lower().startswith("utf-8") else f" ({file.encoding})"
-    head = f"{name}{encoding}: lines {start_line}-{last} of {total}"
-    foot = [f"[Go on with start_line={last + 1}.]"] if last < wanted else []
-    whole = [number for number, line in chosen[: len(lines)] if len(line) <= longest]
+    shown = range(start_line, min(wanted, start_line + MAX_LINES - 1) + 1)
+    room = context.room - _FOOT // 3 - sum(map(len, notes + _reading_notes(file, shown)))
+    longest = min(MAX_LINE_CHARS, max(room - 300, 100))
+    rows = [_row(number, file.lines[number - 1], longest) for number in shown]
+    span = ""
+    if column is not None and not rows[0][1]:  # a line that fits is shown whole, whatever the column
+        rows[0], span = _part_of_line(start_line, file.lines[start_line - 1], column, max(room - 300, 100))
+        if column > 1 and end_line is None:
+            rows, wanted = rows[:1], start_line
+    lines = lines_that_fit([text for text, _ in rows], room) or [rows[0][0]]
+    shown = shown[: len(lines)]
+    head = f"{name}{_encoding_of(file)}: lines {start_line}-{shown[-1]} of {total}{span}"
+    foot = [f"[Go on with start_line={shown[-1] + 1}.]"] if shown[-1] < wanted else []
+    whole = [number for number, (_, is_whole) in zip(shown, rows, strict=False) if is_whole]
     summary = plural(len(lines), "line") + (f" of {total:,}" if len(lines) < total else "")
-    return Output("\n".join([head, *lines, *foot]), summary, await _reads(file, whole))
+    text = "\n".join([head, *lines, *notes, *_reading_notes(file, shown), *foot])
+    return Output(text, summary, [] if place.prefix else await _reads(file, whole))
 
 
 @tool(
@@ -99,45 +117,159 @@ async def read_file(
     glob=_GLOB,
 )
 async def grep(context: ToolContext, pattern: str, path: str = ".", glob: str = "") -> Output:
-    found = await searching.grep(context.workspace.target, pattern, path or ".", glob)
-    rows = [f"{match.path}:{match.line}: {match.text}" for match in found.matches]
-    lines = lines_that_fit(rows, context.room - _FOOT)
-    summary = plural(len(lines), "match", "matches")
-    if found.more or len(lines) < len(rows):
-        summary = "over " + summary
-        lines.append("[There are more matches. Narrow the pattern, `path` or `glob` to see them.]")
-    if not rows:
-        lines.append(f"No match in {plural(found.searched, 'file')}.")
+    place = await find_place(context, path)
+    found = await searching.grep(place.target, pattern, place.path, glob)
+    notes = _search_notes(found)
+    if place.first:
+        notes.insert(0, f"[`path` was taken as {clip(place.path, 100)}, and all its lines were searched.]")
+    rows = [_match_row(place.prefix, match) for match in found.matches]
+    lines = lines_that_fit(rows, context.room - _FOOT // 3 - sum(map(len, notes)))
+    least = "at least " if found.unreached or found.timed_out else ""
+    summary = (least if found.total else "") + plural(found.total, "match", "matches")
+    if not found.total:
+        lines.append(_nothing_found(found, glob))
+    elif len(lines) < found.total:
+        lines.append(
+            f"[Shown: {len(lines):,} of {least}{plural(found.total, 'matching line')} in "
+            f"{plural(found.matching_files, 'file')}. Narrow the pattern, `path` or `glob` to see the rest.]"
+        )
     if found.timed_out:
         summary += ", timed out"
-        lines.append("[The search ran out of time and is incomplete. Simplify the pattern or narrow `path`.]")
-    lines += _left_out(
-        ("Not searched unless named in `path`", found.skipped),
-        (
-            "Not searched (binary, too large, too slow or closed)",
-            found.too_slow + found.too_large + found.unreadable + found.binary,
-        ),
+    elif not (found.searched or found.total):
+        summary = "nothing searched"
+    return Output("\n".join(lines + notes), summary)
+
+
+def _match_row(prefix: str, match: searching.LineMatch) -> str:
+    row = f"{prefix}{match.path}:{match.line}: {match.text}"
+    if not match.hits:
+        return row
+    columns = ", ".join(map(str, match.columns)) + (", …" if match.hits > len(match.columns) else "")
+    return f"{row} [{plural(match.hits, 'match', 'matches')} on this line, at column{'s' * (match.hits > 1)} {columns}]"
+
+
+def _nothing_found(found: searching.GrepResult, glob: str) -> str:
+    """Say "No match" only of a search that ended, and that cannot have misread the pattern or the text."""
+    files = plural(found.searched, "file")
+    if found.timed_out or found.truncated:
+        return f"The search is incomplete. It found nothing in the {files} that it finished."
+    if not found.searched:
+        matched = found.binary or found.too_large or found.unreadable or found.links
+        cause = _no_file_matches(glob, found.unmatched) if found.unmatched and not matched else ""
+        return f"Nothing was searched. {cause or 'There is no text file here that can be searched.'}"
+    if found.doubts or found.guessed:
+        return f"The search of {files} found nothing, but it may not have looked for what you meant."
+    return f"No match in {files}."
+
+
+def _no_file_matches(glob: str, unmatched: int) -> str:
+    return (
+        f"The glob `{clip(glob, 100)}` matches no file of the {unmatched:,} here. "
+        "Write it like `*.py`, `*.{js,ts}` or `src/**`, or leave it out."
     )
-    return Output("\n".join(lines + _caveats(found.excluded, found.truncated)), summary)
 
 
-def _cut(number: int, line: str, longest: int) -> str:
-    if len(line) <= longest:
-        return line
-    rest = f"go on with start_line={number}, column={longest + 1}"
-    return f"{line[:longest]} [… {len(line):,} characters in all; {rest}]"
+def _search_notes(found: searching.GrepResult) -> list[str]:
+    notes = [f"[{doubt}]" for doubt in found.doubts]
+    if found.read_as:
+        notes.append(
+            f"[As given, the pattern found nothing, so it was taken as `{clip(found.read_as, 200)}`.]"
+        )
+    if found.across_lines:
+        notes.append(
+            r"[It was matched across lines; ⏎ marks a line's end. For a backslash and an n, write `\\n`.]"
+        )
+    if found.timed_out:
+        where = f" It stopped at {clip(found.stopped_at, 100)}, with {plural(found.unreached, 'file')} not searched."
+        notes.append(
+            f"[The search ran out of time.{where if found.unreached else ''} Simplify the pattern or narrow `path`.]"
+        )
+    notes += _left_out(
+        (f"Not UTF-8, so searched as {GUESS}, which is a guess. {_NAME_THE_ENCODING} Files", found.guessed),
+        ("Not searched unless named in `path`", found.skipped),
+        ("Not searched to the end, too slow", found.too_slow),
+        ("Not searched, too large", found.too_large),
+        ("Not searched, closed or no regular file", found.unreadable),
+        ("Not searched, binary", found.binary),
+        ("Symlinks, not followed", found.links),
+    )
+    return notes + _caveats(found.excluded, found.truncated)
 
 
-async def _part_of_line(file: TextFile, number: int, column: int, room: int) -> Output:
-    line = file.lines[number - 1]
-    if column > max(len(line), 1):
+def _range_of(place: Place, start_line: int, end_line: int | None) -> tuple[int, int | None]:
+    """The lines after the path, widened to any that the arguments name. A single line is where to start."""
+    start = place.first if start_line == 1 else min(place.first, start_line)
+    if place.last in (0, place.first):
+        return start, end_line and max(end_line, place.first)
+    return start, max(place.last, end_line or 0, start_line)
+
+
+def _encoding_of(file: TextFile) -> str:
+    if file.encoding == GUESS:
+        return f" ({GUESS}, a guess)"
+    return "" if file.encoding == "utf-8" else f" ({file.encoding})"
+
+
+def _reading_notes(file: TextFile, shown: range) -> list[str]:
+    """Warn of whatever could make the lines mean something else to a compiler than they seem to."""
+
+    def places(numbers: list[int]) -> str:
+        return f"line{'s' * (len(numbers) > 1)} {listing(list(map(str, numbers)), 5)}"
+
+    def holding(sign: re.Pattern[str]) -> list[int]:
+        return [number for number in shown if sign.search(file.lines[number - 1].strip())]
+
+    notes = []
+    if file.encoding == GUESS:
+        notes.append(f"[It is not UTF-8, so text outside ASCII may be shown wrongly. {_NAME_THE_ENCODING}]")
+    if ends := [number for number in shown if number in file.lone_returns]:
+        notes.append(
+            f"[A lone carriage return ends {places(ends)}. Python, JavaScript and Java end a line there; "
+            "shells, Go and Rust do not.]"
+        )
+    if parted := holding(SEPARATOR):
+        notes.append(
+            f"[A mark such as <U+2028> in {places(parted)} is one character, and the line goes on in the next "
+            "row. Some languages end a comment there. Quote from one side of it.]"
+        )
+    if file.path.endswith(".java") and (escaped := holding(_JAVA_ESCAPE)):
+        notes.append(f"[Java reads the \\u escape in {places(escaped)} first, so it can end a comment.]")
+    if codec := next(filter(None, (_ESCAPING_CODEC.match(line[:200]) for line in file.lines[:2])), None):
+        notes.append(
+            f"[It declares the encoding {codec[1]}, in which what looks like a comment can hold code.]"
+        )
+    return notes
+
+
+def _numbered(number: int, line: str, start: int, room: int) -> tuple[str, int]:
+    """As much of the line from `start` as fits, and where that ends. Text after a separator gets its own row."""
+    gutter, size = f"{number:>4}\t", room
+    if not SEPARATOR.search(line[start : start + size].strip()):
+        return gutter + line[start : start + size], min(start + size, len(line))
+    while len(text := mark_separators(line[start : start + size], f"\n{gutter}")) > room + 100:
+        size //= 2
+    return gutter + text, min(start + size, len(line))
+
+
+def _row(number: int, line: str, longest: int) -> tuple[str, bool]:
+    """A line as it is shown, and whether that is all of it."""
+    text, end = _numbered(number, line, 0, longest)
+    if end == len(line):
+        return text, True
+    return (
+        f"{text} [… {len(line):,} characters in all; go on with start_line={number}, column={end + 1}]",
+        False,
+    )
+
+
+def _part_of_line(number: int, line: str, column: int, room: int) -> tuple[tuple[str, bool], str]:
+    """A row as `_row` gives it, and the words for the heading."""
+    if column > len(line):
         raise LocacError(f"Line {number} has only {plural(len(line), 'character')}.")
-    end = min(column - 1 + room, len(line))
+    text, end = _numbered(number, line, column - 1, room)
     foot = f"\n[Go on with column={end + 1}.]" if end < len(line) else ""
-    head = f"{clip(file.path, _NAME)}: line {number}, characters {column}-{end} of {len(line)}"
-    text = f"{head}\n{number:>4}\t{line[column - 1 : end]}"
-    whole = [number] if (column, end) == (1, len(line)) else []
-    return Output(text + foot, plural(end - column + 1, "character"), await _reads(file, whole))
+    span = f"; of line {number}, characters {column}-{end} of {len(line)}"
+    return (text + foot, (column, end) == (1, len(line))), span
 
 
 async def _reads(file: TextFile, numbers: Sequence[int]) -> list[Read]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from locac_tui.domain.snapshots import Diff
 from locac_tui.domain.text import plural
+from locac_tui.system.decoding import GUESS, Decoded, decode
 
 CONTEXT_LINES = 3
 MAX_FILE_LINES = 500_000
@@ -28,25 +29,49 @@ class _Edit(NamedTuple):
     new_end: int
 
 
-def unified_diff(path: str, old: bytes | None, new: bytes | None) -> Diff:
+def unified_diff(path: str, old: bytes | None, new: bytes | None, *, encoding: str | None = None) -> Diff:
     """`None` stands for a missing file. The text is empty if nothing changed, and says what it leaves out."""
     if old == new:
         return Diff("")
     before, after = old or b"", new or b""
     if before == after:
         return Diff(f"Empty file {path} {_summary(old, new)}")
-    if b"\0" in before or b"\0" in after:
+    was, now = decode(before, path, encoding), decode(after, path, encoding)
+    if was is None or now is None:
         return Diff(f"Binary file {path} {_summary(old, new)}", partial=True)
-    if max(before.count(b"\n"), after.count(b"\n")) > MAX_FILE_LINES:
-        return Diff(f"File {path} {_summary(old, new)}; it has too many lines to compare", partial=True)
-    # Carriage returns are shown only where they could be the difference.
-    if all(side.count(b"\r\n") == side.count(b"\n") for side in (before, after)):
-        before, after = before.replace(b"\r\n", b"\n"), after.replace(b"\r\n", b"\n")
+    is_plain = before.isascii() or after.isascii()  # which every encoding without a mark writes alike
+    recoded = before and after and (was.bom != now.bom or (was.encoding != now.encoding and not is_plain))
     header = [
+        *([f"Encoding of {path} changed from {_stored_as(was)} to {_stored_as(now)}"] if recoded else []),
         "--- /dev/null" if old is None else f"--- a/{path}",
         "+++ /dev/null" if new is None else f"+++ b/{path}",
     ]
-    return _render(header, list(_hunks(_split_keeping_ends(before), _split_keeping_ends(after))))
+    before, after = _comparable(before, was), _comparable(after, now)
+    # Carriage returns are shown only where they could be the difference.
+    if all(side.count(b"\r\n") == side.count(b"\n") == side.count(b"\r") for side in (before, after)):
+        before, after = before.replace(b"\r\n", b"\n"), after.replace(b"\r\n", b"\n")
+    elif b"\n" not in before and b"\n" not in after:
+        before, after = before.replace(b"\r", b"\n"), after.replace(b"\r", b"\n")
+    removed, added = _count_lines(before), _count_lines(after)
+    if max(removed, added) > MAX_FILE_LINES:
+        text = f"File {path} {_summary(old, new)}; it has too many lines to compare"
+        return Diff(text, partial=True) if removed and added else Diff(text, added, removed, partial=True)
+    return _render(header, list(_hunks(before.splitlines(keepends=True), after.splitlines(keepends=True))))
+
+
+def _stored_as(decoded: Decoded) -> str:
+    name = "an unknown one" if decoded.encoding == GUESS else decoded.encoding
+    return f"{name} with a byte order mark" if decoded.bom else name
+
+
+def _comparable(data: bytes, decoded: Decoded) -> bytes:
+    """The text as UTF-8. Bytes whose meaning is not known stay as they are, and are shown escaped."""
+    return data[len(decoded.bom) :] if decoded.encoding in (GUESS, "utf-8") else decoded.text.encode()
+
+
+def _count_lines(content: bytes) -> int:
+    ends = content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
+    return ends + (content[-1:] not in (b"", b"\n", b"\r"))
 
 
 def _summary(old: bytes | None, new: bytes | None) -> str:
@@ -55,11 +80,6 @@ def _summary(old: bytes | None, new: bytes | None) -> str:
     if new is None:
         return f"deleted ({plural(len(old), 'byte')})"
     return f"changed ({len(old):,} to {plural(len(new), 'byte')})"
-
-
-def _split_keeping_ends(content: bytes) -> list[bytes]:
-    *whole, rest = content.split(b"\n")
-    return [line + b"\n" for line in whole] + ([rest] if rest else [])
 
 
 def _trim_equal_ends(old: list[bytes], new: list[bytes], edit: _Edit) -> _Edit:
@@ -150,7 +170,7 @@ def _render(header: list[str], lines: list[tuple[str, bytes]]) -> Diff:
             text, cut = f"{text[:MAX_LINE_CHARACTERS]}[… {plural(extra, 'character')} left out …]", True
         size += len(text) + 2
         shown.append(marker + text)
-        if not line.endswith(b"\n"):
+        if not line.endswith((b"\n", b"\r")):
             shown.append("\\ No newline at end of file")
     markers = Counter(marker for marker, _ in lines)
     return Diff("\n".join(shown), markers["+"], markers["-"], cut)

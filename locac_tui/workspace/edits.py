@@ -11,7 +11,7 @@ from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.text import clip, listing, valid_unicode
 from locac_tui.system.atomic import atomic_replace, create_file
-from locac_tui.system.decoding import Decoded, decode
+from locac_tui.system.decoding import LINE_END, Decoded, decode, with_line_feeds
 from locac_tui.system.gitdir import parse_gitdir
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, open_folder
 from locac_tui.workspace.files import decode_or_refuse, not_found_error, read_bytes, read_regular_file
@@ -32,8 +32,12 @@ def plan_write(target: Target, path: str, content: str) -> Edit:
         raise LocacError(f"{clip(path, 200)} names a folder. Give the path of a file.")
     resolved = _resolve_writable(target, path)
     before = read_bytes(target, resolved)
-    was = decode(before or b"", resolved) or Decoded("")
-    return Edit(resolved, before, _encode(_keep_line_ends(content, was.text, "\n"), was, resolved))
+    was = decode(before or b"", resolved, target.encoding) or Decoded("")
+    return Edit(
+        resolved,
+        before,
+        _encode(_keep_line_ends(content, was.text, _line_end_near(was.text, 0)), was, resolved),
+    )
 
 
 def plan_edit(target: Target, path: str, old: str, new: str) -> Edit:
@@ -44,13 +48,16 @@ def plan_edit(target: Target, path: str, old: str, new: str) -> Edit:
     before = read_bytes(target, resolved)
     if before is None:
         raise not_found_error(target, resolved)
-    was = decode_or_refuse(before, resolved)
-    text, old = was.text, old.replace("\r\n", "\n")
-    found = _find_only_match(text.replace("\r\n", "\n"), old, resolved)
+    was = decode_or_refuse(before, resolved, target.encoding)
+    if was.bom + was.text.encode(was.encoding, "replace") != before:
+        raise LocacError(
+            f"{resolved} has bytes that would not survive being saved as {was.encoding}, so it was not "
+            "edited. Ask the auditor to check the `encoding` setting, or describe the change instead."
+        )
+    text, old = was.text, with_line_feeds(old)
+    found = _find_only_match(with_line_feeds(text), old, resolved)
     start, end = _raw_offset(text, found), _raw_offset(text, found + len(old))
-    line_feed = text.find("\n", start) if "\n" in text[start:] else text.rfind("\n")
-    nearby = "\r\n" if line_feed > 0 and text[line_feed - 1] == "\r" else "\n"
-    changed = text[:start] + _keep_line_ends(new, text[start:end], nearby) + text[end:]
+    changed = text[:start] + _keep_line_ends(new, text[start:end], _line_end_near(text, start)) + text[end:]
     if changed == text:
         raise LocacError("`old` and `new` are the same, so nothing would change.")
     return Edit(resolved, before, _encode(changed, was, resolved))
@@ -152,20 +159,31 @@ def _raw_offset(text: str, offset: int) -> int:
     return offset
 
 
+def _line_end_near(text: str, offset: int) -> str:
+    """The end for a new line. It is a lone CR only where the file has no other, as not every language takes one."""
+    line_feed = text.find("\n", offset) if "\n" in text[offset:] else text.rfind("\n")
+    if line_feed < 0:
+        return "\r" if "\r" in text else "\n"
+    return "\r\n" if text[line_feed - 1 : line_feed] == "\r" else "\n"
+
+
 def _keep_line_ends(new: str, old: str, fallback: str) -> str:
     """Give `new` the line ends of `old`. A changed line takes that of the old line in its position."""
-    *old_lines, _ = old.split("\n")
-    ends = ["\r\n" if line.endswith("\r") else "\n" for line in old_lines] or [fallback]
-    if "\r\n" not in ends:
+    ends: list[str] = LINE_END.findall(old)
+    ends.append(ends[-1] if ends and ends[-1] != "\r" else fallback)  # for the lines that are added
+    if set(ends) == {"\n"}:
         return new
     positions: dict[str, deque[int]] = defaultdict(deque)
-    for index, line in enumerate(old_lines):
-        positions[line.removesuffix("\r")].append(index)
+    for index, line in enumerate(LINE_END.split(old)[:-1]):
+        positions[line].append(index)
     *lines, rest = new.split("\n")
-    kept, index = [], -1
+    kept: list[str] = []
+    index = -1
     for line in lines:
         index = positions[line].popleft() if positions.get(line) else min(index + 1, len(ends) - 1)
-        kept.append(line + ("\n" if line.endswith("\r") else ends[index]))
+        ended = line + ("\n" if line.endswith("\r") else ends[index])
+        # After a lone CR, a blank line's LF would join it as one line end.
+        kept.append("\r" if ended == "\n" and kept and kept[-1].endswith("\r") else ended)
     return "".join(kept) + rest
 
 

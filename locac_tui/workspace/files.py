@@ -12,7 +12,7 @@ from msgspec import Struct
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.text import clip
-from locac_tui.system.decoding import Decoded, decode, split_lines
+from locac_tui.system.decoding import Decoded, decode, lone_returns, split_lines
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, open_folder, read_known
 from locac_tui.workspace.target import Target, fold_case
 
@@ -24,6 +24,7 @@ class TextFile(Struct, frozen=True):
     path: str
     lines: list[str]
     encoding: str
+    lone_returns: frozenset[int] = frozenset()  # the lines that end in a carriage return alone
 
     @property
     def version(self) -> str:
@@ -45,12 +46,12 @@ def text_file(target: Target, resolved: str) -> TextFile | None:
     """None if there is no such file."""
     if (data := read_bytes(target, resolved)) is None:
         return None
-    decoded = decode_or_refuse(data, resolved)
-    return TextFile(resolved, split_lines(decoded.text), decoded.encoding)
+    decoded = decode_or_refuse(data, resolved, target.encoding)
+    return TextFile(resolved, split_lines(decoded.text), decoded.encoding, lone_returns(decoded.text))
 
 
-def decode_or_refuse(data: bytes, path: str) -> Decoded:
-    decoded = decode(data, path)
+def decode_or_refuse(data: bytes, path: str, encoding: str | None) -> Decoded:
+    decoded = decode(data, path, encoding)
     if decoded is None:
         raise LocacError(
             f"{path} is a binary file ({len(data):,} bytes), so it has no lines. "
@@ -128,6 +129,6 @@ def _paths_by_name(target: Target, first: str) -> dict[str, list[str]]:
                 path = os.path.join(folder, name)
                 if not target.excludes(path, folder=is_folder):
                     by_name.setdefault(fold_case(name), []).append(path)
-                    if is_folder and name not in target.skip:
+                    if is_folder and not target.skips(name):
                         pending.append(path)
     return by_name

@@ -1,8 +1,10 @@
-"""Compiles `grep`'s patterns, and finds the plain text that every match must contain."""
+"""Compiles `grep`'s patterns, knows how else they may be meant, and finds the text that every match holds."""
 
 import re
+from collections.abc import Iterator
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
+from unicodedata import normalize
 
 from locac_tui.domain.errors import LocacError
 
@@ -19,13 +21,35 @@ _POSIX_CLASSES = {
     "lower": "a-z",
     "print": r"\x20-\x7e",
     "punct": r"\x21-\x2f\x3a-\x40\x5b-\x60\x7b-\x7e",
-    "space": r" \t\n\r\f\v",
+    "space": r"\s",
     "upper": "A-Z",
     "word": "0-9A-Za-z_",
     "xdigit": "0-9A-Fa-f",
 }
-_TOKEN = re.compile(r"\\x\{[0-9a-fA-F]{1,6}\}|\\.|\(\?<(?![=!])|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]", re.S)
-_IN_CLASS = re.compile(r"\\x\{[0-9a-fA-F]{1,6}\}|\\.|\[:(\w+):\]", re.S)
+_TOKEN = re.compile(
+    r"\\x\{[0-9a-fA-F]{1,6}\}|\\b\{[a-z-]+\}|\\r[?*]|\\.|\(\?<(?![=!])|\[\^?\]?(?:\[:[\w^<>]+:\]|\\.|[^\]\\])*+\]"
+    r"|\$(?=\w|\\?\{|\\\()|\w[\u0300-\u036f\u3099\u309a]+|[^\x00-\x7f]",
+    re.S,
+)
+_IN_CLASS = re.compile(r"\\x\{[0-9a-fA-F]{1,6}\}|\\.|\[:([\w^<>]+):\]", re.S)
+_SPELLINGS = {
+    "\\z": "\\Z",
+    "(?<": "(?P<",
+    "$": r"\$",  # no line ends before a word, so `$_GET` can only mean the text
+    r"\b{start}": r"\b(?=\w)",
+    r"\b{end}": r"\b(?<=\w)",
+}
+_AS_GREP = {r"\|": "|", r"\<": r"\b", r"\>": r"\b"}
+_OTHER_DIALECTS = (
+    (r"\\\|", r"`\|` is a literal bar here. For either of two, write `a|b`, and group with plain ( )."),
+    (r"\\[<>]", r"`\<` and `\>` are literal < and > here. For the edge of a word, write `\b`."),
+    (
+        r"(?:[\].]|\\[wsdWSD])\\[+?]|\\\{[0-9,]+\\\}",
+        r"`\+`, `\?` and `\{2\}` are literal text here. To repeat something, leave out the backslash.",
+    ),
+    ("\x08", r"The pattern holds a backspace. For the edge of a word, double the backslash of `\b` in JSON."),
+    (r"^/.+/[gms]*i[gms]*$", "The slashes are literal here. To ignore case, start with `(?i)` instead."),
+)
 # A leading `.*` changes no result, but makes a search of a long line quadratic.
 _LEADING_WILDCARD = re.compile(r"^(\(\?[a-z]+\))?\.\*\??(?![*+?{])")
 _FOLD_BEYOND_ASCII = "iks"  # these also match letters outside ASCII, such as the Kelvin sign
@@ -50,9 +74,67 @@ def _translate(match: re.Match[str]) -> str:
         if match[1] and match[1] not in _POSIX_CLASSES:
             raise re.error(f"unknown class {token}")
         return _POSIX_CLASSES[match[1]] if match[1] else token
+    if token.startswith("[:") and token[2:-2] in _POSIX_CLASSES:
+        raise LocacError(f"In a pattern, a class needs two pairs of brackets. Write [{token}].")
     if token.startswith("["):
         return "[" + _IN_CLASS.sub(_translate, token[1:])
-    return {"\\z": "\\Z", "(?<": "(?P<"}.get(token, token)
+    if token in ("\\r", "\\\r"):
+        raise LocacError(
+            r"The pattern holds `\r`, but every line end is searched as `\n`. Write `\n` or `$` for a line's "
+            r"end, and `\\r` for a backslash and an r."
+        )
+    forms = {normalize(form, token) for form in ("NFC", "NFD")} | {token}
+    # An accent may be stored composed or not. A look-behind must keep a single width.
+    if len(forms) > 1 and token[0] != "\\" and not re.search(r"\(\?<[=!]", match.string):
+        return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
+    return _SPELLINGS.get(token, token)
+
+
+def doubts_about(pattern: str) -> list[str]:
+    """What to change, for each part of the pattern that another tool would read differently."""
+    plain = pattern.replace("\\\\", "")
+    return [advice for sign, advice in _OTHER_DIALECTS if re.search(sign, plain)]
+
+
+def second_reading(pattern: str) -> str:
+    """What else the pattern may well mean, to try if it finds nothing; "" if there is no such reading."""
+    as_grep = re.sub(r"\\.", lambda match: _AS_GREP.get(match[0], match[0]), pattern)
+    if as_grep != pattern:
+        # Blanks or a second bar suggest a shell's pipe or an `or`, and `\)` may close one of grep's groups.
+        return "" if re.search(r"\\\)|\\\|(?:\\[|s]| |$)|(?:^| |\\s[*+]?)\\\|", pattern) else as_grep
+    is_code = re.search(r"[(\[+*?^$]", pattern[1:-1]) and not re.search(r"\\|\(\?|\.[*+]|\|", pattern)
+    return re.escape(pattern) if is_code else ""
+
+
+def spans_lines(regex: re.Pattern[str]) -> bool:
+    """Whether the pattern asks for a line end, with `\\n`, `(?s)` or `[\\s\\S]`."""
+    return bool(regex.flags & re.DOTALL) or any(_line_ends(_parser.parse(regex.pattern)))
+
+
+def _line_ends(nodes: Any) -> Iterator[bool]:
+    for operator, value in nodes:
+        match str(operator):
+            case "LITERAL":
+                yield value == ord("\n")
+            case "IN" if str(value[0][0]) != "NEGATE":
+                kinds = {str(item) for kind, item in value if str(kind) == "CATEGORY"}
+                yield any(kind.replace("_", "_NOT_", 1) in kinds for kind in kinds)
+                yield from _line_ends(value)
+            case "BRANCH":
+                for branch in value[1]:
+                    yield from _line_ends(branch)
+            case "SUBPATTERN":
+                yield bool(value[1] & re.DOTALL)
+                yield from _line_ends(value[3])
+            case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT" | "ASSERT" | "ASSERT_NOT":
+                yield from _line_ends(value[-1])
+            case "ATOMIC_GROUP":
+                yield from _line_ends(value)
+
+
+def seeks_beyond_ascii(regex: re.Pattern[str]) -> bool:
+    """Whether a wrong guess at a file's encoding could hide a match."""
+    return not regex.pattern.isascii() or bool(re.search(r"\\[uUN]|\\x[89a-fA-F]", regex.pattern))
 
 
 def needles_of(regex: re.Pattern[str]) -> list[str]:

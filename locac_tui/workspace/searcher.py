@@ -12,16 +12,29 @@ import resource
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import unescape_name
-from locac_tui.system.decoding import decode, looks_binary, split_lines
+from locac_tui.system.decoding import (
+    GUESS,
+    SEPARATOR,
+    decode,
+    looks_binary,
+    mark_separators,
+    split_lines,
+    with_line_feeds,
+)
 from locac_tui.workspace.descriptors import read_known
-from locac_tui.workspace.patterns import compile_pattern, needles_of
+from locac_tui.workspace.patterns import compile_pattern, needles_of, seeks_beyond_ascii, spans_lines
 
 MAX_LINE_CHARS = 300
 MAX_FILE_SECONDS = 3.0
+MAX_COLUMNS = 20
+COUNTING_SECONDS = 2.0  # how long it goes on past the limit, only to count
 _BATCH_BYTES = 100_000  # of file names, well within every system's limit on arguments
 _RIPGREP_FLAGS = (
     "--no-config --no-ignore --no-messages --no-mmap --text --encoding=none --ignore-case "
@@ -29,6 +42,7 @@ _RIPGREP_FLAGS = (
 )
 
 _File = tuple[str, int]  # path and inode
+_Hit = tuple[int, str, re.Match[str]]  # a line's number, the text that was searched, and its first match
 
 
 def main() -> None:
@@ -41,18 +55,22 @@ def main() -> None:
     except LocacError as error:
         _emit("error", str(error))
         return
-    needles, root, room = needles_of(regex), unescape_name(job["root"]), job["limit"]
-    for batch in _batches(root, job["files"]):
-        for path, inode in _filter_with_ripgrep(job["ripgrep"], needles, root, batch):
-            for number, text in _search_file(root, path, inode, regex, needles, room + 1):
-                if room == 0:
-                    _emit("more")
+    search, done = _Search(regex, job), 0
+    if search.across:
+        _emit("across")
+    for batch in _batches(search.root, job["files"]):
+        kept = {path for path, _ in _filter_with_ripgrep(job["ripgrep"], search.needles, search.root, batch)}
+        for path, inode in batch:
+            if path in kept:
+                if time.monotonic() > search.count_until:
+                    _emit("done", done)
                     return
-                _emit("match", path, number, text)
-                room -= 1
+                search.look_in(path, inode, done)
+            done += 1
+        _emit("done", done)
 
 
-def _emit(*event: str | int) -> None:
+def _emit(*event: object) -> None:
     print(json.dumps(event), flush=True)
 
 
@@ -93,35 +111,94 @@ def _filter_with_ripgrep(
     return [file for file, name in zip(batch, names, strict=True) if name in found]
 
 
-def _search_file(
-    root: bytes, path: str, inode: int, regex: re.Pattern[str], needles: list[str], limit: int
-) -> list[tuple[int, str]]:
-    try:
-        decoded = decode(read_known(root + unescape_name(path), inode), path)
-    except OSError:
-        _emit("unreadable", path)
-        return []
-    if decoded is None:
-        _emit("binary", path)
-        return []
-    found = []
-    if not needles or _contains_any(decoded.text, needles):
+class _Search:
+    def __init__(self, regex: re.Pattern[str], job: dict[str, Any]) -> None:
+        self.root, self.needles, self.across = (
+            unescape_name(job["root"]),
+            needles_of(regex),
+            spans_lines(regex),
+        )
+        self.count_until = float("inf")
+        self._regex = re.compile(regex.pattern, re.MULTILINE) if self.across else regex
+        self._room: int = job["limit"]
+        self._encoding: str | None = job["encoding"]
+
+    def look_in(self, path: str, inode: int, done: int) -> None:
+        """Search one file. `done` is how many came before it."""
+        try:
+            decoded = decode(read_known(self.root + unescape_name(path), inode), path, self._encoding)
+        except OSError:
+            _emit("unreadable", path)
+            return
+        if decoded is None:
+            _emit("binary", path)
+            return
+        found = 0
+        if not self.needles or _contains_any(decoded.text, self.needles):
+            _emit("done", done)
+            if decoded.encoding == GUESS and seeks_beyond_ascii(self._regex):
+                _emit("guessed", path)
+            found = self._report_matches(path, decoded.text)
+        # Code that is full of NULs may be UTF-16 without a byte order mark, so finding nothing proves nothing.
+        if not found and looks_binary(decoded):
+            _emit("binary", path)
+
+    def _report_matches(self, path: str, text: str) -> int:
+        shown: list[tuple[int, str, int, list[int]]] = []
+        count = 0
         try:
             signal.setitimer(signal.ITIMER_VIRTUAL, MAX_FILE_SECONDS)
-            for number, line in enumerate(split_lines(decoded.text), 1):
-                if needles and len(line) > MAX_LINE_CHARS and not _contains_any(line, needles):
-                    continue
-                if match := regex.search(line):
-                    found.append((number, _excerpt(line, match.start())))
-                    if len(found) == limit:
-                        break
+            for number, searched, match in self._across_lines(text) if self.across else self._by_line(text):
+                count += 1
+                if len(shown) < self._room:
+                    shown.append((number, *self._describe(searched, match)))
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         except TimeoutError:
             _emit("too_slow", path)
-    # Code that is full of NULs may be UTF-16 without a byte order mark, so finding nothing proves nothing.
-    if not found and looks_binary(decoded):
-        _emit("binary", path)
-    return found
+        if count:
+            _emit("found", count)
+        for row in shown:
+            _emit("match", path, *row)
+        if count > self._room:
+            self.count_until = min(self.count_until, time.monotonic() + COUNTING_SECONDS)
+        self._room -= len(shown)
+        return count
+
+    def _by_line(self, text: str) -> Iterator[_Hit]:
+        search, needles = self._regex.search, self.needles
+        # A separator starts a line in some languages, so `^` and `$` must hold there too.
+        parted = re.search(r"(?<!\[)\^|\$", self._regex.pattern) and SEPARATOR.search(text)
+        for number, line in enumerate(split_lines(text), 1):
+            if needles and len(line) > MAX_LINE_CHARS and not _contains_any(line, needles):
+                continue
+            match = search(line)
+            if not match and parted and SEPARATOR.search(line):
+                match = re.search(self._regex.pattern, SEPARATOR.sub("\n", line), re.MULTILINE)
+            if match:
+                yield number, line, match
+
+    def _across_lines(self, text: str) -> Iterator[_Hit]:
+        """Each line on which a match starts."""
+        text, number, position = with_line_feeds(text), 1, 0
+        while (match := self._regex.search(text, position)) and match.start() < len(text):
+            number += text.count("\n", position, match.start())
+            yield number, text, match
+            number, position = number + 1, text.find("\n", match.start()) + 1 or len(text)
+
+    def _describe(self, text: str, match: re.Match[str]) -> tuple[str, int, list[int]]:
+        """The text to show and, if its line is cut, how many matches start on it and their first columns."""
+        start = text.rfind("\n", 0, match.start()) + 1
+        first_end, end = (_line_end(text, at) for at in (match.start(), max(match.end() - 1, match.start())))
+        shown = mark_separators(_excerpt(text[start:end], match.start() - start)).replace("\n", " ⏎ ")
+        if first_end - start <= MAX_LINE_CHARS:
+            return shown, 0, []
+        later = (each.start() for each in self._regex.finditer(text, match.end()) if each[0])
+        starts = [match.start(), *takewhile(lambda at: at < first_end, later)]
+        return shown, len(starts), [at - start + 1 for at in starts[:MAX_COLUMNS]]
+
+
+def _line_end(text: str, position: int) -> int:
+    return end if (end := text.find("\n", position)) >= 0 else len(text)
 
 
 def _contains_any(text: str, needles: list[str]) -> bool:

@@ -34,8 +34,15 @@ class Target:
     """Paths in and out are relative to `root` and escaped by `escape_name`."""
 
     def __init__(
-        self, root: Path, *, skip: Sequence[str] = (), exclude: Sequence[str] = (), never: Sequence[Path] = ()
+        self,
+        root: Path,
+        *,
+        skip: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        never: Sequence[Path] = (),
+        encoding: str | None = None,
     ) -> None:
+        self.encoding = encoding  # of the files that are not UTF-8, if the auditor named it
         self.root = root
         self.skip = frozenset(name.rstrip("/") for name in skip)
         self.exclude = tuple(pattern.strip() for pattern in exclude if pattern.strip())
@@ -80,6 +87,15 @@ class Target:
                 return excluded
         return False
 
+    def has(self, path: str) -> bool:
+        """Whether anything has this name. Only `resolve` says whether it may be opened."""
+        return os.path.lexists(self._join(path))
+
+    def skips(self, name: str) -> bool:
+        """Whether `skip` has this name. Brackets are only text here, since a wider reading would hide code."""
+        names, globs = self._skip_rules
+        return _composed(name) in names or any(glob.matches(name) for glob in globs)
+
     def hides(self, path: str) -> bool:
         """Whether a path from a snapshot is excluded. It may be gone, and may have been a folder."""
         if not self.exclude:
@@ -108,9 +124,22 @@ class Target:
         return [f"{path}{suffix}" for path in inside for suffix in _SQLITE_SUFFIXES]
 
     @cached_property
+    def _skip_rules(self) -> tuple[set[str], list[Glob]]:
+        wild = [name for name in self.skip if "*" in name or "?" in name]
+        return set(map(_composed, self.skip)), [Glob(name.replace("[", "[[]")) for name in wild]
+
+    @cached_property
     def _rules(self) -> list[tuple[Glob, bool]]:
         """The rules in reverse, because a later `!pattern` overrides an earlier one, as in a .gitignore."""
-        return [(Glob(fold_case(rule.removeprefix("!"))), rule[0] != "!") for rule in reversed(self.exclude)]
+        rules, root = [], fold_case(escape_name(self.prefix))
+        for rule in reversed(self.exclude):
+            if admits := rule.startswith("!"):
+                rules.append((Glob(fold_case(rule)), True))  # a name can start with `!`
+            pattern = rule.removeprefix("!")
+            rules.append((Glob(fold_case(pattern)), not admits))
+            if (full := fold_case(os.path.expanduser(pattern))).startswith(root):
+                rules.append((Glob("/" + full.removeprefix(root)), not admits))
+        return rules
 
     def _join(self, path: str) -> bytes:
         if len(path) > MAX_PATH_CHARS:
@@ -118,7 +147,11 @@ class Target:
         name = unescape_name(path)
         if b"\0" in name:
             raise LocacError("A path cannot hold a NUL character. Give it as it is listed.")
-        return os.path.join(self.prefix, name)
+        joined = os.path.join(self.prefix, name)
+        if (name.isascii() and b"\\" not in name) or os.path.lexists(joined):
+            return joined
+        slashed = _as_stored(os.path.join(self.prefix, name.replace(b"\\", b"/")))
+        return slashed if os.path.isdir(os.path.dirname(slashed)) else _as_stored(joined)
 
     def _relative(self, name: bytes) -> str | None:
         if not os.path.join(name, b"").startswith(self.prefix):
@@ -141,6 +174,23 @@ class Target:
             return resolved != "." and identity(os.stat(real)) in self.store_identities()
         except OSError:
             return False
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _as_stored(path: bytes) -> bytes:
+    """`path` with the accents of each name composed or decomposed as the file system has them."""
+    found = b"/"
+    for name in filter(None, path.split(b"/")):
+        if not name.isascii() and not os.path.lexists(os.path.join(found, name)):
+            wanted = _composed(escape_name(name))
+            with contextlib.suppress(OSError):
+                alike = (each for each in os.listdir(found) if _composed(escape_name(each)) == wanted)
+                name = min(alike, default=name)
+        found = os.path.join(found, name)
+    return found
 
 
 def _real_path(name: bytes, shown: str) -> bytes:

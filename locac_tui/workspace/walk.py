@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.paths import escape_name
+from locac_tui.domain.paths import escape_name, split_globs
 from locac_tui.workspace.files import not_found_error
-from locac_tui.workspace.globs import Glob
+from locac_tui.workspace.globs import MAX_GLOB_CHARS, Glob
 from locac_tui.workspace.target import Target, fold_case, identity
 
 MAX_ENTRIES = 500_000
@@ -30,18 +30,22 @@ class Listing(Struct):
     links: list[tuple[str, str]] = []  # each with its destination
     unreadable: list[str] = []  # closed folders, FIFOs, sockets and devices
     truncated: bool = False
+    unmatched: int = 0  # the files that the glob ruled out
 
 
 def walk(target: Target, path: str = ".", glob: str = "", *, stop: threading.Event | None = None) -> Listing:
-    """The files at or under `path`. `glob` may be relative to it or to the root; a leading `!` inverts it."""
+    """The files at or under `path`. `glob` may be relative to it or to the root; a leading `!` inverts it.
+
+    A `path` that names a file is taken whatever the glob.
+    """
     start = target.resolve(path)
-    walker = _Walker(target, start, glob.strip())
     try:
         status = os.lstat(target.raw(start))
     except (FileNotFoundError, NotADirectoryError):
         raise not_found_error(target, start) from None
     except OSError as error:
         raise LocacError(f"Cannot list {start}: {reason_of(error)}.") from error
+    walker = _Walker(target, start, glob.strip() if stat.S_ISDIR(status.st_mode) else "")
     if stat.S_ISDIR(status.st_mode):
         walker.descend(stop or threading.Event())
     else:
@@ -59,13 +63,22 @@ class _Walker:
         self._target = target
         self._start = start
         self._store = target.store_identities()
-        self._inverted = glob.startswith("!")
-        pattern = glob.removeprefix("!").removeprefix(escape_name(target.prefix))
+        if len(glob) > MAX_GLOB_CHARS:
+            raise LocacError(f"A glob can have at most {MAX_GLOB_CHARS:,} characters. Use a shorter one.")
+        parts = [part for part in split_globs(glob) if part not in (".", "./", "/", "!")]
+        self._unwanted = [self._file_glob(part[1:]) for part in parts if part[0] == "!"]
+        self._wanted = [self._file_glob(part) for part in parts if part[0] != "!"]
+        if self._wanted and len(parts) > 1:
+            self._wanted.append(self._file_glob(glob))  # a name can hold a comma
+        # A glob that names a skipped folder is as explicit as a path.
+        self._named = {name for each in self._wanted for name in each.names}
+
+    def _file_glob(self, pattern: str) -> Glob:
+        if pattern.startswith(root := escape_name(self._target.prefix)):
+            pattern = "/" + pattern.removeprefix(root)
         if pattern.endswith("/"):
             pattern = f"{pattern}**" if "/" in pattern[:-1] else f"**/{pattern}**"
-        self._glob = Glob(pattern) if pattern else None
-        # A glob that names a skipped folder is as explicit as a path.
-        self._skip = target.skip - self._glob.names if self._glob and not self._inverted else target.skip
+        return Glob(pattern)
 
     def descend(self, stop: threading.Event) -> None:
         pending, seen = [self._start], 0
@@ -94,8 +107,8 @@ class _Walker:
 
     def add(self, path: str, status: os.stat_result) -> None:
         if not self._matches_glob(path):
-            return
-        if stat.S_ISREG(status.st_mode):
+            self.found.unmatched += 1
+        elif stat.S_ISREG(status.st_mode):
             self.found.files.append(FileInfo(path, status.st_size, status.st_ino))
         elif stat.S_ISLNK(status.st_mode):
             self.found.links.append((path, escape_name(os.readlink(self._target.raw(path)))))
@@ -107,7 +120,7 @@ class _Walker:
         folder = stat.S_ISDIR(status.st_mode)
         if identity(status) in self._store or self._target.excludes(path, folder=folder):
             self.found.excluded.append(path)
-        elif name in self._skip:
+        elif self._target.skips(name) and name not in self._named:
             self.found.skipped.append(path)
         elif folder:
             return True
@@ -116,10 +129,12 @@ class _Walker:
         return False
 
     def _matches_glob(self, path: str) -> bool:
-        if self._glob is None:
+        if not (self._wanted or self._unwanted):
             return True
-        matched = any(map(self._glob.matches, {path, path.removeprefix(f"{self._start}/")}))
-        return matched != self._inverted
+        forms = {path, path.removeprefix(f"{self._start}/")}
+        if any(glob.matches(form) for glob in self._unwanted for form in forms):
+            return False
+        return not self._wanted or any(glob.matches(form) for glob in self._wanted for form in forms)
 
 
 def guarded_paths(target: Target) -> tuple[list[Path], list[Path]]:

@@ -56,7 +56,7 @@ async def test_a_very_deep_file_can_be_read_in_the_smallest_window(audits):
 
 
 async def test_what_cannot_be_read_is_an_error_that_names_the_cause(audits, tmp_path):
-    write_files(audits.target, {"logo.png": b"\x89PNG\0\0\0\1" * 99})
+    write_files(audits.target, {"logo.png": b"\x89PNG\0\0\0\1" * 99, "min.js": "x" * 3_000})
     os.mkfifo(audits.target / "pipe")
     (tmp_path / "outside").write_text("not the target's")
     (audits.target / "link").symlink_to(tmp_path / "outside")
@@ -69,7 +69,7 @@ async def test_what_cannot_be_read_is_an_error_that_names_the_cause(audits, tmp_
         read("unpak.py"): "unpack.py",
         read("unpack.py", start_line=10): "only 9 lines",
         read("unpack.py", start_line=5, end_line=4): "reversed",
-        read("unpack.py", column=99): "only 9 characters",
+        read("min.js", column=9_999): "only 3,000 characters",
         call("grep", pattern="("): "pattern",
         call("list_files", path="/"): "outside",
     }

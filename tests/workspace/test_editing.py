@@ -110,3 +110,24 @@ def test_a_full_disk_leaves_the_file_whole(tmp_path, monkeypatch):
     with pytest.raises(LocacError, match="No space left"):
         apply(target, plan_write(target, "a", "2"))
     assert [(file.name, file.read_text()) for file in target.root.iterdir()] == [("a", "1")]
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"a\rb\rc\r", "a\nb", "a\nx\nb", b"a\rx\rb\rc\r"),
+        (b"a\rb\rc\r", "c", "c\nd", b"a\rb\rc\rd\r"),
+        (b"a\rb\r\nc\n", "a\nb\nc", "A\nb\nC", b"A\rb\r\nC\n"),
+        (b"a\rb\n", "a", "a\nx", b"a\nx\rb\n"),
+        (b"a\rb\n", "a\nb\n", "a\n\nb\n", b"a\r\rb\n"),
+    ],
+)
+def test_lone_carriage_returns_are_kept(tmp_path, before, old, new, after):
+    assert plan_edit(make_target(tmp_path, {"a": before}), "a", old, new).after == after
+
+
+def test_an_edit_keeps_the_named_encoding_or_refuses(tmp_path):
+    root = make_target(tmp_path, {"a": "中文 x\n".encode("gbk"), "stray": b"\xc3\xa9 x \xff\n"}).root
+    assert plan_edit(Target(root, encoding="gbk"), "a", "中文", "密码").after == "密码 x\n".encode("gbk")
+    with pytest.raises(LocacError, match="would not survive"):
+        plan_edit(Target(root, encoding="utf-8"), "stray", "x", "y")

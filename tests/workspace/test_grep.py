@@ -111,7 +111,8 @@ def test_the_syntax_of_either_engine_is_understood(pattern):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["", "eval(", "a\nb", r"\p{L}", "[[:nope:]]", "a{99999999999}", "(" * 1999]
+    "pattern",
+    ["", "eval(", r"a\r\nb", "[:alpha:]", "[[:<:]]a", r"\p{L}", "[[:nope:]]", "a{99999999999}", "(" * 1999],
 )
 async def test_a_bad_pattern_is_an_error(tmp_path, pattern):
     with pytest.raises(LocacError, match="pattern"):

@@ -11,9 +11,9 @@ from locac_tui.workspace.files import read_text
 from tests.workspace.trees import make_target
 
 
-def test_only_a_line_feed_ends_a_line(tmp_path):
+def test_a_line_ends_where_python_ends_it(tmp_path):
     target = make_target(tmp_path, {"a": "a\fb\u2028c\rd\r\n\nlast"})
-    assert read_text(target, "a").lines == ["a\fb\u2028c\rd", "", "last"]
+    assert read_text(target, "a").lines == ["a\fb\u2028c", "d", "", "last"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "latin-1"])

@@ -72,10 +72,29 @@ def test_a_huge_diff_is_bounded_and_says_so(old, new, said):
         (b"++ left out \xe2\x80\xa6]\n", (1, 1, False)),
         (b"b\n" * 5_000, (5_000, 1, True)),
         (b"b" * 5_000, (1, 1, True)),
-        (b"\0", (0, 0, True)),
+        (b"\0\1", (0, 0, True)),
     ],
     ids=["whole", "many lines", "long line", "binary"],
 )
 def test_a_diff_counts_all_its_lines_and_says_whether_it_is_partial(new, expected):
     diff = unified_diff("f", b"a\n", new)
     assert (diff.added, diff.removed, diff.partial) == expected
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "gbk"])
+def test_text_is_compared_as_text_however_it_is_saved(encoding, end):
+    old, new = (f"# 中文{end}{line}{end}".encode(encoding) for line in ("a", "b"))
+    assert unified_diff("f", old, new, encoding="gbk").text.endswith("@@ -1,2 +1,2 @@\n # 中文\n-a\n+b")
+
+
+def test_a_change_of_encoding_alone_is_named():
+    assert "from utf-16-le with a byte order mark to utf-8" in unified_diff("f", b"\xff\xfea\0", b"a").text
+
+
+def test_neither_a_nul_nor_a_carriage_return_hides_added_code():
+    assert "\n+run()" in unified_diff("a.py", b"x\n", b"x\n# \0\0\rrun()\n").text
+
+
+def test_a_new_file_that_is_too_long_to_show_is_still_counted():
+    assert unified_diff("f", None, b"\n" * 600_000).added == 600_000
