@@ -78,6 +78,7 @@ def _name(value: Any) -> str:
 
 def _one_of(choices: tuple[str, ...]) -> Callable[[Any], Any]:
     def check(value: Any) -> Any:
+        value = value.lower() if isinstance(value, str) else value
         if value not in choices:
             raise ValueError("one of " + ", ".join(choices))
         return value

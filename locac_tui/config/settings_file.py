@@ -44,7 +44,7 @@ def read_settings_text(path: Path) -> str:
             return ""
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise LocacError(f"{path} must be a plain file of at most 1 MB.")
-        return unicode_text(path.read_bytes())
+        return re.sub("\r(?!\n)", "\n", unicode_text(path.read_bytes()))
     except OSError as error:
         raise LocacError(f"Cannot read {path}: {reason_of(error)}.") from None
     except UnicodeDecodeError as error:

@@ -167,3 +167,8 @@ def test_a_theme_is_checked_when_it_is_set():
     with pytest.raises(LocacError, match="nord"):
         save_setting("theme", "nrod")
     assert load_settings().theme == "textual-light"
+
+
+def test_lone_carriage_returns_and_capitals_change_nothing():
+    written('# note\reffort = "HIGH"\r')
+    assert load_settings().effort == "high"
