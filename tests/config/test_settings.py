@@ -77,7 +77,7 @@ def test_a_byte_order_mark_or_crlf_changes_nothing(encoding):
         ('\nmax_tokens = "many"', "line 2: `max_tokens` must be a whole number"),
         ("max_tokens = true", "must be a whole number"),
         ("max_tokens = " + "9" * 5000, "is not valid TOML"),
-        ('skip = "vendor"', "must be a list"),
+        ("skip = 3", "must be a list"),
         ('toolchains = ["bin"]', "absolute paths"),
         (f"prices.m = {{input = 1{'0' * 400}, output = 1}}", "`prices` must be a table"),
         (FILE + 'mode = "ask"', "line 10: move `mode` above the first [table]"),
@@ -167,3 +167,8 @@ def test_a_theme_is_checked_when_it_is_set():
     with pytest.raises(LocacError, match="nord"):
         save_setting("theme", "nrod")
     assert load_settings().theme == "textual-light"
+
+
+def test_lone_carriage_returns_and_capitals_change_nothing():
+    written('# note\reffort = "HIGH"\r')
+    assert load_settings().effort == "high"
