@@ -187,7 +187,10 @@ def _offset_after(text: str, count: int) -> int:
 
 
 def _find_again(source: _Source, citation: Citation) -> _Span | None:
-    twins = source.twins(squeeze(citation.quote))
+    needle = squeeze(citation.quote)
+    twins = source.twins(needle)
+    if not twins and source.file.lone_returns:
+        twins = list(source.find(needle))  # 0.1.0 took such lines for one long one, and kept only part of it
     for span in twins:
         if span.first == citation.start_line:
             return span

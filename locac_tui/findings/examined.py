@@ -9,7 +9,7 @@ async def has_examined(journal: Journal, target: Target) -> bool:
     """Whether any line of the target was read or cited. `.git` and skipped folders do not count."""
 
     def is_code(path: str) -> bool:
-        return not any(part in target.skip or part.lower() == ".git" for part in path.split("/"))
+        return not any(target.skips(part) or part.lower() == ".git" for part in path.split("/"))
 
     def shows_code(read: Read) -> bool:
         return read.end_line >= max(read.start_line, 1) and is_code(read.path)

@@ -32,8 +32,7 @@ from locac_tui.findings.descriptions import lead_claim
 from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
 from locac_tui.store.journal import Journal
-from locac_tui.system.decoding import decode
-from locac_tui.workspace.snapshots.repository import Snapshots
+from locac_tui.system.decoding import decode, split_lines
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.workspace import Workspace
 
@@ -76,7 +75,7 @@ class Findings:
         if info.parent and not info.profile.listed:  # such a child reads the files as its parent left them
             history = await self._journal.repository.history(info.parent)
         if changes := [change for _, change in await history.facts(Change) if citation.path in change.paths]:
-            written = await asyncio.to_thread(_agent_wrote, self._workspace.snapshots, changes, citation)
+            written = await asyncio.to_thread(_agent_wrote, self._workspace, changes, citation)
             return replace(citation, agent_written=written)
         return citation
 
@@ -329,18 +328,20 @@ def _own_citation(target: Target, subject: Finding | Lead) -> Citation | None:
     return cite(target, subject.path, first, first + more)
 
 
-def _agent_wrote(snapshots: Snapshots, changes: list[Change], citation: Citation) -> bool:
+def _agent_wrote(workspace: Workspace, changes: list[Change], citation: Citation) -> bool:
     """Whether the agent added any line of the quote. If that is unclear, assume so."""
 
     def lines(content: bytes | None) -> Counter[str]:
-        decoded = decode(content or b"", citation.path)
+        decoded = decode(content or b"", citation.path, workspace.target.encoding)
         # Ignore lines with no word, such as a lone bracket.
-        return Counter(filter(_WORD.search, map(str.strip, decoded.text.split("\n") if decoded else [])))
+        return Counter(filter(_WORD.search, map(str.strip, split_lines(decoded.text) if decoded else [])))
 
     added: Counter[str] = Counter()
     try:
         for change in changes:
-            before, after = (snapshots.read(each, citation.path) for each in (change.before, change.after))
+            before, after = (
+                workspace.snapshots.read(each, citation.path) for each in (change.before, change.after)
+            )
             if before is None and after is None:  # snapshots leave the file out
                 return True
             added.update(lines(after))

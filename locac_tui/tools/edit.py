@@ -100,7 +100,9 @@ async def undo(context: ToolContext) -> Output:
 async def _apply(context: ToolContext, edit: edits.Edit) -> Output:
     if edit.before == edit.after:
         return Output(f"{edit.path} already reads so.", "no change")
-    diff = await asyncio.to_thread(unified_diff, edit.path, edit.before, edit.after)
+    diff = await asyncio.to_thread(
+        unified_diff, edit.path, edit.before, edit.after, encoding=context.workspace.target.encoding
+    )
     verb = "Create" if edit.before is None else "Change"
     await context.permit(Approval("edit", f"{verb} {edit.path}?", diff.text, partial=diff.partial))
     async with context.lease():

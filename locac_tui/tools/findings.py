@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from locac_tui.domain.choices import SEVERITIES, Severity
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Judgement, Lead, Refusal, Verdict
+from locac_tui.domain.paths import split_place
 from locac_tui.domain.refusals import refusal_line, settled_by
 from locac_tui.domain.state import AuditState, Case, standing_verdict
 from locac_tui.domain.text import flatten, listing, plural
@@ -125,9 +126,11 @@ async def _cite(
     context: ToolContext, path: str, start_line: int, end_line: int, quote: str
 ) -> tuple[Citation, str]:
     """The checked citation, and a sentence that says how it was taken if that differs from what was given."""
-    citation = await context.findings.cite(path, start_line, end_line or start_line, quote)
+    name, first, last = (path, 0, 0) if context.workspace.target.has(path) else split_place(path)
+    start_line, end_line = (start_line, end_line) if start_line else (first, last)
+    citation = await context.findings.cite(name, start_line, end_line or start_line, quote)
     if start_line <= citation.start_line and citation.end_line <= (end_line or start_line):
-        return citation, ""
+        return citation, f" `path` was taken as {citation.path} and its lines." if first else ""
     return citation, f" The quote occurs once in the file, so it was taken at {citation.place}" + (
         f", not at line {start_line}." if start_line else "."
     )

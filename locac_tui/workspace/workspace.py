@@ -50,7 +50,13 @@ class Workspace:
         from locac_tui.workspace.target import Target
 
         places, settings = self.locations, self.settings
-        return Target(places.target, skip=settings.skip, exclude=settings.exclude, never=places.store_paths)
+        return Target(
+            places.target,
+            skip=settings.skip,
+            exclude=settings.exclude,
+            never=places.store_paths,
+            encoding=settings.encoding,
+        )
 
     @cached_property
     def snapshots(self) -> "Snapshots":

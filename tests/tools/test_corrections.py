@@ -132,8 +132,9 @@ async def test_a_confirmation_falls_with_its_only_evidence(audits, tmp_path):
 
 
 async def test_a_misplaced_quote_is_taken_and_the_result_says_where(audits):
-    [result] = await audits.calls(await audits.new(), tar_finding(start_line="6", end_line="6"))
-    assert "taken at unpack.py:8, not at line 6" in result.text
+    in_path = sql_finding(path="app/views.py:8-9", start_line=None, end_line=None)
+    off, placed = await audits.calls(await audits.new(), tar_finding(start_line="6", end_line="6"), in_path)
+    assert "taken at unpack.py:8, not at line 6" in off.text and "taken as app/views.py" in placed.text
 
 
 async def test_corrections_survive_an_export_and_an_import(audits, tmp_path):
