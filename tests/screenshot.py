@@ -18,7 +18,7 @@ async def take():
         async with on_screen(live, (120, 32)) as ui:
             await ui.enter("/fork", "Fork: retry")
             await ui.enter("That subprocess call", "Take the files back")
-            await ui.press("y")
+            await ui.press("y", "enter")
             await ui.settled()
             await ui.press("ctrl+u")
             await ui.enter(BETTER_PROMPT)

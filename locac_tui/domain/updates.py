@@ -90,6 +90,8 @@ class Approval(Struct, frozen=True):
     warning: str = ""
     repeatable: bool = True  # whether all of its kind may be allowed for the session
     partial: bool = False  # `detail` leaves out part of the change
+    why: str = ""  # the reason that the model gave with the call
+    last_words: str = ""  # with no such reason, the end of what the model last said in this run
 
 
 class Decision(Struct, frozen=True):

@@ -1,5 +1,7 @@
 """Compares two sessions from the step where they diverged."""
 
+import asyncio
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -17,6 +19,8 @@ from locac_tui.service.timeline import files_beside
 from locac_tui.store.journal import Journal
 
 _PROMPTS = 20
+_CROWD = 16  # past this many unpaired findings on one line, only equal fingerprints are paired
+_CROWDED_LINES = 200
 
 
 class Side(Struct, frozen=True):
@@ -56,7 +60,7 @@ async def compare(resources: Resources, mine: Journal, other: SessionInfo) -> Co
     repository, workspace, theirs = resources.repository, resources.workspace, resources.journal(other)
     await theirs.load()
     parted = mine.history.parted_from(theirs.history)
-    pairings = _paired(mine.expected_state().cases(), theirs.state.cases())
+    pairings = await asyncio.to_thread(_paired, mine.expected_state().cases(), theirs.state.cases())
     known = [await files_beside(repository, *pair) for pair in ((mine.info, other), (other, mine.info))]
     first, second = (event.id if event else "" for event in known)
     files: list[FileChange] | None = None if any(known) else []
@@ -67,8 +71,18 @@ async def compare(resources: Resources, mine: Journal, other: SessionInfo) -> Co
 
 
 def _paired(mine: list[Case], theirs: list[Case]) -> list[Pairing]:
-    index, twins, only_theirs = FlawIndex(mine), dict[str, Case](), []
+    """Pair equal fingerprints first, so that a near match cannot take the twin of an exact one."""
+    equal = defaultdict[str, deque[Case]](deque)
+    for case in mine:
+        equal[case.finding.fingerprint].append(case)
+    twins, unpaired, only_theirs = dict[str, Case](), [], []
     for case in theirs:
+        if same := equal.get(case.finding.fingerprint):
+            twins[same.popleft().finding.label] = case
+        else:
+            unpaired.append(case)
+    index = FlawIndex(_uncrowded([case for case in mine if case.finding.label not in twins]))
+    for case in unpaired:
         if twin := next(
             (each for each in index.twins_of(case.finding) if each.finding.label not in twins), None
         ):
@@ -77,6 +91,18 @@ def _paired(mine: list[Case], theirs: list[Case]) -> list[Pairing]:
             only_theirs.append(Pairing(None, case))
     pairings = (Pairing(case, twins.get(case.finding.label)) for case in mine)
     return only_theirs + sorted(pairings, key=lambda pair: pair.theirs is not None)
+
+
+def _uncrowded(cases: list[Case]) -> list[Case]:
+    """Thin out the findings on one line, as of a minified file, or each would be compared with each."""
+    crowds, kept = Counter[tuple[str, int]](), []
+    for case in cases:
+        cited = case.finding.citation
+        lines = [(cited.path, line) for line in range(cited.start_line, cited.end_line + 1)[:_CROWDED_LINES]]
+        if all(crowds[line] < _CROWD for line in lines):
+            crowds.update(lines)
+            kept.append(case)
+    return kept
 
 
 async def _side(resources: Resources, journal: Journal, start: int) -> Side:

@@ -34,14 +34,17 @@ class Ran(Struct, frozen=True):
     target's files, and nothing keeps running after it. To read or search files, use the other tools.""",
     command=COMMAND,
     timeout_s=integer(f"Seconds until it is stopped. Default: {DEFAULT_SECONDS}.", 1, MAX_SECONDS),
+    why=string("What you want to learn from it, in one sentence. The auditor reads this before allowing it."),
 )
-async def bash(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECONDS) -> Output:
-    ran = await run_command(context, command, timeout_s)
+async def bash(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECONDS, why: str = "") -> Output:
+    ran = await run_command(context, command, why, timeout_s)
     return Output(ran.report, ran.summary, ran.facts, ran.outcome)
 
 
-async def run_command(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECONDS) -> Ran:
-    workspace, confined = context.workspace, await _permit(context, command)
+async def run_command(
+    context: ToolContext, command: str, why: str = "", timeout_s: int = DEFAULT_SECONDS
+) -> Ran:
+    workspace, confined = context.workspace, await _permit(context, command, why)
     seen: list[str] = []
 
     def on_output(text: str) -> None:
@@ -85,7 +88,7 @@ async def run_command(context: ToolContext, command: str, timeout_s: int = DEFAU
     return Ran(run, "\n".join(filter(None, lines + aftermath.warnings)), ending, outcome, aftermath.facts)
 
 
-async def _permit(context: ToolContext, command: str) -> bool:
+async def _permit(context: ToolContext, command: str, why: str) -> bool:
     """Ask for permission, and return whether the command runs in the sandbox."""
     context.require_writing()
     if not command.strip():
@@ -94,12 +97,12 @@ async def _permit(context: ToolContext, command: str) -> bool:
     if not (problem := await sandbox.unavailable()):
         if refusal := sandbox.refusal():
             raise Denied(refusal)
-        await context.permit(Approval("command", "Run this command in the sandbox?", command))
+        await context.permit(Approval("command", "Run this command in the sandbox?", command, why=why))
         return True
     if context.permissions.mode != "auto":
         warning = f"There is no sandbox: it can reach the network and all of your files. {problem}"
         await context.permit(
-            Approval("command", "Run this command WITHOUT a sandbox?", command, warning, False)
+            Approval("command", "Run this command WITHOUT a sandbox?", command, warning, False, why=why)
         )
     elif not context.workspace.settings.no_sandbox:
         raise Denied(f"With no sandbox, auto mode runs no command unless locac has --no-sandbox. {problem}")

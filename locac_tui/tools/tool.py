@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Fact, Finding
@@ -71,10 +72,13 @@ class ToolContext(Struct, frozen=True):
             raise Denied(
                 f"Nothing was done: it needs approval, and nobody is there to ask. {approval.warning}"
             )
+        if not approval.why.strip() and (said := await self.journal.history.last_answer(self.run)):
+            approval = replace(approval, last_words=said.text.strip().rpartition("\n\n")[2])
         decision = await self.stopper.guard(permissions.approver(approval))
         if not decision.allow:
             reason = f"Their reason: {decision.reason}" if decision.reason.strip() else "They gave no reason."
             raise Denied(f"The auditor denied this. {reason}")
+        self.require_writing()  # the mode may have changed while the question waited
         if decision.always and approval.repeatable:
             permissions.standing.add(approval.kind)
 

@@ -48,6 +48,12 @@ class LocacApp(TerminalApp):
     def on_ready(self) -> None:
         self.main.begin(self._prompt, self._notices)
 
+    async def action_quit(self) -> None:
+        if self.main.unsaved and not self.main.asks_to_quit:
+            self.main.run_worker(self.main.leave(), group="quit")
+        else:
+            self.exit()
+
     def get_default_screen(self) -> MainScreen:
         return self.main
 
@@ -57,6 +63,4 @@ class LocacApp(TerminalApp):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
             await self.main.takes_keys.wait()  # or keys typed during launch would be lost
-        if isinstance(event, events.Key) and event.is_printable:
-            self.main.note_typing()
         await super().on_event(event)

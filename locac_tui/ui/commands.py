@@ -43,10 +43,11 @@ COMMANDS = {
         SlashCommand("skill", "[NAME]", "Add an audit playbook to the conversation", "controls"),
         SlashCommand("model", "[ID]", "Choose the model", "controls"),
         SlashCommand("mode", "[MODE]", "Choose read-only, ask or auto", "controls"),
+        SlashCommand("revoke", "", "Take back what you allowed for the session", "controls"),
         SlashCommand("new", "", "Start a fresh session", "controls"),
         SlashCommand("rename", "TITLE", "Retitle this session", "controls"),
         SlashCommand("help", "", "List every key and command", "help"),
-        SlashCommand("quit", "", "Leave; everything is already saved", "controls"),
+        SlashCommand("quit", "", "Leave; it asks first if anything is not saved", "controls"),
     )
 }
 
@@ -83,3 +84,12 @@ def path_argument(text: str) -> Path:
         raise LocacError("A file's name cannot hold a NUL character.")
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     return Path(os.path.expanduser(text[1:-1] if quoted else text.removeprefix("@")))
+
+
+def in_current_folder(path: Path) -> Path:
+    try:
+        return path.absolute()
+    except OSError:
+        raise LocacError(
+            "The folder that locac was started in is gone. Give a full path, starting with / or ~."
+        ) from None

@@ -10,6 +10,7 @@ from locac_tui.domain.text import short_count
 from locac_tui.domain.usage import Price
 from locac_tui.ui.render.lines import unmarked
 from locac_tui.ui.shell import Shell
+from locac_tui.ui.status import granted
 from locac_tui.ui.widgets.picker import Options
 
 # A line end within a paragraph that was wrapped for another width.
@@ -84,6 +85,15 @@ async def mode(screen: Shell, argument: str) -> None:
         screen.say(f"The mode is {chosen}. {_MODES[chosen][0]}.")
 
 
+async def revoke(screen: Shell, argument: str) -> None:
+    permissions = screen.session.permissions
+    if not permissions.standing:
+        auto = " In auto mode nothing asks: /mode ask changes that." if permissions.mode == "auto" else ""
+        raise LocacError(f"Nothing was allowed for the whole session, so there is nothing to revoke.{auto}")
+    screen.say(f"You will be asked about {granted(permissions)} again.")
+    permissions.standing.clear()
+
+
 def _about(model: ModelInfo, price: Price | None) -> tuple[str, str]:
     window = f"{short_count(model.window)} window" if model.reported else "window unknown"
     rate = f"${price.input:g} in, ${price.output:g} out" if price else "no known price"
@@ -104,4 +114,4 @@ async def rename(screen: Shell, argument: str) -> None:
 
 
 async def quit(screen: Shell, argument: str) -> None:
-    screen.app.exit(0)
+    await screen.leave()

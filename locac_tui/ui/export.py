@@ -3,7 +3,7 @@ import os
 from locac_tui.domain.choices import format_of
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.text import one_line
-from locac_tui.ui.commands import path_argument
+from locac_tui.ui.commands import in_current_folder, path_argument
 from locac_tui.ui.render.lines import paragraph
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.picker import Options
@@ -33,8 +33,8 @@ async def export(screen: Shell, argument: str) -> None:
         raise LocacError(f"`{one_line(first, 40)}` is no format. Usage: /export md|sarif|jsonl [FILE]")
     if not (format := format or await Options("Export", _FORMATS).ask(screen.app) or ""):
         return
-    path, default = path_argument(name), f"locac-{session.info.short_id}.{format}"
-    path = (path / default if os.path.isdir(path) else path).absolute()
+    path, default = in_current_folder(path_argument(name)), f"locac-{session.info.short_id}.{format}"
+    path = path / default if os.path.isdir(path) else path
     if os.path.lexists(path) and not await confirm(
         screen.app, "Replace this file?", paragraph(str(path)), "replace it", "keep it"
     ):

@@ -7,7 +7,7 @@ from locac_tui.ui.render.lines import BLANK, Line, heading
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.transcript.view import Transcript
 from locac_tui.ui.widgets.dialog import Key
-from locac_tui.ui.widgets.questions import Question
+from locac_tui.ui.widgets.questions import Reader
 
 PROMPT_KEYS = {
     "Enter": "Send; during a run it waits for the next step",
@@ -17,6 +17,11 @@ PROMPT_KEYS = {
     "@": "Complete a path of the target",
     "PageUp, PageDown, End": "Scroll the transcript; follow its end",
 }
+APPROVAL_KEYS = {
+    "y, a, r, n, ← →": "Select an answer, while the draft is empty",
+    "Enter, Esc": "Give the selected answer; deny",
+    "↑ ↓, shift+↑ shift+↓": "Scroll the diff or the command",
+}
 _NAMES = {"slash": "/", "escape": "Esc", "up": "↑", "down": "↓", "pageup": "PageUp", "pagedown": "PageDown"}
 
 
@@ -25,6 +30,7 @@ async def help(screen: Shell, argument: str) -> None:
         "Commands": {command.usage: command.about for command in COMMANDS.values()},
         "Main screen": keys_of([*screen.BINDINGS, *screen.app.BINDINGS]),
         "In the prompt": PROMPT_KEYS,
+        "At an approval": APPROVAL_KEYS,
         "In the transcript": keys_of(Transcript.BINDINGS),
     }
     lines: list[Line] = []
@@ -35,7 +41,7 @@ async def help(screen: Shell, argument: str) -> None:
             *([(f"{name:<26}", "bold"), (does, "")] for name, does in rows.items()),
         ]
     keys = [Key("down", "scroll", "↑↓ PageUp PageDown"), Key("escape", "close")]
-    await Question("Help", lines[1:], keys).ask(screen.app)
+    await Reader("Help", lines[1:], keys).ask(screen.app)
 
 
 def keys_of(bindings: Iterable[BindingType]) -> dict[str, str]:

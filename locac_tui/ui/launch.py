@@ -42,23 +42,26 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         app = LocacApp(project, session, invocation.prompt, notices, tour)
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, 130)
         code = await app.run_async() or 0
-    return _farewell(app, invocation, tell) or code
+        unsaved = app.main.unsaved
+    return _farewell(app, invocation, tell, unsaved) or code
 
 
-def _farewell(app: LocacApp, invocation: Invocation, tell: Teller) -> int:
+def _farewell(app: LocacApp, invocation: Invocation, tell: Teller, unsaved: str) -> int:
     session = app.main.session
+    if unsaved:
+        tell(unsaved)
     resume = invocation.resume_command(session.info.short_id)
     if app.failure is not None:
         failure = app.failure
-        tell(
-            str(failure)
-            if isinstance(failure, LocacError)
-            else crash_in_words(failure, resume if session.saved else "locac -c")
-        )
+        if isinstance(failure, LocacError):
+            tell(str(failure))
+        else:
+            said = crash_in_words(failure, resume if session.saved else "locac -c")
+            tell(said.splitlines()[0] if unsaved else said)  # its last line says that all is stored
         return 1
     if invocation.demo:
         tell('That was the demo, and none of it was kept. To audit a repository: locac "<what to audit>"')
-    elif session.saved:
+    elif session.saved and not unsaved:
         tell(f"Everything is saved. Resume with: {resume}")
     if invocation.fail_on and session.last_run:
         return session.exit_code(invocation.fail_on)

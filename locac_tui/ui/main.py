@@ -158,7 +158,8 @@ class MainScreen(Shell):
 
     def action_escape(self) -> None:
         if self.session.busy and not self.transcript.has_focus:
-            self.session.stop()
+            if not (self.dock and self.dock.deny()):
+                self.session.stop()
             self._sync()
         self.transcript.clear_find()
         self.clear_selection()
@@ -173,6 +174,8 @@ class MainScreen(Shell):
             self.session.stop()
         elif self.prompt.text:
             self.prompt.put("")
+        elif unsaved := self.unsaved:
+            self.say(unsaved, "warning")
         else:
             self.notify("ctrl+q quits. Everything is already saved.", markup=False)
 

@@ -28,6 +28,10 @@ _NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
 _SCREEN_KEYS = ("pageup", "pagedown", "ctrl+c")
 
 
+def _pasted(text: str) -> str:
+    return valid_unicode(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
 class Choice(NamedTuple):
     text: str  # replaces the word being typed
     row: ListRow
@@ -134,12 +138,21 @@ class Prompt(TextArea):
         self._browsing: list[str] = []  # the draft, then the history; empty unless Up was pressed
         self._place = 0
         self._rows = 1
+        self.mid_sentence = False  # the last key was part of a text that is not yet sent
+        # A docked question sees each key and paste first, and returns whether it used it.
+        self.question: Callable[[events.Key | events.Paste], bool] | None = None
 
     def put(self, text: str) -> None:
         """Replace the text. A draft goes to the history, so Up brings it back."""
         self._remember(self.text)
-        self._browsing = []
+        self._browsing, self.mid_sentence = [], False
         self._set(text)
+
+    def add(self, text: str) -> None:
+        """Take text that was typed or pasted while a dialog had the keys."""
+        self.mid_sentence = True
+        if self._has_room_for(text):
+            self.insert(_pasted(text), maintain_selection_offset=False)
 
     def accept_choice(self, *, run: bool) -> None:
         """Put the menu's choice into the text. With `run`, a command that needs no argument is sent."""
@@ -154,15 +167,20 @@ class Prompt(TextArea):
         await take_in_order(self, event, self._take)
 
     async def on_paste(self, event: events.Paste) -> None:
-        if len(self.text) + len(event.text) > MAX_PROMPT:
+        if self.question:
+            self.question(event)
+        if not self._has_room_for(event.text):
             event.prevent_default()
-            said = f"That is too much to paste: a prompt can have {MAX_PROMPT:,} characters. Name a file instead."
-            self.notify(said, severity="error", markup=False)
-        event.text = valid_unicode(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        event.text, self.mid_sentence = _pasted(event.text), True
         event.stop()
 
-    def on_text_area_changed(self, event: TextArea.Changed) -> None:
-        event.stop()
+    def _has_room_for(self, text: str) -> bool:
+        if not (fits := len(self.text) + len(text) <= MAX_PROMPT):
+            said = f"That is too much to paste: a prompt can have {MAX_PROMPT:,} characters. Name a file instead."
+            self.notify(said, severity="error", markup=False)
+        return fits
+
+    def on_text_area_changed(self) -> None:
         self._suggest()
         self._fit()
 
@@ -180,10 +198,13 @@ class Prompt(TextArea):
 
     async def _take(self, event: events.Key) -> bool:
         key = event.key
+        self.mid_sentence = event.is_printable or (key == "backspace" and len(self.text) > 1)
         if event.is_printable:
-            return False
+            return bool(self.question and self.question(event))
         self._suggest()  # the text may be ahead of its Changed messages
         if self._menu.is_open and self._take_for_menu(key):
+            return True
+        if self.question and self.question(event):
             return True
         if key == "enter":
             self._submit()

@@ -1,9 +1,9 @@
 """The screen that shows a session. Every slash command receives it."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
@@ -27,10 +27,10 @@ from locac_tui.ui.welcome import branch_marks, opening_notices, run_notice, welc
 
 if TYPE_CHECKING:
     from locac_tui.demo.tour import Tour
+    from locac_tui.ui.approval import ApprovalDock, Waiting
 
 Job = Callable[[], Awaitable[None]]
 
-QUIET_SECONDS = 0.8  # an approval waits for a pause in the typing, so that no stray letter answers it
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
@@ -50,9 +50,11 @@ class Shell(Screen[None]):
         self._tour = tour
         self._jobs: asyncio.Queue[Job] = asyncio.Queue()
         self._unsubscribe: Callable[[], object] = lambda: None
+        self.asks_to_quit = False
         self._syncing = False
         self._terminal_title = ""
-        self._typed_at = 0.0
+        self._approvals: list[tuple[Session, Waiting]] = []  # of every session, oldest first
+        self.dock: ApprovalDock | None = None  # mounted for the first approval
 
     def compose(self) -> ComposeResult:
         yield self._sheets[0]
@@ -71,14 +73,23 @@ class Shell(Screen[None]):
 
     def on_resize(self) -> None:
         self.panel.sync()
+        if self.dock:
+            self.dock.fit()
+
+    @property
+    def unsaved(self) -> str:
+        """What is not safe in the store and the way out, or "" if all is saved."""
+        return getattr(self.project, "unsaved", "")
 
     async def show(self, session: Session) -> None:
         self._unsubscribe()
         self.session, self.forked_from, self._activity.progress = session, "", ""
-        self._unsubscribe, session.permissions.approver = session.subscribe(self._show_update), self._approve
+        self._unsubscribe = session.subscribe(self._show_update)
+        session.permissions.approver = partial(self._approve, session)
         for sheet in self._sheets:
             sheet.session = session
         self.transcript.placeholder = welcome(self.project, session)
+        self._dock_next_approval()
         self._sync()
         await self.transcript.show(session, marks=branch_marks(session))
         for notice in opening_notices(session):
@@ -112,16 +123,28 @@ class Shell(Screen[None]):
 
         session = self.session
         if session.busy:
-            text = paragraph("A run is going on. All that it has done is kept, and it can be resumed later.")
+            kept = self.unsaved or "All that it has done is kept, and it can be resumed later."
+            text = paragraph(f"A run is going on. {kept}")
             if not await confirm(self.app, "Stop the run?", text, "stop it", "let it run"):
                 return False
             session.stop()
             await session.wait()
         return True
 
-    def note_typing(self) -> None:
-        if not self._activity.approving:
-            self._typed_at = time.monotonic()
+    async def leave(self) -> None:
+        """Quit. What is not saved would be lost by that, so then the auditor is asked."""
+        from locac_tui.ui.widgets.questions import confirm
+
+        if unsaved := self.unsaved:
+            self.asks_to_quit, self.prompt.mid_sentence = True, False
+            try:
+                if not await confirm(
+                    self.app, "Quit, with work not saved?", paragraph(unsaved), "quit", "stay"
+                ):
+                    return self.say(unsaved, "warning")
+            finally:
+                self.asks_to_quit = False
+        return self.app.exit(0)
 
     def note_use(self, done: str) -> None:
         if self._tour and (hint := self._tour.hint_after(done, self.session)):
@@ -129,19 +152,38 @@ class Shell(Screen[None]):
             if (draft := self._tour.draft_in_place_of(self.prompt.text)) != self.prompt.text:
                 self.prompt.put(draft)
 
-    async def _approve(self, approval: Approval) -> Decision:
-        from locac_tui.ui.approval import ask_approval
+    async def _approve(self, session: Session, approval: Approval) -> Decision:
+        from locac_tui.ui.approval import ApprovalDock, Waiting
 
-        with self.doing("an approval waits for a pause in your typing"):
-            while (wait := self._typed_at + QUIET_SECONDS - time.monotonic()) > 0:
-                await asyncio.sleep(wait)
-        self._activity.approving = True
+        if self.dock is None:
+            self.dock = ApprovalDock(self.prompt)
+            self.dock.display = False
+            self.mount(self.dock, before=self.menu)
+        waiting = Waiting(approval, asyncio.get_running_loop().create_future())
+        self._approvals.append((session, waiting))
+        self._dock_next_approval()
         self._ring()
         try:
-            with self.doing("waiting for your approval"):
-                return await ask_approval(self.app, approval)
+            return await waiting.decision
         finally:
-            self._activity.approving = False
+            self._approvals.remove((session, waiting))
+            self._dock_next_approval()
+
+    def _dock_next_approval(self) -> None:
+        """Only the session on screen is docked. The approvals of others wait until theirs is shown."""
+        if self.dock and self.is_attached:
+            waiting = next((each for session, each in self._approvals if session is self.session), None)
+            self._activity.approving = waiting is not None
+            self.dock.show(waiting)
+            self._sync_soon()
+
+    def on_text_area_changed(self) -> None:
+        if self.dock:
+            self.dock.sync()
+
+    def on_descendant_focus(self) -> None:
+        if self.dock:
+            self.call_after_refresh(self.dock.sync)
 
     def _ring(self) -> None:
         if self.project.settings.bell and self.app.has_terminal:

@@ -9,6 +9,7 @@ from textual.timer import Timer
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.session import boundary_name
 from locac_tui.domain.text import plural, short_count
+from locac_tui.domain.updates import Permissions
 from locac_tui.domain.usage import Usage, dollars
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
@@ -20,6 +21,10 @@ from locac_tui.ui.widgets.sheet import Sheet
 _WAITING_ROWS = 3
 _NEARLY_FULL = 0.75
 NARROWEST = 100  # the terminal width from which it shows by itself
+
+
+def granted(permissions: Permissions) -> str:
+    return " and ".join(f"{kind}s" for kind in sorted(permissions.standing))
 
 
 class SessionSheet(Sheet):
@@ -102,7 +107,8 @@ class ActivityBar(SessionSheet):
         if session.busy:
             seconds = int(time.monotonic() - self._began)
             took = f"{seconds // 60}m {seconds % 60:02}s" if seconds >= 60 else f"{seconds}s"
-            doing = "stopping" if session.stopping else self.progress or "working"
+            doing = "waiting for your approval" if self.approving else self.progress or "working"
+            doing = "stopping" if session.stopping else doing
             escape = "Esc denies" if self.approving and not session.stopping else "Esc stops"
             return joined([[("● ", ACCENT), word(doing, ACCENT, 70)], [(took, "dim")], [(escape, "dim")]])
         if self.progress:
@@ -140,6 +146,8 @@ class InfoBar(SessionSheet):
             else word(model.removeprefix("claude-"), "", 30)
         )
         parts: list[tuple[int, Line]] = [(9, [name]), (8, [(mode, WARNING if mode == "auto" else "")])]
+        if session.permissions.standing:
+            parts.append((10, [(f"{granted(session.permissions)} allowed", WARNING), (" /revoke", "dim")]))
         if self.sandboxed is not None:
             parts.append((1, [("sandboxed", "dim")]) if self.sandboxed else (7, [("no sandbox", WARNING)]))
         if meter.context:

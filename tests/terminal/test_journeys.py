@@ -51,7 +51,7 @@ def test_each_branch_gets_its_files_back(api, locac, target, needs_sandbox):
         for question in ("Change unpack.py?", "Run this command in the sandbox?"):
             terminal.wait_for(question, 90)
             until(terminal, lambda: b"]2;locac: approval needed" in terminal.raw)
-            terminal.press("y")
+            terminal.press("y", "enter")
         wait_finished(terminal)
         patched = files()
         assert (
@@ -60,7 +60,7 @@ def test_each_branch_gets_its_files_back(api, locac, target, needs_sandbox):
         )
         enter(terminal, "/mode auto", "· auto ·")
         enter(terminal, "/fork 1", "Take the files back to that step too?", "4 files would change")
-        terminal.press("y")
+        terminal.press("y", "enter")
         terminal.wait_gone("Take the files back")
         run(terminal, "try otherwise", "Another way.")
         retried = files()
@@ -68,7 +68,7 @@ def test_each_branch_gets_its_files_back(api, locac, target, needs_sandbox):
         for expected in (patched, retried, patched):
             enter(terminal, "/resume", "Resume a session", " of 2")
             enter(terminal, "", "Restore this session's files?")
-            terminal.press("y")
+            terminal.press("y", "enter")
             terminal.wait_gone("Restore this session's files?")
             enter(terminal, "/help", "Main screen")  # commands run in order, so the restore is over
             assert files() == expected
@@ -83,7 +83,7 @@ def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_pa
         terminal.wait_for("DEMO: a script, not a model")
         enter(terminal, "/fork", "Fork: retry")
         enter(terminal, "That subprocess call", "Take the files back")
-        terminal.press("y")
+        terminal.press("y", "enter")
         terminal.wait_for("Now send a better prompt")
         until(terminal, lambda: terminal.text.count(BETTER_PROMPT) == 2)  # the editor has it too
         run(terminal, "", "Type /tree")
@@ -94,12 +94,12 @@ def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_pa
         terminal.wait_for("approve the edits")
         enter(terminal, FIX_PROMPT, "allow edits this session")
         since = len(terminal.raw)
-        terminal.press("a")
+        terminal.press("a", "enter")
         wait_finished(terminal, since)
         terminal.wait_for("Type /rollback")
         enter(terminal, "/rollback", "2 files would change")
         enter(terminal, "", "Roll back to")
-        terminal.press("y")
+        terminal.press("y", "enter")
         terminal.wait_for("Type /historia")
         run(terminal, "/historia injection", "To go on, say")
         terminal.wait_for("That is the tour")

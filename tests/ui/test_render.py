@@ -8,10 +8,13 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from textual.color import Color
 
+from locac_tui.domain.facts import Citation, Finding
 from locac_tui.domain.log import text_block
+from locac_tui.domain.state import Case
 from locac_tui.domain.text import visible
+from locac_tui.ui.findings.preview import case_lines
 from locac_tui.ui.render import code
-from locac_tui.ui.render.blocks import MAX_PIECE_CHARS, MAX_PIECE_LINES, split_markdown
+from locac_tui.ui.render.blocks import MAX_PIECE_CHARS, MAX_PIECE_LINES, MarkdownSplitter, split_markdown
 from locac_tui.ui.render.code import code_runs, diff_runs
 from locac_tui.ui.render.rows import text_of, wrap
 from locac_tui.ui.render.safe import ControlFilter, one_line_content, plain_content
@@ -173,3 +176,36 @@ def test_the_parsers_are_not_imported_until_needed():
         "print([name for name in sys.modules if name.startswith(('markdown_it', 'pygments'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+LONG_BLOCKS = {
+    "table": "| a | b |\n|---|---|\n" + "| Q | two |\r\n" * 3_000,
+    "paragraph": "Q word " * 6_000,
+    "lines": "Q word\n" * 6_000,
+    "list": "- Q item\n  more\n" * 3_000,
+    "code": "```py\n" + "Q = 1\n\n" * 6_000 + "Q" * 30_000 + "\r\n```",
+}
+
+
+@pytest.mark.parametrize("name", LONG_BLOCKS)
+@pytest.mark.parametrize("size", [997, 4_000])
+def test_a_long_block_settles_as_it_streams_and_loses_nothing(name, size):
+    source = f"Before.\n\n{LONG_BLOCKS[name]}\n\n**After.**"
+    splitter, settled = MarkdownSplitter(), []
+    for at in range(0, len(source), size):
+        settled += splitter.feed(source[at : at + size])
+        assert sum(len(block.text) for block in splitter.unsettled()) < 25_000
+    blocks = settled + splitter.unsettled()
+    assert blocks == split_markdown(source) and blocks[-1] == ("markdown", "**After.**", False, "")
+    assert sum(block.text.count("Q") for block in blocks) == source.count("Q")
+
+
+def test_a_findings_description_and_fix_are_markdown_with_inert_links():
+    inert = "![x](http://a/b.png) <b>html</b> [@click=app.quit]y"
+    finding = Finding(
+        "F1", "t", "high", Citation("a.py", 1, 1, "x"), f"**Impact:** all. {inert}", fix="Use `safe`."
+    )
+    lines = case_lines(Case(finding, 1, (), (), False), {}, 100)
+    styles = {text: style.strip() for line in lines for text, style in line}
+    assert styles["Impact:"] == "bold" and styles["safe"] == "$text-primary"
+    assert f"Impact: all. {inert}" in map(text_of, lines)

@@ -80,7 +80,7 @@ async def test_hostile_text_is_spelled_out_everywhere(audits, target):
         audits.api.script(call("write_file", path=name, content=f"{HOSTILE}!"), "Done.")
         await ui.enter("again")
         await literal(f"Change {spelled_name}?", f"+{SPELLED}!")
-        await ui.press("n")
+        await ui.press("n", "enter")
         await ui.settled()
 
 

@@ -142,7 +142,7 @@ async def test_branches(audits, looks):
         await at_rest(ui)
         await ui.enter("/fork 7")
         await looks(ui, "files", "Take the files back")
-        await ui.press("y")
+        await ui.press("y", "enter")
         await ui.settled()
         await ui.run(
             audits.api, said(sql_finding()), said("One flaw: **SQL injection**."), prompt="check the search"

@@ -19,6 +19,7 @@ from locac_tui.ui.render.lines import (
     BLANK,
     WARNING,
     Line,
+    half_of,
     heading,
     joined,
     padded,
@@ -81,9 +82,13 @@ class CompareScreen(Picker[CompareItem]):
         cases = [case for case in (item.mine, item.theirs) if case]
         places = await self._session.triage.places((each for case in cases for each in case.citations), 1)
         if len(cases) == 2:
-            return partial(side_by_side, case_lines(cases[0], places), case_lines(cases[1], places))
+            return lambda width: side_by_side(
+                case_lines(cases[0], places, half_of(width)),
+                case_lines(cases[1], places, half_of(width)),
+                width,
+            )
         where = "Only in the live session." if item.mine else "Only in the other branch. Tab adopts it."
-        return [[(where, ACCENT)], *case_lines(cases[0], places)]
+        return lambda width: [[(where, ACCENT)], *case_lines(cases[0], places, width)]
 
     def actions(self) -> Mapping[Key, Action]:
         return {Key("tab", "adopt finding"): self._adopt}

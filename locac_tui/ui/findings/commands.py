@@ -2,7 +2,7 @@ import os
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.state import Case
-from locac_tui.ui.commands import path_argument
+from locac_tui.ui.commands import in_current_folder, path_argument
 from locac_tui.ui.findings.screen import FindingsScreen
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.switch import fork_at
@@ -34,6 +34,6 @@ async def leads(screen: Shell, argument: str) -> None:
     in_target = screen.project.locations.target / path
     with screen.doing("reading the leads"):
         said = await screen.session.triage.add_leads(
-            path if os.path.lexists(path) or not os.path.lexists(in_target) else in_target
+            in_current_folder(path) if os.path.lexists(path) or not os.path.lexists(in_target) else in_target
         )
     screen.say(f"{said} Ask for them to be checked, or see them in /findings.")

@@ -16,11 +16,12 @@ from locac_tui.domain.wording import (
 from locac_tui.ui.render.code import code_runs
 from locac_tui.ui.render.labels import case_head, severity_word, status_word
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, paragraph, word
+from locac_tui.ui.render.markdown import markdown_lines
 
 _OUTPUT = 1_500
 
 
-def case_lines(case: Case, places: Places) -> list[Line]:
+def case_lines(case: Case, places: Places, width: int) -> list[Line]:
     finding = case.finding
     recorded = f"step {case.seq}" + (", by the auditor" if finding.author == "auditor" else "")
     lines = [
@@ -37,10 +38,10 @@ def case_lines(case: Case, places: Places) -> list[Line]:
         BLANK,
         *citation_lines(finding.citation, places),
         BLANK,
-        *paragraph(finding.description),
+        *markdown_lines(finding.description, width),
         *_trail(case.evidence, case.verdicts, places),
     ]
-    return [*lines, BLANK, heading("Fix"), *paragraph(finding.fix)] if finding.fix else lines
+    return [*lines, BLANK, heading("Fix"), *markdown_lines(finding.fix, width)] if finding.fix else lines
 
 
 def lead_lines(

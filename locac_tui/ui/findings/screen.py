@@ -69,7 +69,7 @@ class FindingsScreen(Picker[FindingItem]):
     async def preview(self, item: FindingItem) -> PaneText:
         context = 3 if self.app.size.height >= _ROOMY else 1
         if isinstance(item, Case):
-            return case_lines(item, await self._session.triage.places(item.citations, context))
+            return partial(case_lines, item, await self._session.triage.places(item.citations, context))
         evidence = self._state.evidence.get(item.label, [])
         verdicts = self._state.verdicts.get(item.label, [])
         own = await self._citation(item)

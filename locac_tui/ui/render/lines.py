@@ -80,8 +80,12 @@ def wrapped(line: Line, width: int) -> list[Line]:
     return [first.runs, *([(" " * hang, ""), *row.runs] for row in wrap(rest, width - hang))]
 
 
+def half_of(width: int) -> int:
+    return max((width - 3) // 2, 1)
+
+
 def side_by_side(left: Sequence[Line], right: Sequence[Line], width: int) -> list[Line]:
-    half = max((width - 3) // 2, 1)
+    half = half_of(width)
     sides = ([row for line in side for row in wrapped(line, half)] for side in (left, right))
     return [[*padded(a, half), (" │ ", "dim"), *b] for a, b in zip_longest(*sides, fillvalue=BLANK)]
 

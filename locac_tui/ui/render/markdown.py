@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
+from locac_tui.domain.text import clip_middle
+from locac_tui.ui.render.blocks import split_markdown
 from locac_tui.ui.render.code import code_runs, is_language
 from locac_tui.ui.render.rows import Row, Styled, indent, text_of, text_rows, wrap
 from locac_tui.ui.render.safe import clean
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 MIN_NESTED_WIDTH = 8
 MAX_MARKS = 2_500  # a block with more marks or table cells than this is slow to parse, and is not prose
+_MAX_PREVIEWED = 200_000
 _HEADINGS = {"h1": "bold underline $text-accent", "h2": "bold $text-accent"}
 _CODE_RAIL: Styled = ("│ ", "dim")
 _QUOTE_RAIL: Styled = ("▎ ", "dim")
@@ -38,6 +41,18 @@ Cells = Sequence[Sequence[Styled]]
 
 class _TooDeep(Exception):
     """The nesting leaves no room for the text."""
+
+
+def markdown_lines(text: str, width: int) -> list[Sequence[Styled]]:
+    """Render a whole text at once, for a preview."""
+    rows: list[Row] = []
+    for block in split_markdown(clip_middle(text, _MAX_PREVIEWED)):
+        rows += [Row()] if rows and not block.continued else []
+        if block.kind == "code":
+            rows += fence_rows(block.text, width, block.info, block.continued)
+        else:
+            rows += (prose_rows if block.kind == "markdown" else text_rows)(block.text, width)
+    return [row.runs for row in rows]
 
 
 def prose_rows(text: str, width: int) -> list[Row]:

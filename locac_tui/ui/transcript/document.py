@@ -147,18 +147,19 @@ class Document:
     def forwards(self, start: Position) -> Iterator[PlacedRow]:
         """The lines from `start`, inclusive."""
         for seq in range(start.seq, self.length + 1):
+            opening = self.opening(seq)
             for number in range(start.part if seq == start.seq else 0, len(self.parts(seq))):
-                yield from (line for line in self._lines(seq, number) if line.at >= start)
+                yield from (line for line in self._lines(seq, number, opening) if line.at >= start)
 
     def backwards(self, stop: Position) -> Iterator[PlacedRow]:
         """The lines before `stop`, nearest first."""
         for seq in range(min(stop.seq, self.length), -2, -1):
-            count = len(self.parts(seq))
+            count, opening = len(self.parts(seq)), self.opening(seq)
             for number in reversed(range(min(stop.part + 1, count) if seq == stop.seq else count)):
-                yield from (line for line in reversed(self._lines(seq, number)) if line.at < stop)
+                yield from (line for line in reversed(self._lines(seq, number, opening)) if line.at < stop)
 
-    def _lines(self, seq: int, number: int) -> list[PlacedRow]:
-        part, opening = self.parts(seq)[number], self.opening(seq)
+    def _lines(self, seq: int, number: int, opening: Position | None) -> list[PlacedRow]:
+        part = self.parts(seq)[number]
         return [
             PlacedRow(at := Position(seq, number, n), row, part, at == opening)
             for n, row in enumerate(rows_of(part, self.width))

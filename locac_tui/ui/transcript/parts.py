@@ -68,11 +68,12 @@ def text_parts(
 
 
 def markdown_parts(
-    blocks: Iterable[TextBlock], role: Role = "body", margin: Styled = MARGIN
+    blocks: Iterable[TextBlock], role: Role = "body", margin: Styled = MARGIN, *, follows: bool = False
 ) -> Iterator[Part]:
+    """With `follows`, other blocks came before these."""
     blank = Part(text_rows, "", (), role, margin, margin)
     for number, block in enumerate(blocks):
-        if number and not block.continued:
+        if (number or follows) and not block.continued:
             yield blank
         if block.kind == "code":
             yield Part(fence_rows, block.text, (block.info, block.continued), role, margin, margin)

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from locac_tui.domain.log import Entry, ToolCall
 from locac_tui.domain.model import Channel
 from locac_tui.domain.text import flatten
-from locac_tui.ui.render.blocks import TextBlock, split_markdown
+from locac_tui.ui.render.blocks import MarkdownSplitter
 from locac_tui.ui.render.rows import Row, row_end
 from locac_tui.ui.render.safe import clean
 from locac_tui.ui.transcript.entries import THINKING, THINKING_STYLE, call_runs, thinking_head
@@ -14,6 +14,7 @@ from locac_tui.ui.transcript.parts import GAP, MAX_HEAD_CHARS, RAIL, Part, head,
 
 OUTPUT_LINES = 5
 OUTPUT_CHARS = 8_000
+_THINKING_CHARS = 4_000
 _OPEN_CALL = ("▹ ", "$text-accent")
 
 
@@ -22,47 +23,47 @@ class Draft:
 
     def __init__(self) -> None:
         self._channel: Channel | None = None
-        self._thinking: list[str] = []
-        self._calls: list[str] = []
-        self._text = ""
+        self._first_thoughts = self._last_thoughts = ""  # only one line of thinking is shown
+        self._calls: list[Part] = []
+        self._has_text = False
         self._unread: list[str] = []
-        self._blocks: list[TextBlock] = []
+        self._splitter = MarkdownSplitter()
+        self._settled: list[Part] = []
 
     def add(self, channel: Channel, text: str) -> None:
         if channel == "tool":
-            self._calls.append(text)
+            self._calls.append(head(_OPEN_CALL, call_runs(f"{text} …"), role="aside"))
         elif channel == "thinking":
-            self._thinking.append(text)
+            if len(self._first_thoughts) < _THINKING_CHARS:
+                self._first_thoughts = (self._first_thoughts + text).lstrip()
+            self._last_thoughts = (self._last_thoughts + text)[-_THINKING_CHARS:]
         else:
-            resumed = self._channel != "text" and (self._text or self._unread)
+            resumed = self._channel != "text" and self._has_text
             self._unread.append(f"\n\n{text}" if resumed else text)
+            self._has_text = True
         self._channel = channel
 
     def parts(self) -> list[Part]:
-        self._read()
-        parts = list(markdown_parts(self._blocks))
-        self._thinking = ["".join(self._thinking)]
-        if thinking := self._thinking[0].strip():
-            latest = Part(_latest_words, thinking[-MAX_HEAD_CHARS:], first=THINKING)
-            parts.insert(0, latest if self._channel == "thinking" else thinking_head(thinking))
-        calls = [head(_OPEN_CALL, call_runs(f"{name} …"), role="aside") for name in self._calls]
-        return [GAP, *parts, *calls] if parts else calls
-
-    def _read(self) -> None:
-        if not self._unread:
-            return
-        self._text += "".join(self._unread)
-        self._unread.clear()
-        # The last block may have begun on half a line, and then its start can still move.
-        starts = [n for n, block in enumerate(self._blocks) if not block.continued]
-        settled = starts[-2] if len(starts) > 1 else 0
-        self._blocks[settled:] = split_markdown(self._text, self._blocks[settled].start if settled else 0)
+        blocks, self._unread = self._splitter.feed("".join(self._unread)), []
+        self._settled += markdown_parts(blocks, follows=bool(self._settled))
+        parts = [*self._settled, *markdown_parts(self._splitter.unsettled(), follows=bool(self._settled))]
+        if self._first_thoughts and self._channel == "thinking":
+            parts.insert(
+                0, Part(_latest_words, self._last_thoughts.strip()[-MAX_HEAD_CHARS:], first=THINKING)
+            )
+        elif self._first_thoughts:
+            parts.insert(0, thinking_head(self._first_thoughts.rstrip()))
+        return [GAP, *parts, *self._calls] if parts else list(self._calls)
 
 
 class _OpenCall(Struct):
-    line: str
-    running: bool
+    head: Part
     output: str = ""
+
+    @classmethod
+    def of(cls, call: ToolCall, *, running: bool) -> "_OpenCall":
+        state = ("running…", "$text-accent") if running else ("waiting", "dim")
+        return cls(head(_OPEN_CALL, call_runs(call.line), [state], "aside"))
 
 
 class LiveTail:
@@ -70,16 +71,20 @@ class LiveTail:
         self.draft = Draft()
         self._calls: dict[str, _OpenCall] = {}
 
+    @property
+    def open_calls(self) -> int:
+        return len(self._calls)
+
     def stored(self, entry: Entry) -> None:
         if entry.kind == "reply":
             self.draft = Draft()
-            self._calls = {call.id: _OpenCall(call.line, running=False) for call in entry.calls}
+            self._calls = {call.id: _OpenCall.of(call, running=False) for call in entry.calls}
         elif entry.kind == "result":
             for block in entry.content:
                 self._calls.pop(block.get("tool_use_id", ""), None)
 
     def start(self, call: ToolCall) -> None:
-        self._calls[call.id] = _OpenCall(call.line, running=True)
+        self._calls[call.id] = _OpenCall.of(call, running=True)
 
     def add_output(self, call_id: str, text: str) -> None:
         if call := self._calls.get(call_id):
@@ -88,8 +93,7 @@ class LiveTail:
     def parts(self) -> list[Part]:
         parts = self.draft.parts()
         for call in self._calls.values():
-            state = ("running…", "$text-accent") if call.running else ("waiting", "dim")
-            parts.append(head(_OPEN_CALL, call_runs(call.line), [state], "aside"))
+            parts.append(call.head)
             for line in call.output.rstrip().split("\n")[-OUTPUT_LINES:] if call.output.strip() else ():
                 # A progress bar redraws itself after each carriage return.
                 latest = clean(line.rstrip("\r").rpartition("\r")[2][:MAX_HEAD_CHARS])

@@ -25,6 +25,7 @@ from locac_tui.ui.transcript.tail import Draft, LiveTail
 __all__ = ["EntrySource", "Transcript"]
 
 REPAINT_SECONDS = 0.1
+_FEW_CALLS = 4
 _WORD = re.compile(r"[\w./:@-]*\w")
 
 
@@ -79,7 +80,7 @@ class Transcript(Pane, can_focus=True):
 
     def append(self, entry: Entry) -> None:
         self._document.append(entry)
-        self._redraw()
+        self._repaint_calls()
 
     def notice(self, text: str, level: Level = "info") -> None:
         """Say something after the last entry. It is not stored."""
@@ -96,7 +97,7 @@ class Transcript(Pane, can_focus=True):
 
     def tool_started(self, call: ToolCall) -> None:
         self._document.live.start(call)
-        self._repaint_live()
+        self._repaint_calls()
 
     def tool_output(self, call_id: str, text: str) -> None:
         self._document.live.add_output(call_id, text)
@@ -105,6 +106,13 @@ class Transcript(Pane, can_focus=True):
     def clear_live(self) -> None:
         self._document.live = LiveTail()
         self._repaint_live()
+
+    def _repaint_calls(self) -> None:
+        """The calls of a long list end faster than anyone reads, so they share repaints."""
+        if self._document.live.open_calls > _FEW_CALLS:
+            self._repaint_soon()
+        else:
+            self._repaint_live()
 
     def _repaint_soon(self) -> None:
         if self._repaint is None:

@@ -10,8 +10,8 @@ from textual.containers import Vertical
 from textual.message import Message
 
 from locac_tui.ui.internals import PatientModal
-from locac_tui.ui.render.lines import ACCENT, Line
-from locac_tui.ui.render.rows import Styled
+from locac_tui.ui.render.lines import ACCENT, Line, width_of
+from locac_tui.ui.render.rows import Styled, shorten
 from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.widgets.sheet import Sheet
 
@@ -53,8 +53,11 @@ class KeyBar(Sheet):
         rows: dict[int, list[Styled]] = {}
         for key, _, y in self._key_positions(width):
             row = rows.setdefault(y, [])
-            row += [(" " * _GAP * bool(row), ""), (key.name, f"bold {ACCENT}"), (f" {key.does}", "dim")]
+            row += [(" " * _GAP * bool(row), ""), *self._label(key)]
         return list(rows.values())
+
+    def _label(self, key: Key) -> Line:
+        return [(key.name, f"bold {ACCENT}"), (f" {key.does}", "dim")]
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset_capture(self)
@@ -65,11 +68,37 @@ class KeyBar(Sheet):
     def _key_positions(self, width: int) -> Iterator[tuple[Key, range, int]]:
         x = y = 0
         for key in self._keys:
-            size = len(key.name) + 1 + len(key.does)
+            size = width_of(self._label(key))
             if x and x + size > width:
                 x, y = 0, y + 1
             yield key, range(x, x + size), y
             x += size + _GAP
+
+
+class AnswerBar(KeyBar):
+    """The answers to a question, with a mark on the one that Enter would give, above a line of help."""
+
+    selected = _hint = ""
+
+    def select(self, key: str, hint: str) -> None:
+        if (key, hint) != (self.selected, self._hint):
+            self.selected, self._hint = key, hint
+            self.refresh()
+
+    def offers(self, key: str) -> bool:
+        return any(each.key == key for each in self._keys)
+
+    def beside(self, key: str, step: int) -> str:
+        keys = [each.key for each in self._keys]
+        return keys[(keys.index(key) + step) % len(keys)]
+
+    def lines(self, width: int) -> Sequence[Line]:
+        return [*super().lines(width), shorten([(self._hint, "dim")], width)]
+
+    def _label(self, key: Key) -> Line:
+        if key.key == self.selected:
+            return [(f"❯ {key.name} {key.does} ", f"bold reverse {ACCENT}")]
+        return [("  ", ""), (key.name, f"bold {ACCENT}"), (f" {key.does} ", "")]
 
 
 class Dialog(PatientModal, Generic[Answer]):

@@ -32,9 +32,9 @@ class TextPane(Sheet):
     """Scrolling text, wrapped lazily as it comes into view."""
 
     def __init__(self, text: PaneText = (), *, more: Line = _MORE, id: str | None = None) -> None:
-        """`more` takes the last row while there is text below it."""
         super().__init__(id=id)
-        self._more = more
+        self.more = more  # takes the last row while there is text below it
+        self.earlier: Line = ()  # takes the first row while there is text above it
         self._text: PaneText = text if callable(text) else list(text)
         self._width = self._top = 0
         self._rows: list[Line] = []
@@ -63,7 +63,9 @@ class TextPane(Sheet):
         self._wrap(width, end + 1)
         rows = self._rows[self._top : end]
         if len(self._rows) > end and rows:
-            rows[-1] = shorten(self._more, width)
+            rows[-1] = shorten(self.more, width)
+        if self._top and self.earlier and len(rows) > 2:
+            rows[0] = shorten(self.earlier, width)
         return rows
 
     def on_resize(self) -> None:
