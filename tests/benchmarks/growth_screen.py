@@ -54,6 +54,7 @@ def _calls(bench, count):
 def _run(bench, target, *turns):
     bench.api.script("Warmed.", *turns)
     with bench.locac(target) as terminal:
+        _await_keys(terminal)
         terminal.type("begin\r")
         terminal.written("Warmed.")
         return _cpu_until(terminal, "go on\r", LAST_WORDS)
@@ -76,10 +77,14 @@ def _compare(bench, count, where, line_of):
 
     target = built(bench, f"compare-{count}-{where}-{time.time_ns()}", fill)
     with bench.locac(target, "resume", ids[0]) as terminal:
-        terminal.type(KEY)
-        terminal.written(KEY)
-        terminal.press("ctrl+u")
+        _await_keys(terminal)
         return _cpu_until(terminal, f"/compare {ids[1]}\r", "switch branch")
+
+
+def _await_keys(terminal):
+    terminal.type(KEY)
+    terminal.written(KEY)
+    terminal.press("ctrl+u")
 
 
 def _cpu_until(terminal, typed, shown):

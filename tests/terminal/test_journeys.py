@@ -70,9 +70,9 @@ def test_each_branch_gets_its_files_back(api, locac, target, needs_sandbox):
             enter(terminal, "", "Restore this session's files?")
             terminal.press("y", "enter")
             terminal.wait_gone("Restore this session's files?")
-            enter(terminal, "/help", "Main screen")  # commands run in order, so the restore is over
+            enter(terminal, "/help", "─ Help ─")  # commands run in order, so the restore is over
             assert files() == expected
-            close(terminal, "Main screen")
+            close(terminal, "─ Help ─")
 
 
 def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_path, monkeypatch):

@@ -17,8 +17,8 @@ async def test_commands_say_so_and_a_full_path_still_works(audits, target, tmp_p
         for count, command in enumerate(("/export md", "/export out.sarif", "/leads scan.sarif"), 1):
             await ui.enter(command)
             await ui.until(lambda count=count: ui.text.count("was started in is gone") == count)
-        await ui.enter(f"/export {tmp_path}/report.md", "Wrote")
-        assert "Search term reaches SQL" in (tmp_path / "report.md").read_text()
+        await ui.enter(f"/export {tmp_path}/all.jsonl", "Wrote")
+        assert "Search term reaches SQL" in (tmp_path / "all.jsonl").read_text()
         await ui.enter("/findings", "1 of 2")
         await ui.press("o")
         await ui.until(lambda: ui.toasts)

@@ -63,7 +63,7 @@ async def test_the_menu_completes_commands_and_paths(audits):
         await ui.type("/hel")
         await ui.see("List every key")
         await ui.click("List every key")
-        await ui.see("Main screen")
+        await ui.see("─ Help ─")
 
 
 async def test_help_and_the_command_list_come_from_the_registry(audits):

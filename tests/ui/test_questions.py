@@ -6,6 +6,8 @@ import re
 import pytest
 
 from locac_tui.domain.updates import Approval
+from locac_tui.service.invocation import Invocation
+from locac_tui.ui.launch import _farewell
 from tests.support.api import call, reply
 from tests.support.app import HOSTILE, SPELLED, audited, on_screen
 from tests.support.audits import entries
@@ -184,3 +186,7 @@ async def test_with_work_not_saved_nothing_says_that_all_is_and_quitting_asks(au
         assert ui.app.return_code is None
         ui.burst("y", "enter")
         await ui.until(lambda: ui.app.return_code == 0)
+    for failure in (None, ValueError("a fault")):
+        said, ui.app.failure = [], failure
+        _farewell(ui.app, Invocation(), said.append, ui.main.unsaved)
+        assert said[0] == "The store is gone." and not re.search("is saved|is stored", "".join(said))

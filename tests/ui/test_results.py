@@ -142,7 +142,7 @@ async def test_an_export_never_overwrites_unasked(audits, tmp_path, monkeypatch)
         for key in "ny":
             assert report.read_text() == "mine"
             await ui.enter("/export 'my report.md'", "Replace this file?")
-            await ui.press(key)
+            await ui.press(key, "enter")
             await ui.settled()
         assert "Tar member escapes" in report.read_text()
         await ui.enter("/export", "A report to hand over")
