@@ -25,7 +25,7 @@ _HINTS = {
     "tree": "The first attempt is still there. Type /tree to see both branches.",
     "compare": "Type /compare to set this branch beside the other: findings, files and cost.",
     "findings": "Type /findings to read each finding with its checked quotes and verdict.",
-    "fix": f"Say “{FIX_PROMPT}” and approve the edits.",
+    "fix": f"Say “{FIX_PROMPT}” and allow each edit with y, then Enter.",
     "rollback": "Type /rollback to take the files back to before that run.",
     "historia": "Type /historia injection to search every branch and go on from what it finds.",
 }

@@ -20,6 +20,8 @@ from locac_tui.domain.facts import (
     Withdrawal,
 )
 
+SET_ASIDE = ("refuted", "duplicate")  # the rulings under which a finding does not count
+
 
 def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:
     """The latest verdict, except that the auditor's own outranks every other."""
@@ -39,7 +41,7 @@ def _outranks(earlier: Verdict, later: Verdict) -> bool:
 
 def counts(verdict: Verdict | None) -> bool:
     """Whether a finding with this standing verdict counts: in tallies, in reports and for `--fail-on`."""
-    return verdict is None or verdict.ruling not in ("refuted", "duplicate")
+    return verdict is None or verdict.ruling not in SET_ASIDE
 
 
 def label_number(label: str) -> int:

@@ -308,7 +308,7 @@ async def add_evidence(
     side, known = "against" if against else "for", context.journal.expected_state().evidence.get(label, [])
     kept = f"Evidence {side} {label} is kept, as number {len(known) + 1}"
     if command.strip():
-        ran = await run_command(context, command)
+        ran = await run_command(context, command, f"Evidence {side} {label}: {note}")
         if ran.run.exit_status is None:
             text = f"{ran.report}\nThe command did not end by itself, so it was not kept as evidence."
             return Output(text, ran.summary, ran.facts, ran.outcome)

@@ -45,22 +45,24 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         last = app.main.session
         await last.close()
         verdict = await last.exit_code(invocation.fail_on) if invocation.fail_on and last.last_run else 0
-    return _farewell(app, invocation, tell) or verdict or code
+    # Only closing settles what is saved: it tries a failed write again, and copies a lost store.
+    return _farewell(app, invocation, tell, project.unsaved) or verdict or code
 
 
-def _farewell(app: LocacApp, invocation: Invocation, tell: Teller) -> int:
+def _farewell(app: LocacApp, invocation: Invocation, tell: Teller, unsaved: str) -> int:
     session = app.main.session
     resume = invocation.resume_command(session.info.short_id)
     if app.failure is not None:
         failure = app.failure
-        tell(
-            str(failure)
-            if isinstance(failure, LocacError)
-            else crash_in_words(failure, resume if session.saved else "locac -c")
-        )
+        if isinstance(failure, LocacError):
+            tell(f"{failure} {unsaved}".strip())
+        else:
+            tell(crash_in_words(failure, resume if session.saved else "locac -c", unsaved))
         return 1
     if invocation.demo:
         tell('That was the demo, and none of it was kept. To audit a repository: locac "<what to audit>"')
+    elif unsaved:
+        tell(unsaved)
     elif session.saved:
         tell(f"Everything is saved. Resume with: {resume}")
     return 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict
+from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict, Waypoint
 from locac_tui.domain.state import Case, standing_verdict
 from locac_tui.domain.wording import (
     Located,
@@ -12,18 +12,21 @@ from locac_tui.domain.wording import (
     citation_today,
     command_outcome,
     dissent,
+    revisions,
+    waypoint_text,
 )
 from locac_tui.ui.render.code import code_runs
 from locac_tui.ui.render.labels import case_head, severity_word, status_word
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, paragraph, word
+from locac_tui.ui.render.markdown import markdown_lines
 
 _OUTPUT = 1_500
 
 
-def case_lines(case: Case, places: Places) -> list[Line]:
+def case_lines(case: Case, places: Places, width: int) -> list[Line]:
     finding = case.finding
     recorded = f"step {case.seq}" + (", by the auditor" if finding.author == "auditor" else "")
-    lines = [
+    return [
         [word(finding.title, "bold")],
         joined(
             [
@@ -37,10 +40,16 @@ def case_lines(case: Case, places: Places) -> list[Line]:
         BLANK,
         *citation_lines(finding.citation, places),
         BLANK,
-        *paragraph(finding.description),
+        *markdown_lines(finding.description, width),
+        *_section("Impact", markdown_lines(finding.impact, width) if finding.impact else []),
         *_trail(case.evidence, case.verdicts, places),
+        *_section("Fix", markdown_lines(finding.fix, width) if finding.fix else []),
+        *_section("History", [line for each in revisions(case) for line in paragraph(each)]),
     ]
-    return [*lines, BLANK, heading("Fix"), *paragraph(finding.fix)] if finding.fix else lines
+
+
+def _section(title: str, lines: list[Line]) -> list[Line]:
+    return [BLANK, heading(title), *lines] if lines else []
 
 
 def lead_lines(
@@ -68,8 +77,14 @@ def lead_lines(
     return [
         *lines,
         *(citation_lines(own, places) if own else [[word(missing, WARNING)]]),
+        *(line for flow in lead.flows for line in _section("The scanner's flow", _waypoints(flow))),
+        *_section("Related places", _waypoints(lead.related)),
         *_trail(evidence, verdicts, places),
     ]
+
+
+def _waypoints(steps: Sequence[Waypoint]) -> list[Line]:
+    return [line for step in steps for line in paragraph(waypoint_text(step))]
 
 
 def citation_lines(citation: Citation, places: Places) -> list[Line]:
@@ -101,8 +116,9 @@ def _code(citation: Citation, located: Located | None) -> list[Line]:
 
 def _trail(evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Places) -> list[Line]:
     lines: list[Line] = []
-    for each in sorted(evidence, key=lambda each: each.against):
-        title = heading("Evidence against" if each.against else "Evidence for")
+    for each in sorted(evidence, key=lambda each: (bool(each.withdrawn), each.against)):
+        side = "Evidence against" if each.against else "Evidence for"
+        title = heading("Withdrawn evidence" if each.withdrawn else side)
         lines += [BLANK, [*title, (f"  {attribution(each)}", "dim")], *paragraph(each.note)]
         if each.citation:
             lines += citation_lines(each.citation, places)

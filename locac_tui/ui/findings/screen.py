@@ -9,7 +9,7 @@ from typing import Any, Literal
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Lead, Ruling
-from locac_tui.domain.state import Case, label_number
+from locac_tui.domain.state import SET_ASIDE, Case, label_number
 from locac_tui.reports.markdown import finding_markdown
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
@@ -26,7 +26,7 @@ from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
 FindingItem = Case | Lead
 Wish = Literal["jump", "fork", "challenge"]
-_STATUSES = ("open", "unchecked", "unproven", "confirmed", "refuted")
+_STATUSES = ("open", "unchecked", "unproven", "confirmed", "duplicate", "refuted")
 _ORDERS = ("severity", "status", "place", "label")
 _ROOMY = 30  # rows; with fewer, the code around a citation would push the cited line out of sight
 
@@ -63,13 +63,13 @@ class FindingsScreen(Picker[FindingItem]):
             *severity_word(severity, 9),
             *padded([status_word(status)], 10),
         ]
-        shown = word(title, "dim strike" if status == "refuted" else "")
+        shown = word(title, "dim strike" if status in SET_ASIDE else "")
         return ListRow([*left, shown], [word(place.rpartition("/")[2], "dim", 30)] if width > 70 else ())
 
     async def preview(self, item: FindingItem) -> PaneText:
         context = 3 if self.app.size.height >= _ROOMY else 1
         if isinstance(item, Case):
-            return case_lines(item, await self._session.triage.places(item.citations, context))
+            return partial(case_lines, item, await self._session.triage.places(item.citations, context))
         evidence = self._state.evidence.get(item.label, [])
         verdicts = self._state.verdicts.get(item.label, [])
         own = await self._citation(item)
@@ -105,7 +105,7 @@ class FindingsScreen(Picker[FindingItem]):
     def _listed_for(self, query: str, items: list[FindingItem]) -> list[FindingItem]:
         """Findings come before leads in every order."""
         orders: dict[str, Callable[[tuple[str, ...]], Any]] = {
-            "severity": lambda columns: (columns[2] == "refuted", SEVERITIES.index(columns[1])),
+            "severity": lambda columns: (columns[2] in SET_ASIDE, SEVERITIES.index(columns[1])),
             "status": lambda columns: _STATUSES.index(columns[2]),
             "place": lambda columns: (columns[4].rpartition(":")[0], len(columns[4]), columns[4]),
             "label": lambda columns: 0,
