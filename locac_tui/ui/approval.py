@@ -67,8 +67,8 @@ class ApprovalDock(Vertical):
             self.sync()
 
     def fit(self) -> None:
-        """Leave about half of the screen to the transcript."""
-        self._body.styles.max_height = max(self._prompt.app.size.height // 2 - 5, 3)
+        """Leave the transcript some rows, yet show a one-line edit on a small terminal."""
+        self._body.styles.max_height = max(self._prompt.app.size.height * 2 // 3 - 6, 3)
 
     def sync(self) -> None:
         self._bar.select(self._selected, self._hint())

@@ -4,10 +4,10 @@ from locac_tui.domain.choices import format_of
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.text import one_line
 from locac_tui.ui.commands import in_current_folder, path_argument
+from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.lines import paragraph
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.picker import Options
-from locac_tui.ui.widgets.questions import confirm
 
 _FORMATS = {
     "md": (

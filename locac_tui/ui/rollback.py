@@ -9,12 +9,12 @@ from locac_tui.domain.text import plural
 from locac_tui.service.files import RollbackPreview, find_point, problems_in_words
 from locac_tui.service.session import Session
 from locac_tui.service.timeline import RollbackPoint
+from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.code import diff_runs
 from locac_tui.ui.render.lines import BAD, BLANK, GOOD, WARNING, Line, word
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
-from locac_tui.ui.widgets.questions import confirm
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
 _VERBS = {"added": ("restore", GOOD), "modified": ("revert", ""), "deleted": ("delete", BAD)}

@@ -119,7 +119,7 @@ class Shell(Screen[None]):
 
     async def may_stop(self) -> bool:
         """Return True once the session is idle. A run is stopped only if the auditor agrees."""
-        from locac_tui.ui.widgets.questions import confirm
+        from locac_tui.ui.confirmation import confirm
 
         session = self.session
         if session.busy:
@@ -133,7 +133,7 @@ class Shell(Screen[None]):
 
     async def leave(self) -> None:
         """Quit. What is not saved would be lost by that, so then the auditor is asked."""
-        from locac_tui.ui.widgets.questions import confirm
+        from locac_tui.ui.confirmation import confirm
 
         if unsaved := self.unsaved:
             self.asks_to_quit, self.prompt.mid_sentence = True, False

@@ -3,10 +3,10 @@
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.text import plural
 from locac_tui.service.project import Switch
+from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.lines import BLANK, paragraph
 from locac_tui.ui.rollback import change_lines, tell_of_problems
 from locac_tui.ui.shell import Shell
-from locac_tui.ui.widgets.questions import confirm
 
 
 async def switch_to(screen: Shell, info: SessionInfo) -> None:

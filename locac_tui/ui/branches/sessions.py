@@ -18,6 +18,7 @@ from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 from locac_tui.service.tree import MAX_RAILS, Branch, as_tree
 from locac_tui.service.view import Ending
+from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.labels import case_row, plan_rows, status_word, tally
 from locac_tui.ui.render.lines import (
     ACCENT,
@@ -33,7 +34,7 @@ from locac_tui.ui.render.lines import (
 )
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker
-from locac_tui.ui.widgets.questions import TextQuestion, confirm
+from locac_tui.ui.widgets.questions import TextQuestion
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
 T = TypeVar("T", Overview, Branch)

@@ -59,6 +59,7 @@ class MarkdownSplitter:
 
     def __init__(self) -> None:
         self._settled: list[TextBlock] = []
+        self._held: list[str] = []
         self._line = ""  # its end has not come yet
         self._line_was_cut = False
         self._begin(None)
@@ -89,7 +90,7 @@ class MarkdownSplitter:
 
     def _begin(self, kind: Kind | None, fence: re.Match[str] | None = None) -> None:
         self._kind, self._fence = kind, fence
-        self._held: list[str] = []
+        self._held = []
         self._size = self._quotes = 0
         self._continued = self._in_list = self._after_blank = False
 
