@@ -7,7 +7,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import branching, growth_findings, growth_leads, requests, screen, searching, workspace
+from tests.benchmarks import (
+    branching,
+    growth_findings,
+    growth_leads,
+    growth_screen,
+    requests,
+    screen,
+    searching,
+    workspace,
+)
 from tests.benchmarks.measuring import Bench
 from tests.support.api import ApiServer
 
@@ -25,6 +34,7 @@ GROUPS = {
     "historia": searching.import_and_search,
     "findings": growth_findings.findings,
     "leads": growth_leads.leads,
+    "drawing": growth_screen.growth,
 }
 
 
