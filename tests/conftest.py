@@ -1,6 +1,7 @@
 """Every test runs in a temporary home with a cleared environment, so none can find a real credential."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A shell ignores ctrl+c in a background job, and the programs that the tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 KEPT = ("PATH", "TMPDIR", "LOCAC_TEST_", "PYTEST_", "TEXTUAL_SNAPSHOT_")
 

@@ -1,6 +1,7 @@
 """The loop: ask the model, store its reply, answer its calls, and again until it is done."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from datetime import date
 from itertools import groupby
@@ -17,11 +18,11 @@ from locac_tui.agent.requests import TRIES_AT_FIRST, Requester, RunEnded, retryi
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Briefing, Refusal
+from locac_tui.domain.facts import Briefing, Change, Refusal
 from locac_tui.domain.log import Entry, ReplyEntry, ResultEntry, ToolCall
 from locac_tui.domain.model import Provider, ProviderError, Reply
 from locac_tui.domain.paths import escape_name
-from locac_tui.domain.refusals import call_written_as_text, refusal_line, refusals_of
+from locac_tui.domain.refusals import RECORD, call_written_as_text, is_written_call, refusal_line, refusals_of
 from locac_tui.domain.session import Run
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, one_line, plural
@@ -120,10 +121,11 @@ class _Loop:
         self._agent, self._context, self._requester = agent, context, requester
         self._journal, self._meter = agent.journal, agent.meter
         self._began = agent.journal.history.length - 1
-        self._thinking_dropped = False
+        self._thinking_dropped = self._has_called = False
         self._circles = circles.Circles()
         self._cut_replies = self._empty_replies = self._reminders = 0
-        self._target = _identity(agent.workspace.locations.target)
+        root = agent.workspace.locations.target
+        self._target, self._had_files, self._has_changed = _identity(root), _has_files(root), False
 
     async def go(self) -> None:
         while True:
@@ -141,16 +143,21 @@ class _Loop:
             )
             self._measure()
             results = await self._answer(entry)
+            self._has_changed |= any(isinstance(fact, Change) for result in results for fact in result.facts)
             self._require_target()
             self._cut_replies = (
                 self._cut_replies + 1 if reply.cut_call or reply.stop_reason == "max_tokens" else 0
             )
-            self._empty_replies = 0 if results or entry.text.strip() else self._empty_replies + 1
+            self._has_called |= bool(results)
+            # A model that has never made a real call will not make one for being asked again.
+            is_void = not entry.text.strip() or (self._has_called and is_written_call(entry.text))
+            self._empty_replies = self._empty_replies + 1 if is_void and not results else 0
+            await self._refuse_written_finding(entry)
             if self._cut_replies:
                 await self._after_cut(reply.cut_call, entry)
             elif results:
                 await self._after_round(entry.calls, results)
-            elif not await self._objects_to_ending(entry) and not self._journal.prompted:
+            elif not await self._objects_to_ending() and not self._journal.prompted:
                 return
 
     async def _after_cut(self, tool: str, reply: Entry) -> None:
@@ -174,25 +181,26 @@ class _Loop:
                 log.note("circles", "The model is repeating itself", prompts.IN_CIRCLES, warning=True)
             )
 
-    async def _objects_to_ending(self, answer: Entry) -> bool:
+    async def _objects_to_ending(self) -> bool:
         """Tell the model if its answer cannot end the run. It is reminded of each refused finding only once."""
         if self._empty_replies >= SETBACKS:
             raise RunEnded(
                 "failed",
-                f"The model gave {SETBACKS} empty replies in a row. Ask again, or try another model.",
+                f"The model gave {SETBACKS} empty replies, or calls written as text, in a row. "
+                "Ask again, or try another model.",
             )
         if self._empty_replies:
             await self._store(
                 log.note(
-                    "empty", "The reply was empty, so locac asks again", prompts.EMPTY_REPLY, warning=True
+                    "empty",
+                    "The reply was empty, or a call written as text, so locac asks again",
+                    prompts.EMPTY_REPLY,
+                    warning=True,
                 )
             )
             return True
-        refused = {each.label: each for each in self._journal.state.open_refusals}
-        if written := call_written_as_text(answer.text):
-            why = "The call was written as text, so it did not run."
-            refused |= {each.label: each for each in self._refusals(written, why, answer)}
-        if not (due := [replace(each, reminded=True) for each in refused.values() if not each.reminded]):
+        refused = self._journal.state.open_refusals
+        if not (due := [replace(each, reminded=True) for each in refused if not each.reminded]):
             return False
         listed = fence("refused", "\n".join(f"{refusal_line(each)} ({each.reason})" for each in due))
         headline = f"The model is reminded of {plural(len(due), 'refused finding')}"
@@ -202,14 +210,24 @@ class _Loop:
         self._reminders += 1
         return self._reminders <= SETBACKS
 
+    async def _refuse_written_finding(self, reply: Entry) -> None:
+        if (written := call_written_as_text(reply.text)) and not any(
+            call.name == RECORD for call in reply.calls
+        ):
+            refusals = self._refusals(written, "The call was written as text, so it did not run.", reply)
+            headline = f"A finding was written as text, and is not on record ({refusals[0].label})"
+            await self._store(log.note("refused", headline, facts=refusals, warning=True))
+
     def _refusals(self, call: ToolCall, reason: str, reply: Entry) -> list[Refusal]:
         return refusals_of([call], reason, self._journal.state, reply.seq)
 
     def _require_target(self) -> None:
         root = self._agent.workspace.locations.target
-        if (now := _identity(root)) is None or now != self._target:
+        now = _identity(root)
+        emptied = self._had_files and not self._has_changed and not _has_files(root)
+        if now is None or now != self._target or emptied:
             raise RunEnded(
-                "failed", f"The target is gone: {escape_name(str(root))} was deleted, moved or replaced."
+                "failed", f"The target is gone: {escape_name(str(root))} was deleted, emptied or replaced."
             )
 
     async def _next_reply(self) -> Reply:
@@ -320,3 +338,12 @@ def _identity(folder: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
+
+
+def _has_files(folder: Path) -> bool:
+    """Hidden ones do not count, since `rm -rf *` leaves them."""
+    try:
+        with os.scandir(folder) as entries:
+            return any(not entry.name.startswith(".") for entry in entries)
+    except OSError:
+        return False

@@ -96,12 +96,14 @@ class Refusal(_Fact, frozen=True):
 
     label: str
     reason: str
-    title: str = ""  # this and the next five are as the model gave them, and unchecked
+    title: str = ""  # this and the next six are as the model gave them, and unchecked
     severity: Severity | None = None
     path: str = ""
     start_line: int = 0
     description: str = ""
     quote: str = ""
+    cwe: str = ""  # only its numbers
+    subject: str = ""  # the finding or lead that it tried to raise or confirm; "" for a new finding
     reminded: bool = False
     recorded_as: str = ""  # the label of the finding that took its place
     withdrawn: str = ""  # the model's reason

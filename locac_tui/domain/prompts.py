@@ -75,7 +75,8 @@ CUT_REPLY = (
     "not run. Go on from there, in smaller pieces."
 )
 EMPTY_REPLY = (
-    "Your last reply was empty. Go on with the task. If it is done, say what you found, what you examined and what "
+    "Your last reply was empty, or a call written as text, which does not run. Go on with the task."
+    " If it is done, say what you found, what you examined and what "
     "you did not."
 )
 IN_CIRCLES = (
@@ -83,7 +84,7 @@ IN_CIRCLES = (
     "Read the errors and do something else, or end and say what stopped you. If this goes on, the run ends as failed."
 )
 REFUSALS_OPEN = (
-    "These findings were refused and are not on record. Record each again with `record_finding`, correcting what the "
+    "These findings were refused and are not on record. Try each again, correcting what the "
     "error named; or `withdraw` it with a reason; or, if it is on record already, give `update_finding` its label and "
     "`duplicate_of`. Otherwise the report lists it, and the audit is incomplete."
 )

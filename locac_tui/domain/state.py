@@ -1,11 +1,12 @@
 """A session's state at a step, built from its facts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.choices import SEVERITIES, is_worse
 from locac_tui.domain.facts import (
     Briefing,
     Citation,
@@ -148,6 +149,34 @@ class AuditState(Struct):
     @property
     def open_refusals(self) -> list[Refusal]:
         return [refusal for refusal in self.refusals.values() if not refusal.settled]
+
+    def duplicates_to_reopen(self, facts: Sequence[Fact]) -> list[Verdict]:
+        """A duplicate is set aside only while its original counts and is rated no lower. `facts` may end that."""
+        if not any(isinstance(fact, Finding | Verdict) for fact in facts) or not any(
+            each.duplicate_of for verdicts in self.verdicts.values() for each in verdicts
+        ):
+            return []
+        after = deepcopy(self)
+        for fact in facts:
+            after.apply(0, fact)
+        return [
+            Verdict(label, "open", f"It can no longer stand as a duplicate of {verdict.duplicate_of}.")
+            for label, finding in after.findings.items()
+            if (verdict := after.verdict_on(label))
+            and verdict.duplicate_of
+            and not after.stands_for(verdict.duplicate_of, finding)
+        ]
+
+    def stands_for(self, label: str, duplicate: Finding) -> bool:
+        """Whether this finding, or the one of which it is in turn a duplicate, counts and is rated no lower."""
+        for _ in self.findings:  # an imported file may hold a circle
+            if not ((verdict := self.verdict_on(label)) and verdict.duplicate_of):
+                original = self.findings.get(label)
+                return bool(
+                    original and counts(verdict) and not is_worse(duplicate.severity, original.severity)
+                )
+            label = verdict.duplicate_of
+        return False
 
     def verdict_on(self, label: str) -> Verdict | None:
         return standing_verdict(self.verdicts.get(label, ()))

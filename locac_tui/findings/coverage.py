@@ -1,6 +1,7 @@
 """Measures coverage against the files as they are now."""
 
 import contextlib
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
@@ -21,6 +22,8 @@ def measure(target: Target, reads: Iterable[Read], exports: Collection[str] = ()
         if read.path not in exports:
             by_path[read.path].append(read)
     found = {path: each for path, own in by_path.items() if (each := _coverage_of(target, path, own))}
+    if not os.path.isdir(target.root):  # the findings of a deleted target can still be reported
+        return Coverage([], [], [], ["."])
     listing = walk(target)
     unreadable = list(listing.unreadable)
     for file in listing.files:

@@ -56,6 +56,8 @@ def evidence_and_verdicts(
             parts.append(
                 f"{head}\n$ {run.command}\n{clip_middle(run.output, 2_000)}\n(exit {run.exit_status})"
             )
+        else:
+            parts.append(head)
     return parts + [f"Verdict ({attribution(each)}): {each.ruling}. {each.reason}" for each in verdicts]
 
 

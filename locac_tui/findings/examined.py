@@ -1,12 +1,12 @@
 """Finds out whether an audit has looked at the target at all."""
 
-from locac_tui.domain.facts import Read
+from locac_tui.domain.facts import Change, Read
 from locac_tui.store.journal import Journal
 from locac_tui.workspace.target import Target
 
 
 async def has_examined(journal: Journal, target: Target) -> bool:
-    """Whether any line of the target was read or cited. `.git` and skipped folders do not count."""
+    """Whether any line was read or cited, other than in `.git`, skipped folders and the agent's own files."""
 
     def is_code(path: str) -> bool:
         return not any(target.skips(part) or part.lower() == ".git" for part in path.split("/"))
@@ -19,8 +19,13 @@ async def has_examined(journal: Journal, target: Target) -> bool:
     cited += [each.citation for evidence in state.evidence.values() for each in evidence if each.citation]
     if any(each.checked and not each.agent_written and is_code(each.path) for each in cited):
         return True
-    # The last read nearly always settles it, which keeps this flat in a long session.
+    written_at = {path: seq for seq, change in reversed(await history.facts(Change)) for path in change.paths}
+
+    def is_original(seq: int, read: Read) -> bool:
+        return shows_code(read) and seq < written_at.get(read.path, seq + 1)
+
+    # The last read nearly always settles it, which spares a long session the reading of them all.
     last = await history.last_fact(Read)
     return last is not None and (
-        shows_code(last[1]) or any(shows_code(read) for _, read in await history.facts(Read))
+        is_original(*last) or any(is_original(*each) for each in await history.facts(Read))
     )

@@ -41,7 +41,9 @@ MAX_PROSE = 8_000
 
 _NEVER_RAN = (None, 126, 127)  # stopped; and the shell's "cannot execute" and "not found"
 # One id, perhaps with its name after it.
-_CWE = re.compile(r"(?i)(?:CWE[-: _]*)?0*([1-9][0-9]{0,4})(?:[:\s(]+-?\s*(?!.*CWE)[a-z'\"].*)?")
+_CWE = re.compile(
+    r"(?i)(?:CWE[-: _]*)?0*([1-9][0-9]{0,4})(?:[:\s(]+-?\s*(?!.*(?:CWE|\b[0-9]+\b))[a-z'\"].*)?"
+)
 _WORD = re.compile(r"\w")
 
 
@@ -111,7 +113,13 @@ class Findings:
     async def admit(self, finding: Finding) -> Admission:
         """Give a finding its label, or that of the one that it repeats. One that has a label keeps it."""
         twins = await self._twins(finding)
-        if repeated := next((case.finding.label for case in twins if is_repeat(finding, case)), None):
+        # With no CWE to go by, only the title tells a repeat from a second flaw on the same lines.
+        alike = (
+            c
+            for c in twins
+            if finding.cwe or not c.finding.cwe or c.from_lead or c.finding.title == finding.title
+        )
+        if repeated := next((case.finding.label for case in alike if is_repeat(finding, case)), None):
             return Admission(
                 replace(finding, label=repeated), self._journal.expected_state().case(repeated), []
             )
@@ -137,10 +145,13 @@ class Findings:
         if (known := admission.repeats) is None:
             return Recording(admission, admission.finding, [admission.finding])
         old, why = known.finding, "It was recorded again."
-        reopening = Verdict(old.label, "open", why, finding.author)
-        reopens = not known.counts and standing_verdict([*known.verdicts, reopening]) is reopening
-        if not ((raised := is_worse(finding.severity, old.severity)) or reopens):
-            return Recording(admission, old, [])
+        facts: list[Fact] = [*reopening_of(known, why, finding.author)]
+        if not ((raised := is_worse(finding.severity, old.severity)) or facts):
+            words = f"Recorded again, as {finding.severity}: {finding.title}. {finding.description}"
+            is_new = finding.description != old.description and all(
+                each.note != words for each in known.evidence
+            )
+            return Recording(admission, old, [Evidence(old.label, words, author=finding.author)] * is_new)
         new = replace(
             old,
             severity=finding.severity if raised else old.severity,
@@ -149,7 +160,6 @@ class Findings:
             impact=finding.impact or old.impact,
             fix=finding.fix or old.fix,
         )
-        facts: list[Fact] = [reopening] if reopens else []
         if new != old:
             facts.append(new := replace(new, revised_by=finding.author, revised_because=why))
         return Recording(admission, new, facts)
@@ -291,6 +301,12 @@ class Findings:
         now = located.citation
         checked = await self.cite(now.path, now.start_line, now.end_line, now.quote)
         return replace(checked, agent_written=checked.agent_written or citation.agent_written)
+
+
+def reopening_of(case: Case, reason: str, author: Author) -> list[Verdict]:
+    """The verdict that makes a finding count again; none if it counts, or if the auditor set it aside."""
+    verdict = Verdict(case.finding.label, "open", reason, author)
+    return [verdict] if not case.counts and standing_verdict([*case.verdicts, verdict]) is verdict else []
 
 
 def normal_cwe(text: str) -> str:

@@ -146,7 +146,7 @@ def _scope(report: Report) -> str:
         "Audit begun": _time(session.created_at),
         "Report written": f"{_time(report.generated_at)}, by locac {__version__}",
         "Session": code(session.id) + fork,
-        "Imported": plain_line(session.origin),
+        "Origin": plain_line(session.origin),
     }
     return document(
         "## Scope",

@@ -80,9 +80,12 @@ class Report(Struct, frozen=True):
     def extent(self) -> str:
         """What must stand beside the status, so that `complete` is never read as `safe`."""
         read = f"{percent(self.coverage.read, self.coverage.lines)} of the target's lines were read"
+        if earlier := sum(run.status != "finished" for run in self.runs[:-1]):
+            read = f"{plural(earlier, 'earlier run')} did not finish, {read}"
         if not self.cases:
             return f"{read}, and no finding was recorded"
-        return f"{read}, and no person has judged {self.unjudged:,} of {plural(len(self.cases), 'finding')}"
+        unjudged = f"{self.unjudged:,} of {plural(len(self.cases), 'recorded finding')}"
+        return f"{read}, and {unjudged} {'has' if self.unjudged == 1 else 'have'} not been judged by a person"
 
     @property
     def commits(self) -> list[str]:

@@ -14,6 +14,7 @@ from locac_tui.domain.facts import Fact, Finding, Ruling, Verdict
 from locac_tui.domain.log import Entry
 from locac_tui.domain.profiles import CHALLENGE
 from locac_tui.domain.prompts import CHALLENGE_TASK
+from locac_tui.domain.refusals import settled_on_subject
 from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import AuditState, Case
 from locac_tui.domain.text import fence, flatten, listing, one_line, plural
@@ -60,7 +61,9 @@ class Triage:
         said = f"The auditor {ruling if ruling != 'unproven' else 'holds unproven'} {subject.label}"
         said += f", which is now {became}" if became != subject.label else ""
         await self._runner.note(
-            log.note("verdict", f"{said}: {reason}", f"{said}. Their reason: {reason}", facts)
+            log.note(
+                "verdict", f"{said}: {reason}", f"{said}. Their reason: {reason}", self._with_sequels(facts)
+            )
         )
 
     async def save(self, form: FindingForm, editing: Finding | None = None) -> str:
@@ -169,12 +172,17 @@ class Triage:
         opening = log.note("challenge", f"Try to refute {label}: {finding.title}", text, [finding], open=True)
         title = f"challenge of {label}: {one_line(finding.title, 60)}"
         state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
-        await self._journal.append(_outcome_note(state, label, run))
+        outcome = _outcome_note(state, label, run)
+        await self._journal.append(replace(outcome, facts=self._with_sequels(outcome.facts)))
         return run
 
     async def _note(self, case: Case, headline: str, said: str, facts: Sequence[Fact]) -> None:
         text = f"{said}. `findings` has it in full.\n{fence('finding', case_line(case))}"
-        await self._runner.note(log.note("finding", headline, text, facts))
+        await self._runner.note(log.note("finding", headline, text, self._with_sequels(facts)))
+
+    def _with_sequels(self, facts: Sequence[Fact]) -> list[Fact]:
+        state = self._journal.expected_state()
+        return [*facts, *settled_on_subject(facts, state), *state.duplicates_to_reopen(facts)]
 
 
 def _has_second_opinion(case: Case) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import SEVERITIES, Severity
+from locac_tui.domain.choices import SEVERITIES, Severity, is_worse
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Judgement, Lead, Refusal, Verdict
 from locac_tui.domain.paths import split_place
@@ -19,7 +19,7 @@ from locac_tui.findings.descriptions import (
     lead_claim,
     lead_line,
 )
-from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe
+from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe, reopening_of
 from locac_tui.tools.bash import COMMAND, run_command
 from locac_tui.tools.tool import Output, ToolContext, boolean, choice, integer, string, tool
 
@@ -87,7 +87,8 @@ async def record_finding(
     after = taken + "".join(f" That settles {each.label}." for each in settled)
     if known := admission.repeats:
         text, summary = _repeat_in_words(known, finding, facts)
-        return Output(text + after, summary, [*facts, *settled], recorded=finding if facts else None)
+        is_changed = any(isinstance(fact, Finding | Verdict) for fact in facts)
+        return Output(text + after, summary, [*facts, *settled], recorded=finding if is_changed else None)
     checked = "quote checked" + ("; these are lines that the agent wrote" if citation.agent_written else "")
     if overlaps := [case_line(case) for case in admission.overlaps]:
         after += (
@@ -114,7 +115,8 @@ def _repeat_in_words(known: Case, finding: Finding, facts: list[Fact]) -> tuple[
         )
     else:
         text = (
-            f"{label} already records this flaw, so nothing was added: {case_line(known)}. To change its words or "
+            f"{label} already records this flaw, so no finding was added: {case_line(known)}. "
+            f"{'Your words are kept with it as a note. ' * bool(facts)}To change its words or "
             "lower it, use `update_finding`. For another flaw on these lines, give its own CWE or lines."
         )
     if (verdict := known.verdict) and not (known.counts or reopened):
@@ -192,7 +194,16 @@ async def update_finding(
         said = ", ".join(filter(None, (said, f"duplicate of {same}")))
     if not facts:
         return Output(f"{old.label} already reads so, and nothing changed.", "no change")
-    return Output(f"{old.label} is updated: {said}.", said, facts)
+    case, stays = context.journal.expected_state().case(old.label), ""
+    if (
+        is_worse(new.severity, old.severity)
+        and not original
+        and (again := reopening_of(case, "It was raised.", context.author))
+    ):
+        facts, said = [*facts, *again], f"{said}, reopened"
+    elif not (case.counts or original):
+        stays = f" It stays {case.status}, and does not count. To revive it, use `set_verdict`."
+    return Output(f"{old.label} is updated: {said}.{stays}", said, facts)
 
 
 @tool(

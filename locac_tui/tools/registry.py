@@ -9,7 +9,7 @@ from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import ResultEntry, ToolCall
 from locac_tui.domain.profiles import Profile
-from locac_tui.domain.refusals import refusals_of
+from locac_tui.domain.refusals import refusals_of, settled_on_subject
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, one_line
 from locac_tui.store.errors import StoreError
@@ -77,11 +77,14 @@ async def answer(context: ToolContext) -> ResultEntry:
     text = output.text
     if len(text) > context.room + _SLACK:
         text = f"{clip_middle(text, context.room - 200)}\n[For what was left out, ask for less at a time.]"
-    facts = output.facts
+    facts = [*output.facts, *settled_on_subject(output.facts, context.journal.state)]
+    for reopening in context.journal.expected_state().duplicates_to_reopen(facts) if facts else ():
+        text += f"\n{reopening.finding} is open again. {reopening.reason} Judge it on its own merits."
+        facts.append(reopening)
     if output.outcome not in ("ok", "denied"):
         for refusal in refusals_of([context.call], text, context.journal.state, context.reply_seq):
-            text += f"\nThe finding is not recorded. Record it again, or `withdraw` it as {refusal.label}."
-            facts = [*facts, refusal]
+            text += f"\nThis is not on record. Try again, or `withdraw` it as {refusal.label}."
+            facts.append(refusal)
     entry = log.result(context.call, text, output.summary, output.outcome, facts, diff=output.diff)
     return replace(entry, finding=made.label, severity=made.severity) if (made := output.recorded) else entry
 

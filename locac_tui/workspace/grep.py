@@ -18,7 +18,7 @@ from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
 from locac_tui.system.programs import find_program
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES
-from locac_tui.workspace.patterns import doubts_about, second_reading
+from locac_tui.workspace.patterns import ACROSS_LINES, doubts_about, other_readings
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import walk
 
@@ -82,10 +82,12 @@ async def grep(
         raise LocacError(f"A pattern can have at most {MAX_PATTERN_CHARS:,} characters. Split the search.")
     deadline = asyncio.get_running_loop().time() + timeout_s
     result = await _search(target, pattern, path, glob, limit, deadline)
-    if result.searched and not (result.total or result.timed_out) and (other := second_reading(pattern)):
+    for other in (
+        other_readings(pattern) if result.searched and not (result.total or result.timed_out) else ()
+    ):
         with contextlib.suppress(LocacError):  # that reading may not be a valid pattern
             if (second := await _search(target, other, path, glob, limit, deadline)).total:
-                second.read_as = other
+                second.read_as = "" if other.endswith(ACROSS_LINES) else other
                 return second
     result.doubts = doubts_about(pattern)
     return result

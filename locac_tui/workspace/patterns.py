@@ -9,6 +9,7 @@ from unicodedata import normalize
 from locac_tui.domain.errors import LocacError
 
 MAX_NEEDLES = 100
+ACROSS_LINES = r"\n{0}"  # it matches nothing, but lets the pattern before it go on past a line's end
 
 _POSIX_CLASSES = {
     "alnum": "0-9A-Za-z",
@@ -39,6 +40,7 @@ _SPELLINGS = {
     r"\b{start}": r"\b(?=\w)",
     r"\b{end}": r"\b(?<=\w)",
 }
+_CALL = re.compile(r"(?<=\w)(?<!\\\w)\(([^()|?\\]*)\)(?![?*+{])")  # brackets that would group to no purpose
 _AS_GREP = {r"\|": "|", r"\<": r"\b", r"\>": r"\b"}
 _OTHER_DIALECTS = (
     (r"\\\|", r"`\|` is a literal bar here. For either of two, write `a|b`, and group with plain ( )."),
@@ -96,8 +98,19 @@ def doubts_about(pattern: str) -> list[str]:
     return [advice for sign, advice in _OTHER_DIALECTS if re.search(sign, plain)]
 
 
-def second_reading(pattern: str) -> str:
-    """What else the pattern may well mean, to try if it finds nothing; "" if there is no such reading."""
+def other_readings(pattern: str) -> list[str]:
+    """What else the pattern may well mean, to try in turn if it finds nothing."""
+    readings = (
+        _as_grep_or_code(pattern),
+        _CALL.sub(r"\\(\1\\)", pattern),
+        re.sub(r"\\(\\[.bswd()\[\]])", r"\1", pattern),  # escaped once too often for JSON
+        re.sub(r"^/([^/]+)/[gm]*$", r"\1", pattern),
+        pattern + ACROSS_LINES if re.search(r"\\[sWD]|\[\^", pattern) else "",
+    )
+    return [each for each in dict.fromkeys(readings) if each not in ("", pattern)]
+
+
+def _as_grep_or_code(pattern: str) -> str:
     as_grep = re.sub(r"\\.", lambda match: _AS_GREP.get(match[0], match[0]), pattern)
     if as_grep != pattern:
         # Blanks or a second bar suggest a shell's pipe or an `or`, and `\)` may close one of grep's groups.

@@ -1,7 +1,6 @@
 """An audit never looks cleaner than it was: in its exit code, or in either report."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
@@ -12,6 +11,7 @@ from tests.support.command import Locac
 
 READ = call("read_file", path="unpack.py")
 WRONG = tar_finding(quote="archive.extract_all(folder)")
+REFUTE = call("set_verdict", finding="F1", verdict="refuted", reason="No.")
 AS_TEXT = (
     '{"name": "record_finding", "arguments": {"title": "Tar slip", "severity": "high", "path": "unpack.py"}}'
 )
@@ -34,7 +34,7 @@ def test_a_sound_audit_passes_and_says_how_little_that_means(cli, api):
     closing = "I read **one file** only.\n\n# Not examined\n\nThe views. ![x](http://example.invalid/x)"
     ended, report, successful = audit(cli, api, reply(READ, tar_finding(severity="low")), closing)
     assert (ended.code, successful) == (0, True)
-    assert "complete; 47% of the target's lines were read, and no person has judged 1 of 1" in report
+    assert "complete; 47% of the target's lines were read, and 1 of 1 recorded finding has not been" in report
     account = report.split("## The model's own account (unchecked)")[1].split("\n## ")[0]
     assert "**one file** only" in account and "The views." in account and "`![x]" in account
 
@@ -70,10 +70,10 @@ def test_without_a_gate_an_incomplete_audit_still_exits_0(cli, api):
     assert ended.code == 0 and "incomplete" in ended.err
 
 
-@pytest.mark.parametrize("replaced", [False, True])
-def test_a_target_that_is_deleted_fails_the_run(api, target, replaced):
+@pytest.mark.parametrize("how", ["rm -rf ../shop", "mv ../shop ../moved && mkdir ../shop", "rm -rf *"])
+def test_a_target_that_is_deleted_fails_the_run(api, target, how):
     def delete(request):
-        (target.rename(target.with_name("moved")), target.mkdir()) if replaced else shutil.rmtree(target)
+        subprocess.run(how, shell=True, cwd=target, check=True)
         return "No flaws."
 
     api.script(READ, delete)
@@ -90,6 +90,12 @@ def test_a_target_that_is_deleted_fails_the_run(api, target, replaced):
         [reply(cut_call("record_finding", '{"title": "Tar'), stop="max_tokens")],
         [reply(WRONG, tar_finding(title="Another", description="Other.", severity="low"))],
         [WRONG, tar_finding(severity="low")],
+        [tar_finding(severity="Critical (9.8)"), tar_finding(severity="low")],
+        [tar_finding(severity="low", quote="eval(x)", cwe="CWE-95"), tar_finding(severity="low")],
+        [call("functions.Record_Finding", title="Tar slip", severity="high")],
+        [reply(f"<tool_call>{AS_TEXT}</tool_call>", call("list_files"))],
+        [tar_finding(severity="low"), call("update_finding", finding="F1", severity="high", cwe="22 or 23")],
+        [tar_finding(), REFUTE, call("set_verdict", finding="F1", verdict="confirmed", reason="It is real.")],
     ],
 )
 def test_a_refused_finding_is_recalled_once_and_then_named(cli, api, attempt):
@@ -101,8 +107,18 @@ def test_a_refused_finding_is_recalled_once_and_then_named(cli, api, attempt):
 
 
 def test_a_finding_written_as_text_is_not_lost(cli, api):
-    ended, report, _ = audit(cli, api, READ, AS_TEXT, AS_TEXT)
+    ended, report, _ = audit(cli, api, READ, AS_TEXT, AS_TEXT, "Done.", "Done.")
     assert ended.code == 1 and "R1 high" in report and "Tar slip" in report and "R2" not in report
+
+
+def test_a_last_reply_that_is_a_call_written_as_text_does_not_finish_the_run(cli, api):
+    ended, _, _ = audit(cli, api, READ, *['{"name": "read_file", "arguments": {"path": "README.md"}}'] * 3)
+    assert ended.code == 1 and "Run failed" in ended.err
+
+
+def test_reading_only_its_own_file_is_reading_nothing(cli, api):
+    api.script(call("write_file", path="n.py", content="x = 1\n"), call("read_file", path="n.py"), "Sound.")
+    assert cli("--mode", "auto", "--fail-on", "high", "audit this").code == 1
 
 
 def test_prose_about_the_tool_is_no_call(cli, api):

@@ -40,7 +40,8 @@ def section(markdown, heading):
 def test_a_finished_audit_gives_its_status_first_and_never_says_incomplete():
     text = markdown_report(report())
     assert text.split("\n\n")[1].startswith(
-        "> **Status: complete; 25% of the target's lines were read, and no person has judged 1 of 1 finding.**"
+        "> **Status: complete; 25% of the target's lines were read, and "
+        "1 of 1 recorded finding has not been judged by a person.**"
     )
     assert "incomplete" not in text.lower()
     for expected in ("ab" * 20, "audit the unpacker", "`claude-opus-5-6`", "≈$0.41", "Filter them."):

@@ -129,8 +129,8 @@ async def test_each_guard_fails_once_it_is_taken_away(name, monkeypatch, home, n
     planned, environment = mounts.Layout.mounts, runner._environment
 
     def exposing(folder):
-        def exposed(self, **options):
-            *system, bind, source, place = planned(self, **options)
+        def exposed(self, *given, **options):
+            *system, bind, source, place = planned(self, *given, **options)
             return [*system, "--ro-bind", str(folder(self)), str(folder(self)), bind, source, place]
 
         return exposed

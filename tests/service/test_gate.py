@@ -47,10 +47,11 @@ def standing_claims(calls, results):
                 ]
             claims.append((told, given["title"], given["severity"]))
         elif result.failed:
-            continue
+            if told := re.search(r"as (R\d+)\.$", result.text):  # a raise that was refused
+                claims.append((told[1], label, given["severity"]))
         elif made.name == "withdraw" or given.get("verdict") == "refuted":
             claims = [claim for claim in claims if claim[0] != label]
-        elif "duplicate_of" in given:
+        elif "duplicate_of" in given and label[0] == "R":
             claims = [(given["duplicate_of"] if at == label else at, *rest) for at, *rest in claims]
         elif "severity" in given:
             claims = [(at, title, given["severity"] if at == label else was) for at, title, was in claims]

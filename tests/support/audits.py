@@ -129,10 +129,13 @@ class Audits:
         await live.send(prompt)
         return await live.wait()
 
-    async def calls(self, live, *calls):
-        """Have the model make these calls in one reply. Returns their results."""
+    async def calls(self, live, *calls, reminded=False):
+        """Have the model make these calls in one reply. Returns their results.
+
+        With `reminded`, one of them is refused, so that locac asks for a second answer.
+        """
         start = live.length
-        run = await self.run(live, reply(*calls), "Done.")
+        run = await self.run(live, reply(*calls), *["Done."] * (1 + reminded))
         assert run.status == "finished", run
         return [entry for entry in await entries(live, "result") if entry.seq >= start]
 

@@ -91,7 +91,7 @@ def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_pa
             terminal.wait_for(f"Type /{command}")
             enter(terminal, f"/{command}", shown)
             close(terminal, shown)
-        terminal.wait_for("approve the edits")
+        terminal.wait_for("allow each edit")
         enter(terminal, FIX_PROMPT, "allow edits this session")
         since = len(terminal.raw)
         terminal.press("a", "enter")

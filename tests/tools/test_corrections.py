@@ -1,7 +1,9 @@
 """Nothing that the model records is dropped in silence, and what it got wrong can be put right."""
 
 import json
+import shutil
 
+import pytest
 from msgspec.structs import replace
 
 from locac_tui.service.triage import FindingForm
@@ -149,3 +151,52 @@ async def test_corrections_survive_an_export_and_an_import(audits, tmp_path):
     case = view.state.case("F1")
     assert (case.evidence[0].withdrawn, case.earlier[0].severity) == ("No.", "high")
     assert view.state.open_refusals == live.state.open_refusals != []
+
+
+@pytest.mark.parametrize(
+    "then", [update("F2", severity="critical"), update(severity="low"), verdict("refuted")]
+)
+async def test_a_duplicate_counts_again_once_its_original_no_longer_stands_for_it(audits, then):
+    live = await audits.new()
+    await audits.calls(live, tar_finding(), tar_finding(**WIDER), update("F2", duplicate_of="F1"), then)
+    assert live.state.case("F2").status == "open" and await live.exit_code("high") == 3
+
+
+async def test_the_auditor_s_refutation_reopens_a_duplicate_too(audits):
+    live = await audits.new()
+    await audits.calls(live, tar_finding(), tar_finding(**WIDER), update("F2", duplicate_of="F1"))
+    await live.triage.judge("F1", "refuted", "Not this line.")
+    assert live.state.case("F2").status == "open"
+
+
+async def test_raising_a_refuted_finding_reopens_it_and_another_change_says_that_it_does_not(audits):
+    live = await audits.new()
+    *_, kept, raised = await audits.calls(
+        live, tar_finding(), verdict("refuted"), update(title="Real"), update(severity="critical")
+    )
+    assert "stays refuted" in kept.text and "reopened" in raised.text and await live.exit_code("high") == 3
+
+
+async def test_a_second_claim_on_the_same_quote_leaves_a_trace(audits):
+    live = await audits.new()
+    other = {"title": "A link escapes", "description": "Symlinks are followed."}
+    await audits.calls(live, tar_finding(), tar_finding(**other), tar_finding(**other, cwe=""))
+    assert list(live.state.findings) == ["F1", "F2"]
+    assert "Symlinks are followed" in live.state.evidence["F1"][0].note
+
+
+async def test_the_findings_of_a_deleted_target_can_still_be_reported(audits):
+    live = await audits.new()
+    await audits.calls(live, tar_finding())
+    shutil.rmtree(audits.target)
+    assert "Tar member escapes" in await exported(live)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"run\([^)]*shell=True", r"cmd,\s+shell", r"os\.popen(c)", "popen(c)|zzz", r"os\\.popen", "/popen/"],
+)
+async def test_a_pattern_that_finds_nothing_as_given_is_read_as_it_was_meant(audits, pattern):
+    (audits.target / "a.py").write_text("run(\n    cmd,\n    shell=True)\nos.popen(c)\n")
+    [found] = await audits.calls(await audits.new(), call("grep", pattern=pattern))
+    assert found.text.startswith("a.py:") and ("taken as" in found.text or "across lines" in found.text)

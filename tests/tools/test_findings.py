@@ -44,7 +44,7 @@ async def test_the_same_flaw_recorded_twice_is_one_finding(audits):
 async def test_a_lead_counts_only_once_confirmed_and_is_then_one_finding(audits, tmp_path):
     live = await audits.new()
     await live.triage.add_leads(sarif(tmp_path, ("unpack.py", 8, 8)))
-    refused, past = await audits.calls(live, CONFIRM, call("findings", page=2))
+    refused, past = await audits.calls(live, CONFIRM, call("findings", page=2), reminded=True)
     assert "only 1 page" in past.text
     assert refused.failed and await live.exit_code("info") != 3
     results = await audits.calls(live, upload_evidence("L1"), CONFIRM, CONFIRM, tar_finding())
@@ -66,7 +66,7 @@ async def test_a_lead_that_spans_too_many_lines_can_be_confirmed_but_not_one_out
     await live.triage.add_leads(sarif(tmp_path, ("long.py", 1, 400), ("../scan.sarif", 1, 1)))
     await live.triage.judge("L1", "confirmed", "I checked.")
     outside = call("set_verdict", finding="L2", verdict="confirmed", reason="So.")
-    _, refused = await audits.calls(live, upload_evidence("L2"), outside)
+    _, refused = await audits.calls(live, upload_evidence("L2"), outside, reminded=True)
     assert "names no line" in refused.text
     assert [case.finding.citation.place for case in live.state.cases()] == ["long.py:1-200"]
 

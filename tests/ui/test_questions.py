@@ -106,7 +106,7 @@ async def test_it_says_why_and_the_transcript_still_scrolls(audits, needs_sandbo
 async def test_an_approval_says_plainly_when_it_does_not_show_everything(audits):
     cut, more = "Part of this change cannot be shown", "This is not the whole"
     async with on_screen(await audits.new("ask"), (80, 24)) as ui:
-        hidden = [write("long", "a\n" * 3_000), write("wide", "a" * 3_000), write("binary", "a\0b")]
+        hidden = [write("long", "a\n" * 3_000), write("wide", "a" * 3_000), write("binary", "a\0\1\2")]
         command = call("bash", command="ls" + "\n" * 60 + "id")
         audits.api.script(write("tall", "\n" * 60 + "last\n"), *hidden, command, "Done.")
         await ui.enter("fix it", "Create tall?", f"▼ {more} change", "› fix it")
@@ -188,5 +188,5 @@ async def test_with_work_not_saved_nothing_says_that_all_is_and_quitting_asks(au
         await ui.until(lambda: ui.app.return_code == 0)
     for failure in (None, ValueError("a fault")):
         said, ui.app.failure = [], failure
-        _farewell(ui.app, Invocation(), said.append, ui.main.unsaved)
-        assert said[0] == "The store is gone." and not re.search("is saved|is stored", "".join(said))
+        _farewell(ui.app, Invocation(), said.append, live.project.unsaved)
+        assert "The store is gone." in said[0] and not re.search("is saved|is stored", "".join(said))

@@ -180,7 +180,7 @@ def test_changes_name_files_links_modes_and_empty_folders(target, snapshots):
         "b": ("modified", "Mode of b changed from 644 to 755"),
         "gone": ("deleted", "gone deleted: a folder"),
         "link": ("modified", "link was a symbolic link to a and is now a symbolic link to b"),
-        "new/c": ("added", "Binary file new/c added (1 byte)"),
+        "new/c": ("added", "Binary file new/c added (3 bytes)"),
     }
     assert snapshots.read(old.id, "a") == b"a\n"
     assert [snapshots.read(old.id, path) for path in ("gone", "new/c", "a/b", "../a", "")] == [None] * 5
