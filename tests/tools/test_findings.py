@@ -54,7 +54,7 @@ async def test_a_lead_counts_only_once_confirmed_and_is_then_one_finding(audits,
         and "F1 already" in results[3].text
     )
     [case] = live.state.cases()
-    assert (case.status, len(case.evidence), case.finding.origin) == ("confirmed", 1, "lead L1, from scan R0")
+    assert (case.status, len(case.evidence), case.finding.origin) == ("confirmed", 2, "lead L1, from scan R0")
     assert await live.exit_code("info") == 3
 
 

@@ -167,7 +167,7 @@ def test_random_trees_changes_and_restores_are_byte_exact(target, snapshots, see
 def test_changes_name_files_links_modes_and_empty_folders(target, snapshots):
     sh(target, "echo a > a; echo b > b; chmod 644 b; mkdir gone; ln -s a link")
     old = snapshots.take()
-    sh(target, "echo z > a; chmod 755 b; rmdir gone; ln -sf b link; mkdir new; printf '\\0' > new/c")
+    sh(target, "echo z > a; chmod 755 b; rmdir gone; ln -sf b link; mkdir new; printf '\\0\\1\\2' > new/c")
     new = snapshots.take()
 
     found = {
