@@ -21,6 +21,7 @@ from locac_tui.domain.search import (
     snippet,
     terms_of,
 )
+from locac_tui.domain.session import short_title
 from locac_tui.domain.text import one_line, plural
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import RANKED_MATCHES, Scope, matches, newest
@@ -57,6 +58,13 @@ class Answer(Struct, frozen=True):
         return "\n\n".join([self.heading, *self.paragraphs])
 
 
+class Found(Struct, frozen=True):
+    hits: list[Hit]  # best first
+    terms: list[str]
+    caveat: str  # sentences, each after a space
+    has_more: bool
+
+
 async def look_up(
     repository: Repository,
     text: str = "",
@@ -66,7 +74,7 @@ async def look_up(
     room: int = MAX_ANSWER,
     workspace: Workspace | None = None,
 ) -> Answer:
-    words, period, scope = _parse_query(text, field)
+    words, period, _ = _parse_query(text, field)
     if text.strip() and not (words or period):
         return Answer("Nothing found: the query holds no letter or digit.")
     room = min(room, MAX_ANSWER) - _FRAME
@@ -77,29 +85,48 @@ async def look_up(
     )
     subject = one_line(" ".join(filter(None, [*words, period])), 100)
     about = (f" for “{subject}”" if subject else "") + (f" in {field}" if field else "")
-    terms, caveat = _telling(words) or words, ""
-    if terms:
-        hits, caveat = await _search(repository, terms, scope, limit + 1)  # one more shows that there is more
-    elif field or period:
-        hits = await _browse(repository, scope, limit)
-    else:
-        hits = await recent_state(repository)
-    hits = _distinct(await _still_changed(repository, workspace, hits) if workspace else hits)
-    chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
-    lines = _format_hits(chosen, terms, room)
+    found = await find_hits(repository, text, field, limit, workspace=workspace)
+    lines = _format_hits(found.hits, found.terms, room)
     if not lines:
         hint = f" {_DATES}" if any(map(_LIKE_A_DATE.fullmatch, words)) else ""
         return Answer(f"Nothing found{about} in this project's sessions.{hint}")
     heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
-    more = ["There is more: narrow the query, or name a field or a date."] if len(hits) > len(lines) else []
-    return Answer(f"{heading}.{caveat} Times are local.", len(lines), [*lines, *more])
+    has_more = found.has_more or len(found.hits) > len(lines)
+    more = ["There is more: narrow the query, or name a field or a date."] if has_more else []
+    return Answer(f"{heading}.{found.caveat} Times are local.", len(lines), [*lines, *more])
+
+
+async def find_hits(
+    repository: Repository,
+    text: str,
+    field: SearchField | None = None,
+    limit: int = MAX_HITS,
+    *,
+    workspace: Workspace | None = None,
+    unfinished: bool = False,
+) -> Found:
+    """With `unfinished`, a last word that matches nothing is taken as the start of a word."""
+    words, period, scope = _parse_query(text, field)
+    terms, caveat = _telling(words) or words, ""
+    if terms:
+        # One more shows that there is more.
+        hits, caveat = await _search(repository, terms, scope, limit + 1, unfinished)
+    elif field or period:
+        hits = await _browse(repository, scope, limit)
+    else:
+        hits = [] if text.strip() else await recent_state(repository)
+    hits = _distinct(await _still_changed(repository, workspace, hits) if workspace else hits)
+    chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
+    return Found(chosen, terms, caveat, len(hits) > len(chosen))
 
 
 async def _search(
-    repository: Repository, terms: list[str], scope: Scope, limit: int
+    repository: Repository, terms: list[str], scope: Scope, limit: int, unfinished: bool
 ) -> tuple[list[Hit], str]:
     caveat = ""
     hits, capped = await matches(repository.database, match_expression(terms), scope, limit)
+    if not hits and unfinished:
+        hits, capped = await matches(repository.database, match_expression(terms, prefix=True), scope, limit)
     if not hits and len(terms) > 1:
         hits, capped = await matches(repository.database, match_expression(terms, joiner="OR"), scope, limit)
         caveat = " None holds all the words; these hold some."
@@ -172,7 +199,7 @@ def _format_hits(hits: list[Hit], terms: list[str], room: int) -> list[str]:
     """Snippets shrink so that the later hits, which may be other sessions', have room too."""
     heads = [
         f"[{hit.passage.field}] session {hit.session[:8]} seq {hit.seq} · {local(hit.created_at)} · "
-        f"{one_line(hit.title, 40)}"
+        f"{one_line(short_title(hit.title), 40)}"
         for hit in hits
     ]
     width = max(40, min(_SNIPPET, (room - sum(len(head) + 7 for head in heads)) // max(len(hits), 1)))

@@ -51,6 +51,7 @@ class Agent(Struct):
     permissions: Permissions
     meter: Meter
     stopper: Stopper
+    effort: str | None
 
     async def run(self) -> Run:
         """Run the model on the log. However the run ends, every call gets a result."""
@@ -89,7 +90,7 @@ class Agent(Struct):
             journal, stopper, lambda: stopper.guard(self.provider.describe(name)), TRIES_AT_FIRST
         )
         await journal.amend(model=journal.info.model)
-        effort = settings.effort
+        effort = self.effort
         if effort and model.efforts is not None and effort not in model.efforts:
             journal.emit(
                 Notice(f"{name} has no effort level `{effort}`, so it works at its default.", "warning")
@@ -106,7 +107,7 @@ class Agent(Struct):
 
     async def brief(self) -> None:
         """Tell the model what changed since its last briefing, then deliver the inbox."""
-        mode, places = self.permissions.mode, self.workspace.locations
+        mode, places = self.permissions.in_force, self.workspace.locations
         briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode)
         if briefing != self.journal.state.briefing:
             headline = f"{briefing.date} · {places.target_name} · {mode}"
@@ -157,7 +158,7 @@ class _Loop:
                 await self._after_cut(reply.cut_call, entry)
             elif results:
                 await self._after_round(entry.calls, results)
-            elif not await self._objects_to_ending() and not self._journal.prompted:
+            elif not await self._objects_to_ending() and not self._journal.claim_prompts():
                 return
 
     async def _after_cut(self, tool: str, reply: Entry) -> None:

@@ -12,7 +12,7 @@ from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
 from locac_tui.domain.session import Run, boundary_name
-from locac_tui.domain.text import plural
+from locac_tui.domain.text import one_line, plural
 from locac_tui.domain.updates import (
     WAITING_FOR_STORE,
     Approval,
@@ -122,7 +122,8 @@ class _Printer:
                 self._print(show, entry.text.strip())
         elif isinstance(entry, ResultEntry):
             mark = "✗" if entry.failed else f"● {entry.finding}" if entry.finding else "▸"
-            say(f"{mark} {entry.gist}")
+            finding = self._session.state.findings.get(entry.finding or "")
+            say(f"{mark} {entry.gist}" + (f" · {one_line(finding.title)}" if finding else ""))
         elif entry.kind == "compaction" or (
             isinstance(entry, NoteEntry) and entry.topic not in ("briefing", "leads")
         ):

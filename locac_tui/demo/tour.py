@@ -20,9 +20,10 @@ _SAMPLE = Path(__file__).with_name("sample")
 _FOOT = "A script plays the model. Quitting (ctrl+q) discards everything."
 _HINTS = {
     "fork": "This audit took a wrong turn: a leading prompt sent it after a harmless call.\n"
-    "Type /fork and pick “That subprocess call…” to retry from there.",
+    "Type /fork, pick “That subprocess call…”, and press Enter to do it again.",
     "run": f"Now send a better prompt: “{BETTER_PROMPT}”",
-    "tree": "The first attempt is still there. Type /tree to see both branches.",
+    "tree": "The first attempt is still there. Type /tree to see both branches.\n"
+    "There Tab compares two rows, and ctrl+x stops a run.",
     "compare": "Type /compare to set this branch beside the other: findings, files and cost.",
     "findings": "Type /findings to read each finding with its checked quotes and verdict.",
     "fix": f"Say “{FIX_PROMPT}” and allow each edit with y, then Enter.",
@@ -31,7 +32,8 @@ _HINTS = {
 }
 _IMPLIES = {"run": "fork", "rollback": "fix"}  # /tree can fork too, and there are other ways to ask for a fix
 _END = (
-    "That is the tour. /challenge, /compact and /export work here too.\n"
+    "That is the tour. Try /retry 3, or ctrl+t in /fork, for attempts side by side.\n"
+    "/challenge, /search, /compact and /export work here too.\n"
     "For a real audit, set ANTHROPIC_API_KEY and run locac in your repository."
 )
 

@@ -66,6 +66,7 @@ class SnapshotEvent(Event, frozen=True):
     reason: str = ""
     run: int | None = None  # the seq at which the run began
     label: str | None = None
+    paths: tuple[str, ...] | None = None  # with `restored`, if only these were
 
 
 EVENT_TYPES: dict[str, type[Event]] = {each.kind: each for each in Event.__subclasses__()}

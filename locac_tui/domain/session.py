@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
@@ -58,12 +59,12 @@ class Run(Struct, frozen=True):
         return self.reason == CUT_SHORT
 
 
-class StepRow(Struct, frozen=True):
+class RetriedStep(Struct, frozen=True):
+    """The step of its parent that a fork does again, numbered as in the transcript."""
+
     seq: int
     kind: Kind
     gist: str
-    calls: int = 0  # for a result: how many calls its round had
-    asked: str = ""  # for a result: the gist of its reply
 
 
 class Overview(Struct, frozen=True):
@@ -75,6 +76,7 @@ class Overview(Struct, frozen=True):
     findings: Mapping[Severity, int] = {}  # visible to it and not refuted
     gained: int = 0  # findings that it recorded itself
     spend: Mapping[str, Usage] = {}  # its own, by model
+    retried: RetriedStep | None = None  # None too for a fork that was made at its parent's end
 
 
 def title_from(prompt: str) -> str:
@@ -95,13 +97,18 @@ def has_fork_title(title: str, boundary: int) -> bool:
     return title.startswith(_fork_title_start(boundary))
 
 
+def short_title(title: str) -> str:
+    """A stored title without the trail of a fork's ancestors."""
+    return re.sub(r"^(fork @\w+ of )(?:fork @\w+ of )+", r"\1a fork of ", title)
+
+
 def _fork_title_start(boundary: int) -> str:
     return f"fork @{boundary_name(boundary)} of "
 
 
 def refuse_to_delete_parent(session: str, forks: Iterable[tuple[str, str]]) -> None:
     """Raise if there are any `forks`, which are (id, title) pairs."""
-    if names := [f"{fork[:8]} ({title})" for fork, title in forks]:
+    if names := [f"{fork[:8]} ({short_title(title)})" for fork, title in forks]:
         raise LocacError(
             f"Session {session[:8]} cannot be deleted: it has {plural(len(names), 'fork')}, "
             f"{listing(names, 20)}. Delete {'it' if len(names) == 1 else 'them'} first."

@@ -110,3 +110,8 @@ class Permissions(Struct):
     mode: Mode
     approver: Approver | None = None
     standing: set[str] = set()  # the kinds of approval that were given for the whole session
+    barred: str = ""  # why it may not change the files for now, whatever the mode
+
+    @property
+    def in_force(self) -> Mode:
+        return "read-only" if self.barred else self.mode

@@ -122,6 +122,8 @@ def _bounded(name: str, value: object) -> object:
             return None
         case "usage", dict(counts):
             return {each: count_in(counts.get(each)) or 0 for each in Usage.__struct_fields__}
+        case "paths", _:
+            return [text_in(path) for path in value] if isinstance(value, list) else None
         case "diff", _:
             return text_in(value) or None
         case _, str(text):

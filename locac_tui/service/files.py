@@ -1,6 +1,7 @@
 """A session's files: rolling them back, offering them at a switch, and noticing that they have drifted."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 
 from msgspec import Struct
@@ -74,16 +75,20 @@ class Files:
             )
         raise LocacError("There is nothing to roll back: no files were changed in this session.")
 
-    async def preview(self, point: RollbackPoint, now: Snapshot) -> RollbackPreview:
+    async def preview(
+        self, point: RollbackPoint, now: Snapshot, only: Sequence[str] | None = None
+    ) -> RollbackPreview:
         others = await self.changed_by_others(point.event, SnapshotEvent(now.id, now.tree, "seen"))
         changes = sorted(
             await self._workspace.restore_changes(point.id, now.id),
             key=lambda change: change.path not in others,
         )
+        skipped = await asyncio.to_thread(_unrestorable, self._workspace, point.id, now.id)
+        if only is not None:
+            chosen = set(only)
+            changes, skipped = [change for change in changes if change.path in chosen], []
         diffs = {change.path: await self.diff(now.id, point.id, change.path) for change in changes[:_DIFFS]}
-        return RollbackPreview(
-            changes, others, await asyncio.to_thread(_unrestorable, self._workspace, point.id, now.id), diffs
-        )
+        return RollbackPreview(changes, others, skipped, diffs)
 
     async def changed_by_others(self, since: SnapshotEvent, *later: SnapshotEvent) -> dict[str, bool]:
         """Return the paths that others changed during this session, and whether that is certain.
@@ -101,9 +106,10 @@ class Files:
                     found[change.path] = found.get(change.path) or first.reason != "before"
         return found
 
-    async def roll_back(self, point: RollbackPoint) -> Restored:
+    async def roll_back(self, point: RollbackPoint, only: Sequence[str] | None = None) -> Restored:
+        """With `only`, every other path stays as it is."""
         what = f"snapshot {point.id[:8]}, from before “{one_line(point.label, 60)}”"
-        return await self._restore(point.id, what, "rollback")
+        return await self._restore(point.id, what, "rollback", only)
 
     async def offer_of_step(self, left: "Files | None") -> RestoreOffer | None:
         """Offer a new fork its step's files. Given `left`, do so only if a later step changed files."""
@@ -112,8 +118,23 @@ class Files:
         if left and not (parent and await change_after(self._repository, parent, fork.boundary)):
             self.on_disk = left.on_disk
             return None
-        step = f"step {fork.boundary}" if fork.boundary >= 0 else "the start"
-        return await self._offer(await self._last_files(), f"the files of {step}", parent)
+        return await self._offer(await self._last_files(), _files_of(fork.boundary), parent)
+
+    async def point_of_step(self, boundary: int) -> RollbackPoint | None:
+        """The files of a step, if a later one changed them and their snapshot is at hand."""
+        event = await change_after(self._repository, self._journal.info, boundary)
+        return RollbackPoint(event) if event and self.has(event.id) else None
+
+    async def offer_before_fork(self, seq: int) -> RestoreOffer | None:
+        """What a fork would be offered, so that the auditor can be asked before it is made."""
+        boundary, on_disk = await self._journal.history.balanced_at(seq), self.on_disk
+        point = await self.point_of_step(boundary)
+        offer = await self._offer(point.event if point else None, _files_of(boundary), self._journal.info)
+        self.on_disk = on_disk
+        return offer
+
+    async def tell(self, note: Entry) -> None:
+        await self._runner.note(note)
 
     async def offer_of_session(self, left: SessionInfo | None) -> RestoreOffer | None:
         """Offer the files that this session last had, when switching to it."""
@@ -128,7 +149,7 @@ class Files:
 
         A session that has only read takes no snapshot, unless its files are about to be replaced.
         """
-        if self.on_disk and self._journal.saved and self._journal.writable:
+        if self.on_disk and not self._runner.busy and self._journal.saved and self._journal.writable:
             known = await self._last_files()
             if (to_be_replaced and not (known and self.has(known.id))) or await self._differences(known):
                 await self._record("left")
@@ -208,12 +229,17 @@ class Files:
         self.on_disk = False
         return RestoreOffer(known, what, sorted(changes, key=lambda each: each.path not in others), others)
 
-    async def _record(self, reason: str, label: str = "") -> Snapshot:
+    async def _record(self, reason: str, label: str = "", only: Sequence[str] | None = None) -> Snapshot:
         snapshot = await self._workspace.snapshot(self._runner.progress)
-        await self._journal.record(SnapshotEvent(snapshot.id, snapshot.tree, reason, label=label))
+        paths = None if only is None else tuple(only)
+        await self._journal.record(
+            SnapshotEvent(snapshot.id, snapshot.tree, reason, label=label, paths=paths)
+        )
         return snapshot
 
-    async def _restore(self, snapshot: str, what: str, reason: str) -> Restored:
+    async def _restore(
+        self, snapshot: str, what: str, reason: str, only: Sequence[str] | None = None
+    ) -> Restored:
         """A snapshot comes first, so that the restore can itself be rolled back."""
         workspace = self._workspace
         if not self.has(snapshot):
@@ -223,17 +249,20 @@ class Files:
 
         async def job() -> Restored:
             async with workspace.restore_lease():
-                now = await self._record(
-                    reason, f"the rollback to {snapshot[:8]}" if reason == "rollback" else f"restoring {what}"
+                if only is not None:
+                    await self.tell_of_drift()  # hand edits stay, and the snapshots below would hide them
+                part = "" if only is None else f" of {listing(list(only), 3)}"
+                label = (
+                    f"the rollback{part} to {snapshot[:8]}" if reason == "rollback" else f"restoring {what}"
                 )
+                now = await self._record(reason, label)
                 self._runner.progress("restoring files")
-                done = await asyncio.to_thread(workspace.snapshots.restore, snapshot, now.id)
-                lost = dict(
-                    [*await asyncio.to_thread(_unrestorable, workspace, snapshot, now.id), *done.problems]
-                )
+                done = await asyncio.to_thread(workspace.snapshots.restore, snapshot, now.id, only)
+                skipped = await asyncio.to_thread(_unrestorable, workspace, snapshot, now.id)
+                lost = dict([*(skipped if only is None else ()), *done.problems])
                 restored, self.on_disk = Restored(done.changed, list(lost.items())), True
-                await self._journal.post(_note_of(workspace, restored, what))
-                await self._record("restored", snapshot)
+                await self._journal.post(_note_of(workspace, restored, what, partly=only is not None))
+                await self._record("restored", snapshot, only)
                 return restored
 
         return await self._runner.work(job)
@@ -250,6 +279,10 @@ def find_point(points: list[RollbackPoint], text: str) -> RollbackPoint:
         return found.popitem()[1]
     number = f"a number from 1 to {len(numbered)}, or " if numbered else ""
     raise LocacError(f"There is no snapshot `{one_line(text, 40)}`. Give {number}the start of an id.")
+
+
+def _files_of(boundary: int) -> str:
+    return f"the files of step {boundary}" if boundary >= 0 else "the files of the start"
 
 
 def _drift_in_words(changes: list[FileChange]) -> str:
@@ -271,11 +304,11 @@ def _unrestorable(workspace: Workspace, then: str, now: str) -> list[tuple[str, 
     return [(path, why) for path, why in workspace.snapshots.unrestorable(then, now) if not is_cache(path)]
 
 
-def _note_of(workspace: Workspace, restored: Restored, what: str) -> Entry:
+def _note_of(workspace: Workspace, restored: Restored, what: str, *, partly: bool) -> Entry:
     target = workspace.target
     names = listing([change.path for change in restored.changed], 3)
     headline = (
-        f"Restored {plural(len(restored.changed), 'file')} ({names}) to match {what}"
+        f"Restored {'only ' * partly}{plural(len(restored.changed), 'file')} ({names}) to match {what}"
         if names
         else f"No file was changed by going back to {what}"
     )
@@ -288,7 +321,12 @@ def _note_of(workspace: Workspace, restored: Restored, what: str) -> Entry:
                 target, [FileChange(path, "modified") for path, _ in restored.problems], kinds=False
             ),
         ]
-    text = "The auditor took the files back to an earlier state. What you read or did since may no longer hold.\n"
+    did = (
+        "took only these files back to an earlier state, and left all others as they are"
+        if partly
+        else "took the files back to an earlier state"
+    )
+    text = f"The auditor {did}. What you read or did since may no longer hold.\n"
     return log.note(
         "rollback", headline, text + fence("files", "\n".join(lines)), warning=bool(restored.problems)
     )

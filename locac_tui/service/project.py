@@ -12,15 +12,20 @@ from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import RunEnd
 from locac_tui.domain.model import Provider
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.search import match_expression, snippet, terms_of
 from locac_tui.domain.session import Overview, SessionInfo, checked_title
 from locac_tui.domain.snapshots import SnapshotError
+from locac_tui.domain.steps import MAX_ATTEMPTS
+from locac_tui.domain.updates import Delta, Recorded, Stored, Update
 from locac_tui.service.files import RestoreOffer
 from locac_tui.service.other_stores import leave_marker
 from locac_tui.service.resources import Resources
+from locac_tui.service.runner import Attempt
 from locac_tui.service.session import Session
+from locac_tui.service.stage import NOT_ON_SCREEN, Stage
 from locac_tui.service.view import SessionView
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository, new_id
@@ -40,12 +45,15 @@ class Switch:
 
     def __init__(self, session: Session, left: Session | None, *, is_fork: bool) -> None:
         self.session, self.is_fork, self._left = session, is_fork, left
+        self._runs_on = left is not None and left.busy  # the stage closes it
         self.unprotected = ""  # set if the steps left behind changed files that no snapshot covers
 
     async def find_offer(self) -> RestoreOffer | None:
-        """Return the offer of files, if any, and close the previous session."""
+        """Return the offer of files, if any, and close the previous session unless it is running."""
         files, left = self.session.files, self._left
         try:
+            if self.session.busy:
+                return None
             offer = await (
                 files.offer_of_session(left.info if left.saved else None)
                 if left and not self.is_fork
@@ -57,7 +65,7 @@ class Switch:
                 with suppress(SnapshotError):  # the files stay on disk, so nothing is lost
                     await left.files.leave(to_be_replaced=False)
         finally:
-            if left:
+            if left and not self._runs_on:
                 await left.close()
         if self.is_fork and offer is None:
             self.unprotected = await files.tell_of_unprotected()
@@ -75,6 +83,8 @@ class Project:
         self._open: WeakSet[Session] = WeakSet()
         self.locations, self.settings = resources.locations, resources.settings
         self.subscribe = resources.subscribers.subscribe
+        self._stage = Stage()
+        self.subscribe(self._stage.hear)
         self.sessions, self.overviews = self._repository.sessions, self._repository.overviews
         self.resolve, self.integrity = self._repository.resolve, self._repository.integrity
 
@@ -95,6 +105,7 @@ class Project:
         """Stop and close every open session."""
         try:
             await asyncio.gather(*(session.close() for session in self._open))
+            await self._stage.aclose()
         finally:
             await self._resources.close()
 
@@ -110,6 +121,16 @@ class Project:
     @property
     def running(self) -> list[Session]:
         return [session for session in self._open if session.busy]
+
+    @property
+    def behind(self) -> list[Session]:
+        """Those that run on after the auditor has left them."""
+        return list(self._stage.behind.values())
+
+    async def stop_all(self) -> None:
+        for session in (running := self.running):
+            session.stop()
+        await asyncio.gather(*(session.wait() for session in running))
 
     def new_session(self, mode: Mode, title: str = "", model: str = "") -> Session:
         """Create a session. It is stored with its first prompt, which is also its default title."""
@@ -131,10 +152,50 @@ class Project:
         fork = await self.open_session(
             await self._repository.fork(source, seq), left.permissions.mode if left else "read-only"
         )
-        return Switch(fork, left, is_fork=True)
+        return self._move(left, fork, is_fork=True)
 
     async def switch(self, info: SessionInfo, left: Session) -> Switch:
-        return Switch(await self.open_session(info, left.permissions.mode), left, is_fork=False)
+        session = await self._stage.take(info.id) or await self.open_session(info, left.permissions.mode)
+        return self._move(left, session, is_fork=False)
+
+    async def start_afresh(self, left: Session) -> Session:
+        session = self.new_session(left.permissions.mode, model=left.info.model)
+        self._stage.move(left, session)
+        if not left.busy:
+            await left.close()
+        return session
+
+    async def attempt(self, first: Session, count: int, hint: str = "") -> list[Session]:
+        """Run a new fork and `count - 1` more like it side by side, with this prompt or with none."""
+        if not (1 <= count <= MAX_ATTEMPTS and first.info.parent) or first.last_run or first.busy:
+            raise LocacError(f"Up to {MAX_ATTEMPTS} attempts can start from a fork that has not run yet.")
+        parent, begun = await self.resolve(first.info.parent), asyncio.Event()
+        # With the same notes, each attempt's request begins as the first one's, so the prompt cache serves it.
+        notes = await first.own_entries()
+        others = [
+            await self.open_session(
+                await self._repository.fork(parent, first.info.boundary), first.permissions.mode
+            )
+            for _ in range(count - 1)
+        ]
+        first.subscribe(lambda update: begun.set() if _has_begun(update) else None)
+        budget = first.new_budget()
+        for session in [first, *others]:
+            session.is_attempt, session.effort = bool(others), first.effort
+            if session is not first:
+                await session.set_model(first.info.model)
+                for note in notes:
+                    await session.files.tell(note)
+                session.permissions.barred = NOT_ON_SCREEN
+            attempt = Attempt(budget, None if session is first else begun)
+            await (session.send(hint, attempt=attempt) if hint else session.go_on(attempt))
+            if session is not first:
+                self._stage.send_behind(session)
+        return [first, *others]
+
+    def _move(self, left: Session | None, session: Session, *, is_fork: bool) -> Switch:
+        self._stage.move(left, session)
+        return Switch(session, left, is_fork=is_fork)
 
     async def latest(self) -> SessionInfo:
         """The session that `-c` continues."""
@@ -215,3 +276,11 @@ class Project:
     def _session(self, info: SessionInfo, mode: Mode) -> Session:
         self._open.add(session := Session(self._resources, info, mode))
         return session
+
+
+def _has_begun(update: Update) -> bool:
+    """Whether the server has read the prompt, or never will."""
+    match update:
+        case Delta() | Recorded(RunEnd()):
+            return True
+    return isinstance(update, Stored) and update.entry.kind == "reply"

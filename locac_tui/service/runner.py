@@ -4,8 +4,9 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from locac_tui.domain import log
 from locac_tui.domain.choices import Mode
@@ -30,6 +31,14 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_PROMPT = 1_000_000  # characters
+_CACHE_PATIENCE = 60  # seconds
+
+
+class Attempt(NamedTuple):
+    """One of several runs from the same step."""
+
+    budget: Budget  # they share it
+    turn: asyncio.Event | None  # set once the first attempt's reply has begun; None for that attempt
 
 
 class Runner:
@@ -41,6 +50,7 @@ class Runner:
         self.resources, self.journal = resources, journal
         self.permissions = Permissions(mode)
         self.meter = Meter(Budget(resources.settings.max_tokens))
+        self.effort = resources.settings.effort
         self.stopper = Stopper()
         self.last_run: Run | None = None
         self.read_only = ""  # the reason, if it is read-only
@@ -72,7 +82,7 @@ class Runner:
             for compaction in await journal.history.latest(CompactionEntry, start=reply.seq):
                 self.meter.context = compaction.context or 0
 
-    async def send(self, text: str, attached: Entry | None = None) -> None:
+    async def send(self, text: str, attached: Entry | None = None, attempt: Attempt | None = None) -> None:
         """Store a prompt and start a run, or queue it for the next step of the current run.
 
         `attached` is a note that goes with it: what a slash command found, or piped input.
@@ -95,9 +105,28 @@ class Runner:
                 await self.journal.amend(title=title_from(text))
             await self.journal.post(prompt, *([attached] if attached else []))
             if not self.journal.busy:
-                self._start(self._audit)
+                self._start(partial(self._audit, attempt))
             elif after_stop and self.stopper.requested:
                 self._sent_after_stop = True
+
+    async def go_on(self, attempt: Attempt | None = None) -> None:
+        """Start a run with no new prompt, on what the log ends with."""
+        async with self._starting:
+            await self._require_writable()
+            history = self.journal.history
+            if self._closed or self.journal.busy or not history.length:
+                raise LocacError("There is nothing to go on with. Send a prompt.")
+            if (await history.entry(history.length - 1)).kind == "reply":
+                await self.journal.append(log.note("retry", "The auditor asks the model to go on"))
+            self._start(partial(self._audit, attempt))
+
+    async def take_back(self) -> str:
+        """Withdraw the newest waiting prompt, and return its text."""
+        async with self._starting:
+            if (prompt := await self.journal.take_back()) is None:
+                raise LocacError("It is too late to take the message back: it has gone to the model.")
+            self._sent_after_stop = False
+            return prompt.text
 
     async def note(self, entry: Entry) -> None:
         """Add a person's change, so that the model hears of it too."""
@@ -190,15 +219,21 @@ class Runner:
     def progress(self, text: str) -> None:
         self.journal.emit(Progress(text))
 
-    def _own_agent(self) -> "Agent":
-        self.new_budget()
+    def _own_agent(self, budget: Budget | None = None) -> "Agent":
+        self.meter.budget = budget or self.new_budget()
         return self._agent(self.journal, self.permissions, self.meter)
 
     def _agent(self, journal: Journal, permissions: Permissions, meter: Meter) -> "Agent":
         from locac_tui.agent.loop import Agent
 
         return Agent(
-            journal, self.resources.workspace, self.resources.provider, permissions, meter, self.stopper
+            journal,
+            self.resources.workspace,
+            self.resources.provider,
+            permissions,
+            meter,
+            self.stopper,
+            self.effort,
         )
 
     async def _end_of_work(self) -> BaseException | None:
@@ -245,6 +280,7 @@ class Runner:
         async with self._starting:
             if self._sent_after_stop:
                 self.stopper, self._sent_after_stop = Stopper(), False
+                self.journal.claim_prompts()
                 return True
             waiting = self.journal.prompted
             if not await self.journal.settle(unless_prompted=may_go_on and not self.stopper.requested):
@@ -253,20 +289,28 @@ class Runner:
                 self.journal.emit(Notice("Your waiting message is kept, unanswered. Send a prompt to go on."))
             return False
 
-    async def _audit(self) -> bool:
+    async def _audit(self, attempt: Attempt | None = None) -> bool:
         from locac_tui.workspace.commit import head_commit
 
         journal, places = self.journal, self.resources.locations
         commit = await asyncio.to_thread(head_commit, places.target)
-        await journal.record(RunStart(journal.info.model, self.permissions.mode, commit))
+        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit))
         await preload_agent()
         leave_marker(places)
         async with self.resources.workspace.run_lease(self.stopper):
             await self._before_run()
-            run = await self._own_agent().run()
+            if attempt and attempt.turn:
+                await self._wait_for_turn(attempt.turn)
+            run = await self._own_agent(attempt.budget if attempt else None).run()
         await journal.record(RunEnd(run.status, run.reason))
         self.last_run = run
         return run.status == "finished"
+
+    async def _wait_for_turn(self, turn: asyncio.Event) -> None:
+        self.progress("waiting for the first attempt to fill the cache")
+        with suppress(Stopped, TimeoutError):  # the run sees a stop too, and ends as interrupted
+            await self.stopper.guard(asyncio.wait_for(turn.wait(), _CACHE_PATIENCE))
+        self.progress("")
 
 
 async def preload_agent() -> None:

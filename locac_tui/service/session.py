@@ -20,6 +20,7 @@ from locac_tui.service.view import SessionView
 
 if TYPE_CHECKING:
     from locac_tui.config.skills import Skill
+    from locac_tui.service.past import Past
     from locac_tui.service.triage import Triage
 
 _EXIT_CODES = {"finished": 0, "over budget": 2, "interrupted": 130}
@@ -34,6 +35,9 @@ class Session(SessionView):
         self.files: Files = Files(self._runner)
         self.permissions, self.meter = self._runner.permissions, self._runner.meter
         self.send, self.wait, self.compact = self._runner.send, self._runner.wait, self._runner.compact
+        self.go_on, self.new_budget = self._runner.go_on, self._runner.new_budget
+        self.is_attempt = False  # one of several that run side by side
+        self.take_back = self._runner.take_back
         self.subscribe = self._journal.subscribers.subscribe
 
     async def load(self, model: str = "") -> None:
@@ -52,6 +56,16 @@ class Session(SessionView):
 
         return Triage(self._runner)
 
+    @cached_property
+    def past(self) -> "Past":
+        from locac_tui.service.past import Past
+
+        return Past(self._resources, self._journal)
+
+    @property
+    def can_take_back(self) -> bool:
+        return self._journal.prompted and not self.read_only
+
     @property
     def busy(self) -> bool:
         return self._runner.busy
@@ -68,6 +82,20 @@ class Session(SessionView):
     @property
     def last_run(self) -> Run | None:
         return self._runner.last_run
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether its last run was cut short, or it is a fork that has not run yet."""
+        return self.last_run is None or self.last_run.status != "finished"
+
+    @property
+    def effort(self) -> str | None:
+        """The setting's, unless a retry chose another. That choice lasts while the session is open."""
+        return self._runner.effort
+
+    @effort.setter
+    def effort(self, effort: str | None) -> None:
+        self._runner.effort = effort
 
     @property
     def repairs(self) -> Sequence[Update]:

@@ -1,20 +1,39 @@
+"""Sessions as a tree, and the one status that a list shows for each."""
+
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
 from locac_tui.domain.session import Overview
+from locac_tui.service.view import Ending
 
 
 class Branch(Struct, frozen=True):
     overview: Overview
-    rails: tuple[bool, ...]  # per level above, whether its vertical line continues; nearest levels only
-    depth: int  # levels of indentation: a chain with no siblings needs none
-    joint: str  # "root", "only" (its parent's one child), "middle" or "last"
+    depth: int  # generations below its root
+    rails: int  # bit n is set if its ancestor at depth n, or it itself at its own, has a later sibling
     descendants: int
 
+    def continues(self, depth: int) -> bool:
+        return bool(self.rails >> depth & 1)
 
-MAX_RAILS = 6
+
+class Standing(Struct, frozen=True):
+    status: str | None  # a run's status, `incomplete`, or a challenge's verdict; None if it has had no run
+    why: str = ""
+
+    @classmethod
+    def of(cls, ending: Ending, *, is_audit: bool) -> "Standing":
+        run = ending.run
+        if run is None or run.status != "finished":
+            return cls(run.status, run.reason) if run else cls(None)
+        if is_audit:
+            return cls("incomplete", ending.incomplete) if ending.incomplete else cls("finished")
+        for label in ending.state.findings:
+            for verdict in ending.state.verdicts.get(label, ())[-1:]:
+                return cls(verdict.ruling, verdict.reason)
+        return cls("no verdict")
 
 
 def as_tree(
@@ -28,7 +47,7 @@ def as_tree(
             shown.add(session)
             session = by_id[session].session.parent or ""
     children: dict[str | None, list[str]] = defaultdict(list)
-    for each in sorted(overviews, key=lambda each: (each.session.boundary, each.session.created_at)):
+    for each in sorted(overviews, key=_sibling_order):
         if each.session.id in shown:
             children[each.session.parent if each.session.parent in by_id else None].append(each.session.id)
     order = list(children[None])
@@ -39,17 +58,17 @@ def as_tree(
         if (parent := by_id[session].session.parent or "") in by_id:
             sizes[parent] += sizes[session] + 1
             active[parent] = max(active[parent], active[session])
-    stack: list[tuple[str, tuple[bool, ...], int, str]] = [
-        (root, (), 0, "root") for root in sorted(children[None], key=active.__getitem__)
-    ]
+    stack = [(root, 0, 0) for root in sorted(children[None], key=active.__getitem__)]
     rows = []
     while stack:
-        session, rails, depth, joint = stack.pop()
-        rows.append(Branch(by_id[session], rails, depth, joint, sizes[session]))
-        below = [] if session in folded and matching is None else children.get(session, [])
-        if joint in ("middle", "last"):
-            rails, depth = (*rails, joint == "middle")[-MAX_RAILS:], depth + 1
+        session, depth, rails = stack.pop()
+        rows.append(Branch(by_id[session], depth, rails, sizes[session]))
+        below = () if session in folded and matching is None else children.get(session, ())
         for place, child in enumerate(reversed(below)):
-            chained = len(below) == 1 and joint != "root"
-            stack.append((child, rails, depth, "only" if chained else "middle" if place else "last"))
+            stack.append((child, depth + 1, rails | bool(place) << depth + 1))
     return rows
+
+
+def _sibling_order(overview: Overview) -> tuple[int, str, str]:
+    session = overview.session
+    return session.boundary, session.created_at, session.id

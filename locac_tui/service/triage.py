@@ -94,11 +94,12 @@ class Triage:
         await self._note(Case(finding, 0, (), verdicts), f"{said}: {title}", said, [finding])
         return finding.label
 
-    async def adopt(self, other: SessionInfo, theirs: Case) -> str:
+    async def adopt(self, other: SessionInfo, theirs: Case, name: str) -> str:
         """Add a finding of another session, checked against today's files. Returns its label here."""
-        case = await self._findings.adopt(
-            theirs, f"{theirs.finding.label} of session {other.short_id} ({other.name})"
-        )
+        if not self._journal.saved:
+            raise LocacError("Send a first prompt before you adopt a finding: the session is stored with it.")
+        origin = f"{theirs.finding.label} of session {other.short_id} ({one_line(name, 80)})"
+        case = await self._findings.adopt(theirs, origin)
         finding = case.finding
         await self._note(
             case,

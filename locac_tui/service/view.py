@@ -9,10 +9,12 @@ from msgspec import Struct
 
 from locac_tui.domain.completeness import Completeness
 from locac_tui.domain.coverage import Coverage
-from locac_tui.domain.facts import Finding
-from locac_tui.domain.log import Entry, PromptEntry
-from locac_tui.domain.session import Run, SessionInfo, StepRow, has_fork_title
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Finding, Verdict
+from locac_tui.domain.log import Entry, NoteEntry, PromptEntry, ReplyEntry
+from locac_tui.domain.session import Run, SessionInfo, has_fork_title
 from locac_tui.domain.state import AuditState
+from locac_tui.domain.steps import StepRow
 from locac_tui.domain.updates import Update
 from locac_tui.domain.usage import Usage, cost
 from locac_tui.service.comparison import Comparison, compare
@@ -21,6 +23,15 @@ from locac_tui.store.journal import Journal
 from locac_tui.store.steps import branchable_steps, count_kind, step_rows
 
 FOLLOW_SECONDS = 0.1
+_NAMED, _NOTES = 50, 2_000  # the most prompts and notes that the preview of a fork reads
+_AUDITORS = (
+    "verdict",
+    "finding",
+    "challenge",
+    "leads",
+    "skill",
+    "stdin",
+)  # the topics of notes that they caused
 
 
 class Ending(Struct, frozen=True):
@@ -29,8 +40,6 @@ class Ending(Struct, frozen=True):
     state: AuditState
     run: Run | None
     incomplete: str
-    request: Entry | None
-    answer: Entry | None
     held: bool
 
 
@@ -39,7 +48,10 @@ class ForkPreview(Struct, frozen=True):
 
     boundary: int
     entries: int  # this and the fields below are what is left behind
-    prompts: int
+    prompt_count: int
+    prompts: Sequence[Entry]  # the latest
+    auditors: Sequence[Entry]  # the notes of their verdicts, findings, leads and the like
+    verdicts: int  # of the model
     findings: list[Finding]
     files: list[str]
 
@@ -114,14 +126,33 @@ class SessionView:
     async def page(self, start: int, stop: int) -> list[Entry]:
         return await self._journal.history.page(start, stop)
 
+    async def own_entries(self) -> list[Entry]:
+        """Those that it did not inherit, with their facts."""
+        return [
+            entry async for entry in self._journal.history.entries(self.info.boundary + 1, with_facts=True)
+        ]
+
     async def find(self, text: str, start: int, backwards: bool) -> int | None:
         return await self._journal.history.find(text, start, backwards)
 
-    async def steps(self, query: str = "", *, prompts_only: bool = False) -> list[int]:
-        return await branchable_steps(self._journal.history, query, prompts_only=prompts_only)
+    async def steps(
+        self, query: str = "", *, prompts_only: bool = False, also: Sequence[int] = ()
+    ) -> list[int]:
+        return await branchable_steps(self._journal.history, query, prompts_only=prompts_only, also=also)
 
-    async def step_rows(self, seqs: Sequence[int]) -> list[StepRow]:
+    async def step_rows(self, seqs: Sequence[int]) -> dict[int, StepRow]:
         return await step_rows(self._journal.history, seqs)
+
+    async def step_at(self, seq: int) -> StepRow:
+        return (await self.step_rows([seq]))[seq]
+
+    async def last_reply_seq(self) -> int:
+        for reply in await self._journal.history.latest(ReplyEntry):
+            return reply.seq + len(reply.calls)
+        raise LocacError("The model has not replied yet, so there is no step to do again.")
+
+    async def ends_with_answer(self) -> bool:
+        return any(entry.kind == "reply" for entry in await self.page(self.length - 1, self.length))
 
     async def fork_preview(self, boundary: int) -> ForkPreview:
         history, state, after = self._journal.history, self.state, boundary + 1
@@ -129,16 +160,20 @@ class SessionView:
             boundary,
             history.length - after,
             await count_kind(history, "prompt", after),
+            (await history.latest(PromptEntry, _NAMED, after))[::-1],
+            [
+                note
+                for note in (await history.latest(NoteEntry, _NOTES, after))[::-1]
+                if note.topic in _AUDITORS
+            ],
+            sum(verdict.author == "model" for _, verdict in await history.facts(Verdict, after)),
             [state.findings[label] for label, seq in state.recorded_at.items() if seq > boundary],
             await self._resources.workspace.changed_files(history, after),
         )
 
     async def ending(self) -> Ending:
-        history = self._journal.history
-        run = await self._resources.repository.last_run(history)
-        request = next(iter(await history.latest(PromptEntry)), None)
-        answer = await history.last_answer(request.seq if request else 0)
-        return Ending(self.state, run, (await self.completeness(run)).why_not, request, answer, self.held)
+        run = await self._resources.repository.last_run(self._journal.history)
+        return Ending(self.state, run, (await self.completeness(run)).why_not, self.held)
 
     async def completeness(self, last_run: Run | None) -> Completeness:
         from locac_tui.findings.examined import has_examined

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import EVENT_TYPES, Event, RunEnd, Spent
-from locac_tui.domain.log import Entry, PaidEntry, ToolCall
+from locac_tui.domain.log import Entry, PaidEntry, PromptEntry, ToolCall
 from locac_tui.domain.refusals import refusals_of
 from locac_tui.domain.session import CUT_SHORT, SessionInfo
 from locac_tui.domain.state import AuditState, label_number
@@ -48,6 +48,7 @@ class Journal:
         self._lock: FileLock | None = None
         self._turn = asyncio.Lock()
         self._last_label = self._last_event = 0
+        self._claimed = 0  # how many of the inbox's first entries a run is already on its way to answer
 
     @property
     def writable(self) -> bool:
@@ -56,6 +57,12 @@ class Journal:
     @property
     def prompted(self) -> bool:
         return any(entry.kind == "prompt" for entry in self.inbox)
+
+    def claim_prompts(self) -> bool:
+        """Return whether a prompt waits. If so it can no longer be taken back, so a run may go on for its sake."""
+        if prompted := self.prompted:
+            self._claimed = len(self.inbox)
+        return prompted
 
     def emit(self, update: Update) -> None:
         self.subscribers.publish(replace(update, session=self.info.id))
@@ -151,6 +158,28 @@ class Journal:
             self.inbox.extend(entries)
             self.emit(Changed())
 
+    async def take_back(self) -> PromptEntry | None:
+        """Remove the newest waiting prompt, with the note that its command attached. None if it is too late."""
+        async with self._turn:
+            inbox = self.inbox
+            for place in reversed(range(self._claimed, len(inbox))):
+                if isinstance(prompt := inbox[place], PromptEntry):
+                    break
+            else:
+                return None
+            self._require_lock()
+            count = 2 if prompt.command else 1
+            # It goes from memory first, so that no run claims it during the write.
+            self.inbox = [*inbox[:place], *inbox[place + count :]]
+            try:
+                async with self._writing() as writer:
+                    await writer.dequeue(self.info.id, place, count)
+            except BaseException:
+                self.inbox = inbox
+                raise
+            self.emit(Changed())
+            return prompt
+
     async def deliver(self) -> None:
         async with self._turn:
             await self._deliver()
@@ -158,7 +187,7 @@ class Journal:
     async def settle(self, *, unless_prompted: bool) -> bool:
         """End the work and empty the inbox. Return False if a waiting prompt needs a run instead."""
         async with self._turn:
-            if unless_prompted and self.prompted:
+            if unless_prompted and self.claim_prompts():
                 return False
             self.busy = False
             if self.history.length:
@@ -238,7 +267,7 @@ class Journal:
         if self.inbox:
             async with self._writing() as writer:
                 stored = await writer.deliver(self.info.id)
-            self.inbox = []
+            self.inbox, self._claimed = [], 0
             self._announce(stored)
             self.emit(Changed())
 

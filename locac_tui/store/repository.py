@@ -1,6 +1,6 @@
 import uuid
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager, closing
 from itertools import starmap
 from pathlib import Path
@@ -9,13 +9,13 @@ from typing import cast
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd, RunStart, SnapshotEvent
 from locac_tui.domain.log import Entry
-from locac_tui.domain.session import START, Overview, Run, SessionInfo, fork_title, runs_of
+from locac_tui.domain.session import START, Overview, RetriedStep, Run, SessionInfo, fork_title, runs_of
 from locac_tui.domain.text import listing, one_line, valid_unicode
-from locac_tui.domain.usage import Usage
+from locac_tui.domain.usage import Usage, add_usage
 from locac_tui.store.backlog import Backlog
 from locac_tui.store.database import Database
 from locac_tui.store.errors import SessionHeld, explained
-from locac_tui.store.history import History
+from locac_tui.store.history import History, within
 from locac_tui.store.rows import (
     EVENT_COLUMNS,
     EXISTS,
@@ -32,6 +32,19 @@ from locac_tui.store.writer import Writer
 from locac_tui.system.locks import FileLock
 
 _NEWEST_FIRST = "ORDER BY s.updated_at DESC, s.key DESC"
+# A parent may have inherited the step itself, so each look-up climbs to the session that wrote it.
+_STEPS_AT = """
+WITH RECURSIVE up (place, seq, key, parent, boundary) AS (
+    SELECT r.key, json_extract(r.value, '$[1]'), s.key, s.parent, s.boundary
+    FROM json_each(?) r CROSS JOIN sessions s ON s.id = json_extract(r.value, '$[0]')
+    UNION ALL
+    SELECT place, seq, s.key, s.parent, s.boundary FROM up JOIN sessions s ON s.key = up.parent AND s.key < up.key
+    WHERE up.seq <= up.boundary
+)
+SELECT place, e.created_at, e.seq, e.kind, e.gist, e.waiting, json_extract(result.meta, '$.call')
+FROM up CROSS JOIN entries e ON e.session = up.key AND e.seq = up.seq
+LEFT JOIN entries result ON e.waiting > 0 AND result.session = e.session AND result.seq = e.seq + 1
+"""
 
 
 def new_id() -> str:
@@ -90,25 +103,59 @@ class Repository:
         )
         return list(starmap(SessionInfo, await self._read(query, (session,))))
 
-    async def overviews(self) -> list[Overview]:
-        """Return an overview of every session, most recently updated first."""
+    async def overviews(
+        self, *, only: Collection[str] | None = None, forks_of: str = "", at: int | None = None
+    ) -> list[Overview]:
+        """Return an overview of every session, most recently updated first.
+
+        `only` narrows it to some ids, `forks_of` to the children of one session, and `at` to one boundary.
+        """
+        conditions = {
+            "s.id IN (SELECT value FROM json_each(?))": None if only is None else dump(list(only)),
+            "s.parent = (SELECT key FROM sessions WHERE id = ?)": forks_of or None,
+            "s.boundary = ?": at,
+        }
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        where, values = " AND ".join([EXISTS, *given]), tuple(given.values())
         spend: dict[int, dict[str, Usage]] = defaultdict(dict)
-        for key, model, *tokens in await self._read("SELECT * FROM spend"):
-            spend[key][model] = Usage(*tokens)
-        overviews, tallies = [], {"{}": load("{}")}
-        for key, first_prompt, status, tally, gained, *row in await self._read(
-            f"SELECT key, first_prompt, status, tally, gained, {SESSION_COLUMNS} FROM sessions s "
-            f"WHERE {EXISTS} {_NEWEST_FIRST}"
+        for key, model, *tokens in await self._read(
+            f"SELECT spend.* FROM sessions s JOIN spend ON session = s.key WHERE {where}", values
         ):
-            session = SessionInfo(*row)
+            spend[key][model] = Usage(*tokens)
+        rows = await self._read(
+            f"SELECT key, first_prompt, status, tally, gained, {SESSION_COLUMNS} FROM sessions s "
+            f"WHERE {where} {_NEWEST_FIRST}",
+            values,
+        )
+        sessions = [SessionInfo(*row[5:]) for row in rows]
+        retried = await self._retried_steps(sessions)
+        overviews, tallies = [], {"{}": load("{}")}
+        for session, (key, first_prompt, status, tally, gained, *_) in zip(sessions, rows, strict=True):
             if status == "running" and not self.is_held(session.id):
                 status = "interrupted"
             if tally == UNTALLIED:
                 tally = dump((await (await self.history(session.id)).tally())[0])
             if tally not in tallies:
                 tallies[tally] = load(tally)
-            overviews.append(Overview(session, first_prompt, status, tallies[tally], gained, spend[key]))
+            step = retried.get(session.id)
+            overviews.append(
+                Overview(session, first_prompt, status, tallies[tally], gained, spend[key], step)
+            )
         return overviews
+
+    async def _retried_steps(self, sessions: Iterable[SessionInfo]) -> dict[str, RetriedStep]:
+        forks = defaultdict[tuple[str, int], list[SessionInfo]](list)
+        for session in sessions:
+            if session.parent and session.profile.listed:
+                forks[session.parent, session.boundary + 1].append(session)
+        places, retried = list(forks), dict[str, RetriedStep]()
+        for place, written, seq, kind, gist, calls, call in await self._read(_STEPS_AT, (dump(places),)):
+            if call:  # the transcript shows a call under the number of its result
+                seq, gist = seq + 1, call + (f" and {calls - 1} more" if calls > 1 else "")
+            step = RetriedStep(seq, kind, gist)
+            # What the parent wrote after a fork was made is not what that fork retries.
+            retried |= {fork.id: step for fork in forks[places[place]] if written <= fork.created_at}
+        return retried
 
     async def history(self, session: str) -> History:
         return await History.of(self._read, session)
@@ -154,6 +201,36 @@ class Repository:
             "GROUP BY model"
         )
         return {model: Usage(*tokens) for model, *tokens in await self._read(query, (session,))}
+
+    async def spend_after(self, history: History, seq: int) -> dict[str, Usage]:
+        """Return the usage by model that followed `seq` in a history, whichever session paid for it."""
+        stretches = [each for each in history.stretches if each.last > seq and each.last >= each.first]
+        # An event has the seq of the entry before it.
+        spans = dump([(each.key, max(each.first - 1, seq), each.last - 1) for each in stretches])
+        found = []
+        for table, column, also, ranges in (
+            ("entries", "e.meta", "AND e.kind != 'result'", history.ranges(seq + 1)),
+            ("events", "e.data", "AND e.kind = 'spent'", spans),
+        ):
+            sums = ", ".join(f"total(json_extract({column}, '$.usage.{n}'))" for n in Usage.__struct_fields__)
+            found += await self._read(
+                f"SELECT json_extract({column}, '$.model'), {sums} {within(table, also)} "
+                f"WHERE json_extract({column}, '$.usage') IS NOT NULL GROUP BY 1",
+                (ranges,),
+            )
+        since = (await history.entry(seq)).created_at if seq > START else ""
+        # A challenge counts if it began after `seq`, and before the last step that was inherited from its parent.
+        found += await self._read(
+            "SELECT spend.model, input, cache_write, cache_read, output FROM json_each(?) r "
+            "CROSS JOIN sessions s ON s.parent = json_extract(r.value, '$[0]') JOIN spend ON session = s.key "
+            f"WHERE NOT {IS_LISTED} AND s.created_at > ? AND s.created_at <= coalesce((SELECT e.created_at "
+            "FROM entries e WHERE e.session = s.parent AND e.seq = json_extract(r.value, '$[1]')), s.created_at)",
+            (dump([(each.key, each.last) for each in stretches]), since),
+        )
+        spend: dict[str, Usage] = {}
+        for model, *tokens in found:
+            add_usage(spend, model, Usage(*map(int, tokens)))
+        return spend
 
     async def inbox(self, session: str) -> list[Entry]:
         query = "SELECT entry FROM inbox JOIN sessions s ON s.key = session WHERE s.id = ? ORDER BY inbox.id"

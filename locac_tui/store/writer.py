@@ -143,6 +143,13 @@ class Writer:
         await self._run("INSERT INTO inbox VALUES (NULL, ?, ?)", ((await self._row(session))[0], text))
         return stored
 
+    async def dequeue(self, session: str, place: int, count: int) -> None:
+        """Remove `count` entries of the inbox, from the one at `place`."""
+        await self._run(
+            "DELETE FROM inbox WHERE id IN (SELECT id FROM inbox WHERE session = ? ORDER BY id LIMIT ? OFFSET ?)",
+            ((await self._row(session))[0], count, place),
+        )
+
     async def deliver(self, session: str) -> list[Entry]:
         """Move the inbox into the log."""
         key = (await self._row(session))[0]

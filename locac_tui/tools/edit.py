@@ -1,7 +1,7 @@
 """Tools that change files: `write_file`, `edit_file` and `undo`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,6 +24,18 @@ from locac_tui.workspace.workspace import Workspace
 MAX_CONTENT = 1_000_000
 _STORED_DIFF = 20_000
 _SHOWN_FILES = 20
+
+
+class Standing(NamedTuple):
+    """A change that is in force. After a rollback of chosen files, that may hold for only some of its paths."""
+
+    seq: int
+    change: Change
+    by_path: Mapping[str, bool] = {}
+    otherwise: bool = True
+
+    def holds_for(self, path: str) -> bool:
+        return self.by_path.get(path, self.otherwise)
 
 
 class Undoing(NamedTuple):
@@ -140,32 +152,44 @@ def _diff_of(workspace: Workspace, now: str, chosen: Undoing) -> Diff:
     return Diff("\n".join(texts), partial=bool(more) or any(diff.partial for diff in diffs))
 
 
-def in_force(made: Sequence[tuple[int, Change]], events: Sequence[SnapshotEvent]) -> list[tuple[int, Change]]:
+def in_force(made: Sequence[tuple[int, Change]], events: Sequence[SnapshotEvent]) -> list[Standing]:
     """The changes that no undo or restore has taken back, oldest first."""
     steps: list[tuple[int, Change | SnapshotEvent]] = [*made, *_unrecorded(made, events)]
     steps += [(event.seq, event) for event in events]
-    standing: list[tuple[int, Change]] = []
-    at_snapshot: dict[str, list[tuple[int, Change]]] = {}
+    standing: list[Standing] = []
+    at_snapshot: dict[str, list[Standing]] = {}
     for seq, step in sorted(steps, key=lambda step: step[0]):
         if isinstance(step, Change):
-            kept = [each for each in standing if each[0] != step.undoes]
-            standing = [*kept, (seq, step)] if step.undoes is None else kept
+            kept = [each for each in standing if each.seq != step.undoes]
+            standing = [*kept, Standing(seq, step)] if step.undoes is None else kept
         elif step.reason != "after":  # an "after" snapshot precedes its change's result
             if step.reason == "restored":
-                standing = at_snapshot.get(step.label or "", standing)
+                then = at_snapshot.get(step.label or "", standing)
+                standing = then if step.paths is None else _partly_restored(standing, then, step.paths)
             at_snapshot[step.id] = standing
     return standing
 
 
-def latest_to_undo(
-    snapshots: Snapshots, target: Target, standing: Sequence[tuple[int, Change]], now: str
-) -> Undoing:
+def _partly_restored(now: list[Standing], then: list[Standing], paths: Sequence[str]) -> list[Standing]:
+    """Each change stands for `paths` as it did then, and for the other paths as it does now."""
+    earlier = {each.seq: each for each in then}
+    merged = {each.seq: Standing(each.seq, each.change, otherwise=False) for each in then}
+    merged |= {each.seq: each for each in now}
+    standing = []
+    for seq, each in sorted(merged.items()):
+        restored = {path: seq in earlier and earlier[seq].holds_for(path) for path in paths}
+        standing.append(each._replace(by_path={**each.by_path, **restored}))
+    return [each for each in standing if each.otherwise or any(each.by_path.values())]
+
+
+def latest_to_undo(snapshots: Snapshots, target: Target, standing: Sequence[Standing], now: str) -> Undoing:
     """Skip changes that were reverted by hand, but not those that cannot be undone."""
 
     def differing(old: str, new: str) -> list[str]:
         return [each.path for each in snapshots.changes(old, new, lost_reports=True)]
 
-    for seq, change in reversed(standing):
+    for candidate in reversed(standing):
+        seq, change = candidate.seq, candidate.change
         refusal = f"The change of step {seq} was not undone"
         if snapshots.has(change.before) and not change.after:
             raise LocacError(
@@ -177,6 +201,7 @@ def latest_to_undo(
             )
         if not (paths := differing(change.before, change.after)) and change.paths:
             raise LocacError(f"{refusal}: snapshots leave out its files. Edit them back instead.")
+        paths = list(filter(candidate.holds_for, paths))
         if set(paths).isdisjoint(differing(change.before, now)):
             continue
         if edited := set(paths).intersection(differing(change.after, now)):

@@ -66,9 +66,10 @@ async def answer(context: ToolContext) -> ResultEntry:
         )
     except StoreError:
         raise
+    except Denied as denial:
+        output = Output(str(denial), denial.summary, outcome="denied")
     except LocacError as error:
-        outcome: log.Outcome = "denied" if isinstance(error, Denied) else "error"
-        output = Output(str(error), str(error), outcome=outcome)
+        output = Output(str(error), str(error), outcome="error")
     except Exception as error:
         # A bug triggered by a hostile file must not end the run.
         logging.getLogger("locac").exception("The tool %s failed", context.call.name)
@@ -98,7 +99,7 @@ async def _run(context: ToolContext) -> Output:
     context.stopper.check()
     tool = TOOLS[call.name]
     if call.name in profile.refusals:
-        raise Denied(profile.refusals[call.name])
+        raise Denied(profile.refusals[call.name], f"denied: a {profile.kind} may not use this tool")
     arguments = validated_input(tool.schema, call.input)
     running = tool.handler(context, **arguments)
     return await (context.stopper.guard(running) if tool.only_reads else running)

@@ -23,7 +23,11 @@ MAX_NUMBER = 10**9
 
 
 class Denied(LocacError):
-    """The mode or the auditor did not allow a call."""
+    """The mode or the auditor did not allow a call. The model gets `text`, and the auditor sees `summary`."""
+
+    def __init__(self, text: str, summary: str = "") -> None:
+        super().__init__(text)
+        self.summary = summary or f"denied: {text}"
 
 
 class Output(Struct, frozen=True):
@@ -60,10 +64,11 @@ class ToolContext(Struct, frozen=True):
         self.journal.emit(Progress(text))
 
     def require_writing(self) -> None:
-        if self.permissions.mode == "read-only":
+        if self.permissions.in_force == "read-only":
             raise Denied(
                 "The session is read-only, so nothing was changed or run. Go on by reading, and describe the "
-                "change or command for the auditor instead."
+                "change or command for the auditor instead.",
+                "denied: the mode is read-only",
             )
 
     async def permit(self, approval: Approval) -> None:
@@ -74,14 +79,16 @@ class ToolContext(Struct, frozen=True):
             return
         if permissions.approver is None:
             raise Denied(
-                f"Nothing was done: it needs approval, and nobody is there to ask. {approval.warning}"
+                f"Nothing was done: it needs approval, and nobody is there to ask. {approval.warning}",
+                f"denied: it needs your approval, which only the app can ask for. {approval.warning}",
             )
         if not approval.why.strip() and (said := await self.journal.history.last_answer(self.run)):
             approval = replace(approval, last_words=said.text.strip().rpartition("\n\n")[2])
         decision = await self.stopper.guard(permissions.approver(approval))
         if not decision.allow:
-            reason = f"Their reason: {decision.reason}" if decision.reason.strip() else "They gave no reason."
-            raise Denied(f"The auditor denied this. {reason}")
+            if reason := decision.reason.strip():
+                raise Denied(f"The auditor denied this. Their reason: {reason}", f"denied by you: {reason}")
+            raise Denied("The auditor denied this. They gave no reason.", "denied by you")
         self.require_writing()  # the mode may have changed while the question waited
         if decision.always and approval.repeatable:
             permissions.standing.add(approval.kind)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
+from textual.theme import Theme
 
 from locac_tui.domain.updates import Notice
 from locac_tui.service.project import Project
@@ -22,6 +23,21 @@ _PACKAGE = Path(__file__).parents[1]
 # The wheel has the stylesheet inside the package; a checkout has it beside the package.
 STYLESHEET = next(
     path for path in (_PACKAGE / "screens.tcss", _PACKAGE.parent / "screens.tcss") if path.exists()
+)
+# Textual's own light theme has one orange for keys, headings and warnings alike, so this takes its name.
+LIGHT = Theme(
+    "textual-light",
+    primary="#0B63C5",
+    secondary="#00897B",
+    accent="#8E3FE0",
+    warning="#E07B00",
+    error="#E0203F",
+    success="#2E9E44",
+    foreground="#1F2328",
+    background="#FAFAFA",
+    surface="#EEEFF2",
+    panel="#DEE3EC",
+    dark=False,
 )
 
 
@@ -39,6 +55,7 @@ class LocacApp(TerminalApp):
         tour: "Tour | None" = None,
     ) -> None:
         super().__init__()
+        self.register_theme(LIGHT)
         self.theme = project.settings.theme
         self.animation_level = "none"
         self.main = MainScreen(project, session, tour)
@@ -49,7 +66,7 @@ class LocacApp(TerminalApp):
         self.main.begin(self._prompt, self._notices)
 
     async def action_quit(self) -> None:
-        if self.main.project.unsaved and not self.main.asks_to_quit:
+        if (self.main.project.unsaved or self.main.project.behind) and not self.main.asks_to_quit:
             self.main.run_worker(self.main.leave(), group="quit")
         else:
             self.exit()

@@ -27,6 +27,7 @@ COMMANDS = {
     command.name: command
     for command in (
         SlashCommand("fork", "[SEQ]", "Retry from an earlier step", "branches.commands"),
+        SlashCommand("retry", "[N]", "Do the last step again, in N branches; or go on", "retry"),
         SlashCommand("tree", "", "See each session under its parent", "branches.commands"),
         SlashCommand("resume", "[ID]", "Switch to another session", "branches.commands"),
         SlashCommand("compare", "[ID]", "Put this branch beside another", "branches.commands"),
@@ -37,7 +38,8 @@ COMMANDS = {
         SlashCommand("coverage", "", "See what was read, and what was not", "coverage"),
         SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),
         SlashCommand("export", "[FORMAT] [FILE]", "Write a report or the whole session", "export"),
-        SlashCommand("rollback", "[N|ID]", "Take the files back to a snapshot", "rollback"),
+        SlashCommand("rollback", "[N|ID]", "Take all or some files back to a snapshot", "rollback"),
+        SlashCommand("search", "[TEXT]", "Find past work in any session, with no model", "search"),
         SlashCommand("historia", "[DATE] [TOPIC]", "Look up past work and continue from it", "controls"),
         SlashCommand("compact", "[FOCUS]", "Summarise the older entries now", "controls"),
         SlashCommand("skill", "[NAME]", "Add an audit playbook to the conversation", "controls"),

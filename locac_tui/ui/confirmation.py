@@ -8,17 +8,18 @@ from locac_tui.ui.widgets.dialog import AnswerBar, Key, KeyBar
 from locac_tui.ui.widgets.questions import Reader
 from locac_tui.ui.widgets.sheet import PaneText
 
-_HOW = "A letter or ←→ selects · Enter answers · Esc is no"
+_HOW = "A letter or ←→ selects · Enter answers · "
 _WORDS = "Your words answer nothing, and are in the draft. ←→ selects."
 
 
 class Confirmation(Reader):
     """A letter selects and Enter answers, with no selected first. Words answer nothing, and go to the draft."""
 
-    def __init__(self, title: str, text: PaneText, yes: str, no: str, draft: Prompt) -> None:
+    def __init__(self, title: str, text: PaneText, yes: str, no: str, draft: Prompt, escape: str) -> None:
         super().__init__(title, text, [])
         self.key_bar = self._bar = AnswerBar([Key("y", yes), Key("n", no)])
-        self._bar.select("n", _HOW)
+        self._how = _HOW + escape
+        self._bar.select("n", self._how)
         self._draft = draft
         self._letters = ""  # they have selected, but may yet turn out to begin a word
 
@@ -31,7 +32,7 @@ class Confirmation(Reader):
         # A question that opens in the middle of "why" must not take its last letter for a yes.
         if self._bar.offers(typed.lower()) and not draft.mid_sentence:
             self._letters += typed
-            self._bar.select(typed.lower(), _HOW)
+            self._bar.select(typed.lower(), self._how)
         else:
             self._keep_words(typed)
         return True
@@ -48,7 +49,7 @@ class Confirmation(Reader):
             self.answer(bar.selected)
         elif key in ("enter", "backspace", "left", "right", "tab"):
             self._letters, draft.mid_sentence = "", False
-            bar.select("n" if key in ("enter", "backspace") else bar.beside(bar.selected, 1), _HOW)
+            bar.select("n" if key in ("enter", "backspace") else bar.beside(bar.selected, 1), self._how)
         else:
             return await super().press(key)
         return True
@@ -63,5 +64,10 @@ class Confirmation(Reader):
 
 
 async def confirm(app: App[int], title: str, text: PaneText, yes: str = "yes", no: str = "no") -> bool:
-    draft = app.screen_stack[0].query_one(Prompt)
-    return await Confirmation(title, text, yes, no, draft).ask(app) == "y"
+    return bool(await yes_or_no(app, title, text, yes, no, "Esc is no"))
+
+
+async def yes_or_no(app: App[int], title: str, text: PaneText, yes: str, no: str, escape: str) -> bool | None:
+    """None for Esc, whose meaning `escape` gives."""
+    answer = await Confirmation(title, text, yes, no, app.screen_stack[0].query_one(Prompt), escape).ask(app)
+    return None if answer is None else answer == "y"

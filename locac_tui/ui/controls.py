@@ -103,10 +103,8 @@ def _about(model: ModelInfo, price: Price | None) -> tuple[str, str]:
 
 
 async def new(screen: Shell, argument: str) -> None:
-    if await screen.may_stop():
-        old = screen.session
-        await screen.show(screen.project.new_session(old.permissions.mode, model=old.info.model))
-        await old.close()
+    await screen.show(await screen.project.start_afresh(screen.session))
+    screen.tell_of_running()
 
 
 async def rename(screen: Shell, argument: str) -> None:

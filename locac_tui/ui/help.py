@@ -1,9 +1,10 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 from textual.binding import Binding, BindingType
 
 from locac_tui.ui.commands import COMMANDS
-from locac_tui.ui.render.lines import BLANK, Line, heading
+from locac_tui.ui.render.lines import BLANK, Line, heading, side_by_side
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.transcript.view import Transcript
 from locac_tui.ui.widgets.dialog import Key
@@ -13,6 +14,9 @@ PROMPT_KEYS = {
     "Enter": "Send; during a run it waits for the next step",
     "ctrl+j, shift+enter": "New line",
     "↑ ↓": "Earlier prompts",
+    "ctrl+r": "Search earlier prompts",
+    "alt+↑": "Take a waiting message back; ↑ too, with no draft",
+    "ctrl+g": "Write the draft in $EDITOR",
     "/": "Commands",
     "@": "Complete a path of the target",
     "PageUp, PageDown, End": "Scroll the transcript; follow its end",
@@ -22,26 +26,32 @@ APPROVAL_KEYS = {
     "Enter, Esc": "Give the selected answer; deny",
     "↑ ↓, shift+↑ shift+↓": "Scroll the diff or the command",
 }
+_TWO_COLUMNS = 150  # the width from which the keys stand beside the commands
 _NAMES = {"slash": "/", "escape": "Esc", "up": "↑", "down": "↓", "pageup": "PageUp", "pagedown": "PageDown"}
 
 
 async def help(screen: Shell, argument: str) -> None:
-    sections = {
-        "Commands": {command.usage: command.about for command in COMMANDS.values()},
-        "Main screen": keys_of([*screen.BINDINGS, *screen.app.BINDINGS]),
-        "In the prompt": PROMPT_KEYS,
-        "At an approval": APPROVAL_KEYS,
-        "In the transcript": keys_of(Transcript.BINDINGS),
-    }
-    lines: list[Line] = []
-    for title, rows in sections.items():
-        lines += [
-            BLANK,
-            heading(title),
-            *([(f"{name:<26}", "bold"), (does, "")] for name, does in rows.items()),
-        ]
+    first = [
+        *_section("Commands", {command.usage: command.about for command in COMMANDS.values()}),
+        *_section("Main screen", keys_of([*screen.BINDINGS, *screen.app.BINDINGS])),
+    ]
+    second = [
+        *_section("In the prompt", PROMPT_KEYS),
+        *_section("At an approval", APPROVAL_KEYS),
+        *_section("In the transcript", keys_of(Transcript.BINDINGS)),
+    ]
     keys = [Key("down", "scroll", "↑↓ PageUp PageDown"), Key("escape", "close")]
-    await Reader("Help", lines[1:], keys).ask(screen.app)
+    reader = Reader("Help", partial(_laid_out, first, second), keys)
+    reader.set_class(screen.size.width >= _TWO_COLUMNS + 12, "wide")
+    await reader.ask(screen.app)
+
+
+def _section(title: str, rows: Mapping[str, str]) -> list[Line]:
+    return [heading(title), *([(f"{name:<26}", "bold"), (does, "")] for name, does in rows.items()), BLANK]
+
+
+def _laid_out(first: list[Line], second: list[Line], width: int) -> list[Line]:
+    return (side_by_side(first, second, width) if width >= _TWO_COLUMNS else [*first, *second])[:-1]
 
 
 def keys_of(bindings: Iterable[BindingType]) -> dict[str, str]:

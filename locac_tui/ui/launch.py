@@ -42,6 +42,8 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         app = LocacApp(project, session, invocation.prompt, notices, tour)
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, 130)
         code = await app.run_async() or 0
+        for each in project.running:
+            tell(f"A run was stopped. To go on: {invocation.resume_command(each.info.short_id)}, then /retry")
         last = app.main.session
         await last.close()
         verdict = await last.exit_code(invocation.fail_on) if invocation.fail_on and last.last_run else 0

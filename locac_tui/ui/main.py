@@ -1,7 +1,7 @@
 """The main screen, which handles keys and submitted text."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from typing import ClassVar
@@ -23,8 +23,6 @@ WARM_UP_DELAY = 0.15  # lets the first keys through before the imports compete f
 
 
 class MainScreen(Shell):
-    _lacks_credential = False
-
     AUTO_FOCUS = "#prompt"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "escape", "Close what is open, or stop the run"),
@@ -73,18 +71,9 @@ class MainScreen(Shell):
         try:
             await self.project.provider.ready()
         except ProviderError as error:
-            self._lacks_credential = True
+            self.lacks_credential = True
             # A prompt that is already on its way fails with the same words.
             self.say(DEMO_OFFER if prompted or session.busy else f"{error}\n{DEMO_OFFER}", "warning")
-
-    async def _require_credential(self) -> None:
-        """Refuse a prompt if there is no credential, so that it stays in the editor."""
-        if self._lacks_credential:
-            try:
-                await self.project.provider.ready()
-            except ProviderError as error:
-                raise LocacError(f"Nothing was sent. {error}") from None
-            self._lacks_credential = False
 
     async def handle(self, text: str) -> None:
         """Run a slash command or send a prompt. If it is refused, the text is not lost."""
@@ -98,10 +87,8 @@ class MainScreen(Shell):
                 command, argument = parsed
                 await getattr(import_module(f"locac_tui.ui.{command.module}"), command.name)(self, argument)
                 self.note_use(command.name)
-            else:
-                await self._require_credential()
-                self.forked_from = ""
-                await self.session.send(text)
+            elif text or self.pending:  # a second Enter finds the first one's run
+                await self.start(text)
         except LocacError:
             # Up brings a short command back.
             if not self.prompt.text and not (text.startswith("/") and len(text) < 60):
@@ -109,16 +96,24 @@ class MainScreen(Shell):
             raise
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
-        self.action_command(event.text)
+        if event.text or (self.pending and self.pending.hint):
+            self.action_command(event.text)
 
     def on_prompt_passed(self, event: Prompt.Passed) -> None:
         transcript = self.transcript
-        {
+        actions: dict[str, Callable[[], None]] = {
             "pageup": transcript.page_up,
             "pagedown": transcript.page_down,
             "end": transcript.follow,
             "ctrl+c": self.action_interrupt,
-        }[event.key]()
+            "ctrl+g": partial(self._on_draft, "edit"),
+            "ctrl+r": partial(self._on_draft, "recall"),
+            "alt+up": partial(self._on_draft, "take_back"),
+        }
+        actions[event.key]()
+
+    def _on_draft(self, action: str) -> None:
+        self.enqueue(partial(getattr(import_module("locac_tui.ui.draft"), action), self))
 
     def on_row_list_pointed(self, event: Menu.Pointed) -> None:
         self.menu.point(event.index)
@@ -129,10 +124,14 @@ class MainScreen(Shell):
         self.action_command("/findings")
 
     def on_transcript_fork_requested(self, event: Transcript.ForkRequested) -> None:
-        from locac_tui.ui.switch import fork_at
+        from locac_tui.ui.retry import retry_step
 
         self.prompt.focus()
-        self.enqueue(partial(fork_at, self, event.seq, retry_prompt=True))
+
+        async def job() -> None:
+            await retry_step(self, event.seq)
+
+        self.enqueue(job)
 
     def on_paste(self, event: events.Paste) -> None:
         if self.transcript.has_focus:

@@ -8,6 +8,7 @@ from heapq import nsmallest
 from typing import NamedTuple
 
 from textual import events
+from textual.content import Content
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -26,6 +27,10 @@ _MENTION = re.compile(r"(?:^|(?<=\s))@\S*$")
 _NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter")
 # TextArea would consume these keys, but the screen needs them.
 _SCREEN_KEYS = ("pageup", "pagedown", "ctrl+c")
+_DRAFT_KEYS = ("ctrl+g", "ctrl+r", "alt+up")
+_IDLE = "Say what to audit · / commands · @ paths · ctrl+r history · ctrl+g editor"
+_BUSY = "Type to steer: your message waits for the next step"
+_WAITING = "↑ takes your waiting message back"
 
 
 def _pasted(text: str) -> str:
@@ -141,6 +146,33 @@ class Prompt(TextArea):
         self.mid_sentence = False  # the last key was part of a text that is not yet sent
         # A docked question sees each key and paste first, and returns whether it used it.
         self.question: Callable[[events.Key | events.Paste], bool] | None = None
+        self._hint, self._usual_hint = "", _IDLE
+        self._can_take_back = False
+        self._show_hint()
+
+    @property
+    def hint(self) -> str:
+        """What the empty prompt says in place of its usual words. Set it to "" to bring those back."""
+        return self._hint
+
+    @hint.setter
+    def hint(self, text: str) -> None:
+        self._hint = text
+        self._show_hint()
+
+    @property
+    def typed(self) -> list[str]:
+        """What was sent or cleared since the app started, newest first."""
+        return self._typed
+
+    def sync(self, *, busy: bool, approving: bool, can_take_back: bool) -> None:
+        self._can_take_back = can_take_back
+        self._usual_hint = "" if approving else _WAITING if can_take_back else _BUSY if busy else _IDLE
+        self._show_hint()
+
+    def _show_hint(self) -> None:
+        text = word(self._hint or self._usual_hint)[0]
+        self.placeholder = Content(text)  # a string would be read as markup
 
     def put(self, text: str) -> None:
         """Replace the text. A draft goes to the history, so Up brings it back."""
@@ -210,6 +242,11 @@ class Prompt(TextArea):
             self._submit()
         elif key in _NEW_LINE:
             self.replace("\n", *self.selection, maintain_selection_offset=False)
+        elif key == "up" and self._can_take_back and not (self.text or self._browsing):
+            self._can_take_back = False  # a repeated key must not ask twice
+            self.post_message(self.Passed("alt+up"))
+        elif key in _DRAFT_KEYS:
+            self.post_message(self.Passed(key))
         elif key in ("up", "down") and self._is_at_edge(key):
             await self._browse(1 if key == "up" else -1)
         elif (key in _SCREEN_KEYS and not self.selected_text) or (
@@ -247,6 +284,8 @@ class Prompt(TextArea):
             self.put("")
             self._menu.close()
             self.post_message(self.Submitted(text))
+        else:
+            self.post_message(self.Submitted(""))
 
     def _is_at_edge(self, key: str) -> bool:
         at = self.cursor_location

@@ -1,4 +1,4 @@
-"""`/rollback`, its picker, and the list of files that a restore would change."""
+"""`/rollback`, its pickers, and the list of files that a restore would change."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +11,7 @@ from locac_tui.service.session import Session
 from locac_tui.service.timeline import RollbackPoint
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.code import diff_runs
-from locac_tui.ui.render.lines import BAD, BLANK, GOOD, WARNING, Line, word
+from locac_tui.ui.render.lines import ACCENT, BAD, BLANK, GOOD, WARNING, Line, word
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
@@ -32,34 +32,39 @@ async def rollback(screen: Shell, argument: str) -> None:
     if not await screen.may_stop():
         return
     points = await session.files.rollback_points()
+    only: list[str] | None = None
     async with session.files.look() as now:
-        point = (
-            find_point(points, argument)
-            if argument
-            else await RollbackPicker(session, points, now).ask(screen.app)
-        )
+        if argument:
+            point: RollbackPoint | None = find_point(points, argument)
+        else:
+            picker = RollbackPicker(session, points, now)
+            point, only = await picker.ask(screen.app), picker.only
         if point is None:
             return
-        preview = await session.files.preview(point, now)
+        preview = await session.files.preview(point, now, only)
+    part = "" if only is None else f"only {plural(len(only), 'file')} "
     if not (preview.changes or preview.unrestorable):
         screen.say(f"The files are already as they were in snapshot {point.id[:8]}.")
     elif await confirm(
         screen.app,
-        f"Roll back to {point.id[:8]}, before “{point.label}”?",
+        f"Roll back {part}to {point.id[:8]}, before “{point.label}”?",
         preview_lines(preview),
         "roll back",
         "cancel",
     ):
-        tell_of_problems(screen, await session.files.roll_back(point))
+        tell_of_problems(screen, await session.files.roll_back(point, only))
 
 
 class RollbackPicker(Picker[RollbackPoint]):
+    """After a choice, `only` holds the paths to restore, or None for all."""
+
     choose = "roll back"
 
     def __init__(self, session: Session, points: list[RollbackPoint], now: Snapshot) -> None:
         super().__init__("Rollback: take the files back to how they were")
         self._session, self._points, self._now = session, points, now
         self._unfolded: set[int] = set()
+        self.only: list[str] | None = None
 
     async def matching(self, query: str) -> Sequence[RollbackPoint]:
         rows = []
@@ -87,7 +92,22 @@ class RollbackPicker(Picker[RollbackPoint]):
         return preview_lines(await self._session.files.preview(item, self._now))
 
     def actions(self) -> Mapping[Key, Action]:
-        return {Key("right", "single steps", "→←"): self._unfold, Key("left", ""): self._fold}
+        return {
+            Key("tab", "choose files"): self._choose_files,
+            Key("right", "single steps", "→←"): self._unfold,
+            Key("left", ""): self._fold,
+        }
+
+    async def _choose_files(self) -> None:
+        if (point := self.current) is None:
+            return
+        preview = await self._session.files.preview(point, self._now)
+        if not preview.changes:
+            raise LocacError("No file would change, so there is none to choose.")
+        files = FilePicker(self._session, point, self._now, preview)
+        if await files.ask(self.app):
+            self.only = files.paths
+            self.answer(point)
 
     async def _unfold(self) -> None:
         if (item := self.current) is not None and item.steps:
@@ -100,6 +120,43 @@ class RollbackPicker(Picker[RollbackPoint]):
             if item is run or any(item is step for step in run.steps):
                 self._unfolded.discard(run.number)
                 await self.reload(lambda row, run=run: row is run)  # type: ignore[misc]
+
+
+class FilePicker(Picker[FileChange]):
+    """After a choice, `paths` holds the marked files, or the highlighted one."""
+
+    choose = "roll back the marked files, or this one"
+    beside = True
+
+    def __init__(
+        self, session: Session, point: RollbackPoint, now: Snapshot, preview: RollbackPreview
+    ) -> None:
+        super().__init__(f"Choose the files to take back to before “{point.label}”")
+        self._session, self._point_id, self._now, self._whole = session, point.id, now, preview
+        self.paths: list[str] = []
+
+    async def matching(self, query: str) -> Sequence[FileChange]:
+        return [change for change in self._whole.changes if matches_filter(query, change.path)]
+
+    def row(self, item: FileChange, width: int) -> ListRow:
+        mark = ("✓" if item.path in self.paths else " ", f"bold {ACCENT}")
+        return ListRow([mark, *change_lines([item], self._whole.by_others)[0]])
+
+    async def preview(self, item: FileChange) -> PaneText:
+        diff = await self._session.files.diff(self._now.id, self._point_id, item.path)
+        return [*change_lines([item], self._whole.by_others), BLANK, *diff_runs(diff)]
+
+    async def chosen(self, item: FileChange) -> None:
+        self.paths = self.paths or [item.path]
+        self.answer(item)
+
+    def actions(self) -> Mapping[Key, Action]:
+        return {Key("tab", "mark"): self._mark}
+
+    async def _mark(self) -> None:
+        if (item := self.current) is not None:
+            (self.paths.remove if item.path in self.paths else self.paths.append)(item.path)
+            await self.move(1)
 
 
 def change_lines(changes: Sequence[FileChange], by_others: Mapping[str, bool]) -> list[Line]:

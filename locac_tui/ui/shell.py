@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -13,15 +14,17 @@ from textual.screen import Screen
 from locac_tui.domain import updates
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd
+from locac_tui.domain.model import ProviderError
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.session import Run
-from locac_tui.domain.text import listing, one_line, visible
+from locac_tui.domain.text import listing, one_line, plural, visible
 from locac_tui.domain.updates import Approval, Decision
+from locac_tui.service.names import name_of
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 from locac_tui.ui.internals import TerminalApp
 from locac_tui.ui.prompt import Menu, Prompt
-from locac_tui.ui.render.lines import paragraph
+from locac_tui.ui.render.lines import ACCENT, Line, paragraph, word
 from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar
 from locac_tui.ui.transcript.view import Transcript
 from locac_tui.ui.welcome import branch_marks, opening_notices, run_notice, welcome
@@ -35,6 +38,13 @@ Job = Callable[[], Awaitable[None]]
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
+class Pending(NamedTuple):
+    """A new fork that waits for Enter or a prompt."""
+
+    attempts: int
+    hint: str  # what Enter on the empty prompt does; "" if it needs a prompt
+
+
 class Shell(Screen[None]):
     app: TerminalApp
 
@@ -44,27 +54,32 @@ class Shell(Screen[None]):
         self.forked_from = ""  # the session that the one on screen was just forked from
         self.transcript, self.panel = Transcript(), Panel(project, session)
         self.info_bar, self._activity = InfoBar(project, session), ActivityBar(project, session)
-        self._sheets = (TitleBar(project, session), self.panel, self._activity, self.info_bar)
+        self._title_bar = TitleBar(project, session)
+        self._sheets = (self._title_bar, self.panel, self._activity, self.info_bar)
         self.menu = Menu(project.paths)
         self.prompt = Prompt(self.menu, project.past_prompts)
         self.takes_keys = asyncio.Event()
         self._tour = tour
         self._jobs: asyncio.Queue[Job] = asyncio.Queue()
         self._unsubscribe: Callable[[], object] = lambda: None
-        self.asks_to_quit = False
+        self.asks_to_quit = self.lacks_credential = False
+        self._pending: Pending | None = None
         self._syncing = False
         self._terminal_title = ""
         self._approvals: list[tuple[Session, Waiting]] = []  # of every session, oldest first
         self.dock: ApprovalDock | None = None  # mounted for the first approval
 
     def compose(self) -> ComposeResult:
-        yield self._sheets[0]
+        yield self._title_bar
         yield Horizontal(self.transcript, self.panel, id="body")
         yield from (self._activity, self.menu, self.prompt, self.info_bar)
 
     async def on_mount(self) -> None:
         self.set_focus(self.prompt)
         self.takes_keys.set()
+        # An update comes from its session's task, where Textual may not know of the app.
+        context = copy_context()
+        self.project.subscribe(lambda update: context.copy().run(self._hear_of_others, update))
         await self.show(self.session)
         self.run_worker(self._run_jobs(), group="jobs")
 
@@ -80,6 +95,8 @@ class Shell(Screen[None]):
     async def show(self, session: Session) -> None:
         self._unsubscribe()
         self.session, self.forked_from, self._activity.progress = session, "", ""
+        self.pending, self._title_bar.branch = None, ""
+        self._rename_soon()
         self._unsubscribe = session.subscribe(self._show_update)
         session.permissions.approver = partial(self._approve, session)
         for sheet in self._sheets:
@@ -114,33 +131,104 @@ class Shell(Screen[None]):
             self._show_update(updates.Progress(""))
 
     async def may_stop(self) -> bool:
-        """Return True once the session is idle. A run is stopped only if the auditor agrees."""
+        """Return True once no session is running. Runs are stopped only if the auditor agrees."""
         from locac_tui.ui.confirmation import confirm
 
-        session = self.session
-        if session.busy:
-            kept = self.project.unsaved or "All that it has done is kept, and it can be resumed later."
-            text = paragraph(f"A run is going on. {kept}")
-            if not await confirm(self.app, "Stop the run?", text, "stop it", "let it run"):
+        if running := self.project.running:
+            kept = self.project.unsaved or "All that is done is kept, and /retry goes on with it later."
+            text = [*await self._running_lines(running), *paragraph(kept)]
+            many = len(running) > 1
+            question = "Stop the runs?" if many else "Stop the run?"
+            if not await confirm(self.app, question, text, "stop", "let them run" if many else "let it run"):
                 return False
-            session.stop()
-            await session.wait()
+            await self.project.stop_all()
         return True
 
     async def leave(self) -> None:
-        """Quit. What is not saved would be lost by that, so then the auditor is asked."""
+        """Quit. The auditor is asked if that would lose work that is not saved, or stop runs that are out of sight."""
         from locac_tui.ui.confirmation import confirm
 
-        if unsaved := self.project.unsaved:
+        unsaved = self.project.unsaved
+        if unsaved or self.project.behind:
             self.asks_to_quit, self.prompt.mid_sentence = True, False
+            question = "Quit, with work not saved?" if unsaved else "Quit, and stop what is running?"
+            text = [
+                *await self._running_lines(self.project.running),
+                *paragraph(unsaved or "All that is done is kept."),
+            ]
             try:
-                if not await confirm(
-                    self.app, "Quit, with work not saved?", paragraph(unsaved), "quit", "stay"
-                ):
-                    return self.say(unsaved, "warning")
+                if not await confirm(self.app, question, text, "quit", "stay"):
+                    return self.say(unsaved, "warning") if unsaved else None
             finally:
                 self.asks_to_quit = False
         return self.app.exit(0)
+
+    async def _running_lines(self, running: list[Session]) -> list[Line]:
+        return [
+            [
+                ("● ", ACCENT),
+                (f"{each.info.short_id} ", "dim"),
+                word(await name_of(self.project, each.info)),
+                (" is running", "dim"),
+            ]
+            for each in running
+        ]
+
+    def awaiting_approval(self) -> list[Session]:
+        return [session for session, _ in self._approvals]
+
+    async def _name_the_branch(self) -> None:
+        session = self.session
+        name = await name_of(self.project, session.info) if session.info.parent else ""
+        if session is self.session:
+            self._title_bar.branch = name
+            self._sync_soon()
+
+    def _rename_soon(self) -> None:
+        self.run_worker(self._reporting(self._name_the_branch), group="name")
+
+    def tell_of_running(self) -> None:
+        """After a switch: what goes on out of sight, and what that means here."""
+        if behind := self.project.behind:
+            said = f"{plural(len(behind), 'run goes', 'runs go')} on in the background. /tree shows and stops them."
+            barred = self.session.permissions.barred and self.session.permissions.mode != "read-only"
+            self.say(
+                f"{said} This session is read-only for now: {self.session.permissions.barred}."
+                if barred
+                else said
+            )
+
+    async def require_credential(self) -> None:
+        """Refuse to start a run if there is no credential, so that a prompt stays in the editor."""
+        if self.lacks_credential:
+            try:
+                await self.project.provider.ready()
+            except ProviderError as error:
+                raise LocacError(f"Nothing was sent. {error}") from None
+            self.lacks_credential = False
+
+    @property
+    def pending(self) -> Pending | None:
+        return self._pending
+
+    @pending.setter
+    def pending(self, pending: Pending | None) -> None:
+        self._pending = pending
+        self.prompt.hint = pending.hint if pending else ""
+
+    async def start(self, text: str) -> None:
+        """Send a prompt, or with none go on, in as many attempts as are pending."""
+        await self.require_credential()
+        attempts, self.pending, self.forked_from = self.pending.attempts if self.pending else 1, None, ""
+        if attempts > 1:
+            await self.project.attempt(self.session, attempts, text)
+            self.say(
+                f"{attempts} attempts run side by side, on one budget. /tree shows them, and /compare lines them up.",
+                "hint",
+            )
+        else:
+            await (self.session.send(text) if text else self.session.go_on())
+        self._rename_soon()
 
     def note_use(self, done: str) -> None:
         if self._tour and (hint := self._tour.hint_after(done, self.session)):
@@ -159,6 +247,8 @@ class Shell(Screen[None]):
         self._approvals.append((session, waiting))
         self._dock_next_approval()
         self._ring()
+        if session is not self.session:
+            self.say(f"Session {session.info.short_id} needs your approval. /tree leads there.", "warning")
         try:
             return await waiting.decision
         finally:
@@ -170,6 +260,9 @@ class Shell(Screen[None]):
         if self.dock and self.is_attached:
             waiting = next((each for session, each in self._approvals if session is self.session), None)
             self._activity.approving = waiting is not None
+            self.info_bar.approvals_elsewhere = sum(
+                session is not self.session for session, _ in self._approvals
+            )
             self.dock.show(waiting)
             self._sync_soon()
 
@@ -221,6 +314,31 @@ class Shell(Screen[None]):
                 self.app.crash(error)
         return self._sync_soon()
 
+    def _hear_of_others(self, update: updates.Update) -> None:
+        if not self.is_attached or update.session == self.session.info.id:
+            return
+        other = next((each for each in self.project.behind if each.info.id == update.session), None)
+        match update:
+            case updates.Recorded(RunEnd(status, reason)) if other:
+                self.run_worker(self._tell_of_end(other, Run(status, reason)), group="background")
+            case updates.Notice(text, "error") if other:
+                self.say(f"Session {other.info.short_id}: {text}", "error")
+            case updates.Crashed(error):
+                self.app.crash(error)
+            case updates.Changed():
+                self._sync_soon()
+
+    async def _tell_of_end(self, session: Session, run: Run) -> None:
+        gained = sum(case.counts and case.seq > session.info.boundary for case in session.state.cases())
+        name = one_line(await name_of(self.project, session.info), 60)
+        said = f"{session.info.short_id} ({name}) {run.status}, with {plural(gained, 'finding')} of its own."
+        self.say(
+            f"In the background: {said} {run.reason}".strip(),
+            "info" if run.status == "finished" else "warning",
+        )
+        if run.status != "interrupted":
+            self._ring()
+
     def _run_ended(self, run: Run) -> None:
         self.transcript.clear_live()
         if notice := run_notice(run):
@@ -243,8 +361,11 @@ class Shell(Screen[None]):
         for sheet in self._sheets:
             sheet.sync()
         session = self.session
+        self.prompt.sync(
+            busy=session.busy, approving=self._activity.approving, can_take_back=session.can_take_back
+        )
         idle = session.last_run.status if session.last_run else "ready"
-        state = "approval needed" if self._activity.approving else "working" if session.busy else idle
+        state = "approval needed" if self._approvals else "working" if self.project.running else idle
         title = visible(one_line(f"locac: {state} · {self.project.locations.target_name}", 80))
         if title != self._terminal_title and self.app.has_terminal:
             self.app.write_to_terminal(f"{'' if self._terminal_title else _SAVE_TITLE}\x1b]2;{title}\x07")

@@ -14,7 +14,18 @@ from locac_tui.domain.usage import Usage, dollars
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 from locac_tui.ui.render.labels import case_head, case_title, plan_rows, status_word
-from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, spread, width_of, word
+from locac_tui.ui.render.lines import (
+    ACCENT,
+    BLANK,
+    WARNING,
+    Line,
+    gathered,
+    heading,
+    joined,
+    spread,
+    width_of,
+    word,
+)
 from locac_tui.ui.render.rows import shorten
 from locac_tui.ui.widgets.sheet import Sheet
 
@@ -46,11 +57,15 @@ class SessionSheet(Sheet):
 
 
 class TitleBar(SessionSheet):
+    branch = ""  # the name of a fork
+
     def lines(self, width: int) -> Sequence[Line]:
         session = self.session
         title, boundaries = session.lineage()
         forks = [f"fork @{boundary_name(boundary)}" for boundary in boundaries]
         trail = "".join(f" › {fork}" for fork in (["…", *forks[-2:]] if len(forks) > 2 else forks))
+        if forks and self.branch and width >= NARROWEST:
+            trail += f" · {word(self.branch, limit=width // 4)[0]}"
         state = session.state
         counts = [[(plural(len(state.findings), "finding"), "")]] if state.findings else []
         if steps := state.plan.steps:
@@ -61,7 +76,7 @@ class TitleBar(SessionSheet):
             word(self.project.locations.target_name, "bold", 24),
             ("   ", ""),
         ]
-        room = width - width_of(left) - width_of(right) - len(trail) - 2
+        room = width - width_of(left) - width_of(right) - width_of([(trail, "")]) - 2
         return [
             spread(
                 [*left, *shorten([word(title or "new session")], max(room, 8)), (trail, ACCENT)], right, width
@@ -93,8 +108,14 @@ class ActivityBar(SessionSheet):
         rule = shorten([("─ ", "dim"), *said, (" ", "")] if said else [], width)
         inbox = self.session.inbox
         when = "waits for the next step" if self.session.busy else "goes with your next prompt"
+        prompts = [entry for entry in inbox if entry.kind == "prompt"]
+        newest = prompts[-1] if self.session.can_take_back else None
         waiting = [
-            spread([(" ⋯ ", ACCENT), word(entry.gist)], [(when + " ", "dim")], width)
+            gathered(
+                [(" ⋯ ", ACCENT), word(entry.gist)],
+                [(when + " · alt+↑ takes it back" * (entry is newest) + " ", "dim")],
+                width,
+            )
             for entry in inbox[-_WAITING_ROWS:]
         ]
         earlier: list[Line] = [[(f" ⋯ {len(inbox) - len(waiting)} more waiting", "dim")]] * (
@@ -119,6 +140,8 @@ class ActivityBar(SessionSheet):
             return joined(
                 [[("incomplete", WARNING)], [("last run: ", "dim"), status_word(session.last_run.status)]]
             )
+        if refused := len(session.state.open_refusals):
+            return joined([[("incomplete", WARNING)], [(plural(refused, "refused finding"), "dim")]])
         if session.last_run and (steps := session.state.plan.open_steps):
             return joined([[("incomplete", WARNING)], [(plural(len(steps), "open plan step"), "dim")]])
         return ()
@@ -126,6 +149,7 @@ class ActivityBar(SessionSheet):
 
 class InfoBar(SessionSheet):
     sandboxed: bool | None = None  # None until it has been tried
+    approvals_elsewhere = 0
 
     def lines(self, width: int) -> Sequence[Line]:
         parts, hint = self._parts(), [("F1", "bold"), (" help", "dim")]
@@ -137,7 +161,7 @@ class InfoBar(SessionSheet):
         """Return the parts, each with its priority on a narrow screen."""
         session, meter = self.session, self.session.meter
         model = session.info.model
-        mode = session.permissions.mode
+        mode = session.permissions.in_force
         total = sum(session.spend.values(), Usage())
         scripted = model == SCRIPTED_MODEL
         name = (
@@ -145,7 +169,17 @@ class InfoBar(SessionSheet):
             if scripted
             else word(model.removeprefix("claude-"), "", 30)
         )
-        parts: list[tuple[int, Line]] = [(9, [name]), (8, [(mode, WARNING if mode == "auto" else "")])]
+        effort = [(f" {session.effort} effort", "dim")] if session.effort else []
+        for_now = [(" for now", WARNING)] if mode != session.permissions.mode else []
+        parts: list[tuple[int, Line]] = [
+            (9, [name, *effort]),
+            (8, [(mode, WARNING if mode == "auto" else ""), *for_now]),
+        ]
+        if behind := len(self.project.behind):
+            asking = (
+                [(f", {self.approvals_elsewhere} to approve", WARNING)] if self.approvals_elsewhere else []
+            )
+            parts.append((11, [(f"● {behind} more running", ACCENT), *asking]))
         if session.permissions.standing:
             parts.append((10, [(f"{granted(session.permissions)} allowed", WARNING), (" /revoke", "dim")]))
         if self.sandboxed is not None:

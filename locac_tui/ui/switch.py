@@ -1,47 +1,54 @@
-"""Puts another session or a new fork on screen, and asks about its files."""
+"""Puts another session on screen, and asks about its files. A run that is left goes on."""
 
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.text import plural
-from locac_tui.service.project import Switch
+from locac_tui.service.files import RestoreOffer
 from locac_tui.ui.confirmation import confirm
-from locac_tui.ui.render.lines import BLANK, paragraph
+from locac_tui.ui.render.lines import BLANK, Line, paragraph
 from locac_tui.ui.rollback import change_lines, tell_of_problems
 from locac_tui.ui.shell import Shell
 
 
 async def switch_to(screen: Shell, info: SessionInfo) -> None:
+    """Switching to the session on screen offers its files again, if another's are on disk."""
     old = screen.session
-    if (info.id != old.info.id or old.read_only) and await screen.may_stop():
-        await _arrive(screen, await screen.project.switch(info, old), "Restore this session's files?")
-
-
-async def fork_at(screen: Shell, seq: int, *, retry_prompt: bool) -> None:
-    """With `retry_prompt`, a fork at one of the auditor's prompts branches just before it."""
-    old = screen.session
-    prompts = [
-        entry.text for entry in await old.page(seq, seq + 1) if retry_prompt and entry.kind == "prompt"
-    ]
-    if await screen.may_stop():
-        switch = await screen.project.fork(old.info, seq - len(prompts), old)
-        for text in prompts:
-            screen.prompt.put(text)
-        await _arrive(screen, switch, "Take the files back to that step too?")
-        screen.forked_from = old.info.id
+    if info.id == old.info.id and not old.read_only:
+        offer = None if old.files.on_disk or old.busy else await old.files.offer_of_session(None)
+    else:
+        switch = await screen.project.switch(info, old)
+        await screen.show(switch.session)
+        offer = await switch.find_offer()
+        screen.tell_of_running()
+    if offer is None:
+        return
+    if screen.project.running:
+        screen.say(
+            f"{plural(len(offer.changes), 'file differs', 'files differ')} from this session's, and cannot be "
+            f"restored during a run. Afterwards, /resume {info.short_id} offers them.",
+            "warning",
+        )
+    elif await confirm(
+        screen.app,
+        "Restore this session's files?",
+        offer_lines(offer),
+        "restore them",
+        "leave them as they are",
+    ):
+        tell_of_problems(screen, await screen.session.files.accept(offer))
+    else:
+        screen.say("The files stay as they are. The model will be told which ones differ.", "warning")
 
 
 async def take_over(screen: Shell) -> None:
     """Reopen a read-only session for writing, if the other process has released it."""
     old = screen.session
     if old.info.profile.listed and not old.held:
-        await screen.show(await screen.project.open_session(old.info, old.permissions.mode))
+        await screen.show((await screen.project.switch(old.info, old)).session)
         await old.close()
 
 
-async def _arrive(screen: Shell, switch: Switch, question: str) -> None:
-    await screen.show(switch.session)
-    if (offer := await switch.find_offer()) is None:
-        return
-    text = [
+def offer_lines(offer: RestoreOffer) -> list[Line]:
+    return [
         *paragraph(f"{plural(len(offer.changes), 'file')} would change, to match {offer.what}:"),
         *change_lines(offer.changes, offer.by_others),
         BLANK,
@@ -49,9 +56,3 @@ async def _arrive(screen: Shell, switch: Switch, question: str) -> None:
             "A snapshot of the files as they are now is taken first, so /rollback can bring them back.", "dim"
         ),
     ]
-    if await confirm(screen.app, question, text, "restore them", "leave them as they are"):
-        tell_of_problems(screen, await switch.session.files.accept(offer))
-        return
-    await switch.decline(offer)
-    if not switch.is_fork:
-        screen.say("The files stay as they are. The model will be told which ones differ.", "warning")

@@ -66,8 +66,12 @@ def run_notice(run: Run) -> Notice | None:
         return None
     if run.was_cut_short:
         return Notice(
-            "The last run was cut short. All that it had stored is kept; send a prompt to go on.", "warning"
+            "The last run was cut short. All that it had stored is kept; /retry or a prompt goes on.",
+            "warning",
         )
     if run.status == "interrupted":
-        return Notice(f"Run interrupted: {run.reason}. Send a prompt to go on.", "warning")
-    return Notice(f"Run {run.status}: {run.reason}", "warning" if run.status == "over budget" else "error")
+        return Notice(f"Run interrupted: {run.reason}. /retry or a prompt goes on.", "warning")
+    way_on = " /retry goes on." if run.status == "failed" else ""
+    return Notice(
+        f"Run {run.status}: {run.reason}{way_on}", "warning" if run.status == "over budget" else "error"
+    )

@@ -104,7 +104,7 @@ class Workspace:
         with closing(self._runs_lock()) as lock:
             if not await _acquired(lock.acquire()):
                 raise LocacError(
-                    "Another locac is in the middle of a run on this target. Restore when it has ended."
+                    "Another session is in the middle of a run on this target. Restore when it has ended."
                 )
             yield
 

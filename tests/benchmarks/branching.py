@@ -52,7 +52,7 @@ def fork(bench):
 
 def pickers(bench):
     cases = [
-        (f"`/fork` on {n:,} entries", long_session(bench, n), "/fork", "this is the last step")
+        (f"`/fork` on {n:,} entries", long_session(bench, n), "/fork", "The retry leaves behind")
         for n in (10_000, 100_000)
     ]
     cases += [

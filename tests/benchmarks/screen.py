@@ -61,7 +61,7 @@ def _at_rest(bench, target):
 def echo(bench):
     rng = random.Random(0)
     text = "Streaming\n\n" + "\n\n".join(markdown(rng, number) for number in range(60))
-    bare, idle, streaming = [], [], []
+    bare, idle, streaming, attempts = [], [], [], []
     for _ in range(5):
         with bench.bare() as terminal:
             _ready(terminal)
@@ -73,8 +73,23 @@ def echo(bench):
             terminal.time_until("Streaming", lambda terminal=terminal: terminal.type("go on\r"))
             streaming += terminal.echoes(KEYS)
             assert "working" in terminal.text, "the stream ended before the last key"
+        with bench.locac(long_session(bench, 10_000, "attempts"), "-c") as terminal:
+            _ready(terminal)
+            asked = len(bench.api.raw)
+            bench.api.script(*[reply(text, chunk=8, delay=1 / 200)] * 4)
+            terminal.time_until("Streaming", lambda terminal=terminal: terminal.type("\x15/retry 4\r"))
+            bench.api.wait_for_requests(asked + 4)
+            attempts += terminal.echoes(KEYS)
+            assert "3 more running" in terminal.text, "the streams ended before the last key"
     ratio("Key echo, idle: median", median(idle), median(bare), "bare app", 1.5)
     ratio("Key echo, 200 deltas a second: median", median(streaming), median(bare), "bare app", 2)
+    ratio(
+        "Key echo, four attempts at 200 deltas a second: median",
+        median(attempts),
+        median(bare),
+        "bare app",
+        2,
+    )
     ratio(
         "Key echo, 200 deltas a second: 95th percentile",
         quantiles(streaming, n=20)[-1],

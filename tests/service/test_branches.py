@@ -1,5 +1,5 @@
 from locac_tui.domain.session import Overview, SessionInfo
-from locac_tui.service.tree import MAX_RAILS, as_tree
+from locac_tui.service.tree import as_tree
 from tests.service.moves import tip, write
 from tests.support.audits import repository_of, tar_finding
 
@@ -26,15 +26,17 @@ def names(rows):
 
 
 def test_sessions_hang_under_their_parents_with_the_active_family_first():
-    assert [(r.overview.session.id, r.rails, r.joint, r.descendants) for r in as_tree(FAMILY)] == [
-        ("root", (), "root", 5),
-        ("early", (), "middle", 3),
-        ("chain", (True,), "only", 2),
-        ("x", (True,), "middle", 0),
-        ("y", (True,), "last", 0),
-        ("late", (), "last", 0),
-        ("lone", (), "root", 0),
+    rows = as_tree(FAMILY)
+    assert [(r.overview.session.id, r.depth, r.continues(r.depth), r.descendants) for r in rows] == [
+        ("root", 0, False, 5),
+        ("early", 1, True, 3),
+        ("chain", 2, False, 2),
+        ("x", 3, True, 0),
+        ("y", 3, False, 0),
+        ("late", 1, False, 0),
+        ("lone", 0, False, 0),
     ]
+    assert [rows[4].continues(depth) for depth in (1, 2)] == [True, False]
 
 
 def test_folding_hides_descendants_but_a_filter_shows_its_match_with_the_ancestors():
@@ -47,12 +49,9 @@ def test_a_session_whose_parent_is_not_listed_is_a_root():
     assert names(as_tree(FAMILY[4:])) == ["chain", "x", "y"]
 
 
-def test_a_chain_1000_deep_needs_no_indentation_and_a_comb_keeps_few_rails():
+def test_each_generation_of_a_chain_1000_deep_has_its_own_depth():
     chain = [overview("0"), *(overview(str(n), str(n - 1), n) for n in range(1, 1000))]
-    rows = as_tree(chain)
-    assert (len(rows), rows[0].descendants, rows[-1].depth) == (1000, 999, 1)
-    comb = as_tree(chain + [overview(f"leaf {n}", str(n)) for n in range(1000)])
-    assert len(comb) == 2000 and max(len(row.rails) for row in comb) == MAX_RAILS
+    assert [row.depth for row in as_tree(chain)] == list(range(1000))
 
 
 async def test_previews_say_how_a_session_ended_and_what_a_fork_leaves_behind(audits):
@@ -61,14 +60,14 @@ async def test_previews_say_how_a_session_ended_and_what_a_fork_leaves_behind(au
     step, repository = tip(live), repository_of(live.project)
     await audits.calls(live, tar_finding(), write("a", "1"))
     cut = await live.fork_preview(step)
-    assert (cut.entries, cut.prompts, cut.files, [each.label for each in cut.findings]) == (
+    assert (cut.entries, cut.prompt_count, cut.files, [each.label for each in cut.findings]) == (
         5,
         1,
         ["a"],
         ["F1"],
     )
     ending = await (await live.project.view(live.info)).ending()
-    assert (ending.incomplete, ending.answer.text, ending.held) == ("", "Done.", True)
+    assert (ending.incomplete, ending.held) == ("", True)
     overviews = await repository.overviews()
     assert "zebra" in (await live.project.matching_sessions(overviews, "zebr"))[live.info.id]
     assert await live.project.matching_sessions(overviews, '"NEAR( giraffe') == {}

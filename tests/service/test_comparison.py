@@ -34,7 +34,7 @@ async def test_branches_are_compared_from_where_they_parted_by_fingerprint(branc
     assert (found.mine.read, found.theirs.changed, len(found.mine.asked)) == (["unpack.py"], ["fix.py"], 1)
     assert [(each.kind, each.path) for each in found.files] == [("added", "fix.py")]
     assert "+fixed" in await live.files.diff(*found.snapshots, "fix.py")
-    with pytest.raises(LocacError, match="live session itself"):
+    with pytest.raises(LocacError, match="same session"):
         await live.compare(live.info)
 
 
@@ -43,9 +43,9 @@ async def test_an_adopted_finding_is_checked_again_and_keeps_its_origin(audits, 
     case = (await live.compare(other)).findings[0].theirs
     write_files(target, {"unpack.py": "gone = True\n"})
     with pytest.raises(LocacError, match="no longer at"):
-        await live.triage.adopt(other, case)
+        await live.triage.adopt(other, case, "the first")
     write_files(target, {"unpack.py": "\n" + SAMPLE["unpack.py"]})
-    adopted = live.state.case(await live.triage.adopt(other, case))
+    adopted = live.state.case(await live.triage.adopt(other, case, "the first"))
     assert (adopted.finding.label, adopted.finding.citation.place, adopted.status) == (
         "F2",
         "unpack.py:9",
@@ -53,7 +53,7 @@ async def test_an_adopted_finding_is_checked_again_and_keeps_its_origin(audits, 
     )
     assert other.short_id in adopted.finding.origin
     with pytest.raises(LocacError, match="as F2"):
-        await live.triage.adopt(other, case)
+        await live.triage.adopt(other, case, "the first")
     assert labels(await live.compare(other)) == [("F1", "F2"), ("F2", "F1")]
     await audits.run(live, "I see.")
     assert "adopted a finding" in last_request(audits)
@@ -62,5 +62,5 @@ async def test_an_adopted_finding_is_checked_again_and_keeps_its_origin(audits, 
 async def test_a_verdict_is_not_adopted_without_its_evidence(branches, target):
     live, other = branches
     (target / "app/views.py").unlink()
-    label = await live.triage.adopt(other, (await live.compare(other)).findings[0].theirs)
+    label = await live.triage.adopt(other, (await live.compare(other)).findings[0].theirs, "the first")
     assert live.state.case(label).status == "open"

@@ -39,9 +39,11 @@ async def test_steps_are_balanced_points_filtered_by_literal_words(line, query, 
 async def test_steps_can_be_narrowed_to_prompts_counted_and_described(line):
     assert await branchable_steps(line, prompts_only=True) == [0, 5]
     assert await branchable_steps(line, "retry", prompts_only=True) == [5]
-    assert (await count_kind(line, "reply", 2), await step_rows(line, [])) == (2, [])
-    assert [(row.seq, row.kind, row.gist) for row in await step_rows(line, [5, 3, 4])] == [
-        (3, "result", "grep unpack → 1 match"),
+    assert (await count_kind(line, "reply", 2), await step_rows(line, [])) == (2, {})
+    assert [
+        (seq, row.kind, row.did or row.gist) for seq, row in (await step_rows(line, [5, 3, 4])).items()
+    ] == [
+        (3, "reply", "searched for unpack"),
         (4, "reply", "It is 100% <U+001B> safe"),
         (5, "prompt", "retry"),
     ]

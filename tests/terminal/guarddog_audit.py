@@ -47,7 +47,8 @@ def audit_guarddog(locac, api):
         terminal.wait_for("A local archive escapes")
         terminal.wait_for("sandbox")  # start-up is over
         assert len(api.requests) == 5 and "sibling code" not in terminal.text
-        api.script(flaw("A download escapes", 158, remote), "Both paths are unsafe.")
+        take_back = call("withdraw", finding="R1", reason="It is not there.")
+        api.script(reply(take_back, flaw("A download escapes", 158, remote)), "Both paths are unsafe.")
         terminal.type("go on\r")
         terminal.wait_for("Both paths are unsafe.", 90)
         terminal.wait_for("package_scanner.py:158 · quote checked")

@@ -25,13 +25,15 @@ def test_a_step_is_retried_compared_and_the_original_resumed(api, locac):
         terminal.press(*["backspace"] * len("archives"))
         run(terminal, "queries", "The second attempt.")
         assert "first attempt" not in terminal.text and "first attempt" not in api.raw[-1].decode()
-        enter(terminal, "/tree", re.compile(r"● └─@2 check the queries +\+1 finding"))
+        enter(terminal, "/tree", re.compile(r"● └─ @2 check the queries +\+1 finished"))
         terminal.press("up", "tab")
         terminal.wait_for(re.compile("The second attempt. +│ The first attempt."))
-        terminal.wait_for(re.compile("— +│ F1 HIGH"))
-        close(terminal, "they parted after step 2")
+        terminal.wait_for(re.compile("HIGH .* only in B, as F1"))
+        terminal.press("escape")
+        terminal.wait_for("Tree: each session")
+        close(terminal, "Tree: each session")
         enter(terminal, "/resume", re.compile("❯ +map it"))
-        enter(terminal, "", "F1 high CWE-22")
+        enter(terminal, "", "F1 high Tar member")
         assert "second attempt" not in terminal.text
 
 
@@ -87,7 +89,7 @@ def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_pa
         terminal.wait_for("Now send a better prompt")
         until(terminal, lambda: terminal.text.count(BETTER_PROMPT) == 2)  # the editor has it too
         run(terminal, "", "Type /tree")
-        for command, shown in {"tree": "└─@", "compare": "they parted", "findings": "Evidence for"}.items():
+        for command, shown in {"tree": "└─ @", "compare": "they parted", "findings": "Evidence for"}.items():
             terminal.wait_for(f"Type /{command}")
             enter(terminal, f"/{command}", shown)
             close(terminal, shown)

@@ -62,6 +62,8 @@ async def test_hostile_text_is_spelled_out_everywhere(audits, target):
         await ui.press("ctrl+c")
         for command in ("fork", "resume", "tree", "compare", "findings", "rollback", "coverage"):
             await ui.enter(f"/{command}", "Esc close")
+            if command == "resume":  # it opens on the other session
+                await ui.press("home")
             await literal(spelled_name if command == "coverage" else SPELLED)
             await ui.press("escape")
             await ui.settled()

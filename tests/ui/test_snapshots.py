@@ -132,8 +132,7 @@ async def test_audit(audits, looks, size):
             await ui.press("escape")
             await ui.settled()
         await ui.enter("/fork", "the branch starts here")
-        await ui.press("up", "up", "up")
-        await looks(ui, "fork", "changes to unpack.py")
+        await looks(ui, "fork", "The retry leaves behind")
 
 
 async def test_branches(audits, looks):

@@ -1,9 +1,16 @@
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from functools import partial
+
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.session import SessionInfo, parse_step
+from locac_tui.service.names import attempts_among
+from locac_tui.ui.branches.roster import Roster
 from locac_tui.ui.branches.sessions import ResumePicker, TreePicker
 from locac_tui.ui.branches.steps import StepPicker
+from locac_tui.ui.retry import branch, plain_retry
 from locac_tui.ui.shell import Shell
-from locac_tui.ui.switch import fork_at, switch_to
+from locac_tui.ui.switch import switch_to
 
 
 async def fork(screen: Shell, argument: str) -> None:
@@ -11,35 +18,61 @@ async def fork(screen: Shell, argument: str) -> None:
     if not length:
         raise LocacError("There is no step to fork from yet. Send a prompt first.")
     if argument:
-        await fork_at(screen, parse_step(argument, length), retry_prompt=False)
-    elif (seq := await StepPicker(screen.session).ask(screen.app)) is not None:
-        await fork_at(screen, seq, retry_prompt=True)
+        await branch(screen, plain_retry(screen, parse_step(argument, length)))
+        return
+    async with AsyncExitStack() as cleanup:
+        picker = StepPicker(screen.project, screen.session, cleanup)
+        chosen = await picker.ask(screen.app)
+        await picker.finish_looking()
+    if chosen is not None:
+        await branch(screen, picker.retry)
 
 
 async def tree(screen: Shell, argument: str) -> None:
-    picker = TreePicker(screen.project, screen.session)
-    if branch := await picker.ask(screen.app):
-        await (_compare if picker.wants_comparison else switch_to)(screen, branch.overview.session)
+    picker = TreePicker(_roster(screen), partial(_compare, screen))
+    if chosen := await picker.ask(screen.app):
+        await switch_to(screen, chosen.overview.session)
 
 
 async def resume(screen: Shell, argument: str) -> None:
     if argument:
         await switch_to(screen, await screen.project.resolve(argument))
-    elif chosen := await ResumePicker(screen.project, screen.session, screen.forked_from).ask(screen.app):
+    elif chosen := await ResumePicker(_roster(screen), screen.forked_from).ask(screen.app):
         await switch_to(screen, chosen.session)
 
 
 async def compare(screen: Shell, argument: str) -> None:
-    if other := argument or screen.session.info.parent:
-        await _compare(screen, await screen.project.resolve(other))
-    elif chosen := await ResumePicker(screen.project, screen.session, to_compare=True).ask(screen.app):
-        await _compare(screen, chosen.session)
+    project, live = screen.project, screen.session.info
+    if argument:
+        branches = [live, await project.resolve(argument)]
+    elif not (branches := await _natural_rivals(screen)):
+        if not (chosen := await ResumePicker(_roster(screen), to_compare=True).ask(screen.app)):
+            return
+        branches = [live, chosen.session]
+    if wanted := await _compare(screen, branches):
+        await switch_to(screen, wanted)
 
 
-async def _compare(screen: Shell, other: SessionInfo) -> None:
-    from locac_tui.ui.branches.compare import CompareScreen
+async def _natural_rivals(screen: Shell) -> list[SessionInfo]:
+    """The original and all attempts at the live session's step, or else the session and its parent."""
+    project, live = screen.project, screen.session.info
+    if not live.parent:
+        return []
+    parent = await project.resolve(live.parent)
+    attempts = attempts_among(await project.overviews(forks_of=parent.id, at=live.boundary), live.boundary)
+    return [parent, *attempts] if len(attempts) > 1 and live.profile.listed else [live, parent]
 
-    comparison = await screen.session.compare(other)
+
+async def _compare(screen: Shell, branches: Sequence[SessionInfo]) -> SessionInfo | None:
+    """Return the branch to switch to, if the auditor chose one."""
+    from locac_tui.ui.branches.compare import CompareScreen, Lineup
+
+    comparison = CompareScreen(
+        screen.project, screen.session, await Lineup.of(screen.project, screen.session, branches)
+    )
     screen.note_use("compare")
-    if await CompareScreen(screen.session, comparison).ask(screen.app):
-        await switch_to(screen, other)
+    return comparison.branch if await comparison.ask(screen.app) else None
+
+
+def _roster(screen: Shell) -> Roster:
+    return Roster(screen.project, screen.session, screen.awaiting_approval)

@@ -1,19 +1,28 @@
-"""The screen of `/compare`: the live session on the left, another branch on the right."""
+"""The screen of `/compare`: two branches, or all the attempts at one step, with their differences first."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import START
+from locac_tui.domain.session import START, SessionInfo
 from locac_tui.domain.snapshots import FileChange
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, listing, plural
+from locac_tui.domain.updates import Recorded, Stored, Update
 from locac_tui.domain.usage import dollars
-from locac_tui.service.comparison import Comparison, Pairing, Side
+from locac_tui.service.comparison import Comparison, Flaw, Side, line_up
+from locac_tui.service.names import name_of
+from locac_tui.service.project import Project
 from locac_tui.service.session import Session
+from locac_tui.service.tree import Standing
+from locac_tui.ui.branches.roster import standing_word
 from locac_tui.ui.findings.preview import case_lines
 from locac_tui.ui.render.code import diff_runs
-from locac_tui.ui.render.labels import case_row, status_word
+from locac_tui.ui.render.labels import case_head, case_title, severity_word, status_word
 from locac_tui.ui.render.lines import (
     ACCENT,
     BLANK,
@@ -32,77 +41,350 @@ from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
-CompareItem = Comparison | Pairing | FileChange
 _NOTHING: Line = [("—", "dim")]
-_FILE_SIDES = {"added": (False, True), "deleted": (True, False), "modified": (True, True)}
+_FILE_WORDS = {"added": "in {}, not A", "deleted": "in A, not {}", "modified": "A ≠ {}"}
+_REFRESH_SECONDS = 1
+_BESIDE_LETTERS = 76  # what the branches' letters must leave of a row
+
+
+class Column(Struct, frozen=True):
+    """One branch of a comparison."""
+
+    place: int
+    name: str
+    side: Side
+    standing: Standing
+
+    @property
+    def letter(self) -> str:
+        return chr(ord("A") + self.place % 26) + str(self.place // 26 or "")
+
+
+class Lineup(Struct, frozen=True):
+    columns: list[Column]
+    comparisons: list[Comparison]  # of the first branch with each other one
+    flaws: list[Flaw]
+
+    @classmethod
+    async def of(cls, project: Project, live: Session, branches: Sequence[SessionInfo]) -> "Lineup":
+        """More than two `branches` are an original and the attempts at one of its steps."""
+        views = [live if each.id == live.info.id else await project.view(each) for each in branches]
+        comparisons = [await views[0].compare(each) for each in branches[1:]]
+        sides = [comparisons[0].mine, *(each.theirs for each in comparisons)]
+        columns = [
+            Column(
+                at,
+                await name_of(project, view.info),
+                side,
+                Standing.of(await view.ending(), is_audit=view.info.profile.listed),
+            )
+            for at, (view, side) in enumerate(zip(views, sides, strict=True))
+        ]
+        return cls(columns, comparisons, line_up(comparisons))
+
+    @property
+    def parted(self) -> int:
+        return self.comparisons[0].parted
+
+    @property
+    def attempts(self) -> int:
+        return len(self.comparisons) if len(self.comparisons) > 1 else 0
+
+
+class FileRow(NamedTuple):
+    column: int
+    change: FileChange
+
+
+class SharedRow(NamedTuple):
+    flaws: list[Flaw]
+
+
+CompareItem = Column | Flaw | FileRow | SharedRow
 
 
 class CompareScreen(Picker[CompareItem]):
-    """Returns an item if the auditor wants to switch to the other branch."""
+    """Returns an item if the auditor wants to switch to `branch`."""
 
-    choose = "switch branch"
+    letter_keys = True
+    beside, beside_from = True, 170
 
-    def __init__(self, session: Session, comparison: Comparison) -> None:
-        parted = comparison.parted
+    def __init__(self, project: Project, live: Session, lineup: Lineup) -> None:
+        parted = lineup.parted
         since = "they share no step" if parted == START else f"they parted after step {parted}"
-        super().__init__(f"Compare the live session with {comparison.theirs.session.short_id}: {since}")
-        self._session, self._comparison = session, comparison
+        what = f"the original and {lineup.attempts} attempts" if lineup.attempts else "two branches"
+        super().__init__(f"Compare {what}: {since}")
+        self._project, self._live, self._lineup = project, live, lineup
+        ids = [column.side.session.id for column in lineup.columns]
+        self._live_at = ids.index(live.info.id) if live.info.id in ids else None
+        self._preferred = 0  # of the branches that have a finding, the one to show and to adopt from
+        self._marked: dict[int, tuple[Flaw, int]] = {}  # by the flaw's identity, with its source
+        self._unfolded = self._is_stale = False
+        self._unsubscribe: Callable[[], object] = lambda: None
+
+    async def on_mount(self) -> None:
+        self._unsubscribe = self._project.subscribe(self._hear)
+        self.set_interval(_REFRESH_SECONDS, self._tick)
+
+    def on_unmount(self) -> None:
+        self._unsubscribe()
+
+    def _hear(self, update: Update) -> None:
+        if isinstance(update, Recorded) or (isinstance(update, Stored) and update.entry.facts):
+            self._is_stale |= any(update.session == each.side.session.id for each in self._lineup.columns)
+
+    async def _tick(self) -> None:
+        """Take in what running branches have found, but not under the auditor's marks or during an adoption."""
+        if self._is_stale and not self._marked and not self.is_acting:
+            with suppress(LocacError):  # the comparison stays as it was last read
+                await self._read_again(follow=True)
+
+    async def _read_again(self, *, follow: bool) -> None:
+        """With `follow`, the cursor stays on its finding, and otherwise in its place."""
+        self._is_stale = False
+        branches = [column.side.session for column in self._lineup.columns]
+        self._lineup, was = await Lineup.of(self._project, self._live, branches), self.current
+        known = {case.finding.fingerprint for case in was.cases if case} if isinstance(was, Flaw) else set()
+
+        def is_same(item: CompareItem) -> bool:
+            return isinstance(item, Flaw) and any(c and c.finding.fingerprint in known for c in item.cases)
+
+        await self.reload(is_same if follow else None)
+
+    @property
+    def choose(self) -> str:  # type: ignore[override]
+        if isinstance(self.current, SharedRow):
+            return "fold" if self._unfolded else "unfold"
+        return f"switch to {self._lineup.columns[self._column].letter}"
+
+    @property
+    def branch(self) -> SessionInfo:
+        return self._lineup.columns[self._column].side.session
+
+    @property
+    def _column(self) -> int:
+        """The branch that the highlighted row is about."""
+        item = self.current
+        if isinstance(item, Column):
+            return item.place
+        if isinstance(item, Flaw):
+            return self._source(item)
+        return item.column if isinstance(item, FileRow) else 0
+
+    def _sources(self, flaw: Flaw) -> list[int]:
+        having = [at for at, case in enumerate(flaw.cases) if case]
+        return [at for at in having if at != self._live_at] or having
+
+    def _source(self, flaw: Flaw) -> int:
+        sources = self._sources(flaw)
+        return self._preferred if self._preferred in sources else sources[0]
 
     async def matching(self, query: str) -> Sequence[CompareItem]:
-        comparison = self._comparison
-        findings = [
-            pair
-            for pair in comparison.findings
-            if matches_filter(query, *map(_filter_text, (pair.mine, pair.theirs)))
+        lineup = self._lineup
+        flaws = [flaw for flaw in lineup.flaws if matches_filter(query, *map(_filter_text, flaw.cases))]
+        differing = [flaw for flaw in flaws if flaw.differences]
+        shared = [flaw for flaw in flaws if not flaw.differences]
+        files = [
+            FileRow(column, change)
+            for column, comparison in enumerate(lineup.comparisons, 1)
+            for change in comparison.files or ()
+            if matches_filter(query, change.path)
         ]
-        files = [change for change in comparison.files or () if matches_filter(query, change.path)]
-        return [*([] if query else [comparison]), *findings, *files]
+        if query:
+            return [*differing, *files, *shared]
+        fold = [SharedRow(shared)] if shared else []
+        return [*lineup.columns, *differing, *files, *fold, *(shared if self._unfolded else ())]
+
+    def opens_on(self, items: Sequence[CompareItem], query: str) -> int:
+        return int(not query and self._live_at == 0)
 
     def row(self, item: CompareItem, width: int) -> ListRow:
-        if isinstance(item, Comparison):
-            left, right = _name(item.mine, "live"), _name(item.theirs, "other")
-        elif isinstance(item, Pairing):
-            left, right = (case_row(case) if case else _NOTHING for case in (item.mine, item.theirs))
-        else:
-            file: Line = [("file ", "dim"), word(item.path)]
-            left, right = (file if has else _NOTHING for has in _FILE_SIDES[item.kind])
-        both = isinstance(item, Pairing) and item.mine and item.theirs
-        sign = " = " if both else " ≠ " if isinstance(item, FileChange) and item.kind == "modified" else " │ "
-        # Lined up with the columns of the preview, which has no cursor before it.
-        return ListRow(
-            [*padded(left, max(width // 2 - 2, 1)), (sign, "dim" if sign == " │ " else "bold"), *right]
-        )
+        if isinstance(item, Column):
+            return ListRow(self._title(item), self._figures(item))
+        if isinstance(item, Flaw):
+            return self._flaw_row(item, width)
+        if isinstance(item, SharedRow):
+            among = "all" if self._lineup.attempts else "both"
+            text = f"{plural(len(item.flaws), 'finding')} the same in {among}"
+            return ListRow([("▾ " if self._unfolded else "▸ ", "dim"), (text, "dim")])
+        how = _FILE_WORDS[item.change.kind].format(self._lineup.columns[item.column].letter)
+        return ListRow([("  file ", "dim"), word(item.change.path)], [(how, WARNING)])
+
+    def _title(self, column: Column) -> Line:
+        at = column.place
+        return [
+            (f"{column.letter} ", f"bold {ACCENT}"),
+            ("● " if at == self._live_at else "", f"bold {ACCENT}"),
+            ("original: " if self._lineup.attempts and not at else "", "dim"),
+            word(column.name, "bold"),
+        ]
+
+    def _figures(self, column: Column) -> Line:
+        spent = column.side.cost
+        price = "≈$?" if spent is None else dollars(spent)
+        return [
+            *padded([standing_word(column.standing)], 11),
+            (f"{price:>7}  {column.side.session.short_id}", "dim"),
+        ]
+
+    def _flaw_row(self, flaw: Flaw, width: int) -> ListRow:
+        lineup, case = self._lineup, flaw.cases[self._source(flaw)] or flaw.first
+        mark = ("◆ ", f"bold {WARNING}") if id(flaw) in self._marked else ("  ", "")
+        status = [] if case.status == "open" or "verdict" in flaw.differences else [status_word(case.status)]
+        left = [mark, *severity_word(flaw.severity, 9), *joined([status, [case_title(case)]], " ")]
+        right = joined([[(note, WARNING if flaw.differences else "dim")] for note in self._notes(flaw)])
+        if lineup.attempts and len(lineup.columns) * 2 + _BESIDE_LETTERS <= width:
+            letters = (
+                (f" {column.letter}", f"bold {ACCENT}") if each else (" " + "·" * len(column.letter), "dim")
+                for column, each in zip(lineup.columns, flaw.cases, strict=True)
+            )
+            right = [*right, (" ", ""), *letters]
+        return ListRow(left, right)
+
+    def _notes(self, flaw: Flaw) -> list[str]:
+        lineup, notes = self._lineup, list[str]()
+        having = [(column, case) for column, case in zip(lineup.columns, flaw.cases, strict=True) if case]
+        aspects: dict[str, Callable[[Case], str]] = {
+            "verdict": lambda case: case.status,
+            "severity": lambda case: case.finding.severity,
+        }
+        differing = [what for what in aspects if what in flaw.differences]
+        if not lineup.attempts:
+            notes += (
+                " ≠ ".join(f"{c.letter} {aspects[what](case)}" for c, case in having) for what in differing
+            )
+        elif differing:
+            notes.append(f"≠ {', '.join(differing)}")
+        if lineup.attempts:
+            inherited = flaw.first.seq <= lineup.parted
+            notes.append(
+                "inherited" if inherited else f"found by {flaw.found_by(lineup.parted)} of {lineup.attempts}"
+            )
+        elif len(having) == 1:
+            notes.append(f"only in {having[0][0].letter}, as {flaw.first.finding.label}")
+        elif not notes:
+            notes.append(" = ".join(case.finding.label for _, case in having))
+        return notes
 
     async def preview(self, item: CompareItem) -> PaneText:
-        if isinstance(item, Comparison):
-            return partial(_overview, item)
-        if isinstance(item, FileChange):
-            diff = await self._session.files.diff(*self._comparison.snapshots, item.path)
-            return [[("From the live session's file (-) to the other's (+)", "dim")], *diff_runs(diff)]
-        cases = [case for case in (item.mine, item.theirs) if case]
-        places = await self._session.triage.places((each for case in cases for each in case.citations), 1)
-        if len(cases) == 2:
+        self.redraw()  # what Enter does depends on the row
+        lineup = self._lineup
+        if isinstance(item, Column):
+            return partial(self._overview, max(item.place, 1))
+        if isinstance(item, SharedRow):
+            return [[*case_head(flaw.first), ("  ", ""), case_title(flaw.first)] for flaw in item.flaws]
+        if isinstance(item, FileRow):
+            snapshots = lineup.comparisons[item.column - 1].snapshots
+            diff = await self._live.files.diff(*snapshots, item.change.path)
+            other = lineup.columns[item.column].letter
+            return [[(f"From the file of A (-) to that of {other} (+)", "dim")], *diff_runs(diff)]
+        having = [(column, case) for column, case in zip(lineup.columns, item.cases, strict=True) if case]
+        places = await self._live.triage.places((each for _, case in having for each in case.citations), 1)
+
+        def whole(column: Column, case: Case, width: int) -> list[Line]:
+            return [self._title(column), *case_lines(case, places, width)]
+
+        if len(having) == 2 and not lineup.attempts:
             return lambda width: side_by_side(
-                case_lines(cases[0], places, half_of(width)),
-                case_lines(cases[1], places, half_of(width)),
-                width,
+                whole(*having[0], half_of(width)), whole(*having[1], half_of(width)), width
             )
-        where = "Only in the live session." if item.mine else "Only in the other branch. Tab adopts it."
-        return lambda width: [[(where, ACCENT)], *case_lines(cases[0], places, width)]
+        source = self._source(item)
+        each_has = joined([[(f"{c.letter} ", f"bold {ACCENT}"), *case_head(case)] for c, case in having])
+        head = [each_has] if len(having) > 1 else []
+        return lambda width: [*head, *whole(lineup.columns[source], item.cases[source] or item.first, width)]
+
+    def _overview(self, other: int, width: int) -> list[Line]:
+        """The first branch beside another, from where they parted."""
+        first, second = self._lineup.columns[0], self._lineup.columns[other]
+        lines = side_by_side(self._summary(first), self._summary(second), width)
+        for title, part in _SECTIONS.items():
+            left, right = part(first.side), part(second.side)
+            if left or right:
+                head = heading(title)
+                lines += side_by_side([head, *(left or [_NOTHING])], [head, *(right or [_NOTHING])], width)
+        if self._lineup.comparisons[other - 1].files is None:
+            lines += [BLANK, [("Their files cannot be compared: a snapshot is unavailable.", WARNING)]]
+        return lines
+
+    def _summary(self, column: Column) -> list[Line]:
+        side, standing = column.side, column.standing
+        figures = plural(side.entries, "step") + ("" if side.cost is None else f", {dollars(side.cost)}")
+        why = [joined([[standing_word(standing)], [word(standing.why)]])] if standing.why else []
+        return [self._title(column), [(f"{figures} since the split", "dim")], *why]
+
+    async def chosen(self, item: CompareItem) -> None:
+        if isinstance(item, SharedRow):
+            self._unfolded = not self._unfolded
+            await self.reload()
+        else:
+            self.answer(item)
 
     def actions(self) -> Mapping[Key, Action]:
-        return {Key("tab", "adopt finding"): self._adopt}
+        item = self.current
+        has_choice = isinstance(item, Flaw) and len(self._sources(item)) > 1
+        return {
+            Key("a", f"adopt {len(self._marked)} marked" if self._marked else "adopt"): self._adopt_chosen,
+            Key("tab", ""): self._adopt_chosen,
+            Key("A", "adopt all", "shift+a"): self._adopt_all,
+            Key("space", "mark"): self._mark,
+            Key("right", "whose" if has_choice else "", "←→"): partial(self._turn_source, 1),
+            Key("left", ""): partial(self._turn_source, -1),
+        }
 
-    async def _adopt(self) -> None:
-        item, other = self.current, self._comparison.theirs.session
-        if not isinstance(item, Pairing) or item.mine or not item.theirs:
-            raise LocacError("Move to a finding that only the other branch has, to adopt it.")
-        label = await self._session.triage.adopt(other, item.theirs)
-        self.notify(f"Adopted as {label}, with its quote checked again.", markup=False)
-        self._comparison = await self._session.compare(other)
-        await self.reload(
-            lambda row: isinstance(row, Pairing) and bool(row.mine and row.mine.finding.label == label)
-        )
+    async def _turn_source(self, step: int) -> None:
+        if isinstance(flaw := self.current, Flaw):
+            sources = self._sources(flaw)
+            self._preferred = sources[(sources.index(self._source(flaw)) + step) % len(sources)]
+            if id(flaw) in self._marked:
+                self._marked[id(flaw)] = flaw, self._preferred
+            self.redraw(preview=True)
+
+    def _is_missing_here(self, flaw: Flaw) -> bool:
+        return self._live_at is None or flaw.cases[self._live_at] is None
+
+    def _adoptable(self) -> Flaw:
+        if not (isinstance(flaw := self.current, Flaw) and self._is_missing_here(flaw)):
+            raise LocacError("Move to a finding that the live session does not have, to adopt it.")
+        return flaw
+
+    async def _mark(self) -> None:
+        flaw = self._adoptable()
+        if self._marked.pop(id(flaw), None) is None:
+            self._marked[id(flaw)] = flaw, self._source(flaw)
+        await self.move(1)
+
+    async def _adopt_chosen(self) -> None:
+        await self._adopt(list(self._marked.values()) or [(self._adoptable(), self._column)])
+
+    async def _adopt_all(self) -> None:
+        """Take each listed finding that the live session lacks, from a branch in which it counts."""
+        wanted = []
+        flaws = (item for item in self.items if isinstance(item, Flaw))
+        folded = (flaw for item in self.items if isinstance(item, SharedRow) for flaw in item.flaws)
+        for flaw in filter(self._is_missing_here, {id(each): each for each in (*flaws, *folded)}.values()):
+            sources = (self._source(flaw), *self._sources(flaw))
+            wanted += [(flaw, at) for at in sources if (case := flaw.cases[at]) and case.counts][:1]
+        if not wanted:
+            raise LocacError("The live session has every finding here that is not refuted.")
+        await self._adopt(wanted)
+
+    async def _adopt(self, wanted: Sequence[tuple[Flaw, int]]) -> None:
+        labels, problems = [], []
+        for flaw, at in wanted:
+            column = self._lineup.columns[at]
+            try:
+                case = flaw.cases[at] or flaw.first
+                labels.append(await self._live.triage.adopt(column.side.session, case, column.name))
+            except LocacError as error:
+                problems.append(str(error))
+        if labels:
+            said = f"Adopted into the live session as {listing(labels, 12)}, with each quote checked again."
+            self.notify(said, markup=False)
+            self._marked.clear()
+            await self._read_again(follow=False)
+        if problems:
+            count = f"{len(problems)} of {len(wanted)} were not adopted. " if len(wanted) > 1 else ""
+            raise LocacError(count + " ".join(dict.fromkeys(problems)))
 
 
 def _filter_text(case: Case | None) -> str:
@@ -114,41 +396,11 @@ def _filter_text(case: Case | None) -> str:
     )
 
 
-def _name(side: Side, role: str) -> Line:
-    return [
-        (f"{role} ", f"bold {ACCENT}"),
-        word(side.session.short_id, "dim"),
-        (" ", ""),
-        word(side.session.name, "bold"),
-    ]
-
-
-def _overview(comparison: Comparison, width: int) -> list[Line]:
-    sections: list[tuple[str, Callable[[Side], list[Line]]]] = [
-        ("", _figures),
-        ("Asked", lambda side: [[("› ", ACCENT), word(entry.text)] for entry in side.asked]),
-        ("Read", lambda side: [[word(listing(side.read, 12), limit=900)]] if side.read else []),
-        ("Changed", lambda side: [[word(listing(side.changed, 12), limit=900)]] if side.changed else []),
-        (
-            "Concluded",
-            lambda side: (
-                paragraph(unmarked(clip(side.concluded.text.strip(), 3_000))) if side.concluded else []
-            ),
-        ),
-    ]
-    lines: list[Line] = []
-    for title, part in sections:
-        left, right = part(comparison.mine), part(comparison.theirs)
-        if left or right:
-            head = [heading(title)] if title else []
-            lines += side_by_side([*head, *(left or [_NOTHING])], [*head, *(right or [_NOTHING])], width)
-    if comparison.files is None:
-        lines += [BLANK, [("Their files cannot be compared: a snapshot is unavailable.", WARNING)]]
-    return lines
-
-
-def _figures(side: Side) -> list[Line]:
-    parts = [plural(side.entries, "entry", "entries"), dollars(side.cost) if side.cost else ""]
-    return [
-        joined([[status_word(side.run.status if side.run else None)], *([(part, "dim")] for part in parts)])
-    ]
+_SECTIONS: Mapping[str, Callable[[Side], list[Line]]] = {
+    "Asked": lambda side: [[("› ", ACCENT), word(entry.text)] for entry in side.asked],
+    "Read": lambda side: [[word(listing(side.read, 12), limit=900)]] if side.read else [],
+    "Changed": lambda side: [[word(listing(side.changed, 12), limit=900)]] if side.changed else [],
+    "Concluded": lambda side: (
+        paragraph(unmarked(clip(side.concluded.text.strip(), 3_000))) if side.concluded else []
+    ),
+}

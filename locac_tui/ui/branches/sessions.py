@@ -1,132 +1,259 @@
 """The pickers of `/resume` and `/tree`: the same sessions, by time or under their parents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Generic, TypeVar
+
+from textual.containers import Vertical
+from textual.widget import Widget
 
 from locac_tui.domain.clock import age, local
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import (
-    INTERACTIVE,
-    Overview,
-    boundary_name,
-    has_fork_title,
-    refuse_to_delete_parent,
-)
-from locac_tui.domain.text import clip, plural
-from locac_tui.domain.usage import Price, cost, dollars
-from locac_tui.service.project import Project
+from locac_tui.domain.session import START, Overview, SessionInfo, boundary_name, refuse_to_delete_parent
+from locac_tui.domain.state import Case
+from locac_tui.domain.text import listing, one_line, plural
+from locac_tui.domain.updates import Update
+from locac_tui.domain.usage import cost, dollars
+from locac_tui.service.names import names_its_step
 from locac_tui.service.session import Session
-from locac_tui.service.tree import MAX_RAILS, Branch, as_tree
-from locac_tui.service.view import Ending
+from locac_tui.service.tree import Branch, as_tree
+from locac_tui.service.view import SessionView
+from locac_tui.ui.branches.preview import NEW, BranchPreview
+from locac_tui.ui.branches.roster import Roster, standing_word
 from locac_tui.ui.confirmation import confirm
-from locac_tui.ui.render.labels import case_row, plan_rows, status_word, tally
-from locac_tui.ui.render.lines import (
-    ACCENT,
-    BLANK,
-    WARNING,
-    Line,
-    heading,
-    joined,
-    padded,
-    paragraph,
-    unmarked,
-    word,
-)
+from locac_tui.ui.render.labels import case_row, tally
+from locac_tui.ui.render.lines import ACCENT, WARNING, Line, joined, padded, paragraph, width_of, word
+from locac_tui.ui.render.rows import Styled, shorten
 from locac_tui.ui.widgets.dialog import Key
-from locac_tui.ui.widgets.picker import Action, Picker
+from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
 from locac_tui.ui.widgets.questions import TextQuestion
-from locac_tui.ui.widgets.sheet import ListRow, PaneText
+from locac_tui.ui.widgets.sheet import ListRow, PaneText, TextPane
 
 T = TypeVar("T", Overview, Branch)
-_JOINTS = {"root": "", "only": "↳ ", "middle": "├─", "last": "└─"}
-_CASES = 12
+Compare = Callable[[Sequence[SessionInfo]], Awaitable[SessionInfo | None]]
+_TICK_SECONDS = 0.25
+_ROOMY = 96  # the width of a row from which its figures are spelled out
+_NAME_ROOM = 16  # what the guide lines must leave of a row for its name
+_INDENT = 3
 
 
-class _SessionPicker(Picker[T], Generic[T]):
+class SessionPicker(Picker[T], Generic[T]):
     choose = "resume"
     when_empty = "No session matches."
+    beside, beside_from = True, 150
+    previews_the_end = False
 
-    def __init__(self, title: str, project: Project, session: Session, start: str = "") -> None:
+    def __init__(self, title: str, roster: Roster, start: str = "") -> None:
         """Open on the session `start`, or else on the newest other than the current one."""
         super().__init__(title)
-        self._session, self._project, self._start = session, project, start
-        self._all: list[Overview] | None = None
+        self._roster, self._project, self._start = roster, roster.project, start
+        self._transcript = BranchPreview()
         self._matches: dict[str, str] = {}
+        self._loaded = self._settling = False
+        self._unsubscribe: Callable[[], object] = lambda: None
+
+    def around_preview(self, text: TextPane) -> Widget:
+        return Vertical(text, self._transcript, id="branch")
+
+    def turn_preview(self, pages: int) -> None:
+        self._transcript.turn(pages)
+
+    async def on_mount(self) -> None:
+        self._unsubscribe = self._project.subscribe(self._hear)
+        self.set_interval(_TICK_SECONDS, self._tick)
+
+    def on_unmount(self) -> None:
+        self._unsubscribe()
+
+    def _hear(self, update: Update) -> None:
+        self._roster.hear(update)
+        self._transcript.hear(update)
+
+    async def _tick(self) -> None:
+        if self._loaded and self._roster.is_stale and self.is_active:
+            with suppress(LocacError):  # the list keeps what it last read
+                if await self._roster.catch_up() and (session := self._highlighted):
+                    await self.reload(lambda item: _session(item).id == session.id)
+            self.redraw(preview=not self.is_previewing)
+
+    async def _settle(self) -> None:
+        """Find the status of the rows on screen, the latest drawn first."""
+        try:
+            while self._roster.unsettled:
+                key, _ = self._roster.unsettled.popitem()
+                if overview := self._roster.overviews.get(key):
+                    await self._roster.settle(overview.session)
+            self.redraw()
+        finally:
+            self._settling = False
 
     async def _filtered(self, query: str) -> list[Overview]:
-        if self._all is None:
-            self._all = await self._project.overviews()
-        self._matches = await self._project.matching_sessions(self._all, query) if query else {}
-        return self._all
+        if not self._loaded:
+            await self._roster.load()
+            self._loaded = True
+        overviews, self._matches = list(self._roster.overviews.values()), {}
+        if query:
+            # A fork's stored title repeats those of its ancestors, so it is matched by its name instead.
+            roots = [each for each in overviews if not each.session.parent]
+            self._matches = await self._project.matching_sessions(roots, query)
+            for each in overviews:
+                key = each.session.id
+                about = (self._roster.names[key], each.first_prompt, each.status or "")
+                if matches_filter(query, *about) or key.startswith(query.lower()):
+                    self._matches[key] = ""
+        return overviews
 
     def opens_on(self, items: Sequence[T], query: str) -> int:
-        ids = (_overview(item).session.id for item in items)
+        ids = (_session(item).id for item in items)
         if query:
             return next((at for at, each in enumerate(ids) if each in self._matches), 0)
-        live_id = self._session.info.id
+        live_id = self._roster.live.info.id
         return next(
             (at for at, each in enumerate(ids) if (each == self._start if self._start else each != live_id)),
             0,
         )
 
+    async def _show_preview(self) -> None:
+        shown, session = self._transcript.source, self._highlighted
+        if shown and session is None:
+            self._transcript.close()
+        await super()._show_preview()
+
     async def preview(self, item: T) -> PaneText:
-        overview = _overview(item)
-        ending = await (await self._project.view(overview.session)).ending()
-        return ending_lines(overview, ending, is_live=self._is_live(overview), match=self._match(overview))
+        roster, session, view = self._roster, _session(item), self._transcript.source
+        if view is None or view.info.id != session.id or roster.running(session) not in (None, view):
+            try:
+                view = await roster.view(session)
+            except LocacError:
+                self._transcript.close()
+                raise
+            is_running = bool(roster.running(session)) or roster.overviews[session.id].status == "running"
+            self._transcript.open(view, self._parting(session), at_end=is_running or self.previews_the_end)
+        await roster.settle(session, view if isinstance(view, Session) or not view.held else None)
+        self.redraw()
+        lines = self._head(session, view)
+        return lambda width: [shorten(line, width * 2 if at == 1 else width) for at, line in enumerate(lines)]
+
+    def _parting(self, session: SessionInfo) -> str:
+        if not (session.parent and session.parent in self._roster.names):
+            return ""
+        parent = f"{session.parent[:8]} {one_line(self._roster.names[session.parent], 60)}"
+        if not session.profile.listed:
+            return f"asked for by {parent}"
+        when = "at the start" if session.boundary == START else f"after step {session.boundary}"
+        return f"parted {when} from {parent}"
+
+    def _head(self, session: SessionInfo, view: SessionView) -> list[Line]:
+        roster = self._roster
+        session = roster.overviews[session.id].session
+        standing = roster.standing(session)
+        where = ""
+        if roster.is_live(session):
+            where = "This is the live session."
+        elif view.held and not isinstance(view, Session) and session.profile.listed:
+            where = "Open in another terminal: it can be read and forked."
+        about: Sequence[str] = (session.short_id, session.model, local(session.updated_at), session.origin)
+        lines: list[Line] = [
+            joined([[word(roster.names[session.id], "bold", 80)], *([word(part, "dim")] for part in about)]),
+            joined([[standing_word(standing)], [word(standing.why)], [(where, ACCENT)]]),
+        ]
+        if match := self._matches.get(session.id):
+            lines.append([("Match: ", "bold"), word(match)])
+        if not session.profile.listed:
+            return lines
+        room: int = max(self.size.height // (5 if self.size.width >= self.beside_from else 10) - 1, 1)
+        return [
+            *lines,
+            *_new_findings([case for case in view.state.cases() if case.seq > session.boundary], room),
+        ]
 
     def actions(self) -> Mapping[Key, Action]:
-        return {Key("ctrl+r", "rename"): self._rename, Key("ctrl+d", "delete"): self._delete}
+        stop = {Key("ctrl+x", "stop" if self._project.running else ""): self._stop}
+        return {**stop, Key("ctrl+r", "rename"): self._rename, Key("ctrl+d", "delete"): self._delete}
 
-    def _is_live(self, overview: Overview) -> bool:
-        return overview.session.id == self._session.info.id
+    @property
+    def _highlighted(self) -> SessionInfo | None:
+        return None if (item := self.current) is None else _session(item)
 
-    def _match(self, overview: Overview) -> str:
-        return self._matches.get(overview.session.id, "")
+    def _mark(self, session: SessionInfo) -> tuple[str, str]:
+        return ("● ", f"bold {ACCENT}") if self._roster.is_live(session) else ("  ", "")
+
+    def _label(self, session: SessionInfo) -> Line:
+        roster, overview = self._roster, self._roster.overviews[session.id]
+        says_where = not session.parent or not session.profile.listed or names_its_step(overview)
+        at = "" if says_where else f"@{boundary_name(session.boundary)} "
+        doing = roster.doing.get(session.id, "") if roster.running(session) else ""
+        name = [(at, ACCENT), word(roster.names[session.id], "" if session.profile.listed else "italic")]
+        return joined([name, [word(doing or self._matches.get(session.id, ""), "dim italic")]])
+
+    def _figures(self, session: SessionInfo, width: int, *, with_cost: bool = True) -> Line:
+        """The status, cost, age and id, in columns."""
+        roster, overview = self._roster, self._roster.overviews[session.id]
+        standing = roster.standing(session)
+        if roster.unsettled and not self._settling:
+            self._settling = True
+            self.run_worker(self._settle, group="statuses")  # type: ignore[arg-type]
+        status: list[Styled] = [standing_word(standing)]
+        if standing.status == "running":
+            status.append((f" @{max(overview.session.length - 1, 0)}", "dim"))
+        spent, when = cost(overview.spend, self._project.settings.prices), age(overview.session.updated_at)
+        when = f"{when:>9}" if width >= _ROOMY else f"{when.removeprefix('just ').removesuffix(' ago'):>5}"
+        price = "≈$?" if spent is None else dollars(spent) if spent else ""
+        return [
+            *padded(status, max(14 if self._project.running else 11, width_of(status))),
+            (f"{price.rjust(7) if with_cost else ''}{when} {session.short_id}", "dim"),
+        ]
+
+    async def _stop(self) -> None:
+        if session := self._highlighted:
+            # A challenge is work of the session that asked for it.
+            asker = None if session.profile.listed else self._roster.overviews.get(session.parent or "")
+            at_work = self._roster.overviews[session.id].status == "running"
+            if not (running := self._roster.running(asker.session if asker and at_work else session)):
+                raise LocacError(
+                    "That session runs in another terminal. Stop it there."
+                    if at_work
+                    else "That session is not running."
+                )
+            running.stop()
 
     async def _rename(self) -> None:
-        if (item := self.current) is None:
+        if (session := self._highlighted) is None:
             return
-        overview = _overview(item)
-        if title := await TextQuestion("Rename the session", value=overview.session.title).ask(self.app):
-            await (
-                self._session.rename(title)
-                if self._is_live(overview)
-                else self._project.rename(overview.session, title)
-            )
-            self._all = None
-            await self.reload()
+        name = one_line(self._roster.names[session.id])
+        if title := await TextQuestion("Rename the session", value=name).ask(self.app):
+            writer = self._roster.live if self._roster.is_live(session) else self._roster.running(session)
+            await (writer.rename(title) if writer else self._project.rename(session, title))
+            self._loaded = False
+            await self.reload(lambda item: _session(item).id == session.id)
 
     async def _delete(self) -> None:
-        if (item := self.current) is None:
+        if (session := self._highlighted) is None:
             return
-        session = _overview(item).session
-        if self._is_live(_overview(item)):
+        roster = self._roster
+        if roster.is_live(session):
             raise LocacError("That is the live session. Switch to another before you delete it.")
-        audits = (each.session for each in self._all or () if each.session.profile.listed)
+        if roster.running(session):
+            raise LocacError("That session is running. Stop it with ctrl+x before you delete it.")
+        session = roster.overviews[session.id].session
+        audits = (each.session for each in roster.overviews.values() if each.session.profile.listed)
         refuse_to_delete_parent(
-            session.id, ((each.id, each.title) for each in audits if each.parent == session.id)
+            session.id, ((each.id, roster.names[each.id]) for each in audits if each.parent == session.id)
         )
         own = plural(session.length - session.boundary - 1, "entry", "entries")
         text: str = f"Its own {own}, findings, challenges and snapshots go with it. This cannot be undone."
-        if await confirm(
-            self.app,
-            "Delete this session?",
-            [[word(session.name, "bold")], *paragraph(text)],
-            "delete",
-            "keep",
-        ):
+        lines: list[Line] = [[word(roster.names[session.id], "bold")], *paragraph(text)]
+        if await confirm(self.app, "Delete this session?", lines, "delete", "keep"):
             await self._project.delete(session)
-            self._all = None
+            self._loaded = False
             await self.reload()
 
 
-class ResumePicker(_SessionPicker[Overview]):
-    def __init__(
-        self, project: Project, session: Session, start: str = "", *, to_compare: bool = False
-    ) -> None:
-        super().__init__(
-            "Compare with which session?" if to_compare else "Resume a session", project, session, start
-        )
+class ResumePicker(SessionPicker[Overview]):
+    previews_the_end = True  # which is where resuming goes on
+
+    def __init__(self, roster: Roster, start: str = "", *, to_compare: bool = False) -> None:
+        super().__init__("Compare with which session?" if to_compare else "Resume a session", roster, start)
         self.choose = "compare" if to_compare else "resume"
 
     async def matching(self, query: str) -> Sequence[Overview]:
@@ -134,45 +261,68 @@ class ResumePicker(_SessionPicker[Overview]):
         return [each for each in audits if each.session.id in self._matches] if query else audits
 
     def row(self, item: Overview, width: int) -> ListRow:
-        return session_row(item, is_live=self._is_live(item), match=self._match(item))
+        session = item.session
+        if (overview := self._roster.overviews.get(session.id)) is None:  # it was deleted a moment ago
+            return ListRow(())
+        figures, found = self._figures(session, width, with_cost=width >= _ROOMY), tally(overview.findings)
+        if width_of([*found, *figures]) + 3 > width * 3 // 5:
+            found = [(plural(sum(overview.findings.values()), "finding"), WARNING)] if found else ()
+        return ListRow([self._mark(session), *self._label(session)], [*found, ("  ", ""), *figures])
 
 
-class TreePicker(_SessionPicker[Branch]):
-    def __init__(self, project: Project, session: Session) -> None:
-        super().__init__(
-            "Tree: each session under the one it branched from", project, session, session.info.id
-        )
-        self.wants_comparison = False
+class TreePicker(SessionPicker[Branch]):
+    def __init__(self, roster: Roster, compare: Compare) -> None:
+        super().__init__("Tree: each session under the one it branched from", roster, roster.live.info.id)
+        self._show_comparison = compare
         self._folded: set[str] = set()
+        self._marked: SessionInfo | None = None
 
     async def matching(self, query: str) -> Sequence[Branch]:
         return as_tree(await self._filtered(query), self._folded, self._matches if query else None)
 
     def row(self, item: Branch, width: int) -> ListRow:
-        overview, prices = item.overview, self._project.settings.prices
-        folded = overview.session.id in self._folded and not self.query_text
-        return branch_row(
-            item,
-            is_live=self._is_live(overview),
-            is_folded=folded,
-            match=self._match(overview),
-            prices=prices,
+        session = _session(item)
+        if (overview := self._roster.overviews.get(session.id)) is None:  # it was deleted a moment ago
+            return ListRow(())
+        gained = overview.gained if session.profile.listed else 0
+        count, size = (plural(gained, "finding"), 12) if width >= _ROOMY else (str(gained), 3)
+        gain = (f"+{count}" if gained else "").rjust(size)
+        right = [(gain, WARNING), (" ", ""), *self._figures(session, width)]
+        is_folded = session.id in self._folded and item.descendants and not self.query_text
+        is_marked = self._marked and self._marked.id == session.id
+        return ListRow(
+            [
+                ("◆ ", f"bold {WARNING}") if is_marked else self._mark(session),
+                *guide_lines(item, width - width_of(right) - 3 - _NAME_ROOM),
+                (f"[+{item.descendants}] " if is_folded else "", "bold"),
+                *self._label(session),
+            ],
+            right,
         )
 
     def actions(self) -> Mapping[Key, Action]:
         return {
-            Key("tab", "compare"): self._compare,
+            Key("tab", "compare with ◆" if self._marked else "compare with ●"): self._compare,
+            Key("ctrl+t", "mark ◆"): self._toggle_mark,
             Key("left", "fold", "←→"): self._fold,
             Key("right", ""): self._unfold,
             **super().actions(),
         }
 
+    async def _toggle_mark(self) -> None:
+        session = self._highlighted
+        self._marked = None if session and self._marked and session.id == self._marked.id else session
+        self.redraw()
+
     async def _compare(self) -> None:
-        if (item := self.current) is not None:
-            if self._is_live(item.overview):
-                raise LocacError("That is the live session. Move to the one to compare it with.")
-            self.wants_comparison = True
-            self.answer(item)
+        if (session := self._highlighted) is None:
+            return
+        first = self._marked or self._roster.live.info
+        if first.id == session.id:
+            which = "marked" if self._marked else "live"
+            raise LocacError(f"That is the {which} session. Move to the one to compare it with.")
+        if wanted := await self._show_comparison([first, session]):
+            self.answer(Branch(self._roster.overviews[wanted.id], 0, 0, 0))
 
     async def _fold(self) -> None:
         """On a row that has nothing to fold, go to its parent."""
@@ -180,9 +330,7 @@ class TreePicker(_SessionPicker[Branch]):
             session = item.overview.session
             folds = bool(item.descendants) and session.id not in self._folded
             self._folded |= {session.id} if folds else set()
-            await self.reload(
-                lambda row: row.overview.session.id == (session.id if folds else session.parent)
-            )
+            await self.reload(lambda row: _session(row).id == (session.id if folds else session.parent))
 
     async def _unfold(self) -> None:
         if (item := self.current) is not None:
@@ -190,110 +338,26 @@ class TreePicker(_SessionPicker[Branch]):
             await self.reload()
 
 
-def _overview(item: Overview | Branch) -> Overview:
-    return item.overview if isinstance(item, Branch) else item
-
-
-def session_row(overview: Overview, *, is_live: bool, match: str) -> ListRow:
-    session = overview.session
-    at = [(f"@{boundary_name(session.boundary)} ", ACCENT)] if session.parent else []
-    left = [_live_mark(is_live), *at, *_title_line(overview, match)]
-    found = tally(overview.findings)
-    return ListRow(
-        left,
-        [
-            *found,
-            ("  ", ""),
-            *padded([status_word(overview.status)], 11),
-            (f"{age(session.updated_at):>9}", "dim"),
-        ],
-    )
-
-
-def branch_row(
-    branch: Branch, *, is_live: bool, is_folded: bool, match: str, prices: Mapping[str, Price]
-) -> ListRow:
-    overview, session = branch.overview, branch.overview.session
-    deep = f"{branch.depth - MAX_RAILS}⋯" if branch.depth > MAX_RAILS else ""
-    guides = deep + "".join("│ " if rail else "  " for rail in branch.rails) + _JOINTS[branch.joint]
-    at = (
-        ""
-        if not session.parent
-        else "? "
-        if not session.profile.listed
-        else f"@{boundary_name(session.boundary)} "
-    )
-    fold = [(f"[+{branch.descendants}] ", "bold")] if is_folded and branch.descendants else []
-    spent = cost(overview.spend, prices)
-    return ListRow(
-        [_live_mark(is_live), (guides, "dim"), (at, ACCENT), *fold, *_title_line(overview, match)],
-        [
-            (
-                f"+{plural(overview.gained, 'finding')}  "
-                if overview.gained and session.profile.listed
-                else "",
-                WARNING,
-            ),
-            *padded([status_word(overview.status)], 11),
-            (f"{dollars(spent) if spent else '':>8}", "dim"),
-        ],
-    )
-
-
-def ending_lines(overview: Overview, ending: Ending, *, is_live: bool, match: str) -> list[Line]:
-    session = overview.session
-    about = [
-        session.short_id,
-        local(session.updated_at),
-        plural(session.length, "entry", "entries"),
-        session.model,
-    ]
-    lines = [[word(session.name, "bold")], joined([word(part, "dim")] for part in [*about, session.origin])]
-    if is_live or ending.held:
-        lines.append(
-            [
-                (
-                    "This is the live session."
-                    if is_live
-                    else "Open in another terminal: it can be read and forked.",
-                    ACCENT,
-                )
-            ]
-        )
-    if match:
-        lines.append([("Match: ", "bold"), word(match)])
-    if ending.run and ending.run.status != "finished":
-        lines.append(
-            [("Incomplete · ", WARNING), status_word(ending.run.status), ("  ", ""), word(ending.run.reason)]
-        )
-    elif ending.run and ending.incomplete:
-        lines.append([word(f"Incomplete: {ending.incomplete}", WARNING)])
-    if ending.request:
-        lines += [BLANK, [("› ", ACCENT), word(ending.request.text, "bold")]]
-    if ending.answer:
-        lines += [
-            line
-            for line in paragraph(unmarked(clip(ending.answer.text.strip(), 500)), indent="  ")
-            if line[1][0]
-        ]
-    if cases := ending.state.cases():
-        lines += [BLANK, heading(plural(len(cases), "finding")), *map(case_row, cases[:_CASES])]
-    if ending.state.plan.open_steps:
-        lines += [BLANK, heading("Plan"), *plan_rows(ending.state.plan)]
+def _new_findings(cases: Sequence[Case], rows: int) -> list[Line]:
+    shown = cases if len(cases) <= rows else cases[: rows - 1]
+    lines: list[Line] = [[NEW, *case_row(case)] for case in shown]
+    if rest := [f"{case.finding.label} {case.finding.severity}" for case in cases[len(shown) :]]:
+        lines.append([NEW, word(listing(rest, 8))])
     return lines
 
 
-def _live_mark(is_live: bool) -> tuple[str, str]:
-    return ("● ", f"bold {ACCENT}") if is_live else ("  ", "")
+def guide_lines(branch: Branch, room: int) -> Line:
+    """One indent for each generation. A row that would need more than `room` gives its depth instead."""
+    if not branch.depth:
+        return ()
+    joint = "├─ " if branch.continues(branch.depth) else "└─ "
+    levels, badge = branch.depth - 1, ""
+    if branch.depth * _INDENT > room:
+        badge = f"⋯ {branch.depth:,} deep "
+        levels = max((room - len(badge)) // _INDENT, 0)
+    rails = "".join("│  " if branch.continues(depth) else "   " for depth in range(1, levels + 1))
+    return [(rails, ""), (badge, "bold"), (joint, "")]
 
 
-def _title_line(overview: Overview, match: str) -> Line:
-    """Show the session's own first prompt, and its title if a person chose it."""
-    title, prompt = overview.session.name, overview.first_prompt
-    untitled = has_fork_title(title, overview.session.boundary)
-    automatic = untitled or title == INTERACTIVE or prompt.startswith(title[:60])
-    if not prompt:
-        parts = [[("(no prompt yet)", "dim")] if untitled else [word(title)]]
-    else:
-        parts = [[] if automatic else [word(title, "bold", 60)], [word(prompt, limit=40 if match else 200)]]
-    return joined([*parts, [word(match, "dim italic")]])
+def _session(item: Overview | Branch) -> SessionInfo:
+    return (item.overview if isinstance(item, Branch) else item).session

@@ -1,79 +1,140 @@
-"""The picker of `/fork`: every step at which the session can branch."""
+"""The picker of `/fork`: every step at which the session can branch, beside what a retry would leave behind."""
 
+import asyncio
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
 
-from locac_tui.domain.log import Entry
-from locac_tui.domain.session import StepRow
-from locac_tui.domain.text import clip, listing, plural
+from msgspec.structs import replace
+
+from locac_tui.domain.choices import EFFORTS
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.log import Entry, ResultEntry
+from locac_tui.domain.snapshots import Snapshot
+from locac_tui.domain.steps import MAX_ATTEMPTS, StepRow
+from locac_tui.domain.text import plural
+from locac_tui.service.files import RollbackPreview
+from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 from locac_tui.service.view import ForkPreview
-from locac_tui.ui.render.lines import ACCENT, WARNING, Line, joined, paragraph, unmarked, word, wrapped
+from locac_tui.ui.render.labels import severity_word
+from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, unmarked, word
 from locac_tui.ui.render.rows import shorten
+from locac_tui.ui.retry import Retry
+from locac_tui.ui.rollback import preview_lines
+from locac_tui.ui.transcript.entries import entry_parts
+from locac_tui.ui.transcript.painter import gutter_width
+from locac_tui.ui.transcript.parts import GAP, rows_of
 from locac_tui.ui.widgets.dialog import Key
-from locac_tui.ui.widgets.picker import Action, Picker
+from locac_tui.ui.widgets.picker import Action, Options, Picker, matches_filter
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
-SPEAKERS: Mapping[str, tuple[str, str]] = {
+_SPEAKERS = {
     "prompt": ("you", "bold"),
     "reply": ("agent", ""),
-    "result": ("tool", "dim"),
     "note": ("locac", "dim"),
     "compaction": ("locac", "dim"),
 }
-_MOST_CHARS = 3_000
+_LOOKED_BACK = 30  # steps, for one that is worth retrying
+_KEPT_ENTRIES = 8
+_STEP_ENTRIES = 40
+_LISTED = 50
 
 
 class StepPicker(Picker[int]):
-    choose = "fork here"
+    """Its items are the last seqs of the steps. After it has answered, `retry` says what to do."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__("Fork: retry from an earlier step")
-        self._session = session
-        self._recorded = sorted(session.state.recorded_at.values())
+    choose = "do this step again"
+    beside = True
+
+    def __init__(self, project: Project, session: Session, cleanup: AsyncExitStack) -> None:
+        super().__init__("Fork: retry a step in a new branch")
+        self.retry = Retry(0, model=session.info.model, effort=session.effort)
+        self._project, self._session, self._cleanup = project, session, cleanup
         self._rows: dict[int, StepRow] = {}
         self._prompts_only = False
-        self._matching_prompts: list[int] = []
+        self._opens_on: int | None = None
+        self._files_now: asyncio.Task[Snapshot] | None = None
 
     async def matching(self, query: str) -> Sequence[int]:
-        mixed = query and not self._prompts_only  # otherwise the last row is the one to open on
-        self._matching_prompts = await self._session.steps(query, prompts_only=True) if mixed else []
-        return await self._session.steps(query, prompts_only=self._prompts_only)
+        findings = self._session.state
+        recorded = [
+            findings.recorded_at[label]
+            for label, each in (findings.findings.items() if query else ())
+            if query.upper() == label or matches_filter(query, each.title)
+        ]
+        steps = await self._session.steps(query, prompts_only=self._prompts_only, also=recorded)
+        if query.isascii() and query.isdigit() and len(query) < 12:
+            self._opens_on = int(query)
+        elif query:
+            self._opens_on = next(reversed(await self._session.steps(query, prompts_only=True)), None)
+        else:
+            await self.prepare(latest := steps[-_LOOKED_BACK:])
+            self._opens_on = next(
+                (seq for seq in reversed(latest) if self._rows[seq].is_worth_retrying), None
+            )
+        return steps
 
     def opens_on(self, items: Sequence[int], query: str) -> int:
-        """Pick the first row: the step for a number (or its round's end), or a prompt for words."""
-        is_number = query.isascii() and query.isdigit() and len(query) < 12
-        wanted = [int(query)] if is_number else self._matching_prompts
-        return min(bisect_left(items, wanted[-1]) if wanted else len(items), len(items) - 1)
+        return min(
+            len(items) if self._opens_on is None else bisect_left(items, self._opens_on), len(items) - 1
+        )
 
     async def prepare(self, items: Sequence[int]) -> None:
-        for row in await self._session.step_rows([seq for seq in items if seq not in self._rows]):
-            self._rows[row.seq] = row
+        self._rows |= await self._session.step_rows([seq for seq in items if seq not in self._rows])
 
     def row(self, item: int, width: int) -> ListRow:
         step = self._rows.get(item, StepRow(item, "note", "…"))
-        if step.calls > 1:
-            (who, style), said = SPEAKERS["reply"], unmarked(step.asked)
-        else:
-            (who, style) = SPEAKERS[step.kind]
-            said = unmarked(step.gist) if step.kind == "reply" else step.gist
-        calls = f"{step.calls} calls · " if step.calls > 1 else ""
-        number = f"{item:>{len(str(self._session.length))}}  "
-        found = bisect_right(self._recorded, item)
+        who, style = _SPEAKERS[step.kind]
+        said = step.did if step.calls else unmarked(step.gist) if step.kind == "reply" else step.gist
+        digits = len(str(self._session.length))
+        style = WARNING if any(call.finding for call in step.calls) else style
         return ListRow(
-            [(number, "dim"), (f"{who:<7}", style), (calls, "dim"), word(said, style)],
-            [(plural(found, "finding"), "dim")] if found else (),
+            [(f"{step.number:>{2 * digits + 1}}  ", "dim"), (f"{who:<6}", "dim"), word(said, style)]
         )
 
     async def preview(self, item: int) -> PaneText:
-        retries = item in self._rows and self._rows[item].kind == "prompt"
-        cut = await self._session.fork_preview(item - retries)
-        reach = self.app.size.height
-        around = await self._session.page(max(cut.boundary - reach, 0), cut.boundary + reach)
-        return lambda width: _in_context(item, cut, around, width, self.preview_height)
+        await self.prepare([item])
+        session, first = self._session, self._rows[item].first
+        kept = await session.page(max(first - _KEPT_ENTRIES, 0), first)
+        step = await session.page(first, min(item + 1, first + _STEP_ENTRIES))
+        left = _left_behind(await session.fork_preview(first - 1), await self._files_going_back(first - 1))
+        return partial(self._preview_lines, kept, step, left)
+
+    async def chosen(self, item: int) -> None:
+        await self.prepare([item])
+        self.retry = Retry.of(self._rows[item], self.retry)
+        self.answer(item)
 
     def actions(self) -> Mapping[Key, Action]:
-        return {Key("tab", "all steps" if self._prompts_only else "prompts only"): self._toggle}
+        retry = self.retry
+        return {
+            Key("ctrl+g", "keep it, and go on after it"): self._keep,
+            Key("ctrl+t", f"attempts: {retry.attempts}"): self._count,
+            Key("ctrl+o", f"model: {retry.model.removeprefix('claude-')}"): self._model,
+            Key("ctrl+e", f"effort: {retry.effort or 'default'}"): self._effort,
+            Key("tab", "all steps" if self._prompts_only else "prompts only"): self._toggle,
+        }
+
+    async def _keep(self) -> None:
+        if (item := self.current) is not None:
+            self.retry = replace(self.retry, boundary=item)
+            self.answer(item)
+
+    async def _count(self) -> None:
+        self.retry = replace(self.retry, attempts=self.retry.attempts % MAX_ATTEMPTS + 1)
+
+    async def _model(self) -> None:
+        if not (models := await self._project.provider.models()):
+            raise LocacError("The server lists no models. Fork first, then name one with /model ID.")
+        options = {each.id: (each.name, "") for each in models}
+        if model := await Options("The model for the retry", options, self.retry.model).ask(self.app):
+            self.retry = replace(self.retry, model=model)
+
+    async def _effort(self) -> None:
+        levels = [None, *EFFORTS]
+        self.retry = replace(self.retry, effort=levels[(levels.index(self.retry.effort) + 1) % len(levels)])
 
     async def _toggle(self) -> None:
         self._prompts_only, was = not self._prompts_only, self.current or 0
@@ -81,50 +142,70 @@ class StepPicker(Picker[int]):
         nearest = items[max(bisect_right(items, was) - 1, 0)] if items else None
         await self.reload(lambda seq: seq == nearest)
 
+    async def _files_going_back(self, boundary: int) -> RollbackPreview | None:
+        files = self._session.files
+        if (point := await files.point_of_step(boundary)) is None:
+            return None
+        # One look at the files serves every row. It is shielded, since each move cancels the last preview.
+        if self._files_now is None:
+            self._files_now = asyncio.create_task(self._cleanup.enter_async_context(files.look()))
+        return await files.preview(point, await asyncio.shield(self._files_now))
 
-def _in_context(step: int, cut: ForkPreview, around: Sequence[Entry], width: int, height: int) -> list[Line]:
-    """Show the step in full, with as many entries around it as fit."""
-    summary = [row for line in _left_behind(cut) for row in wrapped(line, width)]
-    room = max(height - len(summary) - 1, 2)
-    kept: list[Line] = []
-    left: list[Line] = []
-    for entry in around:
-        stays = entry.seq <= cut.boundary
-        rows = max(room // 2, 1) if entry.seq == step else 1
-        (kept if stays else left).extend(
-            entry_lines(entry, width, rows, faded=not stays and entry.seq != step)
+    async def finish_looking(self) -> None:
+        if self._files_now:
+            await asyncio.wait([self._files_now])
+
+    def _preview_lines(
+        self, kept: Sequence[Entry], step: Sequence[Entry], left: Sequence[Line], width: int
+    ) -> list[Line]:
+        gutter, height = gutter_width(self._session.length), self.preview_height
+        rule = shorten(
+            [("── the branch starts here, and does this again ".ljust(width, "─"), f"bold {ACCENT}")], width
         )
-    retries = step > cut.boundary
-    kept = kept[-max(room - min(len(left), room // 2 if retries else room // 3), 1) :]
-    rule = "the branch starts here" + (", with this prompt back in the editor" if retries else "")
-    return [*kept, shorten([(f"── {rule} ──", f"bold {ACCENT}")], width), *summary, *left[: room - len(kept)]]
+        titles = {label: each.title for label, each in self._session.state.findings.items()}
+        before = _transcript_lines(kept, titles, gutter, width)[-max(height // 5, 1) :]
+        shown = _transcript_lines(step, titles, gutter, width)
+        if len(shown) > (room := max(height // 3, 2)):
+            shown[room - 1 :] = [[(" " * gutter + f"… {len(shown) - room + 1} more rows", "dim")]]
+        return [*before, rule, *shown, BLANK, *left]
 
 
-def _left_behind(cut: ForkPreview) -> list[Line]:
-    if not cut.entries:
-        return [[("Leaves nothing behind: this is the last step.", "dim")]]
-    counts = [
-        plural(cut.entries, "entry", "entries"),
-        *([plural(cut.prompts, "prompt")] if cut.prompts else []),
+def _transcript_lines(
+    entries: Sequence[Entry], titles: Mapping[str, str], gutter: int, width: int
+) -> list[Line]:
+    lines: list[Line] = []
+    for entry in entries:
+        title = titles.get(entry.finding or "", "") if isinstance(entry, ResultEntry) else ""
+        parts = [
+            part for part in entry_parts(entry, expanded=False, title=title)[:_LISTED] if part is not GAP
+        ]
+        rows = [row for part in parts for row in rows_of(part, width - gutter)]
+        lines += [
+            [(("" if at else f"{entry.seq} ").rjust(gutter), "dim"), *row.runs] for at, row in enumerate(rows)
+        ]
+    return lines
+
+
+def _left_behind(cut: ForkPreview, files: RollbackPreview | None) -> list[Line]:
+    lines = [[*heading("The retry leaves behind"), (f"  {plural(cut.entries, 'entry', 'entries')}", "dim")]]
+    findings = [
+        [
+            ("  ", ""),
+            word(each.label, "bold"),
+            (" ", ""),
+            *severity_word(each.severity),
+            (" ", ""),
+            word(each.title),
+        ]
+        for each in cut.findings
     ]
-    parts: list[Line] = [[(", ".join(counts), "")]]
-    if cut.findings:
-        parts.append([word(listing([finding.label for finding in cut.findings], 8), WARNING)])
-    if cut.files:
-        parts.append([word(f"changes to {listing(cut.files, 3)}", WARNING)])
-    return [[("Leaves behind: ", "bold"), *joined(parts)]]
-
-
-def entry_lines(entry: Entry, width: int, rows: int = 1, *, faded: bool = False) -> list[Line]:
-    """Return one row, or up to `rows` for a prompt or reply."""
-    who, style = SPEAKERS[entry.kind]
-    style, head = "dim" if faded else style, f"{entry.seq:>5}  {who:<7}"
-    whole = rows > 1 and entry.kind in ("prompt", "reply")
-    text = (whole and clip(entry.text.strip(), _MOST_CHARS)) or entry.gist
-    text, room = unmarked(text) if entry.kind == "reply" else text, max(width - len(head), 4)
-    said = [row for line in paragraph(text, style) if line[1][0].strip() for row in wrapped(line, room)]
-    if not whole or not said:
-        said = [shorten([word(text, style)], room)]
-    elif len(said) > rows:
-        said[rows - 1 :] = [shorten([*said[rows - 1], (" …", "dim")], room)]
-    return [[(" " * len(head) if at else head, "dim"), *row] for at, row in enumerate(said)]
+    own = [[("  ", ""), (f"{entry.seq} ", "dim"), word(entry.gist, WARNING)] for entry in cut.auditors]
+    prompts = [[("  ", ""), (f"{entry.seq} › ", "dim"), word(entry.gist)] for entry in cut.prompts]
+    for rows, total in ((own, len(own)), (findings, len(findings)), (prompts, cut.prompt_count)):
+        lines += rows[:_LISTED]
+        lines += [[(f"  and {total - _LISTED:,} more", "dim")]] * (total > _LISTED)
+    if cut.verdicts:
+        lines.append([(f"  {plural(cut.verdicts, 'verdict')} of the model", "")])
+    if files and (files.changes or files.unrestorable):
+        return [*lines, BLANK, heading("Files that would go back"), *preview_lines(files)]
+    return [*lines, *([[("  changes to ", ""), word(", ".join(cut.files), WARNING)]] if cut.files else [])]

@@ -4,8 +4,8 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.state import Case
 from locac_tui.ui.commands import in_current_folder, path_argument
 from locac_tui.ui.findings.screen import FindingsScreen
+from locac_tui.ui.retry import retry_step
 from locac_tui.ui.shell import Shell
-from locac_tui.ui.switch import fork_at
 
 
 async def findings(screen: Shell, argument: str) -> None:
@@ -19,7 +19,7 @@ async def findings(screen: Shell, argument: str) -> None:
     elif case.seq >= screen.session.length:
         raise LocacError(f"{case.finding.label} is still waiting to join the log, so it has no step yet.")
     elif triaging.wish == "fork":
-        await fork_at(screen, case.seq - 1, retry_prompt=False)
+        await retry_step(screen, case.seq)
     else:
         screen.transcript.focus()
         await screen.transcript.jump(case.seq)

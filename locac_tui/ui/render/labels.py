@@ -1,6 +1,7 @@
 """How statuses, findings and plans look wherever they are listed. Each has a word or a glyph, not just a colour."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 
 from locac_tui.domain.choices import SEVERITIES, Severity
 from locac_tui.domain.facts import Plan
@@ -61,3 +62,12 @@ def case_row(case: Case) -> Line:
 
 def plan_rows(plan: Plan) -> list[Line]:
     return [[_STEPS[step.status], word(step.text, _STEPS[step.status][1])] for step in plan.steps]
+
+
+def marked(text: str, terms: Sequence[str]) -> Line:
+    """Safe text, with each of the terms that were searched for standing out."""
+    if not terms:
+        return [(text, "")]
+    pattern = "|".join(map(re.escape, sorted(terms, key=len, reverse=True)))
+    pieces = re.split(f"({pattern})", text, flags=re.IGNORECASE)
+    return [(piece, f"bold underline {ACCENT}" if place % 2 else "") for place, piece in enumerate(pieces)]

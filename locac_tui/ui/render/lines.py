@@ -68,6 +68,13 @@ def spread(left: Line, right: Line, width: int) -> Line:
     return [*padded(left, width - width_of(right)), *right]
 
 
+def gathered(left: Line, right: Line, width: int) -> Line:
+    """As `spread`, but `right` stays near `left` however wide the line is."""
+    return (
+        spread(left, right, width) if width_of([*left, *right]) + 3 > width else [*left, ("   ", ""), *right]
+    )
+
+
 def wrapped(line: Line, width: int) -> list[Line]:
     """Wrap a line, aligning later rows with the text after its indent or gutter."""
     text = text_of(line)

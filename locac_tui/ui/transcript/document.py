@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, NoteEntry, ToolCall
+from locac_tui.domain.log import Entry, NoteEntry, ResultEntry, ToolCall
+from locac_tui.domain.state import AuditState
 from locac_tui.domain.updates import Level
 from locac_tui.ui.render.rows import Row
 from locac_tui.ui.transcript.entries import can_expand, entry_parts, notice_parts
@@ -27,6 +28,14 @@ class EntrySource(Protocol):
 
     async def find(self, text: str, start: int, backwards: bool) -> int | None:
         """The nearest seq from `start`, inclusive, whose text, thinking or call holds `text` in any case."""
+
+
+@runtime_checkable
+class KnowsFindings(Protocol):
+    """An entry holds only a finding's label. A source that is also this gives the title."""
+
+    @property
+    def state(self) -> AuditState: ...
 
 
 class NotLoaded(Exception):
@@ -55,6 +64,7 @@ class PlacedRow(NamedTuple):
 class Document:
     def __init__(self, source: EntrySource | None = None, marks: Mapping[int, str] | None = None) -> None:
         self.source = source
+        self._findings = source if isinstance(source, KnowsFindings) else None
         self.length = source.length if source else 0
         self.width = 0
         self.live = LiveTail()
@@ -96,6 +106,23 @@ class Document:
         self._entries[entry.seq] = entry
         self.length = max(self.length, entry.seq + 1)
         self.live.stored(entry)
+        if any(fact.kind == "finding" for fact in entry.facts):  # it may have retitled one
+            for seq, earlier in self._entries.items():
+                if self._title_of(earlier):
+                    self._parts.pop(seq, None)
+
+    async def find(self, text: str, start: int, backwards: bool) -> int | None:
+        """As the source's `find`, but a finding's title counts too."""
+        found = [await self.source.find(text, start, backwards)] if self.source else []
+        if self._findings:
+            state, wanted = self._findings.state, text.casefold()
+            found += [
+                seq
+                for label, seq in state.recorded_at.items()
+                if (seq <= start if backwards else seq >= start)
+                and wanted in state.findings[label].title.casefold()
+            ]
+        return (max if backwards else min)((seq for seq in found if seq is not None), default=None)
 
     def live_changed(self) -> None:
         self._parts.pop(self.length, None)
@@ -124,7 +151,7 @@ class Document:
 
     def own_parts(self, seq: int, expanded: bool) -> list[Part]:
         entry = self.entry(seq)
-        parts = entry_parts(entry, expanded, self._call_of(seq) if expanded else None)
+        parts = entry_parts(entry, expanded, self._call_of(seq) if expanded else None, self._title_of(entry))
         return parts[1:] if seq == 0 and parts[:1] == [GAP] else parts
 
     def parts(self, seq: int) -> Sequence[Part]:
@@ -164,6 +191,12 @@ class Document:
             PlacedRow(at := Position(seq, number, n), row, part, at == opening)
             for n, row in enumerate(rows_of(part, self.width))
         ]
+
+    def _title_of(self, entry: Entry) -> str:
+        if not (self._findings and isinstance(entry, ResultEntry) and entry.finding):
+            return ""
+        finding = self._findings.state.findings.get(entry.finding)
+        return finding.title if finding else ""
 
     def _call_of(self, seq: int) -> ToolCall | None:
         entry = self.entry(seq)

@@ -1,6 +1,7 @@
 """What each kind of entry looks like, collapsed and expanded."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from locac_tui.domain.log import (
@@ -12,7 +13,7 @@ from locac_tui.domain.log import (
     ResultEntry,
     ToolCall,
 )
-from locac_tui.domain.text import inside_fence
+from locac_tui.domain.text import inside_fence, plural
 from locac_tui.domain.updates import Level
 from locac_tui.ui.render.blocks import split_markdown
 from locac_tui.ui.render.labels import SEVERITY_STYLES
@@ -20,12 +21,14 @@ from locac_tui.ui.render.rows import Styled
 from locac_tui.ui.transcript.parts import (
     BLANK,
     GAP,
+    MARGIN,
     RAIL,
     Part,
     diff_parts,
     head,
     listing_parts,
     markdown_parts,
+    output_line,
     rule,
     safe_line,
     text_parts,
@@ -46,21 +49,25 @@ _FAILURES = {
     "unknown": ("? ", "outcome unknown", "$text-warning"),
 }
 _KNOWN_BLOCKS = ("text", "image", "thinking", "redacted_thinking", "tool_use", "tool_result")
+FOLDED_LINES = 3
+# A command's result is its output, a line on how it ended, and then locac's remarks.
+_ENDING = re.compile(r"^\[(?:exit -?\d+|stopped [^\]\n]+|interrupted)\]$", re.MULTILINE)
 
 
-def entry_parts(entry: Entry, expanded: bool, call: ToolCall | None = None) -> list[Part]:
-    """`call` is the call that an expanded result answers, where it is known."""
+def entry_parts(entry: Entry, expanded: bool, call: ToolCall | None = None, title: str = "") -> list[Part]:
+    """`call` is the call that an expanded result answers, and `title` that of the finding that it recorded."""
     match entry:
         case ReplyEntry():
             return _reply(entry, expanded)
         case ResultEntry():
-            return [_result_head(entry, expanded), *(_result_details(entry, call) if expanded else ())]
+            below = _result_details(entry, call) if expanded else _last_output(entry)
+            return [*_result_heads(entry, expanded, title), *below]
         case NoteEntry():
             return _note(entry, expanded)
         case CompactionEntry():
-            title = rule(f"{'▾' if expanded else '▸'} {entry.headline or 'Compacted'}", "head")
+            line = rule(f"{'▾' if expanded else '▸'} {entry.headline or 'Compacted'}", "head")
             summary = markdown_parts(split_markdown(entry.text), "detail", RAIL) if expanded else ()
-            return [GAP, title, *summary]
+            return [GAP, line, *summary]
     return [GAP, *text_parts(_words(entry).strip("\n"), "bold", first=("› ", "bold $text-accent"))]
 
 
@@ -112,7 +119,19 @@ def _reply(entry: ReplyEntry, expanded: bool) -> list[Part]:
     return [GAP, *parts] if parts else []
 
 
-def _result_head(entry: ResultEntry, expanded: bool) -> Part:
+def _result_heads(entry: ResultEntry, expanded: bool, title: str) -> list[Part]:
+    if not entry.finding or entry.failed:
+        return [_call_head(entry, expanded)]
+    severity, summary = safe_line(entry.severity or ""), safe_line(entry.summary or "")
+    style = SEVERITY_STYLES.get(severity, "")
+    glyph = ("● ", style.replace("underline", ""))
+    label = [(safe_line(entry.finding), "bold"), (" ", ""), (severity, style), (" ", "")]
+    if not title:
+        return [head(glyph, [*label, (summary, "")])]
+    return [head(glyph, [*label, (safe_line(title), "bold")]), head(MARGIN, [(summary, "dim")])]
+
+
+def _call_head(entry: ResultEntry, expanded: bool) -> Part:
     call = call_runs(entry.call or entry.tool or "tool result")
     summary = safe_line(entry.summary or "")
     outcome = str(entry.outcome)
@@ -122,12 +141,20 @@ def _result_head(entry: ResultEntry, expanded: bool) -> Part:
         if reason.lower().startswith(word):
             return head((glyph, style), call, [(reason, style)])
         return head((glyph, style), call, [(word, style), (f": {reason}" if reason else "", "dim")])
-    if entry.finding:
-        severity = safe_line(entry.severity or "")
-        style = SEVERITY_STYLES.get(severity, "")
-        label = [(safe_line(entry.finding), "bold"), (" ", ""), (severity, style), (f" {summary}", "")]
-        return head(("● ", style.replace("underline", "")), label)
     return head(("▾ " if expanded else "▸ ", "dim"), call, [(summary, "dim")])
+
+
+def _last_output(entry: ResultEntry) -> list[Part]:
+    """The end of what a command printed, which is where its verdict or its error usually is."""
+    if entry.tool not in ("bash", "add_evidence") or not (endings := list(_ENDING.finditer(entry.text))):
+        return []
+    output = entry.text[: endings[-1].start()]
+    if entry.tool == "add_evidence" and not entry.failed:
+        output = output.partition("\n")[2]  # the first line says that the evidence is kept
+    lines = [line for line in output.split("\n") if line.strip()]
+    if len(lines) > FOLDED_LINES + 1:
+        lines[:-FOLDED_LINES] = [f"… {plural(len(lines) - FOLDED_LINES, 'earlier line')}"]
+    return [output_line(line, "head") for line in lines]
 
 
 def _result_details(entry: ResultEntry, call: ToolCall | None) -> list[Part]:

@@ -53,7 +53,7 @@ class Finder:
             start = step.start - 1 if backwards else step.stop
             if not 0 <= start < document.length:
                 break
-            seq = await document.source.find(self.text, start, backwards)
+            seq = await document.find(self.text, start, backwards)
         return None
 
     async def _loaded(self, read: Callable[[], T]) -> T:

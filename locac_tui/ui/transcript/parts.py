@@ -16,6 +16,8 @@ from locac_tui.ui.render.safe import clean
 
 CACHED_PARTS = 384
 MAX_HEAD_CHARS = 400
+_WIDE = 100  # past this width, the right edge is too far from a call for its result
+_RESULT_COLUMN = 56
 
 # A head summarises details, a detail shows only when expanded, and an aside is not part of the entry.
 Role = Literal["body", "head", "detail", "aside"]
@@ -50,8 +52,14 @@ def safe_line(text: object) -> str:
 
 
 def head(glyph: Styled, left: Sequence[Styled], right: Sequence[Styled] = (), role: Role = "head") -> Part:
-    """One line, with `right` against the right edge. The runs must be safe already."""
+    """One line, with `right` at the right edge, or near `left` if that is far. The runs must be safe already."""
     return Part(_head_rows, f"{text_of(left)}\n{text_of(right)}", (tuple(left), tuple(right)), role, glyph)
+
+
+def output_line(line: str, role: Role) -> Part:
+    # A progress bar redraws itself after each carriage return.
+    latest = clean(line.rstrip("\r").rpartition("\r")[2][:MAX_HEAD_CHARS])
+    return head(RAIL, [(latest, "dim")], role=role)._replace(rest=RAIL)
 
 
 def rule(text: str, role: Role) -> Part:
@@ -98,6 +106,8 @@ def _head_rows(_text: str, width: int, left: Sequence[Styled], right: Sequence[S
     right = shorten(right, max(width // 2, width - cell_len(text_of(left)) - 2))
     room = width - cell_len(text_of(right))
     left = shorten(left, room - 2)
+    if width > _WIDE:
+        room = min(room, max(cell_len(text_of(left)) + 2, _RESULT_COLUMN))
     return [Row((*left, (" " * (room - cell_len(text_of(left))), ""), *right))]
 
 

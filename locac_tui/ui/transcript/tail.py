@@ -10,7 +10,7 @@ from locac_tui.ui.render.blocks import MarkdownSplitter
 from locac_tui.ui.render.rows import Row, row_end
 from locac_tui.ui.render.safe import clean
 from locac_tui.ui.transcript.entries import THINKING, THINKING_STYLE, call_runs, thinking_head
-from locac_tui.ui.transcript.parts import GAP, MAX_HEAD_CHARS, RAIL, Part, head, markdown_parts
+from locac_tui.ui.transcript.parts import GAP, MAX_HEAD_CHARS, Part, head, markdown_parts, output_line
 
 OUTPUT_LINES = 5
 OUTPUT_CHARS = 8_000
@@ -95,9 +95,7 @@ class LiveTail:
         for call in self._calls.values():
             parts.append(call.head)
             for line in call.output.rstrip().split("\n")[-OUTPUT_LINES:] if call.output.strip() else ():
-                # A progress bar redraws itself after each carriage return.
-                latest = clean(line.rstrip("\r").rpartition("\r")[2][:MAX_HEAD_CHARS])
-                parts.append(head(RAIL, [(latest, "dim")], role="aside")._replace(rest=RAIL))
+                parts.append(output_line(line, "aside"))
         return parts
 
 

@@ -15,7 +15,7 @@ from locac_tui.ui.render.rows import Styled, shorten
 from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.widgets.sheet import Sheet
 
-_NAMES = {"escape": "Esc", "enter": "Enter", "tab": "Tab", "slash": "/"}
+_NAMES = {"escape": "Esc", "enter": "Enter", "tab": "Tab", "slash": "/", "space": "Space"}
 _GAP = 2
 Answer = TypeVar("Answer")
 

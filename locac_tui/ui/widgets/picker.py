@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
+from textual.widget import Widget
 from textual.widgets import Input
 from textual.worker import Worker
 
@@ -17,7 +18,7 @@ from locac_tui.ui.render.lines import BAD, paragraph, word
 from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.widgets.dialog import Dialog, Key
 from locac_tui.ui.widgets.field import Field
-from locac_tui.ui.widgets.sheet import ListRow, PaneText, RowList, TextPane
+from locac_tui.ui.widgets.sheet import ListRow, PaneText, RowList, TextPane, list_moves
 
 T = TypeVar("T")
 Action = Callable[[], Awaitable[None]]
@@ -34,6 +35,7 @@ class Picker(Dialog[T], Generic[T]):
     when_empty = "Nothing matches."
     has_preview = True
     beside = False  # whether the preview stands beside the list where there is room
+    beside_from = WIDE
     letter_keys = False  # whether letters are commands, so that `/` starts the filter
 
     def __init__(self, title: str) -> None:
@@ -44,10 +46,11 @@ class Picker(Dialog[T], Generic[T]):
         )
         self._field.can_focus = not self.letter_keys
         self._list, self._preview = RowList(), TextPane(id="preview")
-        self._panes = Container(self._list, self._preview, id="panes")
+        self._panes = Container(id="panes")
         self._listed: str | None = None  # the filter that produced `items`
         self._turn = asyncio.Lock()
         self._action: Worker[Any] | None = None
+        self._previewing: Worker[Any] | None = None
         self._most = 1  # the longest that the list has been
 
     async def matching(self, query: str) -> Sequence[T]:
@@ -71,6 +74,29 @@ class Picker(Dialog[T], Generic[T]):
     async def chosen(self, item: T) -> None:
         self.answer(item)
 
+    def around_preview(self, text: TextPane) -> Widget:
+        """The widget that stands in the preview's place. It must hold `text`, which shows `preview`."""
+        return text
+
+    def turn_preview(self, pages: int) -> None:
+        self._preview.turn(pages)
+
+    def redraw(self, *, preview: bool = False) -> None:
+        """Draw the same items again, after what they show has changed."""
+        self._list.refresh()
+        self._show_keys()
+        if preview:
+            self._show_current()
+
+    @property
+    def is_previewing(self) -> bool:
+        """Whether a preview is still being read."""
+        return self._previewing is not None and not self._previewing.is_finished
+
+    @property
+    def is_acting(self) -> bool:
+        return self._action is not None and not self._action.is_finished
+
     @property
     def current(self) -> T | None:
         return self.items[self._list.cursor] if self.items else None
@@ -90,7 +116,9 @@ class Picker(Dialog[T], Generic[T]):
 
     def compose_body(self) -> ComposeResult:
         yield self._field
-        yield self._panes
+        with self._panes:
+            yield self._list
+            yield self.around_preview(self._preview)
 
     async def on_mount(self) -> None:
         self._preview.display = self.has_preview
@@ -98,7 +126,7 @@ class Picker(Dialog[T], Generic[T]):
         await self._catch_up()
 
     def on_resize(self) -> None:
-        self._panes.set_class(self.beside and self.size.width >= WIDE, "beside")
+        self._panes.set_class(self.beside and self.size.width >= self.beside_from, "beside")
         self._fit_list()
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -122,8 +150,7 @@ class Picker(Dialog[T], Generic[T]):
     async def press(self, key: str) -> bool:
         if not await self._is_free():
             return True
-        page = max(self._list.size.height - 1, 1)
-        moves = {"up": -1, "down": 1, "pageup": -page, "pagedown": page, "home": -(10**9), "end": 10**9}
+        moves = list_moves(self._list.size.height, letters=self.letter_keys)
         actions = {"enter": self._choose} | {each.key: action for each, action in self.actions().items()}
         if key == "escape":
             self.answer(None)
@@ -131,7 +158,7 @@ class Picker(Dialog[T], Generic[T]):
             self._field.can_focus = True
             self.set_focus(self._field)
         elif key in ("shift+up", "shift+down", "ctrl+up", "ctrl+down"):
-            self._preview.turn(1 if key.endswith("down") else -1)
+            self.turn_preview(1 if key.endswith("down") else -1)
         elif key in moves:
             await self.move(moves[key])
         elif key in actions:
@@ -149,7 +176,7 @@ class Picker(Dialog[T], Generic[T]):
 
     async def _is_free(self) -> bool:
         """Wait for the last action, to keep keys in order. Return False while it asks a question."""
-        while self._action and not self._action.is_finished:
+        while self.is_acting:
             if not self.is_active:
                 return False
             await asyncio.sleep(0.005)
@@ -200,13 +227,15 @@ class Picker(Dialog[T], Generic[T]):
         self.box.border_subtitle = one_line_content(
             f"{self._list.cursor + 1:,} of {len(self.items):,}" if self.items else ""
         )
-        self.run_worker(self._show_preview, group="preview", exclusive=True)  # type: ignore[arg-type]
+        self._previewing = self.run_worker(self._show_preview, group="preview", exclusive=True)
 
     async def _show_preview(self) -> None:
         try:
             self._preview.show(() if (item := self.current) is None else await self.preview(item))
         except LocacError as error:
             self._preview.show(paragraph(str(error), BAD))
+        if self._preview.styles.is_auto_height:
+            self._preview.refresh(layout=True)
 
     def _fit_list(self) -> None:
         """When above the preview, size the list to its longest so far, up to half the height."""

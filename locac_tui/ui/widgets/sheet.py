@@ -18,6 +18,13 @@ _MORE: Line = [("▼ more", "bold")]
 _CURSOR = "on $primary 30%"
 
 
+def list_moves(height: int, *, letters: bool) -> dict[str, int]:
+    """The keys that move through any list, and by how many rows. With `letters`, nothing is being typed."""
+    page, far = max(height - 1, 1), 10**9
+    moves = {"up": -1, "down": 1, "pageup": -page, "pagedown": page, "home": -far, "end": far}
+    return moves | ({"k": -1, "j": 1} if letters else {})
+
+
 class Sheet(Widget):
     """Draws the result of `lines`. Textual gets no strings, so nothing is parsed as markup."""
 

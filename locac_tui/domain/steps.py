@@ -1,0 +1,78 @@
+"""A step as the auditor picks it: a prompt, a note, or a reply with the results of its calls."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from locac_tui.domain.log import Kind
+from locac_tui.domain.text import listing, plural
+
+MAX_ATTEMPTS = 8
+_BOOKKEEPING = ("plan", "scratchpad", "memory", "findings", "recall")
+_EDITS = {"edit_file": "edited", "write_file": "wrote"}
+_VERBS = {"read_file": ("read", "file"), "grep": ("searched for", "pattern"), "bash": ("ran", "command")}
+
+
+class CallRow(NamedTuple):
+    seq: int  # of its result
+    tool: str
+    call: str  # on one line
+    summary: str
+    finding: str  # the label of the finding that it recorded
+    failed: bool
+
+    @property
+    def subject(self) -> str:
+        return self.call.removeprefix(self.tool).strip()
+
+
+class StepRow(Struct, frozen=True):
+    first: int
+    kind: Kind  # of its first entry
+    gist: str
+    calls: Sequence[CallRow] = ()
+
+    @property
+    def number(self) -> str:
+        """As in the transcript, which numbers each call by its result."""
+        if len(self.calls) > 1:
+            return f"{self.calls[0].seq}–{self.calls[-1].seq}"
+        return str(self.calls[0].seq if self.calls else self.first)
+
+    @property
+    def is_worth_retrying(self) -> bool:
+        return self.kind == "prompt" or any(call.tool not in _BOOKKEEPING for call in self.calls)
+
+    @property
+    def did(self) -> str:
+        """What its calls came to, most telling first."""
+        done = [call for call in self.calls if not call.failed]
+        parts = [_gained(labels)] if (labels := [call.finding for call in done if call.finding]) else []
+        rest = [call for call in done if not call.finding]
+        for tool, verb in _EDITS.items():
+            if paths := _subjects(rest, tool):
+                parts.append(f"{verb} {listing([path.rpartition('/')[2] for path in paths], 3)}")
+        parts += [f"{call.subject} {call.summary}" for call in rest if call.tool == "set_verdict"]
+        for tool, (verb, noun) in _VERBS.items():
+            if subjects := _subjects(rest, tool):
+                parts.append(f"{verb} {subjects[0] if len(subjects) == 1 else plural(len(subjects), noun)}")
+        others = [call for call in rest if call.tool not in (*_EDITS, *_VERBS, "set_verdict")]
+        counts = Counter(call.tool for call in others)
+        parts += dict.fromkeys(
+            c.call if counts[c.tool] == 1 else f"{c.tool} ×{counts[c.tool]}" for c in others
+        )
+        if failed := [call for call in self.calls if call.failed]:
+            parts.append(f"✗ {failed[0].call}" if len(failed) == 1 else f"✗ {len(failed)} calls failed")
+        return " · ".join(parts)
+
+
+def _gained(labels: list[str]) -> str:
+    numbers = [int(label[1:]) for label in labels if label[1:].isdecimal()]
+    in_a_row = len(numbers) > 2 and numbers == list(range(numbers[0], numbers[0] + len(labels)))
+    return f"+{len(labels)}: {f'{labels[0]}–{labels[-1]}' if in_a_row else listing(labels, 4)}"
+
+
+def _subjects(calls: Sequence[CallRow], tool: str) -> list[str]:
+    return list(dict.fromkeys(call.subject for call in calls if call.tool == tool))

@@ -1,0 +1,80 @@
+"""What a session is called on screen. A name is derived, so stored titles keep their form."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from locac_tui.domain.session import INTERACTIVE, START, Overview, SessionInfo, has_fork_title
+
+if TYPE_CHECKING:
+    from locac_tui.service.project import Project
+
+_FORK_TITLE = re.compile(r"fork @(\d+|start) of ")
+
+
+async def name_of(project: "Project", info: SessionInfo) -> str:
+    """The name of one session. It reads only that session and the other attempts at its step."""
+    if info.parent:
+        overviews = await project.overviews(forks_of=info.parent, at=info.boundary)
+    else:
+        overviews = await project.overviews(only=[info.id])
+    return names_of(overviews).get(info.id) or _own_name(Overview(info))
+
+
+def names_of(overviews: Iterable[Overview]) -> dict[str, str]:
+    """Names by session id. Attempts at one step that would share a name are numbered, oldest first."""
+    names, alike = {}, defaultdict[object, list[str]](list)
+    for each in _oldest_first(overviews):
+        session = each.session
+        names[session.id] = _own_name(each)
+        if _is_fork(session):
+            alike[session.parent, session.boundary, names[session.id]].append(session.id)
+    for group in alike.values():
+        for number, attempt in enumerate(group if len(group) > 1 else (), 1):
+            # The number comes first, since a narrow row loses its end.
+            names[attempt] = f"attempt {number} of {len(group)} · {names[attempt]}"
+    return names
+
+
+def attempts_among(overviews: Iterable[Overview], boundary: int) -> list[SessionInfo]:
+    """Of one parent's forks, those that retry the step after `boundary`, oldest first."""
+    sessions = (each.session for each in _oldest_first(overviews))
+    return [each for each in sessions if _is_fork(each) and each.boundary == boundary]
+
+
+def names_its_step(overview: Overview) -> bool:
+    """Whether the name already says where the session left its parent."""
+    return _is_fork(overview.session) and not (_chosen_title(overview.session) or _hint(overview))
+
+
+def _own_name(overview: Overview) -> str:
+    session, step = overview.session, overview.retried
+    if name := _chosen_title(session) or _hint(overview):
+        return name
+    if not _is_fork(session):
+        return "new session"
+    if step:
+        return f"retry {step.seq}: {step.gist}"
+    return "from the start" if session.boundary == START else f"after step {session.boundary}"
+
+
+def _chosen_title(session: SessionInfo) -> str:
+    if session.parent:
+        return "" if has_fork_title(session.title, session.boundary) else session.title
+    # A fork that was imported without its parent is a root, and still has a fork's title.
+    return "" if session.title == INTERACTIVE or _FORK_TITLE.match(session.title) else session.title
+
+
+def _hint(overview: Overview) -> str:
+    step = overview.retried
+    repeats = step is not None and step.kind == "prompt" and step.gist == overview.first_prompt
+    return "" if repeats else overview.first_prompt
+
+
+def _is_fork(session: SessionInfo) -> bool:
+    return bool(session.parent) and session.profile.listed
+
+
+def _oldest_first(overviews: Iterable[Overview]) -> Sequence[Overview]:
+    return sorted(overviews, key=lambda each: (each.session.created_at, each.session.id))

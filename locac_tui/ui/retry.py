@@ -1,0 +1,111 @@
+"""Doing a step again in a new branch, or in several side by side."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.steps import MAX_ATTEMPTS, StepRow
+from locac_tui.domain.text import plural
+from locac_tui.service.files import RestoreOffer
+from locac_tui.ui.confirmation import yes_or_no
+from locac_tui.ui.render.lines import WARNING, paragraph
+from locac_tui.ui.rollback import tell_of_problems
+from locac_tui.ui.shell import Pending, Shell
+from locac_tui.ui.switch import offer_lines
+
+
+class Retry(Struct, frozen=True):
+    boundary: int
+    step: StepRow | None = None  # the step that is done again; None if the branch keeps it
+    attempts: int = 1
+    model: str = ""
+    effort: str | None = None
+
+    @classmethod
+    def of(cls, step: StepRow, how: "Retry") -> "Retry":
+        return replace(how, boundary=step.first - 1, step=step)
+
+
+def plain_retry(screen: Shell, boundary: int) -> Retry:
+    return Retry(boundary, model=screen.session.info.model, effort=screen.session.effort)
+
+
+async def retry_step(screen: Shell, seq: int, attempts: int = 1) -> bool:
+    """Branch just before the step that holds this entry."""
+    step = await screen.session.step_at(seq)
+    return await branch(screen, Retry.of(step, replace(plain_retry(screen, 0), attempts=attempts)))
+
+
+async def branch(screen: Shell, retry: Retry) -> bool:
+    """Fork, and wait for Enter or a hint. Nothing is created until the last question is answered."""
+    old, project, step = screen.session, screen.project, retry.step
+    restores: bool | None = False
+    if offer := await old.files.offer_before_fork(retry.boundary):
+        if (restores := await _ask_about_files(screen, offer)) is None:
+            return False
+        if restores:
+            await project.stop_all()
+    draft = (
+        [entry.text for entry in await old.page(step.first, step.first + 1) if entry.kind == "prompt"]
+        if step
+        else []
+    )
+    switch = await project.fork(old.info, retry.boundary, old)
+    fork = switch.session
+    fork.effort = retry.effort
+    await fork.set_model(retry.model)
+    await screen.show(fork)
+    screen.forked_from = old.info.id
+    for text in draft:
+        screen.prompt.put(text)
+    if offer := await switch.find_offer():
+        if restores:
+            tell_of_problems(screen, await fork.files.accept(offer))
+        else:
+            await switch.decline(offer)
+    screen.tell_of_running()
+    each = f", in {retry.attempts} attempts side by side" if retry.attempts > 1 else ""
+    if draft or not fork.length or (step is None and await fork.ends_with_answer()):
+        screen.pending = Pending(retry.attempts, "")
+        if each:
+            screen.say(f"Your next prompt is sent{each}.", "hint")
+    else:
+        what = f"runs step {step.number} again" if step else "goes on from here"
+        screen.pending = Pending(retry.attempts, f"Enter {what}{each}. Or type a hint first.")
+    return True
+
+
+async def retry(screen: Shell, argument: str) -> None:
+    session = screen.session
+    if argument and not (
+        argument.isascii() and argument.isdigit() and 1 <= int(argument[:3]) <= MAX_ATTEMPTS
+    ):
+        raise LocacError(
+            f"Give the number of attempts, from 1 to {MAX_ATTEMPTS}. To choose the step, use /fork."
+        )
+    attempts = int(argument or 1)
+    if not session.length:
+        raise LocacError("There is nothing to retry yet. Send a prompt first.")
+    if session.busy:
+        raise LocacError("A run is going on. Stop it with Esc, or pick an earlier step with /fork.")
+    if session.last_run and session.last_run.status == "refused":
+        raise LocacError("The model declined this request, and locac does not retry one that was refused.")
+    await screen.require_credential()
+    if session.is_unfinished and not session.read_only and (attempts == 1 or screen.pending):
+        screen.pending = Pending(max(attempts, screen.pending.attempts if screen.pending else 1), "")
+    elif session.is_unfinished:
+        if not await branch(screen, replace(plain_retry(screen, session.length - 1), attempts=attempts)):
+            return
+    elif not await retry_step(screen, await session.last_reply_seq(), attempts):
+        return
+    await screen.start("")
+
+
+async def _ask_about_files(screen: Shell, offer: RestoreOffer) -> bool | None:
+    text = offer_lines(offer)
+    if running := screen.project.running:
+        text += paragraph(f"To restore them, locac first stops {plural(len(running), 'run')}.", WARNING)
+    question = "Take the files back to that step too?"
+    return await yes_or_no(
+        screen.app, question, text, "restore them", "leave them as they are", "Esc cancels the fork"
+    )
