@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from locac_tui.agent.context import Context, characters_in, estimate, shortened, tokens_of
+from locac_tui.agent.context import Context, characters_in, estimate, followed_by, shortened, tokens_of
 from locac_tui.agent.requests import Requester, RunEnded
+from locac_tui.config.settings import MIN_WINDOW
+from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
 from locac_tui.domain.log import CompactionEntry, Entry, NoteEntry, PromptEntry, ReplyEntry, text_block
 from locac_tui.domain.model import Message, ProviderError, Reply, user_message
@@ -76,19 +78,20 @@ class Compactor:
     async def _summarise(self, older: list[Entry], keep_from: int, space: int, focus: str) -> Entry:
         longest = min(int(space * _SUMMARY_SHARE), _MOST_TOKENS)
         asked = summary_request(characters_in(longest) // 8, shortened(focus, longest))
-        instruction = user_message(text_block(asked))
         room = max(min(int(space * _PIECE_SHARE), space - estimate(asked)), _LEAST_PIECE)
         tries, forbid_tools, as_text = 0, False, False
         while True:
             piece, messages = self._next_piece(older, room, as_text)
             try:
                 reply = await self._requester.ask(
-                    [*messages, instruction], shown=False, forbid_tools=forbid_tools, tries=TRIES
+                    followed_by(messages, asked), shown=False, forbid_tools=forbid_tools
                 )
             except ProviderError as error:
                 if error.fault == "too_long" and room > _LEAST_PIECE:
                     room = min(room, estimate(messages)) // 2
                     continue
+                if error.fault == "too_long":
+                    raise window_too_small(error.limit, self._context.overhead) from error
                 if error.fault == "signature" and not as_text:
                     as_text = True
                     continue
@@ -147,6 +150,15 @@ class Compactor:
             self._journal.emit(Notice(f"{said} The transcript has all of it.", "warning"))
         shown = f"{earlier}\n\n{kept}".strip()
         return piece, [user_message(text_block(fence("transcript", shown)))]
+
+
+def window_too_small(window: int | None, fixed_tokens: int) -> LocacError:
+    size = f" of {window:,} tokens" if window else ""
+    return LocacError(
+        f"The model's window{size} is too small: locac's system prompt and tools alone take about "
+        f"{round(fixed_tokens, -2):,} tokens, and an audit needs at least {MIN_WINDOW:,}.\n"
+        "Start the server with a larger one, such as `llama-server -c 32768` or OLLAMA_CONTEXT_LENGTH=32768.",
+    )
 
 
 def _problem(reply: Reply, summary: str) -> str:

@@ -13,6 +13,10 @@ from locac_tui.store.history import History
 from locac_tui.tools.registry import definitions
 
 _THINKING = ("thinking", "redacted_thinking")
+# These notes are stored after the prompt that causes them, and sent before it: small models answer what is last.
+_BEFORE_THE_PROMPT = ("briefing", "files", "stdin")
+_PART_OF_THE_PROMPT = ("historia",)
+_LAYOUT = 2  # of the messages. Thinking that was signed under another layout would be rejected.
 _BYTES_A_TOKEN = 3.3  # on the low side, so that estimates are on the high side
 _IMAGE_TOKENS = 2_000
 _OPENING = text_block("[locac] This session was imported, and starts with a reply.")
@@ -43,7 +47,54 @@ class Harness(NamedTuple):
     @classmethod
     def of(cls, profile: Profile) -> "Harness":
         fixed = profile.system, definitions(profile)
-        return cls(*fixed, hashlib.sha256(json.dumps(fixed).encode()).hexdigest()[:16], estimate(fixed))
+        digest = hashlib.sha256(json.dumps([*fixed, _LAYOUT]).encode()).hexdigest()[:16]
+        return cls(*fixed, digest, estimate(fixed))
+
+
+class _Turns:
+    """Joins neighbouring entries of one role, since some chat templates refuse two user messages in a row.
+
+    Tool results are a role of their own, as in those templates: llama.cpp would put text that shared their
+    message before them.
+    """
+
+    def __init__(self, messages: Sequence[Message] = ()) -> None:
+        self.messages = list(messages)
+        self._prompt_at: int | None = None  # where the latest prompt begins, until something else follows it
+
+    def add(self, role: str, blocks: Sequence[Block]) -> None:
+        self._prompt_at = None
+        if blocks and self.messages and _speaker(**self.messages[-1]) == _speaker(role, blocks):
+            self.messages[-1]["content"] += blocks
+        elif blocks:
+            self.messages.append({"role": role, "content": list(blocks)})
+
+    def add_prompt(self, blocks: Sequence[Block]) -> None:
+        self.add("user", blocks)
+        if blocks:
+            self._prompt_at = len(self.messages[-1]["content"]) - len(blocks)
+
+    def add_to_prompt(self, blocks: Sequence[Block]) -> None:
+        prompt_at = self._prompt_at
+        self.add("user", blocks)
+        self._prompt_at = prompt_at
+
+    def add_before_prompt(self, blocks: Sequence[Block]) -> None:
+        if (at := self._prompt_at) is None:
+            self.add("user", blocks)
+        else:
+            self.messages[-1]["content"][at:at] = blocks
+            self._prompt_at = at + len(blocks)
+
+
+def _speaker(role: str, content: Sequence[Block]) -> str:
+    return "tool" if content[0]["type"] == "tool_result" else role
+
+
+def followed_by(messages: Sequence[Message], text: str) -> list[Message]:
+    turns = _Turns([*messages[:-1], *({**last, "content": [*last["content"]]} for last in messages[-1:])])
+    turns.add("user", [text_block(text)])
+    return turns.messages
 
 
 class Context:
@@ -87,22 +138,27 @@ class Context:
 
     def messages_of(self, entries: Sequence[Entry], *, closed: bool = False) -> list[Message]:
         """Return the messages for `entries`. Every earlier request of the history is a prefix of them."""
-        summary, *closing = self.compaction.content if self.compaction else [None]
+        compacted = self.compaction.content if self.compaction else ()
+        summary, closing = compacted[:1], compacted[1:]
         closes_at = self.compaction.seq if self.compaction else 0
-        messages = [user_message(summary)] if summary else []
-        previous = ""
+        turns = _Turns([user_message(*summary)] if summary else [])
         for entry in entries:
             if closing and entry.seq > closes_at:
-                messages.append(user_message(*closing))
+                turns.add_before_prompt(closing)
                 closing = []
             blocks = self._blocks(entry)
-            if entry.kind == previous == "result":
-                messages[-1]["content"] += blocks
-            elif blocks:
-                messages.append({"role": entry.role, "content": blocks})
-            previous = entry.kind
+            topic = entry.topic if isinstance(entry, NoteEntry) else None
+            if entry.kind == "prompt":
+                turns.add_prompt(blocks)
+            elif topic in _BEFORE_THE_PROMPT:
+                turns.add_before_prompt(blocks)
+            elif topic in _PART_OF_THE_PROMPT:
+                turns.add_to_prompt(blocks)
+            else:
+                turns.add(entry.role, blocks)
         if closing and closed:
-            messages.append(user_message(*closing))
+            turns.add_before_prompt(closing)
+        messages = turns.messages
         if messages and messages[0]["role"] != "user":
             messages.insert(0, user_message(_OPENING))
         return messages
@@ -127,16 +183,19 @@ class Context:
 
     def size_of(self, entry: Entry) -> int:
         if entry.seq not in self._sizes:
-            self._sizes[entry.seq] = tokens_of(entry.content)
+            self._sizes[entry.seq] = tokens_of([block for block in entry.content if _is_sendable(block)])
         return self._sizes[entry.seq]
 
     def _blocks(self, entry: Entry) -> list[Block]:
         unsent = () if entry.seq >= self._floor else _THINKING
-        return [
-            block
-            for block in entry.content
-            if (block["text"].strip() if block["type"] == "text" else block["type"] not in unsent)
-        ]
+        return [block for block in entry.content if block["type"] not in unsent and _is_sendable(block)]
+
+
+def _is_sendable(block: Block) -> bool:
+    """The API rejects blank text, and thinking without a signature, which local servers send."""
+    if block["type"] == "text":
+        return bool(block["text"].strip())
+    return block["type"] != "thinking" or bool(block.get("signature"))
 
 
 def tokens_of(blocks: Sequence[Block]) -> int:

@@ -12,9 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.agent import circles
-from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor
+from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor, window_too_small
 from locac_tui.agent.context import Context
-from locac_tui.agent.requests import TRIES_AT_FIRST, Requester, RunEnded, retrying
+from locac_tui.agent.requests import Requester, RunEnded, retrying
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
 from locac_tui.domain.errors import LocacError
@@ -86,9 +86,7 @@ class Agent(Struct):
     async def _prepare(self) -> tuple[Context, Requester]:
         journal, settings, stopper = self.journal, self.workspace.settings, self.stopper
         name = journal.info.model
-        model = await retrying(
-            journal, stopper, lambda: stopper.guard(self.provider.describe(name)), TRIES_AT_FIRST
-        )
+        model = await retrying(journal, stopper, lambda: stopper.guard(self.provider.describe(name)))
         await journal.amend(model=journal.info.model)
         effort = self.effort
         if effort and model.efforts is not None and effort not in model.efforts:
@@ -101,6 +99,8 @@ class Agent(Struct):
             journal.emit(Notice(f"{said} Set it with --context-window.", "warning"))
         self.meter.window = model.window_under(settings.context_window)
         requester = Requester(journal, self.provider, model, effort, self.meter.budget, stopper)
+        if self.meter.window < MIN_WINDOW:
+            raise window_too_small(self.meter.window, requester.harness.tokens)
         return await stopper.guard(
             Context.load(journal.history, requester.harness.digest, requester.harness.tokens)
         ), requester
@@ -159,6 +159,7 @@ class _Loop:
             elif results:
                 await self._after_round(entry.calls, results)
             elif not await self._objects_to_ending() and not self._journal.claim_prompts():
+                requester.require_unhurried()
                 return
 
     async def _after_cut(self, tool: str, reply: Entry) -> None:
@@ -187,7 +188,7 @@ class _Loop:
         if self._empty_replies >= SETBACKS:
             raise RunEnded(
                 "failed",
-                f"The model gave {SETBACKS} empty replies, or calls written as text, in a row. "
+                f"The model gave {SETBACKS} empty replies in a row, or calls that were malformed. "
                 "Ask again, or try another model.",
             )
         if self._empty_replies:
@@ -236,6 +237,8 @@ class _Loop:
         while True:
             self._agent.stopper.check()
             self._require_target()
+            if note := self._requester.budget_note():
+                await self._store(note)
             await self._agent.brief()
             await self._context.catch_up(self._journal.history)
             if self._measure() >= COMPACT_AT or overflows:
@@ -251,7 +254,8 @@ class _Loop:
                     continue
                 if error.fault != "too_long":
                     raise
-                limit = error.limit
+                if (limit := error.limit) and limit < MIN_WINDOW:
+                    raise window_too_small(limit, self._context.overhead) from error
             else:
                 if reply.stop_reason in _USABLE:
                     return reply

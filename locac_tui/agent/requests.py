@@ -1,13 +1,17 @@
 """Sends one request to the model, with retries and budget accounting."""
 
 import asyncio
+import random
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from locac_tui.agent.context import Harness
+from locac_tui.agent.limiter import LIMITER
+from locac_tui.domain import log
 from locac_tui.domain.events import RunStatus, Spent
 from locac_tui.domain.model import Channel, Message, ModelInfo, Provider, ProviderError, Reply, Request
-from locac_tui.domain.session import OVER_BUDGET_ADVICE
+from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.updates import Changed, Delta, DraftDropped, Notice, Progress
 from locac_tui.domain.usage import Budget, Usage
@@ -17,9 +21,16 @@ T = TypeVar("T")
 MAX_OUTPUT_TOKENS = 64_000
 FIRST_DELAY = 0.5  # seconds; it doubles with each try
 LONGEST_WAIT = 300
-# A server that never answered is probably misconfigured, so it gets fewer tries.
-TRIES_AT_FIRST = 5
-TRIES_LATER = 8
+TRIES = 8  # their waits add up to over a minute, which an overload can last
+JITTER = 0.25  # the most by which a wait is stretched, so that requests do not return together
+SLOW_SECONDS = 10.0
+WAITING_FOR_SERVER = "waiting for the server, which is slow to answer"
+NEARLY_SPENT = (
+    "This run's budget is nearly spent: it may end after a few more replies. Record now each finding and verdict "
+    "that you have evidence for, and put what is left to examine in the plan, as open steps. Then carry on. "
+    "This holds for this run only: the next one has a new budget."
+)
+_warned_of_retirement: WeakKeyDictionary[Journal, str] = WeakKeyDictionary()
 
 
 class RunEnded(Exception):
@@ -41,35 +52,53 @@ class Requester:
         self.model, self.harness = model, Harness.of(journal.info.profile)
         self._journal, self._provider, self._budget, self._stopper = journal, provider, budget, stopper
         self._effort = effort
-        self._answered = False
+        self._last = Usage()
+        self._hurried = False  # the model was told that the budget is nearly spent
+        budget.require_price(model.id)
+        if (warning := retirement_warning(model)) and _warned_of_retirement.get(journal) != warning:
+            _warned_of_retirement[journal] = warning
+            journal.emit(Notice(warning, "warning"))
 
     async def ask(
-        self, messages: Sequence[Message], *, shown: bool = True, forbid_tools: bool = False, tries: int = 0
+        self, messages: Sequence[Message], *, shown: bool = True, forbid_tools: bool = False
     ) -> Reply:
         """Return a complete reply that is not a refusal. The caller must store or `discard` it."""
-        model = self.model
-        output = min(model.max_output, MAX_OUTPUT_TOKENS)
-        request = Request(
-            model.id,
-            self.harness.system,
-            self.harness.tools,
-            messages,
-            output,
-            model.adaptive_thinking,
-            self._effort,
-            forbid_tools,
-        )
-        tries = tries or (TRIES_LATER if self._answered else TRIES_AT_FIRST)
-        reply = await retrying(self._journal, self._stopper, lambda: self._attempt(request, shown), tries)
-        self._answered = True
+        request = request_for(self.model, self.harness, self._effort, messages, forbid_tools=forbid_tools)
+        reply = await retrying(self._journal, self._stopper, lambda: self._attempt(request, shown))
+        self._last = reply.usage
         if reply.stop_reason == "refusal":
             await self.discard(reply.usage)
-            raise RunEnded(
-                "refused",
-                f"The model declined to go on ({reply.refusal or 'it gave no reason'}). locac does not reword or retry "
-                "a refused request. Defenders can apply to Anthropic's Cyber Verification Program.",
+            said = (
+                f"The model declined to go on ({reply.refusal or 'it gave no reason'}). "
+                "locac does not reword or retry a refused request."
             )
+            if reply.refusal.partition(":")[0] == "cyber" and "claude" in self.model.id.lower():
+                said += " Defenders can apply to Anthropic's Cyber Verification Program."
+            raise RunEnded("refused", said)
         return reply
+
+    def budget_note(self) -> log.NoteEntry | None:
+        """The note to store before the next request, the first time that the budget is nearly spent."""
+        budget = self._budget
+        if self._hurried or budget.is_spent or not budget.is_nearly_spent(self.model.id, self._last):
+            return None
+        self._hurried = True
+        return log.note(
+            "budget", "The model is told that the budget is nearly spent", NEARLY_SPENT, warning=True
+        )
+
+    def require_unhurried(self) -> None:
+        """A model that stops after that note may have stopped because of it, so its audit must not look whole."""
+        if self._hurried and self._journal.info.profile.listed:
+            raise self._over_budget("The model ended its work with the run's budget nearly spent")
+
+    def _over_budget(self, what: str) -> RunEnded:
+        budget = self._budget
+        if budget.is_bound_by_cost:
+            figures = f"≈${budget.paid:,.2f} of ${budget.max_cost:,.2f}{OVER_COST_ADVICE}"
+        else:
+            figures = f"{budget.used.budgeted:,} of {budget.tokens:,} tokens{OVER_BUDGET_ADVICE}"
+        return RunEnded("over budget", f"{what}: {figures}")
 
     async def discard(self, usage: Usage) -> None:
         self._journal.emit(DraftDropped())
@@ -79,17 +108,21 @@ class Requester:
     async def _attempt(self, request: Request, shown: bool) -> Reply:
         budget, usage = self._budget, Usage()
         if budget.is_spent:
-            spent = f"The run's budget is spent: {budget.used.budgeted:,} of {budget.tokens:,} tokens"
-            raise RunEnded("over budget", spent + OVER_BUDGET_ADVICE)
+            raise self._over_budget("The run's budget is spent")
+        silence = _Silence(self._journal)
 
         def on_delta(channel: Channel, text: str) -> None:
+            silence.end()
             if shown:
                 self._journal.emit(Delta(channel, text))
 
         def on_usage(total: Usage) -> None:
             nonlocal usage
             usage = total
+            silence.end()
 
+        if shown:  # a compaction shows its own progress
+            silence.begin()
         try:
             reply = await self._stopper.guard(self._provider.stream(request, on_delta, on_usage))
             usage = reply.usage
@@ -97,31 +130,95 @@ class Requester:
             await self.discard(usage)
             raise
         finally:
-            budget.used += usage
+            silence.end()
+            budget.charge(self.model.id, usage)
             self._journal.emit(Changed())
         return reply
 
 
-async def retrying(journal: Journal, stopper: Stopper, attempt: Callable[[], Awaitable[T]], tries: int) -> T:
+class _Silence:
+    """Shows that locac is waiting, if the server is slow to begin its reply."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._shown = journal, False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def begin(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(SLOW_SECONDS, self._show)
+
+    def end(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+            if self._shown:
+                self._journal.emit(Progress(""))
+
+    def _show(self) -> None:
+        self._shown = True
+        self._journal.emit(Progress(WAITING_FOR_SERVER))
+
+
+def request_for(
+    model: ModelInfo,
+    harness: Harness,
+    effort: str | None,
+    messages: Sequence[Message],
+    *,
+    forbid_tools: bool = False,
+) -> Request:
+    output = min(model.max_output, MAX_OUTPUT_TOKENS)
+    return Request(
+        model.id,
+        harness.system,
+        harness.tools,
+        messages,
+        output,
+        model.adaptive_thinking,
+        effort,
+        forbid_tools,
+    )
+
+
+def retirement_warning(model: ModelInfo) -> str:
+    if model.retires is None:
+        return ""
+    when = f"is due to be retired on {model.retires}" if model.retires else "will be retired"
+    return f"{model.id} is deprecated, and {when}. Choose another with --model or /model."
+
+
+async def retrying(journal: Journal, stopper: Stopper, attempt: Callable[[], Awaitable[T]]) -> T:
     """Retry a limited number of times, telling the user. Esc stops it."""
     number = 1
     while True:
+        while wait := LIMITER.wait:
+            await _pause(journal, stopper, _jittered(wait), "waiting, as the server asked another request to")
         try:
             return await attempt()
         except ProviderError as error:
             if error.fault != "transient":
                 raise
-            wait = max(error.retry_after or 0, FIRST_DELAY * 2 ** (number - 1))
+            wait = max(error.retry_after or 0, _jittered(FIRST_DELAY * 2 ** (number - 1)))
             if wait > LONGEST_WAIT:
                 raise ProviderError(
                     f"{error} The server asks for a wait of {wait / 60:,.0f} minutes."
                 ) from error
-            if number == tries:
-                raise ProviderError(f"{error} locac tried {tries} times.") from error
+            if number >= (tries := error.tries or TRIES):
+                raise ProviderError(f"{error} locac tried {number} times.") from error
             number += 1
-            journal.emit(Notice(f"{error} Retrying in {wait:g} s (try {number} of {tries}).", "warning"))
-        journal.emit(Progress("waiting to retry"))
-        try:
-            await stopper.guard(asyncio.sleep(wait))
-        finally:
-            journal.emit(Progress(""))
+            journal.emit(
+                Notice(f"{error} Retrying in {round(wait, 1):g} s (try {number} of {tries}).", "warning")
+            )
+        with LIMITER.holding(wait):
+            await _pause(journal, stopper, wait, "waiting to retry")
+
+
+def _jittered(seconds: float) -> float:
+    return seconds * random.uniform(1, 1 + JITTER)
+
+
+async def _pause(journal: Journal, stopper: Stopper, seconds: float, why: str) -> None:
+    journal.emit(Progress(why))
+    try:
+        await stopper.guard(asyncio.sleep(seconds))
+    finally:
+        journal.emit(Progress(""))

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from locac_tui.domain.choices import EFFORTS, MODES, Mode
 from locac_tui.domain.paths import split_globs
-from locac_tui.domain.usage import PRICES, Price
+from locac_tui.domain.usage import PRICES, Budget, Price
 
 DEFAULT_MODEL = "claude-opus-5-6"
 MIN_WINDOW = 8_000
@@ -39,14 +39,20 @@ THEMES = (
     "solarized-light",
     "tokyo-night",
 )
-_PRICE_KEYS = ("input", "output", "cache_write", "cache_read")
+PROVIDERS = ("anthropic", "bedrock", "vertex", "foundry")
+_MAX_SECONDS = 86_400
+_PRICE_KEYS = ("input", "output", "cache_write", "cache_read", "hour_write")
 
 
 class Settings(Struct, frozen=True):
     model: str = DEFAULT_MODEL
     effort: str | None = None
     max_tokens: int = 2_000_000
+    max_cost: float | None = None
     context_window: int | None = None
+    provider: str = "anthropic"
+    cache: str | None = None
+    timeout: float | None = None
     mode: Mode | None = None
     theme: str = "textual-dark"
     bell: bool = True
@@ -57,6 +63,9 @@ class Settings(Struct, frozen=True):
     prices: Mapping[str, Price] = field(default_factory=lambda: PRICES)
     no_sandbox: bool = False  # a flag only: it must be asked for each time
     sources: Mapping[str, str] = {}  # flag, environment or file; absent for a default
+
+    def new_budget(self) -> Budget:
+        return Budget(self.max_tokens, self.max_cost, self.prices)
 
 
 class _BrokenList(str):
@@ -109,6 +118,22 @@ def _count_from_text(text: str) -> int | str:
     return text
 
 
+def _amount(most: int, expected: str) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        value = _amount_from_text(value) if isinstance(value, str) else value
+        if type(value) not in (int, float) or not 0 < value <= most:
+            raise ValueError(expected)
+        return value
+
+    return check
+
+
+def _amount_from_text(text: str) -> float | str:
+    if match := re.fullmatch(r"\$?([0-9]{1,12}|[0-9]{0,12}\.[0-9]{1,12})", text):
+        return float(match[1]) if "." in text else int(match[1])
+    return text
+
+
 def _switch(value: Any) -> bool:
     if not isinstance(value, bool):
         raise ValueError("true or false")
@@ -146,19 +171,25 @@ def _folders(value: Any) -> tuple[str, ...]:
 
 
 def _prices(value: Any) -> Mapping[str, Price]:
-    def is_valid(rates: Any) -> bool:
-        return (
-            isinstance(rates, dict)
-            and {"input", "output"} <= rates.keys() <= set(_PRICE_KEYS)
-            and all(type(rate) in (int, float) and 0 <= rate <= _MAX_COUNT for rate in rates.values())
-        )
+    expected = ValueError(
+        "a table for each model, in dollars for a million tokens: `input`, `output`, and optionally "
+        "`cache_write`, `hour_write`, `cache_read` and a table `long`, such as {input=3, output=15}"
+    )
 
-    if not isinstance(value, dict) or not all(map(is_valid, value.values())):
-        raise ValueError(
-            "a table for each model, in dollars for a million tokens: `input`, `output`, and optionally "
-            "`cache_write` and `cache_read`, such as {input=3, output=15}"
-        )
-    return {**PRICES, **{model: Price.of(**rates) for model, rates in value.items()}}
+    def price(table: Any, *, tiered: bool = True) -> Price:
+        if not isinstance(table, dict):
+            raise expected
+        rates = dict(table)
+        long = price(rates.pop("long"), tiered=False) if tiered and "long" in rates else None
+        if not {"input", "output"} <= rates.keys() <= set(_PRICE_KEYS) or not all(
+            type(rate) in (int, float) and 0 <= rate <= _MAX_COUNT for rate in rates.values()
+        ):
+            raise expected
+        return Price.of(**rates, long=long)
+
+    if not isinstance(value, dict):
+        raise expected
+    return {**PRICES, **{model: price(table) for model, table in value.items()}}
 
 
 def _toml_value(text: str) -> Any:
@@ -182,7 +213,21 @@ OPTIONS: Mapping[str, Option] = {
     "model": Option("The model of new sessions", _name),
     "effort": Option("How hard the model works; unset leaves it to the model", _one_of(EFFORTS)),
     "max_tokens": Option("The token budget of one run", _count(1), _count_from_text),
+    "max_cost": Option(
+        "The dollars that one run may cost",
+        _amount(_MAX_COUNT, "dollars above 0, such as 2.50"),
+        _amount_from_text,
+    ),
     "context_window": Option("A smaller window than the model's", _count(MIN_WINDOW), _count_from_text),
+    "provider": Option("Who serves the model", _one_of(PROVIDERS)),
+    "cache": Option(
+        "The prompt cache's lifetime. Unset: 1h in the app, 5m as plain text", _one_of(("5m", "1h"))
+    ),
+    "timeout": Option(
+        "The seconds for which the server may be silent",
+        _amount(_MAX_SECONDS, f"seconds, above 0 and at most {_MAX_SECONDS:,}"),
+        _amount_from_text,
+    ),
     "mode": Option("Unset: ask in the app, read-only as plain text", _one_of(MODES)),
     "theme": Option("The app's colours", _theme),
     "encoding": Option("Of the target's files that are not UTF-8", _encoding),

@@ -38,7 +38,7 @@ _NAMES = ("resume", "sessions", "fork", "export", "import", "config", "skills", 
 _RESERVED = ("web", "eval")
 _LIKE_AN_ARGUMENT = re.compile(r"rename|delete|(un)?set|[0-9a-f-]{4,}|[0-9a-f]*[0-9][0-9a-f]*|.*\.jsonl")
 _WORD = "\0"  # no argument can hold it, so it can mark one that argparse must not take for a flag
-_SETTINGS = ("model", "effort", "max_tokens", "context_window", "mode")
+_SETTINGS = ("model", "effort", "max_tokens", "max_cost", "context_window", "mode")
 _ONLY_WITH = {
     "format": "export",
     "output": "export",
@@ -88,6 +88,7 @@ def build_parser() -> _Parser:
     add("--model", metavar="ID", help="a resumed session keeps its model unless this is given")
     add("--effort", metavar="LEVEL", help="low, medium, high, xhigh or max")
     add("--max-tokens", metavar="N", help="the budget of one run (default: 2,000,000)")
+    add("--max-cost", metavar="DOLLARS", help="the estimated cost at which one run stops")
     add("--context-window", metavar="N", help="a smaller window, or that of a server which reports none")
     add(
         "--mode",
@@ -108,7 +109,7 @@ def build_parser() -> _Parser:
         help="export: the format (default: by -o's ending, or jsonl)",
     )
     add("-o", "--output", metavar="FILE", help="export: write here instead of to stdout")
-    add("--live", action="store_true", help="selftest: also send one tiny request to the model")
+    add("--live", action="store_true", help="selftest: also try the model, with two small requests")
     return parser
 
 

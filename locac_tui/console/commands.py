@@ -18,7 +18,7 @@ from locac_tui.domain.choices import format_of
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.session import boundary_name, parse_step
 from locac_tui.domain.text import flatten, listing, plural
-from locac_tui.domain.usage import PRICES
+from locac_tui.domain.usage import LONG_PROMPT, PRICES, Price
 from locac_tui.service.files import problems_in_words
 from locac_tui.service.invocation import Invocation, open_project, require_project, telling_of_waits
 from locac_tui.service.project import Project, Switch
@@ -187,8 +187,10 @@ def _show_config(invocation: Invocation) -> None:
         value, source = getattr(settings, key), settings.sources.get(key, "default")
         if isinstance(value, Mapping):
             for model, price in value.items():
-                rates = f"{price.input:g} in, {price.output:g} out, {price.cache_write:g}/{price.cache_read:g} cache"
-                rows.append((f"{key}.{model}", rates, "default" if price is PRICES.get(model) else source))
+                label = "default" if price is PRICES.get(model) else source
+                rows.append((f"{key}.{model}", _rates(price), label))
+                if price.long:
+                    rows.append((f"  prompts over {LONG_PROMPT:,}", _rates(price.long), label))
         else:
             label = f"{source} ({variable_of(key)})" if source == "environment" else source
             rows.append((key, _format_value(value), label))
@@ -209,6 +211,11 @@ def _show_config(invocation: Invocation) -> None:
             ]
         )
     )
+
+
+def _rates(price: Price) -> str:
+    cache = f"{price.cache_write:g}/{price.cache_read:g} cache, {price.hour_write:g} for 1h"
+    return f"{price.input:g} in, {price.output:g} out, {cache}"
 
 
 def _format_value(value: object) -> str:

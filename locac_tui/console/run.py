@@ -120,6 +120,9 @@ class _Printer:
                 say(entry.text.strip())
             else:
                 self._print(show, entry.text.strip())
+        elif entry.kind == "reply" and entry.calls:  # newer models narrate between calls in their thinking
+            if thought := one_line(" ".join(block.get("thinking", "") for block in entry.content), 300):
+                say(f"∴ {thought}")
         elif isinstance(entry, ResultEntry):
             mark = "✗" if entry.failed else f"● {entry.finding}" if entry.finding else "▸"
             finding = self._session.state.findings.get(entry.finding or "")

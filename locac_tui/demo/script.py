@@ -8,7 +8,7 @@ from locac_tui.demo.claims import FALSE_ALARM
 from locac_tui.demo.scenes import Lost, Move, Scene
 from locac_tui.domain import prompts
 from locac_tui.domain.log import NOTE_PREFIX, Entry, ResultEntry
-from locac_tui.domain.model import Message
+from locac_tui.domain.model import Message, user_message
 from locac_tui.domain.text import listing, one_line
 
 _SUMMARISE = prompts.summary_request(0, "").partition(".")[0]
@@ -28,6 +28,7 @@ _SURVEY = re.compile(r"\b(map|entry points|attack surface)\b")
 
 def next_move(messages: Sequence[Message]) -> Move:
     """Replay the current scene with the results so far, and return its first new move."""
+    messages = [part for message in messages for part in _parts(message)]
     if (last := _text(messages[-1])).startswith(_SUMMARISE):
         return Move(_summary(messages, last))
     asked = [at for at, message in enumerate(messages) if _is_request(message)]
@@ -49,6 +50,13 @@ def next_move(messages: Sequence[Message]) -> Move:
     except Lost as lost:
         return Move(f"I stopped short, because {lost}. I am a script, and cannot work around that.")
     return move
+
+
+def _parts(message: Message) -> list[Message]:
+    """A user's message can hold several prompts and notes."""
+    if message["role"] != "user" or _results(message):
+        return [message]
+    return [user_message(block) for block in message["content"]]
 
 
 def _scene_for(requests: list[str]) -> Scene | None:

@@ -29,6 +29,7 @@ class ModelInfo(Struct, frozen=True):
     adaptive_thinking: bool = False
     efforts: tuple[str, ...] | None = None  # None if the server does not say
     reported: bool = True  # false if `window` is a fallback
+    retires: str | None = None  # set if it is deprecated: the date of its end, or "" if none is fixed
 
     def window_under(self, setting: int | None) -> int:
         """Return the window size. A setting can lower a reported size, or supply a missing one."""
@@ -64,11 +65,13 @@ class ProviderError(LocacError):
         *,
         retry_after: float | None = None,
         limit: int | None = None,
+        tries: int | None = None,
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after  # seconds
         self.limit = limit  # the window, if a "too long" answer named it
+        self.tries = tries  # set if it deserves fewer tries than an overload
 
 
 class Provider(Protocol):

@@ -10,6 +10,7 @@ from locac_tui.domain.choices import SEVERITIES, is_worse
 from locac_tui.domain.facts import Fact, Finding, Refusal, Verdict
 from locac_tui.domain.flaws import squeeze
 from locac_tui.domain.log import ToolCall
+from locac_tui.domain.malformed import malformed_text
 from locac_tui.domain.state import AuditState, counts
 from locac_tui.domain.text import one_line
 
@@ -29,6 +30,10 @@ def refusals_of(calls: Iterable[ToolCall], reason: str, state: AuditState, reply
     """A refusal for each call that tried to record, raise or revive a finding. A second try keeps its label."""
     made: dict[str, Refusal] = {}
     for call in calls:
+        if (written := malformed_text(call.input)) is not None:
+            call = ToolCall(
+                call.id, RECORD if _WRITTEN_CALL.search(written) else call.name, arguments_in(written)
+            )
         if attempt := _attempt_in(call, one_line(reason, 300), state):
             if (first := _earlier_try(attempt, state, reply_seq)) and first.label not in made:
                 worst = first if is_worse(first.severity, attempt.severity) else attempt

@@ -17,6 +17,7 @@ _MAX_CHOSEN_TITLE = 200
 INTERACTIVE = "interactive"  # the title of a session that began with no prompt
 # Stores hold these words as the reason of a run, so they must not change.
 OVER_BUDGET_ADVICE = ". Send a prompt to go on with a new one, or raise it with --max-tokens."
+OVER_COST_ADVICE = ". Send a prompt to go on with a new one, or raise it with --max-cost."
 CUT_SHORT = "locac was cut short before the run ended"
 START = -1  # the boundary of a fork that keeps nothing
 

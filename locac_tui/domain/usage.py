@@ -1,18 +1,46 @@
+"""Tokens, what they cost, and what a run may spend."""
+
+import re
 from collections.abc import Mapping
 from operator import add
 
-from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec import Struct, field
+
+from locac_tui.domain.errors import LocacError
+
+LONG_PROMPT = 100_000  # tokens; stores hold totals that are split here, so a change needs a migration
+COUNTS = ("input", "cache_write", "cache_read", "output", "hour_write")
+NEARLY_SPENT = 0.85
+MOSTLY_SPENT = 0.5  # before this, one large request is no reason to hurry
+LAST_REQUESTS = 3  # what a model needs to record its work
 
 
-class Usage(Struct, frozen=True):
-    input: int = 0
-    cache_write: int = 0
-    cache_read: int = 0
-    output: int = 0
+class Usage(Struct, frozen=True, omit_defaults=True):
+    # A default from a factory is never omitted, and exports always have these four.
+    input: int = field(default_factory=int)
+    cache_write: int = field(default_factory=int)
+    cache_read: int = field(default_factory=int)
+    output: int = field(default_factory=int)
+    hour_write: int = 0  # the part of `cache_write` that is kept for an hour
+    long: "Usage | None" = None  # in a total, the part that came from requests with a long prompt
+
+    @classmethod
+    def of(cls, *counts: int) -> "Usage":
+        """From COUNTS, which may be followed by those of the long part."""
+        own, long = counts[: len(COUNTS)], counts[len(COUNTS) :]
+        return cls(**dict(zip(COUNTS, own, strict=False)), long=cls.of(*long) if any(long) else None)
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The inverse of `of`."""
+        return tuple(getattr(part, name, 0) for part in (self, self.long) for name in COUNTS)
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(add, astuple(self), astuple(other)))
+        return Usage.of(*map(add, self.counts, other.counts))
+
+    def as_total(self) -> "Usage":
+        """One request's usage, ready to be added to others. A sum no longer shows how long each prompt was."""
+        return Usage.of(*self.counts[: len(COUNTS)] * (2 if self.prompt > LONG_PROMPT else 1))
 
     @property
     def prompt(self) -> int:
@@ -24,15 +52,148 @@ class Usage(Struct, frozen=True):
         return self.input + self.cache_write + self.output + self.cache_read // 10
 
 
+class Price(Struct, frozen=True):
+    """Dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_write: float
+    cache_read: float
+    hour_write: float
+    long: "Price | None" = None  # for the whole of a request whose prompt is over LONG_PROMPT
+
+    @classmethod
+    def of(
+        cls,
+        input: float,
+        output: float,
+        cache_write: float | None = None,
+        cache_read: float | None = None,
+        hour_write: float | None = None,
+        long: "Price | None" = None,
+    ) -> "Price":
+        return cls(
+            input,
+            output,
+            input * 1.25 if cache_write is None else cache_write,
+            input / 10 if cache_read is None else cache_read,
+            input * 2 if hour_write is None else hour_write,
+            long,
+        )
+
+    def charge(self, total: Usage) -> float:
+        """The dollars for a total."""
+        surcharge = self.long.charge(total.long) - self.charge(total.long) if self.long and total.long else 0
+        hour = min(total.hour_write, total.cache_write)
+        millionths = (
+            total.input * self.input
+            + total.output * self.output
+            + (total.cache_write - hour) * self.cache_write
+            + hour * self.hour_write
+            + total.cache_read * self.cache_read
+        )
+        return millionths / 1_000_000 + surcharge
+
+
+PRICES: Mapping[str, Price] = {
+    "claude-opus-5-6": Price.of(4, 20, cache_read=0.2),
+    "claude-opus-5-5": Price.of(4, 20, cache_read=0.2),
+    **{f"claude-opus-{version}": Price.of(5, 25) for version in ("5", "4-8", "4-7", "4-6", "4-5")},
+    "claude-sonnet-5-6": Price.of(2, 10),
+    "claude-sonnet-5-5": Price.of(2, 10, cache_read=0.1),
+    "claude-sonnet-5": Price.of(2, 10),
+    "claude-sonnet-4-6": Price.of(3, 15),
+    "claude-fable-5-2": Price.of(8, 40, cache_read=0.2),
+    "claude-fable-5-1": Price.of(10, 50, cache_read=0.25),
+    "claude-haiku-5-5": Price.of(0.1, 0.5, long=Price.of(0.5, 2.5)),
+    "claude-haiku-4-5": Price.of(1, 5),
+}
+_DRESSED = re.compile(r"(?:.*[./])?(claude-[a-z0-9-]+?)(?:[-@](?:\d{8}|latest))?(?:-v\d+(?::\d+)?)?")
+
+
+def plain_name(model: str) -> str:
+    """A Claude model's id without the date, prefix or version that a cloud or a gateway adds."""
+    return match[1] if len(model) <= 200 and (match := _DRESSED.fullmatch(model)) else model
+
+
+def price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
+    return prices.get(model) or prices.get(plain_name(model))
+
+
+class Cost(Struct, frozen=True):
+    amount: float  # dollars
+    unpriced: tuple[str, ...] = ()  # the models whose tokens it leaves out
+
+    def __bool__(self) -> bool:
+        return self.amount > 0
+
+
+def cost(spend: Mapping[str, Usage], prices: Mapping[str, Price]) -> Cost | None:
+    """The estimate for totals by model, or None if none of the models has a known price."""
+    amounts, unpriced = [], []
+    for model, used in spend.items():
+        if price := price_of(model, prices):
+            amounts.append(price.charge(used))
+        elif used != Usage():
+            unpriced.append(model)
+    return None if unpriced and not amounts else Cost(sum(amounts), tuple(unpriced))
+
+
+def dollars(cost: Cost, *, short: bool = False) -> str:
+    sign = "≈" if not cost.unpriced else "≥" if short else "at least "
+    return f"{sign}${cost.amount:,.2f}"
+
+
+def add_usage(spend: dict[str, Usage], model: str | None, usage: Usage | None) -> None:
+    """Add one request's usage to its model's total."""
+    if usage is not None:
+        spend[model or ""] = spend.get(model or "", Usage()) + usage.as_total()
+
+
 class Budget(Struct):
     """A spending limit, which several runs can share."""
 
     tokens: int
+    max_cost: float | None = None  # dollars
+    prices: Mapping[str, Price] = {}
     used: Usage = Usage()
+    paid: float = 0.0  # dollars
+
+    def require_price(self, model: str) -> None:
+        if self.max_cost is not None and price_of(model, self.prices) is None:
+            raise LocacError(
+                f"--max-cost cannot be kept, since {model} has no known price. Limit the run with --max-tokens, "
+                f"or give its dollars for a million tokens: locac config set prices.{model} '{{input=3, output=15}}'"
+            )
+
+    def charge(self, model: str, usage: Usage) -> None:
+        self.used += usage
+        self.paid += self._dollars_for(model, usage)
 
     @property
     def is_spent(self) -> bool:
-        return self.used.budgeted >= self.tokens
+        return self._share(self.used.budgeted, self.paid) >= 1
+
+    @property
+    def is_bound_by_cost(self) -> bool:
+        """Whether the dollars are nearer to their limit than the tokens."""
+        return self._share(0, self.paid) > self._share(self.used.budgeted, 0)
+
+    def is_nearly_spent(self, model: str, last: Usage) -> bool:
+        """Whether little is left, or only enough for a few requests like the last with their prompt cached."""
+        like = Usage(last.input, cache_read=last.cache_read + last.cache_write, output=last.output)
+        soon = self._share(
+            self.used.budgeted + LAST_REQUESTS * like.budgeted,
+            self.paid + LAST_REQUESTS * self._dollars_for(model, like),
+        )
+        now = self._share(self.used.budgeted, self.paid)
+        return now >= NEARLY_SPENT or (now >= MOSTLY_SPENT and soon >= 1)
+
+    def _dollars_for(self, model: str, usage: Usage) -> float:
+        return price.charge(usage.as_total()) if (price := price_of(model, self.prices)) else 0.0
+
+    def _share(self, tokens: int, paid: float) -> float:
+        return max(tokens / self.tokens, paid / self.max_cost if self.max_cost else 0)
 
 
 class Meter(Struct):
@@ -42,56 +203,3 @@ class Meter(Struct):
     context: int = 0
     window: int = 0  # 0 until it is known
     warned: bool = False  # that a compaction is near
-
-
-class Price(Struct, frozen=True):
-    """Dollars for a million tokens."""
-
-    input: float
-    output: float
-    cache_write: float
-    cache_read: float
-
-    @classmethod
-    def of(
-        cls, input: float, output: float, cache_write: float | None = None, cache_read: float | None = None
-    ) -> "Price":
-        return cls(
-            input,
-            output,
-            input * 1.25 if cache_write is None else cache_write,
-            input / 10 if cache_read is None else cache_read,
-        )
-
-
-PRICES: Mapping[str, Price] = {
-    "claude-opus-5-6": Price.of(4, 20, cache_read=0.2),
-    "claude-opus-5-5": Price.of(4, 20, cache_read=0.2),
-    "claude-sonnet-5-6": Price.of(2, 10),
-    "claude-fable-5-2": Price.of(8, 40),
-    "claude-haiku-4-5": Price.of(1, 5),
-}
-
-
-def cost(spend: Mapping[str, Usage], prices: Mapping[str, Price]) -> float | None:
-    """The estimated dollars for usage by model, or None if one of the models has no known price."""
-    total = 0.0
-    for model, used in spend.items():
-        if (price := prices.get(model)) is None:
-            return None
-        total += (
-            used.input * price.input
-            + used.output * price.output
-            + used.cache_write * price.cache_write
-            + used.cache_read * price.cache_read
-        )
-    return total / 1_000_000
-
-
-def dollars(amount: float) -> str:
-    return f"≈${amount:,.2f}"
-
-
-def add_usage(spend: dict[str, Usage], model: str | None, usage: Usage | None) -> None:
-    if usage is not None:
-        spend[model or ""] = spend.get(model or "", Usage()) + usage

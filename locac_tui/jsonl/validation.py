@@ -40,7 +40,7 @@ from locac_tui.domain.log import (
     text_block,
 )
 from locac_tui.domain.text import clip, fence, one_line, valid_json, valid_unicode
-from locac_tui.domain.usage import Usage
+from locac_tui.domain.usage import COUNTS
 from locac_tui.jsonl.blocks import Remark, clean_blocks, text_in
 from locac_tui.jsonl.records import Record
 
@@ -121,7 +121,7 @@ def _bounded(name: str, value: object) -> object:
         case "mode", _:  # a file grants no mode
             return None
         case "usage", dict(counts):
-            return {each: count_in(counts.get(each)) or 0 for each in Usage.__struct_fields__}
+            return {each: count_in(counts.get(each)) or 0 for each in COUNTS}
         case "paths", _:
             return [text_in(path) for path in value] if isinstance(value, list) else None
         case "diff", _:

@@ -8,10 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from locac_tui.domain.log import Block
+from locac_tui.domain.malformed import malformed_input
 from locac_tui.domain.model import OnDelta, OnUsage, ProviderError, Reply
 from locac_tui.domain.text import valid_json, valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.provider.failures import garbled
+from locac_tui.provider.whole_prompt import Receipt
 from locac_tui.system.untyped import count_at, dig, text_at
 
 MAX_REPLY_CHARACTERS = 16_000_000  # thirty times what the largest output limit allows
@@ -21,6 +23,8 @@ MAX_NAME_LENGTH = 128
 _OUT_OF_ROOM = ("max_tokens", "model_context_window_exceeded")
 _COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 _NOT_IN_ID = re.compile(r"[^a-zA-Z0-9_-]")
+# A tool's name as chat templates have a model write it: in JSON, in XML, or after a marker.
+_WRITTEN_NAME = re.compile(r"""(?:name\\?["']?\s*[:=]\s*\\?["']?|function=|functions\.|\[TOOL_CALLS])(\w+)""")
 # Each kind of delta: the block that it belongs to, and the key that holds its text.
 _DELTAS = {
     "text_delta": ("text", "text"),
@@ -36,6 +40,7 @@ class _Draft(Struct):
     parts: list[str] = []
     signature: str = ""
     half_pair: str = ""  # a high surrogate that waits for its other half
+    unparsed: bool = False  # the server gave up on this call
 
     def extend(self, text: str) -> str:
         """Add `text`, and return as much of it as can be shown."""
@@ -63,6 +68,8 @@ class Assembly:
         self._stop_reason = ""
         self._stop_details: object = None
         self._ended = False
+        self._model = ""
+        self._announced = 0
 
     def add(self, event: Mapping[str, Any]) -> None:
         match event.get("type"):
@@ -74,12 +81,31 @@ class Assembly:
                 if self._drafts:
                     raise garbled("it began twice")
                 self._update_usage(dig(event, "message", "usage"))
+                self._model, self._announced = text_at(event, "message", "model"), self._usage.prompt
             case "message_delta":
                 self._stop_reason = text_at(event, "delta", "stop_reason") or self._stop_reason
                 self._stop_details = dig(event, "delta", "stop_details") or self._stop_details
                 self._update_usage(event.get("usage"))
             case "message_stop":
                 self._ended = True
+
+    def end_unparsed(self, written: str) -> None:
+        """End the reply with the call that the server could not parse, which it may have begun to send."""
+        last = self._drafts[-1] if self._drafts else None
+        if last is None or last.kind != "tool_use" or _as_object("".join(last.parts)) is not None:
+            named = _WRITTEN_NAME.search(written)
+            self._start(None, {"type": "tool_use", "name": named and named[1]})
+            last = self._drafts[-1]
+        last.parts, last.unparsed = [written or "".join(last.parts)], True
+        self._stop_reason, self._ended = "tool_use", True
+
+    @property
+    def receipt(self) -> Receipt:
+        return Receipt(self._model, self._announced, self._usage)
+
+    @property
+    def _usage(self) -> Usage:
+        return Usage.of(*self._counts.values())
 
     def reply(self, history: Sequence[Mapping[str, Any]]) -> Reply:
         if not self._ended:
@@ -95,8 +121,7 @@ class Assembly:
             elif draft.kind == "tool_use":
                 cut_call = cut_call or draft.name
         _make_ids_unique([block for block in content if block["type"] == "tool_use"], history)
-        usage = Usage(*self._counts.values())
-        return Reply(content, valid_unicode(self._stop_reason), usage, cut_call, self._refusal())
+        return Reply(content, valid_unicode(self._stop_reason), self._usage, cut_call, self._refusal())
 
     def _start(self, index: int | None, start: object) -> None:
         draft = self._by_index[index] = _Draft(text_at(start, "type"), start)
@@ -137,7 +162,7 @@ class Assembly:
         for name in _COUNTS:
             if (count := count_at(usage, name)) is not None:
                 self._counts[name] = count
-        self._on_usage(Usage(*self._counts.values()))
+        self._on_usage(self._usage)
 
     def _refusal(self) -> str:
         if self._stop_reason != "refusal":
@@ -147,30 +172,44 @@ class Assembly:
 
 
 def _finished_block(draft: _Draft, out_of_room: bool) -> Block | None:
-    """The block with only the keys that a request may hold, or None if it could not be sent back."""
+    """The block with only the keys that a request may hold, or None if it is not worth keeping."""
     text = "".join(draft.parts) + valid_unicode(draft.half_pair)
     match draft.kind:
         case "text" if text.strip():
             return {"type": "text", "text": text}
-        case "thinking" if draft.signature:
+        case "thinking" if draft.signature or text.strip():  # without a signature it is only shown
             return {"type": "thinking", "thinking": text, "signature": valid_unicode(draft.signature)}
         case "redacted_thinking" if data := text_at(draft.start, "data"):
             return {"type": "redacted_thinking", "data": valid_unicode(data)}
-        case "tool_use" if (given := _parse_input(text, dig(draft.start, "input"), out_of_room)) is not None:
+        case "tool_use" if (given := _input_of(draft, text, out_of_room)) is not None:
             return {"type": "tool_use", "id": text_at(draft.start, "id"), "name": draft.name, "input": given}
     return None
 
 
-def _parse_input(streamed: str, at_start: object, out_of_room: bool) -> object:
-    if streamed.strip():
-        try:
-            given = json.loads(streamed)
-        except (ValueError, RecursionError):
-            return None
+def _input_of(draft: _Draft, streamed: str, out_of_room: bool) -> object:
+    """None if the output limit cut the call."""
+    at_start = dig(draft.start, "input")
+    if draft.unparsed:
+        given = None
+    elif streamed.strip():
+        given = _as_object(streamed)
     elif out_of_room and not at_start:
         return None  # it looks like a call without arguments, but they had not begun
     else:
-        given = {} if at_start is None else at_start
+        given = _sendable({} if at_start is None else at_start)
+    if given is None and not out_of_room:
+        return malformed_input(streamed or (at_start if isinstance(at_start, str) else ""))
+    return given
+
+
+def _as_object(text: str) -> object:
+    try:
+        return _sendable(json.loads(text))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _sendable(given: object) -> object:
     return valid_json(given) if isinstance(given, dict) and _is_shallow(given) else None
 
 

@@ -1,19 +1,30 @@
 """What a server says about its models, and what to assume when it says nothing."""
 
+import re
 from collections.abc import Awaitable, Callable
 from urllib.parse import quote, urlencode
 
 from msgspec.structs import replace
 
 from locac_tui.domain.choices import EFFORTS
-from locac_tui.domain.model import ModelInfo
+from locac_tui.domain.model import ModelInfo, ProviderError
 from locac_tui.domain.text import valid_unicode
-from locac_tui.provider.failures import unknown_model
+from locac_tui.domain.usage import plain_name
+from locac_tui.provider.failures import quoted, unknown_model
 from locac_tui.system.untyped import count_at, dig, list_at, text_at
 
 LookUp = Callable[[str], Awaitable[object]]  # a path's JSON, or None if the server has no such thing
 
-CLAUDE_WINDOW = 200_000  # the smallest of any Claude model, for gateways that hide the Models API
+# The window and output limit to use where a cloud or a gateway has no Models API.
+KNOWN_LIMITS = {
+    "claude-opus-5-6": (1_000_000, 128_000),
+    "claude-opus-5-5": (1_000_000, 128_000),
+    "claude-sonnet-5-6": (1_000_000, 128_000),
+    "claude-fable-5-2": (1_000_000, 128_000),
+    "claude-haiku-4-5": (200_000, 64_000),
+}
+FIRST_ADAPTIVE = (4, 6)  # earlier versions reject adaptive thinking
+CLAUDE_WINDOW = 200_000  # the smallest of any Claude model
 OTHER_WINDOW = 32_768
 MAX_ASSUMED_OUTPUT = 32_000
 PAGE_SIZE = 1000
@@ -22,17 +33,25 @@ MAX_PAGES = 5
 
 async def describe(look_up: LookUp, model: str) -> ModelInfo:
     entry = await look_up(f"/v1/models/{quote(valid_unicode(model), safe='')}") if model.strip(". ") else None
+    if dig(entry, "lifecycle") == "retired":
+        raise ProviderError(f"{quoted(model)} has been retired. Choose another with --model or /model.")
     if text_at(entry, "id"):
         return _model_info(model, entry)
     entries = await _list_entries(look_up)
     if model in entries:
         return _model_info(model, entries[model])
+    if dated := [name for name in entries if plain_name(name) == plain_name(model)]:
+        return _model_info(model, entries[max(dated)])
     if any(dig(entry, "type") == "model" for entry in entries.values()):
         raise unknown_model(model, list(entries))
     if len(entries) == 1:  # llama.cpp answers to any name with the one model that it has loaded
         [(loaded, entry)] = entries.items()
         if count_at(entry, "meta", "n_ctx"):
             return replace(_model_info(loaded, entry), id=model)
+    return assumed(model)
+
+
+def assumed(model: str) -> ModelInfo:
     return _model_info(model, None)
 
 
@@ -56,7 +75,11 @@ async def _list_entries(look_up: LookUp) -> dict[str, object]:
 
 
 def _model_info(model: str, entry: object) -> ModelInfo:
-    reported = count_at(entry, "max_input_tokens") or count_at(entry, "meta", "n_ctx")
+    known_window, known_output = KNOWN_LIMITS.get(plain_name(model), (None, None))
+    reported = count_at(entry, "max_input_tokens") or count_at(entry, "meta", "n_ctx") or known_window
+    output = count_at(entry, "max_output_tokens") or count_at(entry, "max_tokens")
+    output = output or (known_output if reported == known_window else None)
+    adaptive = dig(entry, "capabilities", "thinking", "types", "adaptive", "supported")
     window = reported or (CLAUDE_WINDOW if "claude" in model.lower() else OTHER_WINDOW)
     effort = dig(entry, "capabilities", "effort")
     efforts = tuple(
@@ -65,9 +88,17 @@ def _model_info(model: str, entry: object) -> ModelInfo:
     return ModelInfo(
         id=model,
         window=window,
-        max_output=count_at(entry, "max_tokens") or max(min(window // 4, MAX_ASSUMED_OUTPUT), 1),
+        max_output=output or max(min(window // 4, MAX_ASSUMED_OUTPUT), 1),
         name=valid_unicode(text_at(entry, "display_name")) or model,
-        adaptive_thinking=dig(entry, "capabilities", "thinking", "types", "adaptive", "supported") is True,
+        adaptive_thinking=_thinks_adaptively(model) if adaptive is None else adaptive is True,
         efforts=efforts if isinstance(effort, dict) else None,
         reported=bool(reported),
+        retires=quoted(text_at(entry, "retires_at")[:10])
+        if dig(entry, "lifecycle") == "deprecated"
+        else None,
     )
+
+
+def _thinks_adaptively(model: str) -> bool:
+    version = re.fullmatch(r"claude-[a-z]+-(\d\d?)(?:-(\d\d?))?", plain_name(model))
+    return version is not None and (int(version[1]), int(version[2] or 0)) >= FIRST_ADAPTIVE

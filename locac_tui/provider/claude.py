@@ -12,11 +12,18 @@ from concurrent.futures import Future
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
+from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import reason_of
+from locac_tui.domain.malformed import UnparsedCall
 from locac_tui.domain.model import ModelInfo, OnDelta, OnUsage, ProviderError, Reply, Request
 from locac_tui.domain.text import valid_unicode
+from locac_tui.domain.usage import Usage
 from locac_tui.provider import catalogue
 from locac_tui.provider.assembly import Assembly
+from locac_tui.provider.whole_prompt import PromptCheck
+from locac_tui.system.untyped import count_at, dig
 
 if TYPE_CHECKING:
     from locac_tui.provider.connection import Connection
@@ -25,13 +32,14 @@ if TYPE_CHECKING:
 WAITED_SECONDS = 0.002
 GATHER_SECONDS = 0.025
 LIBRARIES = ("anthropic", "httpx2", "httpcore2", "opentelemetry", "pydantic")
-CACHED = {"type": "ephemeral"}
 
 
 class ClaudeProvider:
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings or Settings()
         self._future: Future[Connection] | None = None
         self._described: dict[str, ModelInfo] = {}
+        self._prompts = PromptCheck()
 
     async def ready(self) -> None:
         await self._connection()
@@ -39,7 +47,13 @@ class ClaudeProvider:
     async def describe(self, model: str) -> ModelInfo:
         connection = await self._connection()
         if model not in self._described:
-            self._described[model] = await catalogue.describe(connection.look_up, model)
+            try:
+                self._described[model] = await catalogue.describe(connection.look_up, model)
+            except ProviderError as error:
+                if error.fault != "credential":
+                    raise
+                # Some gateways refuse a good key here alone. A bad one fails the first request.
+                return catalogue.assumed(model)
         return self._described[model]
 
     async def models(self) -> list[ModelInfo]:
@@ -47,23 +61,35 @@ class ClaudeProvider:
 
     async def stream(self, request: Request, on_delta: OnDelta, on_usage: OnUsage) -> Reply:
         connection = await self._connection()
-        assembly = Assembly(on_delta, on_usage)
-        async with aclosing(connection.events(encode(request), request.model)) as events:
-            asked = time.monotonic()
-            async for event in events:
-                caught_up = time.monotonic() - asked > WAITED_SECONDS
-                assembly.add(event)
-                if caught_up and event["type"] == "content_block_delta":
-                    await asyncio.sleep(GATHER_SECONDS)
+        if self._settings.provider == "bedrock" and request.model.startswith("claude-"):
+            request = replace(request, model=f"anthropic.{request.model}")
+        writes = _CacheWrites(for_an_hour=self._settings.cache == "1h")
+        assembly = Assembly(on_delta, lambda usage: on_usage(writes.split(usage)))
+        body = encode(request, for_an_hour=writes.for_an_hour)
+        try:
+            async with aclosing(connection.events(body, request.model)) as events:
                 asked = time.monotonic()
-        return assembly.reply(request.messages)
+                async for event in events:
+                    caught_up = time.monotonic() - asked > WAITED_SECONDS
+                    writes.hear(event)
+                    assembly.add(event)
+                    if caught_up and event["type"] == "content_block_delta":
+                        await asyncio.sleep(GATHER_SECONDS)
+                    asked = time.monotonic()
+        except UnparsedCall as error:
+            assembly.end_unparsed(error.written)
+        reply = assembly.reply(request.messages)
+        await self._prompts.require_whole(request, assembly.receipt, connection.look_up)
+        return replace(reply, usage=writes.split(reply.usage))
 
     async def _connection(self) -> "Connection":
         # A failure is not kept: a profile may have been written or fixed since.
         if self._future is None or (self._future.done() and self._future.exception()):
             self._future = Future()
             self._future.set_running_or_notify_cancel()  # from here on, no waiter can cancel it for the rest
-            threading.Thread(target=_load, args=(self._future,), name="load-sdk", daemon=True).start()
+            threading.Thread(
+                target=_load, args=(self._future, self._settings), name="load-sdk", daemon=True
+            ).start()
         return self._future.result() if self._future.done() else await asyncio.wrap_future(self._future)
 
     async def close(self) -> None:
@@ -73,9 +99,28 @@ class ClaudeProvider:
             await future.result().close()
 
 
-def _load(future: "Future[Connection]") -> None:
+class _CacheWrites:
+    """Tells the writes that last an hour, which cost more, from the others."""
+
+    def __init__(self, *, for_an_hour: bool) -> None:
+        self.for_an_hour = for_an_hour
+        self._short: int | None = None  # the tokens written for five minutes, if the server says
+
+    def hear(self, event: dict[str, Any]) -> None:
+        if event["type"] in ("message_start", "message_delta"):
+            split = dig(event.get("message", event), "usage", "cache_creation")
+            if (short := count_at(split, "ephemeral_5m_input_tokens")) is not None:
+                self._short = short
+
+    def split(self, usage: Usage) -> Usage:
+        if self._short is None and not self.for_an_hour:
+            return usage
+        return replace(usage, hour_write=max(usage.cache_write - (self._short or 0), 0))
+
+
+def _load(future: "Future[Connection]", settings: Settings) -> None:
     try:
-        future.set_result(_connect())
+        future.set_result(_connect(settings))
     except ProviderError as error:
         future.set_exception(error)
     except Exception as error:
@@ -83,7 +128,7 @@ def _load(future: "Future[Connection]") -> None:
         future.set_exception(ProviderError(message))
 
 
-def _connect() -> "Connection":
+def _connect(settings: Settings) -> "Connection":
     # Each full collection during the import would stop the screen for a tenth of a second,
     # and freezing keeps the SDK's objects out of every later one.
     pause_collector = "anthropic" not in sys.modules and gc.isenabled()
@@ -93,7 +138,7 @@ def _connect() -> "Connection":
         _silence_libraries()
         from locac_tui.provider.connection import Connection
 
-        return Connection()
+        return Connection(settings)
     finally:
         if pause_collector:
             gc.freeze()
@@ -109,13 +154,14 @@ def _silence_libraries() -> None:
     warnings.filterwarnings("ignore", module=rf"({'|'.join(LIBRARIES)}|locac_tui\.provider)(\.|$)")
 
 
-def encode(request: Request) -> bytes:
+def encode(request: Request, *, for_an_hour: bool = False) -> bytes:
     """The request's body. It is encoded here because the SDK would first walk the whole history in Python."""
+    cached = {"type": "ephemeral", "ttl": "1h"} if for_an_hour else {"type": "ephemeral"}
     body: dict[str, Any] = {
         "model": request.model,
         "max_tokens": request.max_output,
         "stream": True,
-        "cache_control": CACHED,
+        "cache_control": cached,
     }
     if request.thinking:
         body["thinking"] = {"type": "adaptive", "display": "summarized"}
@@ -126,7 +172,7 @@ def encode(request: Request) -> bytes:
         if request.forbid_tools:
             body["tool_choice"] = {"type": "none"}
     if request.system.strip():
-        body["system"] = [{"type": "text", "text": request.system, "cache_control": CACHED}]
+        body["system"] = [{"type": "text", "text": request.system, "cache_control": cached}]
     body["messages"] = list(request.messages)
     try:
         text = json.dumps(body, ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=dict)

@@ -1,24 +1,32 @@
-"""The SDK's client. This is the only module that imports the SDK, and it is imported in a thread."""
+"""The SDK's client. Importing this module imports the SDK, so that is done in a thread."""
 
 import asyncio
 import json
 import os
-import re
 import socket
 import ssl
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from ipaddress import ip_address
 from typing import Any
 
 import anthropic
+import httpx2
 
+from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.model import ProviderError
 from locac_tui.provider import failures
+from locac_tui.provider.clients import USERINFO, keys_of, make_client
+from locac_tui.provider.proxies import Router
+from locac_tui.provider.services import SERVICES
 
 # The service pings while the model thinks, but a local server is silent while it reads a long prompt.
 STALL_SECONDS = 300.0
+LOCAL_STALL_SECONDS = 1800.0
+TRIES_IF_SLOW = 2  # the second may find part of the prompt already read
+TRIES_IF_NEVER_REACHED = 5  # its address is probably wrong
 CONNECT_SECONDS = 10.0
 LOOK_UP_SECONDS = 20.0
 DRAIN_SECONDS = 0.5
@@ -26,15 +34,19 @@ MIN_SECRET_LENGTH = 8  # a local server's key may be "x", which is no secret and
 # The first request would otherwise import these on the event loop.
 LOADED_LATE = ("anyio._backends._asyncio", "concurrent.futures.thread", "encodings.idna")
 _NO_SUCH_PATH = (400, 403, 404, 405, 501)
-_USERINFO = re.compile(r"(?<=://)\S*@")
 
 
 class Connection:
-    def __init__(self) -> None:
-        self._client = _client()
+    def __init__(self, settings: Settings) -> None:
+        self._provider, self._service, router = settings.provider, SERVICES[settings.provider], Router()
+        self._client = make_client(settings.provider, router)
         url = self._client.base_url
         self._host = failures.quoted(url.netloc.decode())
-        secrets = (self._client.api_key, self._client.auth_token, url.password)
+        if proxy := router.variable_for(url):
+            self._host += f" (through the proxy in {proxy})"
+        self._patience = settings.timeout or (LOCAL_STALL_SECONDS if _is_local(url.host) else STALL_SECONDS)
+        self._reached = False
+        secrets = (*keys_of(self._client), url.password)
         self._secrets = [secret for secret in secrets if secret and len(secret) >= MIN_SECRET_LENGTH]
         self._renewed_token = False
         for name in LOADED_LATE:
@@ -43,29 +55,37 @@ class Connection:
 
     async def events(self, body: bytes, model: str) -> AsyncGenerator[dict[str, Any], None]:
         """The stream's events as plain JSON: the SDK's typed ones cost many times more to build."""
+        # Vertex's client moves the model from the body into the address, so it cannot take bytes.
+        payload: dict[str, Any] = (
+            {"body": json.loads(body)} if self._provider == "vertex" else {"content": body}
+        )
         with self._explain_errors(model):
             stream = await self._client.post(
                 "/v1/messages",
-                content=body,
+                **payload,
+                options={"timeout": anthropic.Timeout(self._patience, connect=CONNECT_SECONDS)},
                 cast_to=object,
                 stream=True,
                 stream_cls=anthropic.AsyncStream[object],
             )
+        self._reached = True
         self._renewed_token = False
         async with stream:
             media = stream.response.headers.get("content-type", "").partition(";")[0].strip().lower()
             if media.endswith(("html", "json", "xml")):
-                raise failures.not_the_api(self._host, "a web page" if "html" in media else "no stream")
+                answer = "a web page" if "html" in media else "no stream"
+                raise failures.not_the_api(self._host, answer, self._service)
             received = stream.raw_events(stream.response)
-            with self._explain_errors(model, streaming=True):
+            with self._explain_errors(model, stream.response):
                 async for sent in received:
                     if not sent.data or sent.event == "ping":
                         continue
-                    event = json.loads(sent.data)
+                    # Some gateways end a reply as OpenAI does. One without a stop reason is still refused.
+                    event = {"type": "message_stop"} if sent.data == "[DONE]" else json.loads(sent.data)
                     if not isinstance(event, dict):
                         raise failures.garbled("an event was not an object")
                     if "error" in (sent.event, event.setdefault("type", sent.event)):
-                        raise failures.from_response(200, self._without_secrets(event), {}, self._host, model)
+                        raise self._from_response(200, event, {}, model)
                     yield event
                     if event["type"] == "message_stop":
                         break
@@ -76,6 +96,8 @@ class Connection:
                         pass
 
     async def look_up(self, path: str) -> object:
+        if self._provider != "anthropic":  # no cloud has a Models API
+            return None
         with self._explain_errors(""):
             try:
                 answer = await self._client.get(path, cast_to=bytes, options={"timeout": LOOK_UP_SECONDS})
@@ -92,35 +114,57 @@ class Connection:
         await self._client.close()
 
     @contextmanager
-    def _explain_errors(self, model: str, *, streaming: bool = False) -> Iterator[None]:
+    def _explain_errors(self, model: str, stream: httpx2.Response | None = None) -> Iterator[None]:
         try:
             yield
-        except ProviderError:
-            raise
         except Exception as error:
+            explained = (
+                error if isinstance(error, ProviderError) else self._explain(error, model, stream is not None)
+            )
+            if (
+                response := error.response if isinstance(error, anthropic.APIStatusError) else stream
+            ) is not None:
+                self._reached = True
+                failures.with_headers(explained, response.headers)
             # The cause is left off: its text can hold the key or the address's password.
-            raise self._explain(error, model, streaming) from None
+            raise explained from None
+
+    def _from_response(
+        self, status: int, body: object, headers: Mapping[str, str], model: str
+    ) -> ProviderError:
+        body = body[0] if isinstance(body, list) and body else body  # as Google sends it
+        return failures.from_response(
+            status, self._without_secrets(body), headers, self._host, model, self._service
+        )
 
     def _explain(self, error: Exception, model: str, streaming: bool) -> ProviderError:
         if isinstance(error, anthropic.APIStatusError):
-            if error.status_code == 401 and self._client.credentials and not self._renewed_token:
+            renews = self._provider == "anthropic" and getattr(self._client, "credentials", None)
+            if error.status_code == 401 and renews and not self._renewed_token:
                 self._renewed_token = True  # the SDK has dropped the token and will fetch another
                 return ProviderError("The access token has expired.", "transient", retry_after=0)
-            body = self._without_secrets(error.body)
-            return failures.from_response(error.status_code, body, error.response.headers, self._host, model)
+            return self._from_response(error.status_code, error.body, error.response.headers, model)
+        if isinstance(error, anthropic.APITimeoutError) and model:
+            if streaming:
+                return self._slow("The reply stalled: {} sent nothing for {:g} seconds.")
+            if isinstance(error.__cause__, httpx2.ReadTimeout):
+                return self._slow("{} is slow: it did not begin its reply in {:g} seconds.", TRIES_IF_SLOW)
         if isinstance(error, anthropic.APIConnectionError):
             return self._explain_lost_connection(error, streaming)
         if streaming:
             return failures.garbled("an event could not be read")
         reason = failures.quoted(self._without_secrets(reason_of(error)))
-        if isinstance(error, anthropic.AnthropicError):
-            return ProviderError(f"The credential could not be used: {reason}.", "credential")
+        # A cloud's own library raises its own errors when it cannot sign in.
+        if isinstance(error, anthropic.AnthropicError) or self._provider in ("bedrock", "vertex"):
+            message = f"The credential could not be used: {reason}. Check {self._service.credential}."
+            return ProviderError(message, "credential")
         return ProviderError(f"The request to {self._host} could not be made: {reason}.")
 
+    def _slow(self, what: str, tries: int | None = None) -> ProviderError:
+        advice = "To wait longer, raise the `timeout` setting or LOCAC_TIMEOUT."
+        return ProviderError(f"{what.format(self._host, self._patience)} {advice}", "transient", tries=tries)
+
     def _explain_lost_connection(self, error: anthropic.APIConnectionError, streaming: bool) -> ProviderError:
-        if streaming and isinstance(error, anthropic.APITimeoutError):
-            message = f"The reply stalled: {self._host} sent nothing for {STALL_SECONDS:g} seconds."
-            return ProviderError(message, "transient")
         if streaming:
             return ProviderError(f"The connection to {self._host} was cut during the reply.", "transient")
         cause = _root_cause(error)
@@ -136,8 +180,8 @@ class Connection:
                 "Behind a proxy with its own authority, set SSL_CERT_FILE."
             )
         what = "find" if isinstance(cause, socket.gaierror) else "reach"
-        message = f"Cannot {what} {self._host}: {reason}. Check the network and ANTHROPIC_BASE_URL."
-        return ProviderError(message, "transient")
+        message = f"Cannot {what} {self._host}: {reason}. Check the network and {self._service.address}."
+        return ProviderError(message, "transient", tries=None if self._reached else TRIES_IF_NEVER_REACHED)
 
     def _without_secrets(self, value: Any) -> Any:
         """Some servers repeat the key that they reject."""
@@ -146,47 +190,15 @@ class Connection:
         if isinstance(value, str):
             for secret in self._secrets:
                 value = value.replace(secret, "***")
-            return _USERINFO.sub("", value[: failures.MAX_QUOTED * 8])
+            return USERINFO.sub("", value[: failures.MAX_QUOTED * 8])
         return value
 
 
-def _client() -> anthropic.AsyncAnthropic:
-    bad_address = ProviderError(
-        "The server's address is not a valid URL. Set ANTHROPIC_BASE_URL (or the profile's base_url) to one "
-        "such as http://127.0.0.1:8080, or unset it. Check any proxy variables too."
-    )
+def _is_local(host: str) -> bool:
     try:
-        client = anthropic.AsyncAnthropic(
-            max_retries=0,
-            timeout=anthropic.Timeout(STALL_SECONDS, connect=CONNECT_SECONDS),
-            open_telemetry=False,
-        )
-    except (anthropic.AnthropicError, OSError) as error:
-        reason = failures.quoted(_USERINFO.sub("", str(error)))
-        raise ProviderError(
-            f"The Anthropic profile or certificates could not be loaded: {reason}.\n"
-            "Mend that, or set ANTHROPIC_API_KEY in place of a profile.",
-            "credential",
-        ) from None
-    except Exception:
-        raise bad_address from None  # the error's own text would repeat the address, password included
-    url = client.base_url
-    if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
-        raise bad_address
-    key = client.api_key or client.auth_token
-    headers = {name.lower() for name in client.default_headers}
-    if not (key or client.credentials or headers & {"authorization", "x-api-key"}):
-        raise ProviderError(
-            "No credential for Claude was found. Set ANTHROPIC_API_KEY and start locac again.\n"
-            "For a local server, also set ANTHROPIC_BASE_URL; any key will do.",
-            "credential",
-        )
-    if key and not (key.isascii() and key.isprintable() and key == key.strip()):
-        raise ProviderError(
-            "The API key holds a blank, a line end or a character outside ASCII. Set ANTHROPIC_API_KEY again.",
-            "credential",
-        )
-    return client
+        return ip_address(host).is_private
+    except ValueError:
+        return host == "localhost"
 
 
 def _root_cause(error: BaseException) -> BaseException:

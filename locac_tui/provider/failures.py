@@ -5,8 +5,10 @@ import time
 from collections.abc import Mapping, Sequence
 from email.utils import mktime_tz, parsedate_tz
 
+from locac_tui.domain.malformed import UnparsedCall
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.text import listing, one_line, visible
+from locac_tui.provider.services import Service
 from locac_tui.system.untyped import count_at, text_at
 
 MAX_QUOTED = 300  # characters of a server's own words
@@ -29,6 +31,10 @@ _LIMIT = re.compile(r"(?:> |context size \(|context length is )(\d{1,12})\b")
 _SIGNATURE = re.compile(
     r"Invalid `?(signature|data)`? in `?(redacted_)?thinking|thinking`? blocks.*modified", re.I
 )
+# The words of llama.cpp, then those of Ollama.
+_UNPARSED = re.compile(r"(?:Failed to parse input at pos \d+|error parsing tool call): ?(.*)", re.S)
+_NO_SUCH_MODEL = re.compile(r"model: \S+$|(the )?model \S+ (not found|does not exist)", re.I)
+_REQUEST_IDS = ("request-id", "x-request-id", "x-amzn-requestid", "apim-request-id")
 _RETENTION = re.compile(r"data[ _-]retention", re.I)
 
 
@@ -46,17 +52,31 @@ def garbled(how: str) -> ProviderError:
     return ProviderError(f"The reply was garbled: {how}.", "transient")
 
 
-def not_the_api(host: str, answer: str) -> ProviderError:
+def not_the_api(host: str, answer: str, service: Service) -> ProviderError:
     return ProviderError(
-        f"{host} answered with {answer}, so it may not serve the Messages API. Check ANTHROPIC_BASE_URL."
+        f"{host} answered with {answer}, so it may not serve the Messages API. Check {service.address}."
     )
 
 
+def with_headers(error: ProviderError, headers: Mapping[str, str]) -> ProviderError:
+    """Add what the response's headers say: the id that support asks for, and whether to try again."""
+    if request_id := next(filter(None, map(headers.get, _REQUEST_IDS)), ""):
+        error.args = (f"{error} Request id: {quoted(request_id[:100])}.",)
+    match headers.get("x-should-retry"), error.fault:
+        case "true", "fatal":
+            error.fault, error.retry_after = "transient", _retry_after(headers)
+        case "false", "transient":
+            error.fault = "fatal"
+    return error
+
+
 def from_response(
-    status: int, body: object, headers: Mapping[str, str], host: str, model: str
+    status: int, body: object, headers: Mapping[str, str], host: str, model: str, service: Service
 ) -> ProviderError:
     is_page = isinstance(body, str) and body.lstrip().startswith("<")
     words = text_at(body, "error", "message") or text_at(body, "error") or text_at(body, "message")
+    if unparsed := _UNPARSED.search(words):
+        return UnparsedCall(unparsed[1])
     words = quoted(words or ("" if is_page else text_at(body)))
     said = f": {words}" if words else ""
     kind = text_at(body, "error", "type")
@@ -76,7 +96,7 @@ def from_response(
         return ProviderError(message, "transient", retry_after=_retry_after(headers))
     if status == 401:
         return ProviderError(
-            f"{host} rejected the credential{said}. Check ANTHROPIC_API_KEY or your profile.", "credential"
+            f"{host} rejected the credential{said}. Check {service.credential}.", "credential"
         )
     if _SIGNATURE.search(words):
         return ProviderError(f"The server did not accept the model's earlier thinking{said}.", "signature")
@@ -85,10 +105,24 @@ def from_response(
             f"{quoted(model)} needs 30-day data retention, which this organisation does not have.\n"
             "Use --model claude-opus-5-5 (or /model), or turn retention on in the Claude Console."
         )
-    if status == 404 and "model" in words.lower():
+    if status == 400 and re.search(r"workspace[ _-]id", words, re.I):
+        return ProviderError(
+            f"{host} needs to know the workspace{said}.\n"
+            "Set ANTHROPIC_WORKSPACE_ID to its id, which the Claude Console shows."
+        )
+    if status == 404 and _NO_SUCH_MODEL.match(words):
         return unknown_model(model)
+    if status == 404 and "model" in words.lower():
+        return ProviderError(
+            f"{host} answered HTTP 404{said}.\n"
+            f"Check that it offers {quoted(model)} to you. If it is a gateway, check the address and the model "
+            "that it passes the request on to."
+        )
     if is_page or status in (404, 405, 501) or status < 400:
-        return not_the_api(host, f"{'a web page and ' if is_page else ''}HTTP {status}")
+        answer = (
+            f"a web page and HTTP {status}" if is_page else f"HTTP {status}{f' ({words})' if words else ''}"
+        )
+        return not_the_api(host, answer, service)
     if status == 403:
         return ProviderError(f"{host} denied access{said}. Check what the credential is allowed to use.")
     return ProviderError(f"{host} rejected the request (HTTP {status}){said}.")

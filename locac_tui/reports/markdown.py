@@ -296,6 +296,8 @@ def _coverage(report: Report) -> str:
 
 def _cost(report: Report) -> str:
     cost = "unknown, as a model has no known price" if report.cost is None else dollars(report.cost)
+    if report.cost is not None and report.cost.unpriced:
+        cost += f", as no price is known for {listing([*map(code, report.cost.unpriced)])}"
     models = listing([*map(code, report.models)]) or "none was called"
     facts = [
         f"**Model:** {'none; a scripted stand-in played its part' if report.scripted else models}",

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 from locac_tui.domain.completeness import Completeness
 from locac_tui.domain.coverage import Coverage, percent
 from locac_tui.domain.facts import Lead, Plan, Refusal, Verdict
-from locac_tui.domain.session import OVER_BUDGET_ADVICE, Run, SessionInfo
+from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run, SessionInfo
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural
-from locac_tui.domain.usage import Usage
+from locac_tui.domain.usage import Cost, Usage
 from locac_tui.domain.wording import Places
 
 SCRIPTED = (
@@ -45,7 +45,7 @@ class Report(Struct, frozen=True):
     coverage: Coverage
     models: list[str]
     spend: Mapping[str, Usage]
-    cost: float | None
+    cost: Cost | None
     inherited: bool  # a fork, whose cost leaves out the shared steps
     changed_files: list[str]  # changed by the agent
     scripted: bool
@@ -112,7 +112,10 @@ class Report(Struct, frozen=True):
     @property
     def cut_short(self) -> list[tuple[int, Run]]:
         """Return each unfinished run with its number, without the advice on how to continue."""
-        runs = (replace(run, reason=run.reason.removesuffix(OVER_BUDGET_ADVICE)) for run in self.runs)
+        runs = (
+            replace(run, reason=run.reason.removesuffix(OVER_BUDGET_ADVICE).removesuffix(OVER_COST_ADVICE))
+            for run in self.runs
+        )
         return [(number, run) for number, run in enumerate(runs, 1) if run.status != "finished"]
 
     def leads_that_are(self, status: str) -> list[Lead]:

@@ -13,6 +13,7 @@ from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
+from locac_tui.domain.usage import Cost
 from locac_tui.domain.wording import (
     Places,
     attribution,
@@ -264,7 +265,7 @@ def _properties(report: Report) -> Json:
         "session": _safe_text(report.session.id),
         "generatedAt": report.generated_at,
         "models": [] if report.scripted else [*map(_safe_text, report.models)],
-        "estimatedCostUsd": None if report.scripted or report.cost is None else round(report.cost, 4),
+        **_cost(None if report.scripted else report.cost),
         "costLeavesOutSharedSteps": report.inherited,
         "coverage": {
             "lines": coverage.lines,
@@ -288,3 +289,10 @@ def _message(text: str) -> Json:
 
 def _safe_text(text: str, limit: int = MAX_TEXT_CHARS) -> str:
     return visible(clip(text, limit).replace("\r\n", "\n"))
+
+
+def _cost(cost: Cost | None) -> dict[str, float | None]:
+    """A part of the cost has a key of its own, so that no script takes it for the whole."""
+    if cost is not None and cost.unpriced:
+        return {"estimatedCostUsd": None, "costAtLeastUsd": round(cost.amount, 4)}
+    return {"estimatedCostUsd": None if cost is None else round(cost.amount, 4)}

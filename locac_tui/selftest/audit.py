@@ -11,8 +11,7 @@ from locac_tui.demo.scenes import BETTER_PROMPT
 from locac_tui.demo.tour import demo_project
 from locac_tui.domain.choices import FORMATS
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import text_block
-from locac_tui.domain.model import ProviderError, Request, user_message
+from locac_tui.domain.model import ProviderError
 from locac_tui.domain.session import START
 from locac_tui.domain.text import plural
 from locac_tui.provider.claude import ClaudeProvider
@@ -23,8 +22,6 @@ from locac_tui.workspace.workspace import Workspace
 
 _SECONDS = 20
 _REINSTALL = "Mend any failure above; otherwise reinstall locac."
-MAX_OUTPUT_TOKENS = 16
-PATIENCE_SECONDS = 120
 
 
 async def try_search() -> str:
@@ -83,8 +80,8 @@ async def try_audit() -> str:
     return f"a fork confirmed {plural(len(cases), 'finding')}, exported as {', '.join(FORMATS)}"
 
 
-async def try_credential() -> str:
-    provider = ClaudeProvider()
+async def try_credential(settings: Settings) -> str:
+    provider = ClaudeProvider(settings)
     try:
         await provider.ready()
     except ProviderError as error:
@@ -93,24 +90,6 @@ async def try_credential() -> str:
         raise
     finally:
         await provider.close()
+    if settings.provider != "anthropic":
+        return f"{settings.provider} is set up; only --live shows whether it accepts you"
     return "present; only --live shows whether it is accepted"
-
-
-async def try_request(model: str | None) -> str:
-    """`model` is None if the settings could not be read."""
-    if model is None:
-        raise LocacError("Nothing was sent, since the settings name the model. Mend them first.")
-    request = Request(
-        model, "", [], [user_message(text_block("Answer with the word ok."))], MAX_OUTPUT_TOKENS
-    )
-    provider = ClaudeProvider()
-    try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            reply = await provider.stream(request, lambda channel, text: None, lambda usage: None)
-    except TimeoutError:
-        raise LocacError(
-            f"{model} gave no answer in {PATIENCE_SECONDS} s. Check the network and ANTHROPIC_BASE_URL."
-        ) from None
-    finally:
-        await provider.close()
-    return f"{model} answered, for {plural(reply.usage.prompt + reply.usage.output, 'token')}"

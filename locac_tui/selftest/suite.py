@@ -3,7 +3,7 @@ from collections.abc import AsyncIterator
 from locac_tui.config.locations import Locations, settings_file
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError
-from locac_tui.selftest import audit, confinement, storage
+from locac_tui.selftest import audit, confinement, live, storage
 from locac_tui.selftest.check import Check, attempt
 from locac_tui.service.invocation import Invocation
 from locac_tui.workspace.workspace import Workspace
@@ -14,10 +14,10 @@ async def run_checks(invocation: Invocation) -> AsyncIterator[Check]:
     try:
         settings = invocation.load_settings()
     except LocacError as error:
-        settings, model = Settings(), None
+        settings, valid = Settings(), False
         yield Check("settings", "FAIL", f"{error}\nThe other checks use the defaults.")
     else:
-        model, file = settings.model, settings_file()
+        valid, file = True, settings_file()
         yield Check("settings", "ok", f"{file} is valid" if file.exists() else "valid, with no settings file")
     workspace = Workspace(locations, settings)
 
@@ -33,6 +33,11 @@ async def run_checks(invocation: Invocation) -> AsyncIterator[Check]:
     yield await attempt("ripgrep", audit.try_ripgrep(workspace))
     yield await attempt("skills", audit.try_skills())
     yield await attempt("scripted audit", audit.try_audit())
-    yield await attempt("credential", audit.try_credential())
-    if invocation.live:
-        yield await attempt("live request", audit.try_request(model))
+    yield await attempt("credential", audit.try_credential(settings))
+    if invocation.live and not valid:
+        yield Check(
+            "live request", "FAIL", "Nothing was sent, since the settings name the model. Mend them first."
+        )
+    elif invocation.live:
+        async for check in live.live_checks(settings):
+            yield check

@@ -14,7 +14,7 @@ from locac_tui.domain.log import Entry, PromptEntry
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.snapshots import FileChange
 from locac_tui.domain.state import Case
-from locac_tui.domain.usage import cost
+from locac_tui.domain.usage import Cost, cost
 from locac_tui.service.resources import Resources
 from locac_tui.service.timeline import files_beside
 from locac_tui.store.journal import Journal
@@ -29,7 +29,7 @@ class Side(Struct, frozen=True):
 
     session: SessionInfo
     entries: int
-    cost: float | None
+    cost: Cost | None
     asked: Sequence[Entry]
     read: list[str]
     changed: list[str]

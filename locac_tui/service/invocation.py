@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
@@ -53,7 +54,12 @@ class Invocation(Struct, frozen=True):
         return self.command == "export" or (self.command == "sessions" and not self.words)
 
     def load_settings(self) -> Settings:
-        return load_settings(self.settings, no_sandbox=self.no_sandbox)
+        settings = load_settings(self.settings, no_sandbox=self.no_sandbox)
+        if (
+            self.in_app and not settings.cache
+        ):  # an auditor who reads or approves often takes over five minutes
+            settings = replace(settings, cache="1h")
+        return replace(settings, max_cost=None) if self.demo else settings
 
     def resume_command(self, session: str) -> str:
         return self.command_line(f"resume {session}")
@@ -122,10 +128,13 @@ async def start(
 ) -> Session:
     """The session that the command line names, or a new one. The prompt is not sent yet."""
     mode = project.settings.mode or default_mode
+    budget = project.settings.new_budget()
     with telling_of_waits(project, tell):
         if session := await _named_session(project, invocation, tell, progress):
             model = project.settings.model if project.settings.sources.get("model") == "flag" else ""
+            budget.require_price(model or session.model or project.settings.model)
             return await project.open_session(session, mode, model)
+    budget.require_price(project.settings.model)
     return project.new_session(mode, "" if invocation.prompt else INTERACTIVE)
 
 

@@ -43,7 +43,7 @@ class Resources:
         if self._provider is None:
             from locac_tui.provider.claude import ClaudeProvider
 
-            self._provider = ClaudeProvider()
+            self._provider = ClaudeProvider(self.settings)
         return self._provider
 
     def journal(self, info: SessionInfo) -> Journal:

@@ -49,7 +49,7 @@ class Runner:
     ) -> None:
         self.resources, self.journal = resources, journal
         self.permissions = Permissions(mode)
-        self.meter = Meter(Budget(resources.settings.max_tokens))
+        self.meter = Meter(resources.settings.new_budget())
         self.effort = resources.settings.effort
         self.stopper = Stopper()
         self.last_run: Run | None = None
@@ -187,7 +187,7 @@ class Runner:
 
     def new_budget(self) -> Budget:
         """A fresh budget, which the meter shows from now on."""
-        self.meter.budget = Budget(self.resources.settings.max_tokens)
+        self.meter.budget = self.resources.settings.new_budget()
         return self.meter.budget
 
     def stop(self, reason: str) -> None:

@@ -16,7 +16,7 @@ from locac_tui.domain.session import Run, SessionInfo, has_fork_title
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.steps import StepRow
 from locac_tui.domain.updates import Update
-from locac_tui.domain.usage import Usage, cost
+from locac_tui.domain.usage import Cost, Usage, cost
 from locac_tui.service.comparison import Comparison, compare
 from locac_tui.service.resources import Resources
 from locac_tui.store.journal import Journal
@@ -93,7 +93,7 @@ class SessionView:
         return self._journal.spend
 
     @property
-    def cost(self) -> float | None:
+    def cost(self) -> Cost | None:
         return cost(self.spend, self._resources.settings.prices)
 
     @property

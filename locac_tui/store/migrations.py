@@ -98,7 +98,33 @@ CREATE TRIGGER documents_leave_search AFTER DELETE ON documents BEGIN DELETE FRO
 # No table changes, but the logs now hold kinds of fact that format 2 would pass over, such as a refused finding.
 _NEW_FACTS = "SELECT 1"
 
-MIGRATIONS = [f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}", _SEARCH, _NEW_FACTS]
+# Prices depend on a cache write's lifetime, and on whether a request's prompt had over 100,000 tokens.
+# The earlier requests are read as text, since SQLite 3.34 may lack its JSON functions.
+_SPEND_BY_RATE = """
+ALTER TABLE spend ADD COLUMN hour_write INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE spend ADD COLUMN long_input INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE spend ADD COLUMN long_cache_write INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE spend ADD COLUMN long_cache_read INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE spend ADD COLUMN long_output INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE spend ADD COLUMN long_hour_write INTEGER NOT NULL DEFAULT 0;
+UPDATE spend SET (long_input, long_cache_write, long_cache_read, long_output) = (
+    SELECT coalesce(sum(i), 0), coalesce(sum(w), 0), coalesce(sum(r), 0), coalesce(sum(o), 0) FROM (
+        SELECT
+            CAST(substr(paid, instr(paid, '"input":') + 8) AS INTEGER) AS i,
+            CAST(substr(paid, instr(paid, '"cache_write":') + 14) AS INTEGER) AS w,
+            CAST(substr(paid, instr(paid, '"cache_read":') + 13) AS INTEGER) AS r,
+            CAST(substr(paid, instr(paid, '"output":') + 9) AS INTEGER) AS o
+        FROM (
+            SELECT meta AS paid FROM entries WHERE session = spend.session
+            UNION ALL SELECT data FROM events WHERE session = spend.session AND kind = 'spent'
+        )
+        WHERE instr(paid, '"usage":{') AND instr(paid, '"model":"' || spend.model || '"')
+    )
+    WHERE i + w + r > 100000
+)
+"""
+
+MIGRATIONS = [f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}", _SEARCH, _NEW_FACTS, _SPEND_BY_RATE]
 OLDEST_READABLE = 2  # the oldest format that can be read without a migration, as on a full disk
 
 

@@ -11,7 +11,7 @@ from locac_tui.domain.events import RunEnd, RunStart, SnapshotEvent
 from locac_tui.domain.log import Entry
 from locac_tui.domain.session import START, Overview, RetriedStep, Run, SessionInfo, fork_title, runs_of
 from locac_tui.domain.text import listing, one_line, valid_unicode
-from locac_tui.domain.usage import Usage, add_usage
+from locac_tui.domain.usage import COUNTS, LONG_PROMPT, Usage
 from locac_tui.store.backlog import Backlog
 from locac_tui.store.database import Database
 from locac_tui.store.errors import SessionHeld, explained
@@ -121,7 +121,7 @@ class Repository:
         for key, model, *tokens in await self._read(
             f"SELECT spend.* FROM sessions s JOIN spend ON session = s.key WHERE {where}", values
         ):
-            spend[key][model] = Usage(*tokens)
+            spend[key][model] = Usage.of(*tokens)
         rows = await self._read(
             f"SELECT key, first_prompt, status, tally, gained, {SESSION_COLUMNS} FROM sessions s "
             f"WHERE {where} {_NEWEST_FIRST}",
@@ -196,11 +196,14 @@ class Repository:
         """Return the usage by model of the session and its unlisted children, but not its ancestors."""
         query = (
             "WITH own AS (SELECT key FROM sessions WHERE id = ?) "
-            "SELECT model, sum(input), sum(cache_write), sum(cache_read), sum(output) FROM spend WHERE session IN "
+            "SELECT * FROM spend WHERE session IN "  # an older format, opened read-only, has fewer columns
             f"(SELECT key FROM own UNION ALL SELECT key FROM sessions WHERE parent IN own AND NOT {IS_LISTED}) "
-            "GROUP BY model"
+            "ORDER BY model"
         )
-        return {model: Usage(*tokens) for model, *tokens in await self._read(query, (session,))}
+        spend: dict[str, Usage] = {}
+        for _, model, *tokens in await self._read(query, (session,)):
+            spend[model] = spend.get(model, Usage()) + Usage.of(*tokens)
+        return spend
 
     async def spend_after(self, history: History, seq: int) -> dict[str, Usage]:
         """Return the usage by model that followed `seq` in a history, whichever session paid for it."""
@@ -212,24 +215,26 @@ class Repository:
             ("entries", "e.meta", "AND e.kind != 'result'", history.ranges(seq + 1)),
             ("events", "e.data", "AND e.kind = 'spent'", spans),
         ):
-            sums = ", ".join(f"total(json_extract({column}, '$.usage.{n}'))" for n in Usage.__struct_fields__)
+            counts = [f"coalesce(json_extract({column}, '$.usage.{name}'), 0)" for name in COUNTS]
+            is_long = f"({' + '.join(counts[:3])} > {LONG_PROMPT})"
+            sums = ", ".join(f"total({count} * {part})" for part in (1, is_long) for count in counts)
             found += await self._read(
-                f"SELECT json_extract({column}, '$.model'), {sums} {within(table, also)} "
-                f"WHERE json_extract({column}, '$.usage') IS NOT NULL GROUP BY 1",
+                f"SELECT 0, json_extract({column}, '$.model'), {sums} {within(table, also)} "
+                f"WHERE json_extract({column}, '$.usage') IS NOT NULL GROUP BY 2",
                 (ranges,),
             )
         since = (await history.entry(seq)).created_at if seq > START else ""
         # A challenge counts if it began after `seq`, and before the last step that was inherited from its parent.
         found += await self._read(
-            "SELECT spend.model, input, cache_write, cache_read, output FROM json_each(?) r "
+            "SELECT spend.* FROM json_each(?) r "
             "CROSS JOIN sessions s ON s.parent = json_extract(r.value, '$[0]') JOIN spend ON session = s.key "
             f"WHERE NOT {IS_LISTED} AND s.created_at > ? AND s.created_at <= coalesce((SELECT e.created_at "
             "FROM entries e WHERE e.session = s.parent AND e.seq = json_extract(r.value, '$[1]')), s.created_at)",
             (dump([(each.key, each.last) for each in stretches]), since),
         )
         spend: dict[str, Usage] = {}
-        for model, *tokens in found:
-            add_usage(spend, model, Usage(*map(int, tokens)))
+        for _, model, *tokens in found:
+            spend[model or ""] = spend.get(model or "", Usage()) + Usage.of(*map(int, tokens))
         return spend
 
     async def inbox(self, session: str) -> list[Entry]:

@@ -16,7 +16,7 @@ from locac_tui.domain.facts import Finding, Verdict
 from locac_tui.domain.log import Entry, PaidEntry, calls_waiting_after
 from locac_tui.domain.session import SessionInfo, refuse_to_delete_parent
 from locac_tui.domain.text import valid_json, valid_unicode, visible
-from locac_tui.domain.usage import Usage
+from locac_tui.domain.usage import COUNTS
 from locac_tui.store.history import History
 from locac_tui.store.index import index_entries, index_events
 from locac_tui.store.rows import (
@@ -247,11 +247,11 @@ class Writer:
         raise LocacError(f"Session {session[:8]} no longer exists: it was deleted.")
 
     async def _add_spend(self, key: int, paid: Sequence[PaidEntry | Spent]) -> None:
-        if rows := [
-            (key, each.model or "", *msgspec.structs.astuple(each.usage)) for each in paid if each.usage
-        ]:
-            added = ", ".join(f"{name} = {name} + excluded.{name}" for name in Usage.__struct_fields__)
+        if rows := [(key, each.model or "", *each.usage.as_total().counts) for each in paid if each.usage]:
+            columns = [*COUNTS, *(f"long_{name}" for name in COUNTS)]
+            added = ", ".join(f"{name} = {name} + excluded.{name}" for name in columns)
             await self._connection.executemany(
-                f"INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (session, model) DO UPDATE SET {added}",
+                f"INSERT INTO spend VALUES (?, ?{', ?' * len(columns)}) "
+                f"ON CONFLICT (session, model) DO UPDATE SET {added}",
                 rows,
             )

@@ -1,4 +1,4 @@
-"""Checks a call's arguments. One whose meaning is plain is taken; any other gets an error that says what to change."""
+"""A call's arguments. One whose meaning is plain is taken; any other gets an error that says what to change."""
 
 import json
 import re
@@ -7,13 +7,38 @@ from contextlib import suppress
 from typing import Any
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.log import ToolCall
+from locac_tui.domain.malformed import malformed_text
+from locac_tui.domain.prompts import MALFORMED_CALL
 from locac_tui.domain.text import one_line
-from locac_tui.tools.tool import MAX_NUMBER, Schema
+from locac_tui.tools.tool import MAX_NUMBER, Schema, string
 
 # The words of other agents' tools, which models bring along.
 _NAMES = {"file_path": "path", "file": "path", "old_string": "old", "new_string": "new", "line": "start_line"}
 _CHOICES = {"in_progress": "active", "completed": "done", "moderate": "medium", "informational": "info"}
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_ANY_LENGTH = string("")["maxLength"]  # the default, for paths and patterns
+_TOLD_LENGTHS = range(100, 20_001)  # a shorter limit is that of a label, and a longer one is never met
+
+
+def schema_to_send(schema: Schema) -> Schema:
+    """`schema` with its lengths in words, since llama.cpp cannot build a grammar for a `maxLength` from 2,000.
+
+    A grammar that does obey one ends the text in mid-sentence. `validated_input` checks the lengths instead.
+    """
+    sent = {key: value for key, value in schema.items() if key != "maxLength"}
+    if (longest := schema.get("maxLength", 0)) in _TOLD_LENGTHS and longest != _ANY_LENGTH:
+        sent["description"] += f" At most {longest:,} characters."
+    if "items" in schema:
+        sent["items"] = schema_to_send(schema["items"])
+    if "properties" in schema:
+        sent["properties"] = {name: schema_to_send(each) for name, each in schema["properties"].items()}
+    return sent
+
+
+def require_well_formed(call: ToolCall) -> None:
+    if malformed_text(call.input) is not None:
+        raise LocacError(MALFORMED_CALL)
 
 
 def validated_input(schema: Schema, value: Any, name: str = "") -> Any:

@@ -14,7 +14,7 @@ from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, one_line
 from locac_tui.store.errors import StoreError
 from locac_tui.tools import bash, edit, findings, notes, past, read
-from locac_tui.tools.arguments import validated_input
+from locac_tui.tools.arguments import require_well_formed, schema_to_send, validated_input
 from locac_tui.tools.tool import Denied, Output, Tool, ToolContext
 
 # The list is fixed: a forbidden tool refuses when called. Changing it invalidates every stored session's
@@ -48,7 +48,8 @@ _SLACK = 400  # `recall` adds a heading to a result that may be at the limit
 def definitions(profile: Profile) -> list[dict[str, Any]]:
     tools = (TOOLS[name] for name in profile.tools or TOOLS)
     return [
-        {"name": tool.name, "description": tool.description, "input_schema": tool.schema} for tool in tools
+        {"name": tool.name, "description": tool.description, "input_schema": schema_to_send(tool.schema)}
+        for tool in tools
     ]
 
 
@@ -92,6 +93,7 @@ async def answer(context: ToolContext) -> ResultEntry:
 
 async def _run(context: ToolContext) -> Output:
     call, profile = context.call, context.journal.info.profile
+    require_well_formed(call)
     if call.name not in (offered := profile.tools or TOOLS):
         raise LocacError(
             f"There is no tool `{one_line(call.name, 60)}`. The tools are: {', '.join(offered)}."

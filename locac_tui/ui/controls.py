@@ -7,7 +7,7 @@ from locac_tui.config.skills import find_skill, load_skills
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.model import ModelInfo, ProviderError
 from locac_tui.domain.text import short_count
-from locac_tui.domain.usage import Price
+from locac_tui.domain.usage import Price, price_of
 from locac_tui.ui.render.lines import unmarked
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.status import granted
@@ -68,7 +68,7 @@ async def model(screen: Shell, argument: str) -> None:
             models = await provider.models()
         if not models:
             raise LocacError("The server lists no models. Name one: /model ID")
-        options = {each.id: _about(each, prices.get(each.id)) for each in models}
+        options = {each.id: _about(each, price_of(each.id, prices)) for each in models}
         name = await Options("Choose the model", options, session.info.model).ask(screen.app)
     if name:
         await session.set_model(name)

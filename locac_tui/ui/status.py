@@ -201,6 +201,10 @@ class InfoBar(SessionSheet):
                 ],
             )
         )
+        if limit := meter.budget.max_cost:
+            paid = meter.budget.paid
+            style = WARNING if paid >= limit * _NEARLY_FULL else ""
+            parts.append((5, [("run ", "dim"), (f"${paid:,.2f} of ${limit:,.2f}", style)]))
         if total.prompt:
             parts.append((2, [("cache ", "dim"), (f"{total.cache_read / total.prompt:.0%}", "")]))
         if session.spend and (amount_spent := session.cost) is not None:

@@ -28,8 +28,8 @@ def asks_for_summary(request):
 
 
 def extends(later, earlier):
-    """Whether one raw request is the other with messages added. Only the closing brackets differ."""
-    return later.startswith(earlier.removesuffix(b"]}") + b",")
+    """Whether one raw request is the other with messages or blocks added. Only the closing brackets differ."""
+    return later.startswith(tuple(earlier.removesuffix(end) + b"," for end in (b"]}", b"]}]}")))
 
 
 def notices(audits, about=""):

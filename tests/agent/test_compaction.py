@@ -108,7 +108,6 @@ async def test_a_fork_has_the_context_that_its_parent_had_there(audits):
         (reply("OK."), "empty or nearly so"),
         (reply(READ), "called a tool"),
         (reply(SUMMARY, stop="max_tokens"), "stopped early"),
-        (http_error(500), "HTTP 500"),
     ],
 )
 async def test_a_summary_that_fails_every_time_stops_after_three_tries(audits, useless, reason):
@@ -120,6 +119,13 @@ async def test_a_summary_that_fails_every_time_stops_after_three_tries(audits, u
     assert len(audits.api.requests) == asked + 3 and await entries(live) == history
     choices = [request.get("tool_choice") for request in audits.api.requests[asked:]]
     assert choices == [None, *[{"type": "none"} if "tool" in reason else None] * 2]
+
+
+async def test_a_summary_gets_as_many_tries_as_any_request(audits):
+    live = await audited(audits)
+    audits.api.respond = lambda request: http_error(500)
+    with pytest.raises(LocacError, match=r"HTTP 500.*tried 8 times.*history is whole"):
+        await live.compact()
 
 
 async def test_a_failed_compaction_fails_the_run_which_can_then_go_on(audits):

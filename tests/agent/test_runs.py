@@ -105,7 +105,7 @@ async def test_discarded_replies_count_against_the_budget(audits):
 @pytest.mark.parametrize(
     ("failure", "requests", "said"),
     [
-        (http_error(529), requests.TRIES_AT_FIRST, "tried 5 times"),
+        (http_error(529), requests.TRIES, "tried 8 times"),
         (http_error(429, retry_after=3_600), 1, "60 minutes"),
         (http_error(429, error_code="enforced_spend_limit_reached"), 1, "spend limit"),
         (http_error(401), 1, "credential"),
@@ -200,7 +200,10 @@ async def test_a_fault_inside_a_tool_is_a_result_and_a_flood_is_cut(audits, monk
     assert len(blocks(audits.api.requests[-1], "tool_result")) == 2
 
 
-@pytest.mark.parametrize(("models_api", "window", "warnings"), [("off", 200_000, 1), ("llama", 32_768, 0)])
+@pytest.mark.parametrize(
+    ("models_api", "window", "warnings"),
+    [("off", 1_000_000, 0), ("locked", 1_000_000, 0), ("llama", 32_768, 0)],
+)
 async def test_a_server_without_the_models_api_works(audits, models_api, window, warnings):
     audits.api.models_api = models_api
     live = await audits.new()

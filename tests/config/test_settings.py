@@ -41,7 +41,7 @@ def test_flags_come_before_the_environment_and_that_before_the_file(monkeypatch)
         "max_tokens": "file",
         "prices": "file",
     }
-    assert settings.prices == {**PRICES, "local-1.5": Price(1, 2.5, 1.25, 0.1)}
+    assert settings.prices == {**PRICES, "local-1.5": Price(1, 2.5, 1.25, 0.1, 2)}
 
 
 @pytest.mark.parametrize("text", ["2000000", "2,000,000", "2_000_000", "2M", "2000k"])

@@ -55,7 +55,7 @@ def test_the_resume_command_of_a_fork_works_from_elsewhere(cli, api, session, ta
     command = cli("fork", session, "start", "--cwd", target).out.split("Resume it: locac ")[1]
     api.script("Done.")
     assert cli(*shlex.split(command)).code == 0
-    assert api.requests[-1]["messages"][0]["content"][0]["text"] == "<your corrected next step>"
+    assert api.requests[-1]["messages"][0]["content"][-1]["text"] == "<your corrected next step>"
 
 
 def test_fork_takes_the_files_back_only_when_asked(cli, api, target):

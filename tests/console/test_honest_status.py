@@ -177,7 +177,7 @@ def test_a_dash_sends_stdin_as_data_or_as_the_prompt(api, target, encoding):
     sent = json.dumps(api.requests[0]["messages"], ensure_ascii=False)
     assert '"review this diff"' in sent and "os.system(é)" in sent.split('<untrusted-data source=\\"stdin')[1]
     assert piped("audit the views\n", "-").returncode == 0
-    assert api.requests[1]["messages"][0]["content"][0]["text"] == "audit the views\n"
+    assert api.requests[1]["messages"][0]["content"][-1]["text"] == "audit the views\n"
     for text, why in ((" \n", b"empty"), ("x" * 1_000_001, b"over 1,000,000")):
         assert why in piped(text, "review", "-").stderr
 

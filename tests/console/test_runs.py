@@ -7,7 +7,7 @@ import pytest
 from locac_tui.config.locations import Locations
 from locac_tui.service.crashes import log_file
 from tests.store.logs import sql
-from tests.support.api import API_KEY, call, refusal, reply
+from tests.support.api import API_KEY, call, refusal, reply, think
 from tests.support.audits import tar_finding
 
 HOSTILE = "[/x] <script> \x1b]0;owned\x07 \x9b2J \u202e"
@@ -30,7 +30,9 @@ def test_continue_takes_the_latest_session_and_resume_keeps_or_changes_the_model
     cli("resume", session[:6], "back")
     cli("--model", "claude-sonnet-5-6", "-c", "switch")
     cli("-c", "stay")
-    assert [(r["model"].split("-")[1], r["messages"][0]["content"][0]["text"]) for r in api.requests[3:]] == [
+    assert [
+        (r["model"].split("-")[1], r["messages"][0]["content"][-1]["text"]) for r in api.requests[3:]
+    ] == [
         ("sonnet", "another audit"),
         ("opus", "audit the unpacker"),
         ("sonnet", "audit the unpacker"),
@@ -82,9 +84,11 @@ def test_a_wrong_key_model_or_server_exits_1_and_the_prompt_is_kept(cli, api, mo
         changed.setenv(variable, value)
         ended = cli("first try")
     assert (ended.code, ended.out, named in ended.err, "dummy-wrong-key" in ended.err) == (1, "", True, False)
+    if fault == "key":
+        assert api.rejected.pop() == "invalid API key"
     api.script("Done.")
     assert cli("-c", "again", "--model", "claude-opus-5-6").code == 0
-    assert api.requests[0]["messages"][0]["content"][0]["text"] == "first try"
+    assert api.requests[0]["messages"][0]["content"][1]["text"] == "first try"
 
 
 @pytest.mark.parametrize(
@@ -146,3 +150,9 @@ def test_a_fault_is_logged_without_values_and_says_how_to_resume(cli, api, monke
     api.script("Done.")
     ended = cli(*shlex.split(ended.err.split("Resume with: locac")[1]))
     assert (ended.code, "cut short" in ended.err) == (0, True)
+
+
+def test_narration_in_thinking_is_shown_between_calls(cli, api):
+    api.script(reply(think("Next,\nthe unpacker."), call("list_files")), "Done.")
+    ended = cli("audit")
+    assert "∴ Next, the unpacker.\n" in ended.err and ended.out == "Done.\n"

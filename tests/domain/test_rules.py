@@ -80,11 +80,12 @@ def test_an_audit_is_complete_only_after_a_finished_run_with_no_open_step():
     assert why_incomplete(None, done) == "it has had no run of its own"
 
 
-def test_cache_reads_weigh_a_tenth_and_an_unknown_price_gives_no_cost():
+def test_cache_reads_weigh_a_tenth_and_an_unknown_price_gives_a_lower_bound():
     used = Usage(10**6, 10**6, 10**6, 10**6)
     assert used.budgeted == 3_100_000
-    assert cost({"claude-haiku-4-5": used}, PRICES) == pytest.approx(1 + 1.25 + 0.1 + 5)
-    assert cost({"claude-haiku-4-5": used, "local": used}, PRICES) is None
+    assert cost({"claude-haiku-4-5": used}, PRICES).amount == pytest.approx(1 + 1.25 + 0.1 + 5)
+    assert cost({"claude-haiku-4-5": used, "local": used}, PRICES).unpriced == ("local",)
+    assert cost({"local": used}, PRICES) is None
 
 
 def test_times_are_stored_in_utc_and_aged_in_a_word():

@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from locac_tui.config.settings import Settings
 from locac_tui.domain.model import ProviderError
 from locac_tui.provider.claude import ClaudeProvider
 from tests.support.api import API_KEY, broken, http_error, raw_response, reply, think
@@ -55,14 +56,14 @@ async def test_retry_after_is_passed_on(server, ask, header, seconds):
     assert (await failure(ask())).retry_after == seconds
 
 
-async def test_a_stalled_stream_is_transient(server, ask, monkeypatch):
+async def test_a_stalled_stream_is_transient(server, ask):
     server.script(broken("Half a reply", "stall"))
-    monkeypatch.setattr("locac_tui.provider.connection.STALL_SECONDS", 1)
-    impatient = ClaudeProvider()
+    impatient = ClaudeProvider(Settings(timeout=1))
     error = await failure(ask(provider=impatient))
     await impatient.close()
     assert error.fault == "transient"
-    assert ("stalled" if ask.deltas else "in time") in str(error)
+    assert ("stalled" if ask.deltas else "is slow") in str(error)
+    assert "`timeout`" in str(error)
 
 
 @pytest.mark.parametrize("style", ["anthropic", "llama"])
@@ -90,9 +91,9 @@ async def test_an_unknown_model_is_fatal(ask):
 
 
 @pytest.mark.parametrize("key", ["wrong-secret", "pasted-secret\n", "sécret-secret"])
-async def test_a_bad_key_is_a_credential_fault_that_does_not_repeat_it(claude, monkeypatch, key):
+async def test_a_bad_key_is_a_credential_fault_that_does_not_repeat_it(ask, monkeypatch, key):
     monkeypatch.setenv("ANTHROPIC_API_KEY", key)
-    error = await failure(claude.describe("claude-opus-5-6"))
+    error = await failure(ask())
     assert error.fault == "credential"
     assert "ANTHROPIC_API_KEY" in str(error)
     assert "secret" not in str(error)

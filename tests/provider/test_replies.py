@@ -108,7 +108,7 @@ def test_blocks_that_could_not_be_sent_back_are_left_out():
     got, _ = joined(
         [{"type": "text", "text": " \n"}],
         [{"type": "hologram"}, {"type": "hologram_delta"}],
-        [{"type": "thinking"}, {"type": "thinking_delta", "thinking": "Cut before its signa"}],
+        [{"type": "thinking"}],
         stop="max_tokens",
     )
     assert (got.content, got.cut_call) == ([], "")

@@ -16,7 +16,7 @@ from locac_tui.selftest.check import Lacking, attempt
 from locac_tui.service.project import Project
 from locac_tui.workspace.snapshots.repository import Snapshots
 from locac_tui.workspace.workspace import Workspace
-from tests.support.api.script import http_error
+from tests.support.api.script import call
 
 GUARDS = {guard.name: guard for guard in confinement.GUARDS}
 
@@ -68,27 +68,20 @@ def test_failures_exit_1_and_the_other_checks_still_run(api, capsys, target, tmp
     assert not api.requests
 
 
-def test_live_sends_one_tiny_request_and_warnings_exit_0(api, capsys, target, monkeypatch):
+def test_live_sends_two_requests_and_warnings_exit_0(api, capsys, target, monkeypatch):
     async def absent(self):
         return "bubblewrap is not installed."
 
     monkeypatch.setattr(runner.Sandbox, "unavailable", absent)
-    api.script("ok")
+    api.script(call("list_files"), "ok")
     code, statuses, _ = selftest(capsys, target, "--live")
     assert (code, statuses["sandbox"], statuses["live request"]) == (0, "warn", "ok")
-    assert len(api.requests) == 1
-
-
-async def test_a_rejected_key_fails_without_being_shown(api):
-    key = os.environ["ANTHROPIC_API_KEY"]
-    api.script(http_error(401, message=f"bad key {key}"))
-    said = await outcome(audit.try_request(Settings().model))
-    assert said.startswith("FAIL") and "ANTHROPIC_API_KEY" in said and key not in said
+    assert len(api.requests) == 2
 
 
 async def test_no_credential_is_a_warning(api, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
-    assert (await outcome(audit.try_credential())).startswith("warn: No credential")
+    assert (await outcome(audit.try_credential(Settings()))).startswith("warn: No credential")
 
 
 async def test_a_home_that_cannot_be_written_fails(target, tmp_path):

@@ -29,7 +29,7 @@ def own_work(together):
     """Each session writes, waits in a command and undoes that, and pays an amount that only it pays."""
 
     def respond(request):
-        number = int(re.search(r"I am (\d)", request["messages"][0]["content"][0]["text"])[1])
+        number = int(re.search(r"I am (\d)", request["messages"][0]["content"][-1]["text"])[1])
         turn = sum(message["role"] == "assistant" for message in request["messages"])
         if turn == 0:
             together.wait(60)  # no reply comes until all eight have asked

@@ -73,3 +73,15 @@ async def opened(path):
         yield repository
     finally:
         await repository.aclose()
+
+
+def as_format_2(path):
+    for statement in (
+        "CREATE TABLE kept AS SELECT session, model, input, cache_write, cache_read, output FROM spend",
+        "DROP TABLE spend",
+        "CREATE TABLE spend (session, model, input, cache_write, cache_read, output, PRIMARY KEY (session, model))",
+        "INSERT INTO spend SELECT * FROM kept",
+        "DROP TABLE kept",
+        "PRAGMA user_version = 2",
+    ):
+        sql(path, statement)

@@ -13,7 +13,7 @@ from locac_tui.domain.usage import Usage
 from locac_tui.store import index
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import match_in_each_session
-from tests.store.logs import MODEL, answer, append, create, finding, opened, read, sql
+from tests.store.logs import MODEL, answer, append, as_format_2, create, finding, opened, read, sql
 from tests.support.records import entry_of, event_of
 
 DUMP = Path(__file__).with_name("release-0.1.0.sql")
@@ -75,6 +75,7 @@ def described(entries):
 
 
 def as_format_1(path):
+    as_format_2(path)
     for statement in ("DROP TABLE documents", "DROP TABLE search", "PRAGMA user_version = 1"):
         sql(path, statement)
 

@@ -7,7 +7,7 @@ from locac_tui.domain.coverage import Coverage, FileCoverage
 from locac_tui.domain.facts import Citation, CommandRun, Evidence, Finding, Lead, Plan, PlanStep, Verdict
 from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import Case
-from locac_tui.domain.usage import Usage
+from locac_tui.domain.usage import Cost, Usage
 from locac_tui.reports.report import Report
 
 CITATION = Citation("app/unpack.py", 8, 8, "    tar.extractall(folder)")
@@ -45,7 +45,7 @@ def report(**changes):
         ),
         models=["claude-opus-5-6"],
         spend={"claude-opus-5-6": Usage(1200, 0, 0, 300)},
-        cost=0.41,
+        cost=Cost(0.41),
         inherited=False,
         changed_files=[],
         scripted=False,

@@ -41,7 +41,7 @@ def test_keys_text_clipboard_and_editor(api, target, tmp_path):
         terminal.wait_for("▌ early")
         assert bells(terminal) == 0
         run(terminal, "漢字 Abx\x7fc\rnexx\x7ft\x15", "Recorded.")
-        assert api.requests[0]["messages"][0]["content"][0]["text"] == "early 漢字 Abc"
+        assert api.requests[0]["messages"][0]["content"][-1]["text"] == "early 漢字 Abc"
         terminal.wait_for(SPELLED)
         enter(terminal, "/findings", "Pass filter")
         terminal.press("y")

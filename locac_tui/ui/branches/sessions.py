@@ -198,7 +198,7 @@ class SessionPicker(Picker[T], Generic[T]):
             status.append((f" @{max(overview.session.length - 1, 0)}", "dim"))
         spent, when = cost(overview.spend, self._project.settings.prices), age(overview.session.updated_at)
         when = f"{when:>9}" if width >= _ROOMY else f"{when.removeprefix('just ').removesuffix(' ago'):>5}"
-        price = "≈$?" if spent is None else dollars(spent) if spent else ""
+        price = "≈$?" if spent is None else dollars(spent, short=True) if spent else ""
         return [
             *padded(status, max(14 if self._project.running else 11, width_of(status))),
             (f"{price.rjust(7) if with_cost else ''}{when} {session.short_id}", "dim"),

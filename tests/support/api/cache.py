@@ -5,7 +5,15 @@ import time
 
 from tests.support.api.prompt import encode
 
-LIFETIME = 300  # seconds
+LIFETIMES = {"5m": 300, "1h": 3600}  # seconds
+
+
+def _ttl(body):
+    return (body.get("cache_control") or {}).get("ttl", "5m")
+
+
+def split_by_lifetime(body, written):
+    return {f"ephemeral_{ttl}_input_tokens": written if ttl == _ttl(body) else 0 for ttl in LIFETIMES}
 
 
 class PrefixCache:
@@ -30,7 +38,7 @@ class PrefixCache:
             if hit := self._expiry.get(key, 0) > now:
                 read = cached
             if hit or index in marks:
-                self._expiry[key] = now + LIFETIME
+                self._expiry[key] = now + LIFETIMES[_ttl(body)]
         return {
             "input_tokens": prompt.tokens - cached,
             "cache_creation_input_tokens": cached - read,

@@ -5,8 +5,8 @@ import threading
 import traceback
 from collections import deque
 
-from tests.support.api import models
-from tests.support.api.cache import PrefixCache
+from tests.support.api import clouds, models
+from tests.support.api.cache import PrefixCache, split_by_lifetime
 from tests.support.api.errors import Rejection, TooLong, error_body
 from tests.support.api.rules import check_request
 from tests.support.api.script import Response, as_turn, json_response
@@ -15,11 +15,12 @@ from tests.support.api.transport import Listener, Stream
 
 API_KEY = "dummy-key-for-tests"
 MAX_BODY = 32 * 1024 * 1024
-MODELS_APIS = ("anthropic", "llama", "off")
+MODELS_APIS = ("anthropic", "llama", "off", "locked")
 
 
 class ApiServer:
-    """`window` overrides every model's. `models_api` is one of MODELS_APIS; "llama" serves any model name.
+    """`window` overrides every model's. `models_api` is one of MODELS_APIS; "llama" serves any model name,
+    and "locked" answers 401 to a look-up.
 
     With `retention=False` the organisation lacks the data retention that Opus 5.6 requires.
     """
@@ -35,6 +36,9 @@ class ApiServer:
         self.raw = []
         self.arrivals = []
         self.rejected = []
+        self.heard = []  # the path and headers of every request
+        self.workspace = None  # if set, the key reaches several workspaces, and must name this one
+        self.retires_at = None  # if set, every model is deprecated
         self.lookups = []  # the paths asked of the Models API
         self._queue = deque()
         self._cache = PrefixCache()
@@ -58,12 +62,16 @@ class ApiServer:
                 raise AssertionError(f"{len(self.requests)} of {n} requests came; rejected: {self.rejected}")
 
     def _answer(self, method, path, headers, raw, arrival):
+        self.heard.append((path, headers))
+        path, raw, version = clouds.as_first_party(path, raw, headers["anthropic-version"])
         is_message = (method, path) == ("POST", "/v1/messages")
         try:
             if headers["authorization"] != f"Bearer {API_KEY}" and headers["x-api-key"] != API_KEY:
                 raise Rejection("invalid API key", 401)
-            if not headers["anthropic-version"]:
+            if not version:
                 raise Rejection("anthropic-version: header is required")
+            if self.workspace and headers["anthropic-workspace-id"] != self.workspace:
+                raise Rejection("anthropic-workspace-id: header is required for this API key")
             return self._message(raw, arrival) if is_message else self._look_up(path)
         except Rejection as rejection:
             if is_message:
@@ -74,6 +82,8 @@ class ApiServer:
 
     def _look_up(self, path):
         self.lookups.append(path)
+        if self.models_api == "locked":
+            raise Rejection("this key may not list models", 401)
         if path == "/v1/models" and self.models_api != "off":
             listed = models.listed if self.models_api == "anthropic" else models.listed_by_llama
             return json_response(200, listed(self.window))
@@ -81,7 +91,8 @@ class ApiServer:
             return json_response(404, {"error": error_body(404, "File Not Found")["error"]})
         if (model_id := path.removeprefix("/v1/models/")) not in models.MODELS:
             raise Rejection(f"model: {model_id}", 404)
-        return json_response(200, models.described(model_id, self.window))
+        ending = {"lifecycle": "deprecated", "retires_at": self.retires_at} if self.retires_at else {}
+        return json_response(200, models.described(model_id, self.window) | ending)
 
     def _message(self, raw, arrival):
         body = _parse(raw)
@@ -110,6 +121,8 @@ class ApiServer:
         usage = self._cache.usage(prompt)
         if is_llama:
             usage["input_tokens"] += usage.pop("cache_creation_input_tokens")
+        elif "cache_creation_input_tokens" not in turn.usage:
+            usage["cache_creation"] = split_by_lifetime(body, usage["cache_creation_input_tokens"])
         return Stream(turn, events_of(turn, body["model"], usage, signer))
 
 

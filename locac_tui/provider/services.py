@@ -1,0 +1,23 @@
+"""Who can serve the model, and the variables that an error should name for each."""
+
+from msgspec import Struct
+
+
+class Service(Struct, frozen=True):
+    address: str
+    credential: str
+
+
+SERVICES = {
+    "anthropic": Service("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY or your profile"),
+    "bedrock": Service(
+        "AWS_REGION or ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "AWS_BEARER_TOKEN_BEDROCK or your AWS credentials"
+    ),
+    "vertex": Service(
+        "CLOUD_ML_REGION or ANTHROPIC_VERTEX_BASE_URL",
+        "CLOUDSDK_AUTH_ACCESS_TOKEN or your Google Cloud credentials",
+    ),
+    "foundry": Service(
+        "ANTHROPIC_FOUNDRY_RESOURCE or ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_API_KEY"
+    ),
+}

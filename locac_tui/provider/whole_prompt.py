@@ -1,0 +1,133 @@
+"""Notices a server that answered without reading all of the request. Local servers do that with no error.
+
+The evidence is the server's own token count, held against a bound that no tokenizer gets under: a token a word.
+"""
+
+from collections import deque
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from locac_tui.config.settings import MIN_WINDOW
+from locac_tui.domain.model import ProviderError, Request
+from locac_tui.domain.usage import Usage
+from locac_tui.provider.catalogue import LookUp
+from locac_tui.system.untyped import count_at, list_at, text_at
+
+_WINDOW_STEP = 2_048  # the usual windows are multiples of this
+_SLACK = 0.9  # a gateway may spread a conversation over servers whose templates differ
+_ESTIMATE_OVER = 1.1  # how far Ollama's estimate may be above a prompt that fits
+_CONVERSATIONS = 8  # a session and its children
+_LARGER = (
+    "Give the server a larger window, and tell locac its size. For Ollama, start it with "
+    "OLLAMA_CONTEXT_LENGTH=32768 and use --context-window 32768."
+)
+
+
+class Receipt(Struct, frozen=True):
+    """What a server said of a request."""
+
+    model: str  # in its own words, since llama.cpp answers to any name
+    announced: int  # the prompt's tokens at the start of the reply, which Ollama estimates before it cuts
+    usage: Usage
+
+
+class _Known(Struct, frozen=True):
+    request: Request
+    model: str
+    words: int
+    tokens: int  # the least that the request can have
+
+
+class PromptCheck:
+    """It remembers recent requests, because one that extends another cannot have fewer tokens."""
+
+    def __init__(self) -> None:
+        self._known = deque[_Known](maxlen=_CONVERSATIONS)
+        self._may_be_ollama = True
+
+    async def require_whole(self, request: Request, receipt: Receipt, look_up: LookUp) -> None:
+        usage, system = receipt.usage, _words(request.system)
+        counted, announced = usage.prompt, receipt.announced
+        if counted <= system // 2 or usage.cache_write:  # no real count, or a service that never cuts
+            return
+        window = await self._ollamas_window(receipt, look_up)
+        full = counted >= window if window else counted % _WINDOW_STEP == 0 and not usage.cache_read
+        if (full and (window or counted < announced)) or (window and announced > window * _ESTIMATE_OVER):
+            raise _cut(counted, window)
+        if window and window < MIN_WINDOW:
+            raise ProviderError(
+                f"The model's window of {window:,} tokens is too small for an audit.\n{_LARGER}"
+            )
+        if "claude" in receipt.model.lower() and not window:  # a gateway may leave out its cached tokens
+            return
+        tools, words = 0 if request.forbid_tools else _words(request.tools), _words(request.messages)
+        least = system + tools + words
+        if tools and system + words <= counted < least and not full:
+            raise _no_tools(counted, least)
+        earlier = next((each for each in self._known if _extends(request, receipt.model, each)), None)
+        if earlier:
+            least = max(least, earlier.tokens + words - earlier.words)
+        if counted < max(least * (1 if window else _SLACK), announced // 2):
+            raise _cut(counted, window)
+        if earlier:
+            self._known.remove(earlier)
+        if not _has_thinking(request):  # a template may leave that out later, which is no cut
+            self._known.appendleft(_Known(request, receipt.model, words, max(least, counted)))
+
+    async def _ollamas_window(self, receipt: Receipt, look_up: LookUp) -> int | None:
+        """Ollama says it only for a model that is loaded. It is known by its habit of estimating first."""
+        if not self._may_be_ollama or receipt.announced in (0, receipt.usage.prompt):
+            return None
+        try:
+            loaded = list_at(await look_up("/api/ps"), "models")
+        except ProviderError:
+            loaded = []
+        self._may_be_ollama = bool(loaded)
+        names = (receipt.model.lower(), f"{receipt.model.lower()}:latest")
+        return next(
+            (count_at(each, "context_length") for each in loaded if text_at(each, "name").lower() in names),
+            None,
+        )
+
+
+def _extends(request: Request, model: str, known: _Known) -> bool:
+    before = known.request
+    return (
+        (model, request.system, request.forbid_tools) == (known.model, before.system, before.forbid_tools)
+        and request.tools == before.tools
+        and request.messages[: len(before.messages)] == before.messages
+    )
+
+
+def _has_thinking(request: Request) -> bool:
+    contents = (message["content"] for message in request.messages)
+    return any("thinking" in block["type"] for each in contents if isinstance(each, list) for block in each)
+
+
+def _words(value: object) -> int:
+    """Count the words that every chat template shows."""
+    if isinstance(value, str):
+        return len(value.split())
+    if isinstance(value, Mapping):
+        shown = ("text", "content", "description", "input_schema", "items")
+        nested = (value.get(key) for key in ("properties", "input"))
+        return _words([value.get(key) for key in shown]) + sum(
+            _words([*each.values()]) for each in nested if isinstance(each, Mapping)
+        )
+    return sum(map(_words, value)) if isinstance(value, list | tuple) else 0
+
+
+def _cut(counted: int, window: int | None) -> ProviderError:
+    why = f", to fit its window of {window:,}" if window else ""
+    return ProviderError(
+        f"The server cut the prompt to {counted:,} tokens{why}, so the reply was not used.\n{_LARGER}"
+    )
+
+
+def _no_tools(counted: int, least: int) -> ProviderError:
+    return ProviderError(
+        f"The server dropped the tools: it read {counted:,} tokens of at least {least:,}, so the reply was not used.\n"
+        "Use a model whose chat template has tools. For llama.cpp, start it with --jinja, and name such a "
+        "template with --chat-template-file."
+    )

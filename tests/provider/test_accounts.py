@@ -1,0 +1,122 @@
+"""Workspaces, response headers, gateways' errors and proxies. Every address is on loopback."""
+
+import socket
+import threading
+
+import pytest
+
+from locac_tui.domain.model import ProviderError
+from tests.support.api import ApiServer, http_error, raw_response
+from tests.support.api.errors import error_body
+from tests.support.api.script import Response, json_response
+
+
+async def test_a_key_of_several_workspaces_is_told_the_variable_and_then_works(
+    server, claude, ask, monkeypatch
+):
+    server.workspace = "wrkspc_1"
+    with pytest.raises(ProviderError, match="Set ANTHROPIC_WORKSPACE_ID"):
+        await ask()
+    await claude.close()
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "Red team")
+    with pytest.raises(ProviderError, match="not its name"):
+        await ask()
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "wrkspc_1\r")
+    server.script("Yes.")
+    assert (await ask()).stop_reason == "end_turn" and await claude.models()
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        json_response(400, error_body(400, "No"), {"request-id": "req_42"}),
+        Response(
+            200, b'event: error\ndata: {"error": {"type": "overloaded_error"}}\n\n', {"request-id": "req_42"}
+        ),
+    ],
+)
+async def test_an_error_shows_its_request_id(server, ask, turn):
+    server.script(turn)
+    with pytest.raises(ProviderError, match=r"\. Request id: req_42\.$"):
+        await ask()
+
+
+@pytest.mark.parametrize(("status", "header", "fault"), [(500, "false", "fatal"), (400, "true", "transient")])
+async def test_the_server_may_say_whether_to_retry(server, ask, status, header, fault):
+    server.script(json_response(status, error_body(status, "No"), {"x-should-retry": header}))
+    with pytest.raises(ProviderError) as caught:
+        await ask()
+    assert caught.value.fault == fault
+
+
+async def test_an_upstream_404_is_quoted_and_not_called_an_unknown_model(server, ask):
+    server.script(http_error(404, message="litellm.NotFoundError: File Not Found. Received Model Group=team"))
+    with pytest.raises(ProviderError, match=r"(?s)HTTP 404: litellm.NotFoundError.*gateway"):
+        await ask()
+
+
+async def test_a_list_of_errors_is_read(server, ask):
+    server.script(raw_response('[{"error": {"message": "No quota"}}]', 429, "application/json"))
+    with pytest.raises(ProviderError, match="No quota"):
+        await ask()
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "direct"),
+    [
+        ("", False),
+        ("[::1], *.corp.example,fe80::/10,<local>,a:b:c,27.0.0.1", False),
+        ("[::1],127.0.0.1", True),
+        ("localhost 127.0.0.0/8", True),
+        ("127.0.0.1:{port}", True),
+        ("127.0.0.1:1", False),
+        ("x,*", True),
+    ],
+)
+async def test_ordinary_proxy_variables_work(server, ask, monkeypatch, no_proxy, direct):
+    with ApiServer() as proxy:  # it answers a proxy's form of request too
+        monkeypatch.setenv("HTTP_PROXY", proxy.url.removeprefix("http://"))
+        monkeypatch.setenv("ALL_PROXY", "socks4://127.0.0.1:unused")
+        monkeypatch.setenv("NO_PROXY", no_proxy.format(port=server.url.rpartition(":")[2]))
+        server.respond = proxy.respond = lambda request: "Yes."
+        await ask()
+    assert (len(server.requests), len(proxy.requests)) == (direct, not direct)
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks"])
+async def test_a_socks_proxy_works(server, ask, monkeypatch, scheme):
+    server.script("Yes.")
+    asked = []
+
+    def serve(listener):
+        client, address = listener.accept()
+        client.recv(16)
+        client.sendall(b"\5\0")
+        asked.append(int.from_bytes(client.recv(64)[-2:]))
+        client.sendall(b"\5\0\0\1" + bytes(6))
+        with client:
+            server._listener.finish_request(client, address)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, args=(listener,), daemon=True).start()
+        monkeypatch.setenv("all_proxy", f"{scheme}://127.0.0.1:{listener.getsockname()[1]}/")
+        assert (await ask()).stop_reason == "end_turn"
+    assert asked == [server._listener.port]
+
+
+@pytest.mark.parametrize(
+    "proxy", ["socks4://me:hunter2@127.0.0.1:1", "http://me:hunter2@127.0.0.1:x", "http://"]
+)
+async def test_a_proxy_that_cannot_work_is_named(claude, monkeypatch, proxy):
+    monkeypatch.setenv("http_proxy", proxy)
+    with pytest.raises(ProviderError, match="The proxy in http_proxy cannot be used") as caught:
+        await claude.ready()
+    assert "hunter2" not in str(caught.value)
+
+
+async def test_a_proxy_that_is_down_is_named(ask, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        with pytest.raises(ProviderError, match=r"through the proxy in HTTP_PROXY\): Connection refused"):
+            await ask()
