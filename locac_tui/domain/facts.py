@@ -8,7 +8,7 @@ from msgspec import Struct
 from locac_tui.domain.choices import Severity
 
 Judgement = Literal["confirmed", "refuted", "unproven"]
-Ruling = Literal[Judgement, "duplicate", "open"]  # `open` takes an earlier ruling back
+Ruling = Literal[Judgement, "fixed", "accepted", "duplicate", "open"]  # `open` takes an earlier ruling back
 Author = Literal["model", "auditor", "challenge"]
 StepStatus = Literal["pending", "active", "done"]
 
@@ -53,6 +53,8 @@ class Finding(_Fact, frozen=True):
     impact: str = ""
     revised_by: Author | None = None
     revised_because: str = ""
+    copied: bool = False  # it was taken over from another session, and not found again
+    imported: bool = False
 
     @property
     def fingerprint(self) -> str:
@@ -120,6 +122,12 @@ class Verdict(_Fact, frozen=True):
     author: Author = "model"
     imported: bool = False
     duplicate_of: str = ""  # a label
+    carried: str = ""  # the id of the flaw from which the register carried it into this session
+    known_by: Literal["", "test", "reading", "word"] = ""  # this and the next two are for `fixed`
+    lines_gone: bool = False  # the fix removed the cited lines
+    unfixed: tuple[
+        tuple[str, str], ...
+    ] = ()  # each file of the fix, with a digest of its content without the fix
 
 
 class Waypoint(Struct, frozen=True):
@@ -202,6 +210,39 @@ class Briefing(_Fact, frozen=True):
     mode: str
 
 
+class FlawVerdict(_Fact, frozen=True):
+    """The auditor's word on a flaw. It and the next four are facts of the project's own log."""
+
+    fingerprints: tuple[str, ...]  # of the flaw's findings at the time
+    verdict: Verdict
+
+
+class FlawEdit(_Fact, frozen=True):
+    fingerprints: tuple[str, ...]
+    title: str
+    severity: Severity
+    description: str
+    impact: str
+    fix: str
+    imported: bool = False
+
+
+class FlawMerge(_Fact, frozen=True):
+    fingerprints: tuple[str, ...]
+    into: tuple[str, ...]
+
+
+class FlawSplit(_Fact, frozen=True):
+    fingerprints: tuple[str, ...]
+
+
+class ProjectBrief(_Fact, frozen=True):
+    text: str  # the threat model and standing instructions
+    scope: tuple[str, ...] = ()  # globs
+    imported: bool = False  # it is then data, until the auditor saves it
+
+
+PROJECT_FACTS = (FlawVerdict, FlawEdit, FlawMerge, FlawSplit, ProjectBrief)
 Fact = (
     Finding
     | Evidence
@@ -215,5 +256,10 @@ Fact = (
     | Read
     | Change
     | Briefing
+    | FlawVerdict
+    | FlawEdit
+    | FlawMerge
+    | FlawSplit
+    | ProjectBrief
 )
 FACT_TYPES: dict[str, type[Fact]] = {fact.kind: fact for fact in get_args(Fact)}

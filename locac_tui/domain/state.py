@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from locac_tui.domain.choices import SEVERITIES, is_worse
@@ -21,7 +21,7 @@ from locac_tui.domain.facts import (
     Withdrawal,
 )
 
-SET_ASIDE = ("refuted", "duplicate")  # the rulings under which a finding does not count
+SET_ASIDE = ("refuted", "duplicate", "fixed", "accepted")  # the rulings under which a finding does not count
 
 
 def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:
@@ -42,7 +42,12 @@ def _outranks(earlier: Verdict, later: Verdict) -> bool:
 
 def counts(verdict: Verdict | None) -> bool:
     """Whether a finding with this standing verdict counts: in tallies, in reports and for `--fail-on`."""
-    return verdict is None or verdict.ruling not in SET_ASIDE
+    # Only the auditor can accept a flaw, and a file cannot speak in their name.
+    return (
+        verdict is None
+        or verdict.ruling not in SET_ASIDE
+        or (verdict.ruling == "accepted" and verdict.imported)
+    )
 
 
 def label_number(label: str) -> int:
@@ -59,10 +64,13 @@ class Case(Struct, frozen=True):
     verdicts: tuple[Verdict, ...] = ()
     from_lead: bool = False
     earlier: tuple[Finding, ...] = ()  # the finding before each revision, oldest first
+    standing: Verdict | UnsetType | None = (
+        UNSET  # set by the register, which weighs the verdicts of many sessions
+    )
 
     @property
     def verdict(self) -> Verdict | None:
-        return standing_verdict(self.verdicts)
+        return standing_verdict(self.verdicts) if self.standing is UNSET else self.standing
 
     @property
     def dissent(self) -> Verdict | None:
@@ -73,7 +81,11 @@ class Case(Struct, frozen=True):
     @property
     def judged_by_a_person(self) -> bool:
         """A file can claim any author, so an imported verdict does not count."""
-        return (verdict := self.verdict) is not None and verdict.author == "auditor" and not verdict.imported
+        return (
+            (verdict := self.verdict) is not None
+            and verdict.author == "auditor"
+            and not (verdict.imported or verdict.ruling == "open")
+        )
 
     @property
     def citations(self) -> list[Citation]:
@@ -86,7 +98,10 @@ class Case(Struct, frozen=True):
     @property
     def status(self) -> str:
         """`open`, or the standing ruling."""
-        return verdict.ruling if (verdict := self.verdict) else "open"
+        verdict = self.verdict
+        return (
+            "open" if verdict is None or (verdict.ruling in SET_ASIDE and counts(verdict)) else verdict.ruling
+        )
 
 
 class AuditState(Struct):

@@ -12,6 +12,12 @@ from locac_tui.domain.text import one_line
 
 AUTHORS = {"model": "the model", "auditor": "the auditor", "challenge": "a challenge"}
 
+_KNOWN_BY = {
+    "test": "with a test that failed without the fix and passes with it",
+    "reading": "from reading, untested",
+    "word": "on their word",
+}
+
 
 class Located(Struct, frozen=True):
     citation: Citation  # with today's line numbers; its fingerprint is unchanged
@@ -43,6 +49,8 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
 
 def attribution(claim: Evidence | Verdict) -> str:
     author = AUTHORS[claim.author]
+    if isinstance(claim, Verdict) and claim.known_by:
+        author += f", {_KNOWN_BY[claim.known_by]}"
     said = f"imported, attributed to {author}" if claim.imported else f"by {author}"
     return (
         f"{said}; WITHDRAWN: {one_line(claim.withdrawn)}"

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from locac_tui.domain.facts import Citation, Evidence, Lead, Plan, Verdict
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.state import Case
-from locac_tui.domain.text import clip_middle, one_line
+from locac_tui.domain.text import clip_middle, one_line, plural
 from locac_tui.domain.wording import Places, attribution, cautions, citation_today, revisions, waypoint_text
 
 
@@ -12,6 +13,20 @@ def case_line(case: Case) -> str:
     finding = case.finding
     words = (finding.label, finding.severity, case.status, finding.cwe, finding.citation.place)
     return f"{' '.join(filter(None, words))}: {one_line(finding.title)}"
+
+
+def marks_of(case: Case, places: Places, *more: str) -> str:
+    """Who judged a finding and whether its code has changed, in brackets; "" if there is nothing to say."""
+    stale = "stale" if "stale" in cautions(case.finding.citation, places) else ""
+    marks = [*more, f"judged {attribution(case.verdict)}" if case.verdict else "", stale]
+    return f" [{'; '.join(filter(None, marks))}]" if any(marks) else ""
+
+
+def flaw_line(flaw: Flaw, places: Places | None = None) -> str:
+    found = f"found {plural(len(flaw.found_by), 'time')}"
+    return case_line(flaw.case) + marks_of(
+        flaw.case, places or {}, found, "reopened" if flaw.reopened else ""
+    )
 
 
 def lead_line(lead: Lead, verdict: Verdict | None) -> str:

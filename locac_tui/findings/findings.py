@@ -22,6 +22,7 @@ from locac_tui.domain.facts import (
     Withdrawal,
 )
 from locac_tui.domain.flaws import FlawIndex, is_repeat
+from locac_tui.domain.register import Flaw, is_flaw_id
 from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.state import Case, standing_verdict
 from locac_tui.domain.text import clip, listing, one_line, plural
@@ -31,6 +32,7 @@ from locac_tui.findings.citations import MAX_LINES, cite, locate, locate_all
 from locac_tui.findings.descriptions import lead_claim
 from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
+from locac_tui.findings.register import Register
 from locac_tui.store.journal import Journal
 from locac_tui.system.decoding import decode, split_lines
 from locac_tui.workspace.target import Target
@@ -91,8 +93,46 @@ class Findings:
     async def leads(self) -> list[Lead]:
         return await all_leads(self._journal)
 
+    @property
+    def register(self) -> Register:
+        if not self._journal.info.profile.listed:
+            raise LocacError(
+                "A second opinion is formed afresh, so the register is closed to it. Read the code."
+            )
+        return Register(self._journal.repository, self._target)
+
+    async def label_of(self, flaw: Flaw) -> str | None:
+        """The label under which this session has the flaw, if it has."""
+        own = await self.register.of_history(self._journal.history)
+        return next((label for label, each in own.items() if each.id in (flaw.id, flaw.duplicate_of)), None)
+
+    def copy_of(self, flaw: Flaw) -> list[Fact]:
+        """The facts that make a flaw of another session a finding of this one, even if its code has changed."""
+        label, case = self._journal.next_label(), flaw.case
+        finding = replace(
+            case.finding, label=label, origin=flaw.id, copied=True, revised_by=None, revised_because=""
+        )
+        word = (
+            [verdict]
+            if (verdict := case.verdict)
+            and not verdict.duplicate_of
+            and (case.judged_by_a_person or verdict.ruling == "fixed")
+            else []
+        )
+        return [
+            finding,
+            *(replace(each, finding=label) for each in case.evidence if not each.withdrawn),
+            *(replace(each, finding=label, carried=flaw.id) for each in word),
+        ]
+
     async def look_up(self, label: str) -> Finding | Lead:
+        """By its label, or by the id of its flaw."""
         label, known = label.strip().upper(), self._journal.expected_state().findings
+        if is_flaw_id(label):
+            flaw = await self.register.flaw(label, in_full=False)
+            brought = (each.label for each in known.values() if each.copied and each.origin == flaw.id)
+            if not (label := await self.label_of(flaw) or next(brought, "")):
+                raise LocacError(f"{flaw.id} was found in another session, and this one does not have it.")
         if label in known:
             return known[label]
         if label.startswith("L") and (lead := await find_lead(self._journal, label)):
@@ -277,7 +317,9 @@ class Findings:
             raise LocacError(
                 f"{theirs.label} was not adopted: its quote is no longer at {theirs.citation.place} or near it."
             )
-        finding, repeats, _ = await self.admit(replace(theirs, label="", citation=citation, origin=origin))
+        finding, repeats, _ = await self.admit(
+            replace(theirs, label="", citation=citation, origin=origin, copied=True)
+        )
         if repeats:
             raise LocacError(f"This session already has that flaw, as {finding.label}.")
         evidence = []

@@ -16,6 +16,7 @@ from locac_tui.domain.clock import stamp
 from locac_tui.domain.events import EVENT_TYPES, Event, RunEnd, SnapshotEvent, Spent
 from locac_tui.domain.facts import (
     FACT_TYPES,
+    PROJECT_FACTS,
     Briefing,
     Change,
     Citation,
@@ -153,7 +154,7 @@ def clean_facts(raw: object, remark: Remark) -> list[Fact]:
     facts = []
     for given in raw if isinstance(raw, list) else ():
         kind = FACT_TYPES.get(text_in(given.get("kind"))) if isinstance(given, dict) else None
-        if kind is None or kind is Briefing:
+        if kind is None or kind in (Briefing, *PROJECT_FACTS):
             continue
         try:
             facts.append(_clean_fact(msgspec.convert(_without_nulls(valid_json(given)), kind)))
@@ -175,7 +176,9 @@ def _clean_fact(fact: Fact) -> Fact:
     match fact:
         case Finding():
             _require(fact.label, _FINDING)
-            return replace(fact, citation=_clamped(fact.citation), cwe=_matching(_CWE, fact.cwe) or "")
+            return replace(
+                fact, citation=_clamped(fact.citation), cwe=_matching(_CWE, fact.cwe) or "", imported=True
+            )
         case Evidence():
             _require(fact.finding, _FINDING, _LEAD)
             run = fact.run and replace(fact.run, snapshot=_hex(fact.run.snapshot))

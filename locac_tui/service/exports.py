@@ -108,6 +108,9 @@ async def exported(resources: Resources, session: SessionInfo, format: str) -> A
         return
     journal = Journal(resources.repository, session)  # separate, so that a run cannot change it
     await journal.load()
+    sequels = await resources.register.sequels(journal.history, journal.state)
+    for fact in [*sequels, *journal.state.duplicates_to_reopen(sequels)]:
+        journal.state.apply(journal.history.length, fact)
     write = markdown_report if format == "md" else sarif_report
     yield await asyncio.to_thread(write, await report_of(resources, journal))
 

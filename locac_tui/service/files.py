@@ -265,7 +265,9 @@ class Files:
                 await self._record("restored", snapshot, only)
                 return restored
 
-        return await self._runner.work(job)
+        restored = await self._runner.work(job)
+        await self._runner.catch_up_with_register()
+        return restored
 
 
 def find_point(points: list[RollbackPoint], text: str) -> RollbackPoint:

@@ -32,6 +32,8 @@ from locac_tui.store.repository import Repository, new_id
 from locac_tui.store.search import Scope, match_in_each_session, newest
 
 if TYPE_CHECKING:
+    from locac_tui.domain.register import Flaw
+    from locac_tui.findings.register import Register
     from locac_tui.jsonl.importer import Imported, ImportProgress
 
 _PAST_PROMPTS = 200
@@ -112,6 +114,14 @@ class Project:
     @property
     def provider(self) -> Provider:
         return self._resources.provider
+
+    @property
+    def register(self) -> "Register":
+        return self._resources.register
+
+    async def flaws_going_with(self, info: SessionInfo) -> list["Flaw"]:
+        """Those that only this session found, and that deleting it would remove."""
+        return await self.register.going_with(await self._repository.history(info.id))
 
     @property
     def unsaved(self) -> str:

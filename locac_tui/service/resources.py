@@ -2,6 +2,7 @@
 
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 from weakref import WeakSet
 
@@ -17,6 +18,9 @@ from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository
 from locac_tui.store.waiting import StoreWait
 from locac_tui.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from locac_tui.findings.register import Register
 
 
 class Resources:
@@ -45,6 +49,12 @@ class Resources:
 
             self._provider = ClaudeProvider(self.settings)
         return self._provider
+
+    @property
+    def register(self) -> "Register":
+        from locac_tui.findings.register import Register
+
+        return Register(self.repository, self.workspace.target)
 
     def journal(self, info: SessionInfo) -> Journal:
         journal = Journal(self.repository, info)

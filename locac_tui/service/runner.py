@@ -12,11 +12,13 @@ from locac_tui.domain import log
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd, RunStart
+from locac_tui.domain.facts import Fact, Finding, Verdict
 from locac_tui.domain.log import CompactionEntry, Entry, ReplyEntry
 from locac_tui.domain.profiles import Profile
 from locac_tui.domain.session import Run, SessionInfo, title_from
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.stopper import Stopped, Stopper
+from locac_tui.domain.text import fence, listing
 from locac_tui.domain.updates import Changed, Crashed, DraftDropped, Listener, Notice, Permissions, Progress
 from locac_tui.domain.usage import Budget, Meter
 from locac_tui.service.other_stores import leave_marker
@@ -299,18 +301,40 @@ class Runner:
         leave_marker(places)
         async with self.resources.workspace.run_lease(self.stopper):
             await self._before_run()
+            await self._post_sequels()
             if attempt and attempt.turn:
                 await self._wait_for_turn(attempt.turn)
             run = await self._own_agent(attempt.budget if attempt else None).run()
+        await self._post_sequels()
         await journal.record(RunEnd(run.status, run.reason))
         self.last_run = run
         return run.status == "finished"
+
+    async def catch_up_with_register(self) -> None:
+        """Take in the auditor's verdicts on its flaws, and reopen those whose fix has gone from the files."""
+        if self.journal.saved and not self.read_only:
+            async with self._starting:
+                await self._require_writable()
+                await self._post_sequels()
+
+    async def _post_sequels(self) -> None:
+        journal = self.journal
+        state = journal.expected_state()
+        if state.findings and (facts := await self.resources.register.sequels(journal.history, state)):
+            await journal.post(_register_note([*facts, *state.duplicates_to_reopen(facts)]))
 
     async def _wait_for_turn(self, turn: asyncio.Event) -> None:
         self.progress("waiting for the first attempt to fill the cache")
         with suppress(Stopped, TimeoutError):  # the run sees a stop too, and ends as interrupted
             await self.stopper.guard(asyncio.wait_for(turn.wait(), _CACHE_PATIENCE))
         self.progress("")
+
+
+def _register_note(facts: list[Fact]) -> Entry:
+    lines = [f"{each.finding} is {each.ruling}: {each.reason}" for each in facts if isinstance(each, Verdict)]
+    lines += [f"{each.label} is rated {each.severity}" for each in facts if isinstance(each, Finding)]
+    text = f"The project's register has news of this session's findings.\n{fence('register', chr(10).join(lines))}"
+    return log.note("register", f"From the register: {listing(lines, 3, '; ')}", text, facts)
 
 
 async def preload_agent() -> None:

@@ -37,6 +37,7 @@ class Session(SessionView):
         self.send, self.wait, self.compact = self._runner.send, self._runner.wait, self._runner.compact
         self.go_on, self.new_budget = self._runner.go_on, self._runner.new_budget
         self.is_attempt = False  # one of several that run side by side
+        self.catch_up_with_register = self._runner.catch_up_with_register
         self.take_back = self._runner.take_back
         self.subscribe = self._journal.subscribers.subscribe
 

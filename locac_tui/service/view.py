@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -21,6 +22,9 @@ from locac_tui.service.comparison import Comparison, compare
 from locac_tui.service.resources import Resources
 from locac_tui.store.journal import Journal
 from locac_tui.store.steps import branchable_steps, count_kind, step_rows
+
+if TYPE_CHECKING:
+    from locac_tui.domain.register import Flaw
 
 FOLLOW_SECONDS = 0.1
 _NAMED, _NOTES = 50, 2_000  # the most prompts and notes that the preview of a fork reads
@@ -180,6 +184,10 @@ class SessionView:
 
         examined = await has_examined(self._journal, self._resources.workspace.target)
         return Completeness.of(last_run, self.state.plan, self.state.refusals.values(), examined=examined)
+
+    async def flaws(self) -> dict[str, "Flaw"]:
+        """The flaw of each of its findings, by label."""
+        return await self._resources.register.of_history(self._journal.history)
 
     async def compare(self, other: SessionInfo) -> Comparison:
         return await compare(self._resources, self._journal, other)

@@ -174,17 +174,19 @@ class History:
 
     async def tally(self) -> tuple[Counter[str], int]:
         """The findings that count, by severity, and how many are its own. For speed, it decodes no whole fact."""
-        keys = "'$.label', '$.severity', '$.finding', '$.ruling', '$.author', '$.imported'"
+        keys = "'$.label', '$.severity', '$.finding', '$.ruling', '$.author', '$.imported', '$.known_by'"
         kinds = "AND e.kind IN ('finding', 'verdict')"
         rows = f"SELECT json_array(e.seq, e.id, json_extract(e.data, {keys})) AS row {within('facts', kinds)}"
         [(found,)] = await self.read(f"SELECT json_group_array(json(row)) FROM ({rows})", (self.ranges(),))
         findings: dict[str, tuple[int, str]] = {}
         verdicts: dict[str, list[Verdict]] = defaultdict(list)
-        for seq, _, (label, severity, subject, ruling, author, imported) in sorted(load(found)):
+        for seq, _, (label, severity, subject, ruling, author, imported, known_by) in sorted(load(found)):
             if label:
                 findings[label] = (findings.get(label, (seq,))[0], severity)
             else:
-                verdicts[subject].append(Verdict(subject, ruling, "", author, imported))
+                verdicts[subject].append(
+                    Verdict(subject, ruling, "", author, imported, known_by=known_by or "")
+                )
         standing = [
             finding for label, finding in findings.items() if counts(standing_verdict(verdicts[label]))
         ]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import EVENT_TYPES, Event, RunEnd, Spent
+from locac_tui.domain.facts import Fact
 from locac_tui.domain.log import Entry, PaidEntry, PromptEntry, ToolCall
 from locac_tui.domain.refusals import refusals_of
 from locac_tui.domain.session import CUT_SHORT, SessionInfo
@@ -40,6 +41,9 @@ class Journal:
         self.state = AuditState()
         self.inbox: list[Entry] = []
         self.spend: dict[str, Usage] = {}
+        self.brought: list[
+            Fact
+        ] = []  # from the register for the call that is running, to be stored with its result
         self.saved = False
         self.repairs: list[Update] = []  # stored by `hold`, before anyone subscribed
         self.busy = False  # work is going on, so what a person adds must wait in the inbox
@@ -223,7 +227,7 @@ class Journal:
 
     def expected_state(self) -> AuditState:
         """The state as it will be once the inbox is delivered."""
-        facts = [fact for entry in self.inbox for fact in entry.facts if fact.kind != "lead"]
+        facts = [fact for entry in self.inbox for fact in entry.facts if fact.kind != "lead"] + self.brought
         state = deepcopy(self.state) if facts else self.state
         for fact in facts:
             state.apply(self.history.length, fact)

@@ -7,6 +7,7 @@ logs, so today's code builds it anew once the schema is up to date.
 import aiosqlite
 
 from locac_tui.store.index import rebuild_index
+from locac_tui.store.sightings import enter_all_facts
 
 APPLICATION_ID = 0x4C4F4341  # "LOCA"
 
@@ -124,7 +125,41 @@ UPDATE spend SET (long_input, long_cache_write, long_cache_read, long_output) = 
 )
 """
 
-MIGRATIONS = [f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}", _SEARCH, _NEW_FACTS, _SPEND_BY_RATE]
+# AUTOINCREMENT never gives an id again. A sighting's lines follow the file, and all else in it stays.
+_REGISTER = """
+CREATE TABLE flaws (number INTEGER PRIMARY KEY AUTOINCREMENT);
+CREATE TABLE sightings (
+    id INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions (key) ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    flaw INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,
+    path TEXT NOT NULL,
+    start_line INTEGER NOT NULL,
+    end_line INTEGER NOT NULL,
+    cwe TEXT NOT NULL,
+    citation TEXT NOT NULL
+);
+CREATE INDEX sightings_by_label ON sightings (session, label, seq, flaw);
+CREATE INDEX sightings_by_flaw ON sightings (flaw);
+CREATE INDEX sightings_by_fingerprint ON sightings (fingerprint);
+CREATE INDEX sightings_by_place ON sightings (path, start_line);
+CREATE TABLE remarks (
+    fact INTEGER PRIMARY KEY REFERENCES facts (id) ON DELETE CASCADE,
+    sighting INTEGER NOT NULL REFERENCES sightings (id) ON DELETE CASCADE,
+    original INTEGER
+);
+CREATE INDEX remarks_by_sighting ON remarks (sighting, fact)
+"""
+
+MIGRATIONS = [
+    f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}",
+    _SEARCH,
+    _NEW_FACTS,
+    _SPEND_BY_RATE,
+    _REGISTER,
+]
 OLDEST_READABLE = 2  # the oldest format that can be read without a migration, as on a full disk
 
 
@@ -138,6 +173,8 @@ async def migrate(connection: aiosqlite.Connection, version: int) -> None:
         for statement in ";\n".join(MIGRATIONS[version:]).split(";\n"):
             await connection.execute_fetchall(statement)
         await rebuild_index(connection)
+        if _REGISTER in MIGRATIONS[version:]:
+            await enter_all_facts(connection)
         await connection.execute_fetchall(f"PRAGMA user_version = {len(MIGRATIONS)}")
         await connection.commit()
     except BaseException:

@@ -16,6 +16,7 @@ from locac_tui.store.backlog import Backlog
 from locac_tui.store.database import Database
 from locac_tui.store.errors import SessionHeld, explained
 from locac_tui.store.history import History, within
+from locac_tui.store.project_log import ProjectLog
 from locac_tui.store.rows import (
     EVENT_COLUMNS,
     EXISTS,
@@ -55,6 +56,7 @@ class Repository:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._read = database.read
+        self.project_log = ProjectLog(database)
         self._backlogs: dict[str, Backlog] = {}
 
     @classmethod

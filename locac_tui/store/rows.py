@@ -23,7 +23,8 @@ SESSION_COLUMNS = (
 )
 IS_LISTED = f"kind IN ({', '.join(repr(kind) for kind, profile in PROFILES.items() if profile.listed)})"
 DELETED = "deleted"  # the kind of a session whose rows are still being removed
-EXISTS = f"s.kind != '{DELETED}'"
+PROJECT = "project"  # the id and the kind of the project's own log
+EXISTS = f"s.kind NOT IN ('{DELETED}', '{PROJECT}')"
 UNTALLIED = ""  # the tally of a fork that has no entry of its own yet
 
 dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
@@ -33,7 +34,7 @@ def load(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, TypeError) as error:
-        raise _unreadable(error) from None
+        raise unreadable(error) from None
 
 
 def storable(entry: Entry, seq: int = -1, time: str = "") -> Entry:
@@ -46,7 +47,7 @@ def entry_from(row: Sequence[Any]) -> Entry:
     seq, kind, created_at, meta, content = row
     entry = _record(ENTRY_TYPES, kind, load(meta), content=load(content), seq=seq, created_at=created_at)
     if not all("type" in block for block in entry.content):
-        raise _unreadable(ValueError(f"entry {seq} holds no content blocks"))
+        raise unreadable(ValueError(f"entry {seq} holds no content blocks"))
     return entry
 
 
@@ -83,8 +84,8 @@ def _record(types: Mapping[str, type[T]], kind: str, fields: Any, **columns: Any
     try:
         return msgspec.convert({**fields, **columns}, types[kind])
     except (msgspec.ValidationError, KeyError, TypeError) as error:
-        raise _unreadable(error) from None
+        raise unreadable(error) from None
 
 
-def _unreadable(error: Exception) -> StoreError:
+def unreadable(error: Exception) -> StoreError:
     return StoreError(f"A row of the database is damaged ({error}). Restore it from a backup, or use --db.")

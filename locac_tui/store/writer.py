@@ -29,6 +29,7 @@ from locac_tui.store.rows import (
     load_waiting,
     storable,
 )
+from locac_tui.store.sightings import ABOUT_FINDINGS, enter_facts
 
 T = TypeVar("T")
 _MANY_FACTS = 500
@@ -46,7 +47,7 @@ async def _without_stalling(entries: Sequence[Entry], work: Callable[[], T]) -> 
 class Writer:
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._connection = connection
-        self._run = connection.execute_fetchall
+        self.run = connection.execute_fetchall
         self._untallied: set[str] = set()
 
     async def create(self, session: SessionInfo) -> SessionInfo:
@@ -63,7 +64,7 @@ class Writer:
         parent = (await self._row(session.parent))[0] if session.parent else None
         names = [name for name in session.__struct_fields__ if name != "parent"]
         # Inherited findings are counted at the first entry, so that forking takes constant time.
-        await self._run(
+        await self.run(
             f"INSERT INTO sessions (parent, tally, last_inherited_event, {', '.join(names)}) "
             f"VALUES (?, ?, (SELECT coalesce(max(id), 0) FROM events){', ?' * len(names)})",
             (parent, UNTALLIED if session.length else "{}", *(getattr(session, name) for name in names)),
@@ -93,17 +94,19 @@ class Writer:
         if facts:
             await self._connection.executemany("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", facts)
         first_prompt = next((entry.gist for entry in stored if entry.kind == "prompt"), "")
-        await self._run(
+        await self.run(
             "UPDATE sessions SET length = ?, waiting = ?, updated_at = ?, "
             "first_prompt = coalesce(nullif(first_prompt, ''), ?) WHERE key = ?",
             (length + len(stored), waiting, stored[-1].created_at, first_prompt, key),
         )
-        [(tally,)] = await self._run("SELECT tally FROM sessions WHERE key = ?", (key,))
+        [(tally,)] = await self.run("SELECT tally FROM sessions WHERE key = ?", (key,))
         if tally == UNTALLIED or any(isinstance(f, Finding | Verdict) for e in stored for f in e.facts):
             self._untallied.add(session)
         await self._add_spend(key, [entry for entry in stored if isinstance(entry, PaidEntry)])
         if listed:
             await index_entries(self._connection, key, stored)
+            if any(isinstance(fact, ABOUT_FINDINGS) for entry in stored for fact in entry.facts):
+                await enter_facts(self._connection, session, key, length)
         return stored
 
     async def record(self, session: str, event: Event) -> Event:
@@ -111,7 +114,7 @@ class Writer:
         [stored] = await self.record_anchored(
             session, [replace(event, seq=(await self._row(session))[1] - 1)]
         )
-        [(number,)] = await self._run("SELECT max(id) FROM events")
+        [(number,)] = await self.run("SELECT max(id) FROM events")
         return replace(stored, number=number)
 
     async def record_anchored(self, session: str, events: Sequence[Event]) -> list[Event]:
@@ -130,7 +133,7 @@ class Writer:
         )
         if runs := [event for event in events if isinstance(event, RunStart | RunEnd)]:
             status = runs[-1].status if isinstance(runs[-1], RunEnd) else "running"
-            await self._run("UPDATE sessions SET status = ? WHERE key = ?", (status, key))
+            await self.run("UPDATE sessions SET status = ? WHERE key = ?", (status, key))
         await self._add_spend(key, [event for event in events if isinstance(event, Spent)])
         if listed:
             await index_events(self._connection, key, events)
@@ -140,12 +143,12 @@ class Writer:
         """Put an entry in the inbox, to join the log at the next balanced point."""
         stored = await _without_stalling([entry], lambda: storable(entry))
         text = await _without_stalling([entry], lambda: dump_waiting(stored))
-        await self._run("INSERT INTO inbox VALUES (NULL, ?, ?)", ((await self._row(session))[0], text))
+        await self.run("INSERT INTO inbox VALUES (NULL, ?, ?)", ((await self._row(session))[0], text))
         return stored
 
     async def dequeue(self, session: str, place: int, count: int) -> None:
         """Remove `count` entries of the inbox, from the one at `place`."""
-        await self._run(
+        await self.run(
             "DELETE FROM inbox WHERE id IN (SELECT id FROM inbox WHERE session = ? ORDER BY id LIMIT ? OFFSET ?)",
             ((await self._row(session))[0], count, place),
         )
@@ -155,32 +158,32 @@ class Writer:
         key = (await self._row(session))[0]
         texts = [
             text
-            for (text,) in await self._run("SELECT entry FROM inbox WHERE session = ? ORDER BY id", (key,))
+            for (text,) in await self.run("SELECT entry FROM inbox WHERE session = ? ORDER BY id", (key,))
         ]
-        await self._run("DELETE FROM inbox WHERE session = ?", (key,))
+        await self.run("DELETE FROM inbox WHERE session = ?", (key,))
         return await self.append(session, await asyncio.to_thread(lambda: list(map(load_waiting, texts))))
 
     async def replace_inbox(self, session: str, entries: Sequence[Entry]) -> None:
-        await self._run("DELETE FROM inbox WHERE session = ?", ((await self._row(session))[0],))
+        await self.run("DELETE FROM inbox WHERE session = ?", ((await self._row(session))[0],))
         for entry in entries:
             await self.enqueue(session, entry)
 
     async def rename(self, session: str, title: str) -> None:
         key = (await self._row(session))[0]
-        await self._run("UPDATE sessions SET title = ? WHERE key = ?", (valid_unicode(title), key))
+        await self.run("UPDATE sessions SET title = ? WHERE key = ?", (valid_unicode(title), key))
 
     async def set_model(self, session: str, model: str) -> None:
-        await self._run("UPDATE sessions SET model = ?1 WHERE id = ?2 AND model != ?1", (model, session))
+        await self.run("UPDATE sessions SET model = ?1 WHERE id = ?2 AND model != ?1", (model, session))
 
     async def delete(self, session: str) -> list[str]:
         """Hide a leaf and its unlisted children for `purge`. Returns the snapshots that nothing uses any more."""
         key = (await self._row(session))[0]
-        rows = await self._run(f"SELECT id, title FROM sessions WHERE parent = ? AND {IS_LISTED}", (key,))
+        rows = await self.run(f"SELECT id, title FROM sessions WHERE parent = ? AND {IS_LISTED}", (key,))
         refuse_to_delete_parent(session, ((fork, title) for fork, title in rows))
         snapshots = "SELECT json_extract(data, '$.id') FROM events WHERE kind = 'snapshot' AND session"
-        unused = await self._run(f"{snapshots} = ?1 EXCEPT {snapshots} != ?1", (key,))
-        await self._run("DELETE FROM events WHERE session = ? AND kind = 'snapshot'", (key,))
-        await self._run(
+        unused = await self.run(f"{snapshots} = ?1 EXCEPT {snapshots} != ?1", (key,))
+        await self.run("DELETE FROM events WHERE session = ? AND kind = 'snapshot'", (key,))
+        await self.run(
             "UPDATE sessions SET kind = ?2, id = ?2 || key, parent = NULL WHERE ?1 IN (key, parent)",
             (key, DELETED),
         )
@@ -189,33 +192,33 @@ class Writer:
     async def purge(self) -> bool:
         """Remove rows of deleted sessions for a moment, and return whether all are gone."""
         deadline = time.monotonic() + _PURGE_SECONDS
-        for (key,) in await self._run("SELECT key FROM sessions WHERE kind = ?", (DELETED,)):
+        for (key,) in await self.run("SELECT key FROM sessions WHERE kind = ?", (DELETED,)):
             for table in ("documents", "entries", "facts", "events"):
                 some = f"SELECT rowid FROM {table} WHERE session = ? LIMIT {_PURGE_ROWS}"
-                while await self._run(some, (key,)):
+                while await self.run(some, (key,)):
                     if time.monotonic() > deadline:
                         return False
-                    await self._run(f"DELETE FROM {table} WHERE rowid IN ({some})", (key,))
-            await self._run("DELETE FROM sessions WHERE key = ?", (key,))
+                    await self.run(f"DELETE FROM {table} WHERE rowid IN ({some})", (key,))
+            await self.run("DELETE FROM sessions WHERE key = ?", (key,))
         return True
 
     async def mark_import_cut_short(self, session: str) -> None:
         """End a partly imported session as interrupted, so that it never passes for a whole audit."""
         key, length, *_ = await self._row(session)
-        await self._run(
+        await self.run(
             "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
             (key, length - 1, IMPORT_CUT_SHORT.kind, now(), dump(IMPORT_CUT_SHORT.data)),
         )
         # Counting the findings after each part would take quadratic time.
         self._untallied.discard(session)
-        await self._run(
+        await self.run(
             "UPDATE sessions SET status = ?, tally = ? WHERE key = ?",
             (IMPORT_CUT_SHORT.status, UNTALLIED, key),
         )
 
     async def unmark_import(self, session: str) -> None:
         key, length, *_ = await self._row(session)
-        await self._run(
+        await self.run(
             "DELETE FROM events WHERE session = ? AND kind = 'run_end' AND seq = ? "
             "AND json_extract(data, '$.reason') = ?",
             (key, length - 1, IMPORT_CUT_SHORT.reason),
@@ -224,7 +227,7 @@ class Writer:
             "SELECT * FROM (SELECT id, coalesce(json_extract(data, '$.status'), 'running') AS status FROM events "
             "WHERE session = ?1 AND kind = '{}' ORDER BY seq DESC, id DESC LIMIT 1)"
         )
-        await self._run(
+        await self.run(
             f"UPDATE sessions SET status = (SELECT status FROM ({last.format('run_start')} UNION ALL "
             f"{last.format('run_end')}) ORDER BY id DESC LIMIT 1) WHERE key = ?1",
             (key,),
@@ -234,13 +237,13 @@ class Writer:
     async def finish(self) -> None:
         """Bring the sessions' counts of findings up to date, once for the whole transaction."""
         for session in self._untallied:
-            tally, gained = await (await History.of(self._run, session)).tally()
-            await self._run(
+            tally, gained = await (await History.of(self.run, session)).tally()
+            await self.run(
                 "UPDATE sessions SET tally = ?, gained = ? WHERE id = ?", (dump(tally), gained, session)
             )
 
     async def _row(self, session: str) -> Sequence[Any]:
-        for row in await self._run(
+        for row in await self.run(
             f"SELECT key, length, waiting, {IS_LISTED} FROM sessions WHERE id = ?", (session,)
         ):
             return row

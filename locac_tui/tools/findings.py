@@ -9,6 +9,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Judgement, Lead, Refusal, Verdict
 from locac_tui.domain.paths import split_place
 from locac_tui.domain.refusals import refusal_line, settled_by
+from locac_tui.domain.register import Flaw, is_flaw_id
 from locac_tui.domain.state import AuditState, Case, standing_verdict
 from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.findings import citations
@@ -16,8 +17,10 @@ from locac_tui.findings.descriptions import (
     case_in_full,
     case_line,
     evidence_and_verdicts,
+    flaw_line,
     lead_claim,
     lead_line,
+    marks_of,
 )
 from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe, reopening_of
 from locac_tui.tools.bash import COMMAND, run_command
@@ -26,7 +29,7 @@ from locac_tui.tools.tool import Output, ToolContext, boolean, choice, integer, 
 _ROWS_A_PAGE = 50
 _ROW = 320  # the most characters of a row
 
-LABEL = string("A finding (F1) or a lead (L1).", 20)
+LABEL = string("A finding (F1), a flaw of the register (V12) or a lead (L1).", 20)
 IMPACT = string(
     "What an outsider gains, in a sentence or two for someone who will not read the code.", MAX_PROSE
 )
@@ -89,6 +92,9 @@ async def record_finding(
         text, summary = _repeat_in_words(known, finding, facts)
         is_changed = any(isinstance(fact, Finding | Verdict) for fact in facts)
         return Output(text + after, summary, [*facts, *settled], recorded=finding if is_changed else None)
+    if flaw := await context.findings.register.known_as(finding, context.journal.history):
+        told, carried = _known_flaw_in_words(flaw, finding)
+        after, facts = f"{after} {told}", [*facts, *carried]
     checked = "quote checked" + ("; these are lines that the agent wrote" if citation.agent_written else "")
     if overlaps := [case_line(case) for case in admission.overlaps]:
         after += (
@@ -101,6 +107,21 @@ async def record_finding(
         [*facts, *settled],
         recorded=finding,
     )
+
+
+def _known_flaw_in_words(flaw: Flaw, finding: Finding) -> tuple[str, list[Verdict]]:
+    """What the model is told of a flaw that the register has, and the auditor's verdict if that carries over."""
+    equal = [each for each in flaw.sightings if finding.fingerprint in each.fingerprints]
+    said = f"The register has {'it' if equal else 'a flaw near it'} as {flaw_line(flaw)}."
+    word = next((each.word for each in equal if each.word), None)
+    if word and word.author == "auditor" and word.ruling not in ("fixed", "open"):
+        verdict = replace(word, finding=finding.label, carried=flaw.id)
+        return f"{said} The auditor's verdict holds for {finding.label} too: {word.ruling}. {word.reason}", [
+            verdict
+        ]
+    if (other := flaw.case.verdict if not flaw.case.counts else flaw.hint) and other.author == "auditor":
+        said += f" Their reason was: {other.reason} That does not settle {finding.label}, which is open."
+    return said, []
 
 
 def _repeat_in_words(known: Case, finding: Finding, facts: list[Fact]) -> tuple[str, str]:
@@ -252,12 +273,21 @@ def _overruled(context: ToolContext, given: Verdict, facts: list[Fact]) -> Outpu
     only_reads=True,
     finding=LABEL,
     page=integer("Which page of the list. Default: 1."),
+    project=boolean(
+        "True to list the register instead: the flaws that any session of this project has found."
+    ),
 )
-async def findings(context: ToolContext, finding: str = "", page: int = 1) -> Output:
+async def findings(context: ToolContext, finding: str = "", page: int = 1, project: bool = False) -> Output:
     state = context.journal.expected_state()
-    if finding:
+    if is_flaw_id(finding):
+        flaw = await context.findings.register.flaw(finding)
+        places = await context.findings.places(flaw.case.citations)
+        return Output(f"{flaw_line(flaw, places)}\n\n{case_in_full(flaw.case, places)}", flaw.id)
+    if finding.strip():
         subject = await context.findings.look_up(finding)
         return Output(await _in_full(context, state, subject), subject.label)
+    if project:
+        return await _register_page(context, page)
     cases = state.cases()
     verdicts = {label: standing_verdict(given) for label, given in state.verdicts.items()}
     leads = await context.findings.leads()
@@ -271,13 +301,37 @@ async def findings(context: ToolContext, finding: str = "", page: int = 1) -> Ou
     if page > pages:
         raise LocacError(f"The list has only {plural(pages, 'page')}.")
     rows: list[Case | Lead] = [*cases, *leads]
+    rows = rows[(page - 1) * size : page * size]
+    places = await context.findings.places((row.finding.citation for row in rows if isinstance(row, Case)), 0)
+    flaws = (
+        await context.findings.register.of_history(context.journal.history)
+        if context.journal.info.profile.listed
+        else {}
+    )
     lines = [
-        lead_line(row, verdicts.get(row.label)) if isinstance(row, Lead) else case_line(row)
-        for row in rows[(page - 1) * size : page * size]
+        lead_line(row, verdicts.get(row.label))
+        if isinstance(row, Lead)
+        else case_line(row)
+        + marks_of(row, places, flaws[row.finding.label].id if row.finding.label in flaws else "")
+        for row in rows
     ]
     foot = [f"[Page {page} of {pages:,}. Go on with page={page + 1}.]"] if page < pages else []
     refused = [f"Refused, and not on record: {refusal_line(each)}" for each in state.open_refusals[:10]]
     return Output("\n".join([f"{summary}.", *refused, *lines, *foot]), summary)
+
+
+async def _register_page(context: ToolContext, page: int) -> Output:
+    flaws, size = (
+        await context.findings.register.flaws(),
+        max(1, min(_ROWS_A_PAGE, context.room // (2 * _ROW))),
+    )
+    if page > (pages := max(1, -(-len(flaws) // size))):
+        raise LocacError(f"The register has only {plural(pages, 'page')}.")
+    shown = flaws[(page - 1) * size : page * size]
+    places = await context.findings.places((flaw.case.finding.citation for flaw in shown), 0)
+    foot = [f"[Page {page} of {pages:,}. Go on with page={page + 1}.]"] if page < pages else []
+    summary = f"{plural(len(flaws), 'flaw')} in the register"
+    return Output("\n".join([f"{summary}.", *(flaw_line(flaw, places) for flaw in shown), *foot]), summary)
 
 
 async def _in_full(context: ToolContext, state: AuditState, subject: Finding | Lead) -> str:

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Finding
 from locac_tui.domain.log import ResultEntry, ToolCall
 from locac_tui.domain.profiles import Profile
 from locac_tui.domain.refusals import refusals_of, settled_on_subject
+from locac_tui.domain.register import is_flaw_id
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, one_line
 from locac_tui.store.errors import StoreError
@@ -87,6 +89,11 @@ async def answer(context: ToolContext) -> ResultEntry:
         for refusal in refusals_of([context.call], text, context.journal.state, context.reply_seq):
             text += f"\nThis is not on record. Try again, or `withdraw` it as {refusal.label}."
             facts.append(refusal)
+    if brought := [] if only_reads(context.call) else context.journal.brought:
+        taken = [
+            f"{fact.origin} is {fact.label} in this session." for fact in brought if isinstance(fact, Finding)
+        ]
+        text, facts, context.journal.brought = "\n".join([text, *taken]), [*brought, *facts], []
     entry = log.result(context.call, text, output.summary, output.outcome, facts, diff=output.diff)
     return replace(entry, finding=made.label, severity=made.severity) if (made := output.recorded) else entry
 
@@ -103,5 +110,15 @@ async def _run(context: ToolContext) -> Output:
     if call.name in profile.refusals:
         raise Denied(profile.refusals[call.name], f"denied: a {profile.kind} may not use this tool")
     arguments = validated_input(tool.schema, call.input)
+    if not tool.only_reads:
+        await _bring_flaws(context, [arguments.get(name, "") for name in ("finding", "duplicate_of")])
     running = tool.handler(context, **arguments)
     return await (context.stopper.guard(running) if tool.only_reads else running)
+
+
+async def _bring_flaws(context: ToolContext, labels: list[str]) -> None:
+    """A call may name a flaw that another session found. It becomes a finding here, so that the log stands alone."""
+    findings = context.findings
+    for label in dict.fromkeys(label.strip().upper() for label in labels if is_flaw_id(label)):
+        if not await findings.label_of(flaw := await findings.register.flaw(label)):
+            context.journal.brought += findings.copy_of(flaw)

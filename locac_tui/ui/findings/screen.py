@@ -26,7 +26,7 @@ from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
 FindingItem = Case | Lead
 Wish = Literal["jump", "fork", "challenge"]
-_STATUSES = ("open", "unchecked", "unproven", "confirmed", "duplicate", "refuted")
+_STATUSES = ("open", "unchecked", "unproven", "confirmed", "accepted", "fixed", "duplicate", "refuted")
 _ORDERS = ("severity", "status", "place", "label")
 _ROOMY = 30  # rows; with fewer, the code around a citation would push the cited line out of sight
 

@@ -1,0 +1,258 @@
+"""Reading the register, and the auditor's decisions about its flaws."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache, partial
+from typing import cast
+
+from msgspec.structs import replace
+
+from locac_tui.domain import log
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import (
+    Citation,
+    Fact,
+    Finding,
+    FlawEdit,
+    FlawMerge,
+    FlawSplit,
+    FlawVerdict,
+    Ruling,
+    Verdict,
+)
+from locac_tui.domain.register import STATUSES, Flaw, Sighting, flaw_id, flaw_number, worst_first
+from locac_tui.domain.standing import Deriving
+from locac_tui.domain.state import AuditState, standing_verdict
+from locac_tui.domain.text import listing, one_line
+from locac_tui.domain.wording import Places
+from locac_tui.findings.citations import locate_all
+from locac_tui.findings.fixes import fix_holds, is_gone, with_state_of_files
+from locac_tui.store import sightings as stored
+from locac_tui.store.history import History
+from locac_tui.store.repository import Repository
+from locac_tui.workspace.target import Target
+
+MAX_REASON = 8_000
+
+
+class Register:
+    """It holds nothing, so each call sees what other sessions and terminals have written."""
+
+    def __init__(self, repository: Repository, target: Target) -> None:
+        self._repository, self._target, self._read = repository, target, repository.database.read
+
+    async def flaws(self, *, in_full: bool = False) -> list[Flaw]:
+        """Worst first, with those that no longer count last. Evidence and history come only `in_full`."""
+        return worst_first(list((await self._derive(None, in_full=in_full)).values()))
+
+    async def flaw(self, id: str, *, in_full: bool = True) -> Flaw:
+        if flaw := (await self._derive([number := flaw_number(id)], in_full=in_full)).get(number):
+            return flaw
+        raise LocacError(f"There is no flaw {flaw_id(number)}. `locac findings` lists them.")
+
+    async def of_history(self, history: History) -> dict[str, Flaw]:
+        """The flaw of each of a session's findings, by label. For a merged one, that is the flaw that it joined."""
+        numbers = await stored.flaws_of(self._read, history) if await self._exists() else {}
+        flaws = await self._derive(set(numbers.values())) if numbers else {}
+        return {label: _group_of(flaws, number) for label, number in numbers.items() if number in flaws}
+
+    async def places(self, citations: Iterable[Citation], context: int = 3) -> Places:
+        """Where each citation stands today. `stale` means that the flaw's code has changed."""
+        return await asyncio.to_thread(locate_all, self._target, list(citations), context)
+
+    async def known_as(self, finding: Finding, history: History) -> Flaw | None:
+        """The flaw that a finding will join once it is stored, if it is a known one."""
+        await self._follow_moves(finding.citation.path)
+        number = await stored.flaw_for(self._read, history, finding)
+        flaws = await self._derive([number]) if number else {}
+        return _group_of(flaws, number) if number in flaws else None
+
+    async def sequels(self, history: History, state: AuditState) -> list[Fact]:
+        """The facts that would bring a session's findings up to date with the register and with the files."""
+        facts: list[Fact] = []
+        for label, flaw in (await self.of_history(history)).items():
+            own = next(
+                (each for each in flaw.sightings if each.label == label and _is_in(each, history)), None
+            )
+            if own is None or label not in state.findings:
+                continue
+            finding, verdicts = state.findings[label], state.verdicts.get(label, [])
+            if flaw.edit and flaw.edit.severity != finding.severity:
+                why = f"They rated {flaw.id} so."
+                facts.append(
+                    replace(finding, severity=flaw.edit.severity, revised_by="auditor", revised_because=why)
+                )
+            standing = standing_verdict(verdicts)
+            due = own.word or await self._reopening(standing, finding.citation)
+            if due and (standing is None or (standing.ruling, standing.reason) != (due.ruling, due.reason)):
+                due = replace(due, finding=label, carried=flaw.id)
+                facts += [due] if standing_verdict([*verdicts, due]) is due else []
+        return facts
+
+    async def judge(self, ids: Sequence[str], status: str, reason: str) -> list[Flaw]:
+        """The auditor's word on each of the flaws, all or none. Returns them as they stood before."""
+        if (status := status.strip().lower()) not in STATUSES:
+            raise LocacError(f"`{one_line(status, 40)}` is no status. Give one of {', '.join(STATUSES)}.")
+        if not (reason := reason.strip()) or len(reason) > MAX_REASON:
+            raise LocacError(
+                f"A verdict needs a reason, of at most {MAX_REASON:,} characters. Say what settles it."
+            )
+        flaws, notes = await self._standing_alone(ids), []
+        for flaw in flaws:
+            verdict = Verdict(flaw.id, cast(Ruling, status), reason, "auditor")
+            if status == "fixed":
+                cited = [each.versions[-1].citation for each in flaw.sightings]
+                verdict = await asyncio.to_thread(
+                    with_state_of_files, self._target, replace(verdict, known_by="word"), cited
+                )
+            notes.append(
+                log.note(
+                    "verdict",
+                    f"{flaw.id} is {status}: {reason}",
+                    facts=[FlawVerdict(flaw.fingerprints, verdict)],
+                )
+            )
+        await self._append(*notes)
+        return flaws
+
+    async def edit(self, edited: Finding) -> None:
+        """The auditor's title, severity and words for the flaw whose id is the finding's label."""
+        [flaw] = await self._standing_alone([edited.label])
+        fact = FlawEdit(
+            flaw.fingerprints, edited.title, edited.severity, edited.description, edited.impact, edited.fix
+        )
+        await self._append(log.note("finding", f"{flaw.id} was edited", facts=[fact]))
+
+    async def merge(self, ids: Sequence[str], into: str) -> Flaw:
+        """Returns the joined flaw."""
+        if flaw_number(into) in map(flaw_number, ids):
+            raise LocacError(
+                f"{flaw_id(flaw_number(into))} cannot be merged with itself. Give two different ids."
+            )
+        *others, kept = await self._standing_alone([*ids, into])
+        merges = [FlawMerge(_first_fingerprints(each), _first_fingerprints(kept)) for each in others]
+        await self._append(
+            log.note("merge", f"{listing([each.id for each in others])} joined {kept.id}", facts=merges)
+        )
+        return await self.flaw(kept.id)
+
+    async def split(self, id: str) -> list[str]:
+        """Undo the merges of a flaw; if it has none, give its differing findings ids of their own. Returns the parts."""
+        flaw = await self.flaw(id, in_full=False)
+        is_merged = flaw.judged_by == "auditor" and flaw.duplicate_of
+        parted = [each for each in flaw.sightings if is_merged or each.flaw != flaw.number]
+        if not parted and len({each.versions[0].fingerprint for each in flaw.sightings}) == 1:
+            raise LocacError(f"{flaw.id} is no group: all its findings have the same quote and weakness.")
+        fact = FlawSplit(tuple(each.versions[0].fingerprint for each in parted or flaw.sightings))
+        async with self._repository.writing() as writer:
+            numbers = [each.flaw for each in parted] or await stored.part_by_fingerprint(
+                writer.run, flaw.number
+            )
+            await self._repository.project_log.append(
+                writer, log.note("split", f"{flaw.id} was split", facts=[fact])
+            )
+        return list(dict.fromkeys([flaw.duplicate_of if is_merged else flaw.id, *map(flaw_id, numbers)]))
+
+    async def going_with(self, history: History) -> list[Flaw]:
+        """The flaws that only this session found, and that deleting it would remove."""
+        own = history.stretches[-1].session
+        flaws = {flaw.number: flaw for flaw in (await self.of_history(history)).values()}
+        return worst_first(
+            [flaw for flaw in flaws.values() if all(each.session == own for each in flaw.sightings)]
+        )
+
+    async def _standing_alone(self, ids: Sequence[str]) -> list[Flaw]:
+        numbers = list(dict.fromkeys(map(flaw_number, ids)))
+        flaws = await self._derive(numbers)
+        for number in numbers:
+            if number not in flaws:
+                raise LocacError(f"There is no flaw {flaw_id(number)}. `locac findings` lists them.")
+            if (group := _group_of(flaws, number)).number != number:
+                raise LocacError(
+                    f"{flaw_id(number)} was merged into {group.id}. Use that id, or split them first."
+                )
+        return [flaws[number] for number in numbers]
+
+    async def _append(self, *notes: log.Entry) -> None:
+        async with self._repository.writing() as writer:
+            await self._repository.project_log.append(writer, *notes)
+
+    async def _exists(self) -> bool:
+        """A store of an older format that is open only for reading has no register yet."""
+        return bool(await self._read("SELECT 1 FROM sqlite_master WHERE name = 'sightings'"))
+
+    async def _derive(self, wanted: Collection[int] | None, *, in_full: bool = False) -> dict[int, Flaw]:
+        """Some flaws or all, with those on which their standing depends."""
+        if not await self._exists():
+            raise LocacError(
+                "This store has no register yet. Run `locac findings` once where it can be written."
+            )
+        decisions = await self._repository.project_log.decisions()
+        merged = [f for merge in decisions.merges for f in (*merge.fingerprints, *merge.into)]
+        merged_into = decisions.merged_into(
+            await stored.flaws_by_fingerprint(self._read, merged) if merged else {}
+        )
+        found: list[Sighting] = (
+            await stored.read_sightings(self._read, None, in_full=in_full) if wanted is None else []
+        )
+        read = set[int]()
+        while wanted:
+            ends = {merged_into.get(number, number) for number in wanted}
+            due = (ends | {number for number, end in merged_into.items() if end in ends}) - read
+            more = await stored.read_sightings(self._read, due, in_full=in_full)
+            found, read = found + more, read | due
+            wanted = {remark.original for each in more for remark in each.remarks if remark.original} - read
+        gone = cache(partial(is_gone, self._target))
+        ancestry = await stored.ancestry_of(self._read, found)
+        deriving = Deriving(decisions, merged_into, ancestry, partial(fix_holds, self._target), gone, in_full)
+        return await asyncio.to_thread(deriving.flaws, found)
+
+    async def _follow_moves(self, path: str) -> None:
+        """Bring the lines of a file's findings up to date, since nearness is judged by them."""
+        known = await stored.places_in(self._read, path)
+        places = await self.places((cited for _, _, cited in known), 0) if known else {}
+        moved = [
+            (places[cited].citation, number)
+            for number, line, cited in known
+            if places[cited].state != "stale" and places[cited].citation.start_line != line
+        ]
+        if moved:
+            async with self._repository.writing() as writer:
+                for now, number in moved:
+                    await writer.run(
+                        "UPDATE sightings SET start_line = ?, end_line = ? WHERE id = ?",
+                        (now.start_line, now.end_line, number),
+                    )
+
+    async def _reopening(self, standing: Verdict | None, citation: Citation) -> Verdict | None:
+        if standing is None or standing.ruling == "open":
+            return None
+        if standing.ruling == "fixed" and not await asyncio.to_thread(
+            fix_holds, self._target, standing, citation
+        ):
+            return Verdict(standing.finding, "open", "The flawed code is back.", standing.author)
+        if standing.carried:
+            return Verdict(
+                standing.finding, "open", "The register no longer holds that verdict.", standing.author
+            )
+        return None
+
+
+def _group_of(flaws: dict[int, Flaw], number: int) -> Flaw:
+    flaw = flaws[number]
+    return (
+        flaws[flaw_number(flaw.duplicate_of)] if flaw.duplicate_of and flaw.judged_by == "auditor" else flaw
+    )
+
+
+def _first_fingerprints(flaw: Flaw) -> tuple[str, ...]:
+    return tuple(
+        dict.fromkeys(each.versions[0].fingerprint for each in flaw.sightings if each.flaw == flaw.number)
+    )
+
+
+def _is_in(sighting: Sighting, history: History) -> bool:
+    return any(
+        each.session == sighting.session and each.first <= sighting.seq <= each.last
+        for each in history.stretches
+    )

@@ -1,0 +1,66 @@
+"""The project's own log: what the auditor decided about the project as a whole. It is no conversation."""
+
+import asyncio
+from typing import TYPE_CHECKING, NamedTuple
+
+from locac_tui.domain.facts import Fact, ProjectBrief
+from locac_tui.domain.log import Entry
+from locac_tui.domain.session import SessionInfo
+from locac_tui.store.database import Database
+from locac_tui.store.rows import PROJECT, fact_from, load
+from locac_tui.store.writer import Writer
+
+if TYPE_CHECKING:
+    from locac_tui.domain.standing import Decisions
+
+
+class ProjectFact(NamedTuple):
+    order: int  # across the whole store
+    time: str
+    fact: Fact
+
+
+class ProjectLog:
+    """Any process may append to it, so it has no lock, and each read first takes in what is new."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._facts: list[ProjectFact] = []
+        self._decisions: Decisions | None = None
+        self._last_seq, self._folded = -1, 0
+        self._reading = asyncio.Lock()
+
+    async def facts(self) -> list[ProjectFact]:
+        """Oldest first."""
+        async with self._reading:
+            for order, seq, time, kind, data in await self._database.read(
+                "SELECT f.id, e.seq, e.created_at, f.kind, f.data FROM sessions s "
+                "CROSS JOIN entries e ON e.session = s.key AND e.seq > ? "
+                "CROSS JOIN facts f ON f.session = s.key AND f.seq = e.seq AND f.kind IN "
+                "('flawverdict', 'flawedit', 'flawmerge', 'flawsplit', 'projectbrief') WHERE s.id = ? ORDER BY f.id",
+                (self._last_seq, PROJECT),
+            ):
+                self._facts.append(ProjectFact(order, time, fact_from(kind, load(data))))
+                self._last_seq = seq
+        return self._facts
+
+    async def decisions(self) -> "Decisions":
+        from locac_tui.domain.standing import Decisions
+
+        facts = await self.facts()
+        self._decisions = self._decisions or Decisions()
+        for each in facts[self._folded :]:
+            self._decisions.apply(*each)
+        self._folded = len(facts)
+        return self._decisions
+
+    async def brief(self) -> ProjectBrief | None:
+        return next(
+            (each.fact for each in reversed(await self.facts()) if isinstance(each.fact, ProjectBrief)), None
+        )
+
+    @staticmethod
+    async def append(writer: Writer, *notes: Entry) -> None:
+        if not await writer.run("SELECT 1 FROM sessions WHERE id = ?", (PROJECT,)):
+            await writer.create(SessionInfo(PROJECT, "", "", "", kind=PROJECT))
+        await writer.append(PROJECT, notes)
