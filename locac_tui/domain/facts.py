@@ -125,9 +125,8 @@ class Verdict(_Fact, frozen=True):
     carried: str = ""  # the id of the flaw from which the register carried it into this session
     known_by: Literal["", "test", "reading", "word"] = ""  # this and the next two are for `fixed`
     lines_gone: bool = False  # the fix removed the cited lines
-    unfixed: tuple[
-        tuple[str, str], ...
-    ] = ()  # each file of the fix, with a digest of its content without the fix
+    # Each file of the fix, with a digest of its content without the fix.
+    unfixed: tuple[tuple[str, str], ...] = ()
 
 
 class Waypoint(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""The register: every finding of every session, grouped into flaws. It is derived from the logs; only ids are stored."""
+"""The register: every session's findings, grouped into flaws. It is derived from the logs; only ids are stored."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,14 +12,7 @@ from locac_tui.domain.facts import Author, Evidence, Finding, FlawEdit, Verdict,
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import one_line
 
-STATUSES = (
-    "open",
-    "confirmed",
-    "refuted",
-    "unproven",
-    "fixed",
-    "accepted",
-)  # those that the auditor can give
+STATUSES = ("open", "confirmed", "refuted", "unproven", "fixed", "accepted")  # the auditor's choices
 NEAR_LINES = 5
 # Weaknesses that two reviewers often choose between for one flaw.
 _FAMILIES = (
@@ -58,9 +51,8 @@ class Sighting(Struct):
     flaw: int
     label: str
     remarks: list[Remark]  # the first records the finding
-    word: Verdict | None = (
-        None  # what the register holds of it, where that outranks the session's own verdicts
-    )
+    # What the register holds of it, where that outranks the session's own verdicts.
+    word: Verdict | None = None
 
     @property
     def session(self) -> str:
@@ -94,9 +86,8 @@ class Flaw(Struct, frozen=True):
     number: int
     case: Case  # as one finding, whose label is the flaw's id and whose verdict is the flaw's
     sightings: Sequence[Sighting]  # those of the flaws that were merged into it too
-    hint: Verdict | None = (
-        None  # a dismissal that silences nothing, since it was of a near finding or was imported
-    )
+    # A dismissal that silences nothing, since it was of a near finding or was imported.
+    hint: Verdict | None = None
     reopened: bool = False  # it was fixed, and the flawed code is back
     duplicate_of: str = ""
     edit: FlawEdit | None = None

@@ -24,15 +24,8 @@ from locac_tui.domain.state import Case, counts
 from locac_tui.domain.wording import attribution
 
 _DISMISSALS = ("refuted", "accepted", "fixed")
-_RANKS = (
-    "confirmed",
-    "unproven",
-    "open",
-    "accepted",
-    "fixed",
-    "refuted",
-    "duplicate",
-)  # the first one stands
+# Where branches disagree, the first of these stands.
+_RANKS = ("confirmed", "unproven", "open", "accepted", "fixed", "refuted", "duplicate")
 
 
 class Word(NamedTuple):
@@ -196,9 +189,8 @@ class Deriving(NamedTuple):
             and not (each.fact.carried or _is_word(each))
         ]
         votes = [*self._unsuperseded(given)]
-        if sighting.versions[
-            0
-        ].imported:  # a colleague's triage holds for their own findings, as a model's would
+        # A colleague's triage holds for their own findings, as a model's would.
+        if sighting.versions[0].imported:
             _, imported = self._words([sighting])
             if imported and imported[-1].order > max([since, *(each.order for each in given)]):
                 votes = [Remark(imported[-1].order, sighting.session, sighting.seq, imported[-1].verdict)]
@@ -217,7 +209,7 @@ class Deriving(NamedTuple):
     def _settle(
         self, group: list[Sighting], words: list[Word], votes: Mapping[int, list[Remark | None]]
     ) -> tuple[list[Sighting], Verdict | None, bool]:
-        """Apply the auditor's word and any fix. Returns the sightings left over, the verdict, and if a fix is undone."""
+        """Apply the auditor's word and any fix. Returns the sightings left, the verdict, and if a fix is undone."""
         word = words[-1] if words else None
         fixes = [
             (vote.order, vote.fact, each)
@@ -311,7 +303,7 @@ class Deriving(NamedTuple):
         found: dict[object, Evidence] = {}
         for sighting in group:
             given = [each for each in sighting.remarks if isinstance(each.fact, Evidence)]
-            withdrawn = {}
+            withdrawn: dict[int, str] = {}
             for remark in sighting.remarks:
                 if isinstance(remark.fact, Withdrawal):
                     seen = [each for each in given if has_seen(self.ancestry, remark.session, each)]

@@ -34,6 +34,10 @@ def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:
 
 
 def _outranks(earlier: Verdict, later: Verdict) -> bool:
+    if earlier.ruling == "open":
+        return False
+    if later.known_by == "test" and not later.imported and earlier.ruling not in SET_ASIDE:
+        return False  # a tested fix disputes nothing that the auditor said
     # A file can claim any author, so imported verdicts are ranked only against each other.
     if earlier.imported != later.imported:
         return earlier.author == "auditor" and later.imported
@@ -64,9 +68,8 @@ class Case(Struct, frozen=True):
     verdicts: tuple[Verdict, ...] = ()
     from_lead: bool = False
     earlier: tuple[Finding, ...] = ()  # the finding before each revision, oldest first
-    standing: Verdict | UnsetType | None = (
-        UNSET  # set by the register, which weighs the verdicts of many sessions
-    )
+    # The register sets this, since it weighs the verdicts of many sessions.
+    standing: Verdict | UnsetType | None = UNSET
 
     @property
     def verdict(self) -> Verdict | None:

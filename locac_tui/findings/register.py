@@ -137,7 +137,7 @@ class Register:
         return await self.flaw(kept.id)
 
     async def split(self, id: str) -> list[str]:
-        """Undo the merges of a flaw; if it has none, give its differing findings ids of their own. Returns the parts."""
+        """Undo a flaw's merges; if it has none, give its differing findings their own ids. Returns the parts."""
         flaw = await self.flaw(id, in_full=False)
         is_merged = flaw.judged_by == "auditor" and flaw.duplicate_of
         parted = [each for each in flaw.sightings if is_merged or each.flaw != flaw.number]

@@ -41,9 +41,8 @@ class Journal:
         self.state = AuditState()
         self.inbox: list[Entry] = []
         self.spend: dict[str, Usage] = {}
-        self.brought: list[
-            Fact
-        ] = []  # from the register for the call that is running, to be stored with its result
+        # From the register for the call that is running, to be stored with its result.
+        self.brought: list[Fact] = []
         self.saved = False
         self.repairs: list[Update] = []  # stored by `hold`, before anyone subscribed
         self.busy = False  # work is going on, so what a person adds must wait in the inbox

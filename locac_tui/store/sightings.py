@@ -1,4 +1,4 @@
-"""Which flaw each finding belongs to. That is decided once, in the finding's own transaction, so an id never changes."""
+"""Which flaw each finding belongs to. It is decided once, in the finding's transaction, so an id never changes."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -86,15 +86,12 @@ async def flaw_for(run: RunQuery, history: History, finding: Finding) -> int | N
 
 async def flaws_by_fingerprint(run: RunQuery, fingerprints: Iterable[str]) -> dict[str, int]:
     query = f"SELECT fingerprint, min(flaw) FROM sightings g {_LIVE} WHERE fingerprint {_IN} GROUP BY 1"
-    return {fingerprint: flaw for fingerprint, flaw in await run(query, (dump(list(fingerprints)),))}
+    return dict(await run(query, (dump(list(fingerprints)),)))
 
 
 async def flaws_of(run: RunQuery, history: History) -> dict[str, int]:
     """The flaw of each of a history's findings, by label."""
-    return {
-        label: flaw
-        for label, flaw in await run(f"SELECT e.label, e.flaw {within('sightings')}", (history.ranges(),))
-    }
+    return dict(await run(f"SELECT e.label, e.flaw {within('sightings')}", (history.ranges(),)))
 
 
 async def places_in(run: RunQuery, path: str) -> list[tuple[int, int, Citation]]:
