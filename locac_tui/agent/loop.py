@@ -17,6 +17,7 @@ from locac_tui.agent.context import Context
 from locac_tui.agent.requests import Requester, RunEnded, retrying
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
+from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Briefing, Change, Refusal
 from locac_tui.domain.log import Entry, ReplyEntry, ResultEntry, ToolCall
@@ -105,14 +106,16 @@ class Agent(Struct):
             Context.load(journal.history, requester.harness.digest, requester.harness.tokens)
         ), requester
 
-    async def brief(self) -> None:
+    async def brief(self, mode: Mode | None = None) -> None:
         """Tell the model what changed since its last briefing, then deliver the inbox."""
-        mode, places = self.permissions.in_force, self.workspace.locations
+        mode, places = mode or self.permissions.in_force, self.workspace.locations
         briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode)
         if briefing != self.journal.state.briefing:
             headline = f"{briefing.date} · {places.target_name} · {mode}"
+            # This topic is sent after the prompt, so that an attempt's request begins as the first one's does.
+            topic = "briefing" if mode == self.permissions.mode else "mode"
             await self.journal.append(
-                log.note("briefing", headline, prompts.briefing_text(briefing, mode), [briefing])
+                log.note(topic, headline, prompts.briefing_text(briefing, mode), [briefing])
             )
         await self.journal.deliver()
 

@@ -92,7 +92,7 @@ def arguments_in(text: str) -> dict[str, str]:
         for name in ("title", "severity", "cwe", "path", "start_line")
     )
     return {
-        name: found[1].partition(",")[0] if name == "start_line" else found[1]
+        name: re.sub(r"\D.*", "", found[1]) if name == "start_line" else found[1]
         for name, found in values
         if found
     }

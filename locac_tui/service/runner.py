@@ -299,9 +299,11 @@ class Runner:
         leave_marker(places)
         async with self.resources.workspace.run_lease(self.stopper):
             await self._before_run()
+            agent = self._own_agent(attempt.budget if attempt else None)
             if attempt and attempt.turn:
+                await agent.brief(self.permissions.mode)  # as the first attempt was
                 await self._wait_for_turn(attempt.turn)
-            run = await self._own_agent(attempt.budget if attempt else None).run()
+            run = await agent.run()
         await journal.record(RunEnd(run.status, run.reason))
         self.last_run = run
         return run.status == "finished"

@@ -229,7 +229,7 @@ async def test_an_empty_reply_may_be_a_call_that_the_server_swallowed(audits):
     live = await audits.new()
     run = await audits.run(live, stream(), stream(), stream())
     assert run.status == "failed" and "malformed" in run.reason
-    assert "dropped that as malformed" in last_words(audits.api.requests[1])
+    assert "that was malformed" in last_words(audits.api.requests[1])
     assert speakers(audits.api.requests[-1]) == ["user"]
 
 

@@ -92,7 +92,7 @@ async def test_a_discarded_reply_counts_towards_the_cost_since_the_split(audits)
     root = await audited(audits)
     fork = await audits.fork(root, 5)
     await audits.run(fork, broken(reply("Lost. " * 40, usage=Usage(50_000, 0, 0, 10))), "Kept.")
-    assert (await fork.compare(root.info)).mine.cost == fork.cost > 0.1
+    assert (await fork.compare(root.info)).mine.cost == fork.cost and fork.cost.amount > 0.1
 
 
 async def test_attempts_line_up_by_flaw_and_adopting_is_not_finding(audits):
