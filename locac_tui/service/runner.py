@@ -302,9 +302,11 @@ class Runner:
         async with self.resources.workspace.run_lease(self.stopper):
             await self._before_run()
             await self._post_sequels()
+            agent = self._own_agent(attempt.budget if attempt else None)
             if attempt and attempt.turn:
+                await agent.brief(self.permissions.mode)  # as the first attempt was
                 await self._wait_for_turn(attempt.turn)
-            run = await self._own_agent(attempt.budget if attempt else None).run()
+            run = await agent.run()
         await self._post_sequels()
         await journal.record(RunEnd(run.status, run.reason))
         self.last_run = run
