@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from locac_tui.domain.clock import local, stamp
 from locac_tui.domain.facts import Plan
-from locac_tui.domain.flaws import FlawIndex
 from locac_tui.domain.search import (
     FIELDS,
     Hit,
@@ -23,6 +22,8 @@ from locac_tui.domain.search import (
 )
 from locac_tui.domain.session import short_title
 from locac_tui.domain.text import one_line, plural
+from locac_tui.findings.descriptions import marks_of
+from locac_tui.findings.register import Register
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import RANKED_MATCHES, Scope, matches, newest
 from locac_tui.workspace.workspace import Workspace
@@ -114,9 +115,14 @@ async def find_hits(
     elif field or period:
         hits = await _browse(repository, scope, limit)
     else:
-        hits = [] if text.strip() else await recent_state(repository)
+        hits = [] if text.strip() else await recent_state(repository, workspace)
     hits = _distinct(await _still_changed(repository, workspace, hits) if workspace else hits)
     chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
+    chosen = (
+        await _with_standing(repository, Register(repository, workspace.target), chosen)
+        if workspace
+        else chosen
+    )
     return Found(chosen, terms, caveat, len(hits) > len(chosen))
 
 
@@ -185,6 +191,19 @@ async def _mark_dropped(repository: Repository, hit: Hit) -> Hit:
     return hit
 
 
+async def _with_standing(repository: Repository, register: Register, hits: list[Hit]) -> list[Hit]:
+    """The index holds a finding as it was recorded, and the register knows what became of it."""
+    about = [hit for hit in hits if hit.passage.field == "answers" and hit.passage.key]
+    sessions = {hit.session for hit in about}
+    known = {each: await register.of_history(await repository.history(each)) for each in sessions}
+    flaws = {hit: flaw for hit in about if (flaw := known[hit.session].get(hit.passage.key))}
+    places = await register.places((flaw.case.finding.citation for flaw in flaws.values()), 0)
+    standing = {
+        hit: f"{flaw.id} is {flaw.status}{marks_of(flaw.case, places)}" for hit, flaw in flaws.items()
+    }
+    return [replace(hit, standing=standing.get(hit, "")) for hit in hits]
+
+
 def _shared_fairly(hits: list[Hit], limit: int) -> list[Hit]:
     """Return the best `limit` hits. One session gets at most half while others have hits."""
     taken: Counter[str] = Counter()
@@ -199,7 +218,7 @@ def _format_hits(hits: list[Hit], terms: list[str], room: int) -> list[str]:
     """Snippets shrink so that the later hits, which may be other sessions', have room too."""
     heads = [
         f"[{hit.passage.field}] session {hit.session[:8]} seq {hit.seq} · {local(hit.created_at)} · "
-        f"{one_line(short_title(hit.title), 40)}"
+        + " · ".join(filter(None, [one_line(short_title(hit.title), 40), hit.standing]))
         for hit in hits
     ]
     width = max(40, min(_SNIPPET, (room - sum(len(head) + 7 for head in heads)) // max(len(hits), 1)))
@@ -242,11 +261,9 @@ def _days(word: str) -> tuple[date, date] | None:
     return first, first + timedelta(days=1) if match[3] else (first + timedelta(days=31)).replace(day=1)
 
 
-async def recent_state(repository: Repository) -> list[Hit]:
+async def recent_state(repository: Repository, workspace: Workspace | None) -> list[Hit]:
     """Last requests, unfinished plan steps, open findings, changed files, and how runs ended."""
     steps: list[Hit] = []
-    findings: list[Hit] = []
-    flaws = FlawIndex()
     seen: set[str] = set()  # newest first, so a finished step stays finished
     for session in await repository.sessions(_SESSIONS, listed_only=True):
         history = await repository.history(session.id)
@@ -258,19 +275,22 @@ async def recent_state(repository: Repository) -> list[Hit]:
                     passage = plan_passage(step.text, step.status)
                     steps.append(Hit(session.id, session.title, seq, time, passage))
             seen.update(step.text for step in plan.steps)
-        for case in (await history.state()).cases():
-            finding = case.finding
-            if case.counts and len(findings) < _EACH * 2 and not any(flaws.twins_of(finding)):
-                text = f"Finding {finding.label} ({finding.severity}, {case.status}) {finding.citation.place}"
-                time = (await history.entry(case.seq)).created_at
-                passage = Passage("answers", f"{text}: {finding.title}")
-                findings.append(Hit(session.id, session.title, case.seq, time, passage))
-            flaws.add(case)
     database = repository.database
     return [
         *await newest(database, Scope("requests"), _EACH),
         *steps[: _EACH * 2],
-        *findings,
+        *(await _worst_flaws(repository, Register(repository, workspace.target)) if workspace else ()),
         *await newest(database, Scope("files"), _EACH * 2),
         *await newest(database, Scope("status"), _EACH),
     ]
+
+
+async def _worst_flaws(repository: Repository, register: Register) -> list[Hit]:
+    hits = []
+    for flaw in [each for each in await register.flaws() if each.case.counts][: _EACH * 2]:
+        finding, first = flaw.case.finding, flaw.found_by[0]
+        session = await repository.resolve(first.session)
+        time = (await (await repository.history(session.id)).entry(first.seq)).created_at
+        text = f"Finding {first.label} ({finding.severity}) {finding.citation.place}: {finding.title}"
+        hits.append(Hit(session.id, session.title, first.seq, time, Passage("answers", text, first.label)))
+    return hits

@@ -25,6 +25,10 @@ COMMANDS = {
     "sessions": "List the sessions, most recently updated first",
     "sessions rename ID WORDS…": "Retitle a session",
     "sessions delete ID": "Delete a session that has no forks",
+    "findings": "List the project's flaws, worst first",
+    "findings set ID STATUS WHY…": "Give your verdict on a flaw",
+    "findings merge ID INTO": "Join two flaws",
+    "findings split ID": "Part a group of findings again",
     "fork ID SEQ": "Branch a session after that step, or at `start`",
     "export ID": "Write a session as JSONL, or a report of it",
     "import FILE…": "Store JSONL sessions and print their ids",
@@ -34,17 +38,19 @@ COMMANDS = {
     "skills": "List the audit playbooks",
     "selftest": "Check that this machine is set up",
 }
-_NAMES = ("resume", "sessions", "fork", "export", "import", "config", "skills", "selftest")
+_NAMES = ("resume", "sessions", "findings", "fork", "export", "import", "config", "skills", "selftest")
 _RESERVED = ("web", "eval")
 _LIKE_AN_ARGUMENT = re.compile(r"rename|delete|(un)?set|[0-9a-f-]{4,}|[0-9a-f]*[0-9][0-9a-f]*|.*\.jsonl")
 _WORD = "\0"  # no argument can hold it, so it can mark one that argparse must not take for a flag
 _SETTINGS = ("model", "effort", "max_tokens", "max_cost", "context_window", "mode")
 _ONLY_WITH = {
-    "format": "export",
-    "output": "export",
-    "restore_files": "fork",
-    "live": "selftest",
-    **dict.fromkeys(("continues", "session_file", "demo", "leads", "fail_on", "json", "tui"), "run"),
+    "format": ("export",),
+    "output": ("export",),
+    "restore_files": ("fork",),
+    "live": ("selftest",),
+    "branch": ("findings",),
+    "json": ("run", "findings"),
+    **dict.fromkeys(("continues", "session_file", "demo", "leads", "fail_on", "tui"), ("run",)),
 }
 _EXITS = (
     "exit codes: 0 finished; 1 error, bad usage, a refusal, or incomplete under --fail-on;\n"
@@ -68,7 +74,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> _Parser:
-    commands = "\n".join(f"  locac {usage:<27}{about}" for usage, about in COMMANDS.items())
+    commands = "\n".join(f"  locac {usage:<29}{about}" for usage, about in COMMANDS.items())
     parser = _Parser(
         prog="locac",
         usage="locac [FLAGS] [PROMPT | COMMAND …]",
@@ -99,7 +105,8 @@ def build_parser() -> _Parser:
     front = parser.add_mutually_exclusive_group().add_argument
     front("--tui", action="store_true", help="force the app")
     front("--no-tui", action="store_true", help="force plain text: the answer on stdout, progress on stderr")
-    add("--json", action="store_true", help="print JSONL records as they are stored")
+    add("--json", action="store_true", help="print JSONL: records as they are stored, or the flaws")
+    add("--branch", metavar="ID", help="findings: only the flaws that this session has")
     add("--leads", action="append", metavar="FILE", help="add a scanner's SARIF results as leads to check")
     add("--fail-on", choices=SEVERITIES, metavar="SEVERITY", help="exit 3 if a finding at or above it stands")
     add("--restore-files", action="store_true", help="fork: take the files back to the step too")
@@ -126,9 +133,10 @@ def parse(argv: Sequence[str]) -> Invocation:
         _refuse_slash_command(" ".join(words[command == "resume" :]))
     words += literal
     for name, wanted in _ONLY_WITH.items():
-        if given[name] and wanted != ("run" if is_run else command):
+        if given[name] and ("run" if is_run else command) not in wanted:
             flag = {dest: flag for flag, dest in parser.flags.items()}[name]
-            raise LocacError(f"{flag} goes only with {'a run' if wanted == 'run' else f'`locac {wanted}`'}.")
+            uses = " or ".join("a run" if each == "run" else f"`locac {each}`" for each in wanted)
+            raise LocacError(f"{flag} goes only with {uses}.")
     if empty := [name for name in ("cwd", "db", "session_file", "output") if given[name] == ""]:
         raise LocacError(f"--{empty[0].removesuffix('_file')} needs a path, and was given an empty one.")
     tui, no_tui = given.pop("tui"), given.pop("no_tui")
@@ -156,7 +164,7 @@ def _parse_flags(parser: _Parser, argv: Sequence[str]) -> dict[str, Any]:
     for previous, word in pairwise(["", *argv]):
         is_text = word.partition("=")[0] not in flags and (in_title or re.search(r"\s", word))
         marked.append(_WORD + word if word.startswith("-") and is_text else word)
-        in_title |= (previous, word) == ("sessions", "rename")
+        in_title |= (previous, word) in (("sessions", "rename"), ("findings", "set"))
     return {name: _unmarked(value) for name, value in vars(parser.parse_intermixed_args(marked)).items()}
 
 
@@ -171,6 +179,8 @@ def _command(words: list[str], *, continuing: bool) -> str:
     if not words or continuing:
         return ""
     first = words[0]
+    if first == "findings" and words[1:2] not in ([], ["set"], ["merge"], ["split"]):
+        return ""
     if first in _NAMES:
         return first
     if first in _RESERVED:

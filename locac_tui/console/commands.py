@@ -3,8 +3,9 @@
 import asyncio
 import json
 import os
+import sys
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
@@ -12,24 +13,26 @@ from locac_tui.config.locations import Locations, log_folder, settings_file, ski
 from locac_tui.config.settings import OPTIONS
 from locac_tui.config.settings_file import save_setting, variable_of
 from locac_tui.config.skills import load_skills
-from locac_tui.console.output import say, show, show_progress, write
+from locac_tui.console.output import columns, is_terminal, say, show, show_progress, write
 from locac_tui.console.run import run
 from locac_tui.domain.choices import format_of
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import boundary_name, parse_step
-from locac_tui.domain.text import flatten, listing, plural
+from locac_tui.domain.session import SessionInfo, boundary_name, parse_step, refuse_to_delete_parent
+from locac_tui.domain.text import flatten, listing, one_line, plural
 from locac_tui.domain.usage import LONG_PROMPT, PRICES, Price
 from locac_tui.service.files import problems_in_words
 from locac_tui.service.invocation import Invocation, open_project, require_project, telling_of_waits
 from locac_tui.service.project import Project, Switch
 
 _NAME_WIDTH = 16
+_NO_SESSIONS = 'There are no sessions here yet. Start one: locac "<prompt>"'
 
 
 def run_command(invocation: Invocation) -> int:
     commands = {
         "run": run,
         "sessions": sessions,
+        "findings": findings,
         "fork": fork,
         "export": export,
         "import": import_files,
@@ -42,7 +45,13 @@ def run_command(invocation: Invocation) -> int:
 
 @asynccontextmanager
 async def _opened(invocation: Invocation) -> AsyncIterator[Project]:
-    async with aclosing(await require_project(invocation, say)) as project:
+    async with _used(await require_project(invocation, say)) as project:
+        yield project
+
+
+@asynccontextmanager
+async def _used(project: Project) -> AsyncIterator[Project]:
+    async with aclosing(project):
         with telling_of_waits(project, say):
             yield project
     if project.unsaved:
@@ -60,12 +69,38 @@ async def sessions(invocation: Invocation) -> int:
         case ("delete", prefix):
             async with _opened(invocation) as project:
                 session = await project.resolve(prefix)
+                await _tell_of_lost_flaws(project, session)
                 await project.delete(session)
                 show(f"Deleted {session.id} ({session.name})")
         case _:
             raise LocacError(
                 "Usage: locac sessions | locac sessions rename ID WORDS… | locac sessions delete ID"
             )
+    return 0
+
+
+async def _tell_of_lost_flaws(project: Project, session: SessionInfo) -> None:
+    """Only a person at a terminal is asked, so that scripts go on as before."""
+    if not (flaws := await project.flaws_going_with(session)):
+        return
+    forks = [each for each in await project.sessions(listed_only=True) if each.parent == session.id]
+    refuse_to_delete_parent(session.id, ((each.id, each.title) for each in forks))
+    say(f"Only this session found {plural(len(flaws), 'flaw')}, which will go with it:")
+    say("\n".join(f"  {flaw.id} {flaw.status}: {one_line(flaw.case.finding.title)}" for flaw in flaws))
+    if is_terminal(sys.stdin, sys.stdout, sys.stderr):
+        say("Delete it? [y/N] ", end="")
+        if sys.stdin.buffer.readline().strip().lower() not in (b"y", b"yes"):
+            raise LocacError("Nothing was deleted.")
+
+
+async def findings(invocation: Invocation) -> int:
+    from locac_tui.console import findings
+
+    if project := await (require_project if invocation.words else open_project)(invocation, say):
+        async with _used(project):
+            await findings.findings(project, invocation)
+    else:
+        say(_NO_SESSIONS)
     return 0
 
 
@@ -76,7 +111,7 @@ async def _list(invocation: Invocation) -> None:
         if found:
             show("\n".join(f"{each.id}  {each.updated_at}  {flatten(each.name)}" for each in found))
             return
-    say('There are no sessions here yet. Start one: locac "<prompt>"')
+    say(_NO_SESSIONS)
 
 
 async def fork(invocation: Invocation) -> int:
@@ -175,7 +210,7 @@ async def skills(invocation: Invocation) -> int:
     if invocation.words:
         raise LocacError("Usage: locac skills. In the app, /skill NAME adds one to the conversation.")
     found, problems = load_skills()
-    show(_columns([(skill.name, "yours" if skill.own else "built in", skill.description) for skill in found]))
+    show(columns([(skill.name, "yours" if skill.own else "built in", skill.description) for skill in found]))
     say("\n".join([*problems.values(), f"Add your own as {skills_folder()}/NAME/SKILL.md"]))
     return 0
 
@@ -202,9 +237,9 @@ def _show_config(invocation: Invocation) -> None:
         "skills": skills_folder(),
         "logs": log_folder(),
     }
-    show(_columns(rows) + "\n")
+    show(columns(rows) + "\n")
     show(
-        _columns(
+        columns(
             [
                 (name, f"{path}{'' if os.path.exists(path) else '  (not there yet)'}")
                 for name, path in paths.items()
@@ -232,11 +267,6 @@ def _save(invocation: Invocation, key: str, text: str | None) -> None:
             say(f"{variable_of(key)} is set, and comes before the file.")
     except LocacError as error:
         say(f"Something else needs mending: {error}")
-
-
-def _columns(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 async def selftest(invocation: Invocation) -> int:

@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TextIO
 
@@ -41,6 +42,11 @@ def show_progress(done: int, size: int) -> None:
     """Show how much of a file has been read, on a terminal only."""
     if size > 1_000_000 and can_draw(sys.stderr):
         say("", f"\rimporting: {100 * done // size}%" if done < size else "\r\x1b[K")
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def is_terminal(*streams: TextIO | None) -> bool:

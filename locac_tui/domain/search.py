@@ -40,6 +40,7 @@ class Hit(Struct, frozen=True):
     created_at: str
     passage: Passage
     relevance: float = 0.0  # higher is better
+    standing: str = ""  # of a finding, what the register holds of it today
 
 
 def passages_of(entry: Entry) -> Iterator[Passage]:

@@ -44,14 +44,17 @@ class Invocation(Struct, frozen=True):
     output: str = ""
     restore_files: bool = False
     live: bool = False
+    branch: str = ""  # an id
 
     @property
     def needs_a_session(self) -> bool:
-        return self.continues or bool(self.resume) or self.command in ("sessions", "fork", "export")
+        return (
+            self.continues or bool(self.resume) or self.command in ("sessions", "findings", "fork", "export")
+        )
 
     @property
     def only_reads(self) -> bool:
-        return self.command == "export" or (self.command == "sessions" and not self.words)
+        return self.command == "export" or (self.command in ("sessions", "findings") and not self.words)
 
     def load_settings(self) -> Settings:
         settings = load_settings(self.settings, no_sandbox=self.no_sandbox)

@@ -75,6 +75,7 @@ class SearchPicker(Picker[Hit]):
         lines: list[Line] = [
             [("a branch of " if forks else "", "dim"), word(title or "(untitled)", "bold")],
             joined([word(each, "dim")] for each in about),
+            *([[word(item.standing, "bold")]] if item.standing else []),
             BLANK,
         ]
         return [*lines, *(marked(text_of(line), self._terms) for line in paragraph(_words(item)))]

@@ -16,15 +16,15 @@ from locac_tui.historia import MAX_ANSWER, look_up
 from locac_tui.store.repository import Repository, new_id
 from locac_tui.store.search import RANKED_MATCHES
 from tests.support.api import call, http_error, reply, think
-from tests.support.audits import repository_of, sql_finding, tar_finding
+from tests.support.audits import repository_of, sql_finding, tar_finding, workspace_of
 from tests.support.records import entry_of
 
 HIT = re.compile(r"^\[(\w+)\] session (\w{8}) seq (\d+) · (\d{4}-\d\d-\d\d \d\d:\d\d) · .*\n  (.*)$", re.M)
 
 
 class Past:
-    def __init__(self, repository):
-        self.repository = repository
+    def __init__(self, repository, workspace=None):
+        self.repository, self.workspace = repository, workspace
 
     async def session(self, *entries):
         async with self.repository.writing() as writer:
@@ -37,7 +37,7 @@ class Past:
         return session
 
     async def hits(self, *query, **options):
-        answer = await look_up(self.repository, *query, **options)
+        answer = await look_up(self.repository, *query, workspace=self.workspace, **options)
         found = HIT.findall(answer.text)
         assert len(found) == answer.hits and len(answer.text) <= options.get("room", MAX_ANSWER)
         return found
@@ -100,7 +100,7 @@ async def audited(audits):
         prompt="review the uploads",
     )
     await live._runner.note(log.note("files", "an aside"))
-    return Past(repository_of(live.project))
+    return Past(repository_of(live.project), workspace_of(live.project))
 
 
 async def test_each_field_holds_what_it_should_and_nothing_else_is_found(audited):
@@ -124,7 +124,7 @@ async def test_each_field_holds_what_it_should_and_nothing_else_is_found(audited
 async def test_an_empty_query_gives_the_recent_state(audited):
     hits = await audited.hits()
     assert [hit[0] for hit in hits] == ["requests", "plans", "answers", "files", "status"]
-    assert "zip handler" in hits[1][-1] and "Finding F1 (high, open)" in hits[2][-1]
+    assert "zip handler" in hits[1][-1] and "Finding F1 (high)" in hits[2][-1]
 
 
 async def test_compaction_text_is_left_out(past):

@@ -1,0 +1,202 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from locac_tui.config.locations import Locations
+from locac_tui.domain.errors import LocacError
+from tests.store.test_formats import DUMP
+from tests.support.api import call
+from tests.support.audits import sql_finding, tar_finding, upload_evidence
+
+NEAR = {"start_line": 7, "end_line": 7, "quote": "with tarfile.open(name) as archive:", "cwe": "CWE-23"}
+
+
+def verdict(finding, ruling):
+    return call("set_verdict", finding=finding, verdict=ruling, reason="The model says so.")
+
+
+async def session_with(audits, *calls):
+    live = await audits.new()
+    live.results = await audits.calls(live, *calls)
+    return live
+
+
+async def standing(project):
+    return {
+        flaw.id: (flaw.status, flaw.judged_by, len(flaw.found_by)) for flaw in await project.register.flaws()
+    }
+
+
+async def test_one_label_names_two_flaws_and_one_flaw_has_two_labels(audits):
+    one = await session_with(audits, tar_finding())
+    two = await session_with(audits, sql_finding(), tar_finding())
+    assert {label: flaw.id for label, flaw in (await one.flaws()).items()} == {"F1": "V1"}
+    assert {label: flaw.id for label, flaw in (await two.flaws()).items()} == {"F1": "V2", "F2": "V1"}
+    assert list((await standing(one.project)).items()) == [
+        ("V2", ("open", None, 1)),
+        ("V1", ("open", None, 2)),
+    ]
+    assert "The register has it as V1" in two.results[1].text and "register" not in two.results[0].text
+
+
+@pytest.mark.parametrize("status", ["refuted", "accepted"])
+async def test_a_dismissal_carries_to_an_equal_finding_and_is_a_hint_on_a_near_one(audits, status):
+    first = await session_with(audits, tar_finding())
+    await first.project.register.judge(["v1"], status, "Only we upload.")
+    equal = await session_with(audits, tar_finding())
+    assert "Only we upload." in equal.results[0].text and await equal.exit_code("high") == 0
+    assert await standing(first.project) == {"V1": (status, "auditor", 2)}
+    near = await session_with(audits, tar_finding(**NEAR))
+    assert "Only we upload." in near.results[0].text and await near.exit_code("high") == 3
+    [flaw] = await first.project.register.flaws()
+    assert (flaw.status, flaw.hint.ruling, flaw.case.finding.citation.start_line) == ("open", status, 7)
+    await audits.run(first, "Done.")
+    assert await first.exit_code("high") == 0 and first.state.case("F1").status == status
+
+
+async def test_near_findings_follow_moves_and_one_session_holds_two_apart(audits, target):
+    first = await session_with(audits, tar_finding())
+    (target / "unpack.py").write_text("# new\n" * 40 + (target / "unpack.py").read_text())
+    moved = {**NEAR, "start_line": 47, "end_line": 47}
+    await session_with(audits, tar_finding(**moved))
+    assert await standing(first.project) == {"V1": ("open", None, 2)}
+    await audits.calls(first, tar_finding(start_line=46, end_line=46, quote="name = upload.filename"))
+    await session_with(audits, tar_finding(**moved | {"cwe": "CWE-89"}))
+    assert list(await standing(first.project)) == ["V1", "V2", "V3"]
+
+
+async def test_where_branches_disagree_the_flaw_counts(audits):
+    root = await session_with(audits, tar_finding(), upload_evidence())
+    one, two = [await audits.fork(root, root.length - 1) for _ in range(2)]
+    await audits.calls(one, verdict("F1", "confirmed"))
+    await audits.calls(two, verdict("F1", "refuted"))
+    assert await standing(root.project) == {"V1": ("confirmed", "model", 1)}
+    await audits.calls(await audits.fork(one, one.length - 1), verdict("F1", "refuted"))
+    assert await standing(root.project) == {"V1": ("refuted", "model", 1)}
+    await session_with(audits, tar_finding())
+    assert await standing(root.project) == {"V1": ("open", None, 2)}
+
+
+async def test_the_auditors_word_outranks_the_models_until_they_reopen(audits):
+    live = await session_with(audits, tar_finding())
+    register = live.project.register
+    await register.judge(["V1"], "confirmed", "I ran it.")
+    await audits.calls(live, verdict("V1", "refuted"))
+    assert await standing(live.project) == {"V1": ("confirmed", "auditor", 1)}
+    assert await live.exit_code("high") == 3
+    await register.judge(["V1"], "accepted", "It is internal.")
+    await register.judge(["V1"], "open", "It is public now.")
+    await audits.run(live, "Done.")
+    assert not (await register.flaw("V1")).case.judged_by_a_person and await live.exit_code("high") == 3
+    history = [each.text for each in (await register.flaw("V1")).history]
+    assert [text.split()[0] for text in history] == ["Found", "Confirmed", "Refuted", "Accepted", "Reopened"]
+
+
+async def test_vanished_is_not_fixed_and_a_fixed_flaw_reopens_when_its_lines_return(audits, target):
+    live = await session_with(audits, tar_finding())
+    flawed = (file := target / "unpack.py").read_text()
+    file.write_text(flawed.replace("extractall(folder)", 'extractall(folder, filter="data")'))
+    assert await standing(live.project) == {"V1": ("open", None, 1)}
+    await live.project.register.judge(["V1"], "fixed", "It has a filter.")
+    await audits.run(live, "Done.")
+    assert (
+        await standing(live.project) == {"V1": ("fixed", "auditor", 1)} and await live.exit_code("low") == 0
+    )
+    file.write_text(flawed)
+    await audits.run(live, "Done.")
+    assert (await live.project.register.flaw("V1")).reopened and await live.exit_code("low") == 3
+
+
+async def test_tools_take_the_id_of_a_flaw_that_another_session_found(audits):
+    first = await session_with(audits, tar_finding())
+    listed, added = (
+        await session_with(audits, call("findings", project=True), upload_evidence("V1"))
+    ).results
+    assert "V1 high" in listed.text and "V1 is F1 in this session" in added.text
+    flaw = await first.project.register.flaw("V1")
+    assert (len(flaw.found_by), len(flaw.case.evidence)) == (1, 1)
+    [unknown] = (await session_with(audits, upload_evidence("V9"))).results
+    assert unknown.failed and "There is no flaw V9" in unknown.text
+
+
+async def test_historia_shows_status_judge_and_staleness(audits, target):
+    first = await session_with(audits, tar_finding())
+    await first.project.register.judge(["V1"], "confirmed", "I ran it.")
+    (target / "unpack.py").write_text("pass\n")
+    for result in (await session_with(audits, call("historia", query="member"), call("historia"))).results:
+        assert "V1 is confirmed [judged by the auditor; stale]" in result.text
+
+
+async def test_merging_and_splitting_keep_the_ids(audits):
+    live = await session_with(audits, tar_finding(), sql_finding())
+    await session_with(audits, tar_finding(**NEAR))
+    register = live.project.register
+    joined = await register.merge(["V2"], "V1")
+    assert (joined.case.finding.severity, len(joined.found_by)) == ("critical", 3)
+    assert (await register.flaw("V2")).duplicate_of == "V1"
+    with pytest.raises(LocacError, match="merged into V1"):
+        await register.judge(["V2"], "refuted", "No.")
+    assert await register.split("V1") == ["V1", "V2"]
+    assert await register.split("V1") == ["V1", "V3"]
+    assert {found for *_, found in (await standing(live.project)).values()} == {1}
+    for refused, cause in (
+        (register.split("V1"), "no group"),
+        (register.merge(["V1"], "v1"), "with itself"),
+        (register.merge(["V1"], "V4"), "no flaw V4"),
+        (register.judge(["V1", "F1"], "fixed", "Yes."), "such as V12"),
+        (register.judge(["V1"], "duplicate", "Yes."), "no status"),
+        (register.judge(["V1"], "refuted", " "), "needs a reason"),
+    ):
+        with pytest.raises(LocacError, match=cause):
+            await refused
+
+
+async def test_a_merge_into_a_dismissed_flaw_silences_nothing(audits):
+    live = await session_with(audits, tar_finding(), sql_finding())
+    await live.project.register.judge(["V1"], "refuted", "Only we upload.")
+    joined = await live.project.register.merge(["V2"], "V1")
+    assert (joined.status, joined.hint.ruling) == ("open", "refuted")
+
+
+async def test_a_deleted_flaws_id_is_not_given_again(audits):
+    kept = await session_with(audits, tar_finding())
+    gone = await session_with(audits, tar_finding(), sql_finding())
+    assert [flaw.id for flaw in await kept.project.flaws_going_with(gone.info)] == ["V2"]
+    await gone.close()
+    await kept.project.delete(gone.info)
+    await audits.calls(kept, sql_finding())
+    assert sorted(await standing(kept.project)) == ["V1", "V3"]
+
+
+async def test_two_terminals_triage_at_once(audits, target):
+    (target / "many.py").write_text("".join(f"run({number})\n" for number in range(20)))
+    claims = [
+        tar_finding(path="many.py", start_line=at + 1, end_line=at + 1, quote=f"run({at})")
+        for at in range(20)
+    ]
+    one = (await session_with(audits, *claims)).project
+    other = await audits.project(model="claude-opus-5-6")
+    await asyncio.gather(
+        *((one, other)[at % 2].register.judge([f"V{at}"], "confirmed", f"Why {at}") for at in range(1, 21))
+    )
+    for project in (one, other):
+        reasons = [flaw.case.verdict.reason for flaw in await project.register.flaws()]
+        assert reasons == [f"Why {at}" for at in range(1, 21)]
+    assert len(await one.sessions()) == len(await one.overviews()) == 1
+
+
+async def test_a_store_of_the_first_release_gets_its_register(audits, target):
+    database = Locations.find(str(target)).database
+    database.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(database)) as connection:
+        connection.executescript(DUMP.read_text())
+    [flaw] = await (await audits.project()).register.flaws(in_full=True)
+    assert (flaw.id, flaw.case.finding.title, flaw.status, flaw.judged_by) == (
+        "V1",
+        "Zip slip",
+        "confirmed",
+        "auditor",
+    )
+    assert len(flaw.case.evidence) == 2 and [each.session for each in flaw.found_by] == ["root"]
