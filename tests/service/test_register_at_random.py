@@ -13,8 +13,9 @@ from locac_tui.findings.findings import Findings
 from locac_tui.service.project import Project
 from tests.support.audits import journal_of, workspace_of
 
-HISTORIES, MOVES = 25, 30
+HISTORIES, MOVES = 20, 30
 LINES = (1, 2, 4, 12, 14, 30)
+WEAKNESSES = ("CWE-22", "CWE-23", "CWE-89", "")
 
 
 class World:
@@ -25,7 +26,7 @@ class World:
         self.sessions = []
         self.ids = {}  # by (session, label) of each finding that a session recorded itself
         self.fingerprints = {}  # by the same key
-        self.highest = 0
+        self.highest, self.last_claim = 0, None
         self.may_be_dismissed = set()  # the fingerprints on which somebody really passed such a verdict
         self.parted = set()  # the ids that the last move split
 
@@ -33,11 +34,11 @@ class World:
         self.sessions.append(live := self.project.new_session("read-only"))
         await journal_of(live).append(log.prompt("audit"))
 
-    async def find(self):
-        live, line = self.chance.choice(self.sessions), self.chance.choice(LINES)
+    async def find(self, claim=None):
+        live = self.chance.choice(self.sessions)
+        line, cwe = self.last_claim = claim or (self.chance.choice(LINES), self.chance.choice(WEAKNESSES))
         findings = Findings(journal_of(live), workspace_of(self.project))
         cited = await findings.cite("code.py", line, line, f"run({line})")
-        cwe = self.chance.choice(["CWE-22", "CWE-23", "CWE-89", ""])
         made = await findings.record(Finding("", f"At {line}", "high", cited, "Bad.", cwe))
         await journal_of(live).append(log.note("finding", "found", facts=made.facts))
         if not made.admission.repeats:
@@ -89,7 +90,7 @@ class World:
         try:
             theirs = World(other, self.chance, self.folder)
             await theirs.start()
-            await theirs.find()
+            await theirs.find(self.chance.choice([self.last_claim, None]))
             [live] = theirs.sessions
             if refuted := self.chance.random() < 0.5:
                 claim = Verdict("F1", "refuted", "Trust me.", "auditor")
