@@ -12,7 +12,7 @@ from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
 from locac_tui.domain.session import Run, boundary_name
-from locac_tui.domain.text import one_line, plural
+from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.domain.updates import (
     WAITING_FOR_STORE,
     Approval,
@@ -169,6 +169,10 @@ def _sum_up(session: Session, ended: Run, incomplete: str, invocation: Invocatio
     state, spent = session.state, session.cost
     standing = [case for case in state.cases() if case.counts]
     parts = [plural(len(standing), "finding"), *([dollars(spent)] if spent else [])]
+    if lowered := [
+        f"{case.finding.label} from {case.lowered_from}" for case in standing if case.lowered_from
+    ]:
+        parts[0] += f" (the model lowered {listing(lowered)})"
     if ended.status != "finished":
         say(f"Run {ended.status}: {ended.reason}")
     if incomplete:

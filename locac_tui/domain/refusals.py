@@ -113,8 +113,16 @@ def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | Non
     attempt, label = _attempt(call.input, reason), str(call.input.get("finding", "")).strip().upper()
     known, verdict = state.findings.get(label), state.verdict_on(label)
     if call.name == "update_finding":
-        if known and is_worse(attempt.severity, known.severity):
-            return Refusal("", reason, f"Raise {label}: {known.title}", attempt.severity, subject=label)
+        if not call.input.get("severity") or label in state.refusals:
+            return None
+        if known is None:
+            return replace(
+                attempt, title=attempt.title or f"Rate {one_line(label, 20)}, which does not exist"
+            )
+        # A word that is no severity may have meant a raise.
+        rated = attempt.severity or SEVERITIES[max(SEVERITIES.index(known.severity) - 1, 0)]
+        if is_worse(rated, known.severity):
+            return Refusal("", reason, f"Raise {label}: {known.title}", rated, subject=label)
     elif call.name == "set_verdict":
         unsettled_lead = re.fullmatch(r"L[0-9]{1,8}", label) and not (
             verdict and verdict.ruling == "confirmed"

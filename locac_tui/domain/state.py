@@ -91,6 +91,12 @@ class Case(Struct, frozen=True):
         )
 
     @property
+    def lowered_from(self) -> str:
+        """The worst earlier rating, if a model's edit is the last word on a lower one."""
+        worst = min((each.severity for each in (*self.earlier, self.finding)), key=SEVERITIES.index)
+        return worst if worst != self.finding.severity and self.finding.revised_by == "model" else ""
+
+    @property
     def citations(self) -> list[Citation]:
         return [self.finding.citation, *(each.citation for each in self.evidence if each.citation)]
 

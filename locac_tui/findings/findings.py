@@ -214,6 +214,8 @@ class Findings:
             raise LocacError(
                 f"The auditor wrote or judged {revised.label}, so only they can lower it. Tell them your reasons."
             )
+        if author != "auditor" and not reason and is_worse(case.finding.severity, revised.severity):
+            raise LocacError(f"To lower {revised.label}, give the `reason`.")
         if (twin := (await self.admit(revised)).repeats) and revised.fingerprint != case.finding.fingerprint:
             raise LocacError(
                 f"{twin.finding.label} already records that flaw, with the same quote and weakness."

@@ -194,3 +194,22 @@ def test_a_dumb_terminal_gets_plain_text(api, target):
     with Locac(target).terminal("audit this", TERM="dumb") as terminal:
         terminal.wait_for("go on with")
         assert b"Plainly." in terminal.raw and b"\x1b" not in terminal.raw
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "said"),
+    [
+        ({"finding": "F1", "severity": "info"}, 3, "1 finding ·"),
+        (
+            {"finding": "F1", "severity": "low", "reason": "It is local."},
+            0,
+            "the model lowered F1 from medium",
+        ),
+        ({"finding": "F1", "severity": "severe"}, 3, "refused 1 finding"),
+        ({"finding": "F7", "severity": "critical", "title": "RCE"}, 3, "refused 1 finding"),
+    ],
+)
+def test_no_change_of_severity_passes_in_silence(cli, api, change, code, said):
+    api.script(tar_finding(severity="medium"), call("update_finding", **change), "Done.", "Done.")
+    ended = cli("--fail-on", "medium", "audit")
+    assert (ended.code, said in ended.err.splitlines()[-1]) == (code, True), ended

@@ -25,7 +25,7 @@ def random_call(chance):
             *[tar_finding(**{**claim, "start_line": first, "end_line": last, **chance.choice(FAULTS)})] * 3,
             *[call("set_verdict", finding=finding, verdict="refuted", reason="No.")] * 3,
             call("set_verdict", finding=finding, verdict="unproven", reason="Unclear."),
-            call("update_finding", finding=finding, severity=severity),
+            call("update_finding", finding=finding, severity=severity, reason="I looked again."),
             call("update_finding", finding=chance.choice([finding, refusal]), duplicate_of=f"F{chance.randint(1, 2)}"),
             call("withdraw", finding=refusal, reason="No."),
         ]

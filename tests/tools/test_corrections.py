@@ -19,7 +19,7 @@ def verdict(ruling, finding="F1"):
 
 
 def update(finding="F1", **changes):
-    return call("update_finding", finding=finding, **changes)
+    return call("update_finding", finding=finding, **{"reason": "I looked again."} | changes)
 
 
 async def exported(live, format="md"):
