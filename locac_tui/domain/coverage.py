@@ -1,21 +1,49 @@
-"""How much of the target the model was shown."""
+"""How much of the source in scope the model was shown."""
+
+from collections import Counter
+from typing import Literal
 
 from msgspec import Struct
+
+Reason = Literal["vendored", "lock file", "data", "generated", "minified", "font", "image", "binary"]
+REASONS: dict[Reason, str] = {
+    "vendored": "Vendored code",
+    "lock file": "Lock files",
+    "data": "Data and translations",
+    "generated": "Generated code",
+    "minified": "Minified files",
+    "font": "Fonts",
+    "image": "Images",
+    "binary": "Binary files",
+}
+LAPSED = "read before it changed"
 
 
 class FileCoverage(Struct, frozen=True):
     path: str
     lines: int
-    read: int
-    changed: bool = False  # the file changed after some of it was read
+    read: int  # by a model, of the file as it is now
+    changed: bool = False  # more of it was read before it changed, and that no longer counts
+    imported: int = 0  # how much of `read` rests on the word of an imported file alone
+
+
+class SetAside(Struct, frozen=True):
+    """A file within the scope that is no source. It counts neither as read nor as unread."""
+
+    path: str
+    reason: Reason
+    lines: int | None = None  # None if it is binary or too large
 
 
 class Coverage(Struct, frozen=True):
-    files: list[FileCoverage]
+    files: list[FileCoverage]  # the source in scope: the denominator
     skipped: list[str]
     excluded: list[str]
-    unreadable: list[str]  # binary, too large, denied, or not a regular file
+    unreadable: list[str]  # in scope, but too large, denied, binary, or not a regular file
     truncated: bool = False
+    set_aside: list[SetAside] = []
+    outside: list[str] = []  # the files that the scope leaves out
+    scope: tuple[str, ...] = ()  # its globs; with none, it is the whole target
 
     @property
     def lines(self) -> int:
@@ -26,6 +54,10 @@ class Coverage(Struct, frozen=True):
         return sum(file.read for file in self.files)
 
     @property
+    def imported(self) -> int:
+        return sum(file.imported for file in self.files)
+
+    @property
     def changed(self) -> list[str]:
         return [file.path for file in self.files if file.changed]
 
@@ -33,6 +65,21 @@ class Coverage(Struct, frozen=True):
     def share(self) -> float:
         """From 0 to 1. A target with no lines does not count as covered."""
         return self.read / (self.lines or 1)
+
+    @property
+    def whole(self) -> str:
+        """What the share is a share of, so that a narrow scope never passes for the target."""
+        return "the source lines in scope" if self.scope else "the target's source lines"
+
+    @property
+    def by_reason(self) -> dict[Reason, list[str]]:
+        """The paths that were set aside, in the order of `REASONS`."""
+        found = Counter(file.reason for file in self.set_aside)
+        return {
+            reason: [file.path for file in self.set_aside if file.reason == reason]
+            for reason in REASONS
+            if found[reason]
+        }
 
 
 def percent(read: int, lines: int) -> str:

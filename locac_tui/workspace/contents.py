@@ -1,0 +1,76 @@
+"""What each file of the target holds, in brief. A file is read again only when it has changed."""
+
+import os
+import re
+import time
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
+
+from msgspec import Struct
+
+from locac_tui.system.decoding import decode, split_lines
+from locac_tui.workspace.descriptors import MAX_FILE_BYTES, read_known
+from locac_tui.workspace.files import TextFile
+from locac_tui.workspace.target import Target
+
+# A clock may tick this coarsely, so a younger file could change again and keep its times.
+_SETTLED_NS = 2_000_000_000
+_DENSE_LINE = 200  # characters, on average
+_HEAD = 2_000  # characters
+_GENERATED = re.compile(r"generated|do not edit", re.IGNORECASE)
+_SCRIPT = re.compile(r"script|foreignobject|<!entity|<\?php|[\s\"'/]on[a-z]{1,30}\s{0,30}=", re.IGNORECASE)
+
+
+class Content(Struct, frozen=True):
+    path: str
+    size: int = 0
+    lines: int | None = None  # None if it is binary, too large or closed
+    version: str = ""  # `TextFile.version`, the hash that a `Read` holds
+    binary: bool = False
+    dense: bool = False  # its lines are far longer than a person writes them
+    says_generated: bool = False
+    runs: bool = False  # it starts as a script does, or is an SVG that may hold one
+
+
+_known: WeakKeyDictionary[Target, dict[str, tuple[tuple[int, ...], Content]]] = WeakKeyDictionary()
+
+
+def contents_of(target: Target, paths: Iterable[str]) -> list[Content]:
+    """`paths` are those of regular files, from a walk."""
+    known, found = _known.setdefault(target, {}), []
+    settled = time.time_ns() - _SETTLED_NS
+    for path in paths:
+        try:
+            status = os.lstat(target.raw(path))
+            # Anyone can set a modification time back, but not a change time.
+            stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if (kept := known.get(path)) and kept[0] == stamp:
+                content = kept[1]
+            else:
+                content = _read(target, path, status)
+                if status.st_ctime_ns < settled:
+                    known[path] = stamp, content
+        except OSError:
+            content = Content(path)
+        found.append(content)
+    return found
+
+
+def _read(target: Target, path: str, status: os.stat_result) -> Content:
+    if status.st_size > MAX_FILE_BYTES:
+        return Content(path, status.st_size)
+    decoded = decode(read_known(target.raw(path), status.st_ino), path, target.encoding)
+    if decoded is None:
+        return Content(path, status.st_size, binary=True)
+    text = decoded.text
+    file = TextFile(path, split_lines(text), decoded.encoding)
+    return Content(
+        path,
+        status.st_size,
+        len(file.lines),
+        file.version,
+        dense=len(text) > _DENSE_LINE * max(len(file.lines), 1),
+        says_generated=bool(_GENERATED.search(text, 0, _HEAD)),
+        runs=text.startswith(("#!", "<?php"))
+        or (path.lower().endswith(".svg") and bool(_SCRIPT.search(text))),
+    )
