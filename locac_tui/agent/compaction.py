@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from locac_tui.agent.brief import brief_to_restate
 from locac_tui.agent.context import Context, characters_in, estimate, followed_by, shortened, tokens_of
 from locac_tui.agent.requests import Requester, RunEnded
 from locac_tui.config.settings import MIN_WINDOW
@@ -29,6 +30,7 @@ _UNSEEN_SHARE = 0.4  # for the last reply and what follows it, which the model h
 _PIECE_SHARE = 0.88
 _SUMMARY_SHARE = 0.12
 _DIGEST_SHARE = 0.15
+_BRIEF_SHARE = 0.1
 _MOST_TOKENS = 10_000  # of a summary, and of a digest
 _LEAST_PIECE = 500  # tokens
 _SHORTEST_SUMMARY = 40
@@ -113,6 +115,7 @@ class Compactor:
         closing = await digest(self._journal, piece, keep_from, characters_in(tokens), changed)
         if estimate(closing) > tokens * 1.1:
             closing = await digest(self._journal, piece, keep_from, characters_in(tokens, closing), changed)
+        closing = await self._brief(keep_from, int(space * _BRIEF_SHARE)) + closing
         opening = "[locac] Your own summary of the session so far:\n" + fence(
             "summary", shortened(summary, longest)
         )
@@ -126,6 +129,12 @@ class Compactor:
             model=self._requester.model.id,
             usage=reply.usage,
         )
+
+    async def _brief(self, keep_from: int, tokens: int) -> str:
+        text = await brief_to_restate(self._journal.history, keep_from, characters_in(tokens))
+        if estimate(text) > tokens * 1.1:
+            text = await brief_to_restate(self._journal.history, keep_from, characters_in(tokens, text))
+        return text
 
     def _next_piece(self, older: list[Entry], room: int, as_text: bool) -> tuple[list[Entry], list[Message]]:
         """The first whole rounds that fit in `room` tokens, and the messages that show them."""

@@ -5,16 +5,17 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from locac_tui.domain.log import Block, CompactionEntry, Entry, NoteEntry, ReplyEntry, text_block
+from locac_tui.domain import brief, prompts
+from locac_tui.domain.log import NOTE_PREFIX, Block, CompactionEntry, Entry, NoteEntry, ReplyEntry, text_block
 from locac_tui.domain.model import Message, user_message
 from locac_tui.domain.profiles import Profile
-from locac_tui.domain.text import clip_middle
+from locac_tui.domain.text import clip_middle, fence
 from locac_tui.store.history import History
 from locac_tui.tools.registry import definitions
 
 _THINKING = ("thinking", "redacted_thinking")
 # These notes are stored after the prompt that causes them, and sent before it: small models answer what is last.
-_BEFORE_THE_PROMPT = ("briefing", "files", "stdin")
+_BEFORE_THE_PROMPT = ("briefing", brief.TOPIC, "files", "stdin")
 _PART_OF_THE_PROMPT = ("historia",)
 _LAYOUT = 2  # of the messages. Thinking that was signed under another layout would be rejected.
 _BYTES_A_TOKEN = 3.3  # on the low side, so that estimates are on the high side
@@ -187,6 +188,8 @@ class Context:
         return self._sizes[entry.seq]
 
     def _blocks(self, entry: Entry) -> list[Block]:
+        if entry.imported and isinstance(entry, NoteEntry) and entry.topic == brief.TOPIC:
+            return [text_block(f"{NOTE_PREFIX}{prompts.UNSAVED_BRIEF}\n{fence('brief', entry.text)}")]
         unsent = () if entry.seq >= self._floor else _THINKING
         return [block for block in entry.content if block["type"] not in unsent and _is_sendable(block)]
 

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.agent import circles
+from locac_tui.agent.brief import tell_of_brief
 from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor, window_too_small
 from locac_tui.agent.context import Context
 from locac_tui.agent.requests import Requester, RunEnded, retrying
@@ -57,6 +58,7 @@ class Agent(Struct):
         """Run the model on the log. However the run ends, every call gets a result."""
         try:
             await self.brief()
+            await tell_of_brief(self.journal)
             await _Loop(self, *await self._prepare()).go()
             run = Run("finished")
         except Stopped:

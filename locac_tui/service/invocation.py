@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.config.settings_file import load_settings
+from locac_tui.domain.brief import brief_in_words
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.session import INTERACTIVE, SessionInfo
@@ -44,6 +45,8 @@ class Invocation(Struct, frozen=True):
     output: str = ""
     restore_files: bool = False
     live: bool = False
+    brief: str = ""  # a file
+    scope: tuple[str, ...] = ()
 
     @property
     def needs_a_session(self) -> bool:
@@ -133,8 +136,10 @@ async def start(
         if session := await _named_session(project, invocation, tell, progress):
             model = project.settings.model if project.settings.sources.get("model") == "flag" else ""
             budget.require_price(model or session.model or project.settings.model)
+            await set_named_brief(project, invocation, tell)
             return await project.open_session(session, mode, model)
-    budget.require_price(project.settings.model)
+        budget.require_price(project.settings.model)
+        await set_named_brief(project, invocation, tell)
     return project.new_session(mode, "" if invocation.prompt else INTERACTIVE)
 
 
@@ -149,6 +154,25 @@ def telling_of_waits(project: Project, tell: Teller) -> Iterator[None]:
         yield
     finally:
         unsubscribe()
+
+
+async def set_named_brief(project: Project, invocation: Invocation, tell: Teller) -> None:
+    """Save what `--brief` and `--scope` give. The part that is not given stays as it was."""
+    if not (invocation.brief or invocation.scope):
+        return
+    from locac_tui.service.brief import read_brief_file
+
+    words = invocation.prompt.split()
+    if invocation.scope and words and all(map(os.path.lexists, [*invocation.scope[-1:], *words])):
+        raise LocacError(
+            "The prompt is only a list of files, as when the shell expands a glob. "
+            "Put the glob in quotes, and repeat the flag for more: --scope 'src/*' --scope lib"
+        )
+    text = read_brief_file(invocation.brief) if invocation.brief else None
+    saved = await project.set_brief(text, invocation.scope or None)
+    tell(
+        f"The project's brief is set ({brief_in_words(saved)}). It holds for every session from its next run."
+    )
 
 
 async def add_named_leads(session: Session, invocation: Invocation, tell: Teller) -> None:
