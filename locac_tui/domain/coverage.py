@@ -1,6 +1,5 @@
 """How much of the source in scope the model was shown."""
 
-from collections import Counter
 from typing import Literal
 
 from msgspec import Struct
@@ -69,16 +68,18 @@ class Coverage(Struct, frozen=True):
     @property
     def whole(self) -> str:
         """What the share is a share of, so that a narrow scope never passes for the target."""
-        return "the source lines in scope" if self.scope else "the target's source lines"
+        if self.scope:
+            return "the source lines in scope"
+        return "the target's source lines" if self.set_aside else "the target's lines"
 
     @property
     def by_reason(self) -> dict[Reason, list[str]]:
         """The paths that were set aside, in the order of `REASONS`."""
-        found = Counter(file.reason for file in self.set_aside)
+        found = {file.reason for file in self.set_aside}
         return {
             reason: [file.path for file in self.set_aside if file.reason == reason]
             for reason in REASONS
-            if found[reason]
+            if reason in found
         }
 
 

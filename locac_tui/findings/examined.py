@@ -1,15 +1,26 @@
 """Finds out whether an audit has looked at the target at all."""
 
 from locac_tui.domain.facts import Change, Read
+from locac_tui.store.briefs import briefs_of
 from locac_tui.store.journal import Journal
+from locac_tui.workspace.scope import Scope
 from locac_tui.workspace.target import Target
 
 
 async def has_examined(journal: Journal, target: Target) -> bool:
-    """Whether any line was read or cited, other than in `.git`, skipped folders and the agent's own files."""
+    """Whether any line was read or cited, other than in `.git`, skipped folders and the agent's own files.
+
+    A skipped folder that the scope names is code like any other.
+    """
+
+    named = {
+        name for each in Scope((await briefs_of(journal.repository)).scope).wanted for name in each.glob.names
+    }
 
     def is_code(path: str) -> bool:
-        return not any(target.skips(part) or part.lower() == ".git" for part in path.split("/"))
+        return not any(
+            (target.skips(part) and part not in named) or part.lower() == ".git" for part in path.split("/")
+        )
 
     def shows_code(read: Read) -> bool:
         return read.end_line >= max(read.start_line, 1) and is_code(read.path)

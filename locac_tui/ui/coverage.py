@@ -1,15 +1,17 @@
-"""`/coverage`: the target as a tree, with the share of each part that was really read."""
+"""`/coverage`: the target as a tree, with the share of each part that the project, or this branch, has read."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from msgspec import Struct
 
-from locac_tui.domain.coverage import Coverage, percent
+from locac_tui.domain.brief import scope_in_words
+from locac_tui.domain.coverage import LAPSED, REASONS, Coverage, percent
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.text import listing, plural
 from locac_tui.ui.render.lines import ACCENT, BLANK, GOOD, WARNING, Line, heading, word
+from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
@@ -18,10 +20,17 @@ from locac_tui.ui.widgets.sheet import ListRow, PaneText
 _BAR = 8
 _UNFOLDED_UP_TO = 200  # files; a larger target opens with its folders folded
 _NAMED = 40
+_SET_ASIDE = "It is set aside as no source, and does not count. A scope that names it brings it back."
 _LEFT_OUT = {
     "skipped": "It is on the skip list. The model reads it only if it names the path.",
     "excluded": "The `exclude` setting, or locac's own store: it is never sent to the model.",
-    "unreadable": "It is binary, too large, closed, or not a regular file.",
+    "unreadable": "It is in scope, but binary, too large, closed, or not a regular file. Nobody has read it.",
+    **{str(reason): _SET_ASIDE for reason in REASONS},
+    "outside": "It is outside the project's scope, and does not count. /brief changes the scope.",
+}
+_HEADINGS = {
+    "outside": "Outside the scope",
+    **{str(why): f"{title}, set aside" for why, title in REASONS.items()},
 }
 
 
@@ -31,6 +40,8 @@ class Node(Struct, frozen=True):
     read: int = 0
     left_out: str = ""
     changed: bool = False
+    imported: int = 0
+    apart: str = ""  # on a folder in which nothing counts: why not
 
     @property
     def is_folder(self) -> bool:
@@ -47,16 +58,33 @@ class Node(Struct, frozen=True):
 
 def nodes_of(coverage: Coverage) -> list[Node]:
     """Return the nodes in tree order."""
-    nodes = [Node(file.path, file.lines, file.read, changed=file.changed) for file in coverage.files]
-    nodes += [Node(path, left_out=why) for why in _LEFT_OUT for path in getattr(coverage, why)]
-    lines, read = Counter({"": 0}), Counter[str]()
+    nodes = [
+        Node(file.path, file.lines, file.read, "", file.changed, file.imported) for file in coverage.files
+    ]
+    for why in ("skipped", "excluded", "unreadable", "outside"):
+        nodes += [Node(path, left_out=why) for path in getattr(coverage, why)]
+    nodes += [Node(file.path, left_out=file.reason) for file in coverage.set_aside]
+    lines, read, imported = Counter({"": 0}), Counter[str](), Counter[str]()
+    reasons = defaultdict[str, set[str]](set)
     for node in nodes:
         for folder in node.folders:
             lines[folder] += node.lines
             read[folder] += node.read
-    return sorted(
-        [*nodes, *(Node(folder, lines[folder], read[folder]) for folder in lines)], key=lambda node: node.path
-    )
+            imported[folder] += node.imported
+            reasons[folder].add(node.left_out)
+    for folder in lines:
+        whys = reasons[folder]
+        apart = "" if "" in whys or not whys else min(whys) if len(whys) == 1 else "not counted"
+        nodes.append(Node(folder, lines[folder], read[folder], imported=imported[folder], apart=apart))
+    return sorted(nodes, key=lambda node: node.path)
+
+
+Measured = tuple[Coverage, list[Node]]
+
+
+async def _with_nodes(measuring: Awaitable[Coverage]) -> Measured:
+    measured = await measuring
+    return measured, await asyncio.to_thread(nodes_of, measured)
 
 
 class CoverageScreen(Picker[Node]):
@@ -65,16 +93,24 @@ class CoverageScreen(Picker[Node]):
     choose = "draft a prompt"
     beside = True
 
-    def __init__(self, name: str, nodes: list[Node], *, truncated: bool) -> None:
-        root = nodes[0]
-        share = f"{percent(root.read, root.lines)} of {plural(root.lines, 'line')} read"
-        super().__init__(
-            f"Coverage: {share}" + (" (the target is too large to list whole)" if truncated else "")
-        )
+    def __init__(self, name: str, project: Measured, branch: Callable[[], Awaitable[Coverage]]) -> None:
+        super().__init__("")
         self.draft = ""
-        self._root, self._tree = name, nodes
+        self._root, self._project, self._measure_branch = name, project, branch
         self._marked: dict[str, Node] = {}
-        self._folded = {node.path for node in nodes[1:] if node.is_folder and len(nodes) > _UNFOLDED_UP_TO}
+        self._show(project)
+        is_large = len(self._tree) > _UNFOLDED_UP_TO
+        self._folded = {node.path for node in self._tree[1:] if node.is_folder and (is_large or node.apart)}
+
+    def _show(self, measured: Measured) -> None:
+        self._coverage, self._tree = measured
+        self._is_project = measured is self._project
+        root = self._tree[0]
+        title = f"Coverage of {'the project' if self._is_project else 'this branch'}: "
+        title += f"{percent(root.read, root.lines)} of {plural(root.lines, 'line')}"
+        title += " in scope read" if self._coverage.scope else " read"
+        title += " (the target is too large to list whole)" if self._coverage.truncated else ""
+        self.box.border_title = one_line_content(title, "bold")
 
     async def matching(self, query: str) -> Sequence[Node]:
         if query:
@@ -96,8 +132,8 @@ class CoverageScreen(Picker[Node]):
         )
         indent = "" if self.query_text else "  " * min(len(item.folders), 12)
         fold = "  " if not item.is_folder else "▸ " if item.path in self._folded else "▾ "
-        unread = _state(item) == "unread"
-        style = "dim" if item.left_out else f"bold {WARNING}" if unread else ""
+        unread = bool(item.lines) and not item.read
+        style = "dim" if item.left_out or item.apart else f"bold {WARNING}" if unread else ""
         left = [
             ("✓ " if item.path in self._marked else "  ", f"bold {ACCENT}"),
             (indent + fold, "dim"),
@@ -105,13 +141,19 @@ class CoverageScreen(Picker[Node]):
             ("  changed" if item.changed else "", WARNING),
         ]
         if item.left_out or not item.lines:
-            return ListRow(left, [(item.left_out or "empty", "dim")])
+            return ListRow(left, [(item.left_out or item.apart or "empty", "dim")])
         filled = (
             -(-item.read * _BAR // item.lines)
             if item.read * 2 < item.lines
             else item.read * _BAR // item.lines
         )
-        share = "unread" if unread else percent(item.read, item.lines).replace("under ", "<")
+        share = (
+            "lapsed"
+            if unread and item.changed
+            else "unread"
+            if unread
+            else percent(item.read, item.lines).replace("under ", "<")
+        )
         return ListRow(
             left,
             [
@@ -132,10 +174,18 @@ class CoverageScreen(Picker[Node]):
                 ("A search hit is not a read.", "dim"),
             ]
         )
+        if not item.path and (scope := self._coverage.scope):
+            lines.append([word(f"Scope: {scope_in_words(scope)}", limit=2_000)])
+            if not self._coverage.files:
+                lines.append([("The scope matches no source now. /brief changes it.", WARNING)])
+        if item.imported:
+            lines.append([(f"Only imported sessions vouch for {item.imported:,} of them.", WARNING)])
         if item.changed:
-            lines.append([("It has changed since it was read.", WARNING)])
+            lines.append([(f"It was {LAPSED}. That reading no longer counts.", WARNING)])
         if item.is_folder:
             inside = [node for node in self._tree if node.path.startswith(item.path)]
+            if lapsed := [node.path for node in inside if node.changed]:
+                lines += [BLANK, heading(LAPSED.capitalize()), [word(listing(lapsed, _NAMED), limit=2_000)]]
             if unread := self._unread(item):
                 lines += [BLANK, heading(f"{plural(len(unread), 'file')} not read in full")]
                 lines += [
@@ -143,7 +193,11 @@ class CoverageScreen(Picker[Node]):
                 ]
             for why in _LEFT_OUT:
                 if paths := [node.path for node in inside if node.left_out == why]:
-                    lines += [BLANK, heading(why.capitalize()), [word(listing(paths, _NAMED), limit=2_000)]]
+                    lines += [
+                        BLANK,
+                        heading(_HEADINGS.get(why, why.capitalize())),
+                        [word(listing(paths, _NAMED), limit=2_000)],
+                    ]
         return lines
 
     async def chosen(self, item: Node) -> None:
@@ -152,6 +206,10 @@ class CoverageScreen(Picker[Node]):
             unread = [each.path for each in self._unread(node)]
             whole = node.left_out == "skipped" or (len(unread) > _NAMED and node.path)
             paths += [node.path] if whole else unread
+        if not paths and (item.left_out or item.apart):
+            raise LocacError(
+                "That is not counted. Name it in the scope with /brief, or in a prompt of your own."
+            )
         if not paths:
             raise LocacError("Nothing there is left to read. Choose a file or a folder that is not at 100%.")
         self.draft = (
@@ -161,6 +219,7 @@ class CoverageScreen(Picker[Node]):
 
     def actions(self) -> Mapping[Key, Action]:
         return {
+            Key("ctrl+t", "this branch only" if self._is_project else "the project"): self._swap,
             Key("tab", "mark"): self._mark,
             Key("left", "fold", "←→"): self._fold,
             Key("right", ""): self._unfold,
@@ -177,6 +236,12 @@ class CoverageScreen(Picker[Node]):
             (n for n in nodes if not n.is_folder and (n.read < n.lines or n.changed)),
             key=lambda node: node.read - node.lines,
         )
+
+    async def _swap(self) -> None:
+        path = self.current.path if self.current else ""
+        self._show(await _with_nodes(self._measure_branch()) if self._is_project else self._project)
+        self._marked = {node.path: node for node in self._tree if node.path in self._marked}
+        await self.reload(lambda node: node.path == path)
 
     async def _mark(self) -> None:
         if (item := self.current) is not None:
@@ -197,15 +262,14 @@ class CoverageScreen(Picker[Node]):
 
 
 def _state(node: Node) -> str:
-    return node.left_out or ("unread" if node.lines and not node.read else "changed" * node.changed)
+    """The words by which the filter finds it."""
+    return node.left_out or "unread " * bool(node.lines and not node.read) + "changed lapsed" * node.changed
 
 
 async def coverage(screen: Shell, argument: str) -> None:
-    session = screen.session
     with screen.doing("measuring the target"):
-        measured = await session.coverage()
-        nodes = await asyncio.to_thread(nodes_of, measured)
-    tree = CoverageScreen(screen.project.locations.target_name, nodes, truncated=measured.truncated)
+        measured = await _with_nodes(screen.project.coverage())
+    tree = CoverageScreen(screen.project.locations.target_name, measured, screen.session.coverage)
     if await tree.ask(screen.app):
         screen.prompt.put(tree.draft)
         screen.prompt.focus()

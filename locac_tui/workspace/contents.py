@@ -18,7 +18,9 @@ _SETTLED_NS = 2_000_000_000
 _DENSE_LINE = 200  # characters, on average
 _HEAD = 2_000  # characters
 _GENERATED = re.compile(r"generated|do not edit", re.IGNORECASE)
-_SCRIPT = re.compile(r"script|foreignobject|<!entity|<\?php|[\s\"'/]on[a-z]{1,30}\s{0,30}=", re.IGNORECASE)
+_SCRIPT = re.compile(
+    r"\bscript|javascript|foreignobject|<!entity|<\?php|[\s\"'/]on[a-z]{1,30}\s{0,30}=", re.IGNORECASE
+)
 
 
 class Content(Struct, frozen=True):

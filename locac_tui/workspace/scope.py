@@ -21,15 +21,14 @@ from locac_tui.workspace.globs import Glob
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import Listing, walk
 
-_VENDORED = frozenset(
-    "vendor vendored _vendor third_party third-party thirdparty 3rdparty node_modules bower_components "
-    "site-packages".split()
+_VENDORED = re.compile(
+    r"_vendor|vendored|third[_-]?party|3rdparty|node_modules|bower_components|site-packages"
 )
-_LOCKS = frozenset(
-    "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock poetry.lock uv.lock pdm.lock "
-    "pipfile.lock pylock.toml requirements.lock pixi.lock conda-lock.yml cargo.lock go.sum go.work.sum gemfile.lock "
-    "composer.lock mix.lock pubspec.lock podfile.lock package.resolved packages.lock.json gradle.lockfile "
-    "flake.lock .terraform.lock.hcl".split()
+_ASSETS = re.compile(r"static|assets|public|js|javascripts?|css|stylesheets?")
+_LOCKS = re.compile(
+    r"(yarn|bun|deno|poetry|uv|pdm|pipfile|requirements|pixi|cargo|gemfile|composer|mix|pubspec|podfile|flake)\.lock"
+    r"|(package-lock|npm-shrinkwrap|packages\.lock)\.json|(pnpm|conda)-lock\.ya?ml|pylock\.toml|go(\.work)?\.sum"
+    r"|package\.resolved|gradle\.lockfile|\.terraform\.lock\.hcl"
 )
 _FONTS = re.compile(r"\.(ttf|ttc|otf|woff2?|eot|pfb)$")
 _IMAGES = re.compile(r"\.(png|jpe?g|gif|webp|avif|heic|bmp|ico|icns|tiff?|psd|svgz?)$")
@@ -38,7 +37,11 @@ _GENERATED = re.compile(r"(_pb2(_grpc)?\.pyi?|\.pb\.(go|cc|h)|_pb\.(js|rb)|\.(g|
 _TRANSLATIONS = re.compile(r"\.(pot?|xlf|xliff)$")
 _DATA = re.compile(r"\.(json|jsonl|ndjson|geojson|csv|tsv)$")
 _DATA_BYTES = 100_000  # a smaller file may well be settings that a person wrote
-_SETTINGS = re.compile(r"openapi|swagger|polic|config|setting|template|manifest|package|realm|rule|schema")
+_SETTINGS = re.compile(
+    r"(^|[._-])(openapi|swagger|polic(y|ies)|config|(app)?settings|template|manifest|package|realm|rules|schema)"
+    r"[._-](.*\.)?json$"
+)
+_EVERYTHING = (".", "./", "/", "*", "**", "**/*", "./**", "/**")
 _WILD = re.compile(r"[*?]")
 
 
@@ -54,7 +57,7 @@ class _Pattern:
     def __init__(self, text: str) -> None:
         self.text, self.removes = text, text.startswith("!")
         self.glob = Glob(text.removeprefix("!"))
-        self._is_all = text.strip("/") in ("", ".")
+        self._is_all = not _is_narrow(text.removeprefix("!"))
         self._holds = cache(self._holds_folder)
 
     def matches(self, path: str) -> bool:
@@ -100,7 +103,7 @@ def divide(files: Iterable[Content], globs: Sequence[str] = ()) -> Division:
         else:
             division.outside.append(file.path)
     source = [file.path for file, grounds in judged if not grounds]
-    barren = [each for each in scope.wanted if _is_narrow(each) and not any(map(each.matches, source))]
+    barren = [each for each in scope.wanted if _is_narrow(each.text) and not any(map(each.matches, source))]
     for file, grounds in judged:
         if grounds and not any(
             each.matches(file.path) and (each in barren or each.names(file.path, grounds[1]))
@@ -112,15 +115,15 @@ def divide(files: Iterable[Content], globs: Sequence[str] = ()) -> Division:
     return division
 
 
-def _is_narrow(pattern: _Pattern) -> bool:
-    return bool(pattern.text.strip("*/."))
+def _is_narrow(glob: str) -> bool:
+    return glob not in _EVERYTHING
 
 
 def _grounds(file: Content) -> tuple[Reason, str] | None:
     """Why the file is no source, and the part of its path that shows it. A folder has a slash before it."""
     *folders, name = file.path.lower().split("/")
     suffix = name[max(name.rfind("."), 0) :]
-    if vendor := next((folder for folder in folders if folder in _VENDORED), ""):
+    if vendor := _vendor_folder(folders):
         return "vendored", f"/{vendor}"
     if file.runs:
         return None
@@ -134,23 +137,27 @@ def _grounds(file: Content) -> tuple[Reason, str] | None:
         return "binary", suffix
     if suffix == ".svg":
         return "image", suffix
-    if name in _LOCKS:
+    if _LOCKS.fullmatch(name):
         return "lock file", suffix
     if file.dense and (ending := _MINIFIED.search(name)):
         return "minified", ending[0]
     if file.says_generated and (ending := _GENERATED.search(name)):
         return "generated", ending[0]
     if _TRANSLATIONS.search(name) or (
-        _DATA.search(name) and file.size >= _DATA_BYTES and not _is_settings(name)
+        _DATA.search(name) and file.size >= _DATA_BYTES and not _SETTINGS.search(name)
     ):
         return "data", suffix
     return None
 
 
-def _is_settings(name: str) -> bool:
-    return name.endswith(".json") and any(
-        _SETTINGS.match(word) for word in re.split(r"[._-]", name)[:1] + name.split(".")[1:]
-    )
+def _vendor_folder(folders: Sequence[str]) -> str:
+    """A shop's own code can be in `models/vendor`, so that name counts only where tools put libraries."""
+    if "vendor" in folders:
+        at = folders.index("vendor")
+        holds_go_modules = any("." in folder for folder in folders[at + 1 : at + 2])
+        if at == 0 or holds_go_modules or any(map(_ASSETS.fullmatch, folders[:at])):
+            return "vendor"
+    return next(filter(_VENDORED.fullmatch, folders), "")
 
 
 def survey(
@@ -186,7 +193,7 @@ def checked_scope(target: Target, globs: Sequence[str]) -> tuple[str, ...]:
     """The globs as they are stored: from the target's root, and each once. Each must match a file."""
     root = escape_name(target.prefix)
     tidy = tuple(dict.fromkeys(_from_root(glob.strip(), root) for glob in globs))
-    if not tidy:
+    if not any(map(_is_narrow, tidy)):
         return ()
     scope = Scope(tidy)
     found = _walk(target, scope)
