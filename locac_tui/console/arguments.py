@@ -45,7 +45,9 @@ _ONLY_WITH = {
     "restore_files": "fork",
     "live": "selftest",
     **dict.fromkeys(("continues", "session_file", "demo", "leads", "fail_on", "json", "tui"), "run"),
+    **dict.fromkeys(("brief", "scope"), "run"),
 }
+_WANT_A_SESSION = ("continues", "session_file", "leads", "fail_on", "json")  # else --brief alone only sets it
 _EXITS = (
     "exit codes: 0 finished; 1 error, bad usage, a refusal, or incomplete under --fail-on;\n"
     "2 budget spent; 3 --fail-on; 130 interrupted"
@@ -101,6 +103,8 @@ def build_parser() -> _Parser:
     front("--no-tui", action="store_true", help="force plain text: the answer on stdout, progress on stderr")
     add("--json", action="store_true", help="print JSONL records as they are stored")
     add("--leads", action="append", metavar="FILE", help="add a scanner's SARIF results as leads to check")
+    add("--brief", metavar="FILE", help="set the project's threat model and standing instructions")
+    add("--scope", action="append", metavar="GLOB", help="set what the project audits; it can be repeated")
     add("--fail-on", choices=SEVERITIES, metavar="SEVERITY", help="exit 3 if a finding at or above it stands")
     add("--restore-files", action="store_true", help="fork: take the files back to the step too")
     add(
@@ -129,15 +133,23 @@ def parse(argv: Sequence[str]) -> Invocation:
         if given[name] and wanted != ("run" if is_run else command):
             flag = {dest: flag for flag, dest in parser.flags.items()}[name]
             raise LocacError(f"{flag} goes only with {'a run' if wanted == 'run' else f'`locac {wanted}`'}.")
-    if empty := [name for name in ("cwd", "db", "session_file", "output") if given[name] == ""]:
+    if empty := [name for name in ("cwd", "db", "session_file", "output", "brief") if given[name] == ""]:
         raise LocacError(f"--{empty[0].removesuffix('_file')} needs a path, and was given an empty one.")
     tui, no_tui = given.pop("tui"), given.pop("no_tui")
     settings = {name: given.pop(name) for name in _SETTINGS}
     fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     fields["leads"] = tuple(given["leads"] or ())
+    fields["scope"] = tuple(given["scope"] or ())
     invocation = Invocation(**fields, settings=settings)
     if not is_run:
         return replace(invocation, command=command, words=tuple(words))
+    if invocation.brief or invocation.scope:
+        if invocation.demo:
+            raise LocacError(
+                "--demo has its own temporary target and store, so it takes no --brief or --scope."
+            )
+        if not (command or words or any(given[name] for name in _WANT_A_SESSION) or tui):
+            return replace(invocation, command="brief")
     if tui and invocation.json:
         raise LocacError("--tui and --json cannot go together. Choose one.")
     if reads_stdin := words[-1:] == ["-"]:

@@ -20,7 +20,13 @@ from locac_tui.domain.session import boundary_name, parse_step
 from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.domain.usage import LONG_PROMPT, PRICES, Price
 from locac_tui.service.files import problems_in_words
-from locac_tui.service.invocation import Invocation, open_project, require_project, telling_of_waits
+from locac_tui.service.invocation import (
+    Invocation,
+    open_project,
+    require_project,
+    set_named_brief,
+    telling_of_waits,
+)
 from locac_tui.service.project import Project, Switch
 
 _NAME_WIDTH = 16
@@ -29,6 +35,7 @@ _NAME_WIDTH = 16
 def run_command(invocation: Invocation) -> int:
     commands = {
         "run": run,
+        "brief": brief,
         "sessions": sessions,
         "fork": fork,
         "export": export,
@@ -47,6 +54,12 @@ async def _opened(invocation: Invocation) -> AsyncIterator[Project]:
             yield project
     if project.unsaved:
         raise LocacError(project.unsaved)
+
+
+async def brief(invocation: Invocation) -> int:
+    async with _opened(invocation) as project:
+        await set_named_brief(project, invocation, show)
+    return 0
 
 
 async def sessions(invocation: Invocation) -> int:

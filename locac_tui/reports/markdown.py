@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from locac_tui import __version__
 from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.coverage import percent
+from locac_tui.domain.coverage import LAPSED, REASONS, percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Refusal, Verdict
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.session import boundary_name
@@ -113,7 +113,7 @@ def _summary(report: Report) -> str:
         f"{plural(len(report.refuted), 'refuted finding')}, set apart below." if report.refuted else "",
         f"{plural(len(report.duplicates), 'duplicate')}, set apart below." if report.duplicates else "",
         f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} went unchecked." if unchecked else "",
-        f"{percent(coverage.read, coverage.lines).capitalize()} of the target's lines were read; see Coverage.",
+        f"{percent(coverage.read, coverage.lines).capitalize()} of {coverage.whole} were read; see Coverage.",
         f"{plural(len(coverage.changed), 'file')} changed after being read." if coverage.changed else "",
     ]
     rows = [_summary_row(case, report.places) for case in cases]
@@ -260,16 +260,22 @@ def _lead_row(lead: Lead, report: Report) -> list[str]:
 def _coverage(report: Report) -> str:
     coverage = report.coverage
     files = sorted((file for file in coverage.files if file.lines), key=lambda file: file.read - file.lines)
-    unread = [file for file in files if not file.read]
+    unread = [file for file in files if not (file.read or file.changed)]
     partly = [file for file in files if 0 < file.read < file.lines]
     whole = [file.path for file in files if file.read >= file.lines]
+    untouched = len(files) - len(whole) - len(partly)
     left_out = {
         "Excluded by the auditor's settings, or part of locac's own store": coverage.excluded,
         "Skipped by name, as dependencies or tool data": coverage.skipped,
         "Binary, too large or unreadable": coverage.unreadable,
+        **{f"{REASONS[reason]}, set aside": paths for reason, paths in coverage.by_reason.items()},
+        "Outside the scope": coverage.outside,
     }
     gaps = [
-        _list("Files that have changed since they were read:", [*map(code, coverage.changed)]),
+        _list(
+            "Files that have changed since they were read:",
+            [*map(code, coverage.changed)],
+        ),
         _list(
             "Files that were read only in part:",
             [f"{code(file.path)} ({file.read:,} of {file.lines:,} lines)" for file in partly],
@@ -285,10 +291,12 @@ def _coverage(report: Report) -> str:
     ]
     return document(
         "## Coverage",
+        _list("The scope:", [*map(code, coverage.scope)]),
         f"The audit read {coverage.read:,} of {plural(coverage.lines, 'line')} "
         f"({percent(coverage.read, coverage.lines)}). Of {plural(len(files), 'file')} with text, "
-        f"it read {len(whole):,} in full, {len(partly):,} in part and {len(unread):,} not at all. "
+        f"it read {len(whole):,} in full, {len(partly):,} in part and {untouched:,} not at all. "
         "A line counts only if the file-reading tool showed it whole; search hits and command output do not.",
+        f"What was {LAPSED} no longer counts." if coverage.changed else "",
         _list("Files that were read in full:", [*map(code, whole)]),
         document("### Not examined", *gaps) if any(gaps) else "",
     )

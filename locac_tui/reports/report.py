@@ -79,7 +79,7 @@ class Report(Struct, frozen=True):
     @property
     def extent(self) -> str:
         """What must stand beside the status, so that `complete` is never read as `safe`."""
-        read = f"{percent(self.coverage.read, self.coverage.lines)} of the target's lines were read"
+        read = f"{percent(self.coverage.read, self.coverage.lines)} of {self.coverage.whole} were read"
         if earlier := sum(run.status != "finished" for run in self.runs[:-1]):
             read = f"{plural(earlier, 'earlier run')} did not finish, {read}"
         if not self.cases:

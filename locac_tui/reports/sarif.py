@@ -240,7 +240,7 @@ def _notices(report: Report) -> list[Json]:
     if changed := _from_root(coverage.changed, report):
         notices.append(("warning", f"These files changed after being read: {listing(changed)}"))
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
-    notices.append(("note", f"The audit read {read}."))
+    notices.append(("note", f"The audit read {read}{' in its scope' if coverage.scope else ''}."))
     return [{"level": level, "message": _message(text)} for level, text in notices]
 
 
@@ -252,7 +252,11 @@ def _properties(report: Report) -> Json:
         "changedSinceRead": coverage.changed,
         "skipped": coverage.skipped,
         "excluded": coverage.excluded,
-        "unreadable": coverage.unreadable,
+        "unreadable": sorted(
+            [*coverage.unreadable, *(f.path for f in coverage.set_aside if f.lines is None)]
+        ),
+        "setAside": [file.path for file in coverage.set_aside],
+        "outsideScope": coverage.outside,
     }
     return {
         "status": "incomplete" if report.incomplete else "complete",
@@ -271,6 +275,7 @@ def _properties(report: Report) -> Json:
             "lines": coverage.lines,
             "linesRead": coverage.read,
             "truncated": coverage.truncated,
+            "scope": [*map(_safe_text, coverage.scope)],
             **{
                 name: {"count": len(paths), "paths": _from_root(paths[:MAX_LISTED], report)}
                 for name, paths in gaps.items()

@@ -10,12 +10,12 @@ from locac_tui.config.locations import absolute
 from locac_tui.domain.clock import now
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.facts import Lead, Read, Verdict
+from locac_tui.domain.facts import Lead, Verdict
 from locac_tui.domain.log import Entry, PromptEntry, ReplyEntry
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.usage import cost
-from locac_tui.findings.coverage import measure
+from locac_tui.findings.coverage import branch_coverage
 from locac_tui.findings.examined import has_examined
 from locac_tui.findings.findings import Findings
 from locac_tui.findings.leads import lines_today
@@ -36,9 +36,9 @@ _REPLIES = 30  # that are searched for the answers to one prompt
 
 
 async def coverage_of(resources: Resources, history: History) -> Coverage:
-    reads = [read for _, read in await history.facts(Read)]
     workspace = resources.workspace
-    return await asyncio.to_thread(lambda: measure(workspace.target, reads, workspace.exports()))
+    exports = await asyncio.to_thread(workspace.exports)
+    return await branch_coverage(resources.repository, workspace.target, history, exports)
 
 
 async def report_of(resources: Resources, journal: Journal) -> Report:

@@ -10,9 +10,11 @@ from weakref import WeakSet
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
+from locac_tui.domain.brief import Briefs
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd
+from locac_tui.domain.facts import ProjectBrief
 from locac_tui.domain.model import Provider
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.search import match_expression, snippet, terms_of
@@ -27,11 +29,13 @@ from locac_tui.service.runner import Attempt
 from locac_tui.service.session import Session
 from locac_tui.service.stage import NOT_ON_SCREEN, Stage
 from locac_tui.service.view import SessionView
+from locac_tui.store.briefs import briefs_of
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository, new_id
 from locac_tui.store.search import Scope, match_in_each_session, newest
 
 if TYPE_CHECKING:
+    from locac_tui.domain.coverage import Coverage
     from locac_tui.domain.register import Flaw
     from locac_tui.findings.register import Register
     from locac_tui.jsonl.importer import Imported, ImportProgress
@@ -263,6 +267,29 @@ class Project:
             hit.passage.text
             for hit in await newest(self._repository.database, Scope("requests"), _PAST_PROMPTS)
         ]
+
+    async def brief(self) -> Briefs:
+        """The auditor's brief, and any later draft that they have not saved."""
+        return await briefs_of(self._repository)
+
+    async def set_brief(
+        self, text: str | None = None, scope: Sequence[str] | None = None, *, over: ProjectBrief | None = None
+    ) -> ProjectBrief:
+        """Save it as the auditor's own. None keeps that part. With `over`, it fails if that is no longer the brief."""
+        from locac_tui.service.brief import set_brief
+
+        brief = await set_brief(self._resources, text, scope, over)
+        leave_marker(self.locations)
+        return brief
+
+    async def coverage(self) -> "Coverage":
+        """What all the sessions together have read of the source in scope."""
+        from locac_tui.findings.coverage import project_coverage
+
+        workspace = self._resources.workspace
+        return await project_coverage(
+            self._repository, workspace.target, await asyncio.to_thread(workspace.exports)
+        )
 
     async def paths(self) -> list[str]:
         """The target's files, and its folders with a slash at the end. Excluded files are not among them."""

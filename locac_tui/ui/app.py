@@ -66,7 +66,9 @@ class LocacApp(TerminalApp):
         self.main.begin(self._prompt, self._notices)
 
     async def action_quit(self) -> None:
-        if (self.main.project.unsaved or self.main.project.behind) and not self.main.asks_to_quit:
+        if getattr(self.screen, "is_edited", False):  # an editor asks before it discards
+            self.notify("Save or discard your changes first. Esc discards them.", markup=False)
+        elif (self.main.project.unsaved or self.main.project.behind) and not self.main.asks_to_quit:
             self.main.run_worker(self.main.leave(), group="quit")
         else:
             self.exit()

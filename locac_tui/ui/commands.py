@@ -36,6 +36,7 @@ COMMANDS = {
             "challenge", "[ID]", "Get a second opinion on a finding, or on each", "findings.commands"
         ),
         SlashCommand("coverage", "", "See what was read, and what was not", "coverage"),
+        SlashCommand("brief", "", "Edit the scope, threat model and instructions", "brief"),
         SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),
         SlashCommand("export", "[FORMAT] [FILE]", "Write a report or the whole session", "export"),
         SlashCommand("rollback", "[N|ID]", "Take all or some files back to a snapshot", "rollback"),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tests.benchmarks import (
     branching,
+    growth_coverage,
     growth_findings,
     growth_leads,
     growth_screen,
@@ -33,6 +34,7 @@ GROUPS = {
     "sandbox": workspace.sandbox,
     "historia": searching.import_and_search,
     "findings": growth_findings.findings,
+    "coverage": growth_coverage.coverage,
     "leads": growth_leads.leads,
     "drawing": growth_screen.growth,
 }
