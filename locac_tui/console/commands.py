@@ -21,7 +21,13 @@ from locac_tui.domain.session import SessionInfo, boundary_name, parse_step, ref
 from locac_tui.domain.text import flatten, listing, one_line, plural
 from locac_tui.domain.usage import LONG_PROMPT, PRICES, Price
 from locac_tui.service.files import problems_in_words
-from locac_tui.service.invocation import Invocation, open_project, require_project, telling_of_waits
+from locac_tui.service.invocation import (
+    Invocation,
+    open_project,
+    require_project,
+    set_named_brief,
+    telling_of_waits,
+)
 from locac_tui.service.project import Project, Switch
 
 _NAME_WIDTH = 16
@@ -31,6 +37,7 @@ _NO_SESSIONS = 'There are no sessions here yet. Start one: locac "<prompt>"'
 def run_command(invocation: Invocation) -> int:
     commands = {
         "run": run,
+        "brief": brief,
         "sessions": sessions,
         "findings": findings,
         "fork": fork,
@@ -56,6 +63,12 @@ async def _used(project: Project) -> AsyncIterator[Project]:
             yield project
     if project.unsaved:
         raise LocacError(project.unsaved)
+
+
+async def brief(invocation: Invocation) -> int:
+    async with _opened(invocation) as project:
+        await set_named_brief(project, invocation, show)
+    return 0
 
 
 async def sessions(invocation: Invocation) -> int:

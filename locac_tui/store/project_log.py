@@ -3,7 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING, NamedTuple
 
-from locac_tui.domain.facts import Fact, ProjectBrief
+from locac_tui.domain.facts import Fact
 from locac_tui.domain.log import Entry
 from locac_tui.domain.session import SessionInfo
 from locac_tui.store.database import Database
@@ -53,11 +53,6 @@ class ProjectLog:
             self._decisions.apply(*each)
         self._folded = len(facts)
         return self._decisions
-
-    async def brief(self) -> ProjectBrief | None:
-        return next(
-            (each.fact for each in reversed(await self.facts()) if isinstance(each.fact, ProjectBrief)), None
-        )
 
     @staticmethod
     async def append(writer: Writer, *notes: Entry) -> None:
