@@ -6,14 +6,20 @@ from msgspec import Struct
 
 from locac_tui.domain.events import SnapshotEvent
 from locac_tui.domain.facts import Change
-from locac_tui.domain.snapshots import SKIP_REASONS, FileChange, Snapshot, SnapshotError, is_cache
+from locac_tui.domain.snapshots import (
+    MAX_CHANGED_PATHS,
+    SKIP_REASONS,
+    FileChange,
+    Snapshot,
+    SnapshotError,
+    is_cache,
+)
 from locac_tui.domain.stopper import Stopper
 from locac_tui.domain.text import listing
 from locac_tui.domain.updates import Approval, Notice
 from locac_tui.tools.tool import ToolContext
 from locac_tui.workspace.disclosure import without_excluded
 
-MAX_PATHS = 10_000  # kept with one change; its snapshots hold the rest
 _EXPECTED_SKIPS = ("git", "own", "name")
 
 
@@ -65,7 +71,9 @@ async def after_change(
         said = f"A new {listing(repositories, 5)} appeared. Inspect it before you run git there."
         context.journal.emit(Notice(said, "warning"))
     # Digests and historia pass these paths on to the model.
-    found = await asyncio.to_thread(without_excluded, target, [change.path for change in changes[:MAX_PATHS]])
+    found = await asyncio.to_thread(
+        without_excluded, target, [change.path for change in changes[:MAX_CHANGED_PATHS]]
+    )
     facts = [Change(tuple(dict.fromkeys([*known, *found])), before.id, after.id, undoes)]
     # Even if only an export differs, a fact is needed: without one, `undo` takes the call as cut short.
     return Aftermath(facts if known or differs else [], changes, warnings)

@@ -56,7 +56,7 @@ def unified_diff(path: str, old: bytes | None, new: bytes | None, *, encoding: s
     if max(removed, added) > MAX_FILE_LINES:
         text = f"File {path} {_summary(old, new)}; it has too many lines to compare"
         return Diff(text, partial=True) if removed and added else Diff(text, added, removed, partial=True)
-    return _render(header, list(_hunks(before.splitlines(keepends=True), after.splitlines(keepends=True))))
+    return _render(header, list(hunks(before.splitlines(keepends=True), after.splitlines(keepends=True))))
 
 
 def _stored_as(decoded: Decoded) -> str:
@@ -132,7 +132,7 @@ def _edits(old: list[bytes], new: list[bytes]) -> Iterator[_Edit]:
             yield gap
 
 
-def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[str, bytes]]:
+def hunks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[str, bytes]]:
     """Each line of the diff, as its marker and its bytes."""
     groups: list[list[_Edit]] = []
     for edit in _edits(old, new):

@@ -1,13 +1,39 @@
 """Which files the agent's changes have left changed, once all that was taken back is set aside."""
 
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 from locac_tui.domain.events import SnapshotEvent
 from locac_tui.domain.facts import Change
+from locac_tui.workspace.snapshots.listing import FOLDER, SKIPPED, FolderEntry
 
 # Given a snapshot's id and a path, a value that is equal only where the file is; `UNKNOWN` if it cannot say.
 Versions = Callable[[str, str], Hashable]
 UNKNOWN = object()
+
+
+class Outcome(NamedTuple):
+    """A changed path as it would be without the agent, and as the session last saw it."""
+
+    old: Hashable
+    new: Hashable
+
+    @property
+    def is_known(self) -> bool:
+        """Whether snapshots hold both versions."""
+        return self.old != self.new and all(
+            side is None or (isinstance(side, FolderEntry) and side.kind != SKIPPED) for side in self
+        )
+
+    @property
+    def entries(self) -> tuple[FolderEntry | None, FolderEntry | None]:
+        old, new = (side if isinstance(side, FolderEntry) else None for side in self)
+        return old, new
+
+
+def own_version(entry: FolderEntry | None) -> FolderEntry | None:
+    """A folder's version does not depend on what it holds."""
+    return entry._replace(value="") if entry and entry.kind == FOLDER else entry
 
 
 class _File:
@@ -22,6 +48,10 @@ class _File:
     def changed(self) -> bool:
         return self._unseen_change or self._original[self._version] != self._version
 
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(self._original[self._version], self._version)
+
     def found_as(self, version: Hashable) -> None:
         """A hand edit on top of the agent's change still holds that change."""
         self._original.setdefault(version, self._original[self._version] if self.changed else version)
@@ -35,7 +65,7 @@ class _File:
 
 def net_changes(
     made: Sequence[tuple[int, Change]], events: Sequence[SnapshotEvent], versions: Versions
-) -> list[str]:
+) -> dict[str, Outcome]:
     """In the order of their first change. A file stays listed unless the snapshots prove that it is as it was."""
     trees = {event.id: event.tree for event in events}
 
@@ -57,4 +87,4 @@ def net_changes(
             file = files.setdefault(path, _File(before))
             file.found_as(before)
             file.changed_to(version(step.after, path))
-    return [path for path, file in files.items() if file.changed]
+    return {path: file.outcome for path, file in files.items() if file.changed}

@@ -6,7 +6,7 @@ import re
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -15,21 +15,26 @@ from locac_tui.domain.errors import reason_of
 from locac_tui.domain.events import SnapshotEvent
 from locac_tui.domain.facts import Change
 from locac_tui.domain.paths import escape_name, unescape_name
-from locac_tui.domain.snapshots import Diff, FileChange, Restored, Snapshot, SnapshotError
+from locac_tui.domain.snapshots import Diff, FileChange, FileDiff, Restored, Snapshot, SnapshotError
+from locac_tui.domain.text import listing as names_of
 from locac_tui.domain.text import one_line
 from locac_tui.system.folders import make_private
+from locac_tui.workspace.patches import EXECUTABLE, REGULAR, SYMLINK, Blob, FilePatch
 from locac_tui.workspace.snapshots import listing
 from locac_tui.workspace.snapshots.cache import FORMAT, StatCache
 from locac_tui.workspace.snapshots.compare import Difference, diff_entries, differences, look_up
+from locac_tui.workspace.snapshots.copy import write_copy
 from locac_tui.workspace.snapshots.git import LISTING_NAME, Git, Objects, Pack
 from locac_tui.workspace.snapshots.listing import FILE, LINK, FolderEntry, OwnFiles
-from locac_tui.workspace.snapshots.net import UNKNOWN, net_changes
+from locac_tui.workspace.snapshots.net import UNKNOWN, Outcome, net_changes, own_version
 from locac_tui.workspace.snapshots.reports import Reports
 from locac_tui.workspace.snapshots.restore import Restore
 from locac_tui.workspace.snapshots.scan import Scan
 
 LOCK_WAIT_S = 300
 LOCK_POLL_S = 0.02
+MAX_DIFFS = 1_000
+MAX_PATCH_BYTES = 256 * 2**20
 
 _ID = re.compile("[0-9a-f]{32}")
 _REFS = "refs/snapshots/"
@@ -112,6 +117,12 @@ class Snapshots:
 
     def net_changes(self, made: Sequence[tuple[int, Change]], events: Sequence[SnapshotEvent]) -> list[str]:
         """The paths of `made` that were not changed back, undone or rolled back."""
+        return list(self.outcomes(made, events))
+
+    def outcomes(
+        self, made: Sequence[tuple[int, Change]], events: Sequence[SnapshotEvent]
+    ) -> dict[str, Outcome]:
+        """The paths of `net_changes`, each with its two versions."""
         has = lru_cache(maxsize=None)(self.has)
         if any(has(change.before) for _, change in made):
             with suppress(SnapshotError), self._reading() as (objects, _):
@@ -123,11 +134,63 @@ class Snapshots:
                 def version(snapshot_id: str, path: str) -> Hashable:
                     if not has(snapshot_id):
                         return UNKNOWN
-                    entry = look_up(objects, top(snapshot_id), unescape_name(path))
-                    return entry.mode if entry and listing.is_folder(entry) else entry
+                    return own_version(look_up(objects, top(snapshot_id), unescape_name(path)))
 
                 return net_changes(made, events, version)
         return net_changes(made, events, lambda snapshot_id, path: UNKNOWN)
+
+    def outcome_diffs(self, outcomes: Mapping[str, Outcome]) -> list[FileDiff]:
+        uncompared = Diff(
+            f"Only the first {MAX_DIFFS:,} files are compared. The patch has all.", partial=True
+        )
+        diffs: list[FileDiff] = []
+        with self._reading() as (objects, _):
+            for path, outcome in outcomes.items():
+                old, new = outcome.entries
+                diff = diff_entries(objects, path, old, new) if len(diffs) < MAX_DIFFS else uncompared
+                diffs.append(
+                    FileDiff(path, "modified" if old and new else "added" if new else "deleted", diff)
+                )
+        return diffs
+
+    def outcome_patches(self, outcomes: Mapping[str, Outcome]) -> list[FilePatch]:
+        files, size = [], 0
+        with self._reading() as (objects, _):
+            for path, outcome in outcomes.items():
+                old, new = (_blob(objects, entry) for entry in outcome.entries)
+                files.append(FilePatch(unescape_name(path), old, new))
+                if (size := size + sum(len(side.content) for side in (old, new) if side)) > MAX_PATCH_BYTES:
+                    raise SnapshotError(
+                        f"The changed files hold over {MAX_PATCH_BYTES // 2**20} MB, too much for a patch. "
+                        "Take the largest back with /rollback, such as what a build made."
+                    )
+        return files
+
+    def versions(self, ids: Sequence[str], path: str) -> Iterator[bytes | None]:
+        """Each version that a file has in these snapshots, once, in their order. `None` stands for no file."""
+        with self._reading(*ids) as (objects, tops):
+            entries = (look_up(objects, top, unescape_name(path)) for top in tops)
+            for value in dict.fromkeys(e.value if e and e.kind == FILE else "" for e in entries):
+                yield objects.read(value) if value else None
+
+    def copy(
+        self,
+        snapshot_id: str,
+        folder: Path,
+        leave_out: Collection[bytes],
+        check: Callable[[], None],
+        old_id: str,
+        taken_back: Collection[str],
+    ) -> None:
+        """Write a snapshot into an empty folder, with some paths as in `old_id`. `check` may raise to cancel."""
+        chosen = {path for path in map(unescape_name, taken_back) if path not in leave_out}
+        with self._reading(snapshot_id, old_id) as (objects, (now, old)), _explain_errors("copy the target"):
+            write_copy(objects, now, self._target, folder, leave_out, check)
+            restored = Restore(folder, objects, OwnFiles(folder, ())).run(
+                differences(objects, now, old), chosen
+            )
+        if problems := [f"{path} ({why})" for path, why in restored.problems]:
+            raise SnapshotError(f"In the copy, this could not be taken back: {names_of(problems, 3)}.")
 
     def unrestorable(self, old_id: str, new_id: str) -> list[tuple[str, str]]:
         """The skipped content that differs, and why it was skipped."""
@@ -204,6 +267,13 @@ class Snapshots:
 
 def _top_folder(objects: Objects, snapshot_id: str) -> dict[bytes, FolderEntry]:
     return listing.decode(objects.read(f"{_REFS}{snapshot_id}:{LISTING_NAME}"))
+
+
+def _blob(objects: Objects, entry: FolderEntry | None) -> Blob | None:
+    if entry is None or entry.kind not in (FILE, LINK):
+        return None
+    mode = SYMLINK if entry.kind == LINK else EXECUTABLE if entry.mode & 0o100 else REGULAR
+    return Blob(mode, objects.read(entry.value))
 
 
 def _changes(found: Iterable[Difference]) -> list[FileChange]:
