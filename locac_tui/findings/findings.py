@@ -33,6 +33,7 @@ from locac_tui.findings.descriptions import lead_claim
 from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
 from locac_tui.findings.register import Register
+from locac_tui.findings.trials import NOT_STARTED
 from locac_tui.store.journal import Journal
 from locac_tui.system.decoding import decode, split_lines
 from locac_tui.workspace.target import Target
@@ -41,7 +42,7 @@ from locac_tui.workspace.workspace import Workspace
 MAX_TITLE = 200
 MAX_PROSE = 8_000
 
-_NEVER_RAN = (None, 126, 127)  # stopped; and the shell's "cannot execute" and "not found"
+_NEVER_RAN = (None, *NOT_STARTED)  # None if it was stopped
 # One id, perhaps with its name after it.
 _CWE = re.compile(
     r"(?i)(?:CWE[-: _]*)?0*([1-9][0-9]{0,4})(?:[:\s(]+-?\s*(?!.*(?:CWE|\b[0-9]+\b))[a-z'\"].*)?"
@@ -149,6 +150,13 @@ class Findings:
                 f"{subject.label} is a finding now; use that label. {one_line(verdict.reason, 60)}"
             )
         return subject
+
+    def case_to_fix(self, subject: Finding | Lead) -> Case:
+        if isinstance(subject, Lead):
+            raise LocacError(
+                f"{subject.label} is a scanner's lead, and only a finding can be fixed. Confirm it first, or refute it."
+            )
+        return self._journal.expected_state().case(subject.label)
 
     async def admit(self, finding: Finding) -> Admission:
         """Give a finding its label, or that of the one that it repeats. One that has a label keeps it."""

@@ -30,8 +30,9 @@ def fix_holds(target: Target, verdict: Verdict, citation: Citation) -> bool:
     """False once lines that the fix removed are back, or a file is again as it was before the fix."""
     if verdict.lines_gone and not is_gone(target, citation):
         return False
-    for path, before in verdict.unfixed:
+    unfixed = set(verdict.unfixed)
+    for path in {path for path, _ in unfixed}:
         with suppress(LocacError):
-            if content_digest(read_bytes(target, target.resolve(path))) == before:
+            if (path, content_digest(read_bytes(target, target.resolve(path)))) in unfixed:
                 return False
     return True

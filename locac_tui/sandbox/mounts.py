@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from locac_tui.sandbox.etc import ESSENTIAL
 from locac_tui.sandbox.process import SandboxError
@@ -20,6 +21,14 @@ _SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "l
 _LIVE = [Path(name) for name in ("/dev", "/proc", "/run", "/sys")]
 # Each mount makes bubblewrap read the whole table of mounts again.
 MAX_GUARDS = 1_000
+
+
+class StandIn(NamedTuple):
+    """A folder that the sandbox shows in the target's place. The paths are relative to the target."""
+
+    folder: Path
+    lent: Sequence[Path]  # shown read-only from the real target; each has a place in `folder`, and is no link
+    covered: Sequence[Path]  # left out of `folder`, and hidden in what is lent
 
 
 def real_path(path: Path | str) -> Path:
@@ -61,8 +70,11 @@ class Layout:
         """The toolchains' folders of programs."""
         return [str(path / "bin" if os.path.isdir(path / "bin") else path) for path in self._toolchains]
 
-    def mounts(self, etc: Path | None, *, sized: bool) -> list[str]:
-        """The options that build the file system, up to and including the target. `etc` is a copy of /etc."""
+    def mounts(self, etc: Path | None, *, sized: bool, source: Path | None = None) -> list[str]:
+        """The options that build the file system, up to and including the target. `etc` is a copy of /etc.
+
+        `source` is the folder to show at the target's path, if not the target itself.
+        """
         names = sorted({name for toolchain in self._outside for name in self._needed_by(toolchain)})
         places = sorted({real_path(name) for name in names})
         options: list[str] = []
@@ -94,7 +106,7 @@ class Layout:
             if not any(name.is_relative_to(folder) for folder in present):
                 options += ["--symlink", str(real_path(name)), str(name)]
                 present.append(name)
-        return [*options, "--bind", str(self.target), str(self.target)]
+        return [*options, "--bind", str(source or self.target), str(self.target)]
 
     def _in_target(self, path: Path) -> bool:
         """Whether it, or any folder on the way to it, leads into the target."""
@@ -133,14 +145,10 @@ def guard_mounts(
     target: Path, hidden: Sequence[Path], git_dirs: Sequence[Path], private: Sequence[Path]
 ) -> list[str]:
     """The options that hide paths and make git data read-only. A link is guarded at its destination."""
-
-    def inside(paths: Sequence[Path]) -> set[Path]:
-        places = {real_path(target / path) for path in paths}
-        return {place for place in places if target in place.parents and os.path.exists(place)}
-
-    covered = inside(hidden)
-    covered |= set(_hard_links_to(target, [*covered, *private]))
-    read_only = inside([place for path in (Path(".git"), *git_dirs) for place in git_paths(target / path)])
+    covered = covered_paths(target, hidden, private)
+    read_only = _inside(
+        target, [place for path in (Path(".git"), *git_dirs) for place in git_paths(target / path)]
+    )
     # A mount point cannot be renamed, so nothing guarded can be moved to where the next command sees it.
     pinned = {folder for path in covered | read_only for folder in path.parents if target in folder.parents}
 
@@ -150,7 +158,7 @@ def guard_mounts(
         if not covered.isdisjoint(path.parents):
             continue
         if path in covered:
-            options += [*mask(path), *(["--remount-ro", str(path)] if os.path.isdir(path) else [])]
+            options += _sealed(path)
         elif read_only.isdisjoint(path.parents):
             options += ["--ro-bind" if path in read_only else "--bind", str(path), str(path)]
         else:
@@ -162,6 +170,38 @@ def guard_mounts(
                 "folders above them. Exclude whole folders in place of their files, or audit a smaller one."
             )
     return options
+
+
+def covered_paths(target: Path, hidden: Sequence[Path], private: Sequence[Path]) -> set[Path]:
+    """The places in the target at which hidden or private content can be reached."""
+    covered = _inside(target, hidden)
+    return covered | set(_hard_links_to(target, [*covered, *private]))
+
+
+def stand_in_mounts(target: Path, stand_in: StandIn) -> list[str]:
+    """The options that add what is lent. No part of the real target is mounted for writing."""
+    lent, covered = set(stand_in.lent), set(stand_in.covered)
+    masked = [
+        path for path in covered if covered.isdisjoint(path.parents) and not lent.isdisjoint(path.parents)
+    ]
+    if len(lent) + len(masked) > MAX_GUARDS:
+        raise SandboxError(
+            f"The sandbox would have to mount over {MAX_GUARDS:,} skipped or excluded paths into the copy. "
+            "Skip or exclude whole folders in place of their parts, or audit a smaller one."
+        )
+    options = [
+        word for path in sorted(lent) for word in ("--ro-bind", str(target / path), str(target / path))
+    ]
+    return options + [word for path in sorted(masked) for word in _sealed(target / path)]
+
+
+def _inside(target: Path, paths: Sequence[Path]) -> set[Path]:
+    places = {real_path(target / path) for path in paths}
+    return {place for place in places if target in place.parents and os.path.exists(place)}
+
+
+def _sealed(path: Path) -> list[str]:
+    return [*mask(path), *(["--remount-ro", str(path)] if os.path.isdir(path) else [])]
 
 
 def git_paths(path: Path) -> Iterator[Path]:

@@ -13,7 +13,7 @@ from locac_tui.domain.errors import reason_of
 from locac_tui.domain.text import one_line, valid_unicode
 from locac_tui.sandbox.etc import EtcCopy
 from locac_tui.sandbox.git_note import git_note
-from locac_tui.sandbox.mounts import HOME, Layout, guard_mounts
+from locac_tui.sandbox.mounts import HOME, Layout, StandIn, covered_paths, guard_mounts, stand_in_mounts
 from locac_tui.sandbox.process import CommandResult, Process, SandboxError
 from locac_tui.system.programs import find_program, trusted_folders
 
@@ -55,6 +55,13 @@ class Sandbox:
         """Why no sandbox could protect the user from commands in this target; "" if one can."""
         return valid_unicode(self._layout().refusal())
 
+    def covered(self, hidden: Sequence[Path]) -> list[Path]:
+        """The paths, relative to the target, that a stand-in must leave out in order to hide these."""
+        layout = self._layout()
+        return [
+            path.relative_to(layout.target) for path in covered_paths(layout.target, hidden, layout.private)
+        ]
+
     async def run(
         self,
         command: str,
@@ -64,6 +71,7 @@ class Sandbox:
         hidden: Sequence[Path] = (),
         git_dirs: Sequence[Path] = (),
         confined: bool = True,
+        stand_in: StandIn | None = None,
     ) -> CommandResult:
         """Run `command` with bash. No process that it starts outlives this call."""
         command = valid_unicode(command)
@@ -73,11 +81,11 @@ class Sandbox:
             raise SandboxError(
                 f"The command is over {MAX_COMMAND_BYTES:,} bytes long. Write it to a file and run that."
             )
-        if not confined:
+        if not (confined or stand_in):
             return await self._run_unconfined(command, timeout_s, on_output)
         if problem := await self.unavailable():
             raise SandboxError(problem)
-        layout, bubblewrap = await asyncio.to_thread(self._plan, hidden, git_dirs)
+        layout, bubblewrap = await asyncio.to_thread(self._plan, hidden, git_dirs, stand_in)
         result = await _run_confined(bubblewrap, layout, command, timeout_s, on_output)
         if note := git_note(layout.target, command, result.output):
             return replace(result, output=f"{result.output.rstrip()}\n{note}\n".lstrip("\n"))
@@ -86,19 +94,27 @@ class Sandbox:
     def _layout(self) -> Layout:
         return Layout(self._target, self._private, self._toolchains)
 
-    def _plan(self, hidden: Sequence[Path], git_dirs: Sequence[Path]) -> tuple[Layout, list[str]]:
+    def _plan(
+        self, hidden: Sequence[Path], git_dirs: Sequence[Path], stand_in: StandIn | None
+    ) -> tuple[Layout, list[str]]:
         layout = self._layout()
         if refusal := layout.refusal():
             raise SandboxError(valid_unicode(refusal))
-        guards = guard_mounts(layout.target, hidden, git_dirs, layout.private)
-        return layout, self._bubblewrap_arguments(layout, guards, self._etc.current() if self._etc else None)
+        if stand_in:
+            guards, source = stand_in_mounts(layout.target, stand_in), stand_in.folder
+        else:
+            guards, source = guard_mounts(layout.target, hidden, git_dirs, layout.private), None
+        etc = self._etc.current() if self._etc else None
+        return layout, self._bubblewrap_arguments(layout, guards, etc, source)
 
-    def _bubblewrap_arguments(self, layout: Layout, guards: list[str], etc: Path | None = None) -> list[str]:
+    def _bubblewrap_arguments(
+        self, layout: Layout, guards: list[str], etc: Path | None = None, source: Path | None = None
+    ) -> list[str]:
         return [
             self._program,
             *_ISOLATION,
             *(["--disable-userns"] if "--disable-userns" in self._flags else []),
-            *layout.mounts(etc, sized="--size" in self._flags),
+            *layout.mounts(etc, sized="--size" in self._flags, source=source),
             *guards,
             *_SEALS,
             *("--chdir", str(layout.target)),

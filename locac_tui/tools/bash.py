@@ -7,6 +7,7 @@ from locac_tui.domain.log import Outcome
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, plural
 from locac_tui.domain.updates import Approval, ToolOutput
+from locac_tui.sandbox.process import CommandResult
 from locac_tui.tools.changes import after_change, before_change
 from locac_tui.tools.tool import Denied, Output, ToolContext, integer, string, tool
 from locac_tui.workspace.disclosure import changes_for_model
@@ -18,6 +19,7 @@ MAX_COMMAND = 20_000  # short enough for an auditor to read whole
 _FOOT = 1_000
 
 COMMAND = string("The command, run by bash in the target's root.", MAX_COMMAND)
+TIMEOUT = integer(f"Seconds until it is stopped. Default: {DEFAULT_SECONDS}.", 1, MAX_SECONDS)
 
 
 class Ran(Struct, frozen=True):
@@ -29,11 +31,11 @@ class Ran(Struct, frozen=True):
 
 
 @tool(
-    """Run a shell command, to run the target's tests, check a suspicion or verify a fix. It normally runs in a
+    """Run a shell command, to run the target's tests or check a suspicion. It normally runs in a
     sandbox with no network, no home folder and a read-only .git. Nothing persists between calls but the
     target's files, and nothing keeps running after it. To read or search files, use the other tools.""",
     command=COMMAND,
-    timeout_s=integer(f"Seconds until it is stopped. Default: {DEFAULT_SECONDS}.", 1, MAX_SECONDS),
+    timeout_s=TIMEOUT,
     why=string("What you want to learn from it, in one sentence. The auditor reads this before allowing it."),
 )
 async def bash(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECONDS, why: str = "") -> Output:
@@ -69,8 +71,7 @@ async def run_command(
             )
             result = await context.stopper.guard(running)
             seen, status = [result.output], None if result.stopped else result.exit_status
-            stops = {"timeout": f"stopped after {timeout_s} s", "output": "stopped for too much output"}
-            outcome, ending = "ok" if status == 0 else "error", stops.get(result.stopped, f"exit {status}")
+            outcome, ending = "ok" if status == 0 else "error", ending_of(result, timeout_s)
         except Stopped:
             pass
         finally:
@@ -86,6 +87,11 @@ async def run_command(
         ending += f", {plural(len(aftermath.changes), 'file')} changed"
     run = CommandRun(command, output, status, before.id if before else "", confined)
     return Ran(run, "\n".join(filter(None, lines + aftermath.warnings)), ending, outcome, aftermath.facts)
+
+
+def ending_of(result: CommandResult, timeout_s: int) -> str:
+    stops = {"timeout": f"stopped after {timeout_s} s", "output": "stopped for too much output"}
+    return stops.get(result.stopped, f"exit {result.exit_status}")
 
 
 async def _permit(context: ToolContext, command: str, why: str) -> bool:

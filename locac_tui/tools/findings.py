@@ -1,6 +1,8 @@
 """Tools for findings and leads: recording, correcting, backing and judging them."""
 
-from typing import Any, get_args
+import asyncio
+from contextlib import AsyncExitStack, suppress
+from typing import Any, Literal, get_args
 
 from msgspec.structs import replace
 
@@ -10,6 +12,7 @@ from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Judgement,
 from locac_tui.domain.paths import split_place
 from locac_tui.domain.refusals import refusal_line, settled_by
 from locac_tui.domain.register import Flaw, is_flaw_id
+from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.state import AuditState, Case, standing_verdict
 from locac_tui.domain.text import flatten, listing, plural
 from locac_tui.findings import citations
@@ -23,6 +26,8 @@ from locac_tui.findings.descriptions import (
     marks_of,
 )
 from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe, reopening_of
+from locac_tui.findings.fix_files import FixFiles
+from locac_tui.findings.fixes import fix_holds
 from locac_tui.tools.bash import COMMAND, run_command
 from locac_tui.tools.tool import Output, ToolContext, boolean, choice, integer, string, tool
 
@@ -210,8 +215,8 @@ async def update_finding(
         same = findings.original_of(old.label, new.severity, original).label
         why = f"It is the same flaw as {same}. {reason}".strip()
         facts.append(verdict := Verdict(old.label, "duplicate", why, context.author, duplicate_of=same))
-        if overruled := _overruled(context, verdict, facts):
-            return overruled
+        if outranked := overruled(context, verdict, facts):
+            return outranked
         said = ", ".join(filter(None, (said, f"duplicate of {same}")))
     if not facts:
         return Output(f"{old.label} already reads so, and nothing changed.", "no change")
@@ -259,7 +264,7 @@ def _refusal(context: ToolContext, label: str) -> Refusal | None:
     return refusal
 
 
-def _overruled(context: ToolContext, given: Verdict, facts: list[Fact]) -> Output | None:
+def overruled(context: ToolContext, given: Verdict, facts: list[Fact]) -> Output | None:
     standing = standing_verdict([*context.journal.expected_state().verdicts.get(given.finding, []), given])
     if standing is None or standing is given:
         return None
@@ -394,12 +399,15 @@ async def add_evidence(
 
 @tool(
     """Judge a finding or a lead. `confirmed` needs supporting evidence beyond its own lines, and makes a finding
-    of a lead. Use `unproven` where the code cannot settle it. The auditor's own verdict outranks yours.""",
+    of a lead. Use `unproven` where the code cannot settle it. `fixed` says that you read a change that closes it,
+    and is reported as untested: use `verify_fix` where a test can run. The auditor's own verdict outranks yours.""",
     finding=LABEL,
-    verdict=choice("Your judgement.", get_args(Judgement)),
+    verdict=choice("Your judgement.", (*get_args(Judgement), "fixed")),
     reason=string("What settles it.", MAX_PROSE),
 )
-async def set_verdict(context: ToolContext, finding: str, verdict: Judgement, reason: str) -> Output:
+async def set_verdict(
+    context: ToolContext, finding: str, verdict: Literal[Judgement, "fixed"], reason: str
+) -> Output:
     subject, state = await context.findings.look_up_to_judge(finding), context.journal.expected_state()
     if context.journal.state.command_at.get(subject.label, -1) > context.reply_seq:
         raise LocacError(
@@ -408,8 +416,10 @@ async def set_verdict(context: ToolContext, finding: str, verdict: Judgement, re
         )
     given = Verdict(subject.label, verdict, reason, context.author)
     facts = await context.findings.judge(subject, given)
-    if overruled := _overruled(context, given, facts):
-        return overruled
+    if verdict == "fixed":
+        return await _fixed_by_reading(context, context.findings.case_to_fix(subject), given)
+    if outranked := overruled(context, given, facts):
+        return outranked
     label = next(fact.finding for fact in facts if isinstance(fact, Verdict))
     if label == subject.label:
         return Output(f"{label} is {verdict}.", verdict, facts)
@@ -418,3 +428,27 @@ async def set_verdict(context: ToolContext, finding: str, verdict: Judgement, re
     if made and label in state.findings:
         text += f" That is raised to the scanner's severity, {made.severity}."
     return Output(text, f"{subject.label} confirmed as {label}", facts, recorded=made)
+
+
+async def _fixed_by_reading(context: ToolContext, case: Case, given: Verdict) -> Output:
+    if context.author != "model":
+        raise LocacError(
+            "A second opinion judges the claim, and cannot call it fixed. If the code has changed since, say so, "
+            "and judge it `unproven`."
+        )
+    workspace, label, known = context.workspace, case.finding.label, case.verdict
+    is_tested = known and known.known_by == "test" and not known.imported
+    if (
+        known
+        and is_tested
+        and await asyncio.to_thread(fix_holds, workspace.target, known, case.finding.citation)
+    ):
+        return Output(f"{label} is fixed already, and tested.", "no change")
+    async with AsyncExitStack() as stack:
+        now = None
+        if await context.journal.repository.snapshots_since("", 1):  # else there is nothing to compare with
+            with suppress(SnapshotError):
+                now = await stack.enter_async_context(workspace.look(context.progress, context.stopper))
+        verdict = await FixFiles(context.journal, workspace, case).by_reading(given, now)
+    text = f"{label} is fixed, from reading. It is reported as untested until `verify_fix` shows it."
+    return overruled(context, verdict, [verdict]) or Output(text, "fixed, untested", [verdict])

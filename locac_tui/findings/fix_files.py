@@ -1,0 +1,224 @@
+"""Finds a flaw's fix: the files as they were while it had the flaw, and what differs from them now."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import SnapshotEvent
+from locac_tui.domain.facts import Change, Citation, Read, Verdict
+from locac_tui.domain.flaws import squeeze
+from locac_tui.domain.register import Flaw
+from locac_tui.domain.snapshots import FileChange, Snapshot, SnapshotError
+from locac_tui.domain.state import Case
+from locac_tui.domain.text import listing
+from locac_tui.findings.findings import Findings
+from locac_tui.findings.fixes import content_digest, is_gone, with_state_of_files
+from locac_tui.store.journal import Journal
+from locac_tui.system.decoding import decode
+from locac_tui.workspace.files import read_text
+from locac_tui.workspace.workspace import Workspace
+
+_TRIED = 20  # snapshots that are searched for the flawed lines
+_WATCHED_FILES, _WATCHED_SNAPSHOTS = 50, 200  # for the versions whose return reopens the flaw
+_TEST = re.compile(
+    r"(?i:(?:^|/)(?:tests?|specs?|__tests__|testdata|t)/|(?:^|/)(?:tests?[_.-][^/]*|conftest\.py)$"
+    r"|[_.-](?:tests?|spec)\.\w+$)|[a-z0-9](?:Tests?|Spec)\.\w+$"
+)
+_WORD = re.compile(r"\w+")
+
+
+class Fix(Struct, frozen=True):
+    baseline: str  # the snapshot that has the flaw
+    taken_back: list[FileChange]
+    kept: list[FileChange]  # the test, and what it may need
+
+    @property
+    def paths(self) -> list[str]:
+        return [change.path for change in self.taken_back]
+
+
+class FixFiles:
+    def __init__(self, journal: Journal, workspace: Workspace, case: Case) -> None:
+        self._journal, self._workspace, self._case = journal, workspace, case
+        self._label, self._cited = case.finding.label, case.finding.citation
+        self._target, self._snapshots = workspace.target, workspace.snapshots
+
+    async def to_test(self, now: Snapshot, command: str, test_files: Sequence[str] | None) -> Fix:
+        """Raise with the way out if there is no fix to take back."""
+        tests = None if test_files is None else [self._test_path(path) for path in test_files]
+        fix = await self._find(now, command, tests)
+        if fix and fix.taken_back:
+            return fix
+        kept = fix.kept if fix else []
+        is_kept = tests is None and any(not _TEST.search(c.path) and c.kind != "added" for c in kept)
+        if not is_kept and await self._changed_unseen(has_baseline=fix is not None):
+            raise LocacError(
+                f"No snapshot holds the files as they were when {self._label} was recorded, so the fix cannot be "
+                "taken back. Read the code, and if it is fixed, say so with `set_verdict`: that counts as untested."
+            )
+        raise self._no_fix(kept, " If one of those is the fix, name the test's own files in `test_files`.")
+
+    async def by_reading(self, verdict: Verdict, now: Snapshot | None) -> Verdict:
+        """The verdict with what it records. It is refused unless something shows that the files have changed."""
+        fix = await self._find(now, "", []) if now else None
+        if not (fix and fix.taken_back) and not await self._changed_unseen(has_baseline=fix is not None):
+            raise self._no_fix(fix.kept if fix else [], "")
+        return await self.recorded(replace(verdict, known_by="reading"), fix, now)
+
+    async def recorded(self, verdict: Verdict, fix: Fix | None, now: Snapshot | None) -> Verdict:
+        """The verdict with what tells later that the fix has gone."""
+        if fix and now:
+            events = (await self._journal.history.snapshots())[-_WATCHED_SNAPSHOTS:]
+            verdict = replace(verdict, unfixed=await asyncio.to_thread(self._unfixed, fix, now, events))
+        return await asyncio.to_thread(with_state_of_files, self._target, verdict, [self._cited])
+
+    def new_names(self, fix: Fix, now: Snapshot) -> set[str]:
+        """The words that the fix's files have, and did not have before it."""
+        old, new = (
+            {word for path in fix.paths[:_WATCHED_FILES] for word in _WORD.findall(self._text(one, path))}
+            for one in (fix.baseline, now.id)
+        )
+        return new - old
+
+    def _no_fix(self, kept: list[FileChange], way_out: str) -> LocacError:
+        only = f", but for {listing([c.path for c in kept])}, taken for the test" if kept else ""
+        return LocacError(
+            f"locac sees no change to the files since {self._label} was recorded{only}. So there is no fix yet: make "
+            f"it first, with `edit_file`.{way_out if kept else ''} If the flaw was never there, refute it. If it was "
+            "fixed where locac cannot see, ask the auditor to mark it fixed."
+        )
+
+    def _test_path(self, path: str) -> str:
+        if (resolved := self._target.resolve(path)) == "." or _is_under(self._cited.path, [resolved]):
+            raise LocacError(
+                f"`test_files` cannot include {self._cited.path}, which has the flaw. Put the test in a file of "
+                "its own, or in the command."
+            )
+        if not self._target.has(resolved):
+            raise LocacError(f"`test_files` names {resolved}, which does not exist. Write the test first.")
+        return resolved
+
+    async def _find(self, now: Snapshot, command: str, tests: list[str] | None) -> Fix | None:
+        """None if no snapshot has the flawed lines."""
+        own = await self._journal.history.snapshots()
+        if not (baseline := await asyncio.to_thread(self._baseline, await self._candidates(own), own, now)):
+            return None
+        changes = await self._workspace.changes(baseline, now.id)
+        return self._parted(baseline, [c for c in changes if not self._target.hides(c.path)], command, tests)
+
+    async def _candidates(self, own: list[SnapshotEvent]) -> list[SnapshotEvent]:
+        """The finder's last snapshot before the finding, then those that any session took after it."""
+        journal = self._journal
+        history, seq = journal.history, min(self._case.seq, journal.history.length - 1)
+        if self._case.finding.copied and (flaw := await self._flaw()):
+            found = flaw.found_by[-1]
+            history, seq = await journal.repository.history(found.session), found.seq
+        theirs, time = await history.snapshots(), (await history.entry(seq)).created_at
+        return [
+            *[event for event in theirs if event.seq < seq][-1:],
+            *await journal.repository.snapshots_since(time, _TRIED),
+            *[event for event in own if event.created_at >= time][:_TRIED],
+        ]
+
+    async def _flaw(self) -> Flaw | None:
+        register = Findings(self._journal, self._workspace).register
+        with suppress(LocacError):  # if the running call has brought it, it is not stored here yet
+            own = await register.of_history(self._journal.history)
+            return own.get(self._label) or await register.flaw(self._case.finding.origin, in_full=False)
+        return None
+
+    def _baseline(self, candidates: list[SnapshotEvent], own: list[SnapshotEvent], now: Snapshot) -> str:
+        """The first snapshot with the flawed lines; or a later one that leaves an earlier, tested fix in place."""
+        cited, state = self._cited, self._journal.state
+        first = next((each for each in candidates if self._copies(each.id, cited) > cited.occurrence), None)
+        if first is None:
+            return ""
+        tested = {
+            each.run.snapshot
+            for label, evidence in state.evidence.items()
+            if label != self._label and (verdict := state.verdict_on(label)) and verdict.known_by == "test"
+            for each in evidence
+            if each.run
+        }
+        flawed, today = self._text(first.id, cited.path), self._text(now.id, cited.path)
+        for later in (each.id for each in reversed(own) if each.id in tested and each.number > first.number):
+            lines_went_since = self._copies(later, cited) > self._copies(now.id, cited)
+            if lines_went_since or self._text(later, cited.path) == flawed != today:
+                return later
+        return first.id
+
+    def _parted(self, baseline: str, changes: list[FileChange], command: str, tests: list[str] | None) -> Fix:
+        """In doubt a file is kept, since that can only make a test pass without the fix."""
+        cited = {each.path for each in self._case.citations if not each.agent_written}
+
+        def is_test(change: FileChange) -> bool:
+            if change.path == self._cited.path:
+                return False
+            if _TEST.search(change.path) or _is_under(change.path, tests or ()):
+                return True
+            may_be = change.kind == "added" or (tests is None and change.path not in cited)
+            return may_be and _is_named_in(command, change.path)
+
+        fix = [change for change in changes if not is_test(change)]
+        if tests is None:  # a new file may be the test's own data, and the old code does not use it
+            fix = [change for change in fix if change.kind != "added"]
+        paths = {change.path for change in fix}
+        return Fix(baseline, fix, [change for change in changes if change.path not in paths])
+
+    async def _changed_unseen(self, *, has_baseline: bool) -> bool:
+        """Whether anything but a snapshot shows a change."""
+        history, seq = self._journal.history, self._case.seq
+        if await asyncio.to_thread(is_gone, self._target, self._cited):
+            return True
+        if any(change.paths and not change.after for _, change in await history.facts(Change, seq)):
+            return True
+        read = {
+            each.path: each.version for at, each in await history.facts(Read) if at < seq and each.version
+        }
+
+        def differs(path: str) -> bool:
+            with suppress(LocacError):
+                return read_text(self._target, path).version != read[path]
+            return False
+
+        # The first snapshot may be younger than a fix that was made by hand.
+        paths = {each.path for each in self._case.citations} & read.keys() if has_baseline else read
+        return await asyncio.to_thread(any, (differs(path) for path in paths if not _TEST.search(path)))
+
+    def _unfixed(self, fix: Fix, now: Snapshot, events: list[SnapshotEvent]) -> tuple[tuple[str, str], ...]:
+        """Each earlier version of the fix's files, since a rollback can go to any of them."""
+        changes = [change for change in fix.taken_back if change.kind != "added"] or fix.taken_back
+        paths = sorted((change.path for change in changes), key=lambda path: path != self._cited.path)
+        earlier = {event.tree: event.id for event in events if self._snapshots.has(event.id)}
+        pairs: list[tuple[str, str]] = []
+        for path in paths[:_WATCHED_FILES]:
+            today, *before = map(
+                content_digest, self._snapshots.versions([now.id, fix.baseline, *earlier.values()], path)
+            )
+            pairs += [(path, digest) for digest in before if digest != today]
+        return tuple(pairs)
+
+    def _text(self, snapshot: str, path: str) -> str:
+        try:
+            decoded = decode(self._snapshots.read(snapshot, path) or b"", path, self._target.encoding)
+        except SnapshotError:
+            return ""
+        return decoded.text if decoded else ""
+
+    def _copies(self, snapshot: str, cited: Citation) -> int:
+        return squeeze(self._text(snapshot, cited.path)).count(squeeze(cited.quote))
+
+
+def _is_under(path: str, places: Iterable[str]) -> bool:
+    return any(f"{path}/".startswith(f"{place}/") for place in places)
+
+
+def _is_named_in(command: str, path: str) -> bool:
+    """By its file name, or as a module."""
+    name, module = path.rpartition("/")[2], path.removesuffix(".py").replace("/", ".")
+    return bool(re.search(rf"(?<![\w.-])(?:{re.escape(name)}|-m\s+{re.escape(module)})(?![\w.-])", command))
