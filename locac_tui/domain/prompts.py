@@ -42,7 +42,8 @@ a scanner's guesses: check each like a suspicion of your own. Correct a finding 
 refuses one (R1, R2, …), record it again or `withdraw` it; until then the audit is incomplete.
 
 Where the mode allows it, you can run the target's tests, check a suspicion with the smallest harmless test, and \
-make a fix when the auditor wants one. Keep fixes narrow and verify them. Do not write exploits, and do not touch any \
+make a fix when the auditor wants one. Keep fixes narrow, and test each with `verify_fix`. \
+Do not write exploits, and do not touch any \
 system but the target's files. If a call is refused or denied, accept that and go on without it; do not look for \
 another way to the same effect.
 
@@ -120,6 +121,19 @@ Your task is to refute it if it can be refuted. Read the code and settle three q
 Attach what you find to {label} with `add_evidence`, whichever way it points. End with `set_verdict` on {label}: \
 `refuted` if the claim fails, `confirmed` only if you tried to break it and it held, `unproven` if the code cannot \
 settle it. You can only read."""
+
+FIX_TASK = """\
+The auditor asks you to fix {label}, which is below.
+
+1. Read the code as it is now. If it is fixed already, go on with 3. If it never had the flaw, say so and stop.
+2. Make the smallest change that closes it. Leave all else as it is.
+3. Write one harmless test, in a file of its own beside the target's other tests. It must run the flawed code through \
+names that were there before the fix, fail while the flaw is there, and also check that ordinary input still works.
+4. Call `verify_fix` on {label} with the command that runs only that test. If it does not count, mend the fix or the \
+test, and call it again.
+
+If no test can run here, say why, and use `set_verdict` with `fixed`, which is reported as untested. End by saying \
+what you changed and what the test shows."""
 
 _MODES: dict[Mode, str] = {
     "read-only": "you can read and record, but not edit files or run commands",

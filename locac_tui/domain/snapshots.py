@@ -9,6 +9,7 @@ from locac_tui.domain.errors import LocacError
 
 MAX_SNAPSHOT_FILE_BYTES = 10 * 1024 * 1024
 MAX_SNAPSHOT_DEPTH = 100
+MAX_CHANGED_PATHS = 10_000  # kept with one change; its snapshots hold the rest
 
 # The keys are stored in snapshots, so they must not change.
 SKIP_REASONS = {
@@ -48,6 +49,10 @@ class Diff(Struct, frozen=True):
 class FileChange(Struct, frozen=True):
     path: str
     kind: Literal["added", "modified", "deleted"]
+
+
+class FileDiff(FileChange, frozen=True):
+    diff: Diff
 
 
 class Restored(Struct, frozen=True):

@@ -23,6 +23,7 @@ from locac_tui.jsonl.export import export_lines
 from locac_tui.reports.markdown import markdown_report
 from locac_tui.reports.report import Account, Report
 from locac_tui.reports.sarif import sarif_report
+from locac_tui.service.changes import Changes
 from locac_tui.service.resources import Resources
 from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
@@ -106,6 +107,9 @@ async def exported(resources: Resources, session: SessionInfo, format: str) -> A
         async for line in export_lines(resources.repository, session):
             yield line
         return
+    if format == "patch":
+        yield await Changes(resources.workspace, await resources.repository.history(session.id)).patch()
+        return
     journal = Journal(resources.repository, session)  # separate, so that a run cannot change it
     await journal.load()
     sequels = await resources.register.sequels(journal.history, journal.state)
@@ -135,7 +139,11 @@ async def export_to(resources: Resources, session: SessionInfo, format: str, pat
                 file.write(text)
     except OSError as error:
         raise LocacError(f"Cannot write {path}: {reason_of(error)}.") from None
-    return await asyncio.to_thread(resources.workspace.keep_export, place)
+    warning = await asyncio.to_thread(resources.workspace.keep_export, place)
+    if format == "patch":
+        gaps = await Changes(resources.workspace, await resources.repository.history(session.id)).gaps()
+        return f"{warning} {path} is written. {gaps}".strip() if gaps else warning
+    return warning
 
 
 def _export_place(resources: Resources, path: Path) -> Path:

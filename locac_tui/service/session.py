@@ -125,6 +125,11 @@ class Session(SessionView):
         headline = f"Skill: {skill.name}. {skill.description}"
         await self._runner.note(log.note("skill", headline, text, skill=skill.name))
 
+    async def fix(self, id: str) -> None:
+        from locac_tui.service.fixes import ask_for_fix
+
+        await ask_for_fix(self._runner, id)
+
     async def continue_from_history(self, query: str) -> str:
         """Start a run on matching past work, or return a message that nothing matched."""
         from locac_tui.historia import MAX_ANSWER, look_up

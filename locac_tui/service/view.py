@@ -25,6 +25,7 @@ from locac_tui.store.steps import branchable_steps, count_kind, step_rows
 
 if TYPE_CHECKING:
     from locac_tui.domain.register import Flaw
+    from locac_tui.service.changes import Changes
 
 FOLLOW_SECONDS = 0.1
 _NAMED, _NOTES = 50, 2_000  # the most prompts and notes that the preview of a fork reads
@@ -104,6 +105,12 @@ class SessionView:
     def held(self) -> bool:
         """Whether any process has it open for writing."""
         return self._resources.repository.is_held(self.info.id)
+
+    @property
+    def changes(self) -> "Changes":
+        from locac_tui.service.changes import Changes
+
+        return Changes(self._resources.workspace, self._journal.history)
 
     def boundaries(self) -> dict[int, str]:
         """Return each fork boundary in the history, with the id of the session forked there."""

@@ -186,6 +186,14 @@ class Repository:
         )
         return cast(list[SnapshotEvent], list(map(event_from, await self._read(query, (session,)))))
 
+    async def snapshots_since(self, time: str, limit: int) -> list[SnapshotEvent]:
+        """The first snapshots that any session took from a time on."""
+        query = (
+            f"SELECT {EVENT_COLUMNS} FROM events e WHERE e.kind = 'snapshot' AND e.created_at >= ? "
+            "ORDER BY e.id LIMIT ?"
+        )
+        return cast(list[SnapshotEvent], list(map(event_from, await self._read(query, (time, limit)))))
+
     async def last_event_number(self) -> int:
         return int((await self._read("SELECT coalesce(max(id), 0) FROM events"))[0][0])
 

@@ -35,6 +35,8 @@ COMMANDS = {
         SlashCommand(
             "challenge", "[ID]", "Get a second opinion on a finding, or on each", "findings.commands"
         ),
+        SlashCommand("fix", "ID", "Ask for the smallest fix and a test of it", "fixes"),
+        SlashCommand("diff", "", "See what this line of sessions changed", "fixes"),
         SlashCommand("coverage", "", "See what was read, and what was not", "coverage"),
         SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),
         SlashCommand("export", "[FORMAT] [FILE]", "Write a report or the whole session", "export"),

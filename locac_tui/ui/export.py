@@ -19,6 +19,7 @@ _FORMATS = {
         "The whole session",
         "Every entry, with the code that was read. `locac import` takes it back in.",
     ),
+    "patch": ("The agent's changes", "What this line of sessions changed in the files, for `git apply`."),
 }
 
 
@@ -30,7 +31,7 @@ async def export(screen: Shell, argument: str) -> None:
     format, name = (first.lower(), rest.strip()) if first.lower() in _FORMATS else ("", argument)
     format = format or format_of(str(path_argument(name)))
     if argument and not format:
-        raise LocacError(f"`{one_line(first, 40)}` is no format. Usage: /export md|sarif|jsonl [FILE]")
+        raise LocacError(f"`{one_line(first, 40)}` is no format. Usage: /export md|sarif|jsonl|patch [FILE]")
     if not (format := format or await Options("Export", _FORMATS).ask(screen.app) or ""):
         return
     path, default = in_current_folder(path_argument(name)), f"locac-{session.info.short_id}.{format}"

@@ -137,7 +137,7 @@ async def test_undo_returns_the_exact_bytes(audits, target):
 
 
 async def test_undo_reverts_all_of_a_command(audits, target, needs_sandbox, monkeypatch):
-    monkeypatch.setattr("locac_tui.tools.changes.MAX_PATHS", 2)
+    monkeypatch.setattr("locac_tui.tools.changes.MAX_CHANGED_PATHS", 2)
     live, start = await audits.new("auto"), on_disk(target)
     await audits.calls(live, bash("rm -r app; echo x >> README.md; touch 1 2 3"), bash("true"), UNDO)
     assert on_disk(target) == start
