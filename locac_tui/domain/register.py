@@ -42,7 +42,7 @@ class Remark(NamedTuple):
     seq: int
     fact: Finding | Verdict | Evidence | Withdrawal
     original: int | None = None  # for a verdict of `duplicate`, the flaw of the finding that it names
-    time: str = ""
+    time: str = ""  # only if it was loaded in full
 
 
 class Sighting(Struct):

@@ -24,6 +24,7 @@ from locac_tui.domain.state import Case, counts
 from locac_tui.domain.wording import attribution
 
 _DISMISSALS = ("refuted", "accepted", "fixed")
+_UPHOLDING = ("confirmed", "unproven")  # such a word of the auditor's stands again when a fix is undone
 # Where branches disagree, the first of these stands.
 _RANKS = ("confirmed", "unproven", "open", "accepted", "fixed", "refuted", "duplicate")
 
@@ -211,6 +212,7 @@ class Deriving(NamedTuple):
     ) -> tuple[list[Sighting], Verdict | None, bool]:
         """Apply the auditor's word and any fix. Returns the sightings left, the verdict, and if a fix is undone."""
         word = words[-1] if words else None
+        before_the_fix = next((each for each in reversed(words) if each.verdict.ruling != "fixed"), None)
         fixes = [
             (vote.order, vote.fact, each)
             for each in group
@@ -240,8 +242,11 @@ class Deriving(NamedTuple):
             for each in group
             if each.word and each.word.ruling == "fixed" and not self._stays_fixed(each, word)
         ]
+        upheld = before_the_fix if before_the_fix and before_the_fix.verdict.ruling in _UPHOLDING else None
         for each in back:
-            each.word = None
+            each.word = upheld.verdict if upheld else None
+        if back and upheld:
+            return [], upheld.verdict, True
         left = [
             each
             for each in group
@@ -355,7 +360,7 @@ def _overtakes(order: int, fix: Verdict, word: Word | None) -> bool:
     """A tested fix disputes nothing that the auditor said, so it can follow their confirmation. Reading cannot."""
     if word is None or word.verdict.ruling == "open":
         return True
-    may_follow = word.verdict.ruling in ("confirmed", "unproven", "fixed")
+    may_follow = word.verdict.ruling in (*_UPHOLDING, "fixed")
     return order > word.order and may_follow and fix.known_by == "test" and not fix.imported
 
 

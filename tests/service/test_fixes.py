@@ -67,6 +67,7 @@ async def test_a_flaw_is_fixed_and_tested_and_reopens_with_a_rollback(audits, li
         await live.fix("F1")
     await live.files.roll_back((await live.files.rollback_points())[0])
     assert (await flaw(live)).reopened and await live.exit_code("high") == 3
+    assert ((await flaw(live)).status, (await flaw(live)).judged_by) == ("confirmed", "auditor")
     await live.files.roll_back((await live.files.rollback_points())[0])
     assert (await flaw(live)).status == "fixed" and await live.exit_code("high") == 0
 
