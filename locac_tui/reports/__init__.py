@@ -1,1 +1,1 @@
-"""Internal. The Markdown and SARIF reports. Pure formatting: nothing here reads a file or the store."""
+"""Internal. The Markdown and SARIF reports. Pure formatting: nothing here reads the target or the store."""
