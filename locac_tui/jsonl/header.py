@@ -14,7 +14,7 @@ from locac_tui.domain.profiles import AUDIT, PROFILES
 from locac_tui.domain.session import START, TITLE_LENGTH, SessionInfo
 from locac_tui.domain.text import one_line
 from locac_tui.jsonl.blocks import clean_blocks, text_in
-from locac_tui.jsonl.records import CHILD_RECORD, FORMAT, Record
+from locac_tui.jsonl.records import CHILD_RECORD, FORMAT, Record, is_project_record
 from locac_tui.jsonl.source import SourceLine
 from locac_tui.jsonl.validation import count_in, derived_id, id_in, model_in, time_in
 
@@ -65,6 +65,8 @@ def check_format(header: Record, name: str) -> None:
     given = header.get("format", FORMAT)
     if given in (FORMAT, str(FORMAT)):
         return
+    if is_project_record(header):
+        raise LocacError(f"{name} holds a whole project. Give it, alone in its file, to `locac import`.")
     if isinstance(given, int | float) and given > FORMAT:
         raise LocacError(
             f"{name} was written by a newer locac (format {one_line(str(given), 20)}; this one reads {FORMAT}). "

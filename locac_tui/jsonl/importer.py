@@ -59,15 +59,20 @@ class Imported(Struct, frozen=True):
             "appended": f"{added} added to session {session}",
             "forked": f"it differs from the stored session, so {added} became session {session}, a fork of {parent}",
         }
-        lines = [f"{path}: {outcome[self.outcome]}."]
-        for verb, remarks, total in (
-            ("skipped", self.skipped, self.skipped_total),
-            ("repaired", self.repaired, self.repaired_total),
-        ):
-            if total:
-                details = listing([f"line {number} ({why})" for number, why in remarks], 10, "; ")
-                lines.append(f"{path}: {plural(total, 'line')} {verb}: {details}.")
-        return lines
+        return [
+            f"{path}: {outcome[self.outcome]}.",
+            *remarks_in_words(path, "skipped", Remarks(self.skipped, self.skipped_total)),
+            *remarks_in_words(path, "repaired", Remarks(self.repaired, self.repaired_total)),
+        ]
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.session.id]
+
+
+def remarks_in_words(path: Path, verb: str, remarks: Remarks) -> list[str]:
+    details = listing([f"line {number} ({why})" for number, why in remarks.first], 10, "; ")
+    return [f"{path}: {plural(remarks.total, 'line')} {verb}: {details}."] if remarks.total else []
 
 
 async def import_file(
@@ -81,28 +86,35 @@ async def import_file(
 ) -> Imported:
     """`model` is the default if the file names none. `recheck` checks quotes against the target."""
     async with opened(path) as source:
-        lines = source.lines()
-        opening = read_opening(lines, source.name)
-        wanted = session_in(
-            opening.header, id_of(opening, path), target=target, model=model, origin=origin_of(opening, path)
+        return await import_session(
+            repository, source, path, target=target, model=model, recheck=recheck, progress=progress
         )
-        if not wanted.created_at:
-            wanted = replace(wanted, created_at=time_in(opening.first.get("time") or opening.first.get("ts")))
-        with closing(await repository.hold_imports()), ExitStack() as locks:
-            destination = Destination(repository, locks, recheck)
-            job = _Import(destination, source.name, opening, wanted)
-            if await repository.get(wanted.id):  # what is added to a stored session cannot be taken back
-                await job.check(_paced(source, chain(opening.lines, lines), None))
-                lines = source.lines()
-                opening = read_opening(lines, source.name)
-            try:
-                merger = await job.run(_paced(source, chain(opening.lines, lines), progress))
-            except (LocacError, asyncio.CancelledError) as error:
-                if not isinstance(error, StoreError):  # a store that failed cannot delete either
-                    for created in destination.created:
-                        with suppress(LocacError):
-                            await repository.delete_held(created)
-                raise
+
+
+async def import_session(
+    repository: Repository,
+    source: SourceFile,
+    path: Path,
+    *,
+    target: str,
+    model: str,
+    recheck: Recheck,
+    progress: ImportProgress | None = None,
+) -> Imported:
+    lines = source.lines()
+    opening = read_opening(lines, source.name)
+    wanted = session_in(
+        opening.header, id_of(opening, path), target=target, model=model, origin=origin_of(opening, path)
+    )
+    if not wanted.created_at:
+        wanted = replace(wanted, created_at=time_in(opening.first.get("time") or opening.first.get("ts")))
+    with closing(await repository.hold_imports()), ExitStack() as locks:
+        job = SessionImport(Destination(repository, locks, recheck), source.name, opening, wanted)
+        if await repository.get(wanted.id):  # what is added to a stored session cannot be taken back
+            await job.check(paced(source, chain(opening.lines, lines), None))
+            lines = source.lines()
+            opening = read_opening(lines, source.name)
+        merger = await job.run(paced(source, chain(opening.lines, lines), progress))
     skipped, repaired = job.skipped, job.repaired
     session = await repository.resolve(merger.session)
     return Imported(
@@ -135,7 +147,7 @@ def _lineage(path: Path) -> tuple[str | None, str | None]:
     return None, None
 
 
-async def _paced(
+async def paced(
     source: SourceFile, lines: Iterator[SourceLine], progress: ImportProgress | None
 ) -> AsyncIterator[SourceLine]:
     for count, line in enumerate(lines):
@@ -176,8 +188,19 @@ class _Log:
             await self.merger.add(item)
 
 
-class _Import:
-    def __init__(self, destination: Destination, name: str, opening: Opening, wanted: SessionInfo) -> None:
+class SessionImport:
+    """`in_project` says that the lines are one session of a project's file, where a fork has only its own steps."""
+
+    def __init__(
+        self,
+        destination: Destination,
+        name: str,
+        opening: Opening,
+        wanted: SessionInfo,
+        *,
+        in_project: bool = False,
+    ) -> None:
+        self._in_project = in_project
         self.skipped, self.repaired = Remarks(), Remarks()
         self._to, self._name, self._opening, self._wanted = destination, name, opening, wanted
         self._child: _Log | None = None
@@ -190,11 +213,23 @@ class _Import:
                 self._check_header(line)
 
     async def run(self, lines: AsyncIterator[SourceLine]) -> Merger:
+        try:
+            return await self._run(lines)
+        except (LocacError, asyncio.CancelledError) as error:
+            if not isinstance(error, StoreError):  # a store that failed cannot delete either
+                for created in self._to.created:
+                    with suppress(LocacError):
+                        await self._to.repository.delete_held(created)
+            raise
+
+    async def _run(self, lines: AsyncIterator[SourceLine]) -> Merger:
         opening, wanted = self._opening, self._wanted
         reader = RecordReader(self.skipped, self.repaired, from_sir_bone=opening.from_sir_bone)
-        log = _Log(reader, Merger(self._to, wanted, may_fork=not opening.start))
+        log = _Log(reader, Merger(self._to, wanted, may_fork=self._in_project or not opening.start))
         await log.merger.start()
-        if opening.start:
+        if self._in_project and wanted.parent:
+            await self._replay(log, wanted.parent, wanted.boundary)
+        elif opening.start:
             await self._replay_stored(log, opening.start)
         ended = False  # challenges come last, once their parent is known
         async for line in lines:
@@ -216,7 +251,7 @@ class _Import:
         elif self._child:
             await self._child.finish()
         if log.merger.outcome == "new" or (log.merger.resumed and log.merger.session == wanted.id):
-            if not (log.length or wanted.parent or reader.inbox):
+            if not (log.length or wanted.parent or reader.inbox or self._in_project):
                 raise self._empty()
             if not isinstance(opening.header.get("title"), str):
                 async with self._to.repository.writing() as writer:
@@ -235,7 +270,10 @@ class _Import:
                 f"{self._name} starts at step {start} of session {wanted.short_id}, and this store {has}. "
                 "Import the earlier part first, or a full export."
             )
-        async for entry in (await repository.history(known.id)).until(start - 1).entries():
+        await self._replay(log, known.id, start - 1)
+
+    async def _replay(self, log: _Log, session: str, last: int) -> None:
+        async for entry in (await self._to.repository.history(session)).until(last).entries():
             await log.read(SourceLine(0, message_record(entry)))
 
     def _check_header(self, line: SourceLine) -> None:

@@ -25,6 +25,7 @@ from locac_tui.domain.session import START, SessionInfo, boundary_name, fork_tit
 from locac_tui.jsonl.blocks import clean_blocks
 from locac_tui.jsonl.validation import derived_id
 from locac_tui.store.history import History
+from locac_tui.store.numbering import Numbering
 from locac_tui.store.repository import Repository
 from locac_tui.store.writer import IMPORT_CUT_SHORT, Writer
 
@@ -71,6 +72,7 @@ class Destination(Struct, frozen=True):
     locks: ExitStack  # released when the import ends
     recheck: Recheck
     created: list[str] = []  # the listed sessions that the import has begun to store
+    numbering: Numbering | None = None
 
 
 class Batches:
@@ -118,6 +120,8 @@ class Batches:
         if self._is_marked:
             await repository.database.let_others_write()
         async with repository.writing() as writer:
+            if numbering := self._to.numbering:
+                writer.choose_flaw = numbering.flaw_for
             if self._to_create:
                 await writer.create(self._to_create)
                 if self._listed:

@@ -1,4 +1,4 @@
-"""Sessions, entries and events as the records of format 1."""
+"""Sessions, entries and events as the records of format 1, and what format 2 adds for a whole project."""
 
 import json
 import re
@@ -7,11 +7,15 @@ from typing import Any
 import msgspec
 
 from locac_tui.domain.events import Event
+from locac_tui.domain.facts import Fact, FlawVerdict, Verdict
 from locac_tui.domain.log import Entry
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import SessionInfo
 
 Record = dict[str, Any]
 FORMAT = 1
+PROJECT_FORMAT = 2
+END_RECORD = "end"
 CHILD_RECORD = "challenge"  # the type that wraps a record of any unlisted child session
 _OF_SESSION = ("id", "title", "kind", "model", "target", "created_at", "updated_at")
 
@@ -26,6 +30,36 @@ def session_record(session: SessionInfo) -> Record:
     if session.origin:
         record["origin"] = session.origin
     return record
+
+
+def project_record(sessions: int) -> Record:
+    """Its type is `session`, so that a locac which reads only format 1 asks for an upgrade."""
+    return {"type": "session", "format": PROJECT_FORMAT, "kind": "project", "sessions": sessions}
+
+
+def is_project_record(record: Record) -> bool:
+    return (record.get("type"), record.get("kind"), record.get("format")) == (
+        "session",
+        "project",
+        PROJECT_FORMAT,
+    )
+
+
+def flaw_record(flaw: Flaw) -> Record:
+    """Where the auditor had a say, it gives the verdict that stands: the file's order of facts cannot show it."""
+    own = dict.fromkeys(each.versions[0].fingerprint for each in flaw.sightings if each.flaw == flaw.number)
+    record: Record = {"type": "flaw", "id": flaw.id, "fingerprints": list(own)}
+    verdict = flaw.case.verdict
+    if flaw.reopened:
+        verdict = Verdict(flaw.id, "open", "It had been fixed, and the flawed code is back.")
+    had_a_say = any(each.author == "auditor" for each in flaw.case.verdicts)
+    if verdict and verdict.ruling != "duplicate" and had_a_say:
+        record["standing"] = msgspec.to_builtins(FlawVerdict(flaw.fingerprints, verdict))
+    return record
+
+
+def decision_record(time: str, fact: Fact) -> Record:
+    return {"type": "decision", "time": time, "fact": msgspec.to_builtins(fact)}
 
 
 def message_record(entry: Entry) -> Record:

@@ -23,6 +23,7 @@ from locac_tui.domain.facts import (
     Evidence,
     Fact,
     Finding,
+    FlawVerdict,
     Lead,
     Read,
     Refusal,
@@ -40,6 +41,7 @@ from locac_tui.domain.log import (
     note,
     text_block,
 )
+from locac_tui.domain.register import STATUSES
 from locac_tui.domain.text import clip, fence, one_line, valid_json, valid_unicode
 from locac_tui.domain.usage import COUNTS
 from locac_tui.jsonl.blocks import Remark, clean_blocks, text_in
@@ -163,6 +165,26 @@ def clean_facts(raw: object, remark: Remark) -> list[Fact]:
         except RecursionError:
             remark(f"a {kind.kind} record was left out: it is nested too deeply")
     return facts
+
+
+def clean_decision(raw: object) -> Fact:
+    """A fact of a project's own log, marked as imported. Raise ValueError if it is none."""
+    kind = FACT_TYPES.get(text_in(raw.get("kind"))) if isinstance(raw, dict) else None
+    if kind is None or kind not in PROJECT_FACTS:
+        raise ValueError("it holds no decision that locac knows")
+    try:
+        fact = msgspec.convert(_without_nulls(valid_json(raw)), kind)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ValueError(f"its {kind.kind} is malformed: {one_line(str(error), 100)}") from None
+    if isinstance(fact, FlawVerdict) and fact.verdict.ruling not in STATUSES:
+        raise ValueError("its verdict is none that an auditor can give")
+    return as_imported(fact)
+
+
+def as_imported(decision: Fact) -> Fact:
+    if isinstance(decision, FlawVerdict):
+        return replace(decision, verdict=replace(decision.verdict, imported=True, carried=""))
+    return replace(decision, imported=True)
 
 
 def _without_nulls(value: Any) -> Any:

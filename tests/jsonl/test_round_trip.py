@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Evidence, Verdict
+from locac_tui.domain.facts import Evidence, Finding, Verdict
 from locac_tui.domain.log import prompt, result
 from locac_tui.jsonl.importer import parents_first
 from locac_tui.jsonl.records import event_record, json_line, message_record, session_record
@@ -16,7 +16,9 @@ FINISHED = event_of("run_end", {"status": "finished", "reason": ""})
 
 
 def as_imported(entry):
-    facts = [replace(f, imported=True) if isinstance(f, Evidence | Verdict) else f for f in entry.facts]
+    facts = [
+        replace(f, imported=True) if isinstance(f, Finding | Evidence | Verdict) else f for f in entry.facts
+    ]
     return replace(entry, imported=True, facts=facts or ())
 
 
