@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from locac_tui import __version__
 from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.coverage import percent
+from locac_tui.domain.coverage import REASONS, percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Refusal, Verdict
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.session import boundary_name
@@ -24,7 +24,7 @@ from locac_tui.domain.wording import (
     revisions,
 )
 from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, styled, table
-from locac_tui.reports.report import SCRIPTED, UNCHECKED, Report
+from locac_tui.reports.report import APART, SCRIPTED, UNCHECKED, Report, Sitting, by_severity
 from locac_tui.reports.weaknesses import cwe_title
 
 MAX_ROWS = 50
@@ -35,20 +35,37 @@ MAX_LINE_CHARS = 2_000
 MAX_EVIDENCE = 25  # on each side
 MAX_EARLIER_VERDICTS = 10
 
+_APART = {
+    "fixed": (
+        "Fixed findings",
+        "Each status says how the fix is known. The quotes show the code before the fix.",
+    ),
+    "accepted": (
+        "Accepted risks",
+        "These flaws are still there. The auditor accepted each, for the reason given.",
+    ),
+    "refuted": (
+        "Refuted findings",
+        "These claims were examined and rejected. They are kept so that the reasoning can be checked.",
+    ),
+    "duplicate": ("Duplicates", "Another finding records each of these flaws."),
+}
+
 
 def markdown_report(report: Report) -> str:
     sections = (
         _status,
         _summary,
         _scope,
+        _incomplete_sessions,
         _findings,
         _refused,
-        _refuted,
-        _duplicates,
+        _set_apart,
         _leads,
         _account,
         _coverage,
         _cost,
+        _prompts,
         _method,
     )
     title = f"# Security audit of {plain_line(report.target_name)}"
@@ -67,9 +84,8 @@ def _status(report: Report) -> str:
             f"{report.extent[0].upper()}{report.extent[1:]}."
         )
     else:
-        status = (
-            f"> **Status: complete; {report.extent}.** The last run finished and no step of the plan is open."
-        )
+        run, plan = ("The last run", "the plan") if report.session else ("Each session's last run", "a plan")
+        status = f"> **Status: complete; {report.extent}.** {run} finished and no step of {plan} is open."
     runs = [
         f"Run {number} of {len(report.runs)}{f' (started {_time(run.started_at)})' if run.started_at else ''}: "
         f"**{plain_line(run.status)}**{f'. {plain_line(run.reason, MAX_CELL_CHARS)}' if run.reason else ''}"
@@ -82,50 +98,85 @@ def _status(report: Report) -> str:
     return document(
         status,
         f"> **{SCRIPTED}**" if report.scripted else "",
-        f"> **{report.damage}**" if report.damage else "",
+        f"> **{plain_line(report.damage)}**" if report.damage else "",
+        f"> **{report.omission}**" if report.omission else "",
         document("Runs that did not finish:", bullets(runs)) if runs else "",
         _list("Steps of the plan that are still open:", steps),
         _list(
             "Findings that locac refused, and that the model neither recorded nor withdrew:",
-            [
-                _refusal(each) + f" Refused because: {plain_line(each.reason)}"
-                for each in report.refusals
-                if not each.settled
-            ],
+            [_open_refusal(each) for each in report.refusals if report.session and not each.settled],
         ),
     )
 
 
+def _incomplete_sessions(report: Report) -> str:
+    """Nothing here is cut to a number of rows, since a refused finding must not vanish."""
+    sittings = report.incomplete_sittings
+    refused = [_open_refusal(each) for each in report.refusals if not each.settled]
+    caption = "Findings that locac refused, and that the model neither recorded nor withdrew:"
+    blocks = [bullets(map(_why_incomplete, sittings)), document(caption, bullets(refused)) if refused else ""]
+    return document("## Incomplete sessions", *blocks) if sittings else ""
+
+
+def _why_incomplete(sitting: Sitting) -> str:
+    session, steps = sitting.session, [each.text for each in sitting.plan.open_steps if sitting.runs]
+    still_open = f" Still open: {plain_line(listing(steps, 15, '; '))}" if steps else ""
+    return f"{code(session.short_id)}, begun {_time(session.created_at)}: {plain_line(sitting.incomplete)}.{still_open}"
+
+
+def _prompts(report: Report) -> str:
+    blocks = [
+        document(
+            f"### Session {plain_line(each.session.short_id)}: {plain_line(each.session.name)}",
+            bullets(plain_line(request, 1_000) for request in each.requests),
+        )
+        for each in report.sittings
+        if each.requests
+    ]
+    return document("## The auditor's prompts", *blocks) if blocks else ""
+
+
 def _summary(report: Report) -> str:
     cases, coverage = report.standing, report.coverage
-    severities = Counter(case.finding.severity for case in cases)
     statuses = Counter(case.status for case in cases)
     if cases:
-        by_severity = ", ".join(f"{severities[name]} {name}" for name in SEVERITIES if severities[name])
         by_status = ", ".join(f"{statuses[s]} {s}" for s in ("confirmed", "unproven", "open") if statuses[s])
-        found = f"**{plural(len(cases), 'finding')}:** {by_severity} ({by_status})."
+        found = f"**{plural(len(cases), 'finding')}:** {by_severity(cases)} ({by_status})."
+    elif report.confirmed_only:
+        found = "**No open finding is confirmed.** That does not show that the code is free of flaws."
+    elif report.apart("fixed") or report.apart("accepted"):
+        found = "**No finding is open.** That does not show that the code is free of flaws."
     else:
         so_far = " so far" if report.incomplete else ""
         found = f"**No findings{so_far}.** That does not show that the code is free of flaws."
     unchecked = len(report.leads_that_are("unchecked"))
+    refused = sum(not each.settled for each in report.refusals)
     points = [
         found,
-        f"{plural(len(report.refuted), 'refuted finding')}, set apart below." if report.refuted else "",
-        f"{plural(len(report.duplicates), 'duplicate')}, set apart below." if report.duplicates else "",
+        *(
+            f"{plural(len(apart), noun)}{f' ({by_severity(apart)})' if status in ('fixed', 'accepted') else ''}, "
+            "set apart below."
+            for status, noun in APART.items()
+            if (apart := report.apart(status))
+        ),
+        f"{plural(refused, 'finding')} that locac refused {'is' if refused == 1 else 'are'} not counted; "
+        "see Incomplete sessions."
+        if refused and not report.session
+        else "",
         f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} went unchecked." if unchecked else "",
-        f"{percent(coverage.read, coverage.lines).capitalize()} of the target's lines were read; see Coverage.",
+        f"{percent(coverage.read, coverage.lines).capitalize()} of {coverage.whole} were read; see Coverage.",
         f"{plural(len(coverage.changed), 'file')} changed after being read." if coverage.changed else "",
     ]
-    rows = [_summary_row(case, report.places) for case in cases]
+    rows = [_summary_row(case, report) for case in cases]
     head = ("ID", "Severity", "Finding", "Place", "Status")
     return document("## Summary", bullets(filter(None, points)), table(head, rows) if rows else "")
 
 
-def _summary_row(case: Case, places: Places) -> list[str]:
-    finding = case.finding
+def _summary_row(case: Case, report: Report) -> list[str]:
+    finding, places = case.finding, report.places
     marks = ", ".join(cautions(finding.citation, places))
     return [
-        plain_line(finding.label),
+        plain_line(report.name_of(case)),
         finding.severity,
         plain_line(finding.title + (f" ({finding.cwe})" if finding.cwe else ""), MAX_CELL_CHARS),
         code(citation_today(finding.citation, places).place) + (f" ({marks})" if marks else ""),
@@ -134,25 +185,32 @@ def _summary_row(case: Case, places: Places) -> list[str]:
 
 
 def _scope(report: Report) -> str:
-    session = report.session
-    fork = (
-        f", forked from {code(session.parent[:8])} at step {boundary_name(session.boundary)}"
-        if session.parent
-        else ""
+    session, globs = report.session, report.coverage.scope
+    begun = (
+        session.created_at if session else min((s.session.created_at for s in report.sittings), default="")
     )
     facts = {
         "Target": code(report.target_name),
+        "In scope": listing([*map(code, globs)], MAX_ROWS) or ("" if session else "the whole target"),
         "Commit": _commit(report),
-        "Audit begun": _time(session.created_at),
+        "Audit begun": _time(begun),
         "Report written": f"{_time(report.generated_at)}, by locac {__version__}",
-        "Session": code(session.id) + fork,
-        "Origin": plain_line(session.origin),
     }
+    if session:
+        step = boundary_name(session.boundary)
+        fork = f", forked from {code(session.parent[:8])} at step {step}" if session.parent else ""
+        facts |= {"Session": code(session.id) + fork, "Origin": plain_line(session.origin)}
+    else:
+        imported = sum(bool(each.session.origin) for each in report.sittings)
+        facts["Sessions"] = (
+            f"{len(report.sittings):,}{f', of which {imported:,} imported' if imported else ''}"
+        )
     return document(
         "## Scope",
         bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
         _list("The auditor asked:", [plain_line(request, 1_000) for request in report.requests]),
         _list("The agent changed these files during the audit:", [*map(code, report.changed_files)]),
+        document("### The auditor's brief", _prose(report.brief)) if report.brief.strip() else "",
     )
 
 
@@ -169,23 +227,29 @@ def _commit(report: Report) -> str:
 
 
 def _findings(report: Report) -> str:
-    sections = [finding_section(case, report.places, 3) for case in report.standing]
+    sections = [finding_section(case, report.places, 3, report) for case in report.standing]
     return document("## Findings", *sections) if sections else ""
 
 
-def _refuted(report: Report) -> str:
-    sections = [finding_section(case, report.places, 3) for case in report.refuted]
-    note = "These claims were examined and rejected. They are kept so that the reasoning can be checked."
-    return document("## Refuted findings", note, *sections) if sections else ""
+def _set_apart(report: Report) -> str:
+    blocks = []
+    for status, (heading, note) in _APART.items():
+        if not (cases := report.apart(status)):
+            continue
+        blocks += [f"## {heading}", note]
+        # A client has no use for the whole case of a claim that came to nothing.
+        if report.session is None and status in ("refuted", "duplicate"):
+            rows = [[*_summary_row(case, report), _reason(case, report)] for case in cases]
+            blocks.append(table(("ID", "Severity", "Finding", "Place", "Status", "Reason"), rows))
+        else:
+            blocks += [finding_section(case, report.places, 3, report) for case in cases]
+    return document(*blocks)
 
 
-def _duplicates(report: Report) -> str:
-    sections = [finding_section(case, report.places, 3) for case in report.duplicates]
-    return (
-        document("## Duplicates", "Another finding records each of these flaws.", *sections)
-        if sections
-        else ""
-    )
+def _reason(case: Case, report: Report) -> str:
+    original = report.flaws[case.finding.label].duplicate_of
+    reason = case.verdict.reason if case.verdict else ""
+    return plain_line(reason if original in reason else f"The same as {original}. {reason}")
 
 
 def _refused(report: Report) -> str:
@@ -195,7 +259,15 @@ def _refused(report: Report) -> str:
         if each.withdrawn
     ]
     caption = "The model tried to record these, locac refused them, and the model then took them back:"
-    return document("## Withdrawn claims", _list(caption, withdrawn)) if withdrawn else ""
+    return (
+        document("## Withdrawn claims", _list(caption, withdrawn))
+        if withdrawn and not report.confirmed_only
+        else ""
+    )
+
+
+def _open_refusal(refusal: Refusal) -> str:
+    return f"{_refusal(refusal)} Refused because: {plain_line(refusal.reason)}"
 
 
 def _refusal(refusal: Refusal) -> str:
@@ -226,7 +298,7 @@ def _leads(report: Report) -> str:
         f"{plural(len(report.leads), 'lead')} from {scanners}: {counts}. "
         "A lead is a scanner's claim, with the scanner's severity. It counts as a finding only once confirmed.",
     ]
-    for name, leads in groups.items():
+    for name, leads in () if report.confirmed_only else groups.items():
         worst = sorted(leads, key=lambda lead: SEVERITIES.index(lead.severity))[:MAX_ROWS]
         head = ("ID", "Severity", "Rule", "Place", "Message" if name == "unchecked" else "Reason")
         if leads:
@@ -267,9 +339,14 @@ def _coverage(report: Report) -> str:
         "Excluded by the auditor's settings, or part of locac's own store": coverage.excluded,
         "Skipped by name, as dependencies or tool data": coverage.skipped,
         "Binary, too large or unreadable": coverage.unreadable,
+        **{REASONS[reason]: paths for reason, paths in coverage.by_reason.items()},
+        "Outside the scope": coverage.outside,
     }
     gaps = [
-        _list("Files that have changed since they were read:", [*map(code, coverage.changed)]),
+        _list(
+            "Files that must be read again, as they have changed since they were read:",
+            [*map(code, coverage.changed)],
+        ),
         _list(
             "Files that were read only in part:",
             [f"{code(file.path)} ({file.read:,} of {file.lines:,} lines)" for file in partly],
@@ -286,9 +363,13 @@ def _coverage(report: Report) -> str:
     return document(
         "## Coverage",
         f"The audit read {coverage.read:,} of {plural(coverage.lines, 'line')} "
-        f"({percent(coverage.read, coverage.lines)}). Of {plural(len(files), 'file')} with text, "
+        f"({percent(coverage.read, coverage.lines)}). "
+        f"Of {plural(len(files), 'source file')}{' in scope' if coverage.scope else ''}, "
         f"it read {len(whole):,} in full, {len(partly):,} in part and {len(unread):,} not at all. "
         "A line counts only if the file-reading tool showed it whole; search hits and command output do not.",
+        f"For {plural(coverage.imported, 'line')}, only an imported file says that it was read."
+        if coverage.imported
+        else "",
         _list("Files that were read in full:", [*map(code, whole)]),
         document("### Not examined", *gaps) if any(gaps) else "",
     )
@@ -334,6 +415,8 @@ def _method(report: Report) -> str:
                 "**Confirmed:** judged to be real, for the reason given.",
                 "**Unproven:** examined, but neither shown nor ruled out.",
                 "**Open:** recorded or reopened, with no verdict yet.",
+                "**Fixed:** no longer there, as shown by a test, by reading, or on the auditor's word.",
+                "**Accepted:** real and still there; the auditor accepted the risk.",
                 "**Refuted:** examined and rejected.",
                 "**Challenge:** a second opinion from a fresh session whose task is to refute the finding.",
             )
@@ -350,21 +433,31 @@ def _time(stamp: str) -> str:
     return plain_line(f"{stamp[:10]} {stamp[11:16]} UTC") if stamp else ""
 
 
-def finding_section(case: Case, places: Places, level: int) -> str:
+def finding_section(case: Case, places: Places, level: int, report: Report | None = None) -> str:
     finding, part = case.finding, "#" * (level + 1)
+    project = report if report and report.session is None else None
+    elsewhere = (
+        [code(citation_today(each, places).place) for each in project.other_places(case)] if project else []
+    )
     in_force = [item for item in case.evidence if not item.withdrawn]
     facts = {
         "Severity": finding.severity,
         "Status": status_of(case),
-        "Weakness": plain_line(cwe_title(finding.cwe)),
+        "Note": report.remark_on(case) if report else "",
+        "Weakness": plain_line(cwe_title(finding.cwe, in_full=True)),
         "Place": code(citation_today(finding.citation, places).place),
+        "Also at": listing(elsewhere, MAX_ROWS),
         "Origin": plain_line(finding.origin),
-        "Recorded": f"by {AUTHORS[finding.author]}, at step {case.seq}",
+        **(
+            {"Found": plain_line(project.finders_of(case))}
+            if project
+            else {"Recorded": f"by {AUTHORS[finding.author]}, at step {case.seq}"}
+        ),
     }
     return document(
-        f"{'#' * level} {plain_line(finding.label)}: {plain_line(finding.title)}",
+        f"{'#' * level} {plain_line(report.name_of(case) if report else finding.label)}: {plain_line(finding.title)}",
         bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
-        _quote(finding.citation, places),
+        _quote(finding.citation, places, in_context=bool(project) and case.status != "fixed"),
         _prose(finding.description) if finding.description != finding.title else "",
         document(f"{part} Impact", _prose(finding.impact)) if finding.impact else "",
         *_evidence(f"{part} Evidence for", [item for item in in_force if not item.against], places),
@@ -381,6 +474,8 @@ def finding_section(case: Case, places: Places, level: int) -> str:
 def status_of(case: Case) -> str:
     if (verdict := case.verdict) is None:
         return "open (no verdict)"
+    if verdict.ruling != case.status:
+        return f"{case.status} (an imported file says {verdict.ruling}, which only the auditor here can)"
     return f"{verdict.ruling} ({'; '.join(filter(None, (attribution(verdict), dissent(case))))})"
 
 
@@ -392,9 +487,15 @@ def _prose(text: str) -> str:
     return prose(clip_middle(text, MAX_PROSE_CHARS))
 
 
-def _quote(citation: Citation, places: Places) -> str:
+def _quote(citation: Citation, places: Places, *, in_context: bool = False) -> str:
     marks = (f"> **{mark.capitalize()}:** {meaning}." for mark, meaning in cautions(citation, places).items())
     quote = textwrap.dedent(clip_middle(citation.quote, MAX_PROSE_CHARS))
+    located = places.get(citation)
+    if in_context and located and located.state != "stale" and located.lines:
+        cited = range(located.citation.start_line, located.citation.end_line + 1)
+        width = len(str(located.lines[-1][0]))
+        lines = (f"{'>' if at in cited else ' '} {at:{width}}  {text}".rstrip() for at, text in located.lines)
+        return document(code_block(clip_middle("\n".join(lines), MAX_PROSE_CHARS)), *marks)
     return document(code_block(quote, citation.path.rpartition(".")[2]), *marks)
 
 
@@ -427,13 +528,17 @@ def _evidence(heading: str, items: list[Evidence], places: Places) -> list[str]:
 
 
 def _verdicts(case: Case) -> list[str]:
-    if (standing := case.verdict) is None:
+    if (standing := case.verdict) is None and not case.verdicts:
         return ["None yet: this claim has been neither confirmed nor refuted."]
     others = [_verdict(verdict) for verdict in case.verdicts if verdict is not standing]
     if len(others) > MAX_EARLIER_VERDICTS:
         left_out = plural(len(others) - MAX_EARLIER_VERDICTS, "older verdict")
         others = [f"{left_out}, not shown", *others[-MAX_EARLIER_VERDICTS:]]
-    return [_verdict(standing), "Other verdicts, oldest first:" if others else "", bullets(others)]
+    return [
+        _verdict(standing) if standing else "None stands.",
+        "Other verdicts, oldest first:" if others else "",
+        bullets(others),
+    ]
 
 
 def _verdict(verdict: Verdict) -> str:

@@ -1,16 +1,21 @@
+"""What a report says, of one session or of the whole project. Each format renders this one structure."""
+
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.completeness import Completeness
+from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.completeness import NOTHING_READ, Completeness
 from locac_tui.domain.coverage import Coverage, percent
-from locac_tui.domain.facts import Lead, Plan, Refusal, Verdict
+from locac_tui.domain.facts import Citation, Lead, Plan, Refusal, Verdict
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run, SessionInfo
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural
 from locac_tui.domain.usage import Cost, Usage
-from locac_tui.domain.wording import Places
+from locac_tui.domain.wording import AUTHORS, Places, citation_today
 
 SCRIPTED = (
     "This is a demonstration. A scripted stand-in wrote it, not a model, "
@@ -23,6 +28,16 @@ UNCHECKED = (
 )
 
 
+IMPORT_UNFINISHED = "the import of a project did not end, so sessions or verdicts may be missing"
+# The statuses under which a finding does not count, each with what one of them is called.
+APART = {
+    "fixed": "fixed finding",
+    "accepted": "accepted risk",
+    "refuted": "refuted finding",
+    "duplicate": "duplicate",
+}
+
+
 class Account(Struct, frozen=True):
     """What the model said as it ended its turn."""
 
@@ -31,8 +46,26 @@ class Account(Struct, frozen=True):
     text: str
 
 
-class Report(Struct, frozen=True):
+class Sitting(Struct, frozen=True):
+    """One session, as the project's report tells of it."""
+
     session: SessionInfo
+    runs: Sequence[Run]
+    plan: Plan
+    refusals: Sequence[Refusal] = ()  # those that it wrote itself, and that no session settled
+    lost_steps: Sequence[int] = ()
+    requests: Sequence[str] = ()  # only if the prompts were asked for
+
+    @property
+    def incomplete(self) -> str:
+        """A session that ran nothing, or read nothing, takes nothing away from what the others did."""
+        last_run = self.runs[-1] if self.runs else Run("finished")
+        plan = self.plan if self.runs else Plan(())
+        return Completeness.of(last_run, plan, self.refusals, examined=True).why_not
+
+
+class Report(Struct, frozen=True):
+    session: SessionInfo | None  # None for the whole project
     target_name: str
     head: str  # the commit that is checked out now; "" if unknown
     requests: list[str]  # the auditor's prompts, which set the scope
@@ -57,9 +90,19 @@ class Report(Struct, frozen=True):
     lost_steps: Sequence[int] = ()  # damaged or absent in an imported file
     prefix: str = ""  # the target's folder in its repository, such as `services/api/`
     confirmed_leads: Mapping[str, Sequence[Lead]] = {}  # by the label of the finding that they became
+    flaws: Mapping[str, Flaw] = {}  # by the label of each case
+    confirmed_only: bool = False  # what the auditor has not signed is only counted
+    sittings: Sequence[Sitting] = ()  # this and the next two are for the whole project; oldest first
+    brief: str = ""
+    import_unfinished: bool = False
 
     @property
     def damage(self) -> str:
+        if damaged := [each.session.short_id for each in self.sittings if each.lost_steps]:
+            return (
+                f"The imported file lacked steps of {plural(len(damaged), 'session')} ({listing(damaged)}), "
+                "so findings, evidence or verdicts may be missing."
+            )
         if not self.lost_steps:
             return ""
         steps = f"{plural(len(self.lost_steps), 'step')} ({listing([*map(str, self.lost_steps)])})"
@@ -68,8 +111,20 @@ class Report(Struct, frozen=True):
     @property
     def incomplete(self) -> str:
         """Why the audit is not complete, or "" if it is."""
+        if self.session is None:
+            count, total = len(self.incomplete_sittings), plural(len(self.sittings), "session")
+            reasons = (
+                f"{count:,} of its {total} {'is' if count == 1 else 'are'} incomplete" if count else "",
+                "" if self.examined else NOTHING_READ,
+                IMPORT_UNFINISHED if self.import_unfinished else "",
+            )
+            return ", and ".join(filter(None, reasons))
         last_run = self.runs[-1] if self.runs else None
         return Completeness.of(last_run, self.plan, self.refusals, examined=self.examined).why_not
+
+    @property
+    def incomplete_sittings(self) -> list[Sitting]:
+        return [each for each in self.sittings if each.incomplete]
 
     @property
     def unjudged(self) -> int:
@@ -79,11 +134,14 @@ class Report(Struct, frozen=True):
     @property
     def extent(self) -> str:
         """What must stand beside the status, so that `complete` is never read as `safe`."""
-        read = f"{percent(self.coverage.read, self.coverage.lines)} of the target's lines were read"
-        if earlier := sum(run.status != "finished" for run in self.runs[:-1]):
+        read = f"{percent(self.coverage.read, self.coverage.lines)} of {self.coverage.whole} were read"
+        series = [each.runs for each in self.sittings] or [self.runs]
+        if earlier := sum(run.status != "finished" for runs in series for run in runs[:-1]):
             read = f"{plural(earlier, 'earlier run')} did not finish, {read}"
         if not self.cases:
             return f"{read}, and no finding was recorded"
+        if not self.unjudged:
+            return f"{read}, and a person has judged each recorded finding"
         unjudged = f"{self.unjudged:,} of {plural(len(self.cases), 'recorded finding')}"
         return f"{read}, and {unjudged} {'has' if self.unjudged == 1 else 'have'} not been judged by a person"
 
@@ -98,20 +156,82 @@ class Report(Struct, frozen=True):
         return bool(self.head) and self.commits[:1] not in ([], [self.head])
 
     @property
+    def shown(self) -> list[Case]:
+        return [case for case in self.cases if not self.confirmed_only or self._is_signed(case)]
+
+    @property
     def standing(self) -> list[Case]:
-        return [case for case in self.cases if case.counts]
+        return [case for case in self.shown if case.counts]
+
+    def apart(self, status: str) -> list[Case]:
+        """Those with one of the statuses in `APART`."""
+        return [case for case in self.shown if case.status == status]
 
     @property
-    def refuted(self) -> list[Case]:
-        return [case for case in self.cases if case.status == "refuted"]
+    def left_out(self) -> list[Case]:
+        return [case for case in self.cases if self.confirmed_only and not self._is_signed(case)]
 
     @property
-    def duplicates(self) -> list[Case]:
-        return [case for case in self.cases if case.status == "duplicate"]
+    def omission(self) -> str:
+        """Says how many findings were left out and how bad they may be, so that the rest never passes for all."""
+        if not self.confirmed_only:
+            return ""
+        said = "This report holds only what the auditor has confirmed, accepted or marked as fixed."
+        if not (cases := self.left_out):
+            return f"{said} No finding was left out."
+        counting = [case for case in cases if case.counts]
+        statuses = Counter(case.status for case in cases)
+        parts = [f"{len(counting):,} not ruled out ({by_severity(counting)})"] if counting else []
+        parts += [f"{statuses[status]:,} {status}" for status in APART if statuses[status]]
+        return f"{said} It leaves out {plural(len(cases), 'finding')}: {', '.join(parts)}."
+
+    def _is_signed(self, case: Case) -> bool:
+        """The auditor's confirmation outlasts a fix, and the undoing of that fix."""
+        flaw, signing = self.flaws.get(case.finding.label), ("confirmed", "fixed", "accepted")
+        if case.judged_by_a_person:
+            return case.status in signing
+        words = [each for each in case.verdicts if each.author == "auditor" and not each.imported]
+        words = [each for each in words if not (each.carried and each.ruling == "open")]
+        follows_a_fix = case.status == "fixed" or bool(flaw and flaw.reopened and case.counts)
+        return follows_a_fix and bool(words) and words[-1].ruling in signing
+
+    def id_of(self, case: Case) -> str:
+        """The flaw's id, or "" in a store that has no register."""
+        return flaw.id if (flaw := self.flaws.get(case.finding.label)) else ""
+
+    def name_of(self, case: Case) -> str:
+        """`V12` in the project's report, and `F3 (V12)` in a session's."""
+        label, id = case.finding.label, self.id_of(case)
+        return label if id in ("", label) else f"{label} ({id})"
+
+    def finders_of(self, case: Case) -> str:
+        """Who found a flaw of the project, and in which sessions."""
+        found = self.flaws[case.finding.label].found_by
+        firsts = [each.versions[0] for each in found]
+        authors = [AUTHORS[each.author] + (" (imported)" if each.imported else "") for each in firsts]
+        places = listing([f"{each.label} of session {each.session[:8]}" for each in found], 5)
+        times = f", {len(found):,} times" if len(found) > 1 else ""
+        return f"by {' and '.join(dict.fromkeys(authors))}{times}: {places}"
+
+    def other_places(self, case: Case) -> list[Citation]:
+        """Where the findings that were grouped or merged into a flaw of the project lie, if that is elsewhere."""
+        flaw = None if self.session else self.flaws.get(case.finding.label)
+        cited = [each.versions[-1].citation for each in flaw.sightings] if flaw else []
+        by_place = {citation_today(each, self.places).place: each for each in cited}
+        by_place.pop(citation_today(case.finding.citation, self.places).place, None)
+        return list(by_place.values())
+
+    def remark_on(self, case: Case) -> str:
+        """What the register knows of a finding that counts, beyond its verdict."""
+        if not (case.counts and (flaw := self.flaws.get(case.finding.label))):
+            return ""
+        return "It had been fixed, and the flawed code is back." if flaw.reopened else ""
 
     @property
     def cut_short(self) -> list[tuple[int, Run]]:
         """Return each unfinished run with its number, without the advice on how to continue."""
+        if self.session is None:
+            return []
         runs = (
             replace(run, reason=run.reason.removesuffix(OVER_BUDGET_ADVICE).removesuffix(OVER_COST_ADVICE))
             for run in self.runs
@@ -122,3 +242,8 @@ class Report(Struct, frozen=True):
         """Return the leads with this ruling; `unchecked` means none."""
         rulings = {label: verdict.ruling for label, verdict in self.lead_verdicts.items()}
         return [lead for lead in self.leads if rulings.get(lead.label, "unchecked") == status]
+
+
+def by_severity(cases: Sequence[Case]) -> str:
+    found = Counter(case.finding.severity for case in cases)
+    return ", ".join(f"{found[name]:,} {name}" for name in SEVERITIES if found[name])

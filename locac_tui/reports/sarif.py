@@ -23,7 +23,7 @@ from locac_tui.domain.wording import (
     dissent,
     waypoint_text,
 )
-from locac_tui.reports.report import SCRIPTED, Report
+from locac_tui.reports.report import APART, SCRIPTED, Report, Sitting
 from locac_tui.reports.sarif_message import escaped, fitted
 from locac_tui.reports.weaknesses import cwe_number, cwe_title
 
@@ -76,11 +76,12 @@ def _rule(cwe: int, severity: Severity) -> Json:
     """Build a rule without any finding's text, so that it is the same in every report."""
     level, score = _RATINGS[severity]
     title = cwe_title(f"CWE-{cwe}") if cwe else "Security flaw"
+    whole = cwe_title(f"CWE-{cwe}", in_full=True) if cwe else title
     page = {"helpUri": f"https://cwe.mitre.org/data/definitions/{cwe}.html"} if cwe else {}
     return {
         "id": _rule_id(cwe, severity),
         "shortDescription": {"text": title},
-        "fullDescription": {"text": f"{title}, rated {severity} in an audit with locac."},
+        "fullDescription": {"text": f"{whole}, rated {severity} in an audit with locac."},
         "help": {
             "text": "The message of each result gives the flaw, its verdict and its fix. "
             "The related locations hold the evidence for and against it."
@@ -97,11 +98,14 @@ def _rule(cwe: int, severity: Severity) -> Json:
 def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
     finding, verdict, places = case.finding, case.verdict, report.places
     evidence = [item for item in case.evidence if not item.withdrawn][:MAX_EVIDENCE]
+    elsewhere = [report.prefix + citation_today(each, places).place for each in report.other_places(case)]
     paragraphs = [
         one_line(finding.title, 300),
         SCRIPTED if report.scripted else "",
         finding.description if finding.description != finding.title else "",
         f"Impact: {finding.impact}" if finding.impact else "",
+        report.remark_on(case),
+        f"Also at: {listing(elsewhere)}" if elsewhere else "",
         f"Verdict: {verdict.ruling} ({attribution(verdict)}). {verdict.reason}"
         if verdict
         else "No verdict yet.",
@@ -125,6 +129,7 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
         for flow in lead.flows
         if any(step.located for step in flow)
     ]
+    flows = [*flows[: MAX_FLOWS - 1], *_chain_of_evidence(case, evidence, report)]
     rule = _rule_id(*_kind(case))
     return {
         "ruleId": rule,
@@ -136,12 +141,15 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
             {"id": number, **_location(citation, report), "message": _message(_evidence(item, places))}
             for number, (citation, item) in enumerate(cited, 1)
         ],
-        **({"codeFlows": flows[:MAX_FLOWS]} if flows else {}),
+        **({"codeFlows": flows} if flows else {}),
         "partialFingerprints": {FINGERPRINT_KEY: finding.fingerprint},
         "properties": {
             "label": _safe_text(finding.label),
+            **({"flaw": id} if (id := report.id_of(case)) else {}),
             "severity": finding.severity,
             "status": case.status,
+            "judgedBy": verdict.author if verdict and not verdict.imported else None,
+            **({} if report.session else {"foundBy": _finders(case, report)}),
             "cautions": list(cautions(finding.citation, places)),
             **({"origin": _safe_text(finding.origin)} if finding.origin else {}),
             **({"fullText": whole} if was_cut else {}),
@@ -158,6 +166,21 @@ def _links(cited: list[tuple[Citation, Evidence]], report: Report) -> str:
         named = len(cited) <= MAX_NAMED_LINKS and len(name) <= 50
         sides["against" if item.against else "for"].append(f"[{name if named else number}]({number})")
     return " ".join(f"Evidence {side}: {', '.join(links)}." for side, links in sides.items() if links)
+
+
+def _finders(case: Case, report: Report) -> list[Json]:
+    found = report.flaws[case.finding.label].found_by[:MAX_LISTED]
+    return [{"session": _safe_text(each.session), "label": _safe_text(each.label)} for each in found]
+
+
+def _chain_of_evidence(case: Case, evidence: list[Evidence], report: Report) -> list[Json]:
+    steps = [(e.citation, _evidence(e, report.places)) for e in evidence if e.citation and not e.against]
+    if not steps:
+        return []
+    steps.append((case.finding.citation, one_line(case.finding.title, 300) or "The flawed lines."))
+    locations = [{"location": {**_location(at, report), "message": _message(text)}} for at, text in steps]
+    about = "The evidence in the order of recording, then the flawed lines. It is no trace of a run."
+    return [{"message": _message(about), "threadFlows": [{"locations": locations}]}]
 
 
 def _code_flow(lead: Lead, flow: tuple[Waypoint, ...], prefix: str) -> Json:
@@ -216,6 +239,10 @@ def _notices(report: Report) -> list[Json]:
     coverage, notices = report.coverage, []
     if report.incomplete:
         notices.append(("error", f"This audit is incomplete because {report.incomplete}."))
+    for each in report.incomplete_sittings:
+        notices.append(("error", f"Session {each.session.short_id} is incomplete because {each.incomplete}."))
+    if report.omission:
+        notices.append(("warning" if report.left_out else "note", report.omission))
     for refusal in report.refusals:
         if not refusal.settled:
             notices.append(
@@ -240,7 +267,10 @@ def _notices(report: Report) -> list[Json]:
     if changed := _from_root(coverage.changed, report):
         notices.append(("warning", f"These files changed after being read: {listing(changed)}"))
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
-    notices.append(("note", f"The audit read {read}."))
+    scope = f", in the scope {listing(coverage.scope)}" if coverage.scope else ""
+    notices.append(("note", f"The audit read {read}{scope}."))
+    if accepted := [report.name_of(case) for case in report.apart("accepted")]:
+        notices.append(("note", f"Accepted by the auditor, and not among the results: {listing(accepted)}."))
     return [{"level": level, "message": _message(text)} for level, text in notices]
 
 
@@ -253,16 +283,23 @@ def _properties(report: Report) -> Json:
         "skipped": coverage.skipped,
         "excluded": coverage.excluded,
         "unreadable": coverage.unreadable,
+        "setAside": [file.path for file in coverage.set_aside],
+        "outsideScope": coverage.outside,
     }
     return {
         "status": "incomplete" if report.incomplete else "complete",
         "findingsNotJudgedByAPerson": report.unjudged,
+        "findingsLeftOut": len(report.left_out),
+        "findingsSetApart": {
+            status: [_safe_text(report.name_of(case)) for case in report.apart(status)] for status in APART
+        },
         "uncheckedAccount": [_safe_text(each.text, MAX_PROSE_CHARS) for each in report.accounts],
         "scripted": report.scripted,
         "target": _safe_text(report.target_name),
         "targetPath": _safe_text(report.prefix.removesuffix("/") or "."),
         "commit": _safe_text(report.commits[0]) if report.commits else None,
-        "session": _safe_text(report.session.id),
+        "session": _safe_text(report.session.id) if report.session else None,
+        **({} if report.session else {"sessions": [*map(_sitting, report.sittings)]}),
         "generatedAt": report.generated_at,
         "models": [] if report.scripted else [*map(_safe_text, report.models)],
         **_cost(None if report.scripted else report.cost),
@@ -270,12 +307,22 @@ def _properties(report: Report) -> Json:
         "coverage": {
             "lines": coverage.lines,
             "linesRead": coverage.read,
+            "scope": [*map(_safe_text, coverage.scope)],
             "truncated": coverage.truncated,
             **{
                 name: {"count": len(paths), "paths": _from_root(paths[:MAX_LISTED], report)}
                 for name, paths in gaps.items()
             },
         },
+    }
+
+
+def _sitting(sitting: Sitting) -> Json:
+    prompts = {"title": _safe_text(sitting.session.title), "prompts": [*map(_safe_text, sitting.requests)]}
+    return {
+        "id": _safe_text(sitting.session.id),
+        "status": "incomplete" if sitting.incomplete else "complete",
+        **(prompts if sitting.requests else {}),
     }
 
 

@@ -14,33 +14,74 @@ _FORMATS = {
         "A report to hand over",
         "Scope, status, each finding with its evidence and fix, coverage and cost.",
     ),
-    "sarif": ("For code scanning tools", "SARIF 2.1.0. Refuted findings and unconfirmed leads are left out."),
+    "sarif": ("For code scanning tools", "SARIF 2.1.0. It holds only findings that still count."),
     "jsonl": (
         "The whole session",
         "Every entry, with the code that was read. `locac import` takes it back in.",
     ),
 }
+_OF_PROJECT = {
+    "all md": (
+        "The project's report, for the client",
+        "Every session's flaws, by id. Your prompts are not in it.",
+    ),
+    "all confirmed md": ("The same, with only what you signed", "It says how many findings it leaves out."),
+    "all sarif": (
+        "The project's open flaws, for code scanning",
+        "SARIF 2.1.0, with the evidence as a code flow.",
+    ),
+    "all jsonl": (
+        "The whole project, for a colleague",
+        "Every session and decision, with your prompts and the code that was read.",
+    ),
+}
+_WORDS = ("all", "confirmed", "prompts", *_FORMATS)
+_USAGE = "Usage: /export [all] [confirmed] [prompts] md|sarif|jsonl [FILE]"
 
 
 async def export(screen: Shell, argument: str) -> None:
-    session = screen.session
-    if not session.saved:
+    session, project = screen.session, screen.project
+    words, name = _parse(argument)
+    if not session.saved and not await project.sessions(1):
         raise LocacError("There is nothing to export yet. Send a prompt first.")
-    first, _, rest = argument.partition(" ")
-    format, name = (first.lower(), rest.strip()) if first.lower() in _FORMATS else ("", argument)
-    format = format or format_of(str(path_argument(name)))
-    if argument and not format:
-        raise LocacError(f"`{one_line(first, 40)}` is no format. Usage: /export md|sarif|jsonl [FILE]")
-    if not (format := format or await Options("Export", _FORMATS).ask(screen.app) or ""):
-        return
-    path, default = in_current_folder(path_argument(name)), f"locac-{session.info.short_id}.{format}"
+    if not session.saved and argument and "all" not in words:
+        raise LocacError("This session has nothing to export yet. For the project, use /export all")
+    format = next((word for word in words if word in _FORMATS), format_of(str(path_argument(name))))
+    if name and not format:
+        raise LocacError(f"`{one_line(name.split()[0], 40)}` is no format. {_USAGE}")
+    if not format:
+        options = (_FORMATS if session.saved and "all" not in words else {}) | _OF_PROJECT
+        if not (chosen := await Options("Export", options).ask(screen.app)):
+            return
+        *more, format = chosen.split()
+        words += more
+    if "prompts" in words and "all" not in words:
+        raise LocacError("`prompts` goes only with `all`. A session's own report always has its prompts.")
+    path = in_current_folder(path_argument(name))
+    default = f"locac-{'project' if 'all' in words else session.info.short_id}.{format}"
     path = path / default if os.path.isdir(path) else path
     if os.path.lexists(path) and not await confirm(
         screen.app, "Replace this file?", paragraph(str(path)), "replace it", "keep it"
     ):
         return
     with screen.doing("exporting"):
-        warning = await session.export_to(format, path)
+        warning = await (
+            project.export_to(format, path, confirmed="confirmed" in words, prompts="prompts" in words)
+            if "all" in words
+            else session.export_to(format, path, confirmed="confirmed" in words)
+        )
     screen.say(f"Wrote {path}")
     if warning:
         screen.say(warning, "warning")
+
+
+def _parse(argument: str) -> tuple[list[str], str]:
+    """The leading words, which may be spelt as on the command line, and the file's name."""
+    words: list[str] = []
+    while True:
+        first, _, rest = argument.strip().partition(" ")
+        word = first.lower().removeprefix("--").removeprefix("with-")
+        if word not in _WORDS or word in words:
+            return words, argument.strip()
+        words.append(word)
+        argument = rest

@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from locac_tui.domain.text import flatten, visible
 from locac_tui.domain.wording import Located
 from locac_tui.reports.markdown import finding_markdown, markdown_report
 from locac_tui.reports.markup import code, code_block, inline, prose, table
-from tests.support.reports import CITATION, case, hostile, report, report_full_of
+from tests.support.reports import CITATION, case, hostile, project_report_full_of, report, report_full_of
 
 PARSER = MarkdownIt("gfm-like", {"html": True, "linkify": True})
 INERT = {"text", "code_inline", "softbreak"}
@@ -40,7 +41,7 @@ def section(markdown, heading):
 def test_a_finished_audit_gives_its_status_first_and_never_says_incomplete():
     text = markdown_report(report())
     assert text.split("\n\n")[1].startswith(
-        "> **Status: complete; 25% of the target's lines were read, and "
+        "> **Status: complete; 25% of the target's source lines were read, and "
         "1 of 1 recorded finding has not been judged by a person.**"
     )
     assert "incomplete" not in text.lower()
@@ -180,11 +181,11 @@ def test_hostile_prose_and_code_stay_in_their_blocks(text):
 
 
 @settings(max_examples=60)
-@given(hostile)
-def test_hostile_text_in_every_field_changes_no_structure(text):
-    markdown = markdown_report(report_full_of(text))
+@given(hostile, st.sampled_from([report_full_of, project_report_full_of]))
+def test_hostile_text_in_every_field_changes_no_structure(text, full_of):
+    markdown = markdown_report(full_of(text))
     assert visible(markdown) == markdown
-    assert skeleton(markdown) == skeleton(markdown_report(report_full_of("plain")))
+    assert skeleton(markdown) == skeleton(markdown_report(full_of("plain")))
     assert {child.type for child in inlines(PARSER.parse(markdown))} <= STYLED
 
 

@@ -16,7 +16,15 @@ from locac_tui.domain.wording import Located
 from locac_tui.findings.leads import read_leads
 from locac_tui.reports.sarif import sarif_report
 from locac_tui.workspace.target import Target
-from tests.support.reports import ATTACKS, CITATION, case, hostile, report, report_full_of
+from tests.support.reports import (
+    ATTACKS,
+    CITATION,
+    case,
+    hostile,
+    project_report_full_of,
+    report,
+    report_full_of,
+)
 
 
 def run_of(**changes):
@@ -46,6 +54,8 @@ def test_reports_validate_against_the_oasis_schema():
         report(cases=[case(evidence=twice), case("F2", cwe="")]),
         report_full_of(""),
         report_full_of("".join(ATTACKS)),
+        project_report_full_of(""),
+        project_report_full_of("".join(ATTACKS)),
     ):
         validate(json.loads(sarif_report(sample)))
 

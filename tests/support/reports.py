@@ -4,11 +4,23 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from locac_tui.domain.coverage import Coverage, FileCoverage
-from locac_tui.domain.facts import Citation, CommandRun, Evidence, Finding, Lead, Plan, PlanStep, Verdict
+from locac_tui.domain.facts import (
+    Citation,
+    CommandRun,
+    Evidence,
+    Finding,
+    Lead,
+    Plan,
+    PlanStep,
+    Refusal,
+    Verdict,
+)
+from locac_tui.domain.register import Flaw, Remark, Sighting
 from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import Case
 from locac_tui.domain.usage import Cost, Usage
-from locac_tui.reports.report import Report
+from locac_tui.domain.wording import Located
+from locac_tui.reports.report import Report, Sitting
 
 CITATION = Citation("app/unpack.py", 8, 8, "    tar.extractall(folder)")
 ATTACKS = (
@@ -74,4 +86,30 @@ def report_full_of(text):
         models=[text],
         spend={text: Usage()},
         changed_files=[text],
+    )
+
+
+def project_report_full_of(text):
+    one = report_full_of(text)
+    [full], refusals = one.cases, [Refusal(text, text, text, description=f"a {text}")]
+    cited, elsewhere = full.finding.citation, replace(full.finding, citation=Citation(text, 9, 9, text))
+    cases = [
+        replace(
+            full,
+            finding=replace(full.finding, label=f"V{at}", fix=f"a {text}"),
+            standing=Verdict(text, ruling, text),
+        )
+        for at, ruling in enumerate(("confirmed", "accepted", "duplicate"), 1)
+    ]
+    sightings = [Sighting(1, text, [Remark(1, text, 0, elsewhere)])]
+    return replace(
+        one,
+        session=None,
+        cases=cases,
+        places={cited: Located(cited, "current", [(1, text), (3, text)])},
+        flaws={each.finding.label: Flaw(1, each, sightings, duplicate_of="V1") for each in cases},
+        sittings=[Sitting(one.session, one.runs, one.plan, refusals, [1], [text])],
+        refusals=refusals,
+        coverage=replace(one.coverage, scope=(text,), outside=[text]),
+        brief=f"a {text}",
     )

@@ -1,0 +1,305 @@
+"""Gathers what a report says, of one session or of the whole project."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from locac_tui.domain.clock import now
+from locac_tui.domain.coverage import Coverage
+from locac_tui.domain.facts import Lead, Plan, Refusal, Verdict
+from locac_tui.domain.log import Entry, PromptEntry, ReplyEntry
+from locac_tui.domain.model import SCRIPTED_MODEL
+from locac_tui.domain.register import Flaw, flaw_id
+from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.state import AuditState, Case, counts, standing_verdict
+from locac_tui.domain.usage import Usage, add_usage, cost
+from locac_tui.findings.coverage import branch_coverage, project_coverage
+from locac_tui.findings.examined import has_examined
+from locac_tui.findings.findings import Findings
+from locac_tui.findings.leads import lines_today
+from locac_tui.jsonl.export import sessions_in_order
+from locac_tui.reports.report import Account, Report, Sitting
+from locac_tui.service.resources import Resources
+from locac_tui.store.briefs import briefs_of
+from locac_tui.store.history import History
+from locac_tui.store.import_marks import unfinished_imports
+from locac_tui.store.journal import Journal
+from locac_tui.store.sightings import flaws_of
+from locac_tui.store.steps import lost_steps
+from locac_tui.workspace.commit import head_commit, repository_prefix
+
+_REQUESTS = 200
+_ACCOUNTS = 5  # prompts
+_REPLIES = 30  # that are searched for the answers to one prompt
+
+Labelled = TypeVar("Labelled", Lead, Refusal)
+_Key = tuple[str, str]  # a label, after the session that first wrote it
+
+
+async def coverage_of(resources: Resources, history: History) -> Coverage:
+    workspace = resources.workspace
+    exports = await asyncio.to_thread(workspace.exports)
+    return await branch_coverage(resources.repository, workspace.target, history, exports)
+
+
+async def session_report(
+    resources: Resources, session: SessionInfo, *, confirmed_only: bool = False
+) -> Report:
+    journal = Journal(resources.repository, session)  # separate, so that a run cannot change it
+    await journal.load()
+    session, history, state, spend = journal.info, journal.history, journal.state, journal.spend
+    sequels = await resources.register.sequels(history, state)
+    for fact in [*sequels, *state.duplicates_to_reopen(sequels)]:
+        state.apply(history.length, fact)
+    flaws = {
+        k: flaw for k, flaw in (await resources.register.of_history(history)).items() if k in state.findings
+    }
+    for fact in await _merged_away(resources, flaws, history, state):
+        state.apply(history.length, fact)
+    cases = state.cases()
+    prompts = await _prompts_of(history)
+    inherited = await history.until(session.boundary).latest(ReplyEntry)
+    models = sorted({*spend, *(reply.model or "" for reply in inherited)} - {""}) or [session.model]
+    leads = [lead for _, lead in await history.facts(Lead)]
+    return Report(
+        session=session,
+        target_name=resources.locations.target_name,
+        head=await asyncio.to_thread(head_commit, resources.locations.target),
+        requests=[entry.text for entry in prompts],
+        runs=await resources.repository.runs(history),
+        plan=state.plan,
+        cases=cases,
+        places=await Findings(journal, resources.workspace).places(
+            each for case in cases for each in case.citations
+        ),
+        leads=leads,
+        lead_lines=await asyncio.to_thread(lines_today, resources.workspace.target, leads),
+        lead_verdicts={lead.label: verdict for lead in leads if (verdict := state.verdict_on(lead.label))},
+        coverage=await coverage_of(resources, history),
+        models=models,
+        spend=spend,
+        cost=cost(spend, resources.settings.prices),
+        inherited=session.boundary >= 0,
+        changed_files=await resources.workspace.changed_files(history),
+        scripted=SCRIPTED_MODEL in (session.model, *models),
+        generated_at=now(),
+        examined=await has_examined(journal, resources.workspace.target),
+        refusals=list(state.refusals.values()),
+        accounts=[] if confirmed_only else await _accounts(history, prompts),
+        lost_steps=await lost_steps(history),
+        prefix=await asyncio.to_thread(repository_prefix, resources.locations.target),
+        confirmed_leads=_confirmed_leads(
+            await history.facts(Verdict) if leads else (), {each.label: each for each in leads}
+        ),
+        flaws=flaws,
+        confirmed_only=confirmed_only,
+    )
+
+
+async def _prompts_of(history: History, start: int = 0) -> list[Entry]:
+    """The first and the latest."""
+    first, latest = (
+        await history.page(start, start + 1),
+        await history.latest(PromptEntry, _REQUESTS, start + 1),
+    )
+    return [entry for entry in [*first, *reversed(latest)] if entry.kind == "prompt"]
+
+
+async def _accounts(history: History, prompts: list[Entry]) -> list[Account]:
+    """The answers to the latest prompts. A reminder of locac's can give one prompt a second answer."""
+    accounts: list[Account] = []
+    latest = prompts[-_ACCOUNTS:]
+    for prompt, end in zip(latest, [*(each.seq for each in latest[1:]), history.length], strict=False):
+        replies = await history.until(end - 1).latest(ReplyEntry, _REPLIES, prompt.seq)
+        accounts += [
+            Account(e.seq, prompt.text, e.text) for e in reversed(replies) if e.text.strip() and not e.calls
+        ]
+    return accounts
+
+
+def _confirmed_leads(
+    verdicts: Sequence[tuple[int, Verdict]], by_label: Mapping[str, Lead]
+) -> dict[str, list[Lead]]:
+    """Confirming a lead stores two verdicts in one entry: on the finding that it became, then on the lead."""
+    became: dict[str, list[Lead]] = {}
+    for (seq, first), (next_seq, second) in pairwise(verdicts):
+        if seq == next_seq and second.ruling == "confirmed" and (lead := by_label.get(second.finding)):
+            became.setdefault(first.finding, []).append(lead)
+    return became
+
+
+async def _merged_away(
+    resources: Resources, flaws: Mapping[str, Flaw], history: History, state: AuditState
+) -> list[Verdict]:
+    """A finding that was merged is a duplicate only where the session also holds what it joined."""
+    numbers = await flaws_of(history.read, history) if flaws else {}
+    counting = {label: flaw for label, flaw in flaws.items() if counts(state.verdict_on(label))}
+    kept = {flaw.id: label for label, flaw in counting.items() if numbers[label] == flaw.number}
+    verdicts = []
+    for label, flaw in counting.items():
+        if numbers[label] == flaw.number or not (original := kept.get(flaw.id)):
+            continue
+        merge = (await resources.register.flaw(flaw_id(numbers[label]), in_full=False)).case.verdict
+        if merge and state.stands_for(original, state.findings[label]):
+            verdicts.append(replace(merge, finding=label, duplicate_of=original))
+    return verdicts
+
+
+async def project_report(
+    resources: Resources, *, confirmed_only: bool = False, prompts: bool = False
+) -> Report:
+    """Without `prompts`, nothing that the auditor typed to a model is in it, and so no session's title."""
+    repository, workspace, place = resources.repository, resources.workspace, resources.locations.target
+    flaws = await resources.register.flaws(in_full=True)
+    work = _Work(resources, prompts=prompts)
+    for session in await sessions_in_order(repository):
+        await work.add(session)
+    cases = [flaw.case if prompts else _without_titles(flaw.case) for flaw in flaws]
+    cited = [each.versions[-1].citation for flaw in flaws for each in flaw.sightings]
+    coverage = await project_coverage(
+        repository, workspace.target, await asyncio.to_thread(workspace.exports)
+    )
+    sittings, leads = work.sittings(), [*work.leads.values()]
+    models = sorted(work.spend.keys() - {""})
+    return Report(
+        session=None,
+        target_name=resources.locations.target_name,
+        head=await asyncio.to_thread(head_commit, place),
+        requests=[],
+        runs=sorted((run for each in sittings for run in each.runs), key=lambda run: run.started_at),
+        plan=Plan(()),
+        cases=cases,
+        places=await resources.register.places([*cited, *(at for case in cases for at in case.citations)]),
+        leads=leads,
+        lead_lines=await asyncio.to_thread(lines_today, workspace.target, leads),
+        lead_verdicts=work.lead_verdicts(),
+        coverage=coverage,
+        models=models,
+        spend=work.spend,
+        cost=cost(work.spend, resources.settings.prices),
+        inherited=False,
+        changed_files=sorted(work.changed_files),
+        scripted=SCRIPTED_MODEL in (*models, *(each.session.model for each in sittings)),
+        generated_at=now(),
+        examined=work.examined,
+        refusals=[_relabelled(key, each) for key, each in work.refusals.items()],
+        prefix=await asyncio.to_thread(repository_prefix, place),
+        confirmed_leads={
+            flaw.id: [
+                lead for each in flaw.sightings for lead in work.became.get((each.session, each.label), ())
+            ]
+            for flaw in flaws
+        },
+        flaws={flaw.id: flaw for flaw in flaws},
+        confirmed_only=confirmed_only,
+        sittings=sittings,
+        brief=(await briefs_of(repository)).saved.text,
+        import_unfinished=bool(await unfinished_imports(repository.database.read)),
+    )
+
+
+def _without_titles(case: Case) -> Case:
+    """The origin of an adopted finding quotes the title of a session, which is a prompt."""
+    return (
+        replace(case, finding=replace(case.finding, origin=""))
+        if " of session " in case.finding.origin
+        else case
+    )
+
+
+def _relabelled(key: _Key, fact: Labelled) -> Labelled:
+    return replace(fact, label=f"{key[1]} of {key[0][:8]}")
+
+
+class _Work:
+    """What the sessions did besides their findings. Each is read from its fork on, so nothing counts twice."""
+
+    def __init__(self, resources: Resources, *, prompts: bool) -> None:
+        self.spend: dict[str, Usage] = {}
+        self.changed_files: set[str] = set()
+        self.examined = False
+        self.refusals: dict[_Key, Refusal] = {}
+        self.leads: dict[Lead, Lead] = {}  # one for each result, however many sessions were given it
+        self.became: dict[_Key, list[Lead]] = {}  # by finding
+        self._resources, self._prompts = resources, prompts
+        self._sittings: list[Sitting] = []
+        self._written_at: dict[_Key, int] = {}
+        self._lead_of: dict[_Key, Lead] = {}
+        self._rulings: dict[str, dict[str, list[Verdict]]] = {}  # by lead, then by session
+
+    async def add(self, session: SessionInfo) -> None:
+        repository, workspace, start = (
+            self._resources.repository,
+            self._resources.workspace,
+            session.boundary + 1,
+        )
+        history = await repository.history(session.id)
+        for model, used in (await repository.spend(session.id)).items():
+            add_usage(self.spend, model, used)
+        self.changed_files.update(await workspace.changed_files(history, start))
+        if not self.examined:
+            await (journal := Journal(repository, session)).load()
+            self.examined = await has_examined(journal, workspace.target)
+        for seq, refusal in await history.facts(Refusal, start):
+            key = self._key(history, refusal.label, seq)
+            if not (key in self.refusals and self.refusals[key].settled and key[0] != session.id):
+                self.refusals[key] = refusal
+        await self._add_leads(history, session.id, start)
+        plan = await history.last_fact(Plan)
+        self._sittings.append(
+            Sitting(
+                session,
+                await repository.runs(history),
+                plan[1] if plan else Plan(()),
+                lost_steps=[seq for seq in await lost_steps(history) if seq >= start]
+                if session.origin
+                else (),
+                requests=[e.text for e in await _prompts_of(history, start)] if self._prompts else (),
+            )
+        )
+
+    def sittings(self) -> list[Sitting]:
+        unsettled: dict[str, list[Refusal]] = {}
+        for (session, _), refusal in self.refusals.items():
+            if not refusal.settled:
+                unsettled.setdefault(session, []).append(refusal)
+        return [replace(each, refusals=unsettled.get(each.session.id, ())) for each in self._sittings]
+
+    def lead_verdicts(self) -> dict[str, Verdict]:
+        """Where sessions disagree on a lead, it is not dismissed."""
+        order = ("confirmed", "unproven")
+        return {
+            label: min(
+                filter(None, map(standing_verdict, by_session.values())),
+                key=lambda each: order.index(each.ruling) if each.ruling in order else len(order),
+            )
+            for label, by_session in self._rulings.items()
+        }
+
+    async def _add_leads(self, history: History, session: str, start: int) -> None:
+        for seq, lead in await history.facts(Lead, start):
+            key = self._key(history, lead.label, seq)
+            self._lead_of[key] = self.leads.setdefault(
+                replace(lead, label="", source=""), _relabelled(key, lead)
+            )
+        verdicts = await history.facts(Verdict, start) if self._lead_of else []
+        named = {each.finding: self._known(history, each.finding) for _, each in verdicts}
+        leads = {label: self._lead_of[key] for label, key in named.items() if key in self._lead_of}
+        for _, verdict in verdicts:
+            if judged := leads.get(verdict.finding):
+                self._rulings.setdefault(judged.label, {}).setdefault(session, []).append(verdict)
+        self.became |= {(session, label): found for label, found in _confirmed_leads(verdicts, leads).items()}
+
+    def _key(self, history: History, label: str, seq: int) -> _Key:
+        key = self._known(history, label) or (history.stretches[-1].session, label)
+        self._written_at.setdefault(key, seq)
+        return key
+
+    def _known(self, history: History, label: str) -> _Key | None:
+        inherited = (
+            s for s in history.stretches if self._written_at.get((s.session, label), s.last + 1) <= s.last
+        )
+        return next(((each.session, label) for each in inherited), None)
