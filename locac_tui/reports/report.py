@@ -190,8 +190,8 @@ class Report(Struct, frozen=True):
         flaw, signing = self.flaws.get(case.finding.label), ("confirmed", "fixed", "accepted")
         if case.judged_by_a_person:
             return case.status in signing
-        words = [each for each in case.verdicts if each.author == "auditor" and not each.imported]
-        words = [each for each in words if not (each.carried and each.ruling == "open")]
+        verdicts = flaw.case.verdicts if flaw else case.verdicts
+        words = [each for each in verdicts if each.author == "auditor" and not each.imported]
         follows_a_fix = case.status == "fixed" or bool(flaw and flaw.reopened and case.counts)
         return follows_a_fix and bool(words) and words[-1].ruling in signing
 
