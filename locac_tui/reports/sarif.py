@@ -282,7 +282,9 @@ def _properties(report: Report) -> Json:
         "changedSinceRead": coverage.changed,
         "skipped": coverage.skipped,
         "excluded": coverage.excluded,
-        "unreadable": coverage.unreadable,
+        "unreadable": sorted(
+            [*coverage.unreadable, *(f.path for f in coverage.set_aside if f.lines is None)]
+        ),
         "setAside": [file.path for file in coverage.set_aside],
         "outsideScope": coverage.outside,
     }
@@ -307,8 +309,8 @@ def _properties(report: Report) -> Json:
         "coverage": {
             "lines": coverage.lines,
             "linesRead": coverage.read,
-            "scope": [*map(_safe_text, coverage.scope)],
             "truncated": coverage.truncated,
+            "scope": [*map(_safe_text, coverage.scope)],
             **{
                 name: {"count": len(paths), "paths": _from_root(paths[:MAX_LISTED], report)}
                 for name, paths in gaps.items()
