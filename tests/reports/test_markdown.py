@@ -41,7 +41,7 @@ def section(markdown, heading):
 def test_a_finished_audit_gives_its_status_first_and_never_says_incomplete():
     text = markdown_report(report())
     assert text.split("\n\n")[1].startswith(
-        "> **Status: complete; 25% of the target's source lines were read, and "
+        "> **Status: complete; 25% of the target's lines were read, and "
         "1 of 1 recorded finding has not been judged by a person.**"
     )
     assert "incomplete" not in text.lower()
