@@ -15,7 +15,9 @@ def renew(source: Path) -> None:
     entries = [*root.iterfind("{*}Weaknesses/*"), *root.iterfind("{*}Categories/*")]
     names = sorted((int(each.attrib["ID"]), " ".join(each.attrib["Name"].split())) for each in entries)
     _, *terms = (line for line in CATALOGUE.read_text("utf-8").splitlines() if line.startswith("#"))
-    version = f"# Ids and names from MITRE's CWE catalogue, version {root.get('Version')} of {root.get('Date')}."
+    version = (
+        f"# Ids and names from MITRE's CWE catalogue, version {root.get('Version')} of {root.get('Date')}."
+    )
     CATALOGUE.write_text("\n".join([version, *terms, *(f"{id}\t{name}" for id, name in names), ""]), "utf-8")
 
 
