@@ -31,7 +31,8 @@ COMMANDS = {
     "findings split ID": "Part a group of findings again",
     "fork ID SEQ": "Branch a session after that step, or at `start`",
     "export ID": "Write a session as JSONL, or a report of it",
-    "import FILE…": "Store JSONL sessions and print their ids",
+    "export --all": "Write the whole project as JSONL, or a report of it",
+    "import FILE…": "Store JSONL sessions or a project, and print their ids",
     "config": "Show each setting and where it comes from",
     "config set KEY VALUE": "Change a setting in the settings file",
     "config unset KEY": "Return a setting to its default",
@@ -46,6 +47,7 @@ _SETTINGS = ("model", "effort", "max_tokens", "max_cost", "context_window", "mod
 _ONLY_WITH = {
     "format": ("export",),
     "output": ("export",),
+    **dict.fromkeys(("whole_project", "confirmed", "with_prompts"), ("export",)),
     "restore_files": ("fork",),
     "live": ("selftest",),
     "branch": ("findings",),
@@ -120,6 +122,9 @@ def build_parser() -> _Parser:
         help="export: the format (default: by -o's ending, or jsonl)",
     )
     add("-o", "--output", metavar="FILE", help="export: write here instead of to stdout")
+    add("--all", dest="whole_project", action="store_true", help="export: the whole project")
+    add("--confirmed", action="store_true", help="export: only the findings that the auditor has signed")
+    add("--with-prompts", action="store_true", help="export --all: put the auditor's prompts in the report")
     add("--live", action="store_true", help="selftest: also try the model, with two small requests")
     return parser
 

@@ -172,16 +172,23 @@ async def _settle_files(switch: Switch, *, restore: bool) -> int:
 
 
 async def export(invocation: Invocation) -> int:
-    if len(invocation.words) != 1:
-        raise LocacError("export needs an id: locac export <id> --format jsonl|md|sarif [-o FILE]")
+    if len(invocation.words) != (0 if invocation.whole_project else 1):
+        raise LocacError(
+            "export needs an id or --all, not both: locac export <id>|--all --format jsonl|md|sarif [-o FILE]"
+        )
+    if invocation.with_prompts and not invocation.whole_project:
+        raise LocacError(
+            "--with-prompts goes only with --all. A session's own report always has its prompts."
+        )
+    options = {"confirmed": invocation.confirmed} | ({"prompts": True} if invocation.with_prompts else {})
     format = invocation.format or format_of(invocation.output) or "jsonl"
     async with _opened(invocation) as project:
-        view = await project.view(await project.resolve(invocation.words[0]))
+        view = await project.view(await project.resolve(invocation.words[0])) if invocation.words else project
         if invocation.output not in ("", "-"):
-            warning = await view.export_to(format, Path(invocation.output))
+            warning = await view.export_to(format, Path(invocation.output), **options)
             say(warning or f"Wrote {invocation.output}")
         else:
-            async for text in view.export(format):
+            async for text in view.export(format, **options):
                 write(text)
     return 0
 
@@ -196,13 +203,14 @@ async def import_files(invocation: Invocation) -> int:
     async with _opened(invocation) as project:
         for path in parents_first(map(Path, invocation.words)):
             try:
-                imported = await project.import_file(path, show_progress)
+                imported = await project.import_any(path, show_progress)
             except LocacError as error:
                 failed = True
                 say(str(error))
             else:
                 say("\n".join(imported.in_words(path)))
-                show(imported.session.id)
+                for session in imported.ids:
+                    show(session)
     return int(failed)
 
 

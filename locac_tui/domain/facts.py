@@ -229,10 +229,12 @@ class FlawEdit(_Fact, frozen=True):
 class FlawMerge(_Fact, frozen=True):
     fingerprints: tuple[str, ...]
     into: tuple[str, ...]
+    imported: bool = False
 
 
 class FlawSplit(_Fact, frozen=True):
     fingerprints: tuple[str, ...]
+    imported: bool = False
 
 
 class ProjectBrief(_Fact, frozen=True):

@@ -92,6 +92,7 @@ class Flaw(Struct, frozen=True):
     duplicate_of: str = ""
     edit: FlawEdit | None = None
     history: Sequence[Happening] = ()  # only if it was loaded in full
+    merged: bool = False  # into `duplicate_of`, by the auditor or by an imported file
 
     @property
     def id(self) -> str:

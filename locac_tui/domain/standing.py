@@ -56,11 +56,11 @@ class Decisions:
                 self.edits |= dict.fromkeys(fact.fingerprints, (order, fact))
             case FlawMerge():
                 self.merges.append(fact)
-                self._note([*fact.fingerprints, *fact.into], time, "The auditor merged two flaws")
+                self._note([*fact.fingerprints, *fact.into], time, f"{_who(fact)} merged two flaws")
             case FlawSplit():
                 parted = set(fact.fingerprints)
                 self.merges = [each for each in self.merges if parted.isdisjoint(each.fingerprints)]
-                self._note(fact.fingerprints, time, "The auditor split the group")
+                self._note(fact.fingerprints, time, f"{_who(fact)} split the group")
 
     def merged_into(self, flaws: Mapping[str, int]) -> dict[int, int]:
         """Each merged flaw, with the one at the end of its merges. `flaws` are the numbers by fingerprint."""
@@ -101,14 +101,20 @@ class Deriving(NamedTuple):
         flaws = {
             number: self._as_duplicate(flaw, original, made) for number, (flaw, original) in made.items()
         }
+        by_auditor = {f for each in self.decisions.merges if not each.imported for f in each.fingerprints}
         for number in own.keys() & self.merged_into.keys():
             into = flaw_id(self.merged_into[number])
             finding = replace(own[number][0].versions[-1], label=flaw_id(number))
+            imported = all(by_auditor.isdisjoint(each.fingerprints) for each in own[number])
             verdict = Verdict(
-                finding.label, "duplicate", f"It was merged into {into}.", "auditor", duplicate_of=into
+                finding.label, "duplicate", f"It was merged into {into}.", "auditor", imported, into
             )
             flaws[number] = Flaw(
-                number, Case(finding, own[number][0].seq, (), (verdict,)), own[number], duplicate_of=into
+                number,
+                Case(finding, own[number][0].seq, (), (verdict,)),
+                own[number],
+                duplicate_of=into,
+                merged=True,
             )
         return flaws
 
@@ -251,6 +257,9 @@ class Deriving(NamedTuple):
 
     def _dismissal_of(self, sighting: Sighting, words: list[Word]) -> Verdict | None:
         """A dismissal is narrow: it holds for an equal fingerprint. A fix also holds for lines that it removed."""
+        if words[-1].verdict.imported and not sighting.versions[0].imported:
+            # A file's fix of its own finding says nothing of one that was made here.
+            return words[-1].verdict if any(r.fact is words[-1].verdict for r in sighting.remarks) else None
         for word in reversed(words):
             if word.verdict.ruling not in _DISMISSALS:
                 break
@@ -344,6 +353,10 @@ class Deriving(NamedTuple):
                         continue
                 happenings.add(Happening(remark.time, remark.session, text))
         return sorted(happenings)
+
+
+def _who(fact: FlawMerge | FlawSplit) -> str:
+    return "An imported file" if fact.imported else "The auditor"
 
 
 def _is_word(remark: Remark) -> bool:

@@ -139,7 +139,7 @@ class Register:
     async def split(self, id: str) -> list[str]:
         """Undo a flaw's merges; if it has none, give its differing findings their own ids. Returns the parts."""
         flaw = await self.flaw(id, in_full=False)
-        is_merged = flaw.judged_by == "auditor" and flaw.duplicate_of
+        is_merged = flaw.merged
         parted = [each for each in flaw.sightings if is_merged or each.flaw != flaw.number]
         if not parted and len({each.versions[0].fingerprint for each in flaw.sightings}) == 1:
             raise LocacError(f"{flaw.id} is no group: all its findings have the same quote and weakness.")
@@ -240,9 +240,7 @@ class Register:
 
 def _group_of(flaws: dict[int, Flaw], number: int) -> Flaw:
     flaw = flaws[number]
-    return (
-        flaws[flaw_number(flaw.duplicate_of)] if flaw.duplicate_of and flaw.judged_by == "auditor" else flaw
-    )
+    return flaws[flaw_number(flaw.duplicate_of)] if flaw.merged else flaw
 
 
 def _first_fingerprints(flaw: Flaw) -> tuple[str, ...]:

@@ -1,11 +1,11 @@
 """A target with its store. A front end starts here, and reaches everything else through it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakSet
 
 from locac_tui.config.locations import Locations
@@ -39,7 +39,9 @@ if TYPE_CHECKING:
     from locac_tui.domain.register import Flaw
     from locac_tui.findings.register import Register
     from locac_tui.jsonl.importer import Imported, ImportProgress
+    from locac_tui.jsonl.project import ImportedProject
 
+T = TypeVar("T")
 _PAST_PROMPTS = 200
 
 
@@ -231,11 +233,37 @@ class Project:
             with suppress(LocacError):  # the session is gone, and what git cannot free now only takes space
                 await asyncio.to_thread(self._resources.workspace.snapshots.drop, unused)
 
+    def export(self, format: str, *, confirmed: bool = False, prompts: bool = False) -> AsyncIterator[str]:
+        from locac_tui.service.exports import exported
+
+        return exported(self._resources, None, format, confirmed, prompts)
+
+    async def export_to(
+        self, format: str, path: Path, *, confirmed: bool = False, prompts: bool = False
+    ) -> str:
+        from locac_tui.service.exports import export_to
+
+        return await export_to(self._resources, None, format, path, confirmed, prompts)
+
     async def import_file(self, path: Path, progress: "ImportProgress | None" = None) -> "Imported":
-        from locac_tui.findings.citations import vouch_for_import
+        """One session. `import_any` also takes a whole project."""
         from locac_tui.jsonl.importer import import_file
 
-        imported = await import_file(
+        return await self._import(import_file, path, progress)
+
+    async def import_any(
+        self, path: Path, progress: "ImportProgress | None" = None
+    ) -> "Imported | ImportedProject":
+        from locac_tui.jsonl.project import import_any
+
+        return await self._import(import_any, path, progress)
+
+    async def _import(
+        self, store: Callable[..., Awaitable[T]], path: Path, progress: "ImportProgress | None"
+    ) -> T:
+        from locac_tui.findings.citations import vouch_for_import
+
+        imported = await store(
             self._repository,
             path,
             target=escape_name(str(self.locations.target)),

@@ -193,16 +193,16 @@ class SessionView:
         return await compare(self._resources, self._journal, other)
 
     async def coverage(self) -> Coverage:
-        from locac_tui.service.exports import coverage_of
+        from locac_tui.service.reports import coverage_of
 
         return await coverage_of(self._resources, self._journal.history)
 
-    def export(self, format: str) -> AsyncIterator[str]:
+    def export(self, format: str, *, confirmed: bool = False) -> AsyncIterator[str]:
         from locac_tui.service.exports import exported
 
-        return exported(self._resources, self.info, format)
+        return exported(self._resources, self.info, format, confirmed)
 
-    async def export_to(self, format: str, path: Path) -> str:
+    async def export_to(self, format: str, path: Path, *, confirmed: bool = False) -> str:
         from locac_tui.service.exports import export_to
 
-        return await export_to(self._resources, self.info, format, path)
+        return await export_to(self._resources, self.info, format, path, confirmed)

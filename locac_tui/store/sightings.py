@@ -1,7 +1,7 @@
 """Which flaw each finding belongs to. It is decided once, in the finding's transaction, so an id never changes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import aiosqlite
@@ -19,13 +19,18 @@ _LIVE = f"JOIN sessions s ON s.key = g.session AND s.{IS_LISTED}"
 _IN = "IN (SELECT value FROM json_each(?))"
 
 
-async def enter_facts(connection: aiosqlite.Connection, session: str, key: int, start: int) -> None:
+ChooseFlaw = Callable[[RunQuery, History, Finding], Awaitable[int | None]]
+
+
+async def enter_facts(
+    connection: aiosqlite.Connection, session: str, key: int, start: int, choose: ChooseFlaw | None = None
+) -> None:
     """Enter a session's own facts from the seq `start` on."""
     run = connection.execute_fetchall
     query = f"SELECT id, seq, kind, data FROM facts WHERE session = ? AND kind IN ({_KINDS}) AND seq >= ? ORDER BY id"
     history = await History.of(run, session)
     for number, seq, kind, data in await run(query, (key, start)):
-        await _enter(run, history.until(seq), key, number, fact_from(kind, load(data)))
+        await _enter(run, history.until(seq), key, number, fact_from(kind, load(data)), choose)
 
 
 async def enter_all_facts(connection: aiosqlite.Connection) -> None:
@@ -39,12 +44,14 @@ async def enter_all_facts(connection: aiosqlite.Connection) -> None:
         await _enter(run, histories[session].until(seq), key, number, fact_from(kind, load(data)))
 
 
-async def _enter(run: RunQuery, history: History, key: int, number: int, fact: object) -> None:
+async def _enter(
+    run: RunQuery, history: History, key: int, number: int, fact: object, choose: ChooseFlaw | None = None
+) -> None:
     if not isinstance(fact, ABOUT_FINDINGS):
         return
     sighting, _ = await _sighting_of(run, history, fact.label if isinstance(fact, Finding) else fact.finding)
     if sighting is None and isinstance(fact, Finding):
-        flaw = await flaw_for(run, history, fact) or await new_flaw(run)
+        flaw = await (choose or flaw_for)(run, history, fact) or await new_flaw(run)
         cited = fact.citation
         place = (cited.path, cited.start_line, cited.end_line, fact.cwe, dump(msgspec.to_builtins(cited)))
         await run(

@@ -29,7 +29,7 @@ from locac_tui.store.rows import (
     load_waiting,
     storable,
 )
-from locac_tui.store.sightings import ABOUT_FINDINGS, enter_facts
+from locac_tui.store.sightings import ABOUT_FINDINGS, ChooseFlaw, enter_facts
 
 T = TypeVar("T")
 _MANY_FACTS = 500
@@ -48,6 +48,7 @@ class Writer:
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._connection = connection
         self.run = connection.execute_fetchall
+        self.choose_flaw: ChooseFlaw | None = None  # the import of a project brings its own ids
         self._untallied: set[str] = set()
 
     async def create(self, session: SessionInfo) -> SessionInfo:
@@ -106,7 +107,7 @@ class Writer:
         if listed:
             await index_entries(self._connection, key, stored)
             if any(isinstance(fact, ABOUT_FINDINGS) for entry in stored for fact in entry.facts):
-                await enter_facts(self._connection, session, key, length)
+                await enter_facts(self._connection, session, key, length, self.choose_flaw)
         return stored
 
     async def record(self, session: str, event: Event) -> Event:

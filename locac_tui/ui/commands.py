@@ -38,7 +38,7 @@ COMMANDS = {
         SlashCommand("coverage", "", "See what was read, and what was not", "coverage"),
         SlashCommand("brief", "", "Edit the scope, threat model and instructions", "brief"),
         SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),
-        SlashCommand("export", "[FORMAT] [FILE]", "Write a report or the whole session", "export"),
+        SlashCommand("export", "[all] [FORMAT] [FILE]", "Write a report, session or project", "export"),
         SlashCommand("rollback", "[N|ID]", "Take all or some files back to a snapshot", "rollback"),
         SlashCommand("search", "[TEXT]", "Find past work in any session, with no model", "search"),
         SlashCommand("historia", "[DATE] [TOPIC]", "Look up past work and continue from it", "controls"),
