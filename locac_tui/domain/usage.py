@@ -123,24 +123,30 @@ def price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
 class Cost(Struct, frozen=True):
     amount: float  # dollars
     unpriced: tuple[str, ...] = ()  # the models whose tokens it leaves out
+    uncounted: bool = False  # a server reported no input tokens, so it leaves those out
 
     def __bool__(self) -> bool:
         return self.amount > 0
 
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.unpriced) or self.uncounted
+
 
 def cost(spend: Mapping[str, Usage], prices: Mapping[str, Price]) -> Cost | None:
     """The estimate for totals by model, or None if none of the models has a known price."""
-    amounts, unpriced = [], []
+    amounts, unpriced, uncounted = [], [], False
     for model, used in spend.items():
         if price := price_of(model, prices):
             amounts.append(price.charge(used))
+            uncounted |= bool(used.output and not used.prompt)
         elif used != Usage():
             unpriced.append(model)
-    return None if unpriced and not amounts else Cost(sum(amounts), tuple(unpriced))
+    return None if unpriced and not amounts else Cost(sum(amounts), tuple(unpriced), uncounted)
 
 
 def dollars(cost: Cost, *, short: bool = False) -> str:
-    sign = "≈" if not cost.unpriced else "≥" if short else "at least "
+    sign = "≈" if not cost.is_partial else "≥" if short else "at least "
     return f"{sign}${cost.amount:,.2f}"
 
 
@@ -180,8 +186,11 @@ class Budget(Struct):
         return self._share(0, self.paid) > self._share(self.used.budgeted, 0)
 
     def is_nearly_spent(self, model: str, last: Usage) -> bool:
-        """Whether little is left, or only enough for a few requests like the last with their prompt cached."""
-        like = Usage(last.input, cache_read=last.cache_read + last.cache_write, output=last.output)
+        """Whether little is left, or only enough for a few requests like the last."""
+        # A write that outweighs all the earlier ones filled the cache, and will not be repeated whole.
+        written = max(min(last.cache_write, self.used.cache_write - last.cache_write), 0)
+        cached = last.cache_read + last.cache_write
+        like = Usage(last.input, written, cached, last.output, min(last.hour_write, written))
         soon = self._share(
             self.used.budgeted + LAST_REQUESTS * like.budgeted,
             self.paid + LAST_REQUESTS * self._dollars_for(model, like),
