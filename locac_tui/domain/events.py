@@ -34,6 +34,7 @@ class RunStart(Event, frozen=True):
     model: str = ""
     mode: Mode | None = None
     commit: str | None = None
+    provider: str | None = None  # set if it is a cloud
 
 
 class RunEnd(Event, frozen=True):

@@ -30,10 +30,18 @@ class ModelInfo(Struct, frozen=True):
     efforts: tuple[str, ...] | None = None  # None if the server does not say
     reported: bool = True  # false if `window` is a fallback
     retires: str | None = None  # set if it is deprecated: the date of its end, or "" if none is fixed
+    on_llama_cpp: bool = False  # which answers to any name, a Claude model's too
 
     def window_under(self, setting: int | None) -> int:
         """Return the window size. A setting can lower a reported size, or supply a missing one."""
         return self.window if setting is None else min(setting, self.window) if self.reported else setting
+
+
+class Counted(Struct, frozen=True):
+    """What the log knows of an earlier request, which a new one extends."""
+
+    tokens: int  # as the server counted them
+    added: Sequence[Block]  # what the new request has besides
 
 
 class Request(Struct, frozen=True):
@@ -45,6 +53,7 @@ class Request(Struct, frozen=True):
     thinking: bool = False
     effort: str | None = None
     forbid_tools: bool = False
+    earlier: Counted | None = None  # it is not sent
 
 
 class Reply(Struct, frozen=True):

@@ -10,7 +10,7 @@ from locac_tui.domain.choices import EFFORTS
 from locac_tui.domain.model import ModelInfo, ProviderError
 from locac_tui.domain.text import valid_unicode
 from locac_tui.domain.usage import plain_name
-from locac_tui.provider.failures import quoted, unknown_model
+from locac_tui.provider.failures import no_tools, quoted, unknown_model
 from locac_tui.system.untyped import count_at, dig, list_at, text_at
 
 LookUp = Callable[[str], Awaitable[object]]  # a path's JSON, or None if the server has no such thing
@@ -32,6 +32,20 @@ MAX_PAGES = 5
 
 
 async def describe(look_up: LookUp, model: str) -> ModelInfo:
+    info = await _find(look_up, model)
+    if info.on_llama_cpp and await _drops_tools(look_up):
+        raise no_tools("The server would drop the tools: it says that its chat template has none.")
+    return info
+
+
+async def _drops_tools(look_up: LookUp) -> bool:
+    try:
+        return dig(await look_up("/props"), "chat_template_caps", "supports_tools") is False
+    except ProviderError:  # the token counts may still show it
+        return False
+
+
+async def _find(look_up: LookUp, model: str) -> ModelInfo:
     entry = await look_up(f"/v1/models/{quote(valid_unicode(model), safe='')}") if model.strip(". ") else None
     if dig(entry, "lifecycle") == "retired":
         raise ProviderError(f"{quoted(model)} has been retired. Choose another with --model or /model.")
@@ -96,6 +110,7 @@ def _model_info(model: str, entry: object) -> ModelInfo:
         retires=quoted(text_at(entry, "retires_at")[:10])
         if dig(entry, "lifecycle") == "deprecated"
         else None,
+        on_llama_cpp=bool(count_at(entry, "meta", "n_ctx")),
     )
 
 

@@ -21,6 +21,7 @@ from locac_tui.domain.model import ModelInfo, OnDelta, OnUsage, ProviderError, R
 from locac_tui.domain.text import valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.provider import catalogue
+from locac_tui.provider.alternation import alternating
 from locac_tui.provider.assembly import Assembly
 from locac_tui.provider.whole_prompt import PromptCheck
 from locac_tui.system.untyped import count_at, dig
@@ -61,11 +62,17 @@ class ClaudeProvider:
 
     async def stream(self, request: Request, on_delta: OnDelta, on_usage: OnUsage) -> Reply:
         connection = await self._connection()
+        on_llama_cpp = (info := self._described.get(request.model)) is not None and info.on_llama_cpp
+        if on_llama_cpp:  # it never cuts, and may have been restarted with another model under the same name
+            request = replace(request, earlier=None)
         if self._settings.provider == "bedrock" and request.model.startswith("claude-"):
             request = replace(request, model=f"anthropic.{request.model}")
         writes = _CacheWrites(for_an_hour=self._settings.cache == "1h")
         assembly = Assembly(on_delta, lambda usage: on_usage(writes.split(usage)))
-        body = encode(request, for_an_hour=writes.for_an_hour)
+        # A cloud serves only Claude, whatever the deployment is called.
+        is_claude = self._settings.provider != "anthropic" or "claude" in request.model.lower()
+        messages = request.messages if is_claude and not on_llama_cpp else alternating(request.messages)
+        body = encode(replace(request, messages=messages), for_an_hour=writes.for_an_hour)
         try:
             async with aclosing(connection.events(body, request.model)) as events:
                 asked = time.monotonic()

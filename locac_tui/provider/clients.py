@@ -36,7 +36,7 @@ def make_client(provider: str, router: Router) -> Client:
     except (anthropic.AnthropicError, OSError) as error:
         reason = failures.quoted(USERINFO.sub("", str(error)))
         raise ProviderError(
-            f"The profile or certificates could not be loaded: {reason}.\nCheck {service.credential}.",
+            f"The profile could not be loaded: {reason}.\nCheck {service.credential}.",
             "credential",
         ) from None
     except (ValueError, httpx2.InvalidURL):

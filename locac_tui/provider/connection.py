@@ -13,6 +13,7 @@ from typing import Any
 
 import anthropic
 import httpx2
+from msgspec.structs import replace
 
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import reason_of
@@ -44,6 +45,7 @@ class Connection:
         self._host = failures.quoted(url.netloc.decode())
         if proxy := router.variable_for(url):
             self._host += f" (through the proxy in {proxy})"
+            self._service = replace(self._service, proxy=proxy)
         self._patience = settings.timeout or (LOCAL_STALL_SECONDS if _is_local(url.host) else STALL_SECONDS)
         self._reached = False
         secrets = (*keys_of(self._client), url.password)
@@ -167,6 +169,9 @@ class Connection:
     def _explain_lost_connection(self, error: anthropic.APIConnectionError, streaming: bool) -> ProviderError:
         if streaming:
             return ProviderError(f"The connection to {self._host} was cut during the reply.", "transient")
+        # For an https address, the proxy refuses the tunnel, and there is no response.
+        if isinstance(error.__cause__, httpx2.ProxyError) and str(error.__cause__)[:3] in ("403", "407"):
+            return failures.blocked(int(str(error.__cause__)[:3]), self._host, self._service)
         cause = _root_cause(error)
         if isinstance(error, anthropic.APITimeoutError):
             reason = "it did not answer in time"
@@ -180,7 +185,12 @@ class Connection:
                 "Behind a proxy with its own authority, set SSL_CERT_FILE."
             )
         what = "find" if isinstance(cause, socket.gaierror) else "reach"
-        message = f"Cannot {what} {self._host}: {reason}. Check the network and {self._service.address}."
+        suspects = (
+            f", the proxy and {self._service.address}"
+            if self._service.proxy
+            else f" and {self._service.address}"
+        )
+        message = f"Cannot {what} {self._host}: {reason}. Check the network{suspects}."
         return ProviderError(message, "transient", tries=None if self._reached else TRIES_IF_NEVER_REACHED)
 
     def _without_secrets(self, value: Any) -> Any:

@@ -48,6 +48,27 @@ def unknown_model(model: str, known: Sequence[str] = ()) -> ProviderError:
     return ProviderError(f"Unknown model '{quoted(model)}'.{offer}\nChoose another with --model or /model.")
 
 
+def no_tools(what: str) -> ProviderError:
+    return ProviderError(
+        f"{what}\nUse a model whose chat template has tools. For llama.cpp, start it with --jinja, and name "
+        "such a template with --chat-template-file."
+    )
+
+
+def blocked(status: int, host: str, service: Service) -> ProviderError:
+    """For a 407, or a 403 that is not the API's own."""
+    if status == 407:
+        return ProviderError(
+            f"A proxy on the way to {host} wants a sign-in (HTTP 407).\n"
+            f"Give it in {service.proxy or 'HTTPS_PROXY'}, as http://USER:PASSWORD@HOST:PORT."
+        )
+    advice = "list the server in NO_PROXY" if service.proxy else f"check {service.address}"
+    return ProviderError(
+        f"A proxy or a firewall seems to block {host} (HTTP {status}).\n"
+        f"Ask its administrator to allow the server, or {advice}."
+    )
+
+
 def garbled(how: str) -> ProviderError:
     return ProviderError(f"The reply was garbled: {how}.", "transient")
 
@@ -74,6 +95,8 @@ def from_response(
     status: int, body: object, headers: Mapping[str, str], host: str, model: str, service: Service
 ) -> ProviderError:
     is_page = isinstance(body, str) and body.lstrip().startswith("<")
+    if status == 407 or (status == 403 and is_page):
+        return blocked(status, host, service)
     words = text_at(body, "error", "message") or text_at(body, "error") or text_at(body, "message")
     if unparsed := _UNPARSED.search(words):
         return UnparsedCall(unparsed[1])
@@ -84,7 +107,7 @@ def from_response(
     if "spend_limit" in text_at(body, "error", "details", "error_code") or status == 402:
         return ProviderError(
             f"The account has reached its spend limit or has no credit{said}.\n"
-            "Raise the limit or add credit in the Claude Console, then resume."
+            f"Raise the limit or add credit in {service.billing}, then resume."
         )
     if status == 413 or kind == "exceed_context_size_error" or (status == 400 and _TOO_LONG.search(words)):
         named = _LIMIT.search(words) if status != 413 else None

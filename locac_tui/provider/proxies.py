@@ -12,6 +12,7 @@ from ipaddress import ip_address, ip_network
 
 import httpx2
 
+from locac_tui.domain.errors import reason_of
 from locac_tui.domain.model import ProviderError
 
 # As in the SDK's own transport: a router may otherwise drop a connection on which a slow server is silent.
@@ -40,7 +41,13 @@ class Router(httpx2.AsyncBaseTransport):
     def transport_for(self, url: httpx2.URL) -> httpx2.AsyncHTTPTransport:
         if (kind := self._kind_for(url)) not in self._transports:
             proxy = _parse(self._proxies[kind], self.variable_for(url)) if kind else None
-            self._transports[kind] = httpx2.AsyncHTTPTransport(proxy=proxy, socket_options=_KEEP_ALIVE)
+            try:
+                self._transports[kind] = httpx2.AsyncHTTPTransport(proxy=proxy, socket_options=_KEEP_ALIVE)
+            except OSError as error:
+                raise ProviderError(
+                    f"The certificates could not be loaded: {reason_of(error)}.\n"
+                    "Check that SSL_CERT_FILE names a PEM file of certificates, or unset it."
+                ) from None
         return self._transports[kind]
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:

@@ -12,6 +12,7 @@ from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain.model import ProviderError, Request
 from locac_tui.domain.usage import Usage
 from locac_tui.provider.catalogue import LookUp
+from locac_tui.provider.failures import no_tools
 from locac_tui.system.untyped import count_at, list_at, text_at
 
 _WINDOW_STEP = 2_048  # the usual windows are multiples of this
@@ -40,7 +41,10 @@ class _Known(Struct, frozen=True):
 
 
 class PromptCheck:
-    """It remembers recent requests, because one that extends another cannot have fewer tokens."""
+    """It remembers recent requests, because one that extends another cannot have fewer tokens.
+
+    What was counted before a restart comes with the request.
+    """
 
     def __init__(self) -> None:
         self._known = deque[_Known](maxlen=_CONVERSATIONS)
@@ -64,15 +68,29 @@ class PromptCheck:
         tools, words = 0 if request.forbid_tools else _words(request.tools), _words(request.messages)
         least = system + tools + words
         if tools and system + words <= counted < least and not full:
-            raise _no_tools(counted, least)
+            raise no_tools(
+                f"The server dropped the tools: it read {counted:,} tokens of at least {least:,}, "
+                "so the reply was not used."
+            )
         earlier = next((each for each in self._known if _extends(request, receipt.model, each)), None)
         if earlier:
             least = max(least, earlier.tokens + words - earlier.words)
         if counted < max(least * (1 if window else _SLACK), announced // 2):
             raise _cut(counted, window)
+        has_thinking = _has_thinking(request)  # a template may leave that out later, which is no cut
+        # The log does not say which model answered, and a gateway may have several under one name.
+        rerouted = any(
+            each.request.model == request.model and each.model != receipt.model for each in self._known
+        )
+        logged = None if has_thinking or rerouted else request.earlier
+        if logged and counted < (logged.tokens + _words(logged.added)) * (1 if window else _SLACK):
+            raise ProviderError(
+                f"{_cut(counted, window)}\nIt counted {logged.tokens:,} for a shorter prompt of this session. "
+                "If the model or its template has changed since, /compact starts the count afresh."
+            )
         if earlier:
             self._known.remove(earlier)
-        if not _has_thinking(request):  # a template may leave that out later, which is no cut
+        if not has_thinking:
             self._known.appendleft(_Known(request, receipt.model, words, max(least, counted)))
 
     async def _ollamas_window(self, receipt: Receipt, look_up: LookUp) -> int | None:
@@ -122,12 +140,4 @@ def _cut(counted: int, window: int | None) -> ProviderError:
     why = f", to fit its window of {window:,}" if window else ""
     return ProviderError(
         f"The server cut the prompt to {counted:,} tokens{why}, so the reply was not used.\n{_LARGER}"
-    )
-
-
-def _no_tools(counted: int, least: int) -> ProviderError:
-    return ProviderError(
-        f"The server dropped the tools: it read {counted:,} tokens of at least {least:,}, so the reply was not used.\n"
-        "Use a model whose chat template has tools. For llama.cpp, start it with --jinja, and name such a "
-        "template with --chat-template-file."
     )

@@ -5,13 +5,15 @@ from collections.abc import AsyncIterator
 from msgspec.structs import replace
 
 from locac_tui.agent.context import Harness
-from locac_tui.agent.requests import request_for, retirement_warning
+from locac_tui.agent.requests import request_for, retirement_warning, retrying
 from locac_tui.config.settings import Settings
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.model import Message, ModelInfo, Reply, user_message
 from locac_tui.domain.profiles import AUDIT
+from locac_tui.domain.stopper import Stopper
 from locac_tui.domain.text import one_line, plural
+from locac_tui.domain.updates import Notice, Update
 from locac_tui.domain.usage import Usage, price_of
 from locac_tui.provider.claude import ClaudeProvider
 from locac_tui.selftest.check import Check, Lacking, attempt
@@ -33,7 +35,12 @@ async def live_checks(settings: Settings) -> AsyncIterator[Check]:
     }
     try:
         for name, step in steps.items():
-            yield (check := await attempt(name, step()))
+            check = await attempt(name, step())
+            if trial.setbacks and check.status != "FAIL":
+                said = f"It took {len(trial.setbacks) + 1} tries. The first: {trial.setbacks[0]}"
+                check = replace(check, detail=f"{check.detail}\n{said}")
+            trial.setbacks.clear()
+            yield check
             if check.status == "FAIL":
                 return
     finally:
@@ -49,9 +56,15 @@ class _Trial:
         self.provider = ClaudeProvider(self._settings)
         self._harness = Harness.of(AUDIT)
         self._messages: list[Message] = [user_message(log.text_block(PROMPT))]
+        self.setbacks: list[str] = []
+
+    def emit(self, update: Update) -> None:
+        if isinstance(update, Notice):
+            self.setbacks.append(update.text)
 
     async def look_up(self) -> str:
-        self._model = model = await self.provider.describe(self._settings.model)
+        model = await retrying(self, Stopper(), lambda: self.provider.describe(self._settings.model))
+        self._model = model
         window = model.window_under(self._settings.context_window)
         said = f"{model.id}: a window of {window:,} tokens, {'with' if model.adaptive_thinking else 'no'} thinking"
         if warning := retirement_warning(model):
@@ -71,7 +84,14 @@ class _Trial:
 
     async def call_a_tool(self) -> str:
         reply = await self._ask()
-        if not (calls := log.ReplyEntry(reply.content).calls):
+        calls = log.ReplyEntry(reply.content).calls
+        if not calls and reply.stop_reason == "max_tokens":
+            raise LocacError(
+                f"{self._model.id} used up this check's output tokens before it called a tool, so tool calls "
+                "were not checked. An audit allows it more.\nLet it think less for the check: "
+                "locac --effort low selftest --live"
+            )
+        if not calls:
             raise LocacError(
                 f"{self._model.id} answered (`{one_line(reply.stop_reason, 40)}`), but no tool call came back, "
                 "and an audit needs them.\nA local server needs a model and a chat template that support tools "
@@ -84,6 +104,11 @@ class _Trial:
 
     async def answer_the_call(self) -> str:
         usage = (await self._ask()).usage
+        if not usage.cache_read and "claude" not in self._model.id.lower():
+            raise Lacking(
+                "The tool's result was accepted, but the server reported no cache hit. Some local servers, such as "
+                "Ollama, never report one.\nIf you pay for tokens, each step may pay for the whole context."
+            )
         if not usage.cache_read:
             raise Lacking(
                 "The tool's result was accepted, but the server reported no cache hit, so each step of an audit "
@@ -96,7 +121,11 @@ class _Trial:
         effort = effort if model.efforts is None or effort in model.efforts else None
         request = request_for(model, self._harness, effort, self._messages)
         request = replace(request, max_output=min(request.max_output, MAX_OUTPUT_TOKENS))
-        reply = await self.provider.stream(request, lambda channel, text: None, lambda usage: None)
+        reply = await retrying(
+            self,
+            Stopper(),
+            lambda: self.provider.stream(request, lambda channel, text: None, lambda usage: None),
+        )
         if reply.refusal:
             raise LocacError(f"{model.id} declined the request ({one_line(reply.refusal, 200)}).")
         return reply

@@ -9,7 +9,7 @@ from locac_tui.agent import context
 from locac_tui.domain import log
 from locac_tui.domain.model import ProviderError, Request, user_message
 from locac_tui.domain.profiles import AUDIT
-from locac_tui.domain.usage import Usage
+from locac_tui.domain.usage import Usage, dollars
 from locac_tui.provider.whole_prompt import PromptCheck, Receipt
 from tests.agent.sent import READ, SUMMARY, blocks, extends, notices, summarising, thoughts, words
 from tests.support.api import call, http_error, raw_response, reply, think
@@ -78,6 +78,8 @@ async def test_a_count_that_falls_while_the_conversation_grows_is_a_cut_however_
     live, short = await audits.new(), stream(text("Sound."), start=counts(7000))
     assert "cut the prompt to 7,000" in (await audits.run(live, reading(9000), short)).reason
     assert (await audits.run(live, short)).status == "failed"
+    live = await audits.reopen(live)
+    assert "It counted 9,000 for a shorter prompt" in (await audits.run(live, short)).reason
     assert (await audits.run(live, stream(text("Sound."), start=counts(9300)))).status == "finished"
 
 
@@ -156,6 +158,52 @@ async def test_roles_alternate_and_the_auditor_speaks_last_even_after_a_failed_r
     assert speakers(api.requests[-1]) == ["user", "assistant", "tool", "user"]
     assert words(api.requests[1]).count("Today is") == 2 and len(thoughts(api.requests[-1])) == 1
     assert all(extends(later, earlier) for earlier, later in pairwise(api.raw))
+
+
+@pytest.mark.parametrize("model", ["local", "claude-opus-5-6"])
+async def test_another_model_gets_a_reply_between_a_result_and_a_prompt(audits, model):
+    audits.api.models_api = "llama"
+    live = await audits.new(model=model)
+    await audits.run(live, READ, http_error(403))
+    await audits.run(live, READ, "Done.")
+    assert speakers(audits.api.requests[2]) == ["user", "assistant", "tool", "assistant", "user"]
+    assert all(extends(later, earlier) for earlier, later in pairwise(audits.api.raw))
+
+
+async def test_a_template_without_tools_is_refused_before_any_request_until_it_is_changed(audits):
+    audits.api.models_api, audits.api.template_has_tools = "llama", False
+    live = await audits.new()
+    assert "--chat-template-file" in (await audits.run(live)).reason and not audits.api.requests
+    audits.api.template_has_tools = True
+    assert (await audits.run(live, "Done.")).status == "finished"
+
+
+async def test_llama_may_count_fewer_tokens_with_another_model_under_the_same_name(audits):
+    audits.api.models_api = "llama"
+    live = await audits.new(model="local")
+    await audits.run(live, stream(text("Sound."), start=counts(9000)))
+    run = await audits.run(await audits.reopen(live), stream(text("Sound."), start=counts(7000)))
+    assert run.status == "finished"
+
+
+async def test_so_may_a_gateway_that_falls_back_to_another_model(audits):
+    other = stream(text("Sound."), start=counts(7000), model="other")
+    assert (await audits.run(await audits.new(), reading(9000), other)).status == "finished"
+
+
+async def test_a_server_that_counts_no_input_is_named_and_the_limit_still_binds(audits):
+    live = await audits.new(max_cost=0.03)
+    audits.api.respond = stream(tool("list_files", "{}"), end=counts(0, output_tokens=20), stop="tool_use")
+    assert (await audits.run(live)).status == "over budget" and len(audits.api.requests) == 2
+    assert len(notices(audits, "reports no input tokens")) == 1 and dollars(live.cost) == "at least $0.00"
+
+
+async def test_the_context_keeps_its_size_while_a_second_run_waits_for_its_reply(audits):
+    live, seen = await audits.new(), []
+    await audits.run(live, reply("Done.", usage=Usage(10, 50_000)))
+    live.subscribe(lambda update: seen.append(live.meter.context))
+    await audits.run(live, http_error(529), reply("Done.", usage=Usage(10, 51_000)))
+    assert min(seen) > 50_000
 
 
 async def test_roles_alternate_around_a_compaction_that_a_prompt_causes(audits):

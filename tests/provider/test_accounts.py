@@ -120,3 +120,30 @@ async def test_a_proxy_that_is_down_is_named(ask, monkeypatch):
         monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{closed.getsockname()[1]}")
         with pytest.raises(ProviderError, match=r"through the proxy in HTTP_PROXY\): Connection refused"):
             await ask()
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize(("status", "advice"), [(407, "Give it in ALL_PROXY"), (403, "in NO_PROXY")])
+async def test_a_proxy_that_refuses_is_named(server, ask, monkeypatch, scheme, status, advice):
+    def refuse(listener):
+        with listener.accept()[0] as client:
+            client.recv(65536)
+            client.sendall(b"HTTP/1.1 %d No\r\nContent-Length: 6\r\n\r\n<html>" % status)
+            while client.recv(65536):
+                pass
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=refuse, args=(listener,), daemon=True).start()
+        monkeypatch.setenv("ALL_PROXY", f"http://127.0.0.1:{listener.getsockname()[1]}")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.replace("http", scheme))
+        with pytest.raises(ProviderError, match=advice) as caught:
+            await ask()
+    assert caught.value.fault == "fatal" and "ANTHROPIC_BASE_URL" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["absent.pem", "junk.pem"])
+async def test_certificates_that_cannot_be_loaded_are_named(claude, monkeypatch, tmp_path, name):
+    (tmp_path / "junk.pem").write_text("junk")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / name))
+    with pytest.raises(ProviderError, match="Check that SSL_CERT_FILE"):
+        await claude.ready()

@@ -22,7 +22,9 @@ async def test_an_unknown_model_is_told_some_that_exist(claude, model):
 
 async def test_llama_cpp_gives_its_window_under_any_name(server, claude):
     server.models_api, server.window = "llama", 8192
-    assert await claude.describe("claude-opus-5-6") == ModelInfo("claude-opus-5-6", 8192, 2048, "local.gguf")
+    assert await claude.describe("claude-opus-5-6") == ModelInfo(
+        "claude-opus-5-6", 8192, 2048, "local.gguf", on_llama_cpp=True
+    )
 
 
 async def test_a_server_without_the_models_api_gets_cautious_limits(server, claude):

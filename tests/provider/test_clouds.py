@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from locac_tui.config.settings import Settings
+from locac_tui.domain.errors import LocacError
 from locac_tui.domain.model import ProviderError
 from locac_tui.provider.claude import ClaudeProvider
 from tests.support.api import API_KEY, call, http_error, reply, think
@@ -73,3 +74,23 @@ async def test_what_is_missing_is_named(api, monkeypatch, cloud, missing, said):
     with pytest.raises(ProviderError, match=said):
         await ClaudeProvider(Settings(provider=cloud)).ready()
     assert not api.heard
+
+
+async def test_a_bill_is_the_clouds_own(audits):
+    run = await audits.run(await audits.new(provider="foundry"), http_error(402))
+    assert "Azure" in run.reason and "Console" not in run.reason
+
+
+async def test_a_session_leaves_its_cloud_only_by_choice(audits, api, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", API_KEY)
+    live = await audits.new(provider="bedrock")
+    await audits.run(live, "Done.")
+    live, length = await audits.reopen(live, bell=False), live.length
+    fork = await audits.fork(live, length - 1)
+    for sending in (live.compact, lambda: live.send("Go on."), lambda: fork.send("Go on.")):
+        with pytest.raises(LocacError, match=r"(?s)ran on Bedrock.*=bedrock.*LOCAC_PROVIDER=anthropic"):
+            await sending()
+    assert len(api.heard) == 1 and live.length == length
+    for settings in ({"sources": {"provider": "environment"}}, {"bell": False}):
+        live = await audits.reopen(live, **settings)
+        assert (await audits.run(live, "Done.")).status == "finished"

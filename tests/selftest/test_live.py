@@ -43,3 +43,21 @@ async def test_a_rejected_key_fails_without_being_shown(api):
     api.script(http_error(401, message=f"bad key {API_KEY}"))
     said = (await checked())["live request"]
     assert said.startswith("FAIL") and "ANTHROPIC_API_KEY" in said and API_KEY not in said
+
+
+async def test_an_overload_is_tried_again_and_told(api):
+    api.script(http_error(529), call("list_files"), "ok")
+    said = await checked()
+    assert said["live request"].startswith("ok") and "2 tries" in said["live request"]
+    assert said["live cache"].startswith("ok") and "tries" not in said["live cache"]
+
+
+async def test_thinking_that_uses_up_the_output_is_not_blamed_on_the_template(api):
+    api.script(reply(think("Hm."), stop="max_tokens"))
+    assert "--effort low" in (said := (await checked())["live request"]) and "--jinja" not in said
+
+
+async def test_a_local_server_that_reports_no_cache_is_not_called_a_gateway(api):
+    api.models_api = "llama"
+    api.script(call("list_files"), reply("ok", usage=Usage(input=9000)))
+    assert "Ollama" in (said := (await checked(model="qwen"))["live cache"]) and "gateway" not in said

@@ -29,8 +29,16 @@ def test_llama_reads_records_overflows_compacts_and_exits_3(servers, locac, numb
 
 def test_llama_with_a_template_that_has_no_tools_fails_the_run(servers, locac):
     servers.llama(8192, tools=False)
-    done = locac("--model", "puppet", "audit this")
-    assert done.returncode == 1 and "dropped the tools" in said(done), said(done)
+    done = locac("--model", "puppet", "audit this: " + "a[1]=b(2);" * 300)
+    assert done.returncode == 1 and "would drop the tools" in said(done), said(done)
+
+
+def test_llama_takes_a_note_or_a_prompt_after_a_result(servers, locac):
+    servers.llama(8192)
+    first = locac("--max-tokens", "1k", "audit this")
+    assert first.returncode == 2, said(first)
+    second = locac("--fail-on", "high", "--continue", "go on")
+    assert second.returncode == 3, said(second)
 
 
 def test_llama_with_too_small_a_window_is_named_as_that(servers, locac):
@@ -63,6 +71,14 @@ def test_ollama_drops_older_messages_so_the_run_fails(servers, locac):
     assert locac(*AUDIT, "audit this. " + "Look at the code. " * 600).returncode == 3
     done = locac(*AUDIT, "--continue", "Go on. " + "Look at the code. " * 600)
     assert done.returncode == 1 and "cut the prompt" in said(done), said(done)
+
+
+def test_ollama_cuts_a_little_after_a_restart_and_each_run_fails(servers, locac):
+    servers.ollama(8192)
+    assert locac(*AUDIT, "audit this. " + "Look at the code. " * 500).returncode == 3
+    for words in (300, 1):
+        done = locac(*AUDIT, "--continue", "Go on. " + "Look at the code. " * words)
+        assert done.returncode == 1 and "cut the prompt" in said(done), said(done)
 
 
 def test_ollama_swallows_a_malformed_call_and_the_model_is_told(servers, locac):

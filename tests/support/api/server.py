@@ -39,6 +39,7 @@ class ApiServer:
         self.heard = []  # the path and headers of every request
         self.workspace = None  # if set, the key reaches several workspaces, and must name this one
         self.retires_at = None  # if set, every model is deprecated
+        self.template_has_tools = True  # as llama.cpp's /props says
         self.lookups = []  # the paths asked of the Models API
         self._queue = deque()
         self._cache = PrefixCache()
@@ -84,6 +85,8 @@ class ApiServer:
         self.lookups.append(path)
         if self.models_api == "locked":
             raise Rejection("this key may not list models", 401)
+        if path == "/props" and self.models_api == "llama":
+            return json_response(200, {"chat_template_caps": {"supports_tools": self.template_has_tools}})
         if path == "/v1/models" and self.models_api != "off":
             listed = models.listed if self.models_api == "anthropic" else models.listed_by_llama
             return json_response(200, listed(self.window))
