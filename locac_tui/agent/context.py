@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from locac_tui.domain.log import Block, CompactionEntry, Entry, NoteEntry, ReplyEntry, text_block
-from locac_tui.domain.model import Message, user_message
+from locac_tui.domain.model import Counted, Message, user_message
 from locac_tui.domain.profiles import Profile
 from locac_tui.domain.text import clip_middle
 from locac_tui.store.history import History
@@ -176,6 +176,20 @@ class Context:
     def counted_at(self, entry: Entry) -> int | None:
         """Return the server's token count up to this entry, if that count still applies."""
         return entry.context if isinstance(entry, ReplyEntry) and entry.seq >= self._floor else None
+
+    def largest_count(self, model: str) -> Counted | None:
+        """The longest prompt of this context that the model has counted. A later one cannot have fewer tokens."""
+        counts = (
+            (entry.usage.prompt, at)
+            for at, entry in enumerate(self.entries)
+            if isinstance(entry, ReplyEntry)
+            and entry.model == model
+            and entry.usage
+            and self.counted_at(entry)
+        )
+        tokens, at = max(counts, default=(0, len(self.entries)))
+        added = [block for entry in self.entries[at:] for block in self._blocks(entry)]
+        return Counted(tokens, added) if tokens else None
 
     @property
     def fixed_tokens(self) -> int:

@@ -248,7 +248,8 @@ class _Loop:
                 await self._compact()
             limit = None
             try:
-                reply = await self._requester.ask(self._context.messages)
+                earlier = self._context.largest_count(self._requester.model.id)
+                reply = await self._requester.ask(self._context.messages, earlier=earlier)
             except ProviderError as error:
                 if error.fault == "signature" and not self._thinking_dropped:
                     self._thinking_dropped = True

@@ -3,17 +3,28 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
-from locac_tui.agent.context import Harness
+from msgspec.structs import replace
+
+from locac_tui.agent.context import Harness, tokens_of
 from locac_tui.agent.limiter import LIMITER
 from locac_tui.domain import log
 from locac_tui.domain.events import RunStatus, Spent
-from locac_tui.domain.model import Channel, Message, ModelInfo, Provider, ProviderError, Reply, Request
+from locac_tui.domain.model import (
+    Channel,
+    Counted,
+    Message,
+    ModelInfo,
+    Provider,
+    ProviderError,
+    Reply,
+    Request,
+)
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE
 from locac_tui.domain.stopper import Stopped, Stopper
-from locac_tui.domain.updates import Changed, Delta, DraftDropped, Notice, Progress
+from locac_tui.domain.updates import Changed, Delta, DraftDropped, Notice, Progress, Update
 from locac_tui.domain.usage import Budget, Usage
 from locac_tui.store.journal import Journal
 
@@ -30,7 +41,15 @@ NEARLY_SPENT = (
     "that you have evidence for, and put what is left to examine in the plan, as open steps. Then carry on. "
     "This holds for this run only: the next one has a new budget."
 )
+UNCOUNTED = (
+    "The server reports no input tokens, so the session's cost leaves them out. "
+    "The run's budget goes by locac's own estimate, with nothing taken as cached."
+)
 _warned_of_retirement: WeakKeyDictionary[Journal, str] = WeakKeyDictionary()
+
+
+class Emitter(Protocol):
+    def emit(self, update: Update, /) -> None: ...
 
 
 class RunEnded(Exception):
@@ -54,18 +73,24 @@ class Requester:
         self._effort = effort
         self._last = Usage()
         self._hurried = False  # the model was told that the budget is nearly spent
+        self._uncounted = False
         budget.require_price(model.id)
         if (warning := retirement_warning(model)) and _warned_of_retirement.get(journal) != warning:
             _warned_of_retirement[journal] = warning
             journal.emit(Notice(warning, "warning"))
 
     async def ask(
-        self, messages: Sequence[Message], *, shown: bool = True, forbid_tools: bool = False
+        self,
+        messages: Sequence[Message],
+        *,
+        shown: bool = True,
+        forbid_tools: bool = False,
+        earlier: Counted | None = None,
     ) -> Reply:
         """Return a complete reply that is not a refusal. The caller must store or `discard` it."""
         request = request_for(self.model, self.harness, self._effort, messages, forbid_tools=forbid_tools)
+        request = replace(request, earlier=earlier)
         reply = await retrying(self._journal, self._stopper, lambda: self._attempt(request, shown))
-        self._last = reply.usage
         if reply.stop_reason == "refusal":
             await self.discard(reply.usage)
             said = (
@@ -125,7 +150,7 @@ class Requester:
             silence.begin()
         try:
             reply = await self._stopper.guard(self._provider.stream(request, on_delta, on_usage))
-            usage = reply.usage
+            usage = self._last = reply.usage if reply.usage.prompt else self._estimated(request, reply)
         except (ProviderError, Stopped):
             await self.discard(usage)
             raise
@@ -134,6 +159,14 @@ class Requester:
             budget.charge(self.model.id, usage)
             self._journal.emit(Changed())
         return reply
+
+    def _estimated(self, request: Request, reply: Reply) -> Usage:
+        """What the budget is charged if the server counts no input. The log keeps the server's own figures."""
+        if not self._uncounted:
+            self._uncounted = True
+            self._journal.emit(Notice(UNCOUNTED, "warning"))
+        sent = tokens_of([block for message in request.messages for block in message["content"]])
+        return Usage(self.harness.tokens + sent, output=reply.usage.output or tokens_of(reply.content))
 
 
 class _Silence:
@@ -186,7 +219,7 @@ def retirement_warning(model: ModelInfo) -> str:
     return f"{model.id} is deprecated, and {when}. Choose another with --model or /model."
 
 
-async def retrying(journal: Journal, stopper: Stopper, attempt: Callable[[], Awaitable[T]]) -> T:
+async def retrying(journal: Emitter, stopper: Stopper, attempt: Callable[[], Awaitable[T]]) -> T:
     """Retry a limited number of times, telling the user. Esc stops it."""
     number = 1
     while True:
@@ -216,7 +249,7 @@ def _jittered(seconds: float) -> float:
     return seconds * random.uniform(1, 1 + JITTER)
 
 
-async def _pause(journal: Journal, stopper: Stopper, seconds: float, why: str) -> None:
+async def _pause(journal: Emitter, stopper: Stopper, seconds: float, why: str) -> None:
     journal.emit(Progress(why))
     try:
         await stopper.guard(asyncio.sleep(seconds))

@@ -293,6 +293,6 @@ def _safe_text(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 
 def _cost(cost: Cost | None) -> dict[str, float | None]:
     """A part of the cost has a key of its own, so that no script takes it for the whole."""
-    if cost is not None and cost.unpriced:
+    if cost is not None and cost.is_partial:
         return {"estimatedCostUsd": None, "costAtLeastUsd": round(cost.amount, 4)}
     return {"estimatedCostUsd": None if cost is None else round(cost.amount, 4)}

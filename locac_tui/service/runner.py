@@ -22,6 +22,7 @@ from locac_tui.domain.text import fence, listing
 from locac_tui.domain.updates import Changed, Crashed, DraftDropped, Listener, Notice, Permissions, Progress
 from locac_tui.domain.usage import Budget, Meter
 from locac_tui.service.other_stores import leave_marker
+from locac_tui.service.providers import cloud_of, require_chosen_provider
 from locac_tui.service.resources import Resources
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.journal import Journal
@@ -103,6 +104,7 @@ class Runner:
             if self._closed:
                 raise LocacError("This session was closed, so the prompt was not sent.")
             await self._require_writable()
+            await self._require_provider()
             if not (self.journal.saved or self.journal.info.title):
                 await self.journal.amend(title=title_from(text))
             await self.journal.post(prompt, *([attached] if attached else []))
@@ -115,6 +117,7 @@ class Runner:
         """Start a run with no new prompt, on what the log ends with."""
         async with self._starting:
             await self._require_writable()
+            await self._require_provider()
             history = self.journal.history
             if self._closed or self.journal.busy or not history.length:
                 raise LocacError("There is nothing to go on with. Send a prompt.")
@@ -168,6 +171,7 @@ class Runner:
         """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all."""
         if not self.journal.saved:
             raise LocacError("Send a first prompt before this: the session is stored with it.")
+        await self._require_provider()
         parent = self.journal.info
         journal = self.resources.journal(
             SessionInfo(new_id(), title, parent.model, parent.target, parent=parent.id, kind=profile.kind)
@@ -176,7 +180,9 @@ class Runner:
         journal.wait = self.journal.wait
         try:
             await journal.append(opening)
-            await journal.record(RunStart(parent.model, profile.mode))
+            await journal.record(
+                RunStart(parent.model, profile.mode, provider=cloud_of(self.resources.settings))
+            )
             run = await self._agent(journal, Permissions(profile.mode), Meter(budget)).run()
             await journal.record(RunEnd(run.status, run.reason))
         finally:
@@ -185,6 +191,7 @@ class Runner:
         return journal.state, run
 
     async def compact(self, focus: str = "") -> None:
+        await self._require_provider()
         await self.work(lambda: self._own_agent().compact(focus))
 
     def new_budget(self) -> Budget:
@@ -254,6 +261,9 @@ class Runner:
             await self.journal.repair()
             self.journal.busy = self._needs_repair = False
 
+    async def _require_provider(self) -> None:
+        await require_chosen_provider(self.journal.history, self.resources.settings)
+
     def _start(self, job: Callable[[], Awaitable[bool]]) -> "asyncio.Task[None]":
         self.journal.busy, self.stopper, self._sent_after_stop = True, Stopper(), False
         self._task = asyncio.create_task(self._drive(job))
@@ -296,7 +306,8 @@ class Runner:
 
         journal, places = self.journal, self.resources.locations
         commit = await asyncio.to_thread(head_commit, places.target)
-        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit))
+        cloud = cloud_of(self.resources.settings)
+        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit, cloud))
         await preload_agent()
         leave_marker(places)
         async with self.resources.workspace.run_lease(self.stopper):

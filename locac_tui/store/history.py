@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import Event, SnapshotEvent
+from locac_tui.domain.events import Event, RunStart, SnapshotEvent
 from locac_tui.domain.facts import (
     FACT_TYPES,
     Briefing,
@@ -205,15 +205,21 @@ class History:
         return cast(list[V], list(map(event_from, rows)))
 
     async def snapshots(self) -> list[SnapshotEvent]:
-        """The snapshots of this history, oldest first: its own, and those taken before it forked."""
+        return await self._inherited_events(SnapshotEvent)
+
+    async def last_start(self) -> RunStart | None:
+        return next(reversed(await self._inherited_events(RunStart)), None)
+
+    async def _inherited_events(self, kind: type[V]) -> list[V]:
+        """The events of this history, oldest first: its own, and those from before it forked."""
         spans = [
             (each.key, START, min(each.last, self.length - 1), each.last_event) for each in self.stretches
         ]
-        also = "AND e.kind = 'snapshot' AND e.id <= json_extract(r.value, '$[3]')"
+        also = f"AND e.kind = '{kind.kind}' AND e.id <= json_extract(r.value, '$[3]')"
         rows = await self.read(
             f"SELECT {EVENT_COLUMNS} {within('events', also)} ORDER BY e.id", (dump(spans),)
         )
-        return cast(list[SnapshotEvent], list(map(event_from, rows)))
+        return cast(list[V], list(map(event_from, rows)))
 
     async def balanced_at(self, seq: int) -> int:
         """The last point up to `seq` at which no tool call waits for its result."""
