@@ -10,9 +10,12 @@ from locac_tui.domain.log import Kind
 from locac_tui.domain.text import listing, plural
 
 MAX_ATTEMPTS = 8
+REPEATABLE = ("prompt", "reply")  # a note or a compaction can be kept or left out, but not done again
+AUDITORS_TOPICS = ("verdict", "finding", "leads", "skill", "stdin")  # the notes that say what they did
 _BOOKKEEPING = ("plan", "scratchpad", "memory", "findings", "recall")
 _EDITS = {"edit_file": "edited", "write_file": "wrote"}
 _VERBS = {"read_file": ("read", "file"), "grep": ("searched for", "pattern"), "bash": ("ran", "command")}
+_WORDING = " you agent locac edited wrote read searched for ran files patterns commands calls failed"
 
 
 class CallRow(NamedTuple):
@@ -33,6 +36,13 @@ class StepRow(Struct, frozen=True):
     kind: Kind  # of its first entry
     gist: str
     calls: Sequence[CallRow] = ()
+    topic: str = ""  # of a note
+
+    @property
+    def who(self) -> str:
+        if self.kind == "prompt" or self.topic in (*AUDITORS_TOPICS, "rollback"):
+            return "you"
+        return "agent" if self.kind == "reply" else "locac"
 
     @property
     def number(self) -> str:
@@ -66,6 +76,14 @@ class StepRow(Struct, frozen=True):
         if failed := [call for call in self.calls if call.failed]:
             parts.append(f"✗ {failed[0].call}" if len(failed) == 1 else f"✗ {len(failed)} calls failed")
         return " · ".join(parts)
+
+
+def needs_whole_rows(query: str) -> bool:
+    """Whether a filter may match a row's own wording, or several of its calls, and so no single stored entry."""
+    words = query.casefold().split()
+    return len(words) > 1 or any(
+        any(sign in word for sign in "+×✗·–") or (len(word) > 2 and f" {word}" in _WORDING) for word in words
+    )
 
 
 def _gained(labels: list[str]) -> str:

@@ -67,6 +67,12 @@ class Flaw(Struct, frozen=True):
         return min((case.finding.severity for case in self.cases if case), key=SEVERITIES.index)
 
     @property
+    def rated_highest(self) -> list[int]:
+        """The branches that give it that severity."""
+        worst = self.severity
+        return [at for at, case in enumerate(self.cases) if case and case.finding.severity == worst]
+
+    @property
     def differences(self) -> list[str]:
         """Which of `presence`, `verdict` and `severity` the branches disagree on."""
         found = [case for case in self.cases if case]

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from locac_tui.domain.session import INTERACTIVE, START, Overview, SessionInfo, has_fork_title
+from locac_tui.domain.steps import REPEATABLE
 
 if TYPE_CHECKING:
     from locac_tui.service.project import Project
+    from locac_tui.service.view import SessionView
 
 _FORK_TITLE = re.compile(r"fork @(\d+|start) of ")
 
@@ -19,21 +21,29 @@ async def name_of(project: "Project", info: SessionInfo) -> str:
         overviews = await project.overviews(forks_of=info.parent, at=info.boundary)
     else:
         overviews = await project.overviews(only=[info.id])
-    return names_of(overviews).get(info.id) or _own_name(Overview(info))
+    return names_of(overviews).get(info.id) or _chosen_title(info) or _derived_name(Overview(info))
+
+
+async def root_and_branch(project: "Project", view: "SessionView") -> list[str]:
+    """The name of the session that it descends from, and its own. A root has only the one."""
+    info = view.info
+    lineage = [await project.resolve(view.root), info] if info.parent else [info]
+    return [_chosen_title(each) or await name_of(project, each) for each in lineage]
 
 
 def names_of(overviews: Iterable[Overview]) -> dict[str, str]:
     """Names by session id. Attempts at one step that would share a name are numbered, oldest first."""
-    names, alike = {}, defaultdict[object, list[str]](list)
+    names, alike = {}, defaultdict[object, list[SessionInfo]](list)
     for each in _oldest_first(overviews):
-        session = each.session
-        names[session.id] = _own_name(each)
-        if _is_fork(session):
-            alike[session.parent, session.boundary, names[session.id]].append(session.id)
+        session, derived = each.session, _derived_name(each)
+        names[session.id] = _chosen_title(session) or derived
+        if _is_fork(session):  # one that was renamed keeps its place, so the others keep their numbers
+            alike[session.parent, session.boundary, derived].append(session)
     for group in alike.values():
         for number, attempt in enumerate(group if len(group) > 1 else (), 1):
-            # The number comes first, since a narrow row loses its end.
-            names[attempt] = f"attempt {number} of {len(group)} · {names[attempt]}"
+            if not _chosen_title(attempt):
+                # The number comes first, since a narrow row loses its end.
+                names[attempt.id] = f"attempt {number} of {len(group)} · {names[attempt.id]}"
     return names
 
 
@@ -48,13 +58,13 @@ def names_its_step(overview: Overview) -> bool:
     return _is_fork(overview.session) and not (_chosen_title(overview.session) or _hint(overview))
 
 
-def _own_name(overview: Overview) -> str:
+def _derived_name(overview: Overview) -> str:
     session, step = overview.session, overview.retried
-    if name := _chosen_title(session) or _hint(overview):
+    if name := _hint(overview):
         return name
     if not _is_fork(session):
         return "new session"
-    if step:
+    if step and step.kind in REPEATABLE:
         return f"retry {step.seq}: {step.gist}"
     return "from the start" if session.boundary == START else f"after step {session.boundary}"
 
@@ -69,7 +79,7 @@ def _chosen_title(session: SessionInfo) -> str:
 def _hint(overview: Overview) -> str:
     step = overview.retried
     repeats = step is not None and step.kind == "prompt" and step.gist == overview.first_prompt
-    return "" if repeats else overview.first_prompt
+    return "" if repeats or overview.prompted_late else overview.first_prompt
 
 
 def _is_fork(session: SessionInfo) -> bool:

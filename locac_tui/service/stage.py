@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.events import RunEnd
 from locac_tui.domain.facts import Change
 from locac_tui.domain.text import fence
-from locac_tui.domain.updates import Changed, Stored, Update
+from locac_tui.domain.updates import Changed, Recorded, Stored, Update
 from locac_tui.service.session import Session
 
 NOT_ON_SCREEN = "it is an attempt that is not on screen"
@@ -46,6 +47,10 @@ class Stage:
                 if (session := self.behind.get(update.session)) and not session.busy:
                     self._close(self.behind.pop(update.session))
                 self._decide_who_writes()
+            case Recorded(RunEnd()):
+                for each in filter(None, [self._front, *self.behind.values()]):
+                    if each.info.id == update.session:
+                        each.is_attempt = False  # its later runs are those of an ordinary branch
             case Stored(entry) if self.behind:
                 for change in entry.facts:
                     if isinstance(change, Change):

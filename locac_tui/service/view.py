@@ -1,6 +1,7 @@
 """Read-only access to one session."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -13,9 +14,9 @@ from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Finding, Verdict
 from locac_tui.domain.log import Entry, NoteEntry, PromptEntry, ReplyEntry
-from locac_tui.domain.session import Run, SessionInfo, has_fork_title
+from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import AuditState
-from locac_tui.domain.steps import StepRow
+from locac_tui.domain.steps import AUDITORS_TOPICS, StepRow
 from locac_tui.domain.updates import Update
 from locac_tui.domain.usage import Cost, Usage, cost
 from locac_tui.service.comparison import Comparison, compare
@@ -28,14 +29,7 @@ if TYPE_CHECKING:
 
 FOLLOW_SECONDS = 0.1
 _NAMED, _NOTES = 50, 2_000  # the most prompts and notes that the preview of a fork reads
-_AUDITORS = (
-    "verdict",
-    "finding",
-    "challenge",
-    "leads",
-    "skill",
-    "stdin",
-)  # the topics of notes that they caused
+_BATCH, _BATCHES = 50, 20  # how far it looks back for a step that is worth retrying
 
 
 class Ending(Struct, frozen=True):
@@ -54,10 +48,11 @@ class ForkPreview(Struct, frozen=True):
     entries: int  # this and the fields below are what is left behind
     prompt_count: int
     prompts: Sequence[Entry]  # the latest
-    auditors: Sequence[Entry]  # the notes of their verdicts, findings, leads and the like
+    auditors: Sequence[Entry]  # the notes of their findings, challenges, leads and the like
     verdicts: int  # of the model
     findings: list[Finding]
     files: list[str]
+    carried: int  # the auditor's verdicts on findings, which the register brings to the fork
 
 
 class SessionView:
@@ -110,15 +105,11 @@ class SessionView:
         pairs = pairwise(self._journal.history.stretches) if self.info.profile.listed else ()
         return {fork.first - 1: parent.session for parent, fork in pairs if fork.first - 1 <= fork.last}
 
-    def lineage(self) -> tuple[str, list[int]]:
-        """Return the nearest real title, and the boundaries of the untitled forks below it."""
-        title, boundaries = self.info.title, list[int]()
-        for fork, parent in pairwise(reversed(self._journal.history.stretches)):
-            if not has_fork_title(title, fork.first - 1):
-                break
-            title = parent.title
-            boundaries.append(fork.first - 1)
-        return title, boundaries[::-1]
+    @property
+    def root(self) -> str:
+        """The id of the session that it descends from, or its own."""
+        stretches = self._journal.history.stretches
+        return stretches[0].session if stretches else self.info.id
 
     async def follow(self) -> AsyncIterator[Update]:
         """Yield each entry and event that others store from now on, updating the view."""
@@ -150,16 +141,60 @@ class SessionView:
     async def step_at(self, seq: int) -> StepRow:
         return (await self.step_rows([seq]))[seq]
 
-    async def last_reply_seq(self) -> int:
-        for reply in await self._journal.history.latest(ReplyEntry):
-            return reply.seq + len(reply.calls)
-        raise LocacError("The model has not replied yet, so there is no step to do again.")
+    async def last_worth_retrying(self, steps: Sequence[int]) -> int | None:
+        """Of `steps`, the latest that is a prompt or did more than bookkeeping."""
+        for stop in range(len(steps), 0, -_BATCH)[:_BATCHES]:
+            rows = await self.step_rows(steps[max(stop - _BATCH, 0) : stop])
+            if worthy := [seq for seq, row in rows.items() if row.is_worth_retrying]:
+                return max(worthy)
+        return None
+
+    async def step_to_retry(self) -> int:
+        """The step on which the picker opens. A prompt is done again by keeping it, and asking for its reply anew."""
+        steps = await self.steps()
+        worthy = await self.last_worth_retrying(steps)
+        later = steps[-1:] if worthy is None else steps[steps.index(worthy) :]
+        for seq, row in (await self.step_rows(later[:_BATCH])).items():
+            if row.kind == "reply":
+                return seq
+        raise LocacError("There is no recent reply to do again. Pick a step with /fork.")
+
+    async def has_own_steps(self) -> bool:
+        """Whether it has a prompt or a reply that it did not inherit."""
+        history, start = self._journal.history, self.info.boundary + 1
+        return bool(
+            await history.latest(ReplyEntry, start=start) or await count_kind(history, "prompt", start)
+        )
+
+    async def rerated(self) -> list[tuple[Finding, Finding]]:
+        """Each inherited finding to which its model gave another severity: as it was, and as it is."""
+        state, boundary = self.state, self.info.boundary
+        revisions = Counter(
+            each.label for _, each in await self._journal.history.facts(Finding, boundary + 1)
+        )
+        pairs = (
+            (state.earlier[label][-count], state.findings[label])
+            for label, count in revisions.items()
+            if state.recorded_at.get(label, boundary + 1) <= boundary
+            and count <= len(state.earlier.get(label, ()))
+        )
+        return [
+            (was, now) for was, now in pairs if was.severity != now.severity and now.revised_by != "auditor"
+        ]
 
     async def ends_with_answer(self) -> bool:
         return any(entry.kind == "reply" for entry in await self.page(self.length - 1, self.length))
 
     async def fork_preview(self, boundary: int) -> ForkPreview:
         history, state, after = self._journal.history, self.state, boundary + 1
+        verdicts = await history.facts(Verdict, after)
+        carried = {
+            seq
+            for seq, each in verdicts
+            if each.author == "auditor" and not each.imported and each.finding in state.findings
+        }
+        notes = (await history.latest(NoteEntry, _NOTES, after))[::-1]
+        carried &= {note.seq for note in notes if note.topic == "verdict"}
         return ForkPreview(
             boundary,
             history.length - after,
@@ -167,12 +202,13 @@ class SessionView:
             (await history.latest(PromptEntry, _NAMED, after))[::-1],
             [
                 note
-                for note in (await history.latest(NoteEntry, _NOTES, after))[::-1]
-                if note.topic in _AUDITORS
+                for note in notes
+                if note.topic in (*AUDITORS_TOPICS, "challenge") and note.seq not in carried
             ],
-            sum(verdict.author == "model" for _, verdict in await history.facts(Verdict, after)),
+            sum(verdict.author == "model" for _, verdict in verdicts),
             [state.findings[label] for label, seq in state.recorded_at.items() if seq > boundary],
             await self._resources.workspace.changed_files(history, after),
+            len(carried),
         )
 
     async def ending(self) -> Ending:

@@ -37,7 +37,8 @@ async def step_rows(history: History, seqs: Sequence[int]) -> dict[int, StepRow]
     wanted = within("entries", f"AND e.seq IN ({', '.join(map(str, seqs))})")
     about = ", ".join(f"'$.{name}'" for name in ("tool", "call", "summary", "finding", "outcome"))
     # A fork never splits a round, so a result's reply is in the same session.
-    query = f"""SELECT e.seq, part.seq, part.kind, part.gist, json_extract(part.meta, {about}) {wanted}
+    query = f"""SELECT e.seq, part.seq, part.kind, part.gist, json_extract(part.meta, {about}),
+        coalesce(json_extract(part.meta, '$.topic'), '') {wanted}
         CROSS JOIN entries part ON part.session = e.session AND part.seq <= e.seq AND part.seq >= (
             CASE e.kind WHEN 'result' THEN
                 (SELECT max(seq) FROM entries WHERE session = e.session AND kind = 'reply' AND seq < e.seq)
@@ -45,10 +46,9 @@ async def step_rows(history: History, seqs: Sequence[int]) -> dict[int, StepRow]
     rows = sorted(map(tuple, await history.read(query, (history.ranges(min(seqs), max(seqs) + 1),))))
     steps = {}
     for last, parts in groupby(rows, itemgetter(0)):
-        (_, first, kind, gist, _), *results = parts
-        steps[last] = StepRow(
-            first, kind, gist, [_call_row(seq, load(meta)) for _, seq, _, _, meta in results]
-        )
+        (_, first, kind, gist, _, topic), *results = parts
+        calls = [_call_row(seq, load(meta)) for _, seq, _, _, meta, _ in results]
+        steps[last] = StepRow(first, kind, gist, calls, topic)
     return steps
 
 

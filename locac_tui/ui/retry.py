@@ -4,9 +4,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.steps import MAX_ATTEMPTS, StepRow
-from locac_tui.domain.text import plural
+from locac_tui.domain.steps import MAX_ATTEMPTS, REPEATABLE, StepRow
+from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.service.files import RestoreOffer
+from locac_tui.service.view import ForkPreview
 from locac_tui.ui.confirmation import yes_or_no
 from locac_tui.ui.render.lines import WARNING, paragraph
 from locac_tui.ui.rollback import tell_of_problems
@@ -16,14 +17,14 @@ from locac_tui.ui.switch import offer_lines
 
 class Retry(Struct, frozen=True):
     boundary: int
-    step: StepRow | None = None  # the step that is done again; None if the branch keeps it
+    step: StepRow | None = None  # the step that is done again; None if the branch only goes on
     attempts: int = 1
     model: str = ""
     effort: str | None = None
 
     @classmethod
     def of(cls, step: StepRow, how: "Retry") -> "Retry":
-        return replace(how, boundary=step.first - 1, step=step)
+        return replace(how, boundary=step.first - 1, step=step if step.kind in REPEATABLE else None)
 
 
 def plain_retry(screen: Shell, boundary: int) -> Retry:
@@ -31,9 +32,23 @@ def plain_retry(screen: Shell, boundary: int) -> Retry:
 
 
 async def retry_step(screen: Shell, seq: int, attempts: int = 1) -> bool:
-    """Branch just before the step that holds this entry."""
-    step = await screen.session.step_at(seq)
-    return await branch(screen, Retry.of(step, replace(plain_retry(screen, 0), attempts=attempts)))
+    """Branch just before the step that holds this entry. No preview was seen, so it says what is left behind."""
+    old, step = screen.session, await screen.session.step_at(seq)
+    left = _left_behind(await old.fork_preview(step.first - 1))
+    if not await branch(screen, Retry.of(step, replace(plain_retry(screen, 0), attempts=attempts))):
+        return False
+    if left:
+        screen.say(f"Left behind in session {old.info.short_id}: {left}", "warning")
+    return True
+
+
+def _left_behind(cut: ForkPreview) -> str:
+    parts = [one_line(note.gist, 100).rstrip(".") for note in cut.auditors]
+    if cut.findings:
+        parts.insert(0, listing([f"{each.label} {each.severity}" for each in cut.findings], 8))
+    if cut.verdicts:
+        parts.append(f"{plural(cut.verdicts, 'verdict')} of the model")
+    return f"{listing(parts, 12, '; ')}." if parts else ""
 
 
 async def branch(screen: Shell, retry: Retry) -> bool:
@@ -64,14 +79,12 @@ async def branch(screen: Shell, retry: Retry) -> bool:
         else:
             await switch.decline(offer)
     screen.tell_of_running()
-    each = f", in {retry.attempts} attempts side by side" if retry.attempts > 1 else ""
     if draft or not fork.length or (step is None and await fork.ends_with_answer()):
         screen.pending = Pending(retry.attempts, "")
-        if each:
-            screen.say(f"Your next prompt is sent{each}.", "hint")
+        if retry.attempts > 1:
+            screen.say(f"Your next prompt is sent, in {retry.attempts} attempts side by side.", "hint")
     else:
-        what = f"runs step {step.number} again" if step else "goes on from here"
-        screen.pending = Pending(retry.attempts, f"Enter {what}{each}. Or type a hint first.")
+        screen.pending = Pending.at(step.number if step else "", retry.attempts)
     return True
 
 
@@ -96,7 +109,7 @@ async def retry(screen: Shell, argument: str) -> None:
     elif session.is_unfinished:
         if not await branch(screen, replace(plain_retry(screen, session.length - 1), attempts=attempts)):
             return
-    elif not await retry_step(screen, await session.last_reply_seq(), attempts):
+    elif not await retry_step(screen, await session.step_to_retry(), attempts):
         return
     await screen.start("")
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from locac_tui.domain.clock import local
 from locac_tui.domain.search import Hit, SearchField, snippet
+from locac_tui.service.names import root_and_branch
+from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 from locac_tui.ui.render.labels import marked
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, joined, paragraph, unmarked, word
@@ -26,7 +28,7 @@ _KINDS: dict[SearchField, tuple[str, str]] = {
 
 
 async def search(screen: Shell, argument: str) -> None:
-    if (hit := await SearchPicker(screen.session, argument).ask(screen.app)) is None:
+    if (hit := await SearchPicker(screen.project, screen.session, argument).ask(screen.app)) is None:
         return
     if not screen.session.past.is_in_this_history(hit):
         await switch_to(screen, await screen.project.resolve(hit.session))
@@ -42,9 +44,10 @@ class SearchPicker(Picker[Hit]):
     when_empty = "Nothing found. For thinking or a tool's output, use ctrl+f in a session."
     beside = True
 
-    def __init__(self, session: Session, query: str) -> None:
+    def __init__(self, project: Project, session: Session, query: str) -> None:
         super().__init__("Search")
         self._session, self._first_query = session, " ".join(query.split())[:MAX_CHARS]
+        self._project = project
         self._terms: list[str] = []
 
     async def on_mount(self) -> None:
@@ -70,10 +73,10 @@ class SearchPicker(Picker[Hit]):
         )
 
     async def preview(self, item: Hit) -> PaneText:
-        title, forks = (await self._session.past.view_of(item)).lineage()
+        names = await root_and_branch(self._project, await self._session.past.view_of(item))
         about = [f"session {item.session[:8]}", f"step {item.seq}", local(item.created_at)]
         lines: list[Line] = [
-            [("a branch of " if forks else "", "dim"), word(title or "(untitled)", "bold")],
+            joined(([word(name, "bold")] for name in names), " › "),
             joined([word(each, "dim")] for each in about),
             *([[word(item.standing, "bold")]] if item.standing else []),
             BLANK,

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +12,7 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 
 from locac_tui.domain import updates
+from locac_tui.domain.choices import is_worse
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd
 from locac_tui.domain.model import ProviderError
@@ -19,7 +20,7 @@ from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.session import Run
 from locac_tui.domain.text import listing, one_line, plural, visible
 from locac_tui.domain.updates import Approval, Decision
-from locac_tui.service.names import name_of
+from locac_tui.service.names import name_of, root_and_branch
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 from locac_tui.ui.internals import TerminalApp
@@ -43,6 +44,13 @@ class Pending(NamedTuple):
 
     attempts: int
     hint: str  # what Enter on the empty prompt does; "" if it needs a prompt
+
+    @classmethod
+    def at(cls, step: str, attempts: int = 1) -> "Pending":
+        """Enter runs the step of that number again, or with none goes on."""
+        what = f"runs step {step} again" if step else "goes on from here"
+        each = f", in {attempts} attempts side by side" if attempts > 1 else ""
+        return cls(attempts, f"Enter {what}{each}. Or type a hint first.")
 
 
 class Shell(Screen[None]):
@@ -81,6 +89,7 @@ class Shell(Screen[None]):
         context = copy_context()
         self.project.subscribe(lambda update: context.copy().run(self._hear_of_others, update))
         await self.show(self.session)
+        await self._reporting(self.take_up_retry)
         self.run_worker(self._run_jobs(), group="jobs")
 
     def on_unmount(self) -> None:
@@ -95,8 +104,7 @@ class Shell(Screen[None]):
     async def show(self, session: Session) -> None:
         self._unsubscribe()
         self.session, self.forked_from, self._activity.progress = session, "", ""
-        self.pending, self._title_bar.branch = None, ""
-        self._rename_soon()
+        self.pending, self._title_bar.names = None, []
         self._unsubscribe = session.subscribe(self._show_update)
         session.permissions.approver = partial(self._approve, session)
         for sheet in self._sheets:
@@ -105,6 +113,7 @@ class Shell(Screen[None]):
         self._dock_next_approval()
         self._sync()
         await self.transcript.show(session, marks=branch_marks(session))
+        await self._name_the_session()
         for notice in opening_notices(session):
             self.say(notice.text, notice.level)
 
@@ -177,15 +186,35 @@ class Shell(Screen[None]):
     def awaiting_approval(self) -> list[Session]:
         return [session for session, _ in self._approvals]
 
-    async def _name_the_branch(self) -> None:
+    async def _name_the_session(self) -> None:
         session = self.session
-        name = await name_of(self.project, session.info) if session.info.parent else ""
-        if session is self.session:
-            self._title_bar.branch = name
-            self._sync_soon()
+        with suppress(LocacError):  # the header keeps what it last read
+            names = await root_and_branch(self.project, session)
+            if session is self.session:
+                self._title_bar.names = names
+                self._title_bar.sync()
 
-    def _rename_soon(self) -> None:
-        self.run_worker(self._reporting(self._name_the_branch), group="name")
+    async def take_up_retry(self) -> None:
+        """A fork that has not run yet waits as it did when it was made, for one attempt."""
+        session, info = self.session, self.session.info
+        if not info.parent or session.last_run or session.read_only or session.busy:
+            return
+        if await session.has_own_steps():
+            return
+        steps = [each.retried for each in await self.project.overviews(only=[info.id]) if each.retried]
+        if steps and steps[0].kind == "reply":
+            parent = await self.project.view(await self.project.resolve(info.parent))
+            last = min(seq for seq in [*await parent.steps(), parent.length - 1] if seq > info.boundary)
+            self.pending = Pending.at((await parent.step_at(last)).number)
+        elif session.length and not (
+            await session.ends_with_answer() or (steps and steps[0].kind == "prompt")
+        ):
+            self.pending = Pending.at("")
+        else:
+            self.pending = Pending(1, "")
+            self.prompt.hint = (
+                "This branch has not run yet. Type its prompt, or find an earlier one with ctrl+r."
+            )
 
     def tell_of_running(self) -> None:
         """After a switch: what goes on out of sight, and what that means here."""
@@ -228,7 +257,6 @@ class Shell(Screen[None]):
             )
         else:
             await (self.session.send(text) if text else self.session.go_on())
-        self._rename_soon()
 
     def note_use(self, done: str) -> None:
         if self._tour and (hint := self._tour.hint_after(done, self.session)):
@@ -281,6 +309,7 @@ class Shell(Screen[None]):
     async def _run_jobs(self) -> None:
         while True:
             await self._reporting(await self._jobs.get())
+            await self._name_the_session()  # a first prompt, more attempts or a new title may have changed it
             self._sync_soon()
 
     async def _reporting(self, job: Job) -> None:
@@ -332,6 +361,12 @@ class Shell(Screen[None]):
         gained = sum(case.counts and case.seq > session.info.boundary for case in session.state.cases())
         name = one_line(await name_of(self.project, session.info), 60)
         said = f"{session.info.short_id} ({name}) {run.status}, with {plural(gained, 'finding')} of its own."
+        if rerated := [
+            f"{'raised' if is_worse(now.severity, was.severity) else 'lowered'} {now.label} "
+            f"from {was.severity} to {now.severity}"
+            for was, now in await session.rerated()
+        ]:
+            said += f" It {listing(rerated, 5)}."
         self.say(
             f"In the background: {said} {run.reason}".strip(),
             "info" if run.status == "finished" else "warning",

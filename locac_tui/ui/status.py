@@ -7,7 +7,6 @@ from textual.message import Message
 from textual.timer import Timer
 
 from locac_tui.domain.model import SCRIPTED_MODEL
-from locac_tui.domain.session import boundary_name
 from locac_tui.domain.text import plural, short_count
 from locac_tui.domain.updates import Permissions
 from locac_tui.domain.usage import Usage, dollars
@@ -31,6 +30,7 @@ from locac_tui.ui.widgets.sheet import Sheet
 
 _WAITING_ROWS = 3
 _NEARLY_FULL = 0.75
+_BOTH_NAMES = 30  # the room in which a root's name and a branch's can still be read
 NARROWEST = 100  # the terminal width from which it shows by itself
 
 
@@ -57,15 +57,10 @@ class SessionSheet(Sheet):
 
 
 class TitleBar(SessionSheet):
-    branch = ""  # the name of a fork
+    names: Sequence[str] = ()  # of the root, and of the branch if it is one
 
     def lines(self, width: int) -> Sequence[Line]:
         session = self.session
-        title, boundaries = session.lineage()
-        forks = [f"fork @{boundary_name(boundary)}" for boundary in boundaries]
-        trail = "".join(f" › {fork}" for fork in (["…", *forks[-2:]] if len(forks) > 2 else forks))
-        if forks and self.branch and width >= NARROWEST:
-            trail += f" · {word(self.branch, limit=width // 4)[0]}"
         state = session.state
         counts = [[(plural(len(state.findings), "finding"), "")]] if state.findings else []
         if steps := state.plan.steps:
@@ -76,12 +71,18 @@ class TitleBar(SessionSheet):
             word(self.project.locations.target_name, "bold", 24),
             ("   ", ""),
         ]
-        room = width - width_of(left) - width_of(right) - width_of([(trail, "")]) - 2
-        return [
-            spread(
-                [*left, *shorten([word(title or "new session")], max(room, 8)), (trail, ACCENT)], right, width
-            )
-        ]
+        root, branch = (
+            [word(name) for name in self.names[:1]],
+            [word(name, ACCENT) for name in self.names[1:]],
+        )
+        if branch and width - width_of([*left, *right]) - 2 < _BOTH_NAMES:
+            right = joined(counts)
+        room = max(width - width_of([*left, *right]) - 2, 8)
+        if not branch:
+            return [spread([*left, *shorten(root, room)], right, width)]
+        start = shorten(root, max(room // 3, room - width_of(branch) - 3))
+        end = shorten([(" › ", ACCENT), *branch], room - width_of(start))
+        return [spread([*left, *start, *end], right, width)]
 
 
 class ActivityBar(SessionSheet):

@@ -19,6 +19,7 @@ async def switch_to(screen: Shell, info: SessionInfo) -> None:
         await screen.show(switch.session)
         offer = await switch.find_offer()
         screen.tell_of_running()
+        await screen.take_up_retry()
     if offer is None:
         return
     if screen.project.running:

@@ -5,7 +5,7 @@ from locac_tui.domain.usage import Usage, cost
 from locac_tui.service.comparison import line_up
 from locac_tui.service.names import name_of, names_of
 from tests.store.logs import answer, create
-from tests.support.api import broken, call, reply
+from tests.support.api import broken, call, http_error, reply
 from tests.support.app import audited
 from tests.support.audits import repository_of, sql_finding, tar_finding
 
@@ -46,6 +46,22 @@ async def test_only_attempts_that_would_share_a_name_are_numbered(audits):
         "again",
         "again",
     ]
+
+
+async def test_neither_a_later_prompt_nor_a_title_renumbers_attempts(audits):
+    root = await audited(audits)
+    attempts = answered, failed, titled = [await audits.fork(root, 6) for _ in range(3)]
+    for attempt, turn in ((answered, "Done."), (failed, http_error(400))):
+        audits.api.script(turn)
+        await attempt.go_on()
+        await attempt.wait()
+        await audits.run(attempt, "Deeper.", prompt="go deeper")
+    await titled.rename("Mine")
+    assert [name[:14] for name in await names(*attempts)] == ["attempt 1 of 3", "attempt 2 of 3", "Mine"]
+
+
+async def test_a_fork_is_not_named_after_a_note(audits):
+    assert await names(await audits.fork(await audited(audits), 0)) == ["after step 0"]
 
 
 async def test_a_retried_step_may_be_inherited_and_a_fork_at_the_end_retries_nothing(audits):

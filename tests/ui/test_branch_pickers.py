@@ -15,7 +15,7 @@ async def test_resume_opens_on_the_original_and_renames_and_deletes(audits):
     live = await audited(audits)
     repository = repository_of(live.project)
     async with on_screen(live) as ui:
-        await ui.enter("/fork 5", "fork @5")
+        await ui.enter("/fork 5", "› retry 6")
         await ui.enter("/resume", "2 of 2", "1 critical, 1 high", "Two flaws.")
         await ui.press("ctrl+d")
         await ui.toast(f"it has 1 fork, {ui.live.info.short_id}")
@@ -92,7 +92,7 @@ async def test_a_held_session_can_be_read_and_forked_but_not_written_or_deleted(
         await ui.enter("more please", "✗ Session")
         assert ui.draft == "more please" and len(await entries(holder)) == 12
         await ui.press("ctrl+c")
-        await ui.enter("/fork 11", "fork @11")
+        await ui.enter("/fork 11", "› after step 11")
         await ui.run(audits.api, "Going on.")
         await ui.see("Going on.")
 

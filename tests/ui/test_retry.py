@@ -28,7 +28,7 @@ async def test_the_picker_opens_on_the_last_work_and_names_all_that_is_left_behi
         await ui.cursor_on("14  agent edited unpack.py")
         await ui.see("8–10  agent +2: F1, F2", "3–4  agent read unpack.py · searched for upload")
         await ui.see(
-            "16 The auditor refuted F2",
+            "carries over 1 verdict of yours",
             "Files that would go back",
             '-        archive.extractall(folder, filter="data")',
         )
@@ -136,7 +136,7 @@ async def test_retry_goes_on_after_a_failure_and_otherwise_does_the_last_step_ag
         assert ui.live is live and live.last_run.status == "finished"
         await ui.enter("/retry 99", "from 1 to 8")
         await ui.run(audits.api, "Unsound.", prompt="/retry")
-        assert (ui.live.info.boundary, audits.api.raw[-1]) == (3, audits.api.raw[-2])
+        assert (ui.live.info.boundary, audits.api.raw[-1]) == (1, audits.api.raw[0])
         await ui.run(audits.api, refusal("cyber", "No."), prompt="more")
         await ui.enter("/retry", "does not retry one that was refused")
 
@@ -156,3 +156,52 @@ async def test_a_run_that_is_left_is_counted_asks_for_approval_and_is_named_at_q
         await ui.enter("y", "Written.")
         await until(lambda: not live.busy)
         assert "more running" not in ui.text and (await entries(live, "result"))[0].outcome == "ok"
+
+
+async def test_retry_takes_the_pickers_step_and_says_what_it_leaves_behind(audits):
+    live = await edited(audits)
+    audits.api.script(call("set_verdict", finding="F1", verdict="refuted", reason="Admins only."), "Done.")
+    await live.triage.challenge("F1")
+    async with on_screen(live, WIDE) as ui:
+        await ui.enter("/retry", "Take the files back")
+        await ui.run(audits.api, "No edit.", prompt="y")
+        await ui.see(re.compile(f"Left behind in session {live.info.short_id}: Challenge of F1"))
+        assert ui.live.info.boundary == 12 and ui.live.state.case("F2").status == "refuted"
+
+
+async def test_the_picker_matches_its_rows_and_does_not_offer_to_do_a_note_again(audits):
+    async with on_screen(await edited(audits), WIDE) as ui:
+        await ui.enter("/fork", "16  you   The auditor refuted F2")
+        for query, row in (("edited", "14  agent"), ("+2", "8–10  agent"), ("you refuted", "16  you")):
+            await ui.press("ctrl+u")
+            await ui.type(query)
+            await ui.see("1 of 1")
+            await ui.cursor_on(row)
+        await ui.see("Enter branch without this note", "starts here, without this")
+        await ui.enter("", "› after step 15")
+        assert ui.live.state.case("F2").status == "open"
+
+
+async def test_a_pending_retry_outlasts_a_restart_and_a_narrow_header_names_it(audits):
+    root = await audited(audits)
+    await root.rename("interactive")
+    child = await audits.fork(root, 11)
+    fork, _ = [await audits.fork(child, 6) for _ in range(2)]
+    async with on_screen(await audits.reopen(fork), (80, 24)) as ui:
+        await ui.see("map the routes › attempt 1 of 2", "Enter runs step 8–10 again")
+        await ui.run(audits.api, "Nothing now.", prompt="")
+        await ui.enter("/search Nothing now", re.compile("│.*map the routes › attempt 1 of 2"))
+
+
+async def test_an_attempt_that_has_ended_keeps_its_name_and_is_an_ordinary_branch(audits):
+    gate = threading.Event()
+    async with on_screen(await audited(audits, "auto"), WIDE) as ui:
+        await ui.run(audits.api, "One.", "Two.", prompt="/retry 2")
+        await ui.see("In the background:")
+        first = ui.live
+        audits.api.script(reply(write("a.txt", "x"), hold=gate), "Written.")
+        await ui.enter("go deeper", "Esc stops", "› attempt 1 of 2")
+        await ui.enter("/new", "1 more running")
+        gate.set()
+        await ui.see(re.compile(rf"{first.info.short_id} \(attempt 1 of 2"))
+        assert on_disk(audits.target)["a.txt"] == b"x"

@@ -172,6 +172,13 @@ async def test_a_running_session_is_followed_and_stopped_from_the_tree(audits):
         first.set()
         await ui.see("Still looking.", "new F1 CRITICAL", re.compile(r"· writing +\+1 running"))
         await ui.press("ctrl+x")
+        await ui.see("Stop the run?")
+        await ui.press("escape")
+        await ui.see("Tree: each session")
+        assert other.busy and not other.stopping
+        await ui.press("ctrl+x")
+        await ui.see("Stop the run?")
+        await ui.enter("y")
         await ui.see(
             re.compile(r"in the background +\+1 interrupted"), "interrupted · stopped by the auditor"
         )
@@ -188,6 +195,8 @@ async def test_a_session_whose_approval_waits_says_so(audits):
         await ui.main.show(root)
         await ui.enter("/tree", re.compile("write it.* needs approval"))
         await ui.press("down", "ctrl+x")
+        await ui.see("Stop the run?")
+        await ui.enter("y")
         await until(lambda: not other.busy)
         await ui.gone("needs approval")
 
@@ -218,3 +227,49 @@ async def test_a_comparison_takes_in_what_a_running_attempt_finds(audits):
         hold.set()
         await ui.see(re.compile("Search term.*found by 1 of 2"), re.compile("C go on +finished"))
         await ui.cursor_on("Tar member")
+
+
+async def test_a_raise_is_announced_and_can_be_adopted_and_interim_text_is_no_conclusion(audits):
+    root, hold = await audited(audits), threading.Event()
+    live, other = [await audits.fork(root, 11) for _ in range(2)]
+    raising = call("update_finding", finding="F1", severity="critical", reason="No login is needed.")
+    async with on_screen(other, (140, 36)) as ui:
+        audits.api.script(reply("So far.", raising), reply("Raised.", hold=hold))
+        await ui.enter("rate it again", "Raised.")
+        await ui.enter(f"/resume {root.info.short_id}", "1 more running")
+        await ui.enter(f"/compare {other.info.short_id}", "A high ≠ B critical")
+        await ui.press("escape")
+        hold.set()
+        await ui.see("raised F1 from high to critical")
+        await live.close()
+        await ui.enter(f"/resume {live.info.short_id}", "› after step 11")
+        await ui.enter("/compare", "critical in C")
+        await ui.press(*"jjj", "a")
+        await ui.toast("Raised in the live session: F1 to critical")
+        assert ui.live.state.findings["F1"].severity == "critical"
+        assert "No login is needed." in ui.live.state.findings["F1"].revised_because
+        await ui.press("escape")
+        hold.clear()
+        audits.api.script("So far.", reply("More.", hold=hold))
+        await ui.run(audits.api, prompt="look")
+        await ui.enter("look again", "More.")
+        await ui.enter("/compare", "running")
+        await ui.press("j")
+        await ui.see("Said last (running)")
+        hold.set()
+
+
+async def test_the_tree_marks_an_inherited_step_and_finds_what_is_incomplete(audits):
+    root = await audited(audits)
+    child = await audits.fork(root, 11)
+    await audits.fork(child, 1)
+    await audits.run(idle := await audits.new(), "I read nothing.", prompt="glance")
+    async with on_screen(root) as ui:
+        await ui.enter("/tree", "└─ (inherited step) retry 3", "└─ after step 11")
+        await ui.press("ctrl+x", "ctrl+x")
+        await ui.toast("not running")
+        assert ui.toasts.count("not running") == 1
+        await ui.type("incomplete")
+        await ui.see("1 of 1", idle.info.short_id)
+        await ui.press("escape")
+        assert not ui.toasts

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from locac_tui.domain.choices import is_worse
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.session import START, SessionInfo
 from locac_tui.domain.snapshots import FileChange
@@ -43,6 +44,7 @@ from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
 _NOTHING: Line = [("—", "dim")]
 _FILE_WORDS = {"added": "in {}, not A", "deleted": "in A, not {}", "modified": "A ≠ {}"}
+_UNFINISHED = ("running", "interrupted", "over budget", "refused", "failed")
 _REFRESH_SECONDS = 1
 _BESIDE_LETTERS = 76  # what the branches' letters must leave of a row
 
@@ -117,7 +119,7 @@ class CompareScreen(Picker[CompareItem]):
         self._project, self._live, self._lineup = project, live, lineup
         ids = [column.side.session.id for column in lineup.columns]
         self._live_at = ids.index(live.info.id) if live.info.id in ids else None
-        self._preferred = 0  # of the branches that have a finding, the one to show and to adopt from
+        self._preferred: int | None = None  # the branch whose findings to show and to adopt
         self._marked: dict[int, tuple[Flaw, int]] = {}  # by the flaw's identity, with its source
         self._unfolded = self._is_stale = False
         self._unsubscribe: Callable[[], object] = lambda: None
@@ -177,7 +179,9 @@ class CompareScreen(Picker[CompareItem]):
 
     def _source(self, flaw: Flaw) -> int:
         sources = self._sources(flaw)
-        return self._preferred if self._preferred in sources else sources[0]
+        if self._preferred is not None and self._preferred in sources:
+            return self._preferred
+        return next((at for at in sources if at in flaw.rated_highest), sources[0])
 
     async def matching(self, query: str) -> Sequence[CompareItem]:
         lineup = self._lineup
@@ -255,7 +259,11 @@ class CompareScreen(Picker[CompareItem]):
             )
         elif differing:
             notes.append(f"≠ {', '.join(differing)}")
-        if lineup.attempts:
+        if lineup.attempts and "severity" in differing and flaw.first.seq <= lineup.parted:
+            notes.append(
+                f"{flaw.severity} in {', '.join(lineup.columns[at].letter for at in flaw.rated_highest)}"
+            )
+        elif lineup.attempts:
             inherited = flaw.first.seq <= lineup.parted
             notes.append(
                 "inherited" if inherited else f"found by {flaw.found_by(lineup.parted)} of {lineup.attempts}"
@@ -300,8 +308,7 @@ class CompareScreen(Picker[CompareItem]):
         for title, part in _SECTIONS.items():
             left, right = part(first.side), part(second.side)
             if left or right:
-                head = heading(title)
-                lines += side_by_side([head, *(left or [_NOTHING])], [head, *(right or [_NOTHING])], width)
+                lines += side_by_side(_section(title, first, left), _section(title, second, right), width)
         if self._lineup.comparisons[other - 1].files is None:
             lines += [BLANK, [("Their files cannot be compared: a snapshot is unavailable.", WARNING)]]
         return lines
@@ -342,10 +349,20 @@ class CompareScreen(Picker[CompareItem]):
     def _is_missing_here(self, flaw: Flaw) -> bool:
         return self._live_at is None or flaw.cases[self._live_at] is None
 
+    def _raises(self, flaw: Flaw, source: int) -> Case | None:
+        """The live session's case, if that branch rates the flaw higher."""
+        mine, theirs = None if self._live_at is None else flaw.cases[self._live_at], flaw.cases[source]
+        return mine if mine and theirs and is_worse(theirs.finding.severity, mine.finding.severity) else None
+
     def _adoptable(self) -> Flaw:
-        if not (isinstance(flaw := self.current, Flaw) and self._is_missing_here(flaw)):
-            raise LocacError("Move to a finding that the live session does not have, to adopt it.")
-        return flaw
+        flaw = self.current
+        if isinstance(flaw, Flaw) and (self._is_missing_here(flaw) or self._raises(flaw, self._source(flaw))):
+            return flaw
+        if isinstance(flaw, Flaw) and any(self._raises(flaw, at) for at in self._sources(flaw)):
+            raise LocacError("This branch does not rate it higher. ← and → lead to one that does.")
+        raise LocacError(
+            "Move to a finding that the live session does not have, or rates lower, to adopt it."
+        )
 
     async def _mark(self) -> None:
         flaw = self._adoptable()
@@ -357,34 +374,54 @@ class CompareScreen(Picker[CompareItem]):
         await self._adopt(list(self._marked.values()) or [(self._adoptable(), self._column)])
 
     async def _adopt_all(self) -> None:
-        """Take each listed finding that the live session lacks, from a branch in which it counts."""
+        """Take each listed finding that the live session lacks or rates lower, from a branch in which it counts."""
         wanted = []
         flaws = (item for item in self.items if isinstance(item, Flaw))
         folded = (flaw for item in self.items if isinstance(item, SharedRow) for flaw in item.flaws)
-        for flaw in filter(self._is_missing_here, {id(each): each for each in (*flaws, *folded)}.values()):
-            sources = (self._source(flaw), *self._sources(flaw))
-            wanted += [(flaw, at) for at in sources if (case := flaw.cases[at]) and case.counts][:1]
+        for flaw in {id(each): each for each in (*flaws, *folded)}.values():
+            for at in (self._source(flaw), *flaw.rated_highest, *self._sources(flaw)):
+                # What the auditor rated or set aside here is changed only when they pick it.
+                mine = self._raises(flaw, at)
+                raises = mine and mine.counts and mine.finding.revised_by != "auditor"
+                if (case := flaw.cases[at]) and case.counts and (raises or self._is_missing_here(flaw)):
+                    wanted.append((flaw, at))
+                    break
         if not wanted:
             raise LocacError("The live session has every finding here that is not refuted.")
         await self._adopt(wanted)
 
     async def _adopt(self, wanted: Sequence[tuple[Flaw, int]]) -> None:
-        labels, problems = [], []
+        labels, raised, problems = [], [], []
         for flaw, at in wanted:
             column = self._lineup.columns[at]
             try:
                 case = flaw.cases[at] or flaw.first
-                labels.append(await self._live.triage.adopt(column.side.session, case, column.name))
+                if mine := self._raises(flaw, at):
+                    await self._live.triage.adopt_severity(
+                        mine.finding.label, column.side.session, case.finding
+                    )
+                    raised.append(f"{mine.finding.label} to {case.finding.severity}")
+                else:
+                    labels.append(await self._live.triage.adopt(column.side.session, case, column.name))
             except LocacError as error:
                 problems.append(str(error))
         if labels:
             said = f"Adopted into the live session as {listing(labels, 12)}, with each quote checked again."
             self.notify(said, markup=False)
+        if raised:
+            self.notify(f"Raised in the live session: {listing(raised, 12)}.", markup=False)
+        if labels or raised:
             self._marked.clear()
             await self._read_again(follow=False)
         if problems:
             count = f"{len(problems)} of {len(wanted)} were not adopted. " if len(wanted) > 1 else ""
             raise LocacError(count + " ".join(dict.fromkeys(problems)))
+
+
+def _section(title: str, column: Column, lines: list[Line]) -> list[Line]:
+    if title == "Concluded" and column.standing.status in _UNFINISHED:
+        title = f"Said last ({column.standing.status})"
+    return [heading(title), *(lines or [_NOTHING])]
 
 
 def _filter_text(case: Case | None) -> str:

@@ -17,6 +17,7 @@ from locac_tui.ui.render.rows import Styled
 NEEDS_APPROVAL = "needs approval"
 _UNKNOWN = Standing("…")
 _STYLES = {NEEDS_APPROVAL: f"bold reverse {WARNING}", "incomplete": WARNING, "no verdict": WARNING}
+_FROM_THE_LOG = " incomplete no verdict confirmed refuted unproven"  # statuses that only `settle` finds
 _DOING = {"thinking": "thinking", "text": "writing", "tool": "writing a call"}
 
 
@@ -97,6 +98,20 @@ class Roster:
             return Standing(status)
         self.unsettled[session.id] = None
         return _UNKNOWN
+
+    async def statuses(self, query: str) -> dict[str, str]:
+        """By session, the status for a filter to match. Logs are read only if it may ask for what they say."""
+        if any(len(word) > 2 and f" {word}" in _FROM_THE_LOG for word in query.casefold().split()):
+            for each in list(self.overviews.values()):
+                if each.status == "finished":
+                    await self.settle(each.session)
+        known = self._standings | {each.info.id: self.standing(each.info) for each in self.project.running}
+        return {key: known.get(key, each).status or "" for key, each in self.overviews.items()}
+
+    def retries_inherited_step(self, session: SessionInfo) -> bool:
+        """Whether it parts from its parent at a step that the parent only inherited."""
+        parent = self.overviews.get(session.parent or "")
+        return bool(parent and session.profile.listed and session.boundary < parent.session.boundary)
 
     async def settle(self, session: SessionInfo, view: SessionView | None = None) -> None:
         if session.id not in self._standings:

@@ -12,7 +12,7 @@ from locac_tui.domain.choices import EFFORTS
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, ResultEntry
 from locac_tui.domain.snapshots import Snapshot
-from locac_tui.domain.steps import MAX_ATTEMPTS, StepRow
+from locac_tui.domain.steps import MAX_ATTEMPTS, REPEATABLE, StepRow, needs_whole_rows
 from locac_tui.domain.text import plural
 from locac_tui.service.files import RollbackPreview
 from locac_tui.service.project import Project
@@ -30,13 +30,8 @@ from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Options, Picker, matches_filter
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
-_SPEAKERS = {
-    "prompt": ("you", "bold"),
-    "reply": ("agent", ""),
-    "note": ("locac", "dim"),
-    "compaction": ("locac", "dim"),
-}
-_LOOKED_BACK = 30  # steps, for one that is worth retrying
+_STYLES = {"prompt": "bold", "note": "dim", "compaction": "dim"}
+_BATCH = 1_000  # rows that are read between two turns of the screen
 _KEPT_ENTRIES = 8
 _STEP_ENTRIES = 40
 _LISTED = 50
@@ -45,7 +40,6 @@ _LISTED = 50
 class StepPicker(Picker[int]):
     """Its items are the last seqs of the steps. After it has answered, `retry` says what to do."""
 
-    choose = "do this step again"
     beside = True
 
     def __init__(self, project: Project, session: Session, cleanup: AsyncExitStack) -> None:
@@ -53,9 +47,15 @@ class StepPicker(Picker[int]):
         self.retry = Retry(0, model=session.info.model, effort=session.effort)
         self._project, self._session, self._cleanup = project, session, cleanup
         self._rows: dict[int, StepRow] = {}
+        self._texts: dict[int, str] = {}  # of the rows, once a filter has needed them
         self._prompts_only = False
         self._opens_on: int | None = None
         self._files_now: asyncio.Task[Snapshot] | None = None
+
+    @property
+    def choose(self) -> str:  # type: ignore[override]
+        step = self._rows.get(self.current or 0)
+        return "branch without this note" if step and step.kind not in REPEATABLE else "do this step again"
 
     async def matching(self, query: str) -> Sequence[int]:
         findings = self._session.state
@@ -65,16 +65,24 @@ class StepPicker(Picker[int]):
             if query.upper() == label or matches_filter(query, each.title)
         ]
         steps = await self._session.steps(query, prompts_only=self._prompts_only, also=recorded)
+        if needs_whole_rows(query):
+            steps = sorted({*steps, *await self._showing(query)})
         if query.isascii() and query.isdigit() and len(query) < 12:
             self._opens_on = int(query)
         elif query:
             self._opens_on = next(reversed(await self._session.steps(query, prompts_only=True)), None)
         else:
-            await self.prepare(latest := steps[-_LOOKED_BACK:])
-            self._opens_on = next(
-                (seq for seq in reversed(latest) if self._rows[seq].is_worth_retrying), None
-            )
+            self._opens_on = await self._session.last_worth_retrying(steps)
         return steps
+
+    async def _showing(self, query: str) -> list[int]:
+        """The steps whose rows have each word."""
+        steps = await self._session.steps(prompts_only=self._prompts_only)
+        unread = [seq for seq in steps if seq not in self._texts]
+        for start in range(0, len(unread), _BATCH):
+            rows = await self._session.step_rows(unread[start : start + _BATCH])
+            self._texts |= {seq: f"{row.number} {row.who} {_said(row)}" for seq, row in rows.items()}
+        return [seq for seq in steps if matches_filter(query, self._texts.get(seq, ""))]
 
     def opens_on(self, items: Sequence[int], query: str) -> int:
         return min(
@@ -86,16 +94,19 @@ class StepPicker(Picker[int]):
 
     def row(self, item: int, width: int) -> ListRow:
         step = self._rows.get(item, StepRow(item, "note", "…"))
-        who, style = _SPEAKERS[step.kind]
-        said = step.did if step.calls else unmarked(step.gist) if step.kind == "reply" else step.gist
         digits = len(str(self._session.length))
-        style = WARNING if any(call.finding for call in step.calls) else style
+        style = WARNING if any(call.finding for call in step.calls) else _STYLES.get(step.kind, "")
         return ListRow(
-            [(f"{step.number:>{2 * digits + 1}}  ", "dim"), (f"{who:<6}", "dim"), word(said, style)]
+            [
+                (f"{step.number:>{2 * digits + 1}}  ", "dim"),
+                (f"{step.who:<6}", "dim"),
+                word(_said(step), style),
+            ]
         )
 
     async def preview(self, item: int) -> PaneText:
         await self.prepare([item])
+        self.redraw()  # what Enter does depends on the row
         session, first = self._session, self._rows[item].first
         kept = await session.page(max(first - _KEPT_ENTRIES, 0), first)
         step = await session.page(first, min(item + 1, first + _STEP_ENTRIES))
@@ -159,15 +170,18 @@ class StepPicker(Picker[int]):
         self, kept: Sequence[Entry], step: Sequence[Entry], left: Sequence[Line], width: int
     ) -> list[Line]:
         gutter, height = gutter_width(self._session.length), self.preview_height
-        rule = shorten(
-            [("── the branch starts here, and does this again ".ljust(width, "─"), f"bold {ACCENT}")], width
-        )
+        does = "and does this again" if all(each.kind in REPEATABLE for each in step[:1]) else "without this"
+        rule = shorten([(f"── the branch starts here, {does} ".ljust(width, "─"), f"bold {ACCENT}")], width)
         titles = {label: each.title for label, each in self._session.state.findings.items()}
         before = _transcript_lines(kept, titles, gutter, width)[-max(height // 5, 1) :]
         shown = _transcript_lines(step, titles, gutter, width)
         if len(shown) > (room := max(height // 3, 2)):
             shown[room - 1 :] = [[(" " * gutter + f"… {len(shown) - room + 1} more rows", "dim")]]
         return [*before, rule, *shown, BLANK, *left]
+
+
+def _said(step: StepRow) -> str:
+    return step.did if step.calls else unmarked(step.gist) if step.kind == "reply" else step.gist
 
 
 def _transcript_lines(
@@ -206,6 +220,8 @@ def _left_behind(cut: ForkPreview, files: RollbackPreview | None) -> list[Line]:
         lines += [[(f"  and {total - _LISTED:,} more", "dim")]] * (total > _LISTED)
     if cut.verdicts:
         lines.append([(f"  {plural(cut.verdicts, 'verdict')} of the model", "")])
+    if cut.carried:
+        lines.append([(f"The register carries over {plural(cut.carried, 'verdict')} of yours.", "dim")])
     if files and (files.changes or files.unrestorable):
         return [*lines, BLANK, heading("Files that would go back"), *preview_lines(files)]
     return [*lines, *([[("  changes to ", ""), word(", ".join(cut.files), WARNING)]] if cut.files else [])]
