@@ -78,6 +78,7 @@ class Overview(Struct, frozen=True):
     gained: int = 0  # findings that it recorded itself
     spend: Mapping[str, Usage] = {}  # its own, by model
     retried: RetriedStep | None = None  # None too for a fork that was made at its parent's end
+    prompted_late: bool = False  # a fork that had already run when it got its first prompt
 
 
 def title_from(prompt: str) -> str:

@@ -109,6 +109,16 @@ class Triage:
         )
         return finding.label
 
+    async def adopt_severity(self, label: str, other: SessionInfo, theirs: Finding) -> None:
+        """Rate a finding as another session rates the same flaw."""
+        case = self._journal.expected_state().case(label)
+        reason = f"Adopted from {theirs.label} of session {other.short_id}. {theirs.revised_because}".strip()
+        rated = await self._findings.revise(
+            replace(case.finding, severity=theirs.severity), "auditor", reason
+        )
+        said = f"The auditor rated {label} {rated.severity}"
+        await self._note(replace(case, finding=rated), f"{said}. {reason}", said, [rated])
+
     async def add_leads(self, path: Path) -> str:
         """Add a SARIF file's results as unchecked leads. Returns what to tell the auditor."""
         target = self._runner.resources.workspace.target

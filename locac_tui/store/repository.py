@@ -46,6 +46,12 @@ SELECT place, e.created_at, e.seq, e.kind, e.gist, e.waiting, json_extract(resul
 FROM up CROSS JOIN entries e ON e.session = up.key AND e.seq = up.seq
 LEFT JOIN entries result ON e.waiting > 0 AND result.session = e.session AND result.seq = e.seq + 1
 """
+_PROMPTED_LATE = """
+CASE WHEN s.parent IS NOT NULL AND s.first_prompt != '' THEN (
+    SELECT e.kind = 'reply' OR EXISTS (SELECT 1 FROM events WHERE session = s.key AND kind = 'run_end' AND seq < e.seq)
+    FROM entries e WHERE e.session = s.key AND e.kind IN ('prompt', 'reply') ORDER BY e.seq LIMIT 1
+) END
+"""
 
 
 def new_id() -> str:
@@ -125,14 +131,14 @@ class Repository:
         ):
             spend[key][model] = Usage.of(*tokens)
         rows = await self._read(
-            f"SELECT key, first_prompt, status, tally, gained, {SESSION_COLUMNS} FROM sessions s "
+            f"SELECT key, first_prompt, status, tally, gained, {_PROMPTED_LATE}, {SESSION_COLUMNS} FROM sessions s "
             f"WHERE {where} {_NEWEST_FIRST}",
             values,
         )
-        sessions = [SessionInfo(*row[5:]) for row in rows]
+        sessions = [SessionInfo(*row[6:]) for row in rows]
         retried = await self._retried_steps(sessions)
         overviews, tallies = [], {"{}": load("{}")}
-        for session, (key, first_prompt, status, tally, gained, *_) in zip(sessions, rows, strict=True):
+        for session, (key, first_prompt, status, tally, gained, late, *_) in zip(sessions, rows, strict=True):
             if status == "running" and not self.is_held(session.id):
                 status = "interrupted"
             if tally == UNTALLIED:
@@ -141,7 +147,7 @@ class Repository:
                 tallies[tally] = load(tally)
             step = retried.get(session.id)
             overviews.append(
-                Overview(session, first_prompt, status, tallies[tally], gained, spend[key], step)
+                Overview(session, first_prompt, status, tallies[tally], gained, spend[key], step, bool(late))
             )
         return overviews
 

@@ -80,4 +80,6 @@ class LocacApp(TerminalApp):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
             await self.main.takes_keys.wait()  # or keys typed during launch would be lost
+        if isinstance(event, events.Key) and event.key == "escape" and not event.is_forwarded:
+            self.clear_notifications()
         await super().on_event(event)

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from textual import events
 from textual.app import App
+from textual.notifications import Notify
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
@@ -23,6 +24,12 @@ class TerminalApp(App[int]):
     def crash(self, error: BaseException) -> None:
         self.failure = self.failure or error
         self.exit(1)
+
+    def _on_notify(self, event: Notify) -> None:
+        """A toast takes the place of one with the same words. Textual's own handler runs next, and adds it."""
+        for shown in list(self._notifications):
+            if shown.message == event.notification.message:
+                self._unnotify(shown, refresh=False)
 
     def _handle_exception(self, error: Exception) -> None:
         # Textual would print a traceback with local variables, which may hold a key or the target's code.

@@ -49,7 +49,7 @@ async def test_findings_are_judged_sorted_filtered_and_copied(audits):
         await ui.press("escape")
         await ui.enter("/findings", "1 of 2")
         await ui.press("f")
-        await ui.see("fork @6")
+        await ui.see("› retry 8")
 
 
 async def test_a_verdict_is_kept_though_the_screen_is_closed_at_once(audits):

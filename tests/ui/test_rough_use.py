@@ -56,7 +56,7 @@ async def test_hostile_text_is_spelled_out_everywhere(audits, target):
             await ui.see(*wanted)
             assert visible(ui.text) == ui.text
 
-        await literal(f"shop   {SPELLED}")
+        await literal(f"map the routes › {SPELLED}")
         await ui.type("@script")
         await literal(f"❯ {spelled_name}")
         await ui.press("ctrl+c")

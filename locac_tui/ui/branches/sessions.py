@@ -96,9 +96,10 @@ class SessionPicker(Picker[T], Generic[T]):
             # A fork's stored title repeats those of its ancestors, so it is matched by its name instead.
             roots = [each for each in overviews if not each.session.parent]
             self._matches = await self._project.matching_sessions(roots, query)
+            statuses = await self._roster.statuses(query)
             for each in overviews:
                 key = each.session.id
-                about = (self._roster.names[key], each.first_prompt, each.status or "")
+                about = (self._roster.names[key], each.first_prompt, statuses[key])
                 if matches_filter(query, *about) or key.startswith(query.lower()):
                     self._matches[key] = ""
         return overviews
@@ -182,6 +183,7 @@ class SessionPicker(Picker[T], Generic[T]):
         roster, overview = self._roster, self._roster.overviews[session.id]
         says_where = not session.parent or not session.profile.listed or names_its_step(overview)
         at = "" if says_where else f"@{boundary_name(session.boundary)} "
+        at = "(inherited step) " * roster.retries_inherited_step(session) + at
         doing = roster.doing.get(session.id, "") if roster.running(session) else ""
         name = [(at, ACCENT), word(roster.names[session.id], "" if session.profile.listed else "italic")]
         return joined([name, [word(doing or self._matches.get(session.id, ""), "dim italic")]])
@@ -215,7 +217,10 @@ class SessionPicker(Picker[T], Generic[T]):
                     if at_work
                     else "That session is not running."
                 )
-            running.stop()
+            kept: str = "All that is done is kept, and /retry goes on with it later."
+            lines: list[Line] = [[word(self._roster.names[running.info.id], "bold")], *paragraph(kept)]
+            if await confirm(self.app, "Stop the run?", lines, "stop", "let it run") and running.busy:
+                running.stop()
 
     async def _rename(self) -> None:
         if (session := self._highlighted) is None:
