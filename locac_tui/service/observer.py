@@ -1,0 +1,221 @@
+"""Reads a project that other processes write. What is costly to derive is kept until its sources change."""
+
+import asyncio
+import os
+import time
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from locac_tui.config.locations import Locations
+from locac_tui.config.settings import Settings
+from locac_tui.domain.coverage import Coverage
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Read
+from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
+from locac_tui.domain.register import Flaw
+from locac_tui.domain.search import SearchField
+from locac_tui.domain.session import Run, SessionInfo
+from locac_tui.domain.wording import Places
+from locac_tui.historia import Found, find_hits
+from locac_tui.reports.report import Report
+from locac_tui.service.project import Project
+from locac_tui.service.reports import project_report
+from locac_tui.service.resources import Resources
+from locac_tui.store import pulse
+from locac_tui.store.reads import project_reads
+from locac_tui.store.repository import Repository
+from locac_tui.workspace.files import read_text
+
+T = TypeVar("T")
+FRESH_SECONDS = 2.0  # how long the files are taken to be as they were last seen
+
+_Stamp = tuple[int, ...] | None
+
+
+class Flaws(Struct, frozen=True, eq=False):
+    """The register at one moment. It is the same object for as long as nothing in it has changed."""
+
+    worst_first: Sequence[Flaw]
+    places: Places
+
+
+class Passage(Struct, frozen=True):
+    """Some entries of a session."""
+
+    entries: Sequence[Entry]
+    calls: dict[str, ToolCall]  # by id, those that its results answer among them
+    writers: dict[int, str]  # each seq from which another session wrote the history, with its id
+    last_run: Run | None
+
+
+class Source(Struct, frozen=True):
+    path: str
+    lines: Sequence[str]
+    reads: Sequence[Read]  # of the file as it is now
+
+
+class _Activity(NamedTuple):
+    writes: int
+    open_runs: Sequence[str]
+    register: Hashable
+
+
+class _Kept(Generic[T]):
+    """A derived value. Those who ask while it is renewed wait for that one renewal."""
+
+    def __init__(self, derive: Callable[[], Awaitable[T]]) -> None:
+        self._derive, self._turn = derive, asyncio.Lock()
+        self._kept: tuple[Hashable, float, T] | None = None
+
+    async def get(self, key: Hashable, seconds: float = float("inf")) -> T:
+        async with self._turn:
+            if not self._kept or self._kept[0] != key or time.monotonic() - self._kept[1] > seconds:
+                value = await self._derive()
+                self._kept = key, time.monotonic(), value
+            return self._kept[2]
+
+
+class Observer:
+    """Its store is open only for reading, and it holds no session."""
+
+    def __init__(self, resources: Resources) -> None:
+        self.project = Project(resources)
+        self._resources, self._repository = resources, resources.repository
+        self._store = _identity(resources.locations)
+        self._cited: dict[str, _Stamp] = {}
+        self._file_changes = 0
+        self._activity, self._files = _Kept(self._read_activity), _Kept(self._look_at_files)
+        self._flaws, self._coverage = _Kept(self._derive_flaws), _Kept(self.project.coverage)
+        self._report = _Kept(lambda: project_report(resources))
+
+    @classmethod
+    async def open(cls, locations: Locations, settings: Settings, upgrade: str) -> "Observer":
+        """`upgrade` is the command that brings an older store up to date."""
+        empty = f'There is no session to show yet in {locations.target}. Start one: locac "<prompt>"'
+        if not os.path.lexists(locations.database):
+            raise LocacError(empty if locations.has_own_database else f"There is no database at {locations.database}. Check --db.")
+        repository = await Repository.open(locations.database, read_only=True)
+        try:
+            if await pulse.needs_migration(repository):
+                raise LocacError(
+                    f"An older locac wrote {locations.database}, and the viewer changes nothing. "
+                    f"Bring it up to date first: {upgrade}"
+                )
+            if not await repository.sessions(1):
+                raise LocacError(empty)
+            return cls(Resources(locations, settings, repository, None))
+        except BaseException:
+            await repository.aclose()
+            raise
+
+    async def aclose(self) -> None:
+        await self.project.aclose()
+
+    async def version(self, seconds: float = FRESH_SECONDS) -> str:
+        """It changes with each write, when a run's process dies, and within `seconds` of a cited file."""
+        activity = await self._current()
+        return f"{activity.writes}.{len(self._running(activity))}.{await self._files.get(None, seconds)}"
+
+    async def running(self) -> list[str]:
+        """The ids of the sessions that are at work."""
+        return self._running(await self._current())
+
+    async def flaws(self) -> Flaws:
+        activity = await self._current()
+        return await self._flaws.get((activity.register, await self._files.get(None, FRESH_SECONDS)))
+
+    async def report(self) -> Report:
+        await self.flaws()  # so that the cited files are watched
+        return await self._report.get(await self.version(), FRESH_SECONDS)
+
+    async def coverage(self) -> Coverage:
+        return await self._coverage.get(await self.version(), FRESH_SECONDS)
+
+    async def passage(self, session: SessionInfo, start: int, stop: int) -> Passage:
+        """It does not fold the session's state, so it costs the same at any length."""
+        history = await self._repository.history(session.id)
+        entries = await history.page(start, stop)
+        before = await history.until(start - 1).latest(ReplyEntry)
+        return Passage(
+            entries,
+            {call.id: call for entry in [*before, *entries] for call in entry.calls},
+            {each.first: each.session for each in history.stretches if each.first <= each.last},
+            await self._repository.last_run(history),
+        )
+
+    async def source(self, path: str) -> Source:
+        """A file as the model's tools would read it, or their refusal."""
+        file = await asyncio.to_thread(read_text, self._resources.workspace.target, path)
+        reads, version = await project_reads(self._repository.database), file.version
+        return Source(file.path, file.lines, [r for r in reads if r.path == file.path and r.version == version])
+
+    async def diff(self, old: str, new: str, path: str) -> str:
+        """Of one file between two snapshots."""
+        workspace = self._resources.workspace
+        if workspace.target.hides(path):
+            raise LocacError("The `exclude` setting covers this file, so it is not shown.")
+        return (await asyncio.to_thread(workspace.snapshots.diff, old, new, path)).text
+
+    async def search(self, query: str, field: SearchField | None) -> Found:
+        return await find_hits(
+            self._repository, query, field, workspace=self._resources.workspace, unfinished=True
+        )
+
+    def _running(self, activity: _Activity) -> list[str]:
+        return [session for session in activity.open_runs if self._repository.is_held(session)]
+
+    async def _current(self) -> _Activity:
+        if _identity(locations := self._resources.locations) != self._store:
+            raise LocacError(
+                f"The store {locations.database} was deleted, moved or replaced. Start `locac web` again."
+            )
+        return await self._activity.get(await pulse.write_count(self._repository))
+
+    async def _read_activity(self) -> _Activity:
+        repository = self._repository
+        return _Activity(
+            await pulse.write_count(repository),
+            await pulse.with_open_runs(repository),
+            (await self._resources.register.version(), await pulse.session_count(repository)),
+        )
+
+    async def _derive_flaws(self) -> Flaws:
+        register = self._resources.register
+        flaws = await register.flaws()
+        paths = {path for flaw in flaws for path in _paths_of(flaw)}
+        self._cited |= await asyncio.to_thread(self._stamps, paths - self._cited.keys())
+        return Flaws(flaws, await register.places((flaw.case.finding.citation for flaw in flaws), 0))
+
+    async def _look_at_files(self) -> int:
+        stamps = await asyncio.to_thread(self._stamps, list(self._cited))
+        self._file_changes += any(self._cited[path] != stamp for path, stamp in stamps.items())
+        self._cited |= stamps
+        return self._file_changes
+
+    def _stamps(self, paths: Iterable[str]) -> dict[str, _Stamp]:
+        target, stamps = self._resources.workspace.target, dict[str, _Stamp]()
+        for path in paths:
+            try:
+                status = os.stat(target.raw(path))
+                stamps[path] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            except (OSError, ValueError):
+                stamps[path] = None
+        return stamps
+
+
+def _paths_of(flaw: Flaw) -> Iterable[str]:
+    """The files on which its standing depends: those that it cites, and those of its fixes."""
+    for sighting in flaw.sightings:
+        yield from (each.citation.path for each in sighting.versions)
+    for verdict in flaw.case.verdicts:
+        yield from (path for path, _ in verdict.unfixed)
+
+
+def _identity(locations: Locations) -> tuple[int, int] | None:
+    try:
+        status = os.stat(locations.database)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

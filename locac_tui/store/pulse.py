@@ -1,0 +1,28 @@
+"""Cheap questions, for a reader that must notice what other processes write."""
+
+from locac_tui.store.migrations import MIGRATIONS
+from locac_tui.store.repository import Repository
+from locac_tui.store.rows import EXISTS
+
+
+async def needs_migration(repository: Repository) -> bool:
+    [(version,)] = await repository.database.read("PRAGMA user_version")
+    return bool(version < len(MIGRATIONS))
+
+
+async def write_count(repository: Repository) -> int:
+    """It changes whenever another connection has written."""
+    [(count,)] = await repository.database.read("PRAGMA data_version")
+    return int(count)
+
+
+async def session_count(repository: Repository) -> tuple[int, int]:
+    """It changes when a session is made or deleted."""
+    [(count, last)] = await repository.database.read(f"SELECT count(*), max(key) FROM sessions s WHERE {EXISTS}")
+    return count, last
+
+
+async def with_open_runs(repository: Repository) -> list[str]:
+    """The ids of the sessions that are running, or whose process died in a run."""
+    rows = await repository.database.read(f"SELECT id FROM sessions s WHERE status = 'running' AND {EXISTS}")
+    return [session for (session,) in rows]

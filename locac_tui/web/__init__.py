@@ -1,0 +1,1 @@
+"""The read-only viewer for a browser."""

@@ -1,0 +1,305 @@
+"""The viewer's routes. Each reads through the observer, and fills a template."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+from jinja2 import PackageLoader
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route, Router
+from starlette.staticfiles import StaticFiles
+
+from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.clock import local
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Citation
+from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.search import FIELDS, MAX_QUERY, snippet
+from locac_tui.domain.session import SessionInfo, boundary_name, parse_step, short_title
+from locac_tui.domain.text import clip, one_line
+from locac_tui.domain.usage import cost
+from locac_tui.reports.fragments import highlighted, parsed, rendered
+from locac_tui.reports.html import style, templates
+from locac_tui.reports.markdown import status_section
+from locac_tui.service.comparison import line_up
+from locac_tui.service.crashes import log_crash
+from locac_tui.service.names import name_of, names_of
+from locac_tui.service.observer import FRESH_SECONDS, Observer
+from locac_tui.web import transcript, treemap
+from locac_tui.web.lineage import lanes_of
+from locac_tui.web.paging import page_of
+from locac_tui.web.register import ALL_STATUSES, COUNTING, SORTS, Listing
+
+Choice = TypeVar("Choice", bound=str)
+Context = dict[str, Any]
+
+FLAWS, SESSIONS, FILES, LINES = 50, 100, 100, 1_000  # on a page
+_LINE_CHARS = 2_000
+_DIFFS = 20
+_WORST = 8
+
+
+class _BadAddress(LocacError):
+    pass
+
+
+class Pages:
+    def __init__(self, observer: Observer, token: str, command: Callable[[str], str]) -> None:
+        self._observer, self._project, self._base = observer, observer.project, f"/{token}"
+        self._listed: Listing | None = None
+        self._templates = templates(PackageLoader("locac_tui.web"))
+        self._templates.filters |= {"local": local, "short_title": short_title, "boundary_name": boundary_name}
+        self._templates.globals |= {
+            "target": self._project.locations.target_name,
+            "url": self._url,
+            "session_url": self._session_url,
+            "source_url": self._source_url,
+            "command": command,
+            "cost_of": lambda spend: cost(spend, self._project.settings.prices),
+            "refusal_line": refusal_line,
+            "snippet": snippet,
+            "SEVERITIES": SEVERITIES,
+            "STATUSES": ALL_STATUSES,
+            "FIELDS": FIELDS,
+        }
+        pages = {
+            "/": self.overview,
+            "/flaws": self.register,
+            "/flaws/{id}": self.flaw,
+            "/sessions": self.lineage,
+            "/sessions/{id}": self.session,
+            "/compare": self.compare,
+            "/coverage": self.coverage,
+            "/source": self.source,
+            "/search": self.search,
+        }
+        routes = [
+            *(Route(path, self._guarded(self._page(gather))) for path, gather in pages.items()),
+            Route("/report", self._guarded(self.report)),
+            Route("/version", self._guarded(self.version)),
+            Route("/report.css", Response(style(), media_type="text/css")),
+            Mount("/static", StaticFiles(packages=["locac_tui.web"])),
+            Route("/{rest:path}", self._guarded(_no_such_page)),
+        ]
+        self.app = Router([Mount(self._base, Starlette(routes=routes))])
+
+    async def overview(self, request: Request) -> Context:
+        report, listing = await self._observer.report(), await self._listing()
+        running = await self._project.overviews(only=await self._observer.running())
+        return {
+            "report": report,
+            "status": rendered(parsed(status_section(report))),
+            "listing": listing,
+            "worst": listing.matching("", COUNTING, "", "severity")[:_WORST],
+            "running": [each for each in running if each.session.profile.listed],
+            "names": names_of(running),
+        }
+
+    async def register(self, request: Request) -> Context:
+        listing = await self._listing()
+        chosen = {
+            "severity": _choice(request, "severity", SEVERITIES) or "",
+            "status": _choice(request, "status", (COUNTING, *ALL_STATUSES)) or "",
+            "q": _query(request),
+            "sort": _choice(request, "sort", SORTS) or "severity",
+        }
+        page = page_of(listing.matching(*chosen.values()), _number(request, "page"), FLAWS)
+        return {"listing": listing, "chosen": chosen, "page": page}
+
+    async def flaw(self, request: Request) -> Context:
+        await self._listing()  # so that the cited files are watched
+        register = self._project.register
+        flaw = await register.flaw(request.path_params["id"])
+        cited = [each.versions[-1].citation for each in flaw.sightings]
+        overviews = await self._project.overviews(only={each.session for each in flaw.sightings})
+        return {
+            "flaw": flaw,
+            "places": await register.places([*flaw.case.citations, *cited]),
+            "sessions": {each.session.id: each.session for each in overviews},
+            "names": names_of(overviews),
+        }
+
+    async def lineage(self, request: Request) -> Context:
+        overviews = await self._project.overviews()
+        lanes = await asyncio.to_thread(lanes_of, overviews)
+        return {"page": page_of(lanes, _number(request, "page"), SESSIONS), "names": names_of(overviews)}
+
+    async def session(self, request: Request) -> Context:
+        session = await self._project.resolve(request.path_params["id"])
+        asked = request.query_params.get("step", "")
+        step = parse_step(asked, session.length) if asked not in ("", "end") else None
+        at = _number(request, "at") or session.boundary + 1 if step is None else step
+        span = transcript.span_around(min(at, session.length - 1))
+        if asked == "end":
+            span = transcript.latest_span(session.length)
+        passage, whole = await self._observer.passage(session, span.start, span.stop), "whole" in request.query_params
+        return {
+            "session": session,
+            "name": await self._name(session),
+            "passage": passage,
+            "rows": [transcript.shown(e, passage.calls, whole=whole and e.seq == step) for e in passage.entries],
+            "span": span,
+            "size": transcript.ENTRIES,
+            "step": step,
+            "follows": asked == "end",
+        }
+
+    async def compare(self, request: Request) -> Context:
+        if len(ids := request.query_params.getlist("with")) != 2:
+            raise _BadAddress("A comparison takes two branches. Tick two under Sessions.")
+        mine, theirs = [await self._project.resolve(each) for each in ids]
+        comparison, diffs = await (await self._project.view(mine)).compare(theirs), {}
+        for change in (comparison.files or ())[:_DIFFS]:
+            try:
+                diffs[change.path] = await self._observer.diff(*comparison.snapshots, change.path)
+            except LocacError as error:
+                diffs[change.path] = str(error)
+        flaws = sorted(line_up([comparison]), key=lambda flaw: not flaw.differences)
+        return {
+            "comparison": comparison,
+            "page": page_of(flaws, _number(request, "page"), FLAWS),
+            "diffs": diffs,
+            "names": {each.id: await self._name(each) for each in (mine, theirs)},
+            "endings": [await (await self._project.view(each)).ending() for each in (mine, theirs)],
+        }
+
+    async def coverage(self, request: Request) -> Context:
+        coverage, folder = await self._observer.coverage(), request.query_params.get("in", "").strip("/")
+        folder += "/" if folder else ""
+        areas = treemap.areas_in(folder, coverage.files)
+        if folder and not areas:
+            raise LocacError(f"No source in scope lies in {one_line(folder)}.")
+        flaws = defaultdict[str, int](int)  # by the path of each file and folder
+        for path, rows in (await self._listing()).counting_in.items():
+            for end in [*(at + 1 for at, character in enumerate(path) if character == "/"), len(path)]:
+                flaws[path[:end]] += len(rows)
+        return {
+            "coverage": coverage,
+            "folder": folder,
+            "here": treemap.Area(folder, folder, [file for area in areas for file in area.files], True),
+            "tiles": treemap.tiles_of(folder, areas),
+            "map": treemap.Box(0, 0, treemap.WIDTH, treemap.HEIGHT),
+            "page": page_of(areas, _number(request, "page"), FILES),
+            "flaws": flaws,
+        }
+
+    async def source(self, request: Request) -> Context:
+        if not (path := request.query_params.get("path")):
+            raise _BadAddress("This address names no file. Pick one under Coverage.")
+        source, line = await self._observer.source(path), _number(request, "line")
+        page = page_of(source.lines, _number(request, "page") or (line - 1) // LINES + 1, LINES)
+        numbers = range(page.start + 1, page.start + len(page.items) + 1)
+        read = {
+            number
+            for each in source.reads
+            for number in range(max(each.start_line, numbers.start), min(each.end_line + 1, numbers.stop))
+        }
+        listing = await self._listing()
+        html = highlighted([clip(each, _LINE_CHARS) for each in page.items], path=source.path)
+        return {
+            "path": source.path,
+            "page": page,
+            "lines": zip(numbers, html, strict=True),
+            "is_clipped": any(len(each) > _LINE_CHARS for each in page.items),
+            "read": read,
+            "listing": listing,
+            "rows": listing.counting_in.get(source.path, []),
+            "pinned": listing.pinned_in(source.path),
+        }
+
+    async def search(self, request: Request) -> Context:
+        query, field = _query(request), _choice(request, "field", FIELDS)
+        return {"query": query, "field": field, "found": await self._observer.search(query, field)}
+
+    async def report(self, request: Request) -> Response:
+        session = request.query_params.get("session")
+        subject = await self._project.view(await self._project.resolve(session)) if session else self._project
+        return HTMLResponse("".join([piece async for piece in subject.export("html")]))
+
+    async def version(self, request: Request) -> Response:
+        """An open page asks for it each second. It looks at the files early, so that no page has to."""
+        return PlainTextResponse(await self._observer.version(FRESH_SECONDS / 4))
+
+    def _page(self, gather: Callable[[Request], Awaitable[Context]]) -> Callable[[Request], Awaitable[Response]]:
+        """A page's template is named after the method that gathers what it shows."""
+
+        async def respond(request: Request) -> Response:
+            version = await self._observer.version()  # taken first, so that what is written meanwhile is fetched
+            context = await gather(request)
+            running = len(await self._observer.running())
+            return self._render(request, gather.__name__, 200, version=version, at_work=running, **context)
+
+        return respond
+
+    def _guarded(self, respond: Callable[[Request], Awaitable[Response]]) -> Callable[[Request], Awaitable[Response]]:
+        async def answer(request: Request) -> Response:
+            try:
+                return await respond(request)
+            except LocacError as error:
+                status, message = 400 if isinstance(error, _BadAddress) else 404, str(error)
+            except Exception as error:
+                details = f" The details are in {path}." if (path := log_crash(error)) else ""
+                status, message = 500, f"A fault in locac stopped this page ({type(error).__name__}).{details}"
+            return self._render(request, "problem", status, version="", at_work=0, message=message)
+
+        return answer
+
+    def _render(self, request: Request, name: str, status: int, /, **context: Any) -> Response:
+        def changed(**changes: object) -> str:
+            """This page's address, with other values for some of its parameters."""
+            kept = [(key, value) for key, value in request.query_params.multi_items() if key not in changes]
+            return "?" + urlencode([(key, value) for key, value in [*kept, *changes.items()] if value])
+
+        html = self._templates.get_template(f"{name}.html").render(view=name, changed=changed, **context)
+        return HTMLResponse(html, status)
+
+    async def _listing(self) -> Listing:
+        flaws = await self._observer.flaws()
+        if self._listed is None or self._listed.flaws is not flaws:
+            self._listed = await asyncio.to_thread(Listing, flaws)
+        return self._listed
+
+    async def _name(self, session: SessionInfo) -> str:
+        return await name_of(self._project, session)
+
+    def _url(self, *parts: str, **query: object) -> str:
+        given = {key: value for key, value in query.items() if value not in (None, "")}
+        path = "/".join(quote(part, safe="", errors="replace") for part in parts)
+        return f"{self._base}/{path}" + (f"?{urlencode(given, doseq=True, errors='replace')}" if given else "")
+
+    def _session_url(self, session: str, seq: int | None = None) -> str:
+        if seq is None or seq < 0:
+            return self._url("sessions", session)
+        return f"{self._url('sessions', session, step=seq)}#s{seq}"
+
+    def _source_url(self, cited: Citation) -> str:
+        return f"{self._url('source', path=cited.path, line=cited.start_line)}#L{cited.start_line}"
+
+
+async def _no_such_page(request: Request) -> Response:
+    raise LocacError("There is no such page. The overview leads to all the others.")
+
+
+def _choice(request: Request, name: str, choices: Collection[Choice]) -> Choice | None:
+    given = request.query_params.get(name, "")
+    if given and given not in choices:
+        raise _BadAddress(f"`{one_line(given, 40)}` is no {name}. Give one of {', '.join(choices)}.")
+    return next((each for each in choices if each == given), None)
+
+
+def _number(request: Request, name: str) -> int:
+    """0 if it is not given."""
+    given = request.query_params.get(name) or "0"
+    if not (given.isascii() and given.isdigit() and len(given) < 12):
+        raise _BadAddress(f"`{one_line(given, 40)}` is no {name}. Give a number.")
+    return int(given)
+
+
+def _query(request: Request) -> str:
+    if len(query := request.query_params.get("q", "")) > MAX_QUERY:
+        raise _BadAddress(f"A search can have at most {MAX_QUERY:,} characters. Give a few words.")
+    return query
