@@ -1,4 +1,4 @@
-"""What the auditor does with findings and leads. Each change is a note, so the model hears of it too."""
+"""What the auditor does with findings and leads. The register keeps their word, and the model hears of it."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,19 +10,24 @@ from msgspec.structs import replace
 from locac_tui.domain import log
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Fact, Finding, Ruling, Verdict
+from locac_tui.domain.facts import Fact, Finding, Lead, Ruling, Verdict
 from locac_tui.domain.log import Entry
 from locac_tui.domain.profiles import CHALLENGE
 from locac_tui.domain.prompts import CHALLENGE_TASK
 from locac_tui.domain.refusals import settled_on_subject
+from locac_tui.domain.register import Flaw, is_flaw_id
 from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import AuditState, Case
 from locac_tui.domain.text import fence, flatten, listing, one_line, plural
 from locac_tui.domain.updates import Changed, Notice, ToolStarted, Update
 from locac_tui.findings.descriptions import case_line, citation_text, evidence_and_verdicts
 from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, Findings, normal_cwe
+from locac_tui.findings.fixes import with_state_of_files
 from locac_tui.findings.leads import LeadImport, read_leads
 from locac_tui.service.runner import Runner
+
+MAX_LEADS_AT_ONCE = 200  # each verdict on a lead is a note of its own
+_DEEDS = {"unproven": "holds unproven", "fixed": "holds fixed", "open": "reopened"}
 
 
 class FindingForm(Struct, frozen=True):
@@ -34,6 +39,7 @@ class FindingForm(Struct, frozen=True):
     place: str = ""  # path:line or path:first-last
     description: str = ""
     fix: str = ""
+    impact: str = ""
 
     @classmethod
     def of(cls, finding: Finding) -> "FindingForm":
@@ -44,31 +50,48 @@ class FindingForm(Struct, frozen=True):
             finding.citation.place,
             finding.description,
             finding.fix,
+            finding.impact,
         )
 
 
 class Triage:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._journal = runner, runner.journal
+        self._register = runner.resources.register
         self._findings = Findings(runner.journal, runner.resources.workspace)
         self.look_up, self.leads = self._findings.look_up, self._findings.leads
         self.places, self.own_citation = self._findings.places, self._findings.own_citation
 
-    async def judge(self, label: str, ruling: Ruling, reason: str) -> None:
-        subject, reason = await self._findings.look_up_to_judge(label), _bounded("reason", reason, MAX_PROSE)
-        facts = await self._findings.judge(subject, Verdict(subject.label, ruling, reason, "auditor"))
+    async def judge(self, labels: str | Sequence[str], ruling: Ruling, reason: str) -> None:
+        """The auditor's word on flaws, findings or leads."""
+        labels = [each.strip().upper() for each in ([labels] if isinstance(labels, str) else labels)]
+        reason, flaws = _bounded("reason", reason, MAX_PROSE), await self._flaw_ids()
+        ids = [flaws.get(each, each) for each in labels]
+        # The register does not hold a lead, nor a finding that still waits in the inbox.
+        if len(own := [each for each in ids if not is_flaw_id(each)]) > MAX_LEADS_AT_ONCE:
+            raise LocacError(f"At most {MAX_LEADS_AT_ONCE} leads can be judged at once. Select fewer.")
+        subjects = [await self._findings.look_up_to_judge(each) for each in own]
+        if ids := [each for each in ids if is_flaw_id(each)]:
+            await self._register.judge(ids, ruling, reason)
+            await self._runner.catch_up_with_register()
+        for subject in subjects:
+            await self._judge_here(subject, Verdict(subject.label, ruling, reason, "auditor"))
+
+    async def _judge_here(self, subject: Finding | Lead, verdict: Verdict) -> None:
+        if verdict.ruling == "fixed":
+            cited = [each] if (each := await self.own_citation(subject)) else []
+            target, verdict = self._runner.resources.workspace.target, replace(verdict, known_by="word")
+            verdict = await asyncio.to_thread(with_state_of_files, target, verdict, cited)
+        facts = await self._findings.judge(subject, verdict)
         became = next(fact.finding for fact in facts if isinstance(fact, Verdict))
-        said = f"The auditor {ruling if ruling != 'unproven' else 'holds unproven'} {subject.label}"
+        said = f"The auditor {_DEEDS.get(verdict.ruling, verdict.ruling)} {subject.label}"
         said += f", which is now {became}" if became != subject.label else ""
-        await self._runner.note(
-            log.note(
-                "verdict", f"{said}: {reason}", f"{said}. Their reason: {reason}", self._with_sequels(facts)
-            )
-        )
+        headline, text = f"{said}: {verdict.reason}", f"{said}. Their reason: {verdict.reason}"
+        await self._runner.note(log.note("verdict", headline, text, self._with_sequels(facts)))
 
     async def save(self, form: FindingForm, editing: Finding | None = None) -> str:
-        """Add a finding of the auditor's own, or edit one. Returns its label."""
-        if not self._journal.saved:
+        """Add a finding of the auditor's own, or edit a finding or a flaw. Returns its label or id."""
+        if not (editing or self._journal.saved):
             raise LocacError("Send a first prompt before you add a finding: the session is stored with it.")
         severity = next((each for each in SEVERITIES if each == form.severity.strip().lower()), None)
         if severity is None:
@@ -79,20 +102,57 @@ class Triage:
             citation = editing.citation
         else:
             citation = await self._findings.cite(*_place(form.place), None)
-        description = _bounded("description", form.description, MAX_PROSE)
-        fix = _bounded("fix", form.fix, MAX_PROSE)
-        finding = Finding("", title, severity, citation, description, normal_cwe(form.cwe), fix, "auditor")
+        description, fix, impact = (
+            _bounded(name, getattr(form, name), MAX_PROSE) for name in ("description", "fix", "impact")
+        )
+        finding = Finding(
+            "", title, severity, citation, description, normal_cwe(form.cwe), fix, "auditor", impact=impact
+        )
         if editing:
-            kept = {name: getattr(editing, name) for name in ("label", "author", "origin", "impact")}
-            finding = await self._findings.revise(replace(finding, **kept), "auditor")
-        else:
-            finding, repeats, _ = await self._findings.admit(finding)
-            if repeats:
-                raise LocacError(f"{finding.label} already records that flaw. Edit it instead.")
-        said = f"The auditor {'edited' if editing else 'added'} {finding.label}"
-        verdicts = tuple(self._journal.expected_state().verdicts.get(finding.label, ()))
-        await self._note(Case(finding, 0, (), verdicts), f"{said}: {title}", said, [finding])
+            await self._edit(editing, finding)
+            return editing.label
+        finding, repeats, _ = await self._findings.admit(finding)
+        if repeats:
+            raise LocacError(f"{finding.label} already records that flaw. Edit it instead.")
+        await self._tell_of(finding, "added")
         return finding.label
+
+    async def _edit(self, old: Finding, new: Finding) -> None:
+        """The words and the severity are the flaw's. The place and the weakness are a session's finding's."""
+        flaws = await self._flaw_ids()
+        label = next((label for label, id in flaws.items() if id == old.label), old.label)
+        own = None if self._runner.read_only else self._journal.expected_state().findings.get(label)
+        moved = {
+            name: getattr(new, name)
+            for name in ("citation", "cwe")
+            if getattr(new, name) != getattr(old, name)
+        }
+        id = flaws.get(old.label, old.label)
+        if own is None and (moved or not is_flaw_id(id)):
+            raise LocacError(
+                self._runner.read_only
+                or f"The place and CWE of {id} can change only in a session that has it. Enter in the list goes there."
+            )
+        if own:
+            words = {
+                name: getattr(new, name) for name in ("title", "severity", "description", "impact", "fix")
+            }
+            own = await self._findings.revise(replace(own, **words, **moved), "auditor")
+        if is_flaw_id(id):
+            await self._register.edit(replace(new, label=id))
+        if own:
+            await self._tell_of(own, "edited")
+        await self._runner.catch_up_with_register()
+
+    async def _tell_of(self, finding: Finding, deed: str) -> None:
+        said = f"The auditor {deed} {finding.label}"
+        verdicts = tuple(self._journal.expected_state().verdicts.get(finding.label, ()))
+        await self._note(Case(finding, 0, (), verdicts), f"{said}: {finding.title}", said, [finding])
+
+    async def _flaw_ids(self) -> dict[str, str]:
+        return {
+            label: flaw.id for label, flaw in (await self._register.of_history(self._journal.history)).items()
+        }
 
     async def adopt(self, other: SessionInfo, theirs: Case, name: str) -> str:
         """Add a finding of another session, checked against today's files. Returns its label here."""
@@ -126,7 +186,9 @@ class Triage:
         return said
 
     async def challenge(self, label: str = "") -> None:
-        """Get a second opinion on one finding, or on each that counts and has had none."""
+        """Get a second opinion on one finding or flaw, or on each finding that counts and has had none."""
+        if is_flaw_id(label):
+            await self._take_over(await self._register.flaw(label))
         state = self._journal.state
         if label:
             if not isinstance(subject := await self.look_up(label), Finding):
@@ -149,6 +211,21 @@ class Triage:
                         break
 
         await self._runner.work(job)
+
+    async def _take_over(self, flaw: Flaw) -> None:
+        """Make a flaw of another session a finding of this one."""
+        if await self._findings.label_of(flaw):
+            return
+        if not self._journal.saved:
+            raise LocacError(
+                f"Send a first prompt before you challenge {flaw.id}: the session is stored with it."
+            )
+        if self._journal.busy:
+            raise LocacError("A run is going on. Wait for it to end, or stop it with Esc.")
+        facts = self._findings.copy_of(flaw)
+        copy = next(fact for fact in facts if isinstance(fact, Finding))
+        said = f"The auditor took {flaw.id} over from another session, as {copy.label}"
+        await self._note(replace(flaw.case, finding=copy), f"{said}: {copy.title}", said, facts)
 
     async def _challenge(self, case: Case) -> Run:
         runner, finding, label = self._runner, replace(case.finding, origin=""), case.finding.label

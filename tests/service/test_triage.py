@@ -58,6 +58,48 @@ async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
     assert live.length == length
 
 
+async def test_a_flaw_of_another_session_is_judged_edited_and_taken_over_for_a_challenge(audits):
+    first, live = await audits.new(), await audits.new()
+    await audits.calls(first, tar_finding(), upload_evidence(), sql_finding())
+    register = live.project.register
+    await live.triage.judge("v2", "accepted", "It is internal.")
+    shown = (await register.flaw("V1")).case.finding
+    await live.triage.save(replace(FindingForm.of(shown), severity="low", impact="Files are lost."), shown)
+    with pytest.raises(LocacError, match="only in a session that has it"):
+        await live.triage.save(replace(FindingForm.of(shown), cwe="23"), shown)
+    with pytest.raises(LocacError, match="no flaw V9"):
+        await live.triage.judge(["V1", "V9"], "refuted", "Neither is real.")
+    with pytest.raises(LocacError, match="Send a first prompt"):
+        await live.triage.challenge("V1")
+    await first.catch_up_with_register()
+    assert [(case.finding.severity, case.status) for case in first.state.cases()] == [
+        ("critical", "accepted"),
+        ("low", "open"),
+    ]
+    await audits.run(live, "Ready.")
+    for _ in range(2):
+        audits.api.script(call("set_verdict", finding="F1", verdict="refuted", reason="Signed."), "Done.")
+        await live.triage.challenge("V1")
+    assert "Files are lost." in last_request(audits) and list(live.state.findings) == ["F1"]
+    flaw = await register.flaw("V1")
+    assert [each.session for each in flaw.found_by] == [first.info.id]
+    assert [each.author for each in flaw.case.verdicts] == ["challenge", "challenge"]
+
+
+async def test_an_edit_that_moves_a_finding_keeps_its_flaw_and_is_one_revision(audits):
+    live = await audits.new()
+    await audits.calls(live, tar_finding())
+    shown = (await live.project.register.flaw("V1")).case.finding
+    await live.triage.save(replace(FindingForm.of(shown), title="Zip slip", place="unpack.py:7-8"), shown)
+    [flaw] = await live.project.register.flaws()
+    for case in (flaw.case, live.state.case("F1")):
+        assert (case.finding.title, case.finding.citation.place, len(case.earlier)) == (
+            "Zip slip",
+            "unpack.py:7-8",
+            1,
+        )
+
+
 def scan(tmp_path, line, snippet="", **keys):
     region = {"startLine": line, "snippet": {"text": snippet}}
     place = {"physicalLocation": {"artifactLocation": {"uri": "unpack.py"}, "region": region}}

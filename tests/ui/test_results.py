@@ -10,6 +10,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.ui.editor import editor_command
 from tests.support.api import call
 from tests.support.app import audited, on_screen
+from tests.support.audits import tar_finding
 
 
 def sarif(path, count):
@@ -22,21 +23,43 @@ def sarif(path, count):
     )
 
 
+async def give(ui, key, question, reason):
+    await ui.press(key)
+    await ui.see(question)
+    ui.burst(*reason, "ctrl+s")
+    await ui.gone(question)
+
+
+async def statuses(live):
+    return {flaw.id: flaw.status for flaw in await live.project.register.flaws()}
+
+
 async def test_findings_are_judged_sorted_filtered_and_copied(audits):
     live = await audited(audits)
     async with on_screen(live, (120, 44)) as ui:
-        await ui.enter("/findings f1", "2 of 2", "▶   8 │", "Evidence for", 'Pass filter="data".')
-        for key, ruling in {"u": "unproven", "r": "refuted", "c": "confirmed"}.items():
-            await ui.press(key)
-            await ui.see(f"Why is F1 {ruling}?")
-            await ui.press("enter")  # a reason is needed
-            await ui.enter(f"because {key}", f"F1 HIGH {ruling}", f"because {key}")
-        assert [(each.ruling, each.author) for each in live.state.case("F1").verdicts][-1] == (
-            "confirmed",
-            "auditor",
+        await ui.enter(
+            "/findings f1", "2 of 2", "▶   8 │", "Evidence for", 'Pass filter="data".', "2 unjudged"
         )
-        await ui.press("s", "s", "s")
-        await ui.see("sort: label", "1 of 2")
+        await ui.press("c")
+        await ui.enter("heck the upload", "Why is V1 confirmed?", "Typing alone never does")
+        await ui.press("enter", "ctrl+u", "ctrl+s")
+        await ui.see("needs a reason")
+        await ui.press("escape")
+        assert await statuses(live) == {"V1": "open", "V2": "open"}
+        await give(ui, "u", "Why is V1 unproven?", "because u")
+        await ui.cursor_on("V2 F2 CRITICAL")  # the next unjudged
+        await ui.press("*")
+        rulings = {"r": "refuted", "d": "fixed", "w": "accepted", "c": "confirmed"}
+        for key, ruling in rulings.items():
+            await give(ui, key, f"Why are these 2 {ruling}?", f"because {key}")
+            await ui.see(re.compile(f"V1 F1 HIGH +★{ruling}"), f"because {key}", "0 unjudged")
+            assert {case.status for case in live.state.cases()} == {ruling}
+            await ui.press("*")
+        await ui.press("*", "home")
+        await give(ui, "z", "Why is V2 open?", "not sure")
+        await ui.see("Reopened by the auditor: not sure", "1 unjudged")
+        await ui.press("end", "s", "s", "s")
+        await ui.see("sort: id", "1 of 2")
         await ui.press("y")
         assert "archive.extractall(folder)" in ui.app.clipboard and "/export" in ui.toasts
         await ui.press("o")
@@ -52,20 +75,61 @@ async def test_findings_are_judged_sorted_filtered_and_copied(audits):
         await ui.see("fork @6")
 
 
+async def test_the_flaws_of_other_sessions_are_triaged_beside_another_terminal(audits, target):
+    first, live = await audited(audits), await audits.new()
+    await first.close()
+    listing = {"start_line": 9, "end_line": 9, "quote": "return os.listdir(folder)", "cwe": "CWE-200"}
+    await audits.calls(live, tar_finding(title="Names leak", severity="low", **listing), tar_finding())
+    (target / "app/views.py").write_text("pass\n")
+    elsewhere = await audits.project(bell=False)
+    async with on_screen(live, (80, 24)) as ui:
+        await ui.enter("/findings v2", "1 of 3", "The query is built", "changed: the cited code is gone")
+        await ui.see(re.compile("V2 +CRITICAL.* changed"), re.compile("V1 F2 HIGH.* ×2"))
+        await elsewhere.register.judge(["V1"], "refuted", "Uploads are signed.")
+        await ui.see("★refuted", "2 unjudged")
+        assert live.state.case("F2").status == "refuted"
+        await ui.press("m")
+        await ui.toast("Select two or more")
+        await ui.press("space", "space", "m")
+        await ui.see("Merge V3 into V2?")
+        await ui.enter("y", re.compile("V2 F1 CRITICAL.* ×2"), "★duplicate")
+        await ui.press("p")
+        await ui.see("Split V2?")
+        await ui.enter("y", "V3 F1 LOW")
+        await ui.press("b")
+        await ui.see("Findings of this branch", "of 2")
+        await ui.gone("Search term")
+        await ui.press("b", "end", "v")
+        await ui.see("Esc back")
+        await ui.press("end")
+        await ui.see("History", "Refuted (by the auditor): Uploads are signed.")
+        await ui.press("escape", "home", "enter")
+        await ui.settled()
+        assert (ui.live.info.id, ui.main.transcript.cursor) == (first.info.id, 10)
+        await ui.press("escape")
+        await ui.enter("/resume", "Resume a session")
+        await ui.press("ctrl+d")
+        await ui.see("1 flaw that no other session found", "V3 LOW open  Names leak")
+        await ui.press("escape")
+        await ui.gone("Delete this session?")
+        await ui.press("escape")
+        await ui.enter("/findings V3", "Findings of the project")
+        submitted = []
+        ui.main.action_command = submitted.append
+        await ui.press("ctrl+f")
+        await ui.until(lambda: submitted == ["/fix V3"])
+
+
 async def test_a_verdict_is_kept_though_the_screen_is_closed_at_once(audits):
     live = await audited(audits)
     async with on_screen(live) as ui:
         await ui.enter("/findings", "1 of 2")
-        findings = ui.app.screen
         await ui.press("r")
-        await ui.see("Why is F2 refuted?")
+        await ui.see("Why is V2 refuted?")
         async with live._runner._starting:  # the store is slow
-            ui.burst(*"bound", "enter")
-            await ui.until(lambda: ui.app.screen is findings)
-            ui.burst("escape")
+            ui.burst(*"bound", "ctrl+s", "escape")
             await ui.until(lambda: not ui.app._message_queue.qsize())
-        await ui.settled()
-        assert live.state.case("F2").status == "refuted"
+        await ui.until(lambda: live.state.case("F2").status == "refuted")
 
 
 async def test_the_form_keeps_what_was_typed_until_it_is_right(audits):
@@ -74,21 +138,35 @@ async def test_the_form_keeps_what_was_typed_until_it_is_right(audits):
         await ui.enter("/findings", "1 of 2")
         await ui.press("a")
         await ui.see("Add a finding")
-        for text in ("Name is trusted", "unpack.py:7-6", "", ""):
-            await ui.type(text)
-            await ui.press("tab")
-        await ui.enter("Any name.", "✗", "Name is trusted", "Esc cancel")
-        await ui.press("shift+tab", "shift+tab", "shift+tab", "backspace", "backspace", "enter")
+        for text in ("Name is trusted", "unpack.py:7-6", "", "", "Any **name**."):
+            await ui.enter(text)
+        await ui.type("[b]Really.")
+        await ui.press("ctrl+s")
+        await ui.see("✗", "Name is trusted", "Esc cancel")
+        await ui.press("shift+tab", "shift+tab", "shift+tab", "backspace", "backspace", "ctrl+s")
         await ui.cursor_on("Name is trusted")
+        await ui.see("Any name.", "[b]Really.")
         await ui.press("e")
-        await ui.see("Edit F3")
-        await ui.enter(" blindly")
+        await ui.see("Edit V3")
+        await ui.type(" blindly")
+        await ui.press("escape")
+        await ui.see("Discard your changes?")
+        await ui.press("enter")
+        await ui.gone("Discard your changes?")
+        await ui.press("ctrl+s")
         await ui.cursor_on("Name is trusted blindly")
+        await ui.press("e")
+        await ui.see("Edit V3")
+        await ui.type("!")
+        await ui.press("escape")
+        await ui.see("Discard your changes?")
+        await ui.enter("y", "3 unjudged")
     finding = live.state.findings["F3"]
-    assert (finding.author, finding.citation.place, finding.description) == (
+    assert (finding.title, finding.author, finding.citation.place, finding.description) == (
+        "Name is trusted blindly",
         "auditor",
         "unpack.py:7",
-        "Any name.",
+        "Any **name**.\n[b]Really.",
     )
 
 
@@ -102,19 +180,19 @@ async def test_25_000_leads_can_be_searched_and_one_confirmed(audits, target):
         await ui.enter("L24000", "1 of 1", "claim 23999.", "▶   7 │")
         await ui.press("e")
         await ui.toast("That needs a finding")
-        await ui.press("c")
-        await ui.see("Why is L24000 confirmed?")
-        await ui.enter("seen it", "seen it", "Verdicts")
+        await give(ui, "c", "Why is L24000 confirmed?", "seen it")
+        await ui.see("seen it", "Verdicts")
     assert len(live.state.findings) == 3
 
 
 async def test_a_challenge_brings_its_verdict_back_and_stays_in_the_tree(audits):
-    async with on_screen(await audited(audits)) as ui:
+    await (await audited(audits)).close()
+    async with on_screen(await audits.new()) as ui:
         audits.api.script(
             call("set_verdict", finding="F2", verdict="refuted", reason="It is bound."), "Refuted."
         )
         await ui.enter("/findings", "1 of 2")
-        await ui.press("x")
+        await ui.press("x")  # a session with no log yet gives way to the one that found it
         await ui.see("F2 CRITICAL refuted")
         await ui.settled()
         await ui.enter("/tree", "1 of 2")

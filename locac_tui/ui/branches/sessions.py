@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from locac_tui.domain.clock import age, local
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import START, Overview, SessionInfo, boundary_name, refuse_to_delete_parent
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, one_line, plural
@@ -22,7 +23,7 @@ from locac_tui.ui.branches.preview import NEW, BranchPreview
 from locac_tui.ui.branches.roster import Roster, standing_word
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.labels import case_row, tally
-from locac_tui.ui.render.lines import ACCENT, WARNING, Line, joined, padded, paragraph, width_of, word
+from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, joined, padded, paragraph, width_of, word
 from locac_tui.ui.render.rows import Styled, shorten
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
@@ -243,6 +244,12 @@ class SessionPicker(Picker[T], Generic[T]):
         own = plural(session.length - session.boundary - 1, "entry", "entries")
         text: str = f"Its own {own}, findings, challenges and snapshots go with it. This cannot be undone."
         lines: list[Line] = [[word(roster.names[session.id], "bold")], *paragraph(text)]
+        flaws: list[Flaw] = await self._project.flaws_going_with(session)
+        if flaws:
+            going: str = f"{plural(len(flaws), 'flaw')} that no other session found would leave the register:"
+            lines += [BLANK, *paragraph(going, WARNING), *(case_row(flaw.case) for flaw in flaws)]
+        elif session.profile.listed:
+            lines += [BLANK, *paragraph("No flaw leaves the register.", "dim")]
         if await confirm(self.app, "Delete this session?", lines, "delete", "keep"):
             await self._project.delete(session)
             self._loaded = False

@@ -1,31 +1,55 @@
 import os
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.state import Case
+from locac_tui.domain.register import Flaw, is_flaw_id
 from locac_tui.ui.commands import in_current_folder, path_argument
+from locac_tui.ui.findings.items import Item
 from locac_tui.ui.findings.screen import FindingsScreen
+from locac_tui.ui.prompt import Prompt
 from locac_tui.ui.retry import retry_step
 from locac_tui.ui.shell import Shell
+from locac_tui.ui.switch import switch_to
 
 
 async def findings(screen: Shell, argument: str) -> None:
-    if argument:
-        await screen.session.triage.look_up(argument)
-    triaging = FindingsScreen(screen.project, screen.session, argument)
-    if not isinstance(case := await triaging.ask(screen.app), Case):
+    start = argument.upper()
+    if is_flaw_id(start):
+        start = (await screen.project.register.flaw(start, in_full=False)).id
+    elif start:
+        await screen.session.triage.look_up(start)
+    triaging = FindingsScreen(screen.project, screen.session, start)
+    if (item := await triaging.ask(screen.app)) is None:
         return
     if triaging.wish == "challenge":
-        await challenge(screen, case.finding.label)
-    elif case.seq >= screen.session.length:
-        raise LocacError(f"{case.finding.label} is still waiting to join the log, so it has no step yet.")
+        await challenge(screen, item.label or item.id)
+    elif triaging.wish == "fix":
+        screen.prompt.post_message(Prompt.Submitted(f"/fix {item.id}"))
     elif triaging.wish == "fork":
-        await retry_step(screen, case.seq)
+        await retry_step(screen, await _step_of(screen, item))
     else:
+        seq = await _step_of(screen, item)
         screen.transcript.focus()
-        await screen.transcript.jump(case.seq)
+        await screen.transcript.jump(seq)
+
+
+async def _step_of(screen: Shell, item: Item) -> int:
+    """The step that recorded it. For another session's flaw, that session is put on screen first."""
+    if not item.label and isinstance(item.subject, Flaw):
+        return await _go_to_finder(screen, item.subject)
+    if (seq := screen.session.state.recorded_at.get(item.label)) is None:
+        raise LocacError(f"{item.label} is still waiting to join the log, so it has no step yet.")
+    return seq
+
+
+async def _go_to_finder(screen: Shell, flaw: Flaw) -> int:
+    first = flaw.found_by[0]
+    await switch_to(screen, await screen.project.resolve(first.session))
+    return first.seq
 
 
 async def challenge(screen: Shell, argument: str) -> None:
+    if is_flaw_id(argument) and not screen.session.saved:  # there is no log yet that could take the flaw over
+        await _go_to_finder(screen, await screen.project.register.flaw(argument, in_full=False))
     await screen.in_background(screen.session.triage.challenge(argument))
 
 

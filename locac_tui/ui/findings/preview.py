@@ -1,10 +1,14 @@
-"""A finding or a lead in full: the code around each citation, the evidence, the verdicts and the fix."""
+"""A flaw, a finding or a lead in full: the code around each citation, the evidence, the verdicts and the fix."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from locac_tui.domain.clock import local
 from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict, Waypoint
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.state import Case, standing_verdict
+from locac_tui.domain.text import listing, one_line
 from locac_tui.domain.wording import (
+    AUTHORS,
     Located,
     Places,
     attribution,
@@ -15,6 +19,7 @@ from locac_tui.domain.wording import (
     revisions,
     waypoint_text,
 )
+from locac_tui.ui.findings.items import ruling_mark
 from locac_tui.ui.render.code import code_runs
 from locac_tui.ui.render.labels import case_head, severity_word, status_word
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, paragraph, word
@@ -45,6 +50,103 @@ def case_lines(case: Case, places: Places, width: int) -> list[Line]:
         *_trail(case.evidence, case.verdicts, places),
         *_section("Fix", markdown_lines(finding.fix, width) if finding.fix else []),
         *_section("History", [line for each in revisions(case) for line in paragraph(each)]),
+    ]
+
+
+def flaw_lines(
+    flaw: Flaw, label: str, names: Mapping[str, str], places: Places, width: int, *, words_first: bool
+) -> list[Line]:
+    """`label` is this branch's, and `names` are those of sessions. On a short screen the words go before the code."""
+    case, finding = flaw.case, flaw.case.finding
+    head = [
+        [word(flaw.id, "bold")],
+        [word(label, "dim")],
+        severity_word(finding.severity),
+        ruling_mark(case.status, case.judged_by_a_person),
+    ]
+    code, words = citation_lines(finding.citation, places), markdown_lines(finding.description, width)
+    first, second = (words, code) if words_first and finding.description else (code, words)
+    finders = list(
+        dict.fromkeys(
+            f"“{one_line(names.get(each.session, each.session[:8]), 40)}”" for each in flaw.found_by
+        )
+    )
+    times = "once" if len(flaw.found_by) == 1 else f"{len(flaw.found_by):,} times"
+    return [
+        [word(finding.title, "bold")],
+        joined(
+            [
+                joined(head, " "),
+                [word(finding.cwe)],
+                [word(f"found {times}, in {listing(finders, 2)}", "dim")],
+            ]
+        ),
+        *([[word(_verdict_text(case.verdict))]] if case.verdict else []),
+        *([word(f"! {each}", WARNING, 400)] for each in _warnings(flaw, places)),
+        BLANK,
+        *first,
+        BLANK,
+        *second,
+        *_section("Impact", markdown_lines(finding.impact, width) if finding.impact else []),
+        *_trail(case.evidence, (), places),
+        *_section("Fix", markdown_lines(finding.fix, width) if finding.fix else []),
+        *_section("Findings", _sightings(flaw, names)),
+        *_section("History", _history(flaw, names)),
+        *_section("Revisions", [line for each in revisions(case) for line in paragraph(each)]),
+    ]
+
+
+def _verdict_text(verdict: Verdict) -> str:
+    ruling = "Reopened" if verdict.ruling == "open" else verdict.ruling.capitalize()
+    return f"{ruling}{',' * verdict.imported} {attribution(verdict)}: {verdict.reason}"
+
+
+def _warnings(flaw: Flaw, places: Places) -> list[str]:
+    warnings = [dissent(flaw.case)] if flaw.case.dissent else []
+    if flaw.reopened:
+        warnings.append("reopened: it was fixed, and the flawed code is back")
+    if flaw.case.counts and "stale" in cautions(flaw.case.finding.citation, places):
+        warnings.append("changed: the cited code is gone, and nobody has shown that the flaw is")
+    if hint := flaw.hint:
+        subject = "it" if hint.imported else "a finding near it"
+        warnings.append(
+            f"hint, which settles nothing: {subject} was {hint.ruling} ({attribution(hint)}): {hint.reason}"
+        )
+    if flaw.duplicate_of and flaw.judged_by != "auditor":
+        warnings.append(f"held to be a duplicate of {flaw.duplicate_of}")
+    return warnings
+
+
+def _session(session: str, names: Mapping[str, str]) -> Line:
+    return joined([[(session[:8], "dim")], [word(names.get(session, ""), "dim", 40)]], " ")
+
+
+def _sightings(flaw: Flaw, names: Mapping[str, str]) -> list[Line]:
+    lines: list[Line] = []
+    for each in flaw.sightings:
+        finding = each.versions[-1]
+        how = "taken over" if each.is_copy else f"by {AUTHORS[finding.author]}"
+        about = [
+            f"{each.label} {how}",
+            finding.citation.place,
+            finding.cwe,
+            finding.origin and f"from {finding.origin}",
+        ]
+        lines += [
+            joined([word(part)] for part in about),
+            [("  ", ""), *_session(each.session, names), (f", step {each.seq}", "dim")],
+        ]
+    return lines
+
+
+def _history(flaw: Flaw, names: Mapping[str, str]) -> list[Line]:
+    return [
+        line
+        for each in flaw.history
+        for line in (
+            joined([[word(local(each.time), "dim")], _session(each.session, names)]),
+            *paragraph(each.text, indent="  "),
+        )
     ]
 
 

@@ -1,38 +1,42 @@
-"""The screen of `/findings`: triage of findings and leads by keyboard."""
+"""The screen of `/findings`: triage of the project's flaws, and of this session's leads, by keyboard."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
-from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Lead, Ruling
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.state import SET_ASIDE, Case, label_number
-from locac_tui.reports.markdown import finding_markdown
+from locac_tui.domain.text import listing
+from locac_tui.service.names import names_of
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 from locac_tui.service.triage import FindingForm
+from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.editor import open_in_editor
-from locac_tui.ui.findings.form import FindingEditor
-from locac_tui.ui.findings.preview import case_lines, lead_lines
-from locac_tui.ui.render.labels import severity_word, status_word
-from locac_tui.ui.render.lines import padded, word
+from locac_tui.ui.findings.form import FindingEditor, ReasonQuestion
+from locac_tui.ui.findings.items import ORDERS, SIGNED, Item, in_order, items_of, ruling_mark
+from locac_tui.ui.findings.preview import case_lines, flaw_lines, lead_lines
+from locac_tui.ui.render.labels import severity_word
+from locac_tui.ui.render.lines import BLANK, WARNING, Line, joined, padded, paragraph, word
+from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.widgets.dialog import Key
-from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
-from locac_tui.ui.widgets.questions import TextQuestion
+from locac_tui.ui.widgets.picker import Action, Picker
+from locac_tui.ui.widgets.questions import Reader
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
-FindingItem = Case | Lead
-Wish = Literal["jump", "fork", "challenge"]
-_STATUSES = ("open", "unchecked", "unproven", "confirmed", "accepted", "fixed", "duplicate", "refuted")
-_ORDERS = ("severity", "status", "place", "label")
-_ROOMY = 30  # rows; with fewer, the code around a citation would push the cited line out of sight
+Wish = Literal["jump", "fork", "challenge", "fix"]
+_ROOMY = 30  # rows; with fewer, the list, the keys and the code would push the description out of sight
+_FIRST_KEYS = ("c", "r", "space", "e", "v", "b")  # those that a short screen shows until `?`
+_NAMED = 8  # the most items that a question lists
+_TICK_SECONDS = 0.5
 
 
-class FindingsScreen(Picker[FindingItem]):
-    """Returns a finding if the main screen must act on it; `wish` says how."""
+class FindingsScreen(Picker[Item]):
+    """Returns an item if the main screen must act on it; `wish` says how."""
 
     choose = "go to its step"
     when_empty = "No findings here. `a` adds one of your own."
@@ -41,116 +45,276 @@ class FindingsScreen(Picker[FindingItem]):
     def __init__(self, project: Project, session: Session, start: str = "") -> None:
         super().__init__("Findings")
         self.wish: Wish = "jump"
-        self._project, self._session, self._start = project, session, start.upper()
-        self._state = session.expected_state
+        self._project, self._session, self._register, self._start = project, session, project.register, start
+        self._all: dict[str, Item] = {}
+        self._ids: dict[str, str] = {}  # the flaw of each of the session's labels
         self._leads: list[Lead] | None = None
-        self._order = 0
+        self._version: object = None
+        self._selected: set[str] = set()
+        self._is_gone: dict[Citation, bool] = {}
+        self._unplaced: set[Citation] = set()  # of rows that were drawn before their files were read
+        self._order, self._previewed = "severity", ""
+        self._branch_only = self._all_keys = False
+        self._id_width = self._label_width = 0
 
-    async def matching(self, query: str) -> Sequence[FindingItem]:
-        self._state = self._session.expected_state
-        if self._leads is None:
-            self._leads = await self._session.triage.leads()
-        return await asyncio.to_thread(self._listed_for, query, [*self._state.cases(), *self._leads])
+    async def on_mount(self) -> None:
+        self.set_interval(_TICK_SECONDS, self._tick)
 
-    def opens_on(self, items: Sequence[FindingItem], query: str) -> int:
-        wanted = query.upper() or self._start
-        return next((at for at, item in enumerate(items) if _label(item) == wanted), 0) if wanted else 0
+    def on_resize(self) -> None:
+        self._show_keys()
 
-    def row(self, item: FindingItem, width: int) -> ListRow:
-        label, severity, status, title, place = self._columns(item)
+    def most_rows(self) -> int:
+        return super().most_rows() if self._is_roomy else self.size.height // 4
+
+    async def matching(self, query: str) -> Sequence[Item]:
+        if (version := await self._version_now()) != self._version:
+            await self._load()
+            self._version = version
+        self._show_title()
+        items = (each for each in self._in_scope() if not query or each.matches(query))
+        return await asyncio.to_thread(in_order, items, self._order)
+
+    def opens_on(self, items: Sequence[Item], query: str) -> int:
+        wanted = self._id_of(query.upper() or self._start)
+        return next((at for at, item in enumerate(items) if item.id == wanted), 0)
+
+    def row(self, item: Item, width: int) -> ListRow:
         left = [
-            *padded([word(label, "bold")], max(4, len(label) + 1)),
-            *severity_word(severity, 9),
-            *padded([status_word(status)], 10),
+            *([("◆ " if item.id in self._selected else "  ", f"bold {WARNING}")] if self._selected else []),
+            *padded([word(item.id, "bold")], max(self._id_width, len(item.id)) + 1),
+            *padded([word(item.label if item.label != item.id else "", "dim")], self._label_width),
+            *severity_word(item.severity, 9),
+            *padded([("" if item.signed else " ", ""), *ruling_mark(item.status, item.signed)], 11),
+            word(item.title, "dim strike" if item.status in SET_ASIDE else ""),
         ]
-        shown = word(title, "dim strike" if status in SET_ASIDE else "")
-        return ListRow([*left, shown], [word(place.rpartition("/")[2], "dim", 30)] if width > 70 else ())
+        times = len(item.subject.found_by) if isinstance(item.subject, Flaw) else 1
+        right: list[Line] = [
+            *([(mark, WARNING)] for mark in [*item.marks, *["changed"] * self._has_changed(item)]),
+            [(f"×{times}" if times > 1 else "", "bold")],
+            [word(f"{item.path.rpartition('/')[2]}:{item.line}" if width > 70 else "", "dim", 30)],
+        ]
+        return ListRow(left, joined(right, " "))
 
-    async def preview(self, item: FindingItem) -> PaneText:
-        context = 3 if self.app.size.height >= _ROOMY else 1
-        if isinstance(item, Case):
-            return partial(case_lines, item, await self._session.triage.places(item.citations, context))
-        evidence = self._state.evidence.get(item.label, [])
-        verdicts = self._state.verdicts.get(item.label, [])
-        own = await self._citation(item)
+    async def preview(self, item: Item) -> PaneText:
+        subject, context = item.subject, 3 if self._is_roomy else 1
+        if isinstance(subject, Flaw):
+            flaw = await self._register.flaw(item.id)
+            sessions = {remark.session for each in flaw.sightings for remark in each.remarks}
+            names = names_of(await self._project.overviews(only=sessions))
+            places = await self._register.places(flaw.case.citations, context)
+            return partial(flaw_lines, flaw, item.label, names, places, words_first=not self._is_roomy)
+        if isinstance(subject, Case):
+            return partial(case_lines, subject, await self._register.places(subject.citations, context))
+        state, own = self._session.expected_state, await self._citation(item)
+        evidence, verdicts = state.evidence.get(item.id, []), state.verdicts.get(item.id, [])
         cited = [each for each in (own, *(each.citation for each in evidence)) if each]
-        places = await self._session.triage.places(cited, context)
-        return lead_lines(item, own, evidence, verdicts, places)
+        return lead_lines(subject, own, evidence, verdicts, await self._register.places(cited, context))
 
-    async def chosen(self, item: FindingItem) -> None:
+    async def chosen(self, item: Item) -> None:
         await self._leave_for("jump")
 
     def actions(self) -> Mapping[Key, Action]:
-        return {
+        actions: dict[Key, Action] = {
             Key("c", "confirm"): partial(self._judge, "confirmed"),
             Key("r", "refute"): partial(self._judge, "refuted"),
             Key("u", "unproven"): partial(self._judge, "unproven"),
+            Key("d", "fixed"): partial(self._judge, "fixed"),
+            Key("w", "accept"): partial(self._judge, "accepted"),
+            Key("z", "reopen"): partial(self._judge, "open"),
+            Key("space", "select"): self._select,
+            Key("asterisk", "none" if self._selected else "all", "*"): self._select_all,
+            Key("m", "merge"): self._merge,
+            Key("p", "split"): self._split,
+            Key("v", "read"): self._read,
             Key("e", "edit"): self._edit,
             Key("a", "add"): self._add,
             Key("x", "challenge"): partial(self._leave_for, "challenge"),
+            Key("ctrl+f", "fix it"): partial(self._leave_for, "fix"),
             Key("f", "fork before it"): partial(self._leave_for, "fork"),
             Key("o", "open"): self._open,
             Key("y", "copy"): self._copy,
-            Key("s", f"sort: {_ORDERS[self._order]}"): self._sort,
+            Key("s", f"sort: {self._order}"): self._sort,
+            Key("b", "the project" if self._branch_only else "this branch"): self._toggle_scope,
+        }
+        if self._is_roomy:
+            return actions
+        actions = {
+            key if self._all_keys or key.key in _FIRST_KEYS else key._replace(does=""): action
+            for key, action in actions.items()
+        }
+        return actions | {
+            Key("question_mark", "fewer keys" if self._all_keys else "more keys", "?"): self._toggle_keys
         }
 
-    def _columns(self, item: FindingItem) -> tuple[str, str, str, str, str]:
-        if isinstance(item, Case):
-            finding = item.finding
-            return finding.label, finding.severity, item.status, finding.title, finding.citation.place
-        verdict = self._state.verdict_on(item.label)
-        place = f"{item.path}:{item.start_line}"
-        return item.label, item.severity, verdict.ruling if verdict else "unchecked", item.message, place
+    @property
+    def _is_roomy(self) -> bool:
+        return self.app.size.height >= _ROOMY
 
-    def _listed_for(self, query: str, items: list[FindingItem]) -> list[FindingItem]:
-        """Findings come before leads in every order."""
-        orders: dict[str, Callable[[tuple[str, ...]], Any]] = {
-            "severity": lambda columns: (columns[2] in SET_ASIDE, SEVERITIES.index(columns[1])),
-            "status": lambda columns: _STATUSES.index(columns[2]),
-            "place": lambda columns: (columns[4].rpartition(":")[0], len(columns[4]), columns[4]),
-            "label": lambda columns: 0,
+    def _id_of(self, label: str) -> str:
+        return self._ids.get(label, label)
+
+    def _in_scope(self) -> list[Item]:
+        return [each for each in self._all.values() if each.label or not self._branch_only]
+
+    async def _version_now(self) -> object:
+        """The session's part covers what the register does not hold: leads, and what waits in the inbox."""
+        state = self._session.state
+        said = sum(map(len, (*state.verdicts.values(), *state.evidence.values())))
+        return await self._register.version(), said, len(self._session.inbox)
+
+    async def _load(self) -> None:
+        if self._leads is None:
+            self._leads = await self._session.triage.leads()
+        own, flaws = await self._session.flaws(), await self._register.flaws()
+        self._all = {
+            each.id: each for each in items_of(flaws, own, self._session.expected_state, self._leads)
         }
-        order, rows = orders[_ORDERS[self._order]], []
-        for item in items:
-            columns = self._columns(item)
-            if not query or matches_filter(
-                query, *columns, item.finding.cwe if isinstance(item, Case) else f"{item.cwe} {item.rule}"
-            ):
-                rows.append(((columns[0][0], order(columns), label_number(columns[0])), item))
-        return [item for _, item in sorted(rows, key=lambda row: row[0])]
+        self._ids = {label: flaw.id for label, flaw in own.items()}
+        self._selected = set(map(self._id_of, self._selected)) & self._all.keys()
+        self._id_width = max((len(id) for id in self._all), default=0)
+        self._label_width = max((len(label) + 1 for label in own), default=0)
 
-    def _case(self) -> Case:
-        if not isinstance(item := self.current, Case):
+    async def _tick(self) -> None:
+        """Take in what a run or another terminal has written."""
+        with suppress(LocacError):  # the list keeps what it last read
+            if self.is_active and not self.is_acting and await self._version_now() != self._version:
+                await self._tell_sessions()
+                await self._stay_on(self.current.id if self.current else None)
+
+    async def _tell_sessions(self) -> None:
+        for session in {self._session, *self._project.running}:
+            await session.catch_up_with_register()
+
+    async def _show_preview(self) -> None:
+        """The same item, read again, stays scrolled as it was."""
+        id, top = self.current.id if self.current else "", self._preview.top
+        await super()._show_preview()
+        if top and id == self._previewed:
+            self._preview.move(top)
+        self._previewed = id
+
+    def _show_title(self) -> None:
+        waiting = sum(each.awaits_verdict and not each.is_lead for each in self._in_scope())
+        parts = [
+            f"Findings of {'this branch' if self._branch_only else 'the project'}",
+            f"{waiting:,} unjudged",
+            f"{len(self._selected):,} selected" if self._selected else f"{SIGNED} is the auditor's word",
+        ]
+        self.box.border_title = one_line_content(" · ".join(parts), "bold")
+
+    def _has_changed(self, item: Item) -> bool:
+        """Only the files of rows on screen are read, and after those are drawn."""
+        if not ((case := item.case) and case.counts):
+            return False
+        if (citation := case.finding.citation) not in self._is_gone:
+            if not self._unplaced:
+                self.run_worker(self._place, group="places")  # type: ignore[arg-type]
+            self._is_gone[citation] = False
+            self._unplaced.add(citation)
+        return self._is_gone[citation]
+
+    async def _place(self) -> None:
+        due, self._unplaced = self._unplaced, set()
+        places = await self._register.places(due, 0)
+        if gone := [citation for citation, place in places.items() if place.state == "stale"]:
+            self._is_gone |= dict.fromkeys(gone, True)
+            self.redraw()
+
+    def _finding(self) -> tuple[Item, Case]:
+        if (item := self.current) is None or item.case is None:
             raise LocacError("That needs a finding. A lead becomes one when it is confirmed.")
-        return item
+        return item, item.case
 
-    async def _citation(self, item: FindingItem) -> Citation | None:
+    def _targets(self) -> list[Item]:
+        """The selected items, even those that the filter hides; or else the highlighted one."""
+        if self._selected:
+            return in_order((self._all[id] for id in self._selected), self._order)
+        return [self.current] if self.current else []
+
+    async def _citation(self, item: Item) -> Citation | None:
+        subject = item.subject.case if isinstance(item.subject, Flaw) else item.subject
         with suppress(LocacError):
-            return await self._session.triage.own_citation(item.finding if isinstance(item, Case) else item)
+            return await self._session.triage.own_citation(
+                subject.finding if isinstance(subject, Case) else subject
+            )
         return None
 
     async def _leave_for(self, wish: Wish) -> None:
         self.wish = wish
-        self.answer(self._case())
+        self.answer(self._finding()[0])
 
     async def _judge(self, ruling: Ruling) -> None:
-        if (item := self.current) is None:
+        if not (items := self._targets()):
             return
-        label, _, _, title, _ = self._columns(item)
-        if ruling == "confirmed" and await self._citation(item) is None:
+        ids = [each.id for each in items]
+        if ruling == "confirmed" and len(items) == 1 and await self._citation(items[0]) is None:
             raise LocacError(
-                f"{label} names no line that the target has now. `a` adds a finding of your own."
+                f"{ids[0]} names no line that the target has now. `a` adds a finding of your own."
             )
-        if reason := await TextQuestion(f"Why is {label} {ruling}?", [[word(title)]]).ask(self.app):
-            await self._session.triage.judge(label, ruling, reason)
-            await self._stay_on(label)
+        title = f"Why is {ids[0]} {ruling}?" if len(ids) == 1 else f"Why are these {len(ids):,} {ruling}?"
+        following = self._next_unjudged(set(ids))
+        if await ReasonQuestion(
+            title, _summaries(items), partial(self._session.triage.judge, ids, ruling)
+        ).ask(self.app):
+            await self._after_change(following or ids[0])
+
+    def _next_unjudged(self, judged: set[str]) -> str:
+        """After the last of those just judged, and then round from the top. Flaws and leads each keep their turn."""
+        at = max((at for at, each in enumerate(self.items) if each.id in judged), default=-1)
+        among_leads = at >= 0 and self.items[at].is_lead
+        waiting = [
+            each
+            for each in (*self.items[at + 1 :], *self.items[: at + 1])
+            if each.awaits_verdict and each.id not in judged
+        ]
+        return min(waiting, key=lambda each: each.is_lead != among_leads).id if waiting else ""
+
+    async def _select(self) -> None:
+        if item := self.current:
+            self._selected ^= {item.id}
+            self._show_title()
+            await self.move(1)
+
+    async def _select_all(self) -> None:
+        self._selected = set() if self._selected else {each.id for each in self.items}
+        self._show_title()
+        self.redraw()
+
+    async def _merge(self) -> None:
+        items = sorted(self._targets(), key=lambda each: label_number(each.id))
+        if len(items) < 2 or not all(isinstance(each.subject, Flaw) for each in items):
+            raise LocacError("Select two or more flaws with Space, and no lead. Then `m` merges them.")
+        kept, *others = (each.id for each in items)
+        text = [
+            *_summaries(items),
+            BLANK,
+            *paragraph(f"They keep the oldest id, {kept}. `p` parts them again."),
+        ]
+        if await confirm(self.app, f"Merge {listing(others, 5)} into {kept}?", text, "merge", "keep apart"):
+            await self._register.merge(others, kept)
+            await self._after_change(kept)
+
+    async def _split(self) -> None:
+        item, _ = self._finding()
+        if not isinstance(item.subject, Flaw):
+            raise LocacError(f"{item.id} is a single finding, so there is nothing to split.")
+        text = "Its merges are undone. If it has none, findings that differ in quote or weakness get ids of their own."
+        if await confirm(
+            self.app, f"Split {item.id}?", [item.summary, BLANK, *paragraph(text)], "split", "keep"
+        ):
+            self.notify(f"Split into {listing(await self._register.split(item.id), 10)}.", markup=False)
+            await self._after_change(item.id)
+
+    async def _read(self) -> None:
+        if item := self.current:
+            await Reader(item.id, await self.preview(item), [Key("escape", "back")]).ask(self.app)
 
     async def _edit(self) -> None:
-        finding = self._case().finding
-        save = partial(self._session.triage.save, editing=finding)
-        await self._stay_on(
-            await FindingEditor(f"Edit {finding.label}", FindingForm.of(finding), save).ask(self.app)
-        )
+        item, case = self._finding()
+        save = partial(self._session.triage.save, editing=case.finding)
+        if await FindingEditor(f"Edit {item.id}", FindingForm.of(case.finding), save).ask(self.app):
+            await self._tell_sessions()
+            await self._stay_on(item.id)
 
     async def _add(self) -> None:
         save = self._session.triage.save
@@ -161,25 +325,46 @@ class FindingsScreen(Picker[FindingItem]):
     async def _open(self) -> None:
         if (item := self.current) is not None:
             if (citation := await self._citation(item)) is None:
-                raise LocacError(f"{_label(item)} names no line of the target, so there is nothing to open.")
+                raise LocacError(f"{item.id} names no line of the target, so there is nothing to open.")
             await open_in_editor(self.app, self._project.absolute(citation.path), citation.start_line)
-            await self.reload()
+            self._version, self._is_gone = None, {}  # the files may have changed
+            await self._stay_on(item.id)
 
     async def _copy(self) -> None:
-        case = self._case()
-        self.app.copy_to_clipboard(finding_markdown(case, await self._session.triage.places(case.citations)))
+        from locac_tui.reports.markdown import finding_markdown
+
+        item, case = self._finding()
+        if isinstance(item.subject, Flaw):
+            case = (await self._register.flaw(item.id)).case
+        self.app.copy_to_clipboard(finding_markdown(case, await self._register.places(case.citations)))
         self.notify(
-            f"Copied {case.finding.label} as Markdown. If your terminal ignores that, use /export.",
-            markup=False,
+            f"Copied {item.id} as Markdown. If your terminal ignores that, use /export.", markup=False
         )
 
     async def _sort(self) -> None:
-        self._order = (self._order + 1) % len(_ORDERS)
-        await self._stay_on(_label(self.current) if self.current else None)
+        orders = list(ORDERS)
+        self._order = orders[(orders.index(self._order) + 1) % len(orders)]
+        await self._stay_on(self.current.id if self.current else None)
+
+    async def _toggle_scope(self) -> None:
+        self._branch_only = not self._branch_only
+        await self._stay_on(self.current.id if self.current else None)
+
+    async def _toggle_keys(self) -> None:
+        self._all_keys = not self._all_keys
+
+    async def _after_change(self, id: str) -> None:
+        self._selected = set()
+        await self._tell_sessions()
+        await self._stay_on(id)
 
     async def _stay_on(self, label: str | None) -> None:
-        await self.reload(lambda item: _label(item) == label)
+        await self.reload(lambda item: item.id == self._id_of(label or ""))
 
 
-def _label(item: FindingItem) -> str:
-    return item.finding.label if isinstance(item, Case) else item.label
+def _summaries(items: Sequence[Item]) -> list[Line]:
+    more = len(items) - _NAMED
+    return [
+        *(each.summary for each in items[:_NAMED]),
+        *([[(f"and {more:,} more", "dim")]] if more > 0 else []),
+    ]

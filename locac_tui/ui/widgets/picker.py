@@ -81,6 +81,10 @@ class Picker(Dialog[T], Generic[T]):
     def turn_preview(self, pages: int) -> None:
         self._preview.turn(pages)
 
+    def most_rows(self) -> int:
+        """The height to which the list may grow while it stands above the preview."""
+        return (self.size.height - 6) // 2
+
     def redraw(self, *, preview: bool = False) -> None:
         """Draw the same items again, after what they show has changed."""
         self._list.refresh()
@@ -238,9 +242,9 @@ class Picker(Dialog[T], Generic[T]):
             self._preview.refresh(layout=True)
 
     def _fit_list(self) -> None:
-        """When above the preview, size the list to its longest so far, up to half the height."""
+        """When above the preview, size the list to its longest so far."""
         self._most = max(self._most, len(self.items))
-        rows = max(min(self._most, (self.size.height - 6) // 2), 1)
+        rows = max(min(self._most, self.most_rows()), 1)
         self._list.styles.height = rows if self.has_preview and not self._panes.has_class("beside") else "1fr"
 
     def _show_keys(self) -> None:

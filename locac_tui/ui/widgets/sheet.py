@@ -52,6 +52,10 @@ class TextPane(Sheet):
         self._width = self._top = 0
         self.refresh()
 
+    @property
+    def top(self) -> int:
+        return self._top
+
     def move(self, rows: int) -> None:
         wanted = max(self._top + rows, 0)
         self._wrap(self.size.width, wanted + self.size.height + 1)
