@@ -1,8 +1,9 @@
 """The screen of `/findings`: triage of the project's flaws, and of this session's leads, by keyboard."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Literal
 
@@ -56,6 +57,9 @@ class FindingsScreen(Picker[Item]):
         self._order, self._previewed = "severity", ""
         self._branch_only = self._all_keys = False
         self._id_width = self._label_width = 0
+        # With these set now, the first layout is the right one.
+        self._panes.set_class(self.app.size.width >= self.beside_from, "beside")
+        self._show_keys()
 
     async def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, self._tick)
@@ -68,7 +72,8 @@ class FindingsScreen(Picker[Item]):
 
     async def matching(self, query: str) -> Sequence[Item]:
         if (version := await self._version_now()) != self._version:
-            await self._load()
+            with _collector_paused():
+                await self._load()
             self._version = version
         self._show_title()
         items = (each for each in self._in_scope() if not query or each.matches(query))
@@ -159,7 +164,7 @@ class FindingsScreen(Picker[Item]):
     async def _version_now(self) -> object:
         """The session's part covers what the register does not hold: leads, and what waits in the inbox."""
         state = self._session.state
-        said = sum(map(len, (*state.verdicts.values(), *state.evidence.values())))
+        said = sum(map(len, state.verdicts.values())) + sum(map(len, state.evidence.values()))
         return await self._register.version(), said, len(self._session.inbox)
 
     async def _load(self) -> None:
@@ -360,6 +365,18 @@ class FindingsScreen(Picker[Item]):
 
     async def _stay_on(self, label: str | None) -> None:
         await self.reload(lambda item: item.id == self._id_of(label or ""))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large register is many objects and no garbage, which the collector would search again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _summaries(items: Sequence[Item]) -> list[Line]:

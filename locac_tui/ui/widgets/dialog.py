@@ -43,8 +43,9 @@ class KeyBar(Sheet):
         self._keys = keys
 
     def show(self, keys: Sequence[Key]) -> None:
-        self._keys = keys
-        self.refresh(layout=True)
+        if keys != self._keys:
+            self._keys = keys
+            self.refresh(layout=True)
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
         return len(self.lines(width))
