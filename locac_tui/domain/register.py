@@ -53,6 +53,14 @@ class Sighting(Struct):
     remarks: list[Remark]  # the first records the finding
     # What the register holds of it, where that outranks the session's own verdicts.
     word: Verdict | None = None
+    versions: list[Finding] = []
+    fingerprints: set[str] = set()  # of the versions
+
+    def add(self, remark: Remark) -> None:
+        self.remarks.append(remark)
+        if isinstance(remark.fact, Finding):
+            self.versions.append(remark.fact)
+            self.fingerprints.add(remark.fact.fingerprint)
 
     @property
     def session(self) -> str:
@@ -61,14 +69,6 @@ class Sighting(Struct):
     @property
     def seq(self) -> int:
         return self.remarks[0].seq
-
-    @property
-    def versions(self) -> list[Finding]:
-        return [each.fact for each in self.remarks if isinstance(each.fact, Finding)]
-
-    @property
-    def fingerprints(self) -> set[str]:
-        return {each.fingerprint for each in self.versions}
 
     @property
     def is_copy(self) -> bool:

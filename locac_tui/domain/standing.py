@@ -129,6 +129,8 @@ class Deriving(NamedTuple):
 
     def _flaw(self, number: int, group: list[Sighting]) -> tuple[Flaw, int | None]:
         """The flaw, and the flaw of which the model holds it to be a duplicate."""
+        if not self.in_full and (plain := self._plain_flaw(number, group)):
+            return plain, None
         words, imported = self._words(group)
         word = words[-1] if words else None
         since = word.order if word and word.verdict.ruling == "open" else 0
@@ -165,6 +167,27 @@ class Deriving(NamedTuple):
         flaw = Flaw(number, case, group, hint, reopened and case.counts, edit=edit, history=history)
         return flaw, vote.original if vote else None
 
+    def _plain_flaw(self, number: int, group: list[Sighting]) -> Flaw | None:
+        """A short cut for most flaws: found once, judged at most once, and then at most once by the auditor."""
+        sighting, decisions = group[0], self.decisions
+        if len(group) > 1 or len(sighting.versions) > 1 or len(sighting.remarks) > 2:
+            return None
+        [finding], [fingerprint], last = sighting.versions, sighting.fingerprints, sighting.remarks[-1]
+        if finding.imported or fingerprint in decisions.edits:
+            return None
+        verdicts: tuple[Verdict, ...] = ()
+        if isinstance(vote := last.fact, Verdict):
+            if vote.author == "auditor" or vote.carried or vote.ruling in ("fixed", "duplicate"):
+                return None
+            verdicts = (vote,)
+        if words := decisions.words.get(fingerprint):
+            order, word, *_ = words[0]
+            if len(words) > 1 or order < last.order or word.imported or word.ruling in ("fixed", "open"):
+                return None
+            sighting.word, verdicts = word, (*verdicts, word)
+        finding, standing = replace(finding, label=flaw_id(number)), verdicts[-1] if verdicts else None
+        return Flaw(number, Case(finding, sighting.seq, (), verdicts, standing=standing), group)
+
     def _words(self, group: list[Sighting]) -> tuple[list[Word], list[Word]]:
         """The auditor's own verdicts, oldest first; and those that a file attributes to an auditor."""
         found: dict[int, Word] = {}
@@ -197,6 +220,8 @@ class Deriving(NamedTuple):
         return [*votes] or ([] if sighting.is_copy else [None])
 
     def _unsuperseded(self, remarks: list[Remark]) -> list[Remark]:
+        if len(remarks) < 2:
+            return remarks
         last = list({each.session: each for each in remarks}.values())
         return [
             each
@@ -297,7 +322,9 @@ class Deriving(NamedTuple):
         severity = finding.severity if keeps_rating else edit.severity
         why = "The edit was imported." if edit.imported else ""
         edited = replace(finding, **words, severity=severity, revised_by="auditor", revised_because=why)
-        return edited, (*earlier, finding), None if keeps_rating or edit.imported else edit
+        if replace(finding, **words, severity=severity) != finding:
+            finding, earlier = edited, (*earlier, finding)
+        return finding, earlier, None if keeps_rating or edit.imported else edit
 
     def _evidence(self, group: list[Sighting]) -> tuple[Evidence, ...]:
         found: dict[object, Evidence] = {}

@@ -50,6 +50,11 @@ class Register:
             return flaw
         raise LocacError(f"There is no flaw {flaw_id(number)}. `locac findings` lists them.")
 
+    async def version(self) -> tuple[int, ...]:
+        """It changes with the register, whoever writes, and costs little to ask for."""
+        [row] = await self._read("SELECT ifnull(max(fact), 0), (SELECT count(*) FROM sightings) FROM remarks")
+        return (*row, len(await self._repository.project_log.facts()))
+
     async def of_history(self, history: History) -> dict[str, Flaw]:
         """The flaw of each of a session's findings, by label. For a merged one, that is the flaw that it joined."""
         numbers = await stored.flaws_of(self._read, history) if await self._exists() else {}

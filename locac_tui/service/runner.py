@@ -15,12 +15,14 @@ from locac_tui.domain.events import RunEnd, RunStart
 from locac_tui.domain.facts import Fact, Finding, Verdict
 from locac_tui.domain.log import CompactionEntry, Entry, ReplyEntry
 from locac_tui.domain.profiles import Profile
+from locac_tui.domain.refusals import settled_on_subject
 from locac_tui.domain.session import Run, SessionInfo, title_from
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, listing
 from locac_tui.domain.updates import Changed, Crashed, DraftDropped, Listener, Notice, Permissions, Progress
 from locac_tui.domain.usage import Budget, Meter
+from locac_tui.domain.wording import attribution
 from locac_tui.service.other_stores import leave_marker
 from locac_tui.service.resources import Resources
 from locac_tui.store.errors import SessionHeld
@@ -321,7 +323,8 @@ class Runner:
         journal = self.journal
         state = journal.expected_state()
         if state.findings and (facts := await self.resources.register.sequels(journal.history, state)):
-            await journal.post(_register_note([*facts, *state.duplicates_to_reopen(facts)]))
+            facts += [*settled_on_subject(facts, state), *state.duplicates_to_reopen(facts)]
+            await journal.post(_register_note(facts))
 
     async def _wait_for_turn(self, turn: asyncio.Event) -> None:
         self.progress("waiting for the first attempt to fill the cache")
@@ -331,7 +334,11 @@ class Runner:
 
 
 def _register_note(facts: list[Fact]) -> Entry:
-    lines = [f"{each.finding} is {each.ruling}: {each.reason}" for each in facts if isinstance(each, Verdict)]
+    lines = [
+        f"{each.finding} is {each.ruling}{'' if each.ruling == 'open' else f' ({attribution(each)})'}: {each.reason}"
+        for each in facts
+        if isinstance(each, Verdict)
+    ]
     lines += [f"{each.label} is rated {each.severity}" for each in facts if isinstance(each, Finding)]
     text = f"The project's register has news of this session's findings.\n{fence('register', chr(10).join(lines))}"
     return log.note("register", f"From the register: {listing(lines, 3, '; ')}", text, facts)

@@ -120,7 +120,7 @@ async def read_sightings(run: RunQuery, flaws: Collection[int] | None, *, in_ful
             raise unreadable(error) from None
         if number not in found:
             found[number] = Sighting(flaw, label, [])
-        found[number].remarks.append(Remark(order, session, seq, fact, original, created_at or ""))
+        found[number].add(Remark(order, session, seq, fact, original, created_at or ""))
     return list(found.values())
 
 

@@ -60,6 +60,7 @@ class MainScreen(Shell):
         self.info_bar.sandboxed = await self.project.has_sandbox()
         self.info_bar.sync()
         await asyncio.to_thread(import_module, "locac_tui.ui.branches.commands")
+        await asyncio.to_thread(import_module, "locac_tui.ui.findings.commands")
         at_rest = session.saved and not (session.read_only or prompted or session.busy)
         if (
             at_rest

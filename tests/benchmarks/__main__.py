@@ -12,6 +12,7 @@ from tests.benchmarks import (
     growth_findings,
     growth_leads,
     growth_screen,
+    register,
     requests,
     screen,
     searching,
@@ -33,6 +34,7 @@ GROUPS = {
     "sandbox": workspace.sandbox,
     "historia": searching.import_and_search,
     "findings": growth_findings.findings,
+    "register": register.register,
     "leads": growth_leads.leads,
     "drawing": growth_screen.growth,
 }

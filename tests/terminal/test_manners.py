@@ -45,7 +45,7 @@ def test_keys_text_clipboard_and_editor(api, target, tmp_path):
         terminal.wait_for(SPELLED)
         enter(terminal, "/findings", "Pass filter")
         terminal.press("y")
-        terminal.wait_for("Copied F1")
+        terminal.wait_for("Copied V1")
         [copied] = re.findall(rb"\x1b\]52;c;([^\x07]*)\x07", terminal.raw)
         assert b"archive.extractall(folder)" in base64.b64decode(copied)
         terminal.press("o")

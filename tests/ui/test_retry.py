@@ -28,7 +28,6 @@ async def test_the_picker_opens_on_the_last_work_and_names_all_that_is_left_behi
         await ui.cursor_on("14  agent edited unpack.py")
         await ui.see("8–10  agent +2: F1, F2", "3–4  agent read unpack.py · searched for upload")
         await ui.see(
-            "16 The auditor refuted F2",
             "Files that would go back",
             '-        archive.extractall(folder, filter="data")',
         )

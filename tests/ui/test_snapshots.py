@@ -123,7 +123,7 @@ async def test_audit(audits, looks, size):
     async with on_screen(await audit(audits), size) as ui:
         await looks(ui, "main", "Two flaws")
         for command, wanted in {
-            "findings": "1 of 2",
+            "findings": "changed",
             "coverage": "A search hit",
             "rollback": "would change",
         }.items():
@@ -158,9 +158,9 @@ async def test_branches(audits, looks):
         await ui.enter("/export")
         await looks(ui, "export", "Scope, status")
         await ui.press("escape")
-        await ui.enter("/findings", "1 of 1")
+        await ui.enter("/findings", "1 of 2")
         await ui.press("e")
-        await looks(ui, "editor", "Edit F1")
+        await looks(ui, "editor", "Edit V2")
 
 
 async def test_light(audits, looks):
@@ -172,4 +172,4 @@ async def test_no_colour(audits, looks, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     async with on_screen(await audit(audits), LARGE) as ui:
         await ui.enter("/findings")
-        await looks(ui, "findings", "1 of 2")
+        await looks(ui, "findings", "changed")
