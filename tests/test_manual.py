@@ -89,7 +89,7 @@ def test_the_jsonl_example_imports(locac, tmp_path):
 def test_the_ci_recipe_fails_on_a_finding_and_still_writes_the_reports(api, locac, target, tmp_path):
     api.script(tar_finding(), "One flaw.")
     path = f"{Path(locac.program).parent}:{os.environ['PATH']}"
-    recipe = ["sh", "-ec", example("findings.md", "In CI", "sh")]
+    recipe = ["sh", "-ec", example("reports.md", "In CI", "sh")]
     ended = subprocess.run(recipe, cwd=target, env={**os.environ, "PATH": path, "TMPDIR": str(tmp_path)})
     assert ended.returncode == 3
     assert all("extractall" in (target / f"locac.{ending}").read_text() for ending in ("md", "sarif"))

@@ -107,6 +107,8 @@ class World:
 
     async def check(self):
         flaws = {flaw.number: flaw for flaw in await self.project.register.flaws()}
+        in_full = await self.project.register.flaws(in_full=True)  # this way takes no short cut
+        assert [flaw.case for flaw in flaws.values()] == [flaw.case for flaw in in_full]
         groups = [flaw for flaw in flaws.values() if not flaw.duplicate_of]
         held = [(each.session, each.label) for flaw in groups for each in flaw.sightings]
         assert sorted(held) == sorted(self.fingerprints)
