@@ -48,9 +48,18 @@ def shown(text: str) -> str:
 def highlighted(lines: Sequence[str], *, language: str = "", path: str = "") -> list[Markup]:
     """Call it on the main thread, where a lexer that never ends can be stopped."""
     return [
-        Markup("".join(f'<span class="{kind}">{escape(text)}</span>' if kind else escape(text) for text, kind in runs))
+        Markup(
+            "".join(
+                f'<span class="{kind}">{escape(text)}</span>' if kind else escape(text) for text, kind in runs
+            )
+        )
         for runs in lexed([*map(visible, lines)], _class_of, language=language, path=path)
     ]
+
+
+def breakable(path: str) -> Markup:
+    """A long path then wraps after a slash, and not inside a name or a line number."""
+    return Markup("/<wbr>").join(shown(path).split("/"))
 
 
 def code_block(text: str, language: str = "") -> Markup:
@@ -65,7 +74,9 @@ def cited_lines(citation: Citation, places: Places, *, in_context: bool) -> list
         first, text = located.lines[0][0], "\n".join(line for _, line in located.lines)
     else:
         first, text = now.start_line, citation.quote.replace("\r\n", "\n")
-    lines = [clip_middle(line, MAX_PROSE_CHARS).replace("\n", " ") for line in textwrap.dedent(text).split("\n")]
+    lines = [
+        clip_middle(line, MAX_PROSE_CHARS).replace("\n", " ") for line in textwrap.dedent(text).split("\n")
+    ]
     return [
         CodeLine(number, html, now.start_line <= number <= now.end_line)
         for number, html in enumerate(highlighted(lines, path=citation.path), first)
@@ -101,7 +112,12 @@ def _parser() -> MarkdownIt:
     parser = MarkdownIt("zero", {"maxNesting": 40})
     parser.enable(["blockquote", "fence", "heading", "list", "table"])
     parser.enable(["backticks", "emphasis", "entity", "escape", "newline", "strikethrough"])
-    parser.add_render_rule("fence", lambda _, tokens, at, *__: str(code_block(tokens[at].content, tokens[at].info)))
+    parser.add_render_rule(
+        "fence", lambda _, tokens, at, *__: str(code_block(tokens[at].content, tokens[at].info))
+    )
+    parser.add_render_rule(
+        "code_inline", lambda _, tokens, at, *__: f"<code>{breakable(tokens[at].content)}</code>"
+    )
     parser.add_render_rule("table_open", lambda *_: '<div class="wide"><table>')
     parser.add_render_rule("table_close", lambda *_: "</table></div>")
     return parser

@@ -44,6 +44,7 @@ def templates(*more: BaseLoader) -> Environment:
         "prose": fragments.prose,
         "styled": fragments.styled,
         "code_block": fragments.code_block,
+        "breakable": fragments.breakable,
         "clip_middle": clip_middle,
         "one_line": one_line,
         "plural": plural,
@@ -92,7 +93,7 @@ def _pieces(report: Report) -> Iterator[str]:
 
     _, _, _, *tokens = fragments.parsed(markdown.markdown_report(report, placeholder))  # without the title
     _mark_cells(tokens, {name: anchors[name] for name in written})
-    headings = []
+    headings: list[str] = []
     for at, token in enumerate(tokens):
         if token.type == "heading_open" and token.tag == "h2":
             token.attrSet("id", f"part-{len(headings) + 1}")
@@ -142,7 +143,11 @@ def _mark_cells(tokens: Sequence[Token], anchors: dict[str, str]) -> None:
 
 
 def _wrap(cell: Token, tag: str, attributes: dict[str, Any]) -> None:
-    cell.children = [Token("wrap_open", tag, 1, attributes), *(cell.children or ()), Token("wrap_close", tag, -1)]
+    cell.children = [
+        Token("wrap_open", tag, 1, attributes),
+        *(cell.children or ()),
+        Token("wrap_close", tag, -1),
+    ]
 
 
 def _by_severity(cases: Sequence[Case]) -> list[tuple[str, int]]:

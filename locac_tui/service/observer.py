@@ -16,13 +16,14 @@ from locac_tui.domain.facts import Read
 from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.search import SearchField
-from locac_tui.domain.session import Run, SessionInfo
+from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.wording import Places
 from locac_tui.historia import Found, find_hits
 from locac_tui.reports.report import Report
 from locac_tui.service.project import Project
 from locac_tui.service.reports import project_report
 from locac_tui.service.resources import Resources
+from locac_tui.service.tree import Standing
 from locac_tui.store import pulse
 from locac_tui.store.reads import project_reads
 from locac_tui.store.repository import Repository
@@ -47,7 +48,6 @@ class Passage(Struct, frozen=True):
     entries: Sequence[Entry]
     calls: dict[str, ToolCall]  # by id, those that its results answer among them
     writers: dict[int, str]  # each seq from which another session wrote the history, with its id
-    last_run: Run | None
 
 
 class Source(Struct, frozen=True):
@@ -86,6 +86,7 @@ class Observer:
         self._store = _identity(resources.locations)
         self._cited: dict[str, _Stamp] = {}
         self._file_changes = 0
+        self._standings: dict[str, tuple[Hashable, Standing]] = {}
         self._activity, self._files = _Kept(self._read_activity), _Kept(self._look_at_files)
         self._flaws, self._coverage = _Kept(self._derive_flaws), _Kept(self.project.coverage)
         self._report = _Kept(lambda: project_report(resources))
@@ -95,7 +96,11 @@ class Observer:
         """`upgrade` is the command that brings an older store up to date."""
         empty = f'There is no session to show yet in {locations.target}. Start one: locac "<prompt>"'
         if not os.path.lexists(locations.database):
-            raise LocacError(empty if locations.has_own_database else f"There is no database at {locations.database}. Check --db.")
+            raise LocacError(
+                empty
+                if locations.has_own_database
+                else f"There is no database at {locations.database}. Check --db."
+            )
         repository = await Repository.open(locations.database, read_only=True)
         try:
             if await pulse.needs_migration(repository):
@@ -142,14 +147,34 @@ class Observer:
             entries,
             {call.id: call for entry in [*before, *entries] for call in entry.calls},
             {each.first: each.session for each in history.stretches if each.first <= each.last},
-            await self._repository.last_run(history),
         )
+
+    async def end_of_step(self, session: str, seq: int) -> int:
+        """The last seq of the step that holds `seq`. A fork at an earlier one would leave the whole step out."""
+        history = await self._repository.history(session)
+        replies = await history.until(seq).latest(ReplyEntry)
+        return min(max([seq, *(each.seq + len(each.calls) for each in replies)]), history.length - 1)
+
+    async def standing(self, session: SessionInfo) -> Standing:
+        """Only a finished run needs the session's state, to tell whether the audit is incomplete all the same."""
+        run = await self._repository.last_run(await self._repository.history(session.id))
+        if run is None or run.status != "finished":
+            return Standing(run.status, run.reason) if run else Standing(None)
+        if session.id not in self._standings or self._standings[session.id][0] != (session.length, run):
+            ending = await (await self.project.view(session)).ending()
+            self._standings[session.id] = (
+                (session.length, run),
+                Standing.of(ending, is_audit=session.profile.listed),
+            )
+        return self._standings[session.id][1]
 
     async def source(self, path: str) -> Source:
         """A file as the model's tools would read it, or their refusal."""
         file = await asyncio.to_thread(read_text, self._resources.workspace.target, path)
         reads, version = await project_reads(self._repository.database), file.version
-        return Source(file.path, file.lines, [r for r in reads if r.path == file.path and r.version == version])
+        return Source(
+            file.path, file.lines, [r for r in reads if r.path == file.path and r.version == version]
+        )
 
     async def diff(self, old: str, new: str, path: str) -> str:
         """Of one file between two snapshots."""

@@ -18,7 +18,9 @@ async def write_count(repository: Repository) -> int:
 
 async def session_count(repository: Repository) -> tuple[int, int]:
     """It changes when a session is made or deleted."""
-    [(count, last)] = await repository.database.read(f"SELECT count(*), max(key) FROM sessions s WHERE {EXISTS}")
+    [(count, last)] = await repository.database.read(
+        f"SELECT count(*), max(key) FROM sessions s WHERE {EXISTS}"
+    )
     return count, last
 
 

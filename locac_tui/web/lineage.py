@@ -38,7 +38,9 @@ def lanes_of(overviews: Sequence[Overview]) -> list[Lane]:
     return [lane for root in roots for lane in _family(root, forks, helpers)]
 
 
-def _family(root: Overview, forks: dict[str, list[Overview]], helpers: dict[str, list[Overview]]) -> list[Lane]:
+def _family(
+    root: Overview, forks: dict[str, list[Overview]], helpers: dict[str, list[Overview]]
+) -> list[Lane]:
     rows: list[tuple[Overview, int, int, tuple[int, ...]]] = []
     stack: list[tuple[Overview, int]] = [(root, 0)]
     waiting: list[int] = []  # the columns of the stack, each once
@@ -50,7 +52,8 @@ def _family(root: Overview, forks: dict[str, list[Overview]], helpers: dict[str,
         boundaries = sorted({each.session.boundary for each in own})
         columns = {boundary: start + at for at, boundary in enumerate(boundaries, 1)}
         rows.append((overview, start, len(columns), tuple(waiting)))
-        stack += [(each, columns[each.session.boundary]) for each in sorted(own[::-1], key=_boundary)]
+        from_the_top = sorted(own, key=lambda each: -each.session.boundary)
+        stack += [(each, columns[each.session.boundary]) for each in reversed(from_the_top)]
         waiting += columns.values()
     width = max(_LEAST_COLUMNS, *(start + count + 1 for _, start, count, _ in rows))
 
@@ -72,7 +75,3 @@ def _family(root: Overview, forks: dict[str, list[Overview]], helpers: dict[str,
         )
         for overview, start, count, passing in rows
     ]
-
-
-def _boundary(overview: Overview) -> int:
-    return overview.session.boundary

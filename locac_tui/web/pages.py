@@ -1,12 +1,14 @@
 """The viewer's routes. Each reads through the observer, and fills a template."""
 
 import asyncio
+import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from jinja2 import PackageLoader
+from markupsafe import Markup
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
@@ -19,16 +21,17 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.search import FIELDS, MAX_QUERY, snippet
-from locac_tui.domain.session import SessionInfo, boundary_name, parse_step, short_title
+from locac_tui.domain.session import SessionInfo, boundary_name, parse_step
 from locac_tui.domain.text import clip, one_line
 from locac_tui.domain.usage import cost
-from locac_tui.reports.fragments import highlighted, parsed, rendered
+from locac_tui.reports.fragments import highlighted, parsed, rendered, shown
 from locac_tui.reports.html import style, templates
 from locac_tui.reports.markdown import status_section
 from locac_tui.service.comparison import line_up
 from locac_tui.service.crashes import log_crash
 from locac_tui.service.names import name_of, names_of
 from locac_tui.service.observer import FRESH_SECONDS, Observer
+from locac_tui.service.tree import Standing
 from locac_tui.web import transcript, treemap
 from locac_tui.web.lineage import lanes_of
 from locac_tui.web.paging import page_of
@@ -41,6 +44,7 @@ FLAWS, SESSIONS, FILES, LINES = 50, 100, 100, 1_000  # on a page
 _LINE_CHARS = 2_000
 _DIFFS = 20
 _WORST = 8
+_SNIPPET = 240
 
 
 class _BadAddress(LocacError):
@@ -52,7 +56,7 @@ class Pages:
         self._observer, self._project, self._base = observer, observer.project, f"/{token}"
         self._listed: Listing | None = None
         self._templates = templates(PackageLoader("locac_tui.web"))
-        self._templates.filters |= {"local": local, "short_title": short_title, "boundary_name": boundary_name}
+        self._templates.filters |= {"local": local, "boundary_name": boundary_name}
         self._templates.globals |= {
             "target": self._project.locations.target_name,
             "url": self._url,
@@ -61,7 +65,7 @@ class Pages:
             "command": command,
             "cost_of": lambda spend: cost(spend, self._project.settings.prices),
             "refusal_line": refusal_line,
-            "snippet": snippet,
+            "marked": _marked,
             "SEVERITIES": SEVERITIES,
             "STATUSES": ALL_STATUSES,
             "FIELDS": FIELDS,
@@ -82,7 +86,7 @@ class Pages:
             Route("/report", self._guarded(self.report)),
             Route("/version", self._guarded(self.version)),
             Route("/report.css", Response(style(), media_type="text/css")),
-            Mount("/static", StaticFiles(packages=["locac_tui.web"])),
+            Mount("/static", StaticFiles(packages=[("locac_tui.web", "static")])),
             Route("/{rest:path}", self._guarded(_no_such_page)),
         ]
         self.app = Router([Mount(self._base, Starlette(routes=routes))])
@@ -115,18 +119,21 @@ class Pages:
         register = self._project.register
         flaw = await register.flaw(request.path_params["id"])
         cited = [each.versions[-1].citation for each in flaw.sightings]
-        overviews = await self._project.overviews(only={each.session for each in flaw.sightings})
+        first = flaw.found_by[0]
+        overviews = await self._project.overviews(only={each.session for each in flaw.found_by})
         return {
             "flaw": flaw,
             "places": await register.places([*flaw.case.citations, *cited]),
+            "fork_at": await self._observer.end_of_step(first.session, first.seq),
             "sessions": {each.session.id: each.session for each in overviews},
             "names": names_of(overviews),
         }
 
     async def lineage(self, request: Request) -> Context:
         overviews = await self._project.overviews()
-        lanes = await asyncio.to_thread(lanes_of, overviews)
-        return {"page": page_of(lanes, _number(request, "page"), SESSIONS), "names": names_of(overviews)}
+        page = page_of(await asyncio.to_thread(lanes_of, overviews), _number(request, "page"), SESSIONS)
+        standings = await self._standings(*(lane.overview.session for lane in page.items))
+        return {"page": page, "names": names_of(overviews), "standings": standings}
 
     async def session(self, request: Request) -> Context:
         session = await self._project.resolve(request.path_params["id"])
@@ -136,15 +143,22 @@ class Pages:
         span = transcript.span_around(min(at, session.length - 1))
         if asked == "end":
             span = transcript.latest_span(session.length)
-        passage, whole = await self._observer.passage(session, span.start, span.stop), "whole" in request.query_params
+        passage, whole = (
+            await self._observer.passage(session, span.start, span.stop),
+            "whole" in request.query_params,
+        )
         return {
             "session": session,
-            "name": await self._name(session),
+            "name": await name_of(self._project, session),
             "passage": passage,
-            "rows": [transcript.shown(e, passage.calls, whole=whole and e.seq == step) for e in passage.entries],
+            "rows": [
+                transcript.shown(e, passage.calls, whole=whole and e.seq == step) for e in passage.entries
+            ],
             "span": span,
             "size": transcript.ENTRIES,
             "step": step,
+            "fork_at": None if step is None else await self._observer.end_of_step(session.id, step),
+            "standing": await self._observer.standing(session),
             "follows": asked == "end",
         }
 
@@ -163,8 +177,8 @@ class Pages:
             "comparison": comparison,
             "page": page_of(flaws, _number(request, "page"), FLAWS),
             "diffs": diffs,
-            "names": {each.id: await self._name(each) for each in (mine, theirs)},
-            "endings": [await (await self._project.view(each)).ending() for each in (mine, theirs)],
+            "names": {each.id: await name_of(self._project, each) for each in (mine, theirs)},
+            "standings": await self._standings(mine, theirs),
         }
 
     async def coverage(self, request: Request) -> Context:
@@ -213,7 +227,9 @@ class Pages:
 
     async def search(self, request: Request) -> Context:
         query, field = _query(request), _choice(request, "field", FIELDS)
-        return {"query": query, "field": field, "found": await self._observer.search(query, field)}
+        found = await self._observer.search(query, field)
+        names = names_of(await self._project.overviews(only={hit.session for hit in found.hits}))
+        return {"query": query, "field": field, "found": found, "names": names}
 
     async def report(self, request: Request) -> Response:
         session = request.query_params.get("session")
@@ -224,18 +240,24 @@ class Pages:
         """An open page asks for it each second. It looks at the files early, so that no page has to."""
         return PlainTextResponse(await self._observer.version(FRESH_SECONDS / 4))
 
-    def _page(self, gather: Callable[[Request], Awaitable[Context]]) -> Callable[[Request], Awaitable[Response]]:
+    def _page(
+        self, gather: Callable[[Request], Awaitable[Context]]
+    ) -> Callable[[Request], Awaitable[Response]]:
         """A page's template is named after the method that gathers what it shows."""
 
         async def respond(request: Request) -> Response:
-            version = await self._observer.version()  # taken first, so that what is written meanwhile is fetched
+            version = (
+                await self._observer.version()
+            )  # taken first, so that what is written meanwhile is fetched
             context = await gather(request)
             running = len(await self._observer.running())
             return self._render(request, gather.__name__, 200, version=version, at_work=running, **context)
 
         return respond
 
-    def _guarded(self, respond: Callable[[Request], Awaitable[Response]]) -> Callable[[Request], Awaitable[Response]]:
+    def _guarded(
+        self, respond: Callable[[Request], Awaitable[Response]]
+    ) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
             try:
                 return await respond(request)
@@ -243,7 +265,10 @@ class Pages:
                 status, message = 400 if isinstance(error, _BadAddress) else 404, str(error)
             except Exception as error:
                 details = f" The details are in {path}." if (path := log_crash(error)) else ""
-                status, message = 500, f"A fault in locac stopped this page ({type(error).__name__}).{details}"
+                status, message = (
+                    500,
+                    f"A fault in locac stopped this page ({type(error).__name__}).{details}",
+                )
             return self._render(request, "problem", status, version="", at_work=0, message=message)
 
         return answer
@@ -263,13 +288,15 @@ class Pages:
             self._listed = await asyncio.to_thread(Listing, flaws)
         return self._listed
 
-    async def _name(self, session: SessionInfo) -> str:
-        return await name_of(self._project, session)
+    async def _standings(self, *sessions: SessionInfo) -> dict[str, Standing]:
+        return {each.id: await self._observer.standing(each) for each in sessions}
 
     def _url(self, *parts: str, **query: object) -> str:
         given = {key: value for key, value in query.items() if value not in (None, "")}
         path = "/".join(quote(part, safe="", errors="replace") for part in parts)
-        return f"{self._base}/{path}" + (f"?{urlencode(given, doseq=True, errors='replace')}" if given else "")
+        return f"{self._base}/{path}" + (
+            f"?{urlencode(given, doseq=True, errors='replace')}" if given else ""
+        )
 
     def _session_url(self, session: str, seq: int | None = None) -> str:
         if seq is None or seq < 0:
@@ -282,6 +309,15 @@ class Pages:
 
 async def _no_such_page(request: Request) -> Response:
     raise LocacError("There is no such page. The overview leads to all the others.")
+
+
+def _marked(text: str, terms: list[str]) -> Markup:
+    """The part of a hit that holds the search's words, with those marked."""
+    words = "|".join(map(re.escape, terms)) or "(?!)"
+    parts = re.split(f"({words})", shown(snippet(text, terms, _SNIPPET)), flags=re.IGNORECASE)
+    return Markup().join(
+        Markup("<mark>{}</mark>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )
 
 
 def _choice(request: Request, name: str, choices: Collection[Choice]) -> Choice | None:

@@ -12,7 +12,9 @@ from locac_tui.service.observer import Flaws
 
 COUNTING = "counting"  # a filter for every status under which a flaw counts
 # Those that count come first.
-ALL_STATUSES = tuple(dict.fromkeys(("confirmed", "unproven", "open", "fixed", "accepted", *STATUSES, "duplicate")))
+ALL_STATUSES = tuple(
+    dict.fromkeys(("confirmed", "unproven", "open", "fixed", "accepted", *STATUSES, "duplicate"))
+)
 
 
 class Row(NamedTuple):
@@ -54,7 +56,11 @@ class Listing:
         return dict(pinned)
 
     def _matching(self, severity: str, status: str, query: str, sort: str) -> Sequence[Row]:
-        rows = [row for row in self._rows if severity in ("", row.severity) and (not status or status in row.statuses)]
+        rows = [
+            row
+            for row in self._rows
+            if severity in ("", row.severity) and (not status or status in row.statuses)
+        ]
         for word in query.casefold().split():
             rows = [row for row in rows if word in row.words]
         return sorted(rows, key=_ORDERS[sort.removeprefix("-")], reverse=sort.startswith("-"))

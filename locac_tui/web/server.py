@@ -29,7 +29,9 @@ HOST = "127.0.0.1"
 
 def serve(invocation: Invocation, show: Teller, say: Teller) -> int:
     if invocation.words:
-        raise LocacError("Usage: locac web [--port N] [--no-open]. To send it as a prompt, put `--` before it.")
+        raise LocacError(
+            "Usage: locac web [--port N] [--no-open]. To send it as a prompt, put `--` before it."
+        )
     keep_logs_off_the_terminal()
     logging.getLogger("uvicorn").addHandler(logging.NullHandler())  # a path holds the token
     asyncio.run(_serve(invocation, show, say))
@@ -41,7 +43,7 @@ async def _serve(invocation: Invocation, show: Teller, say: Teller) -> None:
     upgrade = invocation.command_line("sessions")
     async with aclosing(await Observer.open(locations, invocation.load_settings(), upgrade)) as observer:
         with _listener(invocation.port) as listener:
-            token, origin = secrets.token_urlsafe(24), f"http://{HOST}:{listener.getsockname()[1]}"
+            token, origin = secrets.token_urlsafe(24), "http://{}:{}".format(*listener.getsockname())
             guard = Guard(Pages(observer, token, _command_from_anywhere(invocation, locations)).app, token)
             config = uvicorn.Config(
                 guard,
@@ -58,7 +60,9 @@ async def _serve(invocation: Invocation, show: Teller, say: Teller) -> None:
             show(f"{origin}/{token}/")
             for hint in hints_at_other_stores(locations, has_sessions=True):
                 say(hint)
-            say("Anyone on this machine who has that address can read the audit and the source. ctrl+c stops it.")
+            say(
+                "Anyone on this machine who has that address can read the audit and the source. ctrl+c stops it."
+            )
             if not invocation.no_open and _has_desktop():
                 address = f"{origin}/{guard.new_ticket()}"
                 os.chdir("/")  # a browser must not look for programs or libraries in the target

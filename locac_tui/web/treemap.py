@@ -82,7 +82,11 @@ def _squarified(sizes: Sequence[int], box: Box) -> Iterator[Box]:
         thickness, along = sum(strip) / side, 0.0
         for area in strip:
             length = area / thickness
-            yield Box(x, y + along, thickness, length) if width >= height else Box(x + along, y, length, thickness)
+            yield (
+                Box(x, y + along, thickness, length)
+                if width >= height
+                else Box(x + along, y, length, thickness)
+            )
             along += length
         if width >= height:
             x, width = x + thickness, width - thickness
