@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -77,9 +78,12 @@ def cited_lines(citation: Citation, places: Places, *, in_context: bool) -> list
     lines = [
         clip_middle(line, MAX_PROSE_CHARS).replace("\n", " ") for line in textwrap.dedent(text).split("\n")
     ]
+    # The lines before may end a string that began earlier, and must not make the cited ones look like one.
+    before = max(now.start_line - first, 0)
+    parts = (highlighted(part, path=citation.path) for part in (lines[:before], lines[before:]))
     return [
         CodeLine(number, html, now.start_line <= number <= now.end_line)
-        for number, html in enumerate(highlighted(lines, path=citation.path), first)
+        for number, html in enumerate(chain(*parts), first)
     ]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any, TypeVar
@@ -62,7 +63,7 @@ class Pages:
             "url": self._url,
             "session_url": self._session_url,
             "source_url": self._source_url,
-            "command": command,
+            "command": lambda words: command(shlex.join(words)),
             "cost_of": lambda spend: cost(spend, self._project.settings.prices),
             "refusal_line": refusal_line,
             "marked": _marked,
