@@ -1,25 +1,27 @@
-"""Tools that look at the target: `list_files`, `read_file` and `grep`."""
+"""Tools that look at the target: `list_files`, `read_file`, `outline` and `grep`."""
 
 import asyncio
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
-from locac_tui.domain.text import clip, listing, plural
+from locac_tui.domain.text import clip, listing, nearest, plural
 from locac_tui.system.decoding import GUESS, SEPARATOR, mark_separators
+from locac_tui.tools.hits import file_rows, hit_rows
+from locac_tui.tools.overview import listing_rows
 from locac_tui.tools.places import Place, find_place
-from locac_tui.tools.tool import Output, ToolContext, integer, lines_that_fit, string, tool
+from locac_tui.tools.tool import Output, ToolContext, boolean, integer, lines_that_fit, string, tool
 from locac_tui.workspace import grep as searching
 from locac_tui.workspace.files import TextFile, read_text
+from locac_tui.workspace.outlines.outline import Definition, Outline, outline_of
 from locac_tui.workspace.walk import walk
 
-MAX_FILES = 500
 MAX_LINES = 1_000
 MAX_LINE_CHARS = 2_000
 _FOOT = 1_500  # room for a result's footer
 _NAME = 300  # the longest path in a heading
+_MAY_LACK = "The parser did not understand all of the file, so some definitions may be missing or misplaced."
 _NAME_THE_ENCODING = "The auditor's `encoding` setting names the real one."
 # Python and Java undo these escapes before they look for comments.
 _ESCAPING_CODEC = re.compile(r"\s*#.*?coding[:=]\s*(utf.?7|u7|(?:raw.)?unicode.escape)", re.IGNORECASE)
@@ -30,23 +32,21 @@ _GLOB = string("Only files that match, such as `*.py` or `src/**/*.{c,h}`.", 500
 
 
 @tool(
-    """List the target's files with their sizes. The target's own ignore files hide nothing. Dependency and
-    version-control folders are skipped and named; give one as `path` to look inside it.""",
+    """List the target's files with their sizes; a large folder gives an overview. The target's own ignore files
+    hide nothing. Dependency and version-control folders are skipped and named; give one as `path` to
+    look inside it.""",
     only_reads=True,
     path=_PATH,
     glob=_GLOB,
+    depth=integer("Levels to list. Deeper folders are summed up.", most=100),
 )
-async def list_files(context: ToolContext, path: str = ".", glob: str = "") -> Output:
+async def list_files(
+    context: ToolContext, path: str = ".", glob: str = "", depth: int | None = None
+) -> Output:
     place = await find_place(context, path)
     found = await asyncio.to_thread(walk, place.target, place.path, glob)
-    rows = [f"{place.prefix}{file.path}  {file.size:,} B" for file in found.files[:MAX_FILES]]
-    lines = lines_that_fit(rows, context.room - 2 * _FOOT)
-    if rest := found.files[len(lines) :]:
-        start = place.target.resolve(place.path)
-        depth = 1 if start == "." else start.count("/") + 2
-        places = Counter("/".join(file.path.split("/")[:-1][:depth]) or "." for file in rest)
-        where = listing([f"{clip(name, 60)} ({count:,})" for name, count in places.most_common()], 20)
-        lines.append(f"[{plural(len(rest), 'more file')} in {where}. Narrow `path` or `glob` to list them.]")
+    room = context.room - 2 * _FOOT
+    lines = await asyncio.to_thread(listing_rows, place, found.files, depth, room, by_glob=bool(glob))
     lines += _left_out(
         ("Symlinks, not followed", [f"{link} -> {to}" for link, to in found.links]),
         ("Skipped unless named in `path`", found.skipped),
@@ -66,6 +66,7 @@ async def list_files(context: ToolContext, path: str = ".", glob: str = "") -> O
     start_line=integer("The first line, counted from 1."),
     end_line=integer("The last line."),
     column=integer("To read on in one very long line: the character of `start_line` to start at."),
+    symbol=string("Read only this definition, such as `Class.method`."),
 )
 async def read_file(
     context: ToolContext,
@@ -73,6 +74,7 @@ async def read_file(
     start_line: int = 1,
     end_line: int | None = None,
     column: int | None = None,
+    symbol: str = "",
 ) -> Output:
     place = await find_place(context, path)
     file = await asyncio.to_thread(read_text, place.target, place.path)
@@ -84,6 +86,9 @@ async def read_file(
         start_line, end_line = _range_of(place, start_line, end_line)
         until = f" and end_line={end_line}" if end_line else ""
         notes.append(f"[`path` was taken as {clip(place.path, 100)} with start_line={start_line}{until}.]")
+    if symbol.strip():
+        start_line, end_line, note = await _range_of_symbol(file, name, symbol, start_line, end_line)
+        notes.append(note)
     if start_line > total:
         raise LocacError(f"{name} has only {plural(total, 'line')}, so there is no line {start_line}.")
     if end_line is not None and end_line < start_line:
@@ -109,43 +114,71 @@ async def read_file(
 
 
 @tool(
+    "List a source file's classes and functions, with their lines. It does not count as reading them.",
+    only_reads=True,
+    path=string("The file, relative to the target."),
+)
+async def outline(context: ToolContext, path: str) -> Output:
+    place = await find_place(context, path)
+    file = await asyncio.to_thread(read_text, place.target, place.path)
+    found, name = await _outline_of(file), clip(place.prefix + file.path, _NAME)
+    size = plural(len(file.lines), "line")
+    if found.absent:
+        return Output(f"{name} has no outline: {found.absent}. Read its {size}, or search it.", "no outline")
+    wanted = [each for each in found.definitions if each.last >= place.first]
+    rows = lines_that_fit(_outline_rows(wanted), context.room - _FOOT // 2 - len(name))
+    if rest := wanted[len(rows) :]:
+        further = (
+            f"add `:{rest[0].first}` to `path`" if rest[0].first > max(place.first, 1) else "search the file"
+        )
+        rows.append(f"[For the {len(rest):,} that follow, {further}.]")
+    summary = plural(len(found.definitions), "definition")
+    head = f"{name}: {size}, {summary}" + (f"; from line {place.first}" if place.first else "")
+    return Output("\n".join([head, *rows, *[f"[{_MAY_LACK}]"] * found.partial]), summary)
+
+
+@tool(
     """Search the target's files, line by line, for a regular expression in Python's syntax (`(?i)` ignores
-    case). A match shows where to read; it is no substitute for reading.""",
+    case). A match names its function and shows where to read; it is no substitute for reading.""",
     only_reads=True,
     pattern=string("The regular expression.", searching.MAX_PATTERN_CHARS),
     path=_PATH,
     glob=_GLOB,
+    context=integer("Lines to show around each match.", 0, searching.MAX_CONTEXT),
+    files_only=boolean("Only name the files."),
 )
-async def grep(context: ToolContext, pattern: str, path: str = ".", glob: str = "") -> Output:
-    place = await find_place(context, path)
-    found = await searching.grep(place.target, pattern, place.path, glob)
+async def grep(
+    call: ToolContext,
+    pattern: str,
+    path: str = ".",
+    glob: str = "",
+    context: int = 0,
+    files_only: bool = False,
+) -> Output:
+    place = await find_place(call, path)
+    found = await searching.grep(
+        place.target, pattern, place.path, glob, context=context, files_only=files_only
+    )
+    await searching.name_definitions(place.target, found)
     notes = _search_notes(found)
     if place.first:
         notes.insert(0, f"[`path` was taken as {clip(place.path, 100)}, and all its lines were searched.]")
-    rows = [_match_row(place.prefix, match) for match in found.matches]
-    lines = lines_that_fit(rows, context.room - _FOOT // 3 - sum(map(len, notes)))
+    room = call.room - _FOOT // 3 - sum(map(len, notes))
+    lines, shown = (file_rows if files_only else hit_rows)(found, place.prefix, room)
     least = "at least " if found.unreached or found.timed_out else ""
     summary = (least if found.total else "") + plural(found.total, "match", "matches")
     if not found.total:
         lines.append(_nothing_found(found, glob))
-    elif len(lines) < found.total:
+    elif shown < found.total or (files_only and least):
         lines.append(
-            f"[Shown: {len(lines):,} of {least}{plural(found.total, 'matching line')} in "
-            f"{plural(found.matching_files, 'file')}. Narrow the pattern, `path` or `glob` to see the rest.]"
+            f"[Shown: {shown:,} of {least}{plural(found.total, 'matching line')} in "
+            f"{plural(len(found.counts), 'file')}. Narrow the pattern, `path` or `glob` to see the rest.]"
         )
     if found.timed_out:
         summary += ", timed out"
     elif not (found.searched or found.total):
         summary = "nothing searched"
     return Output("\n".join(lines + notes), summary)
-
-
-def _match_row(prefix: str, match: searching.LineMatch) -> str:
-    row = f"{prefix}{match.path}:{match.line}: {match.text}"
-    if not match.hits:
-        return row
-    columns = ", ".join(map(str, match.columns)) + (", …" if match.hits > len(match.columns) else "")
-    return f"{row} [{plural(match.hits, 'match', 'matches')} on this line, at column{'s' * (match.hits > 1)} {columns}]"
 
 
 def _nothing_found(found: searching.GrepResult, glob: str) -> str:
@@ -202,6 +235,58 @@ def _range_of(place: Place, start_line: int, end_line: int | None) -> tuple[int,
     if place.last in (0, place.first):
         return start, end_line and max(end_line, place.first)
     return start, max(place.last, end_line or 0, start_line)
+
+
+async def _outline_of(file: TextFile) -> Outline:
+    return await outline_of(file.path, "\n".join(file.lines))
+
+
+def _outline_rows(definitions: list[Definition]) -> list[str]:
+    """Each is indented under the one that it is inside, whose name it does not repeat."""
+    rows, outer = [], dict[int, str]()
+    for each in definitions:
+        outer[each.depth] = f"{each.name}."
+        name = each.name.removeprefix(outer.get(each.depth - 1, ""))
+        rows.append(f"{' ' * min(each.depth, 20)}{each.first}-{each.last} {each.kind} {name}")
+    return rows
+
+
+async def _range_of_symbol(
+    file: TextFile, name: str, symbol: str, start_line: int, end_line: int | None
+) -> tuple[int, int | None, str]:
+    """The lines to read, and a note. A `start_line` inside a definition chooses it, and goes on from there."""
+    found, asked = await _outline_of(file), f"`{clip(symbol, 100)}`"
+    if found.absent:
+        return start_line, end_line, f"[It has no outline, so {asked} was not looked for: {found.absent}.]"
+    if not (candidates := found.named(symbol)):
+        others = _similar(found, symbol) or found.definitions
+        advice = f"Did you mean one of these? {_candidates(others)}." if others else "It has none."
+        doubt = f" {_MAY_LACK}" if found.partial else ""
+        raise LocacError(f"{name} has no definition {asked}. {advice}{doubt} To find a mention, use grep.")
+    holding = [each for each in candidates if start_line > 1 and each.first <= start_line <= each.last]
+    if len(holding or candidates) > 1:
+        raise LocacError(
+            f"{name} has {len(candidates):,} definitions of {asked}: {_candidates(candidates)}. "
+            "Give a whole name, or start_line and end_line instead."
+        )
+    [chosen] = holding or candidates
+    note = f"[The {chosen.kind} {chosen.name} is at lines {chosen.first}-{chosen.last}.]"
+    return start_line if holding else chosen.first, chosen.last, note
+
+
+def _similar(found: Outline, symbol: str) -> list[Definition]:
+    wanted = re.split(r"\.|::|#", symbol.strip())[-1][:100].lower()
+    names = [each.name.rpartition(".")[2].lower() for each in found.definitions]
+    near = nearest(wanted, set(names[:5_000]))
+    return [
+        each for each, name in zip(found.definitions, names, strict=True) if wanted in name or name == near
+    ]
+
+
+def _candidates(definitions: Sequence[Definition]) -> str:
+    return listing(
+        [f"{each.kind} {clip(each.name, 80)} ({each.first}-{each.last})" for each in definitions], 20
+    )
 
 
 def _encoding_of(file: TextFile) -> str:

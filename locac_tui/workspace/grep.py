@@ -4,34 +4,31 @@ import asyncio
 import contextlib
 import json
 import math
-import os
-import signal
-import sys
 import threading
-from collections.abc import Mapping
-from importlib.util import find_spec
-from pathlib import Path
+from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name
 from locac_tui.system.programs import find_program
-from locac_tui.workspace.descriptors import MAX_FILE_BYTES
+from locac_tui.workspace.files import read_text
+from locac_tui.workspace.isolated import Child, isolated
+from locac_tui.workspace.outlines.outline import Definition, outlines_of
 from locac_tui.workspace.patterns import ACROSS_LINES, doubts_about, other_readings
 from locac_tui.workspace.target import Target
-from locac_tui.workspace.walk import walk
+from locac_tui.workspace.walk import Listing, walk
 
 MAX_PATTERN_CHARS = 2_000
+MAX_CONTEXT = 20  # lines on each side
+NAMING_SECONDS = 5.0
+MAX_NAMED_CHARS = 50_000_000  # more than can be parsed in that time
 
-# The child ignores the environment and the current folder. It imports only from where locac itself does.
-_START = "import sys; sys.path += sys.argv[1:]; from locac_tui.workspace.searcher import main; main()"
-_IMPORT_FOLDERS = [
-    str(Path(spec.origin).parents[bool(spec.submodule_search_locations)])
-    for spec in map(find_spec, ("bs4", "typing_extensions", "locac_tui"))
-    if spec and spec.origin
-]
-_CHILD = (sys.executable, "-I", "-S", "-c", _START, *_IMPORT_FOLDERS)
+_SEARCHER = "locac_tui.workspace.searcher"
+_BATCH_FILES = 10_000
+_BATCH_BYTES = 100_000  # of folders' names, well within every system's limit on arguments
+_RIPGREP_GAIN = 10  # about how many times as fast as Python it is
 
 
 class LineMatch(Struct, frozen=True):
@@ -40,6 +37,9 @@ class LineMatch(Struct, frozen=True):
     text: str
     hits: int = 0  # on a line that was cut, how many matches it has
     columns: tuple[int, ...] = ()  # where the first of them start
+    before: tuple[str, ...] = ()  # the lines of context
+    after: tuple[str, ...] = ()
+    inside: Definition | None = None  # set by `name_definitions`
 
 
 class GrepResult(Struct):
@@ -47,7 +47,7 @@ class GrepResult(Struct):
 
     matches: list[LineMatch] = []
     total: int = 0  # the matching lines, those past the limit included
-    matching_files: int = 0
+    counts: dict[str, int] = {}  # the same for each file that has any
     read_as: str = ""  # the pattern that was searched for after the given one found nothing
     doubts: list[str] = []  # how the pattern may have been misread, and what to change
     across_lines: bool = False
@@ -65,6 +65,7 @@ class GrepResult(Struct):
     unreadable: list[str] = []
     skipped: list[str] = []
     excluded: list[str] = []
+    no_outline: dict[str, str] = {}  # why, for each file whose matches `name_definitions` could not place
 
     @property
     def more(self) -> bool:
@@ -72,102 +73,161 @@ class GrepResult(Struct):
         return self.total > len(self.matches)
 
 
+class _Query(Struct, frozen=True):
+    pattern: str
+    path: str
+    glob: str
+    limit: int
+    context: int
+    files_only: bool
+
+
 async def grep(
-    target: Target, pattern: str, path: str = ".", glob: str = "", *, limit: int = 200, timeout_s: float = 20
+    target: Target,
+    pattern: str,
+    path: str = ".",
+    glob: str = "",
+    *,
+    limit: int = 200,
+    context: int = 0,
+    files_only: bool = False,
+    timeout_s: float = 20,
 ) -> GrepResult:
-    """The lines that match `pattern`, or those found so far if time runs out."""
+    """The lines that match `pattern`, or those found so far if time runs out.
+
+    With `files_only` there are only `counts`, and `limit` is in files.
+    """
     if not pattern:
         raise LocacError("The pattern is empty. Give a regular expression to search for.")
     if len(pattern) > MAX_PATTERN_CHARS:
         raise LocacError(f"A pattern can have at most {MAX_PATTERN_CHARS:,} characters. Split the search.")
     deadline = asyncio.get_running_loop().time() + timeout_s
-    result = await _search(target, pattern, path, glob, limit, deadline)
+    query = _Query(pattern, path, glob, max(limit, 0), min(context, MAX_CONTEXT), files_only)
+    result = await _search(target, query, deadline)
     for other in (
         other_readings(pattern) if result.searched and not (result.total or result.timed_out) else ()
     ):
         with contextlib.suppress(LocacError):  # that reading may not be a valid pattern
-            if (second := await _search(target, other, path, glob, limit, deadline)).total:
+            if (second := await _search(target, replace(query, pattern=other), deadline)).total:
                 second.read_as = "" if other.endswith(ACROSS_LINES) else other
                 return second
     result.doubts = doubts_about(pattern)
     return result
 
 
-async def _search(
-    target: Target, pattern: str, path: str, glob: str, limit: int, deadline: float
-) -> GrepResult:
+async def name_definitions(target: Target, result: GrepResult) -> None:
+    """Give each match the definition that it is inside."""
+    sources = await asyncio.to_thread(_sources, target, result)
+    outlines = dict(zip(sources, await outlines_of(sources.items(), timeout_s=NAMING_SECONDS), strict=True))
+    result.no_outline |= {path: outline.absent for path, outline in outlines.items() if outline.absent}
+    result.matches = [
+        replace(match, inside=outlines[match.path].enclosing(match.line)) if match.path in outlines else match
+        for match in result.matches
+    ]
+
+
+def _sources(target: Target, result: GrepResult) -> dict[str, str]:
+    sources, room = {}, MAX_NAMED_CHARS
+    for path in dict.fromkeys(match.path for match in result.matches):
+        if room < 0:
+            result.no_outline[path] = "the files before it were too large"
+            continue
+        try:
+            sources[path] = "\n".join(read_text(target, path).lines)
+            room -= len(sources[path])
+        except LocacError:
+            result.no_outline[path] = "it could not be read again"
+    return sources
+
+
+async def _search(target: Target, query: _Query, deadline: float) -> GrepResult:
     result, stop = GrepResult(), threading.Event()
     files: list[str] = []
-    seconds = max(math.ceil(deadline - asyncio.get_running_loop().time()), 0) + 2
-    request = {"pattern": pattern, "limit": max(limit, 0), "seconds": seconds, "encoding": target.encoding}
+    loop = asyncio.get_running_loop()
+    job = {
+        **asdict(query),
+        "seconds": max(math.ceil(deadline - loop.time()), 0) + 2,
+        "encoding": target.encoding,
+        "root": escape_name(target.prefix),
+        "store": list(target.store_identities()),
+        "ripgrep": find_program("rg", target.root),
+    }
     try:
-        async with asyncio.timeout_at(deadline):
-            result, files, job = await asyncio.to_thread(_build_job, target, path, glob, request, stop)
-            await _run_child(job, result)
+        async with asyncio.timeout_at(deadline), isolated(_SEARCHER, ("bs4", "typing_extensions")) as child:
+
+            def send(message: object) -> None:
+                if not stop.is_set():
+                    loop.call_soon_threadsafe(_write, child, json.dumps(message).encode() + b"\n")
+
+            send(job)
+            result, files = await asyncio.to_thread(_send_walk, target, query, send, stop)
+            async for line in child.stdout:
+                if line.endswith(b"\n"):
+                    _record_event(result, line)
+            if await child.process.wait():
+                raise LocacError("The search ended unexpectedly. Try a simpler pattern or a narrower path.")
     except TimeoutError:
         result.timed_out = True
+    except OSError as error:
+        raise LocacError(f"The search could not start: {reason_of(error)}. Try it again.") from error
     finally:
         stop.set()
     done = result.searched
     result.unreached, result.stopped_at = len(files) - done, files[done] if done < len(files) else ""
-    result.searched = len(set(files[:done]).difference(result.binary, result.unreadable, result.too_slow))
+    failed = {*result.binary, *result.unreadable, *result.too_large, *result.too_slow}
+    result.searched -= len(failed.intersection(files[:done]))
     return result
 
 
-def _build_job(
-    target: Target, path: str, glob: str, request: Mapping[str, object], stop: threading.Event
-) -> tuple[GrepResult, list[str], bytes]:
-    listing = walk(target, path, glob, stop=stop)
-    files = [(file.path, file.inode) for file in listing.files if file.size <= MAX_FILE_BYTES]
-    result = GrepResult(
+def _write(child: Child, line: bytes) -> None:
+    if not child.stdin.is_closing():  # it ends at once on a bad pattern
+        child.stdin.write(line)
+
+
+def _send_walk(
+    target: Target, query: _Query, send: Callable[[object], None], stop: threading.Event
+) -> tuple[GrepResult, list[str]]:
+    """Folders are sent as they are found, so that ripgrep works while the walk goes on."""
+    folders: list[str] = []
+    count = size = 0
+
+    def on_folder(folder: str, taken: int, total: int) -> None:
+        nonlocal folders, count, size
+        # ripgrep reads the whole folder, which does not pay if the glob takes little of it.
+        if taken * _RIPGREP_GAIN > total:
+            folders.append(folder)
+            count, size = count + total, size + len(folder.encode()) + 12
+        if count > _BATCH_FILES or size > _BATCH_BYTES:
+            send({"folders": folders})
+            folders, count, size = [], 0, 0
+
+    listing = walk(target, query.path, query.glob, stop=stop, on_folder=on_folder, names_only=True)
+    send({"folders": folders})
+    paths = [file.path for file in listing.files]
+    send({"paths": paths})
+    return _left_out_of(listing), paths
+
+
+def _left_out_of(listing: Listing) -> GrepResult:
+    return GrepResult(
         truncated=listing.truncated,
         unmatched=listing.unmatched,
         links=[link for link, _ in listing.links],
-        too_large=[file.path for file in listing.files if file.size > MAX_FILE_BYTES],
         unreadable=listing.unreadable,
         skipped=listing.skipped,
         excluded=listing.excluded,
     )
-    ripgrep = find_program("rg", target.root)
-    job = {**request, "root": escape_name(target.prefix), "files": files, "ripgrep": ripgrep}
-    return result, [name for name, _ in files], json.dumps(job).encode()
-
-
-async def _run_child(job: bytes, result: GrepResult) -> None:
-    pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-    # Some builds of Python cannot start without the library path.
-    libraries = [at for at in os.environ.get("LD_LIBRARY_PATH", "").split(":") if os.path.isabs(at)]
-    env = {"LD_LIBRARY_PATH": ":".join(libraries)} if libraries else {}
-    try:
-        child = await asyncio.create_subprocess_exec(
-            *_CHILD, stdin=pipe, stdout=pipe, stderr=nowhere, cwd="/", env=env, start_new_session=True
-        )
-    except OSError as error:
-        raise LocacError(f"The search could not start: {reason_of(error)}. Try it again.") from error
-    assert child.stdin and child.stdout
-    try:
-        child.stdin.write(job)
-        child.stdin.close()
-        async for line in child.stdout:
-            if line.endswith(b"\n"):
-                _record_event(result, line)
-        if await child.wait():
-            raise LocacError("The search ended unexpectedly. Try a simpler pattern or a narrower path.")
-    finally:
-        if child.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-            await child.stdout.read()
-            await child.wait()
 
 
 def _record_event(result: GrepResult, line: bytes) -> None:
     match json.loads(line):
-        case ["match", path, number, text, hits, columns]:
-            result.matches.append(LineMatch(path, number, text, hits, tuple(columns)))
-        case ["found", count]:
+        case ["match", path, number, text, hits, columns, before, after]:
+            result.matches.append(
+                LineMatch(path, number, text, hits, tuple(columns), tuple(before), tuple(after))
+            )
+        case ["found", path, count]:
             result.total += count
-            result.matching_files += 1
+            result.counts[path] = count
         case ["done", count]:
             result.searched = count
         case ["across"]:
@@ -176,6 +236,8 @@ def _record_event(result: GrepResult, line: bytes) -> None:
             result.guessed.append(path)
         case ["binary", path]:
             result.binary.append(path)
+        case ["too_large", path]:
+            result.too_large.append(path)
         case ["unreadable", path]:
             result.unreadable.append(path)
         case ["too_slow", path]:

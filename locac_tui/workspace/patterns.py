@@ -1,14 +1,10 @@
-"""Compiles `grep`'s patterns, knows how else they may be meant, and finds the text that every match holds."""
+"""Compiles `grep`'s patterns, and knows how else they may be meant."""
 
 import re
-from collections.abc import Iterator
-from re import _parser  # type: ignore[attr-defined]
-from typing import Any
 from unicodedata import normalize
 
 from locac_tui.domain.errors import LocacError
 
-MAX_NEEDLES = 100
 ACROSS_LINES = r"\n{0}"  # it matches nothing, but lets the pattern before it go on past a line's end
 
 _POSIX_CLASSES = {
@@ -54,7 +50,6 @@ _OTHER_DIALECTS = (
 )
 # A leading `.*` changes no result, but makes a search of a long line quadratic.
 _LEADING_WILDCARD = re.compile(r"^(\(\?[a-z]+\))?\.\*\??(?![*+?{])")
-_FOLD_BEYOND_ASCII = "iks"  # these also match letters outside ASCII, such as the Kelvin sign
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
@@ -117,62 +112,3 @@ def _as_grep_or_code(pattern: str) -> str:
         return "" if re.search(r"\\\)|\\\|(?:\\[|s]| |$)|(?:^| |\\s[*+]?)\\\|", pattern) else as_grep
     is_code = re.search(r"[(\[+*?^$]", pattern[1:-1]) and not re.search(r"\\|\(\?|\.[*+]|\|", pattern)
     return re.escape(pattern) if is_code else ""
-
-
-def spans_lines(regex: re.Pattern[str]) -> bool:
-    """Whether the pattern asks for a line end, with `\\n`, `(?s)` or `[\\s\\S]`."""
-    return bool(regex.flags & re.DOTALL) or any(_line_ends(_parser.parse(regex.pattern)))
-
-
-def _line_ends(nodes: Any) -> Iterator[bool]:
-    for operator, value in nodes:
-        match str(operator):
-            case "LITERAL":
-                yield value == ord("\n")
-            case "IN" if str(value[0][0]) != "NEGATE":
-                kinds = {str(item) for kind, item in value if str(kind) == "CATEGORY"}
-                yield any(kind.replace("_", "_NOT_", 1) in kinds for kind in kinds)
-                yield from _line_ends(value)
-            case "BRANCH":
-                for branch in value[1]:
-                    yield from _line_ends(branch)
-            case "SUBPATTERN":
-                yield bool(value[1] & re.DOTALL)
-                yield from _line_ends(value[3])
-            case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT" | "ASSERT" | "ASSERT_NOT":
-                yield from _line_ends(value[-1])
-            case "ATOMIC_GROUP":
-                yield from _line_ends(value)
-
-
-def seeks_beyond_ascii(regex: re.Pattern[str]) -> bool:
-    """Whether a wrong guess at a file's encoding could hide a match."""
-    return not regex.pattern.isascii() or bool(re.search(r"\\[uUN]|\\x[89a-fA-F]", regex.pattern))
-
-
-def needles_of(regex: re.Pattern[str]) -> list[str]:
-    """Every match contains one of these lower-case strings, ignoring case. Empty if none is known."""
-    return sorted(_needles(_parser.parse(regex.pattern), bool(regex.flags & re.IGNORECASE)))
-
-
-def _needles(nodes: Any, any_case: bool) -> set[str]:
-    choices: list[set[str]] = []
-    run = ""
-    for operator, value in nodes:
-        kind = str(operator)
-        char = chr(value).lower() if kind == "LITERAL" and 32 <= value < 127 else ""
-        if char and not (any_case and char in _FOLD_BEYOND_ASCII):
-            run += char
-            continue
-        choices.append({run})
-        run = ""
-        if kind == "SUBPATTERN":
-            choices.append(_needles(value[3], any_case or bool(value[1] & re.IGNORECASE)))
-        elif kind in ("MAX_REPEAT", "MIN_REPEAT") and value[0] > 0:
-            choices.append(_needles(value[2], any_case))
-        elif kind == "BRANCH":
-            branches = [_needles(branch, any_case) for branch in value[1]]
-            if all(branches):
-                choices.append(set().union(*branches))
-    usable = [choice for choice in [*choices, {run}] if 0 < len(choice) <= MAX_NEEDLES and "" not in choice]
-    return max(usable, key=lambda choice: (min(map(len, choice)), -len(choice)), default=set())

@@ -1,20 +1,24 @@
-"""The child process of `grep`. It reads one job as JSON and writes one event on each line.
+"""The child process of `grep`. It reads and writes a line of JSON at a time.
 
-Python's engine decides every match. ripgrep only rules out, much faster, the files that cannot hold one,
-so its presence and its version cannot change a result.
+It is sent the job, then folders as the walk finds them, and last the files to search. Python's engine decides every
+match. ripgrep only rules out, much faster, the files that cannot hold one, so it cannot change a result.
 """
 
 import contextlib
+import errno
 import json
 import os
 import re
 import resource
 import signal
+import stat
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from itertools import takewhile
+from queue import SimpleQueue
 from typing import Any
 
 from locac_tui.domain.errors import LocacError
@@ -28,25 +32,27 @@ from locac_tui.system.decoding import (
     split_lines,
     with_line_feeds,
 )
-from locac_tui.workspace.descriptors import read_known
-from locac_tui.workspace.patterns import compile_pattern, needles_of, seeks_beyond_ascii, spans_lines
+from locac_tui.workspace.descriptors import MAX_FILE_BYTES, open_folder, read_known
+from locac_tui.workspace.patterns import compile_pattern
+from locac_tui.workspace.sieve import folded, seeks_beyond_ascii, sieve_for
 
 MAX_LINE_CHARS = 300
 MAX_FILE_SECONDS = 3.0
 MAX_COLUMNS = 20
 COUNTING_SECONDS = 2.0  # how long it goes on past the limit, only to count
-_BATCH_BYTES = 100_000  # of file names, well within every system's limit on arguments
+_RUNS_AT_ONCE = 2  # one run of ripgrep starts up while the other ends
 _RIPGREP_FLAGS = (
-    "--no-config --no-ignore --no-messages --no-mmap --text --encoding=none --ignore-case "
-    "--files-with-matches --null"
+    "--no-config --no-ignore --hidden --no-messages --no-mmap --encoding=none --max-depth=1 "
+    f"--max-filesize={MAX_FILE_BYTES} --files-without-match --null"
 )
+_PROBE = os.path.join(os.path.dirname(__file__), "probe")  # it holds an empty file, and one with a NUL
 
-_File = tuple[str, int]  # path and inode
 _Hit = tuple[int, str, re.Match[str]]  # a line's number, the text that was searched, and its first match
+_Row = tuple[int, str, int, list[int]]  # a line's number, and what `_describe` says of it
 
 
 def main() -> None:
-    job = json.loads(sys.stdin.buffer.read())
+    job = json.loads(sys.stdin.buffer.readline())
     with contextlib.suppress(ValueError, OSError):  # so that it ends even if locac is killed first
         resource.setrlimit(resource.RLIMIT_CPU, (job["seconds"], job["seconds"]))
     signal.signal(signal.SIGVTALRM, _raise_timeout)
@@ -55,19 +61,19 @@ def main() -> None:
     except LocacError as error:
         _emit("error", str(error))
         return
-    search, done = _Search(regex, job), 0
-    if search.across:
+    search = _Search(regex, job)
+    if search.sieve.spans_lines:
         _emit("across")
-    for batch in _batches(search.root, job["files"]):
-        kept = {path for path, _ in _filter_with_ripgrep(job["ripgrep"], search.needles, search.root, batch)}
-        for path, inode in batch:
-            if path in kept:
-                if time.monotonic() > search.count_until:
-                    _emit("done", done)
-                    return
-                search.look_in(path, inode, done)
-            done += 1
-        _emit("done", done)
+    ripgrep = _Ripgrep(job["ripgrep"], search.sieve.for_ripgrep, search.root)
+    while "folders" in (message := json.loads(sys.stdin.buffer.readline())):
+        ripgrep.add(message["folders"])
+    for done, path in enumerate(message["paths"]):
+        if not ripgrep.rules_out(path, done):
+            if time.monotonic() > search.count_until:
+                _emit("done", done)
+                return
+            search.look_in(path, done)
+    _emit("done", len(message["paths"]))
 
 
 def _emit(*event: object) -> None:
@@ -78,108 +84,149 @@ def _raise_timeout(*_: object) -> None:
     raise TimeoutError
 
 
-def _batches(root: bytes, files: list[_File]) -> Iterator[list[_File]]:
-    batch, size = [], 0
-    for file in files:
-        batch.append(file)
-        size += len(root) + len(file[0].encode()) + 9
-        if size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+class _Ripgrep:
+    """Goes through folders in the background, and collects the files that have neither a match nor a NUL.
 
+    A file with a NUL is UTF-16, or must be reported as binary. To look for one in the pattern would double the time,
+    but ripgrep leaves such a file out of its list by itself, if it found that file in a folder.
+    """
 
-def _filter_with_ripgrep(
-    ripgrep: str | None, needles: list[str], root: bytes, batch: list[_File]
-) -> list[_File]:
-    """The files that may match. One with a NUL is kept, since it is UTF-16 or must be reported as binary."""
-    if not ripgrep or not needles:
-        return batch
-    escaped = ("".join(f"\\x{ord(char):02x}" for char in needle) for needle in [*needles, "\0"])
-    names = [root + unescape_name(path) for path, _ in batch]
-    options = [ripgrep, *_RIPGREP_FLAGS.split(), f"--regexp=(?-u:{'|'.join(escaped)})", "--"]
-    try:
-        done = subprocess.run(
-            [*map(os.fsencode, options), *names], stdin=subprocess.DEVNULL, capture_output=True, env={}
+    def __init__(self, program: str | None, pattern: str, root: bytes) -> None:
+        self._command = (
+            [program, *_RIPGREP_FLAGS.split(), f"--regexp={pattern}"] if program and pattern else []
         )
-    except OSError:
-        return batch
-    if done.returncode not in (0, 1) or done.stderr:
-        return batch
-    found = set(done.stdout.split(b"\0"))
-    return [file for file, name in zip(batch, names, strict=True) if name in found]
+        self._root = root
+        self._waiting: set[str] = set()
+        self._ruled_out: set[str] = set()
+        self._batches: SimpleQueue[list[str]] = SimpleQueue()
+        self._answers: SimpleQueue[tuple[list[str], list[str]]] = SimpleQueue()
+
+    def add(self, folders: list[str]) -> None:
+        if self._command and folders:
+            if threading.active_count() <= _RUNS_AT_ONCE:
+                threading.Thread(target=self._work, daemon=True).start()
+            self._waiting.update(folders)
+            self._batches.put(folders)
+
+    def rules_out(self, path: str, done: int) -> bool:
+        """`done` is how many files came before it, which is worth telling before a wait."""
+        while path not in self._ruled_out and (path.rpartition("/")[0] or ".") in self._waiting:
+            _emit("done", done)
+            folders, paths = self._answers.get()
+            self._waiting.difference_update(folders)
+            self._ruled_out.update(paths)
+        # Names come back unescaped, so one with a backslash could be taken for another.
+        return path in self._ruled_out and "\\" not in path
+
+    def _work(self) -> None:
+        while True:
+            folders, paths = self._batches.get(), []
+            with contextlib.suppress(OSError):
+                paths = self._run(folders)
+            self._answers.put((folders, paths))
+
+    def _run(self, folders: list[str]) -> list[str]:
+        names = [b"." if folder == "." else b"./" + unescape_name(folder) for folder in folders]
+        command = [*map(os.fsencode, [*self._command, _PROBE]), *names]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, cwd=self._root, env={})
+        listed = "\0" + done.stdout.decode(errors="surrogateescape")
+        # The probe shows that this ripgrep ran, and that it treats a NUL as expected.
+        if f"\0{_PROBE}/empty\0" not in listed or f"\0{_PROBE}/nul\0" in listed:
+            return []
+        return listed.replace("\0./", "\0").split("\0")[:-1]
 
 
 class _Search:
     def __init__(self, regex: re.Pattern[str], job: dict[str, Any]) -> None:
-        self.root, self.needles, self.across = (
-            unescape_name(job["root"]),
-            needles_of(regex),
-            spans_lines(regex),
-        )
+        self.root = unescape_name(job["root"])
+        self.sieve = sieve_for(regex, job["encoding"])
         self.count_until = float("inf")
-        self._regex = re.compile(regex.pattern, re.MULTILINE) if self.across else regex
+        self._regex = re.compile(regex.pattern, re.MULTILINE) if self.sieve.spans_lines else regex
         self._room: int = job["limit"]
+        self._store = set(map(tuple, job["store"]))
+        self._context: int = job["context"]
+        self._files_only: bool = job["files_only"]
         self._encoding: str | None = job["encoding"]
 
-    def look_in(self, path: str, inode: int, done: int) -> None:
+    def look_in(self, path: str, done: int) -> None:
         """Search one file. `done` is how many came before it."""
         try:
-            decoded = decode(read_known(self.root + unescape_name(path), inode), path, self._encoding)
-        except OSError:
-            _emit("unreadable", path)
+            decoded = decode(self._read(path), path, self._encoding)
+        except OSError as error:
+            _emit("too_large" if error.errno == errno.EFBIG else "unreadable", path)
             return
         if decoded is None:
             _emit("binary", path)
             return
-        found = 0
-        if not self.needles or _contains_any(decoded.text, self.needles):
+        found, text, needles = 0, with_line_feeds(decoded.text), self.sieve.needles
+        lowered = folded(text) if needles else ""
+        if not needles or any(needle in lowered for needle in needles):
             _emit("done", done)
             if decoded.encoding == GUESS and seeks_beyond_ascii(self._regex):
                 _emit("guessed", path)
-            found = self._report_matches(path, decoded.text)
+            found = self._report_matches(path, text, lowered)
         # Code that is full of NULs may be UTF-16 without a byte order mark, so finding nothing proves nothing.
         if not found and looks_binary(decoded):
             _emit("binary", path)
 
-    def _report_matches(self, path: str, text: str) -> int:
-        shown: list[tuple[int, str, int, list[int]]] = []
-        count = 0
+    def _read(self, path: str) -> bytes:
+        """The walk saw only its name, and it may have been replaced since."""
+        *folders, name = unescape_name(path).split(b"/")
+        with open_folder(self.root, folders) as folder:
+            status = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            if not stat.S_ISREG(status.st_mode) or (status.st_dev, status.st_ino) in self._store:
+                raise OSError(errno.EINVAL, "It is no file of the target")
+            if status.st_size > MAX_FILE_BYTES:
+                raise OSError(errno.EFBIG, "It is too large")
+            return read_known(name, status.st_ino, folder)
+
+    def _report_matches(self, path: str, text: str, lowered: str) -> int:
+        shown: list[_Row] = []
+        count, room = 0, 0 if self._files_only else self._room
+        hits = self._across_lines(text) if self.sieve.spans_lines else self._by_line(text, lowered)
         try:
             signal.setitimer(signal.ITIMER_VIRTUAL, MAX_FILE_SECONDS)
-            for number, searched, match in self._across_lines(text) if self.across else self._by_line(text):
+            for number, searched, match in hits:
                 count += 1
-                if len(shown) < self._room:
+                if len(shown) < room:
                     shown.append((number, *self._describe(searched, match)))
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         except TimeoutError:
             _emit("too_slow", path)
         if count:
-            _emit("found", count)
+            _emit("found", path, count)
+        lines = split_lines(text) if self._context and shown else []
         for row in shown:
-            _emit("match", path, *row)
-        if count > self._room:
+            at = row[0] - 1
+            around = lines[max(at - self._context, 0) : at], lines[at + 1 : at + 1 + self._context]
+            _emit(
+                "match",
+                path,
+                *row,
+                *([mark_separators(_excerpt(line, 0)) for line in side] for side in around),
+            )
+        wanted = min(count, 1) if self._files_only else count
+        if wanted > self._room:
             self.count_until = min(self.count_until, time.monotonic() + COUNTING_SECONDS)
-        self._room -= len(shown)
+        self._room = max(self._room - wanted, 0)
         return count
 
-    def _by_line(self, text: str) -> Iterator[_Hit]:
-        search, needles = self._regex.search, self.needles
+    def _by_line(self, text: str, lowered: str) -> Iterator[_Hit]:
+        search, needles = self._regex.search, self.sieve.needles
         # A separator starts a line in some languages, so `^` and `$` must hold there too.
-        parted = re.search(r"(?<!\[)\^|\$", self._regex.pattern) and SEPARATOR.search(text)
-        for number, line in enumerate(split_lines(text), 1):
-            if needles and len(line) > MAX_LINE_CHARS and not _contains_any(line, needles):
-                continue
+        parted = re.search(r"(?<!\[)\^|\$", self._regex.pattern)
+        for number, line in (
+            _lines_with(needles, text, lowered) if needles else enumerate(split_lines(text), 1)
+        ):
             match = search(line)
-            if not match and parted and SEPARATOR.search(line):
+            if not match and parted and not line.isprintable() and SEPARATOR.search(line):
                 match = re.search(self._regex.pattern, SEPARATOR.sub("\n", line), re.MULTILINE)
             if match:
                 yield number, line, match
 
     def _across_lines(self, text: str) -> Iterator[_Hit]:
         """Each line on which a match starts."""
-        text, number, position = with_line_feeds(text), 1, 0
+        number, position = 1, 0
         while (match := self._regex.search(text, position)) and match.start() < len(text):
             number += text.count("\n", position, match.start())
             yield number, text, match
@@ -201,9 +248,17 @@ def _line_end(text: str, position: int) -> int:
     return end if (end := text.find("\n", position)) >= 0 else len(text)
 
 
-def _contains_any(text: str, needles: list[str]) -> bool:
-    lowered = text.lower()
-    return any(needle in lowered for needle in needles)
+def _lines_with(needles: list[str], text: str, lowered: str) -> Iterator[tuple[int, str]]:
+    """Each line that holds a needle, after its number."""
+    ends = set()
+    for needle in needles:
+        end = 0
+        while (at := lowered.find(needle, end)) >= 0:
+            ends.add(end := _line_end(text, at))
+    number, position = 1, 0
+    for end in sorted(ends):
+        number, position = number + text.count("\n", position, end), end
+        yield number, text[text.rfind("\n", 0, end) + 1 : end]
 
 
 def _excerpt(line: str, position: int) -> str:

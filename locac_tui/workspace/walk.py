@@ -4,20 +4,26 @@ import contextlib
 import os
 import stat
 import threading
+from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name, split_globs
+from locac_tui.workspace.descriptors import open_folder
 from locac_tui.workspace.files import not_found_error
 from locac_tui.workspace.globs import MAX_GLOB_CHARS, Glob
 from locac_tui.workspace.target import Target, fold_case, identity
 
 MAX_ENTRIES = 500_000
 
+# It is told of each folder that holds no excluded file: its path, how many files were taken, and of how many.
+OnFolder = Callable[[str, int, int], None]
 
-class FileInfo(Struct, frozen=True):
+
+class FileInfo(Struct, frozen=True, gc=False):
     path: str
     size: int
     inode: int = 0
@@ -33,10 +39,19 @@ class Listing(Struct):
     unmatched: int = 0  # the files that the glob ruled out
 
 
-def walk(target: Target, path: str = ".", glob: str = "", *, stop: threading.Event | None = None) -> Listing:
+def walk(
+    target: Target,
+    path: str = ".",
+    glob: str = "",
+    *,
+    stop: threading.Event | None = None,
+    on_folder: OnFolder | None = None,
+    names_only: bool = False,
+) -> Listing:
     """The files at or under `path`. `glob` may be relative to it or to the root; a leading `!` inverts it.
 
-    A `path` that names a file is taken whatever the glob.
+    A `path` that names a file is taken whatever the glob. `names_only` takes half the time, and may leave sizes
+    and inodes at 0.
     """
     start = target.resolve(path)
     try:
@@ -45,24 +60,28 @@ def walk(target: Target, path: str = ".", glob: str = "", *, stop: threading.Eve
         raise not_found_error(target, start) from None
     except OSError as error:
         raise LocacError(f"Cannot list {start}: {reason_of(error)}.") from error
-    walker = _Walker(target, start, glob.strip() if stat.S_ISDIR(status.st_mode) else "")
+    walker = _Walker(target, start, glob.strip() if stat.S_ISDIR(status.st_mode) else "", names_only)
     if stat.S_ISDIR(status.st_mode):
-        walker.descend(stop or threading.Event())
+        walker.descend(stop or threading.Event(), on_folder)
     else:
         walker.add(start, status)
     found = walker.found
-    found.files.sort(key=lambda file: file.path)
+    found.files.sort(key=attrgetter("path"))
     for paths in (found.skipped, found.excluded, found.links, found.unreadable):
         paths.sort()
     return found
 
 
 class _Walker:
-    def __init__(self, target: Target, start: str, glob: str) -> None:
+    def __init__(self, target: Target, start: str, glob: str, names_only: bool) -> None:
         self.found = Listing()
+        self._names_only = names_only
         self._target = target
         self._start = start
+        self._seen = 0
+        self._excluded_files = 0
         self._store = target.store_identities()
+        self._store_inodes = {inode for _, inode in self._store}
         if len(glob) > MAX_GLOB_CHARS:
             raise LocacError(f"A glob can have at most {MAX_GLOB_CHARS:,} characters. Use a shorter one.")
         parts = [part for part in split_globs(glob) if part not in (".", "./", "/", "!")]
@@ -80,30 +99,44 @@ class _Walker:
             pattern = f"{pattern}**" if "/" in pattern[:-1] else f"**/{pattern}**"
         return Glob(pattern)
 
-    def descend(self, stop: threading.Event) -> None:
-        pending, seen = [self._start], 0
-        while pending:
+    def descend(self, stop: threading.Event, on_folder: OnFolder | None) -> None:
+        pending, found = [self._start], self.found
+        while pending and not found.truncated:
             folder = pending.pop()
+            files, unmatched, self._excluded_files = len(found.files), found.unmatched, 0
             try:
-                with os.scandir(self._target.raw(folder)) as scan:
-                    entries = sorted(scan, key=lambda entry: entry.name)
+                # With a descriptor, the system need not look up the whole path for each entry.
+                with open_folder(self._target.raw(folder)) as descriptor, os.scandir(descriptor) as scan:
+                    pending += reversed(self._visit_all(folder, sorted(scan, key=attrgetter("name")), stop))
             except OSError:
-                self.found.unreadable.append(folder)
-                continue
-            prefix = "" if folder == "." else f"{folder}/"
-            folders = []
-            for entry in entries:
-                seen += 1
-                if seen > MAX_ENTRIES or stop.is_set():
-                    self.found.truncated = True
-                    return
-                name = escape_name(entry.name)
-                try:
-                    if self._visit(prefix + name, name, entry.stat(follow_symlinks=False)):
-                        folders.append(prefix + name)
-                except OSError:
-                    self.found.unreadable.append(prefix + name)
-            pending += reversed(folders)
+                found.unreadable.append(folder)
+            if on_folder and not (self._excluded_files or found.truncated):
+                taken = len(found.files) - files
+                on_folder(folder, taken, taken + found.unmatched - unmatched)
+
+    def _visit_all(self, folder: str, entries: list[os.DirEntry[str]], stop: threading.Event) -> list[str]:
+        """Record a folder's entries, and return the folders to enter."""
+        prefix, folders, files = "" if folder == "." else f"{folder}/", [], self.found.files
+        room = 0 if stop.is_set() else MAX_ENTRIES - self._seen
+        self._seen += len(entries)
+        self.found.truncated = len(entries) > room
+        names = [entry.name for entry in entries[:room]]
+        if escape_name(joined := "/".join(names)) != joined:
+            names = list(map(escape_name, names))
+        skips, store = self._target.skips, self._store_inodes
+        has_rules = self._target.exclude or self._wanted or self._unwanted
+        for name, entry in zip(names, entries, strict=False):
+            try:
+                # Nearly every entry is a plain file, and a search waits for this loop.
+                is_quick = self._names_only and not skips(name) and entry.inode() not in store
+                if is_quick and entry.is_file(follow_symlinks=False):
+                    if not has_rules or self._takes(prefix + name):
+                        files.append(FileInfo(prefix + name, 0))
+                elif self._visit(prefix + name, name, entry.stat(follow_symlinks=False)):
+                    folders.append(prefix + name)
+            except OSError:
+                self.found.unreadable.append(prefix + name)
+        return folders
 
     def add(self, path: str, status: os.stat_result) -> None:
         if not self._matches_glob(path):
@@ -119,7 +152,7 @@ class _Walker:
         """Record one entry, and say whether it is a folder to enter."""
         folder = stat.S_ISDIR(status.st_mode)
         if identity(status) in self._store or self._target.excludes(path, folder=folder):
-            self.found.excluded.append(path)
+            self._exclude(path, folder=folder)
         elif self._target.skips(name) and name not in self._named:
             self.found.skipped.append(path)
         elif folder:
@@ -127,6 +160,20 @@ class _Walker:
         else:
             self.add(path, status)
         return False
+
+    def _takes(self, path: str) -> bool:
+        """Whether a regular file is to be listed. If not, record why."""
+        if self._target.excludes(path, folder=False):
+            self._exclude(path, folder=False)
+        elif self._matches_glob(path):
+            return True
+        else:
+            self.found.unmatched += 1
+        return False
+
+    def _exclude(self, path: str, *, folder: bool) -> None:
+        self.found.excluded.append(path)
+        self._excluded_files += not folder
 
     def _matches_glob(self, path: str) -> bool:
         if not (self._wanted or self._unwanted):

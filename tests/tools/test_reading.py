@@ -23,7 +23,7 @@ async def test_only_whole_lines_that_were_shown_count_as_read(audits):
         await audits.new(), *calls, read("min.js"), read("min.js", start_line=2, column=2_001)
     )
     assert spans(ranged) == [("unpack.py", 5, 9)] and "   8\t        archive.extractall" in ranged.text
-    assert "unpack.py:8:" in hit.text and not hit.facts
+    assert "\n  8: " in hit.text and not hit.facts
     assert spans(cut) == [("min.js", 1, 1), ("min.js", 3, 3)]
     assert "go on with start_line=2, column=2001" in cut.text
     assert not part.facts and len(part.text) <= MAX_OUTPUT and "Go on with column=" in part.text
@@ -44,7 +44,9 @@ async def test_following_the_hints_reads_a_long_file_exactly_once(audits):
 
 async def test_long_listings_and_searches_say_how_to_get_the_rest(audits):
     write_files(audits.target, {f"lib/f{number}.py": "needle " * 40 for number in range(620)})
-    for result in await audits.calls(await audits.new(), call("list_files"), call("grep", pattern="needle")):
+    for result in await audits.calls(
+        await audits.new(), call("list_files", depth=2), call("grep", pattern="needle")
+    ):
         assert len(result.text) <= MAX_OUTPUT and "Narrow" in result.text and "left out" not in result.text
 
 
@@ -88,7 +90,7 @@ async def test_names_and_bytes_that_are_not_utf_8_leave_the_session_sendable(aud
     listed, found = await audits.calls(live, call("list_files", glob="caf*"), call("grep", pattern="nom"))
     name = listed.text.split("  ")[0]
     [result] = await audits.calls(await audits.reopen(live), read(name))
-    assert "André" in result.text and found.text.startswith(f"{name}:1:")
+    assert "André" in result.text and found.text.startswith(f"{name}\n  1:")
 
 
 async def test_an_excluded_file_reaches_the_model_by_no_reading_tool(audits):
@@ -101,6 +103,7 @@ async def test_an_excluded_file_reaches_the_model_by_no_reading_tool(audits):
             read(path, column=1),
             call("grep", pattern=".", path=path),
             call("list_files", path=path),
+            call("outline", path=path),
         ]
     listed, *results = await audits.calls(await audits.new(exclude=("*.env", "vault/")), *calls)
     assert all(result.failed for result in results[2:])

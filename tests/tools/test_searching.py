@@ -1,5 +1,6 @@
 """What the model is told by `grep` and `read_file` never hides a match, or code."""
 
+import re
 from functools import partial
 from unicodedata import normalize
 
@@ -16,6 +17,10 @@ def grep(pattern, **arguments):
 
 def read(path, **arguments):
     return call("read_file", path=path, **arguments)
+
+
+def first_hit(text):
+    return "{}:{}".format(*re.match(r"(\S+).*\n(?: in .*\n)?  (.*)", text).groups())
 
 
 @pytest.fixture
@@ -47,7 +52,7 @@ async def test_a_pattern_whose_meaning_is_plain_matches(ask):
         r"^go\(": "b.js:1: // a<U+2028>go()",
     }
     results = dict(zip(places, await ask(files, *map(grep, places)), strict=True))
-    assert {pattern: text[: len(places[pattern])] for pattern, text in results.items()} == places
+    assert {pattern: first_hit(text)[: len(places[pattern])] for pattern, text in results.items()} == places
     assert "taken as `tarfile|zipfile`" in results[r"tarfile\|zipfile"]
 
 
@@ -96,7 +101,7 @@ async def test_code_never_looks_like_part_of_a_comment(ask):
         "u7.py": "# coding: utf-7\n#+AAo-run()\n",
     }
     found, cr, ls, java, u7 = await ask(files, grep("^os.system"), *map(read, files))
-    assert found == "cr.py:3: os.system(c)" and "   2\t# tidy\n   3\tos.system(c)\n[A lone carriage" in cr
+    assert found == "cr.py\n  3: os.system(c)" and "   2\t# tidy\n   3\tos.system(c)\n[A lone carriage" in cr
     assert "   1\t// tidy<U+2028>\n   1\teval(c)" in ls
     assert "can end a comment" in java and "can hold code" in u7
 
@@ -116,7 +121,7 @@ async def test_lines_after_a_path_are_taken_and_the_result_says_how(ask):
     ranged, single, found, literal = await ask({"unpack.py:1": "odd"}, *calls, read("unpack.py:1"))
     assert "lines 7-8 of 9" in ranged and "taken as unpack.py with start_line=7 and end_line=8" in ranged
     assert "lines 7-9 of 9" in single and "taken as unpack.py" in single
-    assert found.startswith("unpack.py:1:") and "all its lines were searched" in found
+    assert first_hit(found).startswith("unpack.py:1:") and "all its lines were searched" in found
     assert literal.endswith("\todd")
 
 
@@ -125,4 +130,4 @@ async def test_needless_arguments_drop_nothing(ask):
     greps = [grep("tarfile", **more) for more in ({}, {"path": "", "glob": ""}, {"glob": "."})]
     texts = await ask({}, *reads, *greps, grep("tarfile", path="unpack.py", glob="*.js"))
     assert len(set(texts[:3])) == len(set(texts[3:])) == 1
-    assert "lines 1-9" in texts[0] and texts[3].startswith("unpack.py:2:")
+    assert "lines 1-9" in texts[0] and first_hit(texts[3]).startswith("unpack.py:2:")

@@ -1,27 +1,62 @@
 import asyncio
+import contextlib
 import os
+import random
 import re
 import shutil
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.system.decoding import SEPARATOR, decode, split_lines, with_line_feeds
 from locac_tui.system.programs import find_program
 from locac_tui.workspace.grep import LineMatch, grep
-from locac_tui.workspace.patterns import compile_pattern, needles_of
+from locac_tui.workspace.patterns import compile_pattern
+from locac_tui.workspace.searcher import _PROBE, _Ripgrep
+from locac_tui.workspace.sieve import folded, sieve_for
+from locac_tui.workspace.target import Target
+from locac_tui.workspace.walk import walk
 from tests.workspace.trees import make_target
 
 needs_ripgrep = pytest.mark.skipif(not shutil.which("rg"), reason="ripgrep is not installed")
 CATASTROPHIC = {"a": "aa\n", "b": "a" * 80 + "!\n", "c": "aa\n"}
 
-texts = st.lists(st.sampled_from([*"abAkKsé\u212aſ .(\n", "\r\n", "ab", "\0"]), max_size=12).map("".join)
-atoms = st.sampled_from([*"abkséA .^$", "ab", r"\(", r"\w", r"\b", "[[:upper:]]", "(?<!a)", "(?!b)"])
-shapes = st.sampled_from(["{}{}", "(?:{}|{})", "({})?{}", "({})+{}", "(?i:{}){}", "{}({})*"])
-patterns = st.recursive(atoms, lambda inner: st.builds(str.format, shapes, inner, inner), max_leaves=5)
+LETTERS = [*"aabbAkKsiI1é\u212aſİıα表ソ .(\\{#\t\n\r\f\x1c\x85\u2028", "\r\n", "ab", "ab", "ask"]
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "latin-1", "shift_jis", "gbk", "cp500")
+# Many of these mean something else to ripgrep, or nothing.
+_ATOMS = r"""
+a a b b k s i é A . ^ $ 1 { ſ 表 # ab ask \( \\ \w \W \s \S \d \b \B \A \Z \< \n \f \x61 \141 \u212a \xe9 \N{SPACE}
+\1 \. a{,2} a{} (?#a|b) [[:upper:]] [^a] [^\S] [a-k] []a] [^]a] [\s\S] [a&b] [\n] [\b] (?<!a) (?<=a) (?!b) (?=ab)"""
+_SHAPES = """
+{}|{} (?:{}|{}) ({}|){} ({})?{} ({})+{} {}({})* {}*?{} {}++{} (?>{}){} {}{{2}}{} (?:{}){{1,2}}{}
+(?i:{}){} (?-i:{}){} (?a:{}){} (?s:{}){} (?P<n>{}){}(?P=n) (a)?(?(1){}|{}) (?!{}){}"""
+ATOMS = [*_ATOMS.split(), " ", "\u212a"]
+SHAPES = [*_SHAPES.split(), "(?x:{}\n){}", *["{}{}"] * 6]
+
+
+def random_patterns(chance, count):
+    def part(depth):
+        if not depth or chance.random() < 0.2:
+            return chance.choice(ATOMS)
+        return chance.choice(SHAPES).format(part(depth - 1), part(depth - 1))
+
+    found = []
+    while len(found) < count:
+        pattern = chance.choice(["", "", "(?i)", "(?i)", "(?x)", "(?ai)"]) + part(chance.randint(1, 3))
+        with contextlib.suppress(LocacError), warnings.catch_warnings(action="ignore"):
+            compile_pattern(pattern)
+            found.append(pattern)
+    return found
+
+
+def random_files(chance, count):
+    texts = ("".join(chance.choices(LETTERS, k=chance.randint(0, 9))) for _ in range(count))
+    return {
+        f"{at}.{each}": text.encode(each, "ignore") for at, text in enumerate(texts) for each in ENCODINGS
+    }
 
 
 @pytest.fixture(params=[pytest.param("ripgrep", marks=needs_ripgrep), "python"])
@@ -88,6 +123,25 @@ async def test_the_target_cannot_supply_the_decoder(tmp_path, monkeypatch):
     assert len((await grep(target, "raise")).matches) == 3
 
 
+async def test_a_search_leaves_out_what_a_full_walk_does(tmp_path, engine):
+    names = ["a.py", "a.js", "x.env", "s/b.py", "s/x.env", "s/x.egg-info", "s/node_modules", "t/é.py"]
+    root = make_target(tmp_path, dict.fromkeys(names, "hit") | {"l.py": Path("a.py")}).root
+    (tmp_path / "store.db").write_text("hit")
+    os.link(tmp_path / "store.db", root / "copy.py")
+    for rules, glob in [
+        ({"skip": ["node_modules"]}, ""),
+        ({"skip": ["*-info"], "exclude": ["*.env"]}, "!*.js"),
+    ]:
+        target = Target(root, never=[tmp_path / "store.db"], **rules)
+        found, listed = await grep(target, "hit", glob=glob), walk(target, glob=glob)
+        assert list(found.counts) == [file.path for file in listed.files] and "copy.py" in found.excluded
+        assert (found.excluded, found.skipped, found.unmatched) == (
+            listed.excluded,
+            listed.skipped,
+            listed.unmatched,
+        )
+
+
 async def test_the_limit_keeps_the_first_matches_and_says_if_there_are_more(tmp_path):
     target = make_target(tmp_path, {"a": "x\nx\n", "b": "x\n"})
     cut, exact = await grep(target, "x", limit=2), await grep(target, "x", limit=3)
@@ -151,34 +205,85 @@ async def test_nothing_of_the_target_is_run(tmp_path, monkeypatch):
     assert [match.path for match in (await grep(target, "hit")).matches] == ["json.py"]
 
 
-@pytest.mark.parametrize(("status", "found"), [(1, 0), (2, 1)])
-async def test_ripgrep_rules_files_out_unless_it_fails(tmp_path, monkeypatch, status, found):
-    (tmp_path / "rg").write_text(f"#!/bin/sh\nexit {status}\n")
+@pytest.mark.parametrize(
+    ("listed", "found"),
+    [("PROBE/empty ./a", 0), ("PROBE/empty", 1), ("./a", 1), ("PROBE/empty PROBE/nul ./a", 1), ("", 1)],
+)
+async def test_ripgrep_is_believed_only_if_it_gets_the_probe_right(tmp_path, monkeypatch, listed, found):
+    (tmp_path / "rg").write_text(f"#!/bin/sh\nprintf '%s\\0' {listed.replace('PROBE', repr(_PROBE))}\n")
     (tmp_path / "rg").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert len((await grep(make_target(tmp_path, {"a": "hit"}), "hit")).matches) == found
 
 
-@settings(max_examples=300)
-@given(patterns, st.lists(texts, min_size=5, max_size=5))
-def test_every_match_holds_one_of_the_needles(pattern, lines):
-    regex = compile_pattern(pattern)
-    needles = needles_of(regex)
-    for line in filter(regex.search, lines):
-        assert not needles or any(needle.encode() in line.encode().lower() for needle in needles)
+async def test_ripgrep_is_given_no_folder_that_holds_an_excluded_file(tmp_path, monkeypatch):
+    (tmp_path / "rg").write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" > {tmp_path}/given\n')
+    (tmp_path / "rg").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    target = make_target(tmp_path, dict.fromkeys(["a/.env", "a/x", "b/x"], "hit"), exclude=[".env"])
+    assert list((await grep(target, "hit")).counts) == ["a/x", "b/x"]
+    assert re.findall(r"(?m)^\..*", (tmp_path / "given").read_text()) == ["./b"]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its file systems take only UTF-8 names")
+async def test_a_file_is_not_ruled_out_for_one_that_spells_its_name(tmp_path):
+    target = make_target(tmp_path, {b"caf\xe9": "hit", rb"caf\xe9": "miss"})
+    assert (await grep(target, "hit")).total == 1
+
+
+@pytest.mark.parametrize(
+    ("pattern", "needles", "spans_lines"),
+    [
+        (r"(?i)passw(or)?d\s*=", ["passw"], False),
+        (r'(?i)(api_?key|secret|token)\s*=\s*"', ["api", "secret", "token"], False),
+        (r"os\.system\([^\n]*", ["os.system("], False),
+        (r"a[\x00-\x7f]|\w+", [], False),
+        (r"try:\n +pass", ["try:"], True),
+        (r"begin[\d\D]*end", ["begin"], True),
+        ("(?x) ev al  # no more\n", ["eval"], False),
+    ],
+)
+def test_a_pattern_is_read_for_what_a_match_must_hold(pattern, needles, spans_lines):
+    assert sieve_for(compile_pattern(pattern))[:2] == (needles, spans_lines)
 
 
 @needs_ripgrep
-@settings(max_examples=15)
-@given(patterns, st.lists(texts, min_size=8, max_size=8))
-def test_both_engines_give_the_same_result(tmp_path_factory, pattern, contents):
-    files = {
-        f"{number}.{encoding}": text.encode(encoding, "replace")
-        for number, text in enumerate(contents)
-        for encoding in ("utf-8", "utf-16", "latin-1")
-    }
-    target = make_target(tmp_path_factory.mktemp("engines"), files)
-    with_ripgrep = asyncio.run(grep(target, pattern, limit=20))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATH", "")
-        assert asyncio.run(grep(target, pattern, limit=20)) == with_ripgrep
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("encoding", [None, "shift_jis", "cp500"])
+def test_no_sieve_holds_back_a_file_that_matches(tmp_path, encoding, seed=1, count=70):
+    chance = random.Random(f"{seed}{encoding}")
+    files = random_files(chance, 30)
+    target = make_target(tmp_path, files)
+    decoded = {name: decode(data, name, encoding) for name, data in files.items()}
+    texts = {name: with_line_feeds(each.text) for name, each in decoded.items() if each}
+    matched = ruled_out = 0
+    for pattern in ["(?i)k", "(?i)as", r"a[^\S\f\x1c]", *random_patterns(chance, count)]:
+        regex = re.compile(compile_pattern(pattern).pattern, re.MULTILINE)
+        sieve = sieve_for(regex, encoding)
+        ripgrep = _Ripgrep(shutil.which("rg"), sieve.for_ripgrep, target.prefix)
+        gone = set(ripgrep._run(["."]) if sieve.for_ripgrep else ()) & files.keys()
+        ruled_out += len(gone)
+        assert not any(b"\0" in files[name] for name in gone)
+        for name, text in texts.items():
+            lines = [text] if sieve.spans_lines else split_lines(text)
+            parted = [] if sieve.spans_lines else [SEPARATOR.sub("\n", line) for line in lines]
+            if any(map(regex.search, lines + parted)):
+                matched += 1
+                assert name not in gone, (pattern, files[name])
+                assert not sieve.needles or any(each in folded(text) for each in sieve.needles), (
+                    pattern,
+                    text,
+                )
+    assert min(matched, ruled_out) > 10 * count
+
+
+@needs_ripgrep
+@pytest.mark.parametrize("encoding", [None, "gbk"])
+async def test_both_engines_give_the_same_result(tmp_path, encoding, seed=1, count=3):
+    chance = random.Random(f"{seed}{encoding}")
+    target = Target(make_target(tmp_path, random_files(chance, 25)).root, encoding=encoding)
+    for pattern in [r"(?i)^\s*[ab]\w?$", "é|表", *random_patterns(chance, count)]:
+        with_ripgrep = await grep(target, pattern, context=1)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PATH", "")
+            assert await grep(target, pattern, context=1) == with_ripgrep, pattern

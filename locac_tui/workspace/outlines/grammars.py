@@ -12,6 +12,10 @@ _Rule = Callable[["Node"], _Found]
 
 _MAX_NAME_BYTES = 200
 _TYPE_ARGUMENTS = re.compile(r"(?<!operator)<[^<>]*>")
+_MACRO_HEAD = re.compile(
+    rb"^([A-Z][A-Z0-9_]{2,80})\((?!void\b)(\w+(?:, ?\w+(?=\)))?)(?:,[^(){};]{0,500})?\)(?=\s{0,9}\{)", re.M
+)
+_EXPORT_MACRO = re.compile(rb"\b(class|struct) [A-Z][A-Z0-9_]{2,80} (?!final\b)(?=\w+(?: final)?\s{0,9}[:{])")
 _FUNCTIONS = (
     *("arrow_function", "function_expression", "generator_function"),
     *("anonymous_function", "func_literal", "lambda_expression"),
@@ -25,10 +29,11 @@ class Grammar(NamedTuple):
     wrappers: tuple[str, ...] = ()  # a definition right inside one of these starts where that does
     decorators: tuple[str, ...] = ()  # these come before a definition, and belong to it
     closed: tuple[str, ...] = ()  # these hold no definition that is worth the walk
+    prepare: Callable[[bytes], bytes] = bytes  # it rewrites the source for the parser, and moves no line
 
 
 def _text(node: "Node | None") -> str:
-    return " ".join((node and node.text or b"")[:_MAX_NAME_BYTES].decode(errors="replace").split())
+    return " ".join(((node and node.text) or b"")[:_MAX_NAME_BYTES].decode(errors="replace").split())
 
 
 def _dotted(node: "Node | None") -> str:
@@ -124,6 +129,13 @@ def _go_type(node: "Node") -> _Found:
     return _named(kinds.get(shape.type if shape else "", "type"))(node)
 
 
+def _rust_impl(node: "Node") -> _Found:
+    subject = node.child_by_field_name("type")
+    while subject and subject.type == "reference_type":
+        subject = subject.child_by_field_name("type")
+    return _dotted(subject), "impl"
+
+
 def _declared_name(node: "Node") -> str:
     """The name at the heart of a C declarator such as `*(*name(int))[3]`."""
     inner = node.child_by_field_name("declarator")
@@ -132,8 +144,20 @@ def _declared_name(node: "Node") -> str:
     return _dotted(inner).partition("()")[0] if inner and inner.type == "operator_cast" else _dotted(inner)
 
 
+def _without_macros(source: bytes) -> bytes:
+    """The parsers stumble over `class EXPORT Name {` and `SYSCALL_DEFINE3(open, …) {`, which are entry points."""
+
+    def as_function(head: re.Match[bytes]) -> bytes:
+        return b"void %s$$%s()%s" % (head[1], re.sub(rb", ?", b"$", head[2]), b"\n" * head[0].count(b"\n"))
+
+    return _EXPORT_MACRO.sub(rb"\1 ", _MACRO_HEAD.sub(as_function, source))
+
+
 def _c_function(node: "Node") -> _Found:
-    return (name, "function") if (name := _declared_name(node)) else None
+    name, is_macro, arguments = _declared_name(node).partition("$$")
+    if is_macro:
+        name = f"{name}({arguments.replace('$', ', ')})"
+    return (name, "function") if name else None
 
 
 def _c_typedef(node: "Node") -> _Found:
@@ -226,12 +250,13 @@ GRAMMARS = {
             compact_constructor_declaration="constructor",
         ),
     ),
-    "C": Grammar("tree_sitter_c", _C, closed=_C_CLOSED),
+    "C": Grammar("tree_sitter_c", _C, closed=_C_CLOSED, prepare=_without_macros),
     "C++": Grammar(
         "tree_sitter_cpp",
         {**_C, "namespace_definition": _named("namespace")},
         wrappers=("template_declaration",),
         closed=_C_CLOSED,
+        prepare=_without_macros,
     ),
     "Rust": Grammar(
         "tree_sitter_rust",
@@ -246,7 +271,7 @@ GRAMMARS = {
                 macro_definition="macro",
             ),
             "mod_item": _named("module", needs="body"),
-            "impl_item": _named("impl", "type"),
+            "impl_item": _rust_impl,
         },
         decorators=("attribute_item",),
         closed=("token_tree",),

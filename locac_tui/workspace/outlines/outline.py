@@ -5,8 +5,10 @@ import contextlib
 import hashlib
 import json
 import signal
-from collections import OrderedDict, deque
+from bisect import bisect
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -39,15 +41,17 @@ class Outline(Struct, frozen=True):
     partial: bool = False  # the parser did not understand all of it, as is usual with C's macros
 
     def enclosing(self, line: int) -> Definition | None:
-        """The innermost definition that holds the line. None if two share it, as in minified code."""
-        found = None
-        for each in self.definitions:
-            if each.first > line:
-                break
+        """The innermost definition that holds the line. Two side by side, as in minified code, do not count."""
+        by_depth = defaultdict(list)
+        for at in reversed(range(bisect(self.definitions, line, key=attrgetter("first")))):
+            each = self.definitions[at]
             if line <= each.last:
-                if found and each.depth <= found.depth:
-                    return None
-                found = each
+                by_depth[each.depth].append(each)
+            if (not each.depth and each.first < line) or len(by_depth[0]) > 1:
+                break
+        found, depth = None, 0
+        while len(by_depth[depth]) == 1:
+            found, depth = by_depth[depth][0], depth + 1
         return found
 
     def named(self, symbol: str) -> list[Definition]:
@@ -57,9 +61,9 @@ class Outline(Struct, frozen=True):
         for separator in ("::", "->", "#", "\\"):
             dotted = dotted.replace(separator, ".")
         whole = [each for each in self.definitions if each.name in (symbol, dotted)]
-        return whole or [
-            each for each in self.definitions if each.name.endswith((f".{symbol}", f".{dotted}"))
-        ]
+        ends = (f".{symbol}", f".{dotted}")
+        found = whole or [each for each in self.definitions if each.name.endswith(ends)]
+        return [each for each in found if each.kind != "constructor"] or found  # it shares its class's name
 
 
 class _Cache:
@@ -119,6 +123,7 @@ class _Parser:
         data = text.encode(errors="replace")
         request = json.dumps([language, len(data), MAX_SECONDS]).encode() + b"\n" + data
         key = hashlib.sha256(request).digest()
+        await asyncio.sleep(0)  # a long row of cached files must not hold up the screen
         if known := _cache.get(key):
             return known
         try:

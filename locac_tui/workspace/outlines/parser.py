@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MAX_MEMORY_BYTES = 1_500_000_000
 MAX_DEFINITIONS = 100_000
 MAX_NAME_CHARS = 300
+MAX_ANSWER_BYTES = 20_000_000
 
 _Row = tuple[str, str, int, int, int]  # the fields of a `Definition`
 _HAVE_METHODS = ("class", "struct", "interface", "trait", "impl", "enum", "record", "object")
@@ -31,12 +32,15 @@ def main() -> None:
         source = sys.stdin.buffer.read(size)
         # With no handler the signal ends the process, even inside native code.
         signal.setitimer(signal.ITIMER_PROF, seconds)
-        print(json.dumps(_outline(language, source)), flush=True)
+        answer = json.dumps(_outline(language, source))
+        if len(answer) > MAX_ANSWER_BYTES:
+            answer = json.dumps(([], "the names of its definitions are too long", False))
+        print(answer, flush=True)
 
 
 def _outline(language: str, source: bytes) -> tuple[list[_Row], str, bool]:
     try:
-        root = _parser_for(language).parse(source).root_node
+        root = _parser_for(language).parse(GRAMMARS[language].prepare(source)).root_node
     except ImportError:
         return [], f"the parser for {language} is not installed, so reinstall locac", False
     rows = _definitions(GRAMMARS[language], root)

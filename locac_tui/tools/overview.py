@@ -1,0 +1,118 @@
+"""The rows of `list_files`: each file of a small folder, or a large one summed up by folder, language and lines."""
+
+from bisect import bisect
+from collections import Counter, defaultdict
+from itertools import accumulate
+
+from locac_tui.domain.text import clip, listing, plural, short_count
+from locac_tui.system.decoding import count_lines, decode
+from locac_tui.tools.places import Place
+from locac_tui.tools.tool import lines_that_fit
+from locac_tui.workspace.descriptors import MAX_FILE_BYTES, read_known
+from locac_tui.workspace.languages import language_of
+from locac_tui.workspace.target import Target
+from locac_tui.workspace.walk import FileInfo
+
+MAX_ROWS = 500
+MAX_NAMES = 150  # past this, an overview is given unless names were asked for by `glob` or `depth`
+OVERVIEW_ROWS = 60
+MAX_COUNTED_BYTES = 60_000_000  # past this, lines are estimated
+_SAMPLE = 12  # files, of each language in each folder
+
+
+def listing_rows(
+    place: Place, files: list[FileInfo], depth: int | None, room: int, *, by_glob: bool
+) -> list[str]:
+    most = MAX_ROWS if depth or by_glob else MAX_NAMES
+    start = place.target.resolve(place.path)
+    above = 0 if start == "." else start.count("/") + 1
+    if not depth and len(files) <= most and _fits(names := _file_rows(place, files), room):
+        return names
+    levels = above + (depth or _depth_for(files, above, min(OVERVIEW_ROWS, room // 100)))
+    folders, loose = _split(files, levels)
+    if not folders and len(files) <= most and _fits(names := _file_rows(place, files), room):
+        return names
+    is_exact = sum(file.size for file in files if file.size <= MAX_FILE_BYTES) <= MAX_COUNTED_BYTES
+    named = list(folders)[:most]
+    unnamed = [file for name in list(folders)[most:] for file in folders[name]]
+    counts = [
+        _lines_by_language(place.target, each, is_exact)
+        for each in (*map(folders.__getitem__, named), loose, unnamed)
+    ]
+    head = f"In all: {_summary(len(files), sum(counts, Counter()), is_exact, 6)}"
+    rows = [
+        f"{place.prefix}{name}/  {_summary(len(folders[name]), lines, is_exact, 3)}"
+        for name, lines in zip(named, counts, strict=False)
+    ]
+    rows = lines_that_fit([*rows, *_file_rows(place, loose[: most - len(rows)])], room - len(head))
+    foot = ["[Give a folder as `path` to look inside it, or a greater `depth`.]"] if folders else []
+    if (more := len(folders) - len(rows)) > 0:
+        foot.append(f"[{plural(more, 'more folder')}. Narrow `path` or `glob` to list them.]")
+    if rest := loose[max(-more, 0) :]:
+        places = Counter(file.path.rpartition("/")[0] or "." for file in rest)
+        where = listing([f"{clip(name, 60)} ({count:,})" for name, count in places.most_common()], 10)
+        foot.append(f"[{plural(len(rest), 'more file')} in {where}. Narrow `path` or `glob` to list them.]")
+    return [head, *rows, *foot]
+
+
+def _fits(rows: list[str], room: int) -> bool:
+    return len(lines_that_fit(rows, room)) == len(rows)
+
+
+def _file_rows(place: Place, files: list[FileInfo]) -> list[str]:
+    return [f"{place.prefix}{file.path}  {file.size:,} B" for file in files]
+
+
+def _split(files: list[FileInfo], levels: int) -> tuple[dict[str, list[FileInfo]], list[FileInfo]]:
+    """The files in each folder that is `levels` below the root, and the files that are in none."""
+    folders, loose = defaultdict[str, list[FileInfo]](list), list[FileInfo]()
+    for file in files:
+        *names, _ = file.path.split("/", levels)
+        (folders["/".join(names)] if len(names) == levels else loose).append(file)
+    return folders, loose
+
+
+def _depth_for(files: list[FileInfo], above: int, rows: int) -> int:
+    """The greatest depth that takes no more than `rows`. A lone folder is always opened, as it tells nothing."""
+    depth, count = 1, sum(map(len, _split(files, above + 1)))
+    while depth < 20:
+        deeper = sum(map(len, _split(files, above + depth + 1)))
+        if deeper > rows and count > 1:
+            break
+        depth, count = depth + 1, deeper
+    return depth
+
+
+def _summary(files: int, lines: Counter[str], is_exact: bool, most: int) -> str:
+    total = lines.total()
+    size = plural(total, "line") if is_exact else f"about {short_count(total)} lines"
+    shares = [
+        f"{name} {count / total:.0%}" for name, count in (+lines).most_common(most) if count * 100 >= total
+    ]
+    return f"{plural(files, 'file')}, {size}" + (f" ({', '.join(shares)})" if shares else "")
+
+
+def _lines_by_language(target: Target, files: list[FileInfo], is_exact: bool) -> Counter[str]:
+    groups = defaultdict(list)
+    for file in files:
+        if 0 < file.size <= MAX_FILE_BYTES:
+            groups[language_of(file.path) or "other"].append(file)
+    return Counter({language: _lines_in(target, group, is_exact) for language, group in groups.items()})
+
+
+def _lines_in(target: Target, files: list[FileInfo], is_exact: bool) -> int:
+    if is_exact or len(files) <= _SAMPLE:
+        return sum(_line_count(target, file) for file in files)
+    # Each file of the sample stands for an equal share of the bytes.
+    ends = list(accumulate(file.size for file in files))
+    share = ends[-1] / _SAMPLE
+    sample = Counter(files[bisect(ends, (at + 0.5) * share)] for at in range(_SAMPLE))
+    return round(sum(times * share * _line_count(target, file) / file.size for file, times in sample.items()))
+
+
+def _line_count(target: Target, file: FileInfo) -> int:
+    try:
+        decoded = decode(read_known(target.raw(file.path), file.inode), file.path)
+    except OSError:
+        return 0
+    return count_lines(decoded.text) if decoded else 0
