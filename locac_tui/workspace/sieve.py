@@ -47,6 +47,8 @@ class _Piece(NamedTuple):
     loose: str = ""  # for ripgrep; it matches at least what the piece does, in UTF-8 or Latin-1
     needles: frozenset[str] = frozenset()
     letter: str = ""  # if the piece is one known character
+    crosses: bool = False  # it can take a line end, so `loose` matches only up to there
+    step: str = ""  # for one that crosses and repeats a single character: that character
 
 
 class _Group(NamedTuple):
@@ -70,10 +72,13 @@ def seeks_beyond_ascii(regex: re.Pattern[str]) -> bool:
 
 def sieve_for(regex: re.Pattern[str], encoding: str | None = None) -> Sieve:
     """`encoding` is that of the files that are not UTF-8, if the auditor named it."""
-    whole, spans_lines = _read(regex)
-    needles, loose = sorted(whole.needles), whole.loose
-    # ripgrep reads a line at a time. And it must keep each file that would be named for its guessed encoding.
-    if spans_lines or seeks_beyond_ascii(regex):
+    whole, spans_lines = _read(regex, across=False)
+    # ripgrep reads a line at a time, so it can look only for the first line of a match.
+    first_line = _read(regex, across=True)[0] if spans_lines else whole
+    needles, loose = sorted(whole.needles), first_line.loose
+    # The needles do better if the best of them come later. They also keep each file that would be named for its
+    # guessed encoding.
+    if seeks_beyond_ascii(regex) or first_line.needles != whole.needles:
         loose = "|".join("".join(_letter(char, any_case=True) for char in needle) for needle in needles)
     if loose and encoding:
         loose += f"|{_BEYOND_ASCII}"
@@ -82,7 +87,7 @@ def sieve_for(regex: re.Pattern[str], encoding: str | None = None) -> Sieve:
     return Sieve(needles, spans_lines, loose)
 
 
-def _read(regex: re.Pattern[str]) -> tuple[_Piece, bool]:
+def _read(regex: re.Pattern[str], *, across: bool) -> tuple[_Piece, bool]:
     """The whole pattern as one piece, and whether it spans lines. It has compiled, so it is well formed."""
     pattern, position = regex.pattern, 0
     groups = [_Group("", regex.flags & ~re.UNICODE, [[]])]
@@ -96,12 +101,12 @@ def _read(regex: re.Pattern[str]) -> tuple[_Piece, bool]:
         position, pieces = token.end(), group.branches[-1]
         match token.lastgroup:
             case "atom":
-                pieces.append(_atom(token[0], group.flags))
+                pieces.append(_atom(token[0], group.flags, across))
                 spans_lines = spans_lines or _asks_for_line_end(token[0])
             case "place":
                 pieces.append(_Piece())
             case "reference":
-                pieces.append(_Piece("(?-u:.*)"))
+                pieces.append(_Piece(crosses=True) if across else _Piece("(?-u:.*)"))
             case "repeat":
                 pieces[-1] = _repeated(pieces[-1], 1 if token[0][0] == "+" else int(token["least"] or 0))
             case "bar":
@@ -125,7 +130,7 @@ def _closed(group: _Group) -> _Piece:
     return _either([*group.branches, []] if is_conditional else group.branches)
 
 
-def _atom(token: str, flags: int) -> _Piece:
+def _atom(token: str, flags: int, across: bool) -> _Piece:
     """Python itself is asked which ASCII characters the token matches."""
     if _LITERAL.fullmatch(token):
         return _Piece(_letter(token[-1], bool(flags & re.IGNORECASE)), letter=token[-1].lower())
@@ -133,7 +138,8 @@ def _atom(token: str, flags: int) -> _Piece:
     if "\n" in chars:
         chars.update(_SEPARATORS)  # they are searched as line ends too
     members = _escaped(sorted(chars - {"\n"}))
-    return _Piece(f"(?:[{members}]|{_BEYOND_ASCII}+)" if members else f"(?:{_BEYOND_ASCII}+)")
+    loose = f"(?:[{members}]|{_BEYOND_ASCII}+)" if members else f"(?:{_BEYOND_ASCII}+)"
+    return _Piece(loose, crosses=True, step=loose) if across and "\n" in chars else _Piece(loose)
 
 
 def _letter(char: str, any_case: bool) -> str:
@@ -159,9 +165,11 @@ def _asks_for_line_end(token: str) -> bool:
 
 
 def _repeated(piece: _Piece, least: int) -> _Piece:
-    needles = frozenset(piece.letter) or piece.needles
+    needles = (frozenset(piece.letter) or piece.needles) if least else frozenset()
+    if piece.crosses and not piece.step:
+        return _Piece(piece.loose if least else "", needles, crosses=True)
     loose = piece.loose and f"(?:{piece.loose}){{{min(least, MAX_COUNT)},}}"
-    return _Piece(loose, needles if least else frozenset())
+    return _Piece(loose, needles, crosses=piece.crosses, step=piece.step)
 
 
 def _either(branches: list[list[_Piece]]) -> _Piece:
@@ -170,11 +178,21 @@ def _either(branches: list[list[_Piece]]) -> _Piece:
     optional = "" if all(each.loose for each in options) else "?"
     needles = frozenset(needle for each in options for needle in each.needles)
     is_known = all(each.needles for each in options) and len(needles) <= MAX_NEEDLES
-    return _Piece(loose and f"(?:{loose}){optional}", needles if is_known else frozenset())
+    crosses = any(each.crosses for each in options)
+    return _Piece(loose and f"(?:{loose}){optional}", needles if is_known else frozenset(), crosses=crosses)
 
 
 def _in_turn(pieces: list[_Piece]) -> _Piece:
-    runs = "".join(piece.letter or "\n" for piece in pieces).split("\n")
-    choices = [frozenset([run]) for run in runs if run] + [each.needles for each in pieces if each.needles]
+    loose = ""
+    for piece in reversed(pieces):
+        if piece.step:
+            loose = loose and rf"(?:{piece.step}*(?:\r|$)|{piece.loose}{loose})"
+        else:
+            loose = piece.loose + ("" if piece.crosses else loose)
+    end = next((at + 1 for at, piece in enumerate(pieces) if piece.crosses), None)
+    runs = "".join(piece.letter or "\n" for piece in pieces[:end]).split("\n")
+    choices = [frozenset([run]) for run in runs if run] + [
+        each.needles for each in pieces[:end] if each.needles
+    ]
     best = max(choices, key=lambda choice: (min(map(len, choice)), -len(choice)), default=frozenset[str]())
-    return _Piece("".join(piece.loose for piece in pieces), best)
+    return _Piece(loose, best, crosses=end is not None)

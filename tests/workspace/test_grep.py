@@ -14,7 +14,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.system.decoding import SEPARATOR, decode, split_lines, with_line_feeds
 from locac_tui.system.programs import find_program
 from locac_tui.workspace.grep import LineMatch, grep
-from locac_tui.workspace.patterns import compile_pattern
+from locac_tui.workspace.patterns import ACROSS_LINES, compile_pattern
 from locac_tui.workspace.searcher import _PROBE, _Ripgrep
 from locac_tui.workspace.sieve import folded, sieve_for
 from locac_tui.workspace.target import Target
@@ -46,6 +46,7 @@ def random_patterns(chance, count):
     found = []
     while len(found) < count:
         pattern = chance.choice(["", "", "(?i)", "(?i)", "(?x)", "(?ai)"]) + part(chance.randint(1, 3))
+        pattern += chance.choice(["", "", ACROSS_LINES])
         with contextlib.suppress(LocacError), warnings.catch_warnings(action="ignore"):
             compile_pattern(pattern)
             found.append(pattern)
@@ -257,7 +258,14 @@ def test_no_sieve_holds_back_a_file_that_matches(tmp_path, encoding, seed=1, cou
     decoded = {name: decode(data, name, encoding) for name, data in files.items()}
     texts = {name: with_line_feeds(each.text) for name, each in decoded.items() if each}
     matched = ruled_out = 0
-    for pattern in ["(?i)k", "(?i)as", r"a[^\S\f\x1c]", *random_patterns(chance, count)]:
+    for pattern in [
+        "(?i)k",
+        "(?i)as",
+        r"[ab]\s+\w\n{0}",
+        r"a(\W|\n\n)+.",
+        r"a[^\S\f\x1c]",
+        *random_patterns(chance, count),
+    ]:
         regex = re.compile(compile_pattern(pattern).pattern, re.MULTILINE)
         sieve = sieve_for(regex, encoding)
         ripgrep = _Ripgrep(shutil.which("rg"), sieve.for_ripgrep, target.prefix)
@@ -265,7 +273,7 @@ def test_no_sieve_holds_back_a_file_that_matches(tmp_path, encoding, seed=1, cou
         ruled_out += len(gone)
         assert not any(b"\0" in files[name] for name in gone)
         for name, text in texts.items():
-            lines = [text] if sieve.spans_lines else split_lines(text)
+            lines = [text] if sieve.spans_lines and text else split_lines(text)
             parted = [] if sieve.spans_lines else [SEPARATOR.sub("\n", line) for line in lines]
             if any(map(regex.search, lines + parted)):
                 matched += 1
