@@ -33,7 +33,7 @@ class ToolCall(Struct, frozen=True):
             subject += f" in {given['path']}"
         if given.get("start_line") and subject == given.get("path"):
             subject += f":{given['start_line']}-{given.get('end_line') or ''}"
-        return one_line(f"{self.name} {subject} {given.get('glob') or ''}")
+        return one_line(f"{self.name} {subject} {given.get('glob') or given.get('symbol') or ''}")
 
 
 class Entry(Struct, frozen=True):

@@ -27,6 +27,7 @@ TOOLS: dict[str, Tool] = {
         read.list_files,
         read.read_file,
         read.grep,
+        read.outline,
         bash.bash,
         edit.write_file,
         edit.edit_file,

@@ -96,6 +96,12 @@ class Target:
         names, globs = self._skip_rules
         return _composed(name) in names or any(glob.matches(name) for glob in globs)
 
+    def skipped_among(self, names: Sequence[str]) -> set[str]:
+        """The names that it `skips`, found faster."""
+        listed, globs = self._skip_rules
+        is_plain = not globs and "".join(names).isascii()
+        return listed.intersection(names) if is_plain else set(filter(self.skips, names))
+
     def hides(self, path: str) -> bool:
         """Whether a path from a snapshot is excluded. It may be gone, and may have been a folder."""
         if not self.exclude:

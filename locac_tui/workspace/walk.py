@@ -123,12 +123,12 @@ class _Walker:
         names = [entry.name for entry in entries[:room]]
         if escape_name(joined := "/".join(names)) != joined:
             names = list(map(escape_name, names))
-        skips, store = self._target.skips, self._store_inodes
+        skipped, store = self._target.skipped_among(names), self._store_inodes
         has_rules = self._target.exclude or self._wanted or self._unwanted
         for name, entry in zip(names, entries, strict=False):
             try:
                 # Nearly every entry is a plain file, and a search waits for this loop.
-                is_quick = self._names_only and not skips(name) and entry.inode() not in store
+                is_quick = self._names_only and name not in skipped and entry.inode() not in store
                 if is_quick and entry.is_file(follow_symlinks=False):
                     if not has_rules or self._takes(prefix + name):
                         files.append(FileInfo(prefix + name, 0))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tests.benchmarks import (
     branching,
+    grep,
     growth_findings,
     growth_leads,
     growth_screen,
@@ -31,6 +32,7 @@ GROUPS = {
     "pickers": branching.pickers,
     "snapshots": workspace.snapshots,
     "sandbox": workspace.sandbox,
+    "grep": grep.kernel,
     "historia": searching.import_and_search,
     "findings": growth_findings.findings,
     "leads": growth_leads.leads,

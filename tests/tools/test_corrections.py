@@ -199,4 +199,4 @@ async def test_the_findings_of_a_deleted_target_can_still_be_reported(audits):
 async def test_a_pattern_that_finds_nothing_as_given_is_read_as_it_was_meant(audits, pattern):
     (audits.target / "a.py").write_text("run(\n    cmd,\n    shell=True)\nos.popen(c)\n")
     [found] = await audits.calls(await audits.new(), call("grep", pattern=pattern))
-    assert found.text.startswith("a.py:") and ("taken as" in found.text or "across lines" in found.text)
+    assert found.text.startswith("a.py\n") and ("taken as" in found.text or "across lines" in found.text)

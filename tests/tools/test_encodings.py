@@ -17,7 +17,7 @@ async def test_the_encoding_setting_holds_for_reads_searches_and_edits(audits):
         call("edit_file", path="w.py", old="1", new="2"),
         call("write_file", path="long.py", content="x\n" * 5_000),
     )
-    assert "(gbk)" in shown.text and found.text == "a.py:1: 密码 = 1"
+    assert "(gbk)" in shown.text and found.text == "a.py\n  1: 密码 = 1"
     assert "+密码 = 2" in edited.diff and "+x = 2" in wide.diff and long.summary == "+5000 -0"
 
 
