@@ -98,7 +98,7 @@ async def _tell_of_lost_flaws(project: Project, session: SessionInfo) -> None:
         return
     forks = [each for each in await project.sessions(listed_only=True) if each.parent == session.id]
     refuse_to_delete_parent(session.id, ((each.id, each.title) for each in forks))
-    say(f"Only this session found {plural(len(flaws), 'flaw')}, which will go with it:")
+    say(f"Without this session, {plural(len(flaws), 'flaw')} would be gone, dismissed or rated lower:")
     say("\n".join(f"  {flaw.id} {flaw.status}: {one_line(flaw.case.finding.title)}" for flaw in flaws))
     if is_terminal(sys.stdin, sys.stdout, sys.stderr):
         say("Delete it? [y/N] ", end="")

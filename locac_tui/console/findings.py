@@ -53,9 +53,12 @@ def _row(flaw: Flaw, places: Places) -> list[str]:
     status = f"duplicate of {flaw.duplicate_of}" if flaw.duplicate_of else flaw.status
     judge = [flaw.judged_by or "imported"] if verdict and verdict.ruling == flaw.status else []
     known_by = {"test": ["tested"], "reading": ["untested"]}.get(verdict.known_by if verdict else "", [])
+    is_still_there = flaw.status == "fixed" and not _has_changed(flaw, places)
     marks = [
+        *(["cited lines unchanged"] if is_still_there else []),
         *(["reopened"] if flaw.reopened else []),
         *(["code changed"] if _has_changed(flaw, places) and flaw.status != "fixed" else []),
+        *(f"also {one_line(each.citation.place, 200)}" for each in flaw.other_claims),
         *([f"found {len(flaw.found_by)} times"] if len(flaw.found_by) > 1 else []),
     ]
     return [
@@ -88,6 +91,10 @@ def _record(flaw: Flaw, places: Places) -> Record:
         "description": finding.description,
         "impact": finding.impact,
         "fix": finding.fix,
+        "also": [
+            {"title": each.title, "severity": each.severity, "place": each.citation.place}
+            for each in flaw.other_claims
+        ],
         "found_by": [{"session": each.session, "label": each.label} for each in flaw.found_by],
     }
 

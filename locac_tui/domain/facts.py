@@ -63,6 +63,11 @@ class Finding(_Fact, frozen=True):
         parts = (cited.path, " ".join(cited.quote.split()), str(cited.occurrence), self.cwe)
         return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
 
+    def is_surely(self, other: "Finding") -> bool:
+        """Once the same text stands in the file more or less often, one fingerprint may mean another line."""
+        copies = {self.citation.copies, other.citation.copies} - {0}
+        return self.fingerprint == other.fingerprint and len(copies) < 2
+
 
 class CommandRun(Struct, frozen=True):
     """A command that locac itself ran."""

@@ -42,7 +42,8 @@ def _keys(cited: Citation) -> list[object]:
 
 def is_repeat(finding: Finding, case: Case) -> bool:
     """Whether a twin also quotes the very same lines. One that only overlaps may be another flaw."""
-    return replace(finding, cwe=case.finding.cwe).fingerprint == case.finding.fingerprint
+    alike = replace(finding, cwe=case.finding.cwe)
+    return alike.fingerprint == case.finding.fingerprint and (case.counts or alike.is_surely(case.finding))
 
 
 def _same_flaw(finding: Finding, case: Case) -> bool:

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.choices import SEVERITIES, is_worse
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Author, Evidence, Finding, FlawEdit, Verdict, Withdrawal
-from locac_tui.domain.state import Case
+from locac_tui.domain.state import SET_ASIDE, Case
 from locac_tui.domain.text import one_line
 
 STATUSES = ("open", "confirmed", "refuted", "unproven", "fixed", "accepted")  # the auditor's choices
@@ -55,12 +56,28 @@ class Sighting(Struct):
     word: Verdict | None = None
     versions: list[Finding] = []
     fingerprints: set[str] = set()  # of the versions
+    disregarded: Verdict | None = None  # an imported file's dismissal of a finding that was made here
 
     def add(self, remark: Remark) -> None:
+        """An imported file can neither dismiss nor lower a finding that was made here."""
+        if self.versions and not self.versions[0].imported:
+            match fact := remark.fact:
+                case Verdict(imported=True) if fact.ruling in SET_ASIDE:
+                    self.disregarded = fact
+                    return
+                case Finding(imported=True) if is_worse(rated := self.versions[-1].severity, fact.severity):
+                    remark = remark._replace(fact=replace(fact, severity=rated))
         self.remarks.append(remark)
         if isinstance(remark.fact, Finding):
             self.versions.append(remark.fact)
             self.fingerprints.add(remark.fact.fingerprint)
+
+    def without(self, session: str) -> "Sighting":
+        rest = Sighting(self.flaw, self.label, [])
+        for remark in self.remarks:
+            if remark.session != session:
+                rest.add(remark)
+        return rest
 
     @property
     def session(self) -> str:
@@ -110,6 +127,15 @@ class Flaw(Struct, frozen=True):
     @property
     def found_by(self) -> list[Sighting]:
         return [each for each in self.sightings if not each.is_copy] or list(self.sightings)
+
+    @property
+    def other_claims(self) -> list[Finding]:
+        """The findings that were grouped or merged into it, and cite other lines or another weakness."""
+        claims = [self.case.finding]
+        for each in self.sightings:
+            if not any(version.is_surely(claim) for version in each.versions for claim in claims):
+                claims.append(each.versions[-1])
+        return claims[1:]
 
     @property
     def fingerprints(self) -> tuple[str, ...]:

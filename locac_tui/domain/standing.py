@@ -24,7 +24,7 @@ from locac_tui.domain.state import Case, counts
 from locac_tui.domain.wording import attribution
 
 _DISMISSALS = ("refuted", "accepted", "fixed")
-_UPHOLDING = ("confirmed", "unproven")  # such a word of the auditor's stands again when a fix is undone
+_UPHOLDING = ("confirmed", "unproven")
 # Where branches disagree, the first of these stands.
 _RANKS = ("confirmed", "unproven", "open", "accepted", "fixed", "refuted", "duplicate")
 
@@ -144,15 +144,17 @@ class Deriving(NamedTuple):
         votes = {id(each): self._votes(each, since) for each in group}
         unsettled, standing, reopened = self._settle(group, words, votes)
         vote = None
-        if unsettled:
+        if upheld := [each for each in unsettled if each.word and each.word.ruling in _UPHOLDING]:
+            standing = upheld[0].word
+        elif unsettled:
             vote = min((vote for each in unsettled for vote in votes[id(each)]), key=_rank, default=None)
             standing = vote.fact if vote and isinstance(vote.fact, Verdict) else None
             if reopened and standing and (standing.ruling == "fixed" or counts(standing)):
                 standing = None
             if standing is None and word and since:
                 standing = word.verdict
-        shown = [each for each in unsettled if any(_counts(vote) for vote in votes[id(each)])] or group
-        finding, earlier, edit = self._finding(shown, group)
+        shown = [each for each in unsettled if each in upheld or any(map(_counts, votes[id(each)]))]
+        finding, earlier, edit = self._finding(number, shown or group, group)
         remarks = sorted(
             (remark for each in group for remark in each.remarks), key=lambda remark: remark.order
         )
@@ -169,7 +171,8 @@ class Deriving(NamedTuple):
         dismissals = (
             each.verdict for each in [*imported[-1:], *words[-1:]] if each.verdict.ruling in _DISMISSALS
         )
-        hint = next(dismissals, None) if case.counts and not reopened else None
+        disregarded = (each.disregarded for each in group if each.disregarded)
+        hint = next(dismissals, next(disregarded, None)) if case.counts and not reopened else None
         history = self._history(group, [*words, *imported]) if self.in_full else ()
         flaw = Flaw(number, case, group, hint, reopened and case.counts, edit=edit, history=history)
         return flaw, vote.original if vote else None
@@ -180,7 +183,7 @@ class Deriving(NamedTuple):
         if len(group) > 1 or len(sighting.versions) > 1 or len(sighting.remarks) > 2:
             return None
         [finding], [fingerprint], last = sighting.versions, sighting.fingerprints, sighting.remarks[-1]
-        if finding.imported or fingerprint in decisions.edits:
+        if finding.imported or sighting.disregarded or fingerprint in decisions.edits:
             return None
         verdicts: tuple[Verdict, ...] = ()
         if isinstance(vote := last.fact, Verdict):
@@ -243,7 +246,7 @@ class Deriving(NamedTuple):
     ) -> tuple[list[Sighting], Verdict | None, bool]:
         """Apply the auditor's word and any fix. Returns the sightings left, the verdict, and if a fix is undone."""
         word = words[-1] if words else None
-        before_the_fix = next((each for each in reversed(words) if each.verdict.ruling != "fixed"), None)
+        own_words = words
         fixes = [
             (vote.order, vote.fact, each)
             for each in group
@@ -264,36 +267,32 @@ class Deriving(NamedTuple):
         verdict = word.verdict
         if verdict.ruling not in _DISMISSALS:
             for each in group:
-                each.word = None if each.fingerprints.isdisjoint(word.fingerprints) else verdict
+                each.word = verdict if _covers(word, each, group) else None
             return [], verdict, False
         for each in group:
-            each.word = self._dismissal_of(each, words)
+            each.word = self._dismissal_of(each, words, group)
         back = [
             each
             for each in group
             if each.word and each.word.ruling == "fixed" and not self._stays_fixed(each, word)
         ]
-        upheld = before_the_fix if before_the_fix and before_the_fix.verdict.ruling in _UPHOLDING else None
-        for each in back:
-            each.word = upheld.verdict if upheld else None
-        if back and upheld:
-            return [], upheld.verdict, True
-        left = [
-            each
-            for each in group
-            if each.word is None and (each in back or any(map(_counts, votes[id(each)])))
-        ]
+        left = []
+        for each in group:
+            if each.word is None or each in back:
+                each.word = _upheld(each, own_words, group)
+                if each.word or each in back or any(map(_counts, votes[id(each)])):
+                    left.append(each)
         return left, verdict, bool(back)
 
-    def _dismissal_of(self, sighting: Sighting, words: list[Word]) -> Verdict | None:
+    def _dismissal_of(self, sighting: Sighting, words: list[Word], group: list[Sighting]) -> Verdict | None:
         """A dismissal is narrow: it holds for an equal fingerprint. A fix also holds for lines that it removed."""
         if words[-1].verdict.imported and not sighting.versions[0].imported:
             # A file's fix of its own finding says nothing of one that was made here.
-            return words[-1].verdict if any(r.fact is words[-1].verdict for r in sighting.remarks) else None
+            return None
         for word in reversed(words):
             if word.verdict.ruling not in _DISMISSALS:
                 break
-            if not sighting.fingerprints.isdisjoint(word.fingerprints):
+            if _covers(word, sighting, group):
                 return word.verdict
         is_fix = words[-1].verdict.ruling == "fixed"
         return words[-1].verdict if is_fix and self.is_gone(sighting.versions[-1].citation) else None
@@ -306,10 +305,11 @@ class Deriving(NamedTuple):
         return sighting.word is not None and not found_again and self.fix_holds(sighting.word, citation)
 
     def _finding(
-        self, shown: list[Sighting], group: list[Sighting]
+        self, number: int, shown: list[Sighting], group: list[Sighting]
     ) -> tuple[Finding, tuple[Finding, ...], FlawEdit | None]:
-        """The worst version that any branch still holds, under the auditor's latest edit."""
-        held = (
+        """Its first claim that still counts, at the worst severity that any branch holds, under the auditor's edit."""
+        first = min(shown, key=lambda each: (each.word is None, each.flaw != number, each.is_copy))
+        held = [
             (
                 SEVERITIES.index(remark.fact.severity),
                 each.is_copy,
@@ -321,10 +321,14 @@ class Deriving(NamedTuple):
             for at, each in enumerate(shown)
             for remark in self._unsuperseded([r for r in each.remarks if isinstance(r.fact, Finding)])
             if isinstance(remark.fact, Finding)
+        ]
+        *_, written, _, worst = min(held)
+        *_, at, finding = min(
+            (each for each in held if any(map(each[-1].is_surely, first.versions))), default=min(held)
         )
-        *_, written, at, finding = min(held)
         versions = shown[at].versions
         earlier = tuple(versions[: versions.index(finding)])
+        finding = replace(finding, severity=worst.severity)
         edits = [
             self.decisions.edits[f] for each in group for f in each.fingerprints if f in self.decisions.edits
         ]
@@ -394,6 +398,30 @@ def _who(fact: FlawMerge | FlawSplit) -> str:
 def _is_word(remark: Remark) -> bool:
     fact = remark.fact
     return isinstance(fact, Verdict) and fact.author == "auditor" and not (fact.imported or fact.carried)
+
+
+def _covers(word: Word, sighting: Sighting, group: list[Sighting]) -> bool:
+    """Whether the verdict was about this finding, or about an earlier one that is surely the same."""
+    if sighting.fingerprints.isdisjoint(word.fingerprints):
+        return False
+    judged = [
+        version
+        for each in group
+        if each.remarks[0].order < word.order
+        for version in each.versions
+        if version.fingerprint in sighting.fingerprints
+    ]
+    return not judged or any(one.is_surely(other) for one in sighting.versions for other in judged)
+
+
+def _upheld(sighting: Sighting, words: list[Word], group: list[Sighting]) -> Verdict | None:
+    """The auditor's confirmation outlasts a fix that is undone, or that closed only another finding of the group."""
+    word = next((each for each in reversed(words) if each.verdict.ruling != "fixed"), None)
+    return (
+        word.verdict
+        if word and word.verdict.ruling in _UPHOLDING and _covers(word, sighting, group)
+        else None
+    )
 
 
 def _overtakes(order: int, fix: Verdict, word: Word | None) -> bool:

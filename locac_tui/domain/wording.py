@@ -51,6 +51,7 @@ def attribution(claim: Evidence | Verdict) -> str:
     author = AUTHORS[claim.author]
     if isinstance(claim, Verdict) and claim.known_by:
         author += f", {_KNOWN_BY[claim.known_by]}"
+        author += "" if claim.lines_gone else "; the cited lines are unchanged"
     said = f"imported, attributed to {author}" if claim.imported else f"by {author}"
     return (
         f"{said}; WITHDRAWN: {one_line(claim.withdrawn)}"

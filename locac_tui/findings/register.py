@@ -8,6 +8,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from locac_tui.domain import log
+from locac_tui.domain.choices import is_worse
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import (
     Citation,
@@ -22,7 +23,7 @@ from locac_tui.domain.facts import (
 )
 from locac_tui.domain.register import STATUSES, Flaw, Sighting, flaw_id, flaw_number, worst_first
 from locac_tui.domain.standing import Deriving
-from locac_tui.domain.state import AuditState, standing_verdict
+from locac_tui.domain.state import AuditState, counts, standing_verdict
 from locac_tui.domain.text import listing, one_line
 from locac_tui.domain.wording import Places
 from locac_tui.findings.citations import locate_all
@@ -84,11 +85,14 @@ class Register:
             finding, verdicts = state.findings[label], state.verdicts.get(label, [])
             if flaw.edit and flaw.edit.severity != finding.severity:
                 why = f"They rated {flaw.id} so."
-                facts.append(
-                    replace(finding, severity=flaw.edit.severity, revised_by="auditor", revised_because=why)
-                )
+                rated = replace(finding, severity=flaw.edit.severity, imported=own.versions[0].imported)
+                facts.append(replace(rated, revised_by="auditor", revised_because=why))
+            elif finding.imported and not (flaw.edit or own.versions[0].imported):
+                facts += _restored_rating(finding, state.earlier.get(label, []))
             standing = standing_verdict(verdicts)
             due = own.word or await self._reopening(standing, finding.citation)
+            if not due and standing and standing.imported and own.disregarded and not counts(standing):
+                due = Verdict(label, "open", "An imported file cannot dismiss a finding that was made here.")
             if due and (standing is None or (standing.ruling, standing.reason) != (due.ruling, due.reason)):
                 due = replace(due, finding=label, carried=flaw.id)
                 facts += [due] if standing_verdict([*verdicts, due]) is due else []
@@ -159,12 +163,17 @@ class Register:
         return list(dict.fromkeys([flaw.duplicate_of if is_merged else flaw.id, *map(flaw_id, numbers)]))
 
     async def going_with(self, history: History) -> list[Flaw]:
-        """The flaws that only this session found, and that deleting it would remove."""
-        own = history.stretches[-1].session
+        """The flaws that deleting this session would remove, dismiss or lower."""
         flaws = {flaw.number: flaw for flaw in (await self.of_history(history)).values()}
-        return worst_first(
-            [flaw for flaw in flaws.values() if all(each.session == own for each in flaw.sightings)]
-        )
+        after = await self._derive(flaws, without=history.stretches[-1].session) if flaws else {}
+
+        def is_kept(flaw: Flaw) -> bool:
+            if (left := after.get(flaw.number)) is None:
+                return False
+            is_lower = is_worse(flaw.case.finding.severity, left.case.finding.severity)
+            return not flaw.case.counts or (left.case.counts and not is_lower)
+
+        return worst_first([flaw for flaw in flaws.values() if not is_kept(flaw)])
 
     async def _standing_alone(self, ids: Sequence[str]) -> list[Flaw]:
         numbers = list(dict.fromkeys(map(flaw_number, ids)))
@@ -186,8 +195,10 @@ class Register:
         """A store of an older format that is open only for reading has no register yet."""
         return bool(await self._read("SELECT 1 FROM sqlite_master WHERE name = 'sightings'"))
 
-    async def _derive(self, wanted: Collection[int] | None, *, in_full: bool = False) -> dict[int, Flaw]:
-        """Some flaws or all, with those on which their standing depends."""
+    async def _derive(
+        self, wanted: Collection[int] | None, *, in_full: bool = False, without: str = ""
+    ) -> dict[int, Flaw]:
+        """Some flaws or all, with those on which their standing depends. `without` leaves a session out."""
         if not await self._exists():
             raise LocacError(
                 "This store has no register yet. Run `locac findings` once where it can be written."
@@ -207,6 +218,8 @@ class Register:
             more = await stored.read_sightings(self._read, due, in_full=in_full)
             found, read = found + more, read | due
             wanted = {remark.original for each in more for remark in each.remarks if remark.original} - read
+        if without:
+            found = [each.without(without) for each in found if each.session != without]
         gone = cache(partial(is_gone, self._target))
         ancestry = await stored.ancestry_of(self._read, found)
         deriving = Deriving(decisions, merged_into, ancestry, partial(fix_holds, self._target), gone, in_full)
@@ -241,6 +254,14 @@ class Register:
                 standing.finding, "open", "The register no longer holds that verdict.", standing.author
             )
         return None
+
+
+def _restored_rating(imported: Finding, earlier: list[Finding]) -> list[Finding]:
+    rated = next((each.severity for each in reversed(earlier) if not each.imported), None)
+    if rated is None or not is_worse(rated, imported.severity):
+        return []
+    why = "An imported file cannot lower a finding that was made here."
+    return [replace(imported, severity=rated, imported=False, revised_by="auditor", revised_because=why)]
 
 
 def _group_of(flaws: dict[int, Flaw], number: int) -> Flaw:

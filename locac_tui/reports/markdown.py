@@ -38,7 +38,7 @@ MAX_EARLIER_VERDICTS = 10
 _APART = {
     "fixed": (
         "Fixed findings",
-        "Each status says how the fix is known. The quotes show the code before the fix.",
+        "Each status says how the fix is known. The quotes are as they were recorded.",
     ),
     "accepted": (
         "Accepted risks",
@@ -141,7 +141,8 @@ def _summary(report: Report) -> str:
     statuses = Counter(case.status for case in cases)
     if cases:
         by_status = ", ".join(f"{statuses[s]} {s}" for s in ("confirmed", "unproven", "open") if statuses[s])
-        found = f"**{plural(len(cases), 'finding')}:** {by_severity(cases)} ({by_status})."
+        count = plural(len(cases), "finding" if len(cases) == len(report.cases) else "standing finding")
+        found = f"**{count}:** {by_severity(cases)} ({by_status})."
     elif report.confirmed_only:
         found = "**No open finding is confirmed.** That does not show that the code is free of flaws."
     elif report.apart("fixed") or report.apart("accepted"):
@@ -249,7 +250,10 @@ def _set_apart(report: Report) -> str:
 def _reason(case: Case, report: Report) -> str:
     original = report.flaws[case.finding.label].duplicate_of
     reason = case.verdict.reason if case.verdict else ""
-    return plain_line(reason if original in reason else f"The same as {original}. {reason}")
+    others = [f"It was also reported as: {report.claim_line(each)}." for each in report.other_claims(case)]
+    return " ".join(
+        map(plain_line, [reason if original in reason else f"The same as {original}. {reason}", *others])
+    )
 
 
 def _refused(report: Report) -> str:
@@ -438,9 +442,6 @@ def _time(stamp: str) -> str:
 def finding_section(case: Case, places: Places, level: int, report: Report | None = None) -> str:
     finding, part = case.finding, "#" * (level + 1)
     project = report if report and report.session is None else None
-    elsewhere = (
-        [code(citation_today(each, places).place) for each in project.other_places(case)] if project else []
-    )
     in_force = [item for item in case.evidence if not item.withdrawn]
     facts = {
         "Severity": finding.severity,
@@ -448,7 +449,6 @@ def finding_section(case: Case, places: Places, level: int, report: Report | Non
         "Note": report.remark_on(case) if report else "",
         "Weakness": plain_line(cwe_title(finding.cwe, in_full=True)),
         "Place": code(citation_today(finding.citation, places).place),
-        "Also at": listing(elsewhere, MAX_ROWS),
         "Origin": plain_line(finding.origin),
         **(
             {"Found": plain_line(project.finders_of(case))}
@@ -462,6 +462,7 @@ def finding_section(case: Case, places: Places, level: int, report: Report | Non
         _quote(finding.citation, places, in_context=bool(project) and case.status != "fixed"),
         _prose(finding.description) if finding.description != finding.title else "",
         document(f"{part} Impact", _prose(finding.impact)) if finding.impact else "",
+        *(_other_claims(case, project, part) if project else []),
         *_evidence(f"{part} Evidence for", [item for item in in_force if not item.against], places),
         *_evidence(f"{part} Evidence against", [item for item in in_force if item.against], places),
         *_evidence(f"{part} Withdrawn evidence", [item for item in case.evidence if item.withdrawn], places),
@@ -471,6 +472,17 @@ def finding_section(case: Case, places: Places, level: int, report: Report | Non
         _prose(finding.fix) or ("None was proposed." if case.counts else ""),
         _list(f"{part} History", [*map(plain_line, revisions(case))]),
     )
+
+
+def _other_claims(case: Case, report: Report, part: str) -> list[str]:
+    return [
+        document(
+            f"{part} Also reported as: {plain_line(report.claim_line(claim))}",
+            _quote(claim.citation, report.places),
+            _prose(claim.description),
+        )
+        for claim in report.other_claims(case)
+    ]
 
 
 def status_of(case: Case) -> str:

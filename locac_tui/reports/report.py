@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.completeness import NOTHING_READ, Completeness
 from locac_tui.domain.coverage import Coverage, percent
-from locac_tui.domain.facts import Citation, Lead, Plan, Refusal, Verdict
+from locac_tui.domain.facts import Finding, Lead, Plan, Refusal, Verdict
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run, SessionInfo
 from locac_tui.domain.state import Case
@@ -129,12 +129,14 @@ class Report(Struct, frozen=True):
     @property
     def unjudged(self) -> int:
         """The findings on which no person has given a verdict, those that the model set aside among them."""
-        return sum(not case.judged_by_a_person for case in self.cases)
+        return sum(not (case.judged_by_a_person or self._is_signed(case)) for case in self.cases)
 
     @property
     def extent(self) -> str:
         """What must stand beside the status, so that `complete` is never read as `safe`."""
         read = f"{percent(self.coverage.read, self.coverage.lines)} of {self.coverage.whole} were read"
+        if changed := len(self.coverage.changed):
+            read += f" (not counting {plural(changed, 'file')} that changed since)"
         series = [each.runs for each in self.sittings] or [self.runs]
         if earlier := sum(run.status != "finished" for runs in series for run in runs[:-1]):
             read = f"{plural(earlier, 'earlier run')} did not finish, {read}"
@@ -213,13 +215,13 @@ class Report(Struct, frozen=True):
         times = f", {len(found):,} times" if len(found) > 1 else ""
         return f"by {' and '.join(dict.fromkeys(authors))}{times}: {places}"
 
-    def other_places(self, case: Case) -> list[Citation]:
-        """Where the findings that were grouped or merged into a flaw of the project lie, if that is elsewhere."""
+    def other_claims(self, case: Case) -> list[Finding]:
+        """The differing findings that were grouped or merged into a flaw of the project."""
         flaw = None if self.session else self.flaws.get(case.finding.label)
-        cited = [each.versions[-1].citation for each in flaw.sightings] if flaw else []
-        by_place = {citation_today(each, self.places).place: each for each in cited}
-        by_place.pop(citation_today(case.finding.citation, self.places).place, None)
-        return list(by_place.values())
+        return flaw.other_claims if flaw else []
+
+    def claim_line(self, claim: Finding) -> str:
+        return f"{claim.title} ({claim.severity}, {citation_today(claim.citation, self.places).place})"
 
     def remark_on(self, case: Case) -> str:
         """What the register knows of a finding that counts, beyond its verdict."""

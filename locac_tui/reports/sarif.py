@@ -98,14 +98,16 @@ def _rule(cwe: int, severity: Severity) -> Json:
 def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
     finding, verdict, places = case.finding, case.verdict, report.places
     evidence = [item for item in case.evidence if not item.withdrawn][:MAX_EVIDENCE]
-    elsewhere = [report.prefix + citation_today(each, places).place for each in report.other_places(case)]
     paragraphs = [
         one_line(finding.title, 300),
         SCRIPTED if report.scripted else "",
         finding.description if finding.description != finding.title else "",
         f"Impact: {finding.impact}" if finding.impact else "",
         report.remark_on(case),
-        f"Also at: {listing(elsewhere)}" if elsewhere else "",
+        *(
+            f"Also reported as: {report.claim_line(each)}. {each.description}"
+            for each in report.other_claims(case)
+        ),
         f"Verdict: {verdict.ruling} ({attribution(verdict)}). {verdict.reason}"
         if verdict
         else "No verdict yet.",

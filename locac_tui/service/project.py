@@ -126,7 +126,7 @@ class Project:
         return self._resources.register
 
     async def flaws_going_with(self, info: SessionInfo) -> list["Flaw"]:
-        """Those that only this session found, and that deleting it would remove."""
+        """Those that deleting this session would remove, dismiss or lower."""
         return await self.register.going_with(await self._repository.history(info.id))
 
     @property

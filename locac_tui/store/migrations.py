@@ -150,7 +150,10 @@ CREATE TABLE remarks (
     sighting INTEGER NOT NULL REFERENCES sightings (id) ON DELETE CASCADE,
     original INTEGER
 );
-CREATE INDEX remarks_by_sighting ON remarks (sighting, fact)
+CREATE INDEX remarks_by_sighting ON remarks (sighting, fact);
+UPDATE facts SET data = json_set(data, '$.imported', json('true')) WHERE kind = 'finding' AND (
+    SELECT json_extract(meta, '$.imported') FROM entries WHERE session = facts.session AND seq = facts.seq
+)
 """
 
 MIGRATIONS = [

@@ -116,7 +116,7 @@ async def record_finding(
 
 def _known_flaw_in_words(flaw: Flaw, finding: Finding) -> tuple[str, list[Verdict]]:
     """What the model is told of a flaw that the register has, and the auditor's verdict if that carries over."""
-    equal = [each for each in flaw.sightings if finding.fingerprint in each.fingerprints]
+    equal = [each for each in flaw.sightings if any(map(finding.is_surely, each.versions))]
     said = f"The register has {'it' if equal else 'a flaw near it'} as {flaw_line(flaw)}."
     word = next((each.word for each in equal if each.word), None)
     if word and word.author == "auditor" and word.ruling not in ("fixed", "open"):

@@ -80,7 +80,7 @@ async def test_the_report_covers_every_branch_and_sets_apart_what_no_longer_coun
     await project.register.judge(["V3"], "accepted", "The names are public.")
     markdown = await text_of(project, "md")
     findings, accepted = markdown.split("## Findings")[1].split("## Accepted risks")
-    assert "**2 findings:** 1 critical, 1 high" in markdown and "1 accepted risk (1 low)" in markdown
+    assert "**2 standing findings:** 1 critical, 1 high" in markdown and "1 accepted risk (1 low)" in markdown
     assert "1 of 3 recorded findings has not been judged by a person" in markdown
     for words in (
         "### V2: Search term",
@@ -114,7 +114,7 @@ async def test_a_merged_finding_is_one_result_and_keeps_its_place(job):
     await project.register.judge(["V2"], "refuted", "The driver escapes it.")
     assert [await open_ids(each) for each in (project, first, fork)] == [["V1"]] * 3
     markdown = await text_of(project, "md")
-    assert "**Also at:** `unpack.py:9`" in markdown
+    assert "Also reported as: " in markdown and "unpack.py:9)" in markdown
     assert "The driver escapes it." in markdown.split("## Refuted")[1] and "merged into V1" in markdown
 
 

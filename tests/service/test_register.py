@@ -1,14 +1,18 @@
 import asyncio
 import sqlite3
-from contextlib import closing
+from contextlib import aclosing, closing
 
 import pytest
 
 from locac_tui.config.locations import Locations
+from locac_tui.config.settings import Settings
+from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Verdict
+from locac_tui.service.project import Project
 from tests.store.test_formats import DUMP
 from tests.support.api import call
-from tests.support.audits import sql_finding, tar_finding, upload_evidence
+from tests.support.audits import journal_of, sql_finding, tar_finding, upload_evidence
 
 NEAR = {"start_line": 7, "end_line": 7, "quote": "with tarfile.open(name) as archive:", "cwe": "CWE-23"}
 
@@ -200,3 +204,67 @@ async def test_a_store_of_the_first_release_gets_its_register(audits, target):
         "auditor",
     )
     assert len(flaw.case.evidence) == 2 and [each.session for each in flaw.found_by] == ["root"]
+
+
+async def test_the_same_text_on_a_new_line_inherits_no_dismissal(audits, target):
+    first = await session_with(audits, tar_finding())
+    await first.project.register.judge(["V1"], "refuted", "Only we upload.")
+    (file := target / "unpack.py").write_text("archive.extractall(folder)\n" + file.read_text())
+    for live in (await audits.new(), first):
+        await audits.calls(live, tar_finding(title="The new line", start_line=1, end_line=1))
+        assert await live.exit_code("high") == 3
+    flaw = await first.project.register.flaw("V1")
+    assert (flaw.status, flaw.case.finding.title, flaw.hint.ruling) == ("open", "The new line", "refuted")
+
+
+async def test_a_group_keeps_its_first_text_and_shows_each_other_claim(audits, target):
+    live = await session_with(audits, tar_finding())
+    register = live.project.register
+    await register.judge(["V1"], "confirmed", "I ran it.")
+    other = await audits.new("auto")
+    await audits.calls(
+        other, tar_finding(title="Any file opens", severity="critical", description="Why.", **NEAR)
+    )
+    finding = (flaw := await register.flaw("V1")).case.finding
+    assert (finding.citation.start_line, finding.severity, len(flaw.other_claims)) == (8, "critical", 1)
+    for format in ("md", "sarif"):
+        report = "".join([text async for text in live.project.export(format)])
+        assert "Tar member escapes" in report and "Also reported as: Any file opens" in report
+    edit = call("edit_file", path="unpack.py", old="tarfile.open(name)", new="tarfile.open(safe(name))")
+    await audits.calls(other, edit)
+    fixed = Verdict("F1", "fixed", "It is tested.", known_by="test", lines_gone=True)
+    await journal_of(other).append(log.note("verdict", "fixed", facts=[fixed]))
+    finding = (flaw := await register.flaw("V1")).case.finding
+    assert (flaw.status, flaw.judged_by, finding.severity) == ("confirmed", "auditor", "high")
+
+
+async def test_a_session_cannot_pass_the_gate_by_dismissing_a_flaw_that_it_took_over(audits):
+    first = await session_with(audits, tar_finding())
+    second = await session_with(audits, verdict("V1", "refuted"))
+    assert await second.exit_code("high") == 3 and await standing(first.project) == {"V1": ("open", None, 1)}
+    assert [flaw.id for flaw in await first.project.flaws_going_with(first.info)] == ["V1"]
+    assert await first.project.flaws_going_with(second.info) == []
+
+
+async def test_a_file_that_goes_on_with_my_session_dismisses_and_lowers_nothing(audits, target, tmp_path):
+    mine = await session_with(audits, tar_finding(), sql_finding())
+    await mine.export_to("jsonl", file := tmp_path / "session.jsonl")
+    await mine.close()
+    async with aclosing(
+        await Project.open(Locations.find(str(target), str(tmp_path / "db")), Settings())
+    ) as other:
+        theirs = await other.open_session((await other.import_file(file)).session, "read-only")
+        lower = call("update_finding", finding="F2", severity="info", reason="It is bound.")
+        await audits.calls(theirs, verdict("F1", "refuted"), lower)
+        await theirs.export_to("jsonl", file)
+    again = await audits.open((await mine.project.import_file(file)).session)
+    sql, tar = await mine.project.register.flaws()
+    assert (sql.case.finding.severity, tar.status, tar.hint.imported) == ("critical", "open", True)
+    await audits.run(again, "Done.")
+    assert [(case.finding.severity, case.status) for case in again.state.cases()] == [
+        ("critical", "open"),
+        ("high", "open"),
+    ]
+    length = again.length
+    await again.catch_up_with_register()
+    assert again.length == length

@@ -80,7 +80,7 @@ class World:
             lost = {key for key in self.fingerprints if key[0] == live.info.id}
             self.fingerprints = {key: value for key, value in self.fingerprints.items() if key not in lost}
             self.ids = {key: value for key, value in self.ids.items() if key not in lost}
-            assert not warned & set(self.ids.values()) and warned <= before
+            assert before - set(self.ids.values()) <= warned <= before
 
     async def take_in_a_colleagues_session(self):
         """Its file claims that an auditor refuted a finding."""

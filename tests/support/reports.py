@@ -101,7 +101,7 @@ def project_report_full_of(text):
         )
         for at, ruling in enumerate(("confirmed", "accepted", "duplicate"), 1)
     ]
-    sightings = [Sighting(1, text, [Remark(1, text, 0, elsewhere)])]
+    sightings = [Sighting(1, text, [Remark(1, text, 0, elsewhere)], versions=[elsewhere])]
     return replace(
         one,
         session=None,

@@ -251,7 +251,9 @@ class SessionPicker(Picker[T], Generic[T]):
         lines: list[Line] = [[word(roster.names[session.id], "bold")], *paragraph(text)]
         flaws: list[Flaw] = await self._project.flaws_going_with(session)
         if flaws:
-            going: str = f"{plural(len(flaws), 'flaw')} that no other session found would leave the register:"
+            going: str = (
+                f"{plural(len(flaws), 'flaw')} would leave the register, be dismissed or be rated lower:"
+            )
             lines += [BLANK, *paragraph(going, WARNING), *(case_row(flaw.case) for flaw in flaws)]
         elif session.profile.listed:
             lines += [BLANK, *paragraph("No flaw leaves the register.", "dim")]

@@ -90,6 +90,13 @@ def flaw_lines(
         *_section("Impact", markdown_lines(finding.impact, width) if finding.impact else []),
         *_trail(case.evidence, (), places),
         *_section("Fix", markdown_lines(finding.fix, width) if finding.fix else []),
+        *(
+            line
+            for each in flaw.other_claims
+            for line in _section(
+                f"Also reported at {each.citation.place}", markdown_lines(each.description, width)
+            )
+        ),
         *_section("Findings", _sightings(flaw, names)),
         *_section("History", _history(flaw, names)),
         *_section("Revisions", [line for each in revisions(case) for line in paragraph(each)]),
@@ -103,6 +110,10 @@ def _verdict_text(verdict: Verdict) -> str:
 
 def _warnings(flaw: Flaw, places: Places) -> list[str]:
     warnings = [dissent(flaw.case)] if flaw.case.dissent else []
+    warnings += [
+        f"also reported as {each.severity}, at {each.citation.place}: {each.title}. A verdict covers that too; p splits"
+        for each in flaw.other_claims
+    ]
     if flaw.reopened:
         warnings.append("reopened: it was fixed, and the flawed code is back")
     if flaw.case.counts and "stale" in cautions(flaw.case.finding.citation, places):

@@ -258,10 +258,19 @@ class FindingsScreen(Picker[Item]):
             )
         title = f"Why is {ids[0]} {ruling}?" if len(ids) == 1 else f"Why are these {len(ids):,} {ruling}?"
         following = self._next_unjudged(set(ids))
+        seen = {each.id: len(each.subject.case.verdicts) for each in items if isinstance(each.subject, Flaw)}
         if await ReasonQuestion(
             title, _summaries(items), partial(self._session.triage.judge, ids, ruling)
         ).ask(self.app):
             await self._after_change(following or ids[0])
+            flaws = (
+                each.subject for each in self.items if isinstance(each.subject, Flaw) and each.id in seen
+            )
+            if overruled := [each.id for each in flaws if len(each.case.verdicts) > seen[each.id] + 1]:
+                self.notify(
+                    f"{listing(overruled)} got another verdict while you typed. Yours stands; the history has both.",
+                    severity="warning",
+                )
 
     def _next_unjudged(self, judged: set[str]) -> str:
         """After the last of those just judged, and then round from the top. Flaws and leads each keep their turn."""
