@@ -26,7 +26,7 @@ from locac_tui.domain.updates import (
 from locac_tui.domain.usage import dollars
 from locac_tui.jsonl.records import Record, event_record, json_line, message_record, session_record
 from locac_tui.service.crashes import crash_in_words, keep_logs_off_the_terminal
-from locac_tui.service.invocation import Invocation, add_named_leads, require_project, start
+from locac_tui.service.invocation import Invocation, add_named_leads, named_change, require_project, start
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 
@@ -42,7 +42,8 @@ async def run(invocation: Invocation) -> int:
         session = await start(project, invocation, "read-only", say, show_progress)
         printer = _Printer(session, as_json=invocation.json)
         try:
-            ended = await _run(project, session, printer, invocation, prompt, attached)
+            if not (ended := await _run(project, session, printer, invocation, prompt, attached)):
+                return 0
             incomplete = (await session.completeness(ended)).why_not
             code = await session.exit_code(invocation.fail_on)
         except LocacError:
@@ -68,7 +69,8 @@ async def _run(
     invocation: Invocation,
     prompt: str,
     attached: Entry | None,
-) -> Run:
+) -> Run | None:
+    """None if `--diff` finds nothing to review."""
     if session.read_only:
         step = boundary_name(session.length - 1)
         fork = "\nClose it there, or fork it: " + invocation.command_line(
@@ -79,8 +81,12 @@ async def _run(
         say("The last run was cut short. All that it had stored is kept.")
     for update in session.repairs:
         printer.hear(update)
+    if (change := await named_change(session, invocation, say)) and not change.files:
+        return None
     await project.provider.ready()  # with no credential, nothing is stored
     session.subscribe(printer.hear)
+    if change:
+        await session.review(change)
     await add_named_leads(session, invocation, say)
     session.permissions.approver = _ask if is_terminal(sys.stdin, sys.stderr) else None
     await session.send(prompt, attached)

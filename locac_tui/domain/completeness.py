@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from locac_tui.domain.facts import Plan, Refusal
+from locac_tui.domain.review import Reviewed
 from locac_tui.domain.session import Run
 from locac_tui.domain.text import listing, plural
 
@@ -22,9 +23,16 @@ class Completeness(Struct, frozen=True):
 
     @classmethod
     def of(
-        cls, last_run: Run | None, plan: Plan, refusals: Iterable[Refusal], *, examined: bool
+        cls,
+        last_run: Run | None,
+        plan: Plan,
+        refusals: Iterable[Refusal],
+        *,
+        examined: bool,
+        reviewed: Reviewed | None = None,
     ) -> "Completeness":
-        unfinished, unsound = [], [] if examined else [NOTHING_READ]
+        # A change that only deletes has no line of today's to read, so a review goes by what it was shown.
+        unfinished, unsound = [], reviewed.gaps if reviewed else [] if examined else [NOTHING_READ]
         if last_run is None:
             unfinished.append("it has had no run of its own")
         elif last_run.status != "finished":

@@ -40,6 +40,10 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
         marks["stale"] = "the file no longer has these lines, which are quoted as they were recorded"
     if state == "moved":
         marks["moved"] = f"these lines began at line {citation.start_line} when they were recorded"
+    if citation.revision:
+        marks["earlier revision"] = (
+            f"these lines are quoted from commit {citation.revision[:12]}, not from today's file"
+        )
     if citation.agent_written:
         marks["written by the agent"] = "these lines are not the target's original code"
     if not citation.checked:

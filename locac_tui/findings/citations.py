@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate, groupby, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -25,19 +26,34 @@ LONG_LINE_CHARS = 1_000  # of lines longer than this on average, only the quoted
 _SHOWN_LINES = 20
 _REWRITE_LIKENESS = 0.6
 
-_GUTTER = re.compile(r"^ *\d+(?:\t|\r?$)", re.MULTILINE)
+_GUTTER = re.compile(r"^[-+]? *\d+(?:\t|\r?$)", re.MULTILINE)  # of a read, or of a diff
 _WORD = re.compile(r"\w+")
 
 
-def check(target: Target, path: str, start_line: int, end_line: int, quote: str) -> Citation:
+def read_at(target: Target, path: str, revision: str = "") -> tuple[TextFile, str]:
+    """The file as a revision has it, and that commit's id; or today's file and ""."""
+    if not revision.strip():
+        return read_text(target, path), ""
+    from locac_tui.workspace.git.revisions import read_revision
+
+    return read_revision(target, path, revision)
+
+
+def check(
+    target: Target, path: str, start_line: int, end_line: int, quote: str, revision: str = ""
+) -> Citation:
     """The citation of the lines that `quote` covers: within the range, or else at its only place in the file."""
     if not _WORD.search(quote):
         raise LocacError("The quote is blank or holds no word. Copy the lines that show the point.")
     if len(quote) > MAX_QUOTE_CHARS:
         raise LocacError(f"A quote can have at most {MAX_QUOTE_CHARS:,} characters. Quote the key lines.")
-    file = read_text(target, path)
+    file, commit = read_at(target, path, revision)
+    return replace(_checked(file, start_line, end_line, quote), revision=commit)
+
+
+def _checked(file: TextFile, start_line: int, end_line: int, quote: str) -> Citation:
     source = _source_of(file)
-    forms = [quote, _GUTTER.sub("", quote)] if re.search(r"(?m)^ *\d+\t", quote) else [quote]
+    forms = [quote, _GUTTER.sub("", quote)] if re.search(r"(?m)^[-+]? *\d+\t", quote) else [quote]
     needles = [needle for needle in map(squeeze, forms) if _WORD.search(needle)]
     problem = _range_problem(file, start_line, end_line)
     short = any(len(needle.replace(" ", "")) < MIN_QUOTE_CHARS for needle in needles)
@@ -85,12 +101,19 @@ def locate(target: Target, citation: Citation, context: int = 3) -> Located:
 
 def locate_all(target: Target, citations: Iterable[Citation], context: int = 3) -> Places:
     """As `locate`, reading each file once. The order of the citations is kept."""
-    places = {each: Located(each, "stale", []) for each in citations}
-    for path, same_file in groupby(sorted(places, key=lambda each: each.path), lambda each: each.path):
+    places = {each: _as_recorded(each) if each.revision else Located(each, "stale", []) for each in citations}
+    file_of = attrgetter("path", "revision")
+    for (path, revision), same_file in groupby(sorted(places, key=file_of), file_of):
         with suppress(LocacError):
-            source = _source_of(read_text(target, path))
-            places |= {each: _located(source, each, context) for each in same_file}
+            source = _source_of(read_at(target, path, revision)[0])
+            found = {each: _located(source, each, context) for each in same_file}
+            places |= {each: now for each, now in found.items() if not revision or now.state == "current"}
     return places
+
+
+def _as_recorded(citation: Citation) -> Located:
+    """A commit never changes, so a citation of one cannot go stale, even where the commit is gone."""
+    return Located(citation, "current", list(enumerate(citation.quote.split("\n"), citation.start_line)))
 
 
 def _located(source: "_Source", citation: Citation, context: int) -> Located:
@@ -257,7 +280,7 @@ def vouch_for_import(target: Target, citation: Citation) -> Citation:
     located = locate(target, citation, 0)
     now = located.citation
     try:
-        check(target, now.path, now.start_line, now.end_line, now.quote)
+        check(target, now.path, now.start_line, now.end_line, now.quote, now.revision)
     except LocacError:
         return replace(citation, checked=False)
     return replace(citation, checked=located.state != "stale")

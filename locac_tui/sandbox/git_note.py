@@ -20,8 +20,8 @@ def git_note(target: Path, command: str, output: str) -> str:
         return ""
     return (
         f"[locac: git cannot read this target's history in the sandbox. The target is {what}, so git's data lies "
-        "outside it and holds other files too. This says nothing about the history: report it as not examined. "
-        "For git to work, the auditor must audit the root of a full clone.]"
+        "outside it and holds other files too. This says nothing about the history: read that with the `history` and "
+        "`diff` tools, and `read_file` with `revision`.]"
     )
 
 

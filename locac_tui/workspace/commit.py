@@ -1,33 +1,29 @@
 """The repository that holds a target, and its commit. Its `.git` is hostile, so git is never run on it."""
 
 import os
-import re
-import stat
 from pathlib import Path
 
 from locac_tui.domain.paths import escape_name
-from locac_tui.system.gitdir import MAX_POINTER_BYTES, parse_gitdir
-
-MAX_PACKED_REFS_BYTES = 32_000_000
-MAX_SYMBOLIC_DEPTH = 5
-
-_ID = re.compile(rb"[0-9a-f]{40}|[0-9a-f]{64}")
-_REF = re.compile(rb"ref:\s*(refs(?:/[^\x00-\x20/.][^\x00-\x20/]*)+)")
+from locac_tui.system.gitdir import parse_gitdir
+from locac_tui.workspace.refs import Refs, read_plain_file
 
 
 def head_commit(root: Path) -> str:
     """The id of HEAD in the repository that holds `root`, or "" if it is unknown."""
     for folder in (root, *root.parents):
         if os.path.lexists(folder / ".git"):
-            names = parse_gitdir(_read_small_file(folder / ".git")) or [".git"]
-            return _head_of(folder / names[0])
+            return refs_of(folder).id_of(b"HEAD")
     return ""
+
+
+def refs_of(checkout: Path) -> Refs:
+    return Refs(checkout / (_pointer_in(checkout) or [".git"])[0])
 
 
 def repository_root(root: Path) -> Path:
     """The top of the checkout, linked worktree or submodule that holds `root`; or else `root`."""
     for folder in (root, *root.parents):
-        if os.path.lexists(folder / ".git/HEAD") or parse_gitdir(_read_small_file(folder / ".git")):
+        if os.path.lexists(folder / ".git/HEAD") or _pointer_in(folder):
             return folder
     return root
 
@@ -37,30 +33,5 @@ def repository_prefix(root: Path) -> str:
     return "".join(f"{escape_name(name)}/" for name in root.relative_to(repository_root(root)).parts)
 
 
-def _head_of(git: Path) -> str:
-    common = git / os.fsdecode(_read_small_file(git / "commondir"))
-    value = _read_small_file(git / "HEAD")
-    for _ in range(MAX_SYMBOLIC_DEPTH):
-        if not (ref := _REF.fullmatch(value)):
-            break
-        name = os.fsdecode(ref[1])
-        value = _read_small_file(git / name) or _read_small_file(common / name) or _packed_ref(common, ref[1])
-    return value.decode() if _ID.fullmatch(value) else ""
-
-
-def _packed_ref(git: Path, ref: bytes) -> bytes:
-    refs = _read_small_file(git / "packed-refs", MAX_PACKED_REFS_BYTES).replace(b"\r\n", b"\n") + b"\n"
-    end = refs.find(b" " + ref + b"\n")
-    return refs[refs.rfind(b"\n", 0, end) + 1 : end] if end > 0 else b""
-
-
-def _read_small_file(path: Path, limit: int = MAX_POINTER_BYTES) -> bytes:
-    """Empty for all but a regular file within the limit. Devices, FIFOs and symlinks are not opened."""
-    try:
-        status = os.lstat(path)
-        if not stat.S_ISREG(status.st_mode) or not 0 < status.st_size <= limit:
-            return b""
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
-            return (file.read(status.st_size) or b"").strip()
-    except (OSError, ValueError):
-        return b""
+def _pointer_in(folder: Path) -> list[str]:
+    return parse_gitdir(read_plain_file(Path(os.path.realpath(folder), ".git")).strip())

@@ -1,0 +1,78 @@
+"""Gives the model the change that it is to review, a piece at a time."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from locac_tui.agent.context import characters_in
+from locac_tui.domain import log
+from locac_tui.domain.facts import Review
+from locac_tui.domain.review import LAST_PIECE, MORE_TO_COME, Reviewed
+from locac_tui.domain.stopper import Stopper
+from locac_tui.domain.text import clip, fence, listing, plural
+from locac_tui.domain.updates import Notice
+from locac_tui.store.journal import Journal
+from locac_tui.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from locac_tui.workspace.hunks import FileHunks
+
+MAX_PIECE_TOKENS = 25_000
+_SHARE = 0.25  # of the free window: a compaction then keeps a piece whole until the model has seen it
+
+
+class PieceGiver:
+    """It lasts for one run. What was given is in the log, so a resumed or forked review goes on where it was."""
+
+    def __init__(self, journal: Journal, workspace: Workspace, stopper: Stopper) -> None:
+        self._journal, self._workspace, self._stopper = journal, workspace, stopper
+        self._change: tuple[Review, list[FileHunks]] | None = None
+
+    async def begin(self, space: int) -> None:
+        """Give the first piece of a review that has had none."""
+        if not self._journal.state.shown:
+            await self.give(space)
+
+    async def give(self, space: int) -> bool:
+        """Append the next piece, sized for a window with `space` tokens. False if there is none."""
+        if not ((reviewed := Reviewed.of(self._journal.state)) and reviewed.unshown):
+            return False
+        from locac_tui.workspace.pieces import pieces
+
+        if self._change is None or self._change[0] is not reviewed.review:
+            self._change = reviewed.review, await self._stopper.guard(self._unshown_hunks(reviewed))
+        change, tokens = self._change[1], min(int(space * _SHARE), MAX_PIECE_TOKENS)
+        size = characters_in(tokens)
+        if not (due := await asyncio.to_thread(pieces, change, size, reviewed.shown)):
+            return False
+        if (fitting := characters_in(tokens, due[0].text)) < len(due[0].text):  # as with Chinese text
+            due = await asyncio.to_thread(pieces, change, fitting, reviewed.shown)
+        piece, more = due[0], plural(len(due) - 1, "more piece")
+        ask = (MORE_TO_COME if due[1:] else LAST_PIECE).format(
+            base=reviewed.review.base[:12], pieces=f"about {more}"
+        )
+        names = listing([clip(path, 50) for path in piece.paths], 2)
+        await self._journal.append(
+            log.note(
+                "change",
+                f"The model is given the change to {names}" + (f" · {more} to come" if due[1:] else ""),
+                f"The change under review, as data:\n{fence('change', piece.text)}\n{ask}",
+                [*piece.shown, *piece.reads],
+            )
+        )
+        return True
+
+    async def _unshown_hunks(self, reviewed: Reviewed) -> "list[FileHunks]":
+        """A file that was edited since the review began no longer holds the change that the report names."""
+        from locac_tui.workspace.git.change import compare_with
+        from locac_tui.workspace.hunks import hunks_of
+
+        target, wanted = self._workspace.target, {each.path: each.version for each in reviewed.unshown}
+        now = await asyncio.to_thread(
+            lambda: compare_with(target, reviewed.review.base, self._workspace.exports())
+        )
+        found = await hunks_of([each for each in now.files if each.path in wanted], target.encoding)
+        same = [each for each in found if each.file.version == wanted[each.file.path]]
+        if lost := sorted(wanted.keys() - {each.file.path for each in same}):
+            said = f"Changed since the review began, and so not shown: {listing(lost, 3)}. Review the change again."
+            self._journal.emit(Notice(said, "warning"))
+        return same

@@ -1,0 +1,175 @@
+"""A review of a change: what it covers, what the model is asked, and how much of it the model was shown."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from locac_tui.domain.facts import ChangedFile, Citation, Review, Shown
+from locac_tui.domain.state import AuditState, Case
+from locac_tui.domain.text import clip, fence, listing, one_line, plural
+
+TASK = """\
+The auditor asks for a review of a change: all that differs between the commit {base} and the files as they are now. \
+locac gives you the change, in pieces if it is large. Ask of it what it introduces (a new way in, a new sink, more \
+trust or privilege, a new dependency) and what it takes away (a check, a limit, a safe default). Read the callers and \
+the code around it wherever that decides the matter. Record a flaw that was there before only if you come across it.
+
+In the change, `+` marks an added line and `-` a removed one. A removed line has its old number, and every other line \
+its number today. To cite a removed line, or to read a file as it was, give `revision` as {base}, with the file's old \
+path. Quote without the mark and the number."""
+MORE_TO_COME = (
+    "Review this part of the change, and record what you find in it. Then end your turn with a line or two, and locac "
+    "gives you the next of {pieces}. Removed lines are cited with `revision` {base}."
+)
+LAST_PIECE = (
+    "That is the last of the change. Review it, record what you find, and end with your account of the whole change: "
+    "what it introduces, what it takes away, and what you could not settle. Removed lines are cited with `revision` "
+    "{base}."
+)
+_LISTED_FILES = 60
+
+
+def opening_text(review: Review) -> str:
+    rows = [file_line(each) for each in review.files[:_LISTED_FILES]]
+    if more := len(review.files) - len(rows):
+        rows.append(f"and {plural(more, 'more file')}")
+    listed = fence("changed files", "\n".join([*rows, *left_out(review)]))
+    return f"{TASK.format(base=review.base[:12])}\n\n{listed}"
+
+
+def file_line(file: ChangedFile) -> str:
+    kind = f"renamed from {clip(file.old_path, 200)}" if file.old_path else file.kind
+    said = [kind, f"+{file.added} -{file.removed}" if file.edits else "", clip(file.remark, 200)]
+    said.append(f"NOT SHOWN, since {clip(file.obstacle, 200)}" if file.obstacle else "")
+    return f"{clip(file.path, 200)} ({'; '.join(filter(None, said))})"
+
+
+def span_of(review: Review) -> str:
+    """The two ends of the change, in words."""
+    head = f"{review.head[:12]}{' with uncommitted changes' * review.uncommitted}"
+    named = (
+        "" if review.base.startswith(review.named) else f" (the merge base with {one_line(review.named, 80)})"
+    )
+    return f"from {review.base[:12]}{named} to {head}"
+
+
+def size_of(review: Review) -> str:
+    added, removed = sum(each.added for each in review.files), sum(each.removed for each in review.files)
+    return f"{plural(len(review.files), 'file')}, +{added:,} -{removed:,}"
+
+
+def left_out(review: Review) -> list[str]:
+    """A sentence for each kind of thing that is no part of the change. An excluded file is not even named."""
+    said = [f"Left out by the `exclude` setting: {plural(review.excluded, 'changed file')}."] * bool(
+        review.excluded
+    )
+    if review.passed_over:
+        names = listing([clip(each, 80) for each in review.passed_over], 5)
+        said.append(f"Left out as untracked, and ignored or skipped: {names}.")
+    return said
+
+
+def nothing_to_review(review: Review) -> str:
+    return " ".join([f"There is no change to review {span_of(review)}.", *left_out(review)])
+
+
+def warnings_of(review: Review) -> list[str]:
+    """What the auditor should know before a review is paid for."""
+    blocked = [f"{clip(each.path, 80)} ({each.obstacle})" for each in review.files if each.obstacle]
+    said = (
+        f"The review will be incomplete, since these cannot be compared: {listing(blocked, 3)}. Check them yourself, "
+        "and name them in the `exclude` setting to leave them out."
+    )
+    return [said] if blocked else []
+
+
+def rows_shown(shown: Iterable[Shown]) -> dict[tuple[str, str], list[range]]:
+    """By path and version, in order, with neighbouring ranges joined."""
+    joined: dict[tuple[str, str], list[range]] = defaultdict(list)
+    for each in sorted(shown, key=lambda each: each.start):
+        ranges = joined[each.path, each.version]
+        if ranges and each.start <= ranges[-1].stop:
+            ranges[-1] = range(ranges[-1].start, max(each.stop, ranges[-1].stop))
+        else:
+            ranges.append(range(each.start, each.stop))
+    return dict(joined)
+
+
+class Reviewed(Struct, frozen=True):
+    """A review, and how far it has come."""
+
+    review: Review
+    shown: Sequence[Shown]
+
+    @classmethod
+    def of(cls, state: AuditState) -> "Reviewed | None":
+        return cls(state.review, tuple(state.shown)) if state.review else None
+
+    @property
+    def unshown(self) -> list[ChangedFile]:
+        """The files of which the model has not been given every changed line."""
+        seen = rows_shown(self.shown)
+        return [
+            file
+            for file in self.review.files
+            if not any(
+                rows.start <= 0 and file.rows <= rows.stop for rows in seen.get((file.path, file.version), ())
+            )
+        ]
+
+    @property
+    def gaps(self) -> list[str]:
+        """Why the review is incomplete."""
+        blocked = [each.path for each in self.review.files if each.obstacle]
+        waiting = [each.path for each in self.unshown if not each.obstacle]
+        return [
+            f"{plural(len(paths), 'changed file')} {what} ({listing([clip(each, 80) for each in paths], 3)})"
+            for paths, what in (
+                (waiting, f"{'was' if len(waiting) == 1 else 'were'} not shown whole to the model"),
+                (blocked, "could not be compared"),
+            )
+            if paths
+        ]
+
+    def holds(self, case: Case) -> bool:
+        """Whether a finding is in the change: it cites a changed line, or evidence that stands for it does."""
+        backing = (each.citation for each in case.evidence if not (each.against or each.withdrawn))
+        return any(self._touches(cited) for cited in (case.finding.citation, *backing) if cited)
+
+    def line_today(self, cited: Citation) -> tuple[str, int] | None:
+        """Where lines of the base stand, or stood, after the change. None if their file is gone."""
+        if cited.revision != self.review.base:
+            return None
+        file, line = self._file_of(cited), cited.start_line
+        if file is None:
+            return cited.path, line
+        if file.kind == "deleted":
+            return None
+        for old, removed, new, added in reversed(file.edits):
+            if old <= line:
+                # Where nothing took their place, the line before is sure to exist.
+                return file.path, max(
+                    new - (not added) if line < old + removed else line - old - removed + new + added, 1
+                )
+        return file.path, line
+
+    def _file_of(self, cited: Citation) -> ChangedFile | None:
+        was = cited.revision == self.review.base
+        return next(
+            (each for each in self.review.files if cited.path == ((was and each.old_path) or each.path)), None
+        )
+
+    def _touches(self, cited: Citation) -> bool:
+        if cited.revision not in ("", self.review.base, self.review.head) or not (
+            file := self._file_of(cited)
+        ):
+            return False
+        first, last = cited.start_line, cited.end_line
+        if cited.revision == self.review.base:
+            return any(count and at <= last and first < at + count for at, count, _, _ in file.edits)
+        # The lines on either side of a removal count, since a flaw that it causes has no added line to cite.
+        return any(
+            (at <= last and first < at + count) if count else (at - 1 <= last and first <= at)
+            for _, _, at, count in file.edits
+        )

@@ -1,0 +1,71 @@
+"""What a report says of the change that was reviewed."""
+
+from typing import Any
+
+from locac_tui.domain.facts import Citation
+from locac_tui.domain.review import Reviewed, file_line, left_out, size_of, span_of
+from locac_tui.domain.state import Case
+from locac_tui.domain.text import plural, visible
+from locac_tui.reports.markup import bullets, code, document, inline
+
+MAX_FILES = 200
+_RULE = (
+    "A finding is in the change if it, or evidence for it, cites a line that was added or removed, or a line next to "
+    "a removal."
+)
+
+
+def whereabouts(reviewed: Reviewed | None, case: Case) -> str:
+    if reviewed is None:
+        return ""
+    return "in the change" if reviewed.holds(case) else "elsewhere"
+
+
+def change_section(reviewed: Reviewed | None) -> str:
+    if reviewed is None:
+        return ""
+    review, unshown = reviewed.review, {each.path for each in reviewed.unshown if not each.obstacle}
+    # What was not reviewed comes first, so that the limit never cuts it in favour of what was.
+    files = sorted(review.files, key=lambda each: not (each.obstacle or each.path in unshown))
+    rows = [
+        inline(file_line(each)) + " **not shown whole**" * (each.path in unshown)
+        for each in files[:MAX_FILES]
+    ]
+    more = [f"and {plural(len(files) - len(rows), 'more file')}"] * (len(files) > len(rows))
+    facts = [
+        f"**Base:** {code(review.base)}, the merge base with {code(review.named)}",
+        f"**Head:** {code(review.head)}{', with uncommitted changes' * review.uncommitted}",
+        f"**Size:** {size_of(review)}",
+        *map(inline, left_out(review)),
+    ]
+    shown = "" if reviewed.gaps else "The model was shown every changed line. "
+    return document("## The change", bullets(facts), shown + _RULE, bullets([*rows, *more]))
+
+
+def change_notice(reviewed: Reviewed) -> str:
+    review = reviewed.review
+    return " ".join(
+        [f"This is a review of the change {span_of(review)}: {size_of(review)}.", *left_out(review)]
+    )
+
+
+def change_properties(reviewed: Reviewed, prefix: str) -> dict[str, Any]:
+    review, unshown = reviewed.review, reviewed.unshown
+    gaps = sorted({each.path for each in (*unshown, *(each for each in review.files if each.obstacle))})
+    return {
+        "base": review.base,
+        "baseNamed": visible(review.named),
+        "head": review.head,
+        "uncommitted": review.uncommitted,
+        "files": len(review.files),
+        "excludedFiles": review.excluded,
+        "notShown": {"count": len(gaps), "paths": [visible(prefix + path) for path in gaps[:MAX_FILES]]},
+    }
+
+
+def earlier_location(cited: Citation, reviewed: Reviewed | None) -> tuple[str, int]:
+    """The path and line at which to show a citation of an earlier revision.
+
+    Code hosts lay every location over today's file, so it goes where the lines were removed, or else at the top.
+    """
+    return (reviewed and reviewed.line_today(cited)) or (cited.path, 1)

@@ -1,0 +1,270 @@
+"""Reviewing a change, from the command line to the reports."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.api import call, http_error, reply
+from tests.support.app import on_screen
+from tests.support.audits import SAMPLE, entries, sql_finding, tar_finding, write_files
+from tests.support.command import Locac
+from tests.support.repositories import commit, git, start_branch
+
+GUARD = "        check_members(archive)\n"
+GUARDED = SAMPLE["unpack.py"].replace("        archive.ex", f"{GUARD}        archive.ex")
+RECIPES = re.findall(
+    "```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/review.md").read_text(), re.DOTALL
+)
+
+
+@pytest.fixture
+def base(target):
+    """The branch `work` removes the guard at line 8 of unpack.py."""
+    first = start_branch(target, {"unpack.py": GUARDED})
+    commit(target, SAMPLE, "Unpack faster")
+    return first
+
+
+def removed_guard(**changes):
+    return tar_finding(
+        **{"quote": f"-   8\t{GUARD}", "revision": "main", "title": "The check is gone", **changes}
+    )
+
+
+async def review(audits, live, *turns):
+    audits.api.script(*turns)
+    await live.review(await live.change_since("main"), "/review main")
+    return await live.wait()
+
+
+async def report(live, format):
+    text = "".join([part async for part in live.export(format)])
+    return json.loads(text)["runs"][0] if format == "sarif" else text
+
+
+def sent(request):
+    return "\n".join(block.get("text", "") for message in request["messages"] for block in message["content"])
+
+
+async def test_a_review_cites_removed_code_and_its_reports_place_each_finding(audits, api, target, base):
+    live = await audits.new()
+    sink = {
+        "path": "unpack.py",
+        "start_line": 9,
+        "quote": "archive.extractall(folder)",
+        "revision": base[:12],
+    }
+    calls = [removed_guard(), sql_finding(), call("add_evidence", finding="F1", note="It ran next.", **sink)]
+    await review(
+        audits,
+        live,
+        reply(*calls, call("set_verdict", finding="F1", verdict="confirmed", reason="Seen.")),
+        "Done.",
+    )
+    assert "@@ in unpack\n    5\tdef unpack(upload, folder):" in sent(api.requests[0])
+    assert f"-   8\t{GUARD}" in sent(api.requests[0])
+    assert (live.state.findings["F1"].citation.revision, await live.exit_code()) == (base, 0)
+    assert live.state.case("F1").status == "confirmed"
+    markdown, sarif, head = (
+        await report(live, "md"),
+        await report(live, "sarif"),
+        git(target, "rev-parse", "HEAD"),
+    )
+    assert all(
+        text in markdown for text in (f"**Base:** `{base}`", f"**Head:** `{head}`", "Status: complete")
+    )
+    assert re.search(rf"F1.*unpack.py:8 \(revision {base[:8]}\).*in the change", markdown)
+    assert re.search("F2.*app/views.py:9.*elsewhere", markdown)
+    assert (sarif["properties"]["review"]["base"], sarif["properties"]["review"]["head"]) == (base, head)
+    elsewhere, removed = sarif["results"]
+    assert (elsewhere["properties"]["inChange"], removed["properties"]["inChange"]) == (False, True)
+    [place], [evidence] = removed["locations"], removed["relatedLocations"]
+    assert (place["physicalLocation"]["region"], place["properties"]) == (
+        {"startLine": 7},
+        {"revision": base},
+    )
+    assert evidence["physicalLocation"]["region"] == {"startLine": 8}
+    # Neither the file nor the repository is needed to keep the finding standing.
+    (target / "unpack.py").unlink()
+    shutil.rmtree(target / ".git")
+    after = await report(live, "md")
+    assert "check_members(archive)" in after and "stale" not in after
+    assert await live.exit_code("high") == 3
+
+
+async def test_the_tools_read_the_history_and_a_quote_is_checked_against_its_revision(audits, target, base):
+    write_files(target, {"big.py": "".join(f"value_{number} = {number}\n" for number in range(2_500))})
+    live = await audits.new()
+    history, old, one, first, today, wrong = await audits.calls(
+        live,
+        call("history", path="unpack.py"),
+        call("read_file", path="unpack.py", revision="HEAD~1"),
+        call("diff", base="main", path="unpack.py"),
+        call("diff"),
+        removed_guard(revision=""),
+        removed_guard(revision="HEAD"),
+        reminded=True,
+    )
+    assert re.search(f"Tester: Unpack faster\n    unpack.py\n{base[:12]} .*Begin", history.text)
+    assert f"in revision {base[:12]}" in old.text and f"8\t{GUARD}" in old.text and not old.facts
+    assert f"-   8\t{GUARD}" in one.text and "big.py" not in one.text
+    assert all("The quote is not in unpack.py" in each.text for each in (today, wrong))
+    [rest] = await audits.calls(live, call("diff", start=int(re.search(r"start=(\d+)", first.text)[1])))
+    assert re.findall(r"value_(\d+)", first.text + rest.text) == [*map(str, range(2_500))]
+
+
+async def test_a_large_change_comes_in_pieces_and_survives_a_restart_a_fork_and_an_import(
+    audits, api, target, base, tmp_path
+):
+    commit(
+        target, {f"m{file}.txt": "".join(f"line_{file}_{n} = {n}\n" for n in range(500)) for file in range(5)}
+    )
+    live = await audits.new(context_window=32_000)
+    await review(audits, live, removed_guard(), "Nothing yet.", http_error(400))
+    assert "not shown whole to the model" in await report(live, "md")
+    assert not (await report(live, "sarif"))["invocations"][0]["executionSuccessful"]
+    await live.export_to("jsonl", file := tmp_path / "review.jsonl")
+    api.respond = lambda request: "I went through this part of the change, and found nothing more in it."
+    fork = await audits.fork(live, live.length - 1)
+    resumed = await audits.reopen(live)
+    other = type(audits)(api, shutil.copytree(target, tmp_path / "colleague"))
+    try:
+        imported = await other.open(
+            (await (await other.project(context_window=32_000)).import_file(file)).session
+        )
+        assert imported.state.findings["F1"].citation == resumed.state.findings["F1"].citation
+        for each in (fork, resumed, imported):
+            assert (await audits.run(each, prompt="go on")).status == "finished"
+            given = "\n".join(note.text for note in await entries(each, "note") if note.topic == "change")
+            assert len(lines := re.findall(r"line_\d_\d+", given)) == len(set(lines)) == 2_500
+            assert await each.exit_code() == 0
+    finally:
+        await other.close()
+    assert set(lines) <= set(re.findall(r"line_\d_\d+", "".join(map(sent, api.requests))))
+
+
+async def test_what_was_not_shown_fails_the_review(audits, target, base):
+    commit(target, {"plugin.so": bytes(range(32)) * 9, "late.py": "a = 1\n"})
+    live = await audits.new()
+    await live.review(await live.change_since("main"))
+    write_files(target, {"late.py": "a = 2\n"})
+    await audits.run(live, "Done.")
+    assert await live.exit_code() == 1
+    said = "1 changed file was not shown whole to the model (late.py), and "
+    said += "1 changed file could not be compared (plugin.so)"
+    assert (await live.completeness(live.last_run)).why_not == said
+    assert (await report(live, "sarif"))["properties"]["review"]["notShown"]["paths"] == [
+        "late.py",
+        "plugin.so",
+    ]
+
+
+async def test_review_in_the_app(audits, api, base):
+    api.script(removed_guard(), "The guard is gone.")
+    async with on_screen(await audits.new(), (120, 40)) as screen:
+        await screen.enter("/review nope", "no revision `nope`")
+        await screen.enter("/review HEAD", "There is no change to review")
+        await screen.enter("/review main", "Review of 1 file, +0 -1", "The guard is gone.")
+        await screen.enter("/findings", "earlier revision", "check_members(archive)")
+
+
+def test_an_empty_diff_needs_no_key_and_spends_nothing(api, locac, base, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    ended = locac("--diff", "HEAD", "--fail-on", "low")
+    assert (ended.returncode, ended.stdout, api.heard) == (0, "", [])
+    assert "There is no change to review" in ended.stderr
+
+
+def arm(root, marker):
+    """Make every setting that names a program, and every hook, leave a mark."""
+    script = f'#!/bin/sh\necho "$0 $*" >> {marker}\ncat\n'
+    hooks = "pre-commit post-checkout post-index-change reference-transaction pre-auto-gc fsmonitor-watchman post-merge"
+    for name in [*hooks.split(), "program"]:
+        write_files(root, {f".git/hooks/{name}": script})
+        (root / ".git/hooks" / name).chmod(0o755)
+    settings = (
+        "filter.x.clean filter.x.smudge diff.x.command diff.x.textconv diff.external merge.x.driver core.fsmonitor "
+        "core.pager core.editor core.sshCommand core.askPass core.alternateRefsCommand credential.helper gpg.program"
+    )
+    for name in [*settings.split(), "filter.y.process"]:
+        git(root, "config", "--file", ".git/included", name, root / ".git/hooks/program")
+    with open(root / ".git/config", "a") as config:
+        config.write((root / ".git/included").read_text() + "[include]\n\tpath = included\n")
+    write_files(root, {".git/info/attributes": "*.py filter=x diff=x merge=x\n*.yml filter=y\n"})
+
+
+def test_nothing_of_the_git_configuration_runs_and_no_git_is_needed(api, locac, target, base, tmp_path):
+    arm(target, marker := tmp_path / "ran")
+    write_files(target, {".gitattributes": "* filter=x diff=x\n", "app/views.py": "changed = 1\n"})
+    before = {path: path.read_bytes() for path in (target / ".git").rglob("*") if path.is_file()}
+    looks = [call("diff"), call("history"), call("read_file", path="unpack.py", revision="main")]
+    api.script(reply(*looks, removed_guard()), "Done.")
+    ended = locac("--diff", "main", env={**os.environ, "PATH": str(tmp_path / "nothing")})
+    assert (ended.returncode, "✗" in ended.stderr, marker.exists()) == (0, False, False), ended.stderr
+    assert before == {path: path.read_bytes() for path in (target / ".git").rglob("*") if path.is_file()}
+    subprocess.run(["git", "diff", "main"], cwd=target, stdin=subprocess.DEVNULL, capture_output=True)
+    assert marker.exists()  # so the trap works
+
+
+def test_a_review_of_guarddogs_fix_cites_a_removed_line_and_exports_both_reports(api, guarddog, tmp_path):
+    if not os.path.isdir(fixed := os.environ.get("LOCAC_TEST_GUARDDOG_FIXED", "")):
+        pytest.skip("LOCAC_TEST_GUARDDOG_FIXED does not name the unpacked guarddog 0.1.5 wheel")
+    base = start_branch(guarddog)
+    git(guarddog, "rm", "-rq", ".")
+    commit(shutil.copytree(fixed, guarddog, dirs_exist_ok=True))
+    line, path = "tarfile.open(path).extractall(tmpdirname)", "guarddog/scanners/package_scanner.py"
+    api.script(
+        tar_finding(path=path, start_line=47, end_line=47, quote=line, revision=base), "The fix holds."
+    )
+    locac = Locac(guarddog)
+    ended = locac("--diff", "main", "--mode", "read-only")
+    assert (ended.returncode, ended.stdout) == (0, "The fix holds.\n"), ended.stderr
+    assert re.search(
+        rf"@@ in PackageScanner.scan_local\n[^@]*-  47\t +{re.escape(line)}", sent(api.requests[0])
+    )
+    session = re.search(r"resume (\w+)", ended.stderr)[1]
+    markdown, sarif = (locac("export", session, "--format", format).stdout for format in ("md", "sarif"))
+    assert all(text in markdown for text in (f"{path}:47 (revision {base[:8]})", line, "in the change"))
+    assert json.loads(sarif)["runs"][0]["results"][0]["properties"]["inChange"]
+    if (schema := Path(os.environ.get("LOCAC_TEST_DATA", ""), "sarif-schema-2.1.0.json")).is_file():
+        pytest.importorskip("jsonschema").validate(json.loads(sarif), json.loads(schema.read_text()))
+
+
+def test_the_manuals_workflow_passes_actionlint():
+    if not shutil.which("actionlint"):
+        pytest.skip("actionlint is not installed")
+    ended = subprocess.run(["actionlint", "-"], input=RECIPES[0], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stdout
+
+
+@pytest.mark.parametrize("host", ["GitHub", "GitLab"])
+def test_the_manuals_recipes_fail_on_a_finding_and_still_write_the_reports(
+    api, locac, target, base, tmp_path, host
+):
+    git(tmp_path, "clone", "-q", target, clone := tmp_path / "clone")
+    github, gitlab = map(yaml.safe_load, RECIPES)
+    scripts = {
+        "GitHub": [step["run"] for step in github["jobs"]["review"]["steps"] if step.get("id") == "review"],
+        "GitLab": gitlab["locac-review"]["script"] + gitlab["locac-gate"]["script"],
+    }
+    variables = {
+        "PATH": f"{Path(locac.program).parent}:{os.environ['PATH']}",
+        "GITHUB_BASE_REF": "main",
+        "RUNNER_TEMP": str(tmp_path),
+        "GITHUB_STEP_SUMMARY": str(tmp_path / "locac.md"),
+        "GITHUB_OUTPUT": "out",
+        "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
+    }
+    api.script(removed_guard(revision=base), "One flaw.")
+    ended = subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", "\n".join(scripts[host])], cwd=clone, env=os.environ | variables
+    )
+    assert ended.returncode == 3
+    folder = tmp_path if host == "GitHub" else clone
+    assert all("check_members" in (folder / f"locac.{ending}").read_text() for ending in ("md", "sarif"))
