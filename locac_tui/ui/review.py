@@ -11,6 +11,7 @@ async def review(screen: Shell, argument: str) -> None:
     if not change.files:
         screen.say(nothing_to_review(change))
         return
+    await screen.require_credential()
     await session.review(change, f"/review {argument}")
     for warning in warnings_of(change):
         screen.say(warning, "warning")

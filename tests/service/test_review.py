@@ -165,11 +165,14 @@ async def test_what_was_not_shown_fails_the_review(audits, target, base):
     ]
 
 
-async def test_review_in_the_app(audits, api, base):
+async def test_review_in_the_app(audits, api, target, base):
     api.script(removed_guard(), "The guard is gone.")
     async with on_screen(await audits.new(), (120, 40)) as screen:
         await screen.enter("/review nope", "no revision `nope`")
         await screen.enter("/review HEAD", "There is no change to review")
+        write_files(target, {"unpack.py": SAMPLE["unpack.py"].replace("\n", "\r\n")})
+        await screen.enter("/diff main", "What changed since main: 1 file, +0 -1", "check_members(archive)")
+        await screen.press("escape")
         await screen.enter("/review main", "Review of 1 file, +0 -1", "The guard is gone.")
         await screen.enter("/findings", "earlier revision", "check_members(archive)")
 

@@ -168,9 +168,10 @@ class Repository:
         return {escape_name(name.removeprefix(prefix)) for name in names if name.startswith(prefix)}
 
     def _id_of(self, name: str) -> str:
+        is_full = name in ("HEAD", "FETCH_HEAD") or name.startswith("refs/")
         found = {
             ref: self.objects.commit(id).id
-            for ref in (form.format(name) for form in (_REF_FORMS[:1] if name == "HEAD" else _REF_FORMS))
+            for ref in (form.format(name) for form in (_REF_FORMS[:1] if is_full else _REF_FORMS))
             if (id := self._refs.id_of(unescape_name(ref)))
         }
         if _ABBREVIATION.fullmatch(name.lower()):
