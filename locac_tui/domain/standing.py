@@ -24,6 +24,7 @@ from locac_tui.domain.state import Case, counts
 from locac_tui.domain.wording import attribution
 
 _DISMISSALS = ("refuted", "accepted", "fixed")
+_UPHOLDING = ("confirmed", "unproven")  # such a word of the auditor's stands again when a fix is undone
 # Where branches disagree, the first of these stands.
 _RANKS = ("confirmed", "unproven", "open", "accepted", "fixed", "refuted", "duplicate")
 
@@ -56,11 +57,11 @@ class Decisions:
                 self.edits |= dict.fromkeys(fact.fingerprints, (order, fact))
             case FlawMerge():
                 self.merges.append(fact)
-                self._note([*fact.fingerprints, *fact.into], time, "The auditor merged two flaws")
+                self._note([*fact.fingerprints, *fact.into], time, f"{_who(fact)} merged two flaws")
             case FlawSplit():
                 parted = set(fact.fingerprints)
                 self.merges = [each for each in self.merges if parted.isdisjoint(each.fingerprints)]
-                self._note(fact.fingerprints, time, "The auditor split the group")
+                self._note(fact.fingerprints, time, f"{_who(fact)} split the group")
 
     def merged_into(self, flaws: Mapping[str, int]) -> dict[int, int]:
         """Each merged flaw, with the one at the end of its merges. `flaws` are the numbers by fingerprint."""
@@ -101,14 +102,20 @@ class Deriving(NamedTuple):
         flaws = {
             number: self._as_duplicate(flaw, original, made) for number, (flaw, original) in made.items()
         }
+        by_auditor = {f for each in self.decisions.merges if not each.imported for f in each.fingerprints}
         for number in own.keys() & self.merged_into.keys():
             into = flaw_id(self.merged_into[number])
             finding = replace(own[number][0].versions[-1], label=flaw_id(number))
+            imported = all(by_auditor.isdisjoint(each.fingerprints) for each in own[number])
             verdict = Verdict(
-                finding.label, "duplicate", f"It was merged into {into}.", "auditor", duplicate_of=into
+                finding.label, "duplicate", f"It was merged into {into}.", "auditor", imported, into
             )
             flaws[number] = Flaw(
-                number, Case(finding, own[number][0].seq, (), (verdict,)), own[number], duplicate_of=into
+                number,
+                Case(finding, own[number][0].seq, (), (verdict,)),
+                own[number],
+                duplicate_of=into,
+                merged=True,
             )
         return flaws
 
@@ -211,6 +218,7 @@ class Deriving(NamedTuple):
     ) -> tuple[list[Sighting], Verdict | None, bool]:
         """Apply the auditor's word and any fix. Returns the sightings left, the verdict, and if a fix is undone."""
         word = words[-1] if words else None
+        before_the_fix = next((each for each in reversed(words) if each.verdict.ruling != "fixed"), None)
         fixes = [
             (vote.order, vote.fact, each)
             for each in group
@@ -240,8 +248,11 @@ class Deriving(NamedTuple):
             for each in group
             if each.word and each.word.ruling == "fixed" and not self._stays_fixed(each, word)
         ]
+        upheld = before_the_fix if before_the_fix and before_the_fix.verdict.ruling in _UPHOLDING else None
         for each in back:
-            each.word = None
+            each.word = upheld.verdict if upheld else None
+        if back and upheld:
+            return [], upheld.verdict, True
         left = [
             each
             for each in group
@@ -251,6 +262,9 @@ class Deriving(NamedTuple):
 
     def _dismissal_of(self, sighting: Sighting, words: list[Word]) -> Verdict | None:
         """A dismissal is narrow: it holds for an equal fingerprint. A fix also holds for lines that it removed."""
+        if words[-1].verdict.imported and not sighting.versions[0].imported:
+            # A file's fix of its own finding says nothing of one that was made here.
+            return words[-1].verdict if any(r.fact is words[-1].verdict for r in sighting.remarks) else None
         for word in reversed(words):
             if word.verdict.ruling not in _DISMISSALS:
                 break
@@ -346,6 +360,10 @@ class Deriving(NamedTuple):
         return sorted(happenings)
 
 
+def _who(fact: FlawMerge | FlawSplit) -> str:
+    return "An imported file" if fact.imported else "The auditor"
+
+
 def _is_word(remark: Remark) -> bool:
     fact = remark.fact
     return isinstance(fact, Verdict) and fact.author == "auditor" and not (fact.imported or fact.carried)
@@ -355,7 +373,7 @@ def _overtakes(order: int, fix: Verdict, word: Word | None) -> bool:
     """A tested fix disputes nothing that the auditor said, so it can follow their confirmation. Reading cannot."""
     if word is None or word.verdict.ruling == "open":
         return True
-    may_follow = word.verdict.ruling in ("confirmed", "unproven", "fixed")
+    may_follow = word.verdict.ruling in (*_UPHOLDING, "fixed")
     return order > word.order and may_follow and fix.known_by == "test" and not fix.imported
 
 
