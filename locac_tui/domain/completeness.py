@@ -31,8 +31,10 @@ class Completeness(Struct, frozen=True):
         examined: bool,
         reviewed: Reviewed | None = None,
     ) -> "Completeness":
+        unfinished, unsound = [], reviewed.gaps if reviewed else []
         # A change that only deletes has no line of today's to read, so a review goes by what it was shown.
-        unfinished, unsound = [], reviewed.gaps if reviewed else [] if examined else [NOTHING_READ]
+        if not (examined or (reviewed and reviewed.review.files)):
+            unsound.append(NOTHING_READ)
         if last_run is None:
             unfinished.append("it has had no run of its own")
         elif last_run.status != "finished":

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from locac_tui.cli import main
 from tests.support.api import call, http_error, reply
 from tests.support.app import on_screen
 from tests.support.audits import SAMPLE, entries, sql_finding, tar_finding, write_files
@@ -93,8 +94,9 @@ async def test_a_review_cites_removed_code_and_its_reports_place_each_finding(au
     # Neither the file nor the repository is needed to keep the finding standing.
     (target / "unpack.py").unlink()
     shutil.rmtree(target / ".git")
-    after = await report(live, "md")
+    after = await report(live, "md") + "".join([part async for part in live.project.export("md")])
     assert "check_members(archive)" in after and "stale" not in after
+    assert (await live.flaws())["F1"].status == "confirmed"
     assert await live.exit_code("high") == 3
 
 
@@ -156,6 +158,7 @@ async def test_what_was_not_shown_fails_the_review(audits, target, base):
     write_files(target, {"late.py": "a = 2\n"})
     await audits.run(live, "Done.")
     assert await live.exit_code() == 1
+    assert "not shown whole" in "".join([part async for part in live.project.export("md")])
     said = "1 changed file was not shown whole to the model (late.py), and "
     said += "1 changed file could not be compared (plugin.so)"
     assert (await live.completeness(live.last_run)).why_not == said
@@ -177,11 +180,11 @@ async def test_review_in_the_app(audits, api, target, base):
         await screen.enter("/findings", "earlier revision", "check_members(archive)")
 
 
-def test_an_empty_diff_needs_no_key_and_spends_nothing(api, locac, base, monkeypatch):
+def test_an_empty_diff_needs_no_key_and_spends_nothing(api, target, base, monkeypatch, capfd):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
-    ended = locac("--diff", "HEAD", "--fail-on", "low")
-    assert (ended.returncode, ended.stdout, api.heard) == (0, "", [])
-    assert "There is no change to review" in ended.stderr
+    assert main(["--no-tui", "--cwd", str(target), "--diff", "HEAD", "--fail-on", "low"]) == 0
+    out, err = capfd.readouterr()
+    assert (out, api.heard) == ("", []) and "There is no change to review" in err
 
 
 def arm(root, marker):

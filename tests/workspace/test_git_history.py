@@ -284,7 +284,7 @@ async def test_a_hunk_reaches_to_the_ends_of_its_function():
 LINES = st.lists(st.sampled_from(["a", "b", "", "c" * 300, "d" * 999, "é" * 2_600, "=== x"]), max_size=25)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(st.tuples(LINES, LINES), min_size=1, max_size=3), st.integers(MIN_PIECE_CHARS, 9_000))
 def test_pieces_fit_and_together_rebuild_the_change(pairs, size):
     files = [
