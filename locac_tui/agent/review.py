@@ -1,11 +1,17 @@
 """Gives the model the change that it is to review, a piece at a time."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from locac_tui.agent.context import characters_in
+from msgspec.structs import replace
+
+from locac_tui.agent.context import Context, characters_in
 from locac_tui.domain import log
 from locac_tui.domain.facts import Review
+from locac_tui.domain.log import NoteEntry
 from locac_tui.domain.review import LAST_PIECE, MORE_TO_COME, Reviewed
 from locac_tui.domain.stopper import Stopper
 from locac_tui.domain.text import clip, fence, listing, plural
@@ -17,7 +23,7 @@ if TYPE_CHECKING:
     from locac_tui.workspace.hunks import FileHunks
 
 MAX_PIECE_TOKENS = 25_000
-_SHARE = 0.25  # of the free window: a compaction then keeps a piece whole until the model has seen it
+_SHARE = 0.25  # of the free window: a compaction then has room to keep a piece that the model has yet to see
 
 
 class PieceGiver:
@@ -60,6 +66,18 @@ class PieceGiver:
             )
         )
         return True
+
+    @asynccontextmanager
+    async def keeping_unseen(self, context: Context) -> AsyncIterator[None]:
+        """Give a piece again if a compaction drops it before the model has replied. A summary of it will not do."""
+        unseen = takewhile(lambda entry: entry.kind != "reply", reversed(context.entries))
+        given = [entry for entry in unseen if isinstance(entry, NoteEntry) and entry.topic == "change"]
+        try:
+            yield
+        finally:
+            for piece in given:
+                if piece not in context.entries:
+                    await self._journal.append(replace(piece, facts=(), created_at="", imported=None))
 
     async def _unshown_hunks(self, reviewed: Reviewed) -> "list[FileHunks]":
         """A file that was edited since the review began no longer holds the change that the report names."""

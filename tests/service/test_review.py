@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from locac_tui.cli import main
+from locac_tui.config.settings import MIN_WINDOW
 from tests.support.api import call, http_error, reply
 from tests.support.app import on_screen
 from tests.support.audits import SAMPLE, entries, sql_finding, tar_finding, write_files
@@ -149,6 +150,15 @@ async def test_a_large_change_comes_in_pieces_and_survives_a_restart_a_fork_and_
     finally:
         await other.close()
     assert set(lines) <= set(re.findall(r"line_\d_\d+", "".join(map(sent, api.requests))))
+
+
+async def test_in_the_smallest_window_no_piece_is_summarised_before_it_is_reviewed(audits, api, target, base):
+    commit(target, {"a.txt": "".join(f"line_{number} = {number}\n" for number in range(400))})
+    api.respond = lambda request: "I went through this part of the change, and found nothing more in it."
+    live = await audits.new(context_window=MIN_WINDOW)
+    assert (await review(audits, live)).status == "finished" and await entries(live, "compaction")
+    reviewing = [text for text in map(sent, api.requests) if "Write that summary now" not in text]
+    assert len(set(re.findall(r"line_\d+", "".join(reviewing)))) == 400
 
 
 async def test_what_was_not_shown_fails_the_review(audits, target, base):
