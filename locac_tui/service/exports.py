@@ -86,7 +86,7 @@ async def export_to(
     except OSError as error:
         raise LocacError(f"Cannot write {path}: {reason_of(error)}.") from None
     warning = await asyncio.to_thread(resources.workspace.keep_export, place)
-    if format == "patch":
+    if session and format == "patch":
         gaps = await Changes(resources.workspace, await resources.repository.history(session.id)).gaps()
         return f"{warning} {path} is written. {gaps}".strip() if gaps else warning
     return warning

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from tests.benchmarks import (
     branching,
+    grep,
     growth_coverage,
     growth_findings,
     growth_leads,
     growth_screen,
+    register,
     requests,
     screen,
     searching,
@@ -32,9 +34,11 @@ GROUPS = {
     "pickers": branching.pickers,
     "snapshots": workspace.snapshots,
     "sandbox": workspace.sandbox,
+    "grep": grep.kernel,
     "historia": searching.import_and_search,
     "findings": growth_findings.findings,
     "coverage": growth_coverage.coverage,
+    "register": register.register,
     "leads": growth_leads.leads,
     "drawing": growth_screen.growth,
 }
