@@ -16,6 +16,7 @@ from locac_tui.agent.brief import tell_of_brief
 from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor, window_too_small
 from locac_tui.agent.context import Context
 from locac_tui.agent.requests import Requester, RunEnded, retrying
+from locac_tui.agent.review import PieceGiver
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
 from locac_tui.domain.choices import Mode
@@ -129,6 +130,7 @@ class _Loop:
         self._began = agent.journal.history.length - 1
         self._thinking_dropped = self._has_called = False
         self._circles = circles.Circles()
+        self._pieces = PieceGiver(agent.journal, agent.workspace, agent.stopper)
         self._cut_replies = self._empty_replies = self._reminders = 0
         root = agent.workspace.locations.target
         self._target, self._had_files, self._has_changed = _identity(root), _has_files(root), False
@@ -165,7 +167,8 @@ class _Loop:
                 await self._after_round(entry.calls, results)
             elif not await self._objects_to_ending() and not self._journal.claim_prompts():
                 requester.require_unhurried()
-                return
+                if not await self._pieces.give(self._meter.window - self._context.overhead):
+                    return
 
     async def _after_cut(self, tool: str, reply: Entry) -> None:
         headline = f"The reply was cut{f'; its {tool} call did not run' if tool else ''}"
@@ -245,6 +248,7 @@ class _Loop:
             if note := self._requester.budget_note():
                 await self._store(note)
             await self._agent.brief()
+            await self._pieces.begin(self._meter.window - self._context.overhead)
             await self._context.catch_up(self._journal.history)
             if self._measure() >= COMPACT_AT or overflows:
                 await self._compact()
@@ -276,9 +280,10 @@ class _Loop:
             self._meter.window = max(min(self._meter.window, limit or self._context.tokens), MIN_WINDOW)
 
     async def _compact(self) -> None:
-        await Compactor(self._journal, self._context, self._requester, self._agent.workspace).compact(
-            self._meter.window
-        )
+        async with self._pieces.keeping_unseen(self._context):
+            await Compactor(self._journal, self._context, self._requester, self._agent.workspace).compact(
+                self._meter.window
+            )
         await self._journal.deliver()  # a summary is slow, and the auditor may have spoken meanwhile
         await self._context.catch_up(self._journal.history)
         self._meter.warned, self._circles = False, circles.Circles()  # what was dropped may be read again

@@ -53,11 +53,11 @@ _ONLY_WITH = {
     "branch": ("findings",),
     "json": ("run", "findings"),
     **dict.fromkeys(("continues", "session_file", "demo", "leads", "fail_on", "tui"), ("run",)),
-    **dict.fromkeys(("brief", "scope"), ("run",)),
+    **dict.fromkeys(("brief", "scope", "diff"), ("run",)),
 }
 _WANT_A_SESSION = ("continues", "session_file", "leads", "fail_on", "json")  # else --brief alone only sets it
 _EXITS = (
-    "exit codes: 0 finished; 1 error, bad usage, a refusal, or incomplete under --fail-on;\n"
+    "exit codes: 0 finished; 1 error, bad usage, a refusal, or incomplete under --fail-on or --diff;\n"
     "2 budget spent; 3 --fail-on; 130 interrupted"
 )
 
@@ -111,6 +111,7 @@ def build_parser() -> _Parser:
     front("--no-tui", action="store_true", help="force plain text: the answer on stdout, progress on stderr")
     add("--json", action="store_true", help="print JSONL: records as they are stored, or the flaws")
     add("--branch", metavar="ID", help="findings: only the flaws that this session has")
+    add("--diff", metavar="BASE", help="review what changed since the merge base with BASE")
     add("--leads", action="append", metavar="FILE", help="add a scanner's SARIF results as leads to check")
     add("--brief", metavar="FILE", help="set the project's threat model and standing instructions")
     add("--scope", action="append", metavar="GLOB", help="set what the project audits; it can be repeated")
@@ -148,6 +149,8 @@ def parse(argv: Sequence[str]) -> Invocation:
             raise LocacError(f"{flag} goes only with {uses}.")
     if empty := [name for name in ("cwd", "db", "session_file", "output", "brief") if given[name] == ""]:
         raise LocacError(f"--{empty[0].removesuffix('_file')} needs a path, and was given an empty one.")
+    if given["diff"] is not None and not given["diff"].strip():
+        raise LocacError("--diff needs a branch, tag or commit, and was given an empty one.")
     tui, no_tui = given.pop("tui"), given.pop("no_tui")
     settings = {name: given.pop(name) for name in _SETTINGS}
     fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
@@ -230,6 +233,8 @@ def _run(invocation: Invocation, words: list[str], *, resuming: bool) -> Invocat
         raise LocacError("Choose one of -c, resume, --session and --demo.")
     if invocation.demo and (invocation.cwd or invocation.db):
         raise LocacError("--demo has its own temporary target and store, so it takes no --cwd or --db.")
+    if invocation.diff and not invocation.prompt:
+        invocation = replace(invocation, prompt=f"Review the change since {invocation.diff}")
     has_prompt = invocation.prompt or invocation.reads_stdin or invocation.in_app
     if resuming and not (session and has_prompt):
         raise LocacError('resume needs an id and a prompt (or --tui): locac resume <id> "<prompt>"')

@@ -78,6 +78,7 @@ def _record(flaw: Flaw, places: Places) -> Record:
         "path": cited.path,
         "start_line": cited.start_line,
         "end_line": cited.end_line,
+        "revision": cited.revision or None,
         "status": flaw.status,
         "judged_by": flaw.judged_by,
         "reason": verdict.reason if verdict else None,

@@ -31,11 +31,13 @@ class Citation(Struct, frozen=True):
     agent_written: bool = False
     checked: bool = True  # false for an imported quote that is not in the target
     copies: int = 0  # how often the same text stood in the file in all; 0 if unknown
+    revision: str = ""  # the id of the commit that has these lines; "" for the working tree
 
     @property
     def place(self) -> str:
         end = f"-{self.end_line}" if self.end_line != self.start_line else ""
-        return f"{self.path}:{self.start_line}{end}"
+        then = f" (revision {self.revision[:8]})" if self.revision else ""
+        return f"{self.path}:{self.start_line}{end}{then}"
 
 
 class Finding(_Fact, frozen=True):
@@ -61,7 +63,9 @@ class Finding(_Fact, frozen=True):
         """Its identity across sessions and across edits that only move or re-indent its lines."""
         cited = self.citation
         parts = (cited.path, " ".join(cited.quote.split()), str(cited.occurrence), self.cwe)
-        return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
+        # That lines were removed is another claim than that they are flawed, and no verdict carries between them.
+        then = ["revision"] if cited.revision else []
+        return hashlib.sha256("\0".join([*parts, *then]).encode(errors="replace")).hexdigest()[:32]
 
 
 class CommandRun(Struct, frozen=True):
@@ -192,6 +196,47 @@ class Read(_Fact, frozen=True):
     version: str = ""  # a digest of the whole file as it was then
 
 
+class ChangedFile(Struct, frozen=True):
+    path: str
+    kind: Literal["added", "modified", "deleted"]
+    version: str  # a digest of its old and new content
+    # Each is the first old line, how many were removed, the first new line, and how many were added.
+    edits: tuple[tuple[int, int, int, int], ...] = ()
+    rows: int = 1  # that its changed lines take to show; if it has none, its heading counts as one
+    old_path: str = ""  # if it was renamed
+    remark: str = ""  # what changed apart from its lines
+    obstacle: str = ""  # why it cannot be compared
+
+    @property
+    def removed(self) -> int:
+        return sum(edit[1] for edit in self.edits)
+
+    @property
+    def added(self) -> int:
+        return sum(edit[3] for edit in self.edits)
+
+
+class Review(_Fact, frozen=True):
+    """The change that a session is to review. A later one replaces it."""
+
+    named: str  # the base, as the auditor gave it
+    base: str  # the id of the merge base
+    head: str
+    files: tuple[ChangedFile, ...]
+    uncommitted: bool = False  # the working tree differed from `head`
+    excluded: int = 0  # changed files
+    passed_over: tuple[str, ...] = ()  # untracked, and ignored or skipped
+
+
+class Shown(_Fact, frozen=True):
+    """Changed rows of a file under review that the model was given, counted from 0."""
+
+    path: str
+    version: str
+    start: int
+    stop: int
+
+
 class Change(_Fact, frozen=True):
     """Files that one tool call really changed, between two snapshots ("" where none could be taken)."""
 
@@ -255,6 +300,8 @@ Fact = (
     | Scratchpad
     | Memory
     | Read
+    | Review
+    | Shown
     | Change
     | Briefing
     | FlawVerdict

@@ -33,6 +33,8 @@ class ToolCall(Struct, frozen=True):
             subject += f" in {given['path']}"
         if given.get("start_line") and subject == given.get("path"):
             subject += f":{given['start_line']}-{given.get('end_line') or ''}"
+        for word, key in (("at", "revision"), ("since", "base")):
+            subject += f" {word} {given[key]}" if given.get(key) else ""
         return one_line(f"{self.name} {subject} {given.get('glob') or given.get('symbol') or ''}")
 
 

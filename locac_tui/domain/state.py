@@ -16,7 +16,9 @@ from locac_tui.domain.facts import (
     Memory,
     Plan,
     Refusal,
+    Review,
     Scratchpad,
+    Shown,
     Verdict,
     Withdrawal,
 )
@@ -129,6 +131,8 @@ class AuditState(Struct):
     scratchpad: str = ""
     briefing: Briefing | None = None
     leads_confirmed_at: set[int] = set()
+    review: Review | None = None
+    shown: list[Shown] = []  # since that review began
 
     def apply(self, seq: int, fact: Fact) -> None:
         match fact:
@@ -153,6 +157,10 @@ class AuditState(Struct):
                 self.memory.pop(fact.key, None)
             case Memory():
                 self.memory[fact.key] = fact.text
+            case Review():
+                self.review, self.shown = fact, []
+            case Shown():
+                self.shown.append(fact)
             case Plan():
                 self.plan = fact
             case Scratchpad():

@@ -11,7 +11,8 @@ from locac_tui.domain.text import listing, plural
 
 MAX_ATTEMPTS = 8
 REPEATABLE = ("prompt", "reply")  # a note or a compaction can be kept or left out, but not done again
-AUDITORS_TOPICS = ("verdict", "finding", "leads", "skill", "stdin")  # the notes that say what they did
+# The notes that say what the auditor did.
+AUDITORS_TOPICS = ("verdict", "finding", "leads", "skill", "review", "stdin")
 _BOOKKEEPING = ("plan", "scratchpad", "memory", "findings", "recall")
 _EDITS = {"edit_file": "edited", "write_file": "wrote"}
 _VERBS = {"read_file": ("read", "file"), "grep": ("searched for", "pattern"), "bash": ("ran", "command")}

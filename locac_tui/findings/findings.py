@@ -68,14 +68,18 @@ class Findings:
     def __init__(self, journal: Journal, workspace: Workspace) -> None:
         self._journal, self._workspace, self._target = journal, workspace, workspace.target
 
-    async def cite(self, path: str, start_line: int, end_line: int, quote: str | None) -> Citation:
+    async def cite(
+        self, path: str, start_line: int, end_line: int, quote: str | None, revision: str = ""
+    ) -> Citation:
         """Check `quote` against the file, or cite the lines if it is empty. Mark code the agent wrote."""
         place = (self._target, path, start_line, end_line)
         citation = await (
             asyncio.to_thread(citations.cite, *place)
             if quote is None
-            else asyncio.to_thread(citations.check, *place, quote)
+            else asyncio.to_thread(citations.check, *place, quote, revision)
         )
+        if citation.revision:
+            return citation
         info, history = self._journal.info, self._journal.history
         if info.parent and not info.profile.listed:  # such a child reads the files as its parent left them
             history = await self._journal.repository.history(info.parent)
@@ -351,7 +355,7 @@ class Findings:
         if located.state == "stale":
             return None
         now = located.citation
-        checked = await self.cite(now.path, now.start_line, now.end_line, now.quote)
+        checked = await self.cite(now.path, now.start_line, now.end_line, now.quote, now.revision)
         return replace(checked, agent_written=checked.agent_written or citation.agent_written)
 
 
@@ -382,6 +386,8 @@ def _supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
         return True
     if (cited.quote, cited.occurrence) == (own.quote, own.occurrence):
         return False
+    if cited.revision != own.revision:
+        return True
     cited = locate(target, cited).citation
     return not (own.start_line <= cited.start_line and cited.end_line <= own.end_line)
 

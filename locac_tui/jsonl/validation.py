@@ -27,6 +27,7 @@ from locac_tui.domain.facts import (
     Lead,
     Read,
     Refusal,
+    Review,
     Verdict,
     Waypoint,
     Withdrawal,
@@ -227,6 +228,8 @@ def _clean_fact(fact: Fact) -> Fact:
             )
         case Read() if count_in(fact.start_line) is None or count_in(fact.end_line) is None:
             raise ValueError("its lines are out of range")
+        case Review() if not (_hex(fact.base) and _hex(fact.head)):
+            raise ValueError("a commit's id is not hexadecimal")
         case Change() if all(map(_inside, fact.paths)):
             return replace(fact, before=_hex(fact.before), after=_hex(fact.after))
         case Change():  # with no snapshots, nothing will try to restore these paths
@@ -246,6 +249,7 @@ def _require(label: str, *patterns: re.Pattern[str]) -> None:
 def _clamped(cited: Citation) -> Citation:
     start = count_in(cited.start_line) or 1
     end = max(start, count_in(cited.end_line) or start)
+    cited = replace(cited, revision=_hex(cited.revision))
     return replace(cited, start_line=start, end_line=end, occurrence=count_in(cited.occurrence) or 0)
 
 

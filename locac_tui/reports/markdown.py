@@ -25,6 +25,7 @@ from locac_tui.domain.wording import (
 )
 from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, styled, table
 from locac_tui.reports.report import APART, SCRIPTED, UNCHECKED, Report, Sitting, by_severity
+from locac_tui.reports.review import change_section, whereabouts
 from locac_tui.reports.weaknesses import cwe_title
 
 MAX_ROWS = 50
@@ -57,6 +58,7 @@ def markdown_report(report: Report) -> str:
         _status,
         _summary,
         _scope,
+        _change,
         _incomplete_sessions,
         _findings,
         _refused,
@@ -174,7 +176,7 @@ def _summary(report: Report) -> str:
 
 def _summary_row(case: Case, report: Report) -> list[str]:
     finding, places = case.finding, report.places
-    marks = ", ".join(cautions(finding.citation, places))
+    marks = ", ".join(filter(None, [*cautions(finding.citation, places), whereabouts(report.reviewed, case)]))
     return [
         plain_line(report.name_of(case)),
         finding.severity,
@@ -212,6 +214,10 @@ def _scope(report: Report) -> str:
         _list("The agent changed these files during the audit:", [*map(code, report.changed_files)]),
         document("### The auditor's brief", _prose(report.brief)) if report.brief.strip() else "",
     )
+
+
+def _change(report: Report) -> str:
+    return change_section(report.reviewed)
 
 
 def _commit(report: Report) -> str:
@@ -448,6 +454,7 @@ def finding_section(case: Case, places: Places, level: int, report: Report | Non
         "Note": report.remark_on(case) if report else "",
         "Weakness": plain_line(cwe_title(finding.cwe, in_full=True)),
         "Place": code(citation_today(finding.citation, places).place),
+        "Where": whereabouts(report.reviewed, case) if report else "",
         "Also at": listing(elsewhere, MAX_ROWS),
         "Origin": plain_line(finding.origin),
         **(

@@ -11,6 +11,7 @@ from locac_tui.domain.completeness import NOTHING_READ, Completeness
 from locac_tui.domain.coverage import Coverage, percent
 from locac_tui.domain.facts import Citation, Lead, Plan, Refusal, Verdict
 from locac_tui.domain.register import Flaw
+from locac_tui.domain.review import Reviewed, size_of
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run, SessionInfo
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural
@@ -55,13 +56,15 @@ class Sitting(Struct, frozen=True):
     refusals: Sequence[Refusal] = ()  # those that it wrote itself, and that no session settled
     lost_steps: Sequence[int] = ()
     requests: Sequence[str] = ()  # only if the prompts were asked for
+    reviewed: Reviewed | None = None
 
     @property
     def incomplete(self) -> str:
         """A session that ran nothing, or read nothing, takes nothing away from what the others did."""
         last_run = self.runs[-1] if self.runs else Run("finished")
         plan = self.plan if self.runs else Plan(())
-        return Completeness.of(last_run, plan, self.refusals, examined=True).why_not
+        reviewed = self.reviewed if self.runs else None
+        return Completeness.of(last_run, plan, self.refusals, examined=True, reviewed=reviewed).why_not
 
 
 class Report(Struct, frozen=True):
@@ -95,6 +98,7 @@ class Report(Struct, frozen=True):
     sittings: Sequence[Sitting] = ()  # this and the next two are for the whole project; oldest first
     brief: str = ""
     import_unfinished: bool = False
+    reviewed: Reviewed | None = None  # if the session is a review of a change
 
     @property
     def damage(self) -> str:
@@ -120,7 +124,9 @@ class Report(Struct, frozen=True):
             )
             return ", and ".join(filter(None, reasons))
         last_run = self.runs[-1] if self.runs else None
-        return Completeness.of(last_run, self.plan, self.refusals, examined=self.examined).why_not
+        return Completeness.of(
+            last_run, self.plan, self.refusals, examined=self.examined, reviewed=self.reviewed
+        ).why_not
 
     @property
     def incomplete_sittings(self) -> list[Sitting]:
@@ -135,6 +141,8 @@ class Report(Struct, frozen=True):
     def extent(self) -> str:
         """What must stand beside the status, so that `complete` is never read as `safe`."""
         read = f"{percent(self.coverage.read, self.coverage.lines)} of {self.coverage.whole} were read"
+        if self.reviewed:
+            read = f"it is a review of one change ({size_of(self.reviewed.review)}), {read}"
         series = [each.runs for each in self.sittings] or [self.runs]
         if earlier := sum(run.status != "finished" for runs in series for run in runs[:-1]):
             read = f"{plural(earlier, 'earlier run')} did not finish, {read}"

@@ -24,6 +24,7 @@ from locac_tui.domain.wording import (
     waypoint_text,
 )
 from locac_tui.reports.report import APART, SCRIPTED, Report, Sitting
+from locac_tui.reports.review import change_notice, change_properties, earlier_location, whereabouts
 from locac_tui.reports.sarif_message import escaped, fitted
 from locac_tui.reports.weaknesses import cwe_number, cwe_title
 
@@ -102,6 +103,7 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
     paragraphs = [
         one_line(finding.title, 300),
         SCRIPTED if report.scripted else "",
+        f"This finding is {whereabouts(report.reviewed, case)}." if report.reviewed else "",
         finding.description if finding.description != finding.title else "",
         f"Impact: {finding.impact}" if finding.impact else "",
         report.remark_on(case),
@@ -148,6 +150,7 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
             **({"flaw": id} if (id := report.id_of(case)) else {}),
             "severity": finding.severity,
             "status": case.status,
+            **({"inChange": report.reviewed.holds(case)} if report.reviewed else {}),
             "judgedBy": verdict.author if verdict and not verdict.imported else None,
             **({} if report.session else {"foundBy": _finders(case, report)}),
             "cautions": list(cautions(finding.citation, places)),
@@ -207,9 +210,9 @@ def _evidence(item: Evidence, places: Places) -> str:
 
 
 def _cautions(citation: Citation, places: Places) -> str:
-    return " ".join(
-        f"{mark.capitalize()}: {meaning}." for mark, meaning in cautions(citation, places).items()
-    )
+    said = [f"{mark.capitalize()}: {meaning}." for mark, meaning in cautions(citation, places).items()]
+    then = [f"{citation.place} has: {one_line(citation.quote)}"] if citation.revision else []
+    return " ".join([*said, *then])
 
 
 def _artifact(path: str, prefix: str) -> Json:
@@ -221,6 +224,10 @@ def _artifact(path: str, prefix: str) -> Json:
 
 
 def _location(citation: Citation, report: Report) -> Json:
+    if citation.revision:
+        path, line = earlier_location(citation, report.reviewed)
+        physical = {"artifactLocation": _artifact(path, report.prefix), "region": {"startLine": line}}
+        return {"physicalLocation": physical, "properties": {"revision": citation.revision}}
     now = citation_today(citation, report.places)
     start = max(now.start_line, 1)
     return {
@@ -266,6 +273,8 @@ def _notices(report: Report) -> list[Json]:
         notices.append(("warning", f"The target has moved from {report.commits[0]} to {report.head}."))
     if changed := _from_root(coverage.changed, report):
         notices.append(("warning", f"These files changed after being read: {listing(changed)}"))
+    if report.reviewed:
+        notices.append(("note", change_notice(report.reviewed)))
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
     scope = f", in the scope {listing(coverage.scope)}" if coverage.scope else ""
     notices.append(("note", f"The audit read {read}{scope}."))
@@ -302,6 +311,7 @@ def _properties(report: Report) -> Json:
         "commit": _safe_text(report.commits[0]) if report.commits else None,
         "session": _safe_text(report.session.id) if report.session else None,
         **({} if report.session else {"sessions": [*map(_sitting, report.sittings)]}),
+        **({"review": change_properties(report.reviewed, report.prefix)} if report.reviewed else {}),
         "generatedAt": report.generated_at,
         "models": [] if report.scripted else [*map(_safe_text, report.models)],
         **_cost(None if report.scripted else report.cost),

@@ -15,6 +15,8 @@ from locac_tui.config.settings_file import load_settings
 from locac_tui.domain.brief import brief_in_words
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Review
+from locac_tui.domain.review import nothing_to_review, warnings_of
 from locac_tui.domain.session import INTERACTIVE, SessionInfo
 from locac_tui.domain.updates import Progress, Update
 from locac_tui.service.other_stores import hints_at_other_stores
@@ -41,6 +43,7 @@ class Invocation(Struct, frozen=True):
     json: bool = False
     leads: tuple[str, ...] = ()
     fail_on: str = ""
+    diff: str = ""  # the base of the change to review
     format: str = ""
     output: str = ""
     whole_project: bool = False
@@ -184,6 +187,16 @@ async def set_named_brief(project: Project, invocation: Invocation, tell: Teller
 async def add_named_leads(session: Session, invocation: Invocation, tell: Teller) -> None:
     for name in invocation.leads:
         tell(await session.triage.add_leads(Path(name)))
+
+
+async def named_change(session: Session, invocation: Invocation, tell: Teller) -> Review | None:
+    """What `--diff` asks to review. If that is nothing, the auditor is told so."""
+    if not invocation.diff:
+        return None
+    change = await session.change_since(invocation.diff)
+    for line in warnings_of(change) if change.files else [nothing_to_review(change)]:
+        tell(line)
+    return change
 
 
 async def _named_session(

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from locac_tui.domain.clock import now
 from locac_tui.domain.coverage import Coverage
-from locac_tui.domain.facts import Lead, Plan, Refusal, Verdict
+from locac_tui.domain.facts import Lead, Plan, Refusal, Review, Shown, Verdict
 from locac_tui.domain.log import Entry, PromptEntry, ReplyEntry
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.register import Flaw, flaw_id
+from locac_tui.domain.review import Reviewed
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.state import AuditState, Case, counts, standing_verdict
 from locac_tui.domain.usage import Usage, add_usage, cost
@@ -96,6 +97,7 @@ async def session_report(
         ),
         flaws=flaws,
         confirmed_only=confirmed_only,
+        reviewed=Reviewed.of(state),
     )
 
 
@@ -248,7 +250,8 @@ class _Work:
             if not (key in self.refusals and self.refusals[key].settled and key[0] != session.id):
                 self.refusals[key] = refusal
         await self._add_leads(history, session.id, start)
-        plan = await history.last_fact(Plan)
+        plan, review = await history.last_fact(Plan), await history.last_fact(Review)
+        shown = [each for _, each in await history.facts(Shown, review[0])] if review else []
         self._sittings.append(
             Sitting(
                 session,
@@ -258,6 +261,7 @@ class _Work:
                 if session.origin
                 else (),
                 requests=[e.text for e in await _prompts_of(history, start)] if self._prompts else (),
+                reviewed=Reviewed(review[1], shown) if review else None,
             )
         )
 

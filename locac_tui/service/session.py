@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.choices import SEVERITIES, Mode
+from locac_tui.domain.facts import Review
 from locac_tui.domain.prompts import HISTORIA_CONTRACT
 from locac_tui.domain.session import Run, SessionInfo, checked_title
 from locac_tui.domain.text import fence
@@ -130,6 +131,12 @@ class Session(SessionView):
 
         await ask_for_fix(self._runner, id)
 
+    async def review(self, change: Review, prompt: str = "") -> None:
+        """Have the model review a change: at once with `prompt`, or else from the next prompt on."""
+        from locac_tui.service.review import review_note
+
+        await (self.send(prompt, review_note(change)) if prompt else self._runner.note(review_note(change)))
+
     async def continue_from_history(self, query: str) -> str:
         """Start a run on matching past work, or return a message that nothing matched."""
         from locac_tui.historia import MAX_ANSWER, look_up
@@ -155,6 +162,7 @@ class Session(SessionView):
             failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
             if any(case.counts and case.finding.severity in failing for case in self.state.cases()):
                 return 3
-            if (await self.completeness(self.last_run)).unsound:
-                return 1
+        is_gate = status == "finished" and (fail_on in SEVERITIES or self.state.review)
+        if is_gate and (await self.completeness(self.last_run)).unsound:
+            return 1
         return _EXIT_CODES.get(status, 1)

@@ -12,9 +12,11 @@ from msgspec import Struct
 from locac_tui.domain.completeness import Completeness
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Finding, Verdict
+from locac_tui.domain.facts import Finding, Review, Verdict
 from locac_tui.domain.log import Entry, NoteEntry, PromptEntry, ReplyEntry
+from locac_tui.domain.review import Reviewed
 from locac_tui.domain.session import Run, SessionInfo
+from locac_tui.domain.snapshots import FileDiff
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.steps import AUDITORS_TOPICS, StepRow
 from locac_tui.domain.updates import Update
@@ -226,7 +228,19 @@ class SessionView:
         from locac_tui.findings.examined import has_examined
 
         examined = await has_examined(self._journal, self._resources.workspace.target)
-        return Completeness.of(last_run, self.state.plan, self.state.refusals.values(), examined=examined)
+        refusals, reviewed = self.state.refusals.values(), Reviewed.of(self.state)
+        return Completeness.of(last_run, self.state.plan, refusals, examined=examined, reviewed=reviewed)
+
+    async def diffs_since(self, base: str) -> tuple[list[FileDiff], str]:
+        from locac_tui.service.review import diffs_since
+
+        return await diffs_since(self._resources.workspace, base)
+
+    async def change_since(self, base: str) -> Review:
+        """What differs between the merge base with `base` and the working tree."""
+        from locac_tui.service.review import change_since
+
+        return await change_since(self._resources.workspace, base)
 
     async def flaws(self) -> dict[str, "Flaw"]:
         """The flaw of each of its findings, by label."""

@@ -19,7 +19,9 @@ from locac_tui.domain.facts import (
     Memory,
     Plan,
     Refusal,
+    Review,
     Scratchpad,
+    Shown,
     Verdict,
     Withdrawal,
 )
@@ -160,7 +162,7 @@ class History:
     async def state(self) -> AuditState:
         state = AuditState()
         for seq, fact in await self._facts(
-            [kind.kind for kind in (Finding, Evidence, Withdrawal, Refusal, Verdict, Memory)]
+            [kind.kind for kind in (Finding, Evidence, Withdrawal, Refusal, Verdict, Memory, Review, Shown)]
         ):
             state.apply(seq, fact)
         for last in (

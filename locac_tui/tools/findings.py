@@ -29,6 +29,7 @@ from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe, reopen
 from locac_tui.findings.fix_files import FixFiles
 from locac_tui.findings.fixes import fix_holds
 from locac_tui.tools.bash import COMMAND, run_command
+from locac_tui.tools.history import REVISION
 from locac_tui.tools.tool import Output, ToolContext, boolean, choice, integer, string, tool
 
 _ROWS_A_PAGE = 50
@@ -43,6 +44,7 @@ PLACE: dict[str, Any] = {
     "start_line": integer("The first line of the quote."),
     "end_line": integer("The last line of the quote."),
     "quote": string("Those lines, copied exactly, without their numbers.", citations.MAX_QUOTE_CHARS),
+    "revision": REVISION,
 }
 
 
@@ -71,10 +73,11 @@ async def record_finding(
     cwe: str = "",
     impact: str = "",
     fix: str = "",
+    revision: str = "",
 ) -> Output:
     if not (title.strip() and description.strip()):
         raise LocacError("A finding needs a `title` and a `description` that are not blank.")
-    citation, taken = await _cite(context, path, start_line, end_line, quote)
+    citation, taken = await _cite(context, path, start_line, end_line, quote, revision)
     given = Finding(
         "",
         flatten(title),
@@ -151,12 +154,12 @@ def _repeat_in_words(known: Case, finding: Finding, facts: list[Fact]) -> tuple[
 
 
 async def _cite(
-    context: ToolContext, path: str, start_line: int, end_line: int, quote: str
+    context: ToolContext, path: str, start_line: int, end_line: int, quote: str, revision: str
 ) -> tuple[Citation, str]:
     """The checked citation, and a sentence that says how it was taken if that differs from what was given."""
     name, first, last = (path, 0, 0) if context.workspace.target.has(path) else split_place(path)
     start_line, end_line = (start_line, end_line) if start_line else (first, last)
-    citation = await context.findings.cite(name, start_line, end_line or start_line, quote)
+    citation = await context.findings.cite(name, start_line, end_line or start_line, quote, revision)
     if start_line <= citation.start_line and citation.end_line <= (end_line or start_line):
         return citation, f" `path` was taken as {citation.path} and its lines." if first else ""
     return citation, f" The quote occurs once in the file, so it was taken at {citation.place}" + (
@@ -368,6 +371,7 @@ async def add_evidence(
     start_line: int = 0,
     end_line: int = 0,
     quote: str = "",
+    revision: str = "",
     command: str = "",
 ) -> Output:
     label = (await context.findings.look_up_to_judge(finding)).label
@@ -385,7 +389,7 @@ async def add_evidence(
         evidence = Evidence(label, note, against, run=ran.run, author=context.author)
         text = f"{kept}. If the output does not show what you meant, `withdraw` it.\n{ran.report}"
         return Output(text, f"{side}: {ran.summary}", [*ran.facts, evidence])
-    citation, taken = await _cite(context, path, start_line, end_line, quote)
+    citation, taken = await _cite(context, path, start_line, end_line, quote, revision)
     evidence = Evidence(label, note, against, citation, author=context.author)
     if any(replace(each, author=context.author) == evidence for each in known):
         return Output(f"{label} already has this evidence.", "already kept")

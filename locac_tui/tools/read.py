@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
 from locac_tui.domain.text import clip, listing, nearest, plural
+from locac_tui.findings.citations import read_at
 from locac_tui.system.decoding import GUESS, SEPARATOR, mark_separators
+from locac_tui.tools.history import REVISION
 from locac_tui.tools.hits import file_rows, hit_rows
 from locac_tui.tools.overview import listing_rows
 from locac_tui.tools.places import Place, find_place
@@ -67,6 +69,7 @@ async def list_files(
     end_line=integer("The last line."),
     column=integer("To read on in one very long line: the character of `start_line` to start at."),
     symbol=string("Read only this definition, such as `Class.method`."),
+    revision=REVISION,
 )
 async def read_file(
     context: ToolContext,
@@ -75,10 +78,12 @@ async def read_file(
     end_line: int | None = None,
     column: int | None = None,
     symbol: str = "",
+    revision: str = "",
 ) -> Output:
     place = await find_place(context, path)
-    file = await asyncio.to_thread(read_text, place.target, place.path)
+    file, commit = await asyncio.to_thread(read_at, place.target, place.path, revision)
     total, name = len(file.lines), clip(place.prefix + file.path, _NAME)
+    name += f" in revision {commit[:12]}" if commit else ""
     if not total:
         return Output(f"{name} is empty.", "empty")
     notes = ["[This file is a skill's, and no part of the target.]"] if place.prefix else []
@@ -110,7 +115,7 @@ async def read_file(
     whole = [number for number, (_, is_whole) in zip(shown, rows, strict=False) if is_whole]
     summary = plural(len(lines), "line") + (f" of {total:,}" if len(lines) < total else "")
     text = "\n".join([head, *lines, *notes, *_reading_notes(file, shown), *foot])
-    return Output(text, summary, [] if place.prefix else await _reads(file, whole))
+    return Output(text, summary, [] if place.prefix or commit else await _reads(file, whole))
 
 
 @tool(

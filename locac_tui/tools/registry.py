@@ -15,7 +15,7 @@ from locac_tui.domain.register import is_flaw_id
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, one_line
 from locac_tui.store.errors import StoreError
-from locac_tui.tools import bash, edit, findings, fixes, notes, past, read
+from locac_tui.tools import bash, edit, findings, fixes, history, notes, past, read
 from locac_tui.tools.arguments import require_well_formed, schema_to_send, validated_input
 from locac_tui.tools.tool import Denied, Output, Tool, ToolContext
 
@@ -28,6 +28,8 @@ TOOLS: dict[str, Tool] = {
         read.read_file,
         read.grep,
         read.outline,
+        history.diff,
+        history.history,
         bash.bash,
         edit.write_file,
         edit.edit_file,

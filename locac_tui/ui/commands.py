@@ -36,7 +36,8 @@ COMMANDS = {
             "challenge", "[ID]", "Get a second opinion on a finding, or on each", "findings.commands"
         ),
         SlashCommand("fix", "ID", "Ask for the smallest fix and a test of it", "fixes"),
-        SlashCommand("diff", "", "See what this line of sessions changed", "fixes"),
+        SlashCommand("diff", "[BASE]", "See what the agent changed, or all since BASE", "fixes"),
+        SlashCommand("review", "BASE [FOCUS]", "Review what changed since a branch or commit", "review"),
         SlashCommand("coverage", "", "See what was read, and what was not", "coverage"),
         SlashCommand("brief", "", "Edit the scope, threat model and instructions", "brief"),
         SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),

@@ -1,5 +1,6 @@
 """`/fix` and `/diff`."""
 
+from locac_tui.domain.text import one_line
 from locac_tui.ui.diffs import DiffScreen
 from locac_tui.ui.shell import Shell
 
@@ -12,5 +13,11 @@ async def fix(screen: Shell, argument: str) -> None:
 async def diff(screen: Shell, argument: str) -> None:
     changes = screen.session.changes
     with screen.doing("comparing the files"):
-        diffs, gaps = await changes.diffs(), await changes.gaps()
-    await DiffScreen("What this line of sessions changed", diffs, gaps).ask(screen.app)
+        if argument:
+            diffs, gaps = await screen.session.diffs_since(argument)
+        else:
+            diffs, gaps = await changes.diffs(), await changes.gaps()
+    title = (
+        f"What changed since {one_line(argument, 40)}" if argument else "What this line of sessions changed"
+    )
+    await DiffScreen(title, diffs, gaps).ask(screen.app)

@@ -8,7 +8,14 @@ from contextlib import AsyncExitStack, aclosing
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.updates import Notice
 from locac_tui.service.crashes import crash_in_words, keep_logs_off_the_terminal
-from locac_tui.service.invocation import Invocation, Teller, add_named_leads, require_project, start
+from locac_tui.service.invocation import (
+    Invocation,
+    Teller,
+    add_named_leads,
+    named_change,
+    require_project,
+    start,
+)
 from locac_tui.ui.app import LocacApp
 
 
@@ -38,6 +45,10 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
             session = await start(
                 project, invocation, "ask", lambda text: notices.append(Notice(text)), progress
             )
+        if change := await named_change(session, invocation, tell_twice):
+            if not change.files:
+                return 0
+            await session.review(change)
         await add_named_leads(session, invocation, lambda text: notices.append(Notice(text)))
         app = LocacApp(project, session, invocation.prompt, notices, tour)
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, 130)
@@ -46,7 +57,8 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
             tell(f"A run was stopped. To go on: {invocation.resume_command(each.info.short_id)}, then /retry")
         last = app.main.session
         await last.close()
-        verdict = await last.exit_code(invocation.fail_on) if invocation.fail_on and last.last_run else 0
+        is_gate = invocation.fail_on or invocation.diff
+        verdict = await last.exit_code(invocation.fail_on) if is_gate and last.last_run else 0
     # Only closing settles what is saved: it tries a failed write again, and copies a lost store.
     return _farewell(app, invocation, tell, project.unsaved) or verdict or code
 

@@ -39,10 +39,9 @@ def unified_diff(path: str, old: bytes | None, new: bytes | None, *, encoding: s
     was, now = decode(before, path, encoding), decode(after, path, encoding)
     if was is None or now is None:
         return Diff(f"Binary file {path} {_summary(old, new)}", partial=True)
-    is_plain = before.isascii() or after.isascii()  # which every encoding without a mark writes alike
-    recoded = before and after and (was.bom != now.bom or (was.encoding != now.encoding and not is_plain))
+    recoded = recoding(before, after, was, now)
     header = [
-        *([f"Encoding of {path} changed from {_stored_as(was)} to {_stored_as(now)}"] if recoded else []),
+        *([f"Encoding of {path} changed {recoded}"] if recoded else []),
         "--- /dev/null" if old is None else f"--- a/{path}",
         "+++ /dev/null" if new is None else f"+++ b/{path}",
     ]
@@ -57,6 +56,13 @@ def unified_diff(path: str, old: bytes | None, new: bytes | None, *, encoding: s
         text = f"File {path} {_summary(old, new)}; it has too many lines to compare"
         return Diff(text, partial=True) if removed and added else Diff(text, added, removed, partial=True)
     return _render(header, list(hunks(before.splitlines(keepends=True), after.splitlines(keepends=True))))
+
+
+def recoding(before: bytes, after: bytes, was: Decoded, now: Decoded) -> str:
+    """From which encoding to which a file changed, or "" if it did not."""
+    is_plain = before.isascii() or after.isascii()  # which every encoding without a mark writes alike
+    recoded = before and after and (was.bom != now.bom or (was.encoding != now.encoding and not is_plain))
+    return f"from {_stored_as(was)} to {_stored_as(now)}" if recoded else ""
 
 
 def _stored_as(decoded: Decoded) -> str:
@@ -112,7 +118,7 @@ def _anchors(old: list[bytes], new: list[bytes], edit: _Edit) -> list[tuple[int,
     return chain[::-1]
 
 
-def _edits(old: list[bytes], new: list[bytes]) -> Iterator[_Edit]:
+def line_edits(old: list[bytes], new: list[bytes]) -> Iterator[_Edit]:
     whole = _trim_equal_ends(old, new, _Edit(0, len(old), 0, len(new)))
     steps_left = MAX_MATCHING_STEPS
     old_next, new_next = whole.old_start, whole.new_start
@@ -135,7 +141,7 @@ def _edits(old: list[bytes], new: list[bytes]) -> Iterator[_Edit]:
 def hunks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[str, bytes]]:
     """Each line of the diff, as its marker and its bytes."""
     groups: list[list[_Edit]] = []
-    for edit in _edits(old, new):
+    for edit in line_edits(old, new):
         if groups and edit.old_start - groups[-1][-1].old_end <= 2 * CONTEXT_LINES:
             groups[-1].append(edit)
         else:

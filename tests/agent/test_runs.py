@@ -169,13 +169,13 @@ async def test_calls_that_a_dead_process_left_open_are_unknown_and_not_run_again
 
 
 async def test_independent_reads_run_together_and_are_stored_in_order(audits, monkeypatch):
-    all_there, read_text = threading.Barrier(3, timeout=20), read.read_text
+    all_there, read_at = threading.Barrier(3, timeout=20), read.read_at
 
-    def meet(target, path):
+    def meet(*place):
         all_there.wait()
-        return read_text(target, path)
+        return read_at(*place)
 
-    monkeypatch.setattr(read, "read_text", meet)
+    monkeypatch.setattr(read, "read_at", meet)
     paths = ["unpack.py", "app/views.py", "README.md"]
     results = await audits.calls(await audits.new(), *(call("read_file", path=path) for path in paths))
     assert [entry.text.partition(":")[0] for entry in results] == paths
