@@ -95,7 +95,10 @@ async def test_the_report_covers_every_branch_and_sets_apart_what_no_longer_coun
     assert "V3" not in findings and "The names are public." in accepted
 
     await project.register.judge(["V2"], "fixed", "It is bound now.")
-    assert "fixed (by the auditor, on their word)" in (await text_of(project, "md")).split("## Fixed")[1]
+    assert (
+        "fixed (by the auditor, on their word; the cited lines are unchanged)"
+        in (await text_of(project, "md")).split("## Fixed")[1]
+    )
     assert [await open_ids(each) for each in (project, first, fork)] == [["V1"]] * 3
     assert "### F2 (V2): Search term" in (await text_of(fork, "md")).split("## Fixed")[1]
     sarif = json.loads(await text_of(project, "sarif"))
@@ -114,7 +117,10 @@ async def test_a_merged_finding_is_one_result_and_keeps_its_place(job):
     await project.register.judge(["V2"], "refuted", "The driver escapes it.")
     assert [await open_ids(each) for each in (project, first, fork)] == [["V1"]] * 3
     markdown = await text_of(project, "md")
-    assert "Also reported as: " in markdown and "unpack.py:9)" in markdown
+    assert (
+        "Also reported as: " in markdown
+        and "unpack.py" in markdown.split("Also reported as: ")[1].split("\n")[0]
+    )
     assert "The driver escapes it." in markdown.split("## Refuted")[1] and "merged into V1" in markdown
 
 
