@@ -40,6 +40,10 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
         marks["stale"] = "the file no longer has these lines, which are quoted as they were recorded"
     if state == "moved":
         marks["moved"] = f"these lines began at line {citation.start_line} when they were recorded"
+    if citation.revision:
+        marks["earlier revision"] = (
+            f"these lines are quoted from commit {citation.revision[:12]}, not from today's file"
+        )
     if citation.agent_written:
         marks["written by the agent"] = "these lines are not the target's original code"
     if not citation.checked:
@@ -51,6 +55,7 @@ def attribution(claim: Evidence | Verdict) -> str:
     author = AUTHORS[claim.author]
     if isinstance(claim, Verdict) and claim.known_by:
         author += f", {_KNOWN_BY[claim.known_by]}"
+        author += "" if claim.lines_gone else "; the cited lines are unchanged"
     said = f"imported, attributed to {author}" if claim.imported else f"by {author}"
     return (
         f"{said}; WITHDRAWN: {one_line(claim.withdrawn)}"

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.completeness import NOTHING_READ, Completeness
 from locac_tui.domain.coverage import Coverage, percent
-from locac_tui.domain.facts import Citation, Lead, Plan, Refusal, Verdict
+from locac_tui.domain.facts import Finding, Lead, Plan, Refusal, Verdict
 from locac_tui.domain.register import Flaw
+from locac_tui.domain.review import Reviewed, size_of
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run, SessionInfo
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural
@@ -55,13 +56,15 @@ class Sitting(Struct, frozen=True):
     refusals: Sequence[Refusal] = ()  # those that it wrote itself, and that no session settled
     lost_steps: Sequence[int] = ()
     requests: Sequence[str] = ()  # only if the prompts were asked for
+    reviewed: Reviewed | None = None
 
     @property
     def incomplete(self) -> str:
         """A session that ran nothing, or read nothing, takes nothing away from what the others did."""
         last_run = self.runs[-1] if self.runs else Run("finished")
         plan = self.plan if self.runs else Plan(())
-        return Completeness.of(last_run, plan, self.refusals, examined=True).why_not
+        reviewed = self.reviewed if self.runs else None
+        return Completeness.of(last_run, plan, self.refusals, examined=True, reviewed=reviewed).why_not
 
 
 class Report(Struct, frozen=True):
@@ -95,6 +98,7 @@ class Report(Struct, frozen=True):
     sittings: Sequence[Sitting] = ()  # this and the next two are for the whole project; oldest first
     brief: str = ""
     import_unfinished: bool = False
+    reviewed: Reviewed | None = None  # if the session is a review of a change
 
     @property
     def damage(self) -> str:
@@ -120,7 +124,9 @@ class Report(Struct, frozen=True):
             )
             return ", and ".join(filter(None, reasons))
         last_run = self.runs[-1] if self.runs else None
-        return Completeness.of(last_run, self.plan, self.refusals, examined=self.examined).why_not
+        return Completeness.of(
+            last_run, self.plan, self.refusals, examined=self.examined, reviewed=self.reviewed
+        ).why_not
 
     @property
     def incomplete_sittings(self) -> list[Sitting]:
@@ -129,12 +135,16 @@ class Report(Struct, frozen=True):
     @property
     def unjudged(self) -> int:
         """The findings on which no person has given a verdict, those that the model set aside among them."""
-        return sum(not case.judged_by_a_person for case in self.cases)
+        return sum(not (case.judged_by_a_person or self._is_signed(case)) for case in self.cases)
 
     @property
     def extent(self) -> str:
         """What must stand beside the status, so that `complete` is never read as `safe`."""
         read = f"{percent(self.coverage.read, self.coverage.lines)} of {self.coverage.whole} were read"
+        if changed := len(self.coverage.changed):
+            read += f" (not counting {plural(changed, 'file')} that changed since)"
+        if self.reviewed:
+            read = f"it is a review of one change ({size_of(self.reviewed.review)}), {read}"
         series = [each.runs for each in self.sittings] or [self.runs]
         if earlier := sum(run.status != "finished" for runs in series for run in runs[:-1]):
             read = f"{plural(earlier, 'earlier run')} did not finish, {read}"
@@ -213,13 +223,13 @@ class Report(Struct, frozen=True):
         times = f", {len(found):,} times" if len(found) > 1 else ""
         return f"by {' and '.join(dict.fromkeys(authors))}{times}: {places}"
 
-    def other_places(self, case: Case) -> list[Citation]:
-        """Where the findings that were grouped or merged into a flaw of the project lie, if that is elsewhere."""
+    def other_claims(self, case: Case) -> list[Finding]:
+        """The differing findings that were grouped or merged into a flaw of the project."""
         flaw = None if self.session else self.flaws.get(case.finding.label)
-        cited = [each.versions[-1].citation for each in flaw.sightings] if flaw else []
-        by_place = {citation_today(each, self.places).place: each for each in cited}
-        by_place.pop(citation_today(case.finding.citation, self.places).place, None)
-        return list(by_place.values())
+        return flaw.other_claims if flaw else []
+
+    def claim_line(self, claim: Finding) -> str:
+        return f"{claim.title} ({claim.severity}, {citation_today(claim.citation, self.places).place})"
 
     def remark_on(self, case: Case) -> str:
         """What the register knows of a finding that counts, beyond its verdict."""
