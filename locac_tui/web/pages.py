@@ -21,6 +21,7 @@ from locac_tui.domain.clock import local
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation
 from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.review import size_of, span_of
 from locac_tui.domain.search import FIELDS, MAX_QUERY, snippet
 from locac_tui.domain.session import SessionInfo, boundary_name, parse_step
 from locac_tui.domain.text import clip, one_line
@@ -69,6 +70,7 @@ class Pages:
             "marked": _marked,
             "SEVERITIES": SEVERITIES,
             "STATUSES": ALL_STATUSES,
+            "change_in_words": lambda review: f"{span_of(review)}: {size_of(review)}",
             "FIELDS": FIELDS,
         }
         pages = {
@@ -188,10 +190,10 @@ class Pages:
         areas = treemap.areas_in(folder, coverage.files)
         if folder and not areas:
             raise LocacError(f"No source in scope lies in {one_line(folder)}.")
-        flaws = defaultdict[str, int](int)  # by the path of each file and folder
+        flaws = defaultdict[str, set[int]](set)  # by the path of each file and folder
         for path, rows in (await self._listing()).counting_in.items():
             for end in [*(at + 1 for at, character in enumerate(path) if character == "/"), len(path)]:
-                flaws[path[:end]] += len(rows)
+                flaws[path[:end]].update(row.flaw.number for row in rows)
         return {
             "coverage": coverage,
             "folder": folder,
@@ -305,6 +307,9 @@ class Pages:
         return f"{self._url('sessions', session, step=seq)}#s{seq}"
 
     def _source_url(self, cited: Citation) -> str:
+        """Only today's files of the target are served."""
+        if cited.revision:
+            return ""
         return f"{self._url('source', path=cited.path, line=cited.start_line)}#L{cited.start_line}"
 
 

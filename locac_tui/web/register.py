@@ -24,6 +24,8 @@ class Row(NamedTuple):
     path: str
     line: int
     words: str
+    paths: set[str]  # its own, and those of its other claims
+    others: int  # claims
 
 
 _ORDERS: dict[str, Callable[[Row], Any]] = {
@@ -44,7 +46,8 @@ class Listing:
         self.counting_in = defaultdict[str, list[Row]](list)  # by path
         for row in self._rows:
             if COUNTING in row.statuses:
-                self.counting_in[row.path].append(row)
+                for path in row.paths:
+                    self.counting_in[path].append(row)
         self.matching = lru_cache(maxsize=16)(self._matching)
 
     def pinned_in(self, path: str) -> dict[int, list[Flaw]]:
@@ -69,5 +72,10 @@ class Listing:
         finding = flaw.case.finding
         cited = citation_today(finding.citation, self.flaws.places)
         statuses = (flaw.status, COUNTING) if flaw.case.counts else (flaw.status,)
-        words = f"{flaw.id} {finding.title} {finding.cwe} {cited.place}".casefold()
-        return Row(flaw, finding.severity, statuses, cited.path, cited.start_line, words)
+        others = flaw.other_claims
+        claims = [(finding, cited), *((each, each.citation) for each in others)]
+        words = " ".join(
+            [flaw.id, *(f"{each.title} {each.cwe} {at.place}" for each, at in claims)]
+        ).casefold()
+        paths = {at.path for _, at in claims}
+        return Row(flaw, finding.severity, statuses, cited.path, cited.start_line, words, paths, len(others))

@@ -9,7 +9,7 @@ from locac_tui.domain.coverage import FileCoverage
 WIDTH, HEIGHT = 1000.0, 440.0
 _HEADING = 22.0  # the room for a folder's name
 _OPENED = 110.0  # a folder shows what it holds if it is this wide and two thirds as high
-_MOST_TILES = 150  # of one folder; the smaller ones share a tile
+_ROOM_FOR_A_TILE = 1_000.0  # on average; the smallest files of a crowded folder share one
 _DEPTH = 4
 
 
@@ -56,10 +56,12 @@ def areas_in(folder: str, files: Sequence[FileCoverage]) -> list[Area]:
 
 def tiles_of(folder: str, areas: Sequence[Area], box: Box | None = None, depth: int = 1) -> Iterator[Tile]:
     areas = [area for area in areas if area.lines]
-    if rest := areas[_MOST_TILES:]:
+    box = box or Box(0, 0, WIDTH, HEIGHT)
+    most = int(box.width * box.height / _ROOM_FOR_A_TILE)
+    if rest := areas[most:]:
         files = [file for area in rest for file in area.files]
-        areas = [*areas[:_MOST_TILES], Area(f"{len(rest):,} more", folder, files, True)]
-    boxes = _squarified([area.lines for area in areas], box or Box(0, 0, WIDTH, HEIGHT))
+        areas = [*areas[:most], Area(f"{len(rest):,} more", folder, files, True)]
+    boxes = _squarified([area.lines for area in areas], box)
     for area, (x, y, width, height) in zip(areas, boxes, strict=True):
         has_room = depth < _DEPTH and width > _OPENED and height > _OPENED * 2 / 3
         is_open = area.is_folder and area.path != folder and has_room

@@ -105,7 +105,7 @@ async def test_nothing_is_served_without_the_token_or_outside_the_rules(
             "coverage?in=secrets": "No source in scope",
             "static/..%2f..%2fcli.py": "Not Found",
             "flaws/V9": "There is no flaw V9",
-            "flaws/%ff": "is no flaw&#39;s id",
+            "flaws/%ff": "Give one such as V12",
             "flaws?sort=up": "Give one of severity",
             "flaws?page=-1": "Give a number",
             "sessions/zz": "No session has the id",
