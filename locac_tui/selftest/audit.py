@@ -9,7 +9,6 @@ from locac_tui.config.skills import load_skills
 from locac_tui.demo.claims import FLAWS
 from locac_tui.demo.scenes import BETTER_PROMPT
 from locac_tui.demo.tour import demo_project
-from locac_tui.domain.choices import FORMATS
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.session import START
@@ -21,6 +20,7 @@ from locac_tui.workspace.grep import grep
 from locac_tui.workspace.workspace import Workspace
 
 _SECONDS = 20
+_FORMATS = ("md", "sarif", "jsonl")
 _REINSTALL = "Mend any failure above; otherwise reinstall locac."
 
 
@@ -29,7 +29,7 @@ async def try_search() -> str:
         (workspace.locations.target / "haystack").write_text("hay\nneedle\n")
         found = await grep(workspace.target, "needle")
     if [(match.path, match.line) for match in found.matches] != [("haystack", 2)]:
-        raise LocacError("A search missed a line that is there. Reinstall ripgrep, or take it off PATH.")
+        raise LocacError(f"A search missed a line that is there. {_REINSTALL}")
     return "grep finds a line"
 
 
@@ -72,12 +72,12 @@ async def try_audit() -> str:
         }:
             raise LocacError(f"The fork did not end with the sample's flaws, confirmed. {_REINSTALL}")
         with scratch() as folder:
-            for format in FORMATS:
+            for format in _FORMATS:
                 await fork.export_to(format, folder / format)
                 text = (folder / format).read_text(encoding="utf-8")
                 if not all(flaw.cwe in text for flaw in FLAWS):
                     raise LocacError(f"The {format} export lacks a finding. {_REINSTALL}")
-    return f"a fork confirmed {plural(len(cases), 'finding')}, exported as {', '.join(FORMATS)}"
+    return f"a fork confirmed {plural(len(cases), 'finding')}, exported as {', '.join(_FORMATS)}"
 
 
 async def try_credential(settings: Settings) -> str:

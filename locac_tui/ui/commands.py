@@ -88,6 +88,10 @@ def path_argument(text: str) -> Path:
     """Parse a path that was typed, completed with `@`, or dropped in quotes."""
     if "\0" in text:
         raise LocacError("A file's name cannot hold a NUL character.")
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        raise LocacError("That name holds a character that no file's name can.") from None
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     return Path(os.path.expanduser(text[1:-1] if quoted else text.removeprefix("@")))
 

@@ -11,7 +11,6 @@ from locac_tui.config.settings import Settings
 from locac_tui.demo import scenes
 from locac_tui.demo.scenes import BETTER_PROMPT, FIX_PROMPT, MISLEADING_PROMPT
 from locac_tui.demo.tour import Tour, demo_project
-from locac_tui.domain.choices import FORMATS
 from locac_tui.domain.log import CompactionEntry, PromptEntry
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.updates import Decision, Delta
@@ -75,7 +74,7 @@ async def test_the_tour_leads_from_a_wrong_turn_to_both_real_flaws(live):
     assert fork.state.plan.steps and not fork.state.plan.open_steps
     assert fork.meter.context > before > 0
     assert cost(fork.spend, live.project.settings.prices) is None
-    for format in FORMATS:
+    for format in ("md", "sarif", "jsonl"):
         assert "scripted" in "".join([text async for text in fork.export(format)]).lower()
     await fork.close()
 

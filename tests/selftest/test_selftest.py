@@ -158,7 +158,7 @@ async def test_a_ripgrep_that_finds_nothing_is_caught(locations, tmp_path, monke
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "does not work" in await outcome(audit.try_ripgrep(Workspace(locations, Settings())))
-    assert (await outcome(audit.try_search())).startswith("FAIL")
+    assert (await outcome(audit.try_search())).startswith("ok")  # a search distrusts such a ripgrep
 
 
 async def test_a_broken_skill_is_named():
@@ -171,12 +171,12 @@ async def test_a_broken_skill_is_named():
 @pytest.mark.parametrize(
     ("broken", "said"),
     [
-        ("locac_tui.service.exports.sarif_report", "The sarif export lacks"),
+        ("locac_tui.reports.report.Report.standing", "The md export lacks"),
         ("locac_tui.findings.findings._supports", "The fork did not end with"),
     ],
 )
 async def test_a_broken_step_fails_the_audit(broken, said, monkeypatch):
-    monkeypatch.setattr(broken, lambda *_: "")
+    monkeypatch.setattr(broken, [] if broken.endswith("standing") else lambda *_: "")
     assert (await outcome(audit.try_audit())).startswith(f"FAIL: {said}")
 
 

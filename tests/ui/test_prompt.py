@@ -152,7 +152,7 @@ async def test_a_refused_command_says_why_and_sends_nothing(audits, tmp_path):
         "/frok": "Did you mean /fork?",
         "/tree now": "Usage: /tree",
         "/fork": "no step to fork from",
-        "/export": "nothing to export",
+        "/export md": "nothing to export",
         "/historia zebra": "Nothing was sent",
     }
     begun = {

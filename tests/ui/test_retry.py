@@ -4,6 +4,7 @@ import re
 import threading
 
 from locac_tui.domain import log
+from locac_tui.service.triage import FindingForm
 from tests.service.moves import on_disk, write
 from tests.store.logs import answer, create, tool_round
 from tests.support.api import call, http_error, refusal, reply
@@ -169,16 +170,18 @@ async def test_retry_takes_the_pickers_step_and_says_what_it_leaves_behind(audit
 
 
 async def test_the_picker_matches_its_rows_and_does_not_offer_to_do_a_note_again(audits):
-    async with on_screen(await edited(audits), WIDE) as ui:
-        await ui.enter("/fork", "16  you   The auditor refuted F2")
-        for query, row in (("edited", "14  agent"), ("+2", "8–10  agent"), ("you refuted", "16  you")):
+    live = await edited(audits)
+    await live.triage.save(FindingForm("My own", place="unpack.py:6"))
+    async with on_screen(live, WIDE) as ui:
+        await ui.enter("/fork", "17  you   The auditor added F3")
+        for query, row in (("edited", "14  agent"), ("+2", "8–10  agent"), ("you F3", "17  you")):
             await ui.press("ctrl+u")
             await ui.type(query)
             await ui.see("1 of 1")
             await ui.cursor_on(row)
         await ui.see("Enter branch without this note", "starts here, without this")
-        await ui.enter("", "› after step 15")
-        assert ui.live.state.case("F2").status == "open"
+        await ui.enter("", "› after step 16")
+        assert "F3" not in ui.live.state.findings
 
 
 async def test_a_pending_retry_outlasts_a_restart_and_a_narrow_header_names_it(audits):

@@ -60,7 +60,7 @@ async def test_hostile_text_is_spelled_out_everywhere(audits, target):
         await ui.type("@script")
         await literal(f"❯ {spelled_name}")
         await ui.press("ctrl+c")
-        for command in ("fork", "resume", "tree", "compare", "findings", "rollback", "coverage"):
+        for command in ("fork", "resume", "tree", "compare", "findings F1", "rollback", "coverage"):
             await ui.enter(f"/{command}", "Esc close")
             if command == "resume":  # it opens on the other session
                 await ui.press("home")
