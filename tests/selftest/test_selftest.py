@@ -171,12 +171,12 @@ async def test_a_broken_skill_is_named():
 @pytest.mark.parametrize(
     ("broken", "said"),
     [
-        ("locac_tui.reports.report.Report.standing", "The md export lacks"),
+        ("locac_tui.reports.markdown.document", "The md export lacks"),
         ("locac_tui.findings.findings._supports", "The fork did not end with"),
     ],
 )
 async def test_a_broken_step_fails_the_audit(broken, said, monkeypatch):
-    monkeypatch.setattr(broken, [] if broken.endswith("standing") else lambda *_: "")
+    monkeypatch.setattr(broken, lambda *_: "")
     assert (await outcome(audit.try_audit())).startswith(f"FAIL: {said}")
 
 
