@@ -13,6 +13,7 @@ from tests.benchmarks import (
     growth_findings,
     growth_leads,
     growth_screen,
+    register,
     requests,
     screen,
     searching,
@@ -35,6 +36,7 @@ GROUPS = {
     "historia": searching.import_and_search,
     "findings": growth_findings.findings,
     "coverage": growth_coverage.coverage,
+    "register": register.register,
     "leads": growth_leads.leads,
     "drawing": growth_screen.growth,
 }
