@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from locac_tui.domain.reviews import ByHand
+from locac_tui.domain.text import plural
+
 Reason = Literal["vendored", "lock file", "data", "generated", "minified", "font", "image", "binary"]
 REASONS: dict[Reason, str] = {
     "vendored": "Vendored code",
@@ -24,6 +27,7 @@ class FileCoverage(Struct, frozen=True):
     read: int  # by a model, of the file as it is now
     changed: bool = False  # more of it was read before it changed, and that no longer counts
     imported: int = 0  # how much of `read` rests on the word of an imported file alone
+    by_hand: ByHand = ""  # it is counted apart, and adds nothing to `read`
 
 
 class SetAside(Struct, frozen=True):
@@ -59,6 +63,20 @@ class Coverage(Struct, frozen=True):
     @property
     def changed(self) -> list[str]:
         return [file.path for file in self.files if file.changed]
+
+    def by_hand(self, state: ByHand = "reviewed") -> list[FileCoverage]:
+        return [file for file in self.files if file.by_hand == state]
+
+    @property
+    def by_hand_in_words(self) -> str:
+        """A sentence on what the auditor reviewed by hand, or "" if that is nothing."""
+        if not (files := self.by_hand()):
+            return ""
+        lines = sum(file.lines for file in files)
+        return (
+            f"Counted apart: the auditor marked {plural(len(files), 'file')} as reviewed by hand, with "
+            f"{plural(lines, 'line')} ({percent(lines, self.lines)})."
+        )
 
     @property
     def share(self) -> float:

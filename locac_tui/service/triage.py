@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from locac_tui.domain import log
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Fact, Finding, Lead, Ruling, Verdict
+from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Lead, Ruling, Verdict
 from locac_tui.domain.log import Entry
 from locac_tui.domain.profiles import CHALLENGE
 from locac_tui.domain.prompts import CHALLENGE_TASK
@@ -91,8 +91,6 @@ class Triage:
 
     async def save(self, form: FindingForm, editing: Finding | None = None) -> str:
         """Add a finding of the auditor's own, or edit a finding or a flaw. Returns its label or id."""
-        if not (editing or self._journal.saved):
-            raise LocacError("Send a first prompt before you add a finding: the session is stored with it.")
         severity = next((each for each in SEVERITIES if each == form.severity.strip().lower()), None)
         if severity is None:
             raise LocacError(f"The severity must be one of {', '.join(SEVERITIES)}.")
@@ -101,7 +99,7 @@ class Triage:
         if editing and form.place.strip() == editing.citation.place:
             citation = editing.citation
         else:
-            citation = await self._findings.cite(*_place(form.place), None)
+            citation = await self.cite(form.place)
         description, fix, impact = (
             _bounded(name, getattr(form, name), MAX_PROSE) for name in ("description", "fix", "impact")
         )
@@ -116,6 +114,30 @@ class Triage:
             raise LocacError(f"{finding.label} already records that flaw. Edit it instead.")
         await self._tell_of(finding, "added")
         return finding.label
+
+    async def cite(self, place: str) -> Citation:
+        """The lines at `path:line` or `path:first-last`, as they are now."""
+        return await self._findings.cite(*_place(place), None)
+
+    async def attach_lines(self, id: str, place: str, note: str, *, against: bool = False) -> None:
+        """Add lines as the auditor's evidence on a flaw. One of another session is taken over with it."""
+        if not (note := _bounded("note", note, MAX_PROSE)):
+            raise LocacError("Evidence needs a note. Say what these lines show.")
+        citation, flaw = await self.cite(place), await self._register.flaw(id)
+        facts: list[Fact] = []
+        try:
+            label = (await self.look_up(flaw.id)).label
+        except LocacError:
+            facts = self._findings.copy_of(flaw)
+            label = next(fact.label for fact in facts if isinstance(fact, Finding))
+        evidence = Evidence(label, note, against, citation, author="auditor")
+        said = f"The auditor added evidence {'against' if against else 'for'} {label}"
+        said += f", which is {flaw.id} of another session" if facts else ""
+        record = fence("evidence", "\n\n".join(evidence_and_verdicts([evidence], [], {})))
+        headline = f"{said}, at {citation.place}: {note}"
+        await self._runner.lasting_note(
+            log.note("finding", headline, f"{said}.\n{record}", self._with_sequels([*facts, evidence]))
+        )
 
     async def _edit(self, old: Finding, new: Finding) -> None:
         """The words and the severity are the flaw's. The place and the weakness are a session's finding's."""
@@ -266,7 +288,7 @@ class Triage:
 
     async def _note(self, case: Case, headline: str, said: str, facts: Sequence[Fact]) -> None:
         text = f"{said}. `findings` has it in full.\n{fence('finding', case_line(case))}"
-        await self._runner.note(log.note("finding", headline, text, self._with_sequels(facts)))
+        await self._runner.lasting_note(log.note("finding", headline, text, self._with_sequels(facts)))
 
     def _with_sequels(self, facts: Sequence[Fact]) -> list[Fact]:
         state = self._journal.expected_state()

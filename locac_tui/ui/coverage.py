@@ -2,14 +2,20 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
+from functools import partial
 
 from msgspec import Struct
+from textual import events
 
 from locac_tui.domain.brief import scope_in_words
 from locac_tui.domain.coverage import LAPSED, REASONS, Coverage, percent
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.reviews import BY_HAND, ByHand
 from locac_tui.domain.text import listing, plural
+from locac_tui.service.source import Place
+from locac_tui.ui.code.commands import visit
+from locac_tui.ui.code.links import clicked_text
 from locac_tui.ui.render.lines import ACCENT, BLANK, GOOD, WARNING, Line, heading, word
 from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.shell import Shell
@@ -33,6 +39,13 @@ _HEADINGS = {
     **{str(why): f"{title}, set aside" for why, title in REASONS.items()},
 }
 
+_HAND_MARKS = {
+    "": ("", ""),
+    "reviewed": ("  by hand", GOOD),
+    "imported": ("  by hand, imported", WARNING),
+    "lapsed": ("  by hand, lapsed", WARNING),
+}
+
 
 class Node(Struct, frozen=True):
     path: str  # a folder's ends with a slash, and the root's is empty
@@ -42,6 +55,7 @@ class Node(Struct, frozen=True):
     changed: bool = False
     imported: int = 0
     apart: str = ""  # on a folder in which nothing counts: why not
+    by_hand: ByHand = ""
 
     @property
     def is_folder(self) -> bool:
@@ -59,7 +73,8 @@ class Node(Struct, frozen=True):
 def nodes_of(coverage: Coverage) -> list[Node]:
     """Return the nodes in tree order."""
     nodes = [
-        Node(file.path, file.lines, file.read, "", file.changed, file.imported) for file in coverage.files
+        Node(file.path, file.lines, file.read, "", file.changed, file.imported, by_hand=file.by_hand)
+        for file in coverage.files
     ]
     for why in ("skipped", "excluded", "unreadable", "outside"):
         nodes += [Node(path, left_out=why) for path in getattr(coverage, why)]
@@ -93,10 +108,13 @@ class CoverageScreen(Picker[Node]):
     choose = "draft a prompt"
     beside = True
 
-    def __init__(self, name: str, project: Measured, branch: Callable[[], Awaitable[Coverage]]) -> None:
+    def __init__(self, screen: Shell, project: Measured) -> None:
         super().__init__("")
         self.draft = ""
-        self._root, self._project, self._measure_branch = name, project, branch
+        self._source, self._visit = screen.project.source, partial(visit, screen)
+        self._clicked = ""
+        self._root, self._project = screen.project.locations.target_name, project
+        self._measure_project, self._measure_branch = screen.project.coverage, screen.session.coverage
         self._marked: dict[str, Node] = {}
         self._show(project)
         is_large = len(self._tree) > _UNFOLDED_UP_TO
@@ -109,6 +127,8 @@ class CoverageScreen(Picker[Node]):
         title = f"Coverage of {'the project' if self._is_project else 'this branch'}: "
         title += f"{percent(root.read, root.lines)} of {plural(root.lines, 'line')}"
         title += " in scope read" if self._coverage.scope else " read"
+        if by_hand := sum(file.lines for file in self._coverage.by_hand()):
+            title += f" · {percent(by_hand, root.lines)} reviewed by hand"
         title += " (the target is too large to list whole)" if self._coverage.truncated else ""
         self.box.border_title = one_line_content(title, "bold")
 
@@ -139,6 +159,7 @@ class CoverageScreen(Picker[Node]):
             (indent + fold, "dim"),
             word(name, style),
             ("  changed" if item.changed else "", WARNING),
+            _HAND_MARKS[item.by_hand],
         ]
         if item.left_out or not item.lines:
             return ListRow(left, [(item.left_out or item.apart or "empty", "dim")])
@@ -182,8 +203,15 @@ class CoverageScreen(Picker[Node]):
             lines.append([(f"Only imported sessions vouch for {item.imported:,} of them.", WARNING)])
         if item.changed:
             lines.append([(f"It was {LAPSED}. That reading no longer counts.", WARNING)])
+        if item.by_hand:
+            lines.append([(f"{BY_HAND[item.by_hand].capitalize()}. That is no part of the lines read.", "")])
+        if not item.path and (said := self._coverage.by_hand_in_words):
+            lines.append([(said, "")])
         if item.is_folder:
             inside = [node for node in self._tree if node.path.startswith(item.path)]
+            for state, words in BY_HAND.items():
+                if paths := [node.path for node in inside if node.by_hand == state]:
+                    lines += [BLANK, heading(words.capitalize()), [word(listing(paths, _NAMED), limit=2_000)]]
             if lapsed := [node.path for node in inside if node.changed]:
                 lines += [BLANK, heading(LAPSED.capitalize()), [word(listing(lapsed, _NAMED), limit=2_000)]]
             if unread := self._unread(item):
@@ -220,10 +248,36 @@ class CoverageScreen(Picker[Node]):
     def actions(self) -> Mapping[Key, Action]:
         return {
             Key("ctrl+t", "this branch only" if self._is_project else "the project"): self._swap,
+            Key("ctrl+o", "open"): self._open,
             Key("tab", "mark"): self._mark,
             Key("left", "fold", "←→"): self._fold,
             Key("right", ""): self._unfold,
         }
+
+    async def on_click(self, event: events.Click) -> None:
+        """A click on a file's name in the preview opens it."""
+        text, column = clicked_text(self, event)
+        named = (
+            node.path
+            for node in self._tree
+            if not node.is_folder
+            and node.path in text[max(column - len(node.path) + 1, 0) : column + len(node.path)]
+        )
+        if text and (path := max(named, key=len, default="")):
+            self._clicked = path
+            await self.press("ctrl+o")
+
+    async def _open(self) -> None:
+        """At its first line that no model has read."""
+        path, self._clicked = self._clicked or (self.current.path if self.current else ""), ""
+        if Node(path).is_folder:
+            raise LocacError("Choose a file to open. → unfolds a folder.")
+        marks = await self._source.marks(await self._source.read(path))
+        if await self._visit(Place(path, marks.read.find(0) + 1)):
+            self.answer(None)
+            return
+        self._project = await _with_nodes(self._measure_project())  # the auditor may have marked a file
+        await self._show_again(self._is_project)
 
     def _unread(self, within: Node) -> list[Node]:
         """Return the files not fully read in their current form, most unread lines first."""
@@ -238,8 +292,11 @@ class CoverageScreen(Picker[Node]):
         )
 
     async def _swap(self) -> None:
+        await self._show_again(not self._is_project)
+
+    async def _show_again(self, of_project: bool) -> None:
         path = self.current.path if self.current else ""
-        self._show(await _with_nodes(self._measure_branch()) if self._is_project else self._project)
+        self._show(self._project if of_project else await _with_nodes(self._measure_branch()))
         self._marked = {node.path: node for node in self._tree if node.path in self._marked}
         await self.reload(lambda node: node.path == path)
 
@@ -263,13 +320,14 @@ class CoverageScreen(Picker[Node]):
 
 def _state(node: Node) -> str:
     """The words by which the filter finds it."""
-    return node.left_out or "unread " * bool(node.lines and not node.read) + "changed lapsed" * node.changed
+    words = "unread " * bool(node.lines and not node.read) + "changed lapsed" * node.changed
+    return node.left_out or words + _HAND_MARKS[node.by_hand][0]
 
 
 async def coverage(screen: Shell, argument: str) -> None:
     with screen.doing("measuring the target"):
         measured = await _with_nodes(screen.project.coverage())
-    tree = CoverageScreen(screen.project.locations.target_name, measured, screen.session.coverage)
+    tree = CoverageScreen(screen, measured)
     if await tree.ask(screen.app):
         screen.prompt.put(tree.draft)
         screen.prompt.focus()

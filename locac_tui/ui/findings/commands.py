@@ -17,7 +17,7 @@ async def findings(screen: Shell, argument: str) -> None:
         start = (await screen.project.register.flaw(start, in_full=False)).id
     elif start:
         await screen.session.triage.look_up(start)
-    triaging = FindingsScreen(screen.project, screen.session, start)
+    triaging = FindingsScreen(screen, start)
     if (item := await triaging.ask(screen.app)) is None:
         return
     if triaging.wish == "challenge":

@@ -7,23 +7,29 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Literal
 
+from textual import events
+
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Lead, Ruling
+from locac_tui.domain.places import written_at, written_places
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.state import SET_ASIDE, Case, label_number
 from locac_tui.domain.text import listing
 from locac_tui.service.names import names_of
-from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.service.source import Place
 from locac_tui.service.triage import FindingForm
+from locac_tui.ui.code.commands import visit_one_of, visit_written
+from locac_tui.ui.code.links import clicked_text
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.editor import open_in_editor
-from locac_tui.ui.findings.form import FindingEditor, ReasonQuestion
+from locac_tui.ui.finding_forms import FindingEditor, ReasonQuestion
 from locac_tui.ui.findings.items import ORDERS, SIGNED, Item, in_order, items_of, ruling_mark
 from locac_tui.ui.findings.preview import case_lines, flaw_lines, lead_lines
 from locac_tui.ui.render.labels import severity_word
 from locac_tui.ui.render.lines import BLANK, WARNING, Line, joined, padded, paragraph, word
+from locac_tui.ui.render.rows import text_of
 from locac_tui.ui.render.safe import one_line_content
+from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker
 from locac_tui.ui.widgets.questions import Reader
@@ -31,9 +37,28 @@ from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
 Wish = Literal["jump", "fork", "challenge", "fix"]
 _ROOMY = 30  # rows; with fewer, the list, the keys and the code would push the description out of sight
-_FIRST_KEYS = ("c", "r", "space", "e", "v", "b")  # those that a short screen shows until `?`
+_FIRST_KEYS = ("c", "r", "space", "e", "v", "g", "b")  # those that a short screen shows until `?`
 _NAMED = 8  # the most items that a question lists
+_UNWRAPPED = 500  # columns, at which no path is broken
 _TICK_SECONDS = 0.5
+
+
+class _WholeFinding(Reader):
+    """Returns something if the auditor wants to see the code. `clicked` then has the place, if they chose one."""
+
+    def __init__(self, title: str, text: PaneText) -> None:
+        super().__init__(title, text, [Key("g", "go to the code"), Key("escape", "back")])
+        self.clicked: Sequence[str] = ()
+
+    async def press(self, key: str) -> bool:
+        if key == "g":
+            self.answer(key)
+        return key == "g" or await super().press(key)
+
+    def on_click(self, event: events.Click) -> None:
+        if place := written_at(*clicked_text(self, event)):
+            self.clicked = place.readings
+            self.answer("g")
 
 
 class FindingsScreen(Picker[Item]):
@@ -43,9 +68,11 @@ class FindingsScreen(Picker[Item]):
     when_empty = "No findings here. `a` adds one of your own."
     beside = letter_keys = True
 
-    def __init__(self, project: Project, session: Session, start: str = "") -> None:
+    def __init__(self, shell: Shell, start: str = "") -> None:
         super().__init__("Findings")
         self.wish: Wish = "jump"
+        self._shell, project, session = shell, shell.project, shell.session
+        self._clicked: Sequence[str] = ()  # the readings of a place that the next `g` goes to
         self._project, self._session, self._register, self._start = project, session, project.register, start
         self._all: dict[str, Item] = {}
         self._ids: dict[str, str] = {}  # the flaw of each of the session's labels
@@ -136,6 +163,7 @@ class FindingsScreen(Picker[Item]):
             Key("x", "challenge"): partial(self._leave_for, "challenge"),
             Key("ctrl+f", "fix it"): partial(self._leave_for, "fix"),
             Key("f", "fork before it"): partial(self._leave_for, "fork"),
+            Key("g", "go to the code"): self._go_to_code,
             Key("o", "open"): self._open,
             Key("y", "copy"): self._copy,
             Key("s", f"sort: {self._order}"): self._sort,
@@ -312,7 +340,53 @@ class FindingsScreen(Picker[Item]):
 
     async def _read(self) -> None:
         if item := self.current:
-            await Reader(item.id, await self.preview(item), [Key("escape", "back")]).ask(self.app)
+            reader = _WholeFinding(item.id, await self.preview(item))
+            if await reader.ask(self.app):
+                self._clicked = reader.clicked
+                await self._go_to_code()
+
+    async def on_click(self, event: events.Click) -> None:
+        if place := written_at(*clicked_text(self, event)):
+            self._clicked = place.readings
+            await self.press("g")
+
+    async def _go_to_code(self) -> None:
+        clicked, self._clicked = self._clicked, ()
+        if (item := self.current) is None:
+            return
+        if clicked:
+            has_asked = await visit_written(self._shell, [clicked])
+        elif places := await self._places_of(item):
+            has_asked = await visit_one_of(self._shell, f"Places of {item.id}", places)
+        else:
+            raise LocacError(f"{item.id} names no file that the target has now.")
+        if has_asked:
+            self.answer(None)
+
+    async def _places_of(self, item: Item) -> dict[Place, str]:
+        """Its citations as they stand today, and then each place that its words name."""
+        subject, source = item.subject, self._project.source
+        case = (await self._register.flaw(item.id)).case if isinstance(subject, Flaw) else item.case
+        evidence = case.evidence if case else self._session.expected_state.evidence.get(item.id, [])
+        own = case.finding.citation if case else await self._citation(item)
+        cited = {own: item.title} if own else {}
+        for each in evidence:
+            if each.citation and not each.withdrawn:
+                cited.setdefault(
+                    each.citation, f"evidence {'against' if each.against else 'for'}: {each.note}"
+                )
+        places: dict[Place, str] = {}
+        for citation, found in (await self._register.places(cited, 0)).items():
+            if source.has((now := found.citation).path):
+                about = "changed: " * (found.state == "stale") + cited[citation]
+                places.setdefault(Place(now.path, now.start_line, now.end_line), about)
+        shown = await self.preview(item)
+        text = "\n".join(map(text_of, shown(_UNWRAPPED) if callable(shown) else shown))
+        recorded = {(each.path, each.start_line) for each in cited}
+        for place in await source.places(each.readings for each in written_places(text)):
+            if place[:2] not in recorded:
+                places.setdefault(place, "")
+        return places
 
     async def _edit(self) -> None:
         item, case = self._finding()

@@ -1,7 +1,7 @@
 """The transcript as the app uses it: showing a session, the live tail, the cursor and find."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -19,7 +19,9 @@ from locac_tui.domain.updates import Level
 from locac_tui.ui.transcript.document import START, Document, EntrySource, Position
 from locac_tui.ui.transcript.entries import source_text
 from locac_tui.ui.transcript.finder import Finder
+from locac_tui.ui.transcript.painter import gutter_width
 from locac_tui.ui.transcript.pane import Pane
+from locac_tui.ui.transcript.places import place_under, places_in
 from locac_tui.ui.transcript.tail import Draft, LiveTail
 
 __all__ = ["EntrySource", "Transcript"]
@@ -39,6 +41,7 @@ class Transcript(Pane, can_focus=True):
         Binding("home", "edge(-1)", "Go to the start"),
         Binding("end", "edge(1)", "Follow the end"),
         Binding("enter,space", "toggle_step", "Expand or collapse"),
+        Binding("g", "visit", "Go to the code that the step names"),
         Binding("c", "copy", "Copy the step"),
         Binding("f", "fork", "Fork from the step"),
         Binding("slash", "screen.find", "Find", priority=True),
@@ -50,6 +53,13 @@ class Transcript(Pane, can_focus=True):
         def __init__(self, seq: int) -> None:
             super().__init__()
             self.seq = seq
+
+    class PlacesRequested(Message):
+        """Each of `written` has the readings of what looks like a place."""
+
+        def __init__(self, written: Sequence[Sequence[str]]) -> None:
+            super().__init__()
+            self.written = written
 
     _repaint: Timer | None = None
     _finder: Finder | None = None  # the search under way; an older one's answer is dropped
@@ -208,6 +218,8 @@ class Transcript(Pane, can_focus=True):
                 self.follow()  # the hint was clicked
         elif event.chain > 1:
             self._select_word(event)
+        elif self.text_selection is None and (place := self._place_at(offset)):
+            self.post_message(self.PlacesRequested([place]))
         elif self.text_selection is None:
             line = self._lines[offset.y]
             if line.part.role != "aside" and line.at.seq < self._document.length:
@@ -215,6 +227,14 @@ class Transcript(Pane, can_focus=True):
                 if line.part.role == "head" or (line.opens and line.part.role == "detail"):
                     self._toggle(line.at.seq)
                 self._redraw()
+
+    def _place_at(self, offset: Offset) -> Sequence[str]:
+        return place_under(self._lines, self._lines[offset.y], offset.x - gutter_width(self._document.length))
+
+    async def action_visit(self) -> None:
+        await self._settle()
+        if self.cursor is not None:
+            self.post_message(self.PlacesRequested(places_in(self._document.entry(self.cursor))))
 
     def _select_word(self, event: events.Click) -> None:
         _, at = self.screen.get_widget_and_offset_at(event.screen_x, event.screen_y)

@@ -90,10 +90,17 @@ class FindingEditor(Dialog[str]):
 class ReasonQuestion(Dialog[bool]):
     """Returns True once `give` has taken the reason. If that fails, the reason is kept."""
 
-    def __init__(self, title: str, subjects: Sequence[Line], give: Callable[[str], Awaitable[None]]) -> None:
-        super().__init__(title, [Key("ctrl+s", "give the verdict"), Key("escape", "cancel")])
-        self._subjects, self._give = subjects, give
-        self._field = Field(placeholder="what settles it", hook=self.take_key)
+    def __init__(
+        self,
+        title: str,
+        subjects: Sequence[Line],
+        give: Callable[[str], Awaitable[None]],
+        deed: str = "give the verdict",
+        hint: str = "what settles it",
+    ) -> None:
+        super().__init__(title, [Key("ctrl+s", deed), Key("escape", "cancel")])
+        self._subjects, self._give, self._deed = subjects, give, deed
+        self._field = Field(placeholder=hint, hook=self.take_key)
         self._problem = Static(Content(), id="problem")
 
     def compose_body(self) -> ComposeResult:
@@ -104,7 +111,7 @@ class ReasonQuestion(Dialog[bool]):
             self.answer(None)
         elif key == "enter":
             self._problem.update(
-                plain_content("Press ctrl+s to give the verdict. Typing alone never does.", WARNING)
+                plain_content(f"Press ctrl+s to {self._deed}. Typing alone never does.", WARNING)
             )
         elif key == "ctrl+s":
             try:

@@ -1,0 +1,1 @@
+"""The code viewer, and the lists that lead into it."""
