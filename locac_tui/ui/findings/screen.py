@@ -163,7 +163,7 @@ class FindingsScreen(Picker[Item]):
             Key("x", "challenge"): partial(self._leave_for, "challenge"),
             Key("ctrl+f", "fix it"): partial(self._leave_for, "fix"),
             Key("f", "fork before it"): partial(self._leave_for, "fork"),
-            Key("g", "go to the code"): self._go_to_code,
+            Key("g", "code"): self._go_to_code,
             Key("o", "open"): self._open,
             Key("y", "copy"): self._copy,
             Key("s", f"sort: {self._order}"): self._sort,
