@@ -452,12 +452,12 @@ class CodeViewer(Dialog[Question]):
         if label := await FindingEditor("Add a finding of your own", FindingForm(place=str(place)), save).ask(
             self.app
         ):
-            flaw = (await self._session.flaws()).get(label)
-            self._done(
-                f"Added {label}, as {flaw.id}."
-                if flaw
-                else f"Added {label}. It joins the log at the next step."
-            )
+            if (flaw := (await self._session.flaws()).get(label)) is None:
+                self._done(f"Added {label}. It joins the log at the next step.")
+            elif len(flaw.sightings) > 1:
+                self._done(f"Added {label}. It is grouped with {flaw.id}; `p` in /findings parts them.")
+            else:
+                self._done(f"Added {label}, as {flaw.id}.")
 
     async def _attach_evidence(self) -> None:
         file, place = await self._chosen_lines()
