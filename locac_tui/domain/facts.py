@@ -243,7 +243,16 @@ class ProjectBrief(_Fact, frozen=True):
     imported: bool = False  # it is then data, until the auditor saves it
 
 
-PROJECT_FACTS = (FlawVerdict, FlawEdit, FlawMerge, FlawSplit, ProjectBrief)
+class HandReview(_Fact, frozen=True):
+    """The auditor reviewed a file by hand, as it was then. It is a fact of the project's own log."""
+
+    path: str
+    version: str  # as in `Read`
+    taken_back: bool = False
+    imported: bool = False
+
+
+PROJECT_FACTS = (FlawVerdict, FlawEdit, FlawMerge, FlawSplit, ProjectBrief, HandReview)
 Fact = (
     Finding
     | Evidence
@@ -262,5 +271,6 @@ Fact = (
     | FlawMerge
     | FlawSplit
     | ProjectBrief
+    | HandReview
 )
 FACT_TYPES: dict[str, type[Fact]] = {fact.kind: fact for fact in get_args(Fact)}

@@ -4,9 +4,13 @@ import asyncio
 import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from locac_tui.domain.coverage import Coverage, FileCoverage
-from locac_tui.domain.facts import Read
+from locac_tui.domain.facts import HandReview, Read
+from locac_tui.domain.reviews import by_hand, standing_reviews
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.reads import history_reads, project_reads
@@ -14,6 +18,8 @@ from locac_tui.store.repository import Repository
 from locac_tui.workspace.contents import Content
 from locac_tui.workspace.scope import Scope, survey
 from locac_tui.workspace.target import Target
+
+OfFile = TypeVar("OfFile", bound=Read | HandReview)
 
 
 async def project_coverage(repository: Repository, target: Target, exports: Collection[str] = ()) -> Coverage:
@@ -32,7 +38,8 @@ async def _in_scope(
     repository: Repository, target: Target, reads: Mapping[Read, bool], exports: Collection[str]
 ) -> Coverage:
     globs, imported = (await briefs_of(repository)).scope, {read for read in reads if reads[read]}
-    return await asyncio.to_thread(measure, target, reads, exports, globs, imported)
+    reviews = standing_reviews(each.fact for each in await repository.project_log.facts())
+    return await asyncio.to_thread(measure, target, reads, exports, globs, imported, reviews)
 
 
 def measure(
@@ -41,19 +48,24 @@ def measure(
     exports: Collection[str] = (),
     globs: Sequence[str] = (),
     imported: Collection[Read] = (),
+    reviews: Iterable[HandReview] = (),
 ) -> Coverage:
     """The reads have no say in the denominator. `imported` are those that only an imported file vouches for."""
     if not os.path.isdir(target.root):  # the findings of a deleted target can still be reported
         return Coverage([], [], [], ["."], scope=tuple(globs))
     division, listing = survey(target, globs, exports)
-    by_path = _by_path(reads, division.in_scope, {file.path for file in listing.files})
+    present = {file.path for file in listing.files}
+    by_path, marks = (
+        _by_path(reads, division.in_scope, present),
+        _by_path(reviews, division.in_scope, present),
+    )
     scope = Scope(globs)
     # Nobody can tell what a closed folder holds, so it is named whatever the scope.
     unreadable = [path for path in listing.unreadable if scope.has(path) or os.path.isdir(target.raw(path))]
     unreadable += [file.path for file in division.in_scope if file.lines is None]
     return Coverage(
         [
-            _coverage_of(file, by_path.get(file.path, ()), imported)
+            _with_reviews(_coverage_of(file, by_path.get(file.path, ()), imported), file, marks)
             for file in division.in_scope
             if file.lines is not None
         ],
@@ -67,13 +79,27 @@ def measure(
     )
 
 
+def belonging_to(target: Target, path: str, version: str, facts: Sequence[OfFile]) -> list[OfFile]:
+    """Those that are of one file. The target is surveyed only if the file may have been moved."""
+    if not any(each.version == version and not target.has(each.path) for each in facts):
+        return [each for each in facts if each.path == path]
+    division, listing = survey(target, (), ())
+    return _by_path(facts, division.in_scope, {path, *(file.path for file in listing.files)})[path]
+
+
+def _with_reviews(
+    covered: FileCoverage, file: Content, marks: Mapping[str, Sequence[HandReview]]
+) -> FileCoverage:
+    return replace(covered, by_hand=by_hand(own, file.version)) if (own := marks.get(file.path)) else covered
+
+
 def _by_path(
-    reads: Iterable[Read], files: Sequence[Content], present: Collection[str]
-) -> dict[str, list[Read]]:
+    reads: Iterable[OfFile], files: Sequence[Content], present: Collection[str]
+) -> dict[str, list[OfFile]]:
     """A read follows a file that was moved unchanged. A copy is other code, and is still unread."""
     copies = Counter(file.version for file in files)
     only_with = {file.version: file.path for file in files if file.version and copies[file.version] == 1}
-    by_path = defaultdict[str, list[Read]](list)
+    by_path = defaultdict[str, list[OfFile]](list)
     for read in reads:
         by_path[read.path if read.path in present else only_with.get(read.version, "")].append(read)
     return by_path

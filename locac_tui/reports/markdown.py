@@ -9,6 +9,7 @@ from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.coverage import LAPSED, REASONS, percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Refusal, Verdict
 from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.reviews import BY_HAND
 from locac_tui.domain.session import boundary_name
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip_middle, listing, one_line, plural
@@ -165,6 +166,7 @@ def _summary(report: Report) -> str:
         else "",
         f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} went unchecked." if unchecked else "",
         f"{percent(coverage.read, coverage.lines).capitalize()} of {coverage.whole} were read; see Coverage.",
+        coverage.by_hand_in_words,
         f"{plural(len(coverage.changed), 'file')} changed after being read." if coverage.changed else "",
     ]
     rows = [_summary_row(case, report) for case in cases]
@@ -373,6 +375,11 @@ def _coverage(report: Report) -> str:
         if coverage.imported
         else "",
         _list("Files that were read in full:", [*map(code, whole)]),
+        coverage.by_hand_in_words,
+        *(
+            _list(f"{words.capitalize()}:", [code(file.path) for file in coverage.by_hand(state)])
+            for state, words in BY_HAND.items()
+        ),
         document("### Not examined", *gaps) if any(gaps) else "",
     )
 

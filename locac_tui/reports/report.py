@@ -116,6 +116,8 @@ class Report(Struct, frozen=True):
             reasons = (
                 f"{count:,} of its {total} {'is' if count == 1 else 'are'} incomplete" if count else "",
                 "" if self.examined else NOTHING_READ,
+                # A finding by hand cites a line, but that alone is no audit.
+                "no session has had a run" if self.examined and not self.runs else "",
                 IMPORT_UNFINISHED if self.import_unfinished else "",
             )
             return ", and ".join(filter(None, reasons))

@@ -11,6 +11,7 @@ from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Waypoint
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.reviews import ByHand
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
 from locac_tui.domain.usage import Cost
@@ -269,9 +270,18 @@ def _notices(report: Report) -> list[Json]:
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
     scope = f", in the scope {listing(coverage.scope)}" if coverage.scope else ""
     notices.append(("note", f"The audit read {read}{scope}."))
+    if said := coverage.by_hand_in_words:
+        notices.append(("note", said))
     if accepted := [report.name_of(case) for case in report.apart("accepted")]:
         notices.append(("note", f"Accepted by the auditor, and not among the results: {listing(accepted)}."))
     return [{"level": level, "message": _message(text)} for level, text in notices]
+
+
+_BY_HAND: dict[ByHand, str] = {
+    "reviewed": "reviewedByHand",
+    "imported": "reviewedByHandImported",
+    "lapsed": "changedSinceReviewedByHand",
+}
 
 
 def _properties(report: Report) -> Json:
@@ -287,6 +297,7 @@ def _properties(report: Report) -> Json:
         ),
         "setAside": [file.path for file in coverage.set_aside],
         "outsideScope": coverage.outside,
+        **{name: [file.path for file in coverage.by_hand(state)] for state, name in _BY_HAND.items()},
     }
     return {
         "status": "incomplete" if report.incomplete else "complete",

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakSet
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from locac_tui.findings.register import Register
     from locac_tui.jsonl.importer import Imported, ImportProgress
     from locac_tui.jsonl.project import ImportedProject
+    from locac_tui.service.source import Source
 
 T = TypeVar("T")
 _PAST_PROMPTS = 200
@@ -124,6 +125,12 @@ class Project:
     @property
     def register(self) -> "Register":
         return self._resources.register
+
+    @cached_property
+    def source(self) -> "Source":
+        from locac_tui.service.source import Source
+
+        return Source(self._resources)
 
     async def flaws_going_with(self, info: SessionInfo) -> list["Flaw"]:
         """Those that only this session found, and that deleting it would remove."""

@@ -16,7 +16,7 @@ from locac_tui.domain.facts import Fact, Finding, Verdict
 from locac_tui.domain.log import CompactionEntry, Entry, ReplyEntry
 from locac_tui.domain.profiles import Profile
 from locac_tui.domain.refusals import settled_on_subject
-from locac_tui.domain.session import Run, SessionInfo, title_from
+from locac_tui.domain.session import INTERACTIVE, Run, SessionInfo, title_from
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, listing
@@ -140,6 +140,18 @@ class Runner:
         async with self._starting:
             await self._require_writable()
             await self.journal.post(entry)
+
+    async def lasting_note(self, entry: Entry) -> None:
+        """As `note`, but a session that is not stored yet begins with it, so that it is not lost."""
+        async with self._starting:
+            await self._require_writable()
+            if self.journal.saved:
+                await self.journal.post(entry)
+                return
+            await self.journal.amend(title=self.journal.info.title or INTERACTIVE)
+            await self.journal.append(entry)
+            await self.journal.deliver()
+            leave_marker(self.resources.locations)
 
     async def work(self, job: Callable[[], Awaitable[T]]) -> T:
         """Run a job with exclusive use of the log. Esc raises `Stopped` in it."""

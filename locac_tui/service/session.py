@@ -21,6 +21,7 @@ from locac_tui.service.view import SessionView
 if TYPE_CHECKING:
     from locac_tui.config.skills import Skill
     from locac_tui.service.past import Past
+    from locac_tui.service.source import Place, TextFile
     from locac_tui.service.triage import Triage
 
 _EXIT_CODES = {"finished": 0, "over budget": 2, "interrupted": 130}
@@ -124,6 +125,12 @@ class Session(SessionView):
         )
         headline = f"Skill: {skill.name}. {skill.description}"
         await self._runner.note(log.note("skill", headline, text, skill=skill.name))
+
+    async def show_lines(self, file: "TextFile", place: "Place") -> None:
+        """Give the model the lines that the next prompt is about."""
+        from locac_tui.service.source import lines_note
+
+        await self._runner.note(lines_note(file, place))
 
     async def fix(self, id: str) -> None:
         from locac_tui.service.fixes import ask_for_fix

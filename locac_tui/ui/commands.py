@@ -37,6 +37,8 @@ COMMANDS = {
         ),
         SlashCommand("fix", "ID", "Ask for the smallest fix and a test of it", "fixes"),
         SlashCommand("diff", "", "See what this line of sessions changed", "fixes"),
+        SlashCommand("open", "[PATH[:LINE]]", "Read the code, with its flaws marked", "code.commands"),
+        SlashCommand("grep", "PATTERN", "Search the code, with no model", "code.commands"),
         SlashCommand("coverage", "", "See what was read, and what was not", "coverage"),
         SlashCommand("brief", "", "Edit the scope, threat model and instructions", "brief"),
         SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),

@@ -134,6 +134,14 @@ class MainScreen(Shell):
 
         self.enqueue(job)
 
+    def on_transcript_places_requested(self, event: Transcript.PlacesRequested) -> None:
+        async def job() -> None:
+            from locac_tui.ui.code.commands import visit_written
+
+            await visit_written(self, event.written)
+
+        self.enqueue(job)
+
     def on_paste(self, event: events.Paste) -> None:
         if self.transcript.has_focus:
             self.set_focus(self.prompt)

@@ -18,6 +18,7 @@ from tests.benchmarks import (
     requests,
     screen,
     searching,
+    viewer,
     workspace,
 )
 from tests.benchmarks.measuring import Bench
@@ -28,6 +29,7 @@ GROUPS = {
     "resume": screen.resume,
     "echo": screen.echo,
     "scroll": screen.scroll,
+    "viewer": viewer.viewer,
     "turnaround": requests.turnaround,
     "prefix": requests.prefix,
     "fork": branching.fork,
