@@ -12,7 +12,6 @@ from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Read
 from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.search import SearchField
@@ -25,9 +24,7 @@ from locac_tui.service.reports import project_report
 from locac_tui.service.resources import Resources
 from locac_tui.service.tree import Standing
 from locac_tui.store import pulse
-from locac_tui.store.reads import project_reads
 from locac_tui.store.repository import Repository
-from locac_tui.workspace.files import read_text
 
 T = TypeVar("T")
 FRESH_SECONDS = 2.0  # how long the files are taken to be as they were last seen
@@ -48,12 +45,6 @@ class Passage(Struct, frozen=True):
     entries: Sequence[Entry]
     calls: dict[str, ToolCall]  # by id, those that its results answer among them
     writers: dict[int, str]  # each seq from which another session wrote the history, with its id
-
-
-class Source(Struct, frozen=True):
-    path: str
-    lines: Sequence[str]
-    reads: Sequence[Read]  # of the file as it is now
 
 
 class _Activity(NamedTuple):
@@ -167,14 +158,6 @@ class Observer:
                 Standing.of(ending, is_audit=session.profile.listed),
             )
         return self._standings[session.id][1]
-
-    async def source(self, path: str) -> Source:
-        """A file as the model's tools would read it, or their refusal."""
-        file = await asyncio.to_thread(read_text, self._resources.workspace.target, path)
-        reads, version = await project_reads(self._repository.database), file.version
-        return Source(
-            file.path, file.lines, [r for r in reads if r.path == file.path and r.version == version]
-        )
 
     async def diff(self, old: str, new: str, path: str) -> str:
         """Of one file between two snapshots."""

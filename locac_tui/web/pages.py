@@ -21,7 +21,9 @@ from locac_tui.domain.clock import local
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation
 from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.review import size_of, span_of
+from locac_tui.domain.reviews import BY_HAND
 from locac_tui.domain.search import FIELDS, MAX_QUERY, snippet
 from locac_tui.domain.session import SessionInfo, boundary_name, parse_step
 from locac_tui.domain.text import clip, one_line
@@ -71,6 +73,7 @@ class Pages:
             "SEVERITIES": SEVERITIES,
             "STATUSES": ALL_STATUSES,
             "change_in_words": lambda review: f"{span_of(review)}: {size_of(review)}",
+            "BY_HAND": BY_HAND,
             "FIELDS": FIELDS,
         }
         pages = {
@@ -207,25 +210,22 @@ class Pages:
     async def source(self, request: Request) -> Context:
         if not (path := request.query_params.get("path")):
             raise _BadAddress("This address names no file. Pick one under Coverage.")
-        source, line = await self._observer.source(path), _number(request, "line")
-        page = page_of(source.lines, _number(request, "page") or (line - 1) // LINES + 1, LINES)
-        numbers = range(page.start + 1, page.start + len(page.items) + 1)
-        read = {
-            number
-            for each in source.reads
-            for number in range(max(each.start_line, numbers.start), min(each.end_line + 1, numbers.stop))
-        }
-        listing = await self._listing()
-        html = highlighted([clip(each, _LINE_CHARS) for each in page.items], path=source.path)
+        file, line = await self._project.source.read(path), _number(request, "line")
+        marks, listing = await self._project.source.marks(file), await self._listing()
+        page = page_of(file.lines, _number(request, "page") or (line - 1) // LINES + 1, LINES)
+        pinned = defaultdict[int, list[Flaw]](list)
+        for each in marks.flaws:
+            if each.flaw.case.counts:
+                pinned[each.first].append(each.flaw)
         return {
-            "path": source.path,
+            "path": file.path,
             "page": page,
-            "lines": zip(numbers, html, strict=True),
+            "lines": highlighted([clip(each, _LINE_CHARS) for each in page.items], path=file.path),
             "is_clipped": any(len(each) > _LINE_CHARS for each in page.items),
-            "read": read,
+            "marks": marks,
+            "pinned": dict(pinned),
             "listing": listing,
-            "rows": listing.counting_in.get(source.path, []),
-            "pinned": listing.pinned_in(source.path),
+            "rows": listing.counting_in.get(file.path, []),
         }
 
     async def search(self, request: Request) -> Context:

@@ -50,14 +50,6 @@ class Listing:
                     self.counting_in[path].append(row)
         self.matching = lru_cache(maxsize=16)(self._matching)
 
-    def pinned_in(self, path: str) -> dict[int, list[Flaw]]:
-        """By line, the flaws that count and whose code is still in the file."""
-        pinned = defaultdict[int, list[Flaw]](list)
-        for row in self.counting_in.get(path, ()):
-            if self.flaws.places[row.flaw.case.finding.citation].state != "stale":
-                pinned[row.line].append(row.flaw)
-        return dict(pinned)
-
     def _matching(self, severity: str, status: str, query: str, sort: str) -> Sequence[Row]:
         rows = [
             row

@@ -29,6 +29,10 @@ class Area(NamedTuple):
     def read(self) -> int:
         return sum(file.read for file in self.files)
 
+    @property
+    def by_hand(self) -> int:
+        return sum(file.lines for file in self.files if file.by_hand == "reviewed")
+
 
 class Box(NamedTuple):
     x: float
