@@ -42,7 +42,7 @@ class Remark(NamedTuple):
     seq: int
     fact: Finding | Verdict | Evidence | Withdrawal
     original: int | None = None  # for a verdict of `duplicate`, the flaw of the finding that it names
-    time: str = ""
+    time: str = ""  # only if it was loaded in full
 
 
 class Sighting(Struct):
@@ -92,6 +92,7 @@ class Flaw(Struct, frozen=True):
     duplicate_of: str = ""
     edit: FlawEdit | None = None
     history: Sequence[Happening] = ()  # only if it was loaded in full
+    merged: bool = False  # into `duplicate_of`, by the auditor or by an imported file
 
     @property
     def id(self) -> str:
