@@ -15,7 +15,7 @@ from locac_tui.tools.registry import definitions
 
 _THINKING = ("thinking", "redacted_thinking")
 # These notes are stored after the prompt that causes them, and sent before it: small models answer what is last.
-_BEFORE_THE_PROMPT = ("briefing", brief.TOPIC, "files", "stdin", "register")
+_BEFORE_THE_PROMPT = ("briefing", brief.TOPIC, "files", "stdin", "register", "part")
 _PART_OF_THE_PROMPT = ("historia", "fix")
 _LAYOUT = 2  # of the messages. Thinking that was signed under another layout would be rejected.
 _BYTES_A_TOKEN = 3.3  # on the low side, so that estimates are on the high side

@@ -54,6 +54,7 @@ class Agent(Struct):
     meter: Meter
     stopper: Stopper
     effort: str | None
+    error: LocacError | None = None  # the one that ended the run
 
     async def run(self) -> Run:
         """Run the model on the log. However the run ends, every call gets a result."""
@@ -69,7 +70,7 @@ class Agent(Struct):
         except StoreError:
             raise
         except LocacError as error:
-            run = Run("failed", str(error))
+            run, self.error = Run("failed", str(error)), error
         return run
 
     async def compact(self, focus: str) -> None:

@@ -105,6 +105,8 @@ class Requester:
     def budget_note(self) -> log.NoteEntry | None:
         """The note to store before the next request, the first time that the budget is nearly spent."""
         budget = self._budget
+        if not self._journal.info.profile.hurried:
+            return None
         if self._hurried or budget.is_spent or not budget.is_nearly_spent(self.model.id, self._last):
             return None
         self._hurried = True
@@ -119,11 +121,8 @@ class Requester:
 
     def _over_budget(self, what: str) -> RunEnded:
         budget = self._budget
-        if budget.is_bound_by_cost:
-            figures = f"≈${budget.paid:,.2f} of ${budget.max_cost:,.2f}{OVER_COST_ADVICE}"
-        else:
-            figures = f"{budget.used.budgeted:,} of {budget.tokens:,} tokens{OVER_BUDGET_ADVICE}"
-        return RunEnded("over budget", f"{what}: {figures}")
+        advice = OVER_COST_ADVICE if budget.is_bound_by_cost else OVER_BUDGET_ADVICE
+        return RunEnded("over budget", f"{what}: {budget.in_words}{advice}")
 
     async def discard(self, usage: Usage) -> None:
         self._journal.emit(DraftDropped())
@@ -236,7 +235,7 @@ async def retrying(journal: Emitter, stopper: Stopper, attempt: Callable[[], Awa
                     f"{error} The server asks for a wait of {wait / 60:,.0f} minutes."
                 ) from error
             if number >= (tries := error.tries or TRIES):
-                raise ProviderError(f"{error} locac tried {number} times.") from error
+                raise ProviderError(f"{error} locac tried {number} times.", is_particular=True) from error
             number += 1
             journal.emit(
                 Notice(f"{error} Retrying in {round(wait, 1):g} s (try {number} of {tries}).", "warning")

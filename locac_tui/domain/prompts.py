@@ -140,6 +140,59 @@ test, and call it again.
 If no test can run here, say why, and use `set_verdict` with `fixed`, which is reported as untested. End by saying \
 what you changed and what the test shows."""
 
+WORKER_TASK = """\
+We are auditing the whole target, and have divided it among several reviewers. This part is yours. Nobody else is \
+sure to read these lines, and once you end they count as reviewed, so read all of them, the dull files too. They are \
+above in full with their numbers: do not fetch them again, and skip the tour of the repository.
+
+First work out what this component is for, who calls it, and which of its inputs an outsider can reach. Then go \
+through it with three questions:
+
+1. Where does such input arrive at something that matters: a query, a path, a command, a template, a parser, a \
+request, an allocation, a secret?
+2. What does this code promise its callers (that a name is escaped, a user is allowed, a signature is checked), and \
+is there an input, an order of calls or an error path for which it does not keep that promise?
+3. What is missing? Compare siblings: the one handler without the check that the others have is the usual find.
+
+A trace seldom ends at the edge of a part. Follow it out with `grep` and `read_file`, to the caller that supplies the \
+value or the helper that should make it safe, and look there for the guard that would prove you wrong. Read outside \
+only to settle a question about your own code. If you trip over a flaw elsewhere, record it, but do not go hunting.
+
+Record each flaw with `record_finding` as soon as it holds, at the line where the fix belongs, and quote without the \
+line's number. Attach the other links with `add_evidence`, and give your verdict. If it turns on something that you \
+cannot see, record it as `unproven` and say what would settle it. Leave out style, general hardening, and code that \
+only a trusted person can feed. Many parts have no flaw, and saying so is a good result.
+
+End with a few lines for whoever signs the report: what the part does, what you checked and found sound, and what \
+you could not settle."""
+PART_LEADS = (
+    "A scanner flagged these places in your part. They are guesses, and no limit on where to look. Settle each with "
+    "`add_evidence` and `set_verdict`; `findings` has them all in full."
+)
+GO_ON_WITH_PART = (
+    "Your review of this part was cut short. Go on with what is left of it, and end as you were asked to."
+)
+SURVEY_TASK = """\
+The target is about to be divided among reviewers, each of whom will see one part and little else. Write the brief \
+that they will all be given. Look only as far as you need: the README, the manifest, the entry points, and the \
+helpers that the rest relies on for safety. Do not audit, and record no findings. A dozen reads should do.
+
+Your last reply is the brief itself, in at most 500 words of Markdown with no preamble:
+
+- What the program is, and how it is deployed or used.
+- Who the outsiders are, what they control, and who is trusted.
+- The entry points and trust boundaries, with their paths.
+- What is worth protecting, and so which kinds of flaw would matter most.
+- The shared guards (authentication, escaping, validation), where they live, and what a caller must do to get them.
+
+Say only what you saw in the code, and mark a guess as one. Declare nothing safe or out of scope: that is for the \
+auditor. The parts are:"""
+SCAN_DIGEST = (
+    "The scan has stopped. Workers reviewed the parts in sessions of their own, so you have not seen the code: read "
+    "it before you judge a finding. `findings` has each in full, and `historia` searches what the workers said. "
+    "locac built this digest from their records."
+)
+
 _MODES: dict[Mode, str] = {
     "read-only": "you can read and record, but not edit files or run commands",
     "ask": "the auditor approves each edit and command",
@@ -150,6 +203,13 @@ _MODES: dict[Mode, str] = {
 def briefing_text(briefing: Briefing, mode: Mode) -> str:
     return f"Today is {briefing.date}. The mode is {mode}: {_MODES[mode]}. The target:\n" + fence(
         "path", briefing.target
+    )
+
+
+def part_request(number: int, focus: str) -> str:
+    """It is sent as the auditor's own words, so it names no file."""
+    return f"Review part {number} of the scan." + (
+        f" My focus for the whole scan: {focus}" if focus.strip() else ""
     )
 
 

@@ -19,7 +19,19 @@ from locac_tui.domain.session import Run, SessionInfo, title_from
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, listing
-from locac_tui.domain.updates import Changed, Crashed, DraftDropped, Listener, Notice, Permissions, Progress
+from locac_tui.domain.updates import (
+    Changed,
+    Crashed,
+    Delta,
+    DraftDropped,
+    Listener,
+    Notice,
+    Permissions,
+    Progress,
+    Recorded,
+    Stored,
+    Update,
+)
 from locac_tui.domain.usage import Budget, Meter
 from locac_tui.service.other_stores import leave_marker
 from locac_tui.service.providers import cloud_of, require_chosen_provider
@@ -35,6 +47,7 @@ T = TypeVar("T")
 
 MAX_PROMPT = 1_000_000  # characters
 _CACHE_PATIENCE = 60  # seconds
+_BUSY = "A run is going on. Wait for it to end, or stop it with Esc."
 
 
 class Attempt(NamedTuple):
@@ -125,6 +138,22 @@ class Runner:
                 await self.journal.append(log.note("retry", "The auditor asks the model to go on"))
             self._start(partial(self._audit, attempt))
 
+    async def begin(self, conduct: Callable[[], Awaitable[Run]], *opening: Entry) -> None:
+        """Store `opening`, and start a run that `conduct` carries out, as a scan and each of its workers do."""
+        async with self._starting:
+            await self._require_writable()
+            await self._require_provider()
+            if self._closed or self.journal.busy:
+                raise LocacError("The session is closed." if self._closed else _BUSY)
+            if opening:
+                await self.journal.append(*opening)
+            self._start(partial(self._run, conduct))
+
+    async def converse(self, budget: Budget) -> tuple[Run, LocacError | None]:
+        """Run the model, from within `begin`. The error is the one that ended the run, if any."""
+        agent = self._own_agent(budget)
+        return await agent.run(), agent.error
+
     async def take_back(self) -> str:
         """Withdraw the newest waiting prompt, and return its text."""
         async with self._starting:
@@ -155,7 +184,7 @@ class Runner:
         async with self._starting:
             await self._require_writable()
             if self.journal.busy:
-                raise LocacError("A run is going on. Wait for it to end, or stop it with Esc.")
+                raise LocacError(_BUSY)
             task = self._start(keep_outcome)
         either: list[asyncio.Future[Any]] = [outcome, task]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -302,22 +331,29 @@ class Runner:
             return False
 
     async def _audit(self, attempt: Attempt | None = None) -> bool:
-        from locac_tui.workspace.commit import head_commit
-
-        journal, places = self.journal, self.resources.locations
-        commit = await asyncio.to_thread(head_commit, places.target)
-        cloud = cloud_of(self.resources.settings)
-        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit, cloud))
-        await preload_agent()
-        leave_marker(places)
-        async with self.resources.workspace.run_lease(self.stopper):
+        async def conduct() -> Run:
             await self._before_run()
             await self._post_sequels()
             agent = self._own_agent(attempt.budget if attempt else None)
             if attempt and attempt.turn:
                 await agent.brief(self.permissions.mode)  # as the first attempt was
                 await self._wait_for_turn(attempt.turn)
-            run = await agent.run()
+            return await agent.run()
+
+        return await self._run(conduct, preload=True)
+
+    async def _run(self, conduct: Callable[[], Awaitable[Run]], *, preload: bool = False) -> bool:
+        from locac_tui.workspace.commit import head_commit
+
+        journal, places = self.journal, self.resources.locations
+        commit = await asyncio.to_thread(head_commit, places.target)
+        cloud = cloud_of(self.resources.settings)
+        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit, cloud))
+        if preload:
+            await preload_agent()
+        leave_marker(places)
+        async with self.resources.workspace.run_lease(self.stopper):
+            run = await conduct()
         await self._post_sequels()
         await journal.record(RunEnd(run.status, run.reason))
         self.last_run = run
@@ -332,6 +368,8 @@ class Runner:
 
     async def _post_sequels(self) -> None:
         journal = self.journal
+        if journal.info.profile.blind:
+            return
         state = journal.expected_state()
         if state.findings and (facts := await self.resources.register.sequels(journal.history, state)):
             await journal.post(_register_note([*facts, *state.duplicates_to_reopen(facts)]))
@@ -341,6 +379,14 @@ class Runner:
         with suppress(Stopped, TimeoutError):  # the run sees a stop too, and ends as interrupted
             await self.stopper.guard(asyncio.wait_for(turn.wait(), _CACHE_PATIENCE))
         self.progress("")
+
+
+def has_begun(update: Update) -> bool:
+    """Whether the server has read the prompt, or never will."""
+    match update:
+        case Delta() | Recorded(RunEnd()):
+            return True
+    return isinstance(update, Stored) and update.entry.kind == "reply"
 
 
 def _register_note(facts: list[Fact]) -> Entry:

@@ -19,6 +19,7 @@ from locac_tui.domain.facts import (
     Memory,
     Plan,
     Refusal,
+    ScanOutcome,
     Scratchpad,
     Verdict,
     Withdrawal,
@@ -167,6 +168,7 @@ class History:
             await self.last_fact(Plan),
             await self.last_fact(Scratchpad),
             await self.last_fact(Briefing),
+            await self.last_fact(ScanOutcome),
         ):
             if last:
                 state.apply(*last)

@@ -20,6 +20,9 @@ from locac_tui.store.project_log import ProjectLog
 from locac_tui.store.rows import (
     EVENT_COLUMNS,
     EXISTS,
+    FAMILY,
+    IS_DELEGATED,
+    IS_FOLDED,
     IS_LISTED,
     SESSION_COLUMNS,
     UNTALLIED,
@@ -81,8 +84,8 @@ class Repository:
             await writer.finish()
 
     async def sessions(self, limit: int = -1, *, listed_only: bool = False) -> list[SessionInfo]:
-        """Return the sessions, most recently updated first."""
-        only = f"WHERE {IS_LISTED if listed_only else EXISTS}"
+        """Return the sessions that are not folded, most recently updated first."""
+        only = f"WHERE {IS_LISTED if listed_only else EXISTS} AND NOT {IS_FOLDED}"
         rows = await self._read(
             f"SELECT {SESSION_COLUMNS} FROM sessions s {only} {_NEWEST_FIRST} LIMIT ?", (limit,)
         )
@@ -154,7 +157,7 @@ class Repository:
     async def _retried_steps(self, sessions: Iterable[SessionInfo]) -> dict[str, RetriedStep]:
         forks = defaultdict[tuple[str, int], list[SessionInfo]](list)
         for session in sessions:
-            if session.parent and session.profile.listed:
+            if session.parent and not session.profile.delegated:
                 forks[session.parent, session.boundary + 1].append(session)
         places, retried = list(forks), dict[str, RetriedStep]()
         for place, written, seq, kind, gist, calls, call in await self._read(_STEPS_AT, (dump(places),)):
@@ -209,13 +212,9 @@ class Repository:
         )
 
     async def spend(self, session: str) -> dict[str, Usage]:
-        """Return the usage by model of the session and its unlisted children, but not its ancestors."""
-        query = (
-            "WITH own AS (SELECT key FROM sessions WHERE id = ?) "
-            "SELECT * FROM spend WHERE session IN "  # an older format, opened read-only, has fewer columns
-            f"(SELECT key FROM own UNION ALL SELECT key FROM sessions WHERE parent IN own AND NOT {IS_LISTED}) "
-            "ORDER BY model"
-        )
+        """Return the usage by model of the session and those that work for it, but not its ancestors."""
+        # An older format, opened read-only, has fewer columns.
+        query = f"{FAMILY} SELECT * FROM spend WHERE session IN family ORDER BY model"
         spend: dict[str, Usage] = {}
         for _, model, *tokens in await self._read(query, (session,)):
             spend[model] = spend.get(model, Usage()) + Usage.of(*tokens)
@@ -244,7 +243,7 @@ class Repository:
         found += await self._read(
             "SELECT spend.* FROM json_each(?) r "
             "CROSS JOIN sessions s ON s.parent = json_extract(r.value, '$[0]') JOIN spend ON session = s.key "
-            f"WHERE NOT {IS_LISTED} AND s.created_at > ? AND s.created_at <= coalesce((SELECT e.created_at "
+            f"WHERE {IS_DELEGATED} AND s.created_at > ? AND s.created_at <= coalesce((SELECT e.created_at "
             "FROM entries e WHERE e.session = s.parent AND e.seq = json_extract(r.value, '$[1]')), s.created_at)",
             (dump([(each.key, each.last) for each in stretches]), since),
         )

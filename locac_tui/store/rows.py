@@ -21,7 +21,15 @@ SESSION_COLUMNS = (
     "s.id, s.title, s.model, s.target, s.created_at, s.updated_at, "
     "(SELECT id FROM sessions WHERE key = s.parent), s.boundary, s.kind, s.origin, s.length"
 )
-IS_LISTED = f"kind IN ({', '.join(repr(kind) for kind, profile in PROFILES.items() if profile.listed)})"
+IS_LISTED, IS_DELEGATED, IS_FOLDED = (
+    f"kind IN ({', '.join(repr(kind) for kind, profile in PROFILES.items() if getattr(profile, trait))})"
+    for trait in ("listed", "delegated", "folded")
+)
+# The keys of a session, and of all that it delegated work to. It takes the session's id.
+FAMILY = (
+    "WITH RECURSIVE family (key) AS (SELECT key FROM sessions WHERE id = ?1 UNION ALL "
+    f"SELECT s.key FROM family CROSS JOIN sessions s ON s.parent = family.key AND s.{IS_DELEGATED})"
+)
 DELETED = "deleted"  # the kind of a session whose rows are still being removed
 PROJECT = "project"  # the id and the kind of the project's own log
 EXISTS = f"s.kind NOT IN ('{DELETED}', '{PROJECT}')"

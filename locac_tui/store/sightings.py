@@ -8,7 +8,7 @@ import aiosqlite
 import msgspec
 
 from locac_tui.domain.facts import Citation, Evidence, Finding, Verdict, Withdrawal
-from locac_tui.domain.register import NEAR_LINES, Remark, Sighting, are_related
+from locac_tui.domain.register import NEAR_LINES, Remark, Sighting, are_related, flaw_number, is_flaw_id
 from locac_tui.store.history import History, within
 from locac_tui.store.rows import IS_LISTED, RunQuery, dump, fact_from, load, unreadable
 
@@ -80,6 +80,10 @@ async def flaw_for(run: RunQuery, history: History, finding: Finding) -> int | N
     """The flaw that a new finding of this history joins: an equal one, or a near one that it does not hold apart."""
     if equal := await flaws_by_fingerprint(run, [finding.fingerprint]):
         return equal[finding.fingerprint]
+    # A copy of a finding that was revised has a fingerprint that no sighting began with.
+    is_copy = finding.copied and not finding.imported and is_flaw_id(finding.origin)
+    if is_copy and await run("SELECT 1 FROM sightings WHERE flaw = ?", (flaw_number(finding.origin),)):
+        return flaw_number(finding.origin)
     cited = finding.citation
     rows = await run(
         f"SELECT g.flaw, g.cwe, abs(g.start_line - ?4) FROM sightings g {_LIVE} "

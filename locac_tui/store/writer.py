@@ -21,6 +21,7 @@ from locac_tui.store.history import History
 from locac_tui.store.index import index_entries, index_events
 from locac_tui.store.rows import (
     DELETED,
+    FAMILY,
     IS_LISTED,
     UNTALLIED,
     dump,
@@ -177,16 +178,20 @@ class Writer:
         await self.run("UPDATE sessions SET model = ?1 WHERE id = ?2 AND model != ?1", (model, session))
 
     async def delete(self, session: str) -> list[str]:
-        """Hide a leaf and its unlisted children for `purge`. Returns the snapshots that nothing uses any more."""
+        """Hide a leaf and those that work for it for `purge`. Returns the snapshots that nothing uses any more."""
         key = (await self._row(session))[0]
-        rows = await self.run(f"SELECT id, title FROM sessions WHERE parent = ? AND {IS_LISTED}", (key,))
+        rows = await self.run(
+            f"{FAMILY} SELECT id, title FROM sessions WHERE parent IN family AND key NOT IN family",
+            (session,),
+        )
         refuse_to_delete_parent(session, ((fork, title) for fork, title in rows))
         snapshots = "SELECT json_extract(data, '$.id') FROM events WHERE kind = 'snapshot' AND session"
         unused = await self.run(f"{snapshots} = ?1 EXCEPT {snapshots} != ?1", (key,))
         await self.run("DELETE FROM events WHERE session = ? AND kind = 'snapshot'", (key,))
         await self.run(
-            "UPDATE sessions SET kind = ?2, id = ?2 || key, parent = NULL WHERE ?1 IN (key, parent)",
-            (key, DELETED),
+            f"UPDATE sessions SET kind = ?2, id = ?2 || key, parent = NULL "
+            f"WHERE key IN ({FAMILY} SELECT * FROM family)",
+            (session, DELETED),
         )
         return [snapshot for (snapshot,) in unused]
 

@@ -1,0 +1,131 @@
+"""How far a scan has come. It is derived from the logs, so any process can show it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from locac_tui.domain.facts import Covered, Gap, Part, ScanStart
+from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run
+from locac_tui.domain.text import listing, one_line
+from locac_tui.domain.usage import Cost, Usage
+
+Status = Literal["waiting", "running", "done", "refused", "failed", "stopped"]
+Phase = Literal["surveying", "reviewing", "challenging", "ended"]
+_FIRST_TO_SHOW: tuple[Status, ...] = ("running", "refused", "failed", "stopped", "waiting", "done")
+
+
+class Worker(Struct, frozen=True):
+    """One pass over a part."""
+
+    session: str  # an id; while it is waiting, there may be no such session yet
+    status: Status = "waiting"
+    reason: str = ""  # why it is not done
+    findings: int = 0  # that count
+    spend: Mapping[str, Usage] = {}
+    covered: int = 0  # lines
+    ended_at: str = ""
+    activity: str = ""  # its latest call, which only the process that runs it knows
+
+
+class PartState(Struct, frozen=True):
+    number: int  # from 1
+    part: Part
+    workers: Sequence[Worker]
+
+    @property
+    def status(self) -> Status:
+        return min((worker.status for worker in self.workers), key=_FIRST_TO_SHOW.index)
+
+    @property
+    def reason(self) -> str:
+        return next(worker.reason for worker in self.workers if worker.status == self.status)
+
+    @property
+    def findings(self) -> int:
+        """Passes often find the same flaw, so this is the most that one of them found."""
+        return max(worker.findings for worker in self.workers)
+
+    @property
+    def covered(self) -> int:
+        return max(worker.covered for worker in self.workers)
+
+    @property
+    def gap(self) -> Gap | None:
+        if self.status == "done":
+            return None
+        why = "not begun" if self.status == "waiting" else f"{self.status}. {self.reason}".rstrip(". ")
+        if done := sum(worker.status == "done" for worker in self.workers):
+            why = f"{done} of {len(self.workers)} passes done; {why}"
+        return Gap(
+            f"part {self.number}, {self.part.name}", why, tuple(span.place for span in self.part.spans)
+        )
+
+
+class Board(Struct, frozen=True):
+    session: str  # the scan's own
+    phase: Phase
+    parts: Sequence[PartState]
+    lines: int  # in scope
+    reviewed_before: int
+    cost: Cost | None  # of the scan's session, with all its children
+    tokens: int  # the same, as a budget counts it
+    started_at: str = ""  # of the reviews
+    challenges: tuple[int, int] = (0, 0)  # done and due; only the process that runs the scan knows them
+
+    @property
+    def covered(self) -> int:
+        """The lines that a finished worker was given, in this scan or before it."""
+        return min(self.reviewed_before + sum(part.covered for part in self.parts), self.lines)
+
+    @property
+    def findings(self) -> int:
+        return sum(part.findings for part in self.parts)
+
+    @property
+    def counts(self) -> Counter[Status]:
+        return Counter(part.status for part in self.parts)
+
+    @property
+    def seconds_left(self) -> float | None:
+        """For the reviews, at the pace so far. None until a worker has finished."""
+        passes = [(each.part.tokens, worker) for each in self.parts for worker in each.workers]
+        done = [(size, w.ended_at) for size, w in passes if w.covered and w.ended_at >= self.started_at]
+        if self.phase != "reviewing" or not done:
+            return None
+        began, last = map(datetime.fromisoformat, (self.started_at, max(time for _, time in done)))
+        left = sum(size for size, worker in passes if worker.status in ("waiting", "running"))
+        seconds = (last - began).total_seconds() * left / sum(size for size, _ in done)
+        return max(seconds - (datetime.now(UTC) - last).total_seconds(), 0)
+
+
+def part_states(start: ScanStart, workers: Mapping[str, Worker]) -> list[PartState]:
+    return [
+        PartState(number, part, [workers.get(id) or Worker(id) for id in part.workers])
+        for number, part in enumerate(start.parts, 1)
+    ]
+
+
+def status_of(run: Run | None, covered: Covered | None) -> tuple[Status, str]:
+    """A worker's, with the reason. Only `covered` makes it done: the auditor may have talked to it since."""
+    if covered and covered.refused:
+        return "failed", f"The worker left refused, and not on record: {listing(covered.refused, 3, '; ')}"
+    if covered and covered.missed:
+        return "failed", f"Changed during the scan: {listing(covered.missed, 3)}"
+    if covered:
+        return "done", ""
+    if run is None:
+        return "stopped", ""
+    reason = one_line(run.reason.removesuffix(OVER_BUDGET_ADVICE).removesuffix(OVER_COST_ADVICE), 400)
+    match run.status:
+        case "running" | "refused" | "failed" as status:
+            return status, reason
+    return "stopped", reason
+
+
+def time_in_words(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,110 @@
+"""A scan's options, its plan, and the terms under which a review is remembered."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from locac_tui.domain.brief import Briefs
+from locac_tui.domain.coverage import REASONS, SetAside
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.estimate import Estimate
+from locac_tui.domain.facts import Gap, Lead, Part, ScanOutcome
+from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.text import clip, listing, plural
+
+MAX_JOBS = 64
+MAX_PASSES = 10
+MAX_FOCUS = 20_000  # characters; every worker is sent it
+NOT_ENDED = ScanOutcome(gaps=(Gap("its parts", "the scan did not end"),))
+
+
+class ScanOptions(Struct, frozen=True):
+    focus: str = ""
+    jobs: int = 4  # workers at once
+    passes: int = 1  # reviews of each part
+    full: bool = False  # review unchanged files again
+    challenge: bool = True
+    survey: bool = True  # draft a brief, if the project has none
+
+    def __post_init__(self) -> None:
+        for name, value, most in (("jobs", self.jobs, MAX_JOBS), ("passes", self.passes, MAX_PASSES)):
+            if not 1 <= value <= most:
+                raise LocacError(f"--{name} must be a whole number from 1 to {most}.")
+        if len(self.focus) > MAX_FOCUS:
+            raise LocacError(
+                f"A scan's focus can have at most {MAX_FOCUS:,} characters, since every worker is sent it. "
+                f"This one has {len(self.focus):,}."
+            )
+
+
+class ScanPlan(Struct, frozen=True):
+    """Each file within the scope is in a part, was reviewed before, or is named here with its reason."""
+
+    options: ScanOptions
+    model: str
+    terms: str
+    part_tokens: int  # the most source in a part
+    parts: Sequence[Part]  # in the order of their review
+    files: int  # this and the next are of all the source in scope
+    lines: int
+    reviewed: int  # lines that need no review, since they had one and have not changed
+    estimate: Estimate
+    scope: tuple[str, ...] = ()
+    set_aside: Sequence[SetAside] = ()
+    left_out: Mapping[str, Sequence[str]] = {}  # other paths that need no review, under a heading
+    obstacles: Sequence[Gap] = ()  # source that no worker can be given, so the scan will be incomplete
+    leads: Sequence[Lead] = ()
+    stray_leads: int = 0  # in no file that the scan reviews
+    needs_survey: bool = False
+    resumes: SessionInfo | None = None  # the session of a scan that was cut short, in which this one goes on
+    since: int = 0  # see `ScanStart`
+
+    @property
+    def due(self) -> int:
+        """The lines that are to be reviewed."""
+        return sum(part.lines for part in self.parts)
+
+    @property
+    def headline(self) -> str:
+        whole = f"{plural(self.lines, 'line')} in {plural(self.files, 'file')}"
+        if not self.parts:
+            return f"Nothing is left to review of {whole}." if self.files else "There is no source in scope."
+        passes = f", {self.options.passes} passes each" if self.options.passes > 1 else ""
+        before = f" The other {self.reviewed:,} were reviewed before, and have not changed."
+        amount = whole if self.due == self.lines else f"{self.due:,} of {whole}"
+        return f"{plural(len(self.parts), 'part')} to review{passes}: {amount}.{before * bool(self.reviewed)}"
+
+    @property
+    def not_reviewed(self) -> dict[str, Sequence[str]]:
+        """The paths that are in no part by design, under their headings."""
+        groups: dict[str, Sequence[str]] = {
+            heading: [file.path for file in self.set_aside if file.reason == reason]
+            for reason, heading in REASONS.items()
+        }
+        return {heading: paths for heading, paths in {**groups, **self.left_out}.items() if paths}
+
+
+def terms_of(briefs: Briefs, focus: str, model: str) -> str:
+    """A review holds only for this brief, focus and model. The scope says what is due, not how it is judged."""
+    brief = briefs.saved.text or (briefs.draft.text if briefs.draft else "")
+    return _digest(brief, " ".join(focus.split()), model)
+
+
+def lead_key(lead: Lead) -> str:
+    """It stays the same from one scan's session to the next, which a label does not."""
+    return _digest(lead.scanner, lead.rule, lead.path, f"{lead.start_line}:{lead.column}", lead.message)
+
+
+def gaps_in_words(outcome: ScanOutcome | None) -> list[str]:
+    """Why the scan is incomplete, as `Completeness` words it."""
+    if not (outcome and outcome.gaps):
+        return []
+    if outcome == NOT_ENDED:
+        return ["its scan did not end"]
+    named = [f"{clip(gap.what, 80)}: {clip(gap.why, 80)}" for gap in outcome.gaps]
+    return [f"its scan did not review all of its scope ({listing(named, 3, '; ')})"]
+
+
+def _digest(*words: str) -> str:
+    return hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()[:16]

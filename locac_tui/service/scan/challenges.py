@@ -1,0 +1,103 @@
+"""Second opinions on what a scan's workers found. A verdict marks a flaw, and never removes it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from locac_tui.domain.choices import is_worse
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.profiles import SCAN_CHALLENGE
+from locac_tui.domain.register import Flaw
+from locac_tui.domain.session import Run
+from locac_tui.domain.state import AuditState
+from locac_tui.domain.text import one_line
+from locac_tui.domain.updates import Notice, Update
+from locac_tui.domain.usage import Budget
+from locac_tui.service.runner import Runner
+from locac_tui.service.scan.sessions import Sessions
+from locac_tui.service.triage import Triage, has_second_opinion, outcome_note
+from locac_tui.store import scans as stored
+from locac_tui.store.errors import StoreError
+
+_LABEL = "F1"  # a challenge cannot look up a flaw's id
+_FAILURES_IN_A_ROW = 3
+
+
+async def to_challenge(runner: Runner, flaws: Sequence[Flaw]) -> list[Flaw]:
+    """Those of medium severity or above that a worker found, and that nobody has looked at again."""
+    read = runner.resources.repository.database.read
+    workers = await stored.workers_among(read, {each.session for flaw in flaws for each in flaw.sightings})
+    asked = await stored.challenged_in_vain(read)
+    due = [
+        flaw
+        for flaw in flaws
+        if flaw.case.counts
+        and not is_worse("medium", flaw.case.finding.severity)
+        and not (has_second_opinion(flaw.case) or flaw.case.judged_by_a_person)
+        and flaw.case.finding.fingerprint not in asked
+        and any(each.session in workers for each in flaw.sightings)
+    ]
+    places = await runner.resources.register.places((flaw.case.finding.citation for flaw in due), 0)
+    return [flaw for flaw in due if places[flaw.case.finding.citation].state != "stale"]
+
+
+async def challenge_all(
+    runner: Runner,
+    sessions: Sessions,
+    flaws: Sequence[Flaw],
+    jobs: int,
+    budget: Budget,
+    ended: Callable[[Run], None],
+) -> None:
+    waiting, failures = iter(flaws), 0
+
+    def relay(update: Update) -> None:
+        if isinstance(update, Notice) and update.level == "warning":
+            runner.journal.emit(update)
+
+    async def take_turns() -> None:
+        nonlocal failures
+        for flaw in waiting:
+            if runner.stopper.requested or budget.is_spent or failures >= _FAILURES_IN_A_ROW:
+                return
+            case = replace(flaw.case, finding=replace(flaw.case.finding, label=_LABEL, copied=False))
+            title = f"challenge of {flaw.id}: {one_line(case.finding.title, 60)}"
+            opening = await Triage(runner).claim_of(case)
+            state, run = await runner.child(SCAN_CHALLENGE, title, opening, budget, relay)
+            failures = failures + 1 if run.status == "failed" else 0
+            if run.status == "finished" and state.verdicts.get(_LABEL):
+                await _tell_finders(runner, sessions, flaw, state, run)
+            ended(run)
+
+    for outcome in await asyncio.gather(*(take_turns() for _ in range(jobs)), return_exceptions=True):
+        if outcome:
+            raise outcome
+
+
+async def _tell_finders(runner: Runner, sessions: Sessions, flaw: Flaw, state: AuditState, run: Run) -> None:
+    """The verdict goes to each worker that made this very claim. One that cited other lines still stands."""
+    repository = runner.resources.repository
+    finders = [each for each in flaw.found_by if flaw.case.finding.fingerprint in each.fingerprints]
+    # If only the auditor's own sessions made this claim, the workers' near ones are marked in its place.
+    workers = await stored.workers_among(repository.database.read, {each.session for each in flaw.found_by})
+    for sighting in [each for each in finders if each.session in workers] or flaw.found_by:
+        if sighting.session not in workers or not (info := await repository.get(sighting.session)):
+            continue
+        label, session = sighting.label, await sessions.open(info)
+        theirs = AuditState(
+            evidence={label: [replace(each, finding=label) for each in state.evidence.get(_LABEL, ())]},
+            verdicts={label: [replace(each, finding=label) for each in state.verdicts[_LABEL]]},
+        )
+        try:
+            await session.files.tell(outcome_note(theirs, label, run))
+        except StoreError:
+            raise
+        except LocacError as error:
+            runner.journal.emit(
+                Notice(f"The challenge of {flaw.id} could not be recorded. {error}", "warning")
+            )
+        finally:
+            with suppress(LocacError):
+                await sessions.leave(session)

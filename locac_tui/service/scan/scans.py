@@ -1,0 +1,142 @@
+"""A project's scans: planning one, starting it, and reading its board."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from locac_tui.domain import log
+from locac_tui.domain.board import Board
+from locac_tui.domain.brief import Briefs
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Lead
+from locac_tui.domain.log import Entry
+from locac_tui.domain.parts import part_tokens
+from locac_tui.domain.scan import NOT_ENDED, ScanOptions, ScanPlan, terms_of
+from locac_tui.domain.session import INTERACTIVE, SessionInfo, title_from
+from locac_tui.provider.catalogue import assumed
+from locac_tui.service.resources import Resources
+from locac_tui.service.scan.boards import stored_board
+from locac_tui.service.scan.planning import Past, past_of, plan_of
+from locac_tui.service.scan.sessions import Sessions
+from locac_tui.service.session import Session, runner_of
+from locac_tui.store.briefs import briefs_of
+from locac_tui.store.repository import Repository
+from locac_tui.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from locac_tui.service.scan.scan import Scan
+
+
+class Scans:
+    """Get it as `Project.scans`."""
+
+    def __init__(self, resources: Resources, sessions: Sessions) -> None:
+        self._resources, self._sessions = resources, sessions
+        self._started: dict[str, Scan] = {}
+
+    async def plan(self, options: ScanOptions, session: Session, *, here: bool = False) -> ScanPlan:
+        """With the session's model and leads. It needs no key, and stores nothing.
+
+        If a scan like this one was cut short, `resumes` names its session. With `here`, only `session` can be that.
+        """
+        from locac_tui.findings.lead_index import all_leads
+
+        leads, info = await all_leads(runner_of(session).journal), session.info
+        return await self._plan(options, info.model, leads, info.id if here else "")
+
+    async def draft_brief(self, plan: ScanPlan, session: Session) -> str:
+        """Run the survey now, so that the auditor can edit its draft. Returns the draft; plan again afterwards."""
+        from locac_tui.service.scan.survey import survey
+
+        runner, budget = runner_of(session), session.new_budget()
+        budget.require_price(plan.model)
+        await self._resources.provider.ready()
+        await _name(session, plan.options)
+        opening = [] if session.saved else [_request(plan.options)]
+
+        async def job() -> str:
+            if opening:
+                await runner.journal.append(*opening)
+            run = await survey(runner, plan, budget)
+            runner.stopper.check()
+            if (draft := (await briefs_of(self._resources.repository)).draft) is None:
+                raise LocacError(f"The survey drafted no brief ({run.status}). {run.reason}".strip())
+            return draft.text
+
+        return await runner.work(job)
+
+    async def start(self, plan: ScanPlan, session: Session) -> "Scan":
+        """Begin in `session`, which should be `plan.resumes` if that is set. It returns at once."""
+        from locac_tui.service.scan.scan import Scan
+
+        info, options, resources = session.info, plan.options, self._resources
+        if session.read_only or info.profile.delegated:
+            raise LocacError(session.read_only or f"A {info.kind} cannot start a scan. Start a new session.")
+        if any(scan.phase != "ended" for scan in self._started.values()):
+            raise LocacError("A scan is going on. Wait for it to end, or stop it with Esc in its session.")
+        if info.model != plan.model:
+            await session.set_model(plan.model)
+        if plan.resumes and plan.resumes.id != info.id:
+            plan = await self._plan(options, plan.model, plan.leads, info.id)
+        if plan.parts:
+            session.new_budget().require_price(plan.model)
+            await resources.provider.ready()  # with no credential, nothing is stored
+
+        async def replan(window: int) -> ScanPlan:
+            terms = terms_of(await briefs_of(resources.repository), options.focus, plan.model)
+            if (terms, part_tokens(window)) == (plan.terms, plan.part_tokens):
+                return plan
+            return await self._plan(options, plan.model, plan.leads, info.id, window)
+
+        scan = Scan(session, plan, self._sessions, replan)
+        await _name(session, options)
+        # The draft of the brief may have stored the request already.
+        has_asked = session.length == 1 and (await session.page(0, 1))[0].text == _request(options).text
+        request = [] if has_asked else [_request(options)]
+        await runner_of(session).begin(
+            scan.conduct, *request, log.note("scan", "The scan begins", facts=[NOT_ENDED])
+        )
+        self._started = {info.id: scan}
+        return scan
+
+    def live(self, session: str) -> "Scan | None":
+        """The latest scan that this process started, if it was in this session. It may have ended."""
+        return self._started.get(session)
+
+    async def board(self, session: SessionInfo) -> Board | None:
+        """That of the session's latest scan, whichever process runs it or ran it."""
+        if (scan := self.live(session.id)) and scan.phase != "ended":
+            return scan.board
+        return await stored_board(self._resources, session)
+
+    async def _plan(
+        self, options: ScanOptions, model: str, leads: Sequence[Lead], within: str, window: int = 0
+    ) -> ScanPlan:
+        repository, workspace = self._resources.repository, self._resources.workspace
+        briefs = await briefs_of(repository)
+        return await plan_for(workspace, repository, briefs, options, model, leads, within, window)
+
+
+async def plan_for(
+    workspace: Workspace,
+    repository: Repository | None,
+    briefs: Briefs,
+    options: ScanOptions,
+    model: str,
+    leads: Sequence[Lead] = (),
+    within: str = "",
+    window: int = 0,
+) -> ScanPlan:
+    """Until the server has been asked, the model's window is the one that locac knows of or assumes."""
+    terms = terms_of(briefs, options.focus, model)
+    past = await past_of(repository, terms, options, model, within) if repository else Past()
+    window = window or assumed(model).window_under(workspace.settings.context_window)
+    return await plan_of(workspace, past, briefs, options, model, window, leads)
+
+
+def _request(options: ScanOptions) -> Entry:
+    return log.prompt(f"/scan {options.focus}".strip(), command=True)
+
+
+async def _name(session: Session, options: ScanOptions) -> None:
+    if not session.saved and session.info.title in ("", INTERACTIVE):
+        await session.rename(title_from(f"scan: {options.focus}" if options.focus.strip() else "scan"))

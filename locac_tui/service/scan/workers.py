@@ -1,0 +1,272 @@
+"""Runs a scan's workers, a few at a time, on one budget. Each is a `Session` that the auditor can open."""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from locac_tui.agent.parts import Neighbours, opening_of
+from locac_tui.domain import log, prompts
+from locac_tui.domain.board import Worker, status_of
+from locac_tui.domain.brief import Briefs
+from locac_tui.domain.clock import now
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Assigned, Covered, Lead, LeadCheck, Part, ProjectBrief, Read, ScanStart
+from locac_tui.domain.log import Entry, ReplyEntry
+from locac_tui.domain.model import ProviderError
+from locac_tui.domain.profiles import WORKER
+from locac_tui.domain.refusals import is_written_call, refusal_line
+from locac_tui.domain.scan import lead_key, terms_of
+from locac_tui.domain.session import Run, SessionInfo
+from locac_tui.domain.text import listing, plural
+from locac_tui.domain.updates import Crashed, Notice, Stored, ToolStarted, Update
+from locac_tui.domain.usage import Budget
+from locac_tui.findings.lead_index import all_leads
+from locac_tui.service.runner import Runner, has_begun
+from locac_tui.service.scan.sessions import Sessions
+from locac_tui.service.session import Session, runner_of
+from locac_tui.store.errors import StoreError
+from locac_tui.store.journal import Journal
+from locac_tui.workspace.contents import contents_of
+
+_FAILURES_IN_A_ROW = 3  # with no reply between them, after which the server is taken to be down
+_OPENING = 20  # entries, at most, before a worker's first reply
+_CHANGED = "Its files changed or went after the scan was planned"
+
+
+class Workers:
+    def __init__(
+        self,
+        scan: Runner,
+        sessions: Sessions,
+        start: ScanStart,
+        states: dict[str, Worker],
+        budget: Budget,
+        changed: Callable[[], None],
+    ) -> None:
+        self.running: dict[str, Session] = {}
+        self.fault = ""  # one that would hit every part
+        self._scan, self._sessions, self._start, self._states = scan, sessions, start, states
+        self._budget, self._changed = budget, changed
+        self._repository, self._target = scan.resources.repository, scan.resources.workspace.target
+        self._queue = deque[tuple[int, str]]()
+        self._begun = defaultdict[str, asyncio.Event](asyncio.Event)
+        self._leads = defaultdict[str, list[Lead]](list)
+        self._neighbours = Neighbours(())
+        self._halted, self._failures = "", 0
+        self._news = asyncio.Event()
+
+    async def run(self, jobs: int, paths: Sequence[str], leads: Sequence[Lead]) -> None:
+        """Return when no worker is running and none can start."""
+        self._neighbours = await asyncio.to_thread(Neighbours, paths)
+        for lead in leads:
+            self._leads[lead.path] += [lead] * lead.located
+        for number in range(1, len(self._start.parts) + 1):
+            self.enqueue(number)
+        tasks = set[asyncio.Task[None]]()
+        try:
+            while True:
+                while self._queue and len(tasks) < jobs and not (self._halted or self._budget.is_spent):
+                    tasks.add(task := asyncio.create_task(self._review(*self._queue.popleft())))
+                    task.add_done_callback(lambda _: self._news.set())
+                if not tasks:
+                    return
+                await self._news.wait()
+                self._news.clear()
+                for task in [task for task in tasks if task.done()]:
+                    tasks.remove(task)
+                    task.result()
+        finally:
+            self.halt("the scan failed")
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    @property
+    def is_open(self) -> bool:
+        return not self._halted
+
+    def enqueue(self, number: int) -> int:
+        """Queue the part's passes that are neither finished nor on their way. Returns how many."""
+        due = [
+            (number, id)
+            for id in self._start.parts[number - 1].workers
+            if not (state := self._states.get(id))
+            or not (state.ended_at or state.status in ("waiting", "running"))
+        ]
+        for _, id in due:
+            self._begun.pop(id, None)
+            self._set(id, status="waiting", reason="")
+        self._queue += due
+        self._news.set()
+        return len(due)
+
+    def halt(self, reason: str) -> None:
+        self._halted = self._halted or reason
+        for session in self.running.values():
+            session.stop(self._halted)
+
+    async def _review(self, number: int, id: str) -> None:
+        part, begun = self._start.parts[number - 1], self._begun[id]
+        self._set(id, status="running")
+        try:
+            if id != (first := part.workers[0]) and self._states[first].status == "running":
+                await self._begun[first].wait()  # the cache is empty until then
+            session, opening = await self._session_of(number, part, id)
+            try:
+                if self._halted:
+                    self._set(id, status="waiting")
+                else:
+                    await self._work(session, opening, part, begun)
+            finally:
+                await self._sessions.leave(session)
+        except StoreError:
+            raise
+        except LocacError as error:
+            self._set(id, status="failed", reason=str(error))
+        finally:
+            begun.set()
+
+    async def _session_of(self, number: int, part: Part, id: str) -> tuple[Session, list[Entry]]:
+        if info := await self._repository.get(id):
+            return await self._sessions.open(info), []
+        scan, title = self._scan.journal.info, f"part {number}: {part.name}"
+        if index := part.workers.index(id):
+            first = await self._repository.get(part.workers[0])
+            if first is None or self._states[first.id].status == "refused":
+                raise LocacError(f"The first pass {'was refused' if first else 'could not start'}.")
+            entries = await (await self._repository.history(first.id)).page(0, _OPENING)
+            boundary = next((entry.seq for entry in entries if entry.kind == "reply"), len(entries)) - 1
+            title = f"pass {index + 1} of {title}"
+            fork = replace(first, id=id, title=title, parent=first.id, boundary=boundary)
+            async with self._repository.writing(self._scan.journal.wait) as writer:
+                fork = await writer.create(replace(fork, created_at="", updated_at=""))
+            return await self._sessions.open(fork), []
+        leads = [
+            lead for path in dict.fromkeys(span.path for span in part.spans) for lead in self._leads[path]
+        ]
+        opening = await asyncio.to_thread(
+            opening_of, self._target, number, part, self._start.focus, self._neighbours, leads
+        )
+        if not opening:
+            raise LocacError(_CHANGED)
+        info = SessionInfo(id, title, scan.model, scan.target, parent=scan.id, kind=WORKER.kind)
+        return self._sessions.new(info), opening
+
+    async def _work(self, session: Session, opening: list[Entry], part: Part, begun: asyncio.Event) -> None:
+        runner, id = runner_of(session), session.info.id
+        runner.effort, ended = self._scan.effort, asyncio.get_running_loop().create_future()
+
+        async def conduct() -> Run:
+            if self._halted:
+                session.stop(self._halted)
+            run = Run("finished") if await _has_answered(runner) else await self._converse(runner)
+            covered = await self._close(runner.journal, part) if run.status == "finished" else None
+            ended.set_result((run, covered))
+            return run
+
+        unsubscribe = session.subscribe(partial(self._hear, session, begun))
+        try:
+            await runner.begin(conduct, *opening)
+            self.running[id] = session
+            await self._sessions.leave(session)
+            await session.wait()
+        finally:
+            unsubscribe()
+            self.running.pop(id, None)
+        if not ended.done():
+            raise StoreError(session.last_run.reason if session.last_run else "A worker could not be stored.")
+        run, covered = ended.result()
+        status, reason = status_of(run, covered)
+        lines, time = (covered.lines, now()) if covered else (0, "")
+        self._set(
+            id, status=status, reason=reason, covered=lines, ended_at=time, activity="", **_tally(session)
+        )
+
+    async def _converse(self, runner: Runner) -> Run:
+        history = runner.journal.history
+        if (await history.entry(history.length - 1)).kind == "reply":
+            await runner.journal.append(log.note("retry", "The scan goes on", prompts.GO_ON_WITH_PART))
+        run, error = await runner.converse(self._budget)
+        if isinstance(error, ProviderError):
+            self._failures += 1
+            if not error.is_particular or (self._failures >= _FAILURES_IN_A_ROW and self._queue):
+                self.fault = self.fault or run.reason
+                self.halt("another worker met a fault that would hit every part")
+        return run
+
+    async def _close(self, journal: Journal, part: Part) -> Covered:
+        """Only now do the lines count as read, and only those of the files that are still as they were given."""
+        [(_, assigned)], state = await journal.history.facts(Assigned), journal.state
+        today = await asyncio.to_thread(contents_of, self._target, [span.path for span in assigned.spans])
+        versions = {file.path: file.version for file in today}
+        kept = tuple(span for span in assigned.spans if versions[span.path] == span.version)
+        changed = (span.path for span in assigned.spans if versions[span.path] != span.version)
+        heard = Briefs.of(fact for _, fact in await journal.history.facts(ProjectBrief))
+        covered = Covered(
+            terms_of(heard, self._start.focus, journal.info.model),
+            kept,
+            part.tokens,
+            tuple(dict.fromkeys([*assigned.missed, *changed])),
+            tuple(map(refusal_line, state.open_refusals)),
+            tuple([_check_of(lead, journal) for lead in await all_leads(journal)]),
+        )
+        headline = f"The part is reviewed: {plural(covered.lines, 'line')} now count as read"
+        if covered.missed:
+            headline += f". Changed meanwhile, and not covered: {listing(covered.missed, 3)}"
+        reads = (Read(span.path, span.first, span.last, span.version) for span in kept)
+        text = "The scan has taken your review of this part."
+        await journal.append(
+            log.note("covered", headline, text, [covered, *reads], warning=bool(covered.missed))
+        )
+        return covered
+
+    def _hear(self, session: Session, begun: asyncio.Event, update: Update) -> None:
+        if has_begun(update):
+            begun.set()
+        match update:
+            case ToolStarted(call):
+                self._set(session.info.id, activity=call.line)
+            case Stored(entry):
+                self._failures *= entry.kind != "reply"
+                self._set(session.info.id, **_tally(session))
+            case Notice(text, "warning"):
+                self._scan.journal.emit(Notice(text, "warning"))
+            case Crashed():
+                self.halt("the scan failed")
+
+    def _set(self, id: str, **changes: object) -> None:
+        self._states[id] = replace(self._states.get(id) or Worker(id), **changes)
+        self._changed()
+
+
+def _tally(session: Session) -> dict[str, object]:
+    return {"findings": sum(case.counts for case in session.state.cases()), "spend": dict(session.spend)}
+
+
+async def _has_answered(runner: Runner) -> bool:
+    """Whether locac was killed between the worker's last reply and the note that counts it."""
+    journal, run = runner.journal, runner.last_run
+    if not (run and run.was_cut_short) or journal.prompted or journal.state.open_refusals:
+        return False
+    with suppress(LocacError):
+        last = await journal.history.entry(journal.history.length - 1)
+        if isinstance(last, ReplyEntry) and last.stop_reason == "end_turn" and not last.calls:
+            return bool(last.text.strip()) and not is_written_call(last.text)
+    return False
+
+
+def _check_of(lead: Lead, journal: Journal) -> LeadCheck:
+    state = journal.state
+    if (verdict := state.verdict_on(lead.label)) is None:
+        return LeadCheck(lead_key(lead))
+    # A confirmed lead's verdict is given twice: on the finding that it became, and then with that label first.
+    twins = (
+        (label, each.reason)
+        for label in state.findings
+        for each in state.verdicts.get(label, ())
+        if verdict.reason == f"It is now {label}. {each.reason}"
+    )
+    label, reason = next(twins, ("", verdict.reason))
+    return LeadCheck(lead_key(lead), verdict.ruling, reason, label)
