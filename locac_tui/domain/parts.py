@@ -133,16 +133,22 @@ def _part_of(pieces: Sequence[Piece], passes: int) -> Part:
 
 
 def _name_of(spans: Sequence[Span]) -> str:
-    """Such as `app/{auth/, views.py}`."""
+    """Such as `app/{auth/tokens/, views.py}`."""
+    prefix, groups = _common(spans), defaultdict[str, list[Span]](list)
     if len(spans) == 1:
-        return clip(spans[0].place, 200)
-    common = posixpath.commonpath([posixpath.dirname(span.path) for span in spans])
-    prefix, sizes = f"{common}/" * bool(common), Counter[str]()
+        return clip(prefix, 200)
     for span in spans:
-        name, slash, _ = span.place.removeprefix(prefix).partition("/")
-        sizes[clip(name, 40) + slash] += span.lines
-    names = listing([name for name, _ in sizes.most_common()], 2)
+        groups[span.place.removeprefix(prefix).partition("/")[0]].append(span)
+    largest = sorted(groups.values(), key=lambda group: -sum(span.lines for span in group))
+    names = listing([clip(_common(group).removeprefix(prefix), 50) for group in largest], 2)
     return f"{clip(prefix, 120)}{{{names}}}" if prefix else names
+
+
+def _common(spans: Sequence[Span]) -> str:
+    if len(spans) == 1:
+        return spans[0].place
+    folder = posixpath.commonpath([posixpath.dirname(span.path) for span in spans])
+    return f"{folder}/" if folder else ""
 
 
 def _signs(path: str) -> int:

@@ -16,6 +16,7 @@ from locac_tui.domain.text import clip, listing, plural
 MAX_JOBS = 64
 MAX_PASSES = 10
 MAX_FOCUS = 20_000  # characters; every worker is sent it
+DIGEST = "scanned"  # the topic of the note with which a scan ends
 NOT_ENDED = ScanOutcome(gaps=(Gap("its parts", "the scan did not end"),))
 
 

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +21,9 @@ from locac_tui.domain.updates import Progress, Update
 from locac_tui.service.other_stores import hints_at_other_stores
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
+
+if TYPE_CHECKING:
+    from locac_tui.domain.scan import ScanOptions
 
 Teller = Callable[[str], None]
 
@@ -51,6 +55,19 @@ class Invocation(Struct, frozen=True):
     branch: str = ""  # an id
     brief: str = ""  # a file
     scope: tuple[str, ...] = ()
+    scan: bool = False
+    jobs: int | None = None
+    passes: int | None = None
+    full: bool = False
+    no_challenge: bool = False
+    dry_run: bool = False
+
+    @property
+    def scan_options(self) -> "ScanOptions":
+        from locac_tui.domain.scan import ScanOptions
+
+        counts = {name: given for name in ("jobs", "passes") if (given := getattr(self, name)) is not None}
+        return ScanOptions(self.prompt, **counts, full=self.full, challenge=not self.no_challenge)
 
     @property
     def needs_a_session(self) -> bool:
@@ -84,7 +101,7 @@ class Invocation(Struct, frozen=True):
 async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
     """Return None, rather than create a store, if the command only reads and there is none."""
     locations, settings = Locations.find(invocation.cwd, invocation.db), invocation.load_settings()
-    absent = invocation.needs_a_session and _is_absent(locations.database)
+    absent = invocation.needs_a_session and is_absent(locations.database)
     if absent and invocation.db:
         raise LocacError(f"There is no database at {locations.database}. Check --db.")
     project = None if absent else await _open(invocation, locations, settings)
@@ -112,7 +129,7 @@ async def _open(invocation: Invocation, locations: Locations, settings: Settings
             raise error from None
 
 
-def _is_absent(database: Path) -> bool:
+def is_absent(database: Path) -> bool:
     """An unreadable database is not absent: opening it reports the error."""
     try:
         os.stat(database)
@@ -168,17 +185,21 @@ async def set_named_brief(project: Project, invocation: Invocation, tell: Teller
         return
     from locac_tui.service.brief import read_brief_file
 
+    refuse_expanded_glob(invocation)
+    text = read_brief_file(invocation.brief) if invocation.brief else None
+    saved = await project.set_brief(text, invocation.scope or None)
+    tell(
+        f"The project's brief is set ({brief_in_words(saved)}). It holds for every session from its next run."
+    )
+
+
+def refuse_expanded_glob(invocation: Invocation) -> None:
     words = invocation.prompt.split()
     if invocation.scope and words and all(map(os.path.lexists, [*invocation.scope[-1:], *words])):
         raise LocacError(
             "The prompt is only a list of files, as when the shell expands a glob. "
             "Put the glob in quotes, and repeat the flag for more: --scope 'src/*' --scope lib"
         )
-    text = read_brief_file(invocation.brief) if invocation.brief else None
-    saved = await project.set_brief(text, invocation.scope or None)
-    tell(
-        f"The project's brief is set ({brief_in_words(saved)}). It holds for every session from its next run."
-    )
 
 
 async def add_named_leads(session: Session, invocation: Invocation, tell: Teller) -> None:

@@ -13,7 +13,7 @@ from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Agreement, Fact, Gap, Lead, Read, ScanOutcome, Span, Verdict
 from locac_tui.domain.log import Entry
 from locac_tui.domain.register import Flaw
-from locac_tui.domain.scan import ScanPlan, lead_key
+from locac_tui.domain.scan import DIGEST, ScanPlan, lead_key
 from locac_tui.domain.text import clip, fence, listing, one_line, plural
 from locac_tui.domain.wording import Places, attribution, citation_today
 from locac_tui.service.runner import Runner
@@ -83,7 +83,7 @@ async def digest_of(
         ]
     )
     said = f"{prompts.SCAN_DIGEST}\n{fence('scan', text)}"
-    return log.note("scanned", headline, said, [*facts, *reads, outcome], open=True, warning=bool(gaps))
+    return log.note(DIGEST, headline, said, [*facts, *reads, outcome], open=True, warning=bool(gaps))
 
 
 def _reads(spans: Mapping[str, Sequence[tuple[str, Span]]], had: Mapping[Read, bool]) -> list[Read]:
