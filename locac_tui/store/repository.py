@@ -83,9 +83,11 @@ class Repository:
             yield writer
             await writer.finish()
 
-    async def sessions(self, limit: int = -1, *, listed_only: bool = False) -> list[SessionInfo]:
-        """Return the sessions that are not folded, most recently updated first."""
-        only = f"WHERE {IS_LISTED if listed_only else EXISTS} AND NOT {IS_FOLDED}"
+    async def sessions(
+        self, limit: int = -1, *, listed_only: bool = False, folded_too: bool = False
+    ) -> list[SessionInfo]:
+        """Return the sessions, most recently updated first."""
+        only = f"WHERE {IS_LISTED if listed_only else EXISTS}" + ("" if folded_too else f" AND NOT {IS_FOLDED}")
         rows = await self._read(
             f"SELECT {SESSION_COLUMNS} FROM sessions s {only} {_NEWEST_FIRST} LIMIT ?", (limit,)
         )
@@ -106,6 +108,11 @@ class Repository:
             ids = listing([session.id for session in found], 5)
             raise LocacError(f"The id `{wanted}` is ambiguous: it fits {ids}. Give more of it.")
         return found[0]
+
+    async def family(self, session: str) -> set[str]:
+        """The ids of the session, and of all that work for it."""
+        rows = await self._read(f"{FAMILY} SELECT id FROM sessions WHERE key IN family", (session,))
+        return {id for (id,) in rows}
 
     async def unlisted_children(self, session: str) -> list[SessionInfo]:
         query = (

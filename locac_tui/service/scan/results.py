@@ -25,13 +25,13 @@ _LISTED_FLAWS = 100
 _LISTED_GAPS = 30
 
 
-async def flaws_of_scan(runner: Runner, plan: ScanPlan, board: Board, *, in_full: bool = False) -> list[Flaw]:
+async def flaws_of_scan(runner: Runner, plan: ScanPlan, board: Board) -> list[Flaw]:
     """All that the register has within the scope, whoever found it, and what these workers found beyond."""
     scope = Scope(plan.scope)
     workers = {worker.session for part in board.parts for worker in part.workers}
     return [
         flaw
-        for flaw in await runner.resources.register.flaws(in_full=in_full)
+        for flaw in await runner.resources.register.flaws(in_full=True)
         if not flaw.duplicate_of
         and any(
             scope.has(each.versions[-1].citation.path) or each.session in workers for each in flaw.sightings
@@ -53,7 +53,7 @@ async def digest_of(
     for worker, _, covered in reviews.values():
         for span in covered.spans:
             spans[span.path].append((worker, span))
-    flaws = await flaws_of_scan(runner, plan, board, in_full=True)
+    flaws = await flaws_of_scan(runner, plan, board)
     places = await register.places((flaw.case.finding.citation for flaw in flaws), 0)
     known = {flaw.id: label for label, flaw in (await register.of_history(journal.history)).items()}
     finders = await stored.workers_among(read, {each.session for flaw in flaws for each in flaw.sightings})

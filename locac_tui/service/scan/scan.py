@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from locac_tui.agent.requests import retrying
 from locac_tui.domain import log
 from locac_tui.domain.board import Board, Phase, Worker, part_states
 from locac_tui.domain.errors import LocacError
@@ -18,16 +18,18 @@ from locac_tui.domain.text import plural
 from locac_tui.domain.updates import Changed, Notice, Subscribers
 from locac_tui.domain.usage import Usage, cost
 from locac_tui.findings.lead_index import all_leads
+from locac_tui.service.runner import preload_agent
 from locac_tui.service.scan.boards import budgeted, stored_workers
-from locac_tui.service.scan.challenges import challenge_all, to_challenge
 from locac_tui.service.scan.results import digest_of, flaws_of_scan
 from locac_tui.service.scan.sessions import Sessions
 from locac_tui.service.scan.survey import survey
-from locac_tui.service.scan.workers import Workers
 from locac_tui.service.session import Session, runner_of
 from locac_tui.store.errors import StoreError
 from locac_tui.store.repository import new_id
 from locac_tui.workspace.walk import walk
+
+if TYPE_CHECKING:
+    from locac_tui.service.scan.workers import Workers
 
 Replan = Callable[[int], Awaitable[ScanPlan]]  # given the model's window
 
@@ -117,6 +119,9 @@ class Scan:
         runner, resources, model = self._runner, self._runner.resources, self.plan.model
         if not self.plan.parts:
             return
+        await preload_agent()
+        from locac_tui.agent.requests import retrying
+
         guard = runner.stopper.guard
         described = await retrying(
             runner.journal, runner.stopper, lambda: guard(resources.provider.describe(model))
@@ -166,6 +171,8 @@ class Scan:
         runner = self._runner
         if not self._start.parts:
             return ""
+        from locac_tui.service.scan.workers import Workers
+
         self._workers = workers = Workers(
             runner, self._sessions, self._start, self._states, self._budget, self._changed
         )
@@ -184,9 +191,11 @@ class Scan:
     async def _challenge(self) -> int:
         """Returns how many flaws are still due for one."""
         runner, options = self._runner, self.plan.options
-        if not options.challenge:
+        if not (options.challenge and (flaws := await flaws_of_scan(runner, self.plan, self.board))):
             return 0
-        if not (due := await to_challenge(runner, await flaws_of_scan(runner, self.plan, self.board))):
+        from locac_tui.service.scan.challenges import challenge_all, to_challenge
+
+        if not (due := await to_challenge(runner, flaws)):
             return 0
 
         def count(run: Run) -> None:

@@ -1,0 +1,81 @@
+"""`locac --scan` as plain text."""
+
+import json
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from tests.support.api import reply
+from tests.support.audits import tar_finding, write_files
+from tests.support.scans import SMALL, filler, openings, paths, scripted
+
+SCAN = ("--scan", "--context-window", SMALL)
+
+
+@pytest.fixture(autouse=True)
+def _three_parts(api, target):
+    write_files(target, {f"{name}/code.py": filler(name) for name in ("one", "two", "zip")})
+    api.respond = scripted({"unpack.py": [reply(tar_finding())]})
+
+
+def test_a_scan_logs_each_part_and_prints_its_digest(cli, api):
+    ended = cli(*SCAN, "uploads")
+    assert ended.code == 0 and ended.out.startswith("Scan: 100% of 1,189 lines in scope were reviewed")
+    assert "V1 (F1) high CWE-22 unpack.py:8" in ended.out
+    assert [line[:11] for line in ended.err.splitlines() if line[0] == "["] == [f"[{n}/3] done:" for n in (1, 2, 3)]
+    [listed] = cli("sessions").out.splitlines()
+    assert listed.endswith("scan: uploads")
+    [result] = json.loads(cli("export", listed[:8], "--format", "sarif").out)["runs"][0]["results"]
+    assert result["properties"]["agreement"] == {"found": 1, "of": 1}
+    sent, again = len(api.requests), cli(*SCAN, "uploads", "--json", "--fail-on", "high")
+    facts = [fact["kind"] for line in again.out.splitlines() for fact in json.loads(line).get("facts", ())]
+    assert (again.code, len(api.requests), facts.count("finding")) == (3, sent, 1)
+    assert cli(*SCAN, "--max-cost", "0.001", "--jobs", "1").code == 2
+
+
+def test_a_dry_run_needs_no_key_and_stores_nothing(cli, api, home, target, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    write_files(target, {"vendor/lib.js": "x\n"})
+    before = sorted(home.rglob("*"))
+    ended = cli(*SCAN, "--dry-run", "--passes", "2", "--max-tokens", "100k")
+    assert ended.code == 0 and ended.out.startswith("3 parts to review, 2 passes each: 1,189 lines in 6 files.")
+    for words in ("Vendored code (1): vendor/lib.js", "Estimate for", "It assumes", "100K tokens covers"):
+        assert words in ended.out
+    plan = json.loads(cli(*SCAN, "--dry-run", "--json", "--scope", "vendor").out)
+    assert [part["files"] for part in plan["parts"]] == [[{"path": "vendor/lib.js", "start_line": 1, "end_line": 1}]]
+    assert (api.heard, sorted(home.rglob("*"))) == ([], before)
+    assert cli(*SCAN).code == 1 and cli("sessions").out == ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--jobs", "0", "x"), "--jobs goes only with --scan"),
+        (("--scan", "--jobs", "0"), "from 1 to 64"),
+        (("--scan", "--passes", "many"), "--passes"),
+        (("--scan", "-"), "reads no stdin"),
+        (("--scan", "--dry-run", "-c"), "only prints a plan"),
+        (("--scan", "--dry-run", "--scope", "nowhere"), "matches no file"),
+        (("sessions", "--scan"), "only with a run"),
+    ],
+)
+def test_bad_flags_are_refused(cli, api, arguments, words):
+    ended = cli(*arguments)
+    assert ended.code == 1 and words in ended.err and not api.requests
+
+
+def test_after_a_kill_the_same_command_goes_on(locac, api, target):
+    api.respond = scripted({"two/code.py": [reply("Still reading.", hold=threading.Event(), chunk=4)]})
+    with locac.terminal(*SCAN, "--no-tui", "--jobs", "1") as terminal:
+        terminal.wait_for("1/3 parts")
+        terminal.wait_for("█░")
+        api.wait_for_requests(3)
+        terminal.signal(signal.SIGKILL)
+    sent, api.respond = len(api.requests), scripted()
+    with (target / "scan.log").open("w") as log:  # it grows, in the target, and is no source
+        code = subprocess.call([locac.program, *map(str, SCAN)], cwd=target, stdout=log, stderr=log)
+    assert code == 0 and "It goes on with the scan of session" in (target / "scan.log").read_text()
+    assert sorted(map(paths, openings(api, sent))) == [["two/code.py"], ["zip/code.py"]]
+    assert len(locac.session_ids()) == 1
