@@ -1,7 +1,6 @@
 """`locac --scan` as plain text."""
 
 import json
-import signal
 import subprocess
 import threading
 
@@ -72,7 +71,7 @@ def test_after_a_kill_the_same_command_goes_on(locac, api, target):
         terminal.wait_for("1/3 parts")
         terminal.wait_for("█░")
         api.wait_for_requests(3)
-        terminal.signal(signal.SIGKILL)
+        terminal.kill()
     sent, api.respond = len(api.requests), scripted()
     with (target / "scan.log").open("w") as log:  # it grows, in the target, and is no source
         code = subprocess.call([locac.program, *map(str, SCAN)], cwd=target, stdout=log, stderr=log)
