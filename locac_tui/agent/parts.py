@@ -10,6 +10,8 @@ from locac_tui.domain import log, prompts
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Assigned, Lead, Part, Span
 from locac_tui.domain.log import Entry
+from locac_tui.domain.review import opening_text
+from locac_tui.domain.scan import ScanPlan
 from locac_tui.domain.text import clip, fence, listing, plural
 from locac_tui.findings.descriptions import lead_line
 from locac_tui.tools.read import numbered_lines
@@ -18,7 +20,7 @@ from locac_tui.workspace.target import Target
 
 _MAP_CHARS = 2_500
 _LISTED_LEADS = 30
-_GROWTH = 1.5  # how far files may have grown since the plan, and still be given whole
+_GROWTH = 0.5  # by how much a part's files may have grown since the plan, and still be given whole
 
 
 class Neighbours:
@@ -52,40 +54,59 @@ class Neighbours:
         return "\n".join(sorted(rows))
 
 
-def opening_of(
-    target: Target, number: int, part: Part, focus: str, neighbours: Neighbours, leads: Sequence[Lead]
-) -> list[Entry]:
-    """The first entries of a worker's log. There are none if no file of the part is as it was planned."""
-    texts, given, missed = [], [], []
-    room = _GROWTH * part.lines + 100 - part.lines
-    for planned in part.spans:
-        file = _read(target, planned.path)
-        span = _today(planned, file, room) if file else None
-        if file is None or span is None:
-            missed.append(planned.path)
-            continue
-        room -= span.lines - planned.lines
-        texts.append(numbered_lines(file, range(span.first, span.last + 1)))
-        given.append(span)
-    if not given:
-        return []
-    own = [lead for lead in leads if any(_holds(span, lead) for span in given)]
-    sections = [f"The code of your part, as data:\n{fence('code', chr(10).join(texts))}"]
-    if nearby := neighbours.map_of(given):
-        sections.append(f"Its neighbours, which other reviewers have:\n{fence('map', nearby)}")
-    if own:
-        rows = listing([lead_line(lead, None) for lead in own], _LISTED_LEADS, "\n")
-        sections.append(f"{prompts.PART_LEADS}\n{fence('leads', rows)}")
-    lines = plural(sum(span.lines for span in given), "line")
-    return [
-        log.prompt(prompts.part_request(number, focus), command=True),
-        log.note(
-            "part",
-            f"The worker is given {part.name}: {lines} in {plural(len(given), 'file')}",
-            "\n\n".join([*sections, prompts.WORKER_TASK]),
-            [Assigned(tuple(given), tuple(missed)), *own],
-        ),
-    ]
+class Openings:
+    """`paths` are all the target's files, and `leads` have the labels of the scan's session."""
+
+    def __init__(self, target: Target, plan: ScanPlan, paths: Iterable[str], leads: Iterable[Lead]) -> None:
+        self._target, self._plan, self._neighbours = target, plan, Neighbours(paths)
+        self._leads = defaultdict[str, list[Lead]](list)
+        for lead in leads:
+            self._leads[lead.path] += [lead] * lead.located
+
+    def of(self, number: int, part: Part) -> list[Entry]:
+        """The first entries of a worker's log. There are none if no file of the part is as it was planned."""
+        if change := self._plan.change:
+            handout = self._plan.handouts[part.spans]
+            assigned = Assigned(part.spans, reads=handout.reads)
+            sections = [
+                opening_text(change),
+                f"Your piece of the change, as data:\n{fence('change', handout.text)}",
+            ]
+        else:
+            assigned, code = self._code_of(part)
+            sections = [f"The code of your part, as data:\n{fence('code', code)}"]
+            if nearby := self._neighbours.map_of(assigned.spans):
+                sections.append(f"What lies around it:\n{fence('map', nearby)}")
+        if not (spans := assigned.spans):
+            return []
+        held = (lead for span in spans for lead in self._leads.get(span.path, ()) if _holds(span, lead))
+        if leads := list(dict.fromkeys(held)):
+            rows = listing([lead_line(lead, None) for lead in leads], _LISTED_LEADS, "\n")
+            sections.append(f"{prompts.PART_LEADS}\n{fence('leads', rows)}")
+        lines = plural(sum(span.lines for span in spans), self._plan.line)
+        return [
+            log.prompt(prompts.part_request(number, self._plan.options.focus), command=True),
+            log.note(
+                "part",
+                f"The worker is given {part.name}: {lines} in {plural(len({span.path for span in spans}), 'file')}",
+                "\n\n".join([*sections, prompts.PIECE_TASK if change else prompts.WORKER_TASK]),
+                [assigned, *leads],
+            ),
+        ]
+
+    def _code_of(self, part: Part) -> tuple[Assigned, str]:
+        texts, given, missed = [], [], []
+        room = _GROWTH * part.lines + 100
+        for planned in part.spans:
+            file = _read(self._target, planned.path)
+            span = _today(planned, file, room) if file else None
+            if file is None or span is None:
+                missed.append(planned.path)
+                continue
+            room -= span.lines - planned.lines
+            texts.append(numbered_lines(file, range(span.first, span.last + 1)))
+            given.append(span)
+        return Assigned(tuple(given), tuple(missed)), "\n".join(texts)
 
 
 def _read(target: Target, path: str) -> TextFile | None:
@@ -104,4 +125,4 @@ def _today(planned: Span, file: TextFile, room: float) -> Span | None:
 
 
 def _holds(span: Span, lead: Lead) -> bool:
-    return lead.path == span.path and (span.whole or span.first <= max(lead.start_line, 1) <= span.last)
+    return span.whole or span.first <= max(lead.start_line, 1) <= span.last

@@ -129,10 +129,10 @@ def _folders_to(folder: str) -> list[str]:
 
 def _part_of(pieces: Sequence[Piece], passes: int) -> Part:
     spans = tuple(piece.span for piece in pieces)
-    return Part(_name_of(spans), spans, int(sum(piece.size for piece in pieces) / BYTES_A_TOKEN) + 1, passes)
+    return Part(name_of(spans), spans, int(sum(piece.size for piece in pieces) / BYTES_A_TOKEN) + 1, passes)
 
 
-def _name_of(spans: Sequence[Span]) -> str:
+def name_of(spans: Sequence[Span]) -> str:
     """Such as `app/{auth/tokens/, views.py}`."""
     prefix, groups = _common(spans), defaultdict[str, list[Span]](list)
     if len(spans) == 1:

@@ -165,6 +165,11 @@ only a trusted person can feed. Many parts have no flaw, and saying so is a good
 
 End with a few lines for whoever signs the report: what the part does, what you checked and found sound, and what \
 you could not settle."""
+PIECE_TASK = (
+    "The change is large, so it is divided among several reviewers. This piece is yours, and no other will follow. "
+    "Review all of it, and use `diff` where a trace leads to another part of the change. Record what you find, and end "
+    "with a few lines: what your piece introduces, what it takes away, and what you could not settle."
+)
 PART_LEADS = (
     "A scanner flagged these places in your part. They are guesses, and no limit on where to look. Settle each with "
     "`add_evidence` and `set_verdict`; `findings` has them all in full."

@@ -9,7 +9,7 @@ from locac_tui.domain.brief import Briefs
 from locac_tui.domain.coverage import REASONS, SetAside
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.estimate import Estimate
-from locac_tui.domain.facts import Gap, Lead, Part, ScanOutcome
+from locac_tui.domain.facts import Gap, Lead, Part, Read, Review, ScanOutcome, Span
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.text import clip, listing, plural
 
@@ -39,6 +39,13 @@ class ScanOptions(Struct, frozen=True):
             )
 
 
+class Handout(Struct, frozen=True):
+    """A piece of a change, as its worker is given it."""
+
+    text: str
+    reads: tuple[Read, ...]
+
+
 class ScanPlan(Struct, frozen=True):
     """Each file within the scope is in a part, was reviewed before, or is named here with its reason."""
 
@@ -60,6 +67,13 @@ class ScanPlan(Struct, frozen=True):
     needs_survey: bool = False
     resumes: SessionInfo | None = None  # the session of a scan that was cut short, in which this one goes on
     since: int = 0  # see `ScanStart`
+    versions: Mapping[str, str] = {}  # of each file of source in scope
+    change: Review | None = None  # if the parts are pieces of a change, and the lines its changed ones
+    handouts: Mapping[tuple[Span, ...], Handout] = {}  # for such a part, by its spans
+
+    @property
+    def line(self) -> str:
+        return "changed line" if self.change else "line"
 
     @property
     def due(self) -> int:
@@ -68,7 +82,7 @@ class ScanPlan(Struct, frozen=True):
 
     @property
     def headline(self) -> str:
-        whole = f"{plural(self.lines, 'line')} in {plural(self.files, 'file')}"
+        whole = f"{plural(self.lines, self.line)} in {plural(self.files, 'file')}"
         if not self.parts:
             return f"Nothing is left to review of {whole}." if self.files else "There is no source in scope."
         passes = f", {self.options.passes} passes each" if self.options.passes > 1 else ""
@@ -86,10 +100,10 @@ class ScanPlan(Struct, frozen=True):
         return {heading: paths for heading, paths in {**groups, **self.left_out}.items() if paths}
 
 
-def terms_of(briefs: Briefs, focus: str, model: str) -> str:
+def terms_of(briefs: Briefs, focus: str, model: str, *, of_change: bool = False) -> str:
     """A review holds only for this brief, focus and model. The scope says what is due, not how it is judged."""
     brief = briefs.saved.text or (briefs.draft.text if briefs.draft else "")
-    return _digest(brief, " ".join(focus.split()), model)
+    return _digest(brief, " ".join(focus.split()), model, "change" * of_change)
 
 
 def lead_key(lead: Lead) -> str:
@@ -101,7 +115,7 @@ def gaps_in_words(outcome: ScanOutcome | None) -> list[str]:
     """Why the scan is incomplete, as `Completeness` words it."""
     if not (outcome and outcome.gaps):
         return []
-    if outcome == NOT_ENDED:
+    if outcome.gaps == NOT_ENDED.gaps:
         return ["its scan did not end"]
     named = [f"{clip(gap.what, 80)}: {clip(gap.why, 80)}" for gap in outcome.gaps]
     return [f"its scan did not review all of its scope ({listing(named, 3, '; ')})"]

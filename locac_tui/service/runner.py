@@ -14,6 +14,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd, RunStart
 from locac_tui.domain.facts import Fact, Finding, Verdict
 from locac_tui.domain.log import CompactionEntry, Entry, ReplyEntry
+from locac_tui.domain.model import ProviderError
 from locac_tui.domain.profiles import Profile
 from locac_tui.domain.refusals import settled_on_subject
 from locac_tui.domain.session import Run, SessionInfo, title_from
@@ -197,9 +198,19 @@ class Runner:
         return outcome.result()
 
     async def child(
-        self, profile: Profile, title: str, opening: Entry, budget: Budget, listener: Listener
+        self,
+        profile: Profile,
+        title: str,
+        opening: Entry,
+        budget: Budget,
+        listener: Listener,
+        *,
+        strict: bool = False,
     ) -> tuple[AuditState, Run]:
-        """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all."""
+        """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all.
+
+        If `strict`, a fault that would hit any other request too, such as a bad key, is raised.
+        """
         if not self.journal.saved:
             raise LocacError("Send a first prompt before this: the session is stored with it.")
         await self._require_provider()
@@ -214,11 +225,14 @@ class Runner:
             await journal.record(
                 RunStart(parent.model, profile.mode, provider=cloud_of(self.resources.settings))
             )
-            run = await self._agent(journal, Permissions(profile.mode), Meter(budget)).run()
+            agent = self._agent(journal, Permissions(profile.mode), Meter(budget))
+            run = await agent.run()
             await journal.record(RunEnd(run.status, run.reason))
         finally:
             journal.release()
         await self.journal.count_spend()
+        if strict and isinstance(agent.error, ProviderError) and not agent.error.is_particular:
+            raise agent.error
         return journal.state, run
 
     async def compact(self, focus: str = "") -> None:

@@ -6,9 +6,10 @@ import threading
 
 import pytest
 
-from tests.support.api import reply
+from tests.support.api import http_error, reply
 from tests.support.audits import tar_finding, write_files
-from tests.support.scans import SMALL, filler, openings, paths, scripted
+from tests.support.repositories import commit, start_branch
+from tests.support.scans import SMALL, filler, opening, openings, paths, scripted
 
 SCAN = ("--scan", "--context-window", SMALL)
 
@@ -23,7 +24,9 @@ def test_a_scan_logs_each_part_and_prints_its_digest(cli, api):
     ended = cli(*SCAN, "uploads")
     assert ended.code == 0 and ended.out.startswith("Scan: 100% of 1,189 lines in scope were reviewed")
     assert "V1 (F1) high CWE-22 unpack.py:8" in ended.out
-    assert [line[:11] for line in ended.err.splitlines() if line[0] == "["] == [f"[{n}/3] done:" for n in (1, 2, 3)]
+    assert [line[:11] for line in ended.err.splitlines() if line[0] == "["] == [
+        f"[{n}/3] done:" for n in (1, 2, 3)
+    ]
     [listed] = cli("sessions").out.splitlines()
     assert listed.endswith("scan: uploads")
     [result] = json.loads(cli("export", listed[:8], "--format", "sarif").out)["runs"][0]["results"]
@@ -39,11 +42,15 @@ def test_a_dry_run_needs_no_key_and_stores_nothing(cli, api, home, target, monke
     write_files(target, {"vendor/lib.js": "x\n"})
     before = sorted(home.rglob("*"))
     ended = cli(*SCAN, "--dry-run", "--passes", "2", "--max-tokens", "100k")
-    assert ended.code == 0 and ended.out.startswith("3 parts to review, 2 passes each: 1,189 lines in 6 files.")
+    assert ended.code == 0 and ended.out.startswith(
+        "3 parts to review, 2 passes each: 1,189 lines in 6 files."
+    )
     for words in ("Vendored code (1): vendor/lib.js", "Estimate for", "It assumes", "100K tokens covers"):
         assert words in ended.out
     plan = json.loads(cli(*SCAN, "--dry-run", "--json", "--scope", "vendor").out)
-    assert [part["files"] for part in plan["parts"]] == [[{"path": "vendor/lib.js", "start_line": 1, "end_line": 1}]]
+    assert [part["files"] for part in plan["parts"]] == [
+        [{"path": "vendor/lib.js", "start_line": 1, "end_line": 1}]
+    ]
     assert (api.heard, sorted(home.rglob("*"))) == ([], before)
     assert cli(*SCAN).code == 1 and cli("sessions").out == ""
 
@@ -78,3 +85,22 @@ def test_after_a_kill_the_same_command_goes_on(locac, api, target):
     assert code == 0 and "It goes on with the scan of session" in (target / "scan.log").read_text()
     assert sorted(map(paths, openings(api, sent))) == [["two/code.py"], ["zip/code.py"]]
     assert len(locac.session_ids()) == 1
+
+
+def test_a_change_that_is_too_large_for_one_window_goes_to_workers(cli, api, target):
+    def respond(body):
+        if len(body["messages"]) == 1 and "+   1\tdef new_0(" in opening(body):
+            return reply(tar_finding(path="new/code.py", start_line=1, end_line=1, quote="def new_0(value):"))
+        return http_error(400) if broken and "def zed_0(" in opening(body) else "Nothing more."
+
+    start_branch(target)
+    commit(target, {f"{name}/code.py": filler(name) for name in ("new", "old", "zed")})
+    api.respond, broken, review = respond, True, ("--diff", "main", "--context-window", SMALL)
+    ended = cli(*review)
+    assert ended.code == 1 and "Scan incomplete: 66% of 1,170 changed lines" in ended.out
+    assert "zed/code.py" in ended.err.splitlines()[-1]
+    sent, broken = len(api.requests), False
+    assert cli(*review, "--fail-on", "high").code == 3 and len(api.requests) == sent + 1
+    report = cli("export", cli("sessions").out[:8], "--format", "md").out
+    assert "Status: complete" in report and "in the change" in report and "shown every changed line" in report
+    assert cli(*review).code == 0 and len(api.requests) == sent + 1

@@ -70,12 +70,18 @@ async def test_the_session_of_a_scan_holds_its_flaws_and_can_be_talked_to(audits
     first, *later = (worker.spend[session.info.model] for worker in board.parts[-1].workers)
     assert first.cache_write > 1_000 and [usage.cache_write for usage in later] == [0, 0]
     told = await digest(session)
-    assert "unpack.py:8: Tar member escapes the upload folder [found by 2 of 3; unproven, by a challenge]" in told
+    assert (
+        "unpack.py:8: Tar member escapes the upload folder [found by 2 of 3; unproven, by a challenge]"
+        in told
+    )
     assert [len(flaw.found_by) for flaw in await project.register.flaws()] == [2, 3]
     assert [await session.exit_code(level) for level in ("", "critical", "high")] == [0, 0, 3]
     assert (await session.coverage()).share == (await project.coverage()).share == 1
     assert "found by 2 of 3" in await report(session)
-    assert await project.sessions() == [await project.latest()] and (await project.latest()).id == session.info.id
+    assert (
+        await project.sessions() == [await project.latest()]
+        and (await project.latest()).id == session.info.id
+    )
     # Another process sees the same board, and each request is billed once.
     stored = await (await audits.project(context_window=SMALL)).scans.board(session.info)
     assert (statuses(stored), stored.covered, stored.findings) == (statuses(board), 1189, board.findings)
@@ -83,6 +89,7 @@ async def test_the_session_of_a_scan_holds_its_flaws_and_can_be_talked_to(audits
     assert f"${board.cost.amount:,.2f}" in await report(project)
     assert (await audits.run(session, "The tar flaw.", prompt="Which is worst?")).status == "finished"
     assert "found by 2 of 3" in opening(api.requests[-1])
+    assert len(await project.flaws_going_with(session.info)) == 2
     assert [case.status for case in session.state.cases()] == ["unproven", "open"]
 
 
@@ -103,7 +110,11 @@ async def test_a_later_scan_reviews_only_what_changed(audits, api, project, targ
         return plan.due * max((part.passes for part in plan.parts), default=0)
 
     session, lines = await audits.new(), 800
-    assert [await due(session, **each) for each in ({}, {"focus": "sql"}, {"full": True})] == [0, lines, lines]
+    assert [await due(session, **each) for each in ({}, {"focus": "sql"}, {"full": True})] == [
+        0,
+        lines,
+        lines,
+    ]
     assert await due(session, passes=3) == 2 * lines
     assert await due(project.new_session("read-only", model="claude-haiku-4-5")) == lines
     estimate = (await project.scans.plan(ScanOptions(full=True), session)).estimate
@@ -145,12 +156,13 @@ async def test_a_bad_part_costs_only_itself_and_the_report_names_it(audits, api,
     assert "Made up" in (text := await report(project)) and "did not review" not in text
 
 
-@pytest.mark.parametrize("status", [401, 402])
-async def test_a_fault_that_would_hit_every_part_stops_the_scan(audits, api, project, status):
+@pytest.mark.parametrize(("status", "survey"), [(401, False), (402, False), (401, True)])
+async def test_a_fault_that_would_hit_every_part_stops_the_scan(audits, api, project, status, survey):
     api.respond = http_error(status)
-    done = await scan(audits, jobs=1, survey=False)
+    done = await scan(audits, jobs=1, survey=survey)
     assert done.session.last_run.status == "failed" and len(api.requests) == 1
-    assert done.board.counts == {"failed": 1, "waiting": 2} and await done.session.exit_code() == 1
+    assert done.board.counts == ({} if survey else {"failed": 1, "waiting": 2})
+    assert await done.session.exit_code() == 1
 
 
 async def test_a_spent_budget_stops_all_workers_and_the_same_scan_goes_on(audits, api, project):
@@ -167,7 +179,9 @@ async def test_a_spent_budget_stops_all_workers_and_the_same_scan_goes_on(audits
     assert done.board.covered == done.board.lines
 
 
-async def test_a_worker_that_had_answered_when_locac_died_is_not_asked_again(audits, api, project, monkeypatch):
+async def test_a_worker_that_had_answered_when_locac_died_is_not_asked_again(
+    audits, api, project, monkeypatch
+):
     async def die(*_):
         raise RuntimeError("killed")
 
@@ -177,8 +191,9 @@ async def test_a_worker_that_had_answered_when_locac_died_is_not_asked_again(aud
         with pytest.raises(RuntimeError):
             await running.wait()
     await running.session.close()
+    assert "its scan did not end" in await report(running.session)
     await project.aclose()
-    assert "its scan did not end" in (await (await audits.project(context_window=SMALL)).view(running.session.info)).state.scan.gaps[0].why.replace("the", "its")
+    await audits.project(context_window=SMALL)
     done = await scan(audits, jobs=1, survey=False, challenge=False)
     assert done.session.info.id == running.session.info.id and await done.session.exit_code("high") == 3
     assert len(api.requests) == 3 + 1 + 1 and done.board.covered == done.board.lines
@@ -191,10 +206,13 @@ async def test_a_running_worker_can_be_opened_steered_forked_stopped_and_retried
     running = await begin(audits, survey=False)
     await until(lambda: running.board.counts == {"done": 1, "running": 2} and len(api.requests) == 3)
     two, other = (
-        next(part for part in running.board.parts if part.part.name.startswith(name)) for name in ("two", "zip")
+        next(part for part in running.board.parts if part.part.name.startswith(name))
+        for name in ("two", "zip")
     )
     assert running.board.seconds_left is not None
-    assert (await (await audits.project(context_window=SMALL)).scans.board(running.session.info)).counts["running"] == 2
+    assert (await (await audits.project(context_window=SMALL)).scans.board(running.session.info)).counts[
+        "running"
+    ] == 2
     running.worker(other.workers[0].session).stop()
     await until(lambda: running.board.counts["stopped"])
     switch = await project.switch(await project.resolve(two.workers[0].session), running.session)
@@ -202,9 +220,13 @@ async def test_a_running_worker_can_be_opened_steered_forked_stopped_and_retried
     assert worker is running.worker(two.workers[0].session) and await switch.find_offer() is None
     await worker.send("Mind the return values.")
     fork = (await project.fork(worker.info, worker.length - 1, worker)).session
-    assert (await audits.run(fork, reply(tar_finding()), "Found.", prompt="Look at tar.")).status == "finished"
+    assert (
+        await audits.run(fork, reply(tar_finding()), "Found.", prompt="Look at tar.")
+    ).status == "finished"
     assert given(api.requests[-1]) == [("two/code.py", 1, 390)]
-    assert [each.session for flaw in await project.register.flaws() for each in flaw.found_by] == [fork.info.id]
+    assert [each.session for flaw in await project.register.flaws() for each in flaw.found_by] == [
+        fork.info.id
+    ]
     running.retry(other.number)
     with pytest.raises(LocacError, match="no pass that was cut short"):
         running.retry(two.number)
@@ -226,7 +248,10 @@ async def test_esc_stops_every_worker_and_keeps_what_was_found(audits, api, proj
     running = await begin(audits, survey=False)
     await until(lambda: len(api.requests) == 4 and running.board.counts["done"])
     running.stop()
-    assert (await running.wait()).status == "interrupted" and running.board.counts == {"stopped": 2, "done": 1}
+    assert (await running.wait()).status == "interrupted" and running.board.counts == {
+        "stopped": 2,
+        "done": 1,
+    }
     assert len(running.session.state.findings) == 1 and await running.session.exit_code() == 130
     # Talking on does not make it whole.
     assert (await audits.run(running.session, "Hello.")).status == "finished"
@@ -242,21 +267,27 @@ async def test_workers_only_read_and_are_blind_but_can_be_searched(audits, api, 
         call("findings", finding="V1"),
         call("write_file", path="x", content=""),
     ]
-    api.respond = scripted({"unpack.py": [reply(*tries), reply(tar_finding()), reply(call("findings")), "Zanzibar."]})
+    api.respond = scripted(
+        {"unpack.py": [reply(*tries), reply(tar_finding()), reply(call("findings")), "Zanzibar."]}
+    )
     done = await scan(audits, survey=False, challenge=False)
     worker = await project.view(await project.resolve(done.board.parts[0].workers[0].session))
     assert [each.failed for each in await entries(worker, "result")] == [True] * 4 + [False] * 2
-    assert not any("V1" in each.text or "auditor's own" in each.text for each in await entries(worker, "result"))
+    assert not any(
+        "V1" in each.text or "auditor's own" in each.text for each in await entries(worker, "result")
+    )
     assert list(await project.matching_sessions(await project.overviews(), "zanzibar")) == [worker.info.id]
     assert not any("Review part" in prompt for prompt in await project.past_prompts())
 
 
 async def test_a_challenge_marks_a_flaw_and_never_deletes_it(audits, api, project):
-    api.respond = scripted(FLAWED, ruling="refuted")
+    flawed = {**FLAWED, "app/views.py": [reply(sql_finding())]}
+    api.respond = scripted(flawed, ruling="refuted")
     session = (await scan(audits, passes=2)).session
+    assert [flaw.status for flaw in await project.register.flaws()] == ["refuted"] * 2
     refuted = await project.register.flaw("V1")
     assert (refuted.status, refuted.judged_by) == ("refuted", "challenge")
-    assert await session.exit_code("high") == 0 and "1 refuted finding" in await report(session)
+    assert await session.exit_code("high") == 0 and "2 refuted findings" in await report(session)
     await project.register.judge(["V1"], "confirmed", "The challenge is wrong.")
     assert await (await scan(audits, passes=2)).session.exit_code("high") == 3
 
@@ -273,14 +304,26 @@ async def test_a_challenge_with_no_verdict_is_not_paid_for_again(audits, api, pr
 async def test_leads_go_to_the_part_that_holds_their_file(audits, api, project, tmp_path):
     def result(path, line):
         place = {"artifactLocation": {"uri": path}, "region": {"startLine": line}}
-        return {"ruleId": "B1", "message": {"text": f"Odd {path}"}, "locations": [{"physicalLocation": place}]}
+        return {
+            "ruleId": "B1",
+            "message": {"text": f"Odd {path}"},
+            "locations": [{"physicalLocation": place}],
+        }
 
     found = [result("zip/code.py", 2), result("unpack.py", 8), result("gone.py", 1)]
     log = {"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint"}}, "results": found}]}
     (sarif := tmp_path / "leads.sarif").write_text(json.dumps(log))
     await scan(audits, survey=False, challenge=False)
-    evidence = {"note": "From the request.", "path": "app/views.py", "start_line": 5, "quote": "request.files"}
-    confirm = [call("add_evidence", finding="L2", **evidence), call("set_verdict", finding="L2", verdict="confirmed", reason="Real.")]
+    evidence = {
+        "note": "From the request.",
+        "path": "app/views.py",
+        "start_line": 5,
+        "quote": "request.files",
+    }
+    confirm = [
+        call("add_evidence", finding="L2", **evidence),
+        call("set_verdict", finding="L2", verdict="confirmed", reason="Real."),
+    ]
     api.respond = scripted(
         {
             "zip/code.py": [reply(call("set_verdict", finding="L1", verdict="refuted", reason="Harmless."))],
@@ -294,12 +337,16 @@ async def test_leads_go_to_the_part_that_holds_their_file(audits, api, project, 
         await (await project.scans.start(plan, session)).wait()
         assert reviewed(api, sent) == paid and plan.stray_leads == 1
         for body in openings(api, sent):
-            assert {path for path in ("zip/code.py", "unpack.py") if f"Odd {path}" in opening(body)} == {*paths(body)}
+            assert {path for path in ("zip/code.py", "unpack.py") if f"Odd {path}" in opening(body)} == {
+                *paths(body)
+            }
         rulings = [session.state.verdict_on(label) for label in ("L1", "L2", "L3")]
         assert [each and each.ruling for each in rulings] == ["refuted", "confirmed", None]
 
 
-async def test_an_imported_scan_keeps_its_flaws_and_vouches_for_no_review(audits, api, project, tmp_path, monkeypatch):
+async def test_an_imported_scan_keeps_its_flaws_and_vouches_for_no_review(
+    audits, api, project, tmp_path, monkeypatch
+):
     await scan(audits, passes=2)
     await project.export_to("jsonl", file := tmp_path / "project.jsonl")
     monkeypatch.setenv("LOCAC_HOME", str(tmp_path / "colleague"))

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -52,6 +51,7 @@ async def challenge_all(
     ended: Callable[[Run], None],
 ) -> None:
     waiting, failures = iter(flaws), 0
+    telling = asyncio.Lock()  # one worker may have found several, and a session has one writer
 
     def relay(update: Update) -> None:
         if isinstance(update, Notice) and update.level == "warning":
@@ -68,7 +68,8 @@ async def challenge_all(
             state, run = await runner.child(SCAN_CHALLENGE, title, opening, budget, relay)
             failures = failures + 1 if run.status == "failed" else 0
             if run.status == "finished" and state.verdicts.get(_LABEL):
-                await _tell_finders(runner, sessions, flaw, state, run)
+                async with telling:
+                    await _tell_finders(runner, sessions, flaw, state, run)
             ended(run)
 
     for outcome in await asyncio.gather(*(take_turns() for _ in range(jobs)), return_exceptions=True):
@@ -99,5 +100,4 @@ async def _tell_finders(runner: Runner, sessions: Sessions, flaw: Flaw, state: A
                 Notice(f"The challenge of {flaw.id} could not be recorded. {error}", "warning")
             )
         finally:
-            with suppress(LocacError):
-                await sessions.leave(session)
+            await sessions.leave(session)

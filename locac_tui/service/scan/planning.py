@@ -135,6 +135,7 @@ async def plan_of(
         needs_survey,
         past.resumes,
         past.since,
+        versions,
     )
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Agreement, Fact, Gap, Lead, Read, ScanOutcome, Span, Verdict
 from locac_tui.domain.log import Entry
-from locac_tui.domain.register import Flaw
+from locac_tui.domain.register import Flaw, Sighting
 from locac_tui.domain.scan import DIGEST, ScanPlan, lead_key
 from locac_tui.domain.text import clip, fence, listing, one_line, plural
 from locac_tui.domain.wording import Places, attribution, citation_today
@@ -25,91 +26,98 @@ _LISTED_FLAWS = 100
 _LISTED_GAPS = 30
 
 
-async def flaws_of_scan(runner: Runner, plan: ScanPlan, board: Board) -> list[Flaw]:
-    """All that the register has within the scope, whoever found it, and what these workers found beyond."""
+class Reviews(NamedTuple):
+    """The finished workers that bear on a scan, its own and earlier ones."""
+
+    finished: list[stored.Finished]
+    spans: Mapping[str, Sequence[tuple[str, Span]]]  # by path, each with its worker; only of today's version
+    outdated: set[tuple[str, str]]  # a worker, and a file that has changed since it was given it
+    workers: set[str]  # and also this scan's own that did not finish
+
+
+async def reviews_of(runner: Runner, plan: ScanPlan, board: Board) -> Reviews:
+    read = runner.resources.repository.database.read
+    ids = {worker.session for part in board.parts for worker in part.workers}
+    own = await stored.finished_among(read, ids)
+    found = {each.worker: each for each in await stored.finished_under(read, plan.terms, plan.since)} | own
+    versions = {
+        **plan.versions,
+        **{span.path: span.version for each in own.values() for span in each.covered.spans},
+    }
+    spans, outdated = defaultdict[str, list[tuple[str, Span]]](list), set[tuple[str, str]]()
+    for worker, _, covered in found.values():
+        for span in covered.spans:
+            if span.version == versions.get(span.path):
+                spans[span.path].append((worker, span))
+            else:
+                outdated.add((worker, span.path))
+    workers = ids | {worker for each in spans.values() for worker, _ in each}
+    return Reviews([each for each in found.values() if each.worker in workers], spans, outdated, workers)
+
+
+async def flaws_of_scan(runner: Runner, plan: ScanPlan, reviews: Reviews) -> list[Flaw]:
+    """What its workers found, and all else that the register has within the scope. A change has no such scope."""
     scope = Scope(plan.scope)
-    workers = {worker.session for part in board.parts for worker in part.workers}
-    return [
-        flaw
-        for flaw in await runner.resources.register.flaws(in_full=True)
-        if not flaw.duplicate_of
-        and any(
-            scope.has(each.versions[-1].citation.path) or each.session in workers for each in flaw.sightings
-        )
-    ]
+
+    def is_held(sighting: Sighting) -> bool:
+        in_scope = not plan.change and scope.has(sighting.versions[-1].citation.path)
+        return in_scope or sighting.session in reviews.workers
+
+    flaws = await runner.resources.register.flaws(in_full=True)
+    return [flaw for flaw in flaws if not flaw.duplicate_of and any(map(is_held, flaw.sightings))]
 
 
 async def digest_of(
     runner: Runner, plan: ScanPlan, board: Board, leads: Sequence[Lead], *, finished: bool, unchallenged: int
 ) -> Entry:
     journal, register = runner.journal, runner.resources.register
-    read = journal.repository.database.read
-    ids = [worker.session for part in board.parts for worker in part.workers]
-    reviews = {each.worker: each for each in await stored.finished_under(read, plan.terms, plan.since)}
-    reviews |= await stored.finished_among(read, ids)
-    # Of each file, only the version that was planned or reviewed last bears on this scan.
-    versions = {span.path: span.version for each in reviews.values() for span in each.covered.spans}
-    spans = defaultdict[str, list[tuple[str, Span]]](list)
-    for worker, _, covered in reviews.values():
-        for span in covered.spans:
-            spans[span.path].append((worker, span))
-    flaws = await flaws_of_scan(runner, plan, board)
+    reviews = await reviews_of(runner, plan, board)
+    flaws = await flaws_of_scan(runner, plan, reviews)
     places = await register.places((flaw.case.finding.citation for flaw in flaws), 0)
     known = {flaw.id: label for label, flaw in (await register.of_history(journal.history)).items()}
-    finders = await stored.workers_among(read, {each.session for flaw in flaws for each in flaw.sightings})
-    agreements = {
-        flaw.id: _agreement(flaw, places, spans, versions, finders & {*reviews, *ids}) for flaw in flaws
-    }
+    agreements = {flaw.id: _agreement(flaw, places, reviews) for flaw in flaws}
     flaws.sort(key=lambda flaw: _rank(flaw, agreements[flaw.id]))
     labels = {flaw.id: known.get(flaw.id) or journal.next_label() for flaw in flaws}
     facts = [fact for flaw in flaws for fact in _copy_of(runner, flaw, labels[flaw.id])]
-    facts += _lead_verdicts(runner, leads, list(reviews.values()), flaws, labels)
-    gaps = (*filter(None, (part.gap for part in board.parts)), *plan.obstacles)
-    outcome = ScanOutcome(
-        finished, gaps, tuple(replace(agreements[flaw.id], label=labels[flaw.id]) for flaw in flaws)
-    )
+    facts += _lead_verdicts(runner, leads, reviews.finished, flaws, labels)
     had = await history_reads(journal.repository.database, journal.history)
-    reads = await asyncio.to_thread(_reads, spans, had)
-    headline = _headline(board, flaws, gaps)
+    facts += await asyncio.to_thread(_coverage, plan, reviews, had)
+    gaps = lasting = (*filter(None, (part.gap for part in board.parts)), *plan.obstacles)
+    if plan.change:  # its review tells what was not shown, and the session itself can make up for that
+        refusing = {each.worker for each in reviews.finished if each.covered.refused}
+        lasting = tuple(
+            part.gap for part in board.parts if part.gap and refusing.intersection(part.part.workers)
+        )
+        lasting += journal.state.scan.gaps if journal.state.scan else ()  # of an earlier scan in this session
+    facts.append(ScanOutcome(finished, lasting, {labels[id]: each for id, each in agreements.items()}))
+    headline = _headline(plan, board, flaws, gaps)
     rows = [_flaw_row(flaw, labels[flaw.id], agreements[flaw.id], places) for flaw in flaws]
-    text = "\n".join(
-        [
-            headline,
-            *([listing(rows, _LISTED_FLAWS, "\n")] if rows else []),
-            *_gap_rows(gaps),
-            *[f"No second opinion yet on {plural(unchallenged, 'flaw')} of medium severity or above."]
-            * bool(unchallenged),
-            *_aside_rows(plan),
-        ]
-    )
+    lines = [headline, listing(rows, _LISTED_FLAWS, "\n"), *_gap_rows(gaps)]
+    if unchallenged:
+        lines.append(f"No second opinion yet on {plural(unchallenged, 'flaw')} of medium severity or above.")
+    text = "\n".join(filter(None, [*lines, *_aside_rows(plan)]))
     said = f"{prompts.SCAN_DIGEST}\n{fence('scan', text)}"
-    return log.note(DIGEST, headline, said, [*facts, *reads, outcome], open=True, warning=bool(gaps))
+    return log.note(DIGEST, headline, said, facts, open=True, warning=bool(gaps))
 
 
-def _reads(spans: Mapping[str, Sequence[tuple[str, Span]]], had: Mapping[Read, bool]) -> list[Read]:
-    reads = (
-        Read(span.path, span.first, span.last, span.version) for each in spans.values() for _, span in each
-    )
-    return [read for read in dict.fromkeys(reads) if had.get(read, True)]
+def _coverage(plan: ScanPlan, reviews: Reviews, had: Mapping[Read, bool]) -> list[Fact]:
+    spans = dict.fromkeys(span for each in reviews.spans.values() for _, span in each)
+    if not plan.change:
+        return [read for span in spans if had.get(read := span.read, True)]
+    reads = (read for each in reviews.finished for read in each.covered.reads)
+    return [*(span.shown for span in spans), *(read for read in reads if had.get(read, True))]
 
 
-def _agreement(
-    flaw: Flaw,
-    places: Places,
-    spans: Mapping[str, Sequence[tuple[str, Span]]],
-    versions: Mapping[str, str],
-    workers: set[str],
-) -> Agreement:
+def _agreement(flaw: Flaw, places: Places, reviews: Reviews) -> Agreement:
     """Of the workers that were given these lines as they are, or that found the flaw from another part."""
     cited = citation_today(flaw.case.finding.citation, places)
+    given = reviews.spans.get(cited.path, ())
     reviewers = {
-        worker
-        for worker, span in spans.get(cited.path, ())
-        if span.version == versions[span.path] and span.first <= cited.start_line <= span.last
+        worker for worker, span in given if span.whole or span.first <= cited.start_line <= span.last
     }
-    outdated = {worker for worker, _ in spans.get(cited.path, ())} - reviewers
-    finders = ({each.session for each in flaw.found_by} & workers) - outdated
-    return Agreement("", len(finders), len(reviewers | finders))
+    finders = {each.session for each in flaw.found_by if (each.session, cited.path) not in reviews.outdated}
+    finders &= reviews.workers
+    return Agreement(len(finders), len(reviewers | finders))
 
 
 def _rank(flaw: Flaw, agreement: Agreement) -> tuple[bool, int, float, int]:
@@ -163,13 +171,13 @@ def _lead_verdicts(
     return facts
 
 
-def _headline(board: Board, flaws: Sequence[Flaw], gaps: Sequence[Gap]) -> str:
+def _headline(plan: ScanPlan, board: Board, flaws: Sequence[Flaw], gaps: Sequence[Gap]) -> str:
     standing = Counter(flaw.case.finding.severity for flaw in flaws if flaw.case.counts)
     found = plural(standing.total(), "flaw stands", "flaws stand")
     if standing:
         found += f" ({', '.join(f'{standing[name]} {name}' for name in SEVERITIES if standing[name])})"
     reviewed = (
-        f"{percent(board.covered, board.lines)} of {plural(board.lines, 'line')} in scope were reviewed"
+        f"{percent(board.covered, board.lines)} of {plural(board.lines, plan.line)} in scope were reviewed"
     )
     return f"{'Scan incomplete' if gaps else 'Scan'}: {reviewed}, and {found}."
 

@@ -10,7 +10,7 @@ from locac_tui.domain import log
 from locac_tui.domain.board import Board, Phase, Worker, part_states
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead, ScanStart
-from locac_tui.domain.scan import NOT_ENDED, ScanPlan, lead_key
+from locac_tui.domain.scan import ScanPlan, lead_key
 from locac_tui.domain.session import Run
 from locac_tui.domain.state import label_number
 from locac_tui.domain.stopper import Stopped
@@ -20,7 +20,7 @@ from locac_tui.domain.usage import Usage, cost
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.service.runner import preload_agent
 from locac_tui.service.scan.boards import budgeted, stored_workers
-from locac_tui.service.scan.results import digest_of, flaws_of_scan
+from locac_tui.service.scan.results import digest_of, flaws_of_scan, reviews_of
 from locac_tui.service.scan.sessions import Sessions
 from locac_tui.service.scan.survey import survey
 from locac_tui.service.session import Session, runner_of
@@ -150,6 +150,8 @@ class Scan:
             plan.lines,
             plan.reviewed,
             (*parts,),
+            plan.scope,
+            bool(plan.change),
         )
         known = await all_leads(journal)
         keys, highest = (
@@ -158,7 +160,7 @@ class Scan:
         )
         new = (lead for lead in plan.leads if lead_key(lead) not in keys)
         added = [replace(lead, label=f"L{number}") for number, lead in enumerate(new, highest + 1)]
-        [note] = await journal.append(log.note("scan", plan.headline, facts=[*added, self._start, NOT_ENDED]))
+        [note] = await journal.append(log.note("scan", plan.headline, facts=[*added, self._start]))
         self._started_at, self._states = (
             note.created_at,
             await stored_workers(journal.repository, self._start),
@@ -171,16 +173,19 @@ class Scan:
         runner = self._runner
         if not self._start.parts:
             return ""
+        from locac_tui.agent.parts import Openings
         from locac_tui.service.scan.workers import Workers
 
-        self._workers = workers = Workers(
-            runner, self._sessions, self._start, self._states, self._budget, self._changed
+        target = runner.resources.workspace.target
+        openings = await asyncio.to_thread(
+            lambda: Openings(target, self.plan, (file.path for file in walk(target).files), leads)
         )
-        listing = await asyncio.to_thread(walk, runner.resources.workspace.target)
-        paths = [file.path for file in listing.files]
+        self._workers = workers = Workers(
+            runner, self._sessions, self._start, openings, self._states, self._budget, self._changed
+        )
         if runner.stopper.requested:
             workers.halt(runner.stopper.reason)
-        work = asyncio.create_task(workers.run(self.plan.options.jobs, paths, leads))
+        work = asyncio.create_task(workers.run(self.plan.options.jobs))
         try:
             await runner.stopper.guard(asyncio.shield(work))
         except Stopped:
@@ -191,7 +196,11 @@ class Scan:
     async def _challenge(self) -> int:
         """Returns how many flaws are still due for one."""
         runner, options = self._runner, self.plan.options
-        if not (options.challenge and (flaws := await flaws_of_scan(runner, self.plan, self.board))):
+        if not options.challenge:
+            return 0
+        if not (
+            flaws := await flaws_of_scan(runner, self.plan, await reviews_of(runner, self.plan, self.board))
+        ):
             return 0
         from locac_tui.service.scan.challenges import challenge_all, to_challenge
 

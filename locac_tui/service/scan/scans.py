@@ -1,14 +1,16 @@
 """A project's scans: planning one, starting it, and reading its board."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from locac_tui.domain import log
 from locac_tui.domain.board import Board
 from locac_tui.domain.brief import Briefs
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Lead
+from locac_tui.domain.facts import Lead, Review
 from locac_tui.domain.log import Entry
+from locac_tui.domain.model import ProviderError
 from locac_tui.domain.parts import part_tokens
 from locac_tui.domain.scan import NOT_ENDED, ScanOptions, ScanPlan, terms_of
 from locac_tui.domain.session import INTERACTIVE, SessionInfo, title_from
@@ -43,6 +45,16 @@ class Scans:
         leads, info = await all_leads(runner_of(session).journal), session.info
         return await self._plan(options, info.model, leads, info.id if here else "")
 
+    async def plan_change(self, change: Review, focus: str, session: Session) -> ScanPlan | None:
+        """A plan that gives the change to workers, if it is too large for the session itself. It needs a key."""
+        from locac_tui.service.scan.change import plan_change
+
+        resources, model = self._resources, assumed(session.info.model)
+        with suppress(ProviderError):  # the run will tell of it
+            model = await resources.provider.describe(model.id)
+        window = model.window_under(resources.settings.context_window)
+        return await plan_change(resources, change, focus, session.info.model, window)
+
     async def draft_brief(self, plan: ScanPlan, session: Session) -> str:
         """Run the survey now, so that the auditor can edit its draft. Returns the draft; plan again afterwards."""
         from locac_tui.service.scan.survey import survey
@@ -50,8 +62,8 @@ class Scans:
         runner, budget = runner_of(session), session.new_budget()
         budget.require_price(plan.model)
         await self._resources.provider.ready()
-        await _name(session, plan.options)
-        opening = [] if session.saved else [_request(plan.options)]
+        await _name(session, plan)
+        opening = [] if session.saved else [_request(plan)]
 
         async def job() -> str:
             if opening:
@@ -83,18 +95,20 @@ class Scans:
 
         async def replan(window: int) -> ScanPlan:
             terms = terms_of(await briefs_of(resources.repository), options.focus, plan.model)
-            if (terms, part_tokens(window)) == (plan.terms, plan.part_tokens):
+            if plan.change or (terms, part_tokens(window)) == (plan.terms, plan.part_tokens):
                 return plan
             return await self._plan(options, plan.model, plan.leads, info.id, window)
 
         scan = Scan(session, plan, self._sessions, replan)
-        await _name(session, options)
-        # The draft of the brief may have stored the request already.
-        has_asked = session.length == 1 and (await session.page(0, 1))[0].text == _request(options).text
-        request = [] if has_asked else [_request(options)]
-        await runner_of(session).begin(
-            scan.conduct, *request, log.note("scan", "The scan begins", facts=[NOT_ENDED])
-        )
+        await _name(session, plan)
+        opening = [_request(plan), log.note("scan", "The scan begins", facts=[NOT_ENDED])]
+        if plan.change:
+            from locac_tui.service.review import review_note
+
+            opening[1] = review_note(plan.change)  # a review is incomplete until all of it was shown
+        elif session.length == 1 and (await session.page(0, 1))[0].text == opening[0].text:
+            del opening[0]  # it was stored when the brief was drafted
+        await runner_of(session).begin(scan.conduct, *opening)
         self._started = {info.id: scan}
         return scan
 
@@ -133,10 +147,13 @@ async def plan_for(
     return await plan_of(workspace, past, briefs, options, model, window, leads)
 
 
-def _request(options: ScanOptions) -> Entry:
-    return log.prompt(f"/scan {options.focus}".strip(), command=True)
+def _request(plan: ScanPlan) -> Entry:
+    focus = plan.options.focus
+    text = focus if plan.change else f"/scan {focus}".strip()
+    return log.prompt(text, command=text.startswith("/") or None)
 
 
-async def _name(session: Session, options: ScanOptions) -> None:
+async def _name(session: Session, plan: ScanPlan) -> None:
     if not session.saved and session.info.title in ("", INTERACTIVE):
-        await session.rename(title_from(f"scan: {options.focus}" if options.focus.strip() else "scan"))
+        focus = plan.options.focus.strip()
+        await session.rename(title_from(focus if plan.change else f"scan: {focus}" if focus else "scan"))

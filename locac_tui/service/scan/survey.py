@@ -37,7 +37,7 @@ async def survey(runner: Runner, plan: ScanPlan, budget: Budget) -> Run:
     share = Budget(tokens, budget.max_cost and budget.max_cost * _SHARE, budget.prices)
     runner.progress("surveying the target, to draft its brief")
     try:
-        _, run = await runner.child(SURVEY, "survey for the brief", opening, share, relay)
+        _, run = await runner.child(SURVEY, "survey for the brief", opening, share, relay, strict=True)
     finally:
         budget.used, budget.paid = budget.used + share.used, budget.paid + share.paid
         runner.progress("")

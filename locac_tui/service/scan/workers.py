@@ -2,19 +2,19 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
 
-from locac_tui.agent.parts import Neighbours, opening_of
+from locac_tui.agent.parts import Openings
 from locac_tui.domain import log, prompts
 from locac_tui.domain.board import Worker, status_of
 from locac_tui.domain.brief import Briefs
 from locac_tui.domain.clock import now
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Assigned, Covered, Lead, LeadCheck, Part, ProjectBrief, Read, ScanStart
+from locac_tui.domain.facts import Assigned, Covered, Lead, LeadCheck, Part, ProjectBrief, ScanStart
 from locac_tui.domain.log import Entry, ReplyEntry
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.profiles import WORKER
@@ -43,6 +43,7 @@ class Workers:
         scan: Runner,
         sessions: Sessions,
         start: ScanStart,
+        openings: Openings,
         states: dict[str, Worker],
         budget: Budget,
         changed: Callable[[], None],
@@ -50,20 +51,15 @@ class Workers:
         self.running: dict[str, Session] = {}
         self.fault = ""  # one that would hit every part
         self._scan, self._sessions, self._start, self._states = scan, sessions, start, states
-        self._budget, self._changed = budget, changed
+        self._openings, self._budget, self._changed = openings, budget, changed
         self._repository, self._target = scan.resources.repository, scan.resources.workspace.target
         self._queue = deque[tuple[int, str]]()
         self._begun = defaultdict[str, asyncio.Event](asyncio.Event)
-        self._leads = defaultdict[str, list[Lead]](list)
-        self._neighbours = Neighbours(())
         self._halted, self._failures = "", 0
         self._news = asyncio.Event()
 
-    async def run(self, jobs: int, paths: Sequence[str], leads: Sequence[Lead]) -> None:
+    async def run(self, jobs: int) -> None:
         """Return when no worker is running and none can start."""
-        self._neighbours = await asyncio.to_thread(Neighbours, paths)
-        for lead in leads:
-            self._leads[lead.path] += [lead] * lead.located
         for number in range(1, len(self._start.parts) + 1):
             self.enqueue(number)
         tasks = set[asyncio.Task[None]]()
@@ -74,12 +70,14 @@ class Workers:
                     task.add_done_callback(lambda _: self._news.set())
                 if not tasks:
                     return
+                self._show_progress()
                 await self._news.wait()
                 self._news.clear()
                 for task in [task for task in tasks if task.done()]:
                     tasks.remove(task)
                     task.result()
         finally:
+            self._scan.progress("")
             self.halt("the scan failed")
             await asyncio.gather(*tasks, return_exceptions=True)
 
@@ -113,12 +111,12 @@ class Workers:
         try:
             if id != (first := part.workers[0]) and self._states[first].status == "running":
                 await self._begun[first].wait()  # the cache is empty until then
+            if self._halted:
+                self._set(id, status="waiting")
+                return
             session, opening = await self._session_of(number, part, id)
             try:
-                if self._halted:
-                    self._set(id, status="waiting")
-                else:
-                    await self._work(session, opening, part, begun)
+                await self._work(session, opening, part, begun)
             finally:
                 await self._sessions.leave(session)
         except StoreError:
@@ -143,12 +141,7 @@ class Workers:
             async with self._repository.writing(self._scan.journal.wait) as writer:
                 fork = await writer.create(replace(fork, created_at="", updated_at=""))
             return await self._sessions.open(fork), []
-        leads = [
-            lead for path in dict.fromkeys(span.path for span in part.spans) for lead in self._leads[path]
-        ]
-        opening = await asyncio.to_thread(
-            opening_of, self._target, number, part, self._start.focus, self._neighbours, leads
-        )
+        opening = await asyncio.to_thread(self._openings.of, number, part)
         if not opening:
             raise LocacError(_CHANGED)
         info = SessionInfo(id, title, scan.model, scan.target, parent=scan.id, kind=WORKER.kind)
@@ -199,23 +192,25 @@ class Workers:
     async def _close(self, journal: Journal, part: Part) -> Covered:
         """Only now do the lines count as read, and only those of the files that are still as they were given."""
         [(_, assigned)], state = await journal.history.facts(Assigned), journal.state
-        today = await asyncio.to_thread(contents_of, self._target, [span.path for span in assigned.spans])
+        of_change = self._start.of_change
+        given = assigned.reads if of_change else [span.read for span in assigned.spans]
+        today = await asyncio.to_thread(contents_of, self._target, {read.path for read in given})
         versions = {file.path: file.version for file in today}
-        kept = tuple(span for span in assigned.spans if versions[span.path] == span.version)
-        changed = (span.path for span in assigned.spans if versions[span.path] != span.version)
+        changed = sorted({read.path for read in given if versions[read.path] != read.version})
+        reads = tuple(read for read in given if read.path not in changed)
         heard = Briefs.of(fact for _, fact in await journal.history.facts(ProjectBrief))
         covered = Covered(
-            terms_of(heard, self._start.focus, journal.info.model),
-            kept,
+            terms_of(heard, self._start.focus, journal.info.model, of_change=of_change),
+            tuple(span for span in assigned.spans if span.path not in changed),
             part.tokens,
-            tuple(dict.fromkeys([*assigned.missed, *changed])),
+            (*assigned.missed, *changed),
             tuple(map(refusal_line, state.open_refusals)),
             tuple([_check_of(lead, journal) for lead in await all_leads(journal)]),
+            reads * of_change,
         )
         headline = f"The part is reviewed: {plural(covered.lines, 'line')} now count as read"
         if covered.missed:
             headline += f". Changed meanwhile, and not covered: {listing(covered.missed, 3)}"
-        reads = (Read(span.path, span.first, span.last, span.version) for span in kept)
         text = "The scan has taken your review of this part."
         await journal.append(
             log.note("covered", headline, text, [covered, *reads], warning=bool(covered.missed))
@@ -239,6 +234,10 @@ class Workers:
     def _set(self, id: str, **changes: object) -> None:
         self._states[id] = replace(self._states.get(id) or Worker(id), **changes)
         self._changed()
+
+    def _show_progress(self) -> None:
+        done = sum(bool(state.ended_at) for state in self._states.values())
+        self._scan.progress(f"scanning: {done:,} of {plural(len(self._states), 'review')} done")
 
 
 def _tally(session: Session) -> dict[str, object]:

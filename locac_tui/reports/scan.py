@@ -1,0 +1,38 @@
+"""What a report says of a scan: the parts that it did not review, and how many workers found each flaw."""
+
+from locac_tui.domain.facts import Agreement, Gap
+from locac_tui.domain.state import Case
+from locac_tui.domain.text import clip, listing, plural
+from locac_tui.reports.markup import bullets, document, inline
+from locac_tui.reports.report import Report
+
+MAX_GAPS = 500
+_NAMED_FILES = 30
+
+
+def gaps_of(report: Report) -> list[Gap]:
+    outcomes = (report.scan, *(each.scan for each in report.sittings))
+    return [gap for outcome in outcomes if outcome for gap in outcome.gaps]
+
+
+def gap_line(gap: Gap) -> str:
+    files = f" Its files: {listing([clip(place, 200) for place in gap.places], _NAMED_FILES)}." * bool(
+        gap.places
+    )
+    return f"{clip(gap.what, 300)}: {clip(gap.why, 600)}.{files}"
+
+
+def not_reviewed_section(report: Report) -> str:
+    gaps = gaps_of(report)
+    rows = [inline(gap_line(gap)) for gap in gaps[:MAX_GAPS]]
+    rows += [f"and {plural(len(gaps) - MAX_GAPS, 'more part')}"] * (len(gaps) > MAX_GAPS)
+    return document("## What the scan did not review", bullets(rows)) if gaps else ""
+
+
+def agreement_on(report: Report, case: Case) -> Agreement | None:
+    return report.scan.agreements.get(case.finding.label) if report.scan else None
+
+
+def agreement_properties(report: Report, case: Case) -> dict[str, object]:
+    agreement = agreement_on(report, case)
+    return {"agreement": {"found": agreement.found, "of": agreement.of}} if agreement else {}

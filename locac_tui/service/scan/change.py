@@ -1,0 +1,57 @@
+"""Plans the review of a change that is too large for one session, as a scan whose parts are its pieces."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from locac_tui.agent.context import characters_in, estimate
+from locac_tui.domain.estimate import estimate_of
+from locac_tui.domain.facts import Gap, Part, Review, Span
+from locac_tui.domain.parts import FIXED_TOKENS, MAX_PART_TOKENS, name_of, part_tokens
+from locac_tui.domain.scan import Handout, ScanOptions, ScanPlan, terms_of
+from locac_tui.service.resources import Resources
+from locac_tui.store import scans as stored
+from locac_tui.store.briefs import briefs_of
+from locac_tui.workspace.git.change import compare_with
+from locac_tui.workspace.hunks import hunks_of
+from locac_tui.workspace.pieces import pieces
+
+_SHARE = 0.5  # of the free window; the rest is for what the model reads and writes
+_MOST_TOKENS = 4 * MAX_PART_TOKENS  # past this, one long context costs more than workers do
+
+
+async def plan_change(
+    resources: Resources, change: Review, focus: str, model: str, window: int
+) -> ScanPlan | None:
+    """None if one session can hold the change."""
+    workspace, read = resources.workspace, resources.repository.database.read
+    versions = {file.path: file.version for file in change.files}
+    now = await asyncio.to_thread(lambda: compare_with(workspace.target, change.base, workspace.exports()))
+    found = await hunks_of([each for each in now.files if each.path in versions], workspace.target.encoding)
+    hunks = [each for each in found if each.file.version == versions[each.file.path]]
+    text = "\n".join(row.text for each in hunks for hunk in each.hunks for row in hunk.rows)
+    if estimate(text) <= min((window - FIXED_TOKENS) * _SHARE, _MOST_TOKENS):
+        return None
+    terms = terms_of(await briefs_of(resources.repository), focus, model, of_change=True)
+    reviews = (each.covered for each in await stored.finished_under(read, terms))
+    shown = [span.shown for covered in reviews if not covered.refused for span in covered.spans]
+    tokens, parts, handouts = part_tokens(window), [], {}
+    for piece in await asyncio.to_thread(pieces, hunks, characters_in(tokens, text), shown):
+        spans = tuple(Span(each.path, each.version, each.start + 1, each.stop, True) for each in piece.shown)
+        parts.append(Part(name_of(spans), spans, estimate(piece.text)))
+        handouts[spans] = Handout(piece.text, tuple(piece.reads))
+    spending, rows = await stored.spending_of_workers(read, model), sum(file.rows for file in change.files)
+    budget = resources.settings.new_budget()
+    plan = ScanPlan(
+        ScanOptions(focus, challenge=False, survey=False),
+        model,
+        terms,
+        tokens,
+        parts,
+        len(change.files),
+        rows,
+        sum(each.file.rows for each in hunks) - sum(part.lines for part in parts),
+        estimate_of(parts, model, budget, spending, survey=False, challenge=False),
+    )
+    obstacles = [Gap(file.path, file.obstacle) for file in change.files if file.obstacle]
+    return replace(plan, obstacles=obstacles, versions=versions, change=change, handouts=handouts)
