@@ -56,7 +56,8 @@ class PartState(Struct, frozen=True):
     def gap(self) -> Gap | None:
         if self.status == "done":
             return None
-        why = "not begun" if self.status == "waiting" else f"{self.status}. {self.reason}".rstrip(". ")
+        said = self.reason if self.reason.startswith(self.status) else f"{self.status}. {self.reason}"
+        why = "not begun" if self.status == "waiting" else said.rstrip(". ")
         if done := sum(worker.status == "done" for worker in self.workers):
             why = f"{done} of {len(self.workers)} passes done; {why}"
         return Gap(
@@ -105,6 +106,7 @@ def part_states(start: ScanStart, workers: Mapping[str, Worker]) -> list[PartSta
     return [
         PartState(number, part, [workers.get(id) or Worker(id) for id in part.workers])
         for number, part in enumerate(start.parts, 1)
+        if part.workers  # an imported file may name none
     ]
 
 

@@ -117,7 +117,7 @@ def gaps_in_words(outcome: ScanOutcome | None) -> list[str]:
         return []
     if outcome.gaps == NOT_ENDED.gaps:
         return ["its scan did not end"]
-    named = [f"{clip(gap.what, 80)}: {clip(gap.why, 80)}" for gap in outcome.gaps]
+    named = [clip(gap.what, 100) for gap in outcome.gaps]
     return [f"its scan did not review all of its scope ({listing(named, 3, '; ')})"]
 
 

@@ -174,6 +174,7 @@ def _lead_verdicts(
 def _headline(plan: ScanPlan, board: Board, flaws: Sequence[Flaw], gaps: Sequence[Gap]) -> str:
     standing = Counter(flaw.case.finding.severity for flaw in flaws if flaw.case.counts)
     found = plural(standing.total(), "flaw stands", "flaws stand")
+    found += " so far" * bool(gaps)
     if standing:
         found += f" ({', '.join(f'{standing[name]} {name}' for name in SEVERITIES if standing[name])})"
     reviewed = (

@@ -48,4 +48,7 @@ async def survey(runner: Runner, plan: ScanPlan, budget: Budget) -> Run:
                 draft = ProjectBrief(clip(answer, MAX_BRIEF), briefs.scope, imported=True)
                 note = log.note(TOPIC, "A survey drafted a brief", facts=[draft])
                 await repository.project_log.append(writer, note)
+                runner.journal.emit(
+                    Notice("A survey drafted a brief, which the workers get as data. /brief shows it.")
+                )
     return run
