@@ -144,7 +144,7 @@ async def test_a_bad_part_costs_only_itself_and_the_report_names_it(audits, api,
     assert statuses(done.board) == {"one": "failed", "two": "refused", "zip": "failed", "why": "failed"}
     assert [await session.exit_code(level) for level in ("", "high")] == [1, 3]
     text = await report(session)
-    for words in ("INCOMPLETE", "Changed during the scan: README.md", "declined", "HTTP 400", "Made up"):
+    for words in ("INCOMPLETE", "Changed during the scan: `README.md`", "declined", "HTTP 400", "Made up"):
         assert words in text
     read = {file.path: file.read for file in (await project.coverage()).files}
     assert (read["README.md"], read["two/code.py"], read["one/code.py"]) == (0, 0, 390)
