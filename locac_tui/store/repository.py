@@ -87,7 +87,9 @@ class Repository:
         self, limit: int = -1, *, listed_only: bool = False, folded_too: bool = False
     ) -> list[SessionInfo]:
         """Return the sessions, most recently updated first."""
-        only = f"WHERE {IS_LISTED if listed_only else EXISTS}" + ("" if folded_too else f" AND NOT {IS_FOLDED}")
+        only = f"WHERE {IS_LISTED if listed_only else EXISTS}" + (
+            "" if folded_too else f" AND NOT {IS_FOLDED}"
+        )
         rows = await self._read(
             f"SELECT {SESSION_COLUMNS} FROM sessions s {only} {_NEWEST_FIRST} LIMIT ?", (limit,)
         )

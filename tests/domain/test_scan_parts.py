@@ -31,7 +31,9 @@ def test_cuts_hold_each_line_once_and_prefer_the_outermost_definition():
     chance = random.Random(17)
     for _ in range(100):
         ends = list(accumulate((chance.choice([1, 5, 40, 150]) for _ in range(60)), initial=0))
-        ranges = list(cuts(ends, 3, 58, 100, {chance.randint(1, 60): chance.randint(0, 2) for _ in range(15)}))
+        ranges = list(
+            cuts(ends, 3, 58, 100, {chance.randint(1, 60): chance.randint(0, 2) for _ in range(15)})
+        )
         assert [line for first, last in ranges for line in range(first, last + 1)] == list(range(3, 59))
         assert all(first == last or ends[last] - ends[first - 1] <= 100 for first, last in ranges)
     assert next(cuts(range(31), 1, 30, 20, {2: 0, 12: 0, 19: 1})) == (1, 11)
@@ -61,7 +63,11 @@ def test_an_estimate_follows_the_history_and_says_how_far_the_budget_reaches():
         return estimate_of(parts, model, budget, history, survey=False, challenge=False)
 
     by_tokens = estimate(Budget(400_000, None, PRICES))
-    assert (by_tokens.tokens, by_tokens.dollars, by_tokens.reach) == ((500_000, 1_000_000), (1, 3.5), (0.4, 0.8))
+    assert (by_tokens.tokens, by_tokens.dollars, by_tokens.reach) == (
+        (500_000, 1_000_000),
+        (1, 3.5),
+        (0.4, 0.8),
+    )
     assert "covers 40% to 80% of the lines" in by_tokens.reach_in_words
     assert estimate(Budget(10**9, 0.71, PRICES)).reach == (0.2, 0.7)
     assert estimate(Budget(10**9), "local").in_words == "500K to 1M budget tokens"
