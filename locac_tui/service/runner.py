@@ -14,13 +14,26 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd, RunStart
 from locac_tui.domain.facts import Fact, Finding, Verdict
 from locac_tui.domain.log import CompactionEntry, Entry, ReplyEntry
+from locac_tui.domain.model import ProviderError
 from locac_tui.domain.profiles import Profile
 from locac_tui.domain.refusals import settled_on_subject
 from locac_tui.domain.session import INTERACTIVE, Run, SessionInfo, title_from
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, listing
-from locac_tui.domain.updates import Changed, Crashed, DraftDropped, Listener, Notice, Permissions, Progress
+from locac_tui.domain.updates import (
+    Changed,
+    Crashed,
+    Delta,
+    DraftDropped,
+    Listener,
+    Notice,
+    Permissions,
+    Progress,
+    Recorded,
+    Stored,
+    Update,
+)
 from locac_tui.domain.usage import Budget, Meter
 from locac_tui.domain.wording import attribution
 from locac_tui.service.other_stores import leave_marker
@@ -37,6 +50,7 @@ T = TypeVar("T")
 
 MAX_PROMPT = 1_000_000  # characters
 _CACHE_PATIENCE = 60  # seconds
+_BUSY = "A run is going on. Wait for it to end, or stop it with Esc."
 
 
 class Attempt(NamedTuple):
@@ -127,6 +141,22 @@ class Runner:
                 await self.journal.append(log.note("retry", "The auditor asks the model to go on"))
             self._start(partial(self._audit, attempt))
 
+    async def begin(self, conduct: Callable[[], Awaitable[Run]], *opening: Entry) -> None:
+        """Store `opening`, and start a run that `conduct` carries out, as a scan and each of its workers do."""
+        async with self._starting:
+            await self._require_writable()
+            await self._require_provider()
+            if self._closed or self.journal.busy:
+                raise LocacError("The session is closed." if self._closed else _BUSY)
+            if opening:
+                await self.journal.append(*opening)
+            self._start(partial(self._run, conduct))
+
+    async def converse(self, budget: Budget) -> tuple[Run, LocacError | None]:
+        """Run the model, from within `begin`. The error is the one that ended the run, if any."""
+        agent = self._own_agent(budget)
+        return await agent.run(), agent.error
+
     async def take_back(self) -> str:
         """Withdraw the newest waiting prompt, and return its text."""
         async with self._starting:
@@ -169,7 +199,7 @@ class Runner:
         async with self._starting:
             await self._require_writable()
             if self.journal.busy:
-                raise LocacError("A run is going on. Wait for it to end, or stop it with Esc.")
+                raise LocacError(_BUSY)
             task = self._start(keep_outcome)
         either: list[asyncio.Future[Any]] = [outcome, task]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -180,9 +210,19 @@ class Runner:
         return outcome.result()
 
     async def child(
-        self, profile: Profile, title: str, opening: Entry, budget: Budget, listener: Listener
+        self,
+        profile: Profile,
+        title: str,
+        opening: Entry,
+        budget: Budget,
+        listener: Listener,
+        *,
+        strict: bool = False,
     ) -> tuple[AuditState, Run]:
-        """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all."""
+        """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all.
+
+        If `strict`, a fault that would hit any other request too, such as a bad key, is raised.
+        """
         if not self.journal.saved:
             raise LocacError("Send a first prompt before this: the session is stored with it.")
         await self._require_provider()
@@ -197,11 +237,14 @@ class Runner:
             await journal.record(
                 RunStart(parent.model, profile.mode, provider=cloud_of(self.resources.settings))
             )
-            run = await self._agent(journal, Permissions(profile.mode), Meter(budget)).run()
+            agent = self._agent(journal, Permissions(profile.mode), Meter(budget))
+            run = await agent.run()
             await journal.record(RunEnd(run.status, run.reason))
         finally:
             journal.release()
         await self.journal.count_spend()
+        if strict and isinstance(agent.error, ProviderError) and not agent.error.is_particular:
+            raise agent.error
         return journal.state, run
 
     async def compact(self, focus: str = "") -> None:
@@ -316,22 +359,29 @@ class Runner:
             return False
 
     async def _audit(self, attempt: Attempt | None = None) -> bool:
-        from locac_tui.workspace.commit import head_commit
-
-        journal, places = self.journal, self.resources.locations
-        commit = await asyncio.to_thread(head_commit, places.target)
-        cloud = cloud_of(self.resources.settings)
-        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit, cloud))
-        await preload_agent()
-        leave_marker(places)
-        async with self.resources.workspace.run_lease(self.stopper):
+        async def conduct() -> Run:
             await self._before_run()
             await self._post_sequels()
             agent = self._own_agent(attempt.budget if attempt else None)
             if attempt and attempt.turn:
                 await agent.brief(self.permissions.mode)  # as the first attempt was
                 await self._wait_for_turn(attempt.turn)
-            run = await agent.run()
+            return await agent.run()
+
+        return await self._run(conduct, preload=True)
+
+    async def _run(self, conduct: Callable[[], Awaitable[Run]], *, preload: bool = False) -> bool:
+        from locac_tui.workspace.commit import head_commit
+
+        journal, places = self.journal, self.resources.locations
+        commit = await asyncio.to_thread(head_commit, places.target)
+        cloud = cloud_of(self.resources.settings)
+        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit, cloud))
+        if preload:
+            await preload_agent()
+        leave_marker(places)
+        async with self.resources.workspace.run_lease(self.stopper):
+            run = await conduct()
         await self._post_sequels()
         await journal.record(RunEnd(run.status, run.reason))
         self.last_run = run
@@ -346,6 +396,8 @@ class Runner:
 
     async def _post_sequels(self) -> None:
         journal = self.journal
+        if journal.info.profile.blind:
+            return
         state = journal.expected_state()
         if state.findings and (facts := await self.resources.register.sequels(journal.history, state)):
             facts += [*settled_on_subject(facts, state), *state.duplicates_to_reopen(facts)]
@@ -356,6 +408,14 @@ class Runner:
         with suppress(Stopped, TimeoutError):  # the run sees a stop too, and ends as interrupted
             await self.stopper.guard(asyncio.wait_for(turn.wait(), _CACHE_PATIENCE))
         self.progress("")
+
+
+def has_begun(update: Update) -> bool:
+    """Whether the server has read the prompt, or never will."""
+    match update:
+        case Delta() | Recorded(RunEnd()):
+            return True
+    return isinstance(update, Stored) and update.entry.kind == "reply"
 
 
 def _register_note(facts: list[Fact]) -> Entry:

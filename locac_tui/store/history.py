@@ -20,6 +20,7 @@ from locac_tui.domain.facts import (
     Plan,
     Refusal,
     Review,
+    ScanOutcome,
     Scratchpad,
     Shown,
     Verdict,
@@ -169,6 +170,7 @@ class History:
             await self.last_fact(Plan),
             await self.last_fact(Scratchpad),
             await self.last_fact(Briefing),
+            await self.last_fact(ScanOutcome),
         ):
             if last:
                 state.apply(*last)

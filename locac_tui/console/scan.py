@@ -1,0 +1,104 @@
+"""A scan as plain text: the plan and the progress on stderr, and the digest on stdout."""
+
+from contextlib import aclosing
+
+from locac_tui.console.output import columns, say, show, show_progress, write
+from locac_tui.console.run import Printer, run_in_parts
+from locac_tui.console.scan_progress import plan_notes
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.scan import ScanPlan
+from locac_tui.domain.session import Run
+from locac_tui.domain.text import plural, short_count, visible
+from locac_tui.domain.usage import dollars
+from locac_tui.jsonl.records import json_line
+from locac_tui.service.crashes import keep_logs_off_the_terminal
+from locac_tui.service.invocation import Invocation, add_named_leads, require_project, start
+from locac_tui.service.project import Project
+from locac_tui.service.session import Session
+
+
+async def scan(invocation: Invocation) -> int:
+    keep_logs_off_the_terminal()
+    if invocation.dry_run:
+        from locac_tui.service.dry_run import dry_plan
+
+        plan = await dry_plan(invocation)
+        if invocation.json:
+            write(json_line(_plan_record(plan)))
+        else:
+            show("\n\n".join(filter(None, [plan.headline, _part_table(plan), *plan_notes(plan)])))
+        return 0
+    async with aclosing(await require_project(invocation, say)) as project:
+        session, plan = await _planned(project, invocation)
+        printer = Printer(session, as_json=invocation.json)
+        for update in session.repairs if invocation.json else ():
+            printer.hear(update)
+        ended = await run_in_parts(project, plan, session, printer)
+        incomplete = (await session.completeness(ended)).why_not
+        code = await session.exit_code(invocation.fail_on)
+    _sum_up(session, ended, incomplete, invocation, project.unsaved)
+    if printer.failure:
+        raise printer.failure
+    return code or int(bool(project.unsaved))
+
+
+async def _planned(project: Project, invocation: Invocation) -> tuple[Session, ScanPlan]:
+    options = invocation.scan_options
+    session = await start(project, invocation, "read-only", say, show_progress)
+    await add_named_leads(session, invocation, say)
+    plan = await project.scans.plan(options, session, here=session.saved)
+    if plan.resumes and plan.resumes.id != session.info.id:
+        session = await project.open_session(plan.resumes, session.permissions.mode)
+        if session.read_only:
+            raise LocacError(f"This scan has not ended. {session.read_only} Wait for it, or close it there.")
+    return session, plan
+
+
+def _part_table(plan: ScanPlan) -> str:
+    rows = [
+        [str(number), f"{len(part.spans):,}", f"{part.lines:,}", short_count(part.tokens), visible(part.name)]
+        for number, part in enumerate(plan.parts, 1)
+    ]
+    return columns([["Part", "Files", "Lines", "Tokens", "What"], *rows]) if rows else ""
+
+
+def _plan_record(plan: ScanPlan) -> dict[str, object]:
+    estimate = plan.estimate
+    return {
+        "model": plan.model,
+        "files": plan.files,
+        "lines": plan.lines,
+        "reviewed_before": plan.reviewed,
+        "parts": [
+            {
+                "name": part.name,
+                "tokens": part.tokens,
+                "passes": part.passes,
+                "files": [{"path": s.path, "start_line": s.first, "end_line": s.last} for s in part.spans],
+            }
+            for part in plan.parts
+        ],
+        "in_no_part": {name: [*paths] for name, paths in plan.not_reviewed.items()},
+        "cannot_be_reviewed": {gap.what: gap.why for gap in plan.obstacles},
+        "estimate": {
+            "tokens": estimate.tokens,
+            "dollars": estimate.dollars,
+            "share_within_budget": estimate.reach,
+            "assumptions": estimate.assumptions,
+        },
+    }
+
+
+def _sum_up(session: Session, ended: Run, incomplete: str, invocation: Invocation, unsaved: str) -> None:
+    if ended.status != "finished":
+        say(f"Scan {ended.status}: {ended.reason}")
+    parts = [f"the audit is incomplete: {incomplete}"] * bool(incomplete)
+    parts += [plural(sum(case.counts for case in session.state.cases()), "finding")]
+    parts += [dollars(session.cost)] if session.cost else []
+    if unsaved:
+        parts.append(unsaved)
+    elif ended.status != "finished":
+        parts.append("the same command goes on with what is left")
+    else:
+        parts.append(f'go on with: {invocation.resume_command(session.info.short_id)} "<prompt>"')
+    say(" · ".join(parts))
