@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
+from locac_tui.domain.board import Board
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
@@ -128,6 +129,12 @@ class Observer:
 
     async def coverage(self) -> Coverage:
         return await self._coverage.get(await self.version(), FRESH_SECONDS)
+
+    async def scans(self) -> list[Board]:
+        """The latest scan, and any other that is running."""
+        ids, running = await pulse.with_scans(self._repository), await self.running()
+        shown = [await self.project.resolve(each) for each in ids if each == ids[0] or each in running]
+        return [board for each in shown if (board := await self.project.scans.board(each))]
 
     async def passage(self, session: SessionInfo, start: int, stop: int) -> Passage:
         """It does not fold the session's state, so it costs the same at any length."""

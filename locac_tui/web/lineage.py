@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from locac_tui.domain.session import Overview
+from locac_tui.domain.session import START, Overview
+from locac_tui.domain.usage import Usage, add_usage
 from locac_tui.service.tree import as_tree
 
 _LEAST_COLUMNS = 4
@@ -19,7 +20,16 @@ class Lane(NamedTuple):
     end: float
     forks: Sequence[float]  # where forks leave it
     passing: Sequence[float]  # the lines that go on down to later rows
-    helpers: Sequence[Overview]  # its unlisted children and theirs, which are folded under it
+    helpers: Sequence[Overview]  # the sessions that work for it, which are folded under it
+
+    @property
+    def spend(self) -> dict[str, Usage]:
+        """A session is billed for those that work for it."""
+        spend: dict[str, Usage] = {}
+        for each in (self.overview, *self.helpers):
+            for model, used in each.spend.items():
+                add_usage(spend, model, used)
+        return spend
 
 
 def lanes_of(overviews: Sequence[Overview]) -> list[Lane]:
@@ -30,8 +40,8 @@ def lanes_of(overviews: Sequence[Overview]) -> list[Lane]:
         session, parent = branch.overview.session, branch.overview.session.parent or ""
         if not branch.depth:
             roots.append(branch.overview)
-        elif session.profile.listed:
-            forks[parent].append(branch.overview)
+        elif not session.profile.delegated:
+            forks[owner.get(parent, parent)].append(branch.overview)
         else:
             owner[session.id] = owner.get(parent, parent)
             helpers[owner[session.id]].append(branch.overview)
@@ -49,11 +59,16 @@ def _family(
         if waiting and not (stack and stack[-1][1] == start):
             waiting.pop()
         own = forks.get(overview.session.id, [])
-        boundaries = sorted({each.session.boundary for each in own})
+        # A fork of a folded worker leaves at the start, since it shares no step with this session.
+        leaves = {
+            each.session.id: each.session.boundary if each.session.parent == overview.session.id else START
+            for each in own
+        }
+        boundaries = sorted(set(leaves.values()))
         columns = {boundary: start + at for at, boundary in enumerate(boundaries, 1)}
         rows.append((overview, start, len(columns), tuple(waiting)))
-        from_the_top = sorted(own, key=lambda each: -each.session.boundary)
-        stack += [(each, columns[each.session.boundary]) for each in reversed(from_the_top)]
+        from_the_top = sorted(own, key=lambda each: -leaves[each.session.id])
+        stack += [(each, columns[leaves[each.session.id]]) for each in reversed(from_the_top)]
         waiting += columns.values()
     width = max(_LEAST_COLUMNS, *(start + count + 1 for _, start, count, _ in rows))
 

@@ -16,6 +16,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route, Router
 from starlette.staticfiles import StaticFiles
 
+from locac_tui.domain.board import time_in_words
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.clock import local
 from locac_tui.domain.errors import LocacError
@@ -60,7 +61,11 @@ class Pages:
         self._observer, self._project, self._base = observer, observer.project, f"/{token}"
         self._listed: Listing | None = None
         self._templates = templates(PackageLoader("locac_tui.web"))
-        self._templates.filters |= {"local": local, "boundary_name": boundary_name}
+        self._templates.filters |= {
+            "local": local,
+            "time_in_words": time_in_words,
+            "boundary_name": boundary_name,
+        }
         self._templates.globals |= {
             "target": self._project.locations.target_name,
             "url": self._url,
@@ -82,6 +87,7 @@ class Pages:
             "/flaws/{id}": self.flaw,
             "/sessions": self.lineage,
             "/sessions/{id}": self.session,
+            "/sessions/{id}/scan": self.scan,
             "/compare": self.compare,
             "/coverage": self.coverage,
             "/source": self.source,
@@ -105,8 +111,9 @@ class Pages:
             "status": rendered(parsed(status_section(report))),
             "listing": listing,
             "worst": listing.matching("", COUNTING, "", "severity")[:_WORST],
-            "running": [each for each in running if each.session.profile.listed],
+            "running": [each for each in running if not each.session.profile.delegated],
             "names": names_of(running),
+            "boards": await self._observer.scans(),
         }
 
     async def register(self, request: Request) -> Context:
@@ -139,7 +146,8 @@ class Pages:
         overviews = await self._project.overviews()
         page = page_of(await asyncio.to_thread(lanes_of, overviews), _number(request, "page"), SESSIONS)
         standings = await self._standings(*(lane.overview.session for lane in page.items))
-        return {"page": page, "names": names_of(overviews), "standings": standings}
+        folded = {each.session.id for each in overviews if each.session.profile.delegated}
+        return {"page": page, "names": names_of(overviews), "standings": standings, "folded": folded}
 
     async def session(self, request: Request) -> Context:
         session = await self._project.resolve(request.path_params["id"])
@@ -167,6 +175,13 @@ class Pages:
             "standing": await self._observer.standing(session),
             "follows": asked == "end",
         }
+
+    async def scan(self, request: Request) -> Context:
+        session = await self._project.resolve(request.path_params["id"])
+        if not (board := await self._project.scans.board(session)):
+            raise LocacError(f"Session {session.short_id} has not begun a scan. Start one: locac --scan")
+        parts = sorted(board.parts, key=lambda part: part.status == "done")
+        return {"session": session, "board": board, "page": page_of(parts, _number(request, "page"), FILES)}
 
     async def compare(self, request: Request) -> Context:
         if len(ids := request.query_params.getlist("with")) != 2:

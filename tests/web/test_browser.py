@@ -11,7 +11,9 @@ import pytest
 from playwright.async_api import expect
 
 from locac_tui.reports.html import html_report
+from tests.support import scans
 from tests.support.api import call, reply, think
+from tests.support.api.script import refusal
 from tests.support.audits import sql_finding, tar_finding, upload_evidence, write_files
 from tests.support.reports import project_report_full_of, report_full_of
 from tests.web.browsing import CHROMIUM, chromium, viewer
@@ -87,6 +89,9 @@ async def test_hostile_text_stays_text_on_every_page_and_in_the_file(
     await audits.run(fork, sql_finding(title=text), long, prompt=text)
     await live.project.rename(fork.info, text)
 
+    audits.api.respond = scans.scripted({path: [refusal("cyber", text)]})
+    await scans.scan(audits, survey=False, focus=text)
+
     files = [tmp_path / f"{number}.html" for number in range(4)]
     await live.export_to("html", files[0])
     await live.project.export_to("html", files[1], prompts=True)
@@ -132,7 +137,7 @@ async def test_hostile_text_stays_text_on_every_page_and_in_the_file(
                 "search",
                 "report",
             }
-            assert shown_on == pages and any("coverage?in=" in each for each in seen)
+            assert shown_on == pages and all(part in " ".join(seen) for part in ("coverage?in=", "/scan"))
             assert all(each.startswith(server.address) for each in requests)
 
             for file in files:

@@ -39,7 +39,7 @@ async def test_a_review_with_removed_code_a_search_a_merge_and_a_file_read_by_ha
     await project.source.set_reviewed(await project.source.read("README.md"), True)
     with viewer(locac) as server:
         assert "1 file" in words(main_of(server, "").find(id="reviews"))
-        assert "in the change" in words(main_of(server, f"report?session={live.info.id}").article)
+        assert "in the change" in words(main_of(server, f"report?session={live.info.id}").find_all("dl")[1])
         for path in ("flaws/V1", "report"):
             page = main_of(server, path)
             removed = page.select("figure:has(.caution)")[0]
