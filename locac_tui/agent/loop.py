@@ -25,7 +25,13 @@ from locac_tui.domain.facts import Briefing, Change, Refusal
 from locac_tui.domain.log import Entry, ReplyEntry, ResultEntry, ToolCall
 from locac_tui.domain.model import Provider, ProviderError, Reply
 from locac_tui.domain.paths import escape_name
-from locac_tui.domain.refusals import RECORD, call_written_as_text, is_written_call, refusal_line, refusals_of
+from locac_tui.domain.refusals import (
+    arguments_in,
+    call_written_as_text,
+    is_written_call,
+    refusal_line,
+    refusals_of,
+)
 from locac_tui.domain.session import Run
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, one_line, plural
@@ -162,7 +168,7 @@ class _Loop:
             self._empty_replies = self._empty_replies + 1 if is_void and not results else 0
             await self._refuse_written_finding(entry)
             if self._cut_replies:
-                await self._after_cut(reply.cut_call, entry)
+                await self._after_cut(reply.cut_call, reply.cut_input, entry)
             elif results:
                 await self._after_round(entry.calls, results)
             elif not await self._objects_to_ending() and not self._journal.claim_prompts():
@@ -170,9 +176,9 @@ class _Loop:
                 if not await self._pieces.give(self._meter.window - self._context.overhead):
                     return
 
-    async def _after_cut(self, tool: str, reply: Entry) -> None:
+    async def _after_cut(self, tool: str, written: str, reply: Entry) -> None:
         headline = f"The reply was cut{f'; its {tool} call did not run' if tool else ''}"
-        lost = self._refusals(ToolCall("", tool, {}), "The call was cut off.", reply)
+        lost = self._refusals(ToolCall("", tool, arguments_in(written)), "The call was cut off.", reply)
         await self._store(log.note("cut", headline, prompts.CUT_REPLY, lost, warning=True))
         if self._cut_replies == SETBACKS:
             raise RunEnded("failed", f"{SETBACKS} replies in a row were cut. Ask for smaller steps.")
@@ -221,10 +227,10 @@ class _Loop:
         return self._reminders <= SETBACKS
 
     async def _refuse_written_finding(self, reply: Entry) -> None:
-        if (written := call_written_as_text(reply.text)) and not any(
-            call.name == RECORD for call in reply.calls
-        ):
-            refusals = self._refusals(written, "The call was written as text, so it did not run.", reply)
+        written = call_written_as_text(reply.text)
+        if written is None or any(call.name == written.name for call in reply.calls):
+            return
+        if refusals := self._refusals(written, "The call was written as text, so it did not run.", reply):
             headline = f"A finding was written as text, and is not on record ({refusals[0].label})"
             await self._store(log.note("refused", headline, facts=refusals, warning=True))
 

@@ -64,6 +64,7 @@ class Reply(Struct, frozen=True):
     usage: Usage
     cut_call: str = ""  # the name of a tool call that was left out of `content` because it was not whole
     refusal: str = ""  # the category and explanation, if the model refused
+    cut_input: str = ""  # as much of the arguments of `cut_call` as came
 
 
 class ProviderError(LocacError):

@@ -19,7 +19,7 @@ _NEAR_LINES = 20
 _LONG_TITLE = 200  # a longer one is refused, so the second try has another
 _LIKE_RECORD = re.compile(r"(?i)(record|report|add|create|submit|log|new)[_ -]?finding")
 # The tool's name as a call writes it in JSON, XML, YAML or code, and not as prose mentions it.
-_WRITTEN_CALL = re.compile(rf"{RECORD}(?:[\"'>]|\s*[({{]|:?\s*\n\s*\w+\s*[:=])")
+_WRITTEN_CALL = re.compile(rf"({RECORD}|update_finding)(?:[\"'>]|\s*[({{]|:?\s*\n\s*\w+\s*[:=])")
 _ANY_WRITTEN_CALL = re.compile(
     r"""^\s*<(?:tool_call>|function=\w+>|invoke name=)|\A\s*(?:```\w*\s*)?\[?\s*\{\s*"(?:name|tool)"\s*:\s*"\w+"\s*,""",
     re.MULTILINE,
@@ -31,9 +31,8 @@ def refusals_of(calls: Iterable[ToolCall], reason: str, state: AuditState, reply
     made: dict[str, Refusal] = {}
     for call in calls:
         if (written := malformed_text(call.input)) is not None:
-            call = ToolCall(
-                call.id, RECORD if _WRITTEN_CALL.search(written) else call.name, arguments_in(written)
-            )
+            named = _WRITTEN_CALL.search(written)
+            call = ToolCall(call.id, named[1] if named else call.name, arguments_in(written))
         if attempt := _attempt_in(call, one_line(reason, 300), state):
             if (first := _earlier_try(attempt, state, reply_seq)) and first.label not in made:
                 worst = first if is_worse(first.severity, attempt.severity) else attempt
@@ -80,16 +79,17 @@ def settled_on_subject(facts: Sequence[Fact], state: AuditState) -> list[Refusal
 
 def call_written_as_text(text: str) -> ToolCall | None:
     """Some models write a call into their words. It does not run, so the finding would be lost."""
-    if not (_WRITTEN_CALL.search(text) and "severity" in text):
+    names = _WRITTEN_CALL.findall(text)
+    if not (names and "severity" in text):
         return None
-    return ToolCall("", RECORD, arguments_in(text))
+    return ToolCall("", RECORD if RECORD in names else names[0], arguments_in(text))
 
 
 def arguments_in(text: str) -> dict[str, str]:
     """What can be made out of a finding in a call that is not valid."""
     values = (
         (name, re.search(rf"\b{name}\\?[\"']?\s*[:=>]\s*\\?[\"']?([^\"'<\\\n]+)", text))
-        for name in ("title", "severity", "cwe", "path", "start_line")
+        for name in ("finding", "title", "severity", "cwe", "path", "start_line")
     )
     return {
         name: re.sub(r"\D.*", "", found[1]) if name == "start_line" else found[1]
@@ -110,10 +110,12 @@ def refusal_line(refusal: Refusal) -> str:
 
 
 def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | None:
-    attempt, label = _attempt(call.input, reason), str(call.input.get("finding", "")).strip().upper()
+    rating = next((value for name, value in call.input.items() if "severity" in name.lower()), None)
+    attempt = _attempt({**call.input, "severity": rating}, reason)
+    label = str(call.input.get("finding") or call.input.get("id") or "").strip().upper()
     known, verdict = state.findings.get(label), state.verdict_on(label)
-    if call.name == "update_finding":
-        if not call.input.get("severity") or label in state.refusals:
+    if call.name == "update_finding" or (call.name == "set_verdict" and rating and known):
+        if not rating or label in state.refusals:
             return None
         if known is None:
             return replace(

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
-from typing import cast
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -36,15 +36,31 @@ from locac_tui.workspace.target import Target
 MAX_REASON = 8_000
 
 
+class _Kept(NamedTuple):
+    """All the flaws as they were last derived, so that the next time only those that changed are."""
+
+    mark: stored.Mark
+    decided: int  # the facts of the project's log
+    flaws: dict[int, Flaw]
+
+
 class Register:
-    """It holds nothing, so each call sees what other sessions and terminals have written."""
+    """Each call sees what other sessions and terminals have written."""
 
     def __init__(self, repository: Repository, target: Target) -> None:
         self._repository, self._target, self._read = repository, target, repository.database.read
+        self._kept: _Kept | None = None
 
     async def flaws(self, *, in_full: bool = False) -> list[Flaw]:
         """Worst first, with those that no longer count last. Evidence and history come only `in_full`."""
-        return worst_first(list((await self._derive(None, in_full=in_full)).values()))
+        if in_full or not await self._exists():
+            return worst_first(list((await self._derive(None, in_full=in_full)).values()))
+        kept, mark = self._kept, await stored.mark_of(self._read)
+        decided = len(await self._repository.project_log.facts())
+        due = await self._changed_since(kept) if kept else None
+        flaws = kept.flaws | await self._derive(due) if kept and due is not None else await self._derive(None)
+        self._kept = _Kept(mark, decided, flaws)
+        return worst_first(list(flaws.values()))
 
     async def flaw(self, id: str, *, in_full: bool = True) -> Flaw:
         if flaw := (await self._derive([number := flaw_number(id)], in_full=in_full)).get(number):
@@ -174,6 +190,24 @@ class Register:
             return not flaw.case.counts or (left.case.counts and not is_lower)
 
         return worst_first([flaw for flaw in flaws.values() if not is_kept(flaw)])
+
+    async def _changed_since(self, kept: _Kept) -> set[int] | None:
+        """The flaws whose standing may have changed, or None if that can be any."""
+        decided = [each.fact for each in (await self._repository.project_log.facts())[kept.decided :]]
+        is_regrouped = any(isinstance(each, FlawMerge | FlawSplit) for each in decided)
+        if is_regrouped or await stored.mark_of(self._read, kept.mark.last_fact) != kept.mark:
+            return None
+        judged = {
+            f for each in decided if isinstance(each, FlawVerdict | FlawEdit) for f in each.fingerprints
+        }
+        # A fix depends on the files, and a duplicate on its original.
+        dependent = {
+            number
+            for number, flaw in kept.flaws.items()
+            if any(each.ruling in ("fixed", "duplicate") for each in flaw.case.verdicts)
+            or (judged and not judged.isdisjoint(flaw.fingerprints))
+        }
+        return dependent | await stored.flaws_spoken_of(self._read, kept.mark.last_fact)
 
     async def _standing_alone(self, ids: Sequence[str]) -> list[Flaw]:
         numbers = list(dict.fromkeys(map(flaw_number, ids)))

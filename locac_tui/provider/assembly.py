@@ -113,15 +113,17 @@ class Assembly:
         if not self._stop_reason:
             raise garbled("it gave no stop reason")
         content: list[Block] = []
-        cut_call = ""
+        cut_call = cut_input = ""
         for draft in self._drafts:
             out_of_room = draft is self._drafts[-1] and self._stop_reason in _OUT_OF_ROOM
             if block := _finished_block(draft, out_of_room):
                 content.append(block)
-            elif draft.kind == "tool_use":
-                cut_call = cut_call or draft.name
+            elif draft.kind == "tool_use" and not cut_call:
+                cut_call, cut_input = draft.name, valid_unicode("".join(draft.parts))
         _make_ids_unique([block for block in content if block["type"] == "tool_use"], history)
-        return Reply(content, valid_unicode(self._stop_reason), self._usage, cut_call, self._refusal())
+        return Reply(
+            content, valid_unicode(self._stop_reason), self._usage, cut_call, self._refusal(), cut_input
+        )
 
     def _start(self, index: int | None, start: object) -> None:
         draft = self._by_index[index] = _Draft(text_at(start, "type"), start)

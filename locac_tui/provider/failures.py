@@ -148,7 +148,8 @@ def from_response(
         return not_the_api(host, answer, service)
     if status == 403:
         return ProviderError(f"{host} denied access{said}. Check what the credential is allowed to use.")
-    return ProviderError(f"{host} rejected the request (HTTP {status}){said}.")
+    advice = " Choose a model whose template has tools." if "does not support tools" in words else ""
+    return ProviderError(f"{host} rejected the request (HTTP {status}){said}.{advice}")
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,6 +1,7 @@
 """The resources shared by a project's sessions."""
 
 import shlex
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -50,7 +51,7 @@ class Resources:
             self._provider = ClaudeProvider(self.settings)
         return self._provider
 
-    @property
+    @cached_property
     def register(self) -> "Register":
         from locac_tui.findings.register import Register
 

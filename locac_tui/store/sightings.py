@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiosqlite
 import msgspec
@@ -10,7 +10,7 @@ import msgspec
 from locac_tui.domain.facts import Citation, Evidence, Finding, Verdict, Withdrawal
 from locac_tui.domain.register import NEAR_LINES, Remark, Sighting, are_related
 from locac_tui.store.history import History, within
-from locac_tui.store.rows import IS_LISTED, RunQuery, dump, fact_from, load, unreadable
+from locac_tui.store.rows import DELETED, IS_LISTED, RunQuery, dump, fact_from, load, unreadable
 
 ABOUT_FINDINGS = (Finding, Verdict, Evidence, Withdrawal)
 _KINDS = ", ".join(f"'{kind.kind}'" for kind in ABOUT_FINDINGS)
@@ -99,6 +99,31 @@ async def flaws_by_fingerprint(run: RunQuery, fingerprints: Iterable[str]) -> di
 async def flaws_of(run: RunQuery, history: History) -> dict[str, int]:
     """The flaw of each of a history's findings, by label."""
     return dict(await run(f"SELECT e.label, e.flaw {within('sightings')}", (history.ranges(),)))
+
+
+class Mark(NamedTuple):
+    """It is the same later, unless one of the facts up to `last_fact` was deleted."""
+
+    last_fact: int
+    writer: str  # SQLite gives a deleted fact's id again, but never to the same session
+    facts: int
+    being_deleted: int
+
+
+async def mark_of(run: RunQuery, last_fact: int | None = None) -> Mark:
+    [row] = await run(
+        "WITH up_to AS (SELECT ifnull(max(fact), 0) AS last, count(*) AS facts FROM remarks "
+        "WHERE fact <= ifnull(?, fact)) "
+        "SELECT last, (SELECT s.id FROM facts f JOIN sessions s ON s.key = f.session WHERE f.id = last), facts, "
+        "(SELECT count(*) FROM sessions WHERE kind = ?) FROM up_to",
+        (last_fact, DELETED),
+    )
+    return Mark(*row)
+
+
+async def flaws_spoken_of(run: RunQuery, after_fact: int) -> set[int]:
+    query = "SELECT g.flaw FROM remarks r CROSS JOIN sightings g ON g.id = r.sighting WHERE r.fact > ?"
+    return {flaw for (flaw,) in await run(query, (after_fact,))}
 
 
 async def places_in(run: RunQuery, path: str) -> list[tuple[int, int, Citation]]:

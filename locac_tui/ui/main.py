@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import ClassVar
@@ -61,6 +62,8 @@ class MainScreen(Shell):
         self.info_bar.sync()
         await asyncio.to_thread(import_module, "locac_tui.ui.branches.commands")
         await asyncio.to_thread(import_module, "locac_tui.ui.findings.commands")
+        with suppress(LocacError):  # `/findings` will say what is wrong
+            await self.project.register.flaws()
         at_rest = session.saved and not (session.read_only or prompted or session.busy)
         if (
             at_rest

@@ -213,3 +213,18 @@ def test_no_change_of_severity_passes_in_silence(cli, api, change, code, said):
     api.script(tar_finding(severity="medium"), call("update_finding", **change), "Done.", "Done.")
     ended = cli("--fail-on", "medium", "audit")
     assert (ended.code, said in ended.err.splitlines()[-1]) == (code, True), ended
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        cut_call("update_finding", '{"finding":"F1","severity":"critical","reason":"be'),
+        '<tool_call>{"name":"update_finding","arguments":{"finding":"F1","severity":"critical"}}</tool_call>',
+        call("update_finding", id="F1", new_severity="critical"),
+        call("set_verdict", finding="F1", verdict="unproven", reason="Unclear.", severity="critical"),
+    ],
+)
+def test_a_raise_that_did_not_run_stays_open(cli, api, turn):
+    api.script(tar_finding(severity="low"), turn, *["Done."] * 3)
+    ended = cli("--fail-on", "high", "audit")
+    assert (ended.code, "refused 1 finding" in ended.err.splitlines()[-1]) == (1, True), ended

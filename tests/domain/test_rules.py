@@ -51,7 +51,9 @@ def test_counts_are_shortened(count, text):
 def test_a_record_comes_back_and_a_wrong_field_is_named():
     data, remarks = msgspec.to_builtins(finding()), []
     wrong = [data | {"citation": data["citation"] | {"start_line": True}}, data | {"title": None}]
-    assert clean_facts([data | {"later": 1, "fix": None}, *wrong], remarks.append) == [msgspec.structs.replace(finding(), imported=True)]
+    assert clean_facts([data | {"later": 1, "fix": None}, *wrong], remarks.append) == [
+        msgspec.structs.replace(finding(), imported=True)
+    ]
     assert "Expected `int`, got `bool` - at `$.citation.start_line`" in remarks[0]
     assert "missing required field `title`" in remarks[1]
 

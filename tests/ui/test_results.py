@@ -109,7 +109,7 @@ async def test_the_flaws_of_other_sessions_are_triaged_beside_another_terminal(a
         await ui.press("escape")
         await ui.enter("/resume", "Resume a session")
         await ui.press("ctrl+d")
-        await ui.see("1 flaw that no other session found", "V3 LOW open  Names leak")
+        await ui.see("1 flaw would leave the register", "V3 LOW open  Names leak")
         await ui.press("escape")
         await ui.gone("Delete this session?")
         await ui.press("escape")

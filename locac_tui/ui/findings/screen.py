@@ -386,7 +386,7 @@ class FindingsScreen(Picker[Item]):
                 )
         places: dict[Place, str] = {}
         for citation, found in (await self._register.places(cited, 0)).items():
-            if source.has((now := found.citation).path):
+            if not citation.revision and source.has((now := found.citation).path):
                 about = "changed: " * (found.state == "stale") + cited[citation]
                 places.setdefault(Place(now.path, now.start_line, now.end_line), about)
         shown = await self.preview(item)
