@@ -19,6 +19,7 @@ from locac_tui.service.invocation import Invocation
 COMMANDS = {
     "[PROMPT]": "Start a session: the app on a terminal, plain text off one",
     "[PROMPT] -": "Send stdin too: as data after a prompt, or as the prompt",
+    "--scan [FOCUS]": "Review the whole target, in parts, with parallel workers",
     "-c [PROMPT]": "Continue the most recently updated session",
     "resume ID [PROMPT]": "Continue that session; any unique start of its id will do",
     "--session FILE [PROMPT]": "Import a JSONL session and continue it",
@@ -55,9 +56,12 @@ _ONLY_WITH = {
     **dict.fromkeys(("continues", "session_file", "demo", "leads", "fail_on", "tui"), ("run",)),
     **dict.fromkeys(("brief", "scope", "diff"), ("run",)),
 }
-_WANT_A_SESSION = ("continues", "session_file", "leads", "fail_on", "json")  # else --brief alone only sets it
+_OF_A_SCAN = ("jobs", "passes", "full", "no_challenge", "dry_run")
+_ONLY_WITH |= dict.fromkeys(("scan", *_OF_A_SCAN), ("run",))
+# Without one of these, --brief alone only sets it.
+_WANT_A_SESSION = ("continues", "session_file", "leads", "fail_on", "json", "scan")
 _EXITS = (
-    "exit codes: 0 finished; 1 error, bad usage, a refusal, or incomplete under --fail-on or --diff;\n"
+    "exit codes: 0 finished; 1 error, bad usage, a refusal, or incomplete under --fail-on, --diff or --scan;\n"
     "2 budget spent; 3 --fail-on; 130 interrupted"
 )
 
@@ -115,6 +119,12 @@ def build_parser() -> _Parser:
     add("--leads", action="append", metavar="FILE", help="add a scanner's SARIF results as leads to check")
     add("--brief", metavar="FILE", help="set the project's threat model and standing instructions")
     add("--scope", action="append", metavar="GLOB", help="set what the project audits; it can be repeated")
+    add("--scan", action="store_true", help="review the whole target; the prompt is a focus")
+    add("--jobs", type=int, metavar="N", help="scan: workers at once (default: 4)")
+    add("--passes", type=int, metavar="N", help="scan: reviews of each part (default: 1)")
+    add("--no-challenge", action="store_true", help="scan: get no second opinions")
+    add("--full", action="store_true", help="scan: review unchanged files again")
+    add("--dry-run", action="store_true", help="scan: only print the plan and the estimate")
     add("--fail-on", choices=SEVERITIES, metavar="SEVERITY", help="exit 3 if a finding at or above it stands")
     add("--restore-files", action="store_true", help="fork: take the files back to the step too")
     add(
@@ -159,6 +169,7 @@ def parse(argv: Sequence[str]) -> Invocation:
     invocation = Invocation(**fields, settings=settings)
     if not is_run:
         return replace(invocation, command=command, words=tuple(words))
+    _check_scan(invocation, words, resuming=command == "resume", tui=tui)
     if invocation.brief or invocation.scope:
         if invocation.demo:
             raise LocacError(
@@ -172,10 +183,30 @@ def parse(argv: Sequence[str]) -> Invocation:
         if tui:
             raise LocacError("The app reads its keys from stdin, so --tui cannot go with `-`.")
         words.pop()
-    in_app = tui or (can_draw(sys.stdin, sys.stdout) and not (no_tui or invocation.json or reads_stdin))
+    is_plain = no_tui or invocation.json or reads_stdin or invocation.dry_run
+    in_app = tui or (can_draw(sys.stdin, sys.stdout) and not is_plain)
     return _run(
         replace(invocation, in_app=in_app, reads_stdin=reads_stdin), words, resuming=command == "resume"
     )
+
+
+def _check_scan(invocation: Invocation, words: list[str], *, resuming: bool, tui: bool) -> None:
+    if not invocation.scan:
+        for name in _OF_A_SCAN:
+            if (given := getattr(invocation, name)) is not None and given is not False:
+                raise LocacError(f"--{name.replace('_', '-')} goes only with --scan.")
+    elif invocation.diff:
+        raise LocacError("--scan reviews the whole target, and --diff one change. Choose one.")
+    elif words[-1:] == ["-"]:
+        raise LocacError(
+            "A scan reads no stdin. Give its focus as words, or a longer text with --brief FILE."
+        )
+    elif invocation.dry_run and (
+        tui or resuming or invocation.continues or invocation.session_file or invocation.demo
+    ):
+        raise LocacError(
+            "--dry-run only prints a plan, so it takes no --tui, --demo, -c, resume or --session."
+        )
 
 
 def _parse_flags(parser: _Parser, argv: Sequence[str]) -> dict[str, Any]:
@@ -235,7 +266,7 @@ def _run(invocation: Invocation, words: list[str], *, resuming: bool) -> Invocat
         raise LocacError("--demo has its own temporary target and store, so it takes no --cwd or --db.")
     if invocation.diff and not invocation.prompt:
         invocation = replace(invocation, prompt=f"Review the change since {invocation.diff}")
-    has_prompt = invocation.prompt or invocation.reads_stdin or invocation.in_app
+    has_prompt = invocation.prompt or invocation.reads_stdin or invocation.in_app or invocation.scan
     if resuming and not (session and has_prompt):
         raise LocacError('resume needs an id and a prompt (or --tui): locac resume <id> "<prompt>"')
     if invocation.demo and not invocation.in_app:

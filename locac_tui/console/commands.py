@@ -36,7 +36,7 @@ _NO_SESSIONS = 'There are no sessions here yet. Start one: locac "<prompt>"'
 
 def run_command(invocation: Invocation) -> int:
     commands = {
-        "run": run,
+        "run": scan if invocation.scan else run,
         "brief": brief,
         "sessions": sessions,
         "findings": findings,
@@ -63,6 +63,12 @@ async def _used(project: Project) -> AsyncIterator[Project]:
             yield project
     if project.unsaved:
         raise LocacError(project.unsaved)
+
+
+async def scan(invocation: Invocation) -> int:
+    from locac_tui.console.scan import scan
+
+    return await scan(invocation)
 
 
 async def brief(invocation: Invocation) -> int:

@@ -6,6 +6,7 @@ import sys
 import termios
 from collections.abc import Callable
 from contextlib import aclosing
+from typing import TYPE_CHECKING
 
 from locac_tui.console.output import ReaderGone, is_terminal, say, show, show_progress, write
 from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
@@ -30,6 +31,9 @@ from locac_tui.service.invocation import Invocation, add_named_leads, named_chan
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 
+if TYPE_CHECKING:
+    from locac_tui.domain.scan import ScanPlan
+
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -40,7 +44,7 @@ async def run(invocation: Invocation) -> int:
     )
     async with aclosing(await require_project(invocation, say)) as project:
         session = await start(project, invocation, "read-only", say, show_progress)
-        printer = _Printer(session, as_json=invocation.json)
+        printer = Printer(session, as_json=invocation.json)
         try:
             if not (ended := await _run(project, session, printer, invocation, prompt, attached)):
                 return 0
@@ -65,7 +69,7 @@ async def run(invocation: Invocation) -> int:
 async def _run(
     project: Project,
     session: Session,
-    printer: "_Printer",
+    printer: "Printer",
     invocation: Invocation,
     prompt: str,
     attached: Entry | None,
@@ -84,6 +88,10 @@ async def _run(
     if (change := await named_change(session, invocation, say)) and not change.files:
         return None
     await project.provider.ready()  # with no credential, nothing is stored
+    # Workers would not see piped input, so with that the session takes the change a piece at a time.
+    if change and not attached and (plan := await project.scans.plan_change(change, prompt, session)):
+        await add_named_leads(session, invocation, say)
+        return await run_in_parts(project, plan, session, printer)
     session.subscribe(printer.hear)
     if change:
         await session.review(change)
@@ -91,30 +99,49 @@ async def _run(
     session.permissions.approver = _ask if is_terminal(sys.stdin, sys.stderr) else None
     await session.send(prompt, attached)
     printer.stop_if_unheard()  # stdout may have closed before the run began
-    for number in _SIGNALS:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
-            asyncio.get_running_loop().add_signal_handler(number, session.stop, f"stopped by {number.name}")
+    _stop_on_signals(session)
     return await session.wait() or Run("failed")
 
 
-class _Printer:
+async def run_in_parts(project: Project, plan: "ScanPlan", session: Session, printer: "Printer") -> Run:
+    from locac_tui.console.scan_progress import plan_notes, watch
+
+    say("\n".join([plan.headline, *plan_notes(plan)]))
+    if printer.as_json:
+        session.subscribe(lambda each: printer.hear(each) if isinstance(each, Stored | Recorded) else None)
+    running = await project.scans.start(plan, session)
+    printer.stop_if_unheard()
+    _stop_on_signals(session)
+    return await watch(running, None if printer.as_json else printer.answer)
+
+
+def _stop_on_signals(session: Session) -> None:
+    for number in _SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
+            asyncio.get_running_loop().add_signal_handler(number, session.stop, f"stopped by {number.name}")
+
+
+class Printer:
     def __init__(self, session: Session, *, as_json: bool) -> None:
         self.failure: LocacError | None = None
-        self._session, self._as_json = session, as_json
+        self._session, self.as_json = session, as_json
         self._has_header = self._unheard = False
 
     def hear(self, update: Update) -> None:
         match update:
-            case Stored(entry) if self._as_json:
+            case Stored(entry) if self.as_json:
                 self._record(message_record(entry))
-            case Recorded(event) if self._as_json:
+            case Recorded(event) if self.as_json:
                 self._record(event_record(event))
             case Stored(entry):
                 self._entry(entry)
             case Notice(text, level) if level != "error":  # an error is printed when the run ends
                 say(text)
-            case Progress(text) if text and (text == WAITING_FOR_STORE or not self._as_json):
+            case Progress(text) if text and (text == WAITING_FOR_STORE or not self.as_json):
                 say(f"… {text}")
+
+    def answer(self, text: str) -> None:
+        self._print(show, text)
 
     def stop_if_unheard(self) -> None:
         if self._unheard:
@@ -125,7 +152,7 @@ class _Printer:
             if entry.calls:
                 say(entry.text.strip())
             else:
-                self._print(show, entry.text.strip())
+                self.answer(entry.text.strip())
         elif entry.kind == "reply" and entry.calls:  # newer models narrate between calls in their thinking
             if thought := one_line(" ".join(block.get("thinking", "") for block in entry.content), 300):
                 say(f"∴ {thought}")

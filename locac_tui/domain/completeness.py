@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from locac_tui.domain.facts import Plan, Refusal
+from locac_tui.domain.facts import Plan, Refusal, ScanOutcome
 from locac_tui.domain.review import Reviewed
+from locac_tui.domain.scan import gaps_in_words
 from locac_tui.domain.session import Run
 from locac_tui.domain.text import listing, plural
 
@@ -30,8 +31,9 @@ class Completeness(Struct, frozen=True):
         *,
         examined: bool,
         reviewed: Reviewed | None = None,
+        scan: ScanOutcome | None = None,
     ) -> "Completeness":
-        unfinished, unsound = [], reviewed.gaps if reviewed else []
+        unfinished, unsound = [], [*(reviewed.gaps if reviewed else ()), *gaps_in_words(scan)]
         # A change that only deletes has no line of today's to read, so a review goes by what it was shown.
         if not (examined or (reviewed and reviewed.review.files)):
             unsound.append(NOTHING_READ)

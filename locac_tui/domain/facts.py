@@ -259,6 +259,122 @@ class Briefing(_Fact, frozen=True):
     mode: str
 
 
+class Span(Struct, frozen=True, array_like=True):
+    """Lines of one version of a file."""
+
+    path: str
+    version: str  # as in `Read`
+    first: int
+    last: int
+    whole: bool  # they are all of the file
+
+    @property
+    def lines(self) -> int:
+        return self.last - self.first + 1
+
+    @property
+    def place(self) -> str:
+        return self.path if self.whole else f"{self.path}:{self.first}-{self.last}"
+
+    @property
+    def read(self) -> Read:
+        return Read(self.path, self.first, self.last, self.version)
+
+    @property
+    def shown(self) -> Shown:
+        """If it is of a change."""
+        return Shown(self.path, self.version, self.first - 1, self.last)
+
+
+class Part(Struct, frozen=True):
+    """What one worker of a scan is given."""
+
+    name: str
+    spans: tuple[Span, ...]
+    tokens: int  # an estimate
+    passes: int = 1  # that it lacks
+    workers: tuple[str, ...] = ()  # a session's id for each pass, chosen when the scan starts
+
+    @property
+    def lines(self) -> int:
+        return sum(span.lines for span in self.spans)
+
+
+class ScanStart(_Fact, frozen=True):
+    terms: str  # a digest of the brief, the focus and the model
+    focus: str = ""
+    passes: int = 1
+    full: bool = False
+    since: int = 0  # only the reviews of sessions with a higher key count
+    lines: int = 0  # in scope
+    reviewed: int = 0  # of those, by earlier workers
+    parts: tuple[Part, ...] = ()
+    scope: tuple[str, ...] = ()
+    of_change: bool = False  # its spans are then of a `ChangedFile`'s rows, counted from 1
+
+
+class Assigned(_Fact, frozen=True):
+    """The lines that a worker was given. They do not count as read until it has finished."""
+
+    spans: tuple[Span, ...]
+    missed: tuple[str, ...] = ()  # the files of its part that had changed too much since the plan
+    reads: tuple[Read, ...] = ()  # for a piece of a change, the lines of today's files in it
+
+
+class LeadCheck(Struct, frozen=True):
+    key: str
+    ruling: Ruling | None = None
+    reason: str = ""
+    finding: str = ""  # the worker's label of the finding that it became
+
+
+class Covered(_Fact, frozen=True):
+    """A worker has finished. A later scan under the same terms leaves these lines out."""
+
+    terms: str
+    spans: tuple[Span, ...]
+    tokens: int  # of its part
+    missed: tuple[str, ...] = ()  # the files that changed
+    refused: tuple[str, ...] = ()  # the findings that it left refused; with any, the lines are due again
+    leads: tuple[LeadCheck, ...] = ()
+    reads: tuple[Read, ...] = ()  # as in `Assigned`
+
+    @property
+    def lines(self) -> int:
+        return sum(span.lines for span in self.spans)
+
+
+class Gap(Struct, frozen=True):
+    """Something in a scan's scope that was not reviewed."""
+
+    what: str
+    why: str
+    places: tuple[str, ...] = ()  # the files of a part
+
+
+class Agreement(Struct, frozen=True):
+    found: int  # by this many workers
+    of: int  # of those that reviewed its lines
+
+    @property
+    def in_words(self) -> str:
+        if self.found:
+            return f"found by {self.found} of {self.of}"
+        return (
+            f"found elsewhere or earlier, and by 0 of {self.of} now"
+            if self.of
+            else "found elsewhere or earlier"
+        )
+
+
+class ScanOutcome(_Fact, frozen=True):
+    """How the session's latest scan stands."""
+
+    finished: bool = False  # it was not cut short, whatever became of its parts
+    gaps: tuple[Gap, ...] = ()
+    agreements: dict[str, Agreement] = {}  # by the label of a finding
+
+
 class FlawVerdict(_Fact, frozen=True):
     """The auditor's word on a flaw. It and the next four are facts of the project's own log."""
 
@@ -318,6 +434,10 @@ Fact = (
     | Shown
     | Change
     | Briefing
+    | ScanStart
+    | Assigned
+    | Covered
+    | ScanOutcome
     | FlawVerdict
     | FlawEdit
     | FlawMerge

@@ -75,9 +75,12 @@ class ProviderError(LocacError):
         retry_after: float | None = None,
         limit: int | None = None,
         tries: int | None = None,
+        is_particular: bool = False,
     ) -> None:
         super().__init__(message)
         self.fault = fault
+        # Whether a request with other content may well succeed, which it would not with a bad key.
+        self.is_particular = is_particular or fault not in ("credential", "fatal")
         self.retry_after = retry_after  # seconds
         self.limit = limit  # the window, if a "too long" answer named it
         self.tries = tries  # set if it deserves fewer tries than an overload

@@ -1,7 +1,7 @@
 """The register: every session's findings, grouped into flaws. It is derived from the logs; only ids are stored."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -72,10 +72,10 @@ class Sighting(Struct):
             self.versions.append(remark.fact)
             self.fingerprints.add(remark.fact.fingerprint)
 
-    def without(self, session: str) -> "Sighting":
+    def without(self, sessions: Collection[str]) -> "Sighting":
         rest = Sighting(self.flaw, self.label, [])
         for remark in self.remarks:
-            if remark.session != session:
+            if remark.session not in sessions:
                 rest.add(remark)
         return rest
 

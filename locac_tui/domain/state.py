@@ -17,6 +17,7 @@ from locac_tui.domain.facts import (
     Plan,
     Refusal,
     Review,
+    ScanOutcome,
     Scratchpad,
     Shown,
     Verdict,
@@ -133,6 +134,7 @@ class AuditState(Struct):
     leads_confirmed_at: set[int] = set()
     review: Review | None = None
     shown: list[Shown] = []  # since that review began
+    scan: ScanOutcome | None = None
 
     def apply(self, seq: int, fact: Fact) -> None:
         match fact:
@@ -163,6 +165,8 @@ class AuditState(Struct):
                 self.shown.append(fact)
             case Plan():
                 self.plan = fact
+            case ScanOutcome():
+                self.scan = fact
             case Scratchpad():
                 self.scratchpad = fact.text
             case Briefing():

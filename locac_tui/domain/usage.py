@@ -185,6 +185,13 @@ class Budget(Struct):
         """Whether the dollars are nearer to their limit than the tokens."""
         return self._share(0, self.paid) > self._share(self.used.budgeted, 0)
 
+    @property
+    def in_words(self) -> str:
+        """How much is used of the limit that is nearer."""
+        if self.is_bound_by_cost:
+            return f"≈${self.paid:,.2f} of ${self.max_cost:,.2f}"
+        return f"{self.used.budgeted:,} of {self.tokens:,} tokens"
+
     def is_nearly_spent(self, model: str, last: Usage) -> bool:
         """Whether little is left, or only enough for a few requests like the last."""
         # A write that outweighs all the earlier ones filled the cache, and will not be repeated whole.

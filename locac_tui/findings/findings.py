@@ -100,10 +100,8 @@ class Findings:
 
     @property
     def register(self) -> Register:
-        if not self._journal.info.profile.listed:
-            raise LocacError(
-                "A second opinion is formed afresh, so the register is closed to it. Read the code."
-            )
+        if self._journal.info.profile.blind:
+            raise LocacError("This opinion is formed afresh, so the register is closed to it. Read the code.")
         return Register(self._journal.repository, self._target)
 
     async def label_of(self, flaw: Flaw) -> str | None:

@@ -90,7 +90,7 @@ class Register:
             elif finding.imported and not (flaw.edit or own.versions[0].imported):
                 facts += _restored_rating(finding, state.earlier.get(label, []))
             standing = standing_verdict(verdicts)
-            due = own.word or await self._reopening(standing, finding.citation)
+            due = own.word or await self._reopening(standing, finding.citation, flaw)
             if not due and standing and standing.imported and own.disregarded and not counts(standing):
                 due = Verdict(label, "open", "An imported file cannot dismiss a finding that was made here.")
             if due and (standing is None or (standing.ruling, standing.reason) != (due.ruling, due.reason)):
@@ -164,8 +164,11 @@ class Register:
 
     async def going_with(self, history: History) -> list[Flaw]:
         """The flaws that deleting this session would remove, dismiss or lower."""
-        flaws = {flaw.number: flaw for flaw in (await self.of_history(history)).values()}
-        after = await self._derive(flaws, without=history.stretches[-1].session) if flaws else {}
+        family = await self._repository.family(history.stretches[-1].session)
+        # A scan that was killed has not taken over what its workers found.
+        known = await self.flaws() if len(family) > 1 else (await self.of_history(history)).values()
+        flaws = {flaw.number: flaw for flaw in known}
+        after = await self._derive(flaws, without=family) if flaws else {}
 
         def is_kept(flaw: Flaw) -> bool:
             if (left := after.get(flaw.number)) is None:
@@ -196,9 +199,9 @@ class Register:
         return bool(await self._read("SELECT 1 FROM sqlite_master WHERE name = 'sightings'"))
 
     async def _derive(
-        self, wanted: Collection[int] | None, *, in_full: bool = False, without: str = ""
+        self, wanted: Collection[int] | None, *, in_full: bool = False, without: Collection[str] = ()
     ) -> dict[int, Flaw]:
-        """Some flaws or all, with those on which their standing depends. `without` leaves a session out."""
+        """Some flaws or all, with those on which their standing depends. `without` leaves sessions out."""
         if not await self._exists():
             raise LocacError(
                 "This store has no register yet. Run `locac findings` once where it can be written."
@@ -219,7 +222,7 @@ class Register:
             found, read = found + more, read | due
             wanted = {remark.original for each in more for remark in each.remarks if remark.original} - read
         if without:
-            found = [each.without(without) for each in found if each.session != without]
+            found = [each.without(without) for each in found if each.session not in without]
         gone = cache(partial(is_gone, self._target))
         ancestry = await stored.ancestry_of(self._read, found)
         deriving = Deriving(decisions, merged_into, ancestry, partial(fix_holds, self._target), gone, in_full)
@@ -242,14 +245,15 @@ class Register:
                         (now.start_line, now.end_line, number),
                     )
 
-    async def _reopening(self, standing: Verdict | None, citation: Citation) -> Verdict | None:
+    async def _reopening(self, standing: Verdict | None, citation: Citation, flaw: Flaw) -> Verdict | None:
         if standing is None or standing.ruling == "open":
             return None
         if standing.ruling == "fixed" and not await asyncio.to_thread(
             fix_holds, self._target, standing, citation
         ):
             return Verdict(standing.finding, "open", "The flawed code is back.", standing.author)
-        if standing.carried:
+        # A scan's session carries the verdicts of its workers too.
+        if standing.carried and (standing.author == "auditor" or standing.ruling != flaw.status):
             return Verdict(
                 standing.finding, "open", "The register no longer holds that verdict.", standing.author
             )

@@ -49,7 +49,8 @@ async def project_lines(repository: Repository, flaws: Sequence[Flaw]) -> AsyncI
 async def sessions_in_order(repository: Repository) -> list[SessionInfo]:
     """The listed sessions, oldest first, but never a fork before its parent."""
     sessions = sorted(
-        await repository.sessions(listed_only=True), key=lambda each: (each.created_at, each.id)
+        await repository.sessions(listed_only=True, folded_too=True),
+        key=lambda each: (each.created_at, each.id),
     )
     waiting, ordered = {each.id: each for each in sessions}, list[SessionInfo]()
     for session in sessions:

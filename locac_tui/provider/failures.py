@@ -148,7 +148,7 @@ def from_response(
         return not_the_api(host, answer, service)
     if status == 403:
         return ProviderError(f"{host} denied access{said}. Check what the credential is allowed to use.")
-    return ProviderError(f"{host} rejected the request (HTTP {status}){said}.")
+    return ProviderError(f"{host} rejected the request (HTTP {status}){said}.", is_particular=True)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

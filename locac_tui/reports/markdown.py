@@ -27,6 +27,7 @@ from locac_tui.domain.wording import (
 from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, styled, table
 from locac_tui.reports.report import APART, SCRIPTED, UNCHECKED, Report, Sitting, by_severity
 from locac_tui.reports.review import change_section, whereabouts
+from locac_tui.reports.scan import agreement_on, not_reviewed_section
 from locac_tui.reports.weaknesses import cwe_title
 
 MAX_ROWS = 50
@@ -60,6 +61,7 @@ def markdown_report(report: Report) -> str:
         _summary,
         _scope,
         _change,
+        not_reviewed_section,
         _incomplete_sessions,
         _findings,
         _refused,
@@ -379,7 +381,8 @@ def _coverage(report: Report) -> str:
         f"The audit read {coverage.read:,} of {plural(coverage.lines, 'line')} "
         f"({percent(coverage.read, coverage.lines)}). Of {plural(len(files), 'file')} with text, "
         f"it read {len(whole):,} in full, {len(partly):,} in part and {untouched:,} not at all. "
-        "A line counts only if the file-reading tool showed it whole; search hits and command output do not.",
+        "A line counts only if the file-reading tool showed it whole, or if it was given to the model for review; "
+        "search hits and command output do not.",
         f"What was {LAPSED} no longer counts." if coverage.changed else "",
         f"For {plural(coverage.imported, 'line')}, only an imported file says that it was read."
         if coverage.imported
@@ -464,6 +467,7 @@ def finding_section(case: Case, places: Places, level: int, report: Report | Non
         "Place": code(citation_today(finding.citation, places).place),
         "Where": whereabouts(report.reviewed, case) if report else "",
         "Origin": plain_line(finding.origin),
+        "In the scan": agreement.in_words if report and (agreement := agreement_on(report, case)) else "",
         **(
             {"Found": plain_line(project.finders_of(case))}
             if project

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.completeness import NOTHING_READ, Completeness
 from locac_tui.domain.coverage import Coverage, percent
-from locac_tui.domain.facts import Finding, Lead, Plan, Refusal, Verdict
+from locac_tui.domain.facts import Finding, Lead, Plan, Refusal, ScanOutcome, Verdict
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.review import Reviewed, size_of
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run, SessionInfo
@@ -57,6 +57,7 @@ class Sitting(Struct, frozen=True):
     lost_steps: Sequence[int] = ()
     requests: Sequence[str] = ()  # only if the prompts were asked for
     reviewed: Reviewed | None = None
+    scan: ScanOutcome | None = None
 
     @property
     def incomplete(self) -> str:
@@ -64,7 +65,9 @@ class Sitting(Struct, frozen=True):
         last_run = self.runs[-1] if self.runs else Run("finished")
         plan = self.plan if self.runs else Plan(())
         reviewed = self.reviewed if self.runs else None
-        return Completeness.of(last_run, plan, self.refusals, examined=True, reviewed=reviewed).why_not
+        return Completeness.of(
+            last_run, plan, self.refusals, examined=True, reviewed=reviewed, scan=self.scan
+        ).why_not
 
 
 class Report(Struct, frozen=True):
@@ -99,6 +102,7 @@ class Report(Struct, frozen=True):
     brief: str = ""
     import_unfinished: bool = False
     reviewed: Reviewed | None = None  # if the session is a review of a change
+    scan: ScanOutcome | None = None  # if it is a scan's
 
     @property
     def damage(self) -> str:
@@ -127,7 +131,7 @@ class Report(Struct, frozen=True):
             return ", and ".join(filter(None, reasons))
         last_run = self.runs[-1] if self.runs else None
         return Completeness.of(
-            last_run, self.plan, self.refusals, examined=self.examined, reviewed=self.reviewed
+            last_run, self.plan, self.refusals, examined=self.examined, reviewed=self.reviewed, scan=self.scan
         ).why_not
 
     @property

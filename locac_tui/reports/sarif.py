@@ -27,6 +27,7 @@ from locac_tui.domain.wording import (
 from locac_tui.reports.report import APART, SCRIPTED, Report, Sitting
 from locac_tui.reports.review import change_notice, change_properties, earlier_location, whereabouts
 from locac_tui.reports.sarif_message import escaped, fitted
+from locac_tui.reports.scan import agreement_properties, gap_line, gaps_of
 from locac_tui.reports.weaknesses import cwe_number, cwe_title
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -156,6 +157,7 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
             **({"inChange": report.reviewed.holds(case)} if report.reviewed else {}),
             "judgedBy": verdict.author if verdict and not verdict.imported else None,
             **({} if report.session else {"foundBy": _finders(case, report)}),
+            **agreement_properties(report, case),
             "cautions": list(cautions(finding.citation, places)),
             **({"origin": _safe_text(finding.origin)} if finding.origin else {}),
             **({"fullText": whole} if was_cut else {}),
@@ -251,6 +253,7 @@ def _notices(report: Report) -> list[Json]:
         notices.append(("error", f"This audit is incomplete because {report.incomplete}."))
     for each in report.incomplete_sittings:
         notices.append(("error", f"Session {each.session.short_id} is incomplete because {each.incomplete}."))
+    notices += [("error", f"Not reviewed: {gap_line(gap)}") for gap in gaps_of(report)[:MAX_LISTED]]
     if report.omission:
         notices.append(("warning" if report.left_out else "note", report.omission))
     for refusal in report.refusals:

@@ -13,7 +13,6 @@ from locac_tui.config.settings import Settings
 from locac_tui.domain.brief import Briefs
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import RunEnd
 from locac_tui.domain.facts import ProjectBrief
 from locac_tui.domain.model import Provider
 from locac_tui.domain.paths import escape_name
@@ -21,11 +20,10 @@ from locac_tui.domain.search import match_expression, snippet, terms_of
 from locac_tui.domain.session import Overview, SessionInfo, checked_title
 from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.steps import MAX_ATTEMPTS
-from locac_tui.domain.updates import Delta, Recorded, Stored, Update
 from locac_tui.service.files import RestoreOffer
 from locac_tui.service.other_stores import leave_marker
 from locac_tui.service.resources import Resources
-from locac_tui.service.runner import Attempt
+from locac_tui.service.runner import Attempt, has_begun
 from locac_tui.service.session import Session
 from locac_tui.service.stage import NOT_ON_SCREEN, Stage
 from locac_tui.service.view import SessionView
@@ -40,6 +38,7 @@ if TYPE_CHECKING:
     from locac_tui.findings.register import Register
     from locac_tui.jsonl.importer import Imported, ImportProgress
     from locac_tui.jsonl.project import ImportedProject
+    from locac_tui.service.scan.scans import Scans
     from locac_tui.service.source import Source
 
 T = TypeVar("T")
@@ -132,6 +131,13 @@ class Project:
 
         return Source(self._resources)
 
+    @cached_property
+    def scans(self) -> "Scans":
+        from locac_tui.service.scan.scans import Scans
+        from locac_tui.service.scan.sessions import Sessions
+
+        return Scans(self._resources, Sessions(self._session, self._open, self._stage))
+
     async def flaws_going_with(self, info: SessionInfo) -> list["Flaw"]:
         """Those that deleting this session would remove, dismiss or lower."""
         return await self.register.going_with(await self._repository.history(info.id))
@@ -201,7 +207,7 @@ class Project:
             )
             for _ in range(count - 1)
         ]
-        first.subscribe(lambda update: begun.set() if _has_begun(update) else None)
+        first.subscribe(lambda update: begun.set() if has_begun(update) else None)
         budget = first.new_budget()
         for session in [first, *others]:
             session.is_attempt, session.effort = bool(others), first.effort
@@ -348,11 +354,3 @@ class Project:
     def _session(self, info: SessionInfo, mode: Mode) -> Session:
         self._open.add(session := Session(self._resources, info, mode))
         return session
-
-
-def _has_begun(update: Update) -> bool:
-    """Whether the server has read the prompt, or never will."""
-    match update:
-        case Delta() | Recorded(RunEnd()):
-            return True
-    return isinstance(update, Stored) and update.entry.kind == "reply"

@@ -28,6 +28,7 @@ from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.import_marks import unfinished_imports
 from locac_tui.store.journal import Journal
+from locac_tui.store.scans import standing_outcome
 from locac_tui.store.sightings import flaws_of
 from locac_tui.store.steps import lost_steps
 from locac_tui.workspace.commit import head_commit, repository_prefix
@@ -98,6 +99,7 @@ async def session_report(
         flaws=flaws,
         confirmed_only=confirmed_only,
         reviewed=Reviewed.of(state),
+        scan=state.scan,
     )
 
 
@@ -239,7 +241,8 @@ class _Work:
             session.boundary + 1,
         )
         history = await repository.history(session.id)
-        for model, used in (await repository.spend(session.id)).items():
+        # A worker is billed with its scan.
+        for model, used in ({} if session.profile.delegated else await repository.spend(session.id)).items():
             add_usage(self.spend, model, used)
         self.changed_files.update(await workspace.changed_files(history, start))
         if not self.examined:
@@ -262,6 +265,7 @@ class _Work:
                 else (),
                 requests=[e.text for e in await _prompts_of(history, start)] if self._prompts else (),
                 reviewed=Reviewed(review[1], shown) if review else None,
+                scan=await standing_outcome(history, start),
             )
         )
 
@@ -270,7 +274,9 @@ class _Work:
         for (session, _), refusal in self.refusals.items():
             if not refusal.settled:
                 unsettled.setdefault(session, []).append(refusal)
-        return [replace(each, refusals=unsettled.get(each.session.id, ())) for each in self._sittings]
+        sittings = (replace(each, refusals=unsettled.get(each.session.id, ())) for each in self._sittings)
+        # A scan answers for its workers, but a finding that one left refused must not vanish.
+        return [each for each in sittings if each.refusals or not each.session.profile.delegated]
 
     def lead_verdicts(self) -> dict[str, Verdict]:
         """Where sessions disagree on a lead, it is not dismissed."""

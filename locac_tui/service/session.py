@@ -173,7 +173,12 @@ class Session(SessionView):
                 cases += [flaw.case for label, flaw in (await self.flaws()).items() if label in copied]
             if any(case.counts and case.finding.severity in failing for case in cases):
                 return 3
-        is_gate = status == "finished" and (fail_on in SEVERITIES or self.state.review)
+        is_gate = status == "finished" and (fail_on in SEVERITIES or self.state.review or self.state.scan)
         if is_gate and (await self.completeness(self.last_run)).unsound:
             return 1
         return _EXIT_CODES.get(status, 1)
+
+
+def runner_of(session: Session) -> Runner:
+    """For the rest of the service. A front end has no use for it."""
+    return session._runner  # noqa: SLF001

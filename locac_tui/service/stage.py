@@ -26,9 +26,15 @@ class Stage:
 
     async def take(self, session: str) -> Session | None:
         """The session, if it is running behind. One that is being closed is waited for, so that it can be opened."""
+        await self.closed(session)
+        return self.behind.pop(session, None)
+
+    async def closed(self, session: str) -> None:
         if closing := self._closing.get(session):
             await asyncio.shield(closing)
-        return self.behind.pop(session, None)
+
+    def shows(self, session: Session) -> bool:
+        return session is self._front
 
     def move(self, left: Session | None, shown: Session) -> None:
         self._front = shown

@@ -228,7 +228,7 @@ class Triage:
             labels = [subject.label]
         else:
             standing = [case for case in state.cases() if case.counts]
-            if not (labels := [case.finding.label for case in standing if not _has_second_opinion(case)]):
+            if not (labels := [case.finding.label for case in standing if not has_second_opinion(case)]):
                 raise LocacError(
                     "Each finding has had a second opinion."
                     if standing
@@ -260,7 +260,7 @@ class Triage:
         await self._note(replace(flaw.case, finding=copy), f"{said}: {copy.title}", said, facts)
 
     async def _challenge(self, case: Case) -> Run:
-        runner, finding, label = self._runner, replace(case.finding, origin=""), case.finding.label
+        runner, finding, label = self._runner, case.finding, case.finding.label
 
         def relay(update: Update) -> None:
             if isinstance(update, ToolStarted):
@@ -269,6 +269,16 @@ class Triage:
                 self._journal.emit(update)
 
         runner.progress(f"challenging {label}")
+        opening = await self.claim_of(case)
+        title = f"challenge of {label}: {one_line(finding.title, 60)}"
+        state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
+        outcome = outcome_note(state, label, run)
+        await self._journal.append(replace(outcome, facts=self._with_sequels(outcome.facts)))
+        return run
+
+    async def claim_of(self, case: Case) -> Entry:
+        """The note with which a challenge opens."""
+        finding, label = replace(case.finding, origin=""), case.finding.label
         places = await self.places(case.citations)
         head = f"{label} ({finding.severity} {finding.cwe}): {finding.title}"
         claim = "\n\n".join(
@@ -279,12 +289,7 @@ class Triage:
             ]
         )
         text = f"{CHALLENGE_TASK.format(label=label)}\n\n{fence('claim', claim)}"
-        opening = log.note("challenge", f"Try to refute {label}: {finding.title}", text, [finding], open=True)
-        title = f"challenge of {label}: {one_line(finding.title, 60)}"
-        state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
-        outcome = _outcome_note(state, label, run)
-        await self._journal.append(replace(outcome, facts=self._with_sequels(outcome.facts)))
-        return run
+        return log.note("challenge", f"Try to refute {label}: {finding.title}", text, [finding], open=True)
 
     async def _note(self, case: Case, headline: str, said: str, facts: Sequence[Fact]) -> None:
         text = f"{said}. `findings` has it in full.\n{fence('finding', case_line(case))}"
@@ -295,11 +300,11 @@ class Triage:
         return [*facts, *settled_on_subject(facts, state), *state.duplicates_to_reopen(facts)]
 
 
-def _has_second_opinion(case: Case) -> bool:
+def has_second_opinion(case: Case) -> bool:
     return any(verdict.author == "challenge" and not verdict.imported for verdict in case.verdicts)
 
 
-def _outcome_note(state: AuditState, label: str, run: Run) -> Entry:
+def outcome_note(state: AuditState, label: str, run: Run) -> Entry:
     evidence = state.evidence.get(label, [])
     verdicts = state.verdicts.get(label, [])[-1:] if run.status == "finished" else []
     if verdicts:

@@ -229,7 +229,9 @@ class SessionView:
 
         examined = await has_examined(self._journal, self._resources.workspace.target)
         refusals, reviewed = self.state.refusals.values(), Reviewed.of(self.state)
-        return Completeness.of(last_run, self.state.plan, refusals, examined=examined, reviewed=reviewed)
+        return Completeness.of(
+            last_run, self.state.plan, refusals, examined=examined, reviewed=reviewed, scan=self.state.scan
+        )
 
     async def diffs_since(self, base: str) -> tuple[list[FileDiff], str]:
         from locac_tui.service.review import diffs_since

@@ -100,7 +100,8 @@ async def record_finding(
         text, summary = _repeat_in_words(known, finding, facts)
         is_changed = any(isinstance(fact, Finding | Verdict) for fact in facts)
         return Output(text + after, summary, [*facts, *settled], recorded=finding if is_changed else None)
-    if flaw := await context.findings.register.known_as(finding, context.journal.history):
+    is_blind = context.journal.info.profile.blind
+    if not is_blind and (flaw := await context.findings.register.known_as(finding, context.journal.history)):
         told, carried = _known_flaw_in_words(flaw, finding)
         after, facts = f"{after} {told}", [*facts, *carried]
     checked = "quote checked" + ("; these are lines that the agent wrote" if citation.agent_written else "")
@@ -313,7 +314,7 @@ async def findings(context: ToolContext, finding: str = "", page: int = 1, proje
     places = await context.findings.places((row.finding.citation for row in rows if isinstance(row, Case)), 0)
     flaws = (
         await context.findings.register.of_history(context.journal.history)
-        if context.journal.info.profile.listed
+        if not context.journal.info.profile.blind
         else {}
     )
     lines = [

@@ -300,6 +300,15 @@ def _encoding_of(file: TextFile) -> str:
     return "" if file.encoding == "utf-8" else f" ({file.encoding})"
 
 
+def numbered_lines(file: TextFile, shown: range) -> str:
+    """The lines as `read_file` gives them, but each whole however long it is."""
+    head = (
+        f"=== {clip(file.path, _NAME)}{_encoding_of(file)}: lines {shown[0]}-{shown[-1]} of {len(file.lines)}"
+    )
+    rows = (_numbered(number, line := file.lines[number - 1], 0, 50 * len(line))[0] for number in shown)
+    return "\n".join([head, *rows, *_reading_notes(file, shown)])
+
+
 def _reading_notes(file: TextFile, shown: range) -> list[str]:
     """Warn of whatever could make the lines mean something else to a compiler than they seem to."""
 

@@ -12,6 +12,9 @@ async def review(screen: Shell, argument: str) -> None:
         screen.say(nothing_to_review(change))
         return
     await screen.require_credential()
-    await session.review(change, f"/review {argument}")
+    if plan := await screen.project.scans.plan_change(change, f"/review {argument}", session):
+        await screen.project.scans.start(plan, session)
+    else:
+        await session.review(change, f"/review {argument}")
     for warning in warnings_of(change):
         screen.say(warning, "warning")

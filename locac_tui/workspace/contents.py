@@ -8,16 +8,15 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from locac_tui.system.decoding import decode, split_lines
+from locac_tui.system.decoding import count_lines, decode, with_line_feeds
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, read_known
-from locac_tui.workspace.files import TextFile
+from locac_tui.workspace.files import digest
 from locac_tui.workspace.target import Target
 
 # A clock may tick this coarsely, so a younger file could change again and keep its times.
 _SETTLED_NS = 2_000_000_000
 _DENSE_LINE = 200  # characters, on average
 _HEAD = 2_000  # characters
-_GENERATED = re.compile(r"generated|do not edit", re.IGNORECASE)
 _SCRIPT = re.compile(
     r"\bscript|javascript|foreignobject|<!entity|<\?php|[\s\"'/]on[a-z]{1,30}\s{0,30}=", re.IGNORECASE
 )
@@ -65,14 +64,14 @@ def _read(target: Target, path: str, status: os.stat_result) -> Content:
     if decoded is None:
         return Content(path, status.st_size, binary=True)
     text = decoded.text
-    file = TextFile(path, split_lines(text), decoded.encoding)
+    lines, head = count_lines(text), text[:_HEAD].lower()
     return Content(
         path,
         status.st_size,
-        len(file.lines),
-        file.version,
-        dense=len(text) > _DENSE_LINE * max(len(file.lines), 1),
-        says_generated=bool(_GENERATED.search(text, 0, _HEAD)),
+        lines,
+        digest(with_line_feeds(text).removesuffix("\n")),  # as `TextFile.version`, without splitting it
+        dense=len(text) > _DENSE_LINE * max(lines, 1),
+        says_generated="generated" in head or "do not edit" in head,
         runs=text.startswith(("#!", "<?php"))
         or (path.lower().endswith(".svg") and bool(_SCRIPT.search(text))),
     )

@@ -16,6 +16,7 @@ from tests.benchmarks import (
     growth_screen,
     register,
     requests,
+    scanning,
     screen,
     searching,
     viewer,
@@ -41,6 +42,9 @@ GROUPS = {
     "findings": growth_findings.findings,
     "coverage": growth_coverage.coverage,
     "register": register.register,
+    "scan": scanning.scanning,
+    "workers": scanning.workers,
+    "planning": scanning.kernel,
     "leads": growth_leads.leads,
     "drawing": growth_screen.growth,
 }
