@@ -149,7 +149,9 @@ def from_response(
     if status == 403:
         return ProviderError(f"{host} denied access{said}. Check what the credential is allowed to use.")
     advice = " Choose a model whose template has tools." if "does not support tools" in words else ""
-    return ProviderError(f"{host} rejected the request (HTTP {status}){said}.{advice}")
+    return ProviderError(
+        f"{host} rejected the request (HTTP {status}){said}.{advice}", is_particular=not advice
+    )
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
