@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
-from typing import cast
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -36,15 +36,31 @@ from locac_tui.workspace.target import Target
 MAX_REASON = 8_000
 
 
+class _Kept(NamedTuple):
+    """All the flaws as they were last derived, so that the next time only those that changed are."""
+
+    mark: stored.Mark
+    decided: int  # the facts of the project's log
+    flaws: dict[int, Flaw]
+
+
 class Register:
-    """It holds nothing, so each call sees what other sessions and terminals have written."""
+    """Each call sees what other sessions and terminals have written."""
 
     def __init__(self, repository: Repository, target: Target) -> None:
         self._repository, self._target, self._read = repository, target, repository.database.read
+        self._kept: _Kept | None = None
 
     async def flaws(self, *, in_full: bool = False) -> list[Flaw]:
         """Worst first, with those that no longer count last. Evidence and history come only `in_full`."""
-        return worst_first(list((await self._derive(None, in_full=in_full)).values()))
+        if in_full or not await self._exists():
+            return worst_first(list((await self._derive(None, in_full=in_full)).values()))
+        kept, mark = self._kept, await stored.mark_of(self._read)
+        decided = len(await self._repository.project_log.facts())
+        due = await self._changed_since(kept) if kept else None
+        flaws = kept.flaws | await self._derive(due) if kept and due is not None else await self._derive(None)
+        self._kept = _Kept(mark, decided, flaws)
+        return worst_first(list(flaws.values()))
 
     async def flaw(self, id: str, *, in_full: bool = True) -> Flaw:
         if flaw := (await self._derive([number := flaw_number(id)], in_full=in_full)).get(number):
@@ -90,7 +106,7 @@ class Register:
             elif finding.imported and not (flaw.edit or own.versions[0].imported):
                 facts += _restored_rating(finding, state.earlier.get(label, []))
             standing = standing_verdict(verdicts)
-            due = own.word or await self._reopening(standing, finding.citation)
+            due = own.word or await self._reopening(standing, finding.citation, flaw)
             if not due and standing and standing.imported and own.disregarded and not counts(standing):
                 due = Verdict(label, "open", "An imported file cannot dismiss a finding that was made here.")
             if due and (standing is None or (standing.ruling, standing.reason) != (due.ruling, due.reason)):
@@ -164,8 +180,11 @@ class Register:
 
     async def going_with(self, history: History) -> list[Flaw]:
         """The flaws that deleting this session would remove, dismiss or lower."""
-        flaws = {flaw.number: flaw for flaw in (await self.of_history(history)).values()}
-        after = await self._derive(flaws, without=history.stretches[-1].session) if flaws else {}
+        family = await self._repository.family(history.stretches[-1].session)
+        # A scan that was killed has not taken over what its workers found.
+        known = await self.flaws() if len(family) > 1 else (await self.of_history(history)).values()
+        flaws = {flaw.number: flaw for flaw in known}
+        after = await self._derive(flaws, without=family) if flaws else {}
 
         def is_kept(flaw: Flaw) -> bool:
             if (left := after.get(flaw.number)) is None:
@@ -174,6 +193,24 @@ class Register:
             return not flaw.case.counts or (left.case.counts and not is_lower)
 
         return worst_first([flaw for flaw in flaws.values() if not is_kept(flaw)])
+
+    async def _changed_since(self, kept: _Kept) -> set[int] | None:
+        """The flaws whose standing may have changed, or None if that can be any."""
+        decided = [each.fact for each in (await self._repository.project_log.facts())[kept.decided :]]
+        is_regrouped = any(isinstance(each, FlawMerge | FlawSplit) for each in decided)
+        if is_regrouped or await stored.mark_of(self._read, kept.mark.last_fact) != kept.mark:
+            return None
+        judged = {
+            f for each in decided if isinstance(each, FlawVerdict | FlawEdit) for f in each.fingerprints
+        }
+        # A fix depends on the files, and a duplicate on its original.
+        dependent = {
+            number
+            for number, flaw in kept.flaws.items()
+            if any(each.ruling in ("fixed", "duplicate") for each in flaw.case.verdicts)
+            or (judged and not judged.isdisjoint(flaw.fingerprints))
+        }
+        return dependent | await stored.flaws_spoken_of(self._read, kept.mark.last_fact)
 
     async def _standing_alone(self, ids: Sequence[str]) -> list[Flaw]:
         numbers = list(dict.fromkeys(map(flaw_number, ids)))
@@ -196,9 +233,9 @@ class Register:
         return bool(await self._read("SELECT 1 FROM sqlite_master WHERE name = 'sightings'"))
 
     async def _derive(
-        self, wanted: Collection[int] | None, *, in_full: bool = False, without: str = ""
+        self, wanted: Collection[int] | None, *, in_full: bool = False, without: Collection[str] = ()
     ) -> dict[int, Flaw]:
-        """Some flaws or all, with those on which their standing depends. `without` leaves a session out."""
+        """Some flaws or all, with those on which their standing depends. `without` leaves sessions out."""
         if not await self._exists():
             raise LocacError(
                 "This store has no register yet. Run `locac findings` once where it can be written."
@@ -219,7 +256,7 @@ class Register:
             found, read = found + more, read | due
             wanted = {remark.original for each in more for remark in each.remarks if remark.original} - read
         if without:
-            found = [each.without(without) for each in found if each.session != without]
+            found = [each.without(without) for each in found if each.session not in without]
         gone = cache(partial(is_gone, self._target))
         ancestry = await stored.ancestry_of(self._read, found)
         deriving = Deriving(decisions, merged_into, ancestry, partial(fix_holds, self._target), gone, in_full)
@@ -242,14 +279,15 @@ class Register:
                         (now.start_line, now.end_line, number),
                     )
 
-    async def _reopening(self, standing: Verdict | None, citation: Citation) -> Verdict | None:
+    async def _reopening(self, standing: Verdict | None, citation: Citation, flaw: Flaw) -> Verdict | None:
         if standing is None or standing.ruling == "open":
             return None
         if standing.ruling == "fixed" and not await asyncio.to_thread(
             fix_holds, self._target, standing, citation
         ):
             return Verdict(standing.finding, "open", "The flawed code is back.", standing.author)
-        if standing.carried:
+        # A scan's session carries the verdicts of its workers too.
+        if standing.carried and (standing.author == "auditor" or standing.ruling != flaw.status):
             return Verdict(
                 standing.finding, "open", "The register no longer holds that verdict.", standing.author
             )
