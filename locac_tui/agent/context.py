@@ -19,6 +19,7 @@ _BEFORE_THE_PROMPT = ("briefing", brief.TOPIC, "files", "stdin", "register", "pa
 _PART_OF_THE_PROMPT = ("historia", "fix")
 _LAYOUT = 2  # of the messages. Thinking that was signed under another layout would be rejected.
 _BYTES_A_TOKEN = 3.3  # on the low side, so that estimates are on the high side
+ROOMY_WINDOW = 12_000  # in a smaller one, all the tools would leave no room for code
 _IMAGE_TOKENS = 2_000
 _OPENING = text_block("[locac] This session was imported, and starts with a reply.")
 
@@ -38,7 +39,7 @@ def shortened(text: str, tokens: int) -> str:
 
 
 class Harness(NamedTuple):
-    """The system prompt and tools, which depend only on the profile."""
+    """The system prompt and tools, which depend only on the profile and on whether the window is small."""
 
     system: str
     tools: list[dict[str, Any]]
@@ -46,8 +47,8 @@ class Harness(NamedTuple):
     tokens: int
 
     @classmethod
-    def of(cls, profile: Profile) -> "Harness":
-        fixed = profile.system, definitions(profile)
+    def of(cls, profile: Profile, window: int = ROOMY_WINDOW) -> "Harness":
+        fixed = profile.system, definitions(profile, lean=window < ROOMY_WINDOW)
         digest = hashlib.sha256(json.dumps([*fixed, _LAYOUT]).encode()).hexdigest()[:16]
         return cls(*fixed, digest, estimate(fixed))
 

@@ -109,7 +109,9 @@ class Agent(Struct):
             said = f"The server does not say how large {name}'s window is, so locac assumes {model.window:,} tokens."
             journal.emit(Notice(f"{said} Set it with --context-window.", "warning"))
         self.meter.window = model.window_under(settings.context_window)
-        requester = Requester(journal, self.provider, model, effort, self.meter.budget, stopper)
+        requester = Requester(
+            journal, self.provider, model, self.meter.window, effort, self.meter.budget, stopper
+        )
         if self.meter.window < MIN_WINDOW:
             raise window_too_small(self.meter.window, requester.harness.tokens)
         return await stopper.guard(

@@ -64,11 +64,12 @@ class Requester:
         journal: Journal,
         provider: Provider,
         model: ModelInfo,
+        window: int,
         effort: str | None,
         budget: Budget,
         stopper: Stopper,
     ) -> None:
-        self.model, self.harness = model, Harness.of(journal.info.profile)
+        self.model, self.harness = model, Harness.of(journal.info.profile, window)
         self._journal, self._provider, self._budget, self._stopper = journal, provider, budget, stopper
         self._effort = effort
         self._last = Usage()

@@ -50,13 +50,27 @@ TOOLS: dict[str, Tool] = {
 }
 _SLACK = 400  # `recall` adds a heading to a result that may be at the limit
 
+_SPARE_TOOLS = ("outline", "diff", "history", "verify_fix", "historia")
+_SPARE_ARGUMENTS = {
+    "read_file": ("revision",),
+    "record_finding": ("revision", "impact"),
+    "update_finding": ("title", "cwe", "impact", "fix"),
+    "add_evidence": ("revision", "pattern", "glob"),
+}
 
-def definitions(profile: Profile) -> list[dict[str, Any]]:
-    tools = (TOOLS[name] for name in profile.tools or TOOLS)
-    return [
-        {"name": tool.name, "description": tool.description, "input_schema": schema_to_send(tool.schema)}
-        for tool in tools
-    ]
+
+def definitions(profile: Profile, *, lean: bool = False) -> list[dict[str, Any]]:
+    """`lean` leaves out what an audit can do without, so that a small window has room for code."""
+    offered = []
+    for tool in (TOOLS[name] for name in profile.tools or TOOLS if not (lean and name in _SPARE_TOOLS)):
+        schema = schema_to_send(tool.schema)
+        if lean:
+            spare = _SPARE_ARGUMENTS.get(tool.name, ())
+            schema["properties"] = {
+                name: each for name, each in schema["properties"].items() if name not in spare
+            }
+        offered.append({"name": tool.name, "description": tool.description, "input_schema": schema})
+    return offered
 
 
 def only_reads(call: ToolCall) -> bool:

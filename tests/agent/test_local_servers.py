@@ -308,3 +308,10 @@ async def test_so_is_one_whose_size_the_server_does_not_say(audits):
     audits.api.respond = http_error(400, message="the request exceeds the context window")
     run = await audits.run(await audits.new())
     assert run.status == "failed" and "window is too small" in run.reason
+
+
+async def test_the_smallest_window_keeps_a_third_free_for_the_audit(audits):
+    live = await audits.new(context_window=8_000)
+    await audits.calls(live, READ, tar_finding())
+    sent = audits.api.requests[-1]
+    assert context.estimate([sent["system"], sent["tools"]]) < 8_000 * 2 / 3 and live.state.findings
