@@ -1,0 +1,1 @@
+"""`locac eval`: scores locac, or any scanner, on known flaws."""

@@ -1,0 +1,179 @@
+"""The cases: pairs of releases around one known flaw, with the lines where it lies."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.text import nearest, one_line
+from locac_tui.system.decoding import unicode_text
+from locac_tui.system.untyped import text_at
+from locac_tui.workspace.globs import Glob
+
+SHIPPED = Path(__file__).with_name("cases.json")
+MAX_FILE_BYTES = 20_000_000
+
+Side = Literal["vulnerable", "fixed"]
+SIDES: tuple[Side, Side] = ("vulnerable", "fixed")
+
+_Line = Annotated[int, Meta(ge=1)]
+_Cwe = Annotated[str, Meta(pattern=r"\ACWE-[1-9][0-9]{0,4}\Z")]
+# pip and npm would take anything else for an option, an address or a folder to build.
+_PACKAGE = re.compile(r"[A-Za-z0-9][\w.-]*|@[\w.-]+/[\w.-]+", re.ASCII)
+_VERSION = re.compile(r"[0-9][\w.+!-]*", re.ASCII)
+
+
+class Span(Struct, frozen=True):
+    path: str
+    start_line: int
+    end_line: int
+
+    @property
+    def length(self) -> int:
+        return self.end_line - self.start_line + 1
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.start_line}" + (f"-{self.end_line}" if self.length > 1 else "")
+
+    def gap_to(self, other: "Span") -> float:
+        """In lines. It is 0 if they overlap, and infinite between two files."""
+        if self.path != other.path:
+            return float("inf")
+        return max(self.start_line - other.end_line, other.start_line - self.end_line, 0)
+
+
+class Label(Struct, frozen=True):
+    path: str
+    start_line: _Line
+    end_line: _Line
+    fixed_lines_by_diff: tuple[_Line, _Line] | None = None  # None if the fix removed the code
+
+    def __post_init__(self) -> None:
+        if any(span.length < 1 for side in SIDES for span in spans_of((self,), side)):
+            raise ValueError("A range ends before it starts")
+
+
+def spans_of(labels: tuple[Label, ...], side: Side) -> list[Span]:
+    if side == "vulnerable":
+        return [Span(each.path, each.start_line, each.end_line) for each in labels]
+    return [Span(each.path, *each.fixed_lines_by_diff) for each in labels if each.fixed_lines_by_diff]
+
+
+class Release(Struct, frozen=True):
+    """It comes from `folder`, from `archive`, or else from the pair's registry."""
+
+    version: str = ""
+    sha256: Annotated[str, Meta(pattern=r"\A([0-9a-fA-F]{64})?\Z")] = ""
+    folder: str = ""
+    archive: str = ""
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.folder or self.archive)
+
+
+class Pair(Struct, frozen=True):
+    id: Annotated[str, Meta(pattern=r"\A\S{1,100}\Z")]
+    vulnerable: Release
+    fixed: Release
+    locations: Annotated[tuple[Label, ...], Meta(min_length=1, max_length=100)]
+    ecosystem: str = ""
+    package: str = ""
+    advisory: str = ""
+    aliases: tuple[str, ...] = ()
+    disclosed: Annotated[str, Meta(pattern=r"\A([0-9]{4}(-[0-9]{2}){0,2})?\Z")] = ""
+    cwe: _Cwe | None = None
+    also_accept_cwes: tuple[_Cwe, ...] = ()
+    negative_control: Literal["ok", "weak"] = "ok"
+    exclude: tuple[str, ...] = ()  # globs, such as those of bundled copies
+    other_flaws: Annotated[tuple[Label, ...], Meta(max_length=100)] = ()
+    code_lines: Annotated[int, Meta(ge=0, le=10**8)] = 0
+
+    def __post_init__(self) -> None:
+        for side in SIDES:
+            release = self.release(side)
+            if "\0" in release.folder + release.archive or (release.folder and release.archive):
+                raise ValueError(f"`{side}` needs one path, as `folder` or as `archive`")
+            if release.is_local:
+                continue
+            if self.ecosystem not in ("PyPI", "npm"):
+                raise ValueError(
+                    f"`{side}` needs a `folder` or an `archive`, unless `ecosystem` is PyPI or npm"
+                )
+            if not (_PACKAGE.fullmatch(self.package) and _VERSION.fullmatch(release.version)):
+                raise ValueError(f"`{side}` needs a plain `package` name and an exact `version`")
+            if not release.sha256:
+                raise ValueError(f"`{side}` needs the `sha256` of its file")
+        for glob in self.exclude:
+            Glob(glob)
+
+    def release(self, side: Side) -> Release:
+        return self.vulnerable if side == "vulnerable" else self.fixed
+
+
+class Malformed(NamedTuple):
+    """A case that could not be read. It is still counted."""
+
+    id: str
+    reason: str
+    ecosystem: str = ""
+
+
+class Corpus(NamedTuple):
+    cases: list[Pair | Malformed]
+    folder: Path  # local paths start here
+
+    def only(self, names: tuple[str, ...]) -> "Corpus":
+        """A name is a case's id, or an ecosystem."""
+        known = {name for case in self.cases for name in (case.id, case.ecosystem) if name}
+        for name in names:
+            if name not in known:
+                near = nearest(name, known, 0.4)
+                hint = f"Did you mean `{near}`?" if near else "`locac eval --dry-run` lists them."
+                raise LocacError(f"There is no case `{one_line(name, 100)}`. {hint}")
+        chosen = [case for case in self.cases if not names or {case.id, case.ecosystem}.intersection(names)]
+        return Corpus(chosen, self.folder)
+
+
+class _File(Struct):
+    pairs: Annotated[list[Any], Meta(min_length=1)]
+    format: Literal[1] = 1
+
+
+def read_small_file(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise LocacError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB. Split it.")
+        return unicode_text(data)
+    except OSError as error:
+        raise LocacError(f"Cannot read {path}: {reason_of(error)}.") from None
+    except UnicodeDecodeError:
+        raise LocacError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+
+
+def load_corpus(path: Path = SHIPPED) -> Corpus:
+    try:
+        pairs = msgspec.json.decode(read_small_file(path), type=_File).pairs
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise LocacError(
+            f"{path} is no corpus: {one_line(str(error))}. It must be a JSON object with a list of `pairs`."
+        ) from None
+    cases: dict[str, Pair | Malformed] = {}
+    for number, given in enumerate(pairs, 1):
+        name = one_line(text_at(given, "id"), 100) or f"pair {number}"
+        try:
+            if name in cases:
+                name = f"{name} (pair {number})"
+                raise LocacError("An earlier pair has the same id")
+            cases[name] = msgspec.convert(given, Pair)
+        except (msgspec.ValidationError, LocacError) as error:
+            reason = f"Pair {number} of {path.name} is malformed: {one_line(str(error))}"
+            cases[name] = Malformed(name, reason, text_at(given, "ecosystem"))
+    return Corpus(list(cases.values()), Path(os.path.abspath(path)).parent)

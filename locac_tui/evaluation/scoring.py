@@ -1,0 +1,141 @@
+"""The rules that turn the audits of a pair into an outcome. They are the same for a model and for a scanner."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from locac_tui.evaluation.corpus import Malformed, Pair, Side, Span, spans_of
+
+NEAR = 5  # lines between a report and a label
+WIDER = 30  # lines by which a report may be longer than the label
+
+Outcome = Literal["found", "missed", "not read", "incomplete"]
+
+
+class Report(Span, frozen=True):
+    cwe: str = ""
+    title: str = ""
+
+
+class Audit(Struct, frozen=True):
+    """What came of one release. It holds no label, so a corrected corpus can score it again."""
+
+    unfinished: str = ""  # the reason
+    can_be_redone: bool = False  # it was cut short by something other than the model's own answer
+    reports: Sequence[Report] = ()
+    reads: Sequence[Span] | None = None  # None for a scanner, which does not say
+    tokens: int = 0
+    dollars: float | None = None
+    command: str = ""  # opens the session
+
+
+class Result(Struct, frozen=True):
+    """One run of one case."""
+
+    id: str
+    outcome: Outcome
+    false_alarm: bool | None = None  # None for a weak control, and for an incomplete case
+    run: int = 1
+    reason: str = ""
+    right_cwe: bool = False  # it was found, and with a weakness that the label accepts
+    hits: Sequence[Report] = ()
+    alarms: Sequence[Report] = ()
+    other_known: int = 0  # this and the next count reports on the vulnerable release
+    unlabelled: int = 0
+    weak_control: bool = False
+    cwe: str = ""
+    disclosed: str = ""
+    tokens: int = 0
+    dollars: float | None = None
+    sessions: dict[Side, str] = {}  # the command that opens each
+
+
+def score_malformed(case: Malformed, run: int) -> Result:
+    return Result(case.id, "incomplete", run=run, reason=case.reason)
+
+
+def score(pair: Pair, run: int, vulnerable: Audit, fixed: Audit) -> Result:
+    audits: dict[Side, Audit] = {"vulnerable": vulnerable, "fixed": fixed}
+    accepted = {pair.cwe, *pair.also_accept_cwes}
+    known, rest = _without_other_flaws(pair, "vulnerable", vulnerable.reports)
+    hits = _hits(pair, "vulnerable", rest)
+    # Another weakness at the same place is another flaw, unless that weakness is what scored the hit.
+    same = {*accepted, "", *(hit.cwe for hit in hits)}
+    at_the_fix = _hits(pair, "fixed", _without_other_flaws(pair, "fixed", fixed.reports)[1])
+    alarms = [each for each in at_the_fix if not pair.cwe or each.cwe in same]
+    outcome, reason = _outcome(pair, audits, hits, rest)
+    weak = pair.negative_control == "weak" or not spans_of(pair.locations, "fixed")
+    prices = [each.dollars for each in audits.values() if each.tokens]
+    return Result(
+        pair.id,
+        outcome,
+        None if weak or outcome == "incomplete" else bool(alarms),
+        run,
+        reason,
+        outcome == "found" and any(not pair.cwe or hit.cwe in accepted for hit in hits),
+        hits,
+        alarms,
+        known,
+        len(rest) - len(hits),
+        weak,
+        pair.cwe or "",
+        pair.disclosed,
+        vulnerable.tokens + fixed.tokens,
+        sum(each or 0 for each in prices) if prices and None not in prices else None,
+        {side: each.command for side, each in audits.items() if each.command},
+    )
+
+
+def _outcome(
+    pair: Pair, audits: dict[Side, Audit], hits: Sequence[Report], reports: Sequence[Report]
+) -> tuple[Outcome, str]:
+    for side, audit in audits.items():
+        if audit.unfinished:
+            return "incomplete", f"The {side} release: {audit.unfinished}"
+    if hits:
+        return "found", ""
+    labels, reads = spans_of(pair.locations, "vulnerable"), audits["vulnerable"].reads
+    for report in reports:
+        if any(report.gap_to(label) <= NEAR for label in labels):
+            return (
+                "missed",
+                f"{report.place} covers the flaw, but its {report.length} lines are too many to count.",
+            )
+    if reads is not None and not any(_was_read(label, reads) for label in labels):
+        return "not read", ""
+    return "missed", ""
+
+
+def _hits(pair: Pair, side: Side, reports: Sequence[Report]) -> list[Report]:
+    labels = spans_of(pair.locations, side)
+    return [
+        report
+        for report in reports
+        if any(report.gap_to(label) <= NEAR and report.length <= label.length + WIDER for label in labels)
+    ]
+
+
+def _without_other_flaws(pair: Pair, side: Side, reports: Sequence[Report]) -> tuple[int, list[Report]]:
+    """How many reports are nearer to another known flaw than to this one, and those that are not."""
+    labels, others = spans_of(pair.locations, side), spans_of(pair.other_flaws, side)
+
+    def is_other(report: Report) -> bool:
+        return any(
+            (gap := report.gap_to(other)) <= NEAR and all(gap < report.gap_to(label) for label in labels)
+            for other in others
+        )
+
+    rest = [report for report in reports if not is_other(report)]
+    return len(reports) - len(rest), rest
+
+
+def _was_read(label: Span, reads: Sequence[Span]) -> bool:
+    """Whether the model was shown at least half of its lines."""
+    seen = {
+        line
+        for read in reads
+        if read.path == label.path
+        for line in range(max(read.start_line, label.start_line), min(read.end_line, label.end_line) + 1)
+    }
+    return 2 * len(seen) >= label.length

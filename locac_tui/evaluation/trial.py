@@ -1,0 +1,150 @@
+"""Works through the cases side by side. What goes wrong with one costs that case alone."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from locac_tui import __version__
+from locac_tui.agent.context import Harness
+from locac_tui.config.settings import Settings
+from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.profiles import PROFILES
+from locac_tui.domain.stopper import Stopped, Stopper
+from locac_tui.domain.usage import Usage
+from locac_tui.evaluation.archives import Files
+from locac_tui.evaluation.auditor import PROMPT, SPENT, Auditor
+from locac_tui.evaluation.corpus import SIDES, Corpus, Malformed, Pair, Side
+from locac_tui.evaluation.releases import Releases, digest_of
+from locac_tui.evaluation.saved import Setup, write_file
+from locac_tui.evaluation.scanner import SCANNER_SECONDS, run_scanner
+from locac_tui.evaluation.scoring import Audit, Result, score, score_malformed
+from locac_tui.provider.claude import ClaudeProvider
+from locac_tui.service.crashes import log_crash
+from locac_tui.service.invocation import Invocation
+
+
+class Options(Struct, frozen=True):
+    scanner: str
+    scanner_seconds: float
+    passes: int  # of a scan; 0 for one session
+    runs: int
+    jobs: int
+    fresh: bool
+
+    @classmethod
+    def of(cls, given: Invocation) -> "Options":
+        if given.scanner and (given.scan or given.passes or any(given.settings.values())):
+            raise LocacError("--scanner calls no model, so it takes no --scan, --passes, model or budget.")
+        if given.scanner_timeout and not given.scanner:
+            raise LocacError("--scanner-timeout goes only with --scanner.")
+        return cls(
+            given.scanner,
+            given.scanner_timeout or SCANNER_SECONDS,
+            given.passes or int(given.scan),
+            given.runs,
+            given.jobs or 4,
+            given.fresh,
+        )
+
+
+class Trial:
+    def __init__(self, corpus: Corpus, home: Path, settings: Settings, options: Options) -> None:
+        self.corpus, self.settings, self.options = corpus, settings, options
+        self.folder = home / "eval"
+        self.releases = Releases(self.folder / "releases", corpus.folder, settings.skip)
+        self.stopper = Stopper()
+        self.auditor = Auditor(home, settings, self.stopper)
+        self.kept = 0  # audits that an earlier command had finished
+
+    @property
+    def setup(self) -> Setup:
+        if self.options.scanner:
+            return Setup(__version__, scanner=self.options.scanner)
+        return Setup(__version__, self.settings.model, self.settings.effort, self.options.passes)
+
+    async def require_model(self) -> None:
+        """So that a missing key is one error, and comes before any download."""
+        if not self.options.scanner:
+            self.auditor.budget.require_price(self.settings.model)
+            provider = ClaudeProvider(self.settings)
+            try:
+                await provider.ready()
+            finally:
+                await provider.close()
+
+    async def run(self, on_result: Callable[[Result], None]) -> list[Result]:
+        """Small cases go first, so that a budget finishes as many as it can. The results are in the corpus's order."""
+        runs = range(1, self.options.runs + 1)
+        by_size = sorted(self.corpus.cases, key=lambda case: case.code_lines if isinstance(case, Pair) else 0)
+        waiting = ((case, run) for run in runs for case in by_size)
+        results: dict[tuple[str, int], Result] = {}
+
+        async def work() -> None:
+            for case, run in waiting:
+                results[case.id, run] = await self._result(case, run)
+                on_result(results[case.id, run])
+
+        await asyncio.gather(*(work() for _ in range(self.options.jobs)))
+        return [results[case.id, run] for case in self.corpus.cases for run in runs]
+
+    async def _result(self, case: Pair | Malformed, run: int) -> Result:
+        if isinstance(case, Malformed):
+            return score_malformed(case, run)
+        audits = dict.fromkeys(SIDES, Audit())
+        files: dict[Side, Files] = {}
+        try:
+            for side in SIDES:  # nothing is paid for until both are here
+                self.stopper.check()
+                files[side] = await self.stopper.guard(self.releases.files(case, side))
+            for side in SIDES:
+                audits[side] = await self._audit(case, side, run, files.pop(side))
+                if audits[side].unfinished:
+                    break
+        except Stopped:
+            audits[side] = Audit(self.stopper.reason)
+        except LocacError as error:
+            audits[side] = Audit(str(error))
+        except OSError as error:
+            audits[side] = Audit(f"{error.filename or 'A file'}: {reason_of(error)}")
+        except Exception as error:
+            audits[side] = Audit(f"A fault in locac ({type(error).__name__}). See {log_crash(error)}")
+        return score(case, run, audits["vulnerable"], audits["fixed"])
+
+    async def _audit(self, pair: Pair, side: Side, run: int, files: Files) -> Audit:
+        if command := self.options.scanner:  # never kept: its program or its rules may have changed since
+            return await self.stopper.guard(run_scanner(command, files, self.options.scanner_seconds))
+        record = self._record(pair.id, side, run, await asyncio.to_thread(digest_of, files))
+        if self.options.fresh:
+            record.unlink(missing_ok=True)
+        with suppress(OSError, msgspec.DecodeError):
+            audit = msgspec.json.decode(record.read_bytes(), type=Audit)
+            self.kept += 1
+            return audit
+        self.stopper.check()
+        # A model that is told to hurry from its first step would only waste what is left.
+        if self.auditor.budget.is_nearly_spent(self.settings.model, Usage()):
+            self.auditor.ran_out = True
+            return Audit(SPENT)
+        audit = await self.auditor.audit(files)
+        if not audit.can_be_redone:
+            write_file(record, msgspec.json.encode(audit))
+        return audit
+
+    def _record(self, *audited: object) -> Path:
+        """Where a finished audit is kept. All that could change its result is in the name."""
+        settings = self.settings
+        prompts = [PROMPT, *(Harness.of(profile).digest for profile in PROFILES.values())]
+        limits = [
+            settings.provider,
+            settings.context_window,
+            settings.skip,
+            settings.exclude,
+            settings.encoding,
+        ]
+        key = msgspec.json.encode([self.setup, prompts, limits, audited])
+        return self.folder / "audits" / f"{hashlib.sha256(key).hexdigest()[:32]}.json"

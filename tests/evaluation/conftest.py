@@ -1,0 +1,1 @@
+from tests.console.conftest import cli  # noqa: F401
