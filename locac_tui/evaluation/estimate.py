@@ -1,6 +1,5 @@
 """What a trial may cost, from the size of its cases. Nothing is fetched or sent for it."""
 
-import asyncio
 from collections import Counter
 from typing import NamedTuple
 
@@ -46,9 +45,7 @@ async def _planned(trial: Trial, case: Pair | Malformed) -> Planned:
             files = await trial.releases.files(case, "vulnerable")
         except (LocacError, OSError) as error:
             return Planned(case.id, 0, nothing, str(error))
-        lines = await asyncio.to_thread(
-            sum, (data.count(b"\n") + 1 for data in files.values() if b"\0" not in data)
-        )
+        lines = sum(data.count(b"\n") + 1 for data in files.values() if b"\0" not in data)
     if trial.options.scanner:
         return Planned(case.id, lines, nothing)
     if not lines:

@@ -152,7 +152,7 @@ def test_a_result_is_a_table_and_markdown_and_can_be_compared(cli, tmp_path):
     assert "Recall 6 of 6 100% 61% to 100%" in rows and "False alarms 0 of 5 0% 0% to 43%" in rows
     assert "2025 1 of 1 100% 21% to 100%" in rows and "<b>|<U+001B> found weak control 0" in rows
     assert cli("eval", "show", good, "-o", report).out == table
-    assert "| &lt;b>\\|&lt;U+001B> | found |" in report.read_text()
+    assert "| &lt;b>\\|<U+001B> | found |" in report.read_text()
 
     silent.write_text(
         cli("eval", "--cases", file, "--scanner", sarif(), "--json").out, "utf-8-sig", newline="\r\n"
