@@ -3,17 +3,28 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
-from locac_tui.agent.context import Harness
+from msgspec.structs import replace
+
+from locac_tui.agent.context import Harness, tokens_of
 from locac_tui.agent.limiter import LIMITER
 from locac_tui.domain import log
 from locac_tui.domain.events import RunStatus, Spent
-from locac_tui.domain.model import Channel, Message, ModelInfo, Provider, ProviderError, Reply, Request
+from locac_tui.domain.model import (
+    Channel,
+    Counted,
+    Message,
+    ModelInfo,
+    Provider,
+    ProviderError,
+    Reply,
+    Request,
+)
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE
 from locac_tui.domain.stopper import Stopped, Stopper
-from locac_tui.domain.updates import Changed, Delta, DraftDropped, Notice, Progress
+from locac_tui.domain.updates import Changed, Delta, DraftDropped, Notice, Progress, Update
 from locac_tui.domain.usage import Budget, Usage
 from locac_tui.store.journal import Journal
 
@@ -30,7 +41,15 @@ NEARLY_SPENT = (
     "that you have evidence for, and put what is left to examine in the plan, as open steps. Then carry on. "
     "This holds for this run only: the next one has a new budget."
 )
+UNCOUNTED = (
+    "The server reports no input tokens, so the session's cost leaves them out. "
+    "The run's budget goes by locac's own estimate, with nothing taken as cached."
+)
 _warned_of_retirement: WeakKeyDictionary[Journal, str] = WeakKeyDictionary()
+
+
+class Emitter(Protocol):
+    def emit(self, update: Update, /) -> None: ...
 
 
 class RunEnded(Exception):
@@ -54,18 +73,24 @@ class Requester:
         self._effort = effort
         self._last = Usage()
         self._hurried = False  # the model was told that the budget is nearly spent
+        self._uncounted = False
         budget.require_price(model.id)
         if (warning := retirement_warning(model)) and _warned_of_retirement.get(journal) != warning:
             _warned_of_retirement[journal] = warning
             journal.emit(Notice(warning, "warning"))
 
     async def ask(
-        self, messages: Sequence[Message], *, shown: bool = True, forbid_tools: bool = False
+        self,
+        messages: Sequence[Message],
+        *,
+        shown: bool = True,
+        forbid_tools: bool = False,
+        earlier: Counted | None = None,
     ) -> Reply:
         """Return a complete reply that is not a refusal. The caller must store or `discard` it."""
         request = request_for(self.model, self.harness, self._effort, messages, forbid_tools=forbid_tools)
+        request = replace(request, earlier=earlier)
         reply = await retrying(self._journal, self._stopper, lambda: self._attempt(request, shown))
-        self._last = reply.usage
         if reply.stop_reason == "refusal":
             await self.discard(reply.usage)
             said = (
@@ -80,6 +105,8 @@ class Requester:
     def budget_note(self) -> log.NoteEntry | None:
         """The note to store before the next request, the first time that the budget is nearly spent."""
         budget = self._budget
+        if not self._journal.info.profile.hurried:
+            return None
         if self._hurried or budget.is_spent or not budget.is_nearly_spent(self.model.id, self._last):
             return None
         self._hurried = True
@@ -94,11 +121,8 @@ class Requester:
 
     def _over_budget(self, what: str) -> RunEnded:
         budget = self._budget
-        if budget.is_bound_by_cost:
-            figures = f"≈${budget.paid:,.2f} of ${budget.max_cost:,.2f}{OVER_COST_ADVICE}"
-        else:
-            figures = f"{budget.used.budgeted:,} of {budget.tokens:,} tokens{OVER_BUDGET_ADVICE}"
-        return RunEnded("over budget", f"{what}: {figures}")
+        advice = OVER_COST_ADVICE if budget.is_bound_by_cost else OVER_BUDGET_ADVICE
+        return RunEnded("over budget", f"{what}: {budget.in_words}{advice}")
 
     async def discard(self, usage: Usage) -> None:
         self._journal.emit(DraftDropped())
@@ -125,7 +149,7 @@ class Requester:
             silence.begin()
         try:
             reply = await self._stopper.guard(self._provider.stream(request, on_delta, on_usage))
-            usage = reply.usage
+            usage = self._last = reply.usage if reply.usage.prompt else self._estimated(request, reply)
         except (ProviderError, Stopped):
             await self.discard(usage)
             raise
@@ -134,6 +158,14 @@ class Requester:
             budget.charge(self.model.id, usage)
             self._journal.emit(Changed())
         return reply
+
+    def _estimated(self, request: Request, reply: Reply) -> Usage:
+        """What the budget is charged if the server counts no input. The log keeps the server's own figures."""
+        if not self._uncounted:
+            self._uncounted = True
+            self._journal.emit(Notice(UNCOUNTED, "warning"))
+        sent = tokens_of([block for message in request.messages for block in message["content"]])
+        return Usage(self.harness.tokens + sent, output=reply.usage.output or tokens_of(reply.content))
 
 
 class _Silence:
@@ -186,7 +218,7 @@ def retirement_warning(model: ModelInfo) -> str:
     return f"{model.id} is deprecated, and {when}. Choose another with --model or /model."
 
 
-async def retrying(journal: Journal, stopper: Stopper, attempt: Callable[[], Awaitable[T]]) -> T:
+async def retrying(journal: Emitter, stopper: Stopper, attempt: Callable[[], Awaitable[T]]) -> T:
     """Retry a limited number of times, telling the user. Esc stops it."""
     number = 1
     while True:
@@ -203,7 +235,7 @@ async def retrying(journal: Journal, stopper: Stopper, attempt: Callable[[], Awa
                     f"{error} The server asks for a wait of {wait / 60:,.0f} minutes."
                 ) from error
             if number >= (tries := error.tries or TRIES):
-                raise ProviderError(f"{error} locac tried {number} times.") from error
+                raise ProviderError(f"{error} locac tried {number} times.", is_particular=True) from error
             number += 1
             journal.emit(
                 Notice(f"{error} Retrying in {round(wait, 1):g} s (try {number} of {tries}).", "warning")
@@ -216,7 +248,7 @@ def _jittered(seconds: float) -> float:
     return seconds * random.uniform(1, 1 + JITTER)
 
 
-async def _pause(journal: Journal, stopper: Stopper, seconds: float, why: str) -> None:
+async def _pause(journal: Emitter, stopper: Stopper, seconds: float, why: str) -> None:
     journal.emit(Progress(why))
     try:
         await stopper.guard(asyncio.sleep(seconds))

@@ -24,6 +24,7 @@ from locac_tui.domain.state import Case, counts
 from locac_tui.domain.wording import attribution
 
 _DISMISSALS = ("refuted", "accepted", "fixed")
+_UPHOLDING = ("confirmed", "unproven")  # such a word of the auditor's stands again when a fix is undone
 # Where branches disagree, the first of these stands.
 _RANKS = ("confirmed", "unproven", "open", "accepted", "fixed", "refuted", "duplicate")
 
@@ -56,11 +57,11 @@ class Decisions:
                 self.edits |= dict.fromkeys(fact.fingerprints, (order, fact))
             case FlawMerge():
                 self.merges.append(fact)
-                self._note([*fact.fingerprints, *fact.into], time, "The auditor merged two flaws")
+                self._note([*fact.fingerprints, *fact.into], time, f"{_who(fact)} merged two flaws")
             case FlawSplit():
                 parted = set(fact.fingerprints)
                 self.merges = [each for each in self.merges if parted.isdisjoint(each.fingerprints)]
-                self._note(fact.fingerprints, time, "The auditor split the group")
+                self._note(fact.fingerprints, time, f"{_who(fact)} split the group")
 
     def merged_into(self, flaws: Mapping[str, int]) -> dict[int, int]:
         """Each merged flaw, with the one at the end of its merges. `flaws` are the numbers by fingerprint."""
@@ -101,14 +102,20 @@ class Deriving(NamedTuple):
         flaws = {
             number: self._as_duplicate(flaw, original, made) for number, (flaw, original) in made.items()
         }
+        by_auditor = {f for each in self.decisions.merges if not each.imported for f in each.fingerprints}
         for number in own.keys() & self.merged_into.keys():
             into = flaw_id(self.merged_into[number])
             finding = replace(own[number][0].versions[-1], label=flaw_id(number))
+            imported = all(by_auditor.isdisjoint(each.fingerprints) for each in own[number])
             verdict = Verdict(
-                finding.label, "duplicate", f"It was merged into {into}.", "auditor", duplicate_of=into
+                finding.label, "duplicate", f"It was merged into {into}.", "auditor", imported, into
             )
             flaws[number] = Flaw(
-                number, Case(finding, own[number][0].seq, (), (verdict,)), own[number], duplicate_of=into
+                number,
+                Case(finding, own[number][0].seq, (), (verdict,)),
+                own[number],
+                duplicate_of=into,
+                merged=True,
             )
         return flaws
 
@@ -129,6 +136,8 @@ class Deriving(NamedTuple):
 
     def _flaw(self, number: int, group: list[Sighting]) -> tuple[Flaw, int | None]:
         """The flaw, and the flaw of which the model holds it to be a duplicate."""
+        if not self.in_full and (plain := self._plain_flaw(number, group)):
+            return plain, None
         words, imported = self._words(group)
         word = words[-1] if words else None
         since = word.order if word and word.verdict.ruling == "open" else 0
@@ -165,6 +174,27 @@ class Deriving(NamedTuple):
         flaw = Flaw(number, case, group, hint, reopened and case.counts, edit=edit, history=history)
         return flaw, vote.original if vote else None
 
+    def _plain_flaw(self, number: int, group: list[Sighting]) -> Flaw | None:
+        """A short cut for most flaws: found once, judged at most once, and then at most once by the auditor."""
+        sighting, decisions = group[0], self.decisions
+        if len(group) > 1 or len(sighting.versions) > 1 or len(sighting.remarks) > 2:
+            return None
+        [finding], [fingerprint], last = sighting.versions, sighting.fingerprints, sighting.remarks[-1]
+        if finding.imported or fingerprint in decisions.edits:
+            return None
+        verdicts: tuple[Verdict, ...] = ()
+        if isinstance(vote := last.fact, Verdict):
+            if vote.author == "auditor" or vote.carried or vote.ruling in ("fixed", "duplicate"):
+                return None
+            verdicts = (vote,)
+        if words := decisions.words.get(fingerprint):
+            order, word, *_ = words[0]
+            if len(words) > 1 or order < last.order or word.imported or word.ruling in ("fixed", "open"):
+                return None
+            sighting.word, verdicts = word, (*verdicts, word)
+        finding, standing = replace(finding, label=flaw_id(number)), verdicts[-1] if verdicts else None
+        return Flaw(number, Case(finding, sighting.seq, (), verdicts, standing=standing), group)
+
     def _words(self, group: list[Sighting]) -> tuple[list[Word], list[Word]]:
         """The auditor's own verdicts, oldest first; and those that a file attributes to an auditor."""
         found: dict[int, Word] = {}
@@ -197,6 +227,8 @@ class Deriving(NamedTuple):
         return [*votes] or ([] if sighting.is_copy else [None])
 
     def _unsuperseded(self, remarks: list[Remark]) -> list[Remark]:
+        if len(remarks) < 2:
+            return remarks
         last = list({each.session: each for each in remarks}.values())
         return [
             each
@@ -211,6 +243,7 @@ class Deriving(NamedTuple):
     ) -> tuple[list[Sighting], Verdict | None, bool]:
         """Apply the auditor's word and any fix. Returns the sightings left, the verdict, and if a fix is undone."""
         word = words[-1] if words else None
+        before_the_fix = next((each for each in reversed(words) if each.verdict.ruling != "fixed"), None)
         fixes = [
             (vote.order, vote.fact, each)
             for each in group
@@ -240,8 +273,11 @@ class Deriving(NamedTuple):
             for each in group
             if each.word and each.word.ruling == "fixed" and not self._stays_fixed(each, word)
         ]
+        upheld = before_the_fix if before_the_fix and before_the_fix.verdict.ruling in _UPHOLDING else None
         for each in back:
-            each.word = None
+            each.word = upheld.verdict if upheld else None
+        if back and upheld:
+            return [], upheld.verdict, True
         left = [
             each
             for each in group
@@ -251,6 +287,9 @@ class Deriving(NamedTuple):
 
     def _dismissal_of(self, sighting: Sighting, words: list[Word]) -> Verdict | None:
         """A dismissal is narrow: it holds for an equal fingerprint. A fix also holds for lines that it removed."""
+        if words[-1].verdict.imported and not sighting.versions[0].imported:
+            # A file's fix of its own finding says nothing of one that was made here.
+            return words[-1].verdict if any(r.fact is words[-1].verdict for r in sighting.remarks) else None
         for word in reversed(words):
             if word.verdict.ruling not in _DISMISSALS:
                 break
@@ -297,7 +336,9 @@ class Deriving(NamedTuple):
         severity = finding.severity if keeps_rating else edit.severity
         why = "The edit was imported." if edit.imported else ""
         edited = replace(finding, **words, severity=severity, revised_by="auditor", revised_because=why)
-        return edited, (*earlier, finding), None if keeps_rating or edit.imported else edit
+        if replace(finding, **words, severity=severity) != finding:
+            finding, earlier = edited, (*earlier, finding)
+        return finding, earlier, None if keeps_rating or edit.imported else edit
 
     def _evidence(self, group: list[Sighting]) -> tuple[Evidence, ...]:
         found: dict[object, Evidence] = {}
@@ -346,6 +387,10 @@ class Deriving(NamedTuple):
         return sorted(happenings)
 
 
+def _who(fact: FlawMerge | FlawSplit) -> str:
+    return "An imported file" if fact.imported else "The auditor"
+
+
 def _is_word(remark: Remark) -> bool:
     fact = remark.fact
     return isinstance(fact, Verdict) and fact.author == "auditor" and not (fact.imported or fact.carried)
@@ -355,7 +400,7 @@ def _overtakes(order: int, fix: Verdict, word: Word | None) -> bool:
     """A tested fix disputes nothing that the auditor said, so it can follow their confirmation. Reading cannot."""
     if word is None or word.verdict.ruling == "open":
         return True
-    may_follow = word.verdict.ruling in ("confirmed", "unproven", "fixed")
+    may_follow = word.verdict.ruling in (*_UPHOLDING, "fixed")
     return order > word.order and may_follow and fix.known_by == "test" and not fix.imported
 
 

@@ -50,6 +50,11 @@ class Register:
             return flaw
         raise LocacError(f"There is no flaw {flaw_id(number)}. `locac findings` lists them.")
 
+    async def version(self) -> tuple[int, ...]:
+        """It changes with the register, whoever writes, and costs little to ask for."""
+        [row] = await self._read("SELECT ifnull(max(fact), 0), (SELECT count(*) FROM sightings) FROM remarks")
+        return (*row, len(await self._repository.project_log.facts()))
+
     async def of_history(self, history: History) -> dict[str, Flaw]:
         """The flaw of each of a session's findings, by label. For a merged one, that is the flaw that it joined."""
         numbers = await stored.flaws_of(self._read, history) if await self._exists() else {}
@@ -139,7 +144,7 @@ class Register:
     async def split(self, id: str) -> list[str]:
         """Undo a flaw's merges; if it has none, give its differing findings their own ids. Returns the parts."""
         flaw = await self.flaw(id, in_full=False)
-        is_merged = flaw.judged_by == "auditor" and flaw.duplicate_of
+        is_merged = flaw.merged
         parted = [each for each in flaw.sightings if is_merged or each.flaw != flaw.number]
         if not parted and len({each.versions[0].fingerprint for each in flaw.sightings}) == 1:
             raise LocacError(f"{flaw.id} is no group: all its findings have the same quote and weakness.")
@@ -240,9 +245,7 @@ class Register:
 
 def _group_of(flaws: dict[int, Flaw], number: int) -> Flaw:
     flaw = flaws[number]
-    return (
-        flaws[flaw_number(flaw.duplicate_of)] if flaw.duplicate_of and flaw.judged_by == "auditor" else flaw
-    )
+    return flaws[flaw_number(flaw.duplicate_of)] if flaw.merged else flaw
 
 
 def _first_fingerprints(flaw: Flaw) -> tuple[str, ...]:

@@ -15,13 +15,28 @@ from locac_tui.domain.events import RunEnd, RunStart
 from locac_tui.domain.facts import Fact, Finding, Verdict
 from locac_tui.domain.log import CompactionEntry, Entry, ReplyEntry
 from locac_tui.domain.profiles import Profile
+from locac_tui.domain.refusals import settled_on_subject
 from locac_tui.domain.session import Run, SessionInfo, title_from
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, listing
-from locac_tui.domain.updates import Changed, Crashed, DraftDropped, Listener, Notice, Permissions, Progress
+from locac_tui.domain.updates import (
+    Changed,
+    Crashed,
+    Delta,
+    DraftDropped,
+    Listener,
+    Notice,
+    Permissions,
+    Progress,
+    Recorded,
+    Stored,
+    Update,
+)
 from locac_tui.domain.usage import Budget, Meter
+from locac_tui.domain.wording import attribution
 from locac_tui.service.other_stores import leave_marker
+from locac_tui.service.providers import cloud_of, require_chosen_provider
 from locac_tui.service.resources import Resources
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.journal import Journal
@@ -34,6 +49,7 @@ T = TypeVar("T")
 
 MAX_PROMPT = 1_000_000  # characters
 _CACHE_PATIENCE = 60  # seconds
+_BUSY = "A run is going on. Wait for it to end, or stop it with Esc."
 
 
 class Attempt(NamedTuple):
@@ -103,6 +119,7 @@ class Runner:
             if self._closed:
                 raise LocacError("This session was closed, so the prompt was not sent.")
             await self._require_writable()
+            await self._require_provider()
             if not (self.journal.saved or self.journal.info.title):
                 await self.journal.amend(title=title_from(text))
             await self.journal.post(prompt, *([attached] if attached else []))
@@ -115,12 +132,29 @@ class Runner:
         """Start a run with no new prompt, on what the log ends with."""
         async with self._starting:
             await self._require_writable()
+            await self._require_provider()
             history = self.journal.history
             if self._closed or self.journal.busy or not history.length:
                 raise LocacError("There is nothing to go on with. Send a prompt.")
             if (await history.entry(history.length - 1)).kind == "reply":
                 await self.journal.append(log.note("retry", "The auditor asks the model to go on"))
             self._start(partial(self._audit, attempt))
+
+    async def begin(self, conduct: Callable[[], Awaitable[Run]], *opening: Entry) -> None:
+        """Store `opening`, and start a run that `conduct` carries out, as a scan and each of its workers do."""
+        async with self._starting:
+            await self._require_writable()
+            await self._require_provider()
+            if self._closed or self.journal.busy:
+                raise LocacError("The session is closed." if self._closed else _BUSY)
+            if opening:
+                await self.journal.append(*opening)
+            self._start(partial(self._run, conduct))
+
+    async def converse(self, budget: Budget) -> tuple[Run, LocacError | None]:
+        """Run the model, from within `begin`. The error is the one that ended the run, if any."""
+        agent = self._own_agent(budget)
+        return await agent.run(), agent.error
 
     async def take_back(self) -> str:
         """Withdraw the newest waiting prompt, and return its text."""
@@ -152,7 +186,7 @@ class Runner:
         async with self._starting:
             await self._require_writable()
             if self.journal.busy:
-                raise LocacError("A run is going on. Wait for it to end, or stop it with Esc.")
+                raise LocacError(_BUSY)
             task = self._start(keep_outcome)
         either: list[asyncio.Future[Any]] = [outcome, task]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -168,6 +202,7 @@ class Runner:
         """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all."""
         if not self.journal.saved:
             raise LocacError("Send a first prompt before this: the session is stored with it.")
+        await self._require_provider()
         parent = self.journal.info
         journal = self.resources.journal(
             SessionInfo(new_id(), title, parent.model, parent.target, parent=parent.id, kind=profile.kind)
@@ -176,7 +211,9 @@ class Runner:
         journal.wait = self.journal.wait
         try:
             await journal.append(opening)
-            await journal.record(RunStart(parent.model, profile.mode))
+            await journal.record(
+                RunStart(parent.model, profile.mode, provider=cloud_of(self.resources.settings))
+            )
             run = await self._agent(journal, Permissions(profile.mode), Meter(budget)).run()
             await journal.record(RunEnd(run.status, run.reason))
         finally:
@@ -185,6 +222,7 @@ class Runner:
         return journal.state, run
 
     async def compact(self, focus: str = "") -> None:
+        await self._require_provider()
         await self.work(lambda: self._own_agent().compact(focus))
 
     def new_budget(self) -> Budget:
@@ -254,6 +292,9 @@ class Runner:
             await self.journal.repair()
             self.journal.busy = self._needs_repair = False
 
+    async def _require_provider(self) -> None:
+        await require_chosen_provider(self.journal.history, self.resources.settings)
+
     def _start(self, job: Callable[[], Awaitable[bool]]) -> "asyncio.Task[None]":
         self.journal.busy, self.stopper, self._sent_after_stop = True, Stopper(), False
         self._task = asyncio.create_task(self._drive(job))
@@ -292,21 +333,29 @@ class Runner:
             return False
 
     async def _audit(self, attempt: Attempt | None = None) -> bool:
-        from locac_tui.workspace.commit import head_commit
-
-        journal, places = self.journal, self.resources.locations
-        commit = await asyncio.to_thread(head_commit, places.target)
-        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit))
-        await preload_agent()
-        leave_marker(places)
-        async with self.resources.workspace.run_lease(self.stopper):
+        async def conduct() -> Run:
             await self._before_run()
             await self._post_sequels()
             agent = self._own_agent(attempt.budget if attempt else None)
             if attempt and attempt.turn:
                 await agent.brief(self.permissions.mode)  # as the first attempt was
                 await self._wait_for_turn(attempt.turn)
-            run = await agent.run()
+            return await agent.run()
+
+        return await self._run(conduct, preload=True)
+
+    async def _run(self, conduct: Callable[[], Awaitable[Run]], *, preload: bool = False) -> bool:
+        from locac_tui.workspace.commit import head_commit
+
+        journal, places = self.journal, self.resources.locations
+        commit = await asyncio.to_thread(head_commit, places.target)
+        cloud = cloud_of(self.resources.settings)
+        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit, cloud))
+        if preload:
+            await preload_agent()
+        leave_marker(places)
+        async with self.resources.workspace.run_lease(self.stopper):
+            run = await conduct()
         await self._post_sequels()
         await journal.record(RunEnd(run.status, run.reason))
         self.last_run = run
@@ -321,9 +370,12 @@ class Runner:
 
     async def _post_sequels(self) -> None:
         journal = self.journal
+        if journal.info.profile.blind:
+            return
         state = journal.expected_state()
         if state.findings and (facts := await self.resources.register.sequels(journal.history, state)):
-            await journal.post(_register_note([*facts, *state.duplicates_to_reopen(facts)]))
+            facts += [*settled_on_subject(facts, state), *state.duplicates_to_reopen(facts)]
+            await journal.post(_register_note(facts))
 
     async def _wait_for_turn(self, turn: asyncio.Event) -> None:
         self.progress("waiting for the first attempt to fill the cache")
@@ -332,8 +384,20 @@ class Runner:
         self.progress("")
 
 
+def has_begun(update: Update) -> bool:
+    """Whether the server has read the prompt, or never will."""
+    match update:
+        case Delta() | Recorded(RunEnd()):
+            return True
+    return isinstance(update, Stored) and update.entry.kind == "reply"
+
+
 def _register_note(facts: list[Fact]) -> Entry:
-    lines = [f"{each.finding} is {each.ruling}: {each.reason}" for each in facts if isinstance(each, Verdict)]
+    lines = [
+        f"{each.finding} is {each.ruling}{'' if each.ruling == 'open' else f' ({attribution(each)})'}: {each.reason}"
+        for each in facts
+        if isinstance(each, Verdict)
+    ]
     lines += [f"{each.label} is rated {each.severity}" for each in facts if isinstance(each, Finding)]
     text = f"The project's register has news of this session's findings.\n{fence('register', chr(10).join(lines))}"
     return log.note("register", f"From the register: {listing(lines, 3, '; ')}", text, facts)

@@ -20,6 +20,9 @@ from locac_tui.store.project_log import ProjectLog
 from locac_tui.store.rows import (
     EVENT_COLUMNS,
     EXISTS,
+    FAMILY,
+    IS_DELEGATED,
+    IS_FOLDED,
     IS_LISTED,
     SESSION_COLUMNS,
     UNTALLIED,
@@ -45,6 +48,12 @@ WITH RECURSIVE up (place, seq, key, parent, boundary) AS (
 SELECT place, e.created_at, e.seq, e.kind, e.gist, e.waiting, json_extract(result.meta, '$.call')
 FROM up CROSS JOIN entries e ON e.session = up.key AND e.seq = up.seq
 LEFT JOIN entries result ON e.waiting > 0 AND result.session = e.session AND result.seq = e.seq + 1
+"""
+_PROMPTED_LATE = """
+CASE WHEN s.parent IS NOT NULL AND s.first_prompt != '' THEN (
+    SELECT e.kind = 'reply' OR EXISTS (SELECT 1 FROM events WHERE session = s.key AND kind = 'run_end' AND seq < e.seq)
+    FROM entries e WHERE e.session = s.key AND e.kind IN ('prompt', 'reply') ORDER BY e.seq LIMIT 1
+) END
 """
 
 
@@ -75,8 +84,8 @@ class Repository:
             await writer.finish()
 
     async def sessions(self, limit: int = -1, *, listed_only: bool = False) -> list[SessionInfo]:
-        """Return the sessions, most recently updated first."""
-        only = f"WHERE {IS_LISTED if listed_only else EXISTS}"
+        """Return the sessions that are not folded, most recently updated first."""
+        only = f"WHERE {IS_LISTED if listed_only else EXISTS} AND NOT {IS_FOLDED}"
         rows = await self._read(
             f"SELECT {SESSION_COLUMNS} FROM sessions s {only} {_NEWEST_FIRST} LIMIT ?", (limit,)
         )
@@ -125,14 +134,14 @@ class Repository:
         ):
             spend[key][model] = Usage.of(*tokens)
         rows = await self._read(
-            f"SELECT key, first_prompt, status, tally, gained, {SESSION_COLUMNS} FROM sessions s "
+            f"SELECT key, first_prompt, status, tally, gained, {_PROMPTED_LATE}, {SESSION_COLUMNS} FROM sessions s "
             f"WHERE {where} {_NEWEST_FIRST}",
             values,
         )
-        sessions = [SessionInfo(*row[5:]) for row in rows]
+        sessions = [SessionInfo(*row[6:]) for row in rows]
         retried = await self._retried_steps(sessions)
         overviews, tallies = [], {"{}": load("{}")}
-        for session, (key, first_prompt, status, tally, gained, *_) in zip(sessions, rows, strict=True):
+        for session, (key, first_prompt, status, tally, gained, late, *_) in zip(sessions, rows, strict=True):
             if status == "running" and not self.is_held(session.id):
                 status = "interrupted"
             if tally == UNTALLIED:
@@ -141,14 +150,14 @@ class Repository:
                 tallies[tally] = load(tally)
             step = retried.get(session.id)
             overviews.append(
-                Overview(session, first_prompt, status, tallies[tally], gained, spend[key], step)
+                Overview(session, first_prompt, status, tallies[tally], gained, spend[key], step, bool(late))
             )
         return overviews
 
     async def _retried_steps(self, sessions: Iterable[SessionInfo]) -> dict[str, RetriedStep]:
         forks = defaultdict[tuple[str, int], list[SessionInfo]](list)
         for session in sessions:
-            if session.parent and session.profile.listed:
+            if session.parent and not session.profile.delegated:
                 forks[session.parent, session.boundary + 1].append(session)
         places, retried = list(forks), dict[str, RetriedStep]()
         for place, written, seq, kind, gist, calls, call in await self._read(_STEPS_AT, (dump(places),)):
@@ -203,13 +212,9 @@ class Repository:
         )
 
     async def spend(self, session: str) -> dict[str, Usage]:
-        """Return the usage by model of the session and its unlisted children, but not its ancestors."""
-        query = (
-            "WITH own AS (SELECT key FROM sessions WHERE id = ?) "
-            "SELECT * FROM spend WHERE session IN "  # an older format, opened read-only, has fewer columns
-            f"(SELECT key FROM own UNION ALL SELECT key FROM sessions WHERE parent IN own AND NOT {IS_LISTED}) "
-            "ORDER BY model"
-        )
+        """Return the usage by model of the session and those that work for it, but not its ancestors."""
+        # An older format, opened read-only, has fewer columns.
+        query = f"{FAMILY} SELECT * FROM spend WHERE session IN family ORDER BY model"
         spend: dict[str, Usage] = {}
         for _, model, *tokens in await self._read(query, (session,)):
             spend[model] = spend.get(model, Usage()) + Usage.of(*tokens)
@@ -238,7 +243,7 @@ class Repository:
         found += await self._read(
             "SELECT spend.* FROM json_each(?) r "
             "CROSS JOIN sessions s ON s.parent = json_extract(r.value, '$[0]') JOIN spend ON session = s.key "
-            f"WHERE NOT {IS_LISTED} AND s.created_at > ? AND s.created_at <= coalesce((SELECT e.created_at "
+            f"WHERE {IS_DELEGATED} AND s.created_at > ? AND s.created_at <= coalesce((SELECT e.created_at "
             "FROM entries e WHERE e.session = s.parent AND e.seq = json_extract(r.value, '$[1]')), s.created_at)",
             (dump([(each.key, each.last) for each in stretches]), since),
         )

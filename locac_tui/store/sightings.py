@@ -1,14 +1,14 @@
 """Which flaw each finding belongs to. It is decided once, in the finding's transaction, so an id never changes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import aiosqlite
 import msgspec
 
 from locac_tui.domain.facts import Citation, Evidence, Finding, Verdict, Withdrawal
-from locac_tui.domain.register import NEAR_LINES, Remark, Sighting, are_related
+from locac_tui.domain.register import NEAR_LINES, Remark, Sighting, are_related, flaw_number, is_flaw_id
 from locac_tui.store.history import History, within
 from locac_tui.store.rows import IS_LISTED, RunQuery, dump, fact_from, load, unreadable
 
@@ -19,13 +19,18 @@ _LIVE = f"JOIN sessions s ON s.key = g.session AND s.{IS_LISTED}"
 _IN = "IN (SELECT value FROM json_each(?))"
 
 
-async def enter_facts(connection: aiosqlite.Connection, session: str, key: int, start: int) -> None:
+ChooseFlaw = Callable[[RunQuery, History, Finding], Awaitable[int | None]]
+
+
+async def enter_facts(
+    connection: aiosqlite.Connection, session: str, key: int, start: int, choose: ChooseFlaw | None = None
+) -> None:
     """Enter a session's own facts from the seq `start` on."""
     run = connection.execute_fetchall
     query = f"SELECT id, seq, kind, data FROM facts WHERE session = ? AND kind IN ({_KINDS}) AND seq >= ? ORDER BY id"
     history = await History.of(run, session)
     for number, seq, kind, data in await run(query, (key, start)):
-        await _enter(run, history.until(seq), key, number, fact_from(kind, load(data)))
+        await _enter(run, history.until(seq), key, number, fact_from(kind, load(data)), choose)
 
 
 async def enter_all_facts(connection: aiosqlite.Connection) -> None:
@@ -39,12 +44,14 @@ async def enter_all_facts(connection: aiosqlite.Connection) -> None:
         await _enter(run, histories[session].until(seq), key, number, fact_from(kind, load(data)))
 
 
-async def _enter(run: RunQuery, history: History, key: int, number: int, fact: object) -> None:
+async def _enter(
+    run: RunQuery, history: History, key: int, number: int, fact: object, choose: ChooseFlaw | None = None
+) -> None:
     if not isinstance(fact, ABOUT_FINDINGS):
         return
     sighting, _ = await _sighting_of(run, history, fact.label if isinstance(fact, Finding) else fact.finding)
     if sighting is None and isinstance(fact, Finding):
-        flaw = await flaw_for(run, history, fact) or await new_flaw(run)
+        flaw = await (choose or flaw_for)(run, history, fact) or await new_flaw(run)
         cited = fact.citation
         place = (cited.path, cited.start_line, cited.end_line, fact.cwe, dump(msgspec.to_builtins(cited)))
         await run(
@@ -73,6 +80,10 @@ async def flaw_for(run: RunQuery, history: History, finding: Finding) -> int | N
     """The flaw that a new finding of this history joins: an equal one, or a near one that it does not hold apart."""
     if equal := await flaws_by_fingerprint(run, [finding.fingerprint]):
         return equal[finding.fingerprint]
+    # A copy of a finding that was revised has a fingerprint that no sighting began with.
+    is_copy = finding.copied and not finding.imported and is_flaw_id(finding.origin)
+    if is_copy and await run("SELECT 1 FROM sightings WHERE flaw = ?", (flaw_number(finding.origin),)):
+        return flaw_number(finding.origin)
     cited = finding.citation
     rows = await run(
         f"SELECT g.flaw, g.cwe, abs(g.start_line - ?4) FROM sightings g {_LIVE} "
@@ -120,7 +131,7 @@ async def read_sightings(run: RunQuery, flaws: Collection[int] | None, *, in_ful
             raise unreadable(error) from None
         if number not in found:
             found[number] = Sighting(flaw, label, [])
-        found[number].remarks.append(Remark(order, session, seq, fact, original, created_at or ""))
+        found[number].add(Remark(order, session, seq, fact, original, created_at or ""))
     return list(found.values())
 
 

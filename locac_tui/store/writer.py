@@ -21,6 +21,7 @@ from locac_tui.store.history import History
 from locac_tui.store.index import index_entries, index_events
 from locac_tui.store.rows import (
     DELETED,
+    FAMILY,
     IS_LISTED,
     UNTALLIED,
     dump,
@@ -29,7 +30,7 @@ from locac_tui.store.rows import (
     load_waiting,
     storable,
 )
-from locac_tui.store.sightings import ABOUT_FINDINGS, enter_facts
+from locac_tui.store.sightings import ABOUT_FINDINGS, ChooseFlaw, enter_facts
 
 T = TypeVar("T")
 _MANY_FACTS = 500
@@ -48,6 +49,7 @@ class Writer:
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._connection = connection
         self.run = connection.execute_fetchall
+        self.choose_flaw: ChooseFlaw | None = None  # the import of a project brings its own ids
         self._untallied: set[str] = set()
 
     async def create(self, session: SessionInfo) -> SessionInfo:
@@ -106,7 +108,7 @@ class Writer:
         if listed:
             await index_entries(self._connection, key, stored)
             if any(isinstance(fact, ABOUT_FINDINGS) for entry in stored for fact in entry.facts):
-                await enter_facts(self._connection, session, key, length)
+                await enter_facts(self._connection, session, key, length, self.choose_flaw)
         return stored
 
     async def record(self, session: str, event: Event) -> Event:
@@ -176,16 +178,20 @@ class Writer:
         await self.run("UPDATE sessions SET model = ?1 WHERE id = ?2 AND model != ?1", (model, session))
 
     async def delete(self, session: str) -> list[str]:
-        """Hide a leaf and its unlisted children for `purge`. Returns the snapshots that nothing uses any more."""
+        """Hide a leaf and those that work for it for `purge`. Returns the snapshots that nothing uses any more."""
         key = (await self._row(session))[0]
-        rows = await self.run(f"SELECT id, title FROM sessions WHERE parent = ? AND {IS_LISTED}", (key,))
+        rows = await self.run(
+            f"{FAMILY} SELECT id, title FROM sessions WHERE parent IN family AND key NOT IN family",
+            (session,),
+        )
         refuse_to_delete_parent(session, ((fork, title) for fork, title in rows))
         snapshots = "SELECT json_extract(data, '$.id') FROM events WHERE kind = 'snapshot' AND session"
         unused = await self.run(f"{snapshots} = ?1 EXCEPT {snapshots} != ?1", (key,))
         await self.run("DELETE FROM events WHERE session = ? AND kind = 'snapshot'", (key,))
         await self.run(
-            "UPDATE sessions SET kind = ?2, id = ?2 || key, parent = NULL WHERE ?1 IN (key, parent)",
-            (key, DELETED),
+            f"UPDATE sessions SET kind = ?2, id = ?2 || key, parent = NULL "
+            f"WHERE key IN ({FAMILY} SELECT * FROM family)",
+            (session, DELETED),
         )
         return [snapshot for (snapshot,) in unused]
 

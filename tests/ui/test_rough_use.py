@@ -47,7 +47,7 @@ async def test_hostile_text_is_spelled_out_everywhere(audits, target):
     first = await audited(audits, "auto")
     live = await audits.fork(first, 5)
     change = call("write_file", path=name, content=HOSTILE)
-    finding = tar_finding(title=HOSTILE, description=HOSTILE, fix=HOSTILE, cwe="CWE-23")
+    finding = tar_finding(title=HOSTILE, description=HOSTILE, fix=HOSTILE, cwe="CWE-400", severity="low")
     await audits.run(live, reply(HOSTILE, finding, change), HOSTILE, prompt=HOSTILE)
     await live.rename(HOSTILE)
     async with on_screen(live, (180, 24), toasts=True) as ui:
@@ -56,7 +56,7 @@ async def test_hostile_text_is_spelled_out_everywhere(audits, target):
             await ui.see(*wanted)
             assert visible(ui.text) == ui.text
 
-        await literal(f"shop   {SPELLED}")
+        await literal(f"map the routes › {SPELLED}")
         await ui.type("@script")
         await literal(f"❯ {spelled_name}")
         await ui.press("ctrl+c")
@@ -67,9 +67,9 @@ async def test_hostile_text_is_spelled_out_everywhere(audits, target):
             await literal(spelled_name if command == "coverage" else SPELLED)
             await ui.press("escape")
             await ui.settled()
-        await ui.enter("/findings", "1 of 1")
+        await ui.enter("/findings F1", "3 of 3")
         await ui.press("e")
-        await literal("Edit F1", MARKUP)
+        await literal("Edit V3", MARKUP)
         await leave_dialogs(ui)
         await ui.enter("/rollback 1")
         await literal(f"before “{SPELLED}")

@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from locac_tui.domain.clock import age, local
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import START, Overview, SessionInfo, boundary_name, refuse_to_delete_parent
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, one_line, plural
@@ -22,7 +23,7 @@ from locac_tui.ui.branches.preview import NEW, BranchPreview
 from locac_tui.ui.branches.roster import Roster, standing_word
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.labels import case_row, tally
-from locac_tui.ui.render.lines import ACCENT, WARNING, Line, joined, padded, paragraph, width_of, word
+from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, joined, padded, paragraph, width_of, word
 from locac_tui.ui.render.rows import Styled, shorten
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
@@ -96,9 +97,10 @@ class SessionPicker(Picker[T], Generic[T]):
             # A fork's stored title repeats those of its ancestors, so it is matched by its name instead.
             roots = [each for each in overviews if not each.session.parent]
             self._matches = await self._project.matching_sessions(roots, query)
+            statuses = await self._roster.statuses(query)
             for each in overviews:
                 key = each.session.id
-                about = (self._roster.names[key], each.first_prompt, each.status or "")
+                about = (self._roster.names[key], each.first_prompt, statuses[key])
                 if matches_filter(query, *about) or key.startswith(query.lower()):
                     self._matches[key] = ""
         return overviews
@@ -182,6 +184,7 @@ class SessionPicker(Picker[T], Generic[T]):
         roster, overview = self._roster, self._roster.overviews[session.id]
         says_where = not session.parent or not session.profile.listed or names_its_step(overview)
         at = "" if says_where else f"@{boundary_name(session.boundary)} "
+        at = "(inherited step) " * roster.retries_inherited_step(session) + at
         doing = roster.doing.get(session.id, "") if roster.running(session) else ""
         name = [(at, ACCENT), word(roster.names[session.id], "" if session.profile.listed else "italic")]
         return joined([name, [word(doing or self._matches.get(session.id, ""), "dim italic")]])
@@ -215,7 +218,10 @@ class SessionPicker(Picker[T], Generic[T]):
                     if at_work
                     else "That session is not running."
                 )
-            running.stop()
+            kept: str = "All that is done is kept, and /retry goes on with it later."
+            lines: list[Line] = [[word(self._roster.names[running.info.id], "bold")], *paragraph(kept)]
+            if await confirm(self.app, "Stop the run?", lines, "stop", "let it run") and running.busy:
+                running.stop()
 
     async def _rename(self) -> None:
         if (session := self._highlighted) is None:
@@ -243,6 +249,12 @@ class SessionPicker(Picker[T], Generic[T]):
         own = plural(session.length - session.boundary - 1, "entry", "entries")
         text: str = f"Its own {own}, findings, challenges and snapshots go with it. This cannot be undone."
         lines: list[Line] = [[word(roster.names[session.id], "bold")], *paragraph(text)]
+        flaws: list[Flaw] = await self._project.flaws_going_with(session)
+        if flaws:
+            going: str = f"{plural(len(flaws), 'flaw')} that no other session found would leave the register:"
+            lines += [BLANK, *paragraph(going, WARNING), *(case_row(flaw.case) for flaw in flaws)]
+        elif session.profile.listed:
+            lines += [BLANK, *paragraph("No flaw leaves the register.", "dim")]
         if await confirm(self.app, "Delete this session?", lines, "delete", "keep"):
             await self._project.delete(session)
             self._loaded = False
