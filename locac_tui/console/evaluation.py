@@ -41,6 +41,11 @@ _BAR = 20  # cells
 
 
 async def evaluate(invocation: Invocation) -> int:
+    if invocation.cwd or invocation.db or invocation.settings.get("mode"):
+        raise LocacError(
+            "`locac eval` audits its own copies, read-only and each in an empty store, so it takes no --cwd, --db "
+            "or --mode. Name your own code with --cases."
+        )
     output = _Output(invocation)
     match invocation.words:
         case ():
@@ -94,6 +99,8 @@ def _sum_up(trial: Trial, scored: Scored) -> int:
     if cut_short and not trial.options.scanner:
         again = "the command without --fresh" if trial.options.fresh else "the same command"
         say(f"Cut short: {cut_short}. To go on, with the finished audits kept, run {again}.")
+        if trial.auditor.ran_out:
+            say("An unfinished audit starts over, so a large case needs a larger --max-tokens or --max-cost.")
     return 130 if trial.stopper.requested else 2 if trial.auditor.ran_out else 1
 
 

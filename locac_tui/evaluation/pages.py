@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from locac_tui.domain.text import flatten, plural, short_count
+from locac_tui.domain.text import clip, flatten, plural, short_count
 from locac_tui.domain.usage import Cost, dollars
 from locac_tui.evaluation.saved import Scored, Setup
 from locac_tui.evaluation.scoring import Result
@@ -33,6 +33,7 @@ def setup_in_words(setup: Setup) -> str:
     if setup.scanner:
         return f"the scanner `{flatten(setup.scanner)}`"
     how = f"a scan with {plural(setup.passes, 'pass', 'passes')}" if setup.passes else "one session"
+    how += " and no challenge" if setup.passes and not setup.challenge else ""
     effort = f" at {setup.effort} effort" if setup.effort else ""
     return f"locac {setup.locac} with {setup.model}{effort}, {how} for each release"
 
@@ -45,7 +46,7 @@ def score_page(scored: Scored) -> Page:
 
     rows = [(name(each), _outcome(each), _alarm(each), str(each.unlabelled)) for each in results]
     sessions = [(f"{name(each)}, {side}", line) for each in results for side, line in each.sessions.items()]
-    by_weakness = {cwe_title(cwe): share for cwe, share in summary.by_weakness.items()}
+    by_weakness = {_weakness(cwe): share for cwe, share in summary.by_weakness.items()}
     measures = {
         "Recall": summary.recall,
         "Recall, with the right CWE": summary.recall_with_cwe,
@@ -53,8 +54,8 @@ def score_page(scored: Scored) -> Page:
         "Found, with no false alarm": summary.told_apart,
     }
     blocks: list[str | Table | Notes] = [
-        Table(("Case", "Outcome", "False alarm", "Unlabelled"), rows),
         Notes("Sessions", sessions, are_commands=True),
+        Table(("Case", "Outcome", "False alarm", "Unlabelled"), rows),
         Notes("Reasons", [(name(each), each.reason) for each in results if each.reason]),
         _shares("Recall by disclosure", summary.by_year),
         _shares("Recall by weakness", by_weakness),
@@ -68,6 +69,12 @@ def score_page(scored: Scored) -> Page:
 def outcomes_in_words(results: Sequence[Result]) -> str:
     counts = Counter(each.outcome for each in results)
     return ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
+
+
+def _weakness(cwe: str) -> str:
+    """With the id first, so that a long name can be cut."""
+    name = cwe_title(cwe).removesuffix(f" ({cwe})")
+    return cwe if name == cwe else clip(f"{cwe} {name}", 48)
 
 
 def _outcome(result: Result) -> str:
@@ -155,7 +162,7 @@ def as_markdown(page: Page) -> str:
         if isinstance(each, Notes):
             style = markup.code if each.are_commands else markup.inline
             items = (f"{markup.inline(name)}: {style(text)}" for name, text in each.items)
-            return markup.document(f"## {each.title}", markup.bullets(items))
+            return markup.document(f"{each.title}:", markup.bullets(items))
         return markup.document(*map(markup.inline, each.split("\n")))
 
     return markup.document(f"# {markup.inline(page.title)}", *map(block, page.blocks)) + "\n"

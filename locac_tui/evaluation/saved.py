@@ -26,6 +26,7 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     model: str = ""
     effort: str | None = None
     passes: int = 0  # of a scan; 0 for one session
+    challenge: bool = False
     scanner: str = ""
 
 

@@ -28,6 +28,7 @@ class Audit(Struct, frozen=True):
     tokens: int = 0
     dollars: float | None = None
     command: str = ""  # opens the session
+    caveat: str = ""  # such as an open plan step, or a finding that locac refused
 
 
 class Result(Struct, frozen=True):
@@ -102,9 +103,10 @@ def _outcome(
                 "missed",
                 f"{report.place} covers the flaw, but its {report.length} lines are too many to count.",
             )
+    caveat = audits["vulnerable"].caveat and f"The run finished, but {audits['vulnerable'].caveat}."
     if reads is not None and not any(_was_read(label, reads) for label in labels):
-        return "not read", ""
-    return "missed", ""
+        return "not read", caveat
+    return "missed", caveat
 
 
 def _hits(pair: Pair, side: Side, reports: Sequence[Report]) -> list[Report]:

@@ -8,16 +8,17 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui import __version__
 from locac_tui.agent.context import Harness
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.profiles import PROFILES
+from locac_tui.domain.scan import ScanOptions
 from locac_tui.domain.stopper import Stopped, Stopper
-from locac_tui.domain.usage import Usage
 from locac_tui.evaluation.archives import Files
-from locac_tui.evaluation.auditor import PROMPT, SPENT, Auditor
+from locac_tui.evaluation.auditor import FOCUS, PROMPT, Auditor
 from locac_tui.evaluation.corpus import SIDES, Corpus, Malformed, Pair, Side
 from locac_tui.evaluation.releases import Releases, digest_of
 from locac_tui.evaluation.saved import Setup, write_file
@@ -31,7 +32,7 @@ from locac_tui.service.invocation import Invocation
 class Options(Struct, frozen=True):
     scanner: str
     scanner_seconds: float
-    passes: int  # of a scan; 0 for one session
+    scan: ScanOptions | None  # None for one session
     runs: int
     jobs: int
     fresh: bool
@@ -42,12 +43,13 @@ class Options(Struct, frozen=True):
             raise LocacError("--scanner calls no model, so it takes no --scan, --passes, model or budget.")
         if given.scanner_timeout and not given.scanner:
             raise LocacError("--scanner-timeout goes only with --scanner.")
+        scan = ScanOptions(FOCUS, given.jobs or 4, given.passes or 1, challenge=not given.no_challenge)
         return cls(
             given.scanner,
             given.scanner_timeout or SCANNER_SECONDS,
-            given.passes or int(given.scan),
+            scan if given.scan or given.passes else None,
             given.runs,
-            given.jobs or 4,
+            scan.jobs,
             given.fresh,
         )
 
@@ -58,14 +60,16 @@ class Trial:
         self.folder = home / "eval"
         self.releases = Releases(self.folder / "releases", corpus.folder, settings.skip)
         self.stopper = Stopper()
-        self.auditor = Auditor(home, settings, self.stopper)
+        self.auditor = Auditor(home, settings, options.scan, self.stopper)
         self.kept = 0  # audits that an earlier command had finished
 
     @property
     def setup(self) -> Setup:
         if self.options.scanner:
             return Setup(__version__, scanner=self.options.scanner)
-        return Setup(__version__, self.settings.model, self.settings.effort, self.options.passes)
+        setup = Setup(__version__, self.settings.model, self.settings.effort)
+        scan = self.options.scan
+        return replace(setup, passes=scan.passes, challenge=scan.challenge) if scan else setup
 
     async def require_model(self) -> None:
         """So that a missing key is one error, and comes before any download."""
@@ -125,11 +129,6 @@ class Trial:
             audit = msgspec.json.decode(record.read_bytes(), type=Audit)
             self.kept += 1
             return audit
-        self.stopper.check()
-        # A model that is told to hurry from its first step would only waste what is left.
-        if self.auditor.budget.is_nearly_spent(self.settings.model, Usage()):
-            self.auditor.ran_out = True
-            return Audit(SPENT)
         audit = await self.auditor.audit(files)
         if not audit.can_be_redone:
             write_file(record, msgspec.json.encode(audit))

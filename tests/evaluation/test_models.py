@@ -9,7 +9,8 @@ import threading
 import pytest
 
 from locac_tui.domain.usage import Usage
-from tests.evaluation.corpora import corpus, finding, local_pair, model, perfect, records
+from tests.evaluation.corpora import FLAW, corpus, finding, local_pair, model, perfect, records
+from tests.support import scans
 from tests.support.api import call, refusal, reply
 
 
@@ -74,6 +75,7 @@ def test_a_spent_budget_is_incomplete_and_a_restart_keeps_what_finished(cli, api
     first = cli("eval", "--cases", two, "--json", "--jobs", 1, "--max-tokens", "80k")
     cases, summary = records(first)
     assert (first.code, cases["a"]["outcome"], cases["b"]["outcome"]) == (2, "not read", "incomplete")
+    assert "no line of the target was read" in cases["a"]["reason"]
     assert (cases["b"]["false_alarm"], summary["recall"]["of"], len(api.requests)) == (None, 2, 3)
 
     second = cli("eval", "--cases", two, "--json")
@@ -123,3 +125,26 @@ def test_a_dry_run_needs_no_key_and_a_real_one_says_so_first(cli, api, home, mon
     ended = cli("eval")
     assert (ended.code, ended.out) == (1, "") and "ANTHROPIC_API_KEY" in ended.err
     assert api.heard == [] and not (home / ".locac").exists()
+
+
+def test_scans_are_scored_under_one_budget_and_a_refused_part_is_incomplete(cli, api, two):
+    def review(body):
+        return reply(finding([FLAW] * 100, 100)) if FLAW in scans.opening(body) else "Nothing."
+
+    api.respond = scans.scripted({"run.py": [review]})
+    ended = cli("eval", "--cases", two, "--only", "a", "--scan", "--passes", 2, "--json")
+    case = records(ended)[0]["a"]
+    assert (ended.code, case["outcome"], case["false_alarm"], len(case["hits"])) == (0, "found", False, 1)
+    assert len(scans.openings(api)) == 4 and case["tokens"] > 0
+
+    # Either scan alone would fit. A worker is given its lines, so a silent one has missed the flaw.
+    api.respond = lambda body: reply("Nothing.", usage=Usage(input=20_000))
+    ended = cli("eval", "--cases", two, "--scan", "--jobs", 1, "--max-tokens", "120k", "--json")
+    assert (ended.code, [case["outcome"] for case in records(ended)[0].values()]) == (
+        2,
+        ["missed", "incomplete"],
+    )
+
+    api.respond = scans.scripted({"run.py": [refusal("cyber", "No.")]})
+    case = records(cli("eval", "--cases", two, "--only", "a", "--scan", "--fresh", "--json"))[0]["a"]
+    assert case["outcome"] == "incomplete" and "did not review all" in case["reason"]
