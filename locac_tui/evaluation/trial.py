@@ -43,11 +43,13 @@ class Options(Struct, frozen=True):
             raise LocacError("--scanner calls no model, so it takes no --scan, --passes, model or budget.")
         if given.scanner_timeout and not given.scanner:
             raise LocacError("--scanner-timeout goes only with --scanner.")
-        scan = ScanOptions(FOCUS, given.jobs or 4, given.passes or 1, challenge=not given.no_challenge)
+        scan, scans = replace(given.scan_options, focus=FOCUS), given.scan or given.passes
+        if given.no_challenge and not scans:
+            raise LocacError("--no-challenge goes only with --scan.")
         return cls(
             given.scanner,
             given.scanner_timeout or SCANNER_SECONDS,
-            scan if given.scan or given.passes else None,
+            scan if scans else None,
             given.runs,
             scan.jobs,
             given.fresh,

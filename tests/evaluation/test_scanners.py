@@ -7,6 +7,7 @@ import shutil
 import sys
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,7 @@ from tests.evaluation.corpora import (
     sarif,
     source,
 )
+from tests.support.audits import SAMPLE, write_files
 
 
 def packed(path, files):
@@ -166,6 +168,16 @@ def test_a_result_is_a_table_and_markdown_and_can_be_compared(cli, tmp_path):
     assert records(cli("eval", "compare", good, silent, "--json"))[1]["found"]["is_noise"]
 
 
+def test_the_manuals_example_is_a_corpus(cli, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "evaluation.md").read_text()
+    (file := tmp_path / "cases.json").write_text(manual.split("```json\n")[1].split("```")[0])
+    for name in ("before", "after"):
+        write_files(tmp_path / name, SAMPLE)
+    ended = cli("eval", "--cases", file, "--scanner", sarif(8, path="unpack.py"), "--json")
+    case = records(ended)[0]["shop-upload"]
+    assert (case["outcome"], case["right_cwe"], case["false_alarm"]) == ("found", False, True)
+
+
 def test_bad_usage_is_refused_before_any_work(cli, tmp_path, home):
     (broken := tmp_path / "broken.json").write_text('{"pairs": [\n{}\n')
     (empty := tmp_path / "empty.json").write_text(json.dumps({"pairs": []}))
@@ -175,6 +187,7 @@ def test_bad_usage_is_refused_before_any_work(cli, tmp_path, home):
         (["--cases", tmp_path], "Cannot read"),
         (["--only", "guarddog"], "Did you mean `guarddog-CVE-2022-23531`?"),
         (["--runs", "0"], "--runs"),
+        (["--jobs", "0"], "--jobs must be"),
         (["--scanner", ""], "--scanner"),
         (["--scanner", "x", "--scan"], "calls no model"),
         (["--db", "x"], "--db"),
