@@ -53,7 +53,11 @@ async def run_scanner(command: str, files: Files, seconds: float) -> Audit:
         try:
             found = await asyncio.to_thread(read_leads, log, Target(root))
         except LocacError as error:
-            raise LocacError(f"{ended}, and its {str(error).removeprefix('In ')}{said}") from None
+            # The reader's own advice is for a file that the user saved.
+            cause = str(error).removeprefix("In ").partition(". ")[0]
+            raise LocacError(
+                f"{ended}, and its {cause}. It must print SARIF and nothing else.{said}"
+            ) from None
     # Many scanners exit with 1 because they found something.
     if found.failed or status > 128 or (status and not found.leads):
         raise LocacError(f"{ended}, and {'says that it' if found.failed else 'so'} failed.{said}")
