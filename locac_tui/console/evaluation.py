@@ -11,7 +11,7 @@ import msgspec
 
 from locac_tui.config.locations import Locations
 from locac_tui.console.output import can_draw, columns, say, show, write
-from locac_tui.console.run import stop_on_signals
+from locac_tui.console.signals import stop_on_signals
 from locac_tui.domain.choices import format_of
 from locac_tui.domain.clock import now
 from locac_tui.domain.errors import LocacError
@@ -72,7 +72,7 @@ async def _try(invocation: Invocation, output: "_Output") -> int:
     keep_logs_off_the_terminal()
     await trial.require_model()
     say("\n".join(plan_in_words(trial, plan)))
-    stop_on_signals(trial.stopper)
+    stop_on_signals(trial.stopper.stop)
     with _Progress(trial) as progress:
         scored = Scored(trial.setup, await trial.run(progress.hear))
     jsonl = as_jsonl(scored)
