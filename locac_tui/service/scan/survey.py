@@ -37,7 +37,7 @@ async def survey(runner: Runner, plan: ScanPlan, budget: Budget) -> Run:
     share = Budget(tokens, budget.max_cost and budget.max_cost * _SHARE, budget.prices)
     runner.progress("surveying the target, to draft its brief")
     try:
-        _, run = await runner.child(SURVEY, "survey for the brief", opening, share, relay)
+        _, run = await runner.child(SURVEY, "survey for the brief", opening, share, relay, strict=True)
     finally:
         budget.used, budget.paid = budget.used + share.used, budget.paid + share.paid
         runner.progress("")
@@ -48,4 +48,7 @@ async def survey(runner: Runner, plan: ScanPlan, budget: Budget) -> Run:
                 draft = ProjectBrief(clip(answer, MAX_BRIEF), briefs.scope, imported=True)
                 note = log.note(TOPIC, "A survey drafted a brief", facts=[draft])
                 await repository.project_log.append(writer, note)
+                runner.journal.emit(
+                    Notice("A survey drafted a brief, which the workers get as data. /brief shows it.")
+                )
     return run
