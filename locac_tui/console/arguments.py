@@ -3,7 +3,7 @@
 import argparse
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -39,25 +39,40 @@ COMMANDS = {
     "config unset KEY": "Return a setting to its default",
     "skills": "List the audit playbooks",
     "selftest": "Check that this machine is set up",
+    "eval": "Score locac, or any scanner, on known flaws",
+    "eval show FILE": "Print a saved score",
+    "eval compare FILE FILE": "Compare two saved scores, case by case",
 }
-_NAMES = ("resume", "sessions", "findings", "fork", "export", "import", "config", "skills", "selftest")
-_RESERVED = ("web", "eval")
+_NAMES = (
+    "resume",
+    "sessions",
+    "findings",
+    "fork",
+    "export",
+    "import",
+    "config",
+    "skills",
+    "selftest",
+    "eval",
+)
+_RESERVED = ("web",)
 _LIKE_AN_ARGUMENT = re.compile(r"rename|delete|(un)?set|[0-9a-f-]{4,}|[0-9a-f]*[0-9][0-9a-f]*|.*\.jsonl")
 _WORD = "\0"  # no argument can hold it, so it can mark one that argparse must not take for a flag
 _SETTINGS = ("model", "effort", "max_tokens", "max_cost", "context_window", "mode")
 _ONLY_WITH = {
-    "format": ("export",),
-    "output": ("export",),
+    "format": ("export", "eval"),
+    "output": ("export", "eval"),
     **dict.fromkeys(("whole_project", "confirmed", "with_prompts"), ("export",)),
     "restore_files": ("fork",),
     "live": ("selftest",),
     "branch": ("findings",),
-    "json": ("run", "findings"),
+    **dict.fromkeys(("cases", "only", "runs", "scanner", "scanner_timeout", "fresh"), ("eval",)),
+    "json": ("run", "findings", "eval"),
     **dict.fromkeys(("continues", "session_file", "demo", "leads", "fail_on", "tui"), ("run",)),
     **dict.fromkeys(("brief", "scope", "diff"), ("run",)),
 }
 _OF_A_SCAN = ("jobs", "passes", "full", "no_challenge", "dry_run")
-_ONLY_WITH |= dict.fromkeys(("scan", *_OF_A_SCAN), ("run",))
+_ONLY_WITH |= dict.fromkeys(("scan", *_OF_A_SCAN), ("run", "eval")) | {"full": ("run",)}
 # Without one of these, --brief alone only sets it.
 _WANT_A_SESSION = ("continues", "session_file", "leads", "fail_on", "json", "scan")
 _EXITS = (
@@ -120,11 +135,11 @@ def build_parser() -> _Parser:
     add("--brief", metavar="FILE", help="set the project's threat model and standing instructions")
     add("--scope", action="append", metavar="GLOB", help="set what the project audits; it can be repeated")
     add("--scan", action="store_true", help="review the whole target; the prompt is a focus")
-    add("--jobs", type=int, metavar="N", help="scan: workers at once (default: 4)")
-    add("--passes", type=int, metavar="N", help="scan: reviews of each part (default: 1)")
+    add("--jobs", type=int, metavar="N", help="scan, eval: workers at once (default: 4)")
+    add("--passes", type=int, metavar="N", help="scan, eval: reviews of each part (default: 1)")
     add("--no-challenge", action="store_true", help="scan: get no second opinions")
     add("--full", action="store_true", help="scan: review unchanged files again")
-    add("--dry-run", action="store_true", help="scan: only print the plan and the estimate")
+    add("--dry-run", action="store_true", help="scan, eval: only print the plan and the estimate")
     add("--fail-on", choices=SEVERITIES, metavar="SEVERITY", help="exit 3 if a finding at or above it stands")
     add("--restore-files", action="store_true", help="fork: take the files back to the step too")
     add(
@@ -137,7 +152,28 @@ def build_parser() -> _Parser:
     add("--confirmed", action="store_true", help="export: only the findings that the auditor has signed")
     add("--with-prompts", action="store_true", help="export --all: put the auditor's prompts in the report")
     add("--live", action="store_true", help="selftest: also try the model, with two small requests")
+    add("--cases", type=_not_blank, metavar="FILE", help="eval: another corpus")
+    add("--only", action="append", metavar="ID", help="eval: one case, or PyPI or npm; it can be repeated")
+    add("--runs", type=_up_to(100), metavar="N", help="eval: how often to run each case (default: 1)")
+    add("--fresh", action="store_true", help="eval: do finished audits again")
+    add("--scanner", type=_not_blank, metavar="COMMAND", help="eval: score the SARIF that this prints")
+    add("--scanner-timeout", type=_up_to(86_400), metavar="SECONDS", help="for each release (default: 600)")
     return parser
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it cannot be empty")
+    return text
+
+
+def _up_to(most: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not (re.fullmatch("[0-9]{1,9}", text) and 1 <= int(text) <= most):
+            raise argparse.ArgumentTypeError(f"it must be a whole number from 1 to {most:,}")
+        return int(text)
+
+    return count
 
 
 def parse(argv: Sequence[str]) -> Invocation:
@@ -165,6 +201,7 @@ def parse(argv: Sequence[str]) -> Invocation:
     settings = {name: given.pop(name) for name in _SETTINGS}
     fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     fields["leads"] = tuple(given["leads"] or ())
+    fields["only"] = tuple(given["only"] or ())
     fields["scope"] = tuple(given["scope"] or ())
     invocation = Invocation(**fields, settings=settings)
     if not is_run:

@@ -46,6 +46,7 @@ def run_command(invocation: Invocation) -> int:
         "config": config,
         "skills": skills,
         "selftest": selftest,
+        "eval": evaluate,
     }
     return asyncio.run(commands[invocation.command](invocation))
 
@@ -294,6 +295,12 @@ def _save(invocation: Invocation, key: str, text: str | None) -> None:
             say(f"{variable_of(key)} is set, and comes before the file.")
     except LocacError as error:
         say(f"Something else needs mending: {error}")
+
+
+async def evaluate(invocation: Invocation) -> int:
+    from locac_tui.console import evaluation
+
+    return await evaluation.evaluate(invocation)
 
 
 async def selftest(invocation: Invocation) -> int:

@@ -1,7 +1,6 @@
 """A run as plain text: the answer on stdout, progress on stderr. With `--json`, the records on stdout."""
 
 import asyncio
-import signal
 import sys
 import termios
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from locac_tui.console.output import ReaderGone, is_terminal, say, show, show_progress, write
+from locac_tui.console.signals import stop_on_signals
 from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
@@ -33,8 +33,6 @@ from locac_tui.service.session import Session
 
 if TYPE_CHECKING:
     from locac_tui.domain.scan import ScanPlan
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 async def run(invocation: Invocation) -> int:
@@ -99,7 +97,7 @@ async def _run(
     session.permissions.approver = _ask if is_terminal(sys.stdin, sys.stderr) else None
     await session.send(prompt, attached)
     printer.stop_if_unheard()  # stdout may have closed before the run began
-    _stop_on_signals(session)
+    stop_on_signals(session.stop)
     return await session.wait() or Run("failed")
 
 
@@ -111,14 +109,8 @@ async def run_in_parts(project: Project, plan: "ScanPlan", session: Session, pri
         session.subscribe(lambda each: printer.hear(each) if isinstance(each, Stored | Recorded) else None)
     running = await project.scans.start(plan, session)
     printer.stop_if_unheard()
-    _stop_on_signals(session)
+    stop_on_signals(session.stop)
     return await watch(running, None if printer.as_json else printer.answer)
-
-
-def _stop_on_signals(session: Session) -> None:
-    for number in _SIGNALS:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
-            asyncio.get_running_loop().add_signal_handler(number, session.stop, f"stopped by {number.name}")
 
 
 class Printer:

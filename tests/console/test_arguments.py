@@ -63,7 +63,7 @@ def test_on_a_terminal_a_run_opens_the_app(monkeypatch, line, in_app):
         ("improt a.jsonl", "Did you mean `locac import`?"),
         ("help", "Did you mean `locac --help`?"),
         ("web", "`web` is reserved"),
-        ("eval", "`eval` is reserved"),
+        ("go --runs 2", "--runs goes only with `locac eval`"),
         ("-rf", "goes after `--`"),
         ("go --model", "expected one argument"),
         ("go --max-tokens many", "--max-tokens must be a whole number"),
