@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from locac_tui.domain.facts import Citation, Evidence, Lead, Plan, Verdict
+from locac_tui.domain.facts import Citation, Evidence, Lead, Plan, Search, Verdict
 from locac_tui.domain.register import Flaw
+from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip_middle, one_line, plural
 from locac_tui.domain.wording import Places, attribution, cautions, citation_today, revisions, waypoint_text
@@ -59,6 +60,11 @@ def citation_text(citation: Citation, places: Places) -> str:
     return f"{citation_today(citation, places).place}{marks}\n{citation.quote}"
 
 
+def search_text(search: Search, hits: int, *, imported: bool = False) -> str:
+    outcome = search_outcome(search, imported=imported)
+    return "\n".join([f"Search: {search_terms(search)}", outcome, *hit_lines(search, hits)])
+
+
 def evidence_and_verdicts(
     evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Places
 ) -> list[str]:
@@ -68,9 +74,10 @@ def evidence_and_verdicts(
         if each.citation:
             parts.append(f"{head}\n{citation_text(each.citation, places)}")
         elif run := each.run:
-            parts.append(
-                f"{head}\n$ {run.command}\n{clip_middle(run.output, 2_000)}\n(exit {run.exit_status})"
-            )
+            ending = "stopped" if run.exit_status is None else f"exit {run.exit_status}"
+            parts.append(f"{head}\n$ {run.command}\n{clip_middle(run.output, 2_000)}\n({ending})")
+        elif search := each.search:
+            parts.append(f"{head}\n{search_text(search, 10, imported=each.imported)}")
         else:
             parts.append(head)
     return parts + [f"Verdict ({attribution(each)}): {each.ruling}. {each.reason}" for each in verdicts]

@@ -28,7 +28,9 @@ async def has_examined(journal: Journal, target: Target) -> bool:
     state, history = journal.state, journal.history
     cited = [each.citation for each in state.findings.values()]
     cited += [each.citation for evidence in state.evidence.values() for each in evidence if each.citation]
-    if any(each.checked and not each.agent_written and is_code(each.path) for each in cited):
+    if any(
+        each.checked and not (each.agent_written or each.outside) and is_code(each.path) for each in cited
+    ):
         return True
     written_at = {path: seq for seq, change in reversed(await history.facts(Change)) for path in change.paths}
 

@@ -23,6 +23,7 @@ from locac_tui.domain.facts import (
 )
 from locac_tui.domain.flaws import FlawIndex, is_repeat
 from locac_tui.domain.register import Flaw, is_flaw_id
+from locac_tui.domain.searches import why_no_support
 from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.state import Case, standing_verdict
 from locac_tui.domain.text import clip, listing, one_line, plural
@@ -76,13 +77,17 @@ class Findings:
             if quote is None
             else asyncio.to_thread(citations.check, *place, quote)
         )
-        info, history = self._journal.info, self._journal.history
-        if info.parent and not info.profile.listed:  # such a child reads the files as its parent left them
-            history = await self._journal.repository.history(info.parent)
-        if changes := [change for _, change in await history.facts(Change) if citation.path in change.paths]:
+        if changes := await self.changes_to(citation.path):
             written = await asyncio.to_thread(_agent_wrote, self._workspace, changes, citation)
             return replace(citation, agent_written=written)
         return citation
+
+    async def changes_to(self, path: str) -> list[Change]:
+        """Those that the agent made."""
+        info, history = self._journal.info, self._journal.history
+        if info.parent and not info.profile.listed:  # such a child reads the files as its parent left them
+            history = await self._journal.repository.history(info.parent)
+        return [change for _, change in await history.facts(Change) if path in change.paths]
 
     async def places(self, cited: Iterable[Citation], context: int = 3) -> Places:
         """Where each citation stands today, with `context` lines around it."""
@@ -280,8 +285,9 @@ class Findings:
         if verdict.author != "auditor" and not await self._supported(subject, evidence):
             raise LocacError(
                 f"{subject.label} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
-                "the target that support it (where the input comes from, the missing guard), or a command's output. "
-                "Lines that you wrote, imported evidence and a command that the shell could not start do not count."
+                "the target that support it (where the input comes from, the missing guard), a search, or a command's "
+                "output. Lines that you wrote, imported evidence, a search that settles nothing and a command that the "
+                "shell could not start do not count."
             )
         if (
             isinstance(subject, Finding)
@@ -375,6 +381,8 @@ def _supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
         return False
     if evidence.run is not None:
         return evidence.run.exit_status not in _NEVER_RAN
+    if evidence.search is not None:
+        return not why_no_support(evidence.search)
     cited = evidence.citation
     if cited is None or cited.agent_written or not cited.checked:
         return False

@@ -9,6 +9,7 @@ from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.coverage import LAPSED, REASONS, percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Refusal, Verdict
 from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
 from locac_tui.domain.session import boundary_name
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip_middle, listing, one_line, plural
@@ -509,6 +510,8 @@ def _evidence(heading: str, items: list[Evidence], places: Places) -> list[str]:
             if item.citation
             else "A command"
             if item.run
+            else "A search"
+            if item.search
             else "A note"
         )
         blocks.append(
@@ -524,6 +527,13 @@ def _evidence(heading: str, items: list[Evidence], places: Places) -> list[str]:
                 f"{inline(command_outcome(run, imported=item.imported))} {ending}",
             ]
             blocks.append(code_block(output) if output.strip() else "")
+        if search := item.search:
+            hits = clip_middle("\n".join(hit_lines(search, len(search.hits))), MAX_OUTPUT_CHARS)
+            blocks += [
+                code_block(clip_middle(search_terms(search), MAX_OUTPUT_CHARS)),
+                plain_line(search_outcome(search, imported=item.imported), MAX_PROSE_CHARS),
+                code_block(hits) if hits else "",
+            ]
     if len(items) > MAX_EVIDENCE:
         blocks.append(f"Not shown: {plural(len(items) - MAX_EVIDENCE, 'more item')} of evidence.")
     return blocks

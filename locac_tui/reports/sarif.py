@@ -11,6 +11,7 @@ from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Waypoint
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
 from locac_tui.domain.usage import Cost
@@ -98,7 +99,10 @@ def _rule(cwe: int, severity: Severity) -> Json:
 def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
     finding, verdict, places = case.finding, case.verdict, report.places
     evidence = [item for item in case.evidence if not item.withdrawn][:MAX_EVIDENCE]
-    elsewhere = [report.prefix + citation_today(each, places).place for each in report.other_places(case)]
+    elsewhere = [
+        ("" if each.outside else report.prefix) + citation_today(each, places).place
+        for each in report.other_places(case)
+    ]
     paragraphs = [
         one_line(finding.title, 300),
         SCRIPTED if report.scripted else "",
@@ -203,6 +207,12 @@ def _evidence(item: Evidence, places: Places) -> str:
     if run := item.run:
         command, output = one_line(run.command, 500), clip_middle(run.output.strip(), 500)
         lines += [command_outcome(run, imported=item.imported), f"$ {command}", output]
+    if search := item.search:
+        lines += [
+            f"Search: {one_line(search_terms(search), 500)}",
+            search_outcome(search, imported=item.imported),
+        ]
+        lines += [one_line(line) for line in hit_lines(search, 5)]
     return "\n".join(filter(None, lines))
 
 
@@ -223,9 +233,15 @@ def _artifact(path: str, prefix: str) -> Json:
 def _location(citation: Citation, report: Report) -> Json:
     now = citation_today(citation, report.places)
     start = max(now.start_line, 1)
+    artifact = _artifact(now.path, "" if now.outside else report.prefix)
+    if now.outside:
+        artifact |= {
+            "uriBaseId": "%TOOLCHAINS%",
+            "description": _message("A dependency, outside the target."),
+        }
     return {
         "physicalLocation": {
-            "artifactLocation": _artifact(now.path, report.prefix),
+            "artifactLocation": artifact,
             "region": {
                 "startLine": start,
                 "endLine": max(now.end_line, start),

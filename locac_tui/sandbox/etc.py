@@ -28,7 +28,7 @@ _WANTED = (
     *("php.d", "php/conf.d", "php/*/cli/conf.d", "php/*/mods-available"),
     *("R/Renviron", "R/ldpaths", "R/Makeconf", "mono/config", "dotnet/install_location*", "ocamlfind.conf"),
 )
-_SECRET_ENDS = (".password", ".key", ".jks", ".p12", ".keystore")
+SECRET_ENDS = (".password", ".key", ".jks", ".p12", ".keystore")
 
 
 class EtcCopy:
@@ -73,7 +73,7 @@ class EtcCopy:
         for name in names:
             with suppress(OSError):
                 info = os.stat(self._source / name, follow_symlinks=follow)
-                if name.endswith(_SECRET_ENDS) or not info.st_mode & stat.S_IROTH:
+                if name.endswith(SECRET_ENDS) or not info.st_mode & stat.S_IROTH:
                     continue
                 if stat.S_ISDIR(info.st_mode):
                     inner = sorted(f"{name}/{each}" for each in os.listdir(self._source / name))

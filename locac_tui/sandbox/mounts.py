@@ -14,7 +14,8 @@ from locac_tui.sandbox.process import SandboxError
 from locac_tui.system.gitdir import MAX_POINTER_BYTES, parse_gitdir
 
 HOME = "/run/home"
-SCRATCH_BYTES = 2**30
+SCRATCH = "/run/scratch"
+TMPFS_BYTES = 2**30
 
 _SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")]
 # These hold sockets and processes, which even a read-only mount would expose.
@@ -70,7 +71,14 @@ class Layout:
         """The toolchains' folders of programs."""
         return [str(path / "bin" if os.path.isdir(path / "bin") else path) for path in self._toolchains]
 
-    def mounts(self, etc: Path | None, *, sized: bool, source: Path | None = None) -> list[str]:
+    def readable_toolchains(self) -> list[Path]:
+        """The real folders of the toolchains that lie outside the target and expose nothing private."""
+        places = dict.fromkeys(map(real_path, self._outside))
+        return [path for path in places if os.path.isdir(path) and not self._exposed_by(path)]
+
+    def mounts(
+        self, etc: Path | None, *, sized: bool, source: Path | None = None, read_only: bool = False
+    ) -> list[str]:
         """The options that build the file system, up to and including the target. `etc` is a copy of /etc.
 
         `source` is the folder to show at the target's path, if not the target itself.
@@ -96,8 +104,8 @@ class Layout:
             if any(path.parent.is_relative_to(folder) for folder in bound) and os.path.exists(path):
                 options += mask(path)
         options += ["--proc", "/proc", "--dev", "/dev"]
-        for scratch in ("/tmp", "/dev/shm", HOME):
-            options += [*(["--size", str(SCRATCH_BYTES)] if sized else []), "--tmpfs", scratch]
+        for empty in ("/tmp", "/dev/shm", HOME):
+            options += [*(["--size", str(TMPFS_BYTES)] if sized else []), "--tmpfs", empty]
         for path in places:
             options += ["--ro-bind", str(path), str(path)]
         # Another name for a toolchain is a link, not a second mount, which could show the target unguarded.
@@ -106,7 +114,12 @@ class Layout:
             if not any(name.is_relative_to(folder) for folder in present):
                 options += ["--symlink", str(real_path(name)), str(name)]
                 present.append(name)
-        return [*options, "--bind", str(source or self.target), str(self.target)]
+        return [
+            *options,
+            "--ro-bind" if read_only else "--bind",
+            str(source or self.target),
+            str(self.target),
+        ]
 
     def _in_target(self, path: Path) -> bool:
         """Whether it, or any folder on the way to it, leads into the target."""
@@ -142,7 +155,12 @@ class Layout:
 
 
 def guard_mounts(
-    target: Path, hidden: Sequence[Path], git_dirs: Sequence[Path], private: Sequence[Path]
+    target: Path,
+    hidden: Sequence[Path],
+    git_dirs: Sequence[Path],
+    private: Sequence[Path],
+    *,
+    writable: bool = True,
 ) -> list[str]:
     """The options that hide paths and make git data read-only. A link is guarded at its destination."""
     covered = covered_paths(target, hidden, private)
@@ -159,7 +177,7 @@ def guard_mounts(
             continue
         if path in covered:
             options += _sealed(path)
-        elif read_only.isdisjoint(path.parents):
+        elif writable and read_only.isdisjoint(path.parents):
             options += ["--ro-bind" if path in read_only else "--bind", str(path), str(path)]
         else:
             continue

@@ -13,7 +13,15 @@ from locac_tui.domain.errors import reason_of
 from locac_tui.domain.text import one_line, valid_unicode
 from locac_tui.sandbox.etc import EtcCopy
 from locac_tui.sandbox.git_note import git_note
-from locac_tui.sandbox.mounts import HOME, Layout, StandIn, covered_paths, guard_mounts, stand_in_mounts
+from locac_tui.sandbox.mounts import (
+    HOME,
+    SCRATCH,
+    Layout,
+    StandIn,
+    covered_paths,
+    guard_mounts,
+    stand_in_mounts,
+)
 from locac_tui.sandbox.process import CommandResult, Process, SandboxError
 from locac_tui.system.programs import find_program, trusted_folders
 
@@ -24,6 +32,14 @@ _SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/s
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--unshare-uts", "--hostname", "sandbox", "--cap-drop", "ALL"),
     *("--new-session", "--as-pid-1"),
+)
+_COMMON_PROGRAMS = (
+    "python3 python pytest node npm go cargo java mvn gradle dotnet ruby php perl gcc g++ clang make cmake git rg jq "  # noqa: SIM905
+    "sqlite3".split()
+)
+# It runs none of them.
+_PROBE = (
+    f'for name in {" ".join(_COMMON_PROGRAMS)}; do command -v "$name" >/dev/null && echo "$name"; done; true'
 )
 _SEALS = ("--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/")
 # Best first. bubblewrap gained --disable-userns in 0.8 and --size in 0.7.
@@ -43,6 +59,7 @@ class Sandbox:
         self._problem: str | None = None
         self._program = ""
         self._flags: tuple[str, ...] = ()
+        self.programs: list[str] = []  # the common ones that it has, once `unavailable` has answered
 
     async def unavailable(self) -> str:
         """Why bubblewrap does not work here, and how to fix that; "" if it does."""
@@ -54,6 +71,9 @@ class Sandbox:
     def refusal(self) -> str:
         """Why no sandbox could protect the user from commands in this target; "" if one can."""
         return valid_unicode(self._layout().refusal())
+
+    def readable_toolchains(self) -> list[Path]:
+        return self._layout().readable_toolchains()
 
     def covered(self, hidden: Sequence[Path]) -> list[Path]:
         """The paths, relative to the target, that a stand-in must leave out in order to hide these."""
@@ -72,8 +92,13 @@ class Sandbox:
         git_dirs: Sequence[Path] = (),
         confined: bool = True,
         stand_in: StandIn | None = None,
+        scratch: Path | None = None,
+        read_only: bool = False,
     ) -> CommandResult:
-        """Run `command` with bash. No process that it starts outlives this call."""
+        """Run `command` with bash. No process that it starts outlives this call.
+
+        With `read_only` it cannot change the target. With a `stand_in` it cannot change the `scratch` folder.
+        """
         command = valid_unicode(command)
         if "\0" in command:
             raise SandboxError("A command cannot hold a NUL character. Write it with printf '\\0'.")
@@ -81,11 +106,13 @@ class Sandbox:
             raise SandboxError(
                 f"The command is over {MAX_COMMAND_BYTES:,} bytes long. Write it to a file and run that."
             )
-        if not (confined or stand_in):
-            return await self._run_unconfined(command, timeout_s, on_output)
+        if not (confined or stand_in or read_only):
+            return await self._run_unconfined(command, timeout_s, on_output, scratch)
         if problem := await self.unavailable():
             raise SandboxError(problem)
-        layout, bubblewrap = await asyncio.to_thread(self._plan, hidden, git_dirs, stand_in)
+        layout, bubblewrap = await asyncio.to_thread(
+            self._plan, hidden, git_dirs, stand_in, scratch, read_only
+        )
         result = await _run_confined(bubblewrap, layout, command, timeout_s, on_output)
         if note := git_note(layout.target, command, result.output):
             return replace(result, output=f"{result.output.rstrip()}\n{note}\n".lstrip("\n"))
@@ -95,7 +122,12 @@ class Sandbox:
         return Layout(self._target, self._private, self._toolchains)
 
     def _plan(
-        self, hidden: Sequence[Path], git_dirs: Sequence[Path], stand_in: StandIn | None
+        self,
+        hidden: Sequence[Path],
+        git_dirs: Sequence[Path],
+        stand_in: StandIn | None,
+        scratch: Path | None,
+        read_only: bool,
     ) -> tuple[Layout, list[str]]:
         layout = self._layout()
         if refusal := layout.refusal():
@@ -103,25 +135,43 @@ class Sandbox:
         if stand_in:
             guards, source = stand_in_mounts(layout.target, stand_in), stand_in.folder
         else:
-            guards, source = guard_mounts(layout.target, hidden, git_dirs, layout.private), None
+            guards, source = (
+                guard_mounts(layout.target, hidden, git_dirs, layout.private, writable=not read_only),
+                None,
+            )
+        if scratch:
+            # One run of a test must leave nothing for the other.
+            guards += [
+                "--ro-bind" if stand_in else "--bind",
+                str(scratch),
+                SCRATCH,
+                "--setenv",
+                "SCRATCH",
+                SCRATCH,
+            ]
         etc = self._etc.current() if self._etc else None
-        return layout, self._bubblewrap_arguments(layout, guards, etc, source)
+        return layout, self._bubblewrap_arguments(layout, guards, etc, source, read_only)
 
     def _bubblewrap_arguments(
-        self, layout: Layout, guards: list[str], etc: Path | None = None, source: Path | None = None
+        self,
+        layout: Layout,
+        guards: list[str],
+        etc: Path | None = None,
+        source: Path | None = None,
+        read_only: bool = False,
     ) -> list[str]:
         return [
             self._program,
             *_ISOLATION,
             *(["--disable-userns"] if "--disable-userns" in self._flags else []),
-            *layout.mounts(etc, sized="--size" in self._flags, source=source),
+            *layout.mounts(etc, sized="--size" in self._flags, source=source, read_only=read_only),
             *guards,
             *_SEALS,
             *("--chdir", str(layout.target)),
         ]
 
     async def _probe(self) -> str:
-        """Run `true`, with no guards: nothing in the target may make the sandbox look broken."""
+        """Look for programs, with no guards: nothing in the target may make the sandbox look broken."""
         if not sys.platform.startswith("linux"):
             return "The sandbox needs bubblewrap, which runs only on Linux. Use a Linux machine or container."
         layout = self._layout()
@@ -135,11 +185,12 @@ class Sandbox:
             self._flags = flags
             try:
                 bubblewrap = self._bubblewrap_arguments(layout, [])
-                result = await _run_confined(bubblewrap, layout, "true", PROBE_TIMEOUT_S, lambda _: None)
+                result = await _run_confined(bubblewrap, layout, _PROBE, PROBE_TIMEOUT_S, lambda _: None)
             except SandboxError as error:
                 cause = str(error)
                 continue
             if result.exit_status == 0:
+                self.programs = [name for name in result.output.split() if name in _COMMON_PROGRAMS]
                 return ""
             cause = f"The sandbox could not run `true`: {one_line(result.output) or 'it gave no reason'}"
             break
@@ -150,20 +201,21 @@ class Sandbox:
         )
 
     async def _run_unconfined(
-        self, command: str, timeout_s: float, on_output: Callable[[str], None]
+        self, command: str, timeout_s: float, on_output: Callable[[str], None], scratch: Path | None
     ) -> CommandResult:
         layout = self._layout()
         host_path = [*trusted_folders(layout.target), *_SYSTEM_PATH]
         shell = _bash_arguments(host_path, layout, command)
         try:
-            scratch = tempfile.TemporaryDirectory(prefix="locac-", ignore_cleanup_errors=True)
+            home = tempfile.TemporaryDirectory(prefix="locac-", ignore_cleanup_errors=True)
         except OSError as error:
             raise SandboxError(f"The command got no temporary folder: {reason_of(error)}.") from error
         try:
-            environment = _environment([*layout.toolchain_path(), *host_path], scratch.name, scratch.name)
+            environment = _environment([*layout.toolchain_path(), *host_path], home.name, home.name)
+            environment |= {"SCRATCH": str(scratch)} if scratch else {}
             return await Process((), on_output).run(shell, environment, layout.target, timeout_s)
         finally:
-            await asyncio.to_thread(scratch.cleanup)
+            await asyncio.to_thread(home.cleanup)
 
 
 async def _run_confined(

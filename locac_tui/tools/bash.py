@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import nullcontext
 
 from msgspec import Struct
 
@@ -8,7 +9,7 @@ from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, plural
 from locac_tui.domain.updates import Approval, ToolOutput
 from locac_tui.sandbox.process import CommandResult
-from locac_tui.tools.changes import after_change, before_change
+from locac_tui.tools.changes import Aftermath, after_change, before_change
 from locac_tui.tools.tool import Denied, Output, ToolContext, integer, string, tool
 from locac_tui.workspace.disclosure import changes_for_model
 from locac_tui.workspace.walk import guarded_paths
@@ -33,7 +34,8 @@ class Ran(Struct, frozen=True):
 @tool(
     """Run a shell command, to run the target's tests or check a suspicion. It normally runs in a
     sandbox with no network, no home folder and a read-only .git. Nothing persists between calls but the
-    target's files, and nothing keeps running after it. To read or search files, use the other tools.""",
+    target's files and the folder $SCRATCH, and nothing keeps running after it. To read or search files, use the
+    other tools.""",
     command=COMMAND,
     timeout_s=TIMEOUT,
     why=string("What you want to learn from it, in one sentence. The auditor reads this before allowing it."),
@@ -46,7 +48,21 @@ async def bash(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECO
 async def run_command(
     context: ToolContext, command: str, why: str = "", timeout_s: int = DEFAULT_SECONDS
 ) -> Ran:
-    workspace, confined = context.workspace, await _permit(context, command, why)
+    return await execute(context, command, timeout_s, await _permit(context, command, why))
+
+
+async def execute(
+    context: ToolContext,
+    command: str,
+    timeout_s: int,
+    confined: bool,
+    *,
+    own: bool = False,
+    read_only: bool = False,
+) -> Ran:
+    """Run a command that is permitted. `own` is for the auditor's, whose changes are not the agent's."""
+    workspace = context.workspace
+    scratch = workspace.scratch(context.journal.info.id).made()
     seen: list[str] = []
 
     def on_output(text: str) -> None:
@@ -55,8 +71,9 @@ async def run_command(
 
     outcome: Outcome = "interrupted"
     status, ending = None, "interrupted"
-    async with context.lease():
-        before = await before_change(context)
+    aftermath = Aftermath()
+    async with nullcontext() if read_only else context.lease():
+        before = None if read_only else await before_change(context, own=own)
         try:
             hidden, git_dirs = (
                 await asyncio.to_thread(guarded_paths, workspace.target) if confined else ([], [])
@@ -68,6 +85,8 @@ async def run_command(
                 hidden=hidden,
                 git_dirs=git_dirs,
                 confined=confined,
+                scratch=scratch,
+                read_only=read_only,
             )
             result = await context.stopper.guard(running)
             seen, status = [result.output], None if result.stopped else result.exit_status
@@ -75,7 +94,8 @@ async def run_command(
         except Stopped:
             pass
         finally:
-            aftermath = await after_change(context, before)
+            if not read_only:
+                aftermath = await after_change(context, before, own=own)
     changed = changes_for_model(workspace.target, aftermath.changes, 20)
     room = max(context.room - _FOOT - len(changed), _FOOT)
     output = clip_middle(whole := "".join(seen).rstrip("\n"), room)
@@ -86,7 +106,13 @@ async def run_command(
         lines.append(f"[Files changed:\n{changed}]")
         ending += f", {plural(len(aftermath.changes), 'file')} changed"
     run = CommandRun(command, output, status, before.id if before else "", confined)
-    return Ran(run, "\n".join(filter(None, lines + aftermath.warnings)), ending, outcome, aftermath.facts)
+    return Ran(
+        run,
+        "\n".join(filter(None, lines + aftermath.warnings)),
+        ending,
+        outcome,
+        [] if own else aftermath.facts,
+    )
 
 
 def ending_of(result: CommandResult, timeout_s: int) -> str:
@@ -106,10 +132,27 @@ async def _permit(context: ToolContext, command: str, why: str) -> bool:
         await context.permit(Approval("command", "Run this command in the sandbox?", command, why=why))
         return True
     if context.permissions.mode != "auto":
-        warning = f"There is no sandbox: it can reach the network and all of your files. {problem}"
-        await context.permit(
-            Approval("command", "Run this command WITHOUT a sandbox?", command, warning, False, why=why)
-        )
+        await _permit_unconfined(context, command, why, problem)
     elif not context.workspace.settings.no_sandbox:
         raise Denied(f"With no sandbox, auto mode runs no command unless locac has --no-sandbox. {problem}")
     return False
+
+
+async def permit_own(context: ToolContext, command: str) -> bool:
+    """As `_permit`, for the auditor's command. Typing it allows it, but only in the sandbox that they expect."""
+    if not (problem := await context.workspace.sandbox.unavailable()):
+        return True
+    context.require_writing()
+    if not (context.permissions.mode == "auto" and context.workspace.settings.no_sandbox):
+        try:
+            await _permit_unconfined(context, command, "You typed it.", problem)
+        except Denied as denial:
+            raise Denied(f"The command did not run ({denial.summary}).") from None
+    return False
+
+
+async def _permit_unconfined(context: ToolContext, command: str, why: str, problem: str) -> None:
+    warning = f"There is no sandbox: it can reach the network and all of your files. {problem}"
+    await context.permit(
+        Approval("command", "Run this command WITHOUT a sandbox?", command, warning, False, why=why)
+    )

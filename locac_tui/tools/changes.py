@@ -29,10 +29,10 @@ class Aftermath(Struct, frozen=True):
     warnings: list[str] = []
 
 
-async def before_change(context: ToolContext) -> Snapshot | None:
-    """Take a snapshot. Return None if that failed and the auditor chose to go on."""
+async def before_change(context: ToolContext, *, own: bool = False) -> Snapshot | None:
+    """Take a snapshot. Return None if that failed and the auditor chose to go on. `own` is for their command."""
     try:
-        return await checkpoint(context, "before", context.stopper)
+        return await checkpoint(context, "command" if own else "before", context.stopper)
     except SnapshotError as error:
         await go_ahead_unprotected(context, str(error))
         return None
@@ -48,14 +48,19 @@ async def go_ahead_unprotected(context: ToolContext, why: str) -> None:
 
 
 async def after_change(
-    context: ToolContext, before: Snapshot | None, known: tuple[str, ...] = (), undoes: int | None = None
+    context: ToolContext,
+    before: Snapshot | None,
+    known: tuple[str, ...] = (),
+    undoes: int | None = None,
+    *,
+    own: bool = False,
 ) -> Aftermath:
     """Record what changed, including the `known` files. Esc cannot interrupt the recording."""
     unrecorded = [Change(known, before.id if before else "", "", undoes)] if known or not before else []
     if before is None:
         return Aftermath(unrecorded)
     try:
-        after = await checkpoint(context, "after", None)
+        after = await checkpoint(context, "ran" if own else "after", None)
         differs = after.tree != before.tree
         changes = await context.workspace.changes(before.id, after.id, lost_reports=True) if differs else []
     except SnapshotError as error:

@@ -12,6 +12,7 @@ from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Judgement,
 from locac_tui.domain.paths import split_place
 from locac_tui.domain.refusals import refusal_line, settled_by
 from locac_tui.domain.register import Flaw, is_flaw_id
+from locac_tui.domain.searches import search_result
 from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.state import AuditState, Case, standing_verdict
 from locac_tui.domain.text import flatten, listing, plural
@@ -24,12 +25,15 @@ from locac_tui.findings.descriptions import (
     lead_claim,
     lead_line,
     marks_of,
+    search_text,
 )
 from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe, reopening_of
 from locac_tui.findings.fix_files import FixFiles
 from locac_tui.findings.fixes import fix_holds
+from locac_tui.findings.searches import MAX_HITS, run_search
 from locac_tui.tools.bash import COMMAND, run_command
 from locac_tui.tools.tool import Output, ToolContext, boolean, choice, integer, string, tool
+from locac_tui.workspace.grep import MAX_PATTERN_CHARS
 
 _ROWS_A_PAGE = 50
 _ROW = 320  # the most characters of a row
@@ -101,6 +105,7 @@ async def record_finding(
         told, carried = _known_flaw_in_words(flaw, finding)
         after, facts = f"{after} {told}", [*facts, *carried]
     checked = "quote checked" + ("; these are lines that the agent wrote" if citation.agent_written else "")
+    checked += "; outside the target" * citation.outside
     if overlaps := [case_line(case) for case in admission.overlaps]:
         after += (
             f" It overlaps {listing(overlaps, 5, '; ')}. If they are one flaw, say so with `update_finding` and "
@@ -350,14 +355,19 @@ async def _in_full(context: ToolContext, state: AuditState, subject: Finding | L
 
 
 @tool(
-    """Attach evidence for or against a finding or a lead. Give either a citation (`path`, `start_line`,
-    `end_line` and `quote`), which locac checks against the file, or a `command`, which locac runs as `bash`
-    would and whose output it keeps.""",
+    """Attach evidence for or against a finding or a lead. Give one of: a citation (`path`, `start_line`,
+    `end_line` and `quote`), which locac checks against the file; a `command`, which locac runs as `bash` would
+    and whose output it keeps; or a `pattern`, which locac searches for as `grep` would, so that it can show that
+    something is absent.""",
     finding=LABEL,
     note=string("What this shows.", MAX_PROSE),
     against=boolean("True if it speaks against the finding."),
     **PLACE,
     command=COMMAND,
+    pattern=string(
+        "A regular expression. It is searched for in `path`, or in the whole target.", MAX_PATTERN_CHARS
+    ),
+    glob=string("With `pattern`: only files that match.", 500),
 )
 async def add_evidence(
     context: ToolContext,
@@ -369,14 +379,33 @@ async def add_evidence(
     end_line: int = 0,
     quote: str = "",
     command: str = "",
+    pattern: str = "",
+    glob: str = "",
 ) -> Output:
-    label = (await context.findings.look_up_to_judge(finding)).label
-    if bool(command.strip()) == bool(quote.strip()) or not (command.strip() or path):
-        raise LocacError("Give either a `command`, or all of `path`, `start_line`, `end_line` and `quote`.")
+    subject = await context.findings.look_up_to_judge(finding)
+    label = subject.label
+    if sum(map(bool, (command.strip(), quote.strip(), pattern))) != 1 or (quote.strip() and not path):
+        raise LocacError(
+            "Give either a `command`, a `pattern`, or all of `path`, `start_line`, `end_line` and `quote`."
+        )
     if not note.strip():
         raise LocacError("`note` is blank. Say what the evidence shows.")
     side, known = "against" if against else "for", context.journal.expected_state().evidence.get(label, [])
     kept = f"Evidence {side} {label} is kept, as number {len(known) + 1}"
+    if pattern:
+        claim, target = await context.findings.own_citation(subject), context.workspace.target
+        search = await context.stopper.guard(
+            run_search(context.findings, target, pattern, path.strip() or ".", glob, claim)
+        )
+        if not (search.searched or search.total):
+            raise LocacError(
+                f"No file was searched, so it was not kept. Check `path` and `glob`.\n{search_text(search, 0)}"
+            )
+        evidence = Evidence(label, note, against, author=context.author, search=search)
+        if evidence in known:
+            return Output(f"{label} already has this evidence.", "already kept")
+        text = f"{kept}. If it does not show what you meant, `withdraw` it.\n{search_text(search, MAX_HITS)}"
+        return Output(text, f"{side}: {search_result(search)}", [evidence])
     if command.strip():
         ran = await run_command(context, command, f"Evidence {side} {label}: {note}")
         if ran.run.exit_status is None:
@@ -390,6 +419,7 @@ async def add_evidence(
     if any(replace(each, author=context.author) == evidence for each in known):
         return Output(f"{label} already has this evidence.", "already kept")
     own = " These are lines that you wrote, and are marked so." if citation.agent_written else ""
+    own += " They are outside the target, and are marked so." * citation.outside
     return Output(
         f"{kept}: {citation.place} (quote checked).{own}{taken}",
         f"{side}: {citation.place} · quote checked",
@@ -411,7 +441,7 @@ async def set_verdict(
     subject, state = await context.findings.look_up_to_judge(finding), context.journal.expected_state()
     if context.journal.state.command_at.get(subject.label, -1) > context.reply_seq:
         raise LocacError(
-            f"No verdict was set: you have not yet seen the output of the command that you attached to "
+            f"No verdict was set: you have not yet seen the output of the command or search that you attached to "
             f"{subject.label}. Read it, `withdraw` it if it shows nothing, and then judge."
         )
     given = Verdict(subject.label, verdict, reason, context.author)

@@ -1,4 +1,4 @@
-"""What the `path` of a reading tool means: part of the target, perhaps with lines, or a file of an added skill."""
+"""What the `path` of a reading tool means: part of the target, a toolchain or an added skill, perhaps with lines."""
 
 import asyncio
 from contextlib import suppress
@@ -12,18 +12,25 @@ from locac_tui.domain.paths import split_place
 from locac_tui.domain.text import clip, listing
 from locac_tui.tools.tool import ToolContext
 from locac_tui.workspace.target import Target
+from locac_tui.workspace.toolchains import PREFIX
 from locac_tui.workspace.walk import walk
 
 _SKILL = "skill:"
 _LISTED_FILES = 30
+_OUTSIDE = "[This is a toolchain's, outside the target. It can be cited, and does not count as examined.]"
 
 
 class Place(Struct, frozen=True):
-    target: Target  # the audit's, or a skill's folder
+    target: Target  # the audit's, a toolchain, or a skill's folder
     path: str
     first: int = 0  # the lines that were written after the path, if any
     last: int = 0
-    prefix: str = ""  # `skill:NAME/` for a skill's files, which are no part of the audit
+    prefix: str = ""  # `skill:NAME/` or `toolchain:NAME/` for files that are no part of the target
+
+    @property
+    def caution(self) -> list[str]:
+        """A line for a result, if this is a toolchain."""
+        return [_OUTSIDE] * self.prefix.startswith(PREFIX)
 
 
 async def find_place(context: ToolContext, given: str) -> Place:
@@ -38,9 +45,13 @@ async def find_place(context: ToolContext, given: str) -> Place:
             return place
         if not target.has(given):
             raise LocacError(f"No skill `{clip(name, 64)}` is added here. The auditor adds one with /skill.")
-    place = _within(target, given)
-    if target.has(place.path):
+    prefix, root, path = target.locate(given)
+    place = _within(root, path, prefix)
+    if prefix or target.has(place.path):
         return place
+    if given.startswith(PREFIX):
+        known = listing(list(target.toolchains)) or "none; the auditor adds one with the `toolchains` setting"
+        raise LocacError(f"There is no such toolchain. Those that can be read: {known}.")
     skills = await _added_skills(context)
     places = [_within(folder, given, f"{_SKILL}{name}/") for name, folder in skills.items()]
     found = [each for each in places if _is_inside(each) and each.target.has(each.path)]

@@ -52,7 +52,7 @@ async def list_files(
         ("Skipped unless named in `path`", found.skipped),
         ("Not regular files, or closed", found.unreadable),
     )
-    lines += _caveats(found.excluded, found.truncated)
+    lines += _caveats(found.excluded, found.truncated) + place.caution
     if not found.files:
         lines.insert(0, _no_file_matches(glob, found.unmatched) if found.unmatched else "No files.")
     return Output("\n".join(lines), plural(len(found.files), "file"))
@@ -81,7 +81,7 @@ async def read_file(
     total, name = len(file.lines), clip(place.prefix + file.path, _NAME)
     if not total:
         return Output(f"{name} is empty.", "empty")
-    notes = ["[This file is a skill's, and no part of the target.]"] if place.prefix else []
+    notes = place.caution or ["[This file is a skill's, and no part of the target.]"] * bool(place.prefix)
     if place.first:
         start_line, end_line = _range_of(place, start_line, end_line)
         until = f" and end_line={end_line}" if end_line else ""
@@ -134,7 +134,7 @@ async def outline(context: ToolContext, path: str) -> Output:
         rows.append(f"[For the {len(rest):,} that follow, {further}.]")
     summary = plural(len(found.definitions), "definition")
     head = f"{name}: {size}, {summary}" + (f"; from line {place.first}" if place.first else "")
-    return Output("\n".join([head, *rows, *[f"[{_MAY_LACK}]"] * found.partial]), summary)
+    return Output("\n".join([head, *rows, *[f"[{_MAY_LACK}]"] * found.partial, *place.caution]), summary)
 
 
 @tool(
@@ -160,7 +160,7 @@ async def grep(
         place.target, pattern, place.path, glob, context=context, files_only=files_only
     )
     await searching.name_definitions(place.target, found)
-    notes = _search_notes(found)
+    notes = _search_notes(found) + place.caution
     if place.first:
         notes.insert(0, f"[`path` was taken as {clip(place.path, 100)}, and all its lines were searched.]")
     room = call.room - _FOOT // 3 - sum(map(len, notes))

@@ -48,6 +48,21 @@ class Target:
         self.exclude = tuple(pattern.strip() for pattern in exclude if pattern.strip())
         self.never = tuple(never)
         self.prefix = os.path.join(os.fsencode(root), b"")
+        self.toolchains: dict[str, Target] = {}  # by the prefix of their paths, such as `toolchain:venv/`
+
+    def locate(self, path: str) -> tuple[str, "Target", str]:
+        """The prefix and the toolchain that hold a path, and the path there. For any other: "", this and `path`."""
+        for prefix, toolchain in self.toolchains.items():
+            if f"{path}/".startswith(prefix):
+                return prefix, toolchain, path[len(prefix) :].lstrip("/") or "."
+        if self.toolchains and path.startswith("/") and not self.holds(path):  # as a traceback gives it
+            for prefix, toolchain in self.toolchains.items():
+                if toolchain.holds(path):
+                    return prefix, toolchain, toolchain.resolve(path)
+        return "", self, path
+
+    def holds(self, path: str) -> bool:
+        return self._relative(_real_path(self._join(path), path)) is not None
 
     def resolve(self, path: str) -> str:
         """The path with its symlinks followed, "." for the root. It need not exist."""
@@ -67,7 +82,8 @@ class Target:
         return resolved
 
     def absolute(self, path: str) -> Path:
-        return Path(os.fsdecode(self.raw(self.resolve(path))))
+        _, root, path = self.locate(path)
+        return Path(os.fsdecode(root.raw(root.resolve(path))))
 
     def raw(self, resolved: str) -> bytes:
         """The file system's name for a path that `resolve` or a walk returned."""

@@ -20,6 +20,7 @@ from locac_tui.system.locks import FileLock
 
 if TYPE_CHECKING:
     from locac_tui.sandbox.runner import Sandbox
+    from locac_tui.workspace.scratch_folder import ScratchFolder
     from locac_tui.workspace.snapshots.repository import Snapshots
     from locac_tui.workspace.target import Target
 
@@ -50,13 +51,18 @@ class Workspace:
         from locac_tui.workspace.target import Target
 
         places, settings = self.locations, self.settings
-        return Target(
+        target = Target(
             places.target,
             skip=settings.skip,
             exclude=settings.exclude,
             never=places.store_paths,
             encoding=settings.encoding,
         )
+        if settings.toolchains:
+            from locac_tui.workspace.toolchains import toolchains_of
+
+            target.toolchains = toolchains_of(target, self.sandbox.readable_toolchains())
+        return target
 
     @cached_property
     def snapshots(self) -> "Snapshots":
@@ -71,10 +77,16 @@ class Workspace:
 
         places = self.locations
         private = [Path.home(), places.home, places.database, settings_folder(), log_folder()]
-        toolchains = list(map(absolute, self.settings.toolchains))
+        # Links stay unresolved, so that the sandbox can tell one that the target controls.
+        toolchains = [Path(os.path.expanduser(path)) for path in self.settings.toolchains]
         return Sandbox(
             places.target, private=private, toolchains=toolchains, folder=places.project / "sandbox"
         )
+
+    def scratch(self, session: str) -> "ScratchFolder":
+        from locac_tui.workspace.scratch_folder import ScratchFolder
+
+        return ScratchFolder(self.locations, session)
 
     @asynccontextmanager
     async def change_lease(self, report: Callable[[str], None], stopper: Stopper) -> AsyncIterator[None]:
