@@ -37,6 +37,11 @@ def _pasted(text: str) -> str:
     return valid_unicode(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def as_prompt(text: str) -> str:
+    """A stored prompt as a draft. It may be imported, and must not run as a command when it is sent again."""
+    return f" {text}" if text.startswith("!") else text
+
+
 class Choice(NamedTuple):
     text: str  # replaces the word being typed
     row: ListRow
@@ -299,7 +304,7 @@ class Prompt(TextArea):
         if not self._browsing:
             history = dict.fromkeys(self._typed)
             with suppress(LocacError):
-                history |= dict.fromkeys(await self._past())
+                history |= dict.fromkeys(map(as_prompt, await self._past()))
             self._browsing, self._place = [self.text, *history], 0
         if 0 <= self._place + step < len(self._browsing):
             self._browsing[self._place] = self.text

@@ -12,6 +12,7 @@ async def test_a_command_streams_stops_and_is_attached(audits, api, target, need
         await ui.press("escape")
         await ui.see("interrupted", SPELLED)
         await ui.gone("running…")
+        await ui.gone("new session")
         await ui.press("enter")
         await ui.see("exit 0", "README.md")
         await ui.settled()
@@ -36,3 +37,12 @@ async def test_a_command_streams_stops_and_is_attached(audits, api, target, need
         await ui.see("Search: realpath", "no match in 4 files searched")
         evidence = ui.live.state.evidence["F1"][-1]
         assert (evidence.note, evidence.author, evidence.run.command) == ("No tests.", "auditor", "ls")
+
+
+async def test_a_prompt_from_the_command_line_stays_one_when_it_is_recalled(audits, api, target):
+    api.script("Hello.")
+    async with on_screen(await audits.new("auto"), prompt="!touch made") as ui:
+        await ui.see("Hello.")
+        await ui.press("up")
+        await ui.until(lambda: ui.draft == " !touch made")
+    assert not (target / "made").exists()
