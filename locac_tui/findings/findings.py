@@ -69,14 +69,18 @@ class Findings:
     def __init__(self, journal: Journal, workspace: Workspace) -> None:
         self._journal, self._workspace, self._target = journal, workspace, workspace.target
 
-    async def cite(self, path: str, start_line: int, end_line: int, quote: str | None) -> Citation:
+    async def cite(
+        self, path: str, start_line: int, end_line: int, quote: str | None, revision: str = ""
+    ) -> Citation:
         """Check `quote` against the file, or cite the lines if it is empty. Mark code the agent wrote."""
         place = (self._target, path, start_line, end_line)
         citation = await (
             asyncio.to_thread(citations.cite, *place)
             if quote is None
-            else asyncio.to_thread(citations.check, *place, quote)
+            else asyncio.to_thread(citations.check, *place, quote, revision)
         )
+        if citation.revision:
+            return citation
         if changes := await self.changes_to(citation.path):
             written = await asyncio.to_thread(_agent_wrote, self._workspace, changes, citation)
             return replace(citation, agent_written=written)
@@ -357,7 +361,7 @@ class Findings:
         if located.state == "stale":
             return None
         now = located.citation
-        checked = await self.cite(now.path, now.start_line, now.end_line, now.quote)
+        checked = await self.cite(now.path, now.start_line, now.end_line, now.quote, now.revision)
         return replace(checked, agent_written=checked.agent_written or citation.agent_written)
 
 
@@ -390,6 +394,8 @@ def _supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
         return True
     if (cited.quote, cited.occurrence) == (own.quote, own.occurrence):
         return False
+    if cited.revision != own.revision:
+        return True
     cited = locate(target, cited).citation
     return not (own.start_line <= cited.start_line and cited.end_line <= own.end_line)
 
