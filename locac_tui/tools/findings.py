@@ -397,6 +397,8 @@ async def add_evidence(
     side, known = "against" if against else "for", context.journal.expected_state().evidence.get(label, [])
     kept = f"Evidence {side} {label} is kept, as number {len(known) + 1}"
     if pattern:
+        if revision.strip():
+            raise LocacError("A search is of today's files. Leave `revision` out, or cite the lines.")
         claim, target = await context.findings.own_citation(subject), context.workspace.target
         search = await context.stopper.guard(
             run_search(context.findings, target, pattern, path.strip() or ".", glob, claim)

@@ -81,6 +81,8 @@ async def read_file(
     revision: str = "",
 ) -> Output:
     place = await find_place(context, path)
+    if place.prefix and revision.strip():
+        raise LocacError("Only the target's own files have revisions. Leave `revision` out.")
     file, commit = await asyncio.to_thread(read_at, place.target, place.path, revision)
     total, name = len(file.lines), clip(place.prefix + file.path, _NAME)
     name += f" in revision {commit[:12]}" if commit else ""
