@@ -219,7 +219,7 @@ async def _requests(journal: Journal, keep_from: int, room: int) -> tuple[str, l
     latest = ""
     if newest and newest[0].seq < keep_from:
         latest = f"- seq {newest[0].seq}, the latest: {clip_middle(newest[0].text, room)}"
-    others = {entry.seq: entry for entry in [*await history.page(0, 1), *newest] if entry.kind == "prompt"}
+    others = {entry.seq: entry for entry in [*await history.first(PromptEntry), *newest]}
     return latest, [
         f"- seq {seq}: {clip_middle(entry.text, _REQUEST_CHARS)}"
         for seq, entry in others.items()

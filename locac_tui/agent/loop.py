@@ -17,6 +17,7 @@ from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor, window_to
 from locac_tui.agent.context import Context
 from locac_tui.agent.requests import Requester, RunEnded, retrying
 from locac_tui.agent.review import PieceGiver
+from locac_tui.agent.surroundings import surroundings
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
 from locac_tui.domain.choices import Mode
@@ -112,7 +113,8 @@ class Agent(Struct):
     async def brief(self, mode: Mode | None = None) -> None:
         """Tell the model what changed since its last briefing, then deliver the inbox."""
         mode, places = mode or self.permissions.in_force, self.workspace.locations
-        briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode)
+        around = await surroundings(self.workspace, mode)
+        briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode, around)
         if briefing != self.journal.state.briefing:
             headline = f"{briefing.date} · {places.target_name} · {mode}"
             # This topic is sent after the prompt, so that an attempt's request begins as the first one's does.

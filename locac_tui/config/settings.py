@@ -234,6 +234,6 @@ OPTIONS: Mapping[str, Option] = {
     "bell": Option("Ring when a run ends or an approval waits", _switch, _toml_value),
     "skip": Option("Names left out of listings, searches and snapshots", _names, _list_from_text, False),
     "exclude": Option("Files that are never sent to the model", _texts, _list_from_text, False),
-    "toolchains": Option("Folders that sandboxed commands may read", _folders, _list_from_text, False),
+    "toolchains": Option("Folders that commands and the model may read", _folders, _list_from_text, False),
     "prices": Option("Dollars for a million tokens, by model", _prices, _toml_value, False),
 }

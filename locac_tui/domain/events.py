@@ -55,6 +55,7 @@ class SnapshotEvent(Event, frozen=True):
     """`reason` says why the snapshot was taken:
 
     - `before`, `after`: around one of the agent's calls.
+    - `command`, `ran`: around one of the auditor's own commands.
     - `rollback`, `arrive`: just before a restore, which was a rollback or followed a switch.
     - `restored`: just after a restore. Its label is the id of the snapshot that was restored.
     - `seen`: the session found the files changed, and told the model.

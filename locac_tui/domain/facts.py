@@ -32,6 +32,7 @@ class Citation(Struct, frozen=True):
     checked: bool = True  # false for an imported quote that is not in the target
     copies: int = 0  # how often the same text stood in the file in all; 0 if unknown
     revision: str = ""  # the id of the commit that has these lines; "" for the working tree
+    outside: bool = False  # it is in a toolchain, and no part of the target
 
     @property
     def place(self) -> str:
@@ -83,6 +84,36 @@ class CommandRun(Struct, frozen=True):
     sandboxed: bool = True
 
 
+class SearchHit(Struct, frozen=True):
+    path: str
+    line: int
+    text: str
+    origin: Literal["", "claim", "agent"] = ""  # one of the claim's own lines, or one that the agent wrote
+
+
+class SearchGap(Struct, frozen=True):
+    """What a search left out for one reason."""
+
+    why: str
+    count: int  # 0 if unknown
+    paths: tuple[str, ...] = ()  # the first of them
+    unsound: bool = False  # text that it was meant to search, so finding nothing shows no absence
+
+
+class Search(Struct, frozen=True):
+    """A search that locac itself ran."""
+
+    pattern: str
+    glob: str = ""
+    path: str = ""  # "" for the whole target
+    searched: int = 0  # files
+    total: int = 0  # matching lines
+    hits: tuple[SearchHit, ...] = ()  # the first of them
+    gaps: tuple[SearchGap, ...] = ()
+    doubts: tuple[str, ...] = ()  # how the pattern may have been misread, if it found nothing
+    outside: bool = False  # it was in a toolchain
+
+
 class Evidence(_Fact, frozen=True):
     finding: str  # the label of a finding or a lead
     note: str
@@ -92,6 +123,7 @@ class Evidence(_Fact, frozen=True):
     author: Author = "model"
     imported: bool = False
     withdrawn: str = ""  # the reason, once a `Withdrawal` has taken it back
+    search: Search | None = None
 
 
 class Withdrawal(_Fact, frozen=True):
@@ -257,6 +289,7 @@ class Briefing(_Fact, frozen=True):
     date: str
     target: str
     mode: str
+    surroundings: str = ""  # the sandbox and the toolchains, in words
 
 
 class FlawVerdict(_Fact, frozen=True):

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from locac_tui.domain.choices import Severity
-from locac_tui.domain.facts import Fact
+from locac_tui.domain.facts import CommandRun, Fact
 from locac_tui.domain.text import one_line
 from locac_tui.domain.usage import Usage
 
@@ -133,6 +133,7 @@ class NoteEntry(Entry, frozen=True):
     warning: bool | None = None
     open: bool | None = None  # it is shown unfolded
     skill: str | None = None  # the name of the skill that it adds, whose files the model may then read
+    run: CommandRun | None = None  # a command that the auditor ran
     floor: bool | None = None  # no earlier thinking is sent again
     lost: bool | None = None
     model: str | None = None  # with `usage`, on an imported compaction that became a note

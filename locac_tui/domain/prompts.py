@@ -148,9 +148,8 @@ _MODES: dict[Mode, str] = {
 
 
 def briefing_text(briefing: Briefing, mode: Mode) -> str:
-    return f"Today is {briefing.date}. The mode is {mode}: {_MODES[mode]}. The target:\n" + fence(
-        "path", briefing.target
-    )
+    head = f"Today is {briefing.date}. The mode is {mode}: {_MODES[mode]}. The target:"
+    return "\n".join(filter(None, [head, fence("path", briefing.target), briefing.surroundings]))
 
 
 def brief_text(briefs: Briefs, *, replaces: bool) -> str:

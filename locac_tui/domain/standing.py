@@ -361,7 +361,7 @@ class Deriving(NamedTuple):
                     key = (
                         item.against,
                         bool(item.withdrawn),
-                        item.run,
+                        item.run or item.search,
                         item.citation.quote if item.citation else item.note,
                     )
                     found.setdefault(key, item)

@@ -123,7 +123,9 @@ class AuditState(Struct):
     evidence: dict[str, list[Evidence]] = {}  # by finding or lead label
     verdicts: dict[str, list[Verdict]] = {}
     earlier: dict[str, list[Finding]] = {}
-    command_at: dict[str, int] = {}  # by label, the seq of the latest command that was attached as evidence
+    command_at: dict[
+        str, int
+    ] = {}  # by label, the seq of the latest command or search that was attached as evidence
     refusals: dict[str, Refusal] = {}
     refused_at: dict[str, int] = {}
     memory: dict[str, str] = {}
@@ -143,7 +145,7 @@ class AuditState(Struct):
                 self.recorded_at.setdefault(fact.label, seq)
             case Evidence():
                 self.evidence.setdefault(fact.finding, []).append(fact)
-                if fact.run:
+                if fact.run or fact.search:
                     self.command_at[fact.finding] = seq
             case Withdrawal() if 0 < fact.number <= len(evidence := self.evidence.get(fact.finding, [])):
                 evidence[fact.number - 1] = replace(evidence[fact.number - 1], withdrawn=fact.reason)

@@ -12,7 +12,7 @@ from locac_tui.domain.text import listing, plural
 MAX_ATTEMPTS = 8
 REPEATABLE = ("prompt", "reply")  # a note or a compaction can be kept or left out, but not done again
 # The notes that say what the auditor did.
-AUDITORS_TOPICS = ("verdict", "finding", "leads", "skill", "review", "stdin")
+AUDITORS_TOPICS = ("verdict", "finding", "leads", "skill", "review", "stdin", "command")
 _BOOKKEEPING = ("plan", "scratchpad", "memory", "findings", "recall")
 _EDITS = {"edit_file": "edited", "write_file": "wrote"}
 _VERBS = {"read_file": ("read", "file"), "grep": ("searched for", "pattern"), "bash": ("ran", "command")}

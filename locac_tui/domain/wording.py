@@ -44,6 +44,8 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
         marks["earlier revision"] = (
             f"these lines are quoted from commit {citation.revision[:12]}, not from today's file"
         )
+    if citation.outside:
+        marks["outside the target"] = "these lines are a dependency's, in a folder of the toolchains setting"
     if citation.agent_written:
         marks["written by the agent"] = "these lines are not the target's original code"
     if not citation.checked:

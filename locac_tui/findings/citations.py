@@ -183,7 +183,15 @@ class _Source:
             start, end = span.start, span.end
         twins = self.twins(self._text[start:end])
         earlier = sum(twin.start < start for twin in twins)
-        return Citation(self.file.path, span.first, span.last, quote, earlier, copies=len(twins))
+        return Citation(
+            self.file.path,
+            span.first,
+            span.last,
+            quote,
+            earlier,
+            copies=len(twins),
+            outside=self.file.outside,
+        )
 
     def _is_long(self, span: _Span) -> bool:
         size = self._sizes[span.last] - self._sizes[span.first - 1] - 1
@@ -277,6 +285,8 @@ def _clip_near(line: str, quote: str) -> str:
 
 def vouch_for_import(target: Target, citation: Citation) -> Citation:
     """Mark whether an imported quote is in the target. Its place is kept, so a move stays visible."""
+    with suppress(LocacError):  # a file cannot move code out of the target, or into it
+        citation = replace(citation, outside=read_text(target, citation.path).outside)
     located = locate(target, citation, 0)
     now = located.citation
     try:

@@ -128,6 +128,8 @@ def _bounded(name: str, value: object) -> object:
             return {each: count_in(counts.get(each)) or 0 for each in COUNTS}
         case "paths", _:
             return [text_in(path) for path in value] if isinstance(value, list) else None
+        case "run", dict():
+            return valid_json(value)
         case "diff", _:
             return text_in(value) or None
         case _, str(text):

@@ -168,7 +168,12 @@ class Project:
         fork = await self.open_session(
             await self._repository.fork(source, seq), left.permissions.mode if left else "read-only"
         )
+        await self._copy_scratch(source, fork.info)
         return self._move(left, fork, is_fork=True)
+
+    async def _copy_scratch(self, source: SessionInfo, fork: SessionInfo) -> None:
+        scratch = self._resources.workspace.scratch
+        await asyncio.to_thread(scratch(fork.id).copy_from, scratch(source.id))
 
     async def switch(self, info: SessionInfo, left: Session) -> Switch:
         session = await self._stage.take(info.id) or await self.open_session(info, left.permissions.mode)
@@ -194,6 +199,8 @@ class Project:
             )
             for _ in range(count - 1)
         ]
+        for other in others:
+            await self._copy_scratch(first.info, other.info)
         first.subscribe(lambda update: begun.set() if _has_begun(update) else None)
         budget = first.new_budget()
         for session in [first, *others]:
@@ -232,6 +239,7 @@ class Project:
         if unused := await self._repository.delete(info):
             with suppress(LocacError):  # the session is gone, and what git cannot free now only takes space
                 await asyncio.to_thread(self._resources.workspace.snapshots.drop, unused)
+        await asyncio.to_thread(self._resources.workspace.scratch(info.id).remove)
 
     def export(self, format: str, *, confirmed: bool = False, prompts: bool = False) -> AsyncIterator[str]:
         from locac_tui.service.exports import exported

@@ -103,11 +103,9 @@ async def session_report(
 
 async def _prompts_of(history: History, start: int = 0) -> list[Entry]:
     """The first and the latest."""
-    first, latest = (
-        await history.page(start, start + 1),
-        await history.latest(PromptEntry, _REQUESTS, start + 1),
-    )
-    return [entry for entry in [*first, *reversed(latest)] if entry.kind == "prompt"]
+    if not (first := await history.first(PromptEntry, start)):
+        return []
+    return [*first, *reversed(await history.latest(PromptEntry, _REQUESTS, first[0].seq + 1))]
 
 
 async def _accounts(history: History, prompts: list[Entry]) -> list[Account]:

@@ -107,7 +107,7 @@ class Runner:
                 raise LocacError("This session was closed, so the prompt was not sent.")
             await self._require_writable()
             await self._require_provider()
-            if not (self.journal.saved or self.journal.info.title):
+            if not (self.journal.saved or self.journal.info.title) or await self._is_named_after_command():
                 await self.journal.amend(title=title_from(text))
             await self.journal.post(prompt, *([attached] if attached else []))
             if not self.journal.busy:
@@ -262,6 +262,11 @@ class Runner:
         if self._needs_repair:
             await self.journal.repair()
             self.journal.busy = self._needs_repair = False
+
+    async def _is_named_after_command(self) -> bool:
+        """A session that began with `!COMMAND` has that as its title only until its first prompt."""
+        journal = self.journal
+        return journal.info.title.startswith("!") and not await journal.history.latest(log.PromptEntry)
 
     async def _require_provider(self) -> None:
         await require_chosen_provider(self.journal.history, self.resources.settings)

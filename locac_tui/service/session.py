@@ -21,6 +21,7 @@ from locac_tui.service.view import SessionView
 
 if TYPE_CHECKING:
     from locac_tui.config.skills import Skill
+    from locac_tui.service.commands import OwnCommands
     from locac_tui.service.past import Past
     from locac_tui.service.triage import Triage
 
@@ -57,6 +58,12 @@ class Session(SessionView):
         from locac_tui.service.triage import Triage
 
         return Triage(self._runner)
+
+    @cached_property
+    def commands(self) -> "OwnCommands":
+        from locac_tui.service.commands import OwnCommands
+
+        return OwnCommands(self._runner, self.files)
 
     @cached_property
     def past(self) -> "Past":

@@ -41,7 +41,7 @@ def turning_points(events: Sequence[SnapshotEvent]) -> list[SnapshotEvent]:
         event
         for event, following in zip(events, [*events[1:], None], strict=False)
         if event.reason in ("rollback", "arrive")
-        or (event.reason == "before" and not _unchanged(event, following))
+        or (event.reason in ("before", "command") and not _unchanged(event, following))
     ]
 
 
@@ -146,4 +146,4 @@ async def _inherited_files(repository: Repository, session: SessionInfo) -> Snap
 
 
 def _unchanged(before: SnapshotEvent, following: SnapshotEvent | None) -> bool:
-    return following is not None and following.reason == "after" and following.tree == before.tree
+    return following is not None and following.reason in ("after", "ran") and following.tree == before.tree

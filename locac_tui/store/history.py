@@ -146,6 +146,11 @@ class History:
         rows = await self._last_rows(ENTRY_COLUMNS, "entries", kind.kind, count, start)
         return cast(list[E], list(map(entry_from, rows)))
 
+    async def first(self, kind: type[E], start: int = 0) -> list[E]:
+        """The first entry of a kind from `start` on, if there is one."""
+        query = f"SELECT {ENTRY_COLUMNS} {within('entries', 'AND e.kind = ?')} LIMIT 1"
+        return cast(list[E], list(map(entry_from, await self.read(query, (self.ranges(start), kind.kind)))))
+
     async def last_answer(self, start: int = 0) -> Entry | None:
         return next((reply for reply in await self.latest(ReplyEntry, 20, start) if reply.text.strip()), None)
 

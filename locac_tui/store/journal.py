@@ -147,10 +147,15 @@ class Journal:
             with self._backlog.covering(self.history.length, entries):
                 return await self._append(entries)
 
+    async def save(self) -> None:
+        """Store a new session ahead of its first entry, so that events can be recorded."""
+        async with self._turn:
+            await self._save(())
+
     async def post(self, *entries: Entry) -> None:
         """Append a person's entries together: now if idle, or else at the next balanced point."""
         async with self._turn:
-            # Seq 0 must be the first prompt, so an earlier note waits.
+            # A session begins with a prompt or a command, so an earlier note waits.
             if not self.busy and (self.history.length or entries[0].kind == "prompt"):
                 await self._append(entries)
                 return
@@ -259,7 +264,7 @@ class Journal:
         self._lock = self._lock or await self.repository.hold(self.info.id)
         async with self._writing() as writer:
             session = await writer.create(self.info)
-            stored = await writer.append(session.id, entries)
+            stored = await writer.append(session.id, entries) if entries else []
             inbox = [await writer.enqueue(session.id, entry) for entry in self.inbox]
         self.info, self.inbox, self.saved = session, inbox, True
         self.history.stretches = (await self.repository.history(session.id)).stretches

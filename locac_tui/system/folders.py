@@ -1,5 +1,8 @@
 """Folders that only their owner may enter."""
 
+import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from locac_tui.domain.errors import LocacError, reason_of
@@ -15,3 +18,15 @@ def make_private(folder: Path) -> None:
         raise LocacError(
             f"Cannot create {folder}: {reason_of(error)}. Set LOCAC_HOME or --db to a place you can write to."
         ) from None
+
+
+def remove_tree(folder: Path) -> None:
+    """A command may have made folders that cannot be entered."""
+    with suppress(OSError, RecursionError):
+        os.chmod(folder, 0o700)
+        for above, names, _ in os.walk(folder):
+            for name in names:
+                if not os.path.islink(path := os.path.join(above, name)):
+                    os.chmod(path, 0o700)
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)

@@ -26,7 +26,8 @@ _SIDES = ("Without the fix", "With the fix")
     """Test a fix that is in the files. locac runs the command in the sandbox on two scratch copies of the target:
     one with the changes since the finding taken back and the test kept, and one as the files are. If it fails
     without the fix and passes with it, the finding is fixed, and both outputs are kept as evidence. The test must
-    run the flawed code, through names that were there before the fix. The real files are not changed.""",
+    run the flawed code, through names that were there before the fix. The real files are not changed, and
+    $SCRATCH is read-only.""",
     finding=string("A finding (F1) or a flaw of the register (V12).", 20),
     command=COMMAND,
     test_files=array(
@@ -130,6 +131,7 @@ async def _run_on_copy(
                 timeout_s=timeout_s,
                 on_output=lambda text: context.journal.emit(ToolOutput(context.call.id, text)),
                 stand_in=copy,
+                scratch=workspace.scratch(context.journal.info.id).made(),
             )
             return await context.stopper.guard(running)
     finally:

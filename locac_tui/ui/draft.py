@@ -7,6 +7,7 @@ from locac_tui.domain.clock import local
 from locac_tui.domain.search import Hit, snippet
 from locac_tui.service.session import Session
 from locac_tui.ui.editor import edited
+from locac_tui.ui.prompt import as_prompt
 from locac_tui.ui.render.labels import marked
 from locac_tui.ui.render.lines import paragraph, word
 from locac_tui.ui.shell import Shell
@@ -25,12 +26,13 @@ async def take_back(screen: Shell) -> None:
         screen.notify("No message is waiting. One that has joined the transcript stays there.", markup=False)
         return
     text = await screen.session.take_back()
-    screen.prompt.put("\n".join(filter(None, [text, screen.prompt.text])))
+    screen.prompt.put("\n".join(filter(None, [as_prompt(text), screen.prompt.text])))
 
 
 async def recall(screen: Shell) -> None:
     if chosen := await PromptPicker(screen.session, screen.prompt.typed).ask(screen.app):
-        screen.prompt.put(await screen.session.past.whole_prompt(chosen.hit) if chosen.hit else chosen.text)
+        past = screen.session.past
+        screen.prompt.put(as_prompt(await past.whole_prompt(chosen.hit)) if chosen.hit else chosen.text)
 
 
 class PastPrompt(NamedTuple):

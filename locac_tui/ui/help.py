@@ -18,6 +18,7 @@ PROMPT_KEYS = {
     "alt+↑": "Take a waiting message back; ↑ too, with no draft",
     "ctrl+g": "Write the draft in $EDITOR",
     "/": "Commands",
+    "!COMMAND": "Run your own command in the sandbox",
     "@": "Complete a path of the target",
     "PageUp, PageDown, End": "Scroll the transcript; follow its end",
 }

@@ -14,7 +14,7 @@ from locac_tui.domain.model import ProviderError
 from locac_tui.domain.updates import Notice
 from locac_tui.service.runner import preload_agent
 from locac_tui.ui.commands import COMMANDS, parse_command
-from locac_tui.ui.prompt import Menu, Prompt
+from locac_tui.ui.prompt import Menu, Prompt, as_prompt
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.transcript.view import Transcript
 from locac_tui.ui.welcome import DEMO_OFFER
@@ -50,7 +50,7 @@ class MainScreen(Shell):
         try:
             await self.session.send(prompt)
         except LocacError:
-            self.prompt.put(prompt)
+            self.prompt.put(as_prompt(prompt))
             raise
 
     async def _warm_up(self, *, prompted: bool) -> None:
@@ -84,7 +84,9 @@ class MainScreen(Shell):
                 from locac_tui.ui.switch import take_over
 
                 await take_over(self)
-            if parsed := parse_command(text):
+            if text.startswith("!"):
+                await import_module("locac_tui.ui.own_commands").run(self, text[1:])
+            elif parsed := parse_command(text):
                 command, argument = parsed
                 await getattr(import_module(f"locac_tui.ui.{command.module}"), command.name)(self, argument)
                 self.note_use(command.name)
@@ -141,6 +143,9 @@ class MainScreen(Shell):
 
     def action_command(self, text: str) -> None:
         self.enqueue(partial(self.handle, text))
+
+    def action_attach_command(self) -> None:
+        self.enqueue(partial(import_module("locac_tui.ui.own_commands").attach, self, self.transcript.cursor))
 
     def action_commands(self) -> None:
         self.enqueue(self._pick_command)

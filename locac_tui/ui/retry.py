@@ -9,6 +9,7 @@ from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.service.files import RestoreOffer
 from locac_tui.service.view import ForkPreview
 from locac_tui.ui.confirmation import yes_or_no
+from locac_tui.ui.prompt import as_prompt
 from locac_tui.ui.render.lines import WARNING, paragraph
 from locac_tui.ui.rollback import tell_of_problems
 from locac_tui.ui.shell import Pending, Shell
@@ -72,7 +73,7 @@ async def branch(screen: Shell, retry: Retry) -> bool:
     await screen.show(fork)
     screen.forked_from = old.info.id
     for text in draft:
-        screen.prompt.put(text)
+        screen.prompt.put(as_prompt(text))
     if offer := await switch.find_offer():
         if restores:
             tell_of_problems(screen, await fork.files.accept(offer))

@@ -86,7 +86,8 @@ class RollbackPicker(Picker[RollbackPoint]):
         if not self._session.files.has(item.id):
             return ListRow(left, [("unavailable", WARNING)])
         steps = f"{plural(len(item.steps), 'change')} · " if len(item.steps) > 1 else ""
-        return ListRow(left, [(f"{steps}step {item.event.seq} · {local(item.event.created_at)[5:]}", "dim")])
+        step = f"step {item.event.seq}" if item.event.seq >= 0 else "the start"
+        return ListRow(left, [(f"{steps}{step} · {local(item.event.created_at)[5:]}", "dim")])
 
     async def preview(self, item: RollbackPoint) -> PaneText:
         return preview_lines(await self._session.files.preview(item, self._now))

@@ -329,6 +329,8 @@ class Shell(Screen[None]):
                 return transcript.tool_output(call, text)
             case updates.Stored(entry):
                 transcript.append(entry)
+                if entry.seq == 0 and entry.kind == "note":  # a command, which ends after its job
+                    self.enqueue(self._name_the_session)
             case updates.ToolStarted(call):
                 transcript.tool_started(call)
             case updates.DraftDropped():

@@ -8,6 +8,7 @@ import stat
 from collections import deque
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name, unescape_name
@@ -25,6 +26,7 @@ class TextFile(Struct, frozen=True):
     lines: list[str]
     encoding: str
     lone_returns: frozenset[int] = frozenset()  # the lines that end in a carriage return alone
+    outside: bool = False  # it is a toolchain's
 
     @property
     def version(self) -> str:
@@ -36,10 +38,12 @@ def digest(text: str) -> str:
 
 
 def read_text(target: Target, path: str) -> TextFile:
+    """A file of the target, or of one of its toolchains."""
+    prefix, target, path = target.locate(path)
     resolved = target.resolve(path)
     if (file := text_file(target, resolved)) is None:
         raise not_found_error(target, resolved)
-    return file
+    return replace(file, path=prefix + file.path, outside=True) if prefix else file
 
 
 def text_file(target: Target, resolved: str) -> TextFile | None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import stat
 import tempfile
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
@@ -13,7 +12,7 @@ from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.snapshots import Snapshot, is_cache
 from locac_tui.sandbox.mounts import StandIn
-from locac_tui.system.folders import make_private
+from locac_tui.system.folders import make_private, remove_tree
 from locac_tui.workspace.descriptors import open_folder
 from locac_tui.workspace.walk import guarded_paths
 from locac_tui.workspace.workspace import Workspace
@@ -29,7 +28,7 @@ async def scratch_copy(
     folder = workspace.locations.project / "scratch"
 
     def make() -> StandIn:
-        _remove(folder)  # a killed locac may have left a copy
+        remove_tree(folder)  # a killed locac may have left a copy
         make_private(folder)
         target, copy = workspace.target, Path(tempfile.mkdtemp(dir=folder))
         covered = workspace.sandbox.covered(guarded_paths(target)[0])
@@ -50,7 +49,7 @@ async def scratch_copy(
             ) from error
         yield stand_in
     finally:
-        await asyncio.to_thread(_remove, folder)
+        await asyncio.to_thread(remove_tree, folder)
 
 
 def _way_to(path: bytes) -> Iterator[bytes]:
@@ -76,14 +75,3 @@ def _make_room(root: bytes, copy: Path, path: bytes) -> bool:
             os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent))
         return stat.S_ISDIR(mode) or stat.S_ISREG(mode)
     return False
-
-
-def _remove(folder: Path) -> None:
-    """The command may have made folders that cannot be entered."""
-    with suppress(OSError, RecursionError):
-        for above, names, _ in os.walk(folder):
-            for name in names:
-                if not os.path.islink(path := os.path.join(above, name)):
-                    os.chmod(path, 0o700)
-    with suppress(RecursionError):
-        shutil.rmtree(folder, ignore_errors=True)

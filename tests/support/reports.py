@@ -13,6 +13,9 @@ from locac_tui.domain.facts import (
     Plan,
     PlanStep,
     Refusal,
+    Search,
+    SearchGap,
+    SearchHit,
     Verdict,
 )
 from locac_tui.domain.register import Flaw, Remark, Sighting
@@ -71,7 +74,14 @@ def report_full_of(text):
     """With `text` in every field that a target, a model or an imported file can fill."""
     cited = Citation(text, 1, 2, text)
     words = dict.fromkeys(("title", "description", "cwe", "fix", "origin"), text)
-    evidence = [Evidence(text, text, True, cited), Evidence(text, text, run=CommandRun(text, text, 0, text))]
+    evidence = [
+        Evidence(text, text, True, replace(cited, outside=True)),
+        Evidence(text, text, run=CommandRun(text, text, 0, text)),
+    ]
+    search = Search(
+        text, text, text, 1, 2, (SearchHit(text, 1, text),), (SearchGap(text, 1, (text,)),), (text,)
+    )
+    evidence += [Evidence(text, text, search=search)]
     verdicts = [Verdict(text, "unproven", text), Verdict(text, "confirmed", text)]
     return report(
         session=SessionInfo(text, text, text, text, text, parent=text, origin=text),

@@ -67,7 +67,7 @@ async def test_the_menu_completes_commands_and_paths(audits):
 
 
 async def test_help_and_the_command_list_come_from_the_registry(audits):
-    async with on_screen(await audits.new(), (100, 70)) as ui:
+    async with on_screen(await audits.new(), (100, 90)) as ui:
         await ui.press("f1")
         await ui.see(*(each.usage for each in COMMANDS.values()), "ctrl+q", "ctrl+j", "Fork from the step")
         await ui.press("escape", "ctrl+p")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from locac_tui.domain.clock import local
 from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict, Waypoint
 from locac_tui.domain.register import Flaw
+from locac_tui.domain.searches import hit_lines, search_outcome, search_terms, why_no_support
 from locac_tui.domain.state import Case, standing_verdict
 from locac_tui.domain.text import listing, one_line
 from locac_tui.domain.wording import (
@@ -241,6 +242,11 @@ def _trail(evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Pl
             lines += paragraph(
                 command_outcome(run, imported=each.imported), WARNING if each.imported else "dim"
             )
+        if search := each.search:
+            lines += paragraph(f"Search: {search_terms(search)}", "bold")
+            lines += [[("│ ", "dim"), *line] for hit in hit_lines(search, 10) for line in paragraph(hit)]
+            doubtful = each.imported or why_no_support(search)
+            lines += paragraph(search_outcome(search, imported=each.imported), WARNING if doubtful else "dim")
     if verdicts:
         lines += [BLANK, heading("Verdicts")]
     standing = standing_verdict(verdicts)

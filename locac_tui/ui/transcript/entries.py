@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
+from locac_tui.domain.facts import CommandRun
 from locac_tui.domain.log import (
     NOTE_PREFIX,
     CompactionEntry,
@@ -50,6 +51,7 @@ _FAILURES = {
 }
 _KNOWN_BLOCKS = ("text", "image", "thinking", "redacted_thinking", "tool_use", "tool_result")
 FOLDED_LINES = 3
+OWN_COMMAND_LINES = 20
 # A command's result is its output, a line on how it ended, and then locac's remarks.
 _ENDING = re.compile(r"^\[(?:exit -?\d+|stopped [^\]\n]+|interrupted)\]$", re.MULTILINE)
 
@@ -62,6 +64,8 @@ def entry_parts(entry: Entry, expanded: bool, call: ToolCall | None = None, titl
         case ResultEntry():
             below = _result_details(entry, call) if expanded else _last_output(entry)
             return [*_result_heads(entry, expanded, title), *below]
+        case NoteEntry(run=CommandRun() as run):
+            return _own_command(entry, run, expanded)
         case NoteEntry():
             return _note(entry, expanded)
         case CompactionEntry():
@@ -175,6 +179,22 @@ def _arguments(call: ToolCall) -> Sequence[Part]:
         shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         lines.append(f"{name}:\n{shown}".replace("\n", "\n  ") if "\n" in shown else f"{name}: {shown}")
     return text_parts("\n".join(lines), "dim", "detail", rest=RAIL)
+
+
+def _own_command(entry: NoteEntry, run: CommandRun, expanded: bool) -> list[Part]:
+    """Unfolded, it also has what locac added after the output, such as the files that changed."""
+    ending = safe_line((entry.headline or "").rpartition(" → ")[2] + ", imported" * bool(entry.imported))
+    style = "dim" if run.exit_status == 0 else "$text-warning"
+    top = head(("! ", "bold $text-accent"), [(safe_line(run.command), "bold")], [(ending, style)])
+    if expanded:
+        told = inside_fence(entry.text)
+        remarks = [told[found.start() :] for found in list(_ENDING.finditer(told))[-1:]]
+        whole = "\n".join(filter(None, [f"$ {run.command}", run.output, *remarks]))
+        return [GAP, top, *text_parts(whole, role="detail", rest=RAIL)]
+    lines = run.output.split("\n") if run.output else []
+    if len(lines) > OWN_COMMAND_LINES + 1:
+        lines[:-OWN_COMMAND_LINES] = [f"… {plural(len(lines) - OWN_COMMAND_LINES, 'earlier line')}"]
+    return [GAP, top, *(output_line(line, "head") for line in lines)]
 
 
 def _note(entry: NoteEntry, expanded: bool) -> list[Part]:

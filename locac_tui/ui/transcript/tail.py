@@ -3,7 +3,7 @@
 from msgspec import Struct
 from rich.cells import cell_len
 
-from locac_tui.domain.log import Entry, ToolCall
+from locac_tui.domain.log import Entry, NoteEntry, ToolCall
 from locac_tui.domain.model import Channel
 from locac_tui.domain.text import flatten
 from locac_tui.ui.render.blocks import MarkdownSplitter
@@ -82,6 +82,8 @@ class LiveTail:
         elif entry.kind == "result":
             for block in entry.content:
                 self._calls.pop(block.get("tool_use_id", ""), None)
+        elif isinstance(entry, NoteEntry) and entry.topic == "command":
+            self._calls.clear()
 
     def start(self, call: ToolCall) -> None:
         self._calls[call.id] = _OpenCall.of(call, running=True)

@@ -41,6 +41,7 @@ class Transcript(Pane, can_focus=True):
         Binding("enter,space", "toggle_step", "Expand or collapse"),
         Binding("c", "copy", "Copy the step"),
         Binding("f", "fork", "Fork from the step"),
+        Binding("e", "screen.attach_command", "Attach your !command as evidence"),
         Binding("slash", "screen.find", "Find", priority=True),
         Binding("n", "find_again(False)", "Next match"),
         Binding("N", "find_again(True)", "Previous match"),
