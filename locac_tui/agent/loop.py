@@ -17,6 +17,7 @@ from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor, window_to
 from locac_tui.agent.context import Context
 from locac_tui.agent.requests import Requester, RunEnded, retrying
 from locac_tui.agent.review import PieceGiver
+from locac_tui.agent.surroundings import surroundings
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
 from locac_tui.domain.choices import Mode
@@ -109,7 +110,9 @@ class Agent(Struct):
             said = f"The server does not say how large {name}'s window is, so locac assumes {model.window:,} tokens."
             journal.emit(Notice(f"{said} Set it with --context-window.", "warning"))
         self.meter.window = model.window_under(settings.context_window)
-        requester = Requester(journal, self.provider, model, effort, self.meter.budget, stopper)
+        requester = Requester(
+            journal, self.provider, model, self.meter.window, effort, self.meter.budget, stopper
+        )
         if self.meter.window < MIN_WINDOW:
             raise window_too_small(self.meter.window, requester.harness.tokens)
         return await stopper.guard(
@@ -119,7 +122,8 @@ class Agent(Struct):
     async def brief(self, mode: Mode | None = None) -> None:
         """Tell the model what changed since its last briefing, then deliver the inbox."""
         mode, places = mode or self.permissions.in_force, self.workspace.locations
-        briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode)
+        around = await surroundings(self.workspace, mode)
+        briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode, around)
         if briefing != self.journal.state.briefing:
             headline = f"{briefing.date} · {places.target_name} · {mode}"
             # This topic is sent after the prompt, so that an attempt's request begins as the first one's does.

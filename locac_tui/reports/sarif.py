@@ -12,6 +12,7 @@ from locac_tui.domain.facts import Citation, Evidence, Lead, Waypoint
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.reviews import ByHand
+from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
 from locac_tui.domain.usage import Cost
@@ -211,6 +212,12 @@ def _evidence(item: Evidence, places: Places) -> str:
     if run := item.run:
         command, output = one_line(run.command, 500), clip_middle(run.output.strip(), 500)
         lines += [command_outcome(run, imported=item.imported), f"$ {command}", output]
+    if search := item.search:
+        lines += [
+            f"Search: {one_line(search_terms(search), 500)}",
+            search_outcome(search, imported=item.imported),
+        ]
+        lines += [one_line(line) for line in hit_lines(search, 5)]
     return "\n".join(filter(None, lines))
 
 
@@ -235,9 +242,15 @@ def _location(citation: Citation, report: Report) -> Json:
         return {"physicalLocation": physical, "properties": {"revision": citation.revision}}
     now = citation_today(citation, report.places)
     start = max(now.start_line, 1)
+    artifact = _artifact(now.path, "" if now.outside else report.prefix)
+    if now.outside:
+        artifact |= {
+            "uriBaseId": "%TOOLCHAINS%",
+            "description": _message("A dependency, outside the target."),
+        }
     return {
         "physicalLocation": {
-            "artifactLocation": _artifact(now.path, report.prefix),
+            "artifactLocation": artifact,
             "region": {
                 "startLine": start,
                 "endLine": max(now.end_line, start),

@@ -44,6 +44,7 @@ class Transcript(Pane, can_focus=True):
         Binding("g", "visit", "Go to the code that the step names"),
         Binding("c", "copy", "Copy the step"),
         Binding("f", "fork", "Fork from the step"),
+        Binding("e", "screen.attach_command", "Attach your !command as evidence"),
         Binding("slash", "screen.find", "Find", priority=True),
         Binding("n", "find_again(False)", "Next match"),
         Binding("N", "find_again(True)", "Previous match"),
