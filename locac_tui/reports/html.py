@@ -14,7 +14,7 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from locac_tui.domain import wording
+from locac_tui.domain import searches, wording
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.coverage import percent
 from locac_tui.domain.state import Case
@@ -53,6 +53,7 @@ def templates(*more: BaseLoader) -> Environment:
     }
     environment.globals |= {
         "wording": wording,
+        "searches": searches,
         "markdown": markdown,
         "cited_lines": fragments.cited_lines,
         "inline": fragments.inline,

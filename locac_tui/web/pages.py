@@ -323,7 +323,7 @@ class Pages:
 
     def _source_url(self, cited: Citation) -> str:
         """Only today's files of the target are served."""
-        if cited.revision:
+        if cited.revision or cited.outside:
             return ""
         return f"{self._url('source', path=cited.path, line=cited.start_line)}#L{cited.start_line}"
 

@@ -76,6 +76,7 @@ async def test_hostile_text_stays_text_on_every_page_and_in_the_file(
         call("read_file", path=path),
         tar_finding(**cited, title=text, description=long, impact=long, fix=long),
         upload_evidence(**cited, note=text),
+        call("add_evidence", finding="F1", note=text, pattern=re.escape(text)),
         call("set_verdict", finding="F1", verdict="confirmed", reason=text),
         call("plan", steps=[{"text": text, "status": "pending"}]),
         tar_finding(title=text, quote=text, description=text),

@@ -174,7 +174,7 @@ def test_a_store_that_cannot_be_shown_is_explained_and_left_alone(target, home, 
     assert "no session to show yet" in refusal(target) and not list(home.rglob("*"))
     assert "There is no database at" in refusal(target, "--db", tmp_path / "none.db")
     assert "Usage: locac web" in refusal(target, "now")
-    assert "from 0 to 65535" in refusal(target, "--port", "70000")
+    assert "from 0 to 65,535" in refusal(target, "--port", "70000")
     (database := Locations.find(str(target)).database).parent.mkdir(parents=True)
     with closing(sqlite3.connect(database)) as connection:
         connection.executescript((Path(__file__).parents[1] / "store/release-0.1.0.sql").read_text())
