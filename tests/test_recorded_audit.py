@@ -9,6 +9,7 @@ import json
 import re
 
 from tests.support.api import call, reply, think
+from tests.support.api.prompt import OF_THIS_MACHINE
 from tests.support.audits import SAMPLE, sql_finding, tar_finding, upload_evidence, write_files
 from tests.support.command import Locac
 from tests.terminal.driving import enter, run
@@ -58,7 +59,7 @@ def steady(text, target):
     text = re.sub(r"20\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d\.\d+Z)?)?", "TIME", text)
     text = re.sub(r'"signature":"[^"]*"', '"signature":"…"', text)
     text = re.sub(r"[0-9a-f]{64}", "TREE", text)  # it depends on the umask
-    text = re.sub(r"(?<=programs it has: )[^.]*", "PROGRAMS", text)
+    text = OF_THIS_MACHINE.sub("PROGRAMS", text)
     seen = {}
     ids = r"toolu_\w+|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b([0-9a-f]{8}|[0-9a-f]{12})\b"
     snapshots = r'(?<="id":")[0-9a-f]{32}|((?<="before":")|(?<="after":")|(?<="snapshot":"))[0-9a-f]{32}'

@@ -1,9 +1,12 @@
 """A request as the model reads it: one run of blocks, each encoded once."""
 
 import json
+import re
 from dataclasses import dataclass
 
 CHARACTERS_A_TOKEN = 4
+# It is left out of the counts, so that recordings and snapshots are the same on every machine.
+OF_THIS_MACHINE = re.compile(r"programs it has: [^.]*")
 THINKING = ("thinking", "redacted_thinking")
 encode = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
 
@@ -31,7 +34,7 @@ class Part:
         if "cache_control" in block:
             block = {key: value for key, value in block.items() if key != "cache_control"}
         text = encode(block)
-        return cls(role, where, block, (role + text).encode(), tokens_in(text), marked)
+        return cls(role, where, block, (role + text).encode(), tokens_in(OF_THIS_MACHINE.sub("", text)), marked)
 
 
 class Prompt:
