@@ -77,6 +77,11 @@ def _launch(invocation: "Invocation") -> int:
             from locac_tui.ui.launch import run_app
 
         return run_app(invocation, say, show_progress)
+    if invocation.command == "web":
+        from locac_tui.console.output import say, show
+        from locac_tui.web.server import serve
+
+        return serve(invocation, show, say)
     from locac_tui.console.commands import run_command
 
     return run_command(invocation)

@@ -12,6 +12,7 @@ from tests.support.api import call, reply
 from tests.support.audits import tar_finding, write_files
 from tests.support.command import Locac
 from tests.terminal.guarddog_audit import audit_guarddog
+from tests.web.browsing import viewer
 
 PROGRAMS = [program for program in os.environ.get("LOCAC_TEST_PROGRAMS", "").split(":") if program]
 TRAP = "open(__file__ + '.ran', 'w')\n"
@@ -31,6 +32,9 @@ def test_it_audits_in_a_target_that_shadows_its_libraries(program, api, target):
         assert terminal.wait_exit() == 0
     assert list(target.rglob("*.ran")) == []
     assert "paths-and-archives" in locac("skills").stdout
+    if program:  # the wheel has the viewer's files
+        with viewer(locac) as server:
+            assert {server.get(path).status for path in ("", "report", "static/viewer.js")} == {200}
 
 
 @pytest.mark.skipif(not PROGRAMS, reason="only .ci/installs makes the installed programs")
@@ -59,5 +63,13 @@ def test_the_app_is_imported_without_the_sdk_or_the_tools():
     code = "import sys, locac_tui.ui.launch; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert "textual.app" in modules
-    late = {"anthropic", "markdown_it", "locac_tui.tools.registry", "tomlkit"}
+    late = {
+        "anthropic",
+        "markdown_it",
+        "locac_tui.tools.registry",
+        "tomlkit",
+        "jinja2",
+        "starlette",
+        "uvicorn",
+    }
     assert all(map(find_spec, late)) and not late & set(modules)

@@ -99,7 +99,7 @@ def test_the_ci_recipe_fails_on_a_finding_and_still_writes_the_reports(api, loca
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / name if name else page
-        headings = re.findall("^#+ (.*)", linked.read_text(), re.MULTILINE)
+        headings = re.findall("^#+ (.*)", linked.read_text(errors="replace"), re.MULTILINE)
         assert anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)]
 
 

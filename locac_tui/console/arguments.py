@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from locac_tui import __version__
 from locac_tui.console.output import can_draw, write
-from locac_tui.domain.choices import MODES, SEVERITIES
+from locac_tui.domain.choices import FORMATS, MODES, SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.text import nearest, one_line
 from locac_tui.service.invocation import Invocation
@@ -34,6 +34,7 @@ COMMANDS = {
     "export ID": "Write a session as JSONL, or a report of it",
     "export --all": "Write the whole project as JSONL, or a report of it",
     "import FILE…": "Store JSONL sessions or a project, and print their ids",
+    "web": "Read the audit in a browser",
     "config": "Show each setting and where it comes from",
     "config set KEY VALUE": "Change a setting in the settings file",
     "config unset KEY": "Return a setting to its default",
@@ -54,8 +55,8 @@ _NAMES = (
     "skills",
     "selftest",
     "eval",
+    "web",
 )
-_RESERVED = ("web",)
 _LIKE_AN_ARGUMENT = re.compile(r"rename|delete|(un)?set|[0-9a-f-]{4,}|[0-9a-f]*[0-9][0-9a-f]*|.*\.jsonl")
 _WORD = "\0"  # no argument can hold it, so it can mark one that argparse must not take for a flag
 _SETTINGS = ("model", "effort", "max_tokens", "max_cost", "context_window", "mode")
@@ -65,6 +66,7 @@ _ONLY_WITH = {
     **dict.fromkeys(("whole_project", "confirmed", "with_prompts"), ("export",)),
     "restore_files": ("fork",),
     "live": ("selftest",),
+    **dict.fromkeys(("port", "no_open"), ("web",)),
     "branch": ("findings",),
     **dict.fromkeys(("cases", "only", "runs", "scanner", "scanner_timeout", "fresh"), ("eval",)),
     "json": ("run", "findings", "eval"),
@@ -144,7 +146,7 @@ def build_parser() -> _Parser:
     add("--restore-files", action="store_true", help="fork: take the files back to the step too")
     add(
         "--format",
-        choices=("jsonl", "md", "sarif"),
+        choices=FORMATS,
         help="export: the format (default: by -o's ending, or jsonl)",
     )
     add("-o", "--output", metavar="FILE", help="export: write here instead of to stdout")
@@ -152,6 +154,8 @@ def build_parser() -> _Parser:
     add("--confirmed", action="store_true", help="export: only the findings that the auditor has signed")
     add("--with-prompts", action="store_true", help="export --all: put the auditor's prompts in the report")
     add("--live", action="store_true", help="selftest: also try the model, with two small requests")
+    add("--port", type=_up_to(65_535, least=0), metavar="N", help="web: the port (default: a free one)")
+    add("--no-open", action="store_true", help="web: do not open a browser")
     add("--cases", type=_not_blank, metavar="FILE", help="eval: another corpus")
     add("--only", action="append", metavar="ID", help="eval: one case, or PyPI or npm; it can be repeated")
     add("--runs", type=_up_to(100), metavar="N", help="eval: how often to run each case (default: 1)")
@@ -167,10 +171,10 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _up_to(most: int) -> Callable[[str], int]:
+def _up_to(most: int, least: int = 1) -> Callable[[str], int]:
     def count(text: str) -> int:
-        if not (re.fullmatch("[0-9]{1,9}", text) and 1 <= int(text) <= most):
-            raise argparse.ArgumentTypeError(f"it must be a whole number from 1 to {most:,}")
+        if not (re.fullmatch("[0-9]{1,9}", text) and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(f"it must be a whole number from {least} to {most:,}")
         return int(text)
 
     return count
@@ -271,10 +275,6 @@ def _command(words: list[str], *, continuing: bool) -> str:
         return ""
     if first in _NAMES:
         return first
-    if first in _RESERVED:
-        raise LocacError(
-            f"`{first}` is reserved for a later release. To send it as a prompt: locac -- {first}"
-        )
     # `locac sesions` or `locac resmue 3f2a` must not start a paid run.
     like_a_command = len(first.split()) == 1 and (len(words) == 1 or _LIKE_AN_ARGUMENT.fullmatch(words[1]))
     if like_a_command and (near := nearest(first.lower(), (*_NAMES, "help", "demo", "version"), 0.75)):

@@ -181,7 +181,8 @@ async def _settle_files(switch: Switch, *, restore: bool) -> int:
 async def export(invocation: Invocation) -> int:
     if len(invocation.words) != (0 if invocation.whole_project else 1):
         raise LocacError(
-            "export needs an id or --all, not both: locac export <id>|--all --format jsonl|md|sarif|patch [-o FILE]"
+            "export needs an id or --all, not both: "
+            "locac export <id>|--all --format jsonl|md|html|sarif|patch [-o FILE]"
         )
     if invocation.with_prompts and not invocation.whole_project:
         raise LocacError(

@@ -2,11 +2,12 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from locac_tui import __version__
 from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.coverage import LAPSED, REASONS, percent
+from locac_tui.domain.coverage import LAPSED, REASONS, Coverage, percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Refusal, Verdict
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.reviews import BY_HAND
@@ -56,17 +57,19 @@ _APART = {
 }
 
 
-def markdown_report(report: Report) -> str:
-    sections = (
-        _status,
+def markdown_report(report: Report, write: Callable[[Case], str] | None = None) -> str:
+    """`write` takes the place of `finding_section`."""
+    write = write or partial(finding_section, places=report.places, level=3, report=report)
+    sections: Sequence[Callable[[Report], str]] = (
+        status_section,
         _summary,
         _scope,
         _change,
         not_reviewed_section,
         _incomplete_sessions,
-        _findings,
+        partial(_findings, write=write),
         _refused,
-        _set_apart,
+        partial(_set_apart, write=write),
         _leads,
         _account,
         _coverage,
@@ -82,7 +85,7 @@ def finding_markdown(case: Case, places: Places) -> str:
     return finding_section(case, places, 2) + "\n"
 
 
-def _status(report: Report) -> str:
+def status_section(report: Report) -> str:
     if report.incomplete:
         status = (
             f"> **Status: INCOMPLETE.** This audit is incomplete because {report.incomplete}. "
@@ -238,12 +241,12 @@ def _commit(report: Report) -> str:
     return said
 
 
-def _findings(report: Report) -> str:
-    sections = [finding_section(case, report.places, 3, report) for case in report.standing]
+def _findings(report: Report, write: Callable[[Case], str]) -> str:
+    sections = [*map(write, report.standing)]
     return document("## Findings", *sections) if sections else ""
 
 
-def _set_apart(report: Report) -> str:
+def _set_apart(report: Report, write: Callable[[Case], str]) -> str:
     blocks = []
     for status, (heading, note) in _APART.items():
         if not (cases := report.apart(status)):
@@ -254,7 +257,7 @@ def _set_apart(report: Report) -> str:
             rows = [[*_summary_row(case, report), _reason(case, report)] for case in cases]
             blocks.append(table(("ID", "Severity", "Finding", "Place", "Status", "Reason"), rows))
         else:
-            blocks += [finding_section(case, report.places, 3, report) for case in cases]
+            blocks += map(write, cases)
     return document(*blocks)
 
 
@@ -344,6 +347,16 @@ def _lead_row(lead: Lead, report: Report) -> list[str]:
     ]
 
 
+def not_counted(coverage: Coverage) -> dict[str, list[str]]:
+    return {
+        "Excluded by the auditor's settings, or part of locac's own store": coverage.excluded,
+        "Skipped by name, as dependencies or tool data": coverage.skipped,
+        "Binary, too large or unreadable": coverage.unreadable,
+        **{f"{REASONS[reason]}, set aside": paths for reason, paths in coverage.by_reason.items()},
+        "Outside the scope": coverage.outside,
+    }
+
+
 def _coverage(report: Report) -> str:
     coverage = report.coverage
     files = sorted((file for file in coverage.files if file.lines), key=lambda file: file.read - file.lines)
@@ -351,13 +364,7 @@ def _coverage(report: Report) -> str:
     partly = [file for file in files if 0 < file.read < file.lines]
     whole = [file.path for file in files if file.read >= file.lines]
     untouched = len(files) - len(whole) - len(partly)
-    left_out = {
-        "Excluded by the auditor's settings, or part of locac's own store": coverage.excluded,
-        "Skipped by name, as dependencies or tool data": coverage.skipped,
-        "Binary, too large or unreadable": coverage.unreadable,
-        **{f"{REASONS[reason]}, set aside": paths for reason, paths in coverage.by_reason.items()},
-        "Outside the scope": coverage.outside,
-    }
+    left_out = not_counted(coverage)
     gaps = [
         _list(
             "Files that have changed since they were read:",
@@ -456,11 +463,10 @@ def _time(stamp: str) -> str:
     return plain_line(f"{stamp[:10]} {stamp[11:16]} UTC") if stamp else ""
 
 
-def finding_section(case: Case, places: Places, level: int, report: Report | None = None) -> str:
-    finding, part = case.finding, "#" * (level + 1)
+def facts_of(case: Case, places: Places, report: Report | None) -> dict[str, str]:
+    finding = case.finding
     project = report if report and report.session is None else None
-    in_force = [item for item in case.evidence if not item.withdrawn]
-    facts = {
+    return {
         "Severity": finding.severity,
         "Status": status_of(case),
         "Note": report.remark_on(case) if report else "",
@@ -475,6 +481,12 @@ def finding_section(case: Case, places: Places, level: int, report: Report | Non
             else {"Recorded": f"by {AUTHORS[finding.author]}, at step {case.seq}"}
         ),
     }
+
+
+def finding_section(case: Case, places: Places, level: int, report: Report | None = None) -> str:
+    finding, part, facts = case.finding, "#" * (level + 1), facts_of(case, places, report)
+    project = report if report and report.session is None else None
+    in_force = [item for item in case.evidence if not item.withdrawn]
     return document(
         f"{'#' * level} {plain_line(report.name_of(case) if report else finding.label)}: {plain_line(finding.title)}",
         bullets(f"**{name}:** {value}" for name, value in facts.items() if value),

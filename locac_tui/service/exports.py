@@ -30,10 +30,10 @@ async def exported(
 ) -> AsyncIterator[str]:
     """With no session, the whole project. `confirmed` and `prompts` are for reports."""
     repository = resources.repository
-    if format not in _WRITERS and (confirmed or prompts):
+    if format not in (*_WRITERS, "html") and (confirmed or prompts):
         raise LocacError(
             f"`{'confirmed' if confirmed else 'prompts'}` is for a report, and {format} leaves nothing out. "
-            "Choose the format md or sarif."
+            "Choose the format md, html or sarif."
         )
     if session is None and not await repository.sessions(1):
         raise LocacError("There is nothing to export yet: this project has no session.")
@@ -55,6 +55,12 @@ async def exported(
         if session
         else project_report(resources, confirmed_only=confirmed, prompts=prompts)
     )
+    if format == "html":
+        from locac_tui.reports.html import html_report
+
+        async for piece in html_report(report):
+            yield piece
+        return
     yield await asyncio.to_thread(_WRITERS[format], report)
 
 

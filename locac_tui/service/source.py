@@ -146,7 +146,7 @@ class Source:
             for citation in dict.fromkeys(
                 [flaw.case.finding.citation, *(each.versions[-1].citation for each in flaw.sightings)]
             )
-            if citation.path == file.path
+            if citation.path == file.path and not citation.revision
         ]
         places = await register.places((citation for _, citation in cited), 0)
         placed = {

@@ -14,6 +14,7 @@ _FORMATS = {
         "A report to hand over",
         "Scope, status, each finding with its evidence and fix, coverage and cost.",
     ),
+    "html": ("The same report, as one page", "It opens in a browser with no server, and prints well."),
     "sarif": ("For code scanning tools", "SARIF 2.1.0. It holds only findings that still count."),
     "jsonl": (
         "The whole session",
@@ -27,6 +28,10 @@ _OF_PROJECT = {
         "Every session's flaws, by id. Your prompts are not in it.",
     ),
     "all confirmed md": ("The same, with only what you signed", "It says how many findings it leaves out."),
+    "all html": (
+        "The project's report, as one page",
+        "It opens in a browser with no server, and prints well.",
+    ),
     "all sarif": (
         "The project's open flaws, for code scanning",
         "SARIF 2.1.0, with the evidence as a code flow.",
@@ -37,7 +42,7 @@ _OF_PROJECT = {
     ),
 }
 _WORDS = ("all", "confirmed", "prompts", *_FORMATS)
-_USAGE = "Usage: /export [all] [confirmed] [prompts] md|sarif|jsonl|patch [FILE]"
+_USAGE = "Usage: /export [all] [confirmed] [prompts] md|html|sarif|jsonl|patch [FILE]"
 
 
 async def export(screen: Shell, argument: str) -> None:

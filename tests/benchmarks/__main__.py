@@ -20,6 +20,7 @@ from tests.benchmarks import (
     screen,
     searching,
     viewer,
+    web,
     workspace,
 )
 from tests.benchmarks.measuring import Bench
@@ -46,6 +47,7 @@ GROUPS = {
     "workers": scanning.workers,
     "planning": scanning.kernel,
     "leads": growth_leads.leads,
+    "web": web.web,
     "drawing": growth_screen.growth,
 }
 

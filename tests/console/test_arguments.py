@@ -62,7 +62,7 @@ def test_on_a_terminal_a_run_opens_the_app(monkeypatch, line, in_app):
         ("resmue 3f go", "Did you mean `locac resume`?"),
         ("improt a.jsonl", "Did you mean `locac import`?"),
         ("help", "Did you mean `locac --help`?"),
-        ("web", "`web` is reserved"),
+        ("go --port 80", "--port goes only with `locac web`"),
         ("go --runs 2", "--runs goes only with `locac eval`"),
         ("-rf", "goes after `--`"),
         ("go --model", "expected one argument"),

@@ -13,7 +13,7 @@ def test_a_script_reports_on_the_project_and_moves_it(cli, session, tmp_path):
     for words, cause in (
         (("export", session, "--all"), "not both"),
         (("export", session, "--with-prompts"), "only with --all"),
-        (("export", "--all", "--confirmed"), "md or sarif"),
+        (("export", "--all", "--confirmed"), "md, html or sarif"),
         (("sessions", "--all"), "only with `locac export`"),
         (("--session", file, "go on"), "holds a whole project"),
     ):

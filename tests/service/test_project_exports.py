@@ -135,7 +135,7 @@ async def test_confirmed_leaves_out_what_is_not_signed_and_says_how_much(job, au
         markdown, run = await text_of(source, "md", confirmed=True), await run_of(source, confirmed=True)
         assert f"It leaves out {left_out}" in markdown and "Search term" not in markdown + json.dumps(run)
         assert len(run["results"]) == 1 and any(left_out in text for text in notices(run))
-    with pytest.raises(LocacError, match="Choose the format md or sarif"):
+    with pytest.raises(LocacError, match="Choose the format md, html or sarif"):
         await text_of(project, "jsonl", confirmed=True)
 
 

@@ -13,7 +13,6 @@ from locac_tui.domain.log import text_block
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import visible
 from locac_tui.ui.findings.preview import case_lines
-from locac_tui.ui.render import code
 from locac_tui.ui.render.blocks import MAX_PIECE_CHARS, MAX_PIECE_LINES, MarkdownSplitter, split_markdown
 from locac_tui.ui.render.code import code_runs, diff_runs
 from locac_tui.ui.render.rows import text_of, wrap
@@ -160,7 +159,7 @@ def test_a_lexer_that_backtracks_without_end_is_abandoned(monkeypatch):
     from pygments.token import Keyword
 
     endless = type("Endless", (RegexLexer,), {"tokens": {"root": [(r"(a+)+b", Keyword)]}})
-    monkeypatch.setattr(code, "_lexer", lambda name: endless())
+    monkeypatch.setattr("locac_tui.system.lexing._lexer", lambda name: endless())
     assert list(map(text_of, code_runs("a" * 80, language="c"))) == ["a" * 80]
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from locac_tui.ui.render.code import MAX_LEXED_LINE, code_runs
+from locac_tui.system.lexing import MAX_LEXED_LINE
+from locac_tui.ui.render.code import code_runs
 from locac_tui.ui.render.rows import Styled
 
 _BLOCK = 100  # lines

@@ -10,8 +10,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from locac_tui.service.source import Marks, Place, PlacedFlaw, TextFile
+from locac_tui.system.lexing import MAX_LEXED_LINE
 from locac_tui.ui.code.colours import Colours
-from locac_tui.ui.render.code import MAX_LEXED_LINE
 from locac_tui.ui.render.labels import SEVERITY_STYLES
 from locac_tui.ui.render.lines import ACCENT, GOOD, WARNING, padded
 from locac_tui.ui.render.rows import Styled, cut, restyle, row_end, text_of

@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.text import clip, listing, plural
 from locac_tui.service.source import Definition, GrepResult, LineMatch, Outline, Place, Source, TextFile
+from locac_tui.system.lexing import MAX_LEXED_LINE
 from locac_tui.ui.code.colours import Colours
-from locac_tui.ui.render.code import MAX_LEXED_LINE
 from locac_tui.ui.render.labels import case_row
 from locac_tui.ui.render.lines import ACCENT, WARNING, Line, paragraph, word
 from locac_tui.ui.render.rows import shorten

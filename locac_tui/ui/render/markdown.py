@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 
 from locac_tui.domain.text import clip_middle
+from locac_tui.system.lexing import is_language
 from locac_tui.ui.render.blocks import split_markdown
-from locac_tui.ui.render.code import code_runs, is_language
+from locac_tui.ui.render.code import code_runs
 from locac_tui.ui.render.rows import Row, Styled, indent, text_of, text_rows, wrap
 from locac_tui.ui.render.safe import clean
 
