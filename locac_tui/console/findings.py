@@ -109,4 +109,5 @@ def _summary(flaws: Sequence[Flaw]) -> str:
         return "No flaw is on record. That says nothing of code that was not audited."
     statuses = [f"{count:,} {status}" for status, count in Counter(flaw.status for flaw in flaws).items()]
     unjudged = sum(flaw.status != "duplicate" and not flaw.case.judged_by_a_person for flaw in flaws)
-    return f"{plural(len(flaws), 'flaw')}: {listing(statuses, 7)}. No person has judged {unjudged:,} of them."
+    judged = f"No person has judged {unjudged:,} of them" if unjudged else "A person has judged each"
+    return f"{plural(len(flaws), 'flaw')}: {listing(statuses, 7)}. {judged}."

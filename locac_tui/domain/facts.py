@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, get_args
 
 from msgspec import Struct
 
-from locac_tui.domain.choices import Severity
+from locac_tui.domain.choices import Severity, is_worse
 
 Judgement = Literal["confirmed", "refuted", "unproven"]
 Ruling = Literal[Judgement, "fixed", "accepted", "duplicate", "open"]  # `open` takes an earlier ruling back
@@ -58,6 +58,7 @@ class Finding(_Fact, frozen=True):
     revised_because: str = ""
     copied: bool = False  # it was taken over from another session, and not found again
     imported: bool = False
+    in_change: str = ""  # if its file is in a change under review, that file's digest
 
     @property
     def fingerprint(self) -> str:
@@ -72,6 +73,11 @@ class Finding(_Fact, frozen=True):
         """Once the same text stands in the file more or less often, one fingerprint may mean another line."""
         copies = {self.citation.copies, other.citation.copies} - {0}
         return self.fingerprint == other.fingerprint and len(copies) < 2
+
+    def inherits_from(self, judged: "Finding") -> bool:
+        """Whether a verdict on `judged` holds for this later finding. A change to its file may have made it real."""
+        is_new = is_worse(self.severity, judged.severity) or self.in_change not in ("", judged.in_change)
+        return self.is_surely(judged) and not is_new
 
 
 class CommandRun(Struct, frozen=True):

@@ -43,7 +43,11 @@ def _keys(cited: Citation) -> list[object]:
 def is_repeat(finding: Finding, case: Case) -> bool:
     """Whether a twin also quotes the very same lines. One that only overlaps may be another flaw."""
     alike = replace(finding, cwe=case.finding.cwe)
-    return alike.fingerprint == case.finding.fingerprint and (case.counts or alike.is_surely(case.finding))
+    if case.counts:
+        return alike.fingerprint == case.finding.fingerprint
+    if case.judged_by_a_person:  # nothing could reopen it, so what the auditor has not seen must stand apart
+        return any(map(alike.inherits_from, (*case.earlier, case.finding)))
+    return alike.is_surely(case.finding)
 
 
 def _same_flaw(finding: Finding, case: Case) -> bool:

@@ -59,14 +59,14 @@ class Sighting(Struct):
     disregarded: Verdict | None = None  # an imported file's dismissal of a finding that was made here
 
     def add(self, remark: Remark) -> None:
-        """An imported file can neither dismiss nor lower a finding that was made here."""
+        """An imported file can neither dismiss nor rewrite a finding that was made here."""
         if self.versions and not self.versions[0].imported:
             match fact := remark.fact:
                 case Verdict(imported=True) if fact.ruling in SET_ASIDE:
                     self.disregarded = fact
                     return
-                case Finding(imported=True) if is_worse(rated := self.versions[-1].severity, fact.severity):
-                    remark = remark._replace(fact=replace(fact, severity=rated))
+                case Finding(imported=True):
+                    remark = remark._replace(fact=after_import(self.versions[-1], fact))
         self.remarks.append(remark)
         if isinstance(remark.fact, Finding):
             self.versions.append(remark.fact)
@@ -140,6 +140,13 @@ class Flaw(Struct, frozen=True):
     @property
     def fingerprints(self) -> tuple[str, ...]:
         return tuple(sorted({fingerprint for each in self.sightings for fingerprint in each.fingerprints}))
+
+
+def after_import(own: Finding, imported: Finding) -> Finding:
+    """Of an imported file's version of a finding that was made here, only a worse severity is taken."""
+    if not is_worse(imported.severity, own.severity):
+        return own
+    return replace(own, severity=imported.severity, revised_by="model", revised_because="It was imported.")
 
 
 def flaw_id(number: int) -> str:

@@ -307,8 +307,16 @@ class Deriving(NamedTuple):
     def _finding(
         self, number: int, shown: list[Sighting], group: list[Sighting]
     ) -> tuple[Finding, tuple[Finding, ...], FlawEdit | None]:
-        """Its first claim that still counts, at the worst severity that any branch holds, under the auditor's edit."""
-        first = min(shown, key=lambda each: (each.word is None, each.flaw != number, each.is_copy))
+        """The claim that the auditor judged, or else the worst; at the worst severity, and under their edit."""
+        first = min(
+            shown,
+            key=lambda each: (
+                each.word is None,
+                SEVERITIES.index(each.versions[-1].severity),
+                each.flaw != number,
+                each.is_copy,
+            ),
+        )
         held = [
             (
                 SEVERITIES.index(remark.fact.severity),
@@ -401,17 +409,22 @@ def _is_word(remark: Remark) -> bool:
 
 
 def _covers(word: Word, sighting: Sighting, group: list[Sighting]) -> bool:
-    """Whether the verdict was about this finding, or about an earlier one that is surely the same."""
-    if sighting.fingerprints.isdisjoint(word.fingerprints):
-        return False
-    judged = [
-        version
-        for each in group
-        if each.remarks[0].order < word.order
-        for version in each.versions
-        if version.fingerprint in sighting.fingerprints
-    ]
-    return not judged or any(one.is_surely(other) for one in sighting.versions for other in judged)
+    """Whether the verdict was about this finding or one from which it inherits, and it was not raised since."""
+    first, seen = sighting.versions[0], _versions_before(word, [sighting])
+    if seen:
+        is_same = not sighting.fingerprints.isdisjoint(word.fingerprints)
+    else:
+        seen = [each for each in _versions_before(word, group) if each.fingerprint == first.fingerprint]
+        inherits = first.is_surely if sighting.is_copy else first.inherits_from
+        is_same = first.fingerprint in word.fingerprints and (not seen or any(map(inherits, seen)))
+    last = sighting.versions[-1]
+    is_raised = bool(seen) and all(is_worse(last.severity, each.severity) for each in (first, *seen))
+    return is_same and not (is_raised and last.revised_by == "model" and word.verdict.ruling in _DISMISSALS)
+
+
+def _versions_before(word: Word, sightings: list[Sighting]) -> list[Finding]:
+    remarks = (remark for each in sightings for remark in each.remarks if remark.order < word.order)
+    return [remark.fact for remark in remarks if isinstance(remark.fact, Finding)]
 
 
 def _upheld(sighting: Sighting, words: list[Word], group: list[Sighting]) -> Verdict | None:

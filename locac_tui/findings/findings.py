@@ -120,6 +120,11 @@ class Findings:
         finding = replace(
             case.finding, label=label, origin=flaw.id, copied=True, revised_by=None, revised_because=""
         )
+        if others := [
+            f"Also reported as {each.severity} {each.cwe} at {each.citation.place}: {each.title}. {each.description}"
+            for each in flaw.other_claims
+        ]:
+            finding = replace(finding, description="\n\n".join([finding.description, *others]))
         word = (
             [verdict]
             if (verdict := case.verdict)

@@ -21,7 +21,15 @@ from locac_tui.domain.facts import (
     Ruling,
     Verdict,
 )
-from locac_tui.domain.register import STATUSES, Flaw, Sighting, flaw_id, flaw_number, worst_first
+from locac_tui.domain.register import (
+    STATUSES,
+    Flaw,
+    Sighting,
+    after_import,
+    flaw_id,
+    flaw_number,
+    worst_first,
+)
 from locac_tui.domain.standing import Deriving
 from locac_tui.domain.state import AuditState, counts, standing_verdict
 from locac_tui.domain.text import listing, one_line
@@ -104,7 +112,7 @@ class Register:
                 rated = replace(finding, severity=flaw.edit.severity, imported=own.versions[0].imported)
                 facts.append(replace(rated, revised_by="auditor", revised_because=why))
             elif finding.imported and not (flaw.edit or own.versions[0].imported):
-                facts += _restored_rating(finding, state.earlier.get(label, []))
+                facts += _restored(finding, state.earlier.get(label, []))
             standing = standing_verdict(verdicts)
             due = own.word or await self._reopening(standing, finding.citation, flaw)
             if not due and standing and standing.imported and own.disregarded and not counts(standing):
@@ -294,12 +302,10 @@ class Register:
         return None
 
 
-def _restored_rating(imported: Finding, earlier: list[Finding]) -> list[Finding]:
-    rated = next((each.severity for each in reversed(earlier) if not each.imported), None)
-    if rated is None or not is_worse(rated, imported.severity):
-        return []
-    why = "An imported file cannot lower a finding that was made here."
-    return [replace(imported, severity=rated, imported=False, revised_by="auditor", revised_because=why)]
+def _restored(imported: Finding, earlier: list[Finding]) -> list[Finding]:
+    why = "An imported file cannot rewrite a finding that was made here."
+    own = [each for each in earlier if not each.imported][-1:]
+    return [replace(after_import(each, imported), revised_by="model", revised_because=why) for each in own]
 
 
 def _group_of(flaws: dict[int, Flaw], number: int) -> Flaw:

@@ -511,6 +511,7 @@ def _other_claims(case: Case, report: Report, part: str) -> list[str]:
             f"{part} Also reported as: {plain_line(report.claim_line(claim))}",
             _quote(claim.citation, report.places),
             _prose(claim.description),
+            _prose(f"Fix: {claim.fix}") if claim.fix else "",
         )
         for claim in report.other_claims(case)
     ]

@@ -235,7 +235,8 @@ class Report(Struct, frozen=True):
         return flaw.other_claims if flaw else []
 
     def claim_line(self, claim: Finding) -> str:
-        return f"{claim.title} ({claim.severity}, {citation_today(claim.citation, self.places).place})"
+        about = (claim.severity, claim.cwe, citation_today(claim.citation, self.places).place)
+        return f"{claim.title} ({', '.join(filter(None, about))})"
 
     def remark_on(self, case: Case) -> str:
         """What the register knows of a finding that counts, beyond its verdict."""

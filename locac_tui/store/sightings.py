@@ -90,7 +90,9 @@ async def flaw_for(run: RunQuery, history: History, finding: Finding) -> int | N
         "WHERE g.path = ?1 AND g.start_line <= ?2 AND g.end_line >= ?3 ORDER BY 3, g.flaw",
         (cited.path, cited.end_line + NEAR_LINES, cited.start_line - NEAR_LINES, cited.start_line),
     )
-    near = list(dict.fromkeys(flaw for flaw, cwe, _ in rows if are_related(cwe, finding.cwe)))
+    # A finding with no CWE must not join two unrelated weaknesses.
+    unrelated = {flaw for flaw, cwe, _ in rows if not are_related(cwe, finding.cwe)}
+    near = list(dict.fromkeys(flaw for flaw, _, _ in rows if flaw not in unrelated))
     apart = set((await flaws_of(run, history)).values()) if near else set()
     return next((int(flaw) for flaw in near if flaw not in apart), None)
 

@@ -12,6 +12,7 @@ from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Judgement,
 from locac_tui.domain.paths import split_place
 from locac_tui.domain.refusals import refusal_line, settled_by
 from locac_tui.domain.register import Flaw, is_flaw_id
+from locac_tui.domain.review import Reviewed
 from locac_tui.domain.searches import search_result
 from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.state import AuditState, Case, standing_verdict
@@ -92,6 +93,7 @@ async def record_finding(
         fix,
         context.author,
         impact=impact,
+        in_change=_version_in_change(context.journal.state, citation.path),
     )
     admission, finding, facts = await context.findings.record(given)
     settled = settled_by(
@@ -123,11 +125,18 @@ async def record_finding(
     )
 
 
+def _version_in_change(state: AuditState, path: str) -> str:
+    files = reviewed.review.files if (reviewed := Reviewed.of(state)) else ()
+    return next((each.version for each in files if each.path == path), "")
+
+
 def _known_flaw_in_words(flaw: Flaw, finding: Finding) -> tuple[str, list[Verdict]]:
     """What the model is told of a flaw that the register has, and the auditor's verdict if that carries over."""
     equal = [each for each in flaw.sightings if any(map(finding.is_surely, each.versions))]
     said = f"The register has {'it' if equal else 'a flaw near it'} as {flaw_line(flaw)}."
-    word = next((each.word for each in equal if each.word), None)
+    word = next(
+        (each.word for each in equal if each.word and any(map(finding.inherits_from, each.versions))), None
+    )
     if word and word.author == "auditor" and word.ruling not in ("fixed", "open"):
         verdict = replace(word, finding=finding.label, carried=flaw.id)
         return f"{said} The auditor's verdict holds for {finding.label} too: {word.ruling}. {word.reason}", [

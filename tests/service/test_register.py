@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+import subprocess
 from contextlib import aclosing, closing
 
 import pytest
@@ -254,12 +255,13 @@ async def test_a_file_that_goes_on_with_my_session_dismisses_and_lowers_nothing(
         await Project.open(Locations.find(str(target), str(tmp_path / "db")), Settings())
     ) as other:
         theirs = await other.open_session((await other.import_file(file)).session, "read-only")
-        lower = call("update_finding", finding="F2", severity="info", reason="It is bound.")
+        lower = call("update_finding", finding="F2", severity="info", title="Spacing", reason="It is bound.")
         await audits.calls(theirs, verdict("F1", "refuted"), lower)
         await theirs.export_to("jsonl", file)
     again = await audits.open((await mine.project.import_file(file)).session)
     sql, tar = await mine.project.register.flaws()
     assert (sql.case.finding.severity, tar.status, tar.hint.imported) == ("critical", "open", True)
+    assert sql.case.finding.title == "Search term reaches SQL"
     await audits.run(again, "Done.")
     assert [(case.finding.severity, case.status) for case in again.state.cases()] == [
         ("critical", "open"),
@@ -268,3 +270,40 @@ async def test_a_file_that_goes_on_with_my_session_dismisses_and_lowers_nothing(
     length = again.length
     await again.catch_up_with_register()
     assert again.length == length
+
+
+async def test_a_dismissal_does_not_cover_a_worse_claim_on_the_same_line(audits):
+    nit, injection = tar_finding(severity="low", cwe="CWE-20"), tar_finding(severity="critical", cwe="CWE-78")
+    rounds = (
+        [injection, call("update_finding", finding="F1", cwe="CWE-20")],
+        [tar_finding(severity="critical", cwe="CWE-20")],
+        [nit, call("update_finding", finding="F1", severity="critical")],
+    )
+    first = await session_with(audits, nit)
+    await first.project.register.judge(["V1"], "refuted", "It is a nit.")
+    for calls in rounds:
+        assert await (await session_with(audits, *calls)).exit_code("high") == 3
+    await audits.calls(first, *rounds[1])
+    assert await first.exit_code("high") == 3
+
+
+async def test_a_dismissal_from_before_a_change_is_a_hint_until_it_is_given_again(audits, target):
+    first = await session_with(audits, tar_finding())
+    for words in ("init -q -b main", "add .", "-c user.name=a -c user.email=a@example.com commit -qm base"):
+        subprocess.run(["git", *words.split()], cwd=target, check=True)
+    (file := target / "unpack.py").write_text(file.read_text().replace("upload.filename", "upload.path"))
+    await first.project.register.judge(["V1"], "refuted", "The name is checked.")
+    for code in (3, 0):
+        live = await audits.new()
+        audits.api.script(tar_finding(), "Done.")
+        await live.review(await live.change_since("main"), "review it")
+        await live.wait()
+        assert await live.exit_code("high") == code
+        await first.project.register.judge(["V1"], "refuted", "It still is.")
+
+
+async def test_a_finding_with_no_cwe_does_not_join_two_weaknesses(audits):
+    first = await session_with(audits, tar_finding(title="A nit", severity="low", **NEAR | {"cwe": ""}))
+    for cwe in ("CWE-78", "CWE-89"):
+        await session_with(audits, tar_finding(title=cwe, cwe=cwe))
+    assert [flaw.case.finding.title for flaw in await first.project.register.flaws()] == ["CWE-78", "CWE-89"]

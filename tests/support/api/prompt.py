@@ -34,7 +34,9 @@ class Part:
         if "cache_control" in block:
             block = {key: value for key, value in block.items() if key != "cache_control"}
         text = encode(block)
-        return cls(role, where, block, (role + text).encode(), tokens_in(OF_THIS_MACHINE.sub("", text)), marked)
+        return cls(
+            role, where, block, (role + text).encode(), tokens_in(OF_THIS_MACHINE.sub("", text)), marked
+        )
 
 
 class Prompt:
