@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from locac_tui.agent.context import Context, characters_in
 from locac_tui.domain import log
-from locac_tui.domain.facts import Review
-from locac_tui.domain.log import NoteEntry
+from locac_tui.domain.facts import Assigned, Fact, Review
+from locac_tui.domain.log import NoteEntry, ReplyEntry
 from locac_tui.domain.review import LAST_PIECE, MORE_TO_COME, Reviewed
 from locac_tui.domain.stopper import Stopper
 from locac_tui.domain.text import clip, fence, listing, plural
@@ -35,8 +35,20 @@ class PieceGiver:
 
     async def begin(self, space: int) -> None:
         """Give the first piece of a review that has had none."""
-        if not self._journal.state.shown:
+        state = self._journal.state
+        if state.review and not state.shown and not await self.received():
             await self.give(space)
+
+    async def received(self) -> list[Fact]:
+        """The facts to store with the next reply. Only a reply proves that a piece reached the model."""
+        history, facts = self._journal.history, list[Fact]()
+        if not (self._journal.state.review and (review := await history.last_fact(Review))):
+            return []
+        start = max([review[0], *(reply.seq for reply in await history.latest(ReplyEntry, 1))])
+        for seq, given in await history.facts(Assigned, start):
+            facts += [span.shown for span in given.spans]
+            facts += () if (await history.entry(seq)).imported else given.reads
+        return facts
 
     async def give(self, space: int) -> bool:
         """Append the next piece, sized for a window with `space` tokens. False if there is none."""
@@ -62,7 +74,7 @@ class PieceGiver:
                 "change",
                 f"The model is given the change to {names}" + (f" · {more} to come" if due[1:] else ""),
                 f"The change under review, as data:\n{fence('change', piece.text)}\n{ask}",
-                [*piece.shown, *piece.reads],
+                [Assigned(piece.spans, reads=tuple(piece.reads))],
             )
         )
         return True

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from locac_tui.domain.facts import Read, Shown
+from locac_tui.domain.facts import Read, Shown, Span
 from locac_tui.domain.review import file_line, rows_shown
 from locac_tui.domain.text import clip
 from locac_tui.workspace.hunks import FileHunks, Hunk, Row
@@ -16,6 +16,10 @@ class Piece(Struct, frozen=True):
     text: str
     shown: list[Shown]  # to store with the entry that gives it to a model, as are the reads
     reads: list[Read]
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return tuple(Span(each.path, each.version, each.start + 1, each.stop, True) for each in self.shown)
 
     @property
     def paths(self) -> list[str]:
@@ -52,6 +56,7 @@ class _Packer:
     def add(self, file: FileHunks, hunk: Hunk) -> None:
         heading = f"=== {file_line(file.file)}"
         opening = [f"@@ {clip(f'in {hunk.inside}', 200) * bool(hunk.inside)}".strip()] * bool(hunk.rows)
+        opening += hunk.notes
         if _length([heading, *opening, *(row.text for row in hunk.rows)]) > self._room:
             self._close()
         at = 0

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from locac_tui.agent.context import characters_in, estimate
 from locac_tui.domain.estimate import estimate_of
-from locac_tui.domain.facts import Gap, Part, Review, Span
+from locac_tui.domain.facts import Gap, Part, Review
 from locac_tui.domain.parts import FIXED_TOKENS, MAX_PART_TOKENS, name_of, part_tokens
 from locac_tui.domain.scan import Handout, ScanOptions, ScanPlan, terms_of
 from locac_tui.service.resources import Resources
@@ -37,7 +37,7 @@ async def plan_change(
     shown = [span.shown for covered in reviews if not covered.refused for span in covered.spans]
     tokens, parts, handouts = part_tokens(window), [], {}
     for piece in await asyncio.to_thread(pieces, hunks, characters_in(tokens, text), shown):
-        spans = tuple(Span(each.path, each.version, each.start + 1, each.stop, True) for each in piece.shown)
+        spans = piece.spans
         parts.append(Part(name_of(spans), spans, estimate(piece.text)))
         handouts[spans] = Handout(piece.text, tuple(piece.reads))
     spending, rows = await stored.spending_of_workers(read, model), sum(file.rows for file in change.files)
