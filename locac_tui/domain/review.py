@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui.domain.facts import ChangedFile, Citation, Review, Shown
 from locac_tui.domain.state import AuditState, Case
@@ -27,6 +28,7 @@ LAST_PIECE = (
     "what it introduces, what it takes away, and what you could not settle. Removed lines are cited with `revision` "
     "{base}."
 )
+OTHER_VERSION = "another version is committed or staged, and is not shown"
 _LISTED_FILES = 60
 
 
@@ -81,7 +83,36 @@ def warnings_of(review: Review) -> list[str]:
         f"The review will be incomplete, since these cannot be compared: {listing(blocked, 3)}. Check them yourself, "
         "and name them in the `exclude` setting to leave them out."
     )
-    return [said] if blocked else []
+    warnings = [said] if blocked else []
+    if other := [clip(each.path, 80) for each in review.files if OTHER_VERSION in each.remark]:
+        warnings.append(f"Reviewed as on disk, and not as committed or staged: {listing(other, 3)}.")
+    if earlier := _left_over(review):
+        warnings.append(f"The session will stay incomplete, since {earlier[0]}. Review from that base again.")
+    return warnings
+
+
+def following(earlier: "Reviewed | None", review: Review) -> Review:
+    """`review`, with what the session's earlier one missed, unless this one has the same base or the same change."""
+    if earlier is None:
+        return review
+    missed = [(earlier.review.base, each.path, each.version) for each in earlier.missed]
+    own = {(each.path, each.version) for each in review.files}
+    left = (
+        (base, path, version)
+        for base, path, version in dict.fromkeys([*earlier.review.left_over, *missed])
+        if base != review.base and (path, version) not in own
+    )
+    return replace(review, left_over=tuple(left))
+
+
+def _left_over(review: Review) -> list[str]:
+    paths = defaultdict[str, list[str]](list)
+    for base, path, _ in review.left_over:
+        paths[base].append(clip(path, 80))
+    return [
+        f"an earlier review, from {base[:12]}, missed {plural(len(names), 'changed file')} ({listing(names, 3)})"
+        for base, names in paths.items()
+    ]
 
 
 def rows_shown(shown: Iterable[Shown]) -> dict[tuple[str, str], list[range]]:
@@ -119,6 +150,12 @@ class Reviewed(Struct, frozen=True):
         ]
 
     @property
+    def missed(self) -> list[ChangedFile]:
+        return [each for each in self.review.files if each.obstacle] + [
+            each for each in self.unshown if not each.obstacle
+        ]
+
+    @property
     def gaps(self) -> list[str]:
         """Why the review is incomplete."""
         blocked = [each.path for each in self.review.files if each.obstacle]
@@ -130,7 +167,7 @@ class Reviewed(Struct, frozen=True):
                 (blocked, "could not be compared"),
             )
             if paths
-        ]
+        ] + _left_over(self.review)
 
     def holds(self, case: Case) -> bool:
         """Whether a finding is in the change: it cites a changed line, or evidence that stands for it does."""

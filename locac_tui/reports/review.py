@@ -50,8 +50,8 @@ def change_notice(reviewed: Reviewed) -> str:
 
 
 def change_properties(reviewed: Reviewed, prefix: str) -> dict[str, Any]:
-    review, unshown = reviewed.review, reviewed.unshown
-    gaps = sorted({each.path for each in (*unshown, *(each for each in review.files if each.obstacle))})
+    review = reviewed.review
+    gaps = sorted({*(each.path for each in reviewed.missed), *(path for _, path, _ in review.left_over)})
     return {
         "base": review.base,
         "baseNamed": visible(review.named),

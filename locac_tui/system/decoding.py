@@ -16,6 +16,9 @@ SEPARATOR = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
 MAX_CONTROL_SHARE = 0.05  # compressed or random data has twice as many
 
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32), 127])
+_UTF16_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_ASCII_RUN = re.compile(rb"[ -~]{10,}")
+_CJK_CHARSETS = ("gb2312", "cp950", "cp932", "euc_kr")  # each holds what one language has in common use
 _SOURCE_SUFFIXES = tuple(
     f".{suffix}"
     for family in (
@@ -35,11 +38,35 @@ class Decoded(NamedTuple):
 
 def to_text(data: bytes, encodings: tuple[str, ...] = ("utf-8",)) -> Decoded:
     """Decode by the byte order mark, else by the first of `encodings` that fits, else as Latin-1. No byte is lost."""
-    # A line feed in UTF-16 includes a NUL. Without one, the mark is false and could hide code.
-    ruled_out = ["utf-16le", "utf-16be"] if b"\0" not in data and b"\n" in data else []
+    if len(data) == 2 and data in _UTF16_MARKS:
+        return Decoded("", _UTF16_MARKS[data], data)
+    ruled_out = ["utf-16le", "utf-16be"] if _has_false_mark(data) else []
     found = _load_decoder()(data, user_encodings=[*encodings, GUESS], exclude_encodings=ruled_out)
     encoding = re.sub("(?=[lb]e$)", "-", found.original_encoding or "")
     return Decoded(found.unicode_markup or "", encoding, data[: len(data) - len(found.markup)])
+
+
+def masked_ascii(text: str, encoding: str) -> str:
+    """What a program that ignores a UTF-16 mark, such as PHP or a shell, could read in the bytes of `text`."""
+    if not encoding.startswith("utf-16") or text.isascii():
+        return ""
+    return b" ".join(_ascii_runs(text.encode(encoding))).decode()
+
+
+def _ascii_runs(data: bytes) -> list[bytes]:
+    return [run for run in _ASCII_RUN.findall(data) if run.count(b"0") * 3 < len(run)]  # each kana has a `0`
+
+
+def _has_false_mark(data: bytes) -> bool:
+    """Whether a UTF-16 mark stands before other text, which would then pass for Chinese."""
+    if not (encoding := _UTF16_MARKS.get(data[:2])):
+        return False
+    if b"\0" not in data and b"\n" in data:  # a line feed in UTF-16 includes a NUL
+        return True
+    if 2 * sum(map(len, _ascii_runs(data))) <= len(data):
+        return False
+    text = data[2:].decode(encoding, "replace")
+    return not any(text.encode(each, "replace").decode(each) == text for each in _CJK_CHARSETS)
 
 
 def unicode_text(data: bytes) -> str:
@@ -59,8 +86,12 @@ def decode(data: bytes, path: str, encoding: str | None = None) -> Decoded | Non
     decoded = to_text(data, ("utf-8", named) if named else ("utf-8",))
     if named == "utf-8" and decoded.encoding == GUESS:
         decoded = Decoded(data[len(decoded.bom) :].decode(errors="replace"), named, decoded.bom)
-    is_code = decoded.text.startswith(("#!", "<?")) or path.lower().endswith(_SOURCE_SUFFIXES)
+    is_code = decoded.text.startswith(("#!", "<?")) or has_source_name(path)
     return decoded if is_code or not looks_binary(decoded) else None
+
+
+def has_source_name(path: str) -> bool:
+    return path.lower().endswith(_SOURCE_SUFFIXES)
 
 
 def looks_binary(decoded: Decoded) -> bool:

@@ -8,13 +8,14 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
 from locac_tui.domain.text import clip, listing, nearest, plural
 from locac_tui.findings.citations import read_at
-from locac_tui.system.decoding import GUESS, SEPARATOR, mark_separators
+from locac_tui.system.decoding import GUESS, SEPARATOR, mark_separators, masked_ascii
 from locac_tui.tools.history import REVISION
 from locac_tui.tools.hits import file_rows, hit_rows
 from locac_tui.tools.overview import listing_rows
 from locac_tui.tools.places import Place, find_place
 from locac_tui.tools.tool import Output, ToolContext, boolean, integer, lines_that_fit, string, tool
 from locac_tui.workspace import grep as searching
+from locac_tui.workspace.disguises import disguises, places
 from locac_tui.workspace.files import TextFile, read_text
 from locac_tui.workspace.outlines.outline import Definition, Outline, outline_of
 from locac_tui.workspace.walk import walk
@@ -25,10 +26,6 @@ _FOOT = 1_500  # room for a result's footer
 _NAME = 300  # the longest path in a heading
 _MAY_LACK = "The parser did not understand all of the file, so some definitions may be missing or misplaced."
 _NAME_THE_ENCODING = "The auditor's `encoding` setting names the real one."
-# Python and Java undo these escapes before they look for comments.
-_ESCAPING_CODEC = re.compile(r"\s*#.*?coding[:=]\s*(utf.?7|u7|(?:raw.)?unicode.escape)", re.IGNORECASE)
-_JAVA_ESCAPE = re.compile(r"\\u+00(?:0[ad]|2[af])", re.IGNORECASE)
-
 _PATH = string("A file or folder, relative to the target. Default: all of it.")
 _GLOB = string("Only files that match, such as `*.py` or `src/**/*.{c,h}`.", 500)
 
@@ -272,9 +269,11 @@ async def _range_of_symbol(
         raise LocacError(f"{name} has no definition {asked}. {advice}{doubt} To find a mention, use grep.")
     holding = [each for each in candidates if start_line > 1 and each.first <= start_line <= each.last]
     if len(holding or candidates) > 1:
+        advice = "Give a whole name, or start_line and end_line instead."
+        if len({each.name for each in candidates}) < len(candidates):
+            advice = "Add the first line of the one that you want as start_line."
         raise LocacError(
-            f"{name} has {len(candidates):,} definitions of {asked}: {_candidates(candidates)}. "
-            "Give a whole name, or start_line and end_line instead."
+            f"{name} has {len(candidates):,} definitions of {asked}: {_candidates(candidates)}. {advice}"
         )
     [chosen] = holding or candidates
     note = f"[The {chosen.kind} {chosen.name} is at lines {chosen.first}-{chosen.last}.]"
@@ -314,12 +313,6 @@ def numbered_lines(file: TextFile, shown: range) -> str:
 def _reading_notes(file: TextFile, shown: range) -> list[str]:
     """Warn of whatever could make the lines mean something else to a compiler than they seem to."""
 
-    def places(numbers: list[int]) -> str:
-        return f"line{'s' * (len(numbers) > 1)} {listing(list(map(str, numbers)), 5)}"
-
-    def holding(sign: re.Pattern[str]) -> list[int]:
-        return [number for number in shown if sign.search(file.lines[number - 1].strip())]
-
     notes = []
     if file.encoding == GUESS:
         notes.append(f"[It is not UTF-8, so text outside ASCII may be shown wrongly. {_NAME_THE_ENCODING}]")
@@ -328,18 +321,17 @@ def _reading_notes(file: TextFile, shown: range) -> list[str]:
             f"[A lone carriage return ends {places(ends)}. Python, JavaScript and Java end a line there; "
             "shells, Go and Rust do not.]"
         )
-    if parted := holding(SEPARATOR):
+    if parted := [number for number in shown if SEPARATOR.search(file.lines[number - 1].strip())]:
         notes.append(
             f"[A mark such as <U+2028> in {places(parted)} is one character, and the line goes on in the next "
             "row. Some languages end a comment there. Quote from one side of it.]"
         )
-    if file.path.endswith(".java") and (escaped := holding(_JAVA_ESCAPE)):
-        notes.append(f"[Java reads the \\u escape in {places(escaped)} first, so it can end a comment.]")
-    if codec := next(filter(None, (_ESCAPING_CODEC.match(line[:200]) for line in file.lines[:2])), None):
+    if masked := [number for number in shown if masked_ascii(file.lines[number - 1], file.encoding)]:
+        text = " ".join(masked_ascii(file.lines[number - 1], file.encoding) for number in masked)
         notes.append(
-            f"[It declares the encoding {codec[1]}, in which what looks like a comment can hold code.]"
+            f"[A program that ignores the UTF-16 mark reads this in {places(masked)}: {clip(text, 300)}]"
         )
-    return notes
+    return notes + disguises(file.path, file.lines, shown)
 
 
 def _numbered(number: int, line: str, start: int, room: int) -> tuple[str, int]:

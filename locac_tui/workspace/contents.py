@@ -8,9 +8,10 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from locac_tui.system.decoding import count_lines, decode, with_line_feeds
+from locac_tui.system.decoding import count_lines, decode, has_source_name, with_line_feeds
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, read_known
 from locac_tui.workspace.files import digest
+from locac_tui.workspace.signatures import has_media_name, is_lfs_pointer, is_media
 from locac_tui.workspace.target import Target
 
 # A clock may tick this coarsely, so a younger file could change again and keep its times.
@@ -31,6 +32,7 @@ class Content(Struct, frozen=True):
     dense: bool = False  # its lines are far longer than a person writes them
     says_generated: bool = False
     runs: bool = False  # it starts as a script does, or is an SVG that may hold one
+    misnamed: bool = False  # it is binary, and not the picture or font that its name promises
 
 
 _known: WeakKeyDictionary[Target, dict[str, tuple[tuple[int, ...], Content]]] = WeakKeyDictionary()
@@ -60,9 +62,13 @@ def contents_of(target: Target, paths: Iterable[str]) -> list[Content]:
 def _read(target: Target, path: str, status: os.stat_result) -> Content:
     if status.st_size > MAX_FILE_BYTES:
         return Content(path, status.st_size)
-    decoded = decode(read_known(target.raw(path), status.st_ino), path, target.encoding)
-    if decoded is None:
-        return Content(path, status.st_size, binary=True)
+    data = read_known(target.raw(path), status.st_ino)
+    if is_lfs_pointer(data):  # reading its three lines says nothing of the file
+        return Content(path, status.st_size, binary=not has_source_name(path))
+    if (decoded := decode(data, path, target.encoding)) is None:
+        return Content(
+            path, status.st_size, binary=True, misnamed=has_media_name(path) and not is_media(data)
+        )
     text = decoded.text
     lines, head = count_lines(text), text[:_HEAD].lower()
     return Content(

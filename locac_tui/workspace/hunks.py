@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-import re
+import posixpath
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,19 +11,26 @@ from msgspec.structs import replace
 
 from locac_tui.domain.facts import ChangedFile, Review
 from locac_tui.domain.text import listing
-from locac_tui.system.decoding import Decoded, decode, lone_returns, mark_separators, split_lines
+from locac_tui.system.decoding import (
+    Decoded,
+    decode,
+    lone_returns,
+    mark_separators,
+    masked_ascii,
+    split_lines,
+)
 from locac_tui.workspace.diffs import CONTEXT_LINES, line_edits, recoding
+from locac_tui.workspace.disguises import disguises
 from locac_tui.workspace.files import digest
 from locac_tui.workspace.git.change import Comparison, Versions
 from locac_tui.workspace.outlines.outline import Outline, outlines_of
+from locac_tui.workspace.signatures import has_media_name, is_media
 
 MAX_ROW_CHARS = 1_000  # a longer line goes on in further rows
 MAX_FUNCTION_LINES = 120  # of a longer one, only the name and the nearest lines are given
 NEAREST_LINES = 10
 OUTLINE_SECONDS = 30
 _LISTED_PATHS = 100
-# A picture or a font has no code to review. Any other binary file leaves a review incomplete.
-_MEDIA = re.compile(r"(?i)\.(png|jpe?g|gif|webp|avif|ico|bmp|woff2?|[to]tf|eot|mp[34]|ogg|wav)\Z")
 
 
 class Row(NamedTuple):
@@ -35,6 +42,7 @@ class Row(NamedTuple):
 class Hunk(NamedTuple):
     inside: str  # the names of the definitions that it changes
     rows: list[Row]
+    notes: Sequence[str] = ()  # warnings about its added lines
 
 
 class FileHunks(Struct, frozen=True):
@@ -81,8 +89,7 @@ def _compare(versions: Versions, encoding: str | None) -> _Sides:
     was, now = decode(old, versions.old_path or path, encoding), decode(new, path, encoding)
     remarks = [versions.remark]
     if now is None:
-        if old != new and not (_MEDIA.search(path) and (was is None or not old)):
-            file = replace(file, obstacle="it is binary")
+        file = replace(file, obstacle=_binary_obstacle(versions, was_text=bool(old and was)))
         return _Sides(
             replace(file, remark="; ".join(filter(None, [*remarks, "binary"])) * (not file.obstacle)),
             [],
@@ -110,11 +117,30 @@ def _compare(versions: Versions, encoding: str | None) -> _Sides:
     return _Sides(file, before, after, now.text)
 
 
+def _binary_obstacle(versions: Versions, was_text: bool) -> str:
+    """A picture or a font has no code to review. Any other binary content leaves a review incomplete."""
+    is_named_so = has_media_name(versions.path)
+    if is_named_so and versions.is_executable:
+        return "it is binary and executable"
+    endings = {posixpath.splitext(each)[1] for each in (versions.path, versions.old_path or versions.path)}
+    if versions.old == versions.new and len(endings) == 1:
+        return ""
+    if was_text or not is_named_so:
+        return "it is binary"
+    return "" if is_media(versions.new or b"") else "it is binary, and not what its name says"
+
+
 def _lines(decoded: Decoded) -> list[str]:
     """LF and CRLF are alike. A lone CR is not: to a shell it ends no comment, so it could disable the next line."""
     lone = lone_returns(decoded.text)
-    return [
+    lines = [
         f"{line}\r" if number in lone else line for number, line in enumerate(split_lines(decoded.text), 1)
+    ]
+    return [
+        f"{line} <to a program that ignores the UTF-16 mark: {masked}>"
+        if (masked := masked_ascii(line, decoded.encoding))
+        else line
+        for line in lines
     ]
 
 
@@ -150,7 +176,9 @@ def _file_hunks(versions: Versions, sides: _Sides, outline: Outline) -> FileHunk
             shown += rows(" ", sides.new, first, new)
             shown += rows("-", sides.old, old, old + removed)
             shown += rows("+", sides.new, new, first := new + added)
-        hunks.append(Hunk(listing(list(names), 3), [*shown, *rows(" ", sides.new, first, stop)]))
+        shown += rows(" ", sides.new, first, stop)
+        numbers = [number for _, _, new, added in edits for number in range(new, new + added)]
+        hunks.append(Hunk(listing(list(names), 3), shown, disguises(versions.path, sides.new, numbers)))
     today = "" if versions.is_link else digest("\n".join(split_lines(sides.text)))
     return FileHunks(sides.file, hunks, today)
 

@@ -128,7 +128,7 @@ def _grounds(file: Content) -> tuple[Reason, str] | None:
     if file.runs:
         return None
     # Text under the name of a font or an image may be code in disguise.
-    if file.binary or file.lines is None:
+    if (file.binary or file.lines is None) and not file.misnamed:
         if _FONTS.search(name):
             return "font", suffix
         if _IMAGES.search(name):

@@ -178,6 +178,36 @@ async def test_what_was_not_shown_fails_the_review(audits, target, base):
     ]
 
 
+async def test_a_piece_counts_only_once_the_model_has_replied(audits, api, base):
+    live = await audits.new()
+    await review(audits, live, http_error(400))
+    text = await report(live, "md")
+    assert "shown every" not in text and "not shown whole" in text and "The audit read 0 of" in text
+    await audits.run(live, "Done.")
+    text = await report(live, "md")
+    assert "shown every" in text and "The audit read 0 of" not in text
+    assert sent(api.requests[-1]).count("The change under review") == 1
+
+
+async def test_a_second_review_does_not_hide_what_the_first_missed(audits, target, base):
+    commit(target, {"plugin.so": bytes(range(32)) * 9})
+    live = await audits.new()
+    await review(audits, live, "Done.")
+    for content in ("a = 1\n", "a = 2\n"):
+        write_files(target, {"late.py": content})
+        await live.review(await live.change_since("HEAD"))
+        await audits.run(live, "Done.")
+        assert await live.exit_code() == 1
+    live = await audits.reopen(live)
+    assert f"an earlier review, from {base[:12]}, missed 1 changed file (plugin.so)" in await report(
+        live, "md"
+    )
+    git(target, "rm", "-q", "plugin.so")
+    commit(target)
+    await review(audits, live, "Done.")
+    assert await live.exit_code() == 0
+
+
 async def test_review_in_the_app(audits, api, target, base):
     api.script(removed_guard(), "The guard is gone.")
     async with on_screen(await audits.new(), (120, 40)) as screen:

@@ -26,3 +26,16 @@ def test_citations_that_took_a_lone_return_for_part_of_a_line_still_locate(tmp_p
     for path, quote, last in (("short", "a\r# b\rrun(c)", 3), ("long", "run(code)", 401)):
         located = locate(target, Citation(path, 1, 1, quote, copies=1))
         assert (located.state, located.citation.end_line) == ("moved", last)
+
+
+async def test_a_read_gives_masked_ascii_and_tells_overloads_apart(audits):
+    java = "class A {\n void r(int a) {}\n void r(long a) {}\n}\n"
+    write_files(audits.target, {"a.php": ("line\n" * 9).encode("utf-16") + b"<?php run($x);", "A.java": java})
+    masked, both, one = await audits.calls(
+        await audits.new(),
+        call("read_file", path="a.php"),
+        call("read_file", path="A.java", symbol="A.r"),
+        call("read_file", path="A.java", symbol="A.r", start_line=3),
+    )
+    assert "reads this in line 10: <?php run($x);" in masked.text
+    assert "as start_line" in both.text and "long a" in one.text and "int a" not in one.text

@@ -27,6 +27,7 @@ from tests.support.audits import write_files
 from tests.support.repositories import commit, git, start_branch
 
 SECRET = "".join(f"key_{number} = 'hunter{number}'\n" for number in range(8))
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(32)) * 9
 
 
 @pytest.fixture
@@ -170,7 +171,7 @@ async def test_what_has_no_lines_is_named_and_only_media_passes_for_reviewed(roo
     (root / "run.sh").chmod(0o755)
     (root / "link").symlink_to(other / "x")
     git(root, "submodule", "add", "-q", other, "vendored")
-    commit(root, dict.fromkeys(["logo.png", "lib.so", "Makefile"], bytes(range(32)) * 9))
+    commit(root, dict.fromkeys(["logo.png", "lib.so", "Makefile"], PNG))
     (root / "pipe").unlink()
     os.mkfifo(root / "pipe")
     files = {
@@ -225,8 +226,10 @@ def test_each_dead_end_names_the_way_out(root, tmp_path):
     refused(tmp_path, "main", "no git repository.*Work in a clone")
     start_branch(root, {"a": "1\n"})
     commit(root, {"a": "2\n"})
-    for base in ("nope", "HEAD~9", "../../config", "a\0b", "main..work", "f" * 40):
+    for base in ("nope", "HEAD~9", "../../config", "a\0b", "f" * 40):
         refused(root, base, "no revision.*git fetch")
+    for base in ("main..work", "main...work"):
+        refused(root, base, "is a range. Give only `main`.*check out `work` first")
     git(
         tmp_path,
         "clone",

@@ -1,6 +1,6 @@
 """What differs between a merge base and the working tree.
 
-Every file is hashed as it is on disk, so neither the index nor `.gitattributes` has a say.
+Every file is hashed as it is on disk, so neither the index nor `.gitattributes` can hide it.
 """
 
 import hashlib
@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.review import OTHER_VERSION
 from locac_tui.domain.snapshots import FileChange
 from locac_tui.domain.text import one_line
 from locac_tui.workspace.commit import head_commit
@@ -23,6 +24,7 @@ from locac_tui.workspace.git.objects import SUBMODULE, Objects, TreeEntry, Unava
 from locac_tui.workspace.git.renames import likely_renames
 from locac_tui.workspace.git.repository import open_repository
 from locac_tui.workspace.git.revisions import moved_out_of_sight
+from locac_tui.workspace.signatures import is_lfs_pointer
 from locac_tui.workspace.target import Target
 
 MAX_CHANGE_BYTES = 200_000_000  # of the changed files, old and new together
@@ -40,6 +42,7 @@ class Versions(Struct, frozen=True):
     remark: str = ""  # what changed apart from its lines
     obstacle: str = ""  # why the two cannot be compared; they are then empty
     is_link: bool = False
+    is_executable: bool = False
 
     @property
     def change(self) -> FileChange:
@@ -69,11 +72,15 @@ def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -
     with open_repository(target) as repository:
         base, objects = repository.merge_base(revision), repository.objects
         then, committed = repository.files(base), repository.files(objects.commit(repository.head))
-        checkout = list_checkout(target, repository, base, [*then.items(), *committed.items()], exports)
+        index = repository.staged()
+        checkout = list_checkout(
+            target, repository, base, [*then.items(), *committed.items()], index, exports
+        )
+        staged = _staged_files(index, committed, objects.id_of(b""))
         closed = tuple(f"{folder}/" for folder in checkout.closed)
         files = [Versions(each, b"", b"", obstacle="the folder cannot be read") for each in checkout.closed]
-        uncommitted, size = False, 0
-        for path in sorted({*then, *committed, *checkout.files}):
+        uncommitted, size, superseded = False, 0, set()
+        for path in sorted({*then, *committed, *staged, *checkout.files}):
             if path.startswith(closed):
                 continue
             old, head = then.get(path), committed.get(path)
@@ -81,12 +88,19 @@ def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -
             if disk.status is None and any(each and each.mode == SUBMODULE for each in (old, head)):
                 files += _submodule(target, path, old, head)
                 continue
-            is_committed = disk.matches(head)
-            uncommitted |= not is_committed
-            if is_committed and old == head:
-                continue
-            if is_committed or not disk.matches(old):
-                files.append(versions := _versions(objects, disk, old, head))
+            recorded = [head, staged.get(path)]
+            on_disk = {each: disk.matches(each) for each in {old, *recorded}}
+            uncommitted |= not on_disk[head] or recorded[1] != head
+            changed = [each for each in recorded if each != old]
+            if not all(on_disk[each] for each in changed):
+                if on_disk[old]:
+                    where = "committed" if head != old and not on_disk[head] else "staged"
+                    undone = f"a change to it is {where}, but is not on disk"
+                    files.append(Versions(path, b"" if old else None, b"", obstacle=undone))
+                    continue
+                superseded.add(path)
+            if changed or not on_disk[old]:
+                files.append(versions := _versions(objects, disk, old, recorded))
                 if (size := size + len(versions.old or b"") + len(versions.new or b"")) > MAX_CHANGE_BYTES:
                     raise LocacError(
                         f"The files that differ from `{one_line(revision, 80)}` hold over {MAX_CHANGE_BYTES:,} bytes. "
@@ -96,7 +110,25 @@ def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -
         moved = moved_out_of_sight(target, repository, base, _deleted(shown))
         shown = [each for each in shown if each.path not in moved]
     excluded, passed_over = len(files) - len(shown), sorted(checkout.passed_over)
-    return Comparison(base.id, repository.head, _with_renames(shown), uncommitted, excluded, passed_over)
+    shown = [
+        replace(each, remark="; ".join(filter(None, [each.remark, OTHER_VERSION])))
+        if each.path in superseded and not each.obstacle
+        else each
+        for each in _with_renames(shown)
+    ]
+    return Comparison(base.id, repository.head, shown, uncommitted, excluded, passed_over)
+
+
+def _staged_files(
+    index: dict[str, TreeEntry | None], committed: dict[str, TreeEntry], empty: str
+) -> dict[str, TreeEntry]:
+    """HEAD stands in where there is no index, or its entry is a conflict, a submodule or a sparse folder."""
+    found = {
+        path: entry if entry and entry.mode != SUBMODULE and not entry.is_folder else committed.get(path)
+        for path, entry in index.items()
+        if path in committed or not (entry and entry.id == empty)  # as after `git add --intent-to-add`
+    }
+    return {path: entry for path, entry in found.items() if entry} if index else committed
 
 
 class _OnDisk:
@@ -143,8 +175,16 @@ class _OnDisk:
             return hashlib.file_digest(file, lambda: hasher).hexdigest()
 
 
-def _versions(objects: Objects, disk: _OnDisk, old: TreeEntry | None, head: TreeEntry | None) -> Versions:
+def _versions(
+    objects: Objects, disk: _OnDisk, old: TreeEntry | None, recorded: list[TreeEntry | None]
+) -> Versions:
+    """`recorded` is what HEAD and the index hold."""
     before, obstacle, remark = b"", disk.obstacle, ""
+    if is_lfs_pointer(disk.content):
+        obstacle = "only its git-lfs pointer is on disk"
+    # The mode on disk is the last resort, since some file systems make every file executable.
+    modes = [each.mode for each in recorded if each] or [disk.status.st_mode if disk.status else 0]
+    is_executable = any(mode & stat.S_IXUSR for mode in modes)
     try:
         before = objects.blob(old.id) if old and old.mode != SUBMODULE else b""
     except Unavailable as error:
@@ -156,12 +196,13 @@ def _versions(objects: Objects, disk: _OnDisk, old: TreeEntry | None, head: Tree
             remark = (
                 "it was a symlink, and is now a file" if was_link else f"it was a file, and is now {remark}"
             )
-    elif old and head and disk.status and (old.mode ^ head.mode) & stat.S_IXUSR:
-        # The mode on disk is not used, since some file systems make every file executable.
-        remark = "it is now executable" if head.mode & stat.S_IXUSR else "it is no longer executable"
+    elif old and any(recorded) and disk.status and any((old.mode ^ mode) & stat.S_IXUSR for mode in modes):
+        remark = "it is no longer executable" if old.mode & stat.S_IXUSR else "it is now executable"
     before, after = (b"", b"") if obstacle else (before, disk.content)
     sides = (before if old else None, after if disk.status else None)
-    return Versions(disk.path, *sides, remark=remark, obstacle=obstacle, is_link=disk.is_link)
+    return Versions(
+        disk.path, *sides, remark=remark, obstacle=obstacle, is_link=disk.is_link, is_executable=is_executable
+    )
 
 
 def _submodule(

@@ -30,10 +30,11 @@ def list_checkout(
     repository: Repository,
     base: Commit,
     committed: Collection[tuple[str, TreeEntry]],
+    staged: Collection[str],
     exports: Collection[str],
 ) -> Checkout:
     """Whatever is committed or staged counts, wherever it is. Only the base's ignore files can hide the rest."""
-    tracked = {path for path, _ in committed} | repository.staged()
+    tracked = {path for path, _ in committed} | {*staged}
     submodules = {path for path, entry in committed if entry.mode == SUBMODULE}
     submodules -= {path for path, entry in committed if entry.mode != SUBMODULE}
     ignore_files = {path for path in tracked if path.rpartition("/")[2] == ".gitignore"}
@@ -62,10 +63,13 @@ def list_checkout(
             is_tracked = path in (holding if is_folder else tracked)
             if identity(status) in store or (is_folder and path in submodules and not is_tracked):
                 continue
-            if not is_tracked and (fold_case(name) == ".git" or path in own or is_cache(path)):
+            if not is_tracked and (fold_case(name) == ".git" or path in own):
                 continue
+            if not is_tracked and is_cache(path) and _is_ignored(rules, [*folders, raw + b"/" * is_folder]):
+                continue  # too common to be worth naming
             is_hidden = (is_folder or not is_tracked) and (
                 only_tracked
+                or (is_cache(path) and not is_tracked)
                 or target.skips(name)
                 or target.excludes(path, folder=is_folder)
                 or _is_ignored(rules, [*folders, raw + b"/" * is_folder])

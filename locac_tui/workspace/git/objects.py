@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dulwich.object_format import SHA1, SHA256
-from dulwich.objects import ObjectID, parse_tree
-from dulwich.pack import Pack
+from dulwich.objects import ObjectID, RawObjectID, parse_tree
+from dulwich.pack import DELTA_TYPES, Pack
 
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.text import one_line
@@ -29,6 +29,7 @@ SUBMODULE = 0o160000
 _KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
 _SIGNATURE = re.compile(rb"(.*?) ?<[^<>]*> (\d{1,11})\b")
 _MAX_LOOSE_BYTES = MAX_FILE_BYTES + 100_000  # compression can add a little
+_LINK_BYTES = 1_000  # what each delta of a chain is charged beyond its size, so that a circle ends
 
 
 class Unavailable(LocacError):
@@ -146,7 +147,7 @@ class Objects:
     def _packed(self, id: str) -> tuple[bytes, bytes] | None:
         for pack in self._packs:
             with suppress(KeyError):
-                if _size_at(pack, pack.index.object_offset(ObjectID(id.encode()))) > MAX_FILE_BYTES:
+                if not _fits(pack, pack.index.object_offset(ObjectID(id.encode()))):
                     raise _too_large(id)
                 kind, data = pack.get_raw(ObjectID(id.encode()))
                 return _KINDS[kind], data
@@ -162,8 +163,31 @@ class Objects:
         return None
 
 
-def _size_at(pack: Pack, offset: int) -> int:
-    """The size that a pack declares for an entry, so that a huge one is refused before it is unpacked."""
+def _fits(pack: Pack, offset: int) -> bool:
+    """Whether an entry, the deltas that it is built from and each of their results are within the limit."""
+    room = 2 * MAX_FILE_BYTES
+    while True:
+        kind, size = _header_at(pack, offset)
+        if size > MAX_FILE_BYTES or (room := room - size - _LINK_BYTES) < 0:
+            return False
+        # dulwich gives a delta that it has already applied as a whole object.
+        if kind not in DELTA_TYPES or not isinstance(link := pack.data.get_object_at(offset)[1], tuple):
+            return True
+        base, delta = link
+        if _result_size(b"".join(delta)) > MAX_FILE_BYTES:
+            return False
+        offset = offset - base if isinstance(base, int) else pack.index.object_offset(RawObjectID(base))
+
+
+def _result_size(delta: bytes) -> int:
+    """A delta starts with the sizes of its base and its result, each seven bits to a byte."""
+    if not (sizes := re.match(rb"[\x80-\xff]{0,9}[\0-\x7f]([\x80-\xff]{0,9}[\0-\x7f])", delta)):
+        raise ValueError("a delta is damaged")
+    return sum((byte & 0x7F) << (7 * at) for at, byte in enumerate(sizes[1]))
+
+
+def _header_at(pack: Pack, offset: int) -> tuple[int, int]:
+    """The kind and size that a pack declares for an entry, so that a huge one is refused before it is unpacked."""
     with open(pack.data.path, "rb") as file:
         header = os.pread(file.fileno(), 10, offset)
     size = header[0] & 0x0F
@@ -171,7 +195,7 @@ def _size_at(pack: Pack, offset: int) -> int:
         if header[at - 1] < 0x80:
             break
         size |= (header[at] & 0x7F) << (7 * at - 3)
-    return size
+    return header[0] >> 4 & 7, size
 
 
 def _too_large(id: str) -> Unavailable:

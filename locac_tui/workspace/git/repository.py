@@ -9,7 +9,7 @@ from io import BytesIO
 from pathlib import Path
 
 from dulwich.config import ConfigFile
-from dulwich.index import read_index_dict_with_version
+from dulwich.index import IndexEntry, read_index_dict_with_version
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import escape_name, unescape_name
@@ -158,14 +158,20 @@ class Repository:
             if old or new:
                 yield path, old, new
 
-    def staged(self) -> set[str]:
-        """The names in the index. Its flags and its record of what is unchanged are not believed."""
+    def staged(self) -> dict[str, TreeEntry | None]:
+        """The index, with None for a conflict. Its flags and its record of what is unchanged are not believed."""
         if not (index := read_plain_file(self._refs.git / "index", MAX_INDEX_BYTES)):
-            return set()
+            return {}
         with reading("index"):
-            names = read_index_dict_with_version(BytesIO(index), self.objects.format)[0]
+            entries = read_index_dict_with_version(BytesIO(index), self.objects.format)[0]
         prefix = b"".join(name + b"/" for name in self.folders)
-        return {escape_name(name.removeprefix(prefix)) for name in names if name.startswith(prefix)}
+        return {
+            escape_name(name.removeprefix(prefix)): (
+                TreeEntry(entry.mode, entry.sha.decode()) if isinstance(entry, IndexEntry) else None
+            )
+            for name, entry in entries.items()
+            if name.startswith(prefix)
+        }
 
     def _id_of(self, name: str) -> str:
         is_full = name in ("HEAD", "FETCH_HEAD") or name.startswith("refs/")
@@ -186,6 +192,12 @@ class Repository:
 
     def _unknown(self, revision: str) -> LocacError:
         shown = one_line(revision, 80)
+        if ".." in revision and not revision.startswith("."):
+            start, _, end = (part.strip(".") for part in shown.partition(".."))
+            return LocacError(
+                f"`{shown}` is a range. Give only `{start}`: the change runs from there to the files on disk"
+                + (f", so check out `{end}` first." if end not in ("", "HEAD") else ".")
+            )
         if self._refs.id_of(unescape_name(f"refs/remotes/origin/{shown}")):
             advice = f"Did you mean origin/{shown}?"
         else:
