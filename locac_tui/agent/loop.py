@@ -153,6 +153,7 @@ class _Loop:
             entry = await self._store(
                 ReplyEntry(
                     reply.content,
+                    await self._pieces.received(),
                     stop_reason=reply.stop_reason,
                     harness=requester.harness.digest,
                     window=self._meter.window,

@@ -263,6 +263,9 @@ class Review(_Fact, frozen=True):
     uncommitted: bool = False  # the working tree differed from `head`
     excluded: int = 0  # changed files
     passed_over: tuple[str, ...] = ()  # untracked, and ignored or skipped
+    left_over: tuple[
+        tuple[str, str, str], ...
+    ] = ()  # each base, path and version that an earlier review missed
 
 
 class Shown(_Fact, frozen=True):
@@ -347,7 +350,7 @@ class ScanStart(_Fact, frozen=True):
 
 
 class Assigned(_Fact, frozen=True):
-    """The lines that a worker was given. They do not count as read until it has finished."""
+    """Lines that were given. They count as read only once a worker has finished, or a reviewer has replied."""
 
     spans: tuple[Span, ...]
     missed: tuple[str, ...] = ()  # the files of its part that had changed too much since the plan

@@ -14,7 +14,7 @@ from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Finding, Review, Verdict
 from locac_tui.domain.log import Entry, NoteEntry, PromptEntry, ReplyEntry
-from locac_tui.domain.review import Reviewed
+from locac_tui.domain.review import Reviewed, following
 from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.snapshots import FileDiff
 from locac_tui.domain.state import AuditState
@@ -242,7 +242,7 @@ class SessionView:
         """What differs between the merge base with `base` and the working tree."""
         from locac_tui.service.review import change_since
 
-        return await change_since(self._resources.workspace, base)
+        return following(Reviewed.of(self.state), await change_since(self._resources.workspace, base))
 
     async def flaws(self) -> dict[str, "Flaw"]:
         """The flaw of each of its findings, by label."""

@@ -29,6 +29,7 @@ from locac_tui.system.decoding import (
     decode,
     looks_binary,
     mark_separators,
+    masked_ascii,
     split_lines,
     with_line_feeds,
 )
@@ -166,7 +167,8 @@ class _Search:
                 _emit("guessed", path)
             found = self._report_matches(path, text, lowered)
         # Code that is full of NULs may be UTF-16 without a byte order mark, so finding nothing proves nothing.
-        if not found and looks_binary(decoded):
+        masked = masked_ascii(text, decoded.encoding)
+        if (not found and looks_binary(decoded)) or (masked and self._regex.search(masked)):
             _emit("binary", path)
 
     def _read(self, path: str) -> bytes:
