@@ -21,7 +21,7 @@ I am a script, not a model, and that is outside my lines. In this demo I can ans
 
 - **{BETTER_PROMPT}**
 - **{FIX_PROMPT}**
-- `/challenge`, `/compact` and `/historia`
+- `/scan`, `/challenge`, `/compact` and `/historia`
 
 To ask anything else, set `ANTHROPIC_API_KEY` and start `locac` in a repository of your own."""
 
@@ -201,6 +201,35 @@ def second_opinion(label: str, claimed: str) -> Scene:
         reason = "The cited line is no longer in the file, so today's code cannot settle the claim."
     yield Move("", [("set_verdict", {"finding": label, "verdict": "unproven", "reason": reason})])
     return f"{label} is unproven. {reason}"
+
+
+def draft_of_brief() -> Scene:
+    yield from read("I will read what the project says of itself, and its routes.", "README.md", "app.py")
+    return (
+        "paperclip is a notes service with attachments, served over WSGI.\n\n"
+        "- Outsiders: any signed-in user. They control each query parameter.\n"
+        "- Entry points: `/notes`, `/search`, `/attachment` and `/thumbnail`, all in `app.py`.\n"
+        "- Worth protecting: other users' notes and files, and the database.\n"
+        "- The one shared guard is `auth.user_of`. It says who asks, and checks no parameter."
+    )
+
+
+def review_of_part(opening: str) -> Scene:
+    """A scan's worker. It is handed its files, and follows each parameter back to its route."""
+    _, *pieces = re.split(r"^=== (\S+): lines .*$", opening, flags=re.MULTILINE)
+    given = dict(zip(pieces[::2], pieces[1::2], strict=True))
+    names, lines = ", ".join(f"`{path}`" for path in given), []
+    routes = yield from read(f"My part is {names}. First, how does a request get here?", "app.py")
+    files = {**given, **routes}
+    for flaw in FLAWS:
+        if flaw.spot.path in given and line_of(flaw.spot, files) is not None:
+            place = place_of(flaw.spot, files)
+            [recorded] = yield Move(f"{place}: {flaw.reason}", [record(flaw, files)])
+            _, ruled = yield Move("", judge(flaw, label_in(recorded), files))
+            lines.append(f"- **{flaw.title}** ({flaw.severity}, {flaw.cwe}), {place}. {ruled.text}")
+    if FALSE_ALARM.witness.path in given and line_of(FALSE_ALARM.witness, files) is not None:
+        lines.append(f"- The shell call is guarded at {place_of(FALSE_ALARM.witness, files)}. {FALSE_ALARM.reason}")
+    return "\n".join(lines) or f"My script knows of no flaw in {names}."
 
 
 def catch_up(found: str) -> Scene:

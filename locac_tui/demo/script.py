@@ -14,6 +14,8 @@ from locac_tui.domain.text import listing, one_line
 _SUMMARISE = prompts.summary_request(0, "").partition(".")[0]
 _CHALLENGE = NOTE_PREFIX + prompts.CHALLENGE_TASK.partition("{label}")[0]
 _HISTORIA = NOTE_PREFIX + prompts.HISTORIA_CONTRACT
+_BRIEF = NOTE_PREFIX + prompts.SURVEY_TASK
+_PART = prompts.part_request(1, "").partition("1")[0]
 _READ_OF_A_PROMPT = 2_000  # characters
 
 _GO_ON = re.compile(r"\W*(please )?(go on|continue|carry on|keep going|(try )?again|retry)\W*(please\W*)?")
@@ -66,6 +68,10 @@ def _scene_for(requests: list[str]) -> Scene | None:
             return scenes.second_opinion(request.removeprefix(_CHALLENGE).split()[0], request)
         if request.startswith(_HISTORIA):
             return scenes.catch_up(request)
+        if request.startswith(_BRIEF):
+            return scenes.draft_of_brief()
+        if _is_part(request):
+            return scenes.review_of_part(request)
         words = one_line(request, _READ_OF_A_PROMPT).lower()
         if _FIX.match(words):
             return scenes.fix(words)
@@ -100,7 +106,13 @@ def _is_request(message: Message) -> bool:
     if message["role"] != "user" or _results(message):
         return False
     text = _text(message)
-    return not text.startswith(NOTE_PREFIX) or text.startswith((_CHALLENGE, _HISTORIA))
+    if text.startswith(_PART):  # it may follow the note that holds the code
+        return False
+    return not text.startswith(NOTE_PREFIX) or text.startswith((_CHALLENGE, _HISTORIA, _BRIEF)) or _is_part(text)
+
+
+def _is_part(text: str) -> bool:
+    return text.startswith(NOTE_PREFIX) and text.endswith(prompts.WORKER_TASK)
 
 
 def _results(message: Message) -> list[ResultEntry]:

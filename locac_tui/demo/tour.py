@@ -11,6 +11,7 @@ from locac_tui.demo.scenes import BETTER_PROMPT, FIX_PROMPT, MISLEADING_PROMPT, 
 from locac_tui.demo.stand_in import StandIn
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.model import SCRIPTED_MODEL
+from locac_tui.domain.scan import ScanOptions
 from locac_tui.domain.updates import Approval, Decision
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
@@ -29,6 +30,8 @@ _HINTS = {
     "fix": f"Say “{FIX_PROMPT}” and allow each edit with y, then Enter.",
     "rollback": "Type /rollback to take the files back to before that run.",
     "historia": "Type /historia injection to search every branch and go on from what it finds.",
+    "scan": "Type /scan to review everything with parallel workers. You see the plan first,\n"
+    "and ctrl+y goes ahead. On the board, Enter opens a worker and F3 leads back.",
 }
 _IMPLIES = {"run": "fork", "rollback": "fix"}  # /tree can fork too, and there are other ways to ask for a fix
 _END = (
@@ -65,6 +68,9 @@ async def demo_project(settings: Settings, *, paced: bool = True) -> AsyncIterat
 class Tour:
     """Says what to try next, after each thing that the user has tried."""
 
+    # The sample would fit in one part, which would show nothing of a scan.
+    scan_options = ScanOptions(jobs=3, passes=2, part_tokens=750)
+
     def __init__(self) -> None:
         self._done: set[str] = set()
         self._shown = ("", "")  # a session's id and a key of `_HINTS`
@@ -73,7 +79,9 @@ class Tour:
         """Return the next hint, or "" if already given. `done` is a command, or "run" for a run in a fork."""
         if done == "run" and self._shown[1] == "fix":
             done = "fix"
-        if done != "fork" or session.info.parent:  # a picker that was closed forked nothing
+        # A picker or a plan that was closed did nothing.
+        is_real = {"fork": session.info.parent, "scan": session.state.scan or session.info.profile.folded}
+        if is_real.get(done, True):
             self._done |= {done, _IMPLIES.get(done, done)}
         # A switch forgets the notices, so the hint is given again in each session.
         due = (session.info.id, next((name for name in _HINTS if name not in self._done), ""))

@@ -83,7 +83,7 @@ def _hint(overview: Overview) -> str:
 
 
 def _is_fork(session: SessionInfo) -> bool:
-    return bool(session.parent) and session.profile.listed
+    return bool(session.parent) and not session.profile.delegated
 
 
 def _oldest_first(overviews: Iterable[Overview]) -> Sequence[Overview]:

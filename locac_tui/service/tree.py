@@ -1,6 +1,6 @@
 """Sessions as a tree, and the one status that a list shows for each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from msgspec import Struct
@@ -33,7 +33,31 @@ class Standing(Struct, frozen=True):
         for label in ending.state.findings:
             for verdict in ending.state.verdicts.get(label, ())[-1:]:
                 return cls(verdict.ruling, verdict.reason)
-        return cls("no verdict")
+        return cls("no verdict" if ending.state.findings else "finished")  # a survey judges nothing
+
+
+def with_workers_folded(
+    overviews: Sequence[Overview], opened: Collection[str], live: str
+) -> tuple[list[Overview], Counter[str]]:
+    """Leave out the sessions of each scan that is not `opened`, and count them by the scan's session.
+
+    A worker stays if it is `live` or leads to the auditor's own fork, which must never be hidden.
+    """
+    by_id = {each.session.id: each.session for each in overviews}
+    kept = {id for id, session in by_id.items() if id == live or not session.profile.folded}
+    for id in list(kept):
+        while (id := by_id[id].parent or "") in by_id and id not in kept:
+            kept.add(id)
+    hidden = Counter[str]()
+    for id in by_id.keys() - kept:
+        scan = id
+        while by_id[scan].profile.folded and (parent := by_id[scan].parent or "") in by_id:
+            scan = parent
+        if scan in opened or by_id[scan].profile.folded:
+            kept.add(id)
+        else:
+            hidden[scan] += 1
+    return [each for each in overviews if each.session.id in kept], hidden
 
 
 def as_tree(

@@ -27,6 +27,7 @@ def run_app(invocation: Invocation, tell: Teller, progress: Callable[[int, int],
 async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, int], None]) -> int:
     keep_logs_off_the_terminal()
     notices: list[Notice] = []
+    scan_options = invocation.scan_options if invocation.scan else None
 
     def tell_twice(text: str) -> None:
         """Print to the terminal, where it outlasts the app, and to the transcript."""
@@ -51,11 +52,16 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
             await session.review(change)
         await add_named_leads(session, invocation, lambda text: notices.append(Notice(text)))
         app = LocacApp(project, session, invocation.prompt, notices, tour)
+        if scan_options:
+            app.main.scan_options, app.main.opens_with_scan = scan_options, True
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, 130)
         code = await app.run_async() or 0
-        for each in project.running:
+        if scan := app.main.running_scan:
+            resume = invocation.resume_command(scan.session.info.short_id)
+            tell(f"The scan was stopped, and its finished parts are kept. To go on: {resume}, then /scan")
+        for each in app.main.but_for_the_scan(project.running):
             tell(f"A run was stopped. To go on: {invocation.resume_command(each.info.short_id)}, then /retry")
-        last = app.main.session
+        last = app.main.home_session
         await last.close()
         is_gate = invocation.fail_on or invocation.diff
         verdict = await last.exit_code(invocation.fail_on) if is_gate and last.last_run else 0
@@ -64,7 +70,7 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
 
 
 def _farewell(app: LocacApp, invocation: Invocation, tell: Teller, unsaved: str) -> int:
-    session = app.main.session
+    session = app.main.home_session
     resume = invocation.resume_command(session.info.short_id)
     if app.failure is not None:
         failure = app.failure

@@ -33,14 +33,18 @@ class MainScreen(Shell):
         Binding("ctrl+c", "interrupt", "Copy, stop the run or clear the prompt"),
         Binding("f1", "command('/help')", "Help"),
         Binding("f2", "panel", "Show or hide the findings and the plan"),
+        Binding("f3", "board", "Show the scan's board"),
     ]
+    opens_with_scan = False
 
     def begin(self, prompt: str, notices: Sequence[Notice]) -> None:
         """Called after the first paint."""
         for notice in notices:
             self.say(notice.text, notice.level)
         self.note_use("")
-        if prompt:
+        if self.opens_with_scan:
+            self.action_command(f"/scan {prompt}")
+        elif prompt:
             self.enqueue(partial(self._send_first_prompt, prompt))
         self.set_timer(
             WARM_UP_DELAY, lambda: self.run_worker(self._warm_up(prompted=bool(prompt)), group="warm-up")
@@ -86,6 +90,8 @@ class MainScreen(Shell):
                 await take_over(self)
             if parsed := parse_command(text):
                 command, argument = parsed
+                if command.name == "retry" and not argument and await self._would_go_on_with_scan():
+                    command = COMMANDS["scan"]
                 await getattr(import_module(f"locac_tui.ui.{command.module}"), command.name)(self, argument)
                 self.note_use(command.name)
             elif text or self.pending:  # a second Enter finds the first one's run
@@ -95,6 +101,11 @@ class MainScreen(Shell):
             if not self.prompt.text and not (text.startswith("/") and len(text) < 60):
                 self.prompt.put(text)
             raise
+
+    async def _would_go_on_with_scan(self) -> bool:
+        from locac_tui.service.scan.going_on import ends_with_unfinished_scan
+
+        return not (self.session.busy or self.pending) and await ends_with_unfinished_scan(self.session)
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         if event.text or (self.pending and self.pending.hint):
@@ -159,7 +170,7 @@ class MainScreen(Shell):
     def action_escape(self) -> None:
         if self.session.busy and not self.transcript.has_focus:
             if not (self.dock and self.dock.deny()):
-                self.session.stop()
+                self._stop()
             self._sync()
         self.transcript.clear_find()
         self.clear_selection()
@@ -171,13 +182,26 @@ class MainScreen(Shell):
             self.clear_selection()
             self.notify("Copied the selection.", markup=False)
         elif self.session.busy:
-            self.session.stop()
+            self._stop()
         elif self.prompt.text:
             self.prompt.put("")
         elif unsaved := self.project.unsaved:
             self.say(unsaved, "warning")
         else:
             self.notify("ctrl+q quits. Everything is already saved.", markup=False)
+
+    def _stop(self) -> None:
+        """Esc also leaves the board, so one too many must not stop a whole scan."""
+        if (scan := self.running_scan) and scan.session is self.session:
+            from locac_tui.ui.scan.board import ask_to_stop
+
+            self.prompt.mid_sentence = False
+            self.run_worker(ask_to_stop(self.app, scan), group="stop", exclusive=True)
+        else:
+            self.session.stop()
+
+    def action_board(self) -> None:
+        self.enqueue(partial(import_module("locac_tui.ui.scan.commands").show_board, self))
 
     def action_swap_focus(self) -> None:
         self.set_focus(self.transcript if self.prompt.has_focus and self.session.length else self.prompt)

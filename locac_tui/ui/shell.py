@@ -32,10 +32,13 @@ from locac_tui.ui.welcome import branch_marks, opening_notices, run_notice, welc
 
 if TYPE_CHECKING:
     from locac_tui.demo.tour import Tour
+    from locac_tui.domain.scan import ScanOptions
+    from locac_tui.service.scan.scan import Scan
     from locac_tui.ui.approval import ApprovalDock, Waiting
 
 Job = Callable[[], Awaitable[None]]
 
+_SCAN_LEFT = "Finished parts are kept, and /scan goes on with what is left."
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
@@ -76,6 +79,11 @@ class Shell(Screen[None]):
         self._terminal_title = ""
         self._approvals: list[tuple[Session, Waiting]] = []  # of every session, oldest first
         self.dock: ApprovalDock | None = None  # mounted for the first approval
+        self.scan: Scan | None = None  # the latest that was started here
+        self.scan_options: ScanOptions | None = tour.scan_options if tour else None
+        self._scan_warnings: set[str] = set()
+        self._scan_at_work = ""  # the session whose run is a scan, until that run's end is told
+        self._mode = session.permissions.mode  # the auditor's, which a visit to a worker must not change
 
     def compose(self) -> ComposeResult:
         yield self._title_bar
@@ -103,6 +111,10 @@ class Shell(Screen[None]):
 
     async def show(self, session: Session) -> None:
         self._unsubscribe()
+        if not self.session.info.profile.folded:
+            self._mode = self.session.permissions.mode
+        elif not (session.info.profile.folded or session.busy):
+            session.permissions.mode = self._mode
         self.session, self.forked_from, self._activity.progress = session, "", ""
         self.pending, self._title_bar.names = None, []
         self._unsubscribe = session.subscribe(self._show_update)
@@ -114,8 +126,37 @@ class Shell(Screen[None]):
         self._sync()
         await self.transcript.show(session, marks=branch_marks(session))
         await self._name_the_session()
-        for notice in opening_notices(session):
+        for notice in () if session.busy else opening_notices(session):
             self.say(notice.text, notice.level)
+        if (scan := session.state.scan) and not (scan.finished or session.busy or session.read_only):
+            self.say(f"This session's scan did not end. {_SCAN_LEFT}", "warning")
+
+    @property
+    def running_scan(self) -> "Scan | None":
+        scan = self.scan
+        return scan if scan and scan.phase != "ended" and scan.session.busy else None
+
+    @property
+    def home_session(self) -> Session:
+        """The one on screen, or for a worker that of its scan."""
+        return self.scan.session if self.scan and self.session.info.profile.folded else self.session
+
+    @property
+    def must_ask_to_quit(self) -> bool:
+        return bool(self.project.unsaved or self.project.behind or self.running_scan)
+
+    def but_for_the_scan(self, sessions: list[Session]) -> list[Session]:
+        """A scan is spoken of as one thing, however many sessions it runs."""
+        own = scan.session if (scan := self.running_scan) else None
+        return [each for each in sessions if each is not own and not (own and each.info.profile.folded)]
+
+    def began_scan(self, scan: "Scan") -> None:
+        self.scan, self.pending, self._scan_at_work = scan, None, scan.session.info.id
+        self._scan_warnings.clear()
+
+    def show_scan_progress(self, text: str) -> None:
+        self._activity.scan_progress = text
+        self._sync_soon()
 
     def say(self, text: str, level: updates.Level = "info") -> None:
         self.transcript.notice(text, level)
@@ -158,13 +199,12 @@ class Shell(Screen[None]):
         from locac_tui.ui.confirmation import confirm
 
         unsaved = self.project.unsaved
-        if unsaved or self.project.behind:
+        if self.must_ask_to_quit:
             self.asks_to_quit, self.prompt.mid_sentence = True, False
             question = "Quit, with work not saved?" if unsaved else "Quit, and stop what is running?"
-            text = [
-                *await self._running_lines(self.project.running),
-                *paragraph(unsaved or "All that is done is kept."),
-            ]
+            text = await self._running_lines(self.project.running)
+            if unsaved or not self.running_scan:
+                text += paragraph(unsaved or "All that is done is kept.")
             try:
                 if not await confirm(self.app, question, text, "quit", "stay"):
                     return self.say(unsaved, "warning") if unsaved else None
@@ -173,15 +213,20 @@ class Shell(Screen[None]):
         return self.app.exit(0)
 
     async def _running_lines(self, running: list[Session]) -> list[Line]:
-        return [
+        lines: list[Line] = [
             [
                 ("● ", ACCENT),
                 (f"{each.info.short_id} ", "dim"),
                 word(await name_of(self.project, each.info)),
                 (" is running", "dim"),
             ]
-            for each in running
+            for each in self.but_for_the_scan(running)
         ]
+        if scan := self.running_scan:
+            from locac_tui.ui.scan.board import scan_lines
+
+            lines += scan_lines(scan)
+        return lines
 
     def awaiting_approval(self) -> list[Session]:
         return [session for session, _ in self._approvals]
@@ -198,6 +243,8 @@ class Shell(Screen[None]):
         """A fork that has not run yet waits as it did when it was made, for one attempt."""
         session, info = self.session, self.session.info
         if not info.parent or session.last_run or session.read_only or session.busy:
+            return
+        if info.profile.delegated:
             return
         if await session.has_own_steps():
             return
@@ -218,7 +265,14 @@ class Shell(Screen[None]):
 
     def tell_of_running(self) -> None:
         """After a switch: what goes on out of sight, and what that means here."""
-        if behind := self.project.behind:
+        if self.session.info.profile.folded and not self.session.read_only:
+            self.say(
+                "This is a worker of a scan. Type to steer it, or /fork it from any step. F3 leads back to the board.",
+                "hint",
+            )
+        elif (scan := self.running_scan) and scan.session is not self.session:
+            self.say("The scan goes on in the background. F3 shows its board.")
+        if behind := self.but_for_the_scan(self.project.behind):
             said = f"{plural(len(behind), 'run goes', 'runs go')} on in the background. /tree shows and stops them."
             barred = self.session.permissions.barred and self.session.permissions.mode != "read-only"
             self.say(
@@ -333,6 +387,10 @@ class Shell(Screen[None]):
                 transcript.tool_started(call)
             case updates.DraftDropped():
                 transcript.discard_draft()
+            case updates.Notice(text, "warning") if update.session == self._scan_at_work:
+                if text not in self._scan_warnings:  # every worker would give the same one
+                    self._scan_warnings.add(text)
+                    transcript.notice(text, "warning")
             case updates.Notice(text, level):
                 transcript.notice(text, level)
             case updates.Progress(text):
@@ -344,9 +402,10 @@ class Shell(Screen[None]):
         return self._sync_soon()
 
     def _hear_of_others(self, update: updates.Update) -> None:
-        if not self.is_attached or update.session == self.session.info.id:
+        if isinstance(update, updates.Delta) or not self.is_attached or update.session == self.session.info.id:
             return
-        other = next((each for each in self.project.behind if each.info.id == update.session), None)
+        behind = (each for each in self.project.behind if not (self._scan_at_work and each.info.profile.folded))
+        other = next((each for each in behind if each.info.id == update.session), None)
         match update:
             case updates.Recorded(RunEnd(status, reason)) if other:
                 self.run_worker(self._tell_of_end(other, Run(status, reason)), group="background")
@@ -358,6 +417,8 @@ class Shell(Screen[None]):
                 self._sync_soon()
 
     async def _tell_of_end(self, session: Session, run: Run) -> None:
+        if session.info.id == self._scan_at_work:
+            return self._scan_ended(session, run)
         gained = sum(case.counts and case.seq > session.info.boundary for case in session.state.cases())
         name = one_line(await name_of(self.project, session.info), 60)
         said = f"{session.info.short_id} ({name}) {run.status}, with {plural(gained, 'finding')} of its own."
@@ -373,18 +434,36 @@ class Shell(Screen[None]):
         )
         if run.status != "interrupted":
             self._ring()
+        return None
+
+    def _scan_ended(self, session: Session, run: Run) -> None:
+        self._scan_at_work, outcome = "", session.state.scan
+        digest = "" if session is self.session else f" /resume {session.info.short_id} has its digest."
+        if run.status != "finished":
+            said = f"Scan {run.status}: {run.reason.rstrip('.')}. {_SCAN_LEFT}{digest}"
+            self.say(said, "error" if run.status == "failed" else "warning")
+        elif outcome and outcome.gaps:
+            self.say(f"The scan has ended, incomplete. F3 shows its board.{digest}", "warning")
+        else:
+            self.say(f"The scan has ended. /findings lists the flaws, and F3 shows its board.{digest}")
+        if run.status != "interrupted":
+            self._ring()
 
     def _run_ended(self, run: Run) -> None:
         self.transcript.clear_live()
+        if self.session.info.id == self._scan_at_work:
+            return self._scan_ended(self.session, run)
         if notice := run_notice(run):
             self.say(notice.text, notice.level)
         if refused := [refusal_line(each) for each in self.session.state.open_refusals]:
             self.say(
                 f"The audit is incomplete. Refused, and not on record: {listing(refused, 5, '; ')}", "warning"
             )
+        if self.session.info.profile.folded and self._scan_at_work:
+            return None
         if run.status != "interrupted":
             self._ring()
-        self.note_use("run" if run.status == "finished" and self.session.info.parent else "")
+        return self.note_use("run" if run.status == "finished" and self.session.info.parent else "")
 
     def _sync_soon(self) -> None:
         if not self._syncing:
@@ -392,7 +471,10 @@ class Shell(Screen[None]):
             self.set_timer(0.03, self._sync)
 
     def _sync(self) -> None:
-        self._syncing = False
+        self._syncing, scan = False, self.running_scan
+        self._activity.is_scan = scan is not None and scan.session is self.session
+        self.info_bar.has_scan = scan is not None and scan.session is not self.session
+        self.info_bar.behind = len(self.but_for_the_scan(self.project.behind))
         for sheet in self._sheets:
             sheet.sync()
         session = self.session

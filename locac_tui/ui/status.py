@@ -88,8 +88,8 @@ class TitleBar(SessionSheet):
 class ActivityBar(SessionSheet):
     """The rule above the prompt, with what is going on and what waits in the inbox."""
 
-    progress = ""
-    approving = False
+    progress = scan_progress = ""
+    approving = is_scan = False
     _clock: Timer | None = None
     _began = 0.0
 
@@ -130,8 +130,13 @@ class ActivityBar(SessionSheet):
             seconds = int(time.monotonic() - self._began)
             took = f"{seconds // 60}m {seconds % 60:02}s" if seconds >= 60 else f"{seconds}s"
             doing = "waiting for your approval" if self.approving else self.progress or "working"
+            doing = self.scan_progress if self.is_scan and not self.progress else doing
             doing = "stopping" if session.stopping else doing
             escape = "Esc denies" if self.approving and not session.stopping else "Esc stops"
+            if self.is_scan:
+                escape = "F3 board · Esc asks to stop"
+            elif session.info.profile.folded:
+                escape = "Esc stops this worker"
             return joined([[("● ", ACCENT), word(doing, ACCENT, 70)], [(took, "dim")], [(escape, "dim")]])
         if self.progress:
             return [word(self.progress, ACCENT)]
@@ -141,6 +146,8 @@ class ActivityBar(SessionSheet):
             return joined(
                 [[("incomplete", WARNING)], [("last run: ", "dim"), status_word(session.last_run.status)]]
             )
+        if session.state.scan and session.state.scan.gaps:
+            return joined([[("incomplete", WARNING)], [("its scan left gaps", "dim")], [("F3 board", "dim")]])
         if refused := len(session.state.open_refusals):
             return joined([[("incomplete", WARNING)], [(plural(refused, "refused finding"), "dim")]])
         if session.last_run and (steps := session.state.plan.open_steps):
@@ -150,7 +157,8 @@ class ActivityBar(SessionSheet):
 
 class InfoBar(SessionSheet):
     sandboxed: bool | None = None  # None until it has been tried
-    approvals_elsewhere = 0
+    approvals_elsewhere = behind = 0
+    has_scan = False  # one that runs out of sight
 
     def lines(self, width: int) -> Sequence[Line]:
         parts, hint = self._parts(), [("F1", "bold"), (" help", "dim")]
@@ -176,7 +184,9 @@ class InfoBar(SessionSheet):
             (9, [name, *effort]),
             (8, [(mode, WARNING if mode == "auto" else ""), *for_now]),
         ]
-        if behind := len(self.project.behind):
+        if self.has_scan:
+            parts.append((11, [("● scanning", ACCENT), (" F3", "dim")]))
+        if behind := self.behind:
             asking = (
                 [(f", {self.approvals_elsewhere} to approve", WARNING)] if self.approvals_elsewhere else []
             )

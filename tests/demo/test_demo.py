@@ -50,6 +50,13 @@ async def say(live, prompt):
     return await answer(live)
 
 
+async def scan(live):
+    scans = live.project.scans
+    started = await scans.start(await scans.plan(Tour.scan_options, live), live)
+    assert (await started.wait()).status == "finished"
+    return started
+
+
 def statuses(live):
     return {case.finding.cwe: case.status for case in live.state.cases()}
 
@@ -173,6 +180,14 @@ async def test_challenge_compact_and_historia_have_answers(live):
     assert "F2 is still in the code" in await answer(live)
 
 
+async def test_a_scan_has_several_parts_and_finds_both_flaws_in_each_pass(live):
+    board = (await scan(live)).board
+    assert len(board.parts) >= 3 and board.covered == board.lines and board.challenges == (2, 2)
+    assert "paperclip is a notes service" in (await live.project.brief()).draft.text
+    assert statuses(live).items() >= BOTH_CONFIRMED.items()
+    assert sorted((each.found, each.of) for each in live.state.scan.agreements) == [(0, 2), (2, 2), (2, 2)]
+
+
 async def test_a_paced_reply_can_be_stopped_and_taken_up_again(live):
     live.project.provider.paced = True
     unsubscribe = live.subscribe(lambda update: isinstance(update, Delta) and live.stop())
@@ -220,10 +235,13 @@ asyncio.run(main())
 
 async def test_each_hint_names_the_next_step_in_a_few_short_lines(live):
     tour, fork = Tour(), (await live.project.fork(live.info, 0)).session
-    steps = ["", "fork", "run", "tree", "compare", "findings", "fix", "rollback", "historia"]
+    steps = ["", "fork", "run", "tree", "compare", "findings", "fix", "rollback", "historia", "scan"]
     for count, wanted in enumerate(
         [{"run": BETTER_PROMPT, "fix": FIX_PROMPT}.get(step, f"/{step}") for step in steps[1:]] + ["real"]
     ):
+        if steps[count] == "scan":
+            assert tour.hint_after("scan", fork) == ""  # only its plan was looked at
+            await scan(fork)
         text = tour.hint_after(steps[count], fork)
         assert wanted in text and ("discards" in text) == (count == 0)
         assert len(text.splitlines()) <= 3 and max(map(len, text.splitlines())) < 80

@@ -60,7 +60,7 @@ async def _natural_rivals(screen: Shell) -> list[SessionInfo]:
         return []
     parent = await project.resolve(live.parent)
     attempts = attempts_among(await project.overviews(forks_of=parent.id, at=live.boundary), live.boundary)
-    return [parent, *attempts] if len(attempts) > 1 and live.profile.listed else [live, parent]
+    return [parent, *attempts] if len(attempts) > 1 and not live.profile.delegated else [live, parent]
 
 
 async def _compare(screen: Shell, branches: Sequence[SessionInfo]) -> SessionInfo | None:

@@ -1,5 +1,6 @@
 """The pickers of `/resume` and `/tree`: the same sessions, by time or under their parents."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -17,7 +18,7 @@ from locac_tui.domain.updates import Update
 from locac_tui.domain.usage import cost, dollars
 from locac_tui.service.names import names_its_step
 from locac_tui.service.session import Session
-from locac_tui.service.tree import Branch, as_tree
+from locac_tui.service.tree import Branch, as_tree, with_workers_folded
 from locac_tui.service.view import SessionView
 from locac_tui.ui.branches.preview import NEW, BranchPreview
 from locac_tui.ui.branches.roster import Roster, standing_word
@@ -140,7 +141,7 @@ class SessionPicker(Picker[T], Generic[T]):
         if not (session.parent and session.parent in self._roster.names):
             return ""
         parent = f"{session.parent[:8]} {one_line(self._roster.names[session.parent], 60)}"
-        if not session.profile.listed:
+        if session.profile.delegated and session.boundary == START:
             return f"asked for by {parent}"
         when = "at the start" if session.boundary == START else f"after step {session.boundary}"
         return f"parted {when} from {parent}"
@@ -182,11 +183,11 @@ class SessionPicker(Picker[T], Generic[T]):
 
     def _label(self, session: SessionInfo) -> Line:
         roster, overview = self._roster, self._roster.overviews[session.id]
-        says_where = not session.parent or not session.profile.listed or names_its_step(overview)
+        says_where = not session.parent or session.profile.delegated or names_its_step(overview)
         at = "" if says_where else f"@{boundary_name(session.boundary)} "
         at = "(inherited step) " * roster.retries_inherited_step(session) + at
         doing = roster.doing.get(session.id, "") if roster.running(session) else ""
-        name = [(at, ACCENT), word(roster.names[session.id], "" if session.profile.listed else "italic")]
+        name = [(at, ACCENT), word(roster.names[session.id], "italic" * session.profile.delegated)]
         return joined([name, [word(doing or self._matches.get(session.id, ""), "dim italic")]])
 
     def _figures(self, session: SessionInfo, width: int, *, with_cost: bool = True) -> Line:
@@ -242,7 +243,7 @@ class SessionPicker(Picker[T], Generic[T]):
         if roster.running(session):
             raise LocacError("That session is running. Stop it with ctrl+x before you delete it.")
         session = roster.overviews[session.id].session
-        audits = (each.session for each in roster.overviews.values() if each.session.profile.listed)
+        audits = (each.session for each in roster.overviews.values() if not each.session.profile.delegated)
         refuse_to_delete_parent(
             session.id, ((each.id, roster.names[each.id]) for each in audits if each.parent == session.id)
         )
@@ -271,7 +272,7 @@ class ResumePicker(SessionPicker[Overview]):
         self.choose = "compare" if to_compare else "resume"
 
     async def matching(self, query: str) -> Sequence[Overview]:
-        audits = [each for each in await self._filtered(query) if each.session.profile.listed]
+        audits = [each for each in await self._filtered(query) if not each.session.profile.delegated]
         return [each for each in audits if each.session.id in self._matches] if query else audits
 
     def row(self, item: Overview, width: int) -> ListRow:
@@ -289,10 +290,17 @@ class TreePicker(SessionPicker[Branch]):
         super().__init__("Tree: each session under the one it branched from", roster, roster.live.info.id)
         self._show_comparison = compare
         self._folded: set[str] = set()
+        self._opened_scans: set[str] = set()
+        self._hidden = Counter[str]()  # by a scan's session, how many of its own are folded away
         self._marked: SessionInfo | None = None
 
     async def matching(self, query: str) -> Sequence[Branch]:
-        return as_tree(await self._filtered(query), self._folded, self._matches if query else None)
+        overviews = await self._filtered(query)
+        if query:
+            self._hidden.clear()
+            return as_tree(overviews, self._folded, self._matches)
+        shown, self._hidden = with_workers_folded(overviews, self._opened_scans, self._roster.live.info.id)
+        return as_tree(shown, self._folded)
 
     def row(self, item: Branch, width: int) -> ListRow:
         session = _session(item)
@@ -303,12 +311,13 @@ class TreePicker(SessionPicker[Branch]):
         gain = (f"+{count}" if gained else "").rjust(size)
         right = [(gain, WARNING), (" ", ""), *self._figures(session, width)]
         is_folded = session.id in self._folded and item.descendants and not self.query_text
+        hidden = self._hidden[session.id] + (item.descendants if is_folded else 0)
         is_marked = self._marked and self._marked.id == session.id
         return ListRow(
             [
                 ("◆ ", f"bold {WARNING}") if is_marked else self._mark(session),
                 *guide_lines(item, width - width_of(right) - 3 - _NAME_ROOM),
-                (f"[+{item.descendants}] " if is_folded else "", "bold"),
+                (f"[+{hidden}] " if hidden else "", "bold"),
                 *self._label(session),
             ],
             right,
@@ -343,12 +352,18 @@ class TreePicker(SessionPicker[Branch]):
         if (item := self.current) is not None:
             session = item.overview.session
             folds = bool(item.descendants) and session.id not in self._folded
-            self._folded |= {session.id} if folds else set()
+            if session.id in self._opened_scans:
+                self._opened_scans.remove(session.id)
+            elif folds:
+                self._folded.add(session.id)
             await self.reload(lambda row: _session(row).id == (session.id if folds else session.parent))
 
     async def _unfold(self) -> None:
         if (item := self.current) is not None:
-            self._folded.discard(item.overview.session.id)
+            id = item.overview.session.id
+            if id not in self._folded and self._hidden[id]:
+                self._opened_scans.add(id)
+            self._folded.discard(id)
             await self.reload()
 
 

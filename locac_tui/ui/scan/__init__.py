@@ -1,0 +1,1 @@
+"""Internal. A scan in the app: its plan, its board and their commands."""

@@ -1,0 +1,185 @@
+"""The plan of a scan, with its price. Nothing is sent from here, and only a control key starts it."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from locac_tui.domain.brief import Briefs, scope_in_words
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Part
+from locac_tui.domain.scan import MAX_JOBS, MAX_PASSES, ScanOptions, ScanPlan
+from locac_tui.domain.text import plural, short_count
+from locac_tui.service.project import Project
+from locac_tui.ui.brief import BriefEditor
+from locac_tui.ui.render.lines import ACCENT, BAD, BLANK, WARNING, Line, joined, paragraph, word
+from locac_tui.ui.scan.headed import HeadedPicker, file_lines, path_lines
+from locac_tui.ui.widgets.dialog import Key
+from locac_tui.ui.widgets.picker import Action, matches_filter
+from locac_tui.ui.widgets.questions import TextQuestion
+from locac_tui.ui.widgets.sheet import ListRow, PaneText
+
+Setting = Literal["brief", "jobs", "passes", "challenge", "full"]
+Planner = Callable[[ScanOptions], Awaitable[ScanPlan]]
+_MOST = {"jobs": MAX_JOBS, "passes": MAX_PASSES}
+_SETTINGS: Mapping[Setting, tuple[str, str]] = {
+    "brief": ("Brief", ""),
+    "jobs": ("Jobs", "How many workers run at once. More are quicker, cost the same, and meet rate limits sooner."),
+    "passes": (
+        "Passes",
+        "How many times each part is reviewed. A further pass reads the code from the prompt cache, may find what "
+        "the first missed, and shows how many agree on each flaw.",
+    ),
+    "challenge": ("Second opinions", "Whether each flaw of medium severity or above is challenged afterwards."),
+    "full": ("Review unchanged files", "Whether files that a like scan has reviewed are paid for again."),
+}
+_DRAFT = "A model or an import drafted this. Workers get it as data. Enter edits it, and saving makes it yours."
+_SURVEY = (
+    "The project has no brief, so one session first looks over the target and drafts it. The estimate includes "
+    "that. You then see this plan again, with the draft, before any worker starts.\n\n"
+    "Enter writes your own instead. ←→ scans with none."
+)
+
+
+class Row(NamedTuple):
+    name: str
+    about: str
+    subject: Setting | Part | Sequence[str]  # the last are paths
+    style: str = ""
+
+
+class PlanScreen(HeadedPicker[Row]):
+    """Returns a row if the auditor goes ahead with `plan`."""
+
+    def __init__(self, project: Project, plan: ScanPlan, briefs: Briefs, planner: Planner) -> None:
+        super().__init__(f"Scan: {plan.options.focus}" if plan.options.focus else "Scan")
+        self.plan, self._briefs = plan, briefs
+        self._project, self._planner = project, planner
+        self.show_head(_summary(plan))
+
+    async def matching(self, query: str) -> Sequence[Row]:
+        return [row for row in self._rows() if not query or matches_filter(query, row.name, *_paths(row))]
+
+    def row(self, item: Row, width: int) -> ListRow:
+        return ListRow([word(item.name, item.style)], [word(item.about, ACCENT if _setting(item) else "dim")])
+
+    async def preview(self, item: Row) -> PaneText:
+        subject = item.subject
+        if isinstance(subject, Part):
+            size = f"{item.about}, about {short_count(subject.tokens)} tokens"
+            return [[word(item.name, "bold")], [(size, "dim")], *file_lines(subject)]
+        if setting := _setting(item):
+            return self._brief_lines() if setting == "brief" else paragraph(_SETTINGS[setting][1])
+        advice = (
+            "The scan will be incomplete. !PATH in the brief's scope leaves one out."
+            if item.style == BAD
+            else "No worker is given these. A generated, minified or vendored file comes back if the scope names it."
+        )
+        return [*paragraph(advice, "dim"), *path_lines(subject)]
+
+    async def chosen(self, item: Row) -> None:
+        setting, options = _setting(item), self.plan.options
+        if setting == "brief":
+            if await BriefEditor(self._project, self._briefs).ask(self.app) is not None:
+                await self._replan(options)
+        elif setting in _MOST:
+            question = f"{item.name}, from 1 to {_MOST[setting]}"
+            if (typed := await TextQuestion(question).ask(self.app)) is None:
+                return
+            if not (typed.isascii() and typed.isdigit() and 1 <= int(typed[:9]) <= _MOST[setting]):
+                raise LocacError(f"{item.name} must be a whole number from 1 to {_MOST[setting]}.")
+            await self._replan(replace(options, **{setting: int(typed)}))
+        elif setting:
+            await self._adjust(1)
+
+    def actions(self) -> Mapping[Key, Action]:
+        start = "run the survey" if self.plan.needs_survey else "start" if self.plan.parts else "sum up"
+        return {
+            Key("ctrl+y", start): self._start,
+            Key("right", "change", "←→"): partial(self._adjust, 1),
+            Key("left", ""): partial(self._adjust, -1),
+        }
+
+    def keys(self) -> Sequence[Key]:
+        own = (key for key in self.actions() if key.does)
+        return [*own, Key("enter", "edit"), Key("shift+down", "preview", "shift+↑↓"), Key("escape", "cancel")]
+
+    async def _start(self) -> None:
+        self.answer(self._rows()[0])
+
+    async def _adjust(self, step: int) -> None:
+        setting, options = _setting(self.current) if self.current else None, self.plan.options
+        if setting in _MOST:
+            count = max(min(getattr(options, setting) + step, _MOST[setting]), 1)
+            await self._replan(replace(options, **{setting: count}))
+        elif setting:
+            name = "survey" if setting == "brief" else setting
+            await self._replan(replace(options, **{name: not getattr(options, name)}))
+
+    async def _replan(self, options: ScanOptions) -> None:
+        if options != self.plan.options and replace(options, jobs=self.plan.options.jobs) == self.plan.options:
+            self.plan = replace(self.plan, options=options)  # neither the parts nor the price depend on it
+        else:
+            self.plan, self._briefs = await self._planner(options), await self._project.brief()
+        self.show_head(_summary(self.plan))
+        await self.reload()
+
+    def _rows(self) -> list[Row]:
+        plan, options, briefs = self.plan, self.plan.options, self._briefs
+        brief = "yours" if briefs.saved.text else "a draft: read it" if briefs.draft else "none"
+        values = {
+            "brief": "a survey drafts it" if plan.needs_survey else brief,
+            "jobs": str(options.jobs),
+            "passes": str(options.passes),
+            "challenge": "yes" if options.challenge else "no",
+            "full": "yes" if options.full else "no",
+        }
+        rows = [Row(name, values[setting], setting, "bold") for setting, (name, _) in _SETTINGS.items()]
+        if gaps := [f"{gap.what}: {gap.why}" for gap in plan.obstacles]:
+            rows.append(Row("Cannot be reviewed", f"{len(gaps):,}", gaps, BAD))
+        rows += [
+            Row(f"In no part: {heading}", f"{len(paths):,}", paths, WARNING)
+            for heading, paths in plan.not_reviewed.items()
+        ]
+        return rows + [
+            Row(f"Part {number}: {part.name}", plural(part.lines, "line"), part)
+            for number, part in enumerate(plan.parts, 1)
+        ]
+
+    def _brief_lines(self) -> list[Line]:
+        saved, draft = self._briefs.saved, self._briefs.draft
+        if saved.text:
+            return paragraph(saved.text)
+        if draft:
+            return [*paragraph(_DRAFT, WARNING), BLANK, *paragraph(draft.text)]
+        return paragraph(_SURVEY if self.plan.needs_survey else "Workers get no brief. Enter writes one.")
+
+
+def _setting(row: Row) -> Setting | None:
+    return next((setting for setting in _SETTINGS if setting == row.subject), None)
+
+
+def _paths(row: Row) -> Sequence[str]:
+    subject = row.subject
+    if isinstance(subject, Part):
+        return [span.path for span in subject.spans]
+    return () if isinstance(subject, str) else subject
+
+
+def _summary(plan: ScanPlan) -> list[Line]:
+    estimate, lines = plan.estimate, paragraph(plan.headline, "bold")
+    if plan.parts:
+        lines += [
+            joined([[("Estimate: ", ""), word(estimate.in_words, f"bold {ACCENT}")], [word(plan.model, "dim")]]),
+            *paragraph(f"It assumes that {'; '.join(estimate.assumptions)}.", "dim"),
+            *paragraph(estimate.reach_in_words, "" if estimate.reach[0] == 1 else WARNING),
+        ]
+    notes = [f"The scope is {scope_in_words(plan.scope)}."] * bool(plan.scope)
+    if plan.resumes:
+        notes.append(f"It goes on with the scan of session {plan.resumes.short_id}, which was cut short.")
+    if plan.obstacles:
+        notes.append(f"{plural(len(plan.obstacles), 'path')} cannot be reviewed, so it will be incomplete.")
+    if plan.stray_leads:
+        notes.append(f"{plural(plan.stray_leads, 'lead')} in no file that it reviews will stay unchecked.")
+    return [*lines, *(paragraph(" ".join(notes), WARNING, limit=400) if notes else ())]

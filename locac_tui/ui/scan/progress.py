@@ -1,0 +1,69 @@
+"""How far a scan has come, in words. Each function passes over the parts, so none is called for every update."""
+
+from collections.abc import Mapping
+
+from locac_tui.domain.board import Board, Status, time_in_words
+from locac_tui.domain.coverage import percent
+from locac_tui.domain.text import plural, short_count
+from locac_tui.domain.usage import dollars
+from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined
+from locac_tui.ui.render.rows import Styled
+
+_BAR = 20
+_LOOKS: Mapping[Status, tuple[str, str]] = {
+    "done": ("✓", GOOD),
+    "running": ("●", ACCENT),
+    "waiting": ("○", "dim"),
+    "stopped": ("■", WARNING),
+    "refused": ("✗", BAD),
+    "failed": ("✗", BAD),
+}
+
+
+def status_mark(status: Status) -> Styled:
+    glyph, style = _LOOKS[status]
+    return f"{glyph} {status}", style
+
+
+def in_brief(board: Board) -> str:
+    if board.phase == "challenging":
+        return _challenges(board)
+    if not board.parts:
+        return "preparing the scan"
+    done = f"scanning: {board.counts['done']:,} of {plural(len(board.parts), 'part')} done"
+    return f"{done}, {plural(found, 'finding')}" if (found := board.findings) else done
+
+
+def summary(board: Board) -> list[Line]:
+    covered, counts, left = board.covered, board.counts, board.seconds_left
+    filled = _BAR * covered // (board.lines or 1)
+    bar: Line = [
+        ("█" * filled, GOOD),
+        ("░" * (_BAR - filled), "dim"),
+        (f" {percent(covered, board.lines)}", "bold"),
+        (f" of {plural(board.lines, 'line')} reviewed", ""),
+    ]
+    if board.phase == "ended":
+        lacking = len(board.parts) - counts["done"]
+        phase = (f"ended, {plural(lacking, 'part')} not done", f"bold {WARNING}") if lacking else ("ended", "bold")
+    elif board.phase == "reviewing" and board.parts:
+        phase = ("time left not yet known", "dim") if left is None else (f"about {time_in_words(left)} left", "")
+    else:
+        phase = in_brief(board), ACCENT
+    statuses = ([(f"{counts[each]:,} {each}", style)] for each, (_, style) in _LOOKS.items() if counts[each])
+    spent = f"{short_count(board.tokens)} tokens"
+    return [
+        joined([bar, [phase]]),
+        joined(
+            [
+                joined(statuses, ", "),
+                [(plural(found := board.findings, "finding"), f"bold {WARNING}" if found else "")],
+                [(f"{dollars(board.cost)} ({spent})" if board.cost else spent, "")],
+            ]
+        ),
+    ]
+
+
+def _challenges(board: Board) -> str:
+    done, due = board.challenges
+    return f"second opinions: {done:,} of {due:,}" if due else "second opinions"
