@@ -11,6 +11,7 @@ from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Waypoint
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.reviews import ByHand
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
 from locac_tui.domain.usage import Cost
@@ -26,6 +27,7 @@ from locac_tui.domain.wording import (
 from locac_tui.reports.report import APART, SCRIPTED, Report, Sitting
 from locac_tui.reports.review import change_notice, change_properties, earlier_location, whereabouts
 from locac_tui.reports.sarif_message import escaped, fitted
+from locac_tui.reports.scan import agreement_properties, gap_line, gaps_of
 from locac_tui.reports.weaknesses import cwe_number, cwe_title
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -155,6 +157,7 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
             **({"inChange": report.reviewed.holds(case)} if report.reviewed else {}),
             "judgedBy": verdict.author if verdict and not verdict.imported else None,
             **({} if report.session else {"foundBy": _finders(case, report)}),
+            **agreement_properties(report, case),
             "cautions": list(cautions(finding.citation, places)),
             **({"origin": _safe_text(finding.origin)} if finding.origin else {}),
             **({"fullText": whole} if was_cut else {}),
@@ -250,6 +253,7 @@ def _notices(report: Report) -> list[Json]:
         notices.append(("error", f"This audit is incomplete because {report.incomplete}."))
     for each in report.incomplete_sittings:
         notices.append(("error", f"Session {each.session.short_id} is incomplete because {each.incomplete}."))
+    notices += [("error", f"Not reviewed: {gap_line(gap)}") for gap in gaps_of(report)[:MAX_LISTED]]
     if report.omission:
         notices.append(("warning" if report.left_out else "note", report.omission))
     for refusal in report.refusals:
@@ -280,9 +284,18 @@ def _notices(report: Report) -> list[Json]:
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
     scope = f", in the scope {listing(coverage.scope)}" if coverage.scope else ""
     notices.append(("note", f"The audit read {read}{scope}."))
+    if said := coverage.by_hand_in_words:
+        notices.append(("note", said))
     if accepted := [report.name_of(case) for case in report.apart("accepted")]:
         notices.append(("note", f"Accepted by the auditor, and not among the results: {listing(accepted)}."))
     return [{"level": level, "message": _message(text)} for level, text in notices]
+
+
+_BY_HAND: dict[ByHand, str] = {
+    "reviewed": "reviewedByHand",
+    "imported": "reviewedByHandImported",
+    "lapsed": "changedSinceReviewedByHand",
+}
 
 
 def _properties(report: Report) -> Json:
@@ -298,6 +311,7 @@ def _properties(report: Report) -> Json:
         ),
         "setAside": [file.path for file in coverage.set_aside],
         "outsideScope": coverage.outside,
+        **{name: [file.path for file in coverage.by_hand(state)] for state, name in _BY_HAND.items()},
     }
     return {
         "status": "incomplete" if report.incomplete else "complete",

@@ -14,9 +14,10 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd, RunStart
 from locac_tui.domain.facts import Fact, Finding, Verdict
 from locac_tui.domain.log import CompactionEntry, Entry, ReplyEntry
+from locac_tui.domain.model import ProviderError
 from locac_tui.domain.profiles import Profile
 from locac_tui.domain.refusals import settled_on_subject
-from locac_tui.domain.session import Run, SessionInfo, title_from
+from locac_tui.domain.session import INTERACTIVE, Run, SessionInfo, title_from
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, listing
@@ -170,6 +171,18 @@ class Runner:
             await self._require_writable()
             await self.journal.post(entry)
 
+    async def lasting_note(self, entry: Entry) -> None:
+        """As `note`, but a session that is not stored yet begins with it, so that it is not lost."""
+        async with self._starting:
+            await self._require_writable()
+            if self.journal.saved:
+                await self.journal.post(entry)
+                return
+            await self.journal.amend(title=self.journal.info.title or INTERACTIVE)
+            await self.journal.append(entry)
+            await self.journal.deliver()
+            leave_marker(self.resources.locations)
+
     async def work(self, job: Callable[[], Awaitable[T]]) -> T:
         """Run a job with exclusive use of the log. Esc raises `Stopped` in it."""
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
@@ -197,9 +210,19 @@ class Runner:
         return outcome.result()
 
     async def child(
-        self, profile: Profile, title: str, opening: Entry, budget: Budget, listener: Listener
+        self,
+        profile: Profile,
+        title: str,
+        opening: Entry,
+        budget: Budget,
+        listener: Listener,
+        *,
+        strict: bool = False,
     ) -> tuple[AuditState, Run]:
-        """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all."""
+        """Run a new child session to its end, from within `work`. Several can run at once, and `stop` ends all.
+
+        If `strict`, a fault that would hit any other request too, such as a bad key, is raised.
+        """
         if not self.journal.saved:
             raise LocacError("Send a first prompt before this: the session is stored with it.")
         await self._require_provider()
@@ -214,11 +237,14 @@ class Runner:
             await journal.record(
                 RunStart(parent.model, profile.mode, provider=cloud_of(self.resources.settings))
             )
-            run = await self._agent(journal, Permissions(profile.mode), Meter(budget)).run()
+            agent = self._agent(journal, Permissions(profile.mode), Meter(budget))
+            run = await agent.run()
             await journal.record(RunEnd(run.status, run.reason))
         finally:
             journal.release()
         await self.journal.count_spend()
+        if strict and isinstance(agent.error, ProviderError) and not agent.error.is_particular:
+            raise agent.error
         return journal.state, run
 
     async def compact(self, focus: str = "") -> None:

@@ -22,6 +22,7 @@ from locac_tui.service.view import SessionView
 if TYPE_CHECKING:
     from locac_tui.config.skills import Skill
     from locac_tui.service.past import Past
+    from locac_tui.service.source import Place, TextFile
     from locac_tui.service.triage import Triage
 
 _EXIT_CODES = {"finished": 0, "over budget": 2, "interrupted": 130}
@@ -126,6 +127,12 @@ class Session(SessionView):
         headline = f"Skill: {skill.name}. {skill.description}"
         await self._runner.note(log.note("skill", headline, text, skill=skill.name))
 
+    async def show_lines(self, file: "TextFile", place: "Place") -> None:
+        """Give the model the lines that the next prompt is about."""
+        from locac_tui.service.source import lines_note
+
+        await self._runner.note(lines_note(file, place))
+
     async def fix(self, id: str) -> None:
         from locac_tui.service.fixes import ask_for_fix
 
@@ -166,7 +173,12 @@ class Session(SessionView):
                 cases += [flaw.case for label, flaw in (await self.flaws()).items() if label in copied]
             if any(case.counts and case.finding.severity in failing for case in cases):
                 return 3
-        is_gate = status == "finished" and (fail_on in SEVERITIES or self.state.review)
+        is_gate = status == "finished" and (fail_on in SEVERITIES or self.state.review or self.state.scan)
         if is_gate and (await self.completeness(self.last_run)).unsound:
             return 1
         return _EXIT_CODES.get(status, 1)
+
+
+def runner_of(session: Session) -> Runner:
+    """For the rest of the service. A front end has no use for it."""
+    return session._runner  # noqa: SLF001

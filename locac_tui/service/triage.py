@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from locac_tui.domain import log
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Fact, Finding, Lead, Ruling, Verdict
+from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Lead, Ruling, Verdict
 from locac_tui.domain.log import Entry
 from locac_tui.domain.profiles import CHALLENGE
 from locac_tui.domain.prompts import CHALLENGE_TASK
@@ -91,8 +91,6 @@ class Triage:
 
     async def save(self, form: FindingForm, editing: Finding | None = None) -> str:
         """Add a finding of the auditor's own, or edit a finding or a flaw. Returns its label or id."""
-        if not (editing or self._journal.saved):
-            raise LocacError("Send a first prompt before you add a finding: the session is stored with it.")
         severity = next((each for each in SEVERITIES if each == form.severity.strip().lower()), None)
         if severity is None:
             raise LocacError(f"The severity must be one of {', '.join(SEVERITIES)}.")
@@ -101,7 +99,7 @@ class Triage:
         if editing and form.place.strip() == editing.citation.place:
             citation = editing.citation
         else:
-            citation = await self._findings.cite(*_place(form.place), None)
+            citation = await self.cite(form.place)
         description, fix, impact = (
             _bounded(name, getattr(form, name), MAX_PROSE) for name in ("description", "fix", "impact")
         )
@@ -116,6 +114,30 @@ class Triage:
             raise LocacError(f"{finding.label} already records that flaw. Edit it instead.")
         await self._tell_of(finding, "added")
         return finding.label
+
+    async def cite(self, place: str) -> Citation:
+        """The lines at `path:line` or `path:first-last`, as they are now."""
+        return await self._findings.cite(*_place(place), None)
+
+    async def attach_lines(self, id: str, place: str, note: str, *, against: bool = False) -> None:
+        """Add lines as the auditor's evidence on a flaw. One of another session is taken over with it."""
+        if not (note := _bounded("note", note, MAX_PROSE)):
+            raise LocacError("Evidence needs a note. Say what these lines show.")
+        citation, flaw = await self.cite(place), await self._register.flaw(id)
+        facts: list[Fact] = []
+        try:
+            label = (await self.look_up(flaw.id)).label
+        except LocacError:
+            facts = self._findings.copy_of(flaw)
+            label = next(fact.label for fact in facts if isinstance(fact, Finding))
+        evidence = Evidence(label, note, against, citation, author="auditor")
+        said = f"The auditor added evidence {'against' if against else 'for'} {label}"
+        said += f", which is {flaw.id} of another session" if facts else ""
+        record = fence("evidence", "\n\n".join(evidence_and_verdicts([evidence], [], {})))
+        headline = f"{said}, at {citation.place}: {note}"
+        await self._runner.lasting_note(
+            log.note("finding", headline, f"{said}.\n{record}", self._with_sequels([*facts, evidence]))
+        )
 
     async def _edit(self, old: Finding, new: Finding) -> None:
         """The words and the severity are the flaw's. The place and the weakness are a session's finding's."""
@@ -206,7 +228,7 @@ class Triage:
             labels = [subject.label]
         else:
             standing = [case for case in state.cases() if case.counts]
-            if not (labels := [case.finding.label for case in standing if not _has_second_opinion(case)]):
+            if not (labels := [case.finding.label for case in standing if not has_second_opinion(case)]):
                 raise LocacError(
                     "Each finding has had a second opinion."
                     if standing
@@ -238,7 +260,7 @@ class Triage:
         await self._note(replace(flaw.case, finding=copy), f"{said}: {copy.title}", said, facts)
 
     async def _challenge(self, case: Case) -> Run:
-        runner, finding, label = self._runner, replace(case.finding, origin=""), case.finding.label
+        runner, finding, label = self._runner, case.finding, case.finding.label
 
         def relay(update: Update) -> None:
             if isinstance(update, ToolStarted):
@@ -247,6 +269,16 @@ class Triage:
                 self._journal.emit(update)
 
         runner.progress(f"challenging {label}")
+        opening = await self.claim_of(case)
+        title = f"challenge of {label}: {one_line(finding.title, 60)}"
+        state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
+        outcome = outcome_note(state, label, run)
+        await self._journal.append(replace(outcome, facts=self._with_sequels(outcome.facts)))
+        return run
+
+    async def claim_of(self, case: Case) -> Entry:
+        """The note with which a challenge opens."""
+        finding, label = replace(case.finding, origin=""), case.finding.label
         places = await self.places(case.citations)
         head = f"{label} ({finding.severity} {finding.cwe}): {finding.title}"
         claim = "\n\n".join(
@@ -257,27 +289,22 @@ class Triage:
             ]
         )
         text = f"{CHALLENGE_TASK.format(label=label)}\n\n{fence('claim', claim)}"
-        opening = log.note("challenge", f"Try to refute {label}: {finding.title}", text, [finding], open=True)
-        title = f"challenge of {label}: {one_line(finding.title, 60)}"
-        state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
-        outcome = _outcome_note(state, label, run)
-        await self._journal.append(replace(outcome, facts=self._with_sequels(outcome.facts)))
-        return run
+        return log.note("challenge", f"Try to refute {label}: {finding.title}", text, [finding], open=True)
 
     async def _note(self, case: Case, headline: str, said: str, facts: Sequence[Fact]) -> None:
         text = f"{said}. `findings` has it in full.\n{fence('finding', case_line(case))}"
-        await self._runner.note(log.note("finding", headline, text, self._with_sequels(facts)))
+        await self._runner.lasting_note(log.note("finding", headline, text, self._with_sequels(facts)))
 
     def _with_sequels(self, facts: Sequence[Fact]) -> list[Fact]:
         state = self._journal.expected_state()
         return [*facts, *settled_on_subject(facts, state), *state.duplicates_to_reopen(facts)]
 
 
-def _has_second_opinion(case: Case) -> bool:
+def has_second_opinion(case: Case) -> bool:
     return any(verdict.author == "challenge" and not verdict.imported for verdict in case.verdicts)
 
 
-def _outcome_note(state: AuditState, label: str, run: Run) -> Entry:
+def outcome_note(state: AuditState, label: str, run: Run) -> Entry:
     evidence = state.evidence.get(label, [])
     verdicts = state.verdicts.get(label, [])[-1:] if run.status == "finished" else []
     if verdicts:

@@ -38,6 +38,8 @@ COMMANDS = {
         SlashCommand("fix", "ID", "Ask for the smallest fix and a test of it", "fixes"),
         SlashCommand("diff", "[BASE]", "See what the agent changed, or all since BASE", "fixes"),
         SlashCommand("review", "BASE [FOCUS]", "Review what changed since a branch or commit", "review"),
+        SlashCommand("open", "[PATH[:LINE]]", "Read the code, with its flaws marked", "code.commands"),
+        SlashCommand("grep", "PATTERN", "Search the code, with no model", "code.commands"),
         SlashCommand("coverage", "", "See what was read, and what was not", "coverage"),
         SlashCommand("brief", "", "Edit the scope, threat model and instructions", "brief"),
         SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),
@@ -88,6 +90,10 @@ def path_argument(text: str) -> Path:
     """Parse a path that was typed, completed with `@`, or dropped in quotes."""
     if "\0" in text:
         raise LocacError("A file's name cannot hold a NUL character.")
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        raise LocacError("That name holds a character that no file's name can.") from None
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     return Path(os.path.expanduser(text[1:-1] if quoted else text.removeprefix("@")))
 

@@ -16,8 +16,10 @@ from tests.benchmarks import (
     growth_screen,
     register,
     requests,
+    scanning,
     screen,
     searching,
+    viewer,
     workspace,
 )
 from tests.benchmarks.measuring import Bench
@@ -28,6 +30,7 @@ GROUPS = {
     "resume": screen.resume,
     "echo": screen.echo,
     "scroll": screen.scroll,
+    "viewer": viewer.viewer,
     "turnaround": requests.turnaround,
     "prefix": requests.prefix,
     "fork": branching.fork,
@@ -39,6 +42,9 @@ GROUPS = {
     "findings": growth_findings.findings,
     "coverage": growth_coverage.coverage,
     "register": register.register,
+    "scan": scanning.scanning,
+    "workers": scanning.workers,
+    "planning": scanning.kernel,
     "leads": growth_leads.leads,
     "drawing": growth_screen.growth,
 }
