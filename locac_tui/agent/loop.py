@@ -17,6 +17,7 @@ from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor, window_to
 from locac_tui.agent.context import Context
 from locac_tui.agent.requests import Requester, RunEnded, retrying
 from locac_tui.agent.review import PieceGiver
+from locac_tui.agent.surroundings import surroundings
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
 from locac_tui.domain.choices import Mode
@@ -25,7 +26,13 @@ from locac_tui.domain.facts import Briefing, Change, Refusal
 from locac_tui.domain.log import Entry, ReplyEntry, ResultEntry, ToolCall
 from locac_tui.domain.model import Provider, ProviderError, Reply
 from locac_tui.domain.paths import escape_name
-from locac_tui.domain.refusals import RECORD, call_written_as_text, is_written_call, refusal_line, refusals_of
+from locac_tui.domain.refusals import (
+    arguments_in,
+    call_written_as_text,
+    is_written_call,
+    refusal_line,
+    refusals_of,
+)
 from locac_tui.domain.session import Run
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, one_line, plural
@@ -103,7 +110,9 @@ class Agent(Struct):
             said = f"The server does not say how large {name}'s window is, so locac assumes {model.window:,} tokens."
             journal.emit(Notice(f"{said} Set it with --context-window.", "warning"))
         self.meter.window = model.window_under(settings.context_window)
-        requester = Requester(journal, self.provider, model, effort, self.meter.budget, stopper)
+        requester = Requester(
+            journal, self.provider, model, self.meter.window, effort, self.meter.budget, stopper
+        )
         if self.meter.window < MIN_WINDOW:
             raise window_too_small(self.meter.window, requester.harness.tokens)
         return await stopper.guard(
@@ -113,7 +122,8 @@ class Agent(Struct):
     async def brief(self, mode: Mode | None = None) -> None:
         """Tell the model what changed since its last briefing, then deliver the inbox."""
         mode, places = mode or self.permissions.in_force, self.workspace.locations
-        briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode)
+        around = await surroundings(self.workspace, mode)
+        briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode, around)
         if briefing != self.journal.state.briefing:
             headline = f"{briefing.date} · {places.target_name} · {mode}"
             # This topic is sent after the prompt, so that an attempt's request begins as the first one's does.
@@ -163,7 +173,7 @@ class _Loop:
             self._empty_replies = self._empty_replies + 1 if is_void and not results else 0
             await self._refuse_written_finding(entry)
             if self._cut_replies:
-                await self._after_cut(reply.cut_call, entry)
+                await self._after_cut(reply.cut_call, reply.cut_input, entry)
             elif results:
                 await self._after_round(entry.calls, results)
             elif not await self._objects_to_ending() and not self._journal.claim_prompts():
@@ -171,9 +181,9 @@ class _Loop:
                 if not await self._pieces.give(self._meter.window - self._context.overhead):
                     return
 
-    async def _after_cut(self, tool: str, reply: Entry) -> None:
+    async def _after_cut(self, tool: str, written: str, reply: Entry) -> None:
         headline = f"The reply was cut{f'; its {tool} call did not run' if tool else ''}"
-        lost = self._refusals(ToolCall("", tool, {}), "The call was cut off.", reply)
+        lost = self._refusals(ToolCall("", tool, arguments_in(written)), "The call was cut off.", reply)
         await self._store(log.note("cut", headline, prompts.CUT_REPLY, lost, warning=True))
         if self._cut_replies == SETBACKS:
             raise RunEnded("failed", f"{SETBACKS} replies in a row were cut. Ask for smaller steps.")
@@ -222,10 +232,10 @@ class _Loop:
         return self._reminders <= SETBACKS
 
     async def _refuse_written_finding(self, reply: Entry) -> None:
-        if (written := call_written_as_text(reply.text)) and not any(
-            call.name == RECORD for call in reply.calls
-        ):
-            refusals = self._refusals(written, "The call was written as text, so it did not run.", reply)
+        written = call_written_as_text(reply.text)
+        if written is None or any(call.name == written.name for call in reply.calls):
+            return
+        if refusals := self._refusals(written, "The call was written as text, so it did not run.", reply):
             headline = f"A finding was written as text, and is not on record ({refusals[0].label})"
             await self._store(log.note("refused", headline, facts=refusals, warning=True))
 
