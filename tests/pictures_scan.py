@@ -6,7 +6,6 @@ import threading
 from pathlib import Path
 
 from locac_tui.domain.scan import ScanOptions
-
 from tests.support.api import ApiServer, call, reply
 from tests.support.app import on_screen
 from tests.support.audits import SAMPLE, Audits, sql_finding, tar_finding, write_files
@@ -25,7 +24,11 @@ async def take(api, target):
     held = reply("Following the callers.", hold=threading.Event())
     scripts = {name: [reply(call("grep", pattern=Path(name).stem)), held] for name in _SLOW[1:] + _LATER}
     scripts |= {name: [reply("Nothing here. " * 10, delay=0.5)] for name in _QUICK}
-    scripts["app/views.py"] = [reply(sql_finding(), tar_finding()), reply(call("read_file", path="unpack.py")), held]
+    scripts["app/views.py"] = [
+        reply(sql_finding(), tar_finding()),
+        reply(call("read_file", path="unpack.py")),
+        held,
+    ]
     api.respond, audits = scripted(scripts), Audits(api, target)
     try:
         async with on_screen(await audits.new(context_window=SMALL), (120, 24)) as ui:

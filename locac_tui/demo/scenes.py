@@ -228,7 +228,9 @@ def review_of_part(opening: str) -> Scene:
             _, ruled = yield Move("", judge(flaw, label_in(recorded), files))
             lines.append(f"- **{flaw.title}** ({flaw.severity}, {flaw.cwe}), {place}. {ruled.text}")
     if FALSE_ALARM.witness.path in given and line_of(FALSE_ALARM.witness, files) is not None:
-        lines.append(f"- The shell call is guarded at {place_of(FALSE_ALARM.witness, files)}. {FALSE_ALARM.reason}")
+        lines.append(
+            f"- The shell call is guarded at {place_of(FALSE_ALARM.witness, files)}. {FALSE_ALARM.reason}"
+        )
     return "\n".join(lines) or f"My script knows of no flaw in {names}."
 
 

@@ -108,7 +108,9 @@ def _is_request(message: Message) -> bool:
     text = _text(message)
     if text.startswith(_PART):  # it may follow the note that holds the code
         return False
-    return not text.startswith(NOTE_PREFIX) or text.startswith((_CHALLENGE, _HISTORIA, _BRIEF)) or _is_part(text)
+    return (
+        not text.startswith(NOTE_PREFIX) or text.startswith((_CHALLENGE, _HISTORIA, _BRIEF)) or _is_part(text)
+    )
 
 
 def _is_part(text: str) -> bool:

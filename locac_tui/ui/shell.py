@@ -38,8 +38,19 @@ if TYPE_CHECKING:
 
 Job = Callable[[], Awaitable[None]]
 
-_SCAN_LEFT = "Finished parts are kept, and /scan goes on with what is left."
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+
+
+def how_to_go_on(scan: "Scan | None") -> str:
+    command = "its command" if scan is None else "the same /review" if scan.plan.change else "/scan"
+    return f"Finished parts are kept, and {command} goes on with what is left."
+
+
+def scan_lines(scan: "Scan") -> list[Line]:
+    """What a question that would stop the scan says of it."""
+    board = scan.board
+    done = f" ({board.counts['done']:,} of {plural(len(board.parts), 'part')} done)"
+    return [[("● ", ACCENT), ("A scan is running", "bold"), (done, "dim")], *paragraph(how_to_go_on(scan))]
 
 
 class Pending(NamedTuple):
@@ -129,7 +140,7 @@ class Shell(Screen[None]):
         for notice in () if session.busy else opening_notices(session):
             self.say(notice.text, notice.level)
         if (scan := session.state.scan) and not (scan.finished or session.busy or session.read_only):
-            self.say(f"This session's scan did not end. {_SCAN_LEFT}", "warning")
+            self.say(f"This session's scan did not end. {how_to_go_on(None)}", "warning")
 
     @property
     def running_scan(self) -> "Scan | None":
@@ -223,8 +234,6 @@ class Shell(Screen[None]):
             for each in self.but_for_the_scan(running)
         ]
         if scan := self.running_scan:
-            from locac_tui.ui.scan.board import scan_lines
-
             lines += scan_lines(scan)
         return lines
 
@@ -404,9 +413,15 @@ class Shell(Screen[None]):
         return self._sync_soon()
 
     def _hear_of_others(self, update: updates.Update) -> None:
-        if isinstance(update, updates.Delta) or not self.is_attached or update.session == self.session.info.id:
+        if (
+            isinstance(update, updates.Delta)
+            or not self.is_attached
+            or update.session == self.session.info.id
+        ):
             return
-        behind = (each for each in self.project.behind if not (self._scan_at_work and each.info.profile.folded))
+        behind = (
+            each for each in self.project.behind if not (self._scan_at_work and each.info.profile.folded)
+        )
         other = next((each for each in behind if each.info.id == update.session), None)
         match update:
             case updates.Recorded(RunEnd(status, reason)) if other:
@@ -442,7 +457,7 @@ class Shell(Screen[None]):
         self._scan_at_work, outcome = "", session.state.scan
         digest = "" if session is self.session else f" /resume {session.info.short_id} has its digest."
         if run.status != "finished":
-            said = f"Scan {run.status}: {run.reason.rstrip('.')}. {_SCAN_LEFT}{digest}"
+            said = f"Scan {run.status}: {run.reason.rstrip('.')}. {how_to_go_on(self.scan)}{digest}"
             self.say(said, "error" if run.status == "failed" else "warning")
         elif outcome and outcome.gaps:
             self.say(f"The scan has ended, incomplete. F3 shows its board.{digest}", "warning")

@@ -130,7 +130,7 @@ class ActivityBar(SessionSheet):
             seconds = int(time.monotonic() - self._began)
             took = f"{seconds // 60}m {seconds % 60:02}s" if seconds >= 60 else f"{seconds}s"
             doing = "waiting for your approval" if self.approving else self.progress or "working"
-            doing = self.scan_progress if self.is_scan and not self.progress else doing
+            doing = self.scan_progress if self.is_scan else doing
             doing = "stopping" if session.stopping else doing
             escape = "Esc denies" if self.approving and not session.stopping else "Esc stops"
             if self.is_scan:

@@ -184,7 +184,11 @@ async def test_a_scan_has_several_parts_and_finds_both_flaws_in_each_pass(live):
     assert len(board.parts) >= 3 and board.covered == board.lines and board.challenges == (2, 2)
     assert "paperclip is a notes service" in (await live.project.brief()).draft.text
     assert statuses(live).items() >= BOTH_CONFIRMED.items()
-    assert sorted((each.found, each.of) for each in live.state.scan.agreements) == [(0, 2), (2, 2), (2, 2)]
+    assert sorted((each.found, each.of) for each in live.state.scan.agreements.values()) == [
+        (0, 2),
+        (2, 2),
+        (2, 2),
+    ]
 
 
 async def test_a_paced_reply_can_be_stopped_and_taken_up_again(live):
@@ -240,6 +244,7 @@ async def test_each_hint_names_the_next_step_in_a_few_short_lines(live):
     ):
         if steps[count] == "scan":
             assert tour.hint_after("scan", fork) == ""  # only its plan was looked at
+            fork.project = live.project
             await scan(fork)
         text = tour.hint_after(steps[count], fork)
         assert wanted in text and ("discards" in text) == (count == 0)

@@ -24,12 +24,17 @@ from tests.support.scans import SMALL, filler, given, scripted
 _SIGNALS = (*[signal.SIGKILL] * 4, signal.SIGINT, signal.SIGHUP)
 _FLAWS = {"unpack.py": tar_finding(), "app/views.py": sql_finding()}
 _FINISHED = "SELECT s.id, f.data FROM facts f JOIN sessions s ON s.key = f.session WHERE f.kind = 'covered'"
-_SPENT = "SELECT s.id, p.input + p.cache_write + p.cache_read + p.output FROM spend p JOIN sessions s ON s.key = p.session"
+_SPENT = "SELECT id, input + cache_write + cache_read + output FROM spend JOIN sessions ON key = session"
 
 
 def files_of(parts):
     """The first of them is too large for one part."""
     return SAMPLE | {f"m{at}/code.py": filler(f"m{at}", 130 if at else 260) for at in range(parts)}
+
+
+def _calls_answered(body):
+    blocks = (block for message in body["messages"] for block in message["content"])
+    return sum(block["type"] == "tool_result" and not block.get("is_error") for block in blocks)
 
 
 class Server:
@@ -59,12 +64,14 @@ class Server:
     def _serve(self, pipe, files):
         self._pipe.close()
         look = reply("Who calls it?", call("read_file", path="README.md"), delay=0.002)
-        answer = scripted({path: [reply(_FLAWS[path]) if path in _FLAWS else look] for path in files})
+        answer = scripted({path: [look] for path in files})
 
         def respond(body):
             with self.asked.get_lock():
                 self.asked.value += 1
-            return answer(body)
+            # A call that a kill cut short has failed, and is made again, as a model is told to do.
+            due = [_FLAWS[path] for path, _, _ in given(body) if path in _FLAWS][_calls_answered(body) :]
+            return reply(due[0]) if due else answer(body)
 
         with ApiServer() as server, suppress(EOFError):
             server.respond = respond
@@ -102,7 +109,7 @@ class Trial:
 
     def check_end(self):
         lines = ((path, at) for path, text in self.files.items() for at in range(1, text.count("\n") + 1))
-        if wrong := [line for line in lines if line[0] != "README.md" and self.reviews[line] != self.passes]:
+        if wrong := [line for line in lines if self.reviews[line] != self.passes]:
             raise Violation(f"{wrong[0]} had {self.reviews[wrong[0]]} reviews, and not {self.passes}.")
         if self.standing != sorted(_FLAWS):
             raise Violation(f"The scan's session ends with findings in {self.standing}.")
@@ -128,7 +135,9 @@ class Trial:
         if changed := self.paid.items() - paid.items():
             raise Violation(f"A finished worker was lost, or paid for again: {changed}.")
         spans = (span for _, data in finished for span in json.loads(data)["spans"])
-        self.reviews = Counter((path, at) for path, _, first, last, _ in spans for at in range(first, last + 1))
+        self.reviews = Counter(
+            (path, at) for path, _, first, last, _ in spans for at in range(first, last + 1)
+        )
         self.paid = paid
 
     def _live(self, number=None):
@@ -137,7 +146,12 @@ class Trial:
         process, deadline = FORK.Process(target=self._command), time.monotonic() + PATIENCE
         process.start()
         try:
-            while number and process.is_alive() and self.server.asked.value < due and time.monotonic() < deadline:
+            while (
+                number
+                and process.is_alive()
+                and self.server.asked.value < due
+                and time.monotonic() < deadline
+            ):
                 time.sleep(0.001)
             if number:
                 process.join(self.chance.uniform(0, 0.06))
@@ -184,7 +198,9 @@ def soak(scans, seed, parts=6, kills=6):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.soak.scans", description=__doc__.partition(": ")[2])
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.soak.scans", description=__doc__.partition(": ")[2]
+    )
     parser.add_argument("--scans", type=int, default=20, help="how many targets are scanned (default: 20)")
     parser.add_argument("--seed", type=int, default=1, help="it fixes the choices, but not the timing")
     options, began = parser.parse_args(), time.monotonic()

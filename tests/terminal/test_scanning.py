@@ -42,5 +42,5 @@ def test_a_fork_of_a_running_worker_adds_its_finding_to_the_register(api, locac)
         assert terminal.wait_exit() == 0 and "A run was stopped" not in terminal.text
     assert turn(api.requests[-1]) == 1  # the fork left the worker's first step behind
     [flaw] = map(json.loads, locac("findings", "--json").stdout.splitlines())
-    assert [each["session"][:8] for each in flaw["found_by"]][0] in locac.session_ids()
+    assert flaw["found_by"][0]["session"] in locac.session_ids()
     assert len(locac.session_ids()) == 2

@@ -14,7 +14,9 @@ def has_unfinished_scan(session: Session) -> bool:
 
 async def options_to_go_on(session: Session, usual: ScanOptions) -> ScanOptions:
     """Only a scan with the same focus and passes takes up the workers of the session's unfinished one."""
-    if has_unfinished_scan(session) and (found := await runner_of(session).journal.history.last_fact(ScanStart)):
+    if has_unfinished_scan(session) and (
+        found := await runner_of(session).journal.history.last_fact(ScanStart)
+    ):
         start = found[1]
         return replace(usual, focus=start.focus, passes=start.passes, full=start.full)
     return usual

@@ -19,7 +19,8 @@ from locac_tui.ui.render.labels import case_row
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, padded, paragraph, word
 from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.scan.headed import HeadedPicker, file_lines
-from locac_tui.ui.scan.progress import in_brief, status_mark, summary
+from locac_tui.ui.scan.progress import status_mark, summary
+from locac_tui.ui.shell import scan_lines
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, matches_filter
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
@@ -115,7 +116,11 @@ class BoardScreen(HeadedPicker[int]):
 
     def keys(self) -> Sequence[Key]:
         leave = "close" if self._board.phase == "ended" else "leave; the scan goes on"
-        return [Key("enter", "open the worker"), *(key for key in self.actions() if key.does), Key("escape", leave)]
+        return [
+            Key("enter", "open the worker"),
+            *(key for key in self.actions() if key.does),
+            Key("escape", leave),
+        ]
 
     @property
     def _live(self) -> Scan | None:
@@ -172,7 +177,8 @@ class BoardScreen(HeadedPicker[int]):
         if is_starting:
             await self._read()
             is_starting = any(
-                each.session == worker.session and each.status == "running" for each in self._part(number).workers
+                each.session == worker.session and each.status == "running"
+                for each in self._part(number).workers
             ) and not (live and live.worker(worker.session))
         if is_starting or (info := await self._info(worker)) is None:
             raise LocacError(f"The worker of part {number} has not begun. {worker.reason}".strip())
@@ -221,19 +227,13 @@ class BoardScreen(HeadedPicker[int]):
         if self.current is None:
             return
         if any(worker.status == "refused" for worker in self._part(self.current).workers):
-            raise LocacError("The model declined this part, and locac does not retry a request that was refused.")
+            raise LocacError(
+                "The model declined this part, and locac does not retry a request that was refused."
+            )
         live.retry(self.current)
 
     async def _stop_scan(self) -> None:
         await ask_to_stop(self.app, self._require_live())
-
-
-def scan_lines(scan: Scan) -> list[Line]:
-    """What a question that would stop the scan says of it."""
-    return [
-        [("● ", ACCENT), ("A scan is running", "bold"), (f" ({in_brief(scan.board)})", "dim")],
-        *paragraph("Finished parts are kept, and /scan goes on with what is left."),
-    ]
 
 
 async def ask_to_stop(app: App[int], scan: Scan) -> None:

@@ -49,9 +49,13 @@ async def propose(screen: Shell, options: ScanOptions) -> None:
     await _go_to_its_session(screen, plan)
     if plan.needs_survey:
         return await screen.in_background(_survey(screen, plan))
-    screen.began_scan(started := await project.scans.start(plan, screen.session))
-    screen.run_worker(_follow(screen, started), group="background")
+    await start(screen, plan)
     return await show_board(screen) if plan.parts else None
+
+
+async def start(screen: Shell, plan: ScanPlan) -> None:
+    screen.began_scan(started := await screen.project.scans.start(plan, screen.session))
+    screen.run_worker(_follow(screen, started), group="background")
 
 
 async def show_board(screen: Shell) -> None:

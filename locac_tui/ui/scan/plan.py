@@ -25,16 +25,24 @@ Planner = Callable[[ScanOptions], Awaitable[ScanPlan]]
 _MOST = {"jobs": MAX_JOBS, "passes": MAX_PASSES}
 _SETTINGS: Mapping[Setting, tuple[str, str]] = {
     "brief": ("Brief", ""),
-    "jobs": ("Jobs", "How many workers run at once. More are quicker, cost the same, and meet rate limits sooner."),
+    "jobs": (
+        "Jobs",
+        "How many workers run at once. More are quicker, cost the same, and meet rate limits sooner.",
+    ),
     "passes": (
         "Passes",
         "How many times each part is reviewed. A further pass reads the code from the prompt cache, may find what "
         "the first missed, and shows how many agree on each flaw.",
     ),
-    "challenge": ("Second opinions", "Whether each flaw of medium severity or above is challenged afterwards."),
+    "challenge": (
+        "Second opinions",
+        "Whether each flaw of medium severity or above is challenged afterwards.",
+    ),
     "full": ("Review unchanged files", "Whether files that a like scan has reviewed are paid for again."),
 }
-_DRAFT = "A model or an import drafted this. Workers get it as data. Enter edits it, and saving makes it yours."
+_DRAFT = (
+    "A model or an import drafted this. Workers get it as data. Enter edits it, and saving makes it yours."
+)
 _SURVEY = (
     "The project has no brief, so one session first looks over the target and drafts it. The estimate includes "
     "that. You then see this plan again, with the draft, before any worker starts.\n\n"
@@ -118,7 +126,10 @@ class PlanScreen(HeadedPicker[Row]):
             await self._replan(replace(options, **{name: not getattr(options, name)}))
 
     async def _replan(self, options: ScanOptions) -> None:
-        if options != self.plan.options and replace(options, jobs=self.plan.options.jobs) == self.plan.options:
+        if (
+            options != self.plan.options
+            and replace(options, jobs=self.plan.options.jobs) == self.plan.options
+        ):
             self.plan = replace(self.plan, options=options)  # neither the parts nor the price depend on it
         else:
             self.plan, self._briefs = await self._planner(options), await self._project.brief()
@@ -171,7 +182,9 @@ def _summary(plan: ScanPlan) -> list[Line]:
     estimate, lines = plan.estimate, paragraph(plan.headline, "bold")
     if plan.parts:
         lines += [
-            joined([[("Estimate: ", ""), word(estimate.in_words, f"bold {ACCENT}")], [word(plan.model, "dim")]]),
+            joined(
+                [[("Estimate: ", ""), word(estimate.in_words, f"bold {ACCENT}")], [word(plan.model, "dim")]]
+            ),
             *paragraph(f"It assumes that {'; '.join(estimate.assumptions)}.", "dim"),
             *paragraph(estimate.reach_in_words, "" if estimate.reach[0] == 1 else WARNING),
         ]

@@ -45,9 +45,15 @@ def summary(board: Board) -> list[Line]:
     ]
     if board.phase == "ended":
         lacking = len(board.parts) - counts["done"]
-        phase = (f"ended, {plural(lacking, 'part')} not done", f"bold {WARNING}") if lacking else ("ended", "bold")
+        phase = (
+            (f"ended, {plural(lacking, 'part')} not done", f"bold {WARNING}")
+            if lacking
+            else ("ended", "bold")
+        )
     elif board.phase == "reviewing" and board.parts:
-        phase = ("time left not yet known", "dim") if left is None else (f"about {time_in_words(left)} left", "")
+        phase = (
+            ("time left not yet known", "dim") if left is None else (f"about {time_in_words(left)} left", "")
+        )
     else:
         phase = in_brief(board), ACCENT
     statuses = ([(f"{counts[each]:,} {each}", style)] for each, (_, style) in _LOOKS.items() if counts[each])
