@@ -27,6 +27,7 @@ class ScanOptions(Struct, frozen=True):
     full: bool = False  # review unchanged files again
     challenge: bool = True
     survey: bool = True  # draft a brief, if the project has none
+    part_tokens: int = 0  # the most source in a part, if the model's window is not to decide that
 
     def __post_init__(self) -> None:
         for name, value, most in (("jobs", self.jobs, MAX_JOBS), ("passes", self.passes, MAX_PASSES)):

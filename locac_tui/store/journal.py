@@ -127,7 +127,8 @@ class Journal:
             await self.append(*kept)
         if calls := await self.unanswered():
             *results, last = (log.result(call, _UNKNOWN, "outcome unknown", "unknown") for call in calls)
-            lost = refusals_of(calls, "locac stopped before it was stored.", self.state, 0)
+            reply_seq = await self.history.balanced_at(self.history.length - 1) + 1
+            lost = refusals_of(calls, "locac stopped before it was stored.", self.state, reply_seq)
             await self.append(*results, replace(last, facts=lost))
         if await self.repository.has_open_run(self.info.id):
             await self.record(RunEnd("interrupted", CUT_SHORT))

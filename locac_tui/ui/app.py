@@ -68,7 +68,7 @@ class LocacApp(TerminalApp):
     async def action_quit(self) -> None:
         if getattr(self.screen, "is_edited", False):  # an editor asks before it discards
             self.notify("Save or discard your changes first. Esc discards them.", markup=False)
-        elif (self.main.project.unsaved or self.main.project.behind) and not self.main.asks_to_quit:
+        elif self.main.must_ask_to_quit and not self.main.asks_to_quit:
             self.main.run_worker(self.main.leave(), group="quit")
         else:
             self.exit()

@@ -35,6 +35,7 @@ COMMANDS = {
         SlashCommand(
             "challenge", "[ID]", "Get a second opinion on a finding, or on each", "findings.commands"
         ),
+        SlashCommand("scan", "[FOCUS]", "Review the whole target; it shows the price first", "scan.commands"),
         SlashCommand("fix", "ID", "Ask for the smallest fix and a test of it", "fixes"),
         SlashCommand("diff", "[BASE]", "See what the agent changed, or all since BASE", "fixes"),
         SlashCommand("review", "BASE [FOCUS]", "Review what changed since a branch or commit", "review"),

@@ -1,6 +1,7 @@
 """`/review BASE`."""
 
 from locac_tui.domain.review import nothing_to_review, warnings_of
+from locac_tui.ui.scan.commands import start
 from locac_tui.ui.shell import Shell
 
 
@@ -13,7 +14,7 @@ async def review(screen: Shell, argument: str) -> None:
         return
     await screen.require_credential()
     if plan := await screen.project.scans.plan_change(change, f"/review {argument}", session):
-        await screen.project.scans.start(plan, session)
+        await start(screen, plan)
     else:
         await session.review(change, f"/review {argument}")
     for warning in warnings_of(change):

@@ -104,7 +104,7 @@ def test_the_demos_tour_needs_no_key_and_leaves_nothing(api, locac, home, tmp_pa
         terminal.press("y", "enter")
         terminal.wait_for("Type /historia")
         run(terminal, "/historia injection", "To go on, say")
-        terminal.wait_for("That is the tour")
+        terminal.wait_for("Type /scan")
         run(terminal, "write a poem", "I am a script")
         terminal.press("ctrl+q")
         assert terminal.wait_exit() == 0

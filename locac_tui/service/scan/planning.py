@@ -93,7 +93,7 @@ async def plan_of(
     window: int,
     leads: Sequence[Lead] = (),
 ) -> ScanPlan:
-    target, tokens = workspace.target, part_tokens(window)
+    target, tokens = workspace.target, options.part_tokens or part_tokens(window)
     division, listing = await asyncio.to_thread(lambda: survey(target, briefs.scope, workspace.exports()))
     own_output = _own_output(target, listing)
     source = [file for file in division.in_scope if file.lines and file.path not in own_output]

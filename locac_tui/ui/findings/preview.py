@@ -55,7 +55,14 @@ def case_lines(case: Case, places: Places, width: int) -> list[Line]:
 
 
 def flaw_lines(
-    flaw: Flaw, label: str, names: Mapping[str, str], places: Places, width: int, *, words_first: bool
+    flaw: Flaw,
+    label: str,
+    names: Mapping[str, str],
+    places: Places,
+    width: int,
+    *,
+    words_first: bool,
+    agreed: str = "",
 ) -> list[Line]:
     """`label` is this branch's, and `names` are those of sessions. On a short screen the words go before the code."""
     case, finding = flaw.case, flaw.case.finding
@@ -79,6 +86,7 @@ def flaw_lines(
             [
                 joined(head, " "),
                 [word(finding.cwe)],
+                [word(agreed, "bold")],
                 [word(f"found {times}, in {listing(finders, 2)}", "dim")],
             ]
         ),

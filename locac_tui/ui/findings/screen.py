@@ -77,6 +77,8 @@ class FindingsScreen(Picker[Item]):
         self._all: dict[str, Item] = {}
         self._ids: dict[str, str] = {}  # the flaw of each of the session's labels
         self._leads: list[Lead] | None = None
+        scan = session.state.scan
+        self._agreed = {label: each for label, each in scan.agreements.items() if each.of} if scan else {}
         self._version: object = None
         self._selected: set[str] = set()
         self._is_gone: dict[Citation, bool] = {}
@@ -120,9 +122,10 @@ class FindingsScreen(Picker[Item]):
             word(item.title, "dim strike" if item.status in SET_ASIDE else ""),
         ]
         times = len(item.subject.found_by) if isinstance(item.subject, Flaw) else 1
+        agreed = self._agreed.get(item.label)
         right: list[Line] = [
             *([(mark, WARNING)] for mark in [*item.marks, *["changed"] * self._has_changed(item)]),
-            [(f"×{times}" if times > 1 else "", "bold")],
+            [(f"{agreed.found} of {agreed.of}" if agreed else f"×{times}" if times > 1 else "", "bold")],
             [word(f"{item.path.rpartition('/')[2]}:{item.line}" if width > 70 else "", "dim", 30)],
         ]
         return ListRow(left, joined(right, " "))
@@ -134,7 +137,10 @@ class FindingsScreen(Picker[Item]):
             sessions = {remark.session for each in flaw.sightings for remark in each.remarks}
             names = names_of(await self._project.overviews(only=sessions))
             places = await self._register.places(flaw.case.citations, context)
-            return partial(flaw_lines, flaw, item.label, names, places, words_first=not self._is_roomy)
+            agreed = self._agreed[item.label].in_words if item.label in self._agreed else ""
+            return partial(
+                flaw_lines, flaw, item.label, names, places, words_first=not self._is_roomy, agreed=agreed
+            )
         if isinstance(subject, Case):
             return partial(case_lines, subject, await self._register.places(subject.citations, context))
         state, own = self._session.expected_state, await self._citation(item)
