@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -19,7 +20,8 @@ from locac_tui.ui.commands import COMMANDS
 from locac_tui.ui.help import PROMPT_KEYS, keys_of
 from locac_tui.ui.main import MainScreen
 from locac_tui.ui.transcript.view import Transcript
-from tests.support.audits import tar_finding
+from tests.support.api import call
+from tests.support.audits import tar_finding, write_files
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -93,6 +95,15 @@ def test_the_ci_recipe_fails_on_a_finding_and_still_writes_the_reports(api, loca
     ended = subprocess.run(recipe, cwd=target, env={**os.environ, "PATH": path, "TMPDIR": str(tmp_path)})
     assert ended.returncode == 3
     assert all("extractall" in (target / f"locac.{ending}").read_text() for ending in ("md", "sarif"))
+
+
+def test_the_example_of_exclude_keeps_back_what_it_says(api, locac, target):
+    write_files(target, {".env": "HIDDEN=1\n", "app/secrets/key": "HIDDEN=2\n", ".env.example": "SHOWN=3\n"})
+    assert locac(*shlex.split(example("workspace.md", "What the model can read", "sh"))[1:]).returncode == 0
+    api.script(call("grep", pattern=r"=\d"), "Done.")
+    records = locac("--json", "look for secrets").stdout
+    assert "SHOWN=3" in records
+    assert "HIDDEN" not in records
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
