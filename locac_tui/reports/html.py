@@ -75,15 +75,15 @@ def style_source() -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(style().encode()).digest()).decode()}'"
 
 
-async def html_report(report: Report) -> AsyncIterator[str]:
-    """Highlighting needs the main thread, so the page is written in short turns."""
-    pieces = await asyncio.to_thread(_pieces, report)
+async def html_report(report: Report, back: str = "") -> AsyncIterator[str]:
+    """Highlighting needs the main thread, so the page is written in short turns. `back` is a viewer's address."""
+    pieces = await asyncio.to_thread(_pieces, report, back)
     while piece := "".join(islice(pieces, _PIECES_IN_A_TURN)):
         yield piece
         await asyncio.sleep(0)
 
 
-def _pieces(report: Report) -> Iterator[str]:
+def _pieces(report: Report, back: str) -> Iterator[str]:
     numbers = {case.finding.label: at for at, case in enumerate(report.cases)}
     anchors = {report.name_of(case): f"finding-{numbers[case.finding.label]}" for case in report.cases}
     written = set[str]()
@@ -105,6 +105,7 @@ def _pieces(report: Report) -> Iterator[str]:
         .get_template("report.html")
         .generate(
             report=report,
+            back=back,
             style=Markup(style()),
             policy=f"default-src 'none'; style-src {style_source()}; base-uri 'none'; form-action 'none'",
             status=fragments.rendered(tokens[:first]),

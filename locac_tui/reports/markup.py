@@ -1,6 +1,6 @@
 """Turns untrusted text into Markdown with no links, HTML or other active content.
 
-Emphasis, code, paragraphs, lists and tables survive, and they are written anew. Headings, rules and block quotes
+Bold, code, paragraphs, lists and tables survive, and they are written anew. Headings, rules and block quotes
 do not, since they are how the report is divided and how locac itself speaks in it.
 """
 
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 _MAX_DEPTH = 12  # of nested blocks; the parser drops what lies much deeper
 
 _SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
-# Stricter than CommonMark, so that `__proto__`, `2*3*4`, `*.tar.*` and `src/*/lib/*` keep their marks.
+# Only doubled marks that stand around whole words. One `*` or any `_` is as likely to belong to a pointer, a glob,
+# a pattern or a name, and a mark that is shown misleads less than one that is lost.
 _EMPHASIS = re.compile(
-    r"(?<![\w*~/\\.])(?!__\w+__|\*[./])(\*{1,3}|_{1,3}|~~)(?![\s*~])(.{1,1000}?)(?<![\s\\])\1(?![\w*~/]|\.\w)",
-    re.DOTALL,
+    r"(?<![^\s(“—])(\*{2,3}|~~)(?![\s~./,)])([^*]{1,1000}?)(?<![\s\\/~])\1(?=[.,;:!?)”]*(?:[\s—]|\Z))"
 )
 _WORD_CHARACTER = re.compile(r"[^\W_]")
 # What a renderer could turn into a link or a mention: URLs, addresses, hosts, and so `setup.py` too.
@@ -97,8 +97,8 @@ def _emphasised(text: str) -> str:
     blanked = _SPAN.sub(lambda span: f"`{'x' * (len(span[0]) - 2)}`", text)
     parts, at = [], 0
     for match in _EMPHASIS.finditer(blanked):
-        if _WORD_CHARACTER.search(match[2]):
-            mark, inner = match[1].replace("_", "*"), text[match.start(2) : match.end(2)]
+        if _WORD_CHARACTER.search(match[2]) and match[2].count("(") == match[2].count(")"):
+            mark, inner = match[1], text[match.start(2) : match.end(2)]
             parts += [_inert(text[at : match.start()]), mark, _emphasised(inner), mark]
             at = match.end()
     return "".join([*parts, _inert(text[at:])])
@@ -160,7 +160,7 @@ def _blocks(parent: "SyntaxTreeNode", source: list[str]) -> str:
 def _block(node: "SyntaxTreeNode", source: list[str]) -> str:
     match node.type:
         case "fence" | "code_block":
-            return code_block(node.content, node.info.strip())
+            return _fenced(node.content, node.info.strip())
         case "bullet_list" | "ordered_list":
             return "\n".join(_list_item(item, source) for item in node.children)
         case "table":
@@ -169,6 +169,12 @@ def _block(node: "SyntaxTreeNode", source: list[str]) -> str:
             title = styled(node.children[0].content) or "\\#"
             return title if title.startswith("**") else f"**{title}**"
     return _paragraph(node.children[0].content)
+
+
+def _fenced(text: str, info: str) -> str:
+    """What follows the opening fence is shown above the block, unless it only names the language."""
+    is_name = info.lower() in ("", "text", "txt", "plaintext", *_LANGUAGES)
+    return document("" if is_name else code(info), code_block(text, info.partition(" ")[0]))
 
 
 def _paragraph(text: str) -> str:

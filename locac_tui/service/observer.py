@@ -13,22 +13,29 @@ from locac_tui.config.settings import Settings
 from locac_tui.domain.board import Board
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Verdict
 from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.search import SearchField
 from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.text import clip
 from locac_tui.domain.wording import Places
 from locac_tui.historia import Found, find_hits
 from locac_tui.reports.report import Report
+from locac_tui.service.changes import Changes
 from locac_tui.service.project import Project
-from locac_tui.service.reports import project_report
+from locac_tui.service.reports import project_report, session_report
 from locac_tui.service.resources import Resources
+from locac_tui.service.source import TextFile
 from locac_tui.service.tree import Standing
 from locac_tui.store import pulse
 from locac_tui.store.repository import Repository
+from locac_tui.workspace.edits import is_in_git_folder
 
 T = TypeVar("T")
 FRESH_SECONDS = 2.0  # how long the files are taken to be as they were last seen
+
+_EXCLUDED = "The `exclude` setting covers this file, so it is not shown."
 
 _Stamp = tuple[int, ...] | None
 
@@ -48,6 +55,15 @@ class Passage(Struct, frozen=True):
     writers: dict[int, str]  # each seq from which another session wrote the history, with its id
 
 
+class Fix(Struct, frozen=True):
+    """The session that fixed a flaw, with all that its patch holds."""
+
+    session: SessionInfo
+    seq: int  # of the verdict
+    diffs: dict[str, str]  # by path
+    gaps: str  # what they leave out, or why there are none
+
+
 class _Activity(NamedTuple):
     writes: int
     open_runs: Sequence[str]
@@ -59,9 +75,9 @@ class _Kept(Generic[T]):
 
     def __init__(self, derive: Callable[[], Awaitable[T]]) -> None:
         self._derive, self._turn = derive, asyncio.Lock()
-        self._kept: tuple[Hashable, float, T] | None = None
+        self._kept: tuple[object, float, T] | None = None
 
-    async def get(self, key: Hashable, seconds: float = float("inf")) -> T:
+    async def get(self, key: object, seconds: float = float("inf")) -> T:
         async with self._turn:
             if not self._kept or self._kept[0] != key or time.monotonic() - self._kept[1] > seconds:
                 value = await self._derive()
@@ -72,20 +88,20 @@ class _Kept(Generic[T]):
 class Observer:
     """Its store is open only for reading, and it holds no session."""
 
-    def __init__(self, resources: Resources) -> None:
-        self.project = Project(resources)
-        self._resources, self._repository = resources, resources.repository
+    def __init__(self, resources: Resources, load_settings: Callable[[], Settings]) -> None:
+        self._load_settings, self._repository = load_settings, resources.repository
         self._store = _identity(resources.locations)
         self._cited: dict[str, _Stamp] = {}
         self._file_changes = 0
-        self._standings: dict[str, tuple[Hashable, Standing]] = {}
-        self._activity, self._files = _Kept(self._read_activity), _Kept(self._look_at_files)
-        self._flaws, self._coverage = _Kept(self._derive_flaws), _Kept(self.project.coverage)
-        self._report = _Kept(lambda: project_report(resources))
+        self._activity = _Kept(self._read_activity)
+        self._use(resources)
 
     @classmethod
-    async def open(cls, locations: Locations, settings: Settings, upgrade: str) -> "Observer":
+    async def open(
+        cls, locations: Locations, load_settings: Callable[[], Settings], upgrade: str
+    ) -> "Observer":
         """`upgrade` is the command that brings an older store up to date."""
+        settings = load_settings()
         empty = f'There is no session to show yet in {locations.target}. Start one: locac "<prompt>"'
         if not os.path.lexists(locations.database):
             raise LocacError(
@@ -102,13 +118,23 @@ class Observer:
                 )
             if not await repository.sessions(1):
                 raise LocacError(empty)
-            return cls(Resources(locations, settings, repository, None))
+            return cls(Resources(locations, settings, repository, None), load_settings)
         except BaseException:
             await repository.aclose()
             raise
 
     async def aclose(self) -> None:
         await self.project.aclose()
+
+    def follow_settings(self) -> None:
+        """Call it before each answer. It raises while the settings are invalid, since `exclude` is then unknown."""
+        try:
+            settings = self._load_settings()
+        except LocacError as error:
+            raise LocacError(f"Nothing is shown until the settings are valid again. {error}") from None
+        if settings != self._resources.settings:
+            self._file_changes += 1  # so that open pages are fetched again
+            self._use(Resources(self._resources.locations, settings, self._repository, None))
 
     async def version(self, seconds: float = FRESH_SECONDS) -> str:
         """It changes with each write, when a run's process dies, and within `seconds` of a cited file."""
@@ -125,7 +151,54 @@ class Observer:
 
     async def report(self) -> Report:
         await self.flaws()  # so that the cited files are watched
-        return await self._report.get(await self.version(), FRESH_SECONDS)
+        return await self._report.get((await self.version(), await self.coverage()))
+
+    async def report_now(self, session: SessionInfo | None) -> Report:
+        """What `export` would write, of one session or of the project."""
+        return await (
+            session_report(self._resources, session) if session else project_report(self._resources)
+        )
+
+    async def source(self, path: str) -> TextFile:
+        """The file tools' refusals advise the model, so these are put in words for a person."""
+        target, name = self._resources.workspace.target, clip(path, 200)
+        if not target.holds(path):
+            raise LocacError(f"{name} leads outside the target, so it is not shown.")
+        try:
+            resolved = target.resolve(path)
+        except LocacError:
+            raise LocacError(
+                f"{name} is excluded by the `exclude` setting, or is part of locac's store, so it is not shown."
+            ) from None
+        if is_in_git_folder(target, path):
+            raise LocacError(f"{name} is part of a .git folder, which can hold a token, so it is not shown.")
+        if os.path.isdir(target.raw(resolved)):
+            raise LocacError(f"{name} is a folder. Pick one of its files under Coverage.")
+        return await self.project.source.read(path)
+
+    async def fix(self, flaw: Flaw) -> Fix | None:
+        """The latest that a session made. It need not be in today's files."""
+        made = [
+            (remark.order, remark.session, remark.seq)
+            for sighting in flaw.sightings
+            for remark in sighting.remarks
+            if isinstance(fact := remark.fact, Verdict)
+            and fact.known_by in ("test", "reading")
+            and not (fact.carried or fact.imported)
+        ]
+        if not made:
+            return None
+        _, id, seq = max(made)
+        workspace, session = self._resources.workspace, await self.project.resolve(id)
+        changes = Changes(workspace, await self._repository.history(id))
+        try:
+            diffs, gaps = await changes.diffs(), await changes.gaps()
+        except LocacError as error:
+            diffs, gaps = [], str(error)
+        texts = {
+            each.path: _EXCLUDED if workspace.target.hides(each.path) else each.diff.text for each in diffs
+        }
+        return Fix(session, seq, texts, gaps)
 
     async def coverage(self) -> Coverage:
         return await self._coverage.get(await self.version(), FRESH_SECONDS)
@@ -170,13 +243,20 @@ class Observer:
         """Of one file between two snapshots."""
         workspace = self._resources.workspace
         if workspace.target.hides(path):
-            raise LocacError("The `exclude` setting covers this file, so it is not shown.")
+            raise LocacError(_EXCLUDED)
         return (await asyncio.to_thread(workspace.snapshots.diff, old, new, path)).text
 
     async def search(self, query: str, field: SearchField | None) -> Found:
         return await find_hits(
             self._repository, query, field, workspace=self._resources.workspace, unfinished=True
         )
+
+    def _use(self, resources: Resources) -> None:
+        """Nothing that was derived under other settings is kept."""
+        self._resources, self.project = resources, Project(resources)
+        self._standings: dict[str, tuple[Hashable, Standing]] = {}
+        self._files, self._flaws = _Kept(self._look_at_files), _Kept(self._derive_flaws)
+        self._coverage, self._report = _Kept(self.project.coverage), _Kept(lambda: project_report(resources))
 
     def _running(self, activity: _Activity) -> list[str]:
         return [session for session in activity.open_runs if self._repository.is_held(session)]

@@ -30,17 +30,18 @@ from locac_tui.domain.session import SessionInfo, boundary_name, parse_step
 from locac_tui.domain.text import clip, one_line
 from locac_tui.domain.usage import cost
 from locac_tui.reports.fragments import highlighted, parsed, rendered, shown
-from locac_tui.reports.html import style, templates
+from locac_tui.reports.html import html_report, style, templates
 from locac_tui.reports.markdown import status_section
 from locac_tui.service.comparison import line_up
 from locac_tui.service.crashes import log_crash
 from locac_tui.service.names import name_of, names_of
 from locac_tui.service.observer import FRESH_SECONDS, Observer
+from locac_tui.service.project import Project
 from locac_tui.service.tree import Standing
 from locac_tui.web import transcript, treemap
 from locac_tui.web.lineage import lanes_of
 from locac_tui.web.paging import page_of
-from locac_tui.web.register import ALL_STATUSES, COUNTING, SORTS, Listing
+from locac_tui.web.register import ALL_STATUSES, COUNTING, SORTS, UNJUDGED, Listing
 
 Choice = TypeVar("Choice", bound=str)
 Context = dict[str, Any]
@@ -58,7 +59,7 @@ class _BadAddress(LocacError):
 
 class Pages:
     def __init__(self, observer: Observer, token: str, command: Callable[[str], str]) -> None:
-        self._observer, self._project, self._base = observer, observer.project, f"/{token}"
+        self._observer, self._base = observer, f"/{token}"
         self._listed: Listing | None = None
         self._templates = templates(PackageLoader("locac_tui.web"))
         self._templates.filters |= {
@@ -103,6 +104,11 @@ class Pages:
         ]
         self.app = Router([Mount(self._base, Starlette(routes=routes))])
 
+    @property
+    def _project(self) -> Project:
+        """It is another once the settings have changed."""
+        return self._observer.project
+
     async def overview(self, request: Request) -> Context:
         report, listing = await self._observer.report(), await self._listing()
         running = await self._project.overviews(only=await self._observer.running())
@@ -120,7 +126,7 @@ class Pages:
         listing = await self._listing()
         chosen = {
             "severity": _choice(request, "severity", SEVERITIES) or "",
-            "status": _choice(request, "status", (COUNTING, *ALL_STATUSES)) or "",
+            "status": _choice(request, "status", (COUNTING, UNJUDGED, *ALL_STATUSES)) or "",
             "q": _query(request),
             "sort": _choice(request, "sort", SORTS) or "severity",
         }
@@ -134,8 +140,12 @@ class Pages:
         cited = [each.versions[-1].citation for each in flaw.sightings]
         first = flaw.found_by[0]
         overviews = await self._project.overviews(only={each.session for each in flaw.found_by})
+        fix = await self._observer.fix(flaw)
         return {
             "flaw": flaw,
+            "fix": fix,
+            "fork_at_fix": await self._observer.end_of_step(fix.session.id, fix.seq) if fix else None,
+            "most_diffs": _DIFFS,
             "places": await register.places([*flaw.case.citations, *cited]),
             "fork_at": await self._observer.end_of_step(first.session, first.seq),
             "sessions": {each.session.id: each.session for each in overviews},
@@ -225,7 +235,7 @@ class Pages:
     async def source(self, request: Request) -> Context:
         if not (path := request.query_params.get("path")):
             raise _BadAddress("This address names no file. Pick one under Coverage.")
-        file, line = await self._project.source.read(path), _number(request, "line")
+        file, line = await self._observer.source(path), _number(request, "line")
         marks, listing = await self._project.source.marks(file), await self._listing()
         page = page_of(file.lines, _number(request, "page") or (line - 1) // LINES + 1, LINES)
         pinned = defaultdict[int, list[Flaw]](list)
@@ -238,6 +248,7 @@ class Pages:
             "lines": highlighted([clip(each, _LINE_CHARS) for each in page.items], path=file.path),
             "is_clipped": any(len(each) > _LINE_CHARS for each in page.items),
             "marks": marks,
+            "lines_read": len(marks.read) - marks.read.count(0),
             "pinned": dict(pinned),
             "listing": listing,
             "rows": listing.counting_in.get(file.path, []),
@@ -251,8 +262,9 @@ class Pages:
 
     async def report(self, request: Request) -> Response:
         session = request.query_params.get("session")
-        subject = await self._project.view(await self._project.resolve(session)) if session else self._project
-        return HTMLResponse("".join([piece async for piece in subject.export("html")]))
+        report = await self._observer.report_now(await self._project.resolve(session) if session else None)
+        back = self._session_url(report.session.id) if report.session else self._url("")
+        return HTMLResponse("".join([piece async for piece in html_report(report, back)]))
 
     async def version(self, request: Request) -> Response:
         """An open page asks for it each second. It looks at the files early, so that no page has to."""
@@ -278,6 +290,7 @@ class Pages:
     ) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
             try:
+                self._observer.follow_settings()
                 return await respond(request)
             except LocacError as error:
                 status, message = 400 if isinstance(error, _BadAddress) else 404, str(error)

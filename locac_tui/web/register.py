@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.register import STATUSES, Flaw
 from locac_tui.domain.wording import citation_today
+from locac_tui.reports.report import is_signed
 from locac_tui.service.observer import Flaws
 
 COUNTING = "counting"  # a filter for every status under which a flaw counts
+UNJUDGED = "unjudged"  # a filter for the flaws on which no person has given a verdict
 # Those that count come first.
 ALL_STATUSES = tuple(
     dict.fromkeys(("confirmed", "unproven", "open", "fixed", "accepted", *STATUSES, "duplicate"))
@@ -63,7 +65,8 @@ class Listing:
     def _row(self, flaw: Flaw) -> Row:
         finding = flaw.case.finding
         cited = citation_today(finding.citation, self.flaws.places)
-        statuses = (flaw.status, COUNTING) if flaw.case.counts else (flaw.status,)
+        is_judged = flaw.case.judged_by_a_person or is_signed(flaw.case, flaw)
+        statuses = (flaw.status, *[COUNTING] * flaw.case.counts, *[UNJUDGED] * (not is_judged))
         others = flaw.other_claims
         claims = [(finding, cited), *((each, each.citation) for each in others)]
         words = " ".join(

@@ -41,7 +41,7 @@ def serve(invocation: Invocation, show: Teller, say: Teller) -> int:
 async def _serve(invocation: Invocation, show: Teller, say: Teller) -> None:
     locations = Locations.find(invocation.cwd, invocation.db)
     upgrade = invocation.command_line("sessions")
-    async with aclosing(await Observer.open(locations, invocation.load_settings(), upgrade)) as observer:
+    async with aclosing(await Observer.open(locations, invocation.load_settings, upgrade)) as observer:
         with _listener(invocation.port) as listener:
             token, origin = secrets.token_urlsafe(24), "http://{}:{}".format(*listener.getsockname())
             guard = Guard(Pages(observer, token, _command_from_anywhere(invocation, locations)).app, token)

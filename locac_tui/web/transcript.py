@@ -35,8 +35,7 @@ def span_around(seq: int) -> range:
 
 
 def latest_span(length: int) -> range:
-    """The last page, with the one before while it is not full."""
-    return range(span_around(length - ENTRIES).start, length)
+    return range(max(length - ENTRIES, 0), length)
 
 
 def shown(entry: Entry, calls: Mapping[str, ToolCall], *, whole: bool) -> Shown:

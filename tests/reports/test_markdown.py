@@ -141,7 +141,7 @@ def test_the_demo_a_fork_and_an_unknown_price_say_so():
         "The user's input (e.g. a name) reaches `open(a | b)` in read_file, so 1 < 2 & 3 * 4 > 0.",
         "It needs:\n- a package\n- a victim\n\n1. publish\n2. wait",
         "Use:\n\n```python\nif x:\n    y()\n```\n\nThen test it.",
-        "**Impact:** a *remote* user runs **`rm`** and ~~more~~.  \n***All*** of it.",
+        "**Impact:** a **remote** user runs **`rm`** and ~~more~~.  \n***All*** of it.",
         "1. Send:\n\n   ```sh\n   ls\n   ```\n2. See\n   - **this**\n   - that",
         "| Input | Result |\n| --- | --- |\n| `a \\| b` | **runs** |",
     ],
@@ -194,7 +194,7 @@ def test_hostile_text_in_every_field_changes_no_structure(text, full_of):
     [
         (
             "## Impact\n_bad_ and __very bad__",
-            "<p><strong>Impact</strong></p><p><em>bad</em> and <strong>very bad</strong></p>",
+            "<p><strong>Impact</strong></p><p>_bad_ and __very bad__</p>",
         ),
         ("**see\nmore** ``a`b``", "<p><strong>seemore</strong> <code>a`b</code></p>"),
         (
@@ -203,6 +203,19 @@ def test_hostile_text_in_every_field_changes_no_structure(text, full_of):
         ),
         ("> **Status: complete.**", "<p>&gt; <strong>Status: complete.</strong></p>"),
         ("a|b\n-|-\nls|wc|sh", '<pre><code class="language-text">a|b-|-ls|wc|sh</code></pre>'),
+        (
+            "```sh rm -rf x\nls\n```",
+            '<p><code>sh rm -rf x</code></p><pre><code class="language-sh">ls</code></pre>',
+        ),
+        *(
+            (text, f"<p>{text}</p>")
+            for text in (
+                "*args, **kwargs. Regex ^(a+)*$",
+                "char *p, int* q match *admin* or _id_",
+                "void **p = (void**) q",
+                "**kwargs or (a+)**$",
+            )
+        ),
         *((text, f"<p>{text}</p>") for text in ("__proto__ 2*3*4 src/*/lib/*", r"f(*a, **k) ..\..\x")),
     ],
 )

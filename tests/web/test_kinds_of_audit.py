@@ -4,6 +4,7 @@ import threading
 
 from bs4 import BeautifulSoup
 
+from tests.service import test_fixes as fixes
 from tests.support import scans
 from tests.support.api import call, reply
 from tests.support.api.script import refusal
@@ -58,6 +59,10 @@ async def test_a_review_with_removed_code_a_search_a_merge_and_a_file_read_by_ha
             )
         assert main_of(server, "flaws?status=counting&q=tar").find(id="V2")
 
+        await project.set_brief(None, ["app"])
+        said = words(main_of(server, "").find(id="scope"))
+        assert "The scope is app. Outside it" in said and "unpack.py" in said
+
 
 async def test_a_scan_shows_its_progress_its_gaps_and_its_workers(audits, api, locac, target):
     write_files(target, {f"{name}/code.py": scans.filler(name) for name in ("one", "two", "three")})
@@ -74,7 +79,12 @@ async def test_a_scan_shows_its_progress_its_gaps_and_its_workers(audits, api, l
         assert all(each in said for each in ("Scanning", "reviewing", "1 running", "1 refused", "INCOMPLETE"))
         go_on.set()
         await scan.wait()
-        assert "The last scan" in words(main_of(server, ""))
+        said = words(main_of(server, ""))
+        assert (
+            "had been reviewed by the end of the scan of 20" in said and "scope is the whole target" in said
+        )
+        report = words(main_of(server, "report"))
+        assert "declined to go on (cyber: No.)." in report and "reword" not in report
         parts = main_of(server, f"sessions/{scan.session.info.id}/scan")
         assert parts.tbody.a.string == "refused" and "two" in words(parts.tbody.tr)
         assert "two_129" in words(main_of(server, parts.tbody.a["href"]))
@@ -84,3 +94,17 @@ async def test_a_scan_shows_its_progress_its_gaps_and_its_workers(audits, api, l
         root, fork = main_of(server, "sessions").select(".graph > li")
         assert f"{len(scan.board.parts)} workers" in words(root.summary) and "incomplete" in words(root.p)
         assert "forked from a worker" in words(fork)
+
+
+async def test_a_tested_fix_is_shown_and_handed_over(needs_sandbox, audits, locac, target):
+    write_files(target, {"notes.sh": fixes.NOTES, "notes/a": "a note\n"})
+    finder = await audits.new("auto")
+    await audits.calls(finder, fixes.FLAW)
+    fixer = await audits.fork(finder, finder.length - 1)
+    await audits.calls(fixer, fixes.REWRITE, fixes.TEST, fixes.verify())
+    with viewer(locac) as server:
+        row = words(main_of(server, "flaws").find(id="V1"))
+        assert "fixed by the model, tested" in row and "stale" not in row
+        said, id = words(main_of(server, "flaws/V1").find(id="fix")), fixer.info.short_id
+        commands = (f"export {id} -o fix.patch", f"resume {id}", f"fork {id}")
+        assert all(each in said for each in ('+ cat "notes/${1##*/}"', *commands))

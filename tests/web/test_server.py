@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from locac_tui.config.locations import Locations
+from locac_tui.config.settings_file import save_setting
 from locac_tui.console.arguments import parse
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
@@ -41,6 +42,8 @@ async def test_nothing_is_served_without_the_token_or_outside_the_rules(
     audits, locac, target, home, monkeypatch
 ):
     write_files(target, {"secrets/key.txt": SECRET, "../outside.txt": SECRET, "logo.png": b"\x89PNG\0\0"})
+    write_files(target, {".git/config": SECRET, "late/conf.py": f"key = '{SECRET}'"})
+    (target / "git").symlink_to(".git")
     (target / "out").symlink_to(target.parent / "outside.txt")
     (target / "alias").symlink_to("secrets/key.txt")
     assert locac("config", "set", "exclude", "secrets").returncode == 0
@@ -95,7 +98,10 @@ async def test_nothing_is_served_without_the_token_or_outside_the_rules(
         problems = {
             "source?path=secrets/key.txt": "is excluded",
             "source?path=SECRETS/key.txt": "is excluded",
-            "source?path=alias": "is excluded",
+            "source?path=alias": "store, so it is not shown",
+            "source?path=.git/config": "can hold a token",
+            "source?path=git/config": "can hold a token",
+            "source?path=late": "Pick one of its files",
             "source?path=out": "outside the target",
             "source?path=../outside.txt": "outside the target",
             f"source?path={live.project.locations.database}": "outside the target",
@@ -121,6 +127,20 @@ async def test_nothing_is_served_without_the_token_or_outside_the_rules(
             assert answer.status in (400, 404) and said in answer.text and SECRET not in answer.text, path
 
         assert files_under(home, target) == before
+        assert f'class="back" href="{server.base}"' in server.get("report").text
+
+        late, version = "source?path=late/conf.py", server.get("version").text
+        assert all(each in server.get(late).text for each in (SECRET, "0 of 1 line read", "not read"))
+        assert server.get("coverage?in=late").status == 200
+        settings = save_setting("exclude", "secrets,late")
+        assert "is excluded" in server.get(late).text and server.get("coverage?in=late").status == 404
+        assert server.get("version").text != version
+        valid = settings.read_text()
+        settings.write_text("exclude = [")
+        assert all("settings are valid again" in server.get(path).text for path in (late, *pages))
+        settings.write_text(valid)
+        assert server.get("source?path=unpack.py").status == 200
+
         assert (await audits.run(live, "Still mine.")).status == "finished"
         assert f"Port {server.port} is taken" in await asyncio.to_thread(
             refusal, target, "--port", server.port
@@ -144,13 +164,20 @@ async def test_the_lists_page_and_follow_the_store_and_the_files(audits, locac, 
         assert f"@seq {results[-1].seq} " in locac(*shlex.split(html.unescape(command)), cwd="/").stdout
 
         await live.project.register.judge(["V2"], "refuted", "The driver escapes it.")
-        assert listed(server.get("flaws?status=counting")) == ["V1"]
+        assert (
+            listed(server.get("flaws?status=counting"))
+            == listed(server.get("flaws?status=unjudged"))
+            == ["V1"]
+        )
+        first = server.get(f"sessions/{live.info.id}?step={results[0].seq}").text
+        assert f"Fork after step {results[-1].seq}<" in first and "cannot part a reply" in first
         await live.project.register.judge(["V1"], "fixed", "Filtered.")
         version, flawed = server.get("version").text, (target / "unpack.py").read_text()
         assert server.get("version").text == version and listed(server.get("flaws?status=fixed")) == ["V1"]
         (target / "unpack.py").write_text(flawed.replace("(folder)", "(folder, filter='data')"))
         await until(lambda: server.get("version").text != version)
-        assert "stale" in server.get("flaws").text
+        assert "Stale" in server.get("flaws/V1").text
+        assert "untested" in (text := server.get("flaws").text) and "stale" not in text
 
         for number in range(120):
             await journal_of(live).append(log.prompt(f"word{number} " + "long " * 5_000 * (number == 7)))
@@ -162,7 +189,8 @@ async def test_the_lists_page_and_follow_the_store_and_the_files(audits, locac, 
         assert seen == list(range(live.length))
         [whole] = re.findall(r'href="([^"#]+whole=1)', server.get(f"sessions/{live.info.id}").text)
         assert server.get(html.unescape(whole)).text.count(" long") >= 5_000
-        assert "word119" in server.get(f"sessions/{live.info.id}?step=end").text
+        end = server.get(f"sessions/{live.info.id}?step=end").text
+        assert "word119" in end and end.count('<li id="s') == 50
 
         database = live.project.locations.database
         database.rename(database.with_name("moved.db"))
