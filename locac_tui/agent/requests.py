@@ -22,7 +22,7 @@ from locac_tui.domain.model import (
     Reply,
     Request,
 )
-from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE
+from locac_tui.domain.session import NO_RETRY, OVER_BUDGET_ADVICE, OVER_COST_ADVICE
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.updates import Changed, Delta, DraftDropped, Notice, Progress, Update
 from locac_tui.domain.usage import Budget, Usage
@@ -94,10 +94,7 @@ class Requester:
         reply = await retrying(self._journal, self._stopper, lambda: self._attempt(request, shown))
         if reply.stop_reason == "refusal":
             await self.discard(reply.usage)
-            said = (
-                f"The model declined to go on ({reply.refusal or 'it gave no reason'}). "
-                "locac does not reword or retry a refused request."
-            )
+            said = f"The model declined to go on ({reply.refusal or 'it gave no reason'}).{NO_RETRY}."
             if reply.refusal.partition(":")[0] == "cyber" and "claude" in self.model.id.lower():
                 said += " Defenders can apply to Anthropic's Cyber Verification Program."
             raise RunEnded("refused", said)

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from locac_tui.domain.facts import Covered, Gap, Part, ScanStart
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run
-from locac_tui.domain.text import listing, one_line
+from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.domain.usage import Cost, Usage
 
 Status = Literal["waiting", "running", "done", "refused", "failed", "stopped"]
@@ -60,9 +60,9 @@ class PartState(Struct, frozen=True):
         why = "not begun" if self.status == "waiting" else said.rstrip(". ")
         if done := sum(worker.status == "done" for worker in self.workers):
             why = f"{done} of {len(self.workers)} passes done; {why}"
-        return Gap(
-            f"part {self.number}, {self.part.name}", why, tuple(span.place for span in self.part.spans)
-        )
+        files = len({span.path for span in self.part.spans})  # a folder in the name may have more
+        name = f"{plural(files, 'file')} from {self.part.name}" if files > 1 else self.part.name
+        return Gap(f"part {self.number}, {name}", why, tuple(span.place for span in self.part.spans))
 
 
 class Board(Struct, frozen=True):

@@ -18,6 +18,7 @@ INTERACTIVE = "interactive"  # the title of a session that began with no prompt
 # Stores hold these words as the reason of a run, so they must not change.
 OVER_BUDGET_ADVICE = ". Send a prompt to go on with a new one, or raise it with --max-tokens."
 OVER_COST_ADVICE = ". Send a prompt to go on with a new one, or raise it with --max-cost."
+NO_RETRY = " locac does not reword or retry a refused request"  # the advice after a refusal begins so
 CUT_SHORT = "locac was cut short before the run ended"
 START = -1  # the boundary of a fork that keeps nothing
 
@@ -156,3 +157,9 @@ def parse_step(text: str, length: int) -> int:
         return int(word)
     valid = f"a seq from 0 to {length - 1}, or `start`" if length else "`start`, since the session is empty"
     raise LocacError(f"There is no step `{one_line(text, 40)}`. Give {valid}.")
+
+
+def without_advice(reason: str) -> str:
+    """Why a run ended, for a reader who is not the auditor."""
+    said, advice, _ = reason.rpartition(NO_RETRY)
+    return said if advice else reason.removesuffix(OVER_BUDGET_ADVICE).removesuffix(OVER_COST_ADVICE)

@@ -12,7 +12,7 @@ from locac_tui.domain.coverage import Coverage, percent
 from locac_tui.domain.facts import Finding, Lead, Plan, Refusal, ScanOutcome, Verdict
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.review import Reviewed, size_of
-from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run, SessionInfo
+from locac_tui.domain.session import Run, SessionInfo, without_advice
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural
 from locac_tui.domain.usage import Cost, Usage
@@ -202,14 +202,7 @@ class Report(Struct, frozen=True):
         return f"{said} It leaves out {plural(len(cases), 'finding')}: {', '.join(parts)}."
 
     def _is_signed(self, case: Case) -> bool:
-        """The auditor's confirmation outlasts a fix, and the undoing of that fix."""
-        flaw, signing = self.flaws.get(case.finding.label), ("confirmed", "fixed", "accepted")
-        if case.judged_by_a_person:
-            return case.status in signing
-        verdicts = flaw.case.verdicts if flaw else case.verdicts
-        words = [each for each in verdicts if each.author == "auditor" and not each.imported]
-        follows_a_fix = case.status == "fixed" or bool(flaw and flaw.reopened and case.counts)
-        return follows_a_fix and bool(words) and words[-1].ruling in signing
+        return is_signed(case, self.flaws.get(case.finding.label))
 
     def id_of(self, case: Case) -> str:
         """The flaw's id, or "" in a store that has no register."""
@@ -249,10 +242,7 @@ class Report(Struct, frozen=True):
         """Return each unfinished run with its number, without the advice on how to continue."""
         if self.session is None:
             return []
-        runs = (
-            replace(run, reason=run.reason.removesuffix(OVER_BUDGET_ADVICE).removesuffix(OVER_COST_ADVICE))
-            for run in self.runs
-        )
+        runs = (replace(run, reason=without_advice(run.reason)) for run in self.runs)
         return [(number, run) for number, run in enumerate(runs, 1) if run.status != "finished"]
 
     def leads_that_are(self, status: str) -> list[Lead]:
@@ -264,3 +254,14 @@ class Report(Struct, frozen=True):
 def by_severity(cases: Sequence[Case]) -> str:
     found = Counter(case.finding.severity for case in cases)
     return ", ".join(f"{found[name]:,} {name}" for name in SEVERITIES if found[name])
+
+
+def is_signed(case: Case, flaw: Flaw | None) -> bool:
+    """The auditor's confirmation outlasts a fix, and the undoing of that fix."""
+    signing = ("confirmed", "fixed", "accepted")
+    if case.judged_by_a_person:
+        return case.status in signing
+    verdicts = flaw.case.verdicts if flaw else case.verdicts
+    words = [each for each in verdicts if each.author == "auditor" and not each.imported]
+    follows_a_fix = case.status == "fixed" or bool(flaw and flaw.reopened and case.counts)
+    return follows_a_fix and bool(words) and words[-1].ruling in signing

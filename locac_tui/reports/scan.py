@@ -1,6 +1,7 @@
 """What a report says of a scan: the parts that it did not review, and how many workers found each flaw."""
 
 from locac_tui.domain.facts import Agreement, Gap
+from locac_tui.domain.session import without_advice
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, listing, plural
 from locac_tui.reports.markup import bullets, document, inline
@@ -19,7 +20,7 @@ def gap_line(gap: Gap) -> str:
     files = f" Its files: {listing([clip(place, 200) for place in gap.places], _NAMED_FILES)}." * bool(
         gap.places
     )
-    return f"{clip(gap.what, 300)}: {clip(gap.why, 600)}.{files}"
+    return f"{clip(gap.what, 300)}: {clip(without_advice(gap.why).rstrip('.'), 600)}.{files}"
 
 
 def not_reviewed_section(report: Report) -> str:

@@ -100,10 +100,15 @@ def _changed_error(edit: Edit) -> LocacError:
     return LocacError(f"{edit.path} changed in the meantime, so nothing was written. Read it again first.")
 
 
-def _resolve_writable(target: Target, path: str) -> str:
+def is_in_git_folder(target: Target, path: str) -> bool:
     resolved = target.resolve(path)
     names = [*target.root.parts, *resolved.split("/"), *target.as_written(path).split("/")]
-    if ".git" in map(fold_case, names) or _in_linked_git_folder(target, resolved):
+    return ".git" in map(fold_case, names) or _in_linked_git_folder(target, resolved)
+
+
+def _resolve_writable(target: Target, path: str) -> str:
+    resolved = target.resolve(path)
+    if is_in_git_folder(target, path):
         raise LocacError(f"{clip(path, 200)} is part of a .git folder, where nothing may be written.")
     return resolved
 
