@@ -4,10 +4,13 @@ from locac_tui.domain.facts import Search, SearchGap
 from locac_tui.domain.text import listing, plural
 
 _MARKS = {"": "", "claim": " (the claim's own lines)", "agent": " (written by the agent)"}
+_NAMED = 20
 
 
 def why_no_support(search: Search) -> str:
     """Why it cannot support a confirmation; "" if it can."""
+    if search.changed:
+        return "what it found or missed may be the agent's own doing"
     if search.total:
         is_new = any(not hit.origin for hit in search.hits)
         return "" if is_new else "it found only the claim's own lines, or lines that the agent wrote"
@@ -25,7 +28,8 @@ def search_terms(search: Search) -> str:
 
 def search_result(search: Search) -> str:
     found = plural(search.total, "matching line") if search.total else "no match"
-    return f"{found} in {plural(search.searched, 'file')} searched"
+    after = f", after the agent had changed {listing(search.changed, _NAMED)}" if search.changed else ""
+    return f"{found} in {plural(search.searched, 'file')} searched{after}"
 
 
 def search_outcome(search: Search, *, imported: bool) -> str:

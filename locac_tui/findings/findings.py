@@ -35,6 +35,7 @@ from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
 from locac_tui.findings.register import Register
 from locac_tui.findings.trials import NOT_STARTED
+from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
 from locac_tui.system.decoding import decode, split_lines
 from locac_tui.workspace.target import Target
@@ -88,10 +89,18 @@ class Findings:
 
     async def changes_to(self, path: str) -> list[Change]:
         """Those that the agent made."""
-        info, history = self._journal.info, self._journal.history
-        if info.parent and not info.profile.listed:  # such a child reads the files as its parent left them
-            history = await self._journal.repository.history(info.parent)
+        history = await self._history_of_files()
         return [change for _, change in await history.facts(Change) if path in change.paths]
+
+    async def changed_files(self) -> list[str]:
+        """Those that the agent changed, and that are still changed."""
+        return await self._workspace.changed_files(await self._history_of_files())
+
+    async def _history_of_files(self) -> History:
+        info = self._journal.info
+        if info.parent and not info.profile.listed:  # such a child reads the files as its parent left them
+            return await self._journal.repository.history(info.parent)
+        return self._journal.history
 
     async def places(self, cited: Iterable[Citation], context: int = 3) -> Places:
         """Where each citation stands today, with `context` lines around it."""

@@ -421,6 +421,8 @@ async def add_evidence(
         if evidence in known:
             return Output(f"{label} already has this evidence.", "already kept")
         text = f"{kept}. If it does not show what you meant, `withdraw` it.\n{search_text(search, MAX_HITS)}"
+        if search.changed:
+            text += "\nTo show something of the target itself, leave those files out, or `undo` first."
         return Output(text, f"{side}: {search_result(search)}", [evidence])
     if command.strip():
         ran = await run_command(context, command, f"Evidence {side} {label}: {note}")

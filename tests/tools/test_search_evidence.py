@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from tests.service.moves import write
+from tests.service.moves import bash, write
 from tests.service.test_own_commands import exported
 from tests.support.api import call
 from tests.support.audits import tar_finding, write_files
@@ -58,3 +60,30 @@ async def test_which_searches_support_a_confirmation(audits, target, given, said
     assert said in result.text
     [verdict] = await audits.calls(live, CONFIRM)
     assert verdict.failed != supports
+
+
+async def test_an_absence_that_the_agent_made_is_marked_and_supports_nothing(audits):
+    live, mark = await audits.new("auto"), "after the agent had changed app/views.py"
+    absent = search(r"return unpack\(")
+    *_, kept, other_folder, other_glob = await audits.calls(
+        live,
+        tar_finding(),
+        call("read_file", path="app/views.py"),
+        write("app/views.py", "pass\n"),
+        absent,
+        search("commonpath", path="unpack.py", against=True),
+        search("commonpath", glob="unpack.*", against=True),
+    )
+    assert mark in kept.summary and mark in kept.text and "It settles nothing" in kept.text
+    assert "had changed" not in other_folder.text + other_glob.text
+    _, verdict, again = await audits.calls(live, call("undo"), CONFIRM, absent)
+    assert "cannot be confirmed" in verdict.text
+    assert "1 matching line" in again.text and "had changed" not in again.text
+    for format in ("md", "sarif", "html"):
+        assert mark in re.sub(r"[\\`]|<!-- -->", "", await exported(live, format))
+
+
+async def test_a_file_that_the_agent_deleted_marks_the_search(audits, needs_sandbox):
+    live = await audits.new("auto")
+    *_, kept = await audits.calls(live, tar_finding(), bash("rm -r app"), search("upload", glob="*.py"))
+    assert "after the agent had changed app/views.py" in kept.text
