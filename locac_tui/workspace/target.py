@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,6 +15,7 @@ from locac_tui.workspace.globs import Glob
 
 MAX_PATH_CHARS = 4_096
 _SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+_SCRATCH = re.compile(r"(?:\./)?(\$SCRATCH|\$\{SCRATCH\}|/run/scratch)(?:/|$)")  # as commands name it
 
 Identity = tuple[int, int]
 
@@ -68,6 +70,11 @@ class Target:
         """The path with its symlinks followed, "." for the root. It need not exist."""
         real = _real_path(self._join(path), path)
         resolved = self._relative(real)
+        if (scratch := _SCRATCH.match(path)) and (resolved is None or not self.has(scratch[1])):
+            raise LocacError(
+                f"{clip(path, 200)} is in the scratch folder, which only commands can reach. "
+                "Use `bash` to read or write it."
+            )
         if resolved is None:
             raise LocacError(
                 f"{clip(path, 200)} leads outside the target. Give a path inside it, relative to its root."
