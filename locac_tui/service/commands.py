@@ -69,6 +69,13 @@ class OwnCommands:
             await journal.amend(title=journal.info.title or title_from(f"!{command}"))
             await journal.save()
             leave_marker(runner.resources.locations)
+        with journal.if_cut_short(_cut_short(call, command)):
+            return await self._execute(context, command, confined, read_only)
+
+    async def _execute(
+        self, context: ToolContext, command: str, confined: bool, read_only: bool
+    ) -> CommandRun:
+        runner, journal, call = self._runner, self._journal, context.call
         journal.emit(ToolStarted(call))
         try:
             async with self._workspace.run_lease(runner.stopper):
@@ -129,6 +136,12 @@ class OwnCommands:
 
 
 _NOT_RUN = "The auditor typed a command of their own, which did not run."
+
+
+def _cut_short(call: ToolCall, command: str) -> NoteEntry:
+    said = "locac stopped before its result was stored. It may have changed files, and was not run again."
+    text = f"The auditor started a command of their own. {said}\n{fence('command', f'$ {command}')}"
+    return log.note("command", f"{one_line(call.line, 120)} → outcome unknown. {said}", text, warning=True)
 
 
 def _note_of(ran: Ran, call: ToolCall, read_only: bool) -> NoteEntry:

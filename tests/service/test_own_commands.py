@@ -172,3 +172,19 @@ async def test_verify_fix_runs_a_script_from_the_scratch_folder_and_cannot_write
     )
     assert "Read-only file system" in cheat.text and cheat.failed
     assert tested.summary == "F1 fixed, tested"
+
+
+async def test_a_command_that_was_cut_short_leaves_a_step(audits, monkeypatch, needs_sandbox):
+    live = await audits.new("auto")
+    await live.commands.run("echo done")
+
+    async def die(*_, **__):
+        raise RuntimeError("killed")
+
+    monkeypatch.setattr("locac_tui.service.commands.execute", die)
+    with pytest.raises(RuntimeError):
+        await live.commands.run("sleep 60")
+    for _ in range(2):
+        live = await audits.reopen(live)
+        done, cut = await entries(live)
+        assert done.run and not cut.run and cut.warning and "sleep 60 → outcome unknown" in cut.headline
