@@ -61,6 +61,7 @@ def sarif_report(report: Report) -> str:
         "invocations": [
             {"executionSuccessful": not report.incomplete, "toolExecutionNotifications": _notices(report)}
         ],
+        **({"originalUriBaseIds": bases} if (bases := _toolchain_bases(report)) else {}),
         "results": [_result(case, report, indexes) for case in report.standing],
         "properties": _properties(report),
     }
@@ -235,6 +236,23 @@ def _artifact(path: str, prefix: str) -> Json:
     return {"uri": folder + (uri if uri.strip(".") else "unknown"), "uriBaseId": "%SRCROOT%"}
 
 
+def _base_id(toolchain: str) -> str:
+    return f"%{quote(unescape_name(toolchain), safe=':')}%"
+
+
+def _toolchain_bases(report: Report) -> Json:
+    """Only the folders that are cited. One that has left the setting has no URI."""
+    cited = (each for case in report.standing for each in case.citations if each.outside)
+    bases = {}
+    for name in sorted({each.path.partition("/")[0] for each in cited}):
+        uri = report.toolchains.get(f"{name}/")
+        bases[_base_id(name)] = {
+            **({"uri": f"{uri}/"} if uri else {}),
+            "description": _message(f"The folder of {name}, which is outside the target."),
+        }
+    return bases
+
+
 def _location(citation: Citation, report: Report) -> Json:
     if citation.revision:
         path, line = earlier_location(citation, report.reviewed)
@@ -242,10 +260,11 @@ def _location(citation: Citation, report: Report) -> Json:
         return {"physicalLocation": physical, "properties": {"revision": citation.revision}}
     now = citation_today(citation, report.places)
     start = max(now.start_line, 1)
-    artifact = _artifact(now.path, "" if now.outside else report.prefix)
+    artifact = _artifact(now.path, report.prefix)
     if now.outside:
-        artifact |= {
-            "uriBaseId": "%TOOLCHAINS%",
+        toolchain, _, path = now.path.partition("/")
+        artifact = _artifact(path, "") | {
+            "uriBaseId": _base_id(toolchain),
             "description": _message("A dependency, outside the target."),
         }
     return {

@@ -34,9 +34,11 @@ async def test_dependency_source_is_read_and_cited_as_outside_the_target(audits,
     assert (await live.project.coverage()).read == 0
     assert "no line of the target" in (await live.completeness(live.last_run)).why_not
     assert "**Outside the target:**" in await exported(live, "md")
-    [result] = json.loads(await exported(live, "sarif"))["runs"][0]["results"]
+    [run] = json.loads(await exported(live, "sarif"))["runs"]
+    [result] = run["results"]
     place = result["locations"][0]["physicalLocation"]["artifactLocation"]
-    assert (place["uri"], place["uriBaseId"]) == ("toolchain%3Avenv/site-packages/untar.py", "%TOOLCHAINS%")
+    assert (place["uri"], place["uriBaseId"]) == ("site-packages/untar.py", "%toolchain:venv%")
+    assert run["originalUriBaseIds"][place["uriBaseId"]]["uri"] == f"{venv.as_uri()}/"
     assert result["properties"]["cautions"] == ["outside the target"]
 
 
