@@ -103,30 +103,45 @@ class Source:
         return await asyncio.to_thread(self._read, path)
 
     async def files(self, folder: str = ".") -> list[str]:
-        return sorted(file.path for file in (await asyncio.to_thread(walk, self._target, folder)).files)
+        prefix, root, folder = self._target.locate(folder)
+        return sorted(prefix + file.path for file in (await asyncio.to_thread(walk, root, folder)).files)
 
     def has(self, path: str) -> bool:
-        return self._target.has(path)
+        _, root, path = self._target.locate(path)
+        return root.has(path)
 
     def place(self, text: str) -> Place:
         """A name that exists is taken as it is. Only then is it read as `path:line`."""
-        return Place(text) if self._target.has(text) else Place(*split_place(text))
+        return Place(text) if self.has(text) else Place(*split_place(text))
 
     def folder(self, path: str) -> str | None:
         """The folder that `path` names, or None if it names none."""
         with suppress(LocacError):
-            if os.path.isdir(self._target.raw(resolved := self._target.resolve(path))):
-                return resolved
+            prefix, root, path = self._target.locate(path)
+            if os.path.isdir(root.raw(resolved := root.resolve(path))):
+                return prefix + resolved
         return None
 
     async def places(self, written: Iterable[Sequence[str]]) -> list[Place]:
         """The places that prose names, each given by its readings. A path that lacks its folders may name several."""
         return await asyncio.to_thread(self._places, list(islice(written, MAX_WRITTEN)))
 
+    async def why_closed(self, written: Iterable[Sequence[str]]) -> str:
+        """Why the first of these that exists cannot be opened; "" if none exists."""
+        for readings in islice(written, MAX_WRITTEN):
+            for path, _, _ in map(split_place, readings):
+                try:
+                    if self.has(path):
+                        await self.read(path)
+                except LocacError as error:
+                    return str(error)
+        return ""
+
     def stamp(self, file: TextFile) -> object:
         """It changes whenever the file does, and costs little to ask for."""
+        _, root, path = self._target.locate(file.path)
         with suppress(OSError):
-            status = os.lstat(self._target.raw(file.path))
+            status = os.lstat(root.raw(path))
             return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         return None
 
@@ -156,6 +171,8 @@ class Source:
         }
         found = {number for number, _, _ in placed}
         gone = {flaw.number: flaw for flaw, _ in cited if flaw.case.counts and flaw.number not in found}
+        if file.outside:  # coverage is of the target alone
+            return Marks(list(placed.values()), list(gone.values()))
         reads = await project_reads(self._repository.database)
         return Marks(
             list(placed.values()),
@@ -164,9 +181,14 @@ class Source:
             by_hand(await self._reviews(file), await asyncio.to_thread(lambda: file.version)),
         )
 
+    def require_in_target(self, file: TextFile) -> None:
+        if file.outside:
+            raise LocacError(f"{file.path} is outside the target, so coverage cannot count a review of it.")
+
     async def set_reviewed(self, file: TextFile, reviewed: bool) -> None:
         """Mark the file, as the auditor saw it, as reviewed by hand; or take all its marks back."""
         if reviewed:
+            self.require_in_target(file)
             await self.require_unchanged(file)
             facts = [HandReview(file.path, file.version)]
         else:
@@ -191,20 +213,20 @@ class Source:
 
     def _read(self, path: str) -> TextFile:
         """The file tools' refusals advise the model, so the usual ones are put in words for a person."""
-        target = self._target
-        if target.hides(target.as_written(path)):
+        prefix, target, within = self._target.locate(path)
+        if not prefix and target.hides(target.as_written(path)):
             raise LocacError(
                 f"{clip(path, 200)} is excluded by the `exclude` setting, so locac does not read it."
             )
-        resolved = target.resolve(path)
+        resolved = target.resolve(within)
         try:
-            return read_text(target, resolved)
+            return read_text(self._target, prefix + resolved)
         except LocacError:
             for content in contents_of(target, [resolved] if os.path.isfile(target.raw(resolved)) else []):
                 if content.binary or content.size > MAX_FILE_BYTES:
                     why = "a binary file" if content.binary else f"over the limit of {MAX_FILE_BYTES:,} bytes"
                     raise LocacError(
-                        f"{resolved} is {why} ({content.size:,} bytes). Look at it with another program."
+                        f"{prefix}{resolved} is {why} ({content.size:,} bytes). Look at it with another program."
                     ) from None
             raise
 
@@ -229,9 +251,9 @@ class Source:
 
     def _existing(self, place: Place) -> Place | None:
         with suppress(LocacError):
-            if self._target.has(place.path):
-                resolved = self._target.resolve(place.path)
-                return place._replace(path=resolved) if os.path.isfile(self._target.raw(resolved)) else None
+            prefix, root, path = self._target.locate(place.path)
+            if root.has(path) and os.path.isfile(root.raw(resolved := root.resolve(path))):
+                return place._replace(path=prefix + resolved)
         return None
 
     def _lines_read(self, file: TextFile, reads: dict[Read, bool]) -> bytes:

@@ -111,7 +111,10 @@ class Triage:
             return editing.label
         finding, repeats, _ = await self._findings.admit(finding)
         if repeats:
-            raise LocacError(f"{finding.label} already records that flaw. Edit it instead.")
+            raise LocacError(
+                f"{finding.label} already records that flaw, going by its lines and CWE. Edit it instead. "
+                "If this is a different flaw, another CWE or other lines keep them apart."
+            )
         await self._tell_of(finding, "added")
         return finding.label
 
@@ -133,11 +136,22 @@ class Triage:
         evidence = Evidence(label, note, against, citation, author="auditor")
         said = f"The auditor added evidence {'against' if against else 'for'} {label}"
         said += f", which is {flaw.id} of another session" if facts else ""
-        record = fence("evidence", "\n\n".join(evidence_and_verdicts([evidence], [], {})))
+        number = self._next_evidence(label) + sum(isinstance(fact, Evidence) for fact in facts)
+        record = fence("evidence", "\n\n".join(evidence_and_verdicts([evidence], [], {}, number)))
         headline = f"{said}, at {citation.place}: {note}"
         await self._runner.lasting_note(
             log.note("finding", headline, f"{said}.\n{record}", self._with_sequels([*facts, evidence]))
         )
+
+    def _next_evidence(self, label: str) -> int:
+        """The number that the `findings` tool will give it."""
+        return len(self._journal.expected_state().evidence.get(label, ())) + 1
+
+    async def cited_at(self, seq: int) -> list[Citation]:
+        """What the findings and the evidence of a step cite, at the lines that they had then."""
+        history = self._journal.history.until(seq)
+        findings, evidence = await history.facts(Finding, seq), await history.facts(Evidence, seq)
+        return [each.citation for _, each in findings] + [e.citation for _, e in evidence if e.citation]
 
     async def _edit(self, old: Finding, new: Finding) -> None:
         """The words and the severity are the flaw's. The place and the weakness are a session's finding's."""
@@ -272,7 +286,8 @@ class Triage:
         opening = await self.claim_of(case)
         title = f"challenge of {label}: {one_line(finding.title, 60)}"
         state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
-        outcome = outcome_note(state, label, run)
+        first = len(self._journal.state.evidence.get(label, ())) + 1  # it is stored ahead of the inbox
+        outcome = outcome_note(state, label, run, first)
         await self._journal.append(replace(outcome, facts=self._with_sequels(outcome.facts)))
         return run
 
@@ -304,7 +319,8 @@ def has_second_opinion(case: Case) -> bool:
     return any(verdict.author == "challenge" and not verdict.imported for verdict in case.verdicts)
 
 
-def outcome_note(state: AuditState, label: str, run: Run) -> Entry:
+def outcome_note(state: AuditState, label: str, run: Run, first: int = 1) -> Entry:
+    """`first` is the number that its first piece of evidence gets in the parent."""
     evidence = state.evidence.get(label, [])
     verdicts = state.verdicts.get(label, [])[-1:] if run.status == "finished" else []
     if verdicts:
@@ -313,7 +329,7 @@ def outcome_note(state: AuditState, label: str, run: Run) -> Entry:
     else:
         said = f"Challenge of {label} gave no verdict"
         headline = f"{said}: {run.status}. {run.reason}" if run.reason else said
-    record = fence("challenge", "\n\n".join(evidence_and_verdicts(evidence, verdicts, {})))
+    record = fence("challenge", "\n\n".join(evidence_and_verdicts(evidence, verdicts, {}, first)))
     text = f"{said}. It was a second opinion, formed afresh.\n{record}"
     facts: list[Fact] = [*evidence, *verdicts]
     return log.note("challenge", headline, text, facts, warning=not verdicts)

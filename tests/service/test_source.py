@@ -12,7 +12,7 @@ from locac_tui.domain.reviews import standing_reviews
 from locac_tui.service.source import Place, numbered
 from locac_tui.service.triage import FindingForm
 from tests.support.api import call
-from tests.support.audits import SAMPLE, Audits, sql_finding, tar_finding, write_files
+from tests.support.audits import SAMPLE, Audits, entries, sql_finding, tar_finding, write_files
 
 
 async def by_hand(project):
@@ -173,6 +173,8 @@ async def test_lines_become_evidence_on_a_flaw_of_any_session(audits):
     assert not second.saved
     await second.triage.attach_lines("V1", "unpack.py:6", "Only a name.", against=True)
     await second.triage.attach_lines("V1", "unpack.py:7", "It is opened.")
+    told = [entry.text for entry in await entries(second)]
+    assert "Evidence 2, against" in told[-2] and "Evidence 3, for" in told[-1]
     flaw = await first.project.register.flaw("V1")
     assert [(each.citation.place, each.against, each.author) for each in flaw.case.evidence] == [
         ("app/views.py:5", False, "auditor"),
@@ -186,3 +188,11 @@ async def test_too_much_for_a_question_is_refused(audits, target):
     write_files(target, {"big.js": "x" * 60_000})
     with pytest.raises(LocacError, match="At most 50,000 characters"):
         numbered(await (await audits.project()).source.read("big.js"), Place("big.js", 1, 1))
+
+
+async def test_a_second_finding_on_the_same_lines_is_told_what_keeps_them_apart(audits):
+    triage = (await audits.new()).triage
+    await triage.save(FindingForm("One", place="unpack.py:8"))
+    with pytest.raises(LocacError, match="another CWE or other lines keep them apart"):
+        await triage.save(FindingForm("Two", place="unpack.py:8"))
+    assert await triage.save(FindingForm("Two", cwe="22", place="unpack.py:8")) != "F1"

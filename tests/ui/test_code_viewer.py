@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from locac_tui.ui.code.colours import Colours
 from tests.support.app import HOSTILE, SPELLED, audited, on_screen
-from tests.support.audits import SAMPLE, write_files
+from tests.support.audits import SAMPLE, tar_finding, write_files
 from tests.ui.test_snapshots import SMALL, looks, same_everywhere  # noqa: F401
 
 
@@ -140,3 +140,26 @@ def test_a_string_that_spans_two_blocks_keeps_its_colour():
     colours = Colours("a.py", lines)
     assert [style for _, style in colours.runs(505)] == ["$text-success"]
     assert ("return", "$text-accent") in colours.runs(513)
+
+
+async def test_links_to_moved_excluded_and_outside_lines(audits, target, tmp_path):
+    library = write_files(tmp_path / "tc", {"lib.py": "a = 1\nb = 2\n"})
+    write_files(target, {".env": "KEY=1\n", "long.py": f"x = {'padding + ' * 12}needle(1) + more\n"})
+    live = await audits.new(toolchains=(str(library),), exclude=(".env",))
+    await audits.calls(live, tar_finding())
+    await audits.run(live, "See toolchain:tc/lib.py:2 and .env:1 too.")
+    write_files(target, {"unpack.py": "# a\n# b\n" + SAMPLE["unpack.py"]})
+    async with on_screen(live, SMALL) as ui:
+        await ui.click("toolchain:tc/lib.py:2")
+        await ui.see(at(2), "lib.py · outside the target", "y copy")
+        assert "% read" not in ui.text and "r reviewed" not in ui.text
+        await ui.press("r")
+        await ui.toast("is outside the target")
+        await ui.press("escape")
+        await ui.click("unpack.py:8")
+        await ui.see(at(10))
+        await ui.press("escape")
+        await ui.click(".env:1")
+        await ui.toast(".env is excluded")
+        assert ui.main.prompt.has_focus
+        await ui.enter("/grep needle", re.compile(r"long.py:1  ….*needle\(1\)"))

@@ -1,6 +1,6 @@
 """`/open` and `/grep`, and the way into the viewer from any other screen."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from locac_tui.domain.errors import LocacError
@@ -9,6 +9,7 @@ from locac_tui.service.source import Place
 from locac_tui.ui.code.pickers import FilePicker, HitPicker, PlacePicker, search_remarks
 from locac_tui.ui.code.viewer import CodeViewer
 from locac_tui.ui.commands import path_argument
+from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.shell import Shell
 
 
@@ -63,9 +64,22 @@ async def visit_one_of(screen: Shell, title: str, places: Mapping[Place, str]) -
     return await picker.ask(screen.app) is not None
 
 
-async def visit_written(screen: Shell, written: Iterable[Sequence[str]]) -> bool:
-    """As `visit`, for what looks like places in a text. Each is given by its readings."""
-    if not (places := await screen.project.source.places(written)):
-        screen.notify("That names no file that can be opened here. /open lists the files.", markup=False)
+async def visit_written(screen: Shell, written: Sequence[Sequence[str]], step: int | None = None) -> bool:
+    """As `visit`, for what looks like places in a text. Each is given by its readings.
+
+    A place that `step` cites is followed to where its lines stand today.
+    """
+    source, triage = screen.project.source, screen.session.triage
+    if not (places := await source.places(written)):
+        why = await source.why_closed(written)
+        said = why or "That names no file that can be opened here. /open lists the files."
+        screen.notify(one_line_content(said, limit=600).plain, markup=False)
         return False
+    if step is not None:
+        moved = {
+            (then.path, then.start_line): Place(now.path, now.start_line, now.end_line)
+            for then, found in (await triage.places(await triage.cited_at(step), 0)).items()
+            if found.state == "moved" and (now := found.citation)
+        }
+        places = [moved.get((place.path, place.first), place) for place in places]
     return await visit_one_of(screen, "Places", dict.fromkeys(places, ""))

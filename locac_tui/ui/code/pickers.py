@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
+from rich.cells import cell_len
+
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.text import clip, listing, plural
 from locac_tui.service.source import Definition, GrepResult, LineMatch, Outline, Place, Source, TextFile
@@ -148,9 +150,9 @@ class HitPicker(_CodePicker[LineMatch]):
 
     def row(self, item: LineMatch, width: int) -> ListRow:
         place = _tail(f"{item.path}:{item.line}", width * 2 // 5)
-        return ListRow(
-            [word(place, ACCENT), ("  ", ""), word(item.text)], [word(_inside(item), "dim", width // 4)]
-        )
+        inside = word(_inside(item), "dim", width // 4)
+        room = width - cell_len(place) - cell_len(inside[0]) - 4
+        return ListRow([word(place, ACCENT), ("  ", ""), word(_from_match(item, room))], [inside])
 
     def place_of(self, item: LineMatch) -> Place:
         return Place(item.path, item.line)
@@ -223,6 +225,17 @@ def search_remarks(found: GrepResult) -> list[str]:
         f"Not searched: {gaps}." if gaps else "",
     ]
     return [each for each in remarks if each]
+
+
+def _from_match(match: LineMatch, room: int) -> str:
+    """If the line is too long for the room, what comes before the match gives way first."""
+    before, rest = match.text[: match.offset].lstrip(), match.text[match.offset :]
+    lead = max(room - cell_len(rest), room // 5)
+    if cell_len(before) <= lead:
+        return match.text
+    while before and cell_len(before) >= lead:
+        before = before[1:]
+    return f"…{before}{rest}"
 
 
 def _inside(match: LineMatch) -> str:

@@ -168,7 +168,8 @@ class CodeViewer(Dialog[Question]):
             Key("enter", "ask"),
             Key("a", "add finding"),
             Key("e", "evidence"),
-            Key("r", "unmark" if self._is_marked else "reviewed"),
+            *([] if pane.file.outside else [Key("r", "unmark" if self._is_marked else "reviewed")]),
+            Key("y", "copy"),
             Key("slash", "find"),
             *([Key("n", "next", "n N")] if pane.sought else []),
             Key("colon", "line", ":"),
@@ -194,6 +195,7 @@ class CodeViewer(Dialog[Question]):
         pane = self._pane
         marks, count, place = pane.marks, len(pane.file.lines), pane.place
         state = [
+            "outside the target" if pane.file.outside else "",
             f"{percent(count - marks.read.count(0), count)} read" if marks.read else "",
             BY_HAND.get(marks.by_hand, ""),
             "" if pane.file.encoding == "utf-8" else pane.file.encoding,
@@ -226,7 +228,7 @@ class CodeViewer(Dialog[Question]):
             )
         if gone := [each.id for each in pane.marks.gone]:
             return [(f"The code that {listing(gone, 5)} cited here has changed. See /findings.", WARNING)]
-        return _LEGEND if self._news else ()
+        return _LEGEND if self._news and not pane.file.outside else ()
 
     def _say(self, text: str, style: str = "") -> None:
         self._said = [word(text, style)]
@@ -480,6 +482,7 @@ class CodeViewer(Dialog[Question]):
 
     async def _toggle_review(self) -> None:
         file = self._pane.file
+        self._source.require_in_target(file)
         if (await self._source.marks(file)).by_hand == "reviewed":
             text = paragraph("Coverage and reports no longer count it as reviewed by hand.")
             if await confirm(

@@ -58,9 +58,9 @@ class Transcript(Pane, can_focus=True):
     class PlacesRequested(Message):
         """Each of `written` has the readings of what looks like a place."""
 
-        def __init__(self, written: Sequence[Sequence[str]]) -> None:
+        def __init__(self, written: Sequence[Sequence[str]], seq: int, *, clicked: bool = False) -> None:
             super().__init__()
-            self.written = written
+            self.written, self.seq, self.clicked = written, seq, clicked
 
     _repaint: Timer | None = None
     _finder: Finder | None = None  # the search under way; an older one's answer is dropped
@@ -220,7 +220,7 @@ class Transcript(Pane, can_focus=True):
         elif event.chain > 1:
             self._select_word(event)
         elif self.text_selection is None and (place := self._place_at(offset)):
-            self.post_message(self.PlacesRequested([place]))
+            self.post_message(self.PlacesRequested([place], self._lines[offset.y].at.seq, clicked=True))
         elif self.text_selection is None:
             line = self._lines[offset.y]
             if line.part.role != "aside" and line.at.seq < self._document.length:
@@ -235,7 +235,7 @@ class Transcript(Pane, can_focus=True):
     async def action_visit(self) -> None:
         await self._settle()
         if self.cursor is not None:
-            self.post_message(self.PlacesRequested(places_in(self._document.entry(self.cursor))))
+            self.post_message(self.PlacesRequested(places_in(self._document.entry(self.cursor)), self.cursor))
 
     def _select_word(self, event: events.Click) -> None:
         _, at = self.screen.get_widget_and_offset_at(event.screen_x, event.screen_y)
