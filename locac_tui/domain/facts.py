@@ -118,6 +118,7 @@ class Search(Struct, frozen=True):
     gaps: tuple[SearchGap, ...] = ()
     doubts: tuple[str, ...] = ()  # how the pattern may have been misread, if it found nothing
     outside: bool = False  # it was in a toolchain
+    changed: tuple[str, ...] = ()  # the files in its reach that the agent had changed, added or deleted
 
 
 class Evidence(_Fact, frozen=True):

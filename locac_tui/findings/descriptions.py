@@ -66,10 +66,10 @@ def search_text(search: Search, hits: int, *, imported: bool = False) -> str:
 
 
 def evidence_and_verdicts(
-    evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Places
+    evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Places, first: int = 1
 ) -> list[str]:
     parts = []
-    for number, each in enumerate(evidence, 1):
+    for number, each in enumerate(evidence, first):
         head = f"Evidence {number}, {'against' if each.against else 'for'} ({attribution(each)}): {each.note}"
         if each.citation:
             parts.append(f"{head}\n{citation_text(each.citation, places)}")

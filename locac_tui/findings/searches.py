@@ -6,6 +6,7 @@ from locac_tui.domain.text import clip
 from locac_tui.findings.findings import Findings
 from locac_tui.workspace.grep import GrepResult, LineMatch, grep
 from locac_tui.workspace.target import Target
+from locac_tui.workspace.walk import in_reach
 
 MAX_HITS = 50
 _NAMED = 5
@@ -18,16 +19,19 @@ async def run_search(
     prefix, root, path = target.locate(path)
     found = await grep(root, pattern, path, glob, limit=MAX_HITS)
     hits = [await _hit(findings, match, prefix, claim) for match in found.matches]
+    place = root.resolve(path)
+    changed = [] if prefix else in_reach(root, place, glob, await findings.changed_files())
     return Search(
         found.read_as or pattern,
         glob,
-        prefix + ("" if (place := root.resolve(path)) == "." else place),
+        prefix + ("" if place == "." else place),
         found.searched,
         found.total,
         tuple(hits),
         tuple(_gaps(found, prefix)),
         tuple(found.doubts) if not found.total else (),
         outside=bool(prefix),
+        changed=tuple(sorted(changed)),
     )
 
 

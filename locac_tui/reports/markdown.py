@@ -486,7 +486,8 @@ def facts_of(case: Case, places: Places, report: Report | None) -> dict[str, str
 def finding_section(case: Case, places: Places, level: int, report: Report | None = None) -> str:
     finding, part, facts = case.finding, "#" * (level + 1), facts_of(case, places, report)
     project = report if report and report.session is None else None
-    in_force = [item for item in case.evidence if not item.withdrawn]
+    numbered = dict(enumerate(case.evidence, 1))  # as the `findings` tool numbers them
+    in_force = {number: item for number, item in numbered.items() if not item.withdrawn}
     return document(
         f"{'#' * level} {plain_line(report.name_of(case) if report else finding.label)}: {plain_line(finding.title)}",
         bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
@@ -494,9 +495,9 @@ def finding_section(case: Case, places: Places, level: int, report: Report | Non
         _prose(finding.description) if finding.description != finding.title else "",
         document(f"{part} Impact", _prose(finding.impact)) if finding.impact else "",
         *(_other_claims(case, project, part) if project else []),
-        *_evidence(f"{part} Evidence for", [item for item in in_force if not item.against], places),
-        *_evidence(f"{part} Evidence against", [item for item in in_force if item.against], places),
-        *_evidence(f"{part} Withdrawn evidence", [item for item in case.evidence if item.withdrawn], places),
+        *_evidence(f"{part} Evidence for", {n: e for n, e in in_force.items() if not e.against}, places),
+        *_evidence(f"{part} Evidence against", {n: e for n, e in in_force.items() if e.against}, places),
+        *_evidence(f"{part} Withdrawn evidence", {n: e for n, e in numbered.items() if e.withdrawn}, places),
         f"{part} Verdict",
         *_verdicts(case),
         f"{part} Fix" if finding.fix or case.counts else "",
@@ -545,9 +546,9 @@ def _quote(citation: Citation, places: Places, *, in_context: bool = False) -> s
     return document(code_block(quote, citation.path.rpartition(".")[2]), *marks)
 
 
-def _evidence(heading: str, items: list[Evidence], places: Places) -> list[str]:
+def _evidence(heading: str, items: dict[int, Evidence], places: Places) -> list[str]:
     blocks = [heading] if items else []
-    for number, item in enumerate(items[:MAX_EVIDENCE], 1):
+    for number, item in list(items.items())[:MAX_EVIDENCE]:
         source = (
             code(citation_today(item.citation, places).place)
             if item.citation

@@ -49,6 +49,13 @@ class Backlog:
         if self._kept:
             self.clear()
 
+    @contextmanager
+    def standing_in(self, seq: int, entry: Entry) -> Iterator[None]:
+        """Keep an entry that the repair stores if the block never gets to store its own at `seq`."""
+        self._keep(seq, [entry])
+        yield
+        self.clear()
+
     def entries_at(self, seq: int) -> list[Entry]:
         """The kept entries, if they belong at `seq`. If they do not, they were stored after all."""
         with suppress(OSError, ValueError, StoreError):

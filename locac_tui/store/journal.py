@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 from copy import deepcopy
 
 from msgspec.structs import replace
@@ -147,6 +147,10 @@ class Journal:
         async with self._turn:
             with self._backlog.covering(self.history.length, entries):
                 return await self._append(entries)
+
+    def if_cut_short(self, entry: Entry) -> AbstractContextManager[None]:
+        """If locac dies in the block before it appends anything, the next writer stores `entry` instead."""
+        return self._backlog.standing_in(self.history.length, entry)
 
     async def save(self) -> None:
         """Store a new session ahead of its first entry, so that events can be recorded."""

@@ -154,8 +154,10 @@ class MainScreen(Shell):
         async def job() -> None:
             from locac_tui.ui.code.commands import visit_written
 
-            await visit_written(self, event.written)
+            await visit_written(self, event.written, event.seq)
 
+        if event.clicked:  # the click took the focus, though it was meant only for the link
+            self.prompt.focus()
         self.enqueue(job)
 
     def on_paste(self, event: events.Paste) -> None:

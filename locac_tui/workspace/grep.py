@@ -39,6 +39,7 @@ class LineMatch(Struct, frozen=True):
     columns: tuple[int, ...] = ()  # where the first of them start
     before: tuple[str, ...] = ()  # the lines of context
     after: tuple[str, ...] = ()
+    offset: int = 0  # where in `text` the first match starts
     inside: Definition | None = None  # set by `name_definitions`
 
 
@@ -221,9 +222,9 @@ def _left_out_of(listing: Listing) -> GrepResult:
 
 def _record_event(result: GrepResult, line: bytes) -> None:
     match json.loads(line):
-        case ["match", path, number, text, hits, columns, before, after]:
+        case ["match", path, number, text, offset, hits, columns, before, after]:
             result.matches.append(
-                LineMatch(path, number, text, hits, tuple(columns), tuple(before), tuple(after))
+                LineMatch(path, number, text, hits, tuple(columns), tuple(before), tuple(after), offset)
             )
         case ["found", path, count]:
             result.total += count

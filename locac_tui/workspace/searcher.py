@@ -49,7 +49,7 @@ _RIPGREP_FLAGS = (
 _PROBE = os.path.join(os.path.dirname(__file__), "probe")  # it holds an empty file, and one with a NUL
 
 _Hit = tuple[int, str, re.Match[str]]  # a line's number, the text that was searched, and its first match
-_Row = tuple[int, str, int, list[int]]  # a line's number, and what `_describe` says of it
+_Row = tuple[int, str, int, int, list[int]]  # a line's number, and what `_describe` says of it
 
 
 def main() -> None:
@@ -234,16 +234,18 @@ class _Search:
             yield number, text, match
             number, position = number + 1, text.find("\n", match.start()) + 1 or len(text)
 
-    def _describe(self, text: str, match: re.Match[str]) -> tuple[str, int, list[int]]:
-        """The text to show and, if its line is cut, how many matches start on it and their first columns."""
+    def _describe(self, text: str, match: re.Match[str]) -> tuple[str, int, int, list[int]]:
+        """The text to show, where it matches and, if its line is cut, its count of matches and their first columns."""
         start = text.rfind("\n", 0, match.start()) + 1
         first_end, end = (_line_end(text, at) for at in (match.start(), max(match.end() - 1, match.start())))
         shown = mark_separators(_excerpt(text[start:end], match.start() - start)).replace("\n", " ⏎ ")
+        skipped = _excerpt_start(end - start, match.start() - start)
+        offset = bool(skipped) + len(mark_separators(text[start + skipped : match.start()]))
         if first_end - start <= MAX_LINE_CHARS:
-            return shown, 0, []
+            return shown, offset, 0, []
         later = (each.start() for each in self._regex.finditer(text, match.end()) if each[0])
         starts = [match.start(), *takewhile(lambda at: at < first_end, later)]
-        return shown, len(starts), [at - start + 1 for at in starts[:MAX_COLUMNS]]
+        return shown, offset, len(starts), [at - start + 1 for at in starts[:MAX_COLUMNS]]
 
 
 def _line_end(text: str, position: int) -> int:
@@ -263,7 +265,11 @@ def _lines_with(needles: list[str], text: str, lowered: str) -> Iterator[tuple[i
         yield number, text[text.rfind("\n", 0, end) + 1 : end]
 
 
+def _excerpt_start(length: int, position: int) -> int:
+    return max(0, min(position - MAX_LINE_CHARS // 3, length - MAX_LINE_CHARS))
+
+
 def _excerpt(line: str, position: int) -> str:
-    start = max(0, min(position - MAX_LINE_CHARS // 3, len(line) - MAX_LINE_CHARS))
+    start = _excerpt_start(len(line), position)
     end = start + MAX_LINE_CHARS
     return ("…" if start else "") + line[start:end] + ("…" if end < len(line) else "")

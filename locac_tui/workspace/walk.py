@@ -72,6 +72,14 @@ def walk(
     return found
 
 
+def in_reach(target: Target, start: str, glob: str, paths: list[str]) -> list[str]:
+    """Those of `paths` that lie at or under `start` and match `glob`, whether or not they exist."""
+    walker, prefix = _Walker(target, start, glob.strip(), True), "" if start == "." else f"{start}/"
+    return [
+        path for path in paths if path == start or (path.startswith(prefix) and walker.matches_glob(path))
+    ]
+
+
 class _Walker:
     def __init__(self, target: Target, start: str, glob: str, names_only: bool) -> None:
         self.found = Listing()
@@ -139,7 +147,7 @@ class _Walker:
         return folders
 
     def add(self, path: str, status: os.stat_result) -> None:
-        if not self._matches_glob(path):
+        if not self.matches_glob(path):
             self.found.unmatched += 1
         elif stat.S_ISREG(status.st_mode):
             self.found.files.append(FileInfo(path, status.st_size, status.st_ino))
@@ -165,7 +173,7 @@ class _Walker:
         """Whether a regular file is to be listed. If not, record why."""
         if self._target.excludes(path, folder=False):
             self._exclude(path, folder=False)
-        elif self._matches_glob(path):
+        elif self.matches_glob(path):
             return True
         else:
             self.found.unmatched += 1
@@ -175,7 +183,7 @@ class _Walker:
         self.found.excluded.append(path)
         self._excluded_files += not folder
 
-    def _matches_glob(self, path: str) -> bool:
+    def matches_glob(self, path: str) -> bool:
         if not (self._wanted or self._unwanted):
             return True
         forms = {path, path.removeprefix(f"{self._start}/")}

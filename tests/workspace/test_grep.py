@@ -97,7 +97,7 @@ async def test_a_search_covers_all_text_and_names_the_rest(tmp_path, engine):
     result = await grep(target, "eval$")
     assert result.matches == [
         LineMatch("-dash", 2, "eval"),
-        LineMatch("latin", 1, "é eval"),
+        LineMatch("latin", 1, "é eval", offset=2),
         LineMatch("nul.py", 2, "eval"),
         LineMatch("wide", 1, "eval"),
     ]

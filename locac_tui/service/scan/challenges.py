@@ -92,7 +92,8 @@ async def _tell_finders(runner: Runner, sessions: Sessions, flaw: Flaw, state: A
             verdicts={label: [replace(each, finding=label) for each in state.verdicts[_LABEL]]},
         )
         try:
-            await session.files.tell(outcome_note(theirs, label, run))
+            first = len(session.expected_state.evidence.get(label, ())) + 1
+            await session.files.tell(outcome_note(theirs, label, run, first))
         except StoreError:
             raise
         except LocacError as error:
