@@ -103,7 +103,6 @@ class Report(Struct, frozen=True):
     import_unfinished: bool = False
     reviewed: Reviewed | None = None  # if the session is a review of a change
     scan: ScanOutcome | None = None  # if it is a scan's
-    toolchains: Mapping[str, str] = {}  # each folder's URI, by the prefix of its paths
 
     @property
     def damage(self) -> str:

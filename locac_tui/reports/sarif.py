@@ -241,16 +241,12 @@ def _base_id(toolchain: str) -> str:
 
 
 def _toolchain_bases(report: Report) -> Json:
-    """Only the folders that are cited. One that has left the setting has no URI."""
+    """The cited folders, with no URI, since a path of the auditor's machine does not belong in a report."""
     cited = (each for case in report.standing for each in case.citations if each.outside)
-    bases = {}
-    for name in sorted({each.path.partition("/")[0] for each in cited}):
-        uri = report.toolchains.get(f"{name}/")
-        bases[_base_id(name)] = {
-            **({"uri": f"{uri}/"} if uri else {}),
-            "description": _message(f"The folder of {name}, which is outside the target."),
-        }
-    return bases
+    return {
+        _base_id(name): {"description": _message(f"The folder of {name}, which is outside the target.")}
+        for name in sorted({each.path.partition("/")[0] for each in cited})
+    }
 
 
 def _location(citation: Citation, report: Report) -> Json:

@@ -100,7 +100,6 @@ async def session_report(
         confirmed_only=confirmed_only,
         reviewed=Reviewed.of(state),
         scan=state.scan,
-        toolchains=_toolchains(resources),
     )
 
 
@@ -201,12 +200,7 @@ async def project_report(
         sittings=sittings,
         brief=(await briefs_of(repository)).saved.text,
         import_unfinished=bool(await unfinished_imports(repository.database.read)),
-        toolchains=_toolchains(resources),
     )
-
-
-def _toolchains(resources: Resources) -> dict[str, str]:
-    return {prefix: each.root.as_uri() for prefix, each in resources.workspace.target.toolchains.items()}
 
 
 def _without_titles(case: Case) -> Case:

@@ -38,7 +38,7 @@ async def test_dependency_source_is_read_and_cited_as_outside_the_target(audits,
     [result] = run["results"]
     place = result["locations"][0]["physicalLocation"]["artifactLocation"]
     assert (place["uri"], place["uriBaseId"]) == ("site-packages/untar.py", "%toolchain:venv%")
-    assert run["originalUriBaseIds"][place["uriBaseId"]]["uri"] == f"{venv.as_uri()}/"
+    assert list(run["originalUriBaseIds"][place["uriBaseId"]]) == ["description"]
     assert result["properties"]["cautions"] == ["outside the target"]
 
 
