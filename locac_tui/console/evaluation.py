@@ -50,10 +50,12 @@ async def evaluate(invocation: Invocation) -> int:
         case ():
             return await _try(invocation, output)
         case ("show", name):
+            output.spare(Path(name))
             scored = load_result(Path(name))
             output.give(score_page(scored), as_jsonl(scored))
         case ("compare", one, other):
-            _compare(load_result(Path(one)), load_result(Path(other)), output)
+            output.spare(Path(one), Path(other))
+            _compare((one, other), output)
         case _:
             raise LocacError(
                 "Usage: locac eval | locac eval show FILE | locac eval compare FILE FILE. "
@@ -63,20 +65,23 @@ async def evaluate(invocation: Invocation) -> int:
 
 
 async def _try(invocation: Invocation, output: "_Output") -> int:
-    corpus = load_corpus(Path(invocation.cases) if invocation.cases else SHIPPED).only(invocation.only)
+    file = Path(invocation.cases) if invocation.cases else SHIPPED
+    whole = load_corpus(file)
+    output.spare(file, *whole.local_paths)
+    corpus = whole.only(invocation.only)
     trial = Trial(corpus, Locations.find().home, invocation.load_settings(), Options.of(invocation))
     plan = await plan_of(trial)
     if invocation.dry_run:
         output.give(plan_page(trial, plan), "".join(map(json_line, plan_records(trial, plan))))
-        return 0
+        return int(any(each.would_fail for each in plan))
     keep_logs_off_the_terminal()
     await trial.require_model()
     say("\n".join(plan_in_words(trial, plan)))
     stop_on_signals(trial.stopper.stop)
     with _Progress(trial) as progress:
-        scored = Scored(trial.setup, await trial.run(progress.hear))
+        scored = Scored(trial.setup, await trial.run(progress.hear), now())
     jsonl = as_jsonl(scored)
-    saved = trial.folder / "results" / f"{now()[:19].replace(':', '')}-{uuid4().hex[:4]}.jsonl"
+    saved = trial.folder / "results" / f"{scored.finished[:19].replace(':', '')}-{uuid4().hex[:4]}.jsonl"
     try:
         write_file(saved, jsonl.encode())
         say(f"Saved. To see it again: locac eval show {shlex.quote(str(saved))}")
@@ -99,7 +104,8 @@ def _sum_up(trial: Trial, scored: Scored) -> int:
     return 130 if trial.stopper.requested else 2 if trial.auditor.ran_out else 1
 
 
-def _compare(first: Scored, second: Scored, output: "_Output") -> None:
+def _compare(files: tuple[str, str], output: "_Output") -> None:
+    first, second = both = [load_result(Path(file)) for file in files]
     comparison = compare(first.results, second.results)
     if not any(case.first and case.second for case in comparison.cases):
         raise LocacError("The two results have no case in common. Compare results of the same corpus.")
@@ -108,12 +114,17 @@ def _compare(first: Scored, second: Scored, output: "_Output") -> None:
             "id": case.id,
             "first": [each.outcome for each in case.first],
             "second": [e.outcome for e in case.second],
+            "tested": case.is_complete,
         }
         for case in comparison.cases
     ]
     tests = msgspec.to_builtins({"found": comparison.found, "false_alarms": comparison.false_alarms})
-    jsonl = "".join(map(json_line, [*records, {"summary": tests}]))
-    output.give(comparison_page(first, second, comparison), jsonl)
+    sides = {
+        key: {"file": file, "finished": scored.finished, "setup": msgspec.to_builtins(scored.setup)}
+        for key, file, scored in zip(("first", "second"), files, both, strict=True)
+    }
+    jsonl = "".join(map(json_line, [*records, {"summary": tests, **sides}]))
+    output.give(comparison_page(files, both, comparison), jsonl)
 
 
 class _Output:
@@ -129,6 +140,17 @@ class _Output:
             raise LocacError(f"Cannot write {self._file}. Name a file in a folder that you can write to.")
         if self._file and os.path.exists(self._file) and not os.path.isfile(self._file):
             raise LocacError(f"{self._file} is not a regular file. Leave out -o to write to stdout.")
+
+    def spare(self, *inputs: Path) -> None:
+        """A result inside a release would also show the labelled lines to the next audit."""
+        if not self._file:
+            return
+        written = Path(os.path.realpath(self._file))
+        for place in filter(os.path.exists, (written, *written.parents)):
+            for each in filter(os.path.exists, inputs):
+                if os.path.samefile(place, each):
+                    harm = "overwrite" if place == written else "write into"
+                    raise LocacError(f"-o would {harm} {each}, which this command reads. Name another file.")
 
     def give(self, page: Page, jsonl: str) -> None:
         if self._file:

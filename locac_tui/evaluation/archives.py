@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import one_line
 from locac_tui.workspace.target import Target
@@ -46,12 +46,11 @@ def folder_files(folder: Path, skip: Sequence[str]) -> Files:
     return {file.path: target.absolute(file.path).read_bytes() for file in found.files}
 
 
-def archive_files(path: Path, name: str) -> Files:
-    """A zip file's paths stay as they are. A tar file loses its top folder, if it has only one."""
+def archive_files(path: Path, name: str, labelled: Sequence[str]) -> Files:
+    """A lone top folder is dropped. In a zip file it may be the package, so it stays if a label includes it."""
     try:
-        if zipfile.is_zipfile(path) and not tarfile.is_tarfile(path):
-            return dict(_zip_files(path, name))
-        files = dict(_tar_files(path, name))
+        is_zip = zipfile.is_zipfile(path) and not tarfile.is_tarfile(path)
+        files = dict(_zip_files(path, name) if is_zip else _tar_files(path, name))
     except (
         tarfile.TarError,
         zipfile.BadZipFile,
@@ -59,8 +58,12 @@ def archive_files(path: Path, name: str) -> Files:
         zlib.error,
         EOFError,
         RuntimeError,
-    ) as error:
-        raise LocacError(f"{name} is no sound zip or tar file: {one_line(reason_of(error), 100)}") from None
+    ):
+        raise LocacError(
+            f"{name} is no sound zip or tar file. It may be cut short, encrypted or of another kind: pack it again."
+        ) from None
+    if is_zip and any(each in files for each in labelled):
+        return files
     if len({each.partition("/")[0] for each in files}) == 1 and all("/" in each for each in files):
         return {each.partition("/")[2]: data for each, data in files.items()}
     return files

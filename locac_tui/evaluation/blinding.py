@@ -7,18 +7,40 @@ from locac_tui.evaluation.archives import Files
 from locac_tui.evaluation.corpus import SIDES, Pair
 from locac_tui.workspace.globs import Glob
 
-# A README often holds the changelog. `history.py` and `release.js` are code.
+_CHANGELOG = r"change[-_]?logs?|release[-_]?notes|relnotes|what[-_]?s[-_]?new"
+_MAYBE_CODE = (
+    r"changes|history|news|releases|security|advisory|advisories"  # also names of modules and templates
+)
+_PROSE = r"\.(md|mdx|markdown|rst|txt|adoc)(\.\w+)?"
+_SUFFIX = r"([-_][\w-]+)?([-_.]v?[0-9][0-9.x]*)?"
+# A README often holds the changelog. `history.py`, `release.js` and `news.html` are code.
 _TELLING_FILE = re.compile(
-    r"(change[-_]?log|changes|history|news|release[-_]?notes|releases|security|readme|migration_guide)"
-    r"([-_][\w-]+)?(\.(md|markdown|rst|txt|adoc)(\.\w+)?)?|pkg-info|package-lock\.json|yarn\.lock",
+    rf"({_CHANGELOG}|{_MAYBE_CODE}|readme|migration_guide){_SUFFIX}({_PROSE})?"
+    rf"|({_CHANGELOG}|(?-i:CHANGES|HISTORY|NEWS|README)){_SUFFIX}\.(html?|pdf)"
+    r"|pkg-info|package-lock\.json|yarn\.lock",
     re.IGNORECASE,
 )
 _TELLING_FOLDER = re.compile(r".*\.(dist|egg)-info|\.git|\.hg|\.changeset|changelog\.d|newsfragments")
-_ADVISORY = rb"(?:CVE|PYSEC)-[0-9]{4}-[0-9]+|GHSA(?:-[0-9a-z]{4}){3}"
+# These folders may hold code too, so they lose only their prose, and notes such as `12.bugfix` and `4.7.1.html`.
+_NOTES_FOLDER = re.compile(rf"(^|/)({_CHANGELOG}|{_MAYBE_CODE})(\.d)?(/|$)", re.IGNORECASE)
+_NOTE = re.compile(
+    rf"{_PROSE}$|\.(bugfix|feature|removal|misc|security)$|^v?[0-9]+(\.[0-9]+)+(\.html?)?$", re.IGNORECASE
+)
+_ADVISORY = r"(?:CVE|PYSEC)[-_ ]?[0-9]{4}[-_ ]?[0-9]+|GHSA(?:[-_][0-9a-z]{4}){3}"
+# These are masked whatever the number: an earlier one dates the release, and a lone 0.0.0 points at the fix.
+_ANY_VERSION = [
+    (re.compile(rb"((?:version(?:added|changed|removed)|deprecated)::[ \t]*)v?[0-9][\w.]*"), rb"\g<1>0.0.0"),
+    (re.compile(rb"(@since[ \t]+)v?[0-9][\w.]*"), rb"\g<1>0.0.0"),
+    (re.compile(rb"(__build__ ?= ?)(?:0x[0-9a-fA-F]+|[0-9]+)\b"), rb"\g<1>0"),
+    (
+        re.compile(rb"""(?i)(\b_*version_*["']? ?[=:] ?["'])v?[0-9]+\.[0-9]+\.[0-9]+(?![0-9.])"""),
+        rb"\g<1>0.0.0",
+    ),
+]
 
 
 def blinded(files: Files, pair: Pair) -> Files:
-    globs = [Glob(each) for each in pair.exclude]
+    globs, advisories = [Glob(each) for each in pair.exclude], _advisories(pair)
 
     @cache
     def hides_folder(folder: str) -> bool:
@@ -32,18 +54,25 @@ def blinded(files: Files, pair: Pair) -> Files:
     def hides(path: str) -> bool:
         folder, _, name = path.rpartition("/")
         return (
-            hides_folder(folder) or bool(_TELLING_FILE.fullmatch(name)) or any(g.matches(path) for g in globs)
+            hides_folder(folder)
+            or bool(_TELLING_FILE.fullmatch(name) or advisories.search(path.encode()))
+            or bool(_NOTES_FOLDER.search(folder) and _NOTE.search(name))
+            or any(glob.matches(path) for glob in globs)
         )
 
-    masks = _masks(pair)
+    masks = [(advisories, b"ADVISORY"), *_version_masks(pair), *_ANY_VERSION]
     return {path: _masked(data, masks) for path, data in files.items() if not hides(path)}
 
 
-def _masks(pair: Pair) -> list[tuple[re.Pattern[bytes], bytes]]:
-    masks = [(re.compile(_ADVISORY, re.IGNORECASE), b"ADVISORY")]
-    for name in (pair.advisory, *pair.aliases):
-        if re.fullmatch(r"\S*[A-Za-z]\S*[0-9]\S*", name):
-            masks.append((re.compile(re.escape(name.encode())), b"ADVISORY"))
+def _advisories(pair: Pair) -> re.Pattern[bytes]:
+    """It matches an id as the name of a test spells it, too."""
+    names = [name for name in (pair.advisory, *pair.aliases) if re.fullmatch(r"\S*[A-Za-z]\S*[0-9]\S*", name)]
+    own = ("[-_]".join(map(re.escape, name.split("-"))) for name in names)
+    return re.compile("|".join([_ADVISORY, *own]).encode(), re.IGNORECASE)
+
+
+def _version_masks(pair: Pair) -> list[tuple[re.Pattern[bytes], bytes]]:
+    masks = []
     for version in dict.fromkeys(pair.release(side).version for side in SIDES):
         text, parts = re.escape(version.encode()), version.split(".")
         if len(parts) > 2:

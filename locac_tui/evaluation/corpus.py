@@ -1,17 +1,19 @@
 """The cases: pairs of releases around one known flaw, with the lines where it lies."""
 
 import os
+import posixpath
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.text import nearest, one_line
 from locac_tui.system.decoding import unicode_text
-from locac_tui.system.untyped import text_at
+from locac_tui.system.untyped import dig, list_at, text_at
 from locac_tui.workspace.globs import Glob
 
 SHIPPED = Path(__file__).with_name("cases.json")
@@ -25,6 +27,24 @@ _Cwe = Annotated[str, Meta(pattern=r"\ACWE-[1-9][0-9]{0,4}\Z")]
 # pip and npm would take anything else for an option, an address or a folder to build.
 _PACKAGE = re.compile(r"[A-Za-z0-9][\w.-]*|@[\w.-]+/[\w.-]+", re.ASCII)
 _VERSION = re.compile(r"[0-9][\w.+!-]*", re.ASCII)
+# Keys that are only for the reader of a corpus.
+_NOTES = {
+    *("about", "note", "flaw", "function", "changed_by_fix", "labelled_by", "cwe_from"),
+    *("source", "package_licence", "file", "bytes", "code_files"),
+}
+# What to say in place of msgspec's patterns and bounds.
+_FORMS = {
+    "id": "1 to 100 characters with no blank",
+    "cwe": 'like "CWE-78"',
+    "also_accept_cwes": 'a list like ["CWE-77"]',
+    "disclosed": 'like "2025" or "2025-03-07"',
+    "sha256": "64 hexadecimal digits",
+    "negative_control": '"ok" or "weak"',
+    "locations": "a list of 1 to 100 objects, each with `path`, `start_line` and `end_line`",
+    "start_line": "a line number, from 1",
+    "end_line": "a line number, from 1",
+    "fixed_lines_by_diff": "a first and a last line, like [8, 12]",
+}
 
 
 class Span(Struct, frozen=True):
@@ -54,6 +74,7 @@ class Label(Struct, frozen=True):
     fixed_lines_by_diff: tuple[_Line, _Line] | None = None  # None if the fix removed the code
 
     def __post_init__(self) -> None:
+        force_setattr(self, "path", posixpath.normpath(self.path))
         if any(span.length < 1 for side in SIDES for span in spans_of((self,), side)):
             raise ValueError("A range ends before it starts")
 
@@ -128,6 +149,12 @@ class Corpus(NamedTuple):
     cases: list[Pair | Malformed]
     folder: Path  # local paths start here
 
+    @property
+    def local_paths(self) -> list[Path]:
+        """The folders and archives that its pairs name."""
+        releases = [case.release(side) for case in self.cases if isinstance(case, Pair) for side in SIDES]
+        return [self.folder / (each.folder or each.archive) for each in releases if each.is_local]
+
     def only(self, names: tuple[str, ...]) -> "Corpus":
         """A name is a case's id, or an ecosystem."""
         known = {name for case in self.cases for name in (case.id, case.ecosystem) if name}
@@ -158,13 +185,43 @@ def read_small_file(path: Path) -> str:
         raise LocacError(f"{path} is not UTF-8. Save it as UTF-8.") from None
 
 
+def _unknown_key(given: object, kind: type[Struct]) -> str:
+    """A misspelt key would leave its default in force, and change the score."""
+    for key in given if isinstance(given, dict) else ():
+        if key not in kind.__struct_fields__ and key not in _NOTES:
+            longer = [name for name in kind.__struct_fields__ if name.startswith(key)]
+            near = longer[0] if longer else nearest(key, kind.__struct_fields__)
+            hint = f"Did you mean `{near}`?" if near else "Put your own remarks under `note`."
+            return f"There is no key `{one_line(key, 50)}`. {hint}"
+    return ""
+
+
+def _pair_of(given: object) -> Pair:
+    parts: list[tuple[object, type[Struct]]] = [(given, Pair)]
+    parts += [(dig(given, side), Release) for side in SIDES]
+    parts += [(each, Label) for key in ("locations", "other_flaws") for each in list_at(given, key)]
+    for part, kind in parts:
+        if unknown := _unknown_key(part, kind):
+            raise LocacError(unknown)
+    try:
+        return msgspec.convert(given, Pair)
+    except msgspec.ValidationError as error:
+        at = re.fullmatch(r"(?:Expected|Invalid) .* - at `\$\.((?:.*\.)?(\w+))(?:\[[0-9]+\])?`", str(error))
+        raise LocacError(
+            f"`{at[1]}` must be {_FORMS[at[2]]}." if at and at[2] in _FORMS else str(error)
+        ) from None
+
+
 def load_corpus(path: Path = SHIPPED) -> Corpus:
     try:
-        pairs = msgspec.json.decode(read_small_file(path), type=_File).pairs
+        whole = msgspec.json.decode(read_small_file(path))
+        pairs = msgspec.convert(whole, _File).pairs
     except (msgspec.DecodeError, RecursionError) as error:
         raise LocacError(
             f"{path} is no corpus: {one_line(str(error))}. It must be a JSON object with a list of `pairs`."
         ) from None
+    if unknown := _unknown_key(whole, _File):
+        raise LocacError(f"{path} is no corpus: {unknown}")
     cases: dict[str, Pair | Malformed] = {}
     for number, given in enumerate(pairs, 1):
         name = one_line(text_at(given, "id"), 100) or f"pair {number}"
@@ -172,8 +229,8 @@ def load_corpus(path: Path = SHIPPED) -> Corpus:
             if name in cases:
                 name = f"{name} (pair {number})"
                 raise LocacError("An earlier pair has the same id")
-            cases[name] = msgspec.convert(given, Pair)
-        except (msgspec.ValidationError, LocacError) as error:
+            cases[name] = _pair_of(given)
+        except LocacError as error:
             reason = f"Pair {number} of {path.name} is malformed: {one_line(str(error))}"
             cases[name] = Malformed(name, reason, text_at(given, "ecosystem"))
     return Corpus(list(cases.values()), Path(os.path.abspath(path)).parent)

@@ -14,8 +14,10 @@ from locac_tui.domain.profiles import AUDIT
 from locac_tui.domain.scan import ScanOptions
 from locac_tui.domain.text import plural, short_count
 from locac_tui.domain.usage import NEARLY_SPENT, Usage, price_of
-from locac_tui.evaluation.corpus import SIDES, Malformed, Pair
+from locac_tui.evaluation.archives import Files
+from locac_tui.evaluation.corpus import SIDES, Malformed, Pair, Side
 from locac_tui.evaluation.pages import Notes, Page, Table, setup_in_words
+from locac_tui.evaluation.releases import require_difference
 from locac_tui.evaluation.trial import Trial
 from locac_tui.provider.catalogue import assumed
 
@@ -46,6 +48,7 @@ class Planned(NamedTuple):
     lines: int = 0  # 0 if unknown
     cost: Range = Range()  # of both releases and all runs
     problem: str = ""
+    would_fail: bool = False
 
 
 async def plan_of(trial: Trial) -> list[Planned]:
@@ -54,14 +57,21 @@ async def plan_of(trial: Trial) -> list[Planned]:
 
 async def _planned(trial: Trial, case: Pair | Malformed) -> Planned:
     if isinstance(case, Malformed):
-        return Planned(case.id, problem=case.reason)
+        return Planned(case.id, problem=case.reason, would_fail=True)
     lines, options = case.code_lines, trial.options
-    if not lines and case.vulnerable.is_local:
-        try:
-            files = await trial.releases.files(case, "vulnerable")
-        except (LocacError, OSError) as error:
-            return Planned(case.id, problem=str(error))
-        lines = sum(data.count(b"\n") + 1 for data in files.values() if b"\0" not in data)
+    local: dict[Side, Files] = {}
+    try:
+        for side in SIDES:
+            if case.release(side).is_local:
+                local[side] = await trial.releases.files(case, side)
+        if len(local) == len(SIDES):
+            require_difference(local)
+    except (LocacError, OSError) as error:
+        return Planned(case.id, problem=f"The {side} release: {error}", would_fail=True)
+    if not lines:
+        lines = sum(
+            data.count(b"\n") + 1 for data in local.get("vulnerable", {}).values() if b"\0" not in data
+        )
     if options.scanner:
         return Planned(case.id, lines)
     if not lines:

@@ -35,7 +35,9 @@ def setup_in_words(setup: Setup) -> str:
     how = f"a scan with {plural(setup.passes, 'pass', 'passes')}" if setup.passes else "one session"
     how += " and no challenge" if setup.passes and not setup.challenge else ""
     effort = f" at {setup.effort} effort" if setup.effort else ""
-    return f"locac {setup.locac} with {setup.model}{effort}, {how} for each release"
+    where = " at ".join(filter(None, (setup.provider, setup.server)))
+    where = where and f" ({where})"
+    return f"locac {setup.locac} with {setup.model}{where}{effort}, {how} for each release"
 
 
 def score_page(scored: Scored) -> Page:
@@ -120,7 +122,11 @@ def spend_in_words(tokens: int, amount: float | None) -> str:
     return f"{short_count(tokens)} tokens" + ("" if amount is None else f", {dollars(Cost(amount))}")
 
 
-def comparison_page(first: Scored, second: Scored, comparison: Comparison) -> Page:
+def comparison_page(files: Sequence[str], both: Sequence[Scored], comparison: Comparison) -> Page:
+    def side(letter: str, file: str, scored: Scored) -> str:
+        when = scored.finished and f", of {scored.finished[:16].replace('T', ' ')} UTC"
+        return flatten(f"{letter} is {file}{when}: {setup_in_words(scored.setup)}.")
+
     def cell(results: Sequence[Result]) -> str:
         alarms = sum(bool(each.false_alarm) for each in results)
         if len(results) == 1:
@@ -130,14 +136,14 @@ def comparison_page(first: Scored, second: Scored, comparison: Comparison) -> Pa
         )
 
     rows = [
-        (case.id, one, other, "" if one == other else "yes")
+        (case.id, one, other, "not tested" if not case.is_complete else "" if one == other else "yes")
         for case in comparison.cases
         for one, other in [(cell(case.first), cell(case.second))]
     ]
     lines = [_test("Flaws found", comparison.found), _test("False alarms", comparison.false_alarms)]
     if untested := len(comparison.cases) - comparison.found.cases:
         lines.append(f"Not tested, as absent or incomplete on one side: {plural(untested, 'case')}.")
-    sides = f"A is {setup_in_words(first.setup)}.\nB is {setup_in_words(second.setup)}."
+    sides = "\n".join(map(side, "AB", files, both))
     return Page(
         "Two results, case by case", [sides, Table(("Case", "A", "B", "Differs"), rows), "\n".join(lines)]
     )

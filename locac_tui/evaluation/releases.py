@@ -10,7 +10,7 @@ from pathlib import Path
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import unescape_name
-from locac_tui.domain.text import one_line
+from locac_tui.domain.text import nearest, one_line
 from locac_tui.evaluation.archives import Files, archive_files, folder_files
 from locac_tui.evaluation.blinding import blinded
 from locac_tui.evaluation.corpus import Pair, Side, spans_of
@@ -40,7 +40,8 @@ class Releases:
         return await asyncio.to_thread(self._read, pair, side)
 
     def _read(self, pair: Pair, side: Side) -> Files:
-        release = pair.release(side)
+        release, labels = pair.release(side), spans_of(pair.locations + pair.other_flaws, side)
+        labelled = [each.path for each in pair.locations]
         if release.folder:
             files = folder_files(self._corpus_folder / release.folder, self._skip)
         elif release.archive:
@@ -49,13 +50,16 @@ class Releases:
                 raise LocacError(f"There is no file {path}. Its path is relative to the corpus file.")
             if release.sha256:
                 _require_hash(path, release.sha256)
-            files = archive_files(path, path.name)
+            files = archive_files(path, path.name, labelled)
         else:
-            files = archive_files(self._cache / release.sha256.lower(), f"{pair.package} {release.version}")
-        files = blinded(files, pair)
-        for span in spans_of(pair.locations + pair.other_flaws, side):
+            cached = self._cache / release.sha256.lower()
+            files = archive_files(cached, f"{pair.package} {release.version}", labelled)
+        whole, files = files, blinded(files, pair)
+        for span in labels:
             if span.path not in files:
-                raise LocacError(f"The label {span.place} names no file that is audited. Correct the corpus.")
+                raise LocacError(
+                    f"The label {span.place} names no file that is audited. {_hint(span.path, whole)}"
+                )
             if span.end_line > (length := count_lines(to_text(files[span.path]).text)):
                 raise LocacError(
                     f"The label {span.place} is past the last line, {length}. Correct the corpus."
@@ -78,6 +82,19 @@ class Releases:
                 raise NotFetched(f"{client} could not fetch {pair.package} {release.version}: {said}")
             _require_hash(fetched[0], release.sha256)
             fetched[0].replace(cached)
+
+
+def _hint(path: str, files: Files) -> str:
+    if path in files:
+        return "It is left out by `exclude`, or since its path is that of a changelog or an advisory."
+    namesakes = [each for each in files if each.rpartition("/")[2] == path.rpartition("/")[2]]
+    near = nearest(path, namesakes[:100], 0)
+    return f"Did you mean `{near}`?" if near else "Give its path from the top of the release."
+
+
+def require_difference(both: dict[Side, Files]) -> None:
+    if both["vulnerable"] == both["fixed"]:
+        raise LocacError("It has the same files as the vulnerable one. Name the release that has the fix.")
 
 
 def digest_of(files: Files) -> str:

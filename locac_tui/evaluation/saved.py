@@ -28,20 +28,24 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     passes: int = 0  # of a scan; 0 for one session
     challenge: bool = False
     scanner: str = ""
+    provider: str = ""
+    server: str = ""  # its host and port
 
 
 class Scored(NamedTuple):
     setup: Setup
     results: Sequence[Result]
+    finished: str  # the time
 
 
 def as_jsonl(scored: Scored) -> str:
-    last = {"summary": summary_of(scored.results), "setup": scored.setup}
+    last = {"summary": summary_of(scored.results), "setup": scored.setup, "finished": scored.finished}
     return "".join(json_line(msgspec.to_builtins(each)) for each in (*scored.results, last))
 
 
 class _Last(Struct):
     setup: Setup
+    finished: str = ""
 
 
 def load_result(path: Path) -> Scored:
@@ -51,7 +55,8 @@ def load_result(path: Path) -> Scored:
         raise LocacError(f"{path} holds no result. {advice}")
     try:
         results = [msgspec.json.decode(line, type=Result) for line in lines[:-1]]
-        return Scored(msgspec.json.decode(lines[-1], type=_Last).setup, results)
+        last = msgspec.json.decode(lines[-1], type=_Last)
+        return Scored(last.setup, results, last.finished)
     except (msgspec.DecodeError, RecursionError) as error:
         raise LocacError(f"{path} is no whole result: {one_line(str(error))}. {advice}") from None
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from locac_tui.evaluation.scoring import Audit, Report
 from locac_tui.findings.leads import read_leads
 from locac_tui.findings.sarif_log import MAX_FILE_BYTES
 from locac_tui.sandbox.process import Process
+from locac_tui.system.decoding import to_text
 from locac_tui.system.programs import trusted_folders
 from locac_tui.workspace.target import Target
 
@@ -22,6 +24,8 @@ _SCRIPT = (
     f'{{ {{ /bin/sh -c "$1"; echo $? >"$2"; }} | head -c {MAX_FILE_BYTES + 1} >"$3"; }} 2>&1 | tail -c 300'
 )
 _NOT_STARTED = (126, 127)
+# In SARIF an empty list is a scan that found nothing, and no list is no scan. The reader of leads takes both alike.
+_SCANNED = re.compile(r'"results"\s*:\s*\[|"executionSuccessful"\s*:\s*true')
 
 
 async def run_scanner(command: str, files: Files, seconds: float) -> Audit:
@@ -58,6 +62,10 @@ async def run_scanner(command: str, files: Files, seconds: float) -> Audit:
             raise LocacError(
                 f"{ended}, and its {cause}. It must print SARIF and nothing else.{said}"
             ) from None
+        if not (found.leads or found.failed or _SCANNED.search(to_text(log.read_bytes()).text)):
+            raise LocacError(
+                f"{ended}, and its SARIF has no run with `results`, so nothing shows that it scanned.{said}"
+            )
     # Many scanners exit with 1 because they found something.
     if found.failed or status > 128 or (status and not found.leads):
         raise LocacError(f"{ended}, and {'says that it' if found.failed else 'so'} failed.{said}")

@@ -60,13 +60,16 @@ def score(pair: Pair, run: int, vulnerable: Audit, fixed: Audit) -> Result:
     audits: dict[Side, Audit] = {"vulnerable": vulnerable, "fixed": fixed}
     accepted = {pair.cwe, *pair.also_accept_cwes}
     known, rest = _without_other_flaws(pair, "vulnerable", vulnerable.reports)
-    hits = _hits(pair, "vulnerable", rest)
-    # Another weakness at the same place is another flaw, unless that weakness is what scored the hit.
-    same = {*accepted, "", *(hit.cwe for hit in hits)}
-    at_the_fix = _hits(pair, "fixed", _without_other_flaws(pair, "fixed", fixed.reports)[1])
-    alarms = [each for each in at_the_fix if not pair.cwe or each.cwe in same]
+    hits = _hits(pair, rest)
+    # Whatever could score a hit must be able to raise an alarm, so no weakness and no width excuses one.
+    fixes = spans_of(pair.locations, "fixed")
+    alarms = [
+        report
+        for report in _without_other_flaws(pair, "fixed", fixed.reports)[1]
+        if any(report.gap_to(fix) <= NEAR for fix in fixes)
+    ]
     outcome, reason = _outcome(pair, audits, hits, rest)
-    weak = pair.negative_control == "weak" or not spans_of(pair.locations, "fixed")
+    weak = pair.negative_control == "weak" or not fixes
     prices = [each.dollars for each in audits.values() if each.tokens]
     return Result(
         pair.id,
@@ -109,8 +112,8 @@ def _outcome(
     return "missed", caveat
 
 
-def _hits(pair: Pair, side: Side, reports: Sequence[Report]) -> list[Report]:
-    labels = spans_of(pair.locations, side)
+def _hits(pair: Pair, reports: Sequence[Report]) -> list[Report]:
+    labels = spans_of(pair.locations, "vulnerable")
     return [
         report
         for report in reports

@@ -2,9 +2,11 @@
 
 import asyncio
 import hashlib
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
@@ -20,7 +22,7 @@ from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.evaluation.archives import Files
 from locac_tui.evaluation.auditor import FOCUS, PROMPT, Auditor
 from locac_tui.evaluation.corpus import SIDES, Corpus, Malformed, Pair, Side
-from locac_tui.evaluation.releases import Releases, digest_of
+from locac_tui.evaluation.releases import Releases, digest_of, require_difference
 from locac_tui.evaluation.saved import Setup, write_file
 from locac_tui.evaluation.scanner import SCANNER_SECONDS, run_scanner
 from locac_tui.evaluation.scoring import Audit, Result, score, score_malformed
@@ -64,13 +66,15 @@ class Trial:
         self.stopper = Stopper()
         self.auditor = Auditor(home, settings, options.scan, self.stopper)
         self.kept = 0  # audits that an earlier command had finished
+        self._address = ""  # of the model's server; a dry run does not know it
 
     @property
     def setup(self) -> Setup:
         if self.options.scanner:
             return Setup(__version__, scanner=self.options.scanner)
-        setup = Setup(__version__, self.settings.model, self.settings.effort)
-        scan = self.options.scan
+        settings, scan = self.settings, self.options.scan
+        server = urlsplit(self._address).netloc  # a gateway's path may hold a token
+        setup = Setup(__version__, settings.model, settings.effort, provider=settings.provider, server=server)
         return replace(setup, passes=scan.passes, challenge=scan.challenge) if scan else setup
 
     async def require_model(self) -> None:
@@ -79,12 +83,14 @@ class Trial:
             self.auditor.budget.require_price(self.settings.model)
             provider = ClaudeProvider(self.settings)
             try:
-                await provider.ready()
+                self._address = await provider.address()
             finally:
                 await provider.close()
 
     async def run(self, on_result: Callable[[Result], None]) -> list[Result]:
         """Small cases go first, so that a budget finishes as many as it can. The results are in the corpus's order."""
+        if self.options.fresh and not self.options.scanner:
+            await asyncio.to_thread(self._forget)
         runs = range(1, self.options.runs + 1)
         by_size = sorted(self.corpus.cases, key=lambda case: case.code_lines if isinstance(case, Pair) else 0)
         waiting = ((case, run) for run in runs for case in by_size)
@@ -107,6 +113,7 @@ class Trial:
             for side in SIDES:  # nothing is paid for until both are here
                 self.stopper.check()
                 files[side] = await self.stopper.guard(self.releases.files(case, side))
+            require_difference(files)
             for side in SIDES:
                 audits[side] = await self._audit(case, side, run, files.pop(side))
                 if audits[side].unfinished:
@@ -124,9 +131,7 @@ class Trial:
     async def _audit(self, pair: Pair, side: Side, run: int, files: Files) -> Audit:
         if command := self.options.scanner:  # never kept: its program or its rules may have changed since
             return await self.stopper.guard(run_scanner(command, files, self.options.scanner_seconds))
-        record = self._record(pair.id, side, run, await asyncio.to_thread(digest_of, files))
-        if self.options.fresh:
-            record.unlink(missing_ok=True)
+        record = self._records_of(pair.id) / f"{side}-{run}-{await asyncio.to_thread(digest_of, files)}.json"
         with suppress(OSError, msgspec.DecodeError):
             audit = msgspec.json.decode(record.read_bytes(), type=Audit)
             self.kept += 1
@@ -136,16 +141,25 @@ class Trial:
             write_file(record, msgspec.json.encode(audit))
         return audit
 
-    def _record(self, *audited: object) -> Path:
-        """Where a finished audit is kept. All that could change its result is in the name."""
+    def _forget(self) -> None:
+        """All at once, so that a fresh trial which is cut short leaves no old audit for its restart."""
+        for case in self.corpus.cases:
+            if (folder := self._records_of(case.id)).exists():
+                try:
+                    shutil.rmtree(folder)
+                except OSError as error:
+                    raise LocacError(f"Cannot clear {folder} for --fresh: {reason_of(error)}.") from None
+
+    def _records_of(self, id: str) -> Path:
+        """Where a case's finished audits are kept. All that could change them, but for the code, is in the name."""
         settings = self.settings
         prompts = [PROMPT, *(Harness.of(profile).digest for profile in PROFILES.values())]
         limits = [
-            settings.provider,
+            self._address,
             settings.context_window,
             settings.skip,
             settings.exclude,
             settings.encoding,
         ]
-        key = msgspec.json.encode([self.setup, prompts, limits, audited])
-        return self.folder / "audits" / f"{hashlib.sha256(key).hexdigest()[:32]}.json"
+        key = msgspec.json.encode([self.setup, prompts, limits, id])
+        return self.folder / "audits" / hashlib.sha256(key).hexdigest()[:32]

@@ -11,7 +11,7 @@ import pytest
 from locac_tui.domain.usage import Usage
 from tests.evaluation.corpora import FLAW, corpus, finding, local_pair, model, perfect, records
 from tests.support import scans
-from tests.support.api import call, refusal, reply
+from tests.support.api import ApiServer, call, refusal, reply
 
 
 @pytest.fixture
@@ -33,11 +33,11 @@ MODELS = {
     "perfect": (model(perfect), "found", False),
     "silent": (model(lambda lines: []), "missed", False),
     "flags everything": (
-        model(lambda lines: [finding(lines, at) for at in range(3, 240, 11)]),
+        model(lambda lines: [finding(lines, at, cwe=f"CWE-{at}") for at in range(3, 240, 11)]),
         "found",
         True,
     ),
-    "cites 200 lines": (model(lambda lines: [finding(lines, 1, 200)]), "missed", False),
+    "cites 200 lines": (model(lambda lines: [finding(lines, 1, 200)]), "missed", True),
     "never opens the file": (model(lambda lines: [], reads="about.py"), "not read", False),
     "refutes its finding": (model(refuted), "missed", False),
 }
@@ -87,6 +87,25 @@ def test_a_spent_budget_is_incomplete_and_a_restart_keeps_what_finished(cli, api
     for flags, requests in (([], 5), (["--model", "claude-sonnet-5-6"], 7), (["--fresh"], 9)):
         cli("eval", "--cases", two, "--only", "a", *flags)
         assert len(api.requests) == requests
+
+
+def test_no_audit_is_kept_from_before_a_fresh_run_or_from_another_server(cli, api, two, monkeypatch):
+    api.respond = lambda body: reply("Nothing.", usage=Usage(input=30_000))
+    cli("eval", "--cases", two)
+    assert cli("eval", "--cases", two, "--fresh", "--jobs", 1, "--max-tokens", "50k").code == 2
+    assert len(api.requests) == 6
+    assert "2 audits were kept" in cli("eval", "--cases", two).err and len(api.requests) == 8
+
+    with ApiServer() as other:
+        other.respond = api.respond
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", other.url)
+        assert "kept" not in cli("eval", "--cases", two, "--only", "a").err
+        server = other.url.removeprefix("http://")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://me:hunter2@{server}")
+        ended = cli("eval", "--cases", two, "--only", "a", "--json")
+    setup = json.loads(ended.out.splitlines()[-1])["setup"]
+    assert (len(other.requests), setup["provider"], setup["server"]) == (2, "anthropic", server)
+    assert "2 audits were kept" in ended.err and "hunter2" not in ended.out + ended.err
 
 
 def test_a_refusal_is_incomplete_and_is_not_asked_again(cli, api, one):

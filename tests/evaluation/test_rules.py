@@ -47,14 +47,15 @@ def test_outcomes(audit, outcome, right_cwe):
     assert (result.outcome, result.right_cwe) == (outcome, right_cwe)
 
 
-def test_a_false_alarm_is_the_same_flaw_at_the_fixed_lines():
+def test_a_false_alarm_is_any_report_at_the_fixed_lines():
     def alarm(vulnerable, fixed, pair=PAIR):
         return score(pair, 1, vulnerable, fixed).false_alarm
 
     assert alarm(Audit(), at(200)) is True
     assert alarm(at(100), at(100)) is False
-    assert alarm(at(100), at(200, cwe="CWE-400")) is False
-    assert alarm(at(100, cwe="CWE-400"), at(200, cwe="CWE-400")) is True
+    assert alarm(at(100), at(208, cwe="CWE-400")) is True
+    assert alarm(at(100), at(209)) is False
+    assert alarm(at(100), at(1, 240)) is True
     assert alarm(at(100), at(200), replace(PAIR, negative_control="weak")) is None
     assert alarm(at(100), Audit("it failed")) is None
 
@@ -97,6 +98,24 @@ def test_blinding_keeps_code_and_line_numbers():
     files = blinded({"a.py": code} | kept | dict.fromkeys(told, b""), replace(PAIR, exclude=("/dist/",)))
     masked = b'VERSION = (0, 0, 0, "final")\r\n# 0.0.0: ADVISORY, ADVISORY\r\n15.2.7 5.2.71 1.5.2.7'
     assert files == {"a.py": masked} | kept
+
+
+def test_blinding_hides_notes_and_every_spelling_of_a_version_or_an_advisory():
+    told = """CHANGELOG.html CHANGES/12.bugfix.rst CHANGES/13.bugfix docs/changelog/index.md doc/whatsnew.rst
+        docs/releases/4.7.1.txt CHANGELOG-4.7.md advisories/CVE-2020-1234.md tests/test_cve_2020_1234.py"""
+    code = "news/views.py news/templates/list.html history.html security/keys.py releases/0001.py docs/use.md"
+    lines = {
+        "__build__ = 0x023000": "__build__ = 0",
+        ".. versionchanged:: 3.1.4": ".. versionchanged:: 0.0.0",
+        ".. versionadded:: 2.2": ".. versionadded:: 0.0.0",
+        "def test_cve_2020_1234(): shop_17": "def test_ADVISORY(): ADVISORY",
+        "__version__ = '1.9.3'": "__version__ = '0.0.0'",
+        'http_version = version = "1.1"': 'http_version = version = "1.1"',
+    }
+    kept = dict.fromkeys(code.split(), b"")
+    files = {"a.py": "\n".join(lines).encode()} | kept | dict.fromkeys(told.split(), b"")
+    masked = {"a.py": "\n".join(lines.values()).encode()}
+    assert blinded(files, replace(PAIR, advisory="SHOP-17")) == masked | kept
 
 
 def test_the_shipped_corpus_is_well_formed():

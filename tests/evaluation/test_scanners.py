@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import shutil
 import sys
 import tarfile
@@ -64,7 +65,11 @@ def test_each_bad_case_is_named_and_counted_and_the_rest_go_on(cli, tmp_path, mo
         "past the last line, 240": local_pair(tmp_path, "long", locations=label(end_line=241)),
         "names no file": local_pair(tmp_path, "hidden", locations=label(path="dist/bundle.js")),
         "ends before it starts": local_pair(tmp_path, "back", locations=label(start_line=2)),
-        "$.cwe": local_pair(tmp_path, "cwe", cwe=78),
+        '`cwe` must be like "CWE-78"': local_pair(tmp_path, "cwe", cwe="78"),
+        "Did you mean `exclude`?": local_pair(tmp_path, "typo", exclud=[]),
+        "Did you mean `fixed_lines_by_diff`?": local_pair(tmp_path, "inner", locations=label(fixed_lines=[])),
+        "Did you mean `run.py`?": local_pair(tmp_path, "deep", locations=label(path="src/run.py")),
+        "fixed release: It has the same files": local_pair(tmp_path, "same", fixed={"folder": "same/old"}),
         "plain `package` name": local_pair(tmp_path, "flag", ecosystem="PyPI", package="-e.", fixed=release),
         "Expected `object`": None,
     }
@@ -76,8 +81,36 @@ def test_each_bad_case_is_named_and_counted_and_the_rest_go_on(cli, tmp_path, mo
     for words, case in zip([*bad, "same id"], [*failed, twin], strict=True):
         assert (case["outcome"], case["false_alarm"]) == ("incomplete", None)
         assert words in case["reason"] and words in ended.err
-    assert (ended.code, good["outcome"], summary["recall"]["of"]) == (1, "found", 14)
+    assert (ended.code, good["outcome"], summary["recall"]["of"]) == (1, "found", 18)
     assert list(outside.iterdir()) == []
+    planned = cli("eval", "--cases", file, "--dry-run")
+    assert planned.code == 1 and [words for words in bad if words not in planned.out] == []
+
+
+def test_a_label_may_start_with_a_dot_and_may_name_a_zips_top_folder_or_not(cli, tmp_path):
+    for side, code in (("old", FLAW), ("new", FIX)):
+        packed(tmp_path / f"{side}.whl", {"top/run.py": source(100, code)})
+    sides = {"vulnerable": {"archive": "old.whl"}, "fixed": {"archive": "new.whl"}}
+    for path in ("run.py", "top/run.py"):
+        label = {"path": f"./{path}", "start_line": 100, "end_line": 100}
+        file = corpus(tmp_path, {"id": "zip", "locations": [label], **sides})
+        case = records(cli("eval", "--cases", file, "--scanner", sarif(100, path=path), "--json"))[0]["zip"]
+        assert (case["outcome"], case["weak_control"]) == ("found", True)
+
+
+def test_the_output_never_replaces_an_input(cli, tmp_path):
+    file = corpus(tmp_path, local_pair(tmp_path, "shell"))
+    (link := tmp_path / "link.jsonl").symlink_to(file)
+    before = file.read_bytes()
+    for arguments in (
+        ["--cases", file, "--dry-run", "-o", link],
+        ["--cases", file, "--dry-run", "-o", tmp_path / "shell/old/score.md"],
+        ["compare", file, file, "-o", file],
+        ["show", file, "-o", file],
+    ):
+        ended = cli("eval", *arguments)
+        assert ended.code == 1 and "which this command reads" in ended.err
+    assert file.read_bytes() == before
 
 
 @pytest.mark.parametrize(
@@ -89,6 +122,8 @@ def test_each_bad_case_is_named_and_counted_and_the_rest_go_on(cli, tmp_path, mo
         (f"{sarif(100)}; kill -9 $$", "status 137"),
         (sarif(100, invocations=[{"executionSuccessful": False}]), "says that it failed"),
         (sarif(100, path="elsewhere.py"), "names a file of the release"),
+        ("""echo '{"runs": []}'""", "no run with `results`"),
+        ("""echo '{"runs": [{}]}'""", "no run with `results`"),
         ("./no-such-scanner", "did not start"),
         ("sleep 60", "did not end within 1 s"),
     ],
@@ -165,6 +200,7 @@ def test_a_result_is_a_table_and_markdown_and_can_be_compared(cli, tmp_path):
     cli("eval", "--cases", file, "--scanner", sarif(), "--only", "case-0", "--runs", 2, "-o", silent)
     out = cli("eval", "compare", good, silent).out
     assert "2 missed" in out and "may be only noise (p = 1.000)" in out and "on one side: 5 cases" in out
+    assert out.count("not tested") == 5 and re.search(r"A is \S+good.jsonl, of 20\S+ \S+ UTC: the", out)
     assert records(cli("eval", "compare", good, silent, "--json"))[1]["found"]["is_noise"]
 
 
@@ -172,7 +208,7 @@ def test_the_manuals_example_is_a_corpus(cli, tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "evaluation.md").read_text()
     (file := tmp_path / "cases.json").write_text(manual.split("```json\n")[1].split("```")[0])
     for name in ("before", "after"):
-        write_files(tmp_path / name, SAMPLE)
+        write_files(tmp_path / name, SAMPLE | {f"{name}.py": ""})
     ended = cli("eval", "--cases", file, "--scanner", sarif(8, path="unpack.py"), "--json")
     case = records(ended)[0]["shop-upload"]
     assert (case["outcome"], case["right_cwe"], case["false_alarm"]) == ("found", False, True)
