@@ -45,6 +45,9 @@ class ClaudeProvider:
     async def ready(self) -> None:
         await self._connection()
 
+    async def address(self) -> str:
+        return (await self._connection()).address
+
     async def describe(self, model: str) -> ModelInfo:
         connection = await self._connection()
         if model not in self._described:

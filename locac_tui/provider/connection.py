@@ -42,6 +42,7 @@ class Connection:
         self._provider, self._service, router = settings.provider, SERVICES[settings.provider], Router()
         self._client = make_client(settings.provider, router)
         url = self._client.base_url
+        self.address = f"{url.scheme}://{url.netloc.decode()}{url.path}"  # with no user part and no query
         self._host = failures.quoted(url.netloc.decode())
         if proxy := router.variable_for(url):
             self._host += f" (through the proxy in {proxy})"
