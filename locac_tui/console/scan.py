@@ -5,8 +5,7 @@ from contextlib import aclosing
 from locac_tui.console.output import columns, say, show, show_progress, write
 from locac_tui.console.run import Printer, run_in_parts
 from locac_tui.console.scan_progress import plan_notes
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.scan import ScanPlan
+from locac_tui.domain.scan import ScanPlan, refuted_in_words
 from locac_tui.domain.session import Run
 from locac_tui.domain.text import plural, short_count, visible
 from locac_tui.domain.usage import dollars
@@ -47,11 +46,7 @@ async def _planned(project: Project, invocation: Invocation) -> tuple[Session, S
     session = await start(project, invocation, "read-only", say, show_progress)
     await add_named_leads(session, invocation, say)
     plan = await project.scans.plan(options, session, here=session.saved)
-    if plan.resumes and plan.resumes.id != session.info.id:
-        session = await project.open_session(plan.resumes, session.permissions.mode)
-        if session.read_only:
-            raise LocacError(f"This scan has not ended. {session.read_only} Wait for it, or close it there.")
-    return session, plan
+    return await project.scans.session_for(plan, session), plan
 
 
 def _part_table(plan: ScanPlan) -> str:
@@ -94,6 +89,7 @@ def _sum_up(session: Session, ended: Run, incomplete: str, invocation: Invocatio
         say(f"Scan {ended.status}: {ended.reason}")
     parts = [f"the audit is incomplete: {incomplete}"] * bool(incomplete)
     parts += [plural(sum(case.counts for case in session.state.cases()), "finding")]
+    parts += filter(None, [refuted_in_words(session.state.cases())])
     parts += [dollars(session.cost)] if session.cost else []
     if unsaved:
         parts.append(unsaved)

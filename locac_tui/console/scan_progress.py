@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -133,17 +134,24 @@ def _part_line(state: PartState) -> str:
     return " · ".join(filter(None, words))
 
 
+def _with_scope(plan: ScanPlan, glob: str) -> str:
+    """`--scope` replaces the project's scope, so the flags repeat it."""
+    is_whole = all(each.startswith("!") for each in plan.scope) and not glob.startswith("!")
+    return " ".join(f"--scope {shlex.quote(each)}" for each in [*["."] * is_whole, *plan.scope, glob])
+
+
 def plan_notes(plan: ScanPlan) -> list[str]:
     notes = [f"The scope is {scope_in_words(plan.scope)}."] * bool(plan.scope)
     if plan.resumes:
         notes.append(f"It goes on with the scan of session {plan.resumes.short_id}, which was cut short.")
     if groups := plan.not_reviewed:
         rows = (f"  {name} ({len(paths):,}): {listing([*paths], _NAMED)}" for name, paths in groups.items())
-        back = " --scope brings back a file that it names." * bool(plan.set_aside)
-        notes.append("\n".join([f"In no part:{back}", *rows]))
+        back = [f"To bring back a file that is set aside: {_with_scope(plan, 'PATH')}"] * bool(plan.set_aside)
+        notes.append("\n".join(["In no part:", *rows, *back]))
     if plan.obstacles:
         rows = (f"  {gap.what}: {gap.why}" for gap in plan.obstacles)
-        head = "These cannot be reviewed, so the scan will be incomplete. --scope '!PATH' leaves one out."
+        head = "These cannot be reviewed, so the scan will be incomplete. To leave one out: "
+        head += _with_scope(plan, "!PATH")
         notes.append(f"{head}\n{listing([*rows], 20, chr(10))}")
     if plan.stray_leads:
         notes.append(

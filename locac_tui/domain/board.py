@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from locac_tui.domain.facts import Covered, Gap, Part, ScanStart
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run
-from locac_tui.domain.text import listing, one_line
+from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.domain.usage import Cost, Usage
 
 Status = Literal["waiting", "running", "done", "refused", "failed", "stopped"]
@@ -113,7 +113,16 @@ def part_states(start: ScanStart, workers: Mapping[str, Worker]) -> list[PartSta
 def status_of(run: Run | None, covered: Covered | None) -> tuple[Status, str]:
     """A worker's, with the reason. Only `covered` makes it done: the auditor may have talked to it since."""
     if covered and covered.refused:
-        return "failed", f"The worker left refused, and not on record: {listing(covered.refused, 3, '; ')}"
+        findings, named = plural(len(covered.refused), "finding"), listing(covered.refused, 3, "; ")
+        return "failed", f"locac refused {findings} that the worker neither corrected nor withdrew: {named}"
+    if covered and not covered.reviewed:
+        said = (
+            "did not say that it reviewed"
+            if covered.reviewed is None
+            else "said that it did not review all of"
+        )
+        words = f" Its words, unchecked: {one_line(covered.note, 200)}" * bool(covered.note)
+        return "failed", f"The worker {said} its part.{words}"
     if covered and covered.missed:
         return "failed", f"Changed during the scan: {listing(covered.missed, 3)}"
     if covered:

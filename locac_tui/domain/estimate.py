@@ -50,8 +50,11 @@ class Estimate(Struct, frozen=True):
         least, most = (percent(int(share * 10_000), 10_000) for share in self.reach)
         if self.reach[0] == 1:
             return f"The budget of {self.budget} should cover all of it."
+        reach = f"covers {least if least == most else f'{least} to {most}'} of the lines"
+        if not self.reach[1]:
+            reach = "is too small for one part, though workers that need less may finish some"
         return (
-            f"The budget of {self.budget} covers {least if least == most else f'{least} to {most}'} of the lines. "
+            f"By this estimate, the budget of {self.budget} {reach}. "
             "If it runs out, the same command goes on from there; or raise it with --max-tokens and --max-cost."
         )
 

@@ -2,6 +2,7 @@
 
 from locac_tui.domain.brief import Briefs
 from locac_tui.domain.choices import Mode
+from locac_tui.domain.closing import NOT_REVIEWED, REVIEWED
 from locac_tui.domain.facts import Briefing
 from locac_tui.domain.text import fence
 
@@ -140,10 +141,18 @@ test, and call it again.
 If no test can run here, say why, and use `set_verdict` with `fixed`, which is reported as untested. End by saying \
 what you changed and what the test shows."""
 
-WORKER_TASK = """\
+_AS_A_WORKER = (
+    'This task takes the place of the mapping and planning under "How to work": set no plan. The editing tools, '
+    "`bash`, `verify_fix` and `historia` are closed to you."
+)
+_CLOSING_LINE = (
+    f"Make your last line exactly `{REVIEWED}` if you reviewed all that you were given. If you did not, for any "
+    f"reason, say what is left and make it `{NOT_REVIEWED}`. Only the first makes the lines count as reviewed."
+)
+WORKER_TASK = f"""\
 We are auditing the whole target, and have divided it among several reviewers. This part is yours. Nobody else is \
-sure to read these lines, and once you end they count as reviewed, so read all of them, the dull files too. They are \
-above in full with their numbers: do not fetch them again, and skip the tour of the repository.
+sure to read these lines, so read all of them, the dull files too. They are \
+above in full with their numbers: do not fetch them again, and skip the tour of the repository. {_AS_A_WORKER}
 
 First work out what this component is for, who calls it, and which of its inputs an outsider can reach. Then go \
 through it with three questions:
@@ -164,11 +173,21 @@ cannot see, record it as `unproven` and say what would settle it. Leave out styl
 only a trusted person can feed. Many parts have no flaw, and saying so is a good result.
 
 End with a few lines for whoever signs the report: what the part does, what you checked and found sound, and what \
-you could not settle."""
+you could not settle. {_CLOSING_LINE}"""
 PIECE_TASK = (
     "The change is large, so it is divided among several reviewers. This piece is yours, and no other will follow. "
     "Review all of it, and use `diff` where a trace leads to another part of the change. Record what you find, and end "
-    "with a few lines: what your piece introduces, what it takes away, and what you could not settle."
+    "with a few lines: what your piece introduces, what it takes away, and what you could not settle. "
+    f"{_AS_A_WORKER} {_CLOSING_LINE}"
+)
+WHICH_CLOSING = (
+    "Your answer has no closing line. This asks for no more work, and if you declined, that stands. For the record, "
+    f"reply `{REVIEWED}` if you have already reviewed all that you were given, and otherwise `{NOT_REVIEWED}`."
+)
+PART_REFUSALS = (
+    "An earlier reviewer of this code tried to record these findings, and locac refused the calls, so they are "
+    "unchecked and not on record. Check each. Record it under the same title if it holds, or `withdraw` it with a "
+    "reason. Until then the scan is incomplete."
 )
 PART_LEADS = (
     "A scanner flagged these places in your part. They are guesses, and no limit on where to look. Settle each with "

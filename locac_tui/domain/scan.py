@@ -9,15 +9,19 @@ from locac_tui.domain.brief import Briefs
 from locac_tui.domain.coverage import REASONS, SetAside
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.estimate import Estimate
-from locac_tui.domain.facts import Gap, Lead, Part, Read, Review, ScanOutcome, Span
+from locac_tui.domain.facts import Gap, Lead, Part, Read, Refusal, Review, ScanOutcome, Span
+from locac_tui.domain.register import is_flaw_id
 from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, listing, plural
 
 MAX_JOBS = 64
 MAX_PASSES = 10
 MAX_FOCUS = 20_000  # characters; every worker is sent it
 DIGEST = "scanned"  # the topic of the note with which a scan ends
-NOT_ENDED = ScanOutcome(gaps=(Gap("its parts", "the scan did not end"),))
+NOT_ENDED = ScanOutcome(
+    gaps=(Gap("its parts", "the scan did not end. The same command goes on with what is left"),)
+)
 
 
 class ScanOptions(Struct, frozen=True):
@@ -70,6 +74,9 @@ class ScanPlan(Struct, frozen=True):
     versions: Mapping[str, str] = {}  # of each file of source in scope
     change: Review | None = None  # if the parts are pieces of a change, and the lines its changed ones
     handouts: Mapping[tuple[Span, ...], Handout] = {}  # for such a part, by its spans
+    refusals: Mapping[
+        str, Sequence[Refusal]
+    ] = {}  # that earlier workers left open, by the file that is due for them
 
     @property
     def line(self) -> str:
@@ -85,10 +92,17 @@ class ScanPlan(Struct, frozen=True):
         whole = f"{plural(self.lines, self.line)} in {plural(self.files, 'file')}"
         if not self.parts:
             return f"Nothing is left to review of {whole}." if self.files else "There is no source in scope."
-        passes = f", {self.options.passes} passes each" if self.options.passes > 1 else ""
         before = f" The other {self.reviewed:,} were reviewed before, and have not changed."
         amount = whole if self.due == self.lines else f"{self.due:,} of {whole}"
-        return f"{plural(len(self.parts), 'part')} to review{passes}: {amount}.{before * bool(self.reviewed)}"
+        return f"{plural(len(self.parts), 'part')} to review{self._passes}: {amount}.{before * bool(self.reviewed)}"
+
+    @property
+    def _passes(self) -> str:
+        wanted, lacking = self.options.passes, {part.passes for part in self.parts}
+        if lacking == {wanted}:
+            return f", {wanted} passes each" * (wanted > 1)
+        more = plural(max(lacking), "more pass", "more passes")
+        return f", {'up to ' * (len(lacking) > 1)}{more} each to make {wanted}"
 
     @property
     def not_reviewed(self) -> dict[str, Sequence[str]]:
@@ -115,10 +129,23 @@ def gaps_in_words(outcome: ScanOutcome | None) -> list[str]:
     """Why the scan is incomplete, as `Completeness` words it."""
     if not (outcome and outcome.gaps):
         return []
-    if outcome.gaps == NOT_ENDED.gaps:
-        return ["its scan did not end"]
+    if outcome.gaps[0].what == NOT_ENDED.gaps[0].what:
+        return ["its scan did not end (the same command goes on with what is left)"]
     named = [clip(gap.what, 100) for gap in outcome.gaps]
     return [f"its scan did not review all of its scope ({listing(named, 3, '; ')})"]
+
+
+def refuted_in_words(cases: Sequence[Case]) -> str:
+    """Names the flaws that stopped counting on a model's word alone."""
+    refuted = (
+        case.finding
+        for case in cases
+        if case.verdict and (case.verdict.ruling, case.verdict.author) == ("refuted", "challenge")
+    )
+    named = [
+        f"{each.origin if is_flaw_id(each.origin) else each.label} ({each.severity})" for each in refuted
+    ]
+    return f"Refuted by a challenge, and not counted: {listing(named)}" if named else ""
 
 
 def _digest(*words: str) -> str:

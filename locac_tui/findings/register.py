@@ -114,7 +114,9 @@ class Register:
             elif finding.imported and not (flaw.edit or own.versions[0].imported):
                 facts += _restored(finding, state.earlier.get(label, []))
             standing = standing_verdict(verdicts)
-            due = own.word or await self._reopening(standing, finding.citation, flaw)
+            # A copy stands for the whole flaw, so a dismissal that no longer settles that does not settle it.
+            word = None if own.is_copy and flaw.case.counts and not counts(own.word) else own.word
+            due = word or await self._reopening(standing, finding.citation, flaw)
             if not due and standing and standing.imported and own.disregarded and not counts(standing):
                 due = Verdict(label, "open", "An imported file cannot dismiss a finding that was made here.")
             if due and (standing is None or (standing.ruling, standing.reason) != (due.ruling, due.reason)):

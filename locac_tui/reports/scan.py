@@ -1,10 +1,11 @@
 """What a report says of a scan: the parts that it did not review, and how many workers found each flaw."""
 
+from locac_tui.domain.closing import MAX_NOTE
 from locac_tui.domain.facts import Agreement, Gap
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, listing, plural
-from locac_tui.reports.markup import bullets, document, inline
-from locac_tui.reports.report import Report
+from locac_tui.reports.markup import bullets, code, document, inline, prose
+from locac_tui.reports.report import UNCHECKED, Report
 
 MAX_GAPS = 500
 _NAMED_FILES = 30
@@ -27,6 +28,23 @@ def not_reviewed_section(report: Report) -> str:
     rows = [inline(gap_line(gap)) for gap in gaps[:MAX_GAPS]]
     rows += [f"and {plural(len(gaps) - MAX_GAPS, 'more part')}"] * (len(gaps) > MAX_GAPS)
     return document("## What the scan did not review", bullets(rows)) if gaps else ""
+
+
+def closing_notes_section(report: Report) -> str:
+    notes = report.scan.notes if report.scan and not report.confirmed_only else ()
+    blocks = [
+        document(
+            f"### {inline(clip(note.part, 200))}, by worker {code(note.worker[:8])}",
+            prose(clip(note.text, 2 * MAX_NOTE)),
+        )
+        for note in notes[:MAX_GAPS]
+    ]
+    blocks += [f"The sessions of {plural(len(notes) - MAX_GAPS, 'more worker')} hold theirs."] * (
+        len(notes) > MAX_GAPS
+    )
+    return (
+        document("## The workers' closing notes (unchecked)", f"> **{UNCHECKED}**", *blocks) if notes else ""
+    )
 
 
 def agreement_on(report: Report, case: Case) -> Agreement | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from locac_tui.domain.estimate import Spending
-from locac_tui.domain.facts import Covered, Fact, Finding, ScanOutcome, ScanStart
+from locac_tui.domain.facts import Assigned, Covered, Fact, Finding, Refusal, Review, ScanOutcome, ScanStart
 from locac_tui.domain.profiles import SCAN_CHALLENGE, WORKER
 from locac_tui.domain.usage import Usage
 from locac_tui.store.history import History
@@ -97,6 +97,33 @@ async def challenged_in_vain(run: RunQuery) -> set[str]:
 async def workers_among(run: RunQuery, sessions: Collection[str]) -> set[str]:
     query = "SELECT id FROM sessions WHERE kind = ? AND id IN (SELECT value FROM json_each(?))"
     return {id for (id,) in await run(query, (WORKER.kind, dump(list(sessions))))}
+
+
+async def workers_of_change(run: RunQuery, base: str) -> set[str]:
+    """Those of each review of a change from this commit, finished or not."""
+    rows = await run(
+        f"SELECT id FROM sessions WHERE kind = ? AND id IN (SELECT json_extract(part.value, '$.workers[0]') "
+        f"{_OWN_FACTS}, json_each(f.data, '$.parts') part WHERE json_extract(f.data, '$.of_change') AND EXISTS "
+        "(SELECT 1 FROM facts WHERE session = s.key AND kind = ? AND json_extract(data, '$.base') = ?))",
+        (WORKER.kind, ScanStart.kind, Review.kind, base),
+    )
+    return {id for (id,) in rows}
+
+
+async def paths_given(run: RunQuery, first_passes: Collection[str]) -> dict[str, list[str]]:
+    query = f"SELECT s.id, f.data {_OWN_FACTS} WHERE s.id IN (SELECT value FROM json_each(?))"
+    rows = await run(query, (Assigned.kind, dump(list(first_passes))))
+    return {id: [span.path for span in _decoded(data, Assigned).spans] for id, data in rows}
+
+
+async def refusals_of_workers(run: RunQuery) -> list[tuple[str, str, Refusal]]:
+    """Oldest first, each after its worker and the first pass of that worker's part."""
+    rows = await run(
+        "SELECT s.id, CASE WHEN s.boundary < 0 THEN s.id ELSE (SELECT id FROM sessions WHERE key = s.parent) END, "
+        f"f.data {_OWN_FACTS} WHERE s.kind = ? ORDER BY f.id",
+        (Refusal.kind, WORKER.kind),
+    )
+    return [(worker, first, _decoded(data, Refusal)) for worker, first, data in rows]
 
 
 async def _finished(run: RunQuery, where: str, *values: object) -> list[Finished]:

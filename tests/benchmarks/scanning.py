@@ -16,6 +16,7 @@ from locac_tui.system.decoding import decode, split_lines
 from tests.benchmarks.measuring import ms, row, timed
 from tests.support.api import ApiServer, call, reply
 from tests.support.api.prompt import tokens_in
+from tests.support.scans import closing as closing_line
 from tests.support.scans import given, opening, openings, turn
 
 # They are read here, since the benchmarks clear the environment.
@@ -125,7 +126,7 @@ def _scan(bench, target, home, *flags, wait=0):
 
     (brief := Path(home, "brief.md")).write_text("A web framework. Requests come from outsiders.")
     with ApiServer() as api, tempfile.TemporaryFile() as output:
-        api.respond, began, kilobytes = respond, time.perf_counter(), 0
+        api.respond, began, kilobytes = closing_line(respond), time.perf_counter(), 0
         command = [bench.program, "--scan", "--brief", brief, *_BUDGET, *flags]
         env = {**os.environ, **api.env, "LOCAC_HOME": home}
         process = subprocess.Popen(command, cwd=target, env=env, stdout=output, stderr=output)

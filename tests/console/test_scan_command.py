@@ -9,7 +9,7 @@ import pytest
 from tests.support.api import http_error, reply
 from tests.support.audits import tar_finding, write_files
 from tests.support.repositories import commit, start_branch
-from tests.support.scans import SMALL, filler, opening, openings, paths, scripted
+from tests.support.scans import SMALL, closing, filler, opening, openings, paths, scripted
 
 SCAN = ("--scan", "--context-window", SMALL)
 
@@ -95,7 +95,7 @@ def test_a_change_that_is_too_large_for_one_window_goes_to_workers(cli, api, tar
 
     start_branch(target)
     commit(target, {f"{name}/code.py": filler(name) for name in ("new", "old", "zed")})
-    api.respond, broken, review = respond, True, ("--diff", "main", "--context-window", SMALL)
+    api.respond, broken, review = closing(respond), True, ("--diff", "main", "--context-window", SMALL)
     ended = cli(*review)
     assert ended.code == 1 and "Scan incomplete: 66% of 1,170 changed lines" in ended.out
     assert "zed/code.py" in ended.err.splitlines()[-1]

@@ -138,7 +138,7 @@ def test_scans_are_scored_under_one_budget_and_a_refused_part_is_incomplete(cli,
     assert len(scans.openings(api)) == 4 and case["tokens"] > 0
 
     # Either scan alone would fit. A worker is given its lines, so a silent one has missed the flaw.
-    api.respond = lambda body: reply("Nothing.", usage=Usage(input=20_000))
+    api.respond = scans.closing(lambda body: reply("Nothing.", usage=Usage(input=20_000)))
     ended = cli("eval", "--cases", two, "--scan", "--jobs", 1, "--max-tokens", "120k", "--json")
     assert (ended.code, [case["outcome"] for case in records(ended)[0].values()]) == (
         2,

@@ -1,9 +1,12 @@
 """A scripted model for scans. It answers by what a request holds, since workers ask in no fixed order."""
 
 import re
+from dataclasses import replace
 
+from locac_tui.domain.closing import NOT_REVIEWED, REVIEWED
 from locac_tui.domain.scan import ScanOptions
-from tests.support.api import call, reply
+from tests.support.api import call, reply, say
+from tests.support.api.script import Turn, as_turn
 
 DRAFT = "A shop. Customers are the outsiders."
 SMALL = 16_000  # a window in which a part holds about 9 KB
@@ -39,7 +42,24 @@ def openings(api, start=0):
     return [body for body in api.requests[start:] if role(body) == "worker" and not turn(body)]
 
 
-def scripted(scripts=None, ruling="unproven"):
+def _is_worker(body):
+    """Of a part or of a change."""
+    return NOT_REVIEWED in opening(body)
+
+
+def closing(respond):
+    """Make each worker of `respond` end its answer with the line that says that it reviewed its part."""
+
+    def closed(body):
+        answer = as_turn(respond(body))
+        if isinstance(answer, Turn) and answer.stop == "end_turn" and _is_worker(body):
+            return replace(answer, pieces=(*answer.pieces, say(f"\n\n{REVIEWED}")))
+        return answer
+
+    return closed
+
+
+def scripted(scripts=None, ruling="unproven", closes=True):
     """`scripts` has the turns of the worker that is given each path. A turn may be a function of the request."""
 
     def respond(body):
@@ -54,7 +74,7 @@ def scripted(scripts=None, ruling="unproven"):
                     return turns[at](body) if callable(turns[at]) else turns[at]
         return "Nothing more."
 
-    return respond
+    return closing(respond) if closes else respond
 
 
 def filler(name, functions=130):

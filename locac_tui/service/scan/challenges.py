@@ -25,17 +25,21 @@ _FAILURES_IN_A_ROW = 3
 
 
 async def to_challenge(runner: Runner, flaws: Sequence[Flaw]) -> list[Flaw]:
+    """A challenge that was refused, or gave no verdict, is not asked for again."""
+    asked = await stored.challenged_in_vain(runner.resources.repository.database.read)
+    return [flaw for flaw in await unchallenged(runner, flaws) if flaw.case.finding.fingerprint not in asked]
+
+
+async def unchallenged(runner: Runner, flaws: Sequence[Flaw]) -> list[Flaw]:
     """Those of medium severity or above that a worker found, and that nobody has looked at again."""
     read = runner.resources.repository.database.read
     workers = await stored.workers_among(read, {each.session for flaw in flaws for each in flaw.sightings})
-    asked = await stored.challenged_in_vain(read)
     due = [
         flaw
         for flaw in flaws
         if flaw.case.counts
         and not is_worse("medium", flaw.case.finding.severity)
         and not (has_second_opinion(flaw.case) or flaw.case.judged_by_a_person)
-        and flaw.case.finding.fingerprint not in asked
         and any(each.session in workers for each in flaw.sightings)
     ]
     places = await runner.resources.register.places((flaw.case.finding.citation for flaw in due), 0)
@@ -50,6 +54,7 @@ async def challenge_all(
     budget: Budget,
     ended: Callable[[Run], None],
 ) -> None:
+    """A fault that would hit any request, such as a bad key, is raised."""
     waiting, failures = iter(flaws), 0
     telling = asyncio.Lock()  # one worker may have found several, and a session has one writer
 
@@ -65,7 +70,7 @@ async def challenge_all(
             case = replace(flaw.case, finding=replace(flaw.case.finding, label=_LABEL, copied=False))
             title = f"challenge of {flaw.id}: {one_line(case.finding.title, 60)}"
             opening = await Triage(runner).claim_of(case)
-            state, run = await runner.child(SCAN_CHALLENGE, title, opening, budget, relay)
+            state, run = await runner.child(SCAN_CHALLENGE, title, opening, budget, relay, strict=True)
             failures = failures + 1 if run.status == "failed" else 0
             if run.status == "finished" and state.verdicts.get(_LABEL):
                 async with telling:

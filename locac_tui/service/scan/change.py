@@ -10,7 +10,7 @@ from locac_tui.domain.facts import Gap, Part, Review, Span
 from locac_tui.domain.parts import FIXED_TOKENS, MAX_PART_TOKENS, name_of, part_tokens
 from locac_tui.domain.scan import Handout, ScanOptions, ScanPlan, terms_of
 from locac_tui.service.resources import Resources
-from locac_tui.store import scans as stored
+from locac_tui.service.scan.planning import past_of
 from locac_tui.store.briefs import briefs_of
 from locac_tui.workspace.git.change import compare_with
 from locac_tui.workspace.hunks import hunks_of
@@ -21,10 +21,10 @@ _MOST_TOKENS = 4 * MAX_PART_TOKENS  # past this, one long context costs more tha
 
 
 async def plan_change(
-    resources: Resources, change: Review, focus: str, model: str, window: int
+    resources: Resources, change: Review, focus: str, model: str, window: int, within: str
 ) -> ScanPlan | None:
     """None if one session can hold the change."""
-    workspace, read = resources.workspace, resources.repository.database.read
+    workspace, repository = resources.workspace, resources.repository
     versions = {file.path: file.version for file in change.files}
     now = await asyncio.to_thread(lambda: compare_with(workspace.target, change.base, workspace.exports()))
     found = await hunks_of([each for each in now.files if each.path in versions], workspace.target.encoding)
@@ -33,17 +33,21 @@ async def plan_change(
     if estimate(text) <= min((window - FIXED_TOKENS) * _SHARE, _MOST_TOKENS):
         return None
     terms = terms_of(await briefs_of(resources.repository), focus, model, of_change=True)
-    reviews = (each.covered for each in await stored.finished_under(read, terms))
-    shown = [span.shown for covered in reviews if not covered.refused for span in covered.spans]
-    tokens, parts, handouts = part_tokens(window), [], {}
+    options = ScanOptions(focus, challenge=False, survey=False)
+    past = await past_of(repository, terms, options, model, within)
+    parts, refusals = past.going_on(versions), past.refusals(versions)
+    reviews = (each.covered for each in past.finished if not each.covered.refused)
+    shown = [span.shown for covered in reviews for span in covered.spans if span.path not in refusals]
+    shown += [span.shown for part in parts for span in part.spans]
+    tokens, handouts = part_tokens(window), {}
     for piece in await asyncio.to_thread(pieces, hunks, characters_in(tokens, text), shown):
         spans = tuple(Span(each.path, each.version, each.start + 1, each.stop, True) for each in piece.shown)
         parts.append(Part(name_of(spans), spans, estimate(piece.text)))
         handouts[spans] = Handout(piece.text, tuple(piece.reads))
-    spending, rows = await stored.spending_of_workers(read, model), sum(file.rows for file in change.files)
+    spending, rows = past.spending, sum(file.rows for file in change.files)
     budget = resources.settings.new_budget()
     plan = ScanPlan(
-        ScanOptions(focus, challenge=False, survey=False),
+        options,
         model,
         terms,
         tokens,
@@ -54,4 +58,14 @@ async def plan_change(
         estimate_of(parts, model, budget, spending, survey=False, challenge=False),
     )
     obstacles = [Gap(file.path, file.obstacle) for file in change.files if file.obstacle]
-    return replace(plan, obstacles=obstacles, versions=versions, change=change, handouts=handouts)
+    earlier = past.resumes and await (await repository.history(past.resumes.id)).last_fact(Review)
+    is_same = earlier and (earlier[1].base, earlier[1].files) == (change.base, change.files)
+    return replace(
+        plan,
+        obstacles=obstacles,
+        resumes=past.resumes if is_same else None,
+        versions=versions,
+        change=change,
+        handouts=handouts,
+        refusals=refusals,
+    )

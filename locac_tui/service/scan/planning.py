@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from locac_tui.domain.brief import Briefs
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.estimate import Spending, estimate_of
-from locac_tui.domain.facts import Gap, Lead, Part, ScanStart, Span
+from locac_tui.domain.facts import Gap, Lead, Part, Refusal, ScanStart, Span
 from locac_tui.domain.parts import (
     BYTES_A_TOKEN,
     LINE_BYTES,
@@ -27,6 +27,7 @@ from locac_tui.domain.parts import (
 )
 from locac_tui.domain.scan import ScanOptions, ScanPlan, lead_key, terms_of
 from locac_tui.domain.session import SessionInfo
+from locac_tui.service.scan.refusals import Unsettled, by_file, unsettled_refusals
 from locac_tui.store import scans as stored
 from locac_tui.store.repository import Repository
 from locac_tui.workspace.contents import Content
@@ -52,13 +53,26 @@ class Past(Struct):
     resumes: SessionInfo | None = None
     begun: Sequence[Part] = ()  # the parts of that scan on which a worker can go on
     done: frozenset[str] = frozenset()  # their workers that need not
+    unsettled: Sequence[Unsettled] = ()
+
+    def going_on(self, versions: Mapping[str, str]) -> list[Part]:
+        """The begun parts whose files are as they were."""
+        return [part for part in self.begun if all(versions.get(s.path) == s.version for s in part.spans)]
+
+    def refusals(self, versions: Mapping[str, str]) -> dict[str, list[Refusal]]:
+        """Those that need a new worker, by file."""
+        return by_file(
+            self.unsettled, versions, {id for part in self.going_on(versions) for id in part.workers}
+        )
 
 
 async def past_of(
     repository: Repository, terms: str, options: ScanOptions, model: str, within: str = ""
 ) -> Past:
     read = repository.database.read
-    past = Past(spending=await stored.spending_of_workers(read, model))
+    past = Past(
+        spending=await stored.spending_of_workers(read, model), unsettled=await unsettled_refusals(read)
+    )
     found = await stored.unfinished_scan(read, terms, within)
     if found and (found[1].passes, found[1].full) == (options.passes, options.full):
         past.resumes, past.since = await repository.get(found[0]), found[1].since
@@ -96,12 +110,12 @@ async def plan_of(
     target, tokens = workspace.target, part_tokens(window)
     division, listing = await asyncio.to_thread(lambda: survey(target, briefs.scope, workspace.exports()))
     own_output = _own_output(target, listing)
-    source = [file for file in division.in_scope if file.lines and file.path not in own_output]
+    source = _source(division, own_output)
     versions = {file.path: file.version for file in source}
-    begun = [part for part in past.begun if all(versions.get(s.path) == s.version for s in part.spans)]
+    begun, refusals = past.going_on(versions), past.refusals(versions)
     placed = [lead for lead in leads if lead.located and lead.path in versions]
     cutter = _Cutter(target, int(tokens * BYTES_A_TOKEN))
-    due = await asyncio.to_thread(lambda: list(_due(source, past, begun, placed, options.passes)))
+    due = await asyncio.to_thread(lambda: list(_due(source, past, begun, placed, refusals, options.passes)))
     pieces = defaultdict[int, list[Piece]](list)
     for file, first, last, passes in due:
         pieces[passes] += await cutter.pieces(file, first, last)
@@ -136,11 +150,28 @@ async def plan_of(
         past.resumes,
         past.since,
         versions,
+        refusals=refusals,
     )
 
 
+def source_today(workspace: Workspace, scope: Sequence[str]) -> list[Content]:
+    """The files that a plan would have to cover now, with those that cannot be read."""
+    division, listing = survey(workspace.target, scope, workspace.exports())
+    unreadable = [file for file in division.in_scope if file.lines is None]
+    return [*_source(division, _own_output(workspace.target, listing)), *unreadable]
+
+
+def _source(division: Division, own_output: Collection[str]) -> list[Content]:
+    return [file for file in division.in_scope if file.lines and file.path not in own_output]
+
+
 def _due(
-    source: Sequence[Content], past: Past, begun: Sequence[Part], leads: Sequence[Lead], passes: int
+    source: Sequence[Content],
+    past: Past,
+    begun: Sequence[Part],
+    leads: Sequence[Lead],
+    with_refusals: Collection[str],
+    passes: int,
 ) -> Iterable[Due]:
     """A file that was moved is due: the same code can be safe in one place and not in another."""
     going_on = {id for part in begun for id in part.workers}
@@ -152,12 +183,15 @@ def _due(
         *(span for part in begun for span in part.spans * passes),
     ]:
         spans[span.path, span.version].append(span)
-    checked = {lead.key for covered in reviews for lead in covered.leads}
+    checked = {lead.key for covered in reviews for lead in covered.leads if lead.ruling}
     checked_soon = {span.path for part in begun for span in part.spans}
-    with_new_leads = {lead.path for lead in leads if lead_key(lead) not in checked} - checked_soon
+    in_question = {
+        *with_refusals,
+        *(lead.path for lead in leads if lead_key(lead) not in checked),
+    } - checked_soon
     for file in source:
         length, known = file.lines or 0, spans.get((file.path, file.version), ())
-        if not known or file.path in with_new_leads:
+        if not known or file.path in in_question:
             yield file, 1, length, passes
         elif sum(span.whole for span in known) < passes:
             for first, last, lacking in reviews_lacking(known, length, passes):

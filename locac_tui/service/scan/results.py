@@ -2,22 +2,40 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from locac_tui.domain import log, prompts
 from locac_tui.domain.board import Board
+from locac_tui.domain.brief import scope_in_words
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.coverage import percent
-from locac_tui.domain.facts import Agreement, Fact, Gap, Lead, Read, ScanOutcome, Span, Verdict
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import (
+    Agreement,
+    ClosingNote,
+    Fact,
+    Gap,
+    Lead,
+    Read,
+    ScanOutcome,
+    ScanStart,
+    Span,
+    Verdict,
+)
 from locac_tui.domain.log import Entry
+from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.register import Flaw, Sighting
-from locac_tui.domain.scan import DIGEST, ScanPlan, lead_key
+from locac_tui.domain.review import Reviewed
+from locac_tui.domain.scan import DIGEST, ScanPlan, lead_key, refuted_in_words
+from locac_tui.domain.state import AuditState
 from locac_tui.domain.text import clip, fence, listing, one_line, plural
 from locac_tui.domain.wording import Places, attribution, citation_today
 from locac_tui.service.runner import Runner
+from locac_tui.service.scan.planning import source_today
+from locac_tui.service.scan.refusals import by_file, unsettled_refusals
 from locac_tui.store import scans as stored
 from locac_tui.store.reads import history_reads
 from locac_tui.workspace.scope import Scope
@@ -33,6 +51,7 @@ class Reviews(NamedTuple):
     spans: Mapping[str, Sequence[tuple[str, Span]]]  # by path, each with its worker; only of today's version
     outdated: set[tuple[str, str]]  # a worker, and a file that has changed since it was given it
     workers: set[str]  # and also this scan's own that did not finish
+    versions: Mapping[str, str]  # of each file, as it was planned or given
 
 
 async def reviews_of(runner: Runner, plan: ScanPlan, board: Board) -> Reviews:
@@ -52,52 +71,163 @@ async def reviews_of(runner: Runner, plan: ScanPlan, board: Board) -> Reviews:
             else:
                 outdated.add((worker, span.path))
     workers = ids | {worker for each in spans.values() for worker, _ in each}
-    return Reviews([each for each in found.values() if each.worker in workers], spans, outdated, workers)
+    return Reviews(
+        [each for each in found.values() if each.worker in workers], spans, outdated, workers, versions
+    )
 
 
-async def flaws_of_scan(runner: Runner, plan: ScanPlan, reviews: Reviews) -> list[Flaw]:
-    """What its workers found, and all else that the register has within the scope. A change has no such scope."""
+async def flaws_of_scan(runner: Runner, plan: ScanPlan, reviews: Reviews) -> tuple[list[Flaw], list[Flaw]]:
+    """What its workers found and all else that the register has within the scope; then the rest of the register."""
     scope = Scope(plan.scope)
 
     def is_held(sighting: Sighting) -> bool:
         in_scope = not plan.change and scope.has(sighting.versions[-1].citation.path)
         return in_scope or sighting.session in reviews.workers
 
-    flaws = await runner.resources.register.flaws(in_full=True)
-    return [flaw for flaw in flaws if not flaw.duplicate_of and any(map(is_held, flaw.sightings))]
+    flaws = [flaw for flaw in await runner.resources.register.flaws(in_full=True) if not flaw.duplicate_of]
+    held = {flaw.id for flaw in flaws if any(map(is_held, flaw.sightings))}
+    held |= await _found_before_in_change(runner, plan, [flaw for flaw in flaws if flaw.id not in held])
+    return [flaw for flaw in flaws if flaw.id in held], [flaw for flaw in flaws if flaw.id not in held]
+
+
+async def _found_before_in_change(runner: Runner, plan: ScanPlan, flaws: Sequence[Flaw]) -> set[str]:
+    """A new worker's silence does not undo what an earlier one found, while the cited code is still there."""
+    if not (plan.change and flaws):
+        return set()
+    read, reviewed = runner.resources.repository.database.read, Reviewed(plan.change, ())
+    given = await stored.paths_given(read, await stored.workers_of_change(read, plan.change.base))
+    earlier = {worker for worker, paths in given.items() if not plan.versions.keys().isdisjoint(paths)}
+    places = await runner.resources.register.places((flaw.case.finding.citation for flaw in flaws), 0)
+
+    def is_held(flaw: Flaw) -> bool:
+        case, cited = flaw.case, flaw.case.finding.citation
+        today = replace(case, finding=replace(case.finding, citation=citation_today(cited, places)))
+        return places[cited].state != "stale" and any(
+            # After a rebase the base is another, but the flaw is still in the changed lines.
+            each.session in earlier or (each.versions[0].in_change and reviewed.holds(today))
+            for each in flaw.sightings
+        )
+
+    return {flaw.id for flaw in flaws if is_held(flaw)}
 
 
 async def digest_of(
-    runner: Runner, plan: ScanPlan, board: Board, leads: Sequence[Lead], *, finished: bool, unchallenged: int
+    runner: Runner, plan: ScanPlan, board: Board, leads: Sequence[Lead], *, finished: bool
 ) -> Entry:
     journal, register = runner.journal, runner.resources.register
     reviews = await reviews_of(runner, plan, board)
-    flaws = await flaws_of_scan(runner, plan, reviews)
+    flaws, outside = await flaws_of_scan(runner, plan, reviews)
     places = await register.places((flaw.case.finding.citation for flaw in flaws), 0)
     known = {flaw.id: label for label, flaw in (await register.of_history(journal.history)).items()}
     agreements = {flaw.id: _agreement(flaw, places, reviews) for flaw in flaws}
     flaws.sort(key=lambda flaw: _rank(flaw, agreements[flaw.id]))
     labels = {flaw.id: known.get(flaw.id) or journal.next_label() for flaw in flaws}
-    facts = [fact for flaw in flaws for fact in _copy_of(runner, flaw, labels[flaw.id])]
+    facts = [fact for flaw in flaws for fact in copy_of(journal.expected_state(), flaw, labels[flaw.id])]
     facts += _lead_verdicts(runner, leads, reviews.finished, flaws, labels)
     had = await history_reads(journal.repository.database, journal.history)
     facts += await asyncio.to_thread(_coverage, plan, reviews, had)
-    gaps = lasting = (*filter(None, (part.gap for part in board.parts)), *plan.obstacles)
+    late = await _changed_meanwhile(runner, plan, board, reviews)
+    besides = await _refusal_gaps(runner, plan, board)
+    if late:
+        why = f"added or changed during the scan, so the same command reviews {'them' if len(late) > 1 else 'it'}"
+        besides.insert(0, Gap(listing([clip(path, 60) for path in late], 3), why, tuple(late)))
+    gaps = lasting = (*besides, *filter(None, (part.gap for part in board.parts)), *plan.obstacles)
     if plan.change:  # its review tells what was not shown, and the session itself can make up for that
         refusing = {each.worker for each in reviews.finished if each.covered.refused}
-        lasting = tuple(
-            part.gap for part in board.parts if part.gap and refusing.intersection(part.part.workers)
+        lasting = (
+            *besides,
+            *(part.gap for part in board.parts if part.gap and refusing.intersection(part.part.workers)),
         )
-        lasting += journal.state.scan.gaps if journal.state.scan else ()  # of an earlier scan in this session
-    facts.append(ScanOutcome(finished, lasting, {labels[id]: each for id, each in agreements.items()}))
-    headline = _headline(plan, board, flaws, gaps)
+        if journal.state.scan and not all(
+            each.of_change for _, each in await journal.history.facts(ScanStart)
+        ):
+            lasting += journal.state.scan.gaps  # of an earlier scan in this session
+    notes = closing_notes(reviews.finished)
+    facts.append(ScanOutcome(finished, lasting, {labels[id]: each for id, each in agreements.items()}, notes))
+    gone = sum(max((span.last for _, span in reviews.spans.get(path, ())), default=0) for path in late)
+    covered, total = max(board.covered - gone, 0), board.lines - gone + sum(late.values())
+    headline = _headline(plan, covered, total, flaws, gaps)
     rows = [_flaw_row(flaw, labels[flaw.id], agreements[flaw.id], places) for flaw in flaws]
-    lines = [headline, listing(rows, _LISTED_FLAWS, "\n"), *_gap_rows(gaps)]
-    if unchallenged:
-        lines.append(f"No second opinion yet on {plural(unchallenged, 'flaw')} of medium severity or above.")
+    lines = [headline, listing(rows, _LISTED_FLAWS, "\n"), refuted_in_words([flaw.case for flaw in flaws])]
+    lines += [*_gap_rows(gaps, board), await _unchallenged_row(runner, plan, flaws)]
+    lines.append(_leads_row(leads, journal.expected_state(), facts))
+    if not plan.change and (beyond := [flaw for flaw in outside if flaw.case.counts]):
+        lines.append(
+            f"Outside the scope ({scope_in_words(plan.scope)}), and not counted here, {_standing(beyond)}."
+        )
+    if notes:
+        lines.append(f"The report has {plural(len(notes), 'closing note')} from the workers, unchecked.")
     text = "\n".join(filter(None, [*lines, *_aside_rows(plan)]))
     said = f"{prompts.SCAN_DIGEST}\n{fence('scan', text)}"
     return log.note(DIGEST, headline, said, facts, open=True, warning=bool(gaps))
+
+
+def closing_notes(finished: Iterable[stored.Finished]) -> tuple[ClosingNote, ...]:
+    """Those of the workers that did not review their part come first."""
+    ordered = sorted(finished, key=lambda each: (bool(each.covered.reviewed), each.covered.part))
+    return tuple(ClosingNote(id, covered.part, covered.note) for id, _, covered in ordered if covered.note)
+
+
+async def _changed_meanwhile(
+    runner: Runner, plan: ScanPlan, board: Board, reviews: Reviews
+) -> dict[str, int]:
+    """The lines of each file that no worker saw as it is now, and that no other gap names."""
+    if not (board.parts or board.challenges[1]):  # the plan was made a moment ago
+        return {}
+    workspace = runner.resources.workspace
+    if plan.change:
+        from locac_tui.service.review import change_since
+
+        try:
+            files = (await change_since(workspace, plan.change.base)).files
+        except LocacError:
+            return {"the change, which can no longer be compared": 0}
+        today = [(file.path, file.version, file.rows) for file in files]
+    else:
+        source = await asyncio.to_thread(source_today, workspace, plan.scope)
+        today = [(file.path, file.version, file.lines or 0) for file in source]
+    named = {span.path for part in board.parts if part.gap for span in part.part.spans}
+    named |= {gap.what for gap in plan.obstacles}
+    return {
+        path: lines
+        for path, version, lines in today
+        if version != reviews.versions.get(path) and path not in named
+    }
+
+
+async def _refusal_gaps(runner: Runner, plan: ScanPlan, board: Board) -> list[Gap]:
+    """For those that no part of this scan answers for."""
+    unsettled = await unsettled_refusals(runner.resources.repository.database.read)
+    own = {id for part in board.parts for id in part.part.workers}
+    return [
+        Gap(path, f"locac refused a finding that no worker has recorded or withdrawn: {refusal_line(each)}")
+        for path, refusals in by_file(unsettled, plan.versions, own).items()
+        for each in refusals
+    ]
+
+
+async def _unchallenged_row(runner: Runner, plan: ScanPlan, flaws: Sequence[Flaw]) -> str:
+    if not (plan.options.challenge and flaws):
+        return ""
+    from locac_tui.service.scan.challenges import unchallenged
+
+    if not (ids := [flaw.id for flaw in await unchallenged(runner, flaws)]):
+        return ""
+    return f"No second opinion yet on {plural(len(ids), 'flaw')} of medium severity or above: {listing(ids)}."
+
+
+def _leads_row(leads: Sequence[Lead], state: AuditState, facts: Sequence[Fact]) -> str:
+    if not leads:
+        return ""
+    new = {each.finding: each for each in facts if isinstance(each, Verdict)}
+    verdicts = [new.get(lead.label) or state.verdict_on(lead.label) for lead in leads]
+    counts = Counter(each.ruling for each in verdicts if each)
+    said = [f"{count:,} {ruling}" for ruling, count in sorted(counts.items())]
+    left = [
+        f"{lead.label} {clip(lead.path, 80)}" for lead, each in zip(leads, verdicts, strict=True) if not each
+    ]
+    said += [f"{len(left):,} unchecked ({listing(left, 5)})"] * bool(left)
+    return f"{plural(len(leads), 'lead')}: {', '.join(said)}."
 
 
 def _coverage(plan: ScanPlan, reviews: Reviews, had: Mapping[Read, bool]) -> list[Fact]:
@@ -125,9 +255,9 @@ def _rank(flaw: Flaw, agreement: Agreement) -> tuple[bool, int, float, int]:
     return not flaw.case.counts, severity, -agreement.found / (agreement.of or 1), flaw.number
 
 
-def _copy_of(runner: Runner, flaw: Flaw, label: str) -> list[Fact]:
+def copy_of(state: AuditState, flaw: Flaw, label: str) -> list[Fact]:
     """What makes the session's finding stand as the flaw does. A carried verdict has no vote in the register."""
-    state, case = runner.journal.expected_state(), flaw.case
+    case = flaw.case
     facts: list[Fact] = []
     if (own := state.findings.get(label)) is None:
         facts.append(replace(case.finding, label=label, origin=flaw.id, copied=True))
@@ -137,9 +267,12 @@ def _copy_of(runner: Runner, flaw: Flaw, label: str) -> list[Fact]:
     facts += [each for each in evidence if each not in state.evidence.get(label, ())]
     had, standing = state.verdict_on(label), case.verdict
     if standing is None and (had or case.dissent):
-        standing = Verdict(
-            label, "open", "At least one finding of it has no verdict.", had.author if had else "model"
+        why = (
+            "It had been fixed, and is back."
+            if flaw.reopened
+            else "At least one finding of it has no verdict."
         )
+        standing = Verdict(label, "open", why, had.author if had else "model")
     if standing and (had is None or (had.ruling, had.reason) != (standing.ruling, standing.reason)):
         verdicts = [*([case.dissent] if case.dissent else []), standing]
         facts += [replace(each, finding=label, carried=flaw.id, duplicate_of="") for each in verdicts]
@@ -171,15 +304,20 @@ def _lead_verdicts(
     return facts
 
 
-def _headline(plan: ScanPlan, board: Board, flaws: Sequence[Flaw], gaps: Sequence[Gap]) -> str:
+def _standing(flaws: Sequence[Flaw], when: str = "") -> str:
     standing = Counter(flaw.case.finding.severity for flaw in flaws if flaw.case.counts)
     found = plural(standing.total(), "flaw stands", "flaws stand")
-    found += " so far" * bool(gaps)
+    found += when
     if standing:
         found += f" ({', '.join(f'{standing[name]} {name}' for name in SEVERITIES if standing[name])})"
-    reviewed = (
-        f"{percent(board.covered, board.lines)} of {plural(board.lines, plan.line)} in scope were reviewed"
-    )
+    return found
+
+
+def _headline(plan: ScanPlan, covered: int, lines: int, flaws: Sequence[Flaw], gaps: Sequence[Gap]) -> str:
+    whole, found = plural(lines, plan.line), _standing(flaws, " so far" * bool(gaps))
+    reviewed = f"{percent(covered, lines)} of {whole} in scope were reviewed"
+    if gaps and covered >= lines:
+        reviewed = f"workers read {whole}, but {plural(len(gaps), 'gap remains', 'gaps remain')}"
     return f"{'Scan incomplete' if gaps else 'Scan'}: {reviewed}, and {found}."
 
 
@@ -199,8 +337,12 @@ def _flaw_row(flaw: Flaw, label: str, agreement: Agreement, places: Places) -> s
     return f"{' '.join(filter(None, words))}: {one_line(finding.title)} [{'; '.join(filter(None, marks))}]"
 
 
-def _gap_rows(gaps: Sequence[Gap]) -> list[str]:
-    rows = [f"Not reviewed: {clip(gap.what, 200)}: {clip(gap.why, 300)}" for gap in gaps]
+def _gap_rows(gaps: Sequence[Gap], board: Board) -> list[str]:
+    read = {part.gap for part in board.parts if part.covered >= part.part.lines}
+    rows = [
+        f"{'Read, but not finished' if gap in read else 'Not reviewed'}: {clip(gap.what, 200)}: {clip(gap.why, 400)}"
+        for gap in gaps
+    ]
     return [listing(rows, _LISTED_GAPS, "\n")] if rows else []
 
 

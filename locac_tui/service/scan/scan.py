@@ -10,6 +10,7 @@ from locac_tui.domain import log
 from locac_tui.domain.board import Board, Phase, Worker, part_states
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead, ScanStart
+from locac_tui.domain.model import ProviderError
 from locac_tui.domain.scan import ScanPlan, lead_key
 from locac_tui.domain.session import Run
 from locac_tui.domain.state import label_number
@@ -104,14 +105,13 @@ class Scan:
             return Run("failed", str(error))
         leads = await self._begin()
         fault = await self._review(leads)
-        unchallenged = 0 if fault else await self._challenge()
+        try:
+            unchallenged = 0 if fault else await self._challenge()
+        except ProviderError as error:
+            fault, unchallenged = str(error), 0
         run = self._ending(fault, unchallenged)
         finished = run.status == "finished"
-        await journal.append(
-            await digest_of(
-                runner, self.plan, self.board, leads, finished=finished, unchallenged=unchallenged
-            )
-        )
+        await journal.append(await digest_of(runner, self.plan, self.board, leads, finished=finished))
         return run
 
     async def _prepare(self) -> None:
@@ -198,14 +198,15 @@ class Scan:
         runner, options = self._runner, self.plan.options
         if not options.challenge:
             return 0
-        if not (
-            flaws := await flaws_of_scan(runner, self.plan, await reviews_of(runner, self.plan, self.board))
-        ):
+        flaws, _ = await flaws_of_scan(runner, self.plan, await reviews_of(runner, self.plan, self.board))
+        if not flaws:
             return 0
         from locac_tui.service.scan.challenges import challenge_all, to_challenge
 
         if not (due := await to_challenge(runner, flaws)):
             return 0
+        if runner.stopper.requested or self._budget.is_spent:
+            return len(due)
 
         def count(run: Run) -> None:
             if run.status != "finished" and not runner.stopper.requested:

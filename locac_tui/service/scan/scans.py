@@ -46,14 +46,27 @@ class Scans:
         return await self._plan(options, info.model, leads, info.id if here else "")
 
     async def plan_change(self, change: Review, focus: str, session: Session) -> ScanPlan | None:
-        """A plan that gives the change to workers, if it is too large for the session itself. It needs a key."""
+        """A plan that gives the change to workers, if it is too large for the session itself. It needs a key.
+
+        `resumes` names the session of this very review, if it was cut short. Its workers go on in any session.
+        """
         from locac_tui.service.scan.change import plan_change
 
         resources, model = self._resources, assumed(session.info.model)
         with suppress(ProviderError):  # the run will tell of it
             model = await resources.provider.describe(model.id)
         window = model.window_under(resources.settings.context_window)
-        return await plan_change(resources, change, focus, session.info.model, window)
+        within = session.info.id if session.saved else ""
+        return await plan_change(resources, change, focus, session.info.model, window, within)
+
+    async def session_for(self, plan: ScanPlan, session: Session) -> Session:
+        """`session`, or else the one in which the plan goes on, opened. It is for a front end with no screen."""
+        if not plan.resumes or plan.resumes.id == session.info.id:
+            return session
+        session = await self._sessions.open(plan.resumes, session.permissions.mode)
+        if session.read_only:
+            raise LocacError(f"This scan has not ended. {session.read_only} Wait for it, or close it there.")
+        return session
 
     async def draft_brief(self, plan: ScanPlan, session: Session) -> str:
         """Run the survey now, so that the auditor can edit its draft. Returns the draft; plan again afterwards."""
@@ -87,7 +100,7 @@ class Scans:
             raise LocacError("A scan is going on. Wait for it to end, or stop it with Esc in its session.")
         if info.model != plan.model:
             await session.set_model(plan.model)
-        if plan.resumes and plan.resumes.id != info.id:
+        if plan.resumes and plan.resumes.id != info.id and not plan.change:
             plan = await self._plan(options, plan.model, plan.leads, info.id)
         if plan.parts:
             session.new_budget().require_price(plan.model)

@@ -18,13 +18,13 @@ class Sessions:
         """It is stored with its first entry."""
         return self._make(info, info.profile.mode)
 
-    async def open(self, info: SessionInfo) -> Session:
+    async def open(self, info: SessionInfo, mode: Mode | None = None) -> Session:
         """The one that this process is writing, if any."""
         await self._stage.closed(info.id)
         for session in self._opened:
             if session.info.id == info.id and session.saved and runner_of(session).journal.writable:
                 return session
-        await (session := self.new(info)).load()
+        await (session := self._make(info, mode or info.profile.mode)).load()
         return session
 
     async def leave(self, session: Session) -> None:

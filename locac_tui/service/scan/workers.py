@@ -13,9 +13,10 @@ from locac_tui.domain import log, prompts
 from locac_tui.domain.board import Worker, status_of
 from locac_tui.domain.brief import Briefs
 from locac_tui.domain.clock import now
+from locac_tui.domain.closing import Closing, closing_of
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Assigned, Covered, Lead, LeadCheck, Part, ProjectBrief, ScanStart
-from locac_tui.domain.log import Entry, ReplyEntry
+from locac_tui.domain.log import Entry, NoteEntry, ReplyEntry
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.profiles import WORKER
 from locac_tui.domain.refusals import is_written_call, refusal_line
@@ -34,6 +35,8 @@ from locac_tui.workspace.contents import contents_of
 
 _FAILURES_IN_A_ROW = 3  # with no reply between them, after which the server is taken to be down
 _OPENING = 20  # entries, at most, before a worker's first reply
+_CLOSING = 5  # replies, at most, that make up a closing note
+_ASKED = "closing"  # the topic of the note that asks for the closing line
 _CHANGED = "Its files changed or went after the scan was planned"
 
 
@@ -141,7 +144,7 @@ class Workers:
             async with self._repository.writing(self._scan.journal.wait) as writer:
                 fork = await writer.create(replace(fork, created_at="", updated_at=""))
             return await self._sessions.open(fork), []
-        opening = await asyncio.to_thread(self._openings.of, number, part)
+        opening = await self._openings.of(number, part)
         if not opening:
             raise LocacError(_CHANGED)
         info = SessionInfo(id, title, scan.model, scan.target, parent=scan.id, kind=WORKER.kind)
@@ -155,6 +158,10 @@ class Workers:
             if self._halted:
                 session.stop(self._halted)
             run = Run("finished") if await _has_answered(runner) else await self._converse(runner)
+            if run.status == "finished" and await _lacks_closing_line(runner.journal):
+                headline = "The worker is asked, once, whether it reviewed its part"
+                await runner.journal.append(log.note(_ASKED, headline, prompts.WHICH_CLOSING))
+                run = await self._converse(runner)
             covered = await self._close(runner.journal, part) if run.status == "finished" else None
             ended.set_result((run, covered))
             return run
@@ -190,31 +197,36 @@ class Workers:
         return run
 
     async def _close(self, journal: Journal, part: Part) -> Covered:
-        """Only now do the lines count as read, and only those of the files that are still as they were given."""
+        """Only now do the lines count as read: if the worker says so, and their files are as they were given."""
+        reviewed, note = await _closing(journal)
         [(_, assigned)], state = await journal.history.facts(Assigned), journal.state
         of_change = self._start.of_change
         given = assigned.reads if of_change else [span.read for span in assigned.spans]
         today = await asyncio.to_thread(contents_of, self._target, {read.path for read in given})
         versions = {file.path: file.version for file in today}
         changed = sorted({read.path for read in given if versions[read.path] != read.version})
-        reads = tuple(read for read in given if read.path not in changed)
+        reads = tuple(read for read in given if reviewed and read.path not in changed)
         heard = Briefs.of(fact for _, fact in await journal.history.facts(ProjectBrief))
         covered = Covered(
             terms_of(heard, self._start.focus, journal.info.model, of_change=of_change),
-            tuple(span for span in assigned.spans if span.path not in changed),
+            tuple(span for span in assigned.spans if reviewed and span.path not in changed),
             part.tokens,
             (*assigned.missed, *changed),
             tuple(map(refusal_line, state.open_refusals)),
             tuple([_check_of(lead, journal) for lead in await all_leads(journal)]),
             reads * of_change,
+            reviewed,
+            part.name,
+            note,
         )
         headline = f"The part is reviewed: {plural(covered.lines, 'line')} now count as read"
         if covered.missed:
             headline += f". Changed meanwhile, and not covered: {listing(covered.missed, 3)}"
         text = "The scan has taken your review of this part."
-        await journal.append(
-            log.note("covered", headline, text, [covered, *reads], warning=bool(covered.missed))
-        )
+        if not reviewed:
+            headline = text = "The part does not count as reviewed."
+        warning = bool(covered.missed) or not reviewed
+        await journal.append(log.note("covered", headline, text, [covered, *reads], warning=warning))
         return covered
 
     def _hear(self, session: Session, begun: asyncio.Event, update: Update) -> None:
@@ -242,6 +254,19 @@ class Workers:
 
 def _tally(session: Session) -> dict[str, object]:
     return {"findings": sum(case.counts for case in session.state.cases()), "spend": dict(session.spend)}
+
+
+async def _closing(journal: Journal) -> Closing:
+    return closing_of(await journal.history.latest(ReplyEntry, _CLOSING))
+
+
+async def _lacks_closing_line(journal: Journal) -> bool:
+    """Whether it gave none, and has not been asked for one."""
+    if (await _closing(journal)).reviewed is not None:
+        return False
+    return all(
+        note.topic != _ASKED for note in await journal.history.latest(NoteEntry, journal.history.length)
+    )
 
 
 async def _has_answered(runner: Runner) -> bool:
