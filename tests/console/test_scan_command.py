@@ -9,7 +9,7 @@ import pytest
 from tests.support.api import http_error, reply
 from tests.support.audits import tar_finding, write_files
 from tests.support.repositories import commit, start_branch
-from tests.support.scans import SMALL, closing, filler, opening, openings, paths, scripted
+from tests.support.scans import SMALL, closing, filler, opening, openings, paths, scripted, turn
 
 SCAN = ("--scan", "--context-window", SMALL)
 
@@ -104,3 +104,41 @@ def test_a_change_that_is_too_large_for_one_window_goes_to_workers(cli, api, tar
     report = cli("export", cli("sessions").out[:8], "--format", "md").out
     assert "Status: complete" in report and "in the change" in report and "shown every changed line" in report
     assert cli(*review).code == 0 and len(api.requests) == sent + 1
+
+
+def test_a_scope_that_hides_or_a_challenge_that_refutes_is_said(cli, api, target):
+    write_files(target, {"vendor/lib.js": "x\n"})
+    assert "--scope . --scope PATH" in cli("--scan", "--no-challenge").err
+    narrow = cli("--scan", "--scope", "vendor/lib.js")
+    assert "which was the whole target. To go back: --scope ." in narrow.err
+    assert "Outside the scope (vendor/lib.js), and not counted here, 1 flaw stands (1 high)." in narrow.out
+    api.respond = scripted(ruling="refuted")
+    both = cli("--scan", "--scope", ".", "--scope", "vendor/lib.js")
+    assert "Nothing is left to review" in both.err and "Vendored" not in both.out
+    for text in (both.out, both.err.splitlines()[-1]):
+        assert "Refuted by a challenge, and not counted: V1 (high)" in text
+
+
+def test_a_large_change_goes_on_where_it_was_and_keeps_its_flaws(cli, api, target):
+    def respond(body):
+        if turn(body) == 0 and "def new_0(" in opening(body):
+            return reply(tar_finding(path="new/code.py", start_line=1, end_line=1, quote="def new_0(value):"))
+        return "Nothing more."
+
+    start_branch(target)
+    commit(target, {f"{name}/code.py": filler(name) for name in ("new", "old")})
+    api.respond, review = closing(respond), ("--diff", "main", "--context-window", SMALL, "--fail-on", "high")
+    cut = cli(*review, "--max-tokens", "1k")
+    assert cut.code == 2
+    ended = cli(*review)
+    assert ended.code == 3 and len(cli("sessions").out.splitlines()) == 1
+    assert sum(turn(body) == 0 and "def new_0(" in opening(body) for body in api.requests) == 1
+    api.respond = closing(lambda _: "Nothing more.")
+    write_files(target, {"new/code.py": filler("new") + "# more\n"})
+    again = cli(*review, "--json")
+    facts = [fact for line in again.out.splitlines() for fact in json.loads(line).get("facts", ())]
+    assert again.code == 3 and [bool(fact["in_change"]) for fact in facts if fact["kind"] == "finding"] == [
+        True
+    ]
+    write_files(target, {"new/code.py": filler("safe")})
+    assert cli(*review).code == 0

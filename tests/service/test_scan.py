@@ -8,7 +8,6 @@ import pytest
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Covered
 from locac_tui.domain.scan import ScanOptions
-from locac_tui.domain.text import inside_fence
 from locac_tui.service.scan.workers import Workers
 from tests.support.api import call, http_error, refusal, reply
 from tests.support.audits import entries, repository_of, sql_finding, tar_finding, until, write_files
@@ -16,11 +15,13 @@ from tests.support.scans import (
     DRAFT,
     SMALL,
     begin,
+    digest,
     filler,
     given,
     opening,
     openings,
     paths,
+    report,
     role,
     scan,
     scripted,
@@ -36,14 +37,6 @@ async def project(audits, api, target):
     write_files(target, {f"{name}/code.py": filler(name) for name in ("one", "two", "zip")})
     api.respond = scripted(FLAWED)
     return await audits.project(context_window=SMALL)
-
-
-async def digest(session):
-    return inside_fence((await entries(session, "note"))[-1].text)
-
-
-async def report(source):
-    return "".join([text async for text in source.export("md")])
 
 
 def statuses(board):
@@ -150,10 +143,13 @@ async def test_a_bad_part_costs_only_itself_and_the_report_names_it(audits, api,
     assert (read["README.md"], read["two/code.py"], read["one/code.py"]) == (0, 0, 390)
     assert "INCOMPLETE" in await report(project)
     sent, api.respond = len(api.requests), scripted()
+    assert await (await scan(audits, challenge=False)).session.exit_code() == 1
+    # The refused finding goes to the file that it names.
+    assert reviewed(api, sent) == ["README.md", "two/code.py", "unpack.py", "why/code.py", "zip/code.py"]
+    assert "Made up" in await report(project)
+    api.respond = scripted({"unpack.py": [reply(call("withdraw", finding="R1", reason="It is not there."))]})
     assert await (await scan(audits, challenge=False)).session.exit_code() == 0
-    assert reviewed(api, sent) == ["README.md", "two/code.py", "why/code.py", "zip/code.py"]
-    # The later scan makes up for the parts, but the refused finding is still nowhere on record.
-    assert "Made up" in (text := await report(project)) and "did not review" not in text
+    assert "did not review" not in await report(project)
 
 
 @pytest.mark.parametrize(("status", "survey"), [(401, False), (402, False), (401, True)])

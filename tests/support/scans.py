@@ -4,9 +4,11 @@ import re
 from dataclasses import replace
 
 from locac_tui.domain.closing import NOT_REVIEWED, REVIEWED
-from locac_tui.domain.scan import ScanOptions
+from locac_tui.domain.scan import DIGEST, ScanOptions
+from locac_tui.domain.text import inside_fence
 from tests.support.api import call, reply, say
 from tests.support.api.script import Turn, as_turn
+from tests.support.audits import entries
 
 DRAFT = "A shop. Customers are the outsiders."
 SMALL = 16_000  # a window in which a part holds about 9 KB
@@ -80,6 +82,14 @@ def scripted(scripts=None, ruling="unproven", closes=True):
 def filler(name, functions=130):
     """About 7 KB as it is sent, so that two such files are never in one small part."""
     return "".join(f"def {name}_{number}(value):\n    return value\n\n" for number in range(functions))
+
+
+async def digest(session):
+    return inside_fence([each for each in await entries(session, "note") if each.topic == DIGEST][-1].text)
+
+
+async def report(source):
+    return "".join([text async for text in source.export("md")])
 
 
 async def begin(audits, **options):
