@@ -5,7 +5,7 @@ from contextlib import aclosing
 from locac_tui.console.output import columns, say, show, show_progress, write
 from locac_tui.console.run import Printer, run_in_parts
 from locac_tui.console.scan_progress import plan_notes
-from locac_tui.domain.scan import ScanPlan, refuted_in_words
+from locac_tui.domain.scan import GO_ON, ScanPlan, refuted_in_words
 from locac_tui.domain.session import Run
 from locac_tui.domain.text import plural, short_count, visible
 from locac_tui.domain.usage import dollars
@@ -94,7 +94,7 @@ def _sum_up(session: Session, ended: Run, incomplete: str, invocation: Invocatio
     if unsaved:
         parts.append(unsaved)
     elif ended.status != "finished":
-        parts.append("the same command goes on with what is left")
+        parts += [GO_ON] * (GO_ON not in incomplete)
     else:
         parts.append(f'go on with: {invocation.resume_command(session.info.short_id)} "<prompt>"')
     say(" · ".join(parts))

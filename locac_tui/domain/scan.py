@@ -19,9 +19,8 @@ MAX_JOBS = 64
 MAX_PASSES = 10
 MAX_FOCUS = 20_000  # characters; every worker is sent it
 DIGEST = "scanned"  # the topic of the note with which a scan ends
-NOT_ENDED = ScanOutcome(
-    gaps=(Gap("its parts", "the scan did not end. The same command goes on with what is left"),)
-)
+GO_ON = "the same command goes on with what is left"
+NOT_ENDED = ScanOutcome(gaps=(Gap("its parts", f"the scan did not end; {GO_ON}"),))
 
 
 class ScanOptions(Struct, frozen=True):
@@ -130,7 +129,7 @@ def gaps_in_words(outcome: ScanOutcome | None) -> list[str]:
     if not (outcome and outcome.gaps):
         return []
     if outcome.gaps[0].what == NOT_ENDED.gaps[0].what:
-        return ["its scan did not end (the same command goes on with what is left)"]
+        return [f"its scan did not end ({GO_ON})"]
     named = [clip(gap.what, 100) for gap in outcome.gaps]
     return [f"its scan did not review all of its scope ({listing(named, 3, '; ')})"]
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
-from locac_tui.domain.board import Board, Phase, Worker, part_states, status_of
+from locac_tui.domain.board import Board, Phase, part_states
 from locac_tui.domain.facts import ScanOutcome, ScanStart
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.usage import Usage, cost
 from locac_tui.service.resources import Resources
-from locac_tui.store import scans as stored
-from locac_tui.store.repository import Repository
+from locac_tui.store.workers import stored_workers
 
 
 async def stored_board(resources: Resources, session: SessionInfo) -> Board | None:
@@ -34,19 +33,6 @@ async def stored_board(resources: Resources, session: SessionInfo) -> Board | No
         budgeted(spend),
         (await history.entry(seq)).created_at,
     )
-
-
-async def stored_workers(repository: Repository, start: ScanStart) -> dict[str, Worker]:
-    ids = [id for part in start.parts for id in part.workers]
-    finished, workers = await stored.finished_among(repository.database.read, ids), {}
-    for each in await repository.overviews(only=ids):
-        id = each.session.id
-        _, time, covered = finished.get(id, (id, "", None))
-        run = None if covered else await repository.last_run(await repository.history(id))
-        status, reason = status_of(run, covered)
-        lines = covered.lines if covered else 0
-        workers[id] = Worker(id, status, reason, sum(each.findings.values()), each.spend, lines, time)
-    return workers
 
 
 def budgeted(spend: Mapping[str, Usage]) -> int:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,11 +11,11 @@ from locac_tui.domain import log, prompts
 from locac_tui.domain.board import Board
 from locac_tui.domain.brief import scope_in_words
 from locac_tui.domain.choices import SEVERITIES
+from locac_tui.domain.copies import copy_of
 from locac_tui.domain.coverage import percent
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import (
     Agreement,
-    ClosingNote,
     Fact,
     Gap,
     Lead,
@@ -38,6 +38,7 @@ from locac_tui.service.scan.planning import source_today
 from locac_tui.service.scan.refusals import by_file, unsettled_refusals
 from locac_tui.store import scans as stored
 from locac_tui.store.reads import history_reads
+from locac_tui.store.workers import closing_notes
 from locac_tui.workspace.scope import Scope
 
 _LISTED_FLAWS = 100
@@ -162,12 +163,6 @@ async def digest_of(
     return log.note(DIGEST, headline, said, facts, open=True, warning=bool(gaps))
 
 
-def closing_notes(finished: Iterable[stored.Finished]) -> tuple[ClosingNote, ...]:
-    """Those of the workers that did not review their part come first."""
-    ordered = sorted(finished, key=lambda each: (bool(each.covered.reviewed), each.covered.part))
-    return tuple(ClosingNote(id, covered.part, covered.note) for id, _, covered in ordered if covered.note)
-
-
 async def _changed_meanwhile(
     runner: Runner, plan: ScanPlan, board: Board, reviews: Reviews
 ) -> dict[str, int]:
@@ -253,30 +248,6 @@ def _agreement(flaw: Flaw, places: Places, reviews: Reviews) -> Agreement:
 def _rank(flaw: Flaw, agreement: Agreement) -> tuple[bool, int, float, int]:
     severity = SEVERITIES.index(flaw.case.finding.severity)
     return not flaw.case.counts, severity, -agreement.found / (agreement.of or 1), flaw.number
-
-
-def copy_of(state: AuditState, flaw: Flaw, label: str) -> list[Fact]:
-    """What makes the session's finding stand as the flaw does. A carried verdict has no vote in the register."""
-    case = flaw.case
-    facts: list[Fact] = []
-    if (own := state.findings.get(label)) is None:
-        facts.append(replace(case.finding, label=label, origin=flaw.id, copied=True))
-    elif own.severity != case.finding.severity:
-        facts.append(replace(own, severity=case.finding.severity, revised_because=f"{flaw.id} is rated so."))
-    evidence = (replace(each, finding=label) for each in case.evidence if not each.withdrawn)
-    facts += [each for each in evidence if each not in state.evidence.get(label, ())]
-    had, standing = state.verdict_on(label), case.verdict
-    if standing is None and (had or case.dissent):
-        why = (
-            "It had been fixed, and is back."
-            if flaw.reopened
-            else "At least one finding of it has no verdict."
-        )
-        standing = Verdict(label, "open", why, had.author if had else "model")
-    if standing and (had is None or (had.ruling, had.reason) != (standing.ruling, standing.reason)):
-        verdicts = [*([case.dissent] if case.dissent else []), standing]
-        facts += [replace(each, finding=label, carried=flaw.id, duplicate_of="") for each in verdicts]
-    return facts
 
 
 def _lead_verdicts(

@@ -20,13 +20,14 @@ from locac_tui.domain.updates import Changed, Notice, Subscribers
 from locac_tui.domain.usage import Usage, cost
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.service.runner import preload_agent
-from locac_tui.service.scan.boards import budgeted, stored_workers
+from locac_tui.service.scan.boards import budgeted
 from locac_tui.service.scan.results import digest_of, flaws_of_scan, reviews_of
 from locac_tui.service.scan.sessions import Sessions
 from locac_tui.service.scan.survey import survey
 from locac_tui.service.session import Session, runner_of
 from locac_tui.store.errors import StoreError
 from locac_tui.store.repository import new_id
+from locac_tui.store.workers import stored_workers
 from locac_tui.workspace.walk import walk
 
 if TYPE_CHECKING:

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from locac_tui.domain.board import part_states
+from locac_tui.domain.copies import copy_of
 from locac_tui.domain.facts import Fact, Read, ScanOutcome, ScanStart
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.scan import NOT_ENDED
 from locac_tui.service.resources import Resources
-from locac_tui.service.scan.boards import stored_workers
-from locac_tui.service.scan.results import closing_notes, copy_of
 from locac_tui.store import scans as stored
 from locac_tui.store.journal import Journal
+from locac_tui.store.workers import closing_notes, stored_workers
 from locac_tui.workspace.scope import Scope
 
 
