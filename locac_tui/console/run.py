@@ -46,6 +46,7 @@ async def run(invocation: Invocation) -> int:
         try:
             if not (ended := await _run(project, session, printer, invocation, prompt, attached)):
                 return 0
+            session = printer.session  # a review that was cut short goes on in its own
             incomplete = (await session.completeness(ended)).why_not
             code = await session.exit_code(invocation.fail_on)
         except LocacError:
@@ -88,6 +89,7 @@ async def _run(
     await project.provider.ready()  # with no credential, nothing is stored
     # Workers would not see piped input, so with that the session takes the change a piece at a time.
     if change and not attached and (plan := await project.scans.plan_change(change, prompt, session)):
+        session = printer.session = await project.scans.session_for(plan, session)
         await add_named_leads(session, invocation, say)
         return await run_in_parts(project, plan, session, printer)
     session.subscribe(printer.hear)
@@ -116,7 +118,7 @@ async def run_in_parts(project: Project, plan: "ScanPlan", session: Session, pri
 class Printer:
     def __init__(self, session: Session, *, as_json: bool) -> None:
         self.failure: LocacError | None = None
-        self._session, self.as_json = session, as_json
+        self.session, self.as_json = session, as_json
         self._has_header = self._unheard = False
 
     def hear(self, update: Update) -> None:
@@ -137,7 +139,7 @@ class Printer:
 
     def stop_if_unheard(self) -> None:
         if self._unheard:
-            self._session.stop("its output could not be written")
+            self.session.stop("its output could not be written")
 
     def _entry(self, entry: Entry) -> None:
         if entry.kind == "reply" and entry.text.strip():
@@ -150,7 +152,7 @@ class Printer:
                 say(f"∴ {thought}")
         elif isinstance(entry, ResultEntry):
             mark = "✗" if entry.failed else f"● {entry.finding}" if entry.finding else "▸"
-            finding = self._session.state.findings.get(entry.finding or "")
+            finding = self.session.state.findings.get(entry.finding or "")
             say(f"{mark} {entry.gist}" + (f" · {one_line(finding.title)}" if finding else ""))
         elif entry.kind == "compaction" or (
             isinstance(entry, NoteEntry) and entry.topic not in ("briefing", "leads")
@@ -160,7 +162,7 @@ class Printer:
     def _record(self, record: Record) -> None:
         if not self._has_header:
             self._has_header = True
-            self._print(write, json_line(session_record(self._session.info)))
+            self._print(write, json_line(session_record(self.session.info)))
         self._print(write, json_line(record))
 
     def _print(self, output: Callable[[str], None], text: str) -> None:

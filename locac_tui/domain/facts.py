@@ -156,6 +156,7 @@ class Refusal(_Fact, frozen=True):
     reminded: bool = False
     recorded_as: str = ""  # the label of the finding that took its place
     withdrawn: str = ""  # the model's reason
+    origin: str = ""  # `SESSION:LABEL`, if a scan handed it on from an earlier worker
 
     @property
     def settled(self) -> bool:
@@ -358,6 +359,7 @@ class Assigned(_Fact, frozen=True):
     spans: tuple[Span, ...]
     missed: tuple[str, ...] = ()  # the files of its part that had changed too much since the plan
     reads: tuple[Read, ...] = ()  # for a piece of a change, the lines of today's files in it
+    changed: dict[str, str] = {}  # and the version of each file of the whole change
 
 
 class LeadCheck(Struct, frozen=True):
@@ -377,6 +379,9 @@ class Covered(_Fact, frozen=True):
     refused: tuple[str, ...] = ()  # the findings that it left refused; with any, the lines are due again
     leads: tuple[LeadCheck, ...] = ()
     reads: tuple[Read, ...] = ()  # as in `Assigned`
+    reviewed: bool | None = True  # as the worker said, or None if it did not. Only with True has it spans.
+    part: str = ""  # its name
+    note: str = ""  # the worker's closing words
 
     @property
     def lines(self) -> int:
@@ -406,12 +411,21 @@ class Agreement(Struct, frozen=True):
         )
 
 
+class ClosingNote(Struct, frozen=True):
+    """What a worker said as it ended. Nobody checked it."""
+
+    worker: str
+    part: str
+    text: str
+
+
 class ScanOutcome(_Fact, frozen=True):
     """How the session's latest scan stands."""
 
     finished: bool = False  # it was not cut short, whatever became of its parts
     gaps: tuple[Gap, ...] = ()
     agreements: dict[str, Agreement] = {}  # by the label of a finding
+    notes: tuple[ClosingNote, ...] = ()
 
 
 class FlawVerdict(_Fact, frozen=True):

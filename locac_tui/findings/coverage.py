@@ -28,10 +28,15 @@ async def project_coverage(repository: Repository, target: Target, exports: Coll
 
 
 async def branch_coverage(
-    repository: Repository, target: Target, history: History, exports: Collection[str] = ()
+    repository: Repository,
+    target: Target,
+    history: History,
+    exports: Collection[str] = (),
+    more: Iterable[Read] = (),
 ) -> Coverage:
     """What one history has read, of the same files."""
-    return await _in_scope(repository, target, await history_reads(repository.database, history), exports)
+    reads = {**await history_reads(repository.database, history), **dict.fromkeys(more, False)}
+    return await _in_scope(repository, target, reads, exports)
 
 
 async def _in_scope(

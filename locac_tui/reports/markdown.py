@@ -29,7 +29,7 @@ from locac_tui.domain.wording import (
 from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, styled, table
 from locac_tui.reports.report import APART, SCRIPTED, UNCHECKED, Report, Sitting, by_severity
 from locac_tui.reports.review import change_section, whereabouts
-from locac_tui.reports.scan import agreement_on, not_reviewed_section
+from locac_tui.reports.scan import agreement_on, closing_notes_section, not_reviewed_section
 from locac_tui.reports.weaknesses import cwe_title
 
 MAX_ROWS = 50
@@ -72,6 +72,7 @@ def markdown_report(report: Report, write: Callable[[Case], str] | None = None) 
         partial(_set_apart, write=write),
         _leads,
         _account,
+        closing_notes_section,
         _coverage,
         _cost,
         _prompts,

@@ -141,7 +141,11 @@ class Report(Struct, frozen=True):
     @property
     def unjudged(self) -> int:
         """The findings on which no person has given a verdict, those that the model set aside among them."""
-        return sum(not (case.judged_by_a_person or self._is_signed(case)) for case in self.cases)
+        # Their word that a flaw was fixed is no verdict on its return.
+        return sum(
+            not (case.judged_by_a_person or (self._is_signed(case) and not case.counts))
+            for case in self.cases
+        )
 
     @property
     def extent(self) -> str:

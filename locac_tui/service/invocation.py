@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.config.settings_file import load_settings
-from locac_tui.domain.brief import brief_in_words
+from locac_tui.domain.brief import brief_in_words, scope_in_words
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Review
@@ -198,10 +198,14 @@ async def set_named_brief(project: Project, invocation: Invocation, tell: Teller
 
     refuse_expanded_glob(invocation)
     text = read_brief_file(invocation.brief) if invocation.brief else None
+    before = (await project.brief()).scope
     saved = await project.set_brief(text, invocation.scope or None)
     tell(
         f"The project's brief is set ({brief_in_words(saved)}). It holds for every session from its next run."
     )
+    if saved.scope != before:
+        again = " ".join(f"--scope {shlex.quote(glob)}" for glob in before or ["."])
+        tell(f"--scope replaced the stored scope, which was {scope_in_words(before)}. To go back: {again}")
 
 
 def refuse_expanded_glob(invocation: Invocation) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from locac_tui.domain.clock import now
 from locac_tui.domain.coverage import Coverage
-from locac_tui.domain.facts import Lead, Plan, Refusal, Review, Shown, Verdict
+from locac_tui.domain.facts import Lead, Plan, Read, Refusal, Review, Shown, Verdict
 from locac_tui.domain.log import Entry, PromptEntry, ReplyEntry
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.register import Flaw, flaw_id
@@ -24,6 +24,7 @@ from locac_tui.findings.leads import lines_today
 from locac_tui.jsonl.export import sessions_in_order
 from locac_tui.reports.report import Account, Report, Sitting
 from locac_tui.service.resources import Resources
+from locac_tui.service.scan_so_far import scan_so_far
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.import_marks import unfinished_imports
@@ -41,10 +42,10 @@ Labelled = TypeVar("Labelled", Lead, Refusal)
 _Key = tuple[str, str]  # a label, after the session that first wrote it
 
 
-async def coverage_of(resources: Resources, history: History) -> Coverage:
+async def coverage_of(resources: Resources, history: History, more: Sequence[Read] = ()) -> Coverage:
     workspace = resources.workspace
     exports = await asyncio.to_thread(workspace.exports)
-    return await branch_coverage(resources.repository, workspace.target, history, exports)
+    return await branch_coverage(resources.repository, workspace.target, history, exports, more)
 
 
 async def session_report(
@@ -61,6 +62,10 @@ async def session_report(
     }
     for fact in await _merged_away(resources, flaws, history, state):
         state.apply(history.length, fact)
+    so_far = await scan_so_far(resources, journal)
+    for fact in so_far.facts:
+        state.apply(history.length, fact)
+    flaws |= so_far.flaws
     cases = state.cases()
     prompts = await _prompts_of(history)
     inherited = await history.until(session.boundary).latest(ReplyEntry)
@@ -80,7 +85,7 @@ async def session_report(
         leads=leads,
         lead_lines=await asyncio.to_thread(lines_today, resources.workspace.target, leads),
         lead_verdicts={lead.label: verdict for lead in leads if (verdict := state.verdict_on(lead.label))},
-        coverage=await coverage_of(resources, history),
+        coverage=await coverage_of(resources, history, so_far.reads),
         models=models,
         spend=spend,
         cost=cost(spend, resources.settings.prices),
@@ -88,7 +93,7 @@ async def session_report(
         changed_files=await resources.workspace.changed_files(history),
         scripted=SCRIPTED_MODEL in (session.model, *models),
         generated_at=now(),
-        examined=await has_examined(journal, resources.workspace.target),
+        examined=bool(so_far.reads) or await has_examined(journal, resources.workspace.target),
         refusals=list(state.refusals.values()),
         accounts=[] if confirmed_only else await _accounts(history, prompts),
         lost_steps=await lost_steps(history),
@@ -228,6 +233,7 @@ class _Work:
         self.became: dict[_Key, list[Lead]] = {}  # by finding
         self._resources, self._prompts = resources, prompts
         self._sittings: list[Sitting] = []
+        self._handed_on: dict[_Key, _Key] = {}  # a worker's refusal, to the earlier one that it was given
         self._written_at: dict[_Key, int] = {}
         self._lead_of: dict[_Key, Lead] = {}
         self._rulings: dict[str, dict[str, list[Verdict]]] = {}  # by lead, then by session
@@ -248,6 +254,10 @@ class _Work:
             self.examined = await has_examined(journal, workspace.target)
         for seq, refusal in await history.facts(Refusal, start):
             key = self._key(history, refusal.label, seq)
+            if refusal.origin:
+                worker, _, label = refusal.origin.partition(":")
+                self._handed_on[key] = (worker, label) if (worker, label) in self.refusals else key
+            key = self._handed_on.get(key, key)
             if not (key in self.refusals and self.refusals[key].settled and key[0] != session.id):
                 self.refusals[key] = refusal
         await self._add_leads(history, session.id, start)

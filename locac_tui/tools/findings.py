@@ -8,7 +8,17 @@ from msgspec.structs import replace
 
 from locac_tui.domain.choices import SEVERITIES, Severity, is_worse
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Citation, Evidence, Fact, Finding, Judgement, Lead, Refusal, Verdict
+from locac_tui.domain.facts import (
+    Assigned,
+    Citation,
+    Evidence,
+    Fact,
+    Finding,
+    Judgement,
+    Lead,
+    Refusal,
+    Verdict,
+)
 from locac_tui.domain.paths import split_place
 from locac_tui.domain.refusals import refusal_line, settled_by
 from locac_tui.domain.register import Flaw, is_flaw_id
@@ -93,7 +103,7 @@ async def record_finding(
         fix,
         context.author,
         impact=impact,
-        in_change=_version_in_change(context.journal.state, citation.path),
+        in_change=await _version_in_change(context, citation.path),
     )
     admission, finding, facts = await context.findings.record(given)
     settled = settled_by(
@@ -125,9 +135,11 @@ async def record_finding(
     )
 
 
-def _version_in_change(state: AuditState, path: str) -> str:
-    files = reviewed.review.files if (reviewed := Reviewed.of(state)) else ()
-    return next((each.version for each in files if each.path == path), "")
+async def _version_in_change(context: ToolContext, path: str) -> str:
+    if reviewed := Reviewed.of(context.journal.state):
+        return next((each.version for each in reviewed.review.files if each.path == path), "")
+    assigned = await context.journal.history.last_fact(Assigned)  # a worker may have a piece of a change
+    return assigned[1].changed.get(path, "") if assigned else ""
 
 
 def _known_flaw_in_words(flaw: Flaw, finding: Finding) -> tuple[str, list[Verdict]]:
