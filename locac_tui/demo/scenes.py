@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from locac_tui.demo.claims import CLAIMS, FALSE_ALARM, FLAWS, Claim, Spot
+from locac_tui.domain.closing import REVIEWED
 from locac_tui.domain.log import ResultEntry
 from locac_tui.domain.text import one_line
 
@@ -231,7 +232,7 @@ def review_of_part(opening: str) -> Scene:
         lines.append(
             f"- The shell call is guarded at {place_of(FALSE_ALARM.witness, files)}. {FALSE_ALARM.reason}"
         )
-    return "\n".join(lines) or f"My script knows of no flaw in {names}."
+    return ("\n".join(lines) or f"My script knows of no flaw in {names}.") + f"\n\n{REVIEWED}"
 
 
 def catch_up(found: str) -> Scene:

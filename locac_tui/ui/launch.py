@@ -46,12 +46,11 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
             session = await start(
                 project, invocation, "ask", lambda text: notices.append(Notice(text)), progress
             )
-        if change := await named_change(session, invocation, tell_twice):
-            if not change.files:
-                return 0
-            await session.review(change)
+        if (change := await named_change(session, invocation, tell_twice)) and not change.files:
+            return 0
         await add_named_leads(session, invocation, lambda text: notices.append(Notice(text)))
         app = LocacApp(project, session, invocation.prompt, notices, tour)
+        app.main.opens_with_change = change
         if scan_options:
             app.main.scan_options, app.main.opens_with_scan = scan_options, True
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, 130)

@@ -11,6 +11,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Review
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.updates import Notice
 from locac_tui.service.runner import preload_agent
@@ -37,6 +38,7 @@ class MainScreen(Shell):
         Binding("f3", "board", "Show the scan's board"),
     ]
     opens_with_scan = False
+    opens_with_change: Review | None = None
 
     def begin(self, prompt: str, notices: Sequence[Notice]) -> None:
         """Called after the first paint."""
@@ -53,10 +55,26 @@ class MainScreen(Shell):
 
     async def _send_first_prompt(self, prompt: str) -> None:
         try:
-            await self.session.send(prompt)
+            if not (self.opens_with_change and await self._gave_to_workers(self.opens_with_change, prompt)):
+                await self.session.send(prompt)
         except LocacError:
             self.prompt.put(as_prompt(prompt))
             raise
+
+    async def _gave_to_workers(self, change: Review, prompt: str) -> bool:
+        """If they do not get it, for whatever reason, the session reviews the change from its next prompt on."""
+        from locac_tui.ui.scan.commands import start
+
+        given = False
+        try:
+            await self.project.provider.ready()
+            if plan := await self.project.scans.plan_change(change, prompt, self.session):
+                await start(self, plan)
+                given = True
+        finally:
+            if not given:
+                await self.session.review(change)
+        return given
 
     async def _warm_up(self, *, prompted: bool) -> None:
         """Load all that the first paint did not need."""
