@@ -34,7 +34,7 @@ def test_a_step_is_retried_compared_and_the_original_resumed(api, locac):
         close(terminal, "Tree: each session")
         enter(terminal, "/resume", re.compile("❯ +map it"))
         enter(terminal, "", "F1 high Tar member")
-        assert "second attempt" not in terminal.text
+        terminal.wait_gone("second attempt")
 
 
 def test_each_branch_gets_its_files_back(api, locac, target, needs_sandbox):

@@ -1,0 +1,35 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from locac_tui.config.locations import Locations
+from locac_tui.domain.scan import ScanOptions
+from tests.support.audits import entries
+
+DUMP = Path(__file__).with_name("release-0.2.0.sql")
+
+
+async def test_a_store_of_the_second_release_opens_whole(audits, target):
+    database = Locations.find(str(target)).database
+    database.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(database)) as connection:
+        connection.executescript(DUMP.read_text())
+        [(stored,)] = connection.execute("SELECT count(*) FROM entries e JOIN sessions s ON s.key = e.session "
+                                         "WHERE s.kind != 'project'")  # fmt: skip
+    project = await audits.project(model="claude-opus-5-6")
+    flaws = {each.id: (each.status, each.judged_by) for each in await project.register.flaws(in_full=True)}
+    assert flaws == {
+        "V1": ("confirmed", "auditor"),
+        "V2": ("accepted", "auditor"),
+        "V3": ("duplicate", "auditor"),
+    }
+    assert (await project.brief()).saved.scope == ("*.py",) and (await project.coverage()).read == 18
+    overviews = await project.overviews()
+    read = [
+        len(await entries(await project.view(each.session))) - each.session.boundary - 1 for each in overviews
+    ]
+    assert sum(read) == stored > 20 and await project.matching_sessions(overviews, "member")
+    assert not (await project.scans.plan(ScanOptions(), project.new_session("read-only"))).parts
+    for each in await project.sessions(listed_only=True):
+        assert (await audits.run(await audits.open(each), "Done.")).status == "finished"
+    assert await project.integrity() == []
