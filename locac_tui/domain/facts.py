@@ -58,7 +58,7 @@ class Finding(_Fact, frozen=True):
     revised_because: str = ""
     copied: bool = False  # it was taken over from another session, and not found again
     imported: bool = False
-    in_change: str = ""  # if its file is in a change under review, that file's digest
+    in_change: str = ""  # if it or its evidence is in a change under review, the digest of that file's change
 
     @property
     def fingerprint(self) -> str:
@@ -75,9 +75,12 @@ class Finding(_Fact, frozen=True):
         return self.fingerprint == other.fingerprint and len(copies) < 2
 
     def inherits_from(self, judged: "Finding") -> bool:
-        """Whether a verdict on `judged` holds for this later finding. A change to its file may have made it real."""
-        is_new = is_worse(self.severity, judged.severity) or self.in_change not in ("", judged.in_change)
-        return self.is_surely(judged) and not is_new
+        """Whether a verdict on `judged` holds for this later finding."""
+        return self.is_surely(judged) and not self.outgrows(judged)
+
+    def outgrows(self, judged: "Finding") -> bool:
+        """It is rated worse, or a change that the judge did not see may have made it real."""
+        return is_worse(self.severity, judged.severity) or self.in_change not in ("", judged.in_change)
 
 
 class CommandRun(Struct, frozen=True):

@@ -80,14 +80,17 @@ def warnings_of(review: Review) -> list[str]:
     """What the auditor should know before a review is paid for."""
     blocked = [f"{clip(each.path, 80)} ({each.obstacle})" for each in review.files if each.obstacle]
     said = (
-        f"The review will be incomplete, since these cannot be compared: {listing(blocked, 3)}. Check them yourself, "
-        "and name them in the `exclude` setting to leave them out."
+        f"The review will be incomplete, since these cannot be compared: {listing(blocked, 3)}. Commit or stash "
+        "a change that is not on disk. Check any other yourself, name it in the `exclude` setting, and start "
+        "locac again."
     )
     warnings = [said] if blocked else []
     if other := [clip(each.path, 80) for each in review.files if OTHER_VERSION in each.remark]:
         warnings.append(f"Reviewed as on disk, and not as committed or staged: {listing(other, 3)}.")
     if earlier := _left_over(review):
-        warnings.append(f"The session will stay incomplete, since {earlier[0]}. Review from that base again.")
+        warnings.append(
+            f"The session will stay incomplete, since {earlier[0]}. Review from that base again, or in a new session."
+        )
     return warnings
 
 

@@ -409,22 +409,23 @@ def _is_word(remark: Remark) -> bool:
 
 
 def _covers(word: Word, sighting: Sighting, group: list[Sighting]) -> bool:
-    """Whether the verdict was about this finding or one from which it inherits, and it was not raised since."""
-    first, seen = sighting.versions[0], _versions_before(word, [sighting])
-    if seen:
+    """Whether the verdict was about this claim. A dismissal lapses once any later version outgrows what was judged."""
+    first, judged, later = sighting.versions[0], list[Finding](), list[Finding]()
+    for each in group:
+        for remark in each.remarks:
+            version = remark.fact
+            if not isinstance(version, Finding):
+                continue
+            if remark.order < word.order:
+                judged += [version] * (version.fingerprint in sighting.fingerprints)
+            elif version.revised_by == "model" or not (version.copied or version.revised_by):
+                later += [version] * (each is sighting or version.is_surely(first))
+    if sighting.remarks[0].order < word.order:
         is_same = not sighting.fingerprints.isdisjoint(word.fingerprints)
     else:
-        seen = [each for each in _versions_before(word, group) if each.fingerprint == first.fingerprint]
-        inherits = first.is_surely if sighting.is_copy else first.inherits_from
-        is_same = first.fingerprint in word.fingerprints and (not seen or any(map(inherits, seen)))
-    last = sighting.versions[-1]
-    is_raised = bool(seen) and all(is_worse(last.severity, each.severity) for each in (first, *seen))
-    return is_same and not (is_raised and last.revised_by == "model" and word.verdict.ruling in _DISMISSALS)
-
-
-def _versions_before(word: Word, sightings: list[Sighting]) -> list[Finding]:
-    remarks = (remark for each in sightings for remark in each.remarks if remark.order < word.order)
-    return [remark.fact for remark in remarks if isinstance(remark.fact, Finding)]
+        is_same = first.fingerprint in word.fingerprints and (not judged or any(map(first.is_surely, judged)))
+    can_lapse = bool(judged) and word.verdict.ruling in ("refuted", "accepted")
+    return is_same and not (can_lapse and any(all(map(each.outgrows, judged)) for each in later))
 
 
 def _upheld(sighting: Sighting, words: list[Word], group: list[Sighting]) -> Verdict | None:

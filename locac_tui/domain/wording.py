@@ -23,6 +23,7 @@ class Located(Struct, frozen=True):
     citation: Citation  # with today's line numbers; its fingerprint is unchanged
     state: Literal["current", "moved", "stale"]
     lines: list[tuple[int, str]]
+    excluded: bool = False  # it is stale only since the file may not be read
 
 
 Places = Mapping[Citation, Located]
@@ -36,7 +37,9 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
     """Return the warnings about a citation, each as a short mark and its meaning."""
     state = located.state if (located := places.get(citation)) else "current"
     marks = {}
-    if state == "stale":
+    if located and located.excluded:
+        marks["excluded"] = "locac may not read this file, so these lines are quoted as they were recorded"
+    elif state == "stale":
         marks["stale"] = "the file no longer has these lines, which are quoted as they were recorded"
     if state == "moved":
         marks["moved"] = f"these lines began at line {citation.start_line} when they were recorded"
@@ -84,6 +87,8 @@ def _revision(old: Finding, new: Finding) -> str:
             changes.append(f"the {name} (it was: “{one_line(was, 500)}”)" if was else f"the {name}")
     # In sessions of 0.1.0 only the auditor could revise.
     author = AUTHORS[new.revised_by or "auditor"].capitalize()
+    if not changes and new.revised_because:
+        return new.revised_because
     return f"{author} changed {'; '.join(changes) or 'nothing'}. {new.revised_because}".strip()
 
 

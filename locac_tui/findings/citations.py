@@ -104,6 +104,9 @@ def locate_all(target: Target, citations: Iterable[Citation], context: int = 3) 
     places = {each: _as_recorded(each) if each.revision else Located(each, "stale", []) for each in citations}
     file_of = attrgetter("path", "revision")
     for (path, revision), same_file in groupby(sorted(places, key=file_of), file_of):
+        if not revision and target.hides(path):
+            places |= {each: Located(each, "stale", [], excluded=True) for each in same_file}
+            continue
         with suppress(LocacError):
             source = _source_of(read_at(target, path, revision)[0])
             found = {each: _located(source, each, context) for each in same_file}

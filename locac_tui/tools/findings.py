@@ -450,10 +450,15 @@ async def add_evidence(
         return Output(f"{label} already has this evidence.", "already kept")
     own = " These are lines that you wrote, and are marked so." if citation.agent_written else ""
     own += " They are outside the target, and are marked so." * citation.outside
+    facts: list[Fact] = [evidence]
+    version = "" if against else await _version_in_change(context, citation.path)
+    if version and isinstance(subject, Finding) and not subject.in_change:
+        why = "Its evidence lies in the change under review."
+        facts.append(replace(subject, in_change=version, revised_by=context.author, revised_because=why))
     return Output(
         f"{kept}: {citation.place} (quote checked).{own}{taken}",
         f"{side}: {citation.place} · quote checked",
-        [evidence],
+        facts,
     )
 
 

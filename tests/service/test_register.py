@@ -22,6 +22,11 @@ def verdict(finding, ruling):
     return call("set_verdict", finding=finding, verdict=ruling, reason="The model says so.")
 
 
+def commit_all(target):
+    for words in ("init -q -b main", "add .", "-c user.name=a -c user.email=a@example.com commit -qm base"):
+        subprocess.run(["git", *words.split()], cwd=target, check=True)
+
+
 async def session_with(audits, *calls):
     live = await audits.new()
     live.results = await audits.calls(live, *calls)
@@ -289,8 +294,7 @@ async def test_a_dismissal_does_not_cover_a_worse_claim_on_the_same_line(audits)
 
 async def test_a_dismissal_from_before_a_change_is_a_hint_until_it_is_given_again(audits, target):
     first = await session_with(audits, tar_finding())
-    for words in ("init -q -b main", "add .", "-c user.name=a -c user.email=a@example.com commit -qm base"):
-        subprocess.run(["git", *words.split()], cwd=target, check=True)
+    commit_all(target)
     (file := target / "unpack.py").write_text(file.read_text().replace("upload.filename", "upload.path"))
     await first.project.register.judge(["V1"], "refuted", "The name is checked.")
     for code in (3, 0):
@@ -307,3 +311,23 @@ async def test_a_finding_with_no_cwe_does_not_join_two_weaknesses(audits):
     for cwe in ("CWE-78", "CWE-89"):
         await session_with(audits, tar_finding(title=cwe, cwe=cwe))
     assert [flaw.case.finding.title for flaw in await first.project.register.flaws()] == ["CWE-78", "CWE-89"]
+
+
+async def test_a_dismissal_lapses_for_good_once_evidence_lies_in_a_change(audits, target):
+    first = await session_with(audits, tar_finding())
+    commit_all(target)
+    (file := target / "app/views.py").write_text(file.read_text().replace("/srv/uploads", "/"))
+    await first.project.register.judge(["V1"], "refuted", "The caller checks it.")
+    live = await audits.new()
+    audits.api.script(tar_finding(), upload_evidence(), "Done.")
+    await live.review(await live.change_since("main"), "review it")
+    await live.wait()
+    assert await live.exit_code("high") == 3
+    assert await (await session_with(audits, tar_finding())).exit_code("high") == 3
+
+
+async def test_a_flaw_in_an_excluded_file_is_not_called_gone(audits):
+    await session_with(audits, tar_finding())
+    project = await audits.project(exclude=("unpack.py",))
+    report = "".join([text async for text in project.export("md")])
+    assert "locac may not read this file" in report and "no longer has" not in report
