@@ -75,6 +75,7 @@ class Board(Struct, frozen=True):
     tokens: int  # the same, as a budget counts it
     started_at: str = ""  # of the reviews
     challenges: tuple[int, int] = (0, 0)  # done and due; only the process that runs the scan knows them
+    command: str = "/scan"  # that goes on with it in the app
 
     @property
     def covered(self) -> int:
@@ -97,9 +98,23 @@ class Board(Struct, frozen=True):
         if self.phase != "reviewing" or not done:
             return None
         began, last = map(datetime.fromisoformat, (self.started_at, max(time for _, time in done)))
-        left = sum(size for size, worker in passes if worker.status in ("waiting", "running"))
-        seconds = (last - began).total_seconds() * left / sum(size for size, _ in done)
-        return max(seconds - (datetime.now(UTC) - last).total_seconds(), 0)
+        waiting, running = (
+            sum(size for size, worker in passes if worker.status == status)
+            for status in ("waiting", "running")
+        )
+        finished, now = sum(size for size, _ in done), datetime.now(UTC)
+        pace = (last - began).total_seconds() / finished
+        # Time that passes does nothing for the parts that wait. If the running ones are overdue, the pace is slower.
+        slowed = max(pace, (now - began).total_seconds() / (finished + running))
+        for_waiting = max(slowed * waiting, 1) if waiting else 0
+        return max(pace * running - (now - last).total_seconds(), 0) + for_waiting
+
+
+def command_to_go_on(focus: str, *, of_change: bool) -> str:
+    """The focus of a review is the prompt that began it. After `--diff` that is no command of the app."""
+    if not of_change:
+        return "/scan"
+    return one_line(focus, 60) if focus.startswith("/review ") else "/retry"
 
 
 def part_states(start: ScanStart, workers: Mapping[str, Worker]) -> list[PartState]:

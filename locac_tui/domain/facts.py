@@ -400,14 +400,17 @@ class Gap(Struct, frozen=True):
     places: tuple[str, ...] = ()  # the files of a part
 
 
-class Agreement(Struct, frozen=True):
+class Agreement(Struct, frozen=True, omit_defaults=True):
     found: int  # by this many workers
     of: int  # of those that reviewed its lines
+    withdrawn: int = 0  # further workers that recorded it, and then refuted it themselves
 
     @property
     def in_words(self) -> str:
-        if self.found:
-            return f"found by {self.found} of {self.of}"
+        if self.found or self.withdrawn:
+            return f"found by {self.found} of {self.of}" + f", withdrawn by {self.withdrawn}" * bool(
+                self.withdrawn
+            )
         return (
             f"found elsewhere or earlier, and by 0 of {self.of} now"
             if self.of

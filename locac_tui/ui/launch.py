@@ -57,7 +57,7 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         code = await app.run_async() or 0
         if scan := app.main.running_scan:
             resume = invocation.resume_command(scan.session.info.short_id)
-            again = "the same /review" if scan.plan.change else "/scan"
+            again = scan.board.command
             tell(f"The scan was stopped, and its finished parts are kept. To go on: {resume}, then {again}")
         for each in app.main.but_for_the_scan(project.running):
             tell(f"A run was stopped. To go on: {invocation.resume_command(each.info.short_id)}, then /retry")

@@ -55,26 +55,28 @@ class MainScreen(Shell):
 
     async def _send_first_prompt(self, prompt: str) -> None:
         try:
-            if not (self.opens_with_change and await self._gave_to_workers(self.opens_with_change, prompt)):
+            if not (
+                self.opens_with_change and await self._offered_to_workers(self.opens_with_change, prompt)
+            ):
                 await self.session.send(prompt)
         except LocacError:
             self.prompt.put(as_prompt(prompt))
             raise
 
-    async def _gave_to_workers(self, change: Review, prompt: str) -> bool:
-        """If they do not get it, for whatever reason, the session reviews the change from its next prompt on."""
-        from locac_tui.ui.scan.commands import start
+    async def _offered_to_workers(self, change: Review, prompt: str) -> bool:
+        """If there is no plan, for whatever reason, the session reviews the change from its next prompt on."""
+        from locac_tui.ui.scan.commands import propose_change
 
-        given = False
+        plan = None
         try:
             await self.project.provider.ready()
-            if plan := await self.project.scans.plan_change(change, prompt, self.session):
-                await start(self, plan)
-                given = True
+            plan = await self.project.scans.plan_change(change, prompt, self.session)
         finally:
-            if not given:
+            if not plan:
                 await self.session.review(change)
-        return given
+        if plan:
+            await propose_change(self, plan)
+        return plan is not None
 
     async def _warm_up(self, *, prompted: bool) -> None:
         """Load all that the first paint did not need."""
@@ -113,8 +115,8 @@ class MainScreen(Shell):
                 await import_module("locac_tui.ui.own_commands").run(self, text[1:])
             elif parsed := parse_command(text):
                 command, argument = parsed
-                if command.name == "retry" and not argument and await self._would_go_on_with_scan():
-                    command = COMMANDS["scan"]
+                if command.name == "retry" and not argument and await self._went_on_with_workers():
+                    return
                 await getattr(import_module(f"locac_tui.ui.{command.module}"), command.name)(self, argument)
                 self.note_use(command.name)
             elif text or self.pending:  # a second Enter finds the first one's run
@@ -125,10 +127,20 @@ class MainScreen(Shell):
                 self.prompt.put(text)
             raise
 
-    async def _would_go_on_with_scan(self) -> bool:
-        from locac_tui.service.scan.going_on import ends_with_unfinished_scan
+    async def _went_on_with_workers(self) -> bool:
+        """Plan the rest of the scan or the large review with which the session ends, if it does."""
+        from locac_tui.service.scan.going_on import ends_with_unfinished_scan, review_to_go_on
 
-        return not (self.session.busy or self.pending) and await ends_with_unfinished_scan(self.session)
+        if self.session.busy or self.pending:
+            return False
+        if review := await review_to_go_on(self.session):
+            await import_module("locac_tui.ui.review").review_since(self, *review)
+        elif await ends_with_unfinished_scan(self.session):
+            await import_module("locac_tui.ui.scan.commands").scan(self, "")
+        else:
+            return False
+        self.note_use("review" if review else "scan")
+        return True
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         if event.text or (self.pending and self.pending.hint):

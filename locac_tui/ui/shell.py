@@ -26,7 +26,7 @@ from locac_tui.service.session import Session
 from locac_tui.ui.internals import TerminalApp
 from locac_tui.ui.prompt import Menu, Prompt
 from locac_tui.ui.render.lines import ACCENT, Line, paragraph, word
-from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar
+from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar, has_review_gaps
 from locac_tui.ui.transcript.view import Transcript
 from locac_tui.ui.welcome import branch_marks, opening_notices, run_notice, welcome
 
@@ -42,7 +42,7 @@ _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
 def how_to_go_on(scan: "Scan | None") -> str:
-    command = "its command" if scan is None else "the same /review" if scan.plan.change else "/scan"
+    command = scan.board.command if scan else "its command"
     return f"Finished parts are kept, and {command} goes on with what is left."
 
 
@@ -456,13 +456,17 @@ class Shell(Screen[None]):
     def _scan_ended(self, session: Session, run: Run) -> None:
         self._scan_at_work, outcome = "", session.state.scan
         digest = "" if session is self.session else f" /resume {session.info.short_id} has its digest."
+        of_change = bool(self.scan and self.scan.plan.change)
+        what = "review" if of_change else "scan"
         if run.status != "finished":
-            said = f"Scan {run.status}: {run.reason.rstrip('.')}. {how_to_go_on(self.scan)}{digest}"
+            said = f"{what.capitalize()} {run.status}: {run.reason.rstrip('.')}. {how_to_go_on(self.scan)}{digest}"
             self.say(said, "error" if run.status == "failed" else "warning")
-        elif outcome and outcome.gaps:
-            self.say(f"The scan has ended, incomplete. F3 shows its board.{digest}", "warning")
+        elif (outcome and outcome.gaps) or (of_change and has_review_gaps(session)):
+            undone = self.scan and any(part.gap for part in self.scan.board.parts)
+            again = f" {how_to_go_on(self.scan)}" if undone else ""
+            self.say(f"The {what} has ended, incomplete. F3 shows its board.{again}{digest}", "warning")
         else:
-            self.say(f"The scan has ended. /findings lists the flaws, and F3 shows its board.{digest}")
+            self.say(f"The {what} has ended. /findings lists the flaws, and F3 shows its board.{digest}")
         if run.status != "interrupted":
             self._ring()
 
@@ -490,6 +494,7 @@ class Shell(Screen[None]):
     def _sync(self) -> None:
         self._syncing, scan = False, self.running_scan
         self._activity.is_scan = scan is not None and scan.session is self.session
+        self.info_bar.scan_spend = scan.spend if scan and scan.session is self.session else None
         self.info_bar.has_scan = scan is not None and scan.session is not self.session
         self.info_bar.behind = len(self.but_for_the_scan(self.project.behind))
         for sheet in self._sheets:

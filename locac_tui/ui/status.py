@@ -1,15 +1,16 @@
 """What surrounds the transcript: the title, the activity bar, the info bar and the side panel."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from textual.message import Message
 from textual.timer import Timer
 
 from locac_tui.domain.model import SCRIPTED_MODEL
+from locac_tui.domain.review import Reviewed
 from locac_tui.domain.text import plural, short_count
 from locac_tui.domain.updates import Permissions
-from locac_tui.domain.usage import Usage, dollars
+from locac_tui.domain.usage import Usage, cost, dollars
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 from locac_tui.ui.render.labels import case_head, case_title, plan_rows, status_word
@@ -36,6 +37,10 @@ NARROWEST = 100  # the terminal width from which it shows by itself
 
 def granted(permissions: Permissions) -> str:
     return " and ".join(f"{kind}s" for kind in sorted(permissions.standing))
+
+
+def has_review_gaps(session: Session) -> bool:
+    return bool((reviewed := Reviewed.of(session.state)) and reviewed.gaps)
 
 
 class SessionSheet(Sheet):
@@ -148,6 +153,9 @@ class ActivityBar(SessionSheet):
             )
         if session.state.scan and session.state.scan.gaps:
             return joined([[("incomplete", WARNING)], [("its scan left gaps", "dim")], [("F3 board", "dim")]])
+        if session.last_run and has_review_gaps(session):
+            board = [("F3 board", "dim")] if session.state.scan else []
+            return joined([[("incomplete", WARNING)], [("its review left gaps", "dim")], board])
         if refused := len(session.state.open_refusals):
             return joined([[("incomplete", WARNING)], [(plural(refused, "refused finding"), "dim")]])
         if session.last_run and (steps := session.state.plan.open_steps):
@@ -159,6 +167,7 @@ class InfoBar(SessionSheet):
     sandboxed: bool | None = None  # None until it has been tried
     approvals_elsewhere = behind = 0
     has_scan = False  # one that runs out of sight
+    scan_spend: Mapping[str, Usage] | None = None  # while the session runs a scan
 
     def lines(self, width: int) -> Sequence[Line]:
         parts, hint = self._parts(), [("F1", "bold"), (" help", "dim")]
@@ -171,7 +180,8 @@ class InfoBar(SessionSheet):
         session, meter = self.session, self.session.meter
         model = session.info.model
         mode = session.permissions.in_force
-        total = sum(session.spend.values(), Usage())
+        spend = self.scan_spend or session.spend
+        total = sum(spend.values(), Usage())
         scripted = model == SCRIPTED_MODEL
         name = (
             ("DEMO: a script, not a model", f"bold {WARNING}")
@@ -218,7 +228,7 @@ class InfoBar(SessionSheet):
             parts.append((5, [("run ", "dim"), (f"${paid:,.2f} of ${limit:,.2f}", style)]))
         if total.prompt:
             parts.append((2, [("cache ", "dim"), (f"{total.cache_read / total.prompt:.0%}", "")]))
-        if session.spend and (amount_spent := session.cost) is not None:
+        if spend and (amount_spent := cost(spend, self.project.settings.prices)) is not None:
             parts.append((5, [(dollars(amount_spent), "")]))
         return parts
 

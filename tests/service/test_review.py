@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from tests.support.app import on_screen
 from tests.support.audits import SAMPLE, entries, sql_finding, tar_finding, write_files
 from tests.support.command import Locac
 from tests.support.repositories import commit, git, start_branch
+from tests.support.scans import SMALL, closing, filler, opening
 
 GUARD = "        check_members(archive)\n"
 GUARDED = SAMPLE["unpack.py"].replace("        archive.ex", f"{GUARD}        archive.ex")
@@ -210,7 +212,7 @@ async def test_a_second_review_does_not_hide_what_the_first_missed(audits, targe
 
 async def test_review_in_the_app(audits, api, target, base):
     api.script(removed_guard(), "The guard is gone.")
-    async with on_screen(await audits.new(), (120, 40)) as screen:
+    async with on_screen(await audits.new(context_window=SMALL), (120, 40)) as screen:
         await screen.enter("/review nope", "no revision `nope`")
         await screen.enter("/review HEAD", "There is no change to review")
         write_files(target, {"unpack.py": SAMPLE["unpack.py"].replace("\n", "\r\n")})
@@ -218,6 +220,37 @@ async def test_review_in_the_app(audits, api, target, base):
         await screen.press("escape")
         await screen.enter("/review main", "Review of 1 file, +0 -1", "The guard is gone.")
         await screen.enter("/findings", "earlier revision", "check_members(archive)")
+        await screen.press("escape")
+        await screen.settled()
+
+        commit(target, {f"{name}/code.py": filler(name) for name in ("new", "old", "zed")})
+        hold, sent = threading.Event(), len(api.requests)
+        slow = reply("Still reading this piece.", hold=hold, chunk=4)
+        api.respond = closing(lambda body: slow if "def zed_0(" in opening(body) else "Nothing more.")
+        await screen.enter("/review main", "3 parts to review", "Estimate: $")
+        assert "Passes" not in screen.text
+        await screen.press("escape")
+        await screen.see("The review was not started")
+        assert len(api.requests) == sent
+        await screen.enter("/review main", "3 parts to review")
+        await screen.press("ctrl+y")
+        await screen.see("2 done, 1 running")
+        await screen.type("running")
+        await screen.press("ctrl+x")
+        await screen.see("Stop this worker?", "/review main")
+        await screen.press("y", "enter")
+        await screen.see("ended, 1 part not done")
+        await screen.press("escape")
+        await screen.see("The review has ended, incomplete", "its review left gaps", "Scan incomplete")
+        assert "untrusted-data" not in screen.text and screen.text.count("Scan incomplete") == 1
+        hold.set()
+        sent = len(api.requests)
+        await screen.enter("/retry", "1 part to review")
+        await screen.press("ctrl+y")
+        await screen.see("100% of", "· ended")
+        await screen.press("escape")
+        await screen.see("The review has ended. /findings")
+        assert len(api.requests) == sent + 1 and "left gaps" not in screen.text
 
 
 def test_an_empty_diff_needs_no_key_and_spends_nothing(api, target, base, monkeypatch, capfd):

@@ -4,7 +4,9 @@ import json
 import threading
 
 import pytest
+from msgspec.structs import replace
 
+from locac_tui.domain.board import Worker
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Covered
 from locac_tui.domain.scan import ScanOptions
@@ -84,6 +86,15 @@ async def test_the_session_of_a_scan_holds_its_flaws_and_can_be_talked_to(audits
     assert "found by 2 of 3" in opening(api.requests[-1])
     assert len(await project.flaws_going_with(session.info)) == 2
     assert [case.status for case in session.state.cases()] == ["unproven", "open"]
+
+
+async def test_a_worker_that_refutes_its_own_finding_did_not_find_it(audits, api, project):
+    refutes = call("set_verdict", finding="F1", verdict="refuted", reason="The members are checked.")
+    second = iter([reply(refutes), "It stands."])
+    api.respond = scripted({"unpack.py": [reply(tar_finding()), lambda _: next(second)]})
+    running = await begin(audits, passes=2, jobs=1, survey=False, challenge=False)
+    await running.wait()
+    assert "found by 1 of 2, withdrawn by 1" in await digest(running.session)
 
 
 async def test_a_later_scan_reviews_only_what_changed(audits, api, project, target):
@@ -206,6 +217,12 @@ async def test_a_running_worker_can_be_opened_steered_forked_stopped_and_retried
         for name in ("two", "zip")
     )
     assert running.board.seconds_left is not None
+    # The first part took a minute, long ago. The two that run are overdue, and one more waits.
+    [first] = (part for part in running.board.parts if part.status == "done")
+    first = replace(first, workers=[replace(first.workers[0], ended_at="2020-01-01T00:01:00+00:00")])
+    queued = replace(first, workers=[Worker("queued")])
+    late = replace(running.board, started_at="2020-01-01T00:00:00+00:00", parts=[first, two, other, queued])
+    assert late.seconds_left >= 60
     assert (await (await audits.project(context_window=SMALL)).scans.board(running.session.info)).counts[
         "running"
     ] == 2

@@ -4,6 +4,7 @@ import re
 import threading
 
 from locac_tui.domain.scan import ScanOptions
+from locac_tui.domain.usage import dollars
 from tests.support import scans
 from tests.support.api import call, refusal, reply
 from tests.support.app import MARKUP, on_screen
@@ -47,6 +48,9 @@ async def test_nothing_is_sent_before_the_price_and_the_draft_are_seen(audits, a
         assert all(MARKUP in scans.opening(body) for body in openings(api))
         await ui.press("escape")
         await ui.see("The scan has ended, incomplete", "its scan left gaps")
+        await ui.enter("/retry", "Scan: uploads", "1 part to review")
+        await ui.press("escape")
+        await ui.see("The scan was not started")
         await ui.enter("/findings", "found by 1 of 1")
         await ui.press("escape")
         await ui.settled()
@@ -75,6 +79,8 @@ async def test_a_running_scan_is_steered_and_only_stopped_on_purpose(audits, api
         scan = ui.main.scan
         await ui.press("escape")
         await ui.see("scanning: 1 of 4 parts done", "Esc asks to stop")
+        assert not ui.live.spend and scan.board.cost.amount
+        await ui.see(dollars(scan.board.cost))
         await ui.press("escape")
         await ui.see("Stop the whole scan?")
         await ui.press("escape", "ctrl+q")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from locac_tui.domain.board import Board, Phase, part_states
+from locac_tui.domain.board import Board, Phase, command_to_go_on, part_states
 from locac_tui.domain.facts import ScanOutcome, ScanStart
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.usage import Usage, cost
@@ -32,6 +32,7 @@ async def stored_board(resources: Resources, session: SessionInfo) -> Board | No
         cost(spend, resources.settings.prices),
         budgeted(spend),
         (await history.entry(seq)).created_at,
+        command=command_to_go_on(start.focus, of_change=start.of_change),
     )
 
 

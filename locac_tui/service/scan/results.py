@@ -240,9 +240,26 @@ def _agreement(flaw: Flaw, places: Places, reviews: Reviews) -> Agreement:
     reviewers = {
         worker for worker, span in given if span.whole or span.first <= cited.start_line <= span.last
     }
-    finders = {each.session for each in flaw.found_by if (each.session, cited.path) not in reviews.outdated}
-    finders &= reviews.workers
-    return Agreement(len(finders), len(reviewers | finders))
+    sightings = [
+        each
+        for each in flaw.found_by
+        if each.session in reviews.workers and (each.session, cited.path) not in reviews.outdated
+    ]
+    recorders = {each.session for each in sightings}
+    finders = {each.session for each in sightings if not _is_withdrawn(each)}
+    return Agreement(len(finders), len(reviewers | recorders), len(recorders - finders))
+
+
+def _is_withdrawn(sighting: Sighting) -> bool:
+    """Whether the worker's own last word refutes it. What a challenge, a fork or the auditor says is not its word."""
+    own = [
+        fact.ruling
+        for each in sighting.remarks
+        if each.session == sighting.session
+        and isinstance(fact := each.fact, Verdict)
+        and fact.author == "model"
+    ]
+    return own[-1:] == ["refuted"]
 
 
 def _rank(flaw: Flaw, agreement: Agreement) -> tuple[bool, int, float, int]:

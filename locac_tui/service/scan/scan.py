@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from locac_tui.domain import log
-from locac_tui.domain.board import Board, Phase, Worker, part_states
+from locac_tui.domain.board import Board, Phase, Worker, command_to_go_on, part_states
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead, ScanStart
 from locac_tui.domain.model import ProviderError
@@ -56,11 +56,18 @@ class Scan:
         self._budget, self._spent_before = self._runner.new_budget(), dict(session.spend)
 
     @property
-    def board(self) -> Board:
-        """It reads nothing from the store, and takes time in proportion to the parts."""
+    def spend(self) -> dict[str, Usage]:
+        """Of its session with the workers, whom the session itself counts only at the end."""
+        if self.phase == "ended":
+            return dict(self.session.spend)
         spend, model = dict(self._spent_before), self.session.info.model
         spend[model] = spend.get(model, Usage()) + self._budget.used
-        spend = dict(self.session.spend) if self.phase == "ended" else spend
+        return spend
+
+    @property
+    def board(self) -> Board:
+        """It reads nothing from the store, and takes time in proportion to the parts."""
+        spend = self.spend
         return Board(
             self.session.info.id,
             self.phase,
@@ -71,6 +78,7 @@ class Scan:
             budgeted(spend),
             self._started_at,
             self._challenges,
+            command_to_go_on(self.plan.options.focus, of_change=bool(self.plan.change)),
         )
 
     def worker(self, id: str) -> Session | None:

@@ -205,7 +205,7 @@ class BoardScreen(HeadedPicker[int]):
         if live := self._live:
             return live
         raise LocacError(
-            "The scan has ended. /scan goes on with anything that is left."
+            f"The scan has ended. {self._board.command} goes on with anything that is left."
             if self._board.phase == "ended"
             else "The scan runs in another terminal. Steer it there."
         )
@@ -217,7 +217,10 @@ class BoardScreen(HeadedPicker[int]):
         state = self._part(self.current)
         if not (session := live.worker(self._worker_of(state).session)):
             raise LocacError("That worker is not running.")
-        kept = "The other parts go on. Its lines count as not reviewed until ctrl+r or a later /scan finishes it."
+        kept = (
+            "The other parts go on. Its lines count as not reviewed "
+            f"until ctrl+r or a later {self._board.command} finishes it."
+        )
         lines: list[Line] = [[word(session.info.name, "bold")], *paragraph(kept)]
         if await confirm(self.app, "Stop this worker?", lines, "stop", "let it run") and session.busy:
             session.stop()

@@ -49,11 +49,27 @@ async def propose(screen: Shell, options: ScanOptions) -> None:
     await _go_to_its_session(screen, plan)
     if plan.needs_survey:
         return await screen.in_background(_survey(screen, plan))
-    await start(screen, plan)
+    await _start(screen, plan)
     return await show_board(screen) if plan.parts else None
 
 
-async def start(screen: Shell, plan: ScanPlan) -> None:
+async def propose_change(screen: Shell, plan: ScanPlan) -> None:
+    """The same for a change that goes to workers. Only the number of jobs can be chosen."""
+    if screen.session.busy:
+        raise LocacError(_BUSY)
+
+    async def planner(options: ScanOptions) -> ScanPlan:
+        return replace(plan, options=options)
+
+    dialog = PlanScreen(screen.project, plan, await screen.project.brief(), planner)
+    if await dialog.ask(screen.app) is None:
+        base = plan.change.named if plan.change else ""
+        return screen.say(f"The review was not started. /review {base} plans it again.")
+    await _start(screen, dialog.plan)
+    return await show_board(screen) if plan.parts else None
+
+
+async def _start(screen: Shell, plan: ScanPlan) -> None:
     screen.began_scan(started := await screen.project.scans.start(plan, screen.session))
     screen.run_worker(_follow(screen, started), group="background")
 

@@ -50,6 +50,8 @@ def summary(board: Board) -> list[Line]:
             if lacking
             else ("ended", "bold")
         )
+    elif left is not None and left < 1:  # none waits, and the estimate has run out
+        phase = "the last parts are running", ""
     elif board.phase == "reviewing" and board.parts:
         phase = (
             ("time left not yet known", "dim") if left is None else (f"about {time_in_words(left)} left", "")

@@ -202,6 +202,8 @@ def _note(entry: NoteEntry, expanded: bool) -> list[Part]:
     if entry.topic == "historia":  # the headline has the first line, and the rest is for the model
         text = inside_fence(text).partition("\n")[2].strip("\n") or text
     headline = entry.headline or ""
+    if entry.topic == "scanned" and (digest := inside_fence(text)):  # the same, and it may have no more lines
+        text = digest.partition("\n")[2] or headline
     glyph, style = ("! ", "bold $text-warning") if entry.warning else ("◇ ", "dim")
     if not expanded:
         return [head((glyph, style), [(safe_line(headline or text), style)])]
