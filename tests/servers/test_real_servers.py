@@ -68,15 +68,15 @@ def test_ollama_with_that_fix_audits(servers, locac):
 
 def test_ollama_drops_older_messages_so_the_run_fails(servers, locac):
     servers.ollama(8192)
-    assert locac(*AUDIT, "audit this. " + "Look at the code. " * 600).returncode == 3
+    assert locac(*AUDIT, "audit this. " + "Look at the code. " * 400).returncode == 3
     done = locac(*AUDIT, "--continue", "Go on. " + "Look at the code. " * 600)
     assert done.returncode == 1 and "cut the prompt" in said(done), said(done)
 
 
 def test_ollama_cuts_a_little_after_a_restart_and_each_run_fails(servers, locac):
     servers.ollama(8192)
-    assert locac(*AUDIT, "audit this. " + "Look at the code. " * 500).returncode == 3
-    for words in (300, 1):
+    assert locac(*AUDIT, "audit this. " + "Look at the code. " * 400).returncode == 3
+    for words in (350, 1):
         done = locac(*AUDIT, "--continue", "Go on. " + "Look at the code. " * words)
         assert done.returncode == 1 and "cut the prompt" in said(done), said(done)
 
