@@ -78,7 +78,7 @@ def _compare(bench, count, where, line_of):
     target = built(bench, f"compare-{count}-{where}-{time.time_ns()}", fill)
     with bench.locac(target, "resume", ids[0]) as terminal:
         _await_keys(terminal)
-        return _cpu_until(terminal, f"/compare {ids[1]}\r", "Enter switch to")
+        return _cpu_until(terminal, f"/compare {ids[1]}\r", "only in A")
 
 
 def _await_keys(terminal):

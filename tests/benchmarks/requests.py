@@ -38,7 +38,9 @@ def turnaround(bench):
         return await repository.fork(root, root.length - 1)
 
     branch, first = in_store(source, fork), len(api.arrivals)
-    api.script(*[call("read_file", path="notes.txt")] * STEPS, "Finishedreading.")
+    # Each call differs, or the run would be ended for going round in circles.
+    reads = (call("read_file", path="notes.txt", start_line=at + 1) for at in range(STEPS))
+    api.script(*reads, "Finishedreading.")
     with bench.locac(source, "resume", branch.id) as terminal:
         terminal.written(LAST_WORDS)
         terminal.wait_until_idle()
@@ -70,14 +72,15 @@ def prefix(bench):
 
     def run(steps, *arguments):
         first = len(api.raw)
-        api.script(*[reply(think("Next."), call("read_file", path="a.py"))] * (steps - 1), "Done.")
+        reads = (call("read_file", path="a.py", start_line=at) for at in range(1, steps))
+        api.script(*(reply(think("Next."), each) for each in reads), "Done.")
         done = locac(*arguments)
         if done.returncode:
             sys.exit(done.stderr)
         return api.raw[first:]
 
     with tempfile.TemporaryDirectory(dir=bench.folder) as target:
-        Path(target, "a.py").write_text("print('a')\n")
+        Path(target, "a.py").write_text("print('a')\n" * 20)
         locac = Locac(target, bench.program)
         trunk = run(20, "audit") + run(15, "-c", "go on")
         # The request that the reply at seq 20 answered is the tenth.
