@@ -125,13 +125,15 @@ def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | Non
         rated = attempt.severity or SEVERITIES[max(SEVERITIES.index(known.severity) - 1, 0)]
         if is_worse(rated, known.severity):
             return Refusal("", reason, f"Raise {label}: {known.title}", rated, subject=label)
-    elif call.name == "set_verdict":
+    if call.name == "set_verdict":
         unsettled_lead = re.fullmatch(r"L[0-9]{1,8}", label) and not (
             verdict and verdict.ruling == "confirmed"
         )
         if "confirm" in str(call.input.get("verdict")).lower() and (unsettled_lead or not counts(verdict)):
             return Refusal("", reason, f"Confirm {label}", subject=label)
-    elif _LIKE_RECORD.search(call.name) or {"title", "severity"} <= call.input.keys():
+    elif call.name != "update_finding" and (
+        _LIKE_RECORD.search(call.name) or {"title", "severity"} <= call.input.keys()
+    ):
         return attempt
     return None
 

@@ -228,3 +228,11 @@ def test_a_raise_that_did_not_run_stays_open(cli, api, turn):
     api.script(tar_finding(severity="low"), turn, *["Done."] * 3)
     ended = cli("--fail-on", "high", "audit")
     assert (ended.code, "refused 1 finding" in ended.err.splitlines()[-1]) == (1, True), ended
+
+
+def test_a_confirmation_that_fails_on_a_stray_severity_stays_open(cli, api):
+    refute = call("set_verdict", finding="F1", verdict="refuted", reason="No.")
+    revive = call("set_verdict", finding="F1", verdict="confirmed", reason="It is real.", severity="high")
+    api.script(tar_finding(), refute, revive, "Done.", "Done.")
+    ended = cli("--fail-on", "high", "audit")
+    assert (ended.code, "refused 1 finding" in ended.err.splitlines()[-1]) == (1, True), ended
