@@ -13,7 +13,9 @@ from locac_tui.domain.text import clip, listing
 
 MAX_PART_TOKENS = 40_000  # a larger part would fit many windows, but would be read less closely
 FIXED_TOKENS = 8_000  # about those of the system prompt, the tools, the task and the map
-BYTES_A_TOKEN = 3.3
+BYTES_A_TOKEN = 2.4  # of source with line numbers, which takes more tokens than prose
+_BYTES_A_TOKEN_OF_C = 2.0
+_C_FAMILY = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx")
 LINE_BYTES = 7  # a line's number, and what it takes to send its end
 _SHARE = 0.35  # of the free window; the rest is for what the worker reads and writes
 _HEADING_BYTES = 40
@@ -32,6 +34,22 @@ class Piece(NamedTuple):
     span: Span
     size: int  # in bytes, as it is sent
 
+    @property
+    def weight(self) -> int:
+        """The bytes of ordinary source that take as many tokens."""
+        return int(self.size * density(self.span.path))
+
+
+def density(path: str) -> float:
+    """How many times the tokens of ordinary source this file takes for its size."""
+    if path.lower().endswith(_C_FAMILY):
+        return BYTES_A_TOKEN / _BYTES_A_TOKEN_OF_C
+    return 1.0
+
+
+def source_tokens(text: str) -> int:
+    return int(len(text.encode(errors="replace")) / BYTES_A_TOKEN) + 1
+
 
 def part_tokens(window: int) -> int:
     return max(min(int((window - FIXED_TOKENS) * _SHARE), MAX_PART_TOKENS), 1_000)
@@ -46,7 +64,7 @@ def pack(pieces: Iterable[Piece], size: int, passes: int) -> list[Part]:
     groups: list[list[Piece]] = []
     room = 0
     for unit in _units(sorted(pieces, key=_place), size):
-        if (weight := sum(piece.size for piece in unit)) > room:
+        if (weight := sum(piece.weight for piece in unit)) > room:
             groups.append([])
             room = size
         groups[-1] += unit
@@ -106,7 +124,7 @@ def _units(pieces: list[Piece], size: int) -> Iterator[list[Piece]]:
     """The largest folders that fit, and single pieces where none does."""
     weights = Counter[str]()
     for piece in pieces:
-        weights[piece.span.path.rpartition("/")[0]] += piece.size
+        weights[piece.span.path.rpartition("/")[0]] += piece.weight
     totals = Counter[str]()
     for folder, weight in weights.items():
         for each in _folders_to(folder):
@@ -129,7 +147,8 @@ def _folders_to(folder: str) -> list[str]:
 
 def _part_of(pieces: Sequence[Piece], passes: int) -> Part:
     spans = tuple(piece.span for piece in pieces)
-    return Part(name_of(spans), spans, int(sum(piece.size for piece in pieces) / BYTES_A_TOKEN) + 1, passes)
+    tokens = int(sum(piece.weight for piece in pieces) / BYTES_A_TOKEN) + 1
+    return Part(name_of(spans), spans, tokens, passes)
 
 
 def name_of(spans: Sequence[Span]) -> str:

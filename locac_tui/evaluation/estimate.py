@@ -21,7 +21,7 @@ from locac_tui.evaluation.releases import require_difference
 from locac_tui.evaluation.trial import Trial
 from locac_tui.provider.catalogue import assumed
 
-TOKENS_A_LINE = 13  # with its number; the mean of the shipped cases
+TOKENS_A_LINE = 18  # with its number; the mean of the shipped cases
 SKIMMED_LINES = 4_000  # what a session reads of a release, for the low figure
 _READ, _REPLY = 8_000, 1_000  # tokens, in each step
 _IDLE_STEPS = 6  # to list, plan, record and answer

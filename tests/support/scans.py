@@ -11,7 +11,7 @@ from tests.support.api.script import Turn, as_turn
 from tests.support.audits import entries
 
 DRAFT = "A shop. Customers are the outsiders."
-SMALL = 16_000  # a window in which a part holds about 9 KB
+SMALL = 19_000  # a window in which a part holds about 9 KB
 _HEADING = re.compile(r"^=== (.+?)(?: \([^()]*\))?: lines (\d+)-(\d+) of \d+$", re.MULTILINE)
 
 

@@ -4,10 +4,9 @@ import asyncio
 
 from msgspec.structs import replace
 
-from locac_tui.agent.context import characters_in, estimate
 from locac_tui.domain.estimate import estimate_of
 from locac_tui.domain.facts import Gap, Part, Review
-from locac_tui.domain.parts import FIXED_TOKENS, MAX_PART_TOKENS, name_of, part_tokens
+from locac_tui.domain.parts import FIXED_TOKENS, MAX_PART_TOKENS, name_of, part_tokens, source_tokens
 from locac_tui.domain.scan import Handout, ScanOptions, ScanPlan, terms_of
 from locac_tui.service.resources import Resources
 from locac_tui.service.scan.planning import past_of
@@ -30,7 +29,8 @@ async def plan_change(
     found = await hunks_of([each for each in now.files if each.path in versions], workspace.target.encoding)
     hunks = [each for each in found if each.file.version == versions[each.file.path]]
     text = "\n".join(row.text for each in hunks for hunk in each.hunks for row in hunk.rows)
-    if estimate(text) <= min((window - FIXED_TOKENS) * _SHARE, _MOST_TOKENS):
+    whole = source_tokens(text)
+    if whole <= min((window - FIXED_TOKENS) * _SHARE, _MOST_TOKENS):
         return None
     terms = terms_of(await briefs_of(resources.repository), focus, model, of_change=True)
     options = ScanOptions(focus, challenge=False, survey=False)
@@ -40,9 +40,9 @@ async def plan_change(
     shown = [span.shown for covered in reviews for span in covered.spans if span.path not in refusals]
     shown += [span.shown for part in parts for span in part.spans]
     tokens, handouts = part_tokens(window), {}
-    for piece in await asyncio.to_thread(pieces, hunks, characters_in(tokens, text), shown):
+    for piece in await asyncio.to_thread(pieces, hunks, len(text) * tokens // whole, shown):
         spans = piece.spans
-        parts.append(Part(name_of(spans), spans, estimate(piece.text)))
+        parts.append(Part(name_of(spans), spans, source_tokens(piece.text)))
         handouts[spans] = Handout(piece.text, tuple(piece.reads))
     spending, rows = past.spending, sum(file.rows for file in change.files)
     budget = resources.settings.new_budget()
