@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
@@ -90,7 +91,7 @@ class Requester:
     ) -> Reply:
         """Return a complete reply that is not a refusal. The caller must store or `discard` it."""
         request = request_for(self.model, self.harness, self._effort, messages, forbid_tools=forbid_tools)
-        request = replace(request, earlier=earlier)
+        request = replace(request, earlier=earlier, unattended=self._journal.info.profile.delegated)
         reply = await retrying(self._journal, self._stopper, lambda: self._attempt(request, shown))
         if reply.stop_reason == "refusal":
             await self.discard(reply.usage)
@@ -132,9 +133,11 @@ class Requester:
         if budget.is_spent:
             raise self._over_budget("The run's budget is spent")
         silence = _Silence(self._journal)
+        stream = object()
 
         def on_delta(channel: Channel, text: str) -> None:
             silence.end()
+            LIMITER.stream_began(stream)
             if shown:
                 self._journal.emit(Delta(channel, text))
 
@@ -142,16 +145,22 @@ class Requester:
             nonlocal usage
             usage = total
             silence.end()
+            LIMITER.stream_began(stream)
 
         if shown:  # a compaction shows its own progress
             silence.begin()
         try:
             reply = await self._stopper.guard(self._provider.stream(request, on_delta, on_usage))
-            usage = self._last = reply.usage if reply.usage.prompt else self._estimated(request, reply)
+            LIMITER.reply_came()
+            usage = reply.usage
+            if not usage.prompt:
+                usage = self._estimated(request, reply)
+            self._last = usage
         except (ProviderError, Stopped):
             await self.discard(usage)
             raise
         finally:
+            LIMITER.stream_ended(stream)
             silence.end()
             budget.charge(self.model.id, usage)
             self._journal.emit(Changed())
@@ -217,29 +226,41 @@ def retirement_warning(model: ModelInfo) -> str:
 
 
 async def retrying(journal: Emitter, stopper: Stopper, attempt: Callable[[], Awaitable[T]]) -> T:
-    """Retry a limited number of times, telling the user. Esc stops it."""
-    number = 1
+    """Retry a limited number of times, telling the user. Esc stops it.
+
+    A request gives way to the others' waits once before each try. If it gave way for as long as any of them
+    waited, they would use up their tries one after another, and a dead server would be noticed many times later.
+    """
+    if wait := LIMITER.wait:
+        await _pause(journal, stopper, _jittered(wait), "waiting, as the server asked another request to")
+    failures = 0
+    failed_at = time.monotonic()
     while True:
-        while wait := LIMITER.wait:
-            await _pause(journal, stopper, _jittered(wait), "waiting, as the server asked another request to")
         try:
             return await attempt()
         except ProviderError as error:
             if error.fault != "transient":
                 raise
-            wait = max(error.retry_after or 0, _jittered(FIRST_DELAY * 2 ** (number - 1)))
-            if wait > LONGEST_WAIT:
-                raise ProviderError(
-                    f"{error} The server asks for a wait of {wait / 60:,.0f} minutes."
-                ) from error
-            if number >= (tries := error.tries or TRIES):
-                raise ProviderError(f"{error} locac tried {number} times.", is_particular=True) from error
-            number += 1
-            journal.emit(
-                Notice(f"{error} Retrying in {round(wait, 1):g} s (try {number} of {tries}).", "warning")
-            )
-        with LIMITER.holding(wait):
+            if error.is_rate_limit and LIMITER.has_progressed_since(failed_at):
+                failures = 0  # the server is answering others, so this request's turn will come
+            failures += 1
+            failed_at = time.monotonic()
+            own_wait = _wait_after(error, failures)
+            wait = max(own_wait, LIMITER.wait)
+            said = f"{error} Retrying in {round(wait, 1):g} s (try {failures + 1} of {error.tries or TRIES})."
+            journal.emit(Notice(said, "warning"))
+        with LIMITER.holding(own_wait):
             await _pause(journal, stopper, wait, "waiting to retry")
+
+
+def _wait_after(error: ProviderError, failures: int) -> float:
+    """The seconds until the next try. It raises if there should be none."""
+    wait = max(error.retry_after or 0, _jittered(FIRST_DELAY * 2 ** (failures - 1)))
+    if wait > LONGEST_WAIT:
+        raise ProviderError(f"{error} The server asks for a wait of {wait / 60:,.0f} minutes.") from error
+    if failures >= (error.tries or TRIES):
+        raise ProviderError(f"{error} locac tried {failures} times.", "unavailable") from error
+    return wait
 
 
 def _jittered(seconds: float) -> float:

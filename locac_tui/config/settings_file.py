@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from locac_tui.config.bedrock import with_bedrock_defaults
 from locac_tui.config.locations import absolute, settings_file
 from locac_tui.config.settings import OPTIONS, Settings
 from locac_tui.domain.errors import LocacError, reason_of
@@ -35,7 +36,10 @@ def load_settings(flags: Mapping[str, str | None] | None = None, *, no_sandbox: 
         else:
             continue
         values[key] = validated_setting(key, option.from_text(text), place)
-    return Settings(**values, no_sandbox=no_sandbox, sources=sources)
+    settings = Settings(**values, no_sandbox=no_sandbox, sources=sources)
+    if settings.provider == "bedrock":
+        return with_bedrock_defaults(settings)
+    return settings
 
 
 def read_settings_text(path: Path) -> str:

@@ -19,7 +19,7 @@ from locac_tui.domain.choices import format_of
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.session import SessionInfo, boundary_name, parse_step, refuse_to_delete_parent
 from locac_tui.domain.text import flatten, listing, one_line, plural
-from locac_tui.domain.usage import LONG_PROMPT, PRICES, Price
+from locac_tui.domain.usage import BEDROCK_PRICES, LONG_PROMPT, PRICES, Price
 from locac_tui.service.files import problems_in_words
 from locac_tui.service.invocation import (
     Invocation,
@@ -251,7 +251,8 @@ def _show_config(invocation: Invocation) -> None:
         value, source = getattr(settings, key), settings.sources.get(key, "default")
         if isinstance(value, Mapping):
             for model, price in value.items():
-                label = "default" if price is PRICES.get(model) else source
+                is_listed = price is PRICES.get(model) or price is BEDROCK_PRICES.get(model)
+                label = "default" if is_listed else source
                 rows.append((f"{key}.{model}", _rates(price), label))
                 if price.long:
                     rows.append((f"  prompts over {LONG_PROMPT:,}", _rates(price.long), label))

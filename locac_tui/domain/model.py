@@ -10,7 +10,8 @@ from locac_tui.domain.log import Block
 from locac_tui.domain.usage import Usage
 
 SCRIPTED_MODEL = "scripted-stand-in"  # used by the demo and the self-test
-Fault = Literal["transient", "too_long", "signature", "credential", "fatal"]
+# A "transient" fault becomes "unavailable" once its tries are used up.
+Fault = Literal["transient", "unavailable", "too_long", "signature", "credential", "fatal"]
 Message = dict[str, Any]  # as the Messages API takes it
 Channel = Literal["text", "thinking", "tool"]  # a "tool" delta is the name of a call that has begun
 OnDelta = Callable[[Channel, str], None]
@@ -31,10 +32,15 @@ class ModelInfo(Struct, frozen=True):
     reported: bool = True  # false if `window` is a fallback
     retires: str | None = None  # set if it is deprecated: the date of its end, or "" if none is fixed
     on_llama_cpp: bool = False  # which answers to any name, a Claude model's too
+    default_effort: str | None = None  # None if it is not known
 
     def window_under(self, setting: int | None) -> int:
         """Return the window size. A setting can lower a reported size, or supply a missing one."""
-        return self.window if setting is None else min(setting, self.window) if self.reported else setting
+        if setting is None:
+            return self.window
+        if self.reported:
+            return min(setting, self.window)
+        return setting
 
 
 class Counted(Struct, frozen=True):
@@ -54,6 +60,8 @@ class Request(Struct, frozen=True):
     effort: str | None = None
     forbid_tools: bool = False
     earlier: Counted | None = None  # it is not sent
+    unattended: bool = False  # no person is waited for before the next request
+    diagnostics: Mapping[str, Any] | None = None  # as the Messages API takes it
 
 
 class Reply(Struct, frozen=True):
@@ -65,6 +73,8 @@ class Reply(Struct, frozen=True):
     cut_call: str = ""  # the name of a tool call that was left out of `content` because it was not whole
     refusal: str = ""  # the category and explanation, if the model refused
     cut_input: str = ""  # as much of the arguments of `cut_call` as came
+    id: str = ""
+    cache_miss: str = ""  # the server's reason, if the request asked for diagnostics
 
 
 class ProviderError(LocacError):
@@ -77,11 +87,13 @@ class ProviderError(LocacError):
         limit: int | None = None,
         tries: int | None = None,
         is_particular: bool = False,
+        is_rate_limit: bool = False,
     ) -> None:
         super().__init__(message)
         self.fault = fault
         # Whether a request with other content may well succeed, which it would not with a bad key.
         self.is_particular = is_particular or fault not in ("credential", "fatal")
+        self.is_rate_limit = is_rate_limit
         self.retry_after = retry_after  # seconds
         self.limit = limit  # the window, if a "too long" answer named it
         self.tries = tries  # set if it deserves fewer tries than an overload

@@ -81,6 +81,12 @@ class Price(Struct, frozen=True):
             long,
         )
 
+    def times(self, factor: float) -> "Price":
+        rates = (self.input, self.output, self.cache_write, self.cache_read, self.hour_write)
+        input, output, cache_write, cache_read, hour_write = (round(rate * factor, 6) for rate in rates)
+        long = self.long and self.long.times(factor)
+        return Price(input, output, cache_write, cache_read, hour_write, long)
+
     def charge(self, total: Usage) -> float:
         """The dollars for a total."""
         surcharge = self.long.charge(total.long) - self.charge(total.long) if self.long and total.long else 0
@@ -105,8 +111,14 @@ PRICES: Mapping[str, Price] = {
     "claude-sonnet-4-6": Price.of(3, 15),
     "claude-fable-5-2": Price.of(8, 40, cache_read=0.2),
     "claude-fable-5-1": Price.of(10, 50, cache_read=0.25),
+    "claude-fable-5": Price.of(10, 50),
     "claude-haiku-5-5": Price.of(0.1, 0.5, long=Price.of(0.5, 2.5)),
     "claude-haiku-4-5": Price.of(1, 5),
+}
+# Bedrock charges the list price only for a request that it may send to any region.
+BEDROCK_PRICES: Mapping[str, Price] = {
+    **{model: price.times(1.1) for model, price in PRICES.items()},
+    **{f"global.anthropic.{model}": price for model, price in PRICES.items()},
 }
 _DRESSED = re.compile(r"(?:.*[./])?(claude-[a-z0-9-]+?)(?:[-@](?:\d{8}|latest))?(?:-v\d+(?::\d+)?)?")
 

@@ -70,6 +70,8 @@ class Assembly:
         self._ended = False
         self._model = ""
         self._announced = 0
+        self._id = ""
+        self._cache_miss = ""
 
     def add(self, event: Mapping[str, Any]) -> None:
         match event.get("type"):
@@ -81,7 +83,10 @@ class Assembly:
                 if self._drafts:
                     raise garbled("it began twice")
                 self._update_usage(dig(event, "message", "usage"))
-                self._model, self._announced = text_at(event, "message", "model"), self._usage.prompt
+                self._model = text_at(event, "message", "model")
+                self._announced = self._usage.prompt
+                self._id = text_at(event, "message", "id")
+                self._cache_miss = text_at(event, "message", "diagnostics", "cache_miss_reason", "type")
             case "message_delta":
                 self._stop_reason = text_at(event, "delta", "stop_reason") or self._stop_reason
                 self._stop_details = dig(event, "delta", "stop_details") or self._stop_details
@@ -122,7 +127,14 @@ class Assembly:
                 cut_call, cut_input = draft.name, valid_unicode("".join(draft.parts))
         _make_ids_unique([block for block in content if block["type"] == "tool_use"], history)
         return Reply(
-            content, valid_unicode(self._stop_reason), self._usage, cut_call, self._refusal(), cut_input
+            content,
+            valid_unicode(self._stop_reason),
+            self._usage,
+            cut_call=cut_call,
+            refusal=self._refusal(),
+            cut_input=cut_input,
+            id=self._id,
+            cache_miss=self._cache_miss,
         )
 
     def _start(self, index: int | None, start: object) -> None:

@@ -16,13 +16,24 @@ from locac_tui.system.untyped import count_at, dig, list_at, text_at
 LookUp = Callable[[str], Awaitable[object]]  # a path's JSON, or None if the server has no such thing
 
 # The window and output limit to use where a cloud or a gateway has no Models API.
-KNOWN_LIMITS = {
+KNOWN_LIMITS: dict[str, tuple[int, int | None]] = {
     "claude-opus-5-6": (1_000_000, 128_000),
     "claude-opus-5-5": (1_000_000, 128_000),
     "claude-sonnet-5-6": (1_000_000, 128_000),
     "claude-fable-5-2": (1_000_000, 128_000),
     "claude-haiku-4-5": (200_000, 64_000),
+    "claude-opus-5": (1_000_000, None),
+    "claude-opus-4-8": (1_000_000, None),
+    "claude-opus-4-7": (1_000_000, None),
+    "claude-opus-4-6": (1_000_000, None),
+    "claude-sonnet-5-5": (1_000_000, None),
+    "claude-sonnet-5": (1_000_000, None),
+    "claude-fable-5-1": (1_000_000, None),
+    "claude-fable-5": (1_000_000, None),
+    "claude-haiku-5-5": (1_000_000, None),
 }
+# The effort at which a model works if a request names none. The Models API does not say.
+DEFAULT_EFFORTS = {"claude-opus-5-6": "medium", "claude-opus-5-5": "medium", "claude-sonnet-5-6": "medium"}
 FIRST_ADAPTIVE = (4, 6)  # earlier versions reject adaptive thinking
 CLAUDE_WINDOW = 200_000  # the smallest of any Claude model
 OTHER_WINDOW = 32_768
@@ -106,6 +117,7 @@ def _model_info(model: str, entry: object) -> ModelInfo:
         name=valid_unicode(text_at(entry, "display_name")) or model,
         adaptive_thinking=_thinks_adaptively(model) if adaptive is None else adaptive is True,
         efforts=efforts if isinstance(effort, dict) else None,
+        default_effort=DEFAULT_EFFORTS.get(plain_name(model)),
         reported=bool(reported),
         retires=quoted(text_at(entry, "retires_at")[:10])
         if dig(entry, "lifecycle") == "deprecated"

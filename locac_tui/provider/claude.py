@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
@@ -16,13 +17,15 @@ from msgspec.structs import replace
 
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import reason_of
+from locac_tui.domain.log import text_block
 from locac_tui.domain.malformed import UnparsedCall
-from locac_tui.domain.model import ModelInfo, OnDelta, OnUsage, ProviderError, Reply, Request
+from locac_tui.domain.model import Message, ModelInfo, OnDelta, OnUsage, ProviderError, Reply, Request
 from locac_tui.domain.text import valid_unicode
 from locac_tui.domain.usage import Usage
 from locac_tui.provider import catalogue
 from locac_tui.provider.alternation import alternating
 from locac_tui.provider.assembly import Assembly
+from locac_tui.provider.services import Service, name_on, service_for
 from locac_tui.provider.whole_prompt import PromptCheck
 from locac_tui.system.untyped import count_at, dig
 
@@ -38,7 +41,7 @@ LIBRARIES = ("anthropic", "httpx2", "httpcore2", "opentelemetry", "pydantic")
 class ClaudeProvider:
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings or Settings()
-        self._future: Future[Connection] | None = None
+        self._connections: dict[Service, Future[Connection]] = {}
         self._described: dict[str, ModelInfo] = {}
         self._prompts = PromptCheck()
 
@@ -49,7 +52,7 @@ class ClaudeProvider:
         return (await self._connection()).address
 
     async def describe(self, model: str) -> ModelInfo:
-        connection = await self._connection()
+        connection = await self._connection(model)
         if model not in self._described:
             try:
                 self._described[model] = await catalogue.describe(connection.look_up, model)
@@ -64,13 +67,15 @@ class ClaudeProvider:
         return await catalogue.models((await self._connection()).look_up)
 
     async def stream(self, request: Request, on_delta: OnDelta, on_usage: OnUsage) -> Reply:
-        connection = await self._connection()
-        on_llama_cpp = (info := self._described.get(request.model)) is not None and info.on_llama_cpp
-        if on_llama_cpp:  # it never cuts, and may have been restarted with another model under the same name
+        connection = await self._connection(request.model)
+        info = self._described.get(request.model)
+        on_llama_cpp = info is not None and info.on_llama_cpp
+        if on_llama_cpp:
+            # It never cuts, and may have been restarted with another model under the same name.
             request = replace(request, earlier=None)
-        if self._settings.provider == "bedrock" and request.model.startswith("claude-"):
-            request = replace(request, model=f"anthropic.{request.model}")
-        writes = _CacheWrites(for_an_hour=self._settings.cache == "1h")
+        request = replace(request, model=name_on(self._service(request.model), request.model))
+        # An hour's cache costs more to write, and pays only where a person may take minutes to answer.
+        writes = _CacheWrites(for_an_hour=self._settings.cache == "1h" and not request.unattended)
         assembly = Assembly(on_delta, lambda usage: on_usage(writes.split(usage)))
         # A cloud serves only Claude, whatever the deployment is called.
         is_claude = self._settings.provider != "anthropic" or "claude" in request.model.lower()
@@ -92,21 +97,27 @@ class ClaudeProvider:
         await self._prompts.require_whole(request, assembly.receipt, connection.look_up)
         return replace(reply, usage=writes.split(reply.usage))
 
-    async def _connection(self) -> "Connection":
+    def _service(self, model: str) -> Service:
+        return service_for(self._settings.provider, model)
+
+    async def _connection(self, model: str = "") -> "Connection":
+        service = self._service(model or self._settings.model)
+        future = self._connections.get(service)
         # A failure is not kept: a profile may have been written or fixed since.
-        if self._future is None or (self._future.done() and self._future.exception()):
-            self._future = Future()
-            self._future.set_running_or_notify_cancel()  # from here on, no waiter can cancel it for the rest
-            threading.Thread(
-                target=_load, args=(self._future, self._settings), name="load-sdk", daemon=True
-            ).start()
-        return self._future.result() if self._future.done() else await asyncio.wrap_future(self._future)
+        if future is None or (future.done() and future.exception()):
+            future = _connect_in_a_thread(service, self._settings.timeout)
+            self._connections[service] = future
+        if future.done():
+            return future.result()
+        return await asyncio.wrap_future(future)
 
     async def close(self) -> None:
         """Does not wait for an import: a client that has sent nothing holds no socket."""
-        future, self._future = self._future, None
-        if future is not None and future.done() and not future.exception():
-            await future.result().close()
+        futures = list(self._connections.values())
+        self._connections.clear()
+        for future in futures:
+            if future.done() and not future.exception():
+                await future.result().close()
 
 
 class _CacheWrites:
@@ -128,9 +139,16 @@ class _CacheWrites:
         return replace(usage, hour_write=max(usage.cache_write - (self._short or 0), 0))
 
 
-def _load(future: "Future[Connection]", settings: Settings) -> None:
+def _connect_in_a_thread(service: Service, timeout: float | None) -> "Future[Connection]":
+    future: Future[Connection] = Future()
+    future.set_running_or_notify_cancel()  # from here on, no waiter can cancel it for the rest
+    threading.Thread(target=_load, args=(future, service, timeout), name="load-sdk", daemon=True).start()
+    return future
+
+
+def _load(future: "Future[Connection]", service: Service, timeout: float | None) -> None:
     try:
-        future.set_result(_connect(settings))
+        future.set_result(_connect(service, timeout))
     except ProviderError as error:
         future.set_exception(error)
     except Exception as error:
@@ -138,7 +156,7 @@ def _load(future: "Future[Connection]", settings: Settings) -> None:
         future.set_exception(ProviderError(message))
 
 
-def _connect(settings: Settings) -> "Connection":
+def _connect(service: Service, timeout: float | None) -> "Connection":
     # Each full collection during the import would stop the screen for a tenth of a second,
     # and freezing keeps the SDK's objects out of every later one.
     pause_collector = "anthropic" not in sys.modules and gc.isenabled()
@@ -148,7 +166,7 @@ def _connect(settings: Settings) -> "Connection":
         _silence_libraries()
         from locac_tui.provider.connection import Connection
 
-        return Connection(settings)
+        return Connection(service, timeout)
     finally:
         if pause_collector:
             gc.freeze()
@@ -166,13 +184,16 @@ def _silence_libraries() -> None:
 
 def encode(request: Request, *, for_an_hour: bool = False) -> bytes:
     """The request's body. It is encoded here because the SDK would first walk the whole history in Python."""
-    cached = {"type": "ephemeral", "ttl": "1h"} if for_an_hour else {"type": "ephemeral"}
+    mark = {"type": "ephemeral"}
+    if for_an_hour:
+        mark["ttl"] = "1h"
     body: dict[str, Any] = {
         "model": request.model,
         "max_tokens": request.max_output,
         "stream": True,
-        "cache_control": cached,
     }
+    if request.diagnostics is not None:
+        body["diagnostics"] = request.diagnostics
     if request.thinking:
         body["thinking"] = {"type": "adaptive", "display": "summarized"}
     if request.effort:
@@ -182,8 +203,8 @@ def encode(request: Request, *, for_an_hour: bool = False) -> bytes:
         if request.forbid_tools:
             body["tool_choice"] = {"type": "none"}
     if request.system.strip():
-        body["system"] = [{"type": "text", "text": request.system, "cache_control": cached}]
-    body["messages"] = list(request.messages)
+        body["system"] = [{"type": "text", "text": request.system, "cache_control": mark}]
+    body["messages"] = _with_last_block_marked(request.messages, mark)
     try:
         text = json.dumps(body, ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=dict)
     except (TypeError, ValueError, RecursionError) as error:
@@ -194,3 +215,15 @@ def encode(request: Request, *, for_an_hour: bool = False) -> bytes:
         return text.encode()
     except UnicodeEncodeError:
         return valid_unicode(text).encode()
+
+
+def _with_last_block_marked(messages: Sequence[Message], mark: dict[str, str]) -> list[Message]:
+    """Every service takes a cache mark on a block, whereas a cloud may reject one at the top of the request."""
+    if not messages or not messages[-1]["content"]:
+        return list(messages)
+    last = messages[-1]
+    blocks = last["content"]
+    if isinstance(blocks, str):
+        blocks = [text_block(blocks)]
+    marked = {**blocks[-1], "cache_control": mark}
+    return [*messages[:-1], {**last, "content": [*blocks[:-1], marked]}]

@@ -11,28 +11,36 @@ import anthropic
 import httpx2
 
 from locac_tui.domain.model import ProviderError
-from locac_tui.provider import failures
+from locac_tui.provider import failures, services
 from locac_tui.provider.proxies import Router
-from locac_tui.provider.services import SERVICES
+from locac_tui.provider.services import Service
 
-Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrockMantle | anthropic.AsyncAnthropicVertex
+Client = (
+    anthropic.AsyncAnthropic
+    | anthropic.AsyncAnthropicBedrock
+    | anthropic.AsyncAnthropicBedrockMantle
+    | anthropic.AsyncAnthropicVertex
+)
 USERINFO = re.compile(r"(?<=://)\S*@")
+_NO_REGION = "Bedrock needs a region. Set AWS_REGION, or check AWS_PROFILE."
 
 
-def make_client(provider: str, router: Router) -> Client:
-    service = SERVICES[provider]
-    bad_address = ProviderError(
-        f"The server's address is not a valid URL, such as http://127.0.0.1:8080. Check {service.address}"
-        + (", or the profile's base_url." if provider == "anthropic" else ".")
-    )
-    make = {"anthropic": _anthropic, "bedrock": _bedrock, "vertex": _vertex, "foundry": _foundry}[provider]
+def make_client(service: Service, router: Router) -> Client:
+    makers = {
+        services.ANTHROPIC: _anthropic,
+        services.MANTLE: _mantle,
+        services.BEDROCK_RUNTIME: _bedrock_runtime,
+        services.VERTEX: _vertex,
+        services.FOUNDRY: _foundry,
+    }
     try:
-        http_client = anthropic.DefaultAsyncHttpxClient(transport=router)
-        client: Client = make(max_retries=0, open_telemetry=False, http_client=http_client)
-        url = client.base_url
-        if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
-            raise bad_address
-        router.transport_for(url)  # it loads the certificates, which would otherwise block the event loop
+        # A redirect would send the target's code to a host that the auditor did not name.
+        http_client = anthropic.DefaultAsyncHttpxClient(transport=router, follow_redirects=False)
+        client = makers[service](max_retries=0, open_telemetry=False, http_client=http_client)
+        if not _is_valid(client.base_url):
+            raise _bad_address(service)
+        # This loads the certificates, which would otherwise block the event loop.
+        router.transport_for(client.base_url)
     except (anthropic.AnthropicError, OSError) as error:
         reason = failures.quoted(USERINFO.sub("", str(error)))
         raise ProviderError(
@@ -40,13 +48,50 @@ def make_client(provider: str, router: Router) -> Client:
             "credential",
         ) from None
     except (ValueError, httpx2.InvalidURL):
-        raise bad_address from None  # the error's own text would repeat the address, password included
+        # The error's own text would repeat the address, password included.
+        raise _bad_address(service) from None
     if not all(key.isascii() and key.isprintable() and key == key.strip() for key in keys_of(client)):
         raise ProviderError(
             f"The key holds a blank, a line end or a character outside ASCII. Check {service.credential}.",
             "credential",
         )
+    if client.base_url.userinfo:
+        http_client.headers["x-api-key"] = _key_beside_a_password(client, service)
     return client
+
+
+def _is_valid(url: httpx2.URL) -> bool:
+    if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
+        return False
+    # A password with a bare / or # in it is read as a port and a path, and would be shown as the address.
+    return b"@" not in url.raw_path and "@" not in url.fragment
+
+
+def _bad_address(service: Service) -> ProviderError:
+    where = service.address
+    if service == services.ANTHROPIC:
+        where += ", or the profile's base_url"
+    return ProviderError(
+        f"The server's address is not a valid URL, such as http://127.0.0.1:8080. Check {where}.\n"
+        "In a password or a path, write @ as %40. In a password, write / as %2F, # as %23 and ? as %3F."
+    )
+
+
+def _key_beside_a_password(client: Client, service: Service) -> str:
+    """A password in the address takes the Authorization header. Only an API key has another to travel in."""
+    if service == services.ANTHROPIC and isinstance(client, anthropic.AsyncAnthropic):
+        key = client.api_key or httpx2.Headers(_text_headers(client)).get("x-api-key")
+        if key and not client.auth_token:
+            return str(key)
+    raise ProviderError(
+        "The server's address holds a user name or a password, which would be sent in place of your credential.\n"
+        f"Take it out of {service.address}. Only ANTHROPIC_API_KEY can be sent beside one.",
+        "credential",
+    )
+
+
+def _text_headers(client: Client) -> dict[str, str]:
+    return {name: value for name, value in client.default_headers.items() if isinstance(value, str)}
 
 
 def keys_of(client: Client) -> list[str]:
@@ -73,13 +118,46 @@ def _anthropic(**options: Any) -> Client:
     return client
 
 
-def _bedrock(**options: Any) -> Client:
-    if not _is_set("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AWS_API_KEY"):
-        _require_extra("bedrock", "boto3", "AWS_BEARER_TOKEN_BEDROCK")
+def _mantle(**options: Any) -> Client:
+    _require_aws_sign_in()
     try:
         return anthropic.AsyncAnthropicBedrockMantle(**options)
     except (anthropic.AnthropicError, ImportError):
-        raise ProviderError("Bedrock needs a region. Set AWS_REGION, or check AWS_PROFILE.") from None
+        raise ProviderError(_NO_REGION) from None
+
+
+class _BedrockRuntime(anthropic.AsyncAnthropicBedrock):
+    """The SDK's client signs rightly for this endpoint, but was written for InvokeModel.
+
+    The Messages API there takes its version and its key in Anthropic's headers, and streams ordinary events.
+    """
+
+    def _make_sse_decoder(self, options: Any = None) -> Any:
+        return None  # `Connection` reads the raw events, and the SDK's decoder would need the `bedrock` extra
+
+    async def _prepare_request(self, request: httpx2.Request) -> None:
+        request.headers["anthropic-version"] = "2023-06-01"
+        if self.api_key:
+            request.headers["x-api-key"] = self.api_key
+        else:
+            await super()._prepare_request(request)
+
+
+def _bedrock_runtime(**options: Any) -> Client:
+    _require_aws_sign_in()
+    try:
+        return _BedrockRuntime(api_key=_aws_token(), **options)
+    except ValueError:
+        raise ProviderError(_NO_REGION) from None
+
+
+def _aws_token() -> str | None:
+    return os.environ.get("AWS_BEARER_TOKEN_BEDROCK") or os.environ.get("ANTHROPIC_AWS_API_KEY")
+
+
+def _require_aws_sign_in() -> None:
+    if not _aws_token():
+        _require_extra("bedrock", "boto3", "AWS_BEARER_TOKEN_BEDROCK")
 
 
 def _vertex(**options: Any) -> Client:

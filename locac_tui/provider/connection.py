@@ -1,6 +1,7 @@
 """The SDK's client. Importing this module imports the SDK, so that is done in a thread."""
 
 import asyncio
+import base64
 import json
 import os
 import socket
@@ -15,13 +16,12 @@ import anthropic
 import httpx2
 from msgspec.structs import replace
 
-from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.model import ProviderError
-from locac_tui.provider import failures
+from locac_tui.provider import failures, services
 from locac_tui.provider.clients import USERINFO, keys_of, make_client
 from locac_tui.provider.proxies import Router
-from locac_tui.provider.services import SERVICES
+from locac_tui.provider.services import Service
 
 # The service pings while the model thinks, but a local server is silent while it reads a long prompt.
 STALL_SECONDS = 300.0
@@ -35,22 +35,29 @@ MIN_SECRET_LENGTH = 8  # a local server's key may be "x", which is no secret and
 # The first request would otherwise import these on the event loop.
 LOADED_LATE = ("anyio._backends._asyncio", "concurrent.futures.thread", "encodings.idna")
 _NO_SUCH_PATH = (400, 403, 404, 405, 501)
+_CLOUD_SIGN_INS = (
+    anthropic.AsyncAnthropicBedrock,
+    anthropic.AsyncAnthropicBedrockMantle,
+    anthropic.AsyncAnthropicVertex,
+)
 
 
 class Connection:
-    def __init__(self, settings: Settings) -> None:
-        self._provider, self._service, router = settings.provider, SERVICES[settings.provider], Router()
-        self._client = make_client(settings.provider, router)
+    def __init__(self, service: Service, timeout: float | None) -> None:
+        router = Router()
+        self._service = service
+        self._is_cloud = service != services.ANTHROPIC
+        self._client = make_client(service, router)
         url = self._client.base_url
         self.address = f"{url.scheme}://{url.netloc.decode()}{url.path}"  # with no user part and no query
         self._host = failures.quoted(url.netloc.decode())
         if proxy := router.variable_for(url):
             self._host += f" (through the proxy in {proxy})"
             self._service = replace(self._service, proxy=proxy)
-        self._patience = settings.timeout or (LOCAL_STALL_SECONDS if _is_local(url.host) else STALL_SECONDS)
+        self._patience = timeout or _default_patience(url.host)
         self._reached = False
-        secrets = (*keys_of(self._client), url.password)
-        self._secrets = [secret for secret in secrets if secret and len(secret) >= MIN_SECRET_LENGTH]
+        keys = [key for key in keys_of(self._client) if len(key) >= MIN_SECRET_LENGTH]
+        self._secrets = [*keys, *_forms_of_password(url)]
         self._renewed_token = False
         for name in LOADED_LATE:
             with suppress(ImportError):
@@ -59,12 +66,12 @@ class Connection:
     async def events(self, body: bytes, model: str) -> AsyncGenerator[dict[str, Any], None]:
         """The stream's events as plain JSON: the SDK's typed ones cost many times more to build."""
         # Vertex's client moves the model from the body into the address, so it cannot take bytes.
-        payload: dict[str, Any] = (
-            {"body": json.loads(body)} if self._provider == "vertex" else {"content": body}
-        )
+        payload: dict[str, Any] = {"content": body}
+        if self._service.name == services.VERTEX.name:
+            payload = {"body": json.loads(body)}
         with self._explain_errors(model):
             stream = await self._client.post(
-                "/v1/messages",
+                self._service.messages_path,
                 **payload,
                 options={"timeout": anthropic.Timeout(self._patience, connect=CONNECT_SECONDS)},
                 cast_to=object,
@@ -99,7 +106,7 @@ class Connection:
                         pass
 
     async def look_up(self, path: str) -> object:
-        if self._provider != "anthropic":  # no cloud has a Models API
+        if self._is_cloud:  # no cloud has a Models API
             return None
         with self._explain_errors(""):
             try:
@@ -142,7 +149,7 @@ class Connection:
 
     def _explain(self, error: Exception, model: str, streaming: bool) -> ProviderError:
         if isinstance(error, anthropic.APIStatusError):
-            renews = self._provider == "anthropic" and getattr(self._client, "credentials", None)
+            renews = not self._is_cloud and getattr(self._client, "credentials", None)
             if error.status_code == 401 and renews and not self._renewed_token:
                 self._renewed_token = True  # the SDK has dropped the token and will fetch another
                 return ProviderError("The access token has expired.", "transient", retry_after=0)
@@ -158,7 +165,7 @@ class Connection:
             return failures.garbled("an event could not be read")
         reason = failures.quoted(self._without_secrets(reason_of(error)))
         # A cloud's own library raises its own errors when it cannot sign in.
-        if isinstance(error, anthropic.AnthropicError) or self._provider in ("bedrock", "vertex"):
+        if isinstance(error, anthropic.AnthropicError) or isinstance(self._client, _CLOUD_SIGN_INS):
             message = f"The credential could not be used: {reason}. Check {self._service.credential}."
             return ProviderError(message, "credential")
         return ProviderError(f"The request to {self._host} could not be made: {reason}.")
@@ -203,6 +210,20 @@ class Connection:
                 value = value.replace(secret, "***")
             return USERINFO.sub("", value[: failures.MAX_QUOTED * 8])
         return value
+
+
+def _forms_of_password(url: httpx2.URL) -> list[str]:
+    """As it is sent, and as it is meant."""
+    if not url.userinfo:
+        return []
+    sent = base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
+    return [sent, url.password or url.username]
+
+
+def _default_patience(host: str) -> float:
+    if _is_local(host):
+        return LOCAL_STALL_SECONDS
+    return STALL_SECONDS
 
 
 def _is_local(host: str) -> bool:

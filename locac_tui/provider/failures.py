@@ -8,6 +8,7 @@ from email.utils import mktime_tz, parsedate_tz
 from locac_tui.domain.malformed import UnparsedCall
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.text import listing, one_line, visible
+from locac_tui.domain.usage import plain_name
 from locac_tui.provider.services import Service
 from locac_tui.system.untyped import count_at, text_at
 
@@ -35,7 +36,8 @@ _SIGNATURE = re.compile(
 _UNPARSED = re.compile(r"(?:Failed to parse input at pos \d+|error parsing tool call): ?(.*)", re.S)
 _NO_SUCH_MODEL = re.compile(r"model: \S+$|(the )?model \S+ (not found|does not exist)", re.I)
 _REQUEST_IDS = ("request-id", "x-request-id", "x-amzn-requestid", "apim-request-id")
-_RETENTION = re.compile(r"data[ _-]retention", re.I)
+_RETENTION = re.compile(r"data[ _-](retention|sharing)", re.I)
+_NO_CREDIT = re.compile(r"credit balance is too low", re.I)
 
 
 def quoted(text: str) -> str:
@@ -104,7 +106,11 @@ def from_response(
     said = f": {words}" if words else ""
     kind = text_at(body, "error", "type")
     status = _STATUS_OF_TYPE.get(kind, 500) if status == 200 else status
-    if "spend_limit" in text_at(body, "error", "details", "error_code") or status == 402:
+    if (
+        "spend_limit" in text_at(body, "error", "details", "error_code")
+        or status == 402
+        or _NO_CREDIT.search(words)
+    ):
         return ProviderError(
             f"The account has reached its spend limit or has no credit{said}.\n"
             f"Raise the limit or add credit in {service.billing}, then resume."
@@ -116,7 +122,9 @@ def from_response(
     if status in (408, 409, 429) or (status >= 500 and status != 501):
         state = {429: "is limiting the rate of requests", 529: "is overloaded"}.get(status, "failed")
         message = f"{host} {state} (HTTP {status}){said}."
-        return ProviderError(message, "transient", retry_after=_retry_after(headers))
+        return ProviderError(
+            message, "transient", retry_after=_retry_after(headers), is_rate_limit=status == 429
+        )
     if status == 401:
         return ProviderError(
             f"{host} rejected the credential{said}. Check {service.credential}.", "credential"
@@ -126,13 +134,16 @@ def from_response(
     if _RETENTION.search(words):
         return ProviderError(
             f"{quoted(model)} needs 30-day data retention, which this organisation does not have.\n"
-            "Use --model claude-opus-5-5 (or /model), or turn retention on in the Claude Console."
+            f"Use --model claude-opus-5-5 (or /model), or {service.retention}."
         )
     if status == 400 and re.search(r"workspace[ _-]id", words, re.I):
         return ProviderError(
             f"{host} needs to know the workspace{said}.\n"
             "Set ANTHROPIC_WORKSPACE_ID to its id, which the Claude Console shows."
         )
+    if status == 404 and "model" in words.lower() and service.other_models:
+        advice = service.other_models.format(model=quoted(plain_name(model)))
+        return ProviderError(f"{host} does not offer {quoted(model)}{said}.\n{advice}")
     if status == 404 and _NO_SUCH_MODEL.match(words):
         return unknown_model(model)
     if status == 404 and "model" in words.lower():

@@ -9,6 +9,7 @@ import socket
 import urllib.request
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -60,7 +61,29 @@ class Router(httpx2.AsyncBaseTransport):
     def _kind_for(self, url: httpx2.URL) -> str:
         if any(_exempts(entry, url) for entry in re.findall(r"[^,\s]+", self._proxies.get("no", ""))):
             return ""
-        return next((kind for kind in (url.scheme, "all") if self._proxies.get(kind)), "")
+        for kind in (url.scheme, "all"):
+            if proxy := self._proxies.get(kind):
+                # A proxy elsewhere cannot reach this machine's server, and would be shown the code for nothing.
+                if _is_loopback(url.host) and _is_on_another_machine(proxy):
+                    return ""
+                return kind
+        return ""
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def _is_on_another_machine(proxy: str) -> bool:
+    try:
+        host = urlsplit("//" + proxy.strip().rpartition("://")[2]).hostname
+    except ValueError:
+        return False
+    return host is not None and not _is_loopback(host)
 
 
 def _exempts(entry: str, url: httpx2.URL) -> bool:

@@ -12,7 +12,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.model import Message, ModelInfo, Reply, user_message
 from locac_tui.domain.profiles import AUDIT
 from locac_tui.domain.stopper import Stopper
-from locac_tui.domain.text import one_line, plural
+from locac_tui.domain.text import one_line, plural, visible
 from locac_tui.domain.updates import Notice, Update
 from locac_tui.domain.usage import Usage, price_of
 from locac_tui.provider.claude import ClaudeProvider
@@ -56,6 +56,7 @@ class _Trial:
         self.provider = ClaudeProvider(self._settings)
         self._harness = Harness.of(AUDIT)
         self._messages: list[Message] = [user_message(log.text_block(PROMPT))]
+        self._last_reply_id: str | None = None
         self.setbacks: list[str] = []
 
     def emit(self, update: Update) -> None:
@@ -67,6 +68,8 @@ class _Trial:
         self._model = model
         window = model.window_under(self._settings.context_window)
         said = f"{model.id}: a window of {window:,} tokens, {'with' if model.adaptive_thinking else 'no'} thinking"
+        if self._settings.effort is None and model.default_effort:
+            said += f", {model.default_effort} effort by default"
         if warning := retirement_warning(model):
             raise Lacking(f"{said}. {warning}")
         if not (model.reported or self._settings.context_window):
@@ -103,7 +106,13 @@ class _Trial:
         return f"{self._model.id} called {one_line(calls[0].name, 40)}, for {tokens}"
 
     async def answer_the_call(self) -> str:
-        usage = (await self._ask()).usage
+        reply = await self._ask()
+        usage = reply.usage
+        if not usage.cache_read and reply.cache_miss:
+            raise Lacking(
+                "The tool's result was accepted, but the server reported no cache hit, so each step of an audit "
+                f"may pay for the whole context.\nThe server's reason is `{visible(one_line(reply.cache_miss, 60))}`."
+            )
         if not usage.cache_read and "claude" not in self._model.id.lower():
             raise Lacking(
                 "The tool's result was accepted, but the server reported no cache hit. Some local servers, such as "
@@ -121,11 +130,15 @@ class _Trial:
         effort = effort if model.efforts is None or effort in model.efforts else None
         request = request_for(model, self._harness, effort, self._messages)
         request = replace(request, max_output=min(request.max_output, MAX_OUTPUT_TOKENS))
+        # Only Anthropic's own API describes a model's efforts. Other servers may reject the diagnostics.
+        if model.efforts is not None:
+            request = replace(request, diagnostics={"previous_message_id": self._last_reply_id})
         reply = await retrying(
             self,
             Stopper(),
             lambda: self.provider.stream(request, lambda channel, text: None, lambda usage: None),
         )
+        self._last_reply_id = reply.id or None
         if reply.refusal:
             raise LocacError(f"{model.id} declined the request ({one_line(reply.refusal, 200)}).")
         return reply

@@ -1,6 +1,7 @@
 """Ways to look at what the model was sent, and to script a long audit."""
 
 import json
+import re
 
 from locac_tui.domain.updates import Notice
 from tests.support.api import call, reply, think
@@ -27,8 +28,16 @@ def asks_for_summary(request):
     return "Write that summary now" in request["messages"][-1]["content"][-1].get("text", "")
 
 
+_MOVING_MARK = re.compile(rb',"cache_control":\{[^{}]*\}\}\]\}\]\}$')
+
+
 def extends(later, earlier):
-    """Whether one raw request is the other with messages or blocks added. Only the closing brackets differ."""
+    """Whether one raw request is the other with messages or blocks added.
+
+    Only the closing brackets differ, and the cache mark that moves with the end.
+    """
+    later = _MOVING_MARK.sub(b"}]}]}", later)
+    earlier = _MOVING_MARK.sub(b"}]}]}", earlier)
     return later.startswith(tuple(earlier.removesuffix(end) + b"," for end in (b"]}", b"]}]}")))
 
 

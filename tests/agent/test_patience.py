@@ -3,12 +3,16 @@
 import asyncio
 import socket
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from locac_tui.agent import requests
-from locac_tui.domain.updates import Notice, Progress
-from tests.support.api import call, http_error, refusal
+from locac_tui.agent.limiter import LIMITER
+from locac_tui.domain.model import ProviderError
+from locac_tui.domain.stopper import Stopper
+from locac_tui.domain.updates import Delta, Notice, Progress
+from tests.support.api import call, http_error, refusal, reply
 from tests.support.audits import until
 
 
@@ -83,3 +87,33 @@ async def test_the_cyber_programme_is_named_only_where_it_applies(audits, model,
     audits.api.models_api = "llama"
     run = await audits.run(await audits.new(model=model), refusal(category, "No."))
     assert (run.status, "Cyber Verification" in run.reason) == ("refused", advised)
+
+
+@pytest.mark.parametrize(("status", "ending"), [(429, "finished"), (500, "failed")])
+async def test_a_rate_limit_uses_no_tries_while_another_request_is_answered(audits, status, ending):
+    answered, limited = await audits.new(), await audits.new()
+    go_on = threading.Event()
+    audits.api.script(reply("A long reply. " * 20, hold=go_on))
+    await answered.send("audit this")
+    await until(lambda: said(audits, Delta, "long"))
+    run = await audits.run(limited, *[http_error(status)] * (requests.TRIES + 2), "Done.")
+    go_on.set()
+    await answered.wait()
+    assert run.status == ending
+
+
+async def test_limited_requests_use_their_tries_side_by_side(monkeypatch):
+    """Others always hold a wait here, as in a scan that meets nothing but 429s."""
+    waits = []
+
+    async def pause(journal, stopper, seconds, why):
+        waits.append(seconds)
+        assert len(waits) <= requests.TRIES
+
+    async def attempt():
+        raise ProviderError("Limited.", "transient", is_rate_limit=True)
+
+    monkeypatch.setattr(requests, "_pause", pause)
+    with LIMITER.holding(30), pytest.raises(ProviderError, match="tried 8 times"):
+        await requests.retrying(SimpleNamespace(emit=lambda update: None), Stopper(), attempt)
+    assert min(waits) > 20

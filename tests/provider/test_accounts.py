@@ -3,10 +3,12 @@
 import socket
 import threading
 
+import httpx2
 import pytest
 
 from locac_tui.domain.model import ProviderError
-from tests.support.api import ApiServer, http_error, raw_response
+from locac_tui.provider.proxies import Router
+from tests.support.api import API_KEY, ApiServer, http_error, raw_response
 from tests.support.api.errors import error_body
 from tests.support.api.script import Response, json_response
 
@@ -147,3 +149,53 @@ async def test_certificates_that_cannot_be_loaded_are_named(claude, monkeypatch,
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / name))
     with pytest.raises(ProviderError, match="Check that SSL_CERT_FILE"):
         await claude.ready()
+
+
+async def test_a_password_in_the_address_is_sent_beside_the_key_and_never_shown(server, ask, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.replace("//", "//me:hunter2@"))
+    server.script("Yes.", http_error(401, message="no user with hunter2 (Basic bWU6aHVudGVyMg==)"))
+    await ask()
+    [(_, headers)] = server.heard
+    assert (headers["authorization"], headers["x-api-key"]) == ("Basic bWU6aHVudGVyMg==", API_KEY)
+    with pytest.raises(ProviderError, match=r"no user with \*\*\* \(Basic \*\*\*\)"):
+        await ask()
+
+
+async def test_a_password_that_would_replace_a_token_is_refused(server, claude, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.replace("//", "//me:hunter2@"))
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", API_KEY)
+    with pytest.raises(ProviderError, match="in place of your credential"):
+        await claude.ready()
+
+
+@pytest.mark.parametrize("password", ["12/hunter2", "12#hunter2", "12?hunter2"])
+async def test_a_password_that_reads_as_a_port_is_refused_unseen(claude, monkeypatch, password):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://me:{password}@127.0.0.1:1")
+    with pytest.raises(ProviderError, match="write / as %2F") as caught:
+        await claude.ready()
+    assert "hunter2" not in str(caught.value)
+
+
+async def test_a_low_credit_balance_gets_advice_and_stops_a_scan(server, ask):
+    server.script(http_error(400, message="Your credit balance is too low to access the Anthropic API."))
+    with pytest.raises(ProviderError, match="add credit in the Claude Console") as caught:
+        await ask()
+    assert not caught.value.is_particular
+
+
+async def test_a_redirect_does_not_take_the_request_elsewhere(server, ask):
+    with ApiServer() as elsewhere:
+        server.script(Response(307, b"", {"location": f"{elsewhere.url}/v1/messages"}))
+        with pytest.raises(ProviderError, match="HTTP 307"):
+            await ask()
+    assert not elsewhere.heard
+
+
+@pytest.mark.parametrize(
+    ("host", "variable"),
+    [("localhost", ""), ("127.0.0.1", ""), ("[::1]", ""), ("0.0.0.0", ""), ("models.example", "HTTP_PROXY")],
+)
+def test_a_server_on_this_machine_is_not_asked_through_a_proxy_on_another(home, monkeypatch, host, variable):
+    monkeypatch.setenv("HTTP_PROXY", "http://proxy.example:3128")
+    assert Router().variable_for(httpx2.URL(f"http://{host}:8080")) == variable

@@ -6,7 +6,9 @@ from locac_tui.provider import catalogue
 
 
 async def test_limits_come_from_the_models_api_once(server, claude):
-    expected = ModelInfo("claude-opus-5-6", 1_000_000, 128_000, "Claude Opus 5.6", True, EFFORTS)
+    expected = ModelInfo(
+        "claude-opus-5-6", 1_000_000, 128_000, "Claude Opus 5.6", True, EFFORTS, default_effort="medium"
+    )
     assert [await claude.describe(expected.id), await claude.describe(expected.id)] == [expected] * 2
     assert len(server.lookups) == 1
     assert (await claude.models())[-1] == ModelInfo(

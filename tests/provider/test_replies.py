@@ -82,7 +82,7 @@ async def test_text_that_is_not_valid_unicode_can_be_received_and_sent(server, a
     got = await ask()
     assert (got.content[0]["text"], got.content[1]["input"]) == ("a\ufffdb", {"path": "\ufffd", "size": None})
     await ask(*answered(got), {"role": "user", "content": "\udcff"})
-    assert server.requests[1]["messages"][-1]["content"] == "\ufffd"
+    assert server.requests[1]["messages"][-1]["content"][0]["text"] == "\ufffd"
 
 
 async def test_a_cancelled_reply_has_reported_its_usage_and_the_next_one_works(server, claude, ask):

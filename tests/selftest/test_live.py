@@ -16,7 +16,9 @@ async def test_it_names_the_cost_first_and_sends_what_an_audit_sends(audits, api
     assert [(check.status, sent) for check, sent in seen] == [("ok", 0), ("ok", 0), ("ok", 1), ("ok", 2)]
     assert "up to about $0." in seen[1][0].detail and "from the cache" in seen[3][0].detail
     await audits.run(await audits.new(effort="low", cache="1h"), "Done.")
-    check, _, audit = ({**request, "messages": 0, "max_tokens": 0} for request in api.requests)
+    check, _, audit = (
+        {**request, "messages": 0, "max_tokens": 0, "diagnostics": 0} for request in api.requests
+    )
     assert check == audit and "thinking" in check
 
 
@@ -61,3 +63,15 @@ async def test_a_local_server_that_reports_no_cache_is_not_called_a_gateway(api)
     api.models_api = "llama"
     api.script(call("list_files"), reply("ok", usage=Usage(input=9000)))
     assert "Ollama" in (said := (await checked(model="qwen"))["live cache"]) and "gateway" not in said
+
+
+async def test_a_cache_miss_comes_with_the_servers_reason(api):
+    api.cache_miss = "tools_changed"
+    api.script(call("list_files"), reply("ok", usage=Usage(input=5000)))
+    assert "The server's reason is `tools_changed`" in (await checked())["live cache"]
+
+
+async def test_the_effort_of_an_unset_setting_is_named(api):
+    api.script(call("list_files"), "ok", call("list_files"), "ok")
+    assert "medium effort by default" in (await checked())["live look-up"]
+    assert "medium" not in (await checked(effort="high"))["live look-up"]

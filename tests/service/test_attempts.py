@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from locac_tui.domain.errors import LocacError
+from tests.agent.sent import extends
 from tests.service.moves import fork, notes, on_disk, switch, write
 from tests.support.api import call, http_error, reply
 from tests.support.audits import entries, until
@@ -49,7 +50,7 @@ async def test_attempts_wait_for_the_first_reply_and_begin_with_its_request(audi
     sent.set()
     await all_ended(first.project)
     leader, *others = audits.api.raw[2:]
-    assert len(others) == 2 and all(each.startswith(leader.removesuffix(b"]}]}")) for each in others)
+    assert len(others) == 2 and all(extends(each, leader) for each in others)
     assert all(b"The mode is read-only" in each for each in others)
     await until(lambda: not any(each.held for each in attempts[1:]))
 

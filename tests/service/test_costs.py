@@ -33,8 +33,13 @@ def test_the_cache_lasts_an_hour_in_the_app_unless_it_is_set():
 async def test_a_cache_write_is_priced_by_its_lifetime(audits, cache, ttl, rate):
     live = await audits.new(cache=cache)
     await audits.run(live, "Done.")
-    [request], [used] = audits.api.requests, live.spend.values()
-    assert request["cache_control"].get("ttl") == request["system"][0]["cache_control"].get("ttl") == ttl
+    request = json.loads(audits.api.raw[0])
+    [used] = live.spend.values()
+    assert (
+        request["messages"][-1]["content"][-1]["cache_control"].get("ttl")
+        == request["system"][0]["cache_control"].get("ttl")
+        == ttl
+    )
     expected = (used.cache_write * rate + used.output * 20) / 1e6
     assert used.cache_write and live.cost.amount == pytest.approx(expected)
     assert ('"hour_write"' in await exported(live, "jsonl")) == bool(ttl)

@@ -191,7 +191,9 @@ class Workers:
         run, error = await runner.converse(self._budget)
         if isinstance(error, ProviderError):
             self._failures += 1
-            if not error.is_particular or (self._failures >= _FAILURES_IN_A_ROW and self._queue):
+            # With no part left to start, those that run are stopped only if the server itself has failed.
+            is_hopeless = bool(self._queue) or error.fault == "unavailable"
+            if not error.is_particular or (self._failures >= _FAILURES_IN_A_ROW and is_hopeless):
                 self.fault = self.fault or run.reason
                 self.halt("another worker met a fault that would hit every part")
         return run

@@ -3,13 +3,15 @@
 import hashlib
 import time
 
-from tests.support.api.prompt import encode
+from tests.support.api.prompt import blocks_of, encode
 
 LIFETIMES = {"5m": 300, "1h": 3600}  # seconds
 
 
 def _ttl(body):
-    return (body.get("cache_control") or {}).get("ttl", "5m")
+    last_block = blocks_of(body["messages"][-1]["content"])[-1]
+    mark = body.get("cache_control") or last_block.get("cache_control") or {}
+    return mark.get("ttl", "5m")
 
 
 def split_by_lifetime(body, written):

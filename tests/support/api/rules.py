@@ -21,6 +21,7 @@ BODY = (
         "thinking": dict,
         "output_config": dict,
         "metadata": dict,
+        "diagnostics": dict,
         "stop_sequences": list,
         "stream": bool,
         **MARK,

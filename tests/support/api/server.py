@@ -10,7 +10,7 @@ from tests.support.api.cache import PrefixCache, split_by_lifetime
 from tests.support.api.errors import Rejection, TooLong, error_body
 from tests.support.api.rules import check_request
 from tests.support.api.script import Response, as_turn, json_response
-from tests.support.api.streaming import events_of
+from tests.support.api.streaming import MESSAGE_ID, events_of
 from tests.support.api.transport import Listener, Stream
 
 API_KEY = "dummy-key-for-tests"
@@ -40,6 +40,7 @@ class ApiServer:
         self.workspace = None  # if set, the key reaches several workspaces, and must name this one
         self.retires_at = None  # if set, every model is deprecated
         self.template_has_tools = True  # as llama.cpp's /props says
+        self.cache_miss = None  # the reason that diagnostics give
         self.lookups = []  # the paths asked of the Models API
         self._queue = deque()
         self._cache = PrefixCache()
@@ -64,16 +65,18 @@ class ApiServer:
 
     def _answer(self, method, path, headers, raw, arrival):
         self.heard.append((path, headers))
-        path, raw, version = clouds.as_first_party(path, raw, headers["anthropic-version"])
-        is_message = (method, path) == ("POST", "/v1/messages")
+        sent_to = path
+        is_message = method == "POST"
         try:
+            path, raw, version = clouds.as_first_party(path, raw, headers)
+            is_message = (method, path) == ("POST", "/v1/messages")
             if headers["authorization"] != f"Bearer {API_KEY}" and headers["x-api-key"] != API_KEY:
                 raise Rejection("invalid API key", 401)
             if not version:
                 raise Rejection("anthropic-version: header is required")
             if self.workspace and headers["anthropic-workspace-id"] != self.workspace:
                 raise Rejection("anthropic-workspace-id: header is required for this API key")
-            return self._message(raw, arrival) if is_message else self._look_up(path)
+            return self._message(raw, arrival, sent_to) if is_message else self._look_up(path)
         except Rejection as rejection:
             if is_message:
                 self.rejected.append(str(rejection))
@@ -97,20 +100,19 @@ class ApiServer:
         ending = {"lifecycle": "deprecated", "retires_at": self.retires_at} if self.retires_at else {}
         return json_response(200, models.described(model_id, self.window) | ending)
 
-    def _message(self, raw, arrival):
+    def _message(self, raw, arrival, sent_to):
         body = _parse(raw)
         is_llama = self.models_api == "llama"
         prompt, signer = check_request(body, window=self.window, model=models.LOCAL if is_llama else None)
         if not self.retention and body["model"] == "claude-opus-5-6":
-            raise Rejection(
-                "claude-opus-5-6 requires your organization to have 30-day data retention enabled."
-            )
+            raise clouds.retention_rejection(sent_to)
         if not body.get("stream"):
             raise Rejection("The test server only streams: send `stream: true`.")
         with self._arrived:
             turn = self._queue.popleft() if self._queue else self.respond
             if turn is None:
                 raise Rejection(f"The test scripted no turn for request {len(self.requests) + 1}.")
+            body = _without_moving_mark(body)
             self.raw.append(raw)
             self.arrivals.append(arrival)
             self.requests.append(body)
@@ -125,8 +127,31 @@ class ApiServer:
         if is_llama:
             usage["input_tokens"] += usage.pop("cache_creation_input_tokens")
         elif "cache_creation_input_tokens" not in turn.usage:
-            usage["cache_creation"] = split_by_lifetime(body, usage["cache_creation_input_tokens"])
-        return Stream(turn, events_of(turn, body["model"], usage, signer))
+            usage["cache_creation"] = split_by_lifetime(prompt.body, usage["cache_creation_input_tokens"])
+        events = events_of(turn, body["model"], usage, signer)
+        if "diagnostics" in body:
+            events[0]["message"]["diagnostics"] = self._diagnose(body)
+        return Stream(turn, events)
+
+    def _diagnose(self, body):
+        """A request can be compared only with an earlier one that asked for diagnostics too."""
+        previous = body["diagnostics"].get("previous_message_id")
+        if previous is None:
+            return None
+        reason = self.cache_miss
+        if previous != MESSAGE_ID or not any("diagnostics" in each for each in self.requests[:-1]):
+            reason = "previous_message_not_found"
+        return {"cache_miss_reason": {"type": reason}} if reason else None
+
+
+def _without_moving_mark(body):
+    """The mark on the last block is no part of the prompt, so `requests` leaves it out. `raw` has it."""
+    *earlier, last = body["messages"]
+    if isinstance(last["content"], str):
+        return body
+    *blocks, marked = last["content"]
+    unmarked = {key: value for key, value in marked.items() if key != "cache_control"}
+    return {**body, "messages": [*earlier, {**last, "content": [*blocks, unmarked]}]}
 
 
 def _parse(raw):

@@ -4,6 +4,7 @@ import json
 
 from tests.support.api.prompt import tokens_in
 
+MESSAGE_ID = "msg_scripted"
 DELTAS = {
     "text": ("text_delta", "text"),
     "thinking": ("thinking_delta", "thinking"),
@@ -20,7 +21,7 @@ def events_of(turn, model, usage, signer):
     usage = {**usage, "output_tokens": max(output, 1), **turn.usage}
     message = {
         "type": "message",
-        "id": "msg_scripted",
+        "id": MESSAGE_ID,
         "role": "assistant",
         "model": model,
         "content": [],
