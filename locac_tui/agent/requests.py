@@ -56,7 +56,8 @@ class Emitter(Protocol):
 class RunEnded(Exception):
     def __init__(self, status: RunStatus, reason: str) -> None:
         super().__init__(reason)
-        self.status, self.reason = status, reason
+        self.status = status
+        self.reason = reason
 
 
 class Requester:
@@ -70,8 +71,12 @@ class Requester:
         budget: Budget,
         stopper: Stopper,
     ) -> None:
-        self.model, self.harness = model, Harness.of(journal.info.profile, window)
-        self._journal, self._provider, self._budget, self._stopper = journal, provider, budget, stopper
+        self.model = model
+        self.harness = Harness.of(journal.info.profile, window)
+        self._journal = journal
+        self._provider = provider
+        self._budget = budget
+        self._stopper = stopper
         self._effort = effort
         self._last = Usage()
         self._hurried = False  # the model was told that the budget is nearly spent
@@ -129,7 +134,8 @@ class Requester:
             await self._journal.record(Spent(self.model.id, usage))
 
     async def _attempt(self, request: Request, shown: bool) -> Reply:
-        budget, usage = self._budget, Usage()
+        budget = self._budget
+        usage = Usage()
         if budget.is_spent:
             raise self._over_budget("The run's budget is spent")
         silence = _Silence(self._journal)
@@ -179,7 +185,8 @@ class _Silence:
     """Shows that locac is waiting, if the server is slow to begin its reply."""
 
     def __init__(self, journal: Journal) -> None:
-        self._journal, self._shown = journal, False
+        self._journal = journal
+        self._shown = False
         self._timer: asyncio.TimerHandle | None = None
 
     def begin(self) -> None:
@@ -205,16 +212,15 @@ def request_for(
     *,
     forbid_tools: bool = False,
 ) -> Request:
-    output = min(model.max_output, MAX_OUTPUT_TOKENS)
     return Request(
-        model.id,
-        harness.system,
-        harness.tools,
-        messages,
-        output,
-        model.adaptive_thinking,
-        effort,
-        forbid_tools,
+        model=model.id,
+        system=harness.system,
+        tools=harness.tools,
+        messages=messages,
+        max_output=min(model.max_output, MAX_OUTPUT_TOKENS),
+        thinking=model.adaptive_thinking,
+        effort=effort,
+        forbid_tools=forbid_tools,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from operator import add
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
 
@@ -27,8 +28,11 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     @classmethod
     def of(cls, *counts: int) -> "Usage":
         """From COUNTS, which may be followed by those of the long part."""
-        own, long = counts[: len(COUNTS)], counts[len(COUNTS) :]
-        return cls(**dict(zip(COUNTS, own, strict=False)), long=cls.of(*long) if any(long) else None)
+        usage = cls(**dict(zip(COUNTS, counts, strict=False)), long=None)
+        long_counts = counts[len(COUNTS) :]
+        if any(long_counts):
+            return replace(usage, long=cls.of(*long_counts))
+        return usage
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -40,7 +44,10 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
     def as_total(self) -> "Usage":
         """One request's usage, ready to be added to others. A sum no longer shows how long each prompt was."""
-        return Usage.of(*self.counts[: len(COUNTS)] * (2 if self.prompt > LONG_PROMPT else 1))
+        own = replace(self, long=None)
+        if self.prompt > LONG_PROMPT:
+            return replace(own, long=own)
+        return own
 
     @property
     def prompt(self) -> int:
@@ -72,24 +79,29 @@ class Price(Struct, frozen=True):
         hour_write: float | None = None,
         long: "Price | None" = None,
     ) -> "Price":
-        return cls(
-            input,
-            output,
-            input * 1.25 if cache_write is None else cache_write,
-            input / 10 if cache_read is None else cache_read,
-            input * 2 if hour_write is None else hour_write,
-            long,
-        )
+        if cache_write is None:
+            cache_write = input * 1.25
+        if cache_read is None:
+            cache_read = input / 10
+        if hour_write is None:
+            hour_write = input * 2
+        return cls(input, output, cache_write, cache_read, hour_write, long)
 
     def times(self, factor: float) -> "Price":
-        rates = (self.input, self.output, self.cache_write, self.cache_read, self.hour_write)
-        input, output, cache_write, cache_read, hour_write = (round(rate * factor, 6) for rate in rates)
-        long = self.long and self.long.times(factor)
-        return Price(input, output, cache_write, cache_read, hour_write, long)
+        return Price(
+            input=round(self.input * factor, 6),
+            output=round(self.output * factor, 6),
+            cache_write=round(self.cache_write * factor, 6),
+            cache_read=round(self.cache_read * factor, 6),
+            hour_write=round(self.hour_write * factor, 6),
+            long=self.long and self.long.times(factor),
+        )
 
     def charge(self, total: Usage) -> float:
         """The dollars for a total."""
-        surcharge = self.long.charge(total.long) - self.charge(total.long) if self.long and total.long else 0
+        surcharge = 0.0
+        if self.long and total.long:
+            surcharge = self.long.charge(total.long) - self.charge(total.long)
         hour = min(total.hour_write, total.cache_write)
         millionths = (
             total.input * self.input
@@ -120,12 +132,15 @@ BEDROCK_PRICES: Mapping[str, Price] = {
     **{model: price.times(1.1) for model, price in PRICES.items()},
     **{f"global.anthropic.{model}": price for model, price in PRICES.items()},
 }
+_LONGEST_NAME = 200  # the pattern below is slow on a long text
 _DRESSED = re.compile(r"(?:.*[./])?(claude-[a-z0-9-]+?)(?:[-@](?:\d{8}|latest))?(?:-v\d+(?::\d+)?)?")
 
 
 def plain_name(model: str) -> str:
     """A Claude model's id without the date, prefix or version that a cloud or a gateway adds."""
-    return match[1] if len(model) <= 200 and (match := _DRESSED.fullmatch(model)) else model
+    if len(model) <= _LONGEST_NAME and (match := _DRESSED.fullmatch(model)):
+        return match[1]
+    return model
 
 
 def price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
@@ -147,19 +162,28 @@ class Cost(Struct, frozen=True):
 
 def cost(spend: Mapping[str, Usage], prices: Mapping[str, Price]) -> Cost | None:
     """The estimate for totals by model, or None if none of the models has a known price."""
-    amounts, unpriced, uncounted = [], [], False
+    amounts = []
+    unpriced = []
+    uncounted = False
     for model, used in spend.items():
         if price := price_of(model, prices):
             amounts.append(price.charge(used))
-            uncounted |= bool(used.output and not used.prompt)
+            if used.output and not used.prompt:
+                uncounted = True
         elif used != Usage():
             unpriced.append(model)
-    return None if unpriced and not amounts else Cost(sum(amounts), tuple(unpriced), uncounted)
+    if unpriced and not amounts:
+        return None
+    return Cost(sum(amounts), tuple(unpriced), uncounted)
 
 
 def dollars(cost: Cost, *, short: bool = False) -> str:
-    sign = "≈" if not cost.is_partial else "≥" if short else "at least "
-    return f"{sign}${cost.amount:,.2f}"
+    amount = f"${cost.amount:,.2f}"
+    if not cost.is_partial:
+        return f"≈{amount}"
+    if short:
+        return f"≥{amount}"
+    return f"at least {amount}"
 
 
 def add_usage(spend: dict[str, Usage], model: str | None, usage: Usage | None) -> None:
@@ -209,7 +233,13 @@ class Budget(Struct):
         # A write that outweighs all the earlier ones filled the cache, and will not be repeated whole.
         written = max(min(last.cache_write, self.used.cache_write - last.cache_write), 0)
         cached = last.cache_read + last.cache_write
-        like = Usage(last.input, written, cached, last.output, min(last.hour_write, written))
+        like = Usage(
+            input=last.input,
+            cache_write=written,
+            cache_read=cached,
+            output=last.output,
+            hour_write=min(last.hour_write, written),
+        )
         soon = self._share(
             self.used.budgeted + LAST_REQUESTS * like.budgeted,
             self.paid + LAST_REQUESTS * self._dollars_for(model, like),
@@ -218,10 +248,17 @@ class Budget(Struct):
         return now >= NEARLY_SPENT or (now >= MOSTLY_SPENT and soon >= 1)
 
     def _dollars_for(self, model: str, usage: Usage) -> float:
-        return price.charge(usage.as_total()) if (price := price_of(model, self.prices)) else 0.0
+        price = price_of(model, self.prices)
+        if price is None:
+            return 0.0
+        return price.charge(usage.as_total())
 
     def _share(self, tokens: int, paid: float) -> float:
-        return max(tokens / self.tokens, paid / self.max_cost if self.max_cost else 0)
+        """The share of whichever limit is nearer."""
+        share = tokens / self.tokens
+        if self.max_cost:
+            return max(share, paid / self.max_cost)
+        return share
 
 
 class Meter(Struct):
