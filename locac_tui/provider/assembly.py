@@ -45,9 +45,11 @@ class _Draft(Struct):
     def extend(self, text: str) -> str:
         """Add `text`, and return as much of it as can be shown."""
         if self.half_pair or not text.isascii():
-            text, self.half_pair = self.half_pair + text, ""
+            text = self.half_pair + text
+            self.half_pair = ""
             if "\ud800" <= text[-1] <= "\udbff":
-                text, self.half_pair = text[:-1], text[-1]
+                self.half_pair = text[-1]
+                text = text[:-1]
             text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
         self.parts.append(text)
         return text
@@ -101,8 +103,10 @@ class Assembly:
             named = _WRITTEN_NAME.search(written)
             self._start(None, {"type": "tool_use", "name": named and named[1]})
             last = self._drafts[-1]
-        last.parts, last.unparsed = [written or "".join(last.parts)], True
-        self._stop_reason, self._ended = "tool_use", True
+        last.parts = [written or "".join(last.parts)]
+        last.unparsed = True
+        self._stop_reason = "tool_use"
+        self._ended = True
 
     @property
     def receipt(self) -> Receipt:
@@ -124,7 +128,8 @@ class Assembly:
             if block := _finished_block(draft, out_of_room):
                 content.append(block)
             elif draft.kind == "tool_use" and not cut_call:
-                cut_call, cut_input = draft.name, valid_unicode("".join(draft.parts))
+                cut_call = draft.name
+                cut_input = valid_unicode("".join(draft.parts))
         _make_ids_unique([block for block in content if block["type"] == "tool_use"], history)
         return Reply(
             content,
@@ -228,8 +233,13 @@ def _sendable(given: object) -> object:
 
 
 def _is_shallow(value: object, depth: int = 0) -> bool:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return depth < MAX_INPUT_DEPTH and all(_is_shallow(item, depth + 1) for item in items)
+    if depth >= MAX_INPUT_DEPTH:
+        return False
+    if isinstance(value, dict):
+        return all(_is_shallow(item, depth + 1) for item in value.values())
+    if isinstance(value, list):
+        return all(_is_shallow(item, depth + 1) for item in value)
+    return True
 
 
 def _make_ids_unique(calls: list[Block], history: Sequence[Mapping[str, Any]]) -> None:

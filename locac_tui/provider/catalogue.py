@@ -57,7 +57,9 @@ async def _drops_tools(look_up: LookUp) -> bool:
 
 
 async def _find(look_up: LookUp, model: str) -> ModelInfo:
-    entry = await look_up(f"/v1/models/{quote(valid_unicode(model), safe='')}") if model.strip(". ") else None
+    entry = None
+    if model.strip(". "):  # a name of dots would be read as a step in the path
+        entry = await look_up(f"/v1/models/{quote(valid_unicode(model), safe='')}")
     if dig(entry, "lifecycle") == "retired":
         raise ProviderError(f"{quoted(model)} has been retired. Choose another with --model or /model.")
     if text_at(entry, "id"):
@@ -100,32 +102,52 @@ async def _list_entries(look_up: LookUp) -> dict[str, object]:
 
 
 def _model_info(model: str, entry: object) -> ModelInfo:
+    """What the server's entry says, with locac's own knowledge in its gaps."""
     known_window, known_output = KNOWN_LIMITS.get(plain_name(model), (None, None))
-    reported = count_at(entry, "max_input_tokens") or count_at(entry, "meta", "n_ctx") or known_window
+    llama_window = count_at(entry, "meta", "n_ctx")
+    reported = count_at(entry, "max_input_tokens") or llama_window or known_window
+    window = reported or _guessed_window(model)
     output = count_at(entry, "max_output_tokens") or count_at(entry, "max_tokens")
-    output = output or (known_output if reported == known_window else None)
-    adaptive = dig(entry, "capabilities", "thinking", "types", "adaptive", "supported")
-    window = reported or (CLAUDE_WINDOW if "claude" in model.lower() else OTHER_WINDOW)
-    effort = dig(entry, "capabilities", "effort")
-    efforts = tuple(
-        level for level in EFFORTS if dig(effort, level, "supported") and dig(effort, "supported")
-    )
+    if not output and reported == known_window:
+        output = known_output
     return ModelInfo(
         id=model,
         window=window,
         max_output=output or max(min(window // 4, MAX_ASSUMED_OUTPUT), 1),
         name=valid_unicode(text_at(entry, "display_name")) or model,
-        adaptive_thinking=_thinks_adaptively(model) if adaptive is None else adaptive is True,
-        efforts=efforts if isinstance(effort, dict) else None,
+        adaptive_thinking=_thinks_adaptively(model, entry),
+        efforts=_efforts(entry),
         default_effort=DEFAULT_EFFORTS.get(plain_name(model)),
         reported=bool(reported),
-        retires=quoted(text_at(entry, "retires_at")[:10])
-        if dig(entry, "lifecycle") == "deprecated"
-        else None,
-        on_llama_cpp=bool(count_at(entry, "meta", "n_ctx")),
+        retires=_retirement_date(entry),
+        on_llama_cpp=bool(llama_window),
     )
 
 
-def _thinks_adaptively(model: str) -> bool:
+def _guessed_window(model: str) -> int:
+    if "claude" in model.lower():
+        return CLAUDE_WINDOW
+    return OTHER_WINDOW
+
+
+def _efforts(entry: object) -> tuple[str, ...] | None:
+    effort = dig(entry, "capabilities", "effort")
+    if not isinstance(effort, dict):
+        return None
+    if not dig(effort, "supported"):
+        return ()
+    return tuple(level for level in EFFORTS if dig(effort, level, "supported"))
+
+
+def _retirement_date(entry: object) -> str | None:
+    if dig(entry, "lifecycle") != "deprecated":
+        return None
+    return quoted(text_at(entry, "retires_at")[:10])
+
+
+def _thinks_adaptively(model: str, entry: object) -> bool:
+    supported = dig(entry, "capabilities", "thinking", "types", "adaptive", "supported")
+    if supported is not None:
+        return supported is True
     version = re.fullmatch(r"claude-[a-z]+-(\d\d?)(?:-(\d\d?))?", plain_name(model))
     return version is not None and (int(version[1]), int(version[2] or 0)) >= FIRST_ADAPTIVE

@@ -79,8 +79,10 @@ class ClaudeProvider:
         assembly = Assembly(on_delta, lambda usage: on_usage(writes.split(usage)))
         # A cloud serves only Claude, whatever the deployment is called.
         is_claude = self._settings.provider != "anthropic" or "claude" in request.model.lower()
-        messages = request.messages if is_claude and not on_llama_cpp else alternating(request.messages)
-        body = encode(replace(request, messages=messages), for_an_hour=writes.for_an_hour)
+        sent = request
+        if on_llama_cpp or not is_claude:
+            sent = replace(request, messages=alternating(request.messages))
+        body = encode(sent, for_an_hour=writes.for_an_hour)
         try:
             async with aclosing(connection.events(body, request.model)) as events:
                 asked = time.monotonic()

@@ -128,12 +128,14 @@ class Connection:
         try:
             yield
         except Exception as error:
-            explained = (
-                error if isinstance(error, ProviderError) else self._explain(error, model, stream is not None)
-            )
-            if (
-                response := error.response if isinstance(error, anthropic.APIStatusError) else stream
-            ) is not None:
+            if isinstance(error, ProviderError):
+                explained = error
+            else:
+                explained = self._explain(error, model, streaming=stream is not None)
+            response = stream
+            if isinstance(error, anthropic.APIStatusError):
+                response = error.response
+            if response is not None:
                 self._reached = True
                 failures.with_headers(explained, response.headers)
             # The cause is left off: its text can hold the key or the address's password.
@@ -142,7 +144,8 @@ class Connection:
     def _from_response(
         self, status: int, body: object, headers: Mapping[str, str], model: str
     ) -> ProviderError:
-        body = body[0] if isinstance(body, list) and body else body  # as Google sends it
+        if isinstance(body, list) and body:
+            body = body[0]  # Google wraps its error in a list
         return failures.from_response(
             status, self._without_secrets(body), headers, self._host, model, self._service
         )
@@ -193,11 +196,9 @@ class Connection:
                 "Behind a proxy with its own authority, set SSL_CERT_FILE."
             )
         what = "find" if isinstance(cause, socket.gaierror) else "reach"
-        suspects = (
-            f", the proxy and {self._service.address}"
-            if self._service.proxy
-            else f" and {self._service.address}"
-        )
+        suspects = f" and {self._service.address}"
+        if self._service.proxy:
+            suspects = f", the proxy{suspects}"
         message = f"Cannot {what} {self._host}: {reason}. Check the network{suspects}."
         return ProviderError(message, "transient", tries=None if self._reached else TRIES_IF_NEVER_REACHED)
 
@@ -240,4 +241,5 @@ def _root_cause(error: BaseException) -> BaseException:
         cause = cause or error.__cause__ or error.__context__
         if cause is None or id(cause) in seen:
             return error
-        seen.add(id(error := cause))
+        seen.add(id(cause))
+        error = cause

@@ -5,6 +5,8 @@ import time
 from collections.abc import Mapping, Sequence
 from email.utils import mktime_tz, parsedate_tz
 
+from msgspec import Struct
+
 from locac_tui.domain.malformed import UnparsedCall
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.text import listing, one_line, visible
@@ -38,6 +40,23 @@ _NO_SUCH_MODEL = re.compile(r"model: \S+$|(the )?model \S+ (not found|does not e
 _REQUEST_IDS = ("request-id", "x-request-id", "x-amzn-requestid", "apim-request-id")
 _RETENTION = re.compile(r"data[ _-](retention|sharing)", re.I)
 _NO_CREDIT = re.compile(r"credit balance is too low", re.I)
+
+
+class _Answer(Struct, frozen=True):
+    """A server's error, and who gave it."""
+
+    status: int
+    body: object
+    words: str  # its own message, made safe to show
+    is_page: bool
+    host: str
+    model: str
+    service: Service
+
+    @property
+    def said(self) -> str:
+        """Its words, ready to follow a sentence of locac's."""
+        return f": {self.words}" if self.words else ""
 
 
 def quoted(text: str) -> str:
@@ -87,7 +106,8 @@ def with_headers(error: ProviderError, headers: Mapping[str, str]) -> ProviderEr
         error.args = (f"{error} Request id: {quoted(request_id[:100])}.",)
     match headers.get("x-should-retry"), error.fault:
         case "true", "fatal":
-            error.fault, error.retry_after = "transient", _retry_after(headers)
+            error.fault = "transient"
+            error.retry_after = _retry_after(headers)
         case "false", "transient":
             error.fault = "fatal"
     return error
@@ -102,67 +122,109 @@ def from_response(
     words = text_at(body, "error", "message") or text_at(body, "error") or text_at(body, "message")
     if unparsed := _UNPARSED.search(words):
         return UnparsedCall(unparsed[1])
-    words = quoted(words or ("" if is_page else text_at(body)))
-    said = f": {words}" if words else ""
-    kind = text_at(body, "error", "type")
-    status = _STATUS_OF_TYPE.get(kind, 500) if status == 200 else status
-    if (
-        "spend_limit" in text_at(body, "error", "details", "error_code")
-        or status == 402
-        or _NO_CREDIT.search(words)
-    ):
+    if not words and not is_page:
+        words = text_at(body)
+    if status == 200:
+        status = _STATUS_OF_TYPE.get(text_at(body, "error", "type"), 500)
+    answer = _Answer(status, body, quoted(words), is_page, host, model, service)
+    # The order matters: a spent account, for one, can come as a 429 that would never clear.
+    return (
+        _no_money(answer)
+        or _too_long(answer)
+        or _transient(answer, headers)
+        or _mendable(answer)
+        or _missing_model(answer)
+        or _rejection(answer)
+    )
+
+
+def _no_money(answer: _Answer) -> ProviderError | None:
+    code = text_at(answer.body, "error", "details", "error_code")
+    if "spend_limit" in code or answer.status == 402 or _NO_CREDIT.search(answer.words):
         return ProviderError(
-            f"The account has reached its spend limit or has no credit{said}.\n"
-            f"Raise the limit or add credit in {service.billing}, then resume."
+            f"The account has reached its spend limit or has no credit{answer.said}.\n"
+            f"Raise the limit or add credit in {answer.service.billing}, then resume."
         )
-    if status == 413 or kind == "exceed_context_size_error" or (status == 400 and _TOO_LONG.search(words)):
-        named = _LIMIT.search(words) if status != 413 else None
-        limit = count_at(body, "error", "n_ctx") or (int(named[1]) if named else None)
-        return ProviderError(f"The conversation is too long for the model{said}.", "too_long", limit=limit)
+    return None
+
+
+def _too_long(answer: _Answer) -> ProviderError | None:
+    too_many_bytes = answer.status == 413
+    by_type = text_at(answer.body, "error", "type") == "exceed_context_size_error"
+    by_words = answer.status == 400 and _TOO_LONG.search(answer.words)
+    if not (too_many_bytes or by_type or by_words):
+        return None
+    limit = count_at(answer.body, "error", "n_ctx") or None
+    if limit is None and not too_many_bytes and (named := _LIMIT.search(answer.words)):
+        limit = int(named[1])
+    return ProviderError(f"The conversation is too long for the model{answer.said}.", "too_long", limit=limit)
+
+
+def _transient(answer: _Answer, headers: Mapping[str, str]) -> ProviderError | None:
+    status = answer.status
     if status in (408, 409, 429) or (status >= 500 and status != 501):
         state = {429: "is limiting the rate of requests", 529: "is overloaded"}.get(status, "failed")
-        message = f"{host} {state} (HTTP {status}){said}."
+        message = f"{answer.host} {state} (HTTP {status}){answer.said}."
         return ProviderError(
             message, "transient", retry_after=_retry_after(headers), is_rate_limit=status == 429
         )
-    if status == 401:
+    return None
+
+
+def _mendable(answer: _Answer) -> ProviderError | None:
+    """The failures that locac or the auditor can mend in one known way."""
+    if answer.status == 401:
+        message = f"{answer.host} rejected the credential{answer.said}. Check {answer.service.credential}."
+        return ProviderError(message, "credential")
+    if _SIGNATURE.search(answer.words):
+        message = f"The server did not accept the model's earlier thinking{answer.said}."
+        return ProviderError(message, "signature")
+    if _RETENTION.search(answer.words):
         return ProviderError(
-            f"{host} rejected the credential{said}. Check {service.credential}.", "credential"
+            f"{quoted(answer.model)} needs 30-day data retention, which this organisation does not have.\n"
+            f"Use --model claude-opus-5-5 (or /model), or {answer.service.retention}."
         )
-    if _SIGNATURE.search(words):
-        return ProviderError(f"The server did not accept the model's earlier thinking{said}.", "signature")
-    if _RETENTION.search(words):
+    if answer.status == 400 and re.search(r"workspace[ _-]id", answer.words, re.I):
         return ProviderError(
-            f"{quoted(model)} needs 30-day data retention, which this organisation does not have.\n"
-            f"Use --model claude-opus-5-5 (or /model), or {service.retention}."
-        )
-    if status == 400 and re.search(r"workspace[ _-]id", words, re.I):
-        return ProviderError(
-            f"{host} needs to know the workspace{said}.\n"
+            f"{answer.host} needs to know the workspace{answer.said}.\n"
             "Set ANTHROPIC_WORKSPACE_ID to its id, which the Claude Console shows."
         )
-    if status == 404 and "model" in words.lower() and service.other_models:
-        advice = service.other_models.format(model=quoted(plain_name(model)))
-        return ProviderError(f"{host} does not offer {quoted(model)}{said}.\n{advice}")
-    if status == 404 and _NO_SUCH_MODEL.match(words):
-        return unknown_model(model)
-    if status == 404 and "model" in words.lower():
-        return ProviderError(
-            f"{host} answered HTTP 404{said}.\n"
-            f"Check that it offers {quoted(model)} to you. If it is a gateway, check the address and the model "
-            "that it passes the request on to."
-        )
-    if is_page or status in (404, 405, 501) or status < 400:
-        answer = (
-            f"a web page and HTTP {status}" if is_page else f"HTTP {status}{f' ({words})' if words else ''}"
-        )
-        return not_the_api(host, answer, service)
-    if status == 403:
-        return ProviderError(f"{host} denied access{said}. Check what the credential is allowed to use.")
-    advice = " Choose a model whose template has tools." if "does not support tools" in words else ""
+    return None
+
+
+def _missing_model(answer: _Answer) -> ProviderError | None:
+    if answer.status != 404 or "model" not in answer.words.lower():
+        return None
+    model = quoted(answer.model)
+    if answer.service.other_models:
+        advice = answer.service.other_models.format(model=quoted(plain_name(answer.model)))
+        return ProviderError(f"{answer.host} does not offer {model}{answer.said}.\n{advice}")
+    if _NO_SUCH_MODEL.match(answer.words):
+        return unknown_model(answer.model)
     return ProviderError(
-        f"{host} rejected the request (HTTP {status}){said}.{advice}", is_particular=not advice
+        f"{answer.host} answered HTTP 404{answer.said}.\n"
+        f"Check that it offers {model} to you. If it is a gateway, check the address and the model "
+        "that it passes the request on to."
     )
+
+
+def _rejection(answer: _Answer) -> ProviderError:
+    status = answer.status
+    if answer.is_page:
+        return not_the_api(answer.host, f"a web page and HTTP {status}", answer.service)
+    if status in (404, 405, 501) or status < 400:
+        what = f"HTTP {status}"
+        if answer.words:
+            what += f" ({answer.words})"
+        return not_the_api(answer.host, what, answer.service)
+    if status == 403:
+        return ProviderError(
+            f"{answer.host} denied access{answer.said}. Check what the credential is allowed to use."
+        )
+    message = f"{answer.host} rejected the request (HTTP {status}){answer.said}."
+    if "does not support tools" in answer.words:
+        return ProviderError(f"{message} Choose a model whose template has tools.")
+    return ProviderError(message, is_particular=True)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -51,47 +51,54 @@ class PromptCheck:
         self._may_be_ollama = True
 
     async def require_whole(self, request: Request, receipt: Receipt, look_up: LookUp) -> None:
-        usage, system = receipt.usage, _words(request.system)
-        counted, announced = usage.prompt, receipt.announced
-        if counted <= system // 2 or usage.cache_write:  # no real count, or a service that never cuts
-            return
+        usage = receipt.usage
+        if usage.prompt <= _words(request.system) // 2:
+            return  # the server gave no real count
+        if usage.cache_write:
+            return  # a service that reports cache writes never cuts
         window = await self._ollamas_window(receipt, look_up)
-        full = counted >= window if window else counted % _WINDOW_STEP == 0 and not usage.cache_read
-        if (full and (window or counted < announced)) or (window and announced > window * _ESTIMATE_OVER):
-            raise _cut(counted, window)
-        if window and window < MIN_WINDOW:
-            raise ProviderError(
-                f"The model's window of {window:,} tokens is too small for an audit.\n{_LARGER}"
-            )
-        if "claude" in receipt.model.lower() and not window:  # a gateway may leave out its cached tokens
-            return
-        tools, words = 0 if request.forbid_tools else _words(request.tools), _words(request.messages)
-        least = system + tools + words
-        if tools and system + words <= counted < least and not full:
+        _require_room(receipt, window)
+        if "claude" in receipt.model.lower() and not window:
+            return  # a gateway may leave out its cached tokens
+
+        words = _words(request.messages)
+        without_tools = _words(request.system) + words
+        least = without_tools
+        if not request.forbid_tools:
+            least += _words(request.tools)
+        if without_tools <= usage.prompt < least and not _is_full(usage, window):
             raise no_tools(
-                f"The server dropped the tools: it read {counted:,} tokens of at least {least:,}, "
+                f"The server dropped the tools: it read {usage.prompt:,} tokens of at least {least:,}, "
                 "so the reply was not used."
             )
+
         earlier = next((each for each in self._known if _extends(request, receipt.model, each)), None)
         if earlier:
             least = max(least, earlier.tokens + words - earlier.words)
-        if counted < max(least * (1 if window else _SLACK), announced // 2):
-            raise _cut(counted, window)
-        has_thinking = _has_thinking(request)  # a template may leave that out later, which is no cut
+        if _is_below(usage.prompt, least, window) or usage.prompt < receipt.announced // 2:
+            raise _cut(usage.prompt, window)
+
+        # A template may leave thinking out later, which is no cut. So such a request is no measure of another.
+        if not _has_thinking(request):
+            self._require_as_long_as_logged(request, receipt, window)
+        if earlier:
+            self._known.remove(earlier)
+        if not _has_thinking(request):
+            self._known.appendleft(_Known(request, receipt.model, words, max(least, usage.prompt)))
+
+    def _require_as_long_as_logged(self, request: Request, receipt: Receipt, window: int | None) -> None:
+        logged = request.earlier
+        if logged is None:
+            return
         # The log does not say which model answered, and a gateway may have several under one name.
-        rerouted = any(
-            each.request.model == request.model and each.model != receipt.model for each in self._known
-        )
-        logged = None if has_thinking or rerouted else request.earlier
-        if logged and counted < (logged.tokens + _words(logged.added)) * (1 if window else _SLACK):
+        if any(each.request.model == request.model and each.model != receipt.model for each in self._known):
+            return
+        counted = receipt.usage.prompt
+        if _is_below(counted, logged.tokens + _words(logged.added), window):
             raise ProviderError(
                 f"{_cut(counted, window)}\nIt counted {logged.tokens:,} for a shorter prompt of this session. "
                 "If the model or its template has changed since, /compact starts the count afresh."
             )
-        if earlier:
-            self._known.remove(earlier)
-        if not has_thinking:
-            self._known.appendleft(_Known(request, receipt.model, words, max(least, counted)))
 
     async def _ollamas_window(self, receipt: Receipt, look_up: LookUp) -> int | None:
         """Ollama says it only for a model that is loaded. It is known by its habit of estimating first."""
@@ -107,6 +114,33 @@ class PromptCheck:
             (count_at(each, "context_length") for each in loaded if text_at(each, "name").lower() in names),
             None,
         )
+
+
+def _require_room(receipt: Receipt, window: int | None) -> None:
+    counted = receipt.usage.prompt
+    is_full = _is_full(receipt.usage, window)
+    if not window:
+        if is_full and counted < receipt.announced:
+            raise _cut(counted, window)
+        return
+    if is_full or receipt.announced > window * _ESTIMATE_OVER:
+        raise _cut(counted, window)
+    if window < MIN_WINDOW:
+        raise ProviderError(f"The model's window of {window:,} tokens is too small for an audit.\n{_LARGER}")
+
+
+def _is_full(usage: Usage, window: int | None) -> bool:
+    """Where the window is not known, a count that looks like the size of one is taken for it."""
+    if window:
+        return usage.prompt >= window
+    return usage.prompt % _WINDOW_STEP == 0 and not usage.cache_read
+
+
+def _is_below(counted: int, least: int, window: int | None) -> bool:
+    """A known window means one server, whose counts need no slack."""
+    if window:
+        return counted < least
+    return counted < least * _SLACK
 
 
 def _extends(request: Request, model: str, known: _Known) -> bool:
@@ -133,7 +167,9 @@ def _words(value: object) -> int:
         return _words([value.get(key) for key in shown]) + sum(
             _words([*each.values()]) for each in nested if isinstance(each, Mapping)
         )
-    return sum(map(_words, value)) if isinstance(value, list | tuple) else 0
+    if isinstance(value, list | tuple):
+        return sum(map(_words, value))
+    return 0
 
 
 def _cut(counted: int, window: int | None) -> ProviderError:
