@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from locac_tui.domain.log import ResultEntry
+from tests.agent.sent import extends
 from tests.benchmarks.measuring import ratio, row
 from tests.benchmarks.seeding import LAST_WORDS, in_store, long_session
 from tests.support.api import call, reply, think
@@ -86,6 +87,6 @@ def prefix(bench):
         # The request that the reply at seq 20 answered is the tenth.
         branch = locac("fork", locac.session_ids()[0], 21).stdout.split()[5]
         pairs = [*pairwise(trunk), *pairwise([trunk[9], *run(15, "resume", branch, "another way")])]
-    kept = sum(later.startswith(earlier.removesuffix(b"]}")) for earlier, later in pairs)
+    kept = sum(extends(later, earlier) for earlier, later in pairs)
     measure = "Requests that begin with the bytes of the one before, over 50 steps, a restart and a fork"
     row(measure, f"{kept} of {len(pairs)}", target="all", met=kept == len(pairs))
