@@ -2,9 +2,11 @@
 
 import difflib
 import re
-from bisect import bisect_right
+import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import accumulate, groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
@@ -48,13 +50,28 @@ def check(
     if len(quote) > MAX_QUOTE_CHARS:
         raise LocacError(f"A quote can have at most {MAX_QUOTE_CHARS:,} characters. Quote the key lines.")
     file, commit = read_at(target, path, revision)
-    return replace(_checked(file, start_line, end_line, quote), revision=commit)
-
-
-def _checked(file: TextFile, start_line: int, end_line: int, quote: str) -> Citation:
     source = _source_of(file)
-    forms = [quote, _GUTTER.sub("", quote)] if re.search(r"(?m)^[-+]? *\d+\t", quote) else [quote]
-    needles = [needle for needle in map(squeeze, forms) if _WORD.search(needle)]
+    if file.stored_text and not source.holds(quote) and source.stored.holds(quote):
+        source = source.stored
+    return replace(_checked(source, start_line, end_line, quote), revision=commit)
+
+
+def _comparable(text: str) -> str:
+    """Neither white space matters, nor whether an accented letter is one character or two."""
+    return squeeze(unicodedata.normalize("NFC", text))
+
+
+def _needles(quote: str) -> list[str]:
+    """The quote as it is looked for: as given, and without the line numbers that were copied with it."""
+    forms = [quote]
+    if re.search(r"(?m)^[-+]? *\d+\t", quote):
+        forms.append(_GUTTER.sub("", quote))
+    return [needle for needle in map(_comparable, forms) if _WORD.search(needle)]
+
+
+def _checked(source: "_Source", start_line: int, end_line: int, quote: str) -> Citation:
+    file = source.file
+    needles = _needles(quote)
     problem = _range_problem(file, start_line, end_line)
     short = any(len(needle.replace(" ", "")) < MIN_QUOTE_CHARS for needle in needles)
     for needle in [] if problem else needles:
@@ -91,7 +108,7 @@ def cite(target: Target, path: str, start_line: int, end_line: int) -> Citation:
     if len(text) > MAX_QUOTE_CHARS:
         text = text[:MAX_QUOTE_CHARS].rsplit("\n", 1)[0]
     source = _source_of(file)
-    return source.citation(next(source.find(squeeze(text), start_line, end_line)))
+    return source.citation(next(source.find(_comparable(text), start_line, end_line)))
 
 
 def locate(target: Target, citation: Citation, context: int = 3) -> Located:
@@ -120,7 +137,11 @@ def _as_recorded(citation: Citation) -> Located:
 
 
 def _located(source: "_Source", citation: Citation, context: int) -> Located:
-    file, span = source.file, _find_again(source, citation)
+    span = _find_again(source, citation)
+    # A quote of what the reviewable text leaves out is shown among the lines that it was copied from.
+    if span is None and source.file.stored_text and (span := _find_again(source.stored, citation)):
+        source = source.stored
+    file = source.file
     now = replace(citation, start_line=span.first, end_line=span.last) if span else citation
     first = max(now.start_line - context, 1)
     last = min(now.end_line + context, first + MAX_LINES + 2 * context, len(file.lines))
@@ -146,7 +167,7 @@ class _Source:
         self._starts: list[int] = []
         self._ends: list[int] = []
         pieces, offset, after_word = [], 0, False
-        for piece in map(squeeze, file.lines):
+        for piece in map(_comparable, file.lines):
             if piece:
                 if after_word and _WORD.match(piece[0]):
                     pieces.append(" ")
@@ -157,6 +178,15 @@ class _Source:
             offset += len(piece)
             self._ends.append(offset)
         self._text = "".join(pieces)
+        self._twins: dict[str, list[_Span]] = {}
+
+    @cached_property
+    def stored(self) -> "_Source":
+        """The same file with nothing left out."""
+        return _Source(self.file.as_stored())
+
+    def holds(self, quote: str) -> bool:
+        return any(needle in self._text for needle in _needles(quote))
 
     def find(self, needle: str, first: int = 1, last: int = 0) -> Iterator[_Span]:
         if not needle or not self._text:
@@ -172,20 +202,24 @@ class _Source:
         return (span.start, span.end) == (self._starts[span.first - 1], self._ends[span.last - 1])
 
     def twins(self, needle: str) -> list[_Span]:
-        """Return every span that has exactly this text."""
-        return [span for span in self.find(needle) if self.is_whole(span) or self._is_long(span)]
+        """Every span that has exactly this text, in order. Many findings may quote the same, so they are kept."""
+        if needle not in self._twins:
+            spans = self.find(needle)
+            self._twins[needle] = [span for span in spans if self.is_whole(span) or self._is_long(span)]
+        return self._twins[needle]
 
     def citation(self, span: _Span) -> Citation:
         quote = "\n".join(self.file.lines[span.first - 1 : span.last])
         start, end = self._starts[span.first - 1], self._ends[span.last - 1]
         if self._is_long(span):
+            quote = unicodedata.normalize("NFC", quote)  # The span's offsets count in this form.
             before, through = (at - start - self._text.count(" ", start, at) for at in (span.start, span.end))
             quote = quote[_offset_after(quote, before) : _offset_after(quote, through)].strip()
             if len(quote) > MAX_QUOTE_CHARS:  # padded with blanks
                 quote = " ".join(quote.split())
             start, end = span.start, span.end
         twins = self.twins(self._text[start:end])
-        earlier = sum(twin.start < start for twin in twins)
+        earlier = bisect_left(twins, start, key=attrgetter("start"))
         return Citation(
             self.file.path,
             span.first,
@@ -221,13 +255,13 @@ def _offset_after(text: str, count: int) -> int:
 
 
 def _find_again(source: _Source, citation: Citation) -> _Span | None:
-    needle = squeeze(citation.quote)
+    needle = _comparable(citation.quote)
     twins = source.twins(needle)
     if not twins and source.file.lone_returns:
         twins = list(source.find(needle))  # 0.1.0 took such lines for one long one, and kept only part of it
-    for span in twins:
-        if span.first == citation.start_line:
-            return span
+    at = bisect_left(twins, citation.start_line, key=attrgetter("first"))
+    if at < len(twins) and twins[at].first == citation.start_line:
+        return twins[at]
     if not 0 <= citation.occurrence < len(twins):
         return None  # only the earlier copies remain
     if len(twins) < citation.copies:

@@ -19,8 +19,8 @@ from locac_tui.domain.text import listing
 from locac_tui.findings.findings import Findings
 from locac_tui.findings.fixes import content_digest, is_gone, with_state_of_files
 from locac_tui.store.journal import Journal
-from locac_tui.system.decoding import decode
 from locac_tui.workspace.files import read_text
+from locac_tui.workspace.reviewable import reviewable
 from locac_tui.workspace.workspace import Workspace
 
 _TRIED = 20  # snapshots that are searched for the flawed lines
@@ -205,10 +205,10 @@ class FixFiles:
 
     def _text(self, snapshot: str, path: str) -> str:
         try:
-            decoded = decode(self._snapshots.read(snapshot, path) or b"", path, self._target.encoding)
+            found = reviewable(path, self._snapshots.read(snapshot, path) or b"", self._target.encoding)
         except SnapshotError:
             return ""
-        return decoded.text if decoded else ""
+        return found.text if found else ""
 
     def _copies(self, snapshot: str, cited: Citation) -> int:
         return squeeze(self._text(snapshot, cited.path)).count(squeeze(cited.quote))

@@ -20,7 +20,15 @@ MAX_LEXED_LINE = 1_000  # longer lines are minified or data, and stay plain
 LEXING_SECONDS = 0.25
 
 # Extensions that several languages claim, or that are another language's name.
-_USUAL_LANGUAGE = {"h": "c", "m": "objective-c", "pl": "perl", "inc": "php", "txt": "text", "s": "gas"}
+_USUAL_LANGUAGE = {
+    "h": "c",
+    "m": "objective-c",
+    "pl": "perl",
+    "inc": "php",
+    "txt": "text",
+    "s": "gas",
+    "ipynb": "python",
+}
 
 
 def lexed(lines: Sequence[str], style_of: StyleOf, *, language: str = "", path: str = "") -> list[list[Run]]:

@@ -3,12 +3,14 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
 from locac_tui.domain.text import clip, listing, nearest, plural
 from locac_tui.findings.citations import read_at
-from locac_tui.system.decoding import GUESS, SEPARATOR, mark_separators, masked_ascii
+from locac_tui.system.decoding import GUESS, SEPARATOR, mark_separators
+from locac_tui.system.hidden_code import masked_ascii
 from locac_tui.tools.history import REVISION
 from locac_tui.tools.hits import file_rows, hit_rows
 from locac_tui.tools.overview import listing_rows
@@ -16,6 +18,7 @@ from locac_tui.tools.places import Place, find_place
 from locac_tui.tools.tool import Output, ToolContext, boolean, integer, lines_that_fit, string, tool
 from locac_tui.workspace import grep as searching
 from locac_tui.workspace.disguises import disguises, places
+from locac_tui.workspace.encoded import MARKER
 from locac_tui.workspace.files import TextFile, read_text
 from locac_tui.workspace.outlines.outline import Definition, Outline, outline_of
 from locac_tui.workspace.walk import walk
@@ -67,6 +70,10 @@ async def list_files(
     column=integer("To read on in one very long line: the character of `start_line` to start at."),
     symbol=string("Read only this definition, such as `Class.method`."),
     revision=REVISION,
+    raw=boolean(
+        "Give what is otherwise left out: a notebook's JSON, with its outputs and prose, and the encoded data behind "
+        "a marker such as `<900 characters of base64 #…>`. Use it when the code decodes or runs that data."
+    ),
 )
 async def read_file(
     context: ToolContext,
@@ -76,12 +83,18 @@ async def read_file(
     column: int | None = None,
     symbol: str = "",
     revision: str = "",
+    raw: bool = False,
 ) -> Output:
     place = await find_place(context, path)
     if place.prefix and revision.strip():
         raise LocacError("Only the target's own files have revisions. Leave `revision` out.")
     file, commit = await asyncio.to_thread(read_at, place.target, place.path, revision)
-    total, name = len(file.lines), clip(place.prefix + file.path, _NAME)
+    counts_as_read = not (place.prefix or commit)
+    if raw and file.stored_text:
+        file = await asyncio.to_thread(file.as_stored)
+        counts_as_read = False  # Coverage is of the reviewable text.
+    total = len(file.lines)
+    name = clip(place.prefix + file.path, _NAME)
     name += f" in revision {commit[:12]}" if commit else ""
     if not total:
         return Output(f"{name} is empty.", "empty")
@@ -98,23 +111,34 @@ async def read_file(
     if end_line is not None and end_line < start_line:
         raise LocacError(f"The range is reversed: end_line must be at least start_line ({start_line}).")
     wanted = min(end_line or total, total)
-    shown = range(start_line, min(wanted, start_line + MAX_LINES - 1) + 1)
+    numbers = (number for number in range(start_line, wanted + 1) if number not in file.omitted)
+    shown = list(islice(numbers, MAX_LINES + 1))
+    notes += _notes_on_left_out(file, shown)
+    if not shown:
+        head = f"{name}{_kind_of(file)}: lines {start_line}-{wanted} of {total} hold no code."
+        facts = await _reads(file, range(start_line, wanted + 1)) if counts_as_read else []
+        return Output("\n".join([head, *notes]), "no code", facts)
+    following = [*shown[1:], wanted + 1]  # Where to go on after each line.
+    shown = shown[:MAX_LINES]
     room = context.room - _FOOT // 3 - sum(map(len, notes + _reading_notes(file, shown)))
     longest = min(MAX_LINE_CHARS, max(room - 300, 100))
     rows = [_row(number, file.lines[number - 1], longest) for number in shown]
     span = ""
     if column is not None and not rows[0][1]:  # a line that fits is shown whole, whatever the column
-        rows[0], span = _part_of_line(start_line, file.lines[start_line - 1], column, max(room - 300, 100))
+        rows[0], span = _part_of_line(shown[0], file.lines[shown[0] - 1], column, max(room - 300, 100))
         if column > 1 and end_line is None:
-            rows, wanted = rows[:1], start_line
+            rows = rows[:1]
+            wanted = shown[0]
     lines = lines_that_fit([text for text, _ in rows], room) or [rows[0][0]]
     shown = shown[: len(lines)]
-    head = f"{name}{_encoding_of(file)}: lines {start_line}-{shown[-1]} of {total}{span}"
-    foot = [f"[Go on with start_line={shown[-1] + 1}.]"] if shown[-1] < wanted else []
-    whole = [number for number, (_, is_whole) in zip(shown, rows, strict=False) if is_whole]
+    last = min(following[len(lines) - 1] - 1, wanted)
+    head = f"{name}{_kind_of(file)}: lines {start_line}-{last} of {total}{span}"
+    foot = [f"[Go on with start_line={last + 1}.]"] if last < wanted else []
+    cut = {number for number, (_, is_whole) in zip(shown, rows, strict=False) if not is_whole}
+    whole = [number for number in range(start_line, last + 1) if number not in cut]
     summary = plural(len(lines), "line") + (f" of {total:,}" if len(lines) < total else "")
     text = "\n".join([head, *lines, *notes, *_reading_notes(file, shown), *foot])
-    return Output(text, summary, [] if place.prefix or commit else await _reads(file, whole))
+    return Output(text, summary, await _reads(file, whole) if counts_as_read else [])
 
 
 @tool(
@@ -196,6 +220,8 @@ def _nothing_found(found: searching.GrepResult, glob: str) -> str:
         return f"Nothing was searched. {cause or 'There is no text file here that can be searched.'}"
     if found.doubts or found.guessed:
         return f"The search of {files} found nothing, but it may not have looked for what you meant."
+    if found.in_left_out:
+        return f"No match in the code of {files}."
     return f"No match in {files}."
 
 
@@ -223,6 +249,10 @@ def _search_notes(found: searching.GrepResult) -> list[str]:
         )
     notes += _left_out(
         (f"Not UTF-8, so searched as {GUESS}, which is a guess. {_NAME_THE_ENCODING} Files", found.guessed),
+        (
+            "It matches in a notebook's outputs or prose, or in encoded data, which `read_file` gives with `raw`",
+            found.in_left_out,
+        ),
         ("Not searched unless named in `path`", found.skipped),
         ("Not searched to the end, too slow", found.too_slow),
         ("Not searched, too large", found.too_large),
@@ -295,7 +325,9 @@ def _candidates(definitions: Sequence[Definition]) -> str:
     )
 
 
-def _encoding_of(file: TextFile) -> str:
+def _kind_of(file: TextFile) -> str:
+    if file.is_notebook:
+        return " (code cells)"
     if file.encoding == GUESS:
         return f" ({GUESS}, a guess)"
     return "" if file.encoding == "utf-8" else f" ({file.encoding})"
@@ -303,14 +335,21 @@ def _encoding_of(file: TextFile) -> str:
 
 def numbered_lines(file: TextFile, shown: range) -> str:
     """The lines as `read_file` gives them, but each whole however long it is."""
-    head = (
-        f"=== {clip(file.path, _NAME)}{_encoding_of(file)}: lines {shown[0]}-{shown[-1]} of {len(file.lines)}"
-    )
-    rows = (_numbered(number, line := file.lines[number - 1], 0, 50 * len(line))[0] for number in shown)
-    return "\n".join([head, *rows, *_reading_notes(file, shown)])
+    head = f"=== {clip(file.path, _NAME)}{_kind_of(file)}: lines {shown[0]}-{shown[-1]} of {len(file.lines)}"
+    numbers = [number for number in shown if number not in file.omitted]
+    rows = (_numbered(number, line := file.lines[number - 1], 0, 50 * len(line))[0] for number in numbers)
+    return "\n".join([head, *rows, *_reading_notes(file, numbers)])
 
 
-def _reading_notes(file: TextFile, shown: range) -> list[str]:
+def _notes_on_left_out(file: TextFile, shown: Sequence[int]) -> list[str]:
+    if file.is_notebook:
+        return ["[`raw` gives the outputs and prose too.]"]
+    if file.stored_text and any(MARKER.search(file.lines[number - 1]) for number in shown):
+        return ["[`raw` gives the data behind a marker.]"]
+    return []
+
+
+def _reading_notes(file: TextFile, shown: Sequence[int]) -> list[str]:
     """Warn of whatever could make the lines mean something else to a compiler than they seem to."""
 
     notes = []

@@ -8,10 +8,13 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from locac_tui.system.decoding import count_lines, decode, has_source_name, with_line_feeds
+from locac_tui.system.decoding import count_lines, with_line_feeds
+from locac_tui.system.hidden_code import has_source_name
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, read_known
 from locac_tui.workspace.files import digest
-from locac_tui.workspace.signatures import has_media_name, is_lfs_pointer, is_media
+from locac_tui.workspace.media import has_media_name, is_only_media
+from locac_tui.workspace.reviewable import reviewable
+from locac_tui.workspace.signatures import is_lfs_pointer
 from locac_tui.workspace.target import Target
 
 # A clock may tick this coarsely, so a younger file could change again and keep its times.
@@ -33,6 +36,8 @@ class Content(Struct, frozen=True):
     says_generated: bool = False
     runs: bool = False  # it starts as a script does, or is an SVG that may hold one
     misnamed: bool = False  # it is binary, and not the picture or font that its name promises
+    shown_size: int = 0  # The bytes of its reviewable text.
+    omitted_lines: int = 0  # How many of `lines` no model is shown.
 
 
 _known: WeakKeyDictionary[Target, dict[str, tuple[tuple[int, ...], Content]]] = WeakKeyDictionary()
@@ -65,12 +70,16 @@ def _read(target: Target, path: str, status: os.stat_result) -> Content:
     data = read_known(target.raw(path), status.st_ino)
     if is_lfs_pointer(data):  # reading its three lines says nothing of the file
         return Content(path, status.st_size, binary=not has_source_name(path))
-    if (decoded := decode(data, path, target.encoding)) is None:
-        return Content(
-            path, status.st_size, binary=True, misnamed=has_media_name(path) and not is_media(data)
-        )
-    text = decoded.text
-    lines, head = count_lines(text), text[:_HEAD].lower()
+    found = reviewable(path, data, target.encoding)
+    if found is None:
+        misnamed = has_media_name(path) and not is_only_media(data)
+        return Content(path, status.st_size, binary=True, misnamed=misnamed)
+    text = found.text
+    lines = count_lines(text)
+    head = text[:_HEAD].lower()
+    shown_size = status.st_size
+    if found.is_abridged:
+        shown_size = len(text.encode(errors="replace")) - len(found.omitted)
     return Content(
         path,
         status.st_size,
@@ -80,4 +89,6 @@ def _read(target: Target, path: str, status: os.stat_result) -> Content:
         says_generated="generated" in head or "do not edit" in head,
         runs=text.startswith(("#!", "<?php"))
         or (path.lower().endswith(".svg") and bool(_SCRIPT.search(text))),
+        shown_size=shown_size,
+        omitted_lines=len(found.omitted),
     )

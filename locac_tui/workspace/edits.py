@@ -3,7 +3,9 @@
 import contextlib
 import os
 import stat
+import unicodedata
 from collections import defaultdict, deque
+from typing import Literal
 
 from msgspec import Struct
 
@@ -11,10 +13,13 @@ from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.text import clip, listing, valid_unicode
 from locac_tui.system.atomic import atomic_replace, create_file
-from locac_tui.system.decoding import LINE_END, Decoded, decode, with_line_feeds
+from locac_tui.system.decoding import LINE_END, Decoded, with_line_feeds
 from locac_tui.system.gitdir import parse_gitdir
+from locac_tui.workspace import notebooks
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, open_folder
-from locac_tui.workspace.files import decode_or_refuse, not_found_error, read_bytes, read_regular_file
+from locac_tui.workspace.encoded import without_markers
+from locac_tui.workspace.files import not_found_error, read_bytes, read_regular_file, reviewable_or_refuse
+from locac_tui.workspace.reviewable import Reviewable, reviewable
 from locac_tui.workspace.target import Target, fold_case
 
 MAX_COUNTED_MATCHES = 1_000
@@ -32,12 +37,13 @@ def plan_write(target: Target, path: str, content: str) -> Edit:
         raise LocacError(f"{clip(path, 200)} names a folder. Give the path of a file.")
     resolved = _resolve_writable(target, path)
     before = read_bytes(target, resolved)
-    was = decode(before or b"", resolved, target.encoding) or Decoded("")
-    return Edit(
-        resolved,
-        before,
-        _encode(_keep_line_ends(content, was.text, _line_end_near(was.text, 0)), was, resolved),
-    )
+    was = Decoded("")
+    if found := reviewable(resolved, before or b"", target.encoding):
+        was = found.stored
+        content = without_markers(content, found.encoded)
+        _require_still_a_notebook(found, content, resolved)
+    text = _keep_line_ends(content, was.text, _line_end_near(was.text, 0))
+    return Edit(resolved, before, _encode(text, was, resolved))
 
 
 def plan_edit(target: Target, path: str, old: str, new: str) -> Edit:
@@ -48,19 +54,66 @@ def plan_edit(target: Target, path: str, old: str, new: str) -> Edit:
     before = read_bytes(target, resolved)
     if before is None:
         raise not_found_error(target, resolved)
-    was = decode_or_refuse(before, resolved, target.encoding)
+    found = reviewable_or_refuse(resolved, before, target.encoding)
+    was = found.stored
     if was.bom + was.text.encode(was.encoding, "replace") != before:
         raise LocacError(
             f"{resolved} has bytes that would not survive being saved as {was.encoding}, so it was not "
             "edited. Ask the auditor to check the `encoding` setting, or describe the change instead."
         )
-    text, old = was.text, with_line_feeds(old)
-    found = _find_only_match(with_line_feeds(text), old, resolved)
-    start, end = _raw_offset(text, found), _raw_offset(text, found + len(old))
+    old = with_line_feeds(without_markers(old, found.encoded))
+    new = without_markers(new, found.encoded)
+    cells = [cell for cell in found.cells or () if _spelling_in(cell.code, old)]
+    if len(cells) > 1:
+        raise LocacError(
+            f"`old` is in {len(cells):,} cells of {resolved}. Add some of the text around the one that you mean."
+        )
+    if cells:
+        code = _replaced(cells[0].code, old, new, f"a cell of {resolved}")
+        changed = notebooks.with_code(was.text, cells[0], code)
+    elif found.cells is not None and not _spelling_in(was.text, old):
+        raise LocacError(
+            f"`old` is in no cell of {resolved}. Change one cell at a time, and copy its lines exactly, "
+            f"without the line numbers or `{notebooks.CELL_DIVIDER}`."
+        )
+    else:
+        changed = _replaced(was.text, old, new, resolved)
+    _require_still_a_notebook(found, changed, resolved)
+    return Edit(resolved, before, _encode(changed, was, resolved))
+
+
+def _replaced(text: str, old: str, new: str, place: str) -> str:
+    form = _spelling_in(text, old)
+    if form in ("NFC", "NFD"):
+        old = unicodedata.normalize(form, old)
+        new = unicodedata.normalize(form, new)
+    found = _find_only_match(with_line_feeds(text), old, place)
+    start = _raw_offset(text, found)
+    end = _raw_offset(text, found + len(old))
     changed = text[:start] + _keep_line_ends(new, text[start:end], _line_end_near(text, start)) + text[end:]
     if changed == text:
         raise LocacError("`old` and `new` are the same, so nothing would change.")
-    return Edit(resolved, before, _encode(changed, was, resolved))
+    return changed
+
+
+def _spelling_in(text: str, old: str) -> Literal["exact", "NFC", "NFD"] | None:
+    """How `text` holds `old`, if it does. The model cannot see whether an accented letter is one character or two."""
+    text = with_line_feeds(text)
+    if old in text:
+        return "exact"
+    if unicodedata.normalize("NFC", old) in text:
+        return "NFC"
+    if unicodedata.normalize("NFD", old) in text:
+        return "NFD"
+    return None
+
+
+def _require_still_a_notebook(was: Reviewable, changed: str, path: str) -> None:
+    if was.cells is not None and notebooks.code_cells(changed) is None:
+        raise LocacError(
+            f"{path} would no longer be a notebook, so it was not changed. "
+            "Use `edit_file` on the code of one cell, as `read_file` shows it."
+        )
 
 
 def apply(target: Target, edit: Edit) -> None:

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.text import clip
-from locac_tui.system.decoding import Decoded, decode, lone_returns, split_lines
+from locac_tui.system.decoding import lone_returns, split_lines
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, open_folder, read_known
+from locac_tui.workspace.reviewable import Reviewable, reviewable
 from locac_tui.workspace.target import Target, fold_case
 
 MAX_SEARCHED = 20_000
@@ -27,10 +28,20 @@ class TextFile(Struct, frozen=True):
     encoding: str
     lone_returns: frozenset[int] = frozenset()  # the lines that end in a carriage return alone
     outside: bool = False  # it is a toolchain's
+    omitted: frozenset[int] = frozenset()  # A notebook's lines that hold no code, which no model is shown.
+    is_notebook: bool = False
+    stored_text: str = ""  # The file's own text, if `lines` leave some of it out.
 
     @property
     def version(self) -> str:
         return digest("\n".join(self.lines))
+
+    def as_stored(self) -> "TextFile":
+        """The file with nothing left out: a notebook's JSON, and the data in the place of each marker."""
+        if not self.stored_text:
+            return self
+        lines = split_lines(self.stored_text)
+        return TextFile(self.path, lines, self.encoding, lone_returns(self.stored_text), self.outside)
 
 
 def digest(text: str) -> str:
@@ -50,18 +61,31 @@ def text_file(target: Target, resolved: str) -> TextFile | None:
     """None if there is no such file."""
     if (data := read_bytes(target, resolved)) is None:
         return None
-    decoded = decode_or_refuse(data, resolved, target.encoding)
-    return TextFile(resolved, split_lines(decoded.text), decoded.encoding, lone_returns(decoded.text))
+    return text_file_of(resolved, data, target.encoding)
 
 
-def decode_or_refuse(data: bytes, path: str, encoding: str | None) -> Decoded:
-    decoded = decode(data, path, encoding)
-    if decoded is None:
+def text_file_of(path: str, data: bytes, encoding: str | None) -> TextFile:
+    """The reviewable text of a file that has these bytes."""
+    found = reviewable_or_refuse(path, data, encoding)
+    return TextFile(
+        path,
+        split_lines(found.text),
+        found.stored.encoding,
+        lone_returns(found.text),
+        omitted=found.omitted,
+        is_notebook=found.cells is not None,
+        stored_text=found.stored.text if found.is_abridged else "",
+    )
+
+
+def reviewable_or_refuse(path: str, data: bytes, encoding: str | None) -> Reviewable:
+    found = reviewable(path, data, encoding)
+    if found is None:
         raise LocacError(
             f"{path} is a binary file ({len(data):,} bytes), so it has no lines. "
             "If it matters to the audit, say that it was not examined."
         )
-    return decoded
+    return found
 
 
 def read_bytes(target: Target, resolved: str) -> bytes | None:

@@ -26,6 +26,7 @@ NAMING_SECONDS = 5.0
 MAX_NAMED_CHARS = 50_000_000  # more than can be parsed in that time
 
 _SEARCHER = "locac_tui.workspace.searcher"
+_LIBRARIES = ("bs4", "soupsieve", "typing_extensions")
 _BATCH_FILES = 10_000
 _BATCH_BYTES = 100_000  # of folders' names, well within every system's limit on arguments
 _RIPGREP_GAIN = 10  # about how many times as fast as Python it is
@@ -59,6 +60,7 @@ class GrepResult(Struct):
     searched: int = 0  # the files that were searched to their end
     unmatched: int = 0  # the files that the glob ruled out
     guessed: list[str] = []  # searched for text outside ASCII, in an encoding that may be wrong
+    in_left_out: list[str] = []  # The pattern matches what their reviewable text leaves out.
     links: list[str] = []
     binary: list[str] = []
     too_large: list[str] = []
@@ -154,7 +156,7 @@ async def _search(target: Target, query: _Query, deadline: float) -> GrepResult:
         "ripgrep": find_program("rg", target.root),
     }
     try:
-        async with asyncio.timeout_at(deadline), isolated(_SEARCHER, ("bs4", "typing_extensions")) as child:
+        async with asyncio.timeout_at(deadline), isolated(_SEARCHER, _LIBRARIES) as child:
 
             def send(message: object) -> None:
                 if not stop.is_set():
@@ -235,6 +237,8 @@ def _record_event(result: GrepResult, line: bytes) -> None:
             result.across_lines = True
         case ["guessed", path]:
             result.guessed.append(path)
+        case ["in_left_out", path]:
+            result.in_left_out.append(path)
         case ["binary", path]:
             result.binary.append(path)
         case ["too_large", path]:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import posixpath
 from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,20 +12,16 @@ from msgspec.structs import replace
 
 from locac_tui.domain.facts import ChangedFile, Review
 from locac_tui.domain.text import listing
-from locac_tui.system.decoding import (
-    Decoded,
-    decode,
-    lone_returns,
-    mark_separators,
-    masked_ascii,
-    split_lines,
-)
+from locac_tui.system.decoding import lone_returns, mark_separators, split_lines
+from locac_tui.system.hidden_code import masked_ascii
 from locac_tui.workspace.diffs import CONTEXT_LINES, line_edits, recoding
-from locac_tui.workspace.disguises import disguises
+from locac_tui.workspace.disguises import disguises, places
+from locac_tui.workspace.encoded import MARKER
 from locac_tui.workspace.files import digest
 from locac_tui.workspace.git.change import Comparison, Versions
+from locac_tui.workspace.media import has_media_name, is_only_media
 from locac_tui.workspace.outlines.outline import Outline, outlines_of
-from locac_tui.workspace.signatures import has_media_name, is_media
+from locac_tui.workspace.reviewable import Reviewable, reviewable
 
 MAX_ROW_CHARS = 1_000  # a longer line goes on in further rows
 MAX_FUNCTION_LINES = 120  # of a longer one, only the name and the nearest lines are given
@@ -56,6 +53,7 @@ class _Sides(NamedTuple):
     old: list[str]
     new: list[str]
     text: str  # today's
+    omitted: frozenset[int] = frozenset()  # Today's lines that no model is shown.
 
 
 async def review_of(comparison: Comparison, named: str, encoding: str | None) -> Review:
@@ -86,25 +84,23 @@ def _compare(versions: Versions, encoding: str | None) -> _Sides:
     file = ChangedFile(
         path, versions.change.kind, version, old_path=versions.old_path, obstacle=versions.obstacle
     )
-    was, now = decode(old, versions.old_path or path, encoding), decode(new, path, encoding)
+    was = reviewable(versions.old_path or path, old, encoding)
+    now = reviewable(path, new, encoding)
     remarks = [versions.remark]
     if now is None:
-        file = replace(file, obstacle=_binary_obstacle(versions, was_text=bool(old and was)))
-        return _Sides(
-            replace(file, remark="; ".join(filter(None, [*remarks, "binary"])) * (not file.obstacle)),
-            [],
-            [],
-            "",
-        )
-    before, after = _lines(was) if was else [], _lines(now)
-    edits = tuple(
-        (start + 1, end - start, new_start + 1, new_end - new_start)
-        for start, end, new_start, new_end in line_edits(_encoded(before), _encoded(after))
-    )
+        if obstacle := _binary_obstacle(versions, was_text=bool(old and was)):
+            return _Sides(replace(file, obstacle=obstacle), [], [], "")
+        remark = "; ".join(filter(None, [*remarks, "binary"]))
+        return _Sides(replace(file, remark=remark), [], [], "")
+    before = _lines(was) if was else []
+    after = _lines(now)
+    edits = tuple(_edits(before, was.omitted if was else frozenset(), after, now.omitted))
     if was is None:
         remarks.append("it was binary")
-    elif recoded := recoding(old, new, was, now):
+    elif recoded := recoding(old, new, was.stored, now.stored):
         remarks.append(f"its encoding changed {recoded}")
+    elif now.cells is not None:
+        remarks.append("a notebook, of which only the code cells are compared")
     elif old != new and not edits:
         remarks.append("only its line ends changed")
     changed = (
@@ -114,7 +110,37 @@ def _compare(versions: Versions, encoding: str | None) -> _Sides:
     )
     rows = sum(len(_parts(line)) for line in changed)
     file = replace(file, edits=edits, rows=max(rows, 1), remark="; ".join(filter(None, remarks)))
-    return _Sides(file, before, after, now.text)
+    return _Sides(file, before, after, now.text, now.omitted)
+
+
+def _edits(
+    before: list[str], omitted_before: frozenset[int], after: list[str], omitted_after: frozenset[int]
+) -> Iterator[tuple[int, int, int, int]]:
+    """Each edit's first line and its count of lines, before and after. An omitted line is in no edit."""
+    old = _shown_numbers(before, omitted_before)
+    new = _shown_numbers(after, omitted_after)
+    for edit in line_edits(_encoded(before, old), _encoded(after, new)):
+        removed = _stretches(old, edit.old_start, edit.old_end)
+        added = _stretches(new, edit.new_start, edit.new_end)
+        for gone, come in zip_longest(removed, added):
+            if gone is None:
+                gone = range(removed[-1].stop, removed[-1].stop)
+            if come is None:
+                come = range(added[-1].stop, added[-1].stop)
+            yield gone.start, len(gone), come.start, len(come)
+
+
+def _shown_numbers(lines: list[str], omitted: frozenset[int]) -> list[int]:
+    return [number for number in range(1, len(lines) + 1) if number not in omitted]
+
+
+def _stretches(numbers: list[int], start: int, end: int) -> list[range]:
+    """`numbers[start:end]` as stretches without a gap. If there are none, an empty stretch tells the place."""
+    if start == end:
+        following = numbers[start - 1] + 1 if start else 1
+        return [range(following, following)]
+    groups = (list(group) for _, group in groupby(range(start, end), lambda at: numbers[at] - at))
+    return [range(numbers[group[0]], numbers[group[-1]] + 1) for group in groups]
 
 
 def _binary_obstacle(versions: Versions, was_text: bool) -> str:
@@ -127,25 +153,27 @@ def _binary_obstacle(versions: Versions, was_text: bool) -> str:
         return ""
     if was_text or not is_named_so:
         return "it is binary"
-    return "" if is_media(versions.new or b"") else "it is binary, and not what its name says"
+    if is_only_media(versions.new or b""):
+        return ""
+    return "it is binary, and not only what its name says"
 
 
-def _lines(decoded: Decoded) -> list[str]:
+def _lines(found: Reviewable) -> list[str]:
     """LF and CRLF are alike. A lone CR is not: to a shell it ends no comment, so it could disable the next line."""
-    lone = lone_returns(decoded.text)
+    lone = lone_returns(found.text)
     lines = [
-        f"{line}\r" if number in lone else line for number, line in enumerate(split_lines(decoded.text), 1)
+        f"{line}\r" if number in lone else line for number, line in enumerate(split_lines(found.text), 1)
     ]
     return [
         f"{line} <to a program that ignores the UTF-16 mark: {masked}>"
-        if (masked := masked_ascii(line, decoded.encoding))
+        if (masked := masked_ascii(line, found.stored.encoding))
         else line
         for line in lines
     ]
 
 
-def _encoded(lines: list[str]) -> list[bytes]:
-    return [line.encode(errors="surrogatepass") for line in lines]
+def _encoded(lines: list[str], numbers: list[int]) -> list[bytes]:
+    return [lines[number - 1].encode(errors="surrogatepass") for number in numbers]
 
 
 def _parts(line: str) -> list[str]:
@@ -159,6 +187,8 @@ def _file_hunks(versions: Versions, sides: _Sides, outline: Outline) -> FileHunk
     def rows(mark: str, lines: list[str], first: int, stop: int) -> Iterator[Row]:
         nonlocal index
         for number in range(first, stop):
+            if mark == " " and number in sides.omitted:
+                continue
             parts = _parts(lines[number - 1])
             today = number if len(parts) == 1 and mark != "-" else 0
             if mark == " ":
@@ -178,7 +208,12 @@ def _file_hunks(versions: Versions, sides: _Sides, outline: Outline) -> FileHunk
             shown += rows("+", sides.new, new, first := new + added)
         shown += rows(" ", sides.new, first, stop)
         numbers = [number for _, _, new, added in edits for number in range(new, new + added)]
-        hunks.append(Hunk(listing(list(names), 3), shown, disguises(versions.path, sides.new, numbers)))
+        notes = disguises(versions.path, sides.new, numbers)
+        if encoded := [number for number in numbers if MARKER.search(sides.new[number - 1])]:
+            notes.append(
+                f"[Encoded data is left out of {places(encoded)}. If it can be run, use read_file with raw.]"
+            )
+        hunks.append(Hunk(listing(list(names), 3), shown, notes))
     today = "" if versions.is_link else digest("\n".join(split_lines(sides.text)))
     return FileHunks(sides.file, hunks, today)
 

@@ -3,7 +3,7 @@
 import re
 
 _ENDINGS = {
-    "Python": "py pyw pyi",
+    "Python": "py pyw pyi ipynb",
     "JavaScript": "js mjs cjs jsx",
     "TypeScript": "ts mts cts",
     "TSX": "tsx",

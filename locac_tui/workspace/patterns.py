@@ -1,6 +1,7 @@
 """Compiles `grep`'s patterns, and knows how else they may be meant."""
 
 import re
+import unicodedata
 from unicodedata import normalize
 
 from locac_tui.domain.errors import LocacError
@@ -100,6 +101,8 @@ def other_readings(pattern: str) -> list[str]:
         _CALL.sub(r"\\(\1\\)", pattern),
         re.sub(r"\\(\\[.bswd()\[\]])", r"\1", pattern),  # escaped once too often for JSON
         re.sub(r"^/([^/]+)/[gm]*$", r"\1", pattern),
+        unicodedata.normalize("NFC", pattern),  # An accented letter is stored as one character, or as two.
+        unicodedata.normalize("NFD", pattern),
         pattern + ACROSS_LINES if re.search(r"\\[sWD]|\[\^", pattern) else "",
     )
     return [each for each in dict.fromkeys(readings) if each not in ("", pattern)]

@@ -23,18 +23,12 @@ from typing import Any
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import unescape_name
-from locac_tui.system.decoding import (
-    GUESS,
-    SEPARATOR,
-    decode,
-    looks_binary,
-    mark_separators,
-    masked_ascii,
-    split_lines,
-    with_line_feeds,
-)
+from locac_tui.system.decoding import GUESS, SEPARATOR, mark_separators, split_lines, with_line_feeds
+from locac_tui.system.hidden_code import looks_binary, masked_ascii
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, open_folder, read_known
+from locac_tui.workspace.notebooks import is_notebook_name
 from locac_tui.workspace.patterns import compile_pattern
+from locac_tui.workspace.reviewable import Reviewable, reviewable
 from locac_tui.workspace.sieve import folded, seeks_beyond_ascii, sieve_for
 
 MAX_LINE_CHARS = 300
@@ -134,7 +128,11 @@ class _Ripgrep:
         # The probe shows that this ripgrep ran, and that it treats a NUL as expected.
         if f"\0{_PROBE}/empty\0" not in listed or f"\0{_PROBE}/nul\0" in listed:
             return []
-        return listed.replace("\0./", "\0").split("\0")[:-1]
+        paths = listed.replace("\0./", "\0").split("\0")[:-1]
+        if ".ipynb\0" not in listed.lower():
+            return paths
+        # ripgrep saw a notebook's JSON, whose escapes can hide a match in its code.
+        return [path for path in paths if not is_notebook_name(path)]
 
 
 class _Search:
@@ -152,24 +150,56 @@ class _Search:
     def look_in(self, path: str, done: int) -> None:
         """Search one file. `done` is how many came before it."""
         try:
-            decoded = decode(self._read(path), path, self._encoding)
+            file = reviewable(path, self._read(path), self._encoding)
         except OSError as error:
             _emit("too_large" if error.errno == errno.EFBIG else "unreadable", path)
             return
-        if decoded is None:
+        if file is None:
             _emit("binary", path)
             return
-        found, text, needles = 0, with_line_feeds(decoded.text), self.sieve.needles
+        try:
+            if file.is_abridged and not self._check_left_out(path, file):
+                return
+        except TimeoutError:
+            _emit("too_slow", path)
+            return
+        found = 0
+        text = with_line_feeds(file.text)
+        encoding = file.stored.encoding
+        needles = self.sieve.needles
         lowered = folded(text) if needles else ""
         if not needles or any(needle in lowered for needle in needles):
             _emit("done", done)
-            if decoded.encoding == GUESS and seeks_beyond_ascii(self._regex):
+            if encoding == GUESS and seeks_beyond_ascii(self._regex):
                 _emit("guessed", path)
             found = self._report_matches(path, text, lowered)
         # Code that is full of NULs may be UTF-16 without a byte order mark, so finding nothing proves nothing.
-        masked = masked_ascii(text, decoded.encoding)
-        if (not found and looks_binary(decoded)) or (masked and self._regex.search(masked)):
+        masked = masked_ascii(text, encoding)
+        if (not found and looks_binary(text, encoding)) or (masked and self._regex.search(masked)):
             _emit("binary", path)
+
+    def _check_left_out(self, path: str, file: Reviewable) -> bool:
+        """Name the file if what is left out of it matches, and return whether its reviewable text is to be searched.
+
+        A marker's own words make no file match, since ripgrep does not see them and must not change a result.
+        """
+        if file.cells is None and not self._matches(file.stored.text):
+            return False
+        if self._matches(file.left_out):
+            _emit("in_left_out", path)
+        return True
+
+    def _matches(self, text: str) -> bool:
+        text = with_line_feeds(text)
+        signal.setitimer(signal.ITIMER_VIRTUAL, MAX_FILE_SECONDS)
+        hit = next(self._hits(text, folded(text)), None)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        return hit is not None
+
+    def _hits(self, text: str, lowered: str) -> Iterator[_Hit]:
+        if self.sieve.spans_lines:
+            return self._across_lines(text)
+        return self._by_line(text, lowered)
 
     def _read(self, path: str) -> bytes:
         """The walk saw only its name, and it may have been replaced since."""
@@ -185,10 +215,9 @@ class _Search:
     def _report_matches(self, path: str, text: str, lowered: str) -> int:
         shown: list[_Row] = []
         count, room = 0, 0 if self._files_only else self._room
-        hits = self._across_lines(text) if self.sieve.spans_lines else self._by_line(text, lowered)
         try:
             signal.setitimer(signal.ITIMER_VIRTUAL, MAX_FILE_SECONDS)
-            for number, searched, match in hits:
+            for number, searched, match in self._hits(text, lowered):
                 count += 1
                 if len(shown) < room:
                     shown.append((number, *self._describe(searched, match)))

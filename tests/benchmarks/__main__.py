@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks import (
+    abridging,
     branching,
     grep,
     growth_coverage,
@@ -48,6 +49,7 @@ GROUPS = {
     "board": scan_screen.scan_in_the_app,
     "workers": scanning.workers,
     "planning": scanning.kernel,
+    "abridging": abridging.abridging,
     "leads": growth_leads.leads,
     "web": web.web,
     "drawing": growth_screen.growth,

@@ -59,7 +59,7 @@ def test_a_doubtful_count_is_refused_by_its_flag(text):
         load_settings({"max_tokens": text})
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_a_byte_order_mark_or_crlf_changes_nothing(encoding):
     written(FILE)
     plain = load_settings()
@@ -82,7 +82,6 @@ def test_a_byte_order_mark_or_crlf_changes_nothing(encoding):
         (f"prices.m = {{input = 1{'0' * 400}, output = 1}}", "`prices` must be a table"),
         (FILE + 'mode = "ask"', "line 10: move `mode` above the first [table]"),
         (b"\n# caf\xe9", "line 2: this is not UTF-8"),
-        (FILE.encode("utf-16-le"), "line 1: this is not UTF-8"),
         ("#" * 1_000_001, "at most 1 MB"),
     ],
     ids=lambda value: ascii(value[:20]),

@@ -7,7 +7,7 @@ from locac_tui.service.brief import read_brief_file
 TEXT = "# Threats\n\nCafé owners are trusted."
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_brief_reads_the_same_however_it_was_saved(tmp_path, encoding, end):
     for text in (TEXT, TEXT + "\n\n"):
@@ -33,7 +33,6 @@ def test_the_flags_alone_set_the_brief_and_each_keeps_the_other_part(cli, api, t
         (b"x" * 20_001, [], "at most 20,000 characters"),
         (b"x" * 900_000, [], "too large"),
         (TEXT.encode("cp1252"), [], "Save it as UTF-8"),
-        (TEXT.encode("utf-16-le"), [], "Save it as UTF-8"),
         (b"PK\3\4\0\0", [], "not plain text"),
         (b"x", ["--brief", "app"], "Cannot read the brief app"),
         (b"x", ["--brief", ""], "needs a path"),
