@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from locac_tui.console.output import columns, say, show, write
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.masking import masked
 from locac_tui.domain.register import Flaw, worst_first
 from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.domain.wording import Places, cautions, citation_today
@@ -32,7 +33,9 @@ async def findings(project: Project, invocation: Invocation) -> None:
             flaws = [await register.flaw(part, in_full=False) for part in await register.split(id)]
         case _:
             raise LocacError(USAGE)
-    places = await register.places((flaw.case.finding.citation for flaw in flaws), 0)
+    # The lines around each flaw are not printed, but its description may repeat a credential from them.
+    places = await register.places(flaw.case.finding.citation for flaw in flaws)
+    flaws, places = masked((flaws, places))
     if invocation.json:
         write("".join(json_line(_record(flaw, places)) for flaw in flaws))
     elif flaws:

@@ -12,6 +12,7 @@ from locac_tui.console.signals import stop_on_signals
 from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
+from locac_tui.domain.masking import Masker
 from locac_tui.domain.session import Run, boundary_name
 from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.domain.updates import (
@@ -120,6 +121,7 @@ class Printer:
         self.failure: LocacError | None = None
         self.session, self.as_json = session, as_json
         self._has_header = self._unheard = False
+        self._masker = Masker()  # What is printed here ends up in the logs and summaries of CI.
 
     def hear(self, update: Update) -> None:
         match update:
@@ -135,29 +137,34 @@ class Printer:
                 say(f"… {text}")
 
     def answer(self, text: str) -> None:
-        self._print(show, text)
+        self._print(show, self._masker.mask(text))
 
     def stop_if_unheard(self) -> None:
         if self._unheard:
             self.session.stop("its output could not be written")
 
+    def _say(self, text: str) -> None:
+        say(self._masker.mask(text))
+
     def _entry(self, entry: Entry) -> None:
+        if entry.kind != "reply":
+            self._masker.learn([entry.text, entry.facts])  # The model may repeat what it was given.
         if entry.kind == "reply" and entry.text.strip():
             if entry.calls:
-                say(entry.text.strip())
+                self._say(entry.text.strip())
             else:
                 self.answer(entry.text.strip())
         elif entry.kind == "reply" and entry.calls:  # newer models narrate between calls in their thinking
             if thought := one_line(" ".join(block.get("thinking", "") for block in entry.content), 300):
-                say(f"∴ {thought}")
+                self._say(f"∴ {thought}")
         elif isinstance(entry, ResultEntry):
             mark = "✗" if entry.failed else f"● {entry.finding}" if entry.finding else "▸"
             finding = self.session.state.findings.get(entry.finding or "")
-            say(f"{mark} {entry.gist}" + (f" · {one_line(finding.title)}" if finding else ""))
+            self._say(f"{mark} {entry.gist}" + (f" · {one_line(finding.title)}" if finding else ""))
         elif entry.kind == "compaction" or (
             isinstance(entry, NoteEntry) and entry.topic not in ("briefing", "leads")
         ):
-            say(f"◇ {entry.gist}")
+            self._say(f"◇ {entry.gist}")
 
     def _record(self, record: Record) -> None:
         if not self._has_header:

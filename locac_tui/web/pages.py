@@ -21,6 +21,7 @@ from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.clock import local
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation
+from locac_tui.domain.masking import masked_lines
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.review import size_of, span_of
@@ -32,6 +33,7 @@ from locac_tui.domain.usage import cost
 from locac_tui.reports.fragments import highlighted, parsed, rendered, shown
 from locac_tui.reports.html import html_report, style, templates
 from locac_tui.reports.markdown import status_section
+from locac_tui.reports.report import Report
 from locac_tui.service.comparison import line_up
 from locac_tui.service.crashes import log_crash
 from locac_tui.service.names import name_of, names_of
@@ -238,6 +240,7 @@ class Pages:
         file, line = await self._observer.source(path), _number(request, "line")
         marks, listing = await self._project.source.marks(file), await self._listing()
         page = page_of(file.lines, _number(request, "page") or (line - 1) // LINES + 1, LINES)
+        lines = await asyncio.to_thread(masked_lines, file.path, page.items)
         pinned = defaultdict[int, list[Flaw]](list)
         for each in marks.flaws:
             if each.flaw.case.counts:
@@ -245,7 +248,7 @@ class Pages:
         return {
             "path": file.path,
             "page": page,
-            "lines": highlighted([clip(each, _LINE_CHARS) for each in page.items], path=file.path),
+            "lines": highlighted([clip(each, _LINE_CHARS) for each in lines], path=file.path),
             "is_clipped": any(len(each) > _LINE_CHARS for each in page.items),
             "marks": marks,
             "lines_read": len(marks.read) - marks.read.count(0),
@@ -310,6 +313,10 @@ class Pages:
             kept = [(key, value) for key, value in request.query_params.multi_items() if key not in changes]
             return "?" + urlencode([(key, value) for key, value in [*kept, *changes.items()] if value])
 
+        # A report is masked as it is gathered, and is too large to go through again for each page.
+        context |= self._observer.masked(
+            {key: value for key, value in context.items() if not isinstance(value, Report)}
+        )
         html = self._templates.get_template(f"{name}.html").render(view=name, changed=changed, **context)
         return HTMLResponse(html, status)
 

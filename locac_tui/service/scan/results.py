@@ -12,7 +12,7 @@ from locac_tui.domain.board import Board
 from locac_tui.domain.brief import scope_in_words
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.copies import copy_of
-from locac_tui.domain.coverage import percent
+from locac_tui.domain.coverage import WITHHELD, percent
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import (
     Agreement,
@@ -26,6 +26,7 @@ from locac_tui.domain.facts import (
     Verdict,
 )
 from locac_tui.domain.log import Entry
+from locac_tui.domain.masking import masked
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.register import Flaw, Sighting
 from locac_tui.domain.review import Reviewed
@@ -322,7 +323,7 @@ def _flaw_row(flaw: Flaw, label: str, agreement: Agreement, places: Places) -> s
         finding.cwe,
         citation_today(finding.citation, places).place,
     )
-    return f"{' '.join(filter(None, words))}: {one_line(finding.title)} [{'; '.join(filter(None, marks))}]"
+    return f"{' '.join(filter(None, words))}: {one_line(masked(finding).title)} [{'; '.join(filter(None, marks))}]"
 
 
 def _gap_rows(gaps: Sequence[Gap], board: Board) -> list[str]:
@@ -336,4 +337,7 @@ def _gap_rows(gaps: Sequence[Gap], board: Board) -> list[str]:
 
 def _aside_rows(plan: ScanPlan) -> list[str]:
     groups = [f"{heading} ({len(paths):,})" for heading, paths in plan.not_reviewed.items()]
-    return [f"In no part: {'; '.join(groups)}."] if groups else []
+    rows = [f"In no part: {'; '.join(groups)}."] if groups else []
+    if withheld := plan.left_out.get(WITHHELD):
+        rows.append(f"{WITHHELD}: {listing([clip(path, 80) for path in withheld], _LISTED_GAPS)}.")
+    return rows

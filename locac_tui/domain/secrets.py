@@ -1,0 +1,193 @@
+"""Finds the credentials in a text. Each pattern has a bounded reach, so the cost is linear in the text.
+
+A credential is known by its own form, or by the name that it is given. What only stands for one, such as a variable
+or a placeholder, is not taken, since a reader needs it to follow a flaw.
+"""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+_CODE_NAME = re.compile(
+    r"\.(py[iw]?|ipynb|[cm]?[jt]sx?|vue|svelte|go|rs|rb|erb|php\d?|phtml|java|jsp|kts?|scala|groovy|cs|aspx?|fs|swift"
+    r"|[ch](c|h|pp|xx)?|mm?|sh|bash|zsh|ps1|bat|pl|pm|lua|exs?|erl|hs|clj|dart|sol|sql|tf|html?)$",
+    re.IGNORECASE,
+)
+
+# In each of these, the first group is the credential.
+_FORMS = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"://[^\s/:@'\"]{0,100}:([^\s/'\"]{1,200})@[\w\[${]",
+        r"://([\w-]{20,200})@",
+        r"(?:Bearer|Basic) (?=[\w.~+/-]{0,40}[\d=])([\w.~+/-]{12,2000}=*)",
+        r"hooks\.slack\.com/services/([\w/]{20,200})",
+        r"IDENTIFIED BY '([^'\n]{1,200})'",
+    )
+)
+_ISSUED_TOKEN = re.compile(
+    r"(?<![\w-])(?:(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|SG\.[\w-]{20,40}\.[\w-]{20,80}"
+    r"|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,8000}\.[\w-]*"
+    r"|(?:gh[pousr]_|github_pat_|gl(?:pat|rt|dt)-|xox[abeprs]-|xapp-|[sr]k_(?:live|test)_|whsec_|sk-|pypi-AgE"
+    r"|shp(?:at|ss)_|do[opr]_v1_|GOCSPX-|ya29\.|hvs\.|dckr_pat_|AGE-SECRET-KEY-)[\w-]{16,}"
+    r"|(?:npm|hf)_[A-Za-z0-9]{30,})"
+)
+_KEY_START = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
+_KEY_ROW = re.compile(r"[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]+=+|[A-Za-z0-9+/]+(?=(?:\\n|\W){1,40}END )")
+_KEY_END = "-----END "
+_KEY_REACH = 16_000
+# An excerpt can begin in the middle of a key, so a full row of one is known by itself.
+_LONE_KEY_ROW = re.compile(r"(?<![\w+/-])(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70})(?![\w+/=-])")
+_LAST_KEY_ROW = re.compile(r"(?:\\n|[^\w/]){0,40}?(?<![^\Wn])([A-Za-z0-9+/]{2,70}=*)(?:\\n|\W){1,40}END ")
+
+_WORDS = (
+    r"pass(?:word|wort|wd|phrase|code)|pwd|secret|token|credentials?|(?<![a-z])(?:pass|pw|auth)(?![a-z])"
+    r"|(?:api|access|account|private|signing|encryption|master|auth|client|license|app|aes|hmac|jwt)[_.-]?key"
+)
+CREDENTIAL_WORD = re.compile(_WORDS, re.IGNORECASE)
+_SIGNS_OF_A_WORD = ("pass", "pw", "secret", "token", "credential", "auth", "key")
+_NAMED_VALUE = re.compile(
+    rf"""(?P<word>{_WORDS})(?P<rest>[\w-]{{0,30}}+)
+    (?P<sign>
+        ["'`]?\s{{1,40}}value\s?[:=]                        # a name and a value, as in Kubernetes and XML
+      | \\?["'`]?\]?(?:\[\d{{0,5}}\])?(?:\s?:\s?[\w&\[\]| ]{{1,30}}?|\ string)?[ \t]{{0,40}}(?::=|=>|[!=]?==?)
+      | \\?["'`]?[ \t]{{0,40}}:(?!:)
+      | ["'],|>|\.equals\(|\(
+      | [ \t]{{1,40}}(?:(?:is|was|to)\ )?
+    )
+    (?:
+        (?:\s{{0,40}}[(\\])?\s{{0,40}}(?:[bru@]|\\)?(?P<quote>\"\"\"|'''|["'`])
+        (?P<quoted>(?:(?!\\?(?P=quote))[^\n]|(?<!\\)\\(?P=quote)(?=\w)){{1,2000}}+)
+      | [ \t]{{0,40}}(?P<bare>[^\s"'`<>()\[\]{{}},;&\\]{{1,100}}+)
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# With one of these after it, a name is about a credential, and its value is none.
+_ABOUT = re.compile(
+    r"file|path|dir|url|uri|name|field|type|kind|label|head|prefix|param|len|size|count|limit|iz|is[ea]|expir"
+    r"|ttl|time|error|message|prompt|regex|pattern|polic|reset|endpoint|env|method|mode|id$|less|^ary",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(
+    r"%(\(\w+\))?[sdrv]|[$#%]?\{.*\}|\$\(.*|\$([a-z_]+|[A-Z_]+)(\[.*)?|\$\d|%\w+%|<.*>|:[a-z_]+|[\W_]*|\[masked\]"
+)
+# The quote that seemed to open a value closed a string, as in `"password = '" + given + "'"`.
+_AFTER_A_STRING = re.compile(r"[\"']?(\s|[),;]|(\+|\.(?=\$)|\.format\()[\w$.()\[\]]*(\W|$)(?<![/=]))")
+_NOT_A_VALUE = re.compile(r"true|false|null|none|nil|yes|no|required|optional|str|string", re.IGNORECASE)
+_VARIABLE = re.compile(rf"[a-z_.]*({_WORDS})\d?|[a-z_]+(\.[a-z_]\w*)+", re.IGNORECASE)
+_REST_OF_BARE = re.compile(r"[\w+/=.~-]+")
+_END_OF_SETTING = re.compile(r"[ \t]*(#|;|\r?$)", re.MULTILINE)
+
+
+def is_code_name(path: str) -> bool:
+    return bool(_CODE_NAME.match(path, max(path.rfind("."), 0)))
+
+
+def secret_spans(text: str, *, is_settings: bool = False) -> list[Span]:
+    """Where the credentials are. They may overlap.
+
+    `password: swordfish` gives a value in a file of settings, but names a variable or a type in code.
+    """
+    spans = [match.span() for match in _ISSUED_TOKEN.finditer(text)]
+    for form in _FORMS:
+        spans += [match.span(1) for match in form.finditer(text) if not _PLACEHOLDER.fullmatch(match[1])]
+    spans += _key_rows(text)
+    lowered = text.lower()
+    if any(sign in lowered for sign in _SIGNS_OF_A_WORD):
+        spans += _named_values(text, is_settings)
+    return spans
+
+
+def _key_rows(text: str) -> Iterator[Span]:
+    position = 0
+    while start := _KEY_START.search(text, position):
+        reach = start.end() + _KEY_REACH
+        end = text.find(_KEY_END, start.end(), reach)
+        if end < 0:
+            position = reach
+            rows = _KEY_ROW.finditer(text, start.end(), reach)
+            yield from (row.span() for row in rows if _looks_random(row[0]))
+        else:
+            position = end
+            yield from (row.span() for row in _KEY_ROW.finditer(text, start.end(), end + len(_KEY_END)))
+    for row in _LONE_KEY_ROW.finditer(text):
+        if _looks_random(row[0]):
+            yield row.span()
+            if last := _LAST_KEY_ROW.match(text, row.end()):
+                yield last.span(1)
+
+
+def _looks_random(row: str) -> bool:
+    """A hexadecimal digest has letters of only one case."""
+    return row not in (row.lower(), row.upper()) and not row.isalpha()
+
+
+def _named_values(text: str, is_settings: bool) -> Iterator[Span]:
+    position = 0
+    while match := _NAMED_VALUE.search(text, position):
+        span = None
+        if not _ABOUT.search(match["rest"]):
+            span = _quoted_value(match) if match["quote"] else _bare_value(match, is_settings)
+        if span:
+            position = span[1]
+            if position == match.end("bare") and (rest := _REST_OF_BARE.match(text, position)):
+                position = rest.end()
+            yield span[0], position
+        else:
+            position = match.end("word")
+
+
+def _quoted_value(match: re.Match[str]) -> Span | None:
+    value = match["quoted"]
+    if _PLACEHOLDER.fullmatch(value) or _AFTER_A_STRING.match(value):
+        return None
+    before = match.string[max(match.start() - 40, 0) : match.start()]
+    if match["sign"] == "(" and not re.search(r"(set|with)\w*$", before):
+        return None
+    # Only a call pairs a name with a value, as `getenv("PASSWORD", "value")` does. A list holds names alone.
+    if match["sign"].endswith(",") and not re.search(r"\(\s*[\"'][\w.-]*$", before):
+        return None
+    # Parsers have tokens too, and `auth` is also the name of many a module.
+    if match["word"] == "token" and len(value) < 5:
+        return None
+    if match["word"] == "auth" and match["sign"].endswith(","):
+        return None
+    # Prose puts the names of variables in backticks.
+    if match["quote"] == "`" and "=" not in match["sign"] and not _is_no_word(value):
+        return None
+    return match.span("quoted")
+
+
+def _bare_value(match: re.Match[str], is_settings: bool) -> Span | None:
+    text, value, sign = match.string, match["bare"], match["sign"]
+    start, end = match.span("bare")
+    if _PLACEHOLDER.fullmatch(value) or _NOT_A_VALUE.fullmatch(value):
+        return None
+    if sign == ">":
+        return (start, end) if text.startswith("</", end) else None
+    is_assigned = sign.endswith(("=", ":"))
+    if is_assigned and is_settings:
+        return start, _end_of_setting(text, end)
+    if sign.endswith(("(", ",")) or text.startswith(("(", "["), end):
+        return None
+    is_tight = sign == "=" and start == match.end("sign")
+    if is_tight and match["word"].isupper() and not _VARIABLE.fullmatch(value):
+        return start, end
+    if "=" in sign and not is_tight and value.isidentifier():
+        return None
+    value = value.rstrip(".:")
+    return (start, start + len(value)) if _is_no_word(value) else None
+
+
+def _end_of_setting(text: str, position: int) -> int:
+    """A value in a file of settings may hold spaces and brackets."""
+    end = _END_OF_SETTING.search(text, position, position + 200)
+    return end.start() if end else position
+
+
+def _is_no_word(value: str) -> bool:
+    """Whether it mixes letters and digits as no word, place or usual name of a variable does."""
+    if len(value) < 6 or _VARIABLE.fullmatch(value) or re.search(r"[ (]|\.\w+:\d|^CWE-|^(sha|base)\d", value):
+        return False
+    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
