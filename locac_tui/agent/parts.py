@@ -18,6 +18,7 @@ from locac_tui.domain.scan import ScanPlan
 from locac_tui.domain.text import clip, fence, listing, plural
 from locac_tui.findings.descriptions import lead_line
 from locac_tui.tools.read import numbered_lines
+from locac_tui.workspace.disclosure import without_excluded
 from locac_tui.workspace.files import TextFile, text_file
 from locac_tui.workspace.target import Target
 
@@ -63,7 +64,11 @@ class Openings:
     """`paths` are all the target's files, and `leads` have the labels of the scan's session."""
 
     def __init__(self, target: Target, plan: ScanPlan, paths: Iterable[str], leads: Iterable[Lead]) -> None:
-        self._target, self._plan, self._neighbours = target, plan, Neighbours(paths)
+        self._target = target
+        self._plan = plan
+        self._paths = list(paths)
+        self._exclude = target.exclude
+        self._neighbours = Neighbours(self._paths)
         self._leads = defaultdict[str, list[Lead]](list)
         for lead in leads:
             self._leads[lead.path] += [lead] * lead.located
@@ -77,6 +82,11 @@ class Openings:
 
     async def of(self, number: int, part: Part) -> list[Entry]:
         """The first entries of a worker's log. There are none if no file of the part is as it was planned."""
+        self._target.require_valid_setting()
+        if (exclude := self._target.exclude) != self._exclude:
+            self._paths = await asyncio.to_thread(without_excluded, self._target, self._paths)
+            self._neighbours = Neighbours(self._paths)
+            self._exclude = exclude
         pieces = [] if self._plan.change else [span for span in part.spans if not span.whole]
         room = min(_REST_CHARS, self._plan.part_tokens // 4) // (len(pieces) or 1)
         rests = [await self._rest_of(span, room) for span in pieces]
@@ -95,6 +105,8 @@ class Openings:
 
     def _entries(self, number: int, part: Part, rest: str) -> list[Entry]:
         if change := self._plan.change:
+            if any(self._target.hides(span.path) for span in part.spans):
+                return []
             handout = self._plan.handouts[part.spans]
             assigned = Assigned(part.spans, reads=handout.reads, changed=dict(self._plan.versions))
             sections = [
@@ -147,6 +159,8 @@ class Openings:
 
 
 def _read(target: Target, path: str) -> TextFile | None:
+    if target.hides(path):  # It may have been excluded since the scan was planned.
+        return None
     try:
         return text_file(target, path)
     except LocacError:

@@ -58,7 +58,11 @@ class PieceGiver:
 
         if self._change is None or self._change[0] is not reviewed.review:
             self._change = reviewed.review, await self._stopper.guard(self._unshown_hunks(reviewed))
-        change, tokens = self._change[1], min(int(space * _SHARE), MAX_PIECE_TOKENS)
+        target = self._workspace.target
+        target.require_valid_setting()
+        # A file may have been excluded since the review began.
+        change = [each for each in self._change[1] if not target.hides(each.file.path)]
+        tokens = min(int(space * _SHARE), MAX_PIECE_TOKENS)
         size = characters_in(tokens)
         if not (due := await asyncio.to_thread(pieces, change, size, reviewed.shown)):
             return False

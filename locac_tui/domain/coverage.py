@@ -18,6 +18,7 @@ REASONS: dict[Reason, str] = {
     "image": "Images",
     "binary": "Binary files",
 }
+WITHHELD = "Withheld as credential files"
 LAPSED = "read before it changed"
 
 
@@ -47,6 +48,7 @@ class Coverage(Struct, frozen=True):
     set_aside: list[SetAside] = []
     outside: list[str] = []  # the files that the scope leaves out
     scope: tuple[str, ...] = ()  # its globs; with none, it is the whole target
+    withheld: list[str] = []  # the files in scope that hold credentials
 
     @property
     def lines(self) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from locac_tui.domain.coverage import WITHHELD
 from locac_tui.domain.facts import ChangedFile, Citation, Review, Shown
 from locac_tui.domain.state import AuditState, Case
 from locac_tui.domain.text import clip, fence, listing, one_line, plural
@@ -66,10 +67,17 @@ def left_out(review: Review) -> list[str]:
     said = [f"Left out by the `exclude` setting: {plural(review.excluded, 'changed file')}."] * bool(
         review.excluded
     )
+    if review.withheld:
+        said.append(_withheld_in_words(review))
     if review.passed_over:
         names = listing([clip(each, 80) for each in review.passed_over], 5)
         said.append(f"Left out as untracked, and ignored or skipped: {names}.")
     return said
+
+
+def _withheld_in_words(review: Review) -> str:
+    names = listing([clip(each, 80) for each in review.withheld], _LISTED_FILES)
+    return f"{WITHHELD}, and so not reviewed: {names}."
 
 
 def nothing_to_review(review: Review) -> str:
@@ -85,6 +93,8 @@ def warnings_of(review: Review) -> list[str]:
         "locac again."
     )
     warnings = [said] if blocked else []
+    if review.withheld:
+        warnings.append(_withheld_in_words(review))
     if other := [clip(each.path, 80) for each in review.files if OTHER_VERSION in each.remark]:
         warnings.append(f"Reviewed as on disk, and not as committed or staged: {listing(other, 3)}.")
     if earlier := _left_over(review):

@@ -37,7 +37,7 @@ class _Room:
 def folder_files(folder: Path, skip: Sequence[str]) -> Files:
     if not folder.is_dir():
         raise LocacError(f"There is no folder {folder}. Its path is relative to the corpus file.")
-    target, room = Target(folder.resolve(), skip=skip), _Room(str(folder))
+    target, room = Target(folder.resolve(), skip=skip, withhold=False), _Room(str(folder))
     found = walk(target)
     for file in found.files:
         room.claim(file.size)

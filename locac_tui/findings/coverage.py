@@ -81,6 +81,7 @@ def measure(
         division.set_aside,
         division.outside,
         tuple(globs),
+        [path for path in listing.withheld if scope.has(path)],
     )
 
 

@@ -52,7 +52,7 @@ class Matcher:
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._unrestricted = Target(target.root)
+        self._unrestricted = Target(target.root, withhold=False)
         self._root = escape_name(target.prefix)
         self._repository = Target(repository_root(target.root))
         self._prefix = repository_prefix(target.root)
@@ -190,7 +190,7 @@ class Matcher:
     def _may_be_excluded(self, path: str) -> bool:
         """Whether `exclude` would cover it, wherever the scan began and even if the file has gone."""
         if not self._target.exclude:
-            return False
+            return self._excludes(path, folder=False)
         parts = path.split("/")[-MAX_DEPTH:]
         starts = [0, *(start for start in range(1, len(parts)) if parts[start] in self._top)]
         return any(
@@ -209,7 +209,8 @@ class Matcher:
 
     @cached_property
     def _excluded_endings(self) -> set[str]:
-        return {ending for path in self._listing.excluded for ending in _endings_of(path)}
+        hidden = [*self._listing.excluded, *self._listing.withheld]
+        return {ending for path in hidden for ending in _endings_of(path)}
 
 
 def _endings_of(path: str) -> list[str]:

@@ -62,6 +62,7 @@ def _gaps(found: GrepResult, prefix: str) -> list[SearchGap]:
         gap("binary", found.binary),
         gap("symlinks", found.links),
         gap("skipped", found.skipped),
+        gap("withheld as credential files", found.withheld),
         SearchGap("excluded", len(found.excluded)),  # even their names may be secret
     ]
     unwalked = found.truncated or (found.timed_out and not (found.unreached or found.too_slow))

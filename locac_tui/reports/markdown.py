@@ -7,7 +7,7 @@ from functools import partial
 
 from locac_tui import __version__
 from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.coverage import LAPSED, REASONS, Coverage, percent
+from locac_tui.domain.coverage import LAPSED, REASONS, WITHHELD, Coverage, percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Refusal, Verdict
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.reviews import BY_HAND
@@ -351,6 +351,7 @@ def _lead_row(lead: Lead, report: Report) -> list[str]:
 def not_counted(coverage: Coverage) -> dict[str, list[str]]:
     return {
         "Excluded by the auditor's settings, or part of locac's own store": coverage.excluded,
+        WITHHELD: coverage.withheld,
         "Skipped by name, as dependencies or tool data": coverage.skipped,
         "Binary, too large or unreadable": coverage.unreadable,
         **{f"{REASONS[reason]}, set aside": paths for reason, paths in coverage.by_reason.items()},

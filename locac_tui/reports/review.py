@@ -59,6 +59,7 @@ def change_properties(reviewed: Reviewed, prefix: str) -> dict[str, Any]:
         "uncommitted": review.uncommitted,
         "files": len(review.files),
         "excludedFiles": review.excluded,
+        "withheldFiles": [visible(prefix + path) for path in review.withheld[:MAX_FILES]],
         "notShown": {"count": len(gaps), "paths": [visible(prefix + path) for path in gaps[:MAX_FILES]]},
     }
 

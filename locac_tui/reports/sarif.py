@@ -334,6 +334,7 @@ def _properties(report: Report) -> Json:
         "changedSinceRead": coverage.changed,
         "skipped": coverage.skipped,
         "excluded": coverage.excluded,
+        "withheld": coverage.withheld,
         "unreadable": sorted(
             [*coverage.unreadable, *(f.path for f in coverage.set_aside if f.lines is None)]
         ),

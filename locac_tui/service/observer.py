@@ -15,6 +15,7 @@ from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Verdict
 from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
+from locac_tui.domain.masking import Masker, Value
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.search import SearchField
 from locac_tui.domain.session import SessionInfo
@@ -31,6 +32,7 @@ from locac_tui.service.tree import Standing
 from locac_tui.store import pulse
 from locac_tui.store.repository import Repository
 from locac_tui.workspace.edits import is_in_git_folder
+from locac_tui.workspace.target import Withheld
 
 T = TypeVar("T")
 FRESH_SECONDS = 2.0  # how long the files are taken to be as they were last seen
@@ -93,6 +95,7 @@ class Observer:
         self._store = _identity(resources.locations)
         self._cited: dict[str, _Stamp] = {}
         self._file_changes = 0
+        self._masker = Masker()  # It knows the credentials in and around the flaws.
         self._activity = _Kept(self._read_activity)
         self._use(resources)
 
@@ -149,6 +152,9 @@ class Observer:
         activity = await self._current()
         return await self._flaws.get((activity.register, await self._files.get(None, FRESH_SECONDS)))
 
+    def masked(self, value: Value) -> Value:
+        return self._masker.copy().mask(value)
+
     async def report(self) -> Report:
         await self.flaws()  # so that the cited files are watched
         return await self._report.get((await self.version(), await self.coverage()))
@@ -166,6 +172,8 @@ class Observer:
             raise LocacError(f"{name} leads outside the target, so it is not shown.")
         try:
             resolved = target.resolve(path)
+        except Withheld:
+            raise LocacError(f"{name} can hold a token or a key, so it is not shown.") from None
         except LocacError:
             raise LocacError(
                 f"{name} is excluded by the `exclude` setting, or is part of locac's store, so it is not shown."
@@ -247,6 +255,7 @@ class Observer:
         return (await asyncio.to_thread(workspace.snapshots.diff, old, new, path)).text
 
     async def search(self, query: str, field: SearchField | None) -> Found:
+        await self.flaws()  # A hit may repeat a credential that only its flaw shows to be one.
         return await find_hits(
             self._repository, query, field, workspace=self._resources.workspace, unfinished=True
         )
@@ -281,7 +290,11 @@ class Observer:
         flaws = await register.flaws()
         paths = {path for flaw in flaws for path in _paths_of(flaw)}
         self._cited |= await asyncio.to_thread(self._stamps, paths - self._cited.keys())
-        return Flaws(flaws, await register.places((flaw.case.finding.citation for flaw in flaws), 0))
+        places = await register.places(flaw.case.finding.citation for flaw in flaws)
+        masker = Masker()
+        shown = await asyncio.to_thread(masker.mask, Flaws(flaws, places))
+        self._masker = masker
+        return shown
 
     async def _look_at_files(self) -> int:
         stamps = await asyncio.to_thread(self._stamps, list(self._cited))

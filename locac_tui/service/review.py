@@ -10,6 +10,8 @@ from locac_tui.domain.facts import Review
 from locac_tui.domain.log import NoteEntry
 from locac_tui.domain.review import left_out, opening_text, size_of, span_of
 from locac_tui.domain.snapshots import Diff, FileDiff
+from locac_tui.findings.credential_leads import credential_leads
+from locac_tui.store.journal import Journal
 from locac_tui.workspace.diffs import unified_diff
 from locac_tui.workspace.git.change import Comparison, Versions, compare_with
 from locac_tui.workspace.hunks import review_of
@@ -30,11 +32,11 @@ async def diffs_since(workspace: Workspace, base: str) -> tuple[list[FileDiff], 
     return diffs, " ".join(left_out(review))
 
 
-def review_note(review: Review) -> NoteEntry:
+async def review_note(journal: Journal, workspace: Workspace, review: Review) -> NoteEntry:
     """Storing it starts the review. The agent then gives the model the change itself."""
-    return log.note(
-        "review", f"Review of {size_of(review)}, {span_of(review)}", opening_text(review), [review]
-    )
+    leads = await credential_leads(journal, workspace.target, review.withheld)
+    headline = f"Review of {size_of(review)}, {span_of(review)}"
+    return log.note("review", headline, opening_text(review), [review, *leads])
 
 
 def _file_diff(versions: Versions, encoding: str | None) -> FileDiff:

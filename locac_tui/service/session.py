@@ -149,7 +149,11 @@ class Session(SessionView):
         """Have the model review a change: at once with `prompt`, or else from the next prompt on."""
         from locac_tui.service.review import review_note
 
-        await (self.send(prompt, review_note(change)) if prompt else self._runner.note(review_note(change)))
+        note = await review_note(self._journal, self._resources.workspace, change)
+        if prompt:
+            await self.send(prompt, note)
+        else:
+            await self._runner.note(note)
 
     async def continue_from_history(self, query: str) -> str:
         """Start a run on matching past work, or return a message that nothing matched."""

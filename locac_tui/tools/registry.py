@@ -124,6 +124,7 @@ async def _run(context: ToolContext) -> Output:
             f"There is no tool `{one_line(call.name, 60)}`. The tools are: {', '.join(offered)}."
         )
     context.stopper.check()
+    context.workspace.target.require_valid_setting()
     tool = TOOLS[call.name]
     if call.name in profile.refusals:
         raise Denied(profile.refusals[call.name], f"denied: a {profile.kind} may not use this tool")

@@ -30,6 +30,7 @@ _SET_ASIDE = "It is set aside as no source, and does not count. A scope that nam
 _LEFT_OUT = {
     "skipped": "It is on the skip list. The model reads it only if it names the path.",
     "excluded": "The `exclude` setting, or locac's own store: it is never sent to the model.",
+    "withheld": "It seems to hold credentials, so it is never sent to the model. `!NAME` in `exclude` admits it.",
     "unreadable": "It is in scope, but binary, too large, closed, or not a regular file. Nobody has read it.",
     **{str(reason): _SET_ASIDE for reason in REASONS},
     "outside": "It is outside the project's scope, and does not count. /brief changes the scope.",
@@ -76,7 +77,7 @@ def nodes_of(coverage: Coverage) -> list[Node]:
         Node(file.path, file.lines, file.read, "", file.changed, file.imported, by_hand=file.by_hand)
         for file in coverage.files
     ]
-    for why in ("skipped", "excluded", "unreadable", "outside"):
+    for why in ("skipped", "excluded", "withheld", "unreadable", "outside"):
         nodes += [Node(path, left_out=why) for path in getattr(coverage, why)]
     nodes += [Node(file.path, left_out=file.reason) for file in coverage.set_aside]
     lines, read, imported = Counter({"": 0}), Counter[str](), Counter[str]()

@@ -10,8 +10,12 @@ if TYPE_CHECKING:
 
 
 def without_excluded(target: "Target", paths: Iterable[str]) -> list[str]:
-    """The paths that the model may hear of."""
-    return [path for path in paths if not target.hides(path)]
+    """The paths that the model may hear of. A withheld file may be named."""
+    return [path for path in paths if _may_name(target, path)]
+
+
+def _may_name(target: "Target", path: str) -> bool:
+    return not target.hides(path) or target.withholds(path)
 
 
 def changes_for_model(
@@ -21,7 +25,7 @@ def changes_for_model(
     lines = [
         f"{change.kind} {change.path}" if kinds else change.path
         for change in changes[:limit]
-        if not target.hides(change.path)
+        if _may_name(target, change.path)
     ]
     more = [f"and {len(changes) - len(lines):,} more"] if len(lines) < len(changes) else []
     return "\n".join(lines + more)

@@ -3,14 +3,17 @@
 import contextlib
 import os
 import re
+import stat
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from locac_tui.config.exclude_setting import ExcludeSetting
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.text import clip
+from locac_tui.workspace.credentials import Disguised, has_credential_name, is_key_file
 from locac_tui.workspace.globs import Glob
 
 MAX_PATH_CHARS = 4_096
@@ -32,25 +35,66 @@ def fold_case(name: str) -> str:
     return unicodedata.normalize("NFC", shown.casefold())
 
 
+class Withheld(LocacError):
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{clip(path, 200)} is withheld, since it seems to hold credentials. It cannot be read, searched or "
+            "changed unless the auditor admits it, with `!` before its name in the `exclude` setting. "
+            "Go on without it, and say that it was not examined."
+        )
+
+
 class Target:
-    """Paths in and out are relative to `root` and escaped by `escape_name`."""
+    """Paths in and out are relative to `root` and escaped by `escape_name`.
+
+    Two kinds of file never leave the machine. Those that the `exclude` setting matches are not even named. Those
+    that hold credentials are withheld, and are named so that no code can hide among them.
+    """
 
     def __init__(
         self,
         root: Path,
         *,
         skip: Sequence[str] = (),
-        exclude: Sequence[str] = (),
+        exclude: Sequence[str] | ExcludeSetting = (),
         never: Sequence[Path] = (),
         encoding: str | None = None,
+        withhold: bool = True,
     ) -> None:
         self.encoding = encoding  # of the files that are not UTF-8, if the auditor named it
         self.root = root
         self.skip = frozenset(name.rstrip("/") for name in skip)
-        self.exclude = tuple(pattern.strip() for pattern in exclude if pattern.strip())
         self.never = tuple(never)
         self.prefix = os.path.join(os.fsencode(root), b"")
         self.toolchains: dict[str, Target] = {}  # by the prefix of their paths, such as `toolchain:venv/`
+        self._withhold = withhold
+        self._disguised = Disguised(self.prefix)
+        self._setting = exclude
+        self._given: Sequence[str] = ()
+        self._globs: tuple[str, ...] = ()
+        self._rules: list[tuple[Glob, bool]] = []
+        self.follow_setting()
+
+    @property
+    def exclude(self) -> tuple[str, ...]:
+        """The setting as it is now."""
+        self.follow_setting()
+        return self._globs
+
+    def follow_setting(self) -> None:
+        """Each question about a path begins with this, but for those that a walk asks of every file."""
+        given = self._given_globs()
+        if given != self._given:
+            self._globs = tuple(pattern.strip() for pattern in given if pattern.strip())
+            self._rules = self._rules_of(self._globs)
+            self._given = given
+
+    def require_valid_setting(self) -> None:
+        if isinstance(self._setting, ExcludeSetting):
+            self._setting.require_valid()
+
+    def _given_globs(self) -> Sequence[str]:
+        return self._setting.globs() if isinstance(self._setting, ExcludeSetting) else self._setting
 
     def locate(self, path: str) -> tuple[str, "Target", str]:
         """The prefix and the toolchain that hold a path, and the path there. For any other: "", this and `path`."""
@@ -79,13 +123,17 @@ class Target:
             raise LocacError(
                 f"{clip(path, 200)} leads outside the target. Give a path inside it, relative to its root."
             )
-        if self._is_excluded(resolved, real) or self._is_excluded(self.as_written(path), real):
+        self.follow_setting()
+        written = self.as_written(path)
+        if self._is_excluded(resolved, real) or self._is_excluded(written, real):
             raise LocacError(
                 f"{clip(path, 200)} is excluded by the auditor's `exclude` setting, so it cannot be read, "
                 "searched or changed. Go on without it, and say that it was not examined."
             )
         if self._is_store(resolved, real):
             raise LocacError(f"{clip(path, 200)} belongs to locac's own store. It is no part of the audit.")
+        if self._holds_credentials(resolved) or (written != resolved and self._holds_credentials(written)):
+            raise Withheld(path)
         return resolved
 
     def absolute(self, path: str) -> Path:
@@ -101,14 +149,37 @@ class Target:
         return self._relative(os.path.normpath(self._join(path))) or "."
 
     def excludes(self, path: str, *, folder: bool) -> bool:
-        """Whether `exclude` matches this path itself. The folders above it are not considered."""
-        if not self.exclude:
+        """Whether this path itself is excluded or withheld. The folders above it are not considered.
+
+        In a skipped folder only the name counts, or each command would wait for every dependency to be read.
+        """
+        self.follow_setting()
+        if self.setting_matches(path, folder=folder):
+            return True
+        if folder:
             return False
-        folded = fold_case(path)
-        for glob, excluded in self._rules:
-            if glob.matches(folded, folder=folder):
-                return excluded
-        return False
+        if self.skipped_among(path.split("/")):
+            return self.withholds_name(path)
+        return self._holds_credentials(path)
+
+    def setting_matches(self, path: str, *, folder: bool) -> bool:
+        """Whether `exclude` matches this path itself."""
+        return self._last_rule(path, folder=folder) is True
+
+    def withholds_name(self, path: str) -> bool:
+        return has_credential_name(path) and not self._admits(path)
+
+    def withholds_file(self, path: str, status: os.stat_result) -> bool:
+        """For a walk, which has the status already."""
+        is_secret = has_credential_name(path) or self._disguised.includes(path, self.raw(path), status)
+        return is_secret and not self._admits(path)
+
+    def withholds(self, path: str, *versions: bytes | None) -> bool:
+        """Whether it holds credentials, now or in one of these `versions`. Such a path may be named."""
+        self.follow_setting()
+        was_key = any(is_key_file(path, content) for content in versions if content)
+        is_secret = self._holds_credentials(path) or (was_key and not self._admits(path))
+        return is_secret and not self._is_excluded(path, self.raw(path))
 
     def has(self, path: str) -> bool:
         """Whether anything has this name. Only `resolve` says whether it may be opened."""
@@ -126,13 +197,12 @@ class Target:
         return listed.intersection(names) if is_plain else set(filter(self.skips, names))
 
     def hides(self, path: str) -> bool:
-        """Whether a path from a snapshot is excluded. It may be gone, and may have been a folder."""
-        if not self.exclude:
-            return False
+        """Whether a path is excluded or withheld. It may be gone, and may have been a folder."""
+        self.follow_setting()
         real = self.raw(path)
-        return self._is_excluded(path, real) or (
-            not os.path.lexists(real) and self.excludes(path, folder=True)
-        )
+        if self._is_excluded(path, real) or self._holds_credentials(path):
+            return True
+        return self.setting_matches(path, folder=True) and not os.path.lexists(real)
 
     def store_identities(self) -> set[Identity]:
         """The files that no tool may open, because closing the database would drop SQLite's locks."""
@@ -157,11 +227,32 @@ class Target:
         wild = [name for name in self.skip if "*" in name or "?" in name]
         return set(map(_composed, self.skip)), [Glob(name.replace("[", "[[]")) for name in wild]
 
-    @cached_property
-    def _rules(self) -> list[tuple[Glob, bool]]:
+    def _last_rule(self, path: str, *, folder: bool) -> bool | None:
+        """Whether the last rule that matches excludes the path. None if no rule matches."""
+        if not self._rules:
+            return None
+        folded = fold_case(path)
+        for glob, excluded in self._rules:
+            if glob.matches(folded, folder=folder):
+                return excluded
+        return None
+
+    def _admits(self, path: str) -> bool:
+        return not self._withhold or self._last_rule(path, folder=False) is False
+
+    def _holds_credentials(self, path: str) -> bool:
+        """A folder never does, since `.env` is also a usual name for a virtual environment."""
+        raw = self.raw(path)
+        try:
+            status = os.lstat(raw)
+        except (OSError, ValueError):
+            return self.withholds_name(path)
+        return not stat.S_ISDIR(status.st_mode) and self.withholds_file(path, status)
+
+    def _rules_of(self, globs: Sequence[str]) -> list[tuple[Glob, bool]]:
         """The rules in reverse, because a later `!pattern` overrides an earlier one, as in a .gitignore."""
         rules, root = [], fold_case(escape_name(self.prefix))
-        for rule in reversed(self.exclude):
+        for rule in reversed(globs):
             if admits := rule.startswith("!"):
                 rules.append((Glob(fold_case(rule)), True))  # a name can start with `!`
             pattern = rule.removeprefix("!")
@@ -188,13 +279,13 @@ class Target:
         return escape_name(name[len(self.prefix) :]) or "."
 
     def _is_excluded(self, path: str, real: bytes) -> bool:
-        if not self.exclude or path == ".":
+        if not self._rules or path == ".":
             return False
         parts = path.split("/")
         above = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
-        return any(self.excludes(folder, folder=True) for folder in above) or self.excludes(
-            path, folder=os.path.isdir(real)
-        )
+        if any(self.setting_matches(folder, folder=True) for folder in above):
+            return True
+        return self.setting_matches(path, folder=os.path.isdir(real))
 
     def _is_store(self, resolved: str, real: bytes) -> bool:
         if any(fold_case(f"{resolved}/").startswith(fold_case(f"{path}/")) for path in self.store_paths()):

@@ -11,8 +11,8 @@ from locac_tui.sandbox.etc import SECRET_ENDS
 from locac_tui.workspace.target import Target
 
 PREFIX = "toolchain:"
-# What the sandbox leaves out of /etc, under the names that it has beside a toolchain.
-_CREDENTIALS = (
+# The auditor's own settings lie beside a toolchain, so more is kept back here than the target withholds.
+_SETTINGS = (
     *("pip.conf", "pip.ini", ".pypirc", "uv.toml", "npmrc", ".npmrc", ".yarnrc", ".yarnrc.yml", "auth.json"),
     *("gemrc", ".gemrc", "**/.bundle/config", "gitconfig", ".gitconfig", ".git-credentials", ".git", ".ssh"),
     *("settings.xml", "settings-security.xml", "gradle.properties", "nuget.config", ".condarc", ".netrc"),
@@ -23,19 +23,17 @@ _CREDENTIALS = (
 
 class Toolchain(Target):
     def __init__(self, root: Path, target: Target) -> None:
+        self._target = target
         super().__init__(
             root,
             skip=("__pycache__",),  # the target's list names the very folders that hold dependencies
-            exclude=(*target.exclude, *_CREDENTIALS),
             never=(*target.never, target.root),  # the target has rules of its own
             encoding=target.encoding,
         )
 
-    def excludes(self, path: str, *, folder: bool) -> bool:
-        # Cargo and RubyGems keep tokens in a file of this name, and many libraries have such a folder.
-        return (not folder and path.rpartition("/")[2] == "credentials") or super().excludes(
-            path, folder=folder
-        )
+    def _given_globs(self) -> Sequence[str]:
+        # What the auditor admits in the target is not admitted here.
+        return [*(glob for glob in self._target.exclude if not glob.startswith("!")), *_SETTINGS]
 
     def resolve(self, path: str) -> str:
         try:

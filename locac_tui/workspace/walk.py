@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name, split_globs
+from locac_tui.workspace.credentials import PLAIN_ENDINGS
 from locac_tui.workspace.descriptors import open_folder
 from locac_tui.workspace.files import not_found_error
 from locac_tui.workspace.globs import MAX_GLOB_CHARS, Glob
@@ -33,6 +34,7 @@ class Listing(Struct):
     files: list[FileInfo] = []
     skipped: list[str] = []
     excluded: list[str] = []  # by the setting, or as part of the store
+    withheld: list[str] = []  # They hold credentials.
     links: list[tuple[str, str]] = []  # each with its destination
     unreadable: list[str] = []  # closed folders, FIFOs, sockets and devices
     truncated: bool = False
@@ -51,7 +53,7 @@ def walk(
     """The files at or under `path`. `glob` may be relative to it or to the root; a leading `!` inverts it.
 
     A `path` that names a file is taken whatever the glob. `names_only` takes half the time, and may leave sizes
-    and inodes at 0.
+    and inodes at 0. It also lists the files that only their content shows to be withheld.
     """
     start = target.resolve(path)
     try:
@@ -67,7 +69,7 @@ def walk(
         walker.add(start, status)
     found = walker.found
     found.files.sort(key=attrgetter("path"))
-    for paths in (found.skipped, found.excluded, found.links, found.unreadable):
+    for paths in (found.skipped, found.excluded, found.withheld, found.links, found.unreadable):
         paths.sort()
     return found
 
@@ -85,6 +87,7 @@ class _Walker:
         self.found = Listing()
         self._names_only = names_only
         self._target = target
+        self._has_exclude = bool(target.exclude)
         self._start = start
         self._seen = 0
         self._excluded_files = 0
@@ -132,14 +135,16 @@ class _Walker:
         if escape_name(joined := "/".join(names)) != joined:
             names = list(map(escape_name, names))
         skipped, store = self._target.skipped_among(names), self._store_inodes
-        has_rules = self._target.exclude or self._wanted or self._unwanted
+        has_rules = self._has_exclude or self._wanted or self._unwanted
         for name, entry in zip(names, entries, strict=False):
             try:
                 # Nearly every entry is a plain file, and a search waits for this loop.
                 is_quick = self._names_only and name not in skipped and entry.inode() not in store
                 if is_quick and entry.is_file(follow_symlinks=False):
-                    if not has_rules or self._takes(prefix + name):
-                        files.append(FileInfo(prefix + name, 0))
+                    path = prefix + name
+                    is_plain = not has_rules and name.endswith(PLAIN_ENDINGS)
+                    if is_plain or self._takes(path):
+                        files.append(FileInfo(path, 0))
                 elif self._visit(prefix + name, name, entry.stat(follow_symlinks=False)):
                     folders.append(prefix + name)
             except OSError:
@@ -159,25 +164,33 @@ class _Walker:
     def _visit(self, path: str, name: str, status: os.stat_result) -> bool:
         """Record one entry, and say whether it is a folder to enter."""
         folder = stat.S_ISDIR(status.st_mode)
-        if identity(status) in self._store or self._target.excludes(path, folder=folder):
+        if identity(status) in self._store or self._target.setting_matches(path, folder=folder):
             self._exclude(path, folder=folder)
         elif self._target.skips(name) and name not in self._named:
             self.found.skipped.append(path)
         elif folder:
             return True
+        elif self.matches_glob(path) and self._target.withholds_file(path, status):
+            self._withhold(path)
         else:
             self.add(path, status)
         return False
 
     def _takes(self, path: str) -> bool:
         """Whether a regular file is to be listed. If not, record why."""
-        if self._target.excludes(path, folder=False):
+        if self._has_exclude and self._target.setting_matches(path, folder=False):
             self._exclude(path, folder=False)
-        elif self.matches_glob(path):
-            return True
-        else:
+        elif not self.matches_glob(path):
             self.found.unmatched += 1
+        elif self._target.withholds_name(path):
+            self._withhold(path)
+        else:
+            return True
         return False
+
+    def _withhold(self, path: str) -> None:
+        self.found.withheld.append(path)
+        self._excluded_files += 1
 
     def _exclude(self, path: str, *, folder: bool) -> None:
         self.found.excluded.append(path)
@@ -193,7 +206,7 @@ class _Walker:
 
 
 def guarded_paths(target: Target) -> tuple[list[Path], list[Path]]:
-    """What a sandbox must hide (excluded paths and the store) and what it must keep read-only (each `.git`).
+    """What a sandbox must hide (what may not leave, and the store) and what it must keep read-only (each `.git`).
 
     There is no cap, and skipped folders are searched too, since a path that was missed would be exposed.
     Any of the paths may be a symlink.
@@ -208,14 +221,12 @@ def guarded_paths(target: Target) -> tuple[list[Path], list[Path]]:
             with os.scandir(target.raw(prefix)) as scan:
                 entries = list(scan)
         except OSError:
-            if target.exclude and prefix:
+            if prefix:
                 hidden.add(prefix[:-1])  # a command could make it readable and find excluded files there
             continue
         for entry in entries:
             with contextlib.suppress(OSError):
                 folder = entry.is_dir(follow_symlinks=False)
-                if not (folder or target.exclude or entry.name[:1] == b"." or entry.inode() in inodes):
-                    continue
                 name = escape_name(entry.name)
                 path = prefix + name
                 is_store = entry.inode() in inodes and inodes[entry.inode()] == entry.stat().st_dev
@@ -225,7 +236,7 @@ def guarded_paths(target: Target) -> tuple[list[Path], list[Path]]:
                 is_git = fold_case(name) == ".git"
                 if is_git:
                     git.append(path)
-                if folder and (target.exclude or not is_git):
+                if folder:
                     pending.append(f"{path}/")
     return _absolute(target, sorted(hidden)), _absolute(target, sorted(git))
 

@@ -23,16 +23,16 @@ async def previewed(live, which="1"):
 async def test_a_rollback_takes_back_what_a_command_did_after_a_restart(audits, target, home, needs_sandbox):
     settings = "[core]\nautocrlf = true\nhooksPath = /nowhere\n[commit]\ngpgsign = true\n"
     write_files(home, {".gitconfig": settings})
-    write_files(target, {".gitignore": ".env\n", ".env": "KEY=1\r\n"})
+    write_files(target, {".gitignore": "local.ini\n", "local.ini": "KEY=1\r\n"})
     for folder in (target, target / "app"):
         subprocess.run(["git", "init", "-q", folder], check=True)
     live, start = await audits.new("auto"), on_disk(target)
-    await audits.calls(live, bash("echo KEY=2 > .env; rm app/views.py; mkdir new; touch new/file"))
+    await audits.calls(live, bash("echo KEY=2 > local.ini; rm app/views.py; mkdir new; touch new/file"))
     live = await audits.reopen(live)
     restored = await roll_back(live)
     assert on_disk(target) == start and not (target / "new").exists() and not restored.problems
     await audits.run(live, "I see.")
-    assert "modified .env" in last_request(audits) and await notes(live, "files") == []
+    assert "modified local.ini" in last_request(audits) and await notes(live, "files") == []
 
 
 async def test_numbers_count_runs_and_rollbacks_and_steps_go_by_id(audits, target):

@@ -74,7 +74,7 @@ def test_nothing_is_written_in_git(tmp_path, path):
         "c/data/HEAD": "",
     }
     target = make_target(tmp_path, files)
-    with pytest.raises(LocacError, match=r"\.git folder"):
+    with pytest.raises(LocacError, match=r"\.git folder|is withheld"):
         plan_write(target, path, "x")
     assert plan_write(target, "c/.gitignore", "x").after == b"x"
 

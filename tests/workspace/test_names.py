@@ -36,11 +36,11 @@ SPELLINGS = [
     (r"\!keys", "!keys"),
     ("résumé/*.py", f"{NFD}/a.py"),
     (f"{NFD}.py", "résumé.py"),
-    ("*.pem, *.key", "a/b.key"),
+    ("*.bin, *.dat", "a/b.dat"),
     ("/app/k", "app/k"),
     ("./app/k", "app/k"),
     ("ROOT/app/k", "app/k"),
-    ("app/**.key", "app/a/b.key"),
+    ("app/**.dat", "app/a/b.dat"),
 ]
 
 

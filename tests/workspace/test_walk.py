@@ -81,10 +81,10 @@ def test_a_walk_says_when_it_stops_at_its_cap(tmp_path, monkeypatch):
     assert (paths(listing), listing.truncated) == (["a", "b"], True)
 
 
-@pytest.mark.parametrize("exclude", [[], ["*.pem", "secrets/"]])
+@pytest.mark.parametrize("exclude", [[], ["*.dat", "secrets/"]])
 def test_guarded_paths_are_found_inside_skipped_folders(tmp_path, exclude):
-    files = dict.fromkeys([".git/HEAD", "node_modules/m/.git", "node_modules/m/k.pem", "secrets/a"], "")
+    files = dict.fromkeys([".git/HEAD", "node_modules/m/.git", "node_modules/m/k.dat", "secrets/a"], "")
     target = make_target(tmp_path, files, exclude=exclude)
     hidden, git = guarded_paths(target)
-    assert hidden == ([target.root / "node_modules/m/k.pem", target.root / "secrets"] if exclude else [])
+    assert hidden == ([target.root / "node_modules/m/k.dat", target.root / "secrets"] if exclude else [])
     assert git == [target.root / ".git", target.root / "node_modules/m/.git"]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.board import Board, Phase, Worker, command_to_go_on, part_states
+from locac_tui.domain.coverage import WITHHELD
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead, ScanStart
 from locac_tui.domain.model import ProviderError
@@ -18,6 +19,7 @@ from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import plural
 from locac_tui.domain.updates import Changed, Notice, Subscribers
 from locac_tui.domain.usage import Usage, cost
+from locac_tui.findings.credential_leads import credential_leads
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.service.runner import preload_agent
 from locac_tui.service.scan.boards import budgeted
@@ -162,14 +164,16 @@ class Scan:
             plan.scope,
             bool(plan.change),
         )
-        known = await all_leads(journal)
+        target = self._runner.resources.workspace.target
+        raised = await credential_leads(journal, target, plan.left_out.get(WITHHELD, ()))
+        known = [*await all_leads(journal), *raised]
         keys, highest = (
             set(map(lead_key, known)),
             max((label_number(lead.label) for lead in known), default=0),
         )
         new = (lead for lead in plan.leads if lead_key(lead) not in keys)
         added = [replace(lead, label=f"L{number}") for number, lead in enumerate(new, highest + 1)]
-        [note] = await journal.append(log.note("scan", plan.headline, facts=[*added, self._start]))
+        [note] = await journal.append(log.note("scan", plan.headline, facts=[*raised, *added, self._start]))
         self._started_at, self._states = (
             note.created_at,
             await stored_workers(journal.repository, self._start),

@@ -118,7 +118,8 @@ class Scans:
         if plan.change:
             from locac_tui.service.review import review_note
 
-            opening[1] = review_note(plan.change)  # a review is incomplete until all of it was shown
+            # A review is incomplete until all of it was shown.
+            opening[1] = await review_note(runner_of(session).journal, resources.workspace, plan.change)
         elif session.length == 1 and (await session.page(0, 1))[0].text == opening[0].text:
             del opening[0]  # it was stored when the brief was drafted
         await runner_of(session).begin(scan.conduct, *opening)

@@ -205,6 +205,7 @@ def search_remarks(found: GrepResult) -> list[str]:
     """All that keeps the hits from being the whole answer."""
     left_out = {
         "excluded": found.excluded,
+        "withheld": found.withheld,
         "skipped": found.skipped,
         "binary": found.binary,
         "too large": found.too_large,
