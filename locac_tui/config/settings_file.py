@@ -64,7 +64,10 @@ def parse_settings(text: str, path: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise LocacError(f"{path} is not valid TOML: {error}.") from None
+        cause = f"{path} is not valid TOML: {error}."
+        if "\xa0" in text:
+            cause += " It has a no-break space, as text from a web page does. Type a plain space there."
+        raise LocacError(cause) from None
     values = {}
     for key, value in table.items():
         place = f"{path}{_line_of(key, text)}: "

@@ -277,6 +277,7 @@ class Review(_Fact, frozen=True):
     left_over: tuple[
         tuple[str, str, str], ...
     ] = ()  # each base, path and version that an earlier review missed
+    withheld: tuple[str, ...] = ()  # the changed files that hold credentials
 
 
 class Shown(_Fact, frozen=True):

@@ -187,7 +187,9 @@ def note(topic: str, headline: str, text: str = "", facts: Sequence[Fact] = (), 
 def result(
     call: ToolCall, text: str, summary: str, outcome: Outcome = "ok", facts: Sequence[Fact] = (), **meta: Any
 ) -> ResultEntry:
-    block: Block = {"type": "tool_result", "tool_use_id": call.id, "content": text or "(no output)"}
+    if not text.strip():  # The API refuses a blank result.
+        text = "(no output)"
+    block: Block = {"type": "tool_result", "tool_use_id": call.id, "content": text}
     if outcome != "ok":
         block["is_error"] = True
     return ResultEntry(

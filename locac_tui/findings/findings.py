@@ -37,7 +37,8 @@ from locac_tui.findings.register import Register
 from locac_tui.findings.trials import NOT_STARTED
 from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
-from locac_tui.system.decoding import decode, split_lines
+from locac_tui.system.decoding import split_lines
+from locac_tui.workspace.reviewable import reviewable
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.workspace import Workspace
 
@@ -426,7 +427,7 @@ def _agent_wrote(workspace: Workspace, changes: list[Change], citation: Citation
     """Whether the agent added any line of the quote. If that is unclear, assume so."""
 
     def lines(content: bytes | None) -> Counter[str]:
-        decoded = decode(content or b"", citation.path, workspace.target.encoding)
+        decoded = reviewable(citation.path, content or b"", workspace.target.encoding)
         # Ignore lines with no word, such as a lone bracket.
         return Counter(filter(_WORD.search, map(str.strip, split_lines(decoded.text) if decoded else [])))
 

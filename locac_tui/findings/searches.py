@@ -59,6 +59,7 @@ def _gaps(found: GrepResult, prefix: str) -> list[SearchGap]:
         gap("too large", found.too_large, unsound=True),
         gap("unreadable", found.unreadable, unsound=True),
         gap("in an encoding that was guessed", found.guessed, unsound=True),
+        gap("with a match in a notebook's outputs or prose, or in encoded data", found.in_left_out),
         gap("binary", found.binary),
         gap("symlinks", found.links),
         gap("skipped", found.skipped),

@@ -11,6 +11,7 @@ from locac_tui.domain.clock import now
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.facts import Lead, Plan, Read, Refusal, Review, Shown, Verdict
 from locac_tui.domain.log import Entry, PromptEntry, ReplyEntry
+from locac_tui.domain.masking import masked
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.register import Flaw, flaw_id
 from locac_tui.domain.review import Reviewed
@@ -71,7 +72,7 @@ async def session_report(
     inherited = await history.until(session.boundary).latest(ReplyEntry)
     models = sorted({*spend, *(reply.model or "" for reply in inherited)} - {""}) or [session.model]
     leads = [lead for _, lead in await history.facts(Lead)]
-    return Report(
+    report = Report(
         session=session,
         target_name=resources.locations.target_name,
         head=await asyncio.to_thread(head_commit, resources.locations.target),
@@ -106,6 +107,7 @@ async def session_report(
         reviewed=Reviewed.of(state),
         scan=state.scan,
     )
+    return await asyncio.to_thread(masked, report)
 
 
 async def _prompts_of(history: History, start: int = 0) -> list[Entry]:
@@ -171,7 +173,7 @@ async def project_report(
     )
     sittings, leads = work.sittings(), [*work.leads.values()]
     models = sorted(work.spend.keys() - {""})
-    return Report(
+    report = Report(
         session=None,
         target_name=resources.locations.target_name,
         head=await asyncio.to_thread(head_commit, place),
@@ -206,6 +208,7 @@ async def project_report(
         brief=(await briefs_of(repository)).saved.text,
         import_unfinished=bool(await unfinished_imports(repository.database.read)),
     )
+    return await asyncio.to_thread(masked, report)
 
 
 def _without_titles(case: Case) -> Case:

@@ -53,6 +53,7 @@ async def list_files(
         ("Symlinks, not followed", [f"{link} -> {to}" for link, to in found.links]),
         ("Skipped unless named in `path`", found.skipped),
         ("Not regular files, or closed", found.unreadable),
+        ("Withheld as credential files", found.withheld),
     )
     lines += _caveats(found.excluded, found.truncated) + place.caution
     if not found.files:
@@ -258,6 +259,7 @@ def _search_notes(found: searching.GrepResult) -> list[str]:
         ("Not searched, too large", found.too_large),
         ("Not searched, closed or no regular file", found.unreadable),
         ("Not searched, binary", found.binary),
+        ("Not searched, withheld as credential files", found.withheld),
         ("Symlinks, not followed", found.links),
     )
     return notes + _caveats(found.excluded, found.truncated)

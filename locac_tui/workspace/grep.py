@@ -68,6 +68,7 @@ class GrepResult(Struct):
     unreadable: list[str] = []
     skipped: list[str] = []
     excluded: list[str] = []
+    withheld: list[str] = []
     no_outline: dict[str, str] = {}  # why, for each file whose matches `name_definitions` could not place
 
     @property
@@ -175,11 +176,19 @@ async def _search(target: Target, query: _Query, deadline: float) -> GrepResult:
         raise LocacError(f"The search could not start: {reason_of(error)}. Try it again.") from error
     finally:
         stop.set()
+    await asyncio.to_thread(_drop_withheld, target, result)
     done = result.searched
     result.unreached, result.stopped_at = len(files) - done, files[done] if done < len(files) else ""
     failed = {*result.binary, *result.unreadable, *result.too_large, *result.too_slow}
     result.searched -= len(failed.intersection(files[:done]))
     return result
+
+
+def _drop_withheld(target: Target, result: GrepResult) -> None:
+    """The walk saw only names. These files are not named here, since that would tell what matches in them."""
+    for path in [path for path in result.counts if target.hides(path)]:
+        result.total -= result.counts.pop(path)
+    result.matches = [match for match in result.matches if match.path in result.counts]
 
 
 def _write(child: Child, line: bytes) -> None:
@@ -219,6 +228,7 @@ def _left_out_of(listing: Listing) -> GrepResult:
         unreadable=listing.unreadable,
         skipped=listing.skipped,
         excluded=listing.excluded,
+        withheld=listing.withheld,
     )
 
 

@@ -67,6 +67,7 @@ async def review_of(comparison: Comparison, named: str, encoding: str | None) ->
         comparison.uncommitted,
         comparison.excluded,
         passed_over,
+        withheld=tuple(comparison.withheld),
     )
 
 

@@ -77,6 +77,7 @@ def test_a_byte_order_mark_or_crlf_changes_nothing(encoding):
         ('\nmax_tokens = "many"', "line 2: `max_tokens` must be a whole number"),
         ("max_tokens = true", "must be a whole number"),
         ("max_tokens = " + "9" * 5000, "is not valid TOML"),
+        ("skip =\xa0[]", "no-break space"),
         ("skip = 3", "must be a list"),
         ('toolchains = ["bin"]', "absolute paths"),
         (f"prices.m = {{input = 1{'0' * 400}, output = 1}}", "`prices` must be a table"),

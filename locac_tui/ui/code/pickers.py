@@ -208,6 +208,7 @@ def search_remarks(found: GrepResult) -> list[str]:
         "withheld": found.withheld,
         "skipped": found.skipped,
         "binary": found.binary,
+        "a match in a notebook's outputs or prose, or in encoded data": found.in_left_out,
         "too large": found.too_large,
         "too slow": found.too_slow,
         "unreadable": found.unreadable,
