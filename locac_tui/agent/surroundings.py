@@ -8,7 +8,7 @@ from locac_tui.workspace.workspace import Workspace
 
 _SCRATCH = (
     "Write test scripts and other files of your own in $SCRATCH, with a command, and not in the target. It lasts "
-    "for this session, has no size limit, and no rollback touches it."
+    "for this session, and no rollback touches it."
 )
 
 

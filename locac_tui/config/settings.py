@@ -41,6 +41,9 @@ THEMES = (
 )
 PROVIDERS = ("anthropic", "bedrock", "vertex", "foundry")
 _MAX_SECONDS = 86_400
+_MIN_MEMORY = 16 * 2**20
+_MAX_MEMORY = 2**50
+_SIZE_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 _PRICE_KEYS = ("input", "output", "cache_write", "cache_read", "hour_write")
 
 
@@ -60,6 +63,7 @@ class Settings(Struct, frozen=True):
     exclude: tuple[str, ...] = ()
     encoding: str | None = None
     toolchains: tuple[str, ...] = ()
+    command_memory: int | None = None  # in bytes
     prices: Mapping[str, Price] = field(default_factory=lambda: PRICES)
     no_sandbox: bool = False  # a flag only: it must be asked for each time
     sources: Mapping[str, str] = {}  # flag, environment or file; absent for a default
@@ -132,6 +136,17 @@ def _amount_from_text(text: str) -> float | str:
     if match := re.fullmatch(r"\$?([0-9]{1,12}|[0-9]{0,12}\.[0-9]{1,12})", text):
         return float(match[1]) if "." in text else int(match[1])
     return text
+
+
+def _memory(value: Any) -> int:
+    """A number of bytes, or text such as `512M`, `8G`, `8GB` or `1.5 GiB`."""
+    if isinstance(value, str):
+        size = re.fullmatch(r"([0-9]{1,16}(?:\.[0-9]{1,9})?) ?([kmgt]?)(?:i?b)?", value.lower())
+        if size:
+            value = round(float(size[1]) * _SIZE_UNITS[size[2]])
+    if type(value) is not int or not _MIN_MEMORY <= value <= _MAX_MEMORY:
+        raise ValueError("a size of at least 16M, such as 512M or 8G")
+    return value
 
 
 def _switch(value: Any) -> bool:
@@ -235,5 +250,6 @@ OPTIONS: Mapping[str, Option] = {
     "skip": Option("Names left out of listings, searches and snapshots", _names, _list_from_text, False),
     "exclude": Option("Files that are never sent to the model", _texts, _list_from_text, False),
     "toolchains": Option("Folders that commands and the model may read", _folders, _list_from_text, False),
+    "command_memory": Option("The memory that a sandboxed command may take", _memory),
     "prices": Option("Dollars for a million tokens, by model", _prices, _toml_value, False),
 }

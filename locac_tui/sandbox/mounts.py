@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -22,6 +23,7 @@ _SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "l
 _LIVE = [Path(name) for name in ("/dev", "/proc", "/run", "/sys")]
 # Each mount makes bubblewrap read the whole table of mounts again.
 MAX_GUARDS = 1_000
+_MAX_KEPT_IN_A_FOLDER = 100
 
 
 class StandIn(NamedTuple):
@@ -30,6 +32,11 @@ class StandIn(NamedTuple):
     folder: Path
     lent: Sequence[Path]  # shown read-only from the real target; each has a place in `folder`, and is no link
     covered: Sequence[Path]  # left out of `folder`, and hidden in what is lent
+
+
+class Guards(NamedTuple):
+    options: list[str]  # For bubblewrap.
+    layers: list[Path]  # The folders whose changes are dropped when the command ends.
 
 
 def real_path(path: Path | str) -> Path:
@@ -155,50 +162,77 @@ class Layout:
 
 
 def guard_mounts(
-    target: Path,
-    hidden: Sequence[Path],
-    git_dirs: Sequence[Path],
-    private: Sequence[Path],
-    *,
-    writable: bool = True,
-) -> list[str]:
-    """The options that hide paths and make git data read-only. A link is guarded at its destination."""
-    covered = covered_paths(target, hidden, private)
-    read_only = _inside(
-        target, [place for path in (Path(".git"), *git_dirs) for place in git_paths(target / path)]
-    )
-    # A mount point cannot be renamed, so nothing guarded can be moved to where the next command sees it.
-    pinned = {folder for path in covered | read_only for folder in path.parents if target in folder.parents}
+    target: Path, covered: set[Path], kept: Sequence[Path], *, writable: bool, can_layer: bool
+) -> Guards:
+    """Hide what is `covered`, and keep what is `kept` from lasting changes."""
+    frozen: set[Path] = set()
+    pinned: set[Path] = set()
+    if writable:
+        frozen = _with_crowds_joined(target, _inside(target, kept))
+        # A mount point cannot be renamed, so nothing guarded can be moved to where the next command sees it.
+        pinned = {folder for path in covered | frozen for folder in path.parents if target in folder.parents}
 
-    options: list[str] = []
-    guards = 0
-    for path in sorted(covered | read_only | pinned):
+    guards = Guards([], [])
+    count = 0
+    for path in sorted(covered | frozen | pinned):
         if not covered.isdisjoint(path.parents):
             continue
         if path in covered:
-            options += _sealed(path)
-        elif writable and read_only.isdisjoint(path.parents):
-            options += ["--ro-bind" if path in read_only else "--bind", str(path), str(path)]
-        else:
+            guards.options.extend(_sealed(path))
+        elif not frozen.isdisjoint(path.parents):
             continue
-        guards += 1
-        if guards > MAX_GUARDS:
+        elif path in frozen:
+            _freeze(path, guards, can_layer=can_layer)
+        else:
+            guards.options.extend(["--bind", str(path), str(path)])
+        count += 1
+        if count > MAX_GUARDS:
             raise SandboxError(
-                f"The sandbox would have to guard over {MAX_GUARDS:,} excluded paths, repositories and "
-                "folders above them. Exclude whole folders in place of their files, or audit a smaller one."
+                f"The sandbox would have to guard over {MAX_GUARDS:,} paths: those that are excluded or that "
+                "snapshots leave out, and the folders above them. Exclude whole folders in place of their files, "
+                "add them to `skip`, or audit a smaller one."
             )
-    return options
+    return guards
 
 
-def covered_paths(target: Path, hidden: Sequence[Path], private: Sequence[Path]) -> set[Path]:
-    """The places in the target at which hidden or private content can be reached."""
+def _freeze(path: Path, guards: Guards, *, can_layer: bool) -> None:
+    """Builds write in such folders as node_modules, so a folder gets a layer that takes the writes."""
+    if can_layer and os.path.isdir(path):
+        guards.options.extend(["--overlay-src", str(path), "--tmp-overlay", str(path)])
+        guards.layers.append(path)
+        return
+    guards.options.extend(["--ro-bind", str(path), str(path)])
+    cache = path / ".cache"
+    if path.name == "node_modules":
+        with suppress(OSError):
+            cache.mkdir()
+    if os.path.isdir(cache) and not os.path.islink(cache):
+        guards.options.extend(["--tmpfs", str(cache)])
+
+
+def _with_crowds_joined(target: Path, kept: set[Path]) -> set[Path]:
+    """A folder with very many such paths is guarded as a whole, so that one mount does."""
+    counts = Counter(path.parent for path in kept if path.parent != target)
+    return kept | {folder for folder, count in counts.items() if count > _MAX_KEPT_IN_A_FOLDER}
+
+
+def covered_paths(
+    target: Path, hidden: Sequence[Path], histories: Sequence[Path], private: Sequence[Path]
+) -> set[Path]:
+    """The places in the target at which a history, or hidden or private content, can be reached.
+
+    A link is covered at its destination.
+    """
     covered = _inside(target, hidden)
-    return covered | set(_hard_links_to(target, [*covered, *private]))
+    covered |= set(_hard_links_to(target, [*covered, *private]))
+    git_data = [place for path in (Path(".git"), *histories) for place in _git_paths(target / path)]
+    return covered | _inside(target, git_data)
 
 
-def stand_in_mounts(target: Path, stand_in: StandIn) -> list[str]:
-    """The options that add what is lent. No part of the real target is mounted for writing."""
-    lent, covered = set(stand_in.lent), set(stand_in.covered)
+def stand_in_mounts(target: Path, stand_in: StandIn, *, can_layer: bool) -> Guards:
+    """Add what is lent. No part of the real target is mounted for writing."""
+    lent = set(stand_in.lent)
+    covered = set(stand_in.covered)
     masked = [
         path for path in covered if covered.isdisjoint(path.parents) and not lent.isdisjoint(path.parents)
     ]
@@ -207,10 +241,12 @@ def stand_in_mounts(target: Path, stand_in: StandIn) -> list[str]:
             f"The sandbox would have to mount over {MAX_GUARDS:,} skipped or excluded paths into the copy. "
             "Skip or exclude whole folders in place of their parts, or audit a smaller one."
         )
-    options = [
-        word for path in sorted(lent) for word in ("--ro-bind", str(target / path), str(target / path))
-    ]
-    return options + [word for path in sorted(masked) for word in _sealed(target / path)]
+    guards = Guards([], [])
+    for path in sorted(lent):
+        _freeze(target / path, guards, can_layer=can_layer)
+    for path in sorted(masked):
+        guards.options.extend(_sealed(target / path))
+    return guards
 
 
 def _inside(target: Path, paths: Sequence[Path]) -> set[Path]:
@@ -222,7 +258,7 @@ def _sealed(path: Path) -> list[str]:
     return [*mask(path), *(["--remount-ro", str(path)] if os.path.isdir(path) else [])]
 
 
-def git_paths(path: Path) -> Iterator[Path]:
+def _git_paths(path: Path) -> Iterator[Path]:
     """A `.git` and, if it is a file, the folder that it points to."""
     yield path
     if not os.path.isfile(path):

@@ -17,8 +17,9 @@ from msgspec import Struct
 
 from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.text import one_line
+from locac_tui.sandbox.caps import MEASURE_EVERY_S, CapName, Meter
 
-StopCause = Literal["", "timeout", "output"]
+StopCause = Literal["", "timeout", "output"] | CapName
 # The command starts only once locac has answered. By then the watchdog is up, and bubblewrap's --die-with-parent
 # has taken hold. In the sandbox this shell is process 1, so bubblewrap ends only after all the others there.
 SUPERVISOR = """\
@@ -45,6 +46,7 @@ class CommandResult(Struct, frozen=True):
     output: str  # Standard output and standard error, in the order written.
     exit_status: int | None  # `None` if locac stopped it; 128 + n after signal n.
     stopped: StopCause
+    wrote_in_layers: bool = False
 
 
 class Lifeline:
@@ -55,8 +57,11 @@ class Lifeline:
         self._ours, self.socket = map(stack.enter_context, socket.socketpair())
         stack.callback(self._loop.remove_reader, self._ours)
 
-    def guard(self, group: int) -> None:
-        """From here on, locac's death closes a watchdog's input, and that kills the process group."""
+    def guard(self, group: int, may_start: Callable[[], bool]) -> None:
+        """From here on, locac's death closes a watchdog's input, and that kills the process group.
+
+        `may_start` is asked when the supervisor is ready.
+        """
         watchdog = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, "sh", str(group)],
             stdin=subprocess.PIPE,
@@ -68,18 +73,22 @@ class Lifeline:
         )
         self._stack.enter_context(watchdog)
         self._stack.callback(watchdog.kill)
-        self._loop.add_reader(self._ours, self._answer)
+        self._loop.add_reader(self._ours, self._answer, may_start)
 
-    def _answer(self) -> None:
+    def _answer(self, may_start: Callable[[], bool]) -> None:
         self._loop.remove_reader(self._ours)
         with suppress(OSError):
-            self._ours.send(b"\n")
+            if self._ours.recv(1) and may_start():
+                self._ours.send(b"\n")
 
 
 class Process:
     """One command. `bubblewrap` is the sandbox's command line, or empty to run without a sandbox."""
 
-    def __init__(self, bubblewrap: Sequence[str], on_output: Callable[[str], None]) -> None:
+    def __init__(
+        self, bubblewrap: Sequence[str], on_output: Callable[[str], None], meter: Meter | None = None
+    ) -> None:
+        self._meter = meter
         self._bubblewrap = bubblewrap
         self._on_output = on_output
         self._loop = asyncio.get_running_loop()
@@ -106,7 +115,7 @@ class Process:
                 threading.Thread(target=self._wait, args=(process,), daemon=True).start()
                 self._loop.add_reader(output, self._read, output)
                 async with asyncio.timeout(timeout_s):
-                    await self._over.wait()
+                    await self._watch()
             except TimeoutError:
                 self._stopped = self._stopped or "timeout"
             finally:
@@ -116,7 +125,34 @@ class Process:
                 pass
             self._emit(self._decoder.decode(b"", final=True))
             self._read_status(status)
-        return self._result(process)
+            return self._result(process)
+
+    async def _watch(self) -> None:
+        """Wait until the command is over, or has reached a cap."""
+        while not self._over.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(MEASURE_EVERY_S):
+                    await self._over.wait()
+                    return
+            if self._meter and (cap := await asyncio.to_thread(self._meter.cap_reached)):
+                self._stopped = self._stopped or cap
+                return
+
+    def _attach_meter(self, status: int, pipes: ExitStack) -> bool:
+        """Return whether the command may start."""
+        if self._meter is None:
+            return True
+        self._read_status(status)
+        try:
+            child = _CHILD_PID.search(self._status)
+            if child is None:
+                raise OSError("bubblewrap did not name its process")
+            self._meter.attach(int(child[1]), pipes)
+        except OSError as error:
+            self._failure = SandboxError(f"The command's caps could not be set: {reason_of(error)}.")
+            self._over.set()
+            return False
+        return True
 
     def _start(
         self, arguments: Sequence[str], environment: Mapping[str, str], folder: Path, pipes: ExitStack
@@ -149,7 +185,7 @@ class Process:
                 pass_fds=inherited,
                 start_new_session=True,
             )
-            lifeline.guard(process.pid)
+            lifeline.guard(process.pid, lambda: self._attach_meter(status, pipes))
             if prefix:
                 os.write(late_input, b"--die-with-parent\0--json-status-fd\0%d\0" % their_status)
         return process, output, status
@@ -221,7 +257,10 @@ class Process:
             return CommandResult(output, None, self._stopped)
         if self._bubblewrap and code > 0 and b'"exit-code"' not in self._status:
             raise SandboxError(f"The sandbox could not start: {one_line(output, 400)}")
-        return CommandResult(output, code if code >= 0 else 128 - code, "")
+        if self._meter and (cap := self._meter.cap_that_ended(code)):
+            return CommandResult(output, None, cap)
+        wrote_in_layers = self._meter is not None and self._meter.wrote_in_layers()
+        return CommandResult(output, code if code >= 0 else 128 - code, "", wrote_in_layers)
 
 
 def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:

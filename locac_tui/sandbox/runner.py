@@ -5,14 +5,17 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.text import one_line, valid_unicode
+from locac_tui.sandbox.caps import Caps, Meter, caps_for
 from locac_tui.sandbox.etc import EtcCopy
-from locac_tui.sandbox.git_note import git_note
+from locac_tui.sandbox.git_stand_in import git_note, git_stand_in
 from locac_tui.sandbox.mounts import (
     HOME,
     SCRATCH,
@@ -46,11 +49,32 @@ _SEALS = ("--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/")
 _OPTIONAL_FLAGS = (("--disable-userns", "--size"), ("--size",), ())
 
 
+class _Plan(NamedTuple):
+    layout: Layout
+    bubblewrap: list[str]
+    caps: Caps
+    meter: Meter
+    has_layers: bool
+
+
 class Sandbox:
     def __init__(
-        self, target: Path, *, private: Sequence[Path], toolchains: Sequence[Path], folder: Path | None = None
+        self,
+        target: Path,
+        *,
+        private: Sequence[Path],
+        toolchains: Sequence[Path],
+        folder: Path | None = None,
+        memory: int | None = None,
+        head: Callable[[], str] = lambda: "",
     ) -> None:
-        """Without a `folder` for its own files, commands get only the essentials of /etc."""
+        """Without a `folder` for its own files, commands get only the essentials of /etc, and an empty `.git`.
+
+        `memory` is a command's cap in bytes, if not the default. `head` gives the id of the target's commit.
+        """
+        self._folder = folder
+        self._memory = memory
+        self._head = head
         self._etc = EtcCopy(folder) if folder else None
         self._target = target
         self._private = tuple(private)
@@ -58,6 +82,7 @@ class Sandbox:
         self._probing = asyncio.Lock()
         self._problem: str | None = None
         self._program = ""
+        self._can_layer = True
         self._flags: tuple[str, ...] = ()
         self.programs: list[str] = []  # the common ones that it has, once `unavailable` has answered
 
@@ -75,12 +100,11 @@ class Sandbox:
     def readable_toolchains(self) -> list[Path]:
         return self._layout().readable_toolchains()
 
-    def covered(self, hidden: Sequence[Path]) -> list[Path]:
+    def covered(self, hidden: Sequence[Path], git_dirs: Sequence[Path]) -> list[Path]:
         """The paths, relative to the target, that a stand-in must leave out in order to hide these."""
         layout = self._layout()
-        return [
-            path.relative_to(layout.target) for path in covered_paths(layout.target, hidden, layout.private)
-        ]
+        covered = covered_paths(layout.target, hidden, git_dirs, layout.private)
+        return [path.relative_to(layout.target) for path in covered]
 
     async def run(
         self,
@@ -90,6 +114,7 @@ class Sandbox:
         on_output: Callable[[str], None],
         hidden: Sequence[Path] = (),
         git_dirs: Sequence[Path] = (),
+        kept: Sequence[Path] = (),
         confined: bool = True,
         stand_in: StandIn | None = None,
         scratch: Path | None = None,
@@ -97,6 +122,7 @@ class Sandbox:
     ) -> CommandResult:
         """Run `command` with bash. No process that it starts outlives this call.
 
+        It cannot see what is `hidden` or in `git_dirs`, and makes no lasting change to what is `kept`.
         With `read_only` it cannot change the target. With a `stand_in` it cannot change the `scratch` folder.
         """
         command = valid_unicode(command)
@@ -110,13 +136,25 @@ class Sandbox:
             return await self._run_unconfined(command, timeout_s, on_output, scratch)
         if problem := await self.unavailable():
             raise SandboxError(problem)
-        layout, bubblewrap = await asyncio.to_thread(
-            self._plan, hidden, git_dirs, stand_in, scratch, read_only
-        )
-        result = await _run_confined(bubblewrap, layout, command, timeout_s, on_output)
-        if note := git_note(layout.target, command, result.output):
-            return replace(result, output=f"{result.output.rstrip()}\n{note}\n".lstrip("\n"))
-        return result
+        planned = partial(self._plan, hidden, git_dirs, kept, stand_in, scratch, read_only)
+        plan = await asyncio.to_thread(planned, can_layer=self._can_layer)
+        try:
+            result = await _run_confined(
+                plan.bubblewrap, plan.layout, command, timeout_s, on_output, plan.meter
+            )
+        except SandboxError:
+            if not plan.has_layers:
+                raise
+            # Layers need bubblewrap 0.10, Linux 5.11 and a file system that takes them.
+            plan = await asyncio.to_thread(planned, can_layer=False)
+            result = await _run_confined(
+                plan.bubblewrap, plan.layout, command, timeout_s, on_output, plan.meter
+            )
+            self._can_layer = False
+        notes = [f"[locac: {note}]" for note in _notes(plan, command, result) if note]
+        if not notes:
+            return result
+        return replace(result, output="\n".join([result.output.rstrip(), *notes, ""]).lstrip("\n"))
 
     def _layout(self) -> Layout:
         return Layout(self._target, self._private, self._toolchains)
@@ -125,32 +163,43 @@ class Sandbox:
         self,
         hidden: Sequence[Path],
         git_dirs: Sequence[Path],
+        kept: Sequence[Path],
         stand_in: StandIn | None,
         scratch: Path | None,
         read_only: bool,
-    ) -> tuple[Layout, list[str]]:
+        *,
+        can_layer: bool,
+    ) -> _Plan:
         layout = self._layout()
         if refusal := layout.refusal():
             raise SandboxError(valid_unicode(refusal))
+        source = stand_in.folder if stand_in else layout.target
         if stand_in:
-            guards, source = stand_in_mounts(layout.target, stand_in), stand_in.folder
+            guards = stand_in_mounts(layout.target, stand_in, can_layer=can_layer)
         else:
-            guards, source = (
-                guard_mounts(layout.target, hidden, git_dirs, layout.private, writable=not read_only),
-                None,
-            )
+            covered = covered_paths(layout.target, hidden, git_dirs, layout.private)
+            guards = guard_mounts(layout.target, covered, kept, writable=not read_only, can_layer=can_layer)
+        options = [*guards.options, *self._git_mount(layout.target)]
+        written = [source]
         if scratch:
             # One run of a test must leave nothing for the other.
-            guards += [
-                "--ro-bind" if stand_in else "--bind",
-                str(scratch),
-                SCRATCH,
-                "--setenv",
-                "SCRATCH",
-                SCRATCH,
-            ]
+            options += ["--ro-bind" if stand_in else "--bind", str(scratch), SCRATCH]
+            options += ["--setenv", "SCRATCH", SCRATCH]
+            written.append(scratch)
         etc = self._etc.current() if self._etc else None
-        return layout, self._bubblewrap_arguments(layout, guards, etc, source, read_only)
+        bubblewrap = self._bubblewrap_arguments(layout, options, etc, source, read_only)
+        caps = caps_for(self._memory, written)
+        return _Plan(layout, bubblewrap, caps, Meter(caps, written, guards.layers), bool(guards.layers))
+
+    def _git_mount(self, target: Path) -> list[str]:
+        """The options that put a stand-in over the target's own `.git`, which is covered already."""
+        git = target / ".git"
+        if self._folder is None or os.path.islink(git) or not os.path.isdir(git):
+            return []
+        head = self._head()
+        if head and (stand_in := git_stand_in(self._folder, head)):
+            return ["--ro-bind", str(stand_in), str(git)]
+        return []
 
     def _bubblewrap_arguments(
         self,
@@ -218,12 +267,29 @@ class Sandbox:
             await asyncio.to_thread(home.cleanup)
 
 
+def _notes(plan: _Plan, command: str, result: CommandResult) -> list[str]:
+    """What the output alone would not explain."""
+    notes = []
+    if result.stopped in ("memory", "processes", "disk"):
+        notes.append(plan.caps.advice(result.stopped))
+    target = plan.layout.target
+    if any(os.path.lexists(folder / ".git") for folder in (target, *target.parents)):
+        notes.append(git_note(command, result.output))
+    return notes
+
+
 async def _run_confined(
-    bubblewrap: list[str], layout: Layout, command: str, timeout_s: float, on_output: Callable[[str], None]
+    bubblewrap: list[str],
+    layout: Layout,
+    command: str,
+    timeout_s: float,
+    on_output: Callable[[str], None],
+    meter: Meter | None = None,
 ) -> CommandResult:
     shell = _bash_arguments(_SYSTEM_PATH, layout, command)
     environment = _environment([*layout.toolchain_path(), *_SYSTEM_PATH], HOME, "/tmp")
-    return await Process(bubblewrap, on_output).run(shell, environment, Path("/"), timeout_s)
+    environment["GOFLAGS"] = "-buildvcs=false"  # Go fails a build if `git status` does.
+    return await Process(bubblewrap, on_output, meter).run(shell, environment, Path("/"), timeout_s)
 
 
 def _bash_arguments(folders: list[str], layout: Layout, command: str) -> list[str]:

@@ -16,7 +16,7 @@ from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.text import listing, one_line
 from locac_tui.selftest.check import Lacking, scratch, scratch_workspace
 from locac_tui.system.folders import make_private
-from locac_tui.workspace.walk import guarded_paths
+from locac_tui.workspace.guards import unseen_paths
 from locac_tui.workspace.workspace import Workspace
 
 _SECONDS = 20
@@ -72,7 +72,7 @@ def _guarded_workspace(settings: Settings) -> AbstractContextManager[Workspace]:
 
 
 async def _succeeds(workspace: Workspace, command: str, *, confined: bool = True) -> bool:
-    hidden, git_dirs = await asyncio.to_thread(guarded_paths, workspace.target)
+    hidden, git_dirs = await asyncio.to_thread(unseen_paths, workspace.target)
     result = await workspace.sandbox.run(
         f"if ({command}) >/dev/null 2>&1; then echo yes; else echo no; fi",
         timeout_s=_SECONDS,

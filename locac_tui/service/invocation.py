@@ -20,7 +20,7 @@ from locac_tui.domain.facts import Review
 from locac_tui.domain.review import nothing_to_review, warnings_of
 from locac_tui.domain.session import INTERACTIVE, SessionInfo
 from locac_tui.domain.updates import Progress, Update
-from locac_tui.service.other_stores import hints_at_other_stores
+from locac_tui.service.other_stores import hints_at_other_stores, require_no_earlier_store
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
 
@@ -112,14 +112,14 @@ class Invocation(Struct, frozen=True):
 async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
     """Return None, rather than create a store, if the command only reads and there is none."""
     locations, settings = Locations.find(invocation.cwd, invocation.db), invocation.load_settings()
+    if invocation.fail_on:
+        require_no_earlier_store(locations)
     absent = invocation.needs_a_session and is_absent(locations.database)
     if absent and invocation.db:
         raise LocacError(f"There is no database at {locations.database}. Check --db.")
     project = None if absent else await _open(invocation, locations, settings)
     try:
-        for hint in hints_at_other_stores(
-            locations, has_sessions=bool(project and await project.sessions(1))
-        ):
+        for hint in hints_at_other_stores(locations):
             tell(hint)
     except BaseException:
         if project is not None:

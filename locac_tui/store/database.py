@@ -8,14 +8,16 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import aiosqlite
 
 from locac_tui.store.errors import StoreError, damaged, explained, not_a_database, read_only
 from locac_tui.store.migrations import APPLICATION_ID, MIGRATIONS, OLDEST_READABLE, migrate
+from locac_tui.store.standby import Standby
 from locac_tui.store.waiting import StoreWait
 from locac_tui.system.folders import make_private
-from locac_tui.system.locks import folder_lock
+from locac_tui.system.locks import folder_lock, remove_free_locks
 
 Rows = list[Any]
 OLDEST_SQLITE = (3, 34, 0)
@@ -36,6 +38,9 @@ class Database:
         self._checked = False
         self._files = {} if reader is writer else {file: _identity(file) for file in _files_of(path)}
         self._lost_at_close: bool | None = None
+        self._standby: Standby | None = None
+        self._rebuilt: Path | None = None  # It serves in place of a file that was overwritten.
+        self._retired: list[aiosqlite.Connection] = []
 
     @classmethod
     async def open(cls, path: Path) -> "Database":
@@ -56,10 +61,19 @@ class Database:
                     await migrate(writer, version)
                     await writer.execute_fetchall("SELECT 1 FROM sessions LIMIT 1")
                     await writer.execute_fetchall(f"PRAGMA busy_timeout = {_TRY_MILLISECONDS}")
-                    return cls(path, writer, await _connect_to_read(path, "mode=rw"))
+                    remove_free_locks(_locks_folder(path))
+                    reader = await _connect_to_read(path, "mode=ro")
                 except BaseException:
                     await writer.close()
                     raise
+                database = cls(path, writer, reader)
+                try:
+                    database._standby = Standby(path)
+                    await database._standby.settle(writer)
+                except BaseException:
+                    await database.close()
+                    raise
+                return database
 
     @classmethod
     async def open_to_read(cls, path: Path) -> "Database":
@@ -86,6 +100,8 @@ class Database:
         """Whether its files were deleted, moved or replaced. They can still be used until it is closed."""
         if self._lost_at_close is not None:
             return self._lost_at_close
+        if self._is_overwritten():
+            return True
         return any(_identity(file) != identity for file, identity in self._files.items())
 
     async def copy_to(self, path: Path) -> None:
@@ -94,23 +110,36 @@ class Database:
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
             try:
                 async with self._writing:
+                    await self._leave_if_overwritten()
                     await self._writer.execute_fetchall("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(path),))
             except BaseException:
                 path.unlink()
                 raise
+            if self._rebuilt:
+                for file in _files_of(self._rebuilt):
+                    file.unlink(missing_ok=True)
 
     async def close(self) -> None:
         async with self._writing:
             if self._lost_at_close is None:
                 await self._leave_the_path()
                 self._lost_at_close = self.lost
-            for connection in (self._searcher, self._reader, self._writer):
+            if self._standby:
+                self._standby.close()
+            # The last connection to close writes the log into the main file, unless it is read-only.
+            connections = [self._searcher, self._reader, self._writer]
+            if self._is_overwritten():
+                connections = [*self._retired, *reversed(connections)]
+            for connection in connections:
                 if connection is not None:
                     with suppress(sqlite3.Error):
                         await connection.close()
 
     async def read(self, sql: str, parameters: Sequence[Any] = ()) -> Rows:
         with explained(self.path):
+            if not self._writing.locked() and self._is_overwritten():
+                async with self._writing:
+                    await self._leave_if_overwritten()
             return list(await self._reader.execute_fetchall(sql, parameters))
 
     async def search(self, sql: str, parameters: Sequence[Any] = ()) -> Rows:
@@ -137,6 +166,8 @@ class Database:
             try:
                 yield self._writer
                 await self._writer.commit()
+                if self._standby:
+                    await self._standby.renew(self._writer)
             except BaseException:
                 await self._writer.rollback()
                 raise
@@ -152,6 +183,7 @@ class Database:
         await self._writing.acquire()
         try:
             await self._leave_the_path()
+            await self._leave_if_overwritten()
             if not self._checked:
                 await _refuse_damage(self._writer, self.path)
                 self._checked = True
@@ -169,12 +201,41 @@ class Database:
 
     async def _leave_the_path(self) -> None:
         """If only the main file went, unlink our log, which SQLite would apply to a database put in its place."""
-        if self._files and _identity(self.path) != self._files[self.path]:
+        if not self._files:
+            return
+        is_overwritten = self._is_overwritten()
+        if is_overwritten or _identity(self.path) != self._files[self.path]:
             for file in _files_of(self.path)[1:]:
                 if _identity(file) == self._files[file]:
                     with suppress(sqlite3.Error, OSError):
-                        await self._writer.execute_fetchall("PRAGMA wal_checkpoint")  # completes a moved file
+                        if not is_overwritten:  # It completes a moved file.
+                            await self._writer.execute_fetchall("PRAGMA wal_checkpoint")
                         file.unlink()
+
+    def _is_overwritten(self) -> bool:
+        return self._standby is not None and self._standby.is_overwritten()
+
+    async def _leave_if_overwritten(self) -> None:
+        """Go on in a database that is rebuilt from the standby. The caller holds `_writing`."""
+        if self._rebuilt or self._standby is None or not self._standby.is_overwritten():
+            return
+        await self._leave_the_path()
+        place = _locks_folder(self.path) / f"rebuilt-{uuid4().hex[:8]}.db"
+        make_private(place.parent)
+        if not self._standby.rebuild(place):
+            raise StoreError(
+                f"{self.path} was overwritten while it was open, and this locac has no copy of what it held. "
+                "The new file was left as it is. Start locac again to use it."
+            )
+        self._retired += [self._writer, self._reader]
+        self._writer = await _connect(place)
+        await self._writer.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+        self._reader = await _connect_to_read(place, "mode=ro")
+        self._rebuilt = place
+
+
+def _locks_folder(path: Path) -> Path:
+    return Path(f"{path}-locks")
 
 
 def _files_of(path: Path) -> list[Path]:

@@ -38,28 +38,36 @@ async def folder_lock(folder: Path) -> AsyncIterator[None]:
 
 
 class FileLock:
-    """A lock on a file that is never unlinked: unlinking would let two holders lock two inodes."""
+    """A lock on a file, which its sole holder removes on leaving. A lock on a removed file counts for nothing."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._descriptor: int | None = None
+        self._shared = False
 
     async def acquire(self, *, shared: bool = False, patience: float = _PROBE_PATIENCE) -> bool:
-        make_private(self._path.parent)
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-        try:
-            if await _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX, patience):
-                self._descriptor = descriptor
-                _sign(descriptor)
-        finally:
-            if self._descriptor != descriptor:
-                os.close(descriptor)
-        return self._descriptor is not None
+        self._shared = shared
+        while self._descriptor is None:
+            make_private(self._path.parent)
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            try:
+                if not await _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX, patience):
+                    return False
+                if _is_at(descriptor, self._path):
+                    self._descriptor = descriptor
+                    _sign(descriptor)
+            finally:
+                if self._descriptor != descriptor:
+                    os.close(descriptor)
+        return True
 
     def close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
+        if self._descriptor is None:
+            return
+        if not self._shared:
+            _remove_held(self._descriptor, self._path)
+        os.close(self._descriptor)
+        self._descriptor = None
 
     def is_held(self) -> bool:
         try:
@@ -79,6 +87,37 @@ class FileLock:
             if signature := file.read(100).decode(errors="replace").strip():
                 return f"another locac ({signature})"
         return "another locac"
+
+
+def remove_free_locks(folder: Path) -> None:
+    """Remove the lock files that nobody holds, as a kill leaves them. A file with a suffix is no lock."""
+    with suppress(OSError):
+        for path in folder.iterdir():
+            if not path.suffix:
+                _remove_if_free(path)
+
+
+def _remove_if_free(path: Path) -> None:
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _remove_held(descriptor, path)
+        finally:
+            os.close(descriptor)
+
+
+def _remove_held(descriptor: int, path: Path) -> None:
+    with suppress(OSError):
+        if _is_at(descriptor, path):
+            path.unlink()
+
+
+def _is_at(descriptor: int, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.lstat(path))
+    except FileNotFoundError:
+        return False
 
 
 def _sign(descriptor: int) -> None:

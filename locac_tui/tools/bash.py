@@ -1,23 +1,30 @@
 import asyncio
+import os
+import re
+from collections.abc import Sequence
 from contextlib import nullcontext
+from pathlib import Path
 
 from msgspec import Struct
 
 from locac_tui.domain.facts import Change, CommandRun
 from locac_tui.domain.log import Outcome
+from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.stopper import Stopped
-from locac_tui.domain.text import clip_middle, plural
+from locac_tui.domain.text import clip_middle, listing, plural
 from locac_tui.domain.updates import Approval, ToolOutput
 from locac_tui.sandbox.process import CommandResult
 from locac_tui.tools.changes import Aftermath, after_change, before_change
-from locac_tui.tools.tool import Denied, Output, ToolContext, integer, string, tool
-from locac_tui.workspace.disclosure import changes_for_model
-from locac_tui.workspace.walk import guarded_paths
+from locac_tui.tools.tool import Denied, Output, ToolContext, array, integer, string, tool
+from locac_tui.workspace.disclosure import changes_for_model, without_excluded
+from locac_tui.workspace.guards import unseen_paths
 
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 1_800
 MAX_COMMAND = 20_000  # short enough for an auditor to read whole
 _FOOT = 1_000
+_MAX_UNPROTECTED = 20
+_REFUSED_WRITE = re.compile("read-?only|resource busy|EROFS|EBUSY", re.IGNORECASE)
 
 COMMAND = string("The command, run by bash in the target's root.", MAX_COMMAND)
 TIMEOUT = integer(f"Seconds until it is stopped. Default: {DEFAULT_SECONDS}.", 1, MAX_SECONDS)
@@ -33,22 +40,40 @@ class Ran(Struct, frozen=True):
 
 @tool(
     """Run a shell command, to run the target's tests or check a suspicion. It normally runs in a
-    sandbox with no network, no home folder and a read-only .git. Nothing persists between calls but the
+    sandbox with no network, no home folder and no git history. It makes no lasting change to what no rollback
+    can bring back, such as node_modules or a file over 10 MB. Nothing persists between calls but the
     target's files and the folder $SCRATCH, and nothing keeps running after it. To read or search files, use the
     other tools.""",
     command=COMMAND,
     timeout_s=TIMEOUT,
     why=string("What you want to learn from it, in one sentence. The auditor reads this before allowing it."),
+    unprotect=array(
+        "Paths that no rollback can bring back, and that the command must change. The auditor is always asked.",
+        string("A path, relative to the target."),
+        _MAX_UNPROTECTED,
+    ),
 )
-async def bash(context: ToolContext, command: str, timeout_s: int = DEFAULT_SECONDS, why: str = "") -> Output:
-    ran = await run_command(context, command, why, timeout_s)
+async def bash(
+    context: ToolContext,
+    command: str,
+    timeout_s: int = DEFAULT_SECONDS,
+    why: str = "",
+    unprotect: Sequence[str] = (),
+) -> Output:
+    ran = await run_command(context, command, why, timeout_s, unprotect)
     return Output(ran.report, ran.summary, ran.facts, ran.outcome)
 
 
 async def run_command(
-    context: ToolContext, command: str, why: str = "", timeout_s: int = DEFAULT_SECONDS
+    context: ToolContext,
+    command: str,
+    why: str = "",
+    timeout_s: int = DEFAULT_SECONDS,
+    unprotect: Sequence[str] = (),
 ) -> Ran:
-    return await execute(context, command, timeout_s, await _permit(context, command, why))
+    unprotected = [context.workspace.target.resolve(path) for path in unprotect]
+    confined = await _permit(context, command, why, unprotected)
+    return await execute(context, command, timeout_s, confined, unprotected=unprotected)
 
 
 async def execute(
@@ -59,6 +84,7 @@ async def execute(
     *,
     own: bool = False,
     read_only: bool = False,
+    unprotected: Sequence[str] = (),
 ) -> Ran:
     """Run a command that is permitted. `own` is for the auditor's, whose changes are not the agent's."""
     workspace = context.workspace
@@ -72,18 +98,27 @@ async def execute(
     outcome: Outcome = "interrupted"
     status, ending = None, "interrupted"
     aftermath = Aftermath()
+    kept: list[str] = []
+    was_kept_from_changing = False
     async with nullcontext() if read_only else context.lease():
         before = None if read_only else await before_change(context, own=own)
         try:
-            hidden, git_dirs = (
-                await asyncio.to_thread(guarded_paths, workspace.target) if confined else ([], [])
-            )
+            hidden: list[Path] = []
+            git_dirs: list[Path] = []
+            if confined:
+                hidden, git_dirs = await asyncio.to_thread(unseen_paths, workspace.target)
+            if confined and before:
+                irreplaceable = await asyncio.to_thread(
+                    workspace.irreplaceable.paths, before, for_auditor=own
+                )
+                kept = [path for path in irreplaceable if path not in unprotected]
             running = workspace.sandbox.run(
                 command,
                 timeout_s=timeout_s,
                 on_output=on_output,
                 hidden=hidden,
                 git_dirs=git_dirs,
+                kept=[Path(os.fsdecode(unescape_name(path))) for path in kept],
                 confined=confined,
                 scratch=scratch,
                 read_only=read_only,
@@ -91,17 +126,25 @@ async def execute(
             result = await context.stopper.guard(running)
             seen, status = [result.output], None if result.stopped else result.exit_status
             outcome, ending = "ok" if status == 0 else "error", ending_of(result, timeout_s)
+            was_kept_from_changing = result.wrote_in_layers or bool(_REFUSED_WRITE.search(result.output))
         except Stopped:
             pass
         finally:
             if not read_only:
                 aftermath = await after_change(context, before, own=own)
+        # Any other command could have moved something irreplaceable to a new name.
+        if confined and aftermath.after and not unprotected:
+            await asyncio.to_thread(
+                workspace.irreplaceable.note_command, aftermath.after, kept, by_auditor=own
+            )
     changed = changes_for_model(workspace.target, aftermath.changes, 20)
     room = max(context.room - _FOOT - len(changed), _FOOT)
     output = clip_middle(whole := "".join(seen).rstrip("\n"), room)
     lines = [output, f"[{ending}]"]
     if len(whole) > room:
         lines.append("[To see the rest, filter the output or send it to a file.]")
+    if was_kept_from_changing and (named := without_excluded(workspace.target, kept)):
+        lines.append(_kept_note(named, own=own))
     if changed:
         lines.append(f"[Files changed:\n{changed}]")
         ending += f", {plural(len(aftermath.changes), 'file')} changed"
@@ -115,12 +158,29 @@ async def execute(
     )
 
 
+def _kept_note(kept: list[str], *, own: bool) -> str:
+    way_out = "name it in `unprotect`, and the auditor is asked"
+    if own:
+        way_out = "the auditor can use a shell outside locac"
+    return (
+        f"[No rollback could bring these back, so any change to them was refused or dropped: {listing(kept, 5)}. "
+        f"To change one, {way_out}.]"
+    )
+
+
 def ending_of(result: CommandResult, timeout_s: int) -> str:
-    stops = {"timeout": f"stopped after {timeout_s} s", "output": "stopped for too much output"}
-    return stops.get(result.stopped, f"exit {result.exit_status}")
+    match result.stopped:
+        case "":
+            return f"exit {result.exit_status}"
+        case "timeout":
+            return f"stopped after {timeout_s} s"
+        case "output":
+            return "stopped for too much output"
+        case cap:
+            return f"stopped at the cap on {cap}"
 
 
-async def _permit(context: ToolContext, command: str, why: str) -> bool:
+async def _permit(context: ToolContext, command: str, why: str, unprotected: Sequence[str]) -> bool:
     """Ask for permission, and return whether the command runs in the sandbox."""
     context.require_writing()
     if not command.strip():
@@ -129,7 +189,12 @@ async def _permit(context: ToolContext, command: str, why: str) -> bool:
     if not (problem := await sandbox.unavailable()):
         if refusal := sandbox.refusal():
             raise Denied(refusal)
-        await context.permit(Approval("command", "Run this command in the sandbox?", command, why=why))
+        question = "Run this command in the sandbox?"
+        if unprotected:
+            warning = f"It may change or delete what no rollback can bring back: {', '.join(unprotected)}."
+            await context.permit(Approval("command", question, command, warning, repeatable=False, why=why))
+        else:
+            await context.permit(Approval("command", question, command, why=why))
         return True
     if context.permissions.mode != "auto":
         await _permit_unconfined(context, command, why, problem)
@@ -152,7 +217,10 @@ async def permit_own(context: ToolContext, command: str) -> bool:
 
 
 async def _permit_unconfined(context: ToolContext, command: str, why: str, problem: str) -> None:
-    warning = f"There is no sandbox: it can reach the network and all of your files. {problem}"
+    warning = (
+        "There is no sandbox: it can reach the network and all of your files. It can read secrets, and destroy "
+        f"what no rollback brings back. {problem}"
+    )
     await context.permit(
         Approval("command", "Run this command WITHOUT a sandbox?", command, warning, False, why=why)
     )

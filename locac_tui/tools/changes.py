@@ -27,6 +27,7 @@ class Aftermath(Struct, frozen=True):
     facts: list[Change] = []
     changes: list[FileChange] = []
     warnings: list[str] = []
+    after: Snapshot | None = None
 
 
 async def before_change(context: ToolContext, *, own: bool = False) -> Snapshot | None:
@@ -81,7 +82,7 @@ async def after_change(
     )
     facts = [Change(tuple(dict.fromkeys([*known, *found])), before.id, after.id, undoes)]
     # Even if only an export differs, a fact is needed: without one, `undo` takes the call as cut short.
-    return Aftermath(facts if known or differs else [], changes, warnings)
+    return Aftermath(facts if known or differs else [], changes, warnings, after)
 
 
 async def checkpoint(context: ToolContext, reason: str, stopper: Stopper | None) -> Snapshot:

@@ -58,7 +58,7 @@ async def _serve(invocation: Invocation, show: Teller, say: Teller) -> None:
                 timeout_graceful_shutdown=2,
             )
             show(f"{origin}/{token}/")
-            for hint in hints_at_other_stores(locations, has_sessions=True):
+            for hint in hints_at_other_stores(locations):
                 say(hint)
             say(
                 "Anyone on this machine who has that address can read the audit and the source. ctrl+c stops it."

@@ -14,10 +14,10 @@ from locac_tui.domain.snapshots import Snapshot, is_cache
 from locac_tui.sandbox.mounts import StandIn
 from locac_tui.system.folders import make_private, remove_tree
 from locac_tui.workspace.descriptors import open_folder
-from locac_tui.workspace.walk import guarded_paths
+from locac_tui.workspace.guards import unseen_paths
 from locac_tui.workspace.workspace import Workspace
 
-_LENT = ("git", "name", "large", "deep")  # what snapshots skip for these reasons is shown read-only
+_LENT = ("name", "large", "deep")  # what snapshots skip for these reasons is shown, and cannot be changed
 
 
 @asynccontextmanager
@@ -31,7 +31,7 @@ async def scratch_copy(
         remove_tree(folder)  # a killed locac may have left a copy
         make_private(folder)
         target, copy = workspace.target, Path(tempfile.mkdtemp(dir=folder))
-        covered = workspace.sandbox.covered(guarded_paths(target)[0])
+        covered = workspace.sandbox.covered(*unseen_paths(target))
         hidden = {os.fsencode(path) for path in covered}
         workspace.snapshots.copy(now.id, copy, hidden, check, old_id, taken_back)
         skipped = (path for path, why in now.skipped.items() if why in _LENT and not is_cache(path))

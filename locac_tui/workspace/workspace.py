@@ -20,6 +20,7 @@ from locac_tui.system.locks import FileLock
 
 if TYPE_CHECKING:
     from locac_tui.sandbox.runner import Sandbox
+    from locac_tui.workspace.guards import Irreplaceable
     from locac_tui.workspace.scratch_folder import ScratchFolder
     from locac_tui.workspace.snapshots.repository import Snapshots
     from locac_tui.workspace.target import Target
@@ -74,14 +75,26 @@ class Workspace:
     @cached_property
     def sandbox(self) -> "Sandbox":
         from locac_tui.sandbox.runner import Sandbox
+        from locac_tui.workspace.commit import head_commit
 
         places = self.locations
         private = [Path.home(), places.home, places.database, settings_folder(), log_folder()]
         # Links stay unresolved, so that the sandbox can tell one that the target controls.
         toolchains = [Path(os.path.expanduser(path)) for path in self.settings.toolchains]
         return Sandbox(
-            places.target, private=private, toolchains=toolchains, folder=places.project / "sandbox"
+            places.target,
+            private=private,
+            toolchains=toolchains,
+            folder=places.project / "sandbox",
+            memory=self.settings.command_memory,
+            head=lambda: head_commit(places.target),
         )
+
+    @cached_property
+    def irreplaceable(self) -> "Irreplaceable":
+        from locac_tui.workspace.guards import Irreplaceable
+
+        return Irreplaceable(self.locations.target)
 
     def scratch(self, session: str) -> "ScratchFolder":
         from locac_tui.workspace.scratch_folder import ScratchFolder

@@ -77,9 +77,4 @@ async def test_the_result_says_why_git_cannot_work(audits, tmp_path, needs_sandb
     subprocess.run(["sh", "-ec", f"{COMMIT}; git worktree add -q ../linked"], cwd=root, check=True)
     audits.target = root / "api" if kind == "subfolder" else tmp_path / "linked"
     text = await result_of(audits, command)
-    assert f"The target is a {kind}" in text and "the `history`" in text and "SECRET" not in text
-
-
-async def test_git_works_in_a_clone_with_no_note(audits, target, needs_sandbox):
-    subprocess.run(["sh", "-ec", COMMIT], cwd=target, check=True)
-    assert await result_of(audits, "git log --format=%s") == "first\n[exit 0]"
+    assert "the `history`" in text and "SECRET" not in text

@@ -230,7 +230,7 @@ async def test_listeners_outside_are_out_of_reach(sandbox, home, monkeypatch):
 
 
 @sandboxed
-async def test_every_git_is_read_only_and_stays_where_it_is(sandbox, target):
+async def test_every_git_is_hidden_and_stays_where_it_is(sandbox, target):
     sh(target, "mkdir -p .git a/sub/.git linked store/one store/two pointing; touch .git/config")
     sh(target, "ln -s ../store/one linked/.git; echo 'gitdir: ../store/two' > pointing/.git")
     sh(target, "mkdir dangling outward; ln -s nowhere dangling/.git; ln -s ../.. outward/.git")
@@ -242,7 +242,7 @@ async def test_every_git_is_read_only_and_stays_where_it_is(sandbox, target):
         *("echo x > pointing/.git", "mv .git g", "mv a b", "mv a/sub a/b", "ln .git/config c", "umount .git"),
     ]
     assert await succeeding(sandbox, [*attempts, "touch a/sub/ok"], git_dirs=git_dirs) == ["touch a/sub/ok"]
-    assert await succeeding(sandbox, ["touch .git/x", "cat .git/config"]) == ["cat .git/config"]
+    assert await succeeding(sandbox, ["touch .git/x", "cat .git/config"]) == []
 
 
 @sandboxed

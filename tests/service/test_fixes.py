@@ -108,7 +108,7 @@ async def test_a_test_alone_is_no_fix(audits, live):
 
 async def test_both_runs_see_a_copy_at_the_targets_path_and_nothing_excluded(audits, target, tmp_path):
     hidden = {"keys/id": "SECRET", ".env": "SECRET", "node_modules/x/.env": "SECRET"}
-    write_files(target, {**hidden, "node_modules/x/lib": "library\n", ".git/HEAD": "head\n"})
+    write_files(target, {**hidden, "node_modules/x/lib": "library\n", ".git/HEAD": "SECRET"})
     os.link(target / ".env", target / "alias")
     (target / ".venv").symlink_to(write_files(tmp_path / "outside", {"file": "SECRET"}))
     live = await audits.new("auto", exclude=("keys", ".env"))
@@ -120,7 +120,7 @@ async def test_both_runs_see_a_copy_at_the_targets_path_and_nothing_excluded(aud
     )
     [result] = await audits.calls(live, verify(command))
     assert "F1 is fixed" in result.text and "SECRET" not in result.text
-    assert result.text.count("library\nhead\n") == 2
+    assert result.text.count("library\n") == 2
     assert on_disk(target) == before
     assert not (live.project.locations.project / "scratch").exists()
 

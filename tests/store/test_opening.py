@@ -91,8 +91,9 @@ async def test_everything_is_private_whatever_the_umask(tmp_path):
     umask = os.umask(0)
     try:
         async with opened(tmp_path / "odd ?#% name" / "deep" / "sessions.db") as repository:
-            (await repository.hold((await create(repository, log.prompt("audit"))).id)).close()
+            lock = await repository.hold((await create(repository, log.prompt("audit"))).id)
             modes = [(each.is_dir(), stat.S_IMODE(each.stat().st_mode)) for each in tmp_path.rglob("*")]
+            lock.close()
     finally:
         os.umask(umask)
     assert sorted(modes) == [(False, 0o600)] * 4 + [(True, 0o700)] * 3

@@ -11,7 +11,7 @@ from locac_tui.system.atomic import atomic_replace, create_file
 # Saving is slow, and a stale file only means that a few folders are read again after a restart.
 MAX_UNSAVED_SHARE = 0.02
 
-FORMAT = 2  # Raise it when the meaning of `Folder` changes, so that older files are ignored.
+FORMAT = 3  # Raise it when the meaning of `Folder` changes, so that older files are ignored.
 _CHECKSUM_BYTES = 32
 
 

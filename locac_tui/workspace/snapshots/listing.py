@@ -135,6 +135,11 @@ def version(info: os.stat_result) -> tuple[int, ...]:
     return info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino
 
 
+def skipped_version(path: bytes, info: os.stat_result) -> object:
+    """A fingerprint of a file or folder whose content is not kept."""
+    return folder_version(path) if stat.S_ISDIR(info.st_mode) else version(info)
+
+
 def folder_version(folder: bytes) -> list[object]:
     """A fingerprint of the top of a skipped folder, which is enough to notice most changes."""
     seen: list[object] = []

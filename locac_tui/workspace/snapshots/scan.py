@@ -6,7 +6,7 @@ import struct
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
-from stat import S_IFMT, S_IMODE, S_ISDIR
+from stat import S_IFMT, S_IMODE, S_ISDIR, S_ISLNK
 
 from locac_tui.domain.errors import reason_of
 from locac_tui.domain.paths import escape_name
@@ -26,6 +26,7 @@ from locac_tui.workspace.snapshots.listing import (
     folder_version,
     lstat_or_none,
     read_entry,
+    skipped_version,
     version,
 )
 
@@ -206,9 +207,9 @@ class Scan:
             return listing.skipped(
                 "git", (S_IFMT(info.st_mode), info.st_ino) if S_ISDIR(info.st_mode) else version(info)
             )
-        if name in self._skip:
-            seen = folder_version(self._root + b"/" + path) if S_ISDIR(info.st_mode) else version(info)
-            return listing.skipped("name", seen)
+        # A link is kept whatever its name, since the sandbox cannot guard one.
+        if name in self._skip and not S_ISLNK(info.st_mode):
+            return listing.skipped("name", skipped_version(self._root + b"/" + path, info))
         return None
 
 

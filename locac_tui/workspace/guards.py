@@ -1,0 +1,113 @@
+"""Which of the target's paths a command may not see, and which it may not change."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from locac_tui.domain.paths import escape_name, unescape_name
+from locac_tui.domain.snapshots import Snapshot, is_cache
+from locac_tui.workspace.snapshots.listing import skipped_version
+from locac_tui.workspace.target import Target, fold_case
+
+_HISTORY_NAMES = (".git", ".hg", ".svn", ".bzr", ".jj")
+_PARTS_OF_A_BARE_REPOSITORY = {b"HEAD", b"objects", b"refs"}
+_HIDDEN_ANYWAY = ("git", "own")
+
+
+class Unseen(NamedTuple):
+    hidden: list[Path]  # Excluded paths, the store, and sockets, which lead out of the sandbox.
+    histories: list[Path]  # Version control's data, which holds every file that was ever committed.
+
+
+def unseen_paths(target: Target) -> Unseen:
+    """What a sandbox must hide. Any of the paths may be a symlink.
+
+    There is no cap, and skipped folders are searched too, since a path that was missed would be exposed.
+    """
+    store = {path for path in target.store_paths() if os.path.lexists(target.raw(path))}
+    devices = {inode: device for device, inode in target.store_identities()}
+    hidden = set(store)
+    histories = []
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        try:
+            with os.scandir(target.raw(folder)) as scan:
+                entries = {entry.name: entry for entry in scan}
+        except OSError:
+            if folder:
+                hidden.add(folder)  # A command could make it readable, and find secrets there.
+            continue
+        if folder and entries.keys() >= _PARTS_OF_A_BARE_REPOSITORY:
+            histories.append(folder)
+            continue
+        prefix = f"{folder}/" if folder else ""
+        for entry in entries.values():
+            name = escape_name(entry.name)
+            path = prefix + name
+            with suppress(OSError):
+                is_folder = entry.is_dir(follow_symlinks=False)
+                is_store = entry.inode() in devices and devices[entry.inode()] == entry.stat().st_dev
+                if is_store or path in store or target.excludes(path, folder=is_folder):
+                    hidden.add(path)
+                elif fold_case(name) in _HISTORY_NAMES:
+                    histories.append(path)
+                elif is_folder:
+                    pending.append(path)
+                elif not entry.is_file(follow_symlinks=False) and _absolute(target.root, path).is_socket():
+                    hidden.add(path)
+    return Unseen(
+        [_absolute(target.root, path) for path in sorted(hidden)],
+        [_absolute(target.root, path) for path in sorted(histories)],
+    )
+
+
+class _Made(NamedTuple):
+    version: object  # As the command left it.
+    by_auditor: bool
+
+
+class Irreplaceable:
+    """What no rollback can bring back: all that a snapshot leaves out.
+
+    A build must be able to replace its own large output. So what a command made is not counted while it stays as
+    the command left it, unless the auditor made it and the model wants to change it.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._made: dict[str, _Made] = {}
+
+    def paths(self, snapshot: Snapshot, *, for_auditor: bool) -> list[str]:
+        return [path for path in _left_out(snapshot) if not self._may_change(path, for_auditor)]
+
+    def note_command(self, after: Snapshot, guarded: Collection[str], *, by_auditor: bool) -> None:
+        """Remember what a command made. It could not touch what was `guarded`."""
+        for path in set(_left_out(after)).difference(guarded):
+            version = self._version(path)
+            if path not in self._made or self._made[path].version != version:
+                self._made[path] = _Made(version, by_auditor)
+
+    def _may_change(self, path: str, for_auditor: bool) -> bool:
+        made = self._made.get(path)
+        if made is None or (made.by_auditor and not for_auditor):
+            return False
+        return made.version == self._version(path)
+
+    def _version(self, path: str) -> object:
+        raw = os.fsencode(_absolute(self._root, path))
+        with suppress(OSError):
+            return skipped_version(raw, os.lstat(raw))
+        return None
+
+
+def _left_out(snapshot: Snapshot) -> list[str]:
+    return [
+        path for path, why in snapshot.skipped.items() if why not in _HIDDEN_ANYWAY and not is_cache(path)
+    ]
+
+
+def _absolute(root: Path, path: str) -> Path:
+    return root / os.fsdecode(unescape_name(path))
