@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from locac_tui.domain.errors import LocacError, reason_of
 from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.snapshots import Snapshot, is_cache
 from locac_tui.workspace.snapshots.listing import skipped_version
@@ -34,11 +35,15 @@ def unseen_paths(target: Target) -> Unseen:
     while pending:
         folder = pending.pop()
         try:
-            with os.scandir(target.raw(folder)) as scan:
+            # The dot makes this fail for a folder that can be listed, but not entered.
+            with os.scandir(os.path.join(target.raw(folder), b".")) as scan:
                 entries = {entry.name: entry for entry in scan}
-        except OSError:
-            if folder:
-                hidden.add(folder)  # A command could make it readable, and find secrets there.
+        except OSError as error:
+            if not folder:
+                raise LocacError(
+                    f"The target cannot be listed, so no command runs: {reason_of(error)}."
+                ) from error
+            hidden.add(folder)  # A command could make it readable, and find secrets there.
             continue
         if folder and entries.keys() >= _PARTS_OF_A_BARE_REPOSITORY:
             histories.append(folder)

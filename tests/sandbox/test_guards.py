@@ -166,3 +166,14 @@ async def test_a_build_can_still_name_its_commit(audits, target, algorithm):
     named, _ = await audits.calls(live, bash(ask), bash("git clean -fdx; git reset --hard"))
     assert named.text.startswith(sh(target, ask))
     assert on_disk(target) == before
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root can enter any folder")
+async def test_closing_a_folder_does_not_lift_its_guards(audits, target):
+    write_files(target, {"data/key.txt": MARKER})
+    make_large(target / "data/large")
+    live = await audits.new("auto", exclude=("key.txt",))
+    reopen = "chmod 700 data; cat data/key.txt; rm data/large"
+    _, result = await audits.calls(live, bash("chmod 400 data"), bash(reopen))
+    (target / "data").chmod(0o700)
+    assert MARKER not in result.text and (target / "data/large").exists()

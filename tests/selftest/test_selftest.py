@@ -132,9 +132,9 @@ async def test_each_guard_fails_once_it_is_taken_away(name, monkeypatch, home, n
         "no network": (runner, "_ISOLATION", (*runner._ISOLATION, "--share-net")),
         "no home": (mounts.Layout, "mounts", exposing(lambda _: home)),
         "no store": (mounts.Layout, "mounts", exposing(lambda self: self.target.parent)),
-        "no excluded file": (runner, "guard_mounts", lambda *_, **__: []),
+        "no excluded file": (runner, "covered_paths", lambda *_: set()),
         "no environment": (runner, "_environment", lambda *given: {**os.environ, **environment(*given)}),
-        "read-only .git": (runner, "guard_mounts", lambda *_, **__: []),
+        "read-only .git": (runner, "covered_paths", lambda *_: set()),
     }
     monkeypatch.setattr(*breakages[name])
     said = await outcome(confinement.try_guard(GUARDS[name], Settings()))
