@@ -226,7 +226,9 @@ def _list_from_text(text: str) -> Any:
 
 OPTIONS: Mapping[str, Option] = {
     "model": Option("The model of new sessions", _name),
-    "effort": Option("How hard the model works; unset leaves it to the model", _one_of(EFFORTS)),
+    "effort": Option(
+        "How hard the model works. Unset: its own, which is medium on Opus 5.6", _one_of(EFFORTS)
+    ),
     "max_tokens": Option("The token budget of one run", _count(1), _count_from_text),
     "max_cost": Option(
         "The dollars that one run may cost",

@@ -208,6 +208,8 @@ class Target:
         """The files that no tool may open, because closing the database would drop SQLite's locks."""
         paths = [f"{path}{suffix}" for path in self.never for suffix in _SQLITE_SUFFIXES]
         for path in self.never:
+            if path.name.endswith("-locks"):
+                continue  # It has a file for each open session, and SQLite holds no lock on those.
             with contextlib.suppress(OSError), os.scandir(path) as entries:
                 paths += [entry.path for entry in entries if entry.is_file()]
         found = set()

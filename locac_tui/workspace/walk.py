@@ -1,12 +1,10 @@
 """Listing the target. What is left out is named, so that an audit can say what it did not see."""
 
-import contextlib
 import os
 import stat
 import threading
 from collections.abc import Callable
 from operator import attrgetter
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -16,7 +14,7 @@ from locac_tui.workspace.credentials import PLAIN_ENDINGS
 from locac_tui.workspace.descriptors import open_folder
 from locac_tui.workspace.files import not_found_error
 from locac_tui.workspace.globs import MAX_GLOB_CHARS, Glob
-from locac_tui.workspace.target import Target, fold_case, identity
+from locac_tui.workspace.target import Target, identity
 
 MAX_ENTRIES = 500_000
 
@@ -203,43 +201,3 @@ class _Walker:
         if any(glob.matches(form) for glob in self._unwanted for form in forms):
             return False
         return not self._wanted or any(glob.matches(form) for glob in self._wanted for form in forms)
-
-
-def guarded_paths(target: Target) -> tuple[list[Path], list[Path]]:
-    """What a sandbox must hide (what may not leave, and the store) and what it must keep read-only (each `.git`).
-
-    There is no cap, and skipped folders are searched too, since a path that was missed would be exposed.
-    Any of the paths may be a symlink.
-    """
-    store = {path for path in target.store_paths() if os.path.lexists(target.raw(path))}
-    inodes = {inode: device for device, inode in target.store_identities()}
-    hidden, git = set(store), []
-    pending = [""]
-    while pending:
-        prefix = pending.pop()
-        try:
-            with os.scandir(target.raw(prefix)) as scan:
-                entries = list(scan)
-        except OSError:
-            if prefix:
-                hidden.add(prefix[:-1])  # a command could make it readable and find excluded files there
-            continue
-        for entry in entries:
-            with contextlib.suppress(OSError):
-                folder = entry.is_dir(follow_symlinks=False)
-                name = escape_name(entry.name)
-                path = prefix + name
-                is_store = entry.inode() in inodes and inodes[entry.inode()] == entry.stat().st_dev
-                if is_store or path in store or target.excludes(path, folder=folder):
-                    hidden.add(path)
-                    continue
-                is_git = fold_case(name) == ".git"
-                if is_git:
-                    git.append(path)
-                if folder:
-                    pending.append(f"{path}/")
-    return _absolute(target, sorted(hidden)), _absolute(target, sorted(git))
-
-
-def _absolute(target: Target, paths: list[str]) -> list[Path]:
-    return [Path(os.fsdecode(target.raw(path))) for path in paths]

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from locac_tui.config.exclude_setting import ExcludeSetting
 from locac_tui.config.locations import Locations, absolute, log_folder, settings_folder
 from locac_tui.config.settings import Settings
 from locac_tui.domain.errors import LocacError
@@ -45,6 +46,7 @@ class Workspace:
     def __init__(self, locations: Locations, settings: Settings) -> None:
         self.locations = locations
         self.settings = settings
+        self._exclude = ExcludeSetting(settings)
         self.named_as_skipped: set[str] = set()  # the auditor hears of each such path once
 
     @cached_property
@@ -55,7 +57,7 @@ class Workspace:
         target = Target(
             places.target,
             skip=settings.skip,
-            exclude=settings.exclude,
+            exclude=self._exclude,
             never=places.store_paths,
             encoding=settings.encoding,
         )

@@ -13,7 +13,8 @@ from locac_tui.config.settings_file import save_setting
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead
 from locac_tui.workspace.target import Target
-from locac_tui.workspace.walk import guarded_paths, walk
+from locac_tui.workspace.walk import walk
+from locac_tui.workspace.guards import unseen_paths
 from tests.support.api import call, reply
 from tests.support.audits import history_of, tar_finding, write_files
 from tests.support.repositories import commit, git, start_branch
@@ -161,7 +162,7 @@ def test_every_usual_name_is_withheld_and_source_is_not(tmp_path):
         assert (found.withheld, found.excluded) == (sorted(NAMES), [])
         assert [file.path for file in found.files] == sorted(source)
     assert [path for path in [*NAMES, *source] if target.hides(path)] == NAMES
-    assert set(guarded_paths(target)[0]) == {tmp_path / name for name in NAMES}
+    assert set(unseen_paths(target)[0]) == {tmp_path / name for name in NAMES}
 
 
 def test_a_glob_admits_one_file_and_an_excluded_one_is_not_named(tmp_path):

@@ -9,8 +9,9 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import split_place
 from locac_tui.workspace.edits import apply, plan_write
 from locac_tui.workspace.files import read_text
+from locac_tui.workspace.guards import unseen_paths
 from locac_tui.workspace.target import Target
-from locac_tui.workspace.walk import guarded_paths, walk
+from locac_tui.workspace.walk import walk
 from tests.workspace.trees import make_target
 
 NFD = normalize("NFD", "résumé")
@@ -53,7 +54,7 @@ def test_exclude_hides_what_it_spells(tmp_path, rule, name):
     rule = rule.replace("ROOT", f"{tmp_path.resolve()}/repo")
     target = make_target(tmp_path, {name: "secret", "other": ""}, exclude=[rule])
     assert paths(walk(target)) == ["other"]
-    assert target.hides(name) and any(map((target.root / name).is_relative_to, guarded_paths(target)[0]))
+    assert target.hides(name) and any(map((target.root / name).is_relative_to, unseen_paths(target)[0]))
     with pytest.raises(LocacError, match="excluded"):
         read_text(target, name)
 

@@ -7,7 +7,8 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.workspace.edits import plan_write
 from locac_tui.workspace.files import read_text
 from locac_tui.workspace.grep import grep
-from locac_tui.workspace.walk import guarded_paths, walk
+from locac_tui.workspace.guards import unseen_paths
+from locac_tui.workspace.walk import walk
 from tests.workspace.trees import make_target
 
 ROUTES = (read_text, walk, lambda target, path: plan_write(target, path, "x"))
@@ -74,7 +75,7 @@ async def test_the_store_is_not_opened_under_any_name(tmp_path):
             with pytest.raises(LocacError, match="own store"):
                 route(target, path)
     assert (await grep(target, "private")).matches == []
-    assert [path.name for path in guarded_paths(target)[0]] == ["audit.db", "audit.db-wal", "linked"]
+    assert [path.name for path in unseen_paths(target)[0]] == ["audit.db", "audit.db-wal", "linked"]
 
 
 def test_a_target_beneath_the_store_folder_can_be_read(tmp_path):

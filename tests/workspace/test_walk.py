@@ -6,7 +6,8 @@ import pytest
 from locac_tui.domain.errors import LocacError
 from locac_tui.workspace.files import read_text
 from locac_tui.workspace.globs import Glob
-from locac_tui.workspace.walk import guarded_paths, walk
+from locac_tui.workspace.guards import unseen_paths
+from locac_tui.workspace.walk import walk
 from tests.workspace.trees import make_target
 
 NAMES = ["a.py", "b.js", "node_modules/m/i.js", "src/c.py", "src/deep/d.py", "src/deep/e1.ts"]
@@ -85,6 +86,6 @@ def test_a_walk_says_when_it_stops_at_its_cap(tmp_path, monkeypatch):
 def test_guarded_paths_are_found_inside_skipped_folders(tmp_path, exclude):
     files = dict.fromkeys([".git/HEAD", "node_modules/m/.git", "node_modules/m/k.dat", "secrets/a"], "")
     target = make_target(tmp_path, files, exclude=exclude)
-    hidden, git = guarded_paths(target)
+    hidden, git = unseen_paths(target)
     assert hidden == ([target.root / "node_modules/m/k.dat", target.root / "secrets"] if exclude else [])
     assert git == [target.root / ".git", target.root / "node_modules/m/.git"]
