@@ -77,6 +77,7 @@ class ScanPlan(Struct, frozen=True):
     refusals: Mapping[
         str, Sequence[Refusal]
     ] = {}  # that earlier workers left open, by the file that is due for them
+    code_aside: int = 0  # see `Coverage`
 
     @property
     def line(self) -> str:

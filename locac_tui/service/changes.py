@@ -9,6 +9,7 @@ from locac_tui.domain.snapshots import MAX_CHANGED_PATHS, FileDiff
 from locac_tui.domain.text import listing
 from locac_tui.store.history import History
 from locac_tui.workspace.commit import repository_prefix
+from locac_tui.workspace.git.conventions import as_stored
 from locac_tui.workspace.patches import git_patch
 from locac_tui.workspace.snapshots.net import Outcome
 from locac_tui.workspace.workspace import Workspace
@@ -30,12 +31,13 @@ class Changes:
 
         def write() -> str:
             prefix = unescape_name(repository_prefix(workspace.locations.target))
-            files = workspace.snapshots.outcome_patches(outcomes)
+            files = as_stored(workspace.target, workspace.snapshots.outcome_patches(outcomes))
             return "".join(git_patch([each._replace(path=prefix + each.path) for each in files]))
 
         if not (patch := await asyncio.to_thread(write)):
             raise LocacError(
-                "This session changed only empty folders or permissions, which a patch cannot hold. /diff shows them."
+                "This session changed only empty folders, permissions or what git does not store, which a patch "
+                "cannot hold. /diff shows them."
             )
         return f"# {gaps}\n{patch}" if gaps else patch
 

@@ -1,4 +1,4 @@
-"""The repository that holds a target, and its commit. Its `.git` is hostile, so git is never run on it."""
+"""The repository that holds a target, and its commit. Both are found, without running git."""
 
 import os
 from pathlib import Path

@@ -32,6 +32,13 @@ class Refs:
             name = value.removeprefix(b"ref:").strip()
         return ""
 
+    def branch(self) -> bytes:
+        """The branch that HEAD names, or b"" if it names none."""
+        name = self._value(b"HEAD").removeprefix(b"ref:").strip()
+        if name.startswith(b"refs/heads/") and _NAME.fullmatch(name):
+            return name.removeprefix(b"refs/heads/")
+        return b""
+
     def _value(self, name: bytes) -> bytes:
         for folder in (self.git, self.common) if name.startswith(b"refs/") else (self.git,):
             if value := self._tables[folder].get(name) or read_plain_file(folder / os.fsdecode(name)).strip():

@@ -1,6 +1,6 @@
 """Reads the refs of one reftable file.
 
-dulwich's container writes to the repository when it is opened, and its reader knows neither padded blocks nor SHA-256.
+Git reads them only from version 2.45 on, and a repository may have been made by a later git than the one installed.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """Which files an audit is measured against: each is in scope, set aside with a reason, or outside the scope.
 
-The rules are locac's own. No `.gitattributes`, ignore file or comment in the target takes a file out by itself,
-and a file in doubt stays in.
+The rules are locac's own. No `.gitattributes`, ignore file or comment in the target takes out a file that is committed,
+and a file in doubt stays in. What git lists and the disk lacks is named, so that it never passes for read.
 """
 
 import os
@@ -13,10 +13,12 @@ from msgspec import Struct
 
 from locac_tui.domain.coverage import Reason, SetAside
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Gap
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import clip, listing
 from locac_tui.workspace.contents import Content, contents_of
 from locac_tui.workspace.files import not_found_error
+from locac_tui.workspace.git.tracked import Records, records_of
 from locac_tui.workspace.globs import Glob
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import Listing, walk
@@ -42,6 +44,7 @@ _SETTINGS = re.compile(
     r"[._-](.*\.)?json$"
 )
 _EVERYTHING = (".", "./", "/", "*", "**", "**/*", "./**", "/**")
+_CODE: tuple[Reason, ...] = ("vendored", "generated", "minified")
 _WILD = re.compile(r"[*?]")
 
 
@@ -49,6 +52,9 @@ class Division(Struct):
     in_scope: list[Content] = []
     set_aside: list[SetAside] = []
     outside: list[str] = []
+    absent: list[Gap] = []  # in scope and listed by git, but not checked out
+    deleted: list[str] = []  # in scope, and removed from the disk but not yet from git
+    code_aside: int = 0  # see `Coverage`
 
 
 class _Pattern:
@@ -71,6 +77,13 @@ class _Pattern:
             for each in map(str.lower, self.glob.names)
         )
 
+    def may_reach_into(self, folder: str) -> bool:
+        """Whether it could match a file in a folder whose content is not known."""
+        fixed, *wild = _WILD.split(self.text.removeprefix("./").lstrip("/"))
+        if fixed.startswith(f"{folder}/") or (wild and folder.startswith(fixed)):
+            return True
+        return self._is_all or self._holds(folder)
+
     def _holds_folder(self, folder: str) -> bool:
         ends = [at for at, character in enumerate(f"{folder}/") if character == "/" and at]
         return any(self.glob.matches(folder[:end], folder=True) for end in ends)
@@ -89,19 +102,28 @@ class Scope:
             each.matches(path) for each in self.unwanted
         )
 
+    def may_reach_into(self, folder: str) -> bool:
+        if any(each.matches(f"{folder}/\0") for each in self.unwanted):  # No glob spells out that name.
+            return False
+        return not self.wanted or any(each.may_reach_into(folder) for each in self.wanted)
 
-def divide(files: Iterable[Content], globs: Sequence[str] = ()) -> Division:
+
+def divide(
+    files: Iterable[Content], globs: Sequence[str] = (), git_ignores: Collection[str] = ()
+) -> Division:
     """Sort the files, keeping their order. It does no input or output, and its cost is linear.
 
     A glob brings back a file that would be set aside if it names it, or if it matches no source at all.
     """
     scope, division = Scope(globs), Division()
-    judged = []
+    judged: list[tuple[Content, tuple[Reason, str] | None]] = []
     for file in files:
-        if scope.has(file.path):
-            judged.append((file, _grounds(file)))
-        else:
+        if not scope.has(file.path):
             division.outside.append(file.path)
+        elif file.path in git_ignores:
+            judged.append((file, ("ignored", "/")))
+        else:
+            judged.append((file, _grounds(file)))
     source = [file.path for file, grounds in judged if not grounds]
     barren = [each for each in scope.wanted if _is_narrow(each.text) and not any(map(each.matches, source))]
     for file, grounds in judged:
@@ -161,16 +183,67 @@ def _vendor_folder(folders: Sequence[str]) -> str:
 
 
 def survey(
-    target: Target, globs: Sequence[str] = (), ignored: Collection[str] = ()
+    target: Target, globs: Sequence[str] = (), exports: Collection[str] = ()
 ) -> tuple[Division, Listing]:
-    """Divide the target's files as they are now, and say what the walk left out. Nothing outside the scope is read."""
+    """Divide the target's files as they are now, and say what the walk left out.
+
+    Nothing outside the scope is read, nor what git ignores, unless the scope brings it back.
+    """
     scope = Scope(globs)
     found = _walk(target, scope)
-    paths = [file.path for file in found.files if file.path not in ignored]
+    on_disk = [file.path for file in found.files]
+    unknown = []
+    try:
+        records = records_of(target, on_disk)
+    except LocacError as error:
+        records = Records()
+        unknown.append(Gap("whatever else git lists", str(error).removesuffix(".")))
+
+    paths = [path for path in on_disk if path not in exports]
     inside = {path for path in paths if scope.has(path)}
-    division = divide(contents_of(target, sorted(inside)), globs)
+    ignored = inside & records.ignored
+    files = contents_of(target, sorted(inside - ignored))
+    files += [Content(path) for path in sorted(ignored)]
+    division = divide(files, globs, ignored)
+    if brought_back := [file.path for file in division.in_scope if file.path in ignored]:
+        rest = [file for file in division.in_scope if file.path not in ignored]
+        read = divide(contents_of(target, brought_back), globs)
+        division.in_scope = sorted([*rest, *read.in_scope], key=lambda file: file.path)
+        division.set_aside += read.set_aside
+
+    def is_due(path: str) -> bool:
+        return scope.has(path) and not target.hides(path)
+
     division.outside = [path for path in paths if path not in inside]
+    division.deleted = sorted(filter(is_due, records.deleted))
+    division.absent = [*unknown, *_absent(target, scope, records)]
+    division.code_aside = sum(1 for file in division.set_aside if file.reason in _CODE and file.lines)
+    skipped = set(found.skipped)
+    for path in records.tracked.difference(on_disk):
+        if is_due(path) and not skipped.isdisjoint(_path_and_folders(path)):
+            division.code_aside += 1
     return division, found
+
+
+def _absent(target: Target, scope: Scope, records: Records) -> list[Gap]:
+    """A folder that the disk lacks stands for its files."""
+    gaps = []
+    for path in sorted(records.absent_submodules):
+        if scope.may_reach_into(path) and not target.hides(path):
+            gaps.append(Gap(path, "this submodule is not checked out. Run `git submodule update --init`"))
+    is_on_disk = cache(target.has)
+    missing = set()
+    for path in records.absent_files:
+        if scope.has(path) and not target.hides(path):
+            missing.add(next((each for each in _path_and_folders(path) if not is_on_disk(each)), path))
+    for path in sorted(missing):
+        gaps.append(Gap(path, "git lists it, but it is not checked out, as in a sparse checkout"))
+    return gaps
+
+
+def _path_and_folders(path: str) -> list[str]:
+    """From the outermost folder down to the path itself."""
+    return [path[:at] for at, character in enumerate(f"{path}/") if character == "/"]
 
 
 def _walk(target: Target, scope: Scope) -> Listing:

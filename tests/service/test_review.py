@@ -278,7 +278,7 @@ def arm(root, marker):
     write_files(root, {".git/info/attributes": "*.py filter=x diff=x merge=x\n*.yml filter=y\n"})
 
 
-def test_nothing_of_the_git_configuration_runs_and_no_git_is_needed(api, locac, target, base, tmp_path):
+def test_nothing_of_the_git_configuration_runs(api, locac, target, base, tmp_path):
     arm(target, marker := tmp_path / "ran")
     write_files(target, {".gitattributes": "* filter=x diff=x\n", "app/views.py": "changed = 1\n"})
     before = {path: path.read_bytes() for path in (target / ".git").rglob("*") if path.is_file()}

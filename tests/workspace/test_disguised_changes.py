@@ -1,15 +1,15 @@
 """Changes that could pass a review unseen."""
 
+import struct
 import zlib
 
 import pytest
-from dulwich.object_format import SHA1
-from dulwich.pack import write_pack_index
 
 from locac_tui.domain.review import OTHER_VERSION, warnings_of
 from locac_tui.system.decoding import decode
 from locac_tui.workspace.git.change import Versions, compare_with
-from locac_tui.workspace.git.objects import Objects, Unavailable
+from locac_tui.workspace.git.objects import Unavailable
+from locac_tui.workspace.git.repository import open_repository
 from locac_tui.workspace.grep import grep
 from locac_tui.workspace.hunks import hunks_of, review_of
 from locac_tui.workspace.pieces import pieces
@@ -100,14 +100,13 @@ def test_a_delta_that_promises_too_much_is_not_applied(tmp_path):
         b"\xf7\x80\x01" + ids[0] + zlib.compress(b"\x80\x80\x04\x80\x80\x80\x40" + b"\x80" * 2_048),
         b"\x77" + ids[1] + zlib.compress(b"\x80\x80\x80\x40\x01\x90\x01"),
     ]
-    data, rows, checksum = b"PACK\0\0\0\2\0\0\0\3", [], bytes(20)
+    data = b"PACK\0\0\0\2\0\0\0\3"
+    index = struct.pack(">256I", *(min(first_byte, 3) for first_byte in range(256)))  # of version 1
     for id, entry in zip(ids, entries, strict=True):
-        rows.append((id, len(data), 0))
+        index += struct.pack(">I", len(data)) + id
         data += entry
-    write_files(tmp_path, {"pack/a.pack": data + checksum})
-    with open(tmp_path / "pack/a.idx", "wb") as index:
-        write_pack_index(index, rows, checksum)
-    objects = Objects(tmp_path, SHA1.hex_length)
-    with pytest.raises(Unavailable, match="over the limit"):
-        objects.blob(ids[2].hex())
-    objects.close()
+    checksum = bytes(20)
+    start_branch(tmp_path)
+    write_files(tmp_path / ".git/objects/pack", {"a.pack": data + checksum, "a.idx": index + checksum * 2})
+    with open_repository(Target(tmp_path)) as repository, pytest.raises(Unavailable, match="over the limit"):
+        repository.objects.blob(ids[2].hex())

@@ -138,7 +138,7 @@ async def test_the_target_cannot_hide_a_change(root):
             "build/out.o": "o",
             "a.log": "",
             "node_modules/y.js": "",
-            ".git/info/exclude": "*\n",
+            ".git/info/exclude": "*.py\n!new.py\n!x.py\nstaged.log\n",
         },
     )
     git(root, "add", "-f", "staged.log")

@@ -30,6 +30,7 @@ from locac_tui.domain.session import SessionInfo
 from locac_tui.service.scan.refusals import Unsettled, by_file, unsettled_refusals
 from locac_tui.store import scans as stored
 from locac_tui.store.repository import Repository
+from locac_tui.system.own_output import output_files
 from locac_tui.workspace.contents import Content
 from locac_tui.workspace.files import TextFile, text_file
 from locac_tui.workspace.scope import Division, Scope, survey
@@ -151,6 +152,7 @@ async def plan_of(
         past.since,
         versions,
         refusals=refusals,
+        code_aside=division.code_aside,
     )
 
 
@@ -248,14 +250,15 @@ async def _definitions(file: TextFile) -> dict[int, int]:
 
 
 def _own_output(target: Target, listing: Listing) -> list[str]:
-    """The files that stdout and stderr go to. They grow during the scan, so it could never be complete."""
-    found = []
-    for descriptor in (1, 2):
-        with suppress(OSError):
-            own = os.fstat(descriptor)
-            same = (file.path for file in listing.files if file.inode == own.st_ino)
-            found += [path for path in same if os.path.samestat(own, os.lstat(target.raw(path)))]
-    return sorted(set(found))
+    """The files that this command's output goes to. They grow during the scan, so it could never be complete."""
+    found = set()
+    for own in output_files():
+        for file in listing.files:
+            if file.inode == own.st_ino:
+                with suppress(OSError):
+                    if os.path.samestat(own, os.lstat(target.raw(file.path))):
+                        found.add(file.path)
+    return sorted(found)
 
 
 def _left_out(
@@ -268,6 +271,7 @@ def _left_out(
         "Symlinks, not followed": [path for path, _ in listing.links if scope.has(path)],
         "Skipped by the `skip` setting": listing.skipped,
         "Left out by the `exclude` setting, or locac's own": listing.excluded,
+        "Deleted, and not yet committed": division.deleted,
         "Outside the scope": division.outside,
     }
 
@@ -276,5 +280,10 @@ def _obstacles(target: Target, division: Division, listing: Listing, scope: Scop
     # Nobody can tell what a closed folder holds, so it is named whatever the scope.
     paths = [path for path in listing.unreadable if scope.has(path) or os.path.isdir(target.raw(path))]
     paths += [file.path for file in division.in_scope if file.lines is None]
-    rest = [Gap("the rest of the target", "it has too many files to list. Scan a part of it with --cwd")]
-    return [*(Gap(path, _UNREADABLE) for path in sorted(paths)), *rest * listing.truncated]
+    gaps = [Gap(path, _UNREADABLE) for path in sorted(paths)]
+    gaps += division.absent
+    if listing.truncated:
+        gaps.append(
+            Gap("the rest of the target", "it has too many files to list. Scan a part of it with --cwd")
+        )
+    return gaps

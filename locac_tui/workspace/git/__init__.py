@@ -1,1 +1,1 @@
-"""The target's git history, read as data. Neither git nor anything that its configuration names is run."""
+"""What git's records say of the target: its history, what it holds, and what a checkout did to it."""

@@ -1,6 +1,7 @@
 """What differs between a merge base and the working tree.
 
-Every file is hashed as it is on disk, so neither the index nor `.gitattributes` can hide it.
+Every file is hashed as it is on disk, so neither the index nor `.gitattributes` can hide it. It is unchanged only if it
+is what a checkout of the stored version gives.
 """
 
 import hashlib
@@ -20,15 +21,19 @@ from locac_tui.domain.text import one_line
 from locac_tui.workspace.commit import head_commit
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, read_known
 from locac_tui.workspace.git.checkout import list_checkout
+from locac_tui.workspace.git.conventions import Conventions
+from locac_tui.workspace.git.index import Index, read_index
 from locac_tui.workspace.git.objects import SUBMODULE, Objects, TreeEntry, Unavailable
 from locac_tui.workspace.git.renames import likely_renames
 from locac_tui.workspace.git.repository import open_repository
 from locac_tui.workspace.git.revisions import moved_out_of_sight
+from locac_tui.workspace.lock_files import changed_packages
 from locac_tui.workspace.signatures import is_lfs_pointer
 from locac_tui.workspace.target import Target
 
 MAX_CHANGE_BYTES = 200_000_000  # of the changed files, old and new together
 
+_AS_A_LIST = "a lock file, shown as a list of what changed and not as its lines; to cite it, read it"
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n")
 
 
@@ -58,6 +63,7 @@ class Comparison(Struct, frozen=True):
     uncommitted: bool  # the working tree differs from HEAD
     excluded: int  # changed files
     passed_over: list[str]  # not in git, and ignored or skipped
+    base_in_doubt: bool = False  # a shallow clone may lack the true merge base
 
     def within(self, path: str) -> "Comparison":
         def holds(name: str) -> bool:
@@ -70,28 +76,39 @@ class Comparison(Struct, frozen=True):
 
 def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -> Comparison:
     with open_repository(target) as repository:
-        base, objects = repository.merge_base(revision), repository.objects
-        then, committed = repository.files(base), repository.files(objects.commit(repository.head))
-        index = repository.staged()
-        checkout = list_checkout(
-            target, repository, base, [*then.items(), *committed.items()], index, exports
-        )
+        objects = repository.objects
+        base = repository.merge_base(revision)
+        then = repository.files(base)
+        committed = repository.files(objects.commit(repository.head))
+        index = read_index(repository.git)
         staged = _staged_files(index, committed, objects.id_of(b""))
-        closed = tuple(f"{folder}/" for folder in checkout.closed)
+        checkout = list_checkout(target, repository, base, then, committed, index, exports)
+        conventions = Conventions(repository.git, checkout.files)
+
         files = [Versions(each, b"", b"", obstacle="the folder cannot be read") for each in checkout.closed]
-        uncommitted, size, superseded = False, 0, set()
+        closed = tuple(f"{folder}/" for folder in checkout.closed)
+        uncommitted = False
+        size = 0
+        superseded = set()
         for path in sorted({*then, *committed, *staged, *checkout.files}):
             if path.startswith(closed):
                 continue
-            old, head = then.get(path), committed.get(path)
-            disk = _OnDisk(target, objects, path, checkout.files.get(path))
-            if disk.status is None and any(each and each.mode == SUBMODULE for each in (old, head)):
+            old = then.get(path)
+            head = committed.get(path)
+            recorded = [head, staged.get(path)]
+            changed = [each for each in recorded if each != old]
+            status = checkout.files.get(path)
+            if status is None and any(each and each.mode == SUBMODULE for each in (old, head)):
                 files += _submodule(target, path, old, head)
                 continue
-            recorded = [head, staged.get(path)]
+            uncommitted |= staged.get(path) != head
+            if status is None and path in staged and index.leaves_out(path):
+                if changed:
+                    files.append(Versions(path, b"" if old else None, b"", obstacle="it is not checked out"))
+                continue
+            disk = _OnDisk(target, objects, conventions, path, status, staged.get(path))
             on_disk = {each: disk.matches(each) for each in {old, *recorded}}
-            uncommitted |= not on_disk[head] or recorded[1] != head
-            changed = [each for each in recorded if each != old]
+            uncommitted |= not on_disk[head]
             if not all(on_disk[each] for each in changed):
                 if on_disk[old]:
                     where = "committed" if head != old and not on_disk[head] else "staged"
@@ -100,45 +117,93 @@ def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -
                     continue
                 superseded.add(path)
             if changed or not on_disk[old]:
-                files.append(versions := _versions(objects, disk, old, recorded))
-                if (size := size + len(versions.old or b"") + len(versions.new or b"")) > MAX_CHANGE_BYTES:
+                versions = _versions(disk, old, recorded)
+                files.append(versions)
+                size += len(versions.old or b"") + len(versions.new or b"")
+                if size > MAX_CHANGE_BYTES:
                     raise LocacError(
                         f"The files that differ from `{one_line(revision, 80)}` hold over {MAX_CHANGE_BYTES:,} bytes. "
                         "Name a nearer base, give a folder as --cwd, or `exclude` what is generated."
                     )
+
         shown = [each for each in files if not target.hides(each.path)]
         moved = moved_out_of_sight(target, repository, base, _deleted(shown))
         shown = [each for each in shown if each.path not in moved]
-    excluded, passed_over = len(files) - len(shown), sorted(checkout.passed_over)
-    shown = [
-        replace(each, remark="; ".join(filter(None, [each.remark, OTHER_VERSION])))
-        if each.path in superseded and not each.obstacle
-        else each
-        for each in _with_renames(shown)
-    ]
-    return Comparison(base.id, repository.head, shown, uncommitted, excluded, passed_over)
+        base_in_doubt = repository.may_hide_a_later_base(base, revision)
+
+    reviewable = []
+    for versions in _with_renames(shown):
+        if versions.path in superseded and not versions.obstacle:
+            versions = _with_remark(versions, OTHER_VERSION)
+        reviewable.append(_reviewable(versions))
+    return Comparison(
+        base=base.id,
+        head=repository.head,
+        files=reviewable,
+        uncommitted=uncommitted,
+        excluded=len(files) - len(shown),
+        passed_over=sorted(checkout.passed_over),
+        base_in_doubt=base_in_doubt,
+    )
 
 
-def _staged_files(
-    index: dict[str, TreeEntry | None], committed: dict[str, TreeEntry], empty: str
-) -> dict[str, TreeEntry]:
-    """HEAD stands in where there is no index, or its entry is a conflict, a submodule or a sparse folder."""
-    found = {
-        path: entry if entry and entry.mode != SUBMODULE and not entry.is_folder else committed.get(path)
-        for path, entry in index.items()
-        if path in committed or not (entry and entry.id == empty)  # as after `git add --intent-to-add`
-    }
-    return {path: entry for path, entry in found.items() if entry} if index else committed
+def _reviewable(versions: Versions) -> Versions:
+    """The one place where a changed file's bytes become what is reviewed."""
+    if versions.obstacle or versions.is_link or versions.is_executable or versions.old == versions.new:
+        return versions
+    packages = changed_packages(versions.path, versions.old or b"", versions.new or b"")
+    if packages is None:
+        return versions
+    listed = packages.encode(errors="replace")
+    if versions.new is None:
+        versions = replace(versions, old=listed)
+    elif versions.old is None:
+        versions = replace(versions, new=listed)
+    else:
+        versions = replace(versions, old=b"", new=listed)
+    return _with_remark(versions, _AS_A_LIST)
+
+
+def _with_remark(versions: Versions, remark: str) -> Versions:
+    return replace(versions, remark="; ".join(filter(None, [versions.remark, remark])))
+
+
+def _staged_files(index: Index, committed: dict[str, TreeEntry], empty: str) -> dict[str, TreeEntry]:
+    """HEAD stands in where there is no index, or its entry is a conflict or a submodule."""
+    if not index.exists:
+        return committed
+    found = {}
+    for path, entry in index.entries.items():
+        if entry is None or entry.mode == SUBMODULE:
+            if path in committed:
+                found[path] = committed[path]
+        elif path in committed or entry.id != empty:  # `git add --intent-to-add` stages an empty file.
+            found[path] = entry
+    return found
 
 
 class _OnDisk:
-    def __init__(self, target: Target, objects: Objects, path: str, status: os.stat_result | None) -> None:
-        self.path, self.status, self.obstacle, self.content = path, status, "", b""
-        self.is_link = bool(status and stat.S_ISLNK(status.st_mode))
-        self._objects, self._raw = objects, target.raw(path)
+    def __init__(
+        self,
+        target: Target,
+        objects: Objects,
+        conventions: Conventions,
+        path: str,
+        status: os.stat_result | None,
+        staged: TreeEntry | None,
+    ) -> None:
+        self.path = path
+        self.status = status
+        self.mode = conventions.stored_mode(status.st_mode, staged) if status else 0
+        self.is_link = stat.S_ISLNK(self.mode)
+        self.obstacle = ""
+        self.content = b""
+        self._objects = objects
+        self._conventions = conventions
+        self._raw = target.raw(path)
         self._is_large = False
         try:
-            if self.is_link:
+            if status and stat.S_ISLNK(status.st_mode):
                 self.content = os.readlink(self._raw)
             elif status and not stat.S_ISREG(status.st_mode):
                 self.obstacle = "it is no regular file"
@@ -150,7 +215,7 @@ class _OnDisk:
             self.obstacle = "it cannot be read"
 
     def matches(self, entry: TreeEntry | None) -> bool:
-        """Whether this is what a checkout of the entry gives: the same, or with CRLF, or fetched by git-lfs."""
+        """Whether this is what a checkout of the entry gives: the same, converted, or fetched by git-lfs."""
         if entry is None or self.status is None:
             return entry is None and self.status is None
         if (self.obstacle and not self._is_large) or self.is_link != stat.S_ISLNK(entry.mode):
@@ -162,10 +227,19 @@ class _OnDisk:
             stored = self._objects.blob(entry.id)
             if pointer := _LFS_POINTER.fullmatch(stored):
                 return self._digest(hashlib.sha256()) == pointer[1].decode()
-            return (
-                not self._is_large and b"\0" not in stored and self.content.replace(b"\r\n", b"\n") == stored
-            )
+            if self._is_large:
+                return False
+            if b"\0" not in stored and self.content.replace(b"\r\n", b"\n") == stored:
+                return True
+            return self.content == self.checked_out(entry)
         return False
+
+    def checked_out(self, entry: TreeEntry) -> bytes:
+        """What a checkout of the entry would put here."""
+        stored = self._objects.blob(entry.id)
+        if self.status is None or not stat.S_ISREG(entry.mode):
+            return stored
+        return self._conventions.checked_out(self.path, entry.id, stored)
 
     def _digest(self, hasher: "hashlib._Hash") -> str:
         if not self._is_large:
@@ -175,18 +249,16 @@ class _OnDisk:
             return hashlib.file_digest(file, lambda: hasher).hexdigest()
 
 
-def _versions(
-    objects: Objects, disk: _OnDisk, old: TreeEntry | None, recorded: list[TreeEntry | None]
-) -> Versions:
+def _versions(disk: _OnDisk, old: TreeEntry | None, recorded: list[TreeEntry | None]) -> Versions:
     """`recorded` is what HEAD and the index hold."""
     before, obstacle, remark = b"", disk.obstacle, ""
     if is_lfs_pointer(disk.content):
         obstacle = "only its git-lfs pointer is on disk"
     # The mode on disk is the last resort, since some file systems make every file executable.
-    modes = [each.mode for each in recorded if each] or [disk.status.st_mode if disk.status else 0]
+    modes = [each.mode for each in recorded if each] or [disk.mode]
     is_executable = any(mode & stat.S_IXUSR for mode in modes)
     try:
-        before = objects.blob(old.id) if old and old.mode != SUBMODULE else b""
+        before = disk.checked_out(old) if old and old.mode != SUBMODULE else b""
     except Unavailable as error:
         obstacle = obstacle or f"its old version cannot be read. {error}".removesuffix(".")
     was_link = bool(old and stat.S_ISLNK(old.mode))

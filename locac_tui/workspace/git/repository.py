@@ -1,26 +1,19 @@
 """The repository that holds a target: its revisions, their ancestry, and the target's files in each."""
 
 import heapq
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from io import BytesIO
-from pathlib import Path
-
-from dulwich.config import ConfigFile
-from dulwich.index import IndexEntry, read_index_dict_with_version
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.text import listing, one_line
 from locac_tui.workspace.commit import refs_of, repository_root
-from locac_tui.workspace.git.objects import Commit, Objects, TreeEntry, reading
-from locac_tui.workspace.refs import MAX_REFS_BYTES, Refs, read_plain_file
+from locac_tui.workspace.git.objects import Commit, Objects, TreeEntry
+from locac_tui.workspace.git.program import Git, git_for
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import MAX_ENTRIES
 
-MAX_INDEX_BYTES = 200_000_000
 MAX_REVISION_CHARS = 300
 
 _REVISION = re.compile(r"([^~^]+)((?:[~^][0-9]{0,6})*)")
@@ -30,55 +23,47 @@ _DEEPEN = (
     "This clone is shallow. Fetch the rest with `git fetch --unshallow`; in CI, set `fetch-depth: 0` (GitHub) or "
     "`GIT_DEPTH: 0` (GitLab)."
 )
-_OURS, _THEIRS, _BEHIND = 1, 2, 4
 
 
 @contextmanager
 def open_repository(target: Target) -> Iterator["Repository"]:
-    top = repository_root(target.root)
-    refs = refs_of(top)
-    if not os.path.lexists(top / ".git"):
-        raise LocacError(
-            f"{escape_name(str(target.root))} is in no git repository, so it has no history. Work in a clone, or "
-            "audit the files as they are."
-        )
-    if not _belongs_to(refs, top):
-        raise LocacError(
-            "The target's `.git` leads to a repository that does not name it as its worktree or submodule, so locac "
-            "does not read that. If the worktree was moved, run `git worktree repair`; or else work in a clone."
-        )
-    if not (head := refs.id_of(b"HEAD")):
-        raise LocacError("The repository's HEAD names no commit, so it has no history. Make a first commit.")
-    with closing(Objects(refs.common / "objects", len(head))) as objects:
-        yield Repository(refs, objects, head, [*map(os.fsencode, target.root.relative_to(top).parts)])
+    with git_for(target.root) as git, closing(Objects(git)) as objects:
+        if not git.head:
+            raise LocacError(
+                "The repository's HEAD names no commit, so it has no history. Make a first commit."
+            )
+        yield Repository(git, objects)
 
 
-def _belongs_to(refs: Refs, top: Path) -> bool:
-    """A hostile `.git` could name any repository on the machine. A real one that lies outside points back."""
+def current_branch(target: Target) -> str:
+    """The branch that is checked out. "" if HEAD is detached, or there is no repository."""
+    return escape_name(refs_of(repository_root(target.root)).branch())
 
-    def leads_to(pointer: bytes, place: Path) -> bool:
-        return os.path.realpath(refs.git / os.fsdecode(pointer.partition(b"\0")[0])) == str(place)
 
-    top = Path(os.path.realpath(top))
-    if refs.common != refs.git:
-        back = read_plain_file(refs.git / "gitdir").strip()
-        return refs.git.parent == refs.common / "worktrees" and leads_to(back, top / ".git")
-    if refs.git.is_relative_to(top):
-        return True
-    with reading("configuration"):
-        text = BytesIO(read_plain_file(refs.git / "config", 1_000_000))
-        core = dict(ConfigFile.from_file(text, file_opener=lambda _: BytesIO()).items((b"core",)))
-    return b"worktree" in core and leads_to(core[b"worktree"], top)
+def is_ancestor(target: Target, commit: str) -> bool | None:
+    """Whether HEAD is this commit, or has it in its history. None if that cannot be told."""
+    try:
+        with open_repository(target) as repository:
+            id = repository.resolve(commit).id
+            if not repository.git.run("rev-list", "--max-count=1", id, f"^{repository.head}"):
+                return True
+            if repository.shallow:
+                return None  # The part of the history that was not fetched may hold it.
+            return False
+    except LocacError:
+        return None
 
 
 class Repository:
     """Paths in and out are the target's own. What lies outside its folder is never returned."""
 
-    def __init__(self, refs: Refs, objects: Objects, head: str, folders: list[bytes]) -> None:
-        self.objects, self.head = objects, head
-        self.folders = folders  # from the top of the checkout to the target
-        self.shallow = set(read_plain_file(refs.common / "shallow", MAX_REFS_BYTES).decode("latin-1").split())
-        self._refs = refs
+    def __init__(self, git: Git, objects: Objects) -> None:
+        self.git = git
+        self.objects = objects
+        self.head = git.head
+        self.shallow = git.shallow
+        self.folders = git.prefix.split(b"/")[:-1]  # from the top of the checkout to the target
+        self._refs = git.refs
 
     def resolve(self, revision: str) -> Commit:
         """A branch, a tag or an id, with any `~N` and `^N` after it."""
@@ -109,15 +94,21 @@ class Repository:
                     heapq.heappush(queue, (-self.objects.commit(parent).time, len(seen), parent))
 
     def merge_base(self, revision: str) -> Commit:
-        """The latest commit that HEAD shares with a revision. Dates only order the search: they can be forged."""
-        shared = self._shared_commits(self.resolve(revision).id)
-        if len(shared) > 1:
-            earlier = (parent for each in shared for parent in self.parents(self.objects.commit(each)))
-            shared -= {commit.id for commit in self.ancestry(earlier)}
+        """The latest commit that HEAD shares with a revision."""
+        other = self.resolve(revision).id
+        shared = self.git.run("merge-base", "--all", self.head, other, allowed=(0, 1)).decode().split()
         if not shared:
             advice = _DEEPEN if self.shallow else "Name the branch that this one was started from."
             raise LocacError(f"HEAD and `{one_line(revision, 80)}` have no commit in common. {advice}")
         return max(map(self.objects.commit, shared), key=lambda commit: (commit.time, commit.id))
+
+    def may_hide_a_later_base(self, base: Commit, revision: str) -> bool:
+        """Whether a shallow clone cuts off a line of history that could lead to a later shared commit."""
+        other = self.resolve(revision).id
+        if not self.shallow or base.id in (self.head, other):
+            return False
+        since = self.git.run("rev-list", self.head, other, f"^{base.id}").decode().split()
+        return not self.shallow.isdisjoint(since)
 
     def entry(self, commit: Commit, path: str = ".") -> TreeEntry | None:
         return self.entry_at(
@@ -158,21 +149,6 @@ class Repository:
             if old or new:
                 yield path, old, new
 
-    def staged(self) -> dict[str, TreeEntry | None]:
-        """The index, with None for a conflict. Its flags and its record of what is unchanged are not believed."""
-        if not (index := read_plain_file(self._refs.git / "index", MAX_INDEX_BYTES)):
-            return {}
-        with reading("index"):
-            entries = read_index_dict_with_version(BytesIO(index), self.objects.format)[0]
-        prefix = b"".join(name + b"/" for name in self.folders)
-        return {
-            escape_name(name.removeprefix(prefix)): (
-                TreeEntry(entry.mode, entry.sha.decode()) if isinstance(entry, IndexEntry) else None
-            )
-            for name, entry in entries.items()
-            if name.startswith(prefix)
-        }
-
     def _id_of(self, name: str) -> str:
         is_full = name in ("HEAD", "FETCH_HEAD") or name.startswith("refs/")
         found = {
@@ -205,27 +181,3 @@ class Repository:
         return LocacError(
             f"The repository has no revision `{shown}`. {advice} {_DEEPEN * bool(self.shallow)}".strip()
         )
-
-    def _shared_commits(self, other: str) -> set[str]:
-        """Walks back from both, until all that is left to visit lies behind a shared commit."""
-        marks: dict[str, int] = {}
-        queue: list[tuple[int, str]] = []
-        open_ends, shared = set[str](), set[str]()
-
-        def reach(id: str, mark: int) -> None:
-            if (mark := mark | marks.get(id, 0)) != marks.get(id):
-                marks[id] = mark
-                heapq.heappush(queue, (-self.objects.commit(id).time, id))
-                (open_ends.discard if mark & _BEHIND else open_ends.add)(id)
-
-        reach(self.head, _OURS)
-        reach(other, _THEIRS)
-        while open_ends:
-            id = heapq.heappop(queue)[1]
-            open_ends.discard(id)
-            if (mark := marks[id]) == _OURS | _THEIRS:
-                shared.add(id)
-                mark |= _BEHIND
-            for parent in self.parents(self.objects.commit(id)):
-                reach(parent, mark)
-        return {id for id in shared if not marks[id] & _BEHIND}

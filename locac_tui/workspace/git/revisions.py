@@ -54,10 +54,14 @@ def moved_out_of_sight(
     target: Target, repository: Repository, commit: Commit, gone: Mapping[str, bytes]
 ) -> set[str]:
     """Those files of a commit that have since been renamed to an excluded path. Their old name must not show them."""
-    if not (target.exclude and gone):
+    if not gone:
         return set()
-    then, contents = repository.files(commit), {}
-    for path in _excluded_files(target):
+    excluded = list(_excluded_files(target))
+    if not excluded:
+        return set()
+    then = repository.files(commit)
+    contents = {}
+    for path in excluded:
         with suppress(LocacError):
             if path not in then and (content := read_bytes(target, path)):
                 contents[path] = content
