@@ -97,6 +97,8 @@ def test_a_submodule_is_absent_until_it_is_checked_out_and_then_has_its_own_rule
     division = divided(write_files(copy, {"src/lib/a.out": "o\n"}))
     assert absent(division) == [] and "src/lib/lib.py" in in_scope(division) & tracked_paths(Target(copy))
     assert [each.path for each in division.set_aside] == ["src/lib/a.out"]
+    assert changed(copy) == {}
+    assert "uncommitted edits" in changed(write_files(copy, {"src/lib/lib.py": "edited\n"}))["src/lib"]
 
 
 @pytest.mark.parametrize("form", ["--no-sparse-index", "--sparse-index"])

@@ -10,6 +10,7 @@ import re
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,12 +19,13 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.review import OTHER_VERSION
 from locac_tui.domain.snapshots import FileChange
 from locac_tui.domain.text import one_line
-from locac_tui.workspace.commit import head_commit
+from locac_tui.workspace.commit import head_commit, repository_root
 from locac_tui.workspace.descriptors import MAX_FILE_BYTES, read_known
 from locac_tui.workspace.git.checkout import list_checkout
 from locac_tui.workspace.git.conventions import Conventions
 from locac_tui.workspace.git.index import Index, read_index
 from locac_tui.workspace.git.objects import SUBMODULE, Objects, TreeEntry, Unavailable
+from locac_tui.workspace.git.program import NoRepository
 from locac_tui.workspace.git.renames import likely_renames
 from locac_tui.workspace.git.repository import open_repository
 from locac_tui.workspace.git.revisions import moved_out_of_sight
@@ -287,6 +289,22 @@ def _submodule(
     if now != was:
         moved = f"it is a submodule, which went from {was[:12] or 'nothing'} to {now[:12] or 'nothing'}"
         yield Versions(path, b"" if old else None, b"" if head else None, obstacle=moved)
+    elif _has_edits(target, path, folder):
+        yield Versions(
+            path, b"", b"", obstacle="it is a submodule with uncommitted edits. Review them with --cwd"
+        )
+
+
+def _has_edits(target: Target, path: str, submodule: Path) -> bool:
+    if target.hides(path) or submodule == target.root or os.path.realpath(submodule) != str(submodule):
+        return False
+    if repository_root(submodule) != submodule or not head_commit(submodule):
+        return False
+    try:
+        edits = compare_with(Target(submodule, skip=[*target.skip], never=target.never), "HEAD")
+    except NoRepository:
+        return False
+    return any(not target.hides(f"{path}/{each.path}") for each in edits.files)
 
 
 def _deleted(files: list[Versions]) -> dict[str, bytes]:
