@@ -7,7 +7,9 @@ from msgspec import Struct
 from locac_tui.domain.reviews import ByHand
 from locac_tui.domain.text import plural
 
-Reason = Literal["vendored", "lock file", "data", "generated", "minified", "font", "image", "binary"]
+Reason = Literal[
+    "vendored", "lock file", "data", "generated", "minified", "font", "image", "binary", "ignored"
+]
 REASONS: dict[Reason, str] = {
     "vendored": "Vendored code",
     "lock file": "Lock files",
@@ -17,6 +19,7 @@ REASONS: dict[Reason, str] = {
     "font": "Fonts",
     "image": "Images",
     "binary": "Binary files",
+    "ignored": "Untracked files that git ignores",
 }
 WITHHELD = "Withheld as credential files"
 LAPSED = "read before it changed"
@@ -36,7 +39,7 @@ class SetAside(Struct, frozen=True):
 
     path: str
     reason: Reason
-    lines: int | None = None  # None if it is binary or too large
+    lines: int | None = None  # None if it is binary, too large or ignored
 
 
 class Coverage(Struct, frozen=True):
@@ -49,6 +52,8 @@ class Coverage(Struct, frozen=True):
     outside: list[str] = []  # the files that the scope leaves out
     scope: tuple[str, ...] = ()  # its globs; with none, it is the whole target
     withheld: list[str] = []  # the files in scope that hold credentials
+    code_aside: int = 0  # files of code in scope that were set aside, or are committed in a skipped folder
+    absent: list[str] = []  # in scope and listed by git, but not checked out
 
     @property
     def lines(self) -> int:
@@ -90,7 +95,14 @@ class Coverage(Struct, frozen=True):
         """What the share is a share of, so that a narrow scope never passes for the target."""
         if self.scope:
             return "the source lines in scope"
+        if self.absent:
+            return "the source lines on disk"
         return "the target's source lines" if self.set_aside else "the target's lines"
+
+    @property
+    def not_counting(self) -> str:
+        """The clause that follows the share, with the code that is no part of it. "" if there is none."""
+        return not_counting(self.code_aside, len(self.absent))
 
     @property
     def by_reason(self) -> dict[Reason, list[str]]:
@@ -101,6 +113,17 @@ class Coverage(Struct, frozen=True):
             for reason in REASONS
             if reason in found
         }
+
+
+def not_counting(code_aside: int, absent: int = 0) -> str:
+    parts = []
+    if code_aside:
+        parts.append(f"{plural(code_aside, 'file')} of vendored, generated or skipped code")
+    if absent:
+        parts.append(f"{plural(absent, 'path')} that git lists and the disk lacks")
+    if not parts:
+        return ""
+    return f", not counting {' and '.join(parts)}"
 
 
 def percent(read: int, lines: int) -> str:

@@ -278,6 +278,7 @@ class Review(_Fact, frozen=True):
         tuple[str, str, str], ...
     ] = ()  # each base, path and version that an earlier review missed
     withheld: tuple[str, ...] = ()  # the changed files that hold credentials
+    base_in_doubt: bool = False  # a shallow clone may lack the true merge base
 
 
 class Shown(_Fact, frozen=True):

@@ -97,6 +97,11 @@ def warnings_of(review: Review) -> list[str]:
         warnings.append(_withheld_in_words(review))
     if other := [clip(each.path, 80) for each in review.files if OTHER_VERSION in each.remark]:
         warnings.append(f"Reviewed as on disk, and not as committed or staged: {listing(other, 3)}.")
+    if review.base_in_doubt:
+        warnings.append(
+            "The base may be wrong, since this clone is shallow, so the review may hold changes that are not this "
+            "branch's. Run `git fetch --unshallow`; in CI, set `fetch-depth: 0` (GitHub) or `GIT_DEPTH: 0` (GitLab)."
+        )
     if earlier := _left_over(review):
         warnings.append(
             f"The session will stay incomplete, since {earlier[0]}. Review from that base again, or in a new session."

@@ -81,7 +81,9 @@ def measure(
         division.set_aside,
         division.outside,
         tuple(globs),
-        [path for path in listing.withheld if scope.has(path)],
+        withheld=[path for path in listing.withheld if scope.has(path)],
+        code_aside=division.code_aside,
+        absent=[gap.what for gap in division.absent],
     )
 
 

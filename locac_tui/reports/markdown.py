@@ -175,7 +175,8 @@ def _summary(report: Report) -> str:
         if refused and not report.session
         else "",
         f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} went unchecked." if unchecked else "",
-        f"{percent(coverage.read, coverage.lines).capitalize()} of {coverage.whole} were read; see Coverage.",
+        f"{percent(coverage.read, coverage.lines).capitalize()} of {coverage.whole} were read"
+        f"{coverage.not_counting}; see Coverage.",
         coverage.by_hand_in_words,
         f"{plural(len(coverage.changed), 'file')} changed after being read." if coverage.changed else "",
     ]
@@ -353,6 +354,7 @@ def not_counted(coverage: Coverage) -> dict[str, list[str]]:
         "Excluded by the auditor's settings, or part of locac's own store": coverage.excluded,
         WITHHELD: coverage.withheld,
         "Skipped by name, as dependencies or tool data": coverage.skipped,
+        "Listed by git, but not checked out": coverage.absent,
         "Binary, too large or unreadable": coverage.unreadable,
         **{f"{REASONS[reason]}, set aside": paths for reason, paths in coverage.by_reason.items()},
         "Outside the scope": coverage.outside,

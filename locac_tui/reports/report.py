@@ -151,6 +151,7 @@ class Report(Struct, frozen=True):
     def extent(self) -> str:
         """What must stand beside the status, so that `complete` is never read as `safe`."""
         read = f"{percent(self.coverage.read, self.coverage.lines)} of {self.coverage.whole} were read"
+        read += self.coverage.not_counting
         if changed := len(self.coverage.changed):
             read += f" (not counting {plural(changed, 'file')} that changed since)"
         if self.reviewed:

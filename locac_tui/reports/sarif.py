@@ -311,7 +311,7 @@ def _notices(report: Report) -> list[Json]:
         notices.append(("note", change_notice(report.reviewed)))
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
     scope = f", in the scope {listing(coverage.scope)}" if coverage.scope else ""
-    notices.append(("note", f"The audit read {read}{scope}."))
+    notices.append(("note", f"The audit read {read}{scope}{coverage.not_counting}."))
     if said := coverage.by_hand_in_words:
         notices.append(("note", said))
     if accepted := [report.name_of(case) for case in report.apart("accepted")]:
@@ -336,7 +336,7 @@ def _properties(report: Report) -> Json:
         "excluded": coverage.excluded,
         "withheld": coverage.withheld,
         "unreadable": sorted(
-            [*coverage.unreadable, *(f.path for f in coverage.set_aside if f.lines is None)]
+            [*coverage.unreadable, *coverage.absent, *(f.path for f in coverage.set_aside if f.lines is None)]
         ),
         "setAside": [file.path for file in coverage.set_aside],
         "outsideScope": coverage.outside,

@@ -206,6 +206,8 @@ class CoverageScreen(Picker[Node]):
             lines.append([(f"It was {LAPSED}. That reading no longer counts.", WARNING)])
         if item.by_hand:
             lines.append([(f"{BY_HAND[item.by_hand].capitalize()}. That is no part of the lines read.", "")])
+        if not item.path and self._coverage.not_counting:
+            lines.append([(f"That is of {self._coverage.whole}{self._coverage.not_counting}.", WARNING)])
         if not item.path and (said := self._coverage.by_hand_in_words):
             lines.append([(said, "")])
         if item.is_folder:

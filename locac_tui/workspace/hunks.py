@@ -68,6 +68,7 @@ async def review_of(comparison: Comparison, named: str, encoding: str | None) ->
         comparison.excluded,
         passed_over,
         withheld=tuple(comparison.withheld),
+        base_in_doubt=comparison.base_in_doubt,
     )
 
 

@@ -12,9 +12,9 @@ from locac_tui.config.locations import settings_file
 from locac_tui.config.settings_file import save_setting
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead
+from locac_tui.workspace.guards import unseen_paths
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.walk import walk
-from locac_tui.workspace.guards import unseen_paths
 from tests.support.api import call, reply
 from tests.support.audits import history_of, tar_finding, write_files
 from tests.support.repositories import commit, git, start_branch

@@ -17,8 +17,9 @@ from locac_tui.workspace.scope import survey
 from locac_tui.workspace.target import Target
 from tests.support.audits import write_files
 from tests.support.repositories import commit, git, start_branch
+from tests.support.samples import png
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(32))
+PNG = png()
 PHP = b'<?php system($_GET["c"]); ?>'
 PADDED = ("a real line\n" * 9).encode("utf-16") + PHP
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12\n"

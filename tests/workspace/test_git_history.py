@@ -25,9 +25,10 @@ from locac_tui.workspace.pieces import MIN_PIECE_CHARS, pieces
 from locac_tui.workspace.target import Target
 from tests.support.audits import write_files
 from tests.support.repositories import commit, git, start_branch
+from tests.support.samples import png
 
 SECRET = "".join(f"key_{number} = 'hunter{number}'\n" for number in range(8))
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(32)) * 9
+PNG = png()
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.brief import Briefs
+from locac_tui.domain.coverage import WITHHELD
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.estimate import Spending, estimate_of
 from locac_tui.domain.facts import Gap, Lead, Part, Refusal, ScanStart, Span
@@ -19,6 +20,7 @@ from locac_tui.domain.parts import (
     LINE_BYTES,
     Piece,
     cuts,
+    density,
     heading_size,
     pack,
     part_tokens,
@@ -209,8 +211,9 @@ class _Cutter:
 
     async def pieces(self, content: Content, first: int, last: int) -> list[Piece]:
         path, length, heading = content.path, content.lines or 0, heading_size(content.path)
-        size = content.size + LINE_BYTES * length + heading
-        if size <= self.size and (first, last) == (1, length):
+        size = content.shown_size + LINE_BYTES * (length - content.omitted_lines) + heading
+        room = int(self.size / density(path))
+        if size <= room and (first, last) == (1, length):
             return [Piece(Span(path, content.version, 1, length, True), size)]
         try:
             file = await asyncio.to_thread(text_file, self._target, path)
@@ -224,7 +227,7 @@ class _Cutter:
             self._to_outline -= content.size
             starts |= await _definitions(file)
         pieces = []
-        for start, end in cuts(ends, first, last, max(self.size - heading, 1), starts):
+        for start, end in cuts(ends, first, last, max(room - heading, 1), starts):
             size = ends[end] - ends[start - 1] + heading
             if size > 2 * self.size:
                 self.obstacles.append(
@@ -237,7 +240,9 @@ class _Cutter:
 
 def _measured(file: TextFile) -> tuple[list[int], dict[int, int]]:
     lines = file.lines
-    sizes = (len(line if line.isascii() else line.encode(errors="replace")) + LINE_BYTES for line in lines)
+    sizes = [len(line if line.isascii() else line.encode(errors="replace")) + LINE_BYTES for line in lines]
+    for number in file.omitted:
+        sizes[number - 1] = 0
     starts = (at + 1 for at in range(1, len(lines)) if not lines[at - 1] and lines[at][:1].strip())
     return list(accumulate(sizes, initial=0)), dict.fromkeys(starts, _AT_THE_MARGIN)
 
@@ -271,6 +276,7 @@ def _left_out(
         "Symlinks, not followed": [path for path, _ in listing.links if scope.has(path)],
         "Skipped by the `skip` setting": listing.skipped,
         "Left out by the `exclude` setting, or locac's own": listing.excluded,
+        WITHHELD: [path for path in listing.withheld if scope.has(path)],
         "Deleted, and not yet committed": division.deleted,
         "Outside the scope": division.outside,
     }

@@ -12,7 +12,7 @@ from locac_tui.domain.board import Board
 from locac_tui.domain.brief import scope_in_words
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.copies import copy_of
-from locac_tui.domain.coverage import WITHHELD, percent
+from locac_tui.domain.coverage import WITHHELD, not_counting, percent
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import (
     Agreement,
@@ -132,6 +132,7 @@ async def digest_of(
     besides = await _refusal_gaps(runner, plan, board)
     if late:
         why = f"added or changed during the scan, so the same command reviews {'them' if len(late) > 1 else 'it'}"
+        why += ". Write a log of the scan outside the target"
         besides.insert(0, Gap(listing([clip(path, 60) for path in late], 3), why, tuple(late)))
     gaps = lasting = (*besides, *filter(None, (part.gap for part in board.parts)), *plan.obstacles)
     if plan.change:  # its review tells what was not shown, and the session itself can make up for that
@@ -307,6 +308,7 @@ def _headline(plan: ScanPlan, covered: int, lines: int, flaws: Sequence[Flaw], g
     reviewed = f"{percent(covered, lines)} of {whole} in scope were reviewed"
     if gaps and covered >= lines:
         reviewed = f"workers read {whole}, but {plural(len(gaps), 'gap remains', 'gaps remain')}"
+    reviewed += not_counting(plan.code_aside)
     return f"{'Scan incomplete' if gaps else 'Scan'}: {reviewed}, and {found}."
 
 

@@ -66,6 +66,7 @@ class Comparison(Struct, frozen=True):
     excluded: int  # changed files
     passed_over: list[str]  # not in git, and ignored or skipped
     base_in_doubt: bool = False  # a shallow clone may lack the true merge base
+    withheld: list[str] = []  # the changed files that hold credentials
 
     def within(self, path: str) -> "Comparison":
         def holds(name: str) -> bool:
@@ -73,7 +74,7 @@ class Comparison(Struct, frozen=True):
 
         files = [each for each in self.files if holds(each.path) or holds(each.old_path)]
         passed_over = [each for each in self.passed_over if holds(each) or path.startswith(f"{each}/")]
-        return replace(self, files=files, passed_over=passed_over)
+        return replace(self, files=files, passed_over=passed_over, withheld=[*filter(holds, self.withheld)])
 
 
 def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -> Comparison:
@@ -128,6 +129,8 @@ def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -
                         "Name a nearer base, give a folder as --cwd, or `exclude` what is generated."
                     )
 
+        withheld = {each.path for each in files if target.withholds(each.path, each.old)}
+        files = [each for each in files if each.path not in withheld]
         shown = [each for each in files if not target.hides(each.path)]
         moved = moved_out_of_sight(target, repository, base, _deleted(shown))
         shown = [each for each in shown if each.path not in moved]
@@ -146,6 +149,7 @@ def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -
         excluded=len(files) - len(shown),
         passed_over=sorted(checkout.passed_over),
         base_in_doubt=base_in_doubt,
+        withheld=sorted(withheld),
     )
 
 

@@ -90,7 +90,7 @@ def list_checkout(
             if entry.path in ignored and is_cache(entry.path):
                 continue  # It is too common to be worth naming.
             if entry.path in ignored or is_cache(entry.path) or _is_skipped(target, entry, skipped_folders):
-                if not target.hides(entry.path):
+                if target.withholds(entry.path) or not target.hides(entry.path):
                     found.passed_over.append(entry.path)
             elif entry.is_folder:
                 level.append(entry.path)
@@ -118,7 +118,7 @@ def _is_skipped(target: Target, entry: _Entry, skipped_folders: Collection[str])
     return (
         entry.path.rpartition("/")[0] in skipped_folders
         or target.skips(entry.name)
-        or target.excludes(entry.path, folder=entry.is_folder)
+        or target.setting_matches(entry.path, folder=entry.is_folder)
     )
 
 

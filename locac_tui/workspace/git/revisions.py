@@ -9,12 +9,11 @@ from itertools import islice
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.paths import escape_name
 from locac_tui.domain.text import clip
-from locac_tui.system.decoding import lone_returns, split_lines
-from locac_tui.workspace.files import TextFile, decode_or_refuse, read_bytes
+from locac_tui.workspace.files import TextFile, read_bytes, text_file_of
 from locac_tui.workspace.git.objects import Commit
 from locac_tui.workspace.git.renames import likely_renames
 from locac_tui.workspace.git.repository import Repository, open_repository
-from locac_tui.workspace.target import Target, identity
+from locac_tui.workspace.target import Target, Withheld, identity
 from locac_tui.workspace.walk import walk
 
 MAX_EXCLUDED_FILES = 5_000  # that are looked at in one excluded folder, to see whether a file was moved there
@@ -44,10 +43,11 @@ def read_revision(target: Target, path: str, revision: str) -> tuple[TextFile, s
                 f"{name} is a folder, symlink or submodule in revision {commit.id[:12]}. Name a file."
             )
         data = repository.objects.blob(entry.id)
+        if target.withholds(name, data):
+            raise Withheld(name)
         if not target.has(name) and moved_out_of_sight(target, repository, commit, {name: data}):
             raise _excluded(name)
-    text, encoding, _ = decode_or_refuse(data, name, target.encoding)
-    return TextFile(name, split_lines(text), encoding, lone_returns(text)), commit.id
+    return text_file_of(name, data, target.encoding), commit.id
 
 
 def moved_out_of_sight(
@@ -70,7 +70,8 @@ def moved_out_of_sight(
 
 def _excluded_files(target: Target) -> Iterator[str]:
     store = target.store_identities()
-    for top in walk(target).excluded:
+    found = walk(target)
+    for top in [*found.excluded, *found.withheld]:
         below = (
             os.path.join(folder, name) for folder, _, names in os.walk(target.raw(top)) for name in names
         )
