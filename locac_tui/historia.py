@@ -197,10 +197,7 @@ async def _with_standing(repository: Repository, register: Register, hits: list[
     sessions = {hit.session for hit in about}
     known = {each: await register.of_history(await repository.history(each)) for each in sessions}
     flaws = {hit: flaw for hit in about if (flaw := known[hit.session].get(hit.passage.key))}
-    places = await register.places((flaw.case.finding.citation for flaw in flaws.values()), 0)
-    standing = {
-        hit: f"{flaw.id} is {flaw.status}{marks_of(flaw.case, places)}" for hit, flaw in flaws.items()
-    }
+    standing = {hit: f"{flaw.id} is {flaw.status}{marks_of(flaw)}" for hit, flaw in flaws.items()}
     return [replace(hit, standing=standing.get(hit, "")) for hit in hits]
 
 
@@ -287,10 +284,10 @@ async def recent_state(repository: Repository, workspace: Workspace | None) -> l
 
 async def _worst_flaws(repository: Repository, register: Register) -> list[Hit]:
     hits = []
-    for flaw in [each for each in await register.flaws() if each.case.counts][: _EACH * 2]:
-        finding, first = flaw.case.finding, flaw.found_by[0]
+    for flaw in [each for each in await register.flaws() if each.counts][: _EACH * 2]:
+        finding, first = flaw.finding, flaw.found_by[0]
         session = await repository.resolve(first.session)
         time = (await (await repository.history(session.id)).entry(first.seq)).created_at
-        text = f"Finding {first.label} ({finding.severity}) {finding.citation.place}: {finding.title}"
+        text = f"Finding {flaw.id} ({finding.severity}) {finding.citation.place}: {finding.title}"
         hits.append(Hit(session.id, session.title, first.seq, time, Passage("answers", text, first.label)))
     return hits

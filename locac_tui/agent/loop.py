@@ -38,6 +38,7 @@ from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.text import fence, one_line, plural
 from locac_tui.domain.updates import Changed, Notice, Permissions, ToolStarted
 from locac_tui.domain.usage import Meter
+from locac_tui.findings.register import Register
 from locac_tui.store.errors import StoreError
 from locac_tui.store.journal import Journal
 from locac_tui.tools import registry
@@ -57,6 +58,7 @@ class Agent(Struct):
 
     journal: Journal
     workspace: Workspace
+    register: Register
     provider: Provider
     permissions: Permissions
     meter: Meter
@@ -329,6 +331,7 @@ class _Loop:
                     ToolContext(
                         self._journal,
                         agent.workspace,
+                        agent.register,
                         agent.permissions,
                         agent.stopper,
                         call,

@@ -70,7 +70,8 @@ _ONLY_WITH = {
     "branch": ("findings",),
     **dict.fromkeys(("cases", "only", "runs", "scanner", "scanner_timeout", "fresh"), ("eval",)),
     "json": ("run", "findings", "eval"),
-    **dict.fromkeys(("continues", "session_file", "demo", "leads", "fail_on", "tui"), ("run",)),
+    **dict.fromkeys(("continues", "session_file", "demo", "leads", "tui"), ("run",)),
+    "fail_on": ("run", "findings"),
     **dict.fromkeys(("brief", "scope", "diff"), ("run",)),
 }
 _OF_A_SCAN = ("jobs", "passes", "full", "no_challenge", "dry_run")
@@ -142,7 +143,7 @@ def build_parser() -> _Parser:
     add("--no-challenge", action="store_true", help="scan: get no second opinions")
     add("--full", action="store_true", help="scan: review unchanged files again")
     add("--dry-run", action="store_true", help="scan, eval: only print the plan and the estimate")
-    add("--fail-on", choices=SEVERITIES, metavar="SEVERITY", help="exit 3 if a finding at or above it stands")
+    add("--fail-on", choices=SEVERITIES, metavar="SEVERITY", help="exit 3 if a flaw at or above it counts")
     add("--restore-files", action="store_true", help="fork: take the files back to the step too")
     add(
         "--format",

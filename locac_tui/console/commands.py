@@ -101,12 +101,12 @@ async def sessions(invocation: Invocation) -> int:
 
 async def _tell_of_lost_flaws(project: Project, session: SessionInfo) -> None:
     """Only a person at a terminal is asked, so that scripts go on as before."""
-    if not (flaws := await project.flaws_going_with(session)):
+    if not (flaws := await project.flaws_lost_with(session)):
         return
     forks = [each for each in await project.sessions(listed_only=True) if each.parent == session.id]
     refuse_to_delete_parent(session.id, ((each.id, each.title) for each in forks))
     say(f"Without this session, {plural(len(flaws), 'flaw')} would be gone, dismissed or rated lower:")
-    say("\n".join(f"  {flaw.id} {flaw.status}: {one_line(flaw.case.finding.title)}" for flaw in flaws))
+    say("\n".join(f"  {flaw.id} {flaw.status}: {one_line(flaw.finding.title)}" for flaw in flaws))
     if is_terminal(sys.stdin, sys.stdout, sys.stderr):
         say("Delete it? [y/N] ", end="")
         if sys.stdin.buffer.readline().strip().lower() not in (b"y", b"yes"):
@@ -118,9 +118,10 @@ async def findings(invocation: Invocation) -> int:
 
     if project := await (require_project if invocation.words else open_project)(invocation, say):
         async with _used(project):
-            await findings.findings(project, invocation)
-    else:
-        say(_NO_SESSIONS)
+            return await findings.findings(project, invocation)
+    if invocation.fail_on:
+        raise LocacError(f"{_NO_SESSIONS} With nothing audited, --fail-on cannot pass.")
+    say(_NO_SESSIONS)
     return 0
 
 

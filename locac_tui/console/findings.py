@@ -6,76 +6,95 @@ from collections.abc import Sequence
 from locac_tui.console.output import columns, say, show, write
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.masking import masked
-from locac_tui.domain.register import Flaw, worst_first
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.text import listing, one_line, plural
-from locac_tui.domain.wording import Places, cautions, citation_today
+from locac_tui.domain.wording import why_it_counts
 from locac_tui.jsonl.records import Record, json_line
 from locac_tui.service.invocation import Invocation
 from locac_tui.service.project import Project
 
 USAGE = (
-    "Usage: locac findings [--json] [--branch ID] | locac findings set ID STATUS REASON… | "
+    "Usage: locac findings [--json] [--branch ID] [--fail-on SEVERITY] | locac findings set ID STATUS REASON… | "
     "locac findings merge ID INTO | locac findings split ID"
 )
 
 
-async def findings(project: Project, invocation: Invocation) -> None:
-    register = project.register
+async def findings(project: Project, invocation: Invocation) -> int:
     match invocation.words:
         case ():
             flaws = await _listed(project, invocation.branch)
         case ("set", ids, status, *reason):
-            before = await register.judge(ids.split(","), status, " ".join(reason))
-            flaws = [await register.flaw(each.id, in_full=False) for each in before]
+            flaws = await project.judge(ids.split(","), status, " ".join(reason))
         case ("merge", ids, into):
-            flaws = [await register.merge(ids.split(","), into)]
+            flaws = [await project.merge(ids.split(","), into)]
         case ("split", id):
-            flaws = [await register.flaw(part, in_full=False) for part in await register.split(id)]
+            flaws = await project.split(id)
         case _:
             raise LocacError(USAGE)
-    # The lines around each flaw are not printed, but its description may repeat a credential from them.
-    places = await register.places(flaw.case.finding.citation for flaw in flaws)
-    flaws, places = masked((flaws, places))
+    # A description may repeat a credential from the code around its flaw, which each finding keeps.
+    shown = masked(flaws)
     if invocation.json:
-        write("".join(json_line(_record(flaw, places)) for flaw in flaws))
-    elif flaws:
-        show(columns([_row(flaw, places) for flaw in flaws]))
+        write("".join(json_line(_record(flaw)) for flaw in shown))
+    elif shown:
+        show(columns([_row(flaw) for flaw in shown]))
     if not invocation.words:
         say(_summary(flaws))
+    if not invocation.fail_on:
+        return 0
+    gate = await project.gate(invocation.fail_on, flaws if invocation.branch else None)
+    say(gate.in_words)
+    return gate.exit_code
 
 
 async def _listed(project: Project, branch: str) -> list[Flaw]:
     if not branch:
         return await project.register.flaws()
     view = await project.view(await project.resolve(branch))
-    return worst_first(list({flaw.id: flaw for flaw in (await view.flaws()).values()}.values()))
+    return await view.flaws()
 
 
-def _row(flaw: Flaw, places: Places) -> list[str]:
-    finding, verdict = flaw.case.finding, flaw.case.verdict
+def _row(flaw: Flaw) -> list[str]:
+    finding = flaw.finding
+    title = one_line(finding.title, 200)
+    if marks := _marks(flaw):
+        title += f" [{'; '.join(marks)}]"
+    return [flaw.id, finding.severity, _status(flaw), one_line(finding.citation.place, 200), title]
+
+
+def _status(flaw: Flaw) -> str:
+    if flaw.standing.other_branch:
+        return f"elsewhere ({one_line(flaw.standing.other_branch, 60)})"
     status = f"duplicate of {flaw.duplicate_of}" if flaw.duplicate_of else flaw.status
-    judge = [flaw.judged_by or "imported"] if verdict and verdict.ruling == flaw.status else []
-    known_by = {"test": ["tested"], "reading": ["untested"]}.get(verdict.known_by if verdict else "", [])
-    is_still_there = flaw.status == "fixed" and not _has_changed(flaw, places)
-    marks = [
-        *(["cited lines unchanged"] if is_still_there else []),
-        *(["reopened"] if flaw.reopened else []),
-        *(["code changed"] if _has_changed(flaw, places) and flaw.status != "fixed" else []),
-        *(f"also {one_line(each.citation.place, 200)}" for each in flaw.other_claims),
-        *([f"found {len(flaw.found_by)} times"] if len(flaw.found_by) > 1 else []),
-    ]
-    return [
-        flaw.id,
-        finding.severity,
-        status + (f" ({', '.join([*judge, *known_by])})" if judge else ""),
-        one_line(citation_today(finding.citation, places).place, 200),
-        one_line(finding.title, 200) + (f" [{'; '.join(marks)}]" if marks else ""),
-    ]
+    if flaw.verdict is None:
+        return status
+    judge = flaw.judged_by or "imported"
+    if flaw.verdict.known_by == "test":
+        return f"{status} ({judge}, tested)"
+    return f"{status} ({judge})"
 
 
-def _record(flaw: Flaw, places: Places) -> Record:
-    finding, verdict = flaw.case.finding, flaw.case.verdict
-    cited = citation_today(finding.citation, places)
+def _marks(flaw: Flaw) -> list[str]:
+    marks = []
+    if flaw.status == "fixed" and not flaw.is_gone:
+        marks.append("cited lines unchanged")
+    if flaw.reopened:
+        marks.append("reopened")
+    if flaw.unheeded:
+        marks.append(f"called {flaw.unheeded.opinion.ruling}, but {one_line(flaw.unheeded.why, 200)}")
+    if flaw.proposed_severity:
+        marks.append(f"called {flaw.proposed_severity}, but no evidence against it holds")
+    if flaw.is_gone and flaw.status not in ("fixed", "elsewhere"):
+        marks.append("code changed")
+    marks += [f"also {one_line(each.citation.place, 200)}" for each in flaw.other_claims]
+    if len(flaw.found_by) > 1:
+        marks.append(f"found {len(flaw.found_by)} times")
+    return marks
+
+
+def _record(flaw: Flaw) -> Record:
+    finding = flaw.finding
+    verdict = flaw.verdict
+    cited = finding.citation
     return {
         "id": flaw.id,
         "title": finding.title,
@@ -90,7 +109,10 @@ def _record(flaw: Flaw, places: Places) -> Record:
         "reason": verdict.reason if verdict else None,
         "known_by": (verdict.known_by or None) if verdict else None,
         "duplicate_of": flaw.duplicate_of or None,
-        "changed": _has_changed(flaw, places),
+        "counts": flaw.counts,
+        "note": why_it_counts(flaw) or None,
+        "branch": flaw.standing.other_branch or None,
+        "changed": flaw.is_gone,
         "reopened": flaw.reopened,
         "description": finding.description,
         "impact": finding.impact,
@@ -103,14 +125,10 @@ def _record(flaw: Flaw, places: Places) -> Record:
     }
 
 
-def _has_changed(flaw: Flaw, places: Places) -> bool:
-    return "stale" in cautions(flaw.case.finding.citation, places)
-
-
 def _summary(flaws: Sequence[Flaw]) -> str:
     if not flaws:
         return "No flaw is on record. That says nothing of code that was not audited."
     statuses = [f"{count:,} {status}" for status, count in Counter(flaw.status for flaw in flaws).items()]
-    unjudged = sum(flaw.status != "duplicate" and not flaw.case.judged_by_a_person for flaw in flaws)
+    unjudged = sum(flaw.status != "duplicate" and not flaw.judged_by_a_person for flaw in flaws)
     judged = f"No person has judged {unjudged:,} of them" if unjudged else "A person has judged each"
-    return f"{plural(len(flaws), 'flaw')}: {listing(statuses, 7)}. {judged}."
+    return f"{plural(len(flaws), 'flaw')}: {listing(statuses, 8)}. {judged}."

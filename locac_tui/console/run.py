@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import termios
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
 from locac_tui.domain.masking import Masker
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import Run, boundary_name
 from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.domain.updates import (
@@ -50,6 +51,8 @@ async def run(invocation: Invocation) -> int:
             session = printer.session  # a review that was cut short goes on in its own
             incomplete = (await session.completeness(ended)).why_not
             code = await session.exit_code(invocation.fail_on)
+            flaws = await session.flaws()
+            gate = await session.gate(invocation.fail_on) if code == 3 else None
         except LocacError:
             raise
         except Exception as error:
@@ -60,7 +63,9 @@ async def run(invocation: Invocation) -> int:
     # Only closing settles what is saved: it tries a failed write again, and copies a lost store.
     if not invocation.reads_stdin and has_unread_stdin():
         say('The piped input was not used. To send it, end the command with a dash: … | locac "<prompt>" -')
-    _sum_up(session, ended, incomplete, invocation, project.unsaved)
+    _sum_up(session, flaws, ended, incomplete, invocation, project.unsaved)
+    if gate:
+        say(gate.in_words)
     if printer.failure:
         raise printer.failure
     return code or int(bool(project.unsaved))
@@ -158,7 +163,7 @@ class Printer:
             if thought := one_line(" ".join(block.get("thinking", "") for block in entry.content), 300):
                 self._say(f"∴ {thought}")
         elif isinstance(entry, ResultEntry):
-            mark = "✗" if entry.failed else f"● {entry.finding}" if entry.finding else "▸"
+            mark = "✗" if entry.failed else f"● {entry.flaw_name}" if entry.finding else "▸"
             finding = self.session.state.findings.get(entry.finding or "")
             self._say(f"{mark} {entry.gist}" + (f" · {one_line(finding.title)}" if finding else ""))
         elif entry.kind == "compaction" or (
@@ -199,14 +204,15 @@ async def _ask(approval: Approval) -> Decision:
     return Decision(False, reason="" if answer.lower() in ("n", "no") else answer)
 
 
-def _sum_up(session: Session, ended: Run, incomplete: str, invocation: Invocation, unsaved: str) -> None:
-    state, spent = session.state, session.cost
-    standing = [case for case in state.cases() if case.counts]
-    parts = [plural(len(standing), "finding"), *([dollars(spent)] if spent else [])]
-    if lowered := [
-        f"{case.finding.label} from {case.lowered_from}" for case in standing if case.lowered_from
-    ]:
+def _sum_up(
+    session: Session, flaws: Sequence[Flaw], ended: Run, incomplete: str, invocation: Invocation, unsaved: str
+) -> None:
+    counting = [flaw for flaw in flaws if flaw.counts]
+    parts = [plural(len(counting), "finding")]
+    if lowered := [f"{flaw.id} from {flaw.lowered_from}" for flaw in counting if flaw.lowered_from]:
         parts[0] += f" (the model lowered {listing(lowered)})"
+    if session.cost:
+        parts.append(dollars(session.cost))
     if ended.status != "finished":
         say(f"Run {ended.status}: {ended.reason}")
     if incomplete:

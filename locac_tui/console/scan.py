@@ -1,10 +1,12 @@
 """A scan as plain text: the plan and the progress on stderr, and the digest on stdout."""
 
+from collections.abc import Sequence
 from contextlib import aclosing
 
 from locac_tui.console.output import columns, say, show, show_progress, write
 from locac_tui.console.run import Printer, run_in_parts
 from locac_tui.console.scan_progress import plan_notes
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.scan import GO_ON, ScanPlan, refuted_in_words
 from locac_tui.domain.session import Run
 from locac_tui.domain.text import plural, short_count, visible
@@ -35,7 +37,11 @@ async def scan(invocation: Invocation) -> int:
         ended = await run_in_parts(project, plan, session, printer)
         incomplete = (await session.completeness(ended)).why_not
         code = await session.exit_code(invocation.fail_on)
-    _sum_up(session, ended, incomplete, invocation, project.unsaved)
+        flaws = await session.flaws()
+        gate = await session.gate(invocation.fail_on) if code == 3 else None
+    _sum_up(session, flaws, ended, incomplete, invocation, project.unsaved)
+    if gate:
+        say(gate.in_words)
     if printer.failure:
         raise printer.failure
     return code or int(bool(project.unsaved))
@@ -84,12 +90,14 @@ def _plan_record(plan: ScanPlan) -> dict[str, object]:
     }
 
 
-def _sum_up(session: Session, ended: Run, incomplete: str, invocation: Invocation, unsaved: str) -> None:
+def _sum_up(
+    session: Session, flaws: Sequence[Flaw], ended: Run, incomplete: str, invocation: Invocation, unsaved: str
+) -> None:
     if ended.status != "finished":
         say(f"Scan {ended.status}: {ended.reason}")
     parts = [f"the audit is incomplete: {incomplete}"] * bool(incomplete)
-    parts += [plural(sum(case.counts for case in session.state.cases()), "finding")]
-    parts += filter(None, [refuted_in_words(session.state.cases())])
+    parts += [plural(sum(flaw.counts for flaw in flaws), "finding")]
+    parts += filter(None, [refuted_in_words(flaws)])
     parts += [dollars(session.cost)] if session.cost else []
     if unsaved:
         parts.append(unsaved)

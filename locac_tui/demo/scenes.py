@@ -96,7 +96,7 @@ def label_in(recorded: ResultEntry) -> str:
 
 def label_of(claim: Claim, listed: str) -> str | None:
     """Return the claim's label from a list of findings."""
-    pattern = rf"^(F\d+) .*{claim.cwe} {re.escape(claim.spot.path)}:"
+    pattern = rf"^([FV]\d+) .*{claim.cwe} {re.escape(claim.spot.path)}:"
     return found[1] if (found := re.search(pattern, listed, re.MULTILINE)) else None
 
 

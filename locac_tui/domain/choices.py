@@ -1,5 +1,6 @@
 """The allowed values of flags and settings."""
 
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 Severity = Literal["critical", "high", "medium", "low", "info"]
@@ -21,3 +22,7 @@ def format_of(name: str) -> str:
     endings = {".md": "md", ".markdown": "md", ".sarif": "sarif", ".sarif.json": "sarif", ".jsonl": "jsonl"}
     endings |= {".patch": "patch", ".diff": "patch", ".html": "html", ".htm": "html"}
     return next((format for ending, format in endings.items() if name.lower().endswith(ending)), "")
+
+
+def worst_of(severities: Iterable[Severity]) -> Severity:
+    return min(severities, key=SEVERITIES.index)

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, get_args
 
 from msgspec import Struct
 
-from locac_tui.domain.choices import Severity, is_worse
+from locac_tui.domain.choices import Severity
 
 Judgement = Literal["confirmed", "refuted", "unproven"]
 Ruling = Literal[Judgement, "fixed", "accepted", "duplicate", "open"]  # `open` takes an earlier ruling back
@@ -41,6 +41,48 @@ class Citation(Struct, frozen=True):
         return f"{self.path}:{self.start_line}{end}{then}"
 
 
+WHOLE_FILE = ""
+TOP_LEVEL = "<top level>"
+
+
+class Anchor(Struct, frozen=True, omit_defaults=True):
+    """Code that something rests on. It is known by digests of its content, without layout and comments."""
+
+    path: str
+    function: str  # the name of the definition, or `TOP_LEVEL`, or `WHOLE_FILE`
+    code: str  # a digest of that function
+    version: str = ""  # a digest of the file as it was; while that is the same, nothing needs parsing
+    # It rests on the whole function, or on lines in it: the cited ones, or those that a fix added or removed.
+    kind: Literal["function", "cited", "added", "removed"] = "function"
+    lines: str = ""  # a digest of those lines
+    length: int = 0  # their characters
+    times: int = 0  # how often they stood in the function
+
+    @property
+    def place(self) -> str:
+        if self.function in (WHOLE_FILE, TOP_LEVEL):
+            return self.path
+        return f"{self.function} in {self.path}"
+
+    @property
+    def breach(self) -> str:
+        """What has happened, if today's code no longer bears it out."""
+        return {
+            "function": f"{self.place} has changed",
+            "cited": f"the cited lines of {self.place} have changed",
+            "added": f"lines that the fix added to {self.place} are gone",
+            "removed": f"lines that were removed from {self.place} are back",
+        }[self.kind]
+
+
+class Site(Struct, frozen=True):
+    """The function around cited lines, as it was."""
+
+    anchor: Anchor  # of the cited lines
+    text: str  # the function, or of a long one the part around those lines
+    first_line: int  # of that text
+
+
 class Finding(_Fact, frozen=True):
     """A claimed flaw. A later one with the same label is an edit."""
 
@@ -58,29 +100,34 @@ class Finding(_Fact, frozen=True):
     revised_because: str = ""
     copied: bool = False  # it was taken over from another session, and not found again
     imported: bool = False
-    in_change: str = ""  # if it or its evidence is in a change under review, the digest of that file's change
+    flaw: str = ""  # the id that the model was given for it
+    identity: str = ""  # the fingerprint that the register gave it
+    site: Site | None = None
+    commit: str = ""  # this and the next were checked out when it was recorded
+    branch: str = ""
+
+    @property
+    def name(self) -> str:
+        """What the model and the auditor were told to call it."""
+        return self.flaw or self.label
 
     @property
     def fingerprint(self) -> str:
-        """Its identity across sessions and across edits that only move or re-indent its lines."""
+        """Its identity across sessions and stores. Findings of the same code and weakness share one."""
+        if self.identity:
+            return self.identity
         cited = self.citation
-        parts = (cited.path, " ".join(cited.quote.split()), str(cited.occurrence), self.cwe)
+        parts = [cited.path, " ".join(cited.quote.split()), str(cited.occurrence), self.cwe]
         # That lines were removed is another claim than that they are flawed, and no verdict carries between them.
-        then = ["revision"] if cited.revision else []
-        return hashlib.sha256("\0".join([*parts, *then]).encode(errors="replace")).hexdigest()[:32]
+        if cited.revision:
+            parts.append("revision")
+        return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
 
-    def is_surely(self, other: "Finding") -> bool:
-        """Once the same text stands in the file more or less often, one fingerprint may mean another line."""
-        copies = {self.citation.copies, other.citation.copies} - {0}
-        return self.fingerprint == other.fingerprint and len(copies) < 2
-
-    def inherits_from(self, judged: "Finding") -> bool:
-        """Whether a verdict on `judged` holds for this later finding."""
-        return self.is_surely(judged) and not self.outgrows(judged)
-
-    def outgrows(self, judged: "Finding") -> bool:
-        """It is rated worse, or a change that the judge did not see may have made it real."""
-        return is_worse(self.severity, judged.severity) or self.in_change not in ("", judged.in_change)
+    def is_in_function_of(self, other: "Finding") -> bool:
+        if not (self.site and other.site):
+            return False
+        same_file = self.citation.path == other.citation.path
+        return same_file and self.site.anchor.function == other.site.anchor.function
 
 
 class CommandRun(Struct, frozen=True):
@@ -134,6 +181,15 @@ class Evidence(_Fact, frozen=True):
     imported: bool = False
     withdrawn: str = ""  # the reason, once a `Withdrawal` has taken it back
     search: Search | None = None
+    site: Site | None = None  # of the citation
+    rests_on: tuple[Anchor, ...] = ()  # set if it speaks against the finding, and locac could check it
+    in_new_code: bool = False  # it speaks for a dismissed flaw, and cites code that has changed since
+
+    @property
+    def substance(self) -> object:
+        """It is equal for two pieces that show the same thing, whoever gave them."""
+        shown = self.citation.quote if self.citation else self.note
+        return self.against, bool(self.withdrawn), self.run or self.search, shown
 
 
 class Withdrawal(_Fact, frozen=True):
@@ -174,11 +230,18 @@ class Verdict(_Fact, frozen=True):
     author: Author = "model"
     imported: bool = False
     duplicate_of: str = ""  # a label
-    carried: str = ""  # the id of the flaw from which the register carried it into this session
-    known_by: Literal["", "test", "reading", "word"] = ""  # this and the next two are for `fixed`
-    lines_gone: bool = False  # the fix removed the cited lines
-    # Each file of the fix, with a digest of its content without the fix.
-    unfixed: tuple[tuple[str, str], ...] = ()
+    known_by: Literal["", "test", "reading", "word"] = ""  # for `fixed`, and for a test that undoes it
+    severity: Severity | None = None  # the one that was judged
+    rests_on: tuple[Anchor, ...] = ()  # for a person or a test; a model's verdict rests on its evidence
+    commit: str = ""  # that was checked out
+    became: str = ""  # for a lead that is confirmed, the label of its finding, or a worker's flaw
+
+
+class Heard(_Fact, frozen=True):
+    """What a session was last told of people's decisions on one of its flaws. It only prevents a repeat."""
+
+    flaw: str
+    news: str
 
 
 class Waypoint(Struct, frozen=True):
@@ -209,6 +272,10 @@ class Lead(_Fact, frozen=True):
     flows: tuple[tuple[Waypoint, ...], ...] = ()  # each runs from a source to the flaw
     related: tuple[Waypoint, ...] = ()
     details: str = ""  # a digest of what else tells the result from others, such as its fingerprints
+
+    @property
+    def name(self) -> str:
+        return self.label
 
 
 class PlanStep(Struct, frozen=True):
@@ -436,7 +503,7 @@ class ScanOutcome(_Fact, frozen=True):
 
     finished: bool = False  # it was not cut short, whatever became of its parts
     gaps: tuple[Gap, ...] = ()
-    agreements: dict[str, Agreement] = {}  # by the label of a finding
+    agreements: dict[str, Agreement] = {}  # by the id of a flaw
     notes: tuple[ClosingNote, ...] = ()
 
 
@@ -455,6 +522,10 @@ class FlawEdit(_Fact, frozen=True):
     impact: str
     fix: str
     imported: bool = False
+    over: Severity | None = None  # the worst that its finders had given it
+    cwe: str | None = None  # this and the next two are None where the finder's are kept
+    citation: Citation | None = None
+    site: Site | None = None
 
 
 class FlawMerge(_Fact, frozen=True):
@@ -483,6 +554,7 @@ class HandReview(_Fact, frozen=True):
     imported: bool = False
 
 
+Decision = FlawVerdict | FlawEdit | FlawMerge | FlawSplit
 PROJECT_FACTS = (FlawVerdict, FlawEdit, FlawMerge, FlawSplit, ProjectBrief, HandReview)
 Fact = (
     Finding
@@ -490,6 +562,7 @@ Fact = (
     | Withdrawal
     | Refusal
     | Verdict
+    | Heard
     | Lead
     | Plan
     | Scratchpad

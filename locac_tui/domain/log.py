@@ -116,8 +116,14 @@ class ResultEntry(Entry, frozen=True):
     outcome: Outcome | None = None
     diff: str | None = None
     finding: str | None = None  # the label of the finding that it recorded
+    flaw: str | None = None  # and the id that was given for it
     severity: Severity | None = None
     lost: bool | None = None  # it stands in for an entry that an imported file lacked
+
+    @property
+    def flaw_name(self) -> str:
+        """What the finding that it recorded is called, or "" if it recorded none."""
+        return self.flaw or self.finding or ""
 
     @property
     def caption(self) -> str:

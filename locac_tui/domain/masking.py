@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.coverage import Coverage
-from locac_tui.domain.facts import CommandRun
+from locac_tui.domain.facts import Anchor, CommandRun
 from locac_tui.domain.secrets import CREDENTIAL_WORD, Span, is_code_name, secret_spans
 from locac_tui.domain.wording import Located
 
@@ -24,19 +24,9 @@ _Change = Callable[[str, bool], str]  # It is given a text, and whether that is 
 
 # Links and verdicts rest on these, so a target must not be able to change them by choosing a password.
 _IDENTIFIERS = frozenset(
-    {"id", "label", "finding", "session", "path", "old_path", "paths", "cwe", "severity", "ruling", "status"}
-    | {
-        "kind",
-        "author",
-        "state",
-        "duplicate_of",
-        "revision",
-        "head",
-        "base",
-        "fingerprints",
-        "created_at",
-        "time",
-    }
+    {"id", "label", "finding", "flaw", "session", "duplicate_of", "identity", "fingerprint", "fingerprints"}
+    | {"path", "old_path", "paths", "cwe", "severity", "ruling", "status", "kind", "author", "state"}
+    | {"revision", "head", "base", "commit", "created_at", "time"}
 )
 _QUOTING_FIELDS = frozenset({"quote", "text", "lines", "output"})
 _WORD = re.compile(r"[^\W_]+")
@@ -142,7 +132,7 @@ class _Copier:
         kind = type(value)
         if kind is str:
             return self._change(value, is_settings) if len(value) >= _SHORTEST_REPEAT else value
-        if not value or kind in (int, bool, Coverage):  # Coverage holds only paths, and very many.
+        if not value or kind in (int, bool, Anchor, Coverage):  # These two hold only paths and digests.
             return value
         if isinstance(value, Struct):
             if id(value) not in self._copies:

@@ -67,4 +67,6 @@ SURVEY = Profile(
         ("record_finding", "historia"), "A survey only maps the target. Name any suspicion in the brief."
     ),
 )
-PROFILES = {profile.kind: profile for profile in (AUDIT, CHALLENGE, SCAN_CHALLENGE, WORKER, SURVEY)}
+# It holds the findings of a deleted session that a person had judged. No model ever runs in it.
+KEPT = replace(AUDIT, kind="kept", folded=True)
+PROFILES = {profile.kind: profile for profile in (AUDIT, CHALLENGE, SCAN_CHALLENGE, WORKER, SURVEY, KEPT)}

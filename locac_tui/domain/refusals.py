@@ -11,7 +11,8 @@ from locac_tui.domain.facts import Fact, Finding, Refusal, Verdict
 from locac_tui.domain.flaws import squeeze
 from locac_tui.domain.log import ToolCall
 from locac_tui.domain.malformed import malformed_text
-from locac_tui.domain.state import AuditState, counts
+from locac_tui.domain.opinions import CLEARING
+from locac_tui.domain.state import AuditState
 from locac_tui.domain.text import one_line
 
 RECORD = "record_finding"
@@ -113,6 +114,7 @@ def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | Non
     rating = next((value for name, value in call.input.items() if "severity" in name.lower()), None)
     attempt = _attempt({**call.input, "severity": rating}, reason)
     label = str(call.input.get("finding") or call.input.get("id") or "").strip().upper()
+    label = next((each.label for each in state.findings.values() if each.flaw == label), label)
     known, verdict = state.findings.get(label), state.verdict_on(label)
     if call.name == "update_finding" or (call.name == "set_verdict" and rating and known):
         if not rating or label in state.refusals:
@@ -124,13 +126,15 @@ def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | Non
         # A word that is no severity may have meant a raise.
         rated = attempt.severity or SEVERITIES[max(SEVERITIES.index(known.severity) - 1, 0)]
         if is_worse(rated, known.severity):
-            return Refusal("", reason, f"Raise {label}: {known.title}", rated, subject=label)
+            return Refusal("", reason, f"Raise {known.name}: {known.title}", rated, subject=label)
     if call.name == "set_verdict":
         unsettled_lead = re.fullmatch(r"L[0-9]{1,8}", label) and not (
             verdict and verdict.ruling == "confirmed"
         )
-        if "confirm" in str(call.input.get("verdict")).lower() and (unsettled_lead or not counts(verdict)):
-            return Refusal("", reason, f"Confirm {label}", subject=label)
+        if "confirm" in str(call.input.get("verdict")).lower() and (
+            unsettled_lead or (verdict and verdict.ruling in CLEARING)
+        ):
+            return Refusal("", reason, f"Confirm {known.name if known else label}", subject=label)
     elif call.name != "update_finding" and (
         _LIKE_RECORD.search(call.name) or {"title", "severity"} <= call.input.keys()
     ):

@@ -1,38 +1,20 @@
 """The register: every session's findings, grouped into flaws. It is derived from the logs; only ids are stored."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from locac_tui.domain.choices import SEVERITIES, is_worse
+from locac_tui.domain.choices import SEVERITIES, Severity, worst_of
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Author, Evidence, Finding, FlawEdit, Verdict, Withdrawal
-from locac_tui.domain.state import SET_ASIDE, Case
+from locac_tui.domain.facts import Author, Citation, Decision, Evidence, Finding, Verdict, Withdrawal
+from locac_tui.domain.grouping import Known
+from locac_tui.domain.opinions import Standing, Unheeded, Voice, voice_of
 from locac_tui.domain.text import one_line
 
 STATUSES = ("open", "confirmed", "refuted", "unproven", "fixed", "accepted")  # the auditor's choices
-NEAR_LINES = 5
-# Weaknesses that two reviewers often choose between for one flaw.
-_FAMILIES = (
-    {22, 23, 24, 29, 35, 36, 59, 61, 73, 706},
-    {74, 77, 78, 88},
-    {74, 89, 564, 943},
-    {74, 94, 95, 96, 917, 1336},
-    {79, 80, 83, 116},
-    {284, 285, 639, 862, 863},
-    {287, 288, 290, 306},
-    {259, 321, 798},
-    {326, 327, 328, 916},
-    {330, 331, 338},
-    {400, 409, 770, 1333},
-    {200, 209, 532},
-    {119, 120, 121, 122, 125, 787},
-    {611, 776},
-    {502, 915},
-)
+_SIGNING = ("confirmed", "fixed", "accepted")
 
 
 class Remark(NamedTuple):
@@ -43,41 +25,30 @@ class Remark(NamedTuple):
     seq: int
     fact: Finding | Verdict | Evidence | Withdrawal
     original: int | None = None  # for a verdict of `duplicate`, the flaw of the finding that it names
-    time: str = ""  # only if it was loaded in full
+    time: str = ""
+
+
+class Decided(NamedTuple):
+    """A fact about flaws in the project's own log."""
+
+    order: int
+    time: str
+    fact: Decision
 
 
 class Sighting(Struct):
     """A finding of one session, with all that it and its forks said of it."""
 
+    key: int
     flaw: int
     label: str
-    remarks: list[Remark]  # the first records the finding
-    # What the register holds of it, where that outranks the session's own verdicts.
-    word: Verdict | None = None
+    remarks: list[Remark] = []  # the first records the finding
     versions: list[Finding] = []
-    fingerprints: set[str] = set()  # of the versions
-    disregarded: Verdict | None = None  # an imported file's dismissal of a finding that was made here
 
     def add(self, remark: Remark) -> None:
-        """An imported file can neither dismiss nor rewrite a finding that was made here."""
-        if self.versions and not self.versions[0].imported:
-            match fact := remark.fact:
-                case Verdict(imported=True) if fact.ruling in SET_ASIDE:
-                    self.disregarded = fact
-                    return
-                case Finding(imported=True):
-                    remark = remark._replace(fact=after_import(self.versions[-1], fact))
         self.remarks.append(remark)
         if isinstance(remark.fact, Finding):
             self.versions.append(remark.fact)
-            self.fingerprints.add(remark.fact.fingerprint)
-
-    def without(self, sessions: Collection[str]) -> "Sighting":
-        rest = Sighting(self.flaw, self.label, [])
-        for remark in self.remarks:
-            if remark.session not in sessions:
-                rest.add(remark)
-        return rest
 
     @property
     def session(self) -> str:
@@ -88,65 +59,121 @@ class Sighting(Struct):
         return self.remarks[0].seq
 
     @property
+    def fingerprints(self) -> set[str]:
+        return {version.fingerprint for version in self.versions}
+
+    @property
+    def latest(self) -> Finding:
+        """The last version in the strongest voice, so that a file cannot rewrite what was found here."""
+        return max(reversed(self.versions), key=voice_of)
+
+    @property
     def is_copy(self) -> bool:
         """Whether it was taken over from another session, and not found."""
         return self.versions[0].copied
 
-
-class Happening(NamedTuple):
-    time: str
-    session: str  # "" for what the auditor did to the project as a whole
-    text: str
+    @property
+    def only_repeats(self) -> bool:
+        """Whether it is a copy that was never revised."""
+        return self.is_copy and len(self.versions) == 1
 
 
 class Flaw(Struct, frozen=True):
+    """The findings that are taken for one weakness, as things stand today."""
+
     number: int
-    case: Case  # as one finding, whose label is the flaw's id and whose verdict is the flaw's
+    finding: Finding  # Its label is the flaw's id, and it has today's place, severity and words.
+    standing: Standing
     sightings: Sequence[Sighting]  # those of the flaws that were merged into it too
-    # A dismissal that silences nothing, since it was of a near finding or was imported.
-    hint: Verdict | None = None
-    reopened: bool = False  # it was fixed, and the flawed code is back
+    decisions: Sequence[Decided] = ()
+    evidence: Sequence[Evidence] = ()  # at today's places
+    verdicts: Sequence[Verdict] = ()  # all that were given, oldest first
+    earlier: Sequence[Finding] = ()  # the finding before each revision, oldest first
+    other_claims: Sequence[Finding] = ()  # the findings in it that cite other lines or another weakness
+    known_as: Sequence[Known] = ()  # each place and weakness under which it was reported, as of today
+    finders_severity: Severity = "low"  # as it would be rated without a person's edit
+    proposed_severity: Severity | None = None  # a model's lower rating, for which it has no evidence
+    recorded_at: Citation | None = None  # the place as it was recorded, if the code has moved since
+    is_gone: bool = False  # the target no longer has the cited lines
     duplicate_of: str = ""
-    edit: FlawEdit | None = None
-    history: Sequence[Happening] = ()  # only if it was loaded in full
     merged: bool = False  # into `duplicate_of`, by the auditor or by an imported file
 
     @property
     def id(self) -> str:
-        return self.case.finding.label
+        return self.finding.label
+
+    @property
+    def counts(self) -> bool:
+        return self.standing.counts
 
     @property
     def status(self) -> str:
-        return self.case.status
+        return self.standing.status
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The one that stands."""
+        verdict = self.standing.opinion.verdict
+        return verdict if verdict.reason else None
 
     @property
     def judged_by(self) -> Author | None:
-        """A file can claim any author, so an imported verdict has none."""
-        return verdict.author if (verdict := self.case.verdict) and not verdict.imported else None
+        verdict = self.verdict
+        if verdict is None or voice_of(verdict) == Voice.FILE:
+            return None
+        return verdict.author
+
+    @property
+    def judged_by_a_person(self) -> bool:
+        return self.standing.opinion.voice == Voice.PERSON
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether a person vouches that it is or was real. That outlasts a fix, and the undoing of the fix."""
+        words = [each for each in self.verdicts if voice_of(each) == Voice.PERSON]
+        return bool(words) and words[-1].ruling in _SIGNING
+
+    @property
+    def unheeded(self) -> Unheeded | None:
+        """The weightiest verdict that would clear it and does not."""
+        notes = self.standing.unheeded
+        return max(notes, key=lambda each: (each.opinion.voice, each.opinion.order), default=None)
+
+    @property
+    def reopened(self) -> bool:
+        """Whether it had been fixed, by a test or a person, and counts again."""
+        opinions = (each.opinion for each in self.standing.unheeded)
+        return any(each.ruling == "fixed" and each.voice >= Voice.TEST for each in opinions)
+
+    @property
+    def lowered_from(self) -> Severity | None:
+        """The worst earlier rating, if a model's lower one stands."""
+        worst = worst_of(each.severity for each in (*self.earlier, self.finding))
+        return worst if worst != self.finding.severity and self.finding.revised_by != "auditor" else None
+
+    @property
+    def dissent(self) -> Verdict | None:
+        """The latest second opinion, if another verdict outranks it."""
+        given = [each for each in self.verdicts if each.author == "challenge"]
+        if given and given[-1].ruling != self.status:
+            return given[-1]
+        return None
+
+    @property
+    def has_second_opinion(self) -> bool:
+        return any(voice_of(each) == Voice.SECOND_OPINION for each in self.verdicts)
+
+    @property
+    def citations(self) -> list[Citation]:
+        return [self.finding.citation, *(each.citation for each in self.evidence if each.citation)]
 
     @property
     def found_by(self) -> list[Sighting]:
         return [each for each in self.sightings if not each.is_copy] or list(self.sightings)
 
     @property
-    def other_claims(self) -> list[Finding]:
-        """The findings that were grouped or merged into it, and cite other lines or another weakness."""
-        claims = [self.case.finding]
-        for each in self.sightings:
-            if not any(version.is_surely(claim) for version in each.versions for claim in claims):
-                claims.append(each.versions[-1])
-        return claims[1:]
-
-    @property
     def fingerprints(self) -> tuple[str, ...]:
         return tuple(sorted({fingerprint for each in self.sightings for fingerprint in each.fingerprints}))
-
-
-def after_import(own: Finding, imported: Finding) -> Finding:
-    """Of an imported file's version of a finding that was made here, only a worse severity is taken."""
-    if not is_worse(imported.severity, own.severity):
-        return own
-    return replace(own, severity=imported.severity, revised_by="model", revised_because="It was imported.")
 
 
 def flaw_id(number: int) -> str:
@@ -165,24 +192,8 @@ def flaw_number(text: str) -> int:
     return int(text.strip()[1:])
 
 
-def worst_first(flaws: Sequence[Flaw]) -> list[Flaw]:
+def worst_first(flaws: Iterable[Flaw]) -> list[Flaw]:
+    """Those that no longer count come last."""
     return sorted(
-        flaws, key=lambda f: (not f.case.counts, SEVERITIES.index(f.case.finding.severity), f.number)
+        flaws, key=lambda flaw: (not flaw.counts, SEVERITIES.index(flaw.finding.severity), flaw.number)
     )
-
-
-def are_related(cwe: str, other: str) -> bool:
-    if not cwe or not other or cwe == other:
-        return True
-    numbers = {int(each.removeprefix("CWE-")) for each in (cwe, other)}
-    return any(numbers <= family for family in _FAMILIES)
-
-
-def has_seen(ancestry: Mapping[str, tuple[str | None, int]], session: str, remark: Remark) -> bool:
-    """Whether a remark is in a session's history. `ancestry` gives each session's parent and boundary."""
-    at: str | None = session
-    last = remark.seq
-    while at is not None and at != remark.session:
-        at, boundary = ancestry.get(at, (None, -1))
-        last = min(last, boundary)
-    return at is not None and last == remark.seq

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from locac_tui.domain.coverage import WITHHELD
 from locac_tui.domain.facts import ChangedFile, Citation, Review, Shown
-from locac_tui.domain.state import AuditState, Case
+from locac_tui.domain.register import Flaw
+from locac_tui.domain.state import AuditState
 from locac_tui.domain.text import clip, fence, listing, one_line, plural
 
 TASK = """\
@@ -187,10 +188,17 @@ class Reviewed(Struct, frozen=True):
             if paths
         ] + _left_over(self.review)
 
-    def holds(self, case: Case) -> bool:
-        """Whether a finding is in the change: it cites a changed line, or evidence that stands for it does."""
-        backing = (each.citation for each in case.evidence if not (each.against or each.withdrawn))
-        return any(self._touches(cited) for cited in (case.finding.citation, *backing) if cited)
+    def holds(self, flaw: Flaw) -> bool:
+        """Whether a flaw is in the change: it cites a changed line, or evidence that stands for it does."""
+        claimed = [each.citation for each in (flaw.finding, *flaw.other_claims)]
+        backing = (each.citation for each in flaw.evidence if not (each.against or each.withdrawn))
+        return any(self._touches(cited) for cited in (*claimed, *backing) if cited)
+
+    def bears_on(self, flaw: Flaw) -> bool:
+        """Whether the flaw is in the change, or a verdict on it has lapsed and rested on a changed file."""
+        changed = {each.path for each in self.review.files}
+        rested_on = {anchor.path for each in flaw.standing.unheeded for anchor in each.opinion.rests_on}
+        return self.holds(flaw) or not changed.isdisjoint(rested_on)
 
     def line_today(self, cited: Citation) -> tuple[str, int] | None:
         """Where lines of the base stand, or stood, after the change. None if their file is gone."""

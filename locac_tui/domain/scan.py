@@ -10,9 +10,8 @@ from locac_tui.domain.coverage import REASONS, SetAside
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.estimate import Estimate
 from locac_tui.domain.facts import Gap, Lead, Part, Read, Refusal, Review, ScanOutcome, Span
-from locac_tui.domain.register import is_flaw_id
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import SessionInfo
-from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, listing, plural
 
 MAX_JOBS = 64
@@ -136,16 +135,10 @@ def gaps_in_words(outcome: ScanOutcome | None) -> list[str]:
     return [f"its scan did not review all of its scope ({listing(named, 3, '; ')})"]
 
 
-def refuted_in_words(cases: Sequence[Case]) -> str:
-    """Names the flaws that stopped counting on a model's word alone."""
-    refuted = (
-        case.finding
-        for case in cases
-        if case.verdict and (case.verdict.ruling, case.verdict.author) == ("refuted", "challenge")
-    )
-    named = [
-        f"{each.origin if is_flaw_id(each.origin) else each.label} ({each.severity})" for each in refuted
-    ]
+def refuted_in_words(flaws: Sequence[Flaw]) -> str:
+    """Names the flaws that stopped counting on a second opinion's word alone."""
+    refuted = [flaw for flaw in flaws if (flaw.status, flaw.judged_by) == ("refuted", "challenge")]
+    named = [f"{flaw.id} ({flaw.finding.severity})" for flaw in refuted]
     return f"Refuted by a challenge, and not counted: {listing(named)}" if named else ""
 
 

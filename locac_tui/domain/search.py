@@ -54,7 +54,7 @@ def passages_of(entry: Entry) -> Iterator[Passage]:
         match fact:
             case Finding():
                 head = (
-                    f"Finding {fact.label} ({fact.severity} {fact.cwe}".rstrip() + f") {fact.citation.place}"
+                    f"Finding {fact.name} ({fact.severity} {fact.cwe}".rstrip() + f") {fact.citation.place}"
                 )
                 yield Passage("answers", f"{head}: {fact.title}. {fact.description} {fact.fix}", fact.label)
             case Verdict():

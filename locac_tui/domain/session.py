@@ -75,8 +75,8 @@ class Overview(Struct, frozen=True):
     session: SessionInfo
     first_prompt: str = ""  # its own: a fork's inherited prompts do not count
     status: RunStatus | None = None  # of its last run; None if it has had none
-    findings: Mapping[Severity, int] = {}  # visible to it and not refuted
-    gained: int = 0  # findings that it recorded itself
+    findings: Mapping[Severity, int] = {}  # the flaws that count, of those that it can see
+    gained: int = 0  # how many of those it did not inherit
     spend: Mapping[str, Usage] = {}  # its own, by model
     retried: RetriedStep | None = None  # None too for a fork that was made at its parent's end
     prompted_late: bool = False  # a fork that had already run when it got its first prompt

@@ -1,18 +1,18 @@
 """A session's state at a step, built from its facts."""
 
-from collections.abc import Iterable, Sequence
-from copy import deepcopy
+from collections.abc import Sequence
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import SEVERITIES, is_worse
+from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.facts import (
     Briefing,
     Citation,
     Evidence,
     Fact,
     Finding,
+    Heard,
     Memory,
     Plan,
     Refusal,
@@ -23,38 +23,15 @@ from locac_tui.domain.facts import (
     Verdict,
     Withdrawal,
 )
-
-SET_ASIDE = ("refuted", "duplicate", "fixed", "accepted")  # the rulings under which a finding does not count
-
-
-def standing_verdict(verdicts: Iterable[Verdict]) -> Verdict | None:
-    """The latest verdict, except that the auditor's own outranks every other."""
-    standing = None
-    for verdict in verdicts:
-        if standing is None or not _outranks(standing, verdict):
-            standing = verdict
-    return standing
+from locac_tui.domain.opinions import Voice, voice_of
 
 
-def _outranks(earlier: Verdict, later: Verdict) -> bool:
-    if earlier.ruling == "open":
-        return False
-    if later.known_by == "test" and not later.imported and earlier.ruling not in SET_ASIDE:
-        return False  # a tested fix disputes nothing that the auditor said
-    # A file can claim any author, so imported verdicts are ranked only against each other.
-    if earlier.imported != later.imported:
-        return earlier.author == "auditor" and later.imported
-    return earlier.author == "auditor" and later.author != "auditor"
-
-
-def counts(verdict: Verdict | None) -> bool:
-    """Whether a finding with this standing verdict counts: in tallies, in reports and for `--fail-on`."""
-    # Only the auditor can accept a flaw, and a file cannot speak in their name.
-    return (
-        verdict is None
-        or verdict.ruling not in SET_ASIDE
-        or (verdict.ruling == "accepted" and verdict.imported)
-    )
+def last_word(verdicts: Sequence[Verdict]) -> Verdict | None:
+    """A session's last verdict on a lead or a finding. The auditor's word on a lead outranks the model's."""
+    own = [each for each in verdicts if voice_of(each) == Voice.PERSON]
+    if own and own[-1].ruling != "open":
+        return own[-1]
+    return verdicts[-1] if verdicts else None
 
 
 def label_number(label: str) -> int:
@@ -63,7 +40,7 @@ def label_number(label: str) -> int:
 
 
 class Case(Struct, frozen=True):
-    """A finding with all that was said about it."""
+    """A finding with all that its own session said of it. It has no status: only its flaw has."""
 
     finding: Finding
     seq: int  # the entry that first recorded it
@@ -71,49 +48,14 @@ class Case(Struct, frozen=True):
     verdicts: tuple[Verdict, ...] = ()
     from_lead: bool = False
     earlier: tuple[Finding, ...] = ()  # the finding before each revision, oldest first
-    # The register sets this, since it weighs the verdicts of many sessions.
-    standing: Verdict | UnsetType | None = UNSET
 
     @property
-    def verdict(self) -> Verdict | None:
-        return standing_verdict(self.verdicts) if self.standing is UNSET else self.standing
-
-    @property
-    def dissent(self) -> Verdict | None:
-        """Return the latest challenge's verdict if a different one overrode it."""
-        latest = next((each for each in reversed(self.verdicts) if each.author == "challenge"), None)
-        return latest if latest and latest.ruling != self.status else None
-
-    @property
-    def judged_by_a_person(self) -> bool:
-        """A file can claim any author, so an imported verdict does not count."""
-        return (
-            (verdict := self.verdict) is not None
-            and verdict.author == "auditor"
-            and not (verdict.imported or verdict.ruling == "open")
-        )
-
-    @property
-    def lowered_from(self) -> str:
-        """The worst earlier rating, if a model's edit is the last word on a lower one."""
-        worst = min((each.severity for each in (*self.earlier, self.finding)), key=SEVERITIES.index)
-        return worst if worst != self.finding.severity and self.finding.revised_by == "model" else ""
+    def last_verdict(self) -> Verdict | None:
+        return self.verdicts[-1] if self.verdicts else None
 
     @property
     def citations(self) -> list[Citation]:
         return [self.finding.citation, *(each.citation for each in self.evidence if each.citation)]
-
-    @property
-    def counts(self) -> bool:
-        return counts(self.verdict)
-
-    @property
-    def status(self) -> str:
-        """`open`, or the standing ruling."""
-        verdict = self.verdict
-        return (
-            "open" if verdict is None or (verdict.ruling in SET_ASIDE and counts(verdict)) else verdict.ruling
-        )
 
 
 class AuditState(Struct):
@@ -129,6 +71,7 @@ class AuditState(Struct):
     ] = {}  # by label, the seq of the latest command or search that was attached as evidence
     refusals: dict[str, Refusal] = {}
     refused_at: dict[str, int] = {}
+    heard: dict[str, str] = {}  # by flaw
     memory: dict[str, str] = {}
     plan: Plan = Plan(())
     scratchpad: str = ""
@@ -157,6 +100,8 @@ class AuditState(Struct):
                 self.verdicts.setdefault(fact.finding, []).append(fact)
                 if fact.ruling == "confirmed" and fact.finding not in self.findings:
                     self.leads_confirmed_at.add(seq)
+            case Heard():
+                self.heard[fact.flaw] = fact.news
             case Memory(text=""):
                 self.memory.pop(fact.key, None)
             case Memory():
@@ -188,36 +133,8 @@ class AuditState(Struct):
     def open_refusals(self) -> list[Refusal]:
         return [refusal for refusal in self.refusals.values() if not refusal.settled]
 
-    def duplicates_to_reopen(self, facts: Sequence[Fact]) -> list[Verdict]:
-        """A duplicate is set aside only while its original counts and is rated no lower. `facts` may end that."""
-        if not any(isinstance(fact, Finding | Verdict) for fact in facts) or not any(
-            each.duplicate_of for verdicts in self.verdicts.values() for each in verdicts
-        ):
-            return []
-        after = deepcopy(self)
-        for fact in facts:
-            after.apply(0, fact)
-        return [
-            Verdict(label, "open", f"It can no longer stand as a duplicate of {verdict.duplicate_of}.")
-            for label, finding in after.findings.items()
-            if (verdict := after.verdict_on(label))
-            and verdict.duplicate_of
-            and not after.stands_for(verdict.duplicate_of, finding)
-        ]
-
-    def stands_for(self, label: str, duplicate: Finding) -> bool:
-        """Whether this finding, or the one of which it is in turn a duplicate, counts and is rated no lower."""
-        for _ in self.findings:  # an imported file may hold a circle
-            if not ((verdict := self.verdict_on(label)) and verdict.duplicate_of):
-                original = self.findings.get(label)
-                return bool(
-                    original and counts(verdict) and not is_worse(duplicate.severity, original.severity)
-                )
-            label = verdict.duplicate_of
-        return False
-
     def verdict_on(self, label: str) -> Verdict | None:
-        return standing_verdict(self.verdicts.get(label, ()))
+        return last_word(self.verdicts.get(label, ()))
 
     def cases(self) -> list[Case]:
         """Worst first, then in the order of recording."""

@@ -24,7 +24,7 @@ class CallRow(NamedTuple):
     tool: str
     call: str  # on one line
     summary: str
-    finding: str  # the label of the finding that it recorded
+    finding: str  # what the finding that it recorded is called
     failed: bool
 
     @property

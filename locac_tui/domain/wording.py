@@ -2,11 +2,24 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from locac_tui.domain.facts import Citation, CommandRun, Evidence, Finding, Verdict, Waypoint
+from locac_tui.domain.facts import (
+    Citation,
+    CommandRun,
+    Decision,
+    Evidence,
+    Finding,
+    FlawMerge,
+    FlawSplit,
+    FlawVerdict,
+    Verdict,
+    Waypoint,
+)
+from locac_tui.domain.opinions import Voice
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import one_line
 
@@ -24,6 +37,7 @@ class Located(Struct, frozen=True):
     state: Literal["current", "moved", "stale"]
     lines: list[tuple[int, str]]
     excluded: bool = False  # it is stale only since the file may not be read
+    recorded_at: str = ""  # for a flaw, whose citation has followed the code
 
 
 Places = Mapping[Citation, Located]
@@ -41,7 +55,9 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
         marks["excluded"] = "locac may not read this file, so these lines are quoted as they were recorded"
     elif state == "stale":
         marks["stale"] = "the file no longer has these lines, which are quoted as they were recorded"
-    if state == "moved":
+    if located and located.recorded_at:
+        marks["moved"] = f"these lines were at {located.recorded_at} when they were recorded"
+    elif state == "moved":
         marks["moved"] = f"these lines began at line {citation.start_line} when they were recorded"
     if citation.revision:
         marks["earlier revision"] = (
@@ -58,9 +74,8 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
 
 def attribution(claim: Evidence | Verdict) -> str:
     author = AUTHORS[claim.author]
-    if isinstance(claim, Verdict) and claim.known_by:
+    if isinstance(claim, Verdict) and claim.ruling == "fixed" and claim.known_by:
         author += f", {_KNOWN_BY[claim.known_by]}"
-        author += "" if claim.lines_gone else "; the cited lines are unchanged"
     said = f"imported, attributed to {author}" if claim.imported else f"by {author}"
     return (
         f"{said}; WITHDRAWN: {one_line(claim.withdrawn)}"
@@ -69,9 +84,9 @@ def attribution(claim: Evidence | Verdict) -> str:
     )
 
 
-def revisions(case: Case) -> list[str]:
+def revisions(flaw: Flaw | Case) -> list[str]:
     """A sentence for each change to a finding, oldest first."""
-    return [_revision(old, new) for old, new in pairwise([*case.earlier, case.finding])]
+    return [_revision(old, new) for old, new in pairwise([*flaw.earlier, flaw.finding])]
 
 
 def _revision(old: Finding, new: Finding) -> str:
@@ -85,15 +100,81 @@ def _revision(old: Finding, new: Finding) -> str:
     for name in ("description", "impact", "fix"):
         if (was := getattr(old, name)) != getattr(new, name):
             changes.append(f"the {name} (it was: “{one_line(was, 500)}”)" if was else f"the {name}")
-    # In sessions of 0.1.0 only the auditor could revise.
+    # An export of 0.1.0 names no author, since only the auditor could revise.
     author = AUTHORS[new.revised_by or "auditor"].capitalize()
     if not changes and new.revised_because:
         return new.revised_because
     return f"{author} changed {'; '.join(changes) or 'nothing'}. {new.revised_because}".strip()
 
 
-def dissent(case: Case) -> str:
-    return f"a challenge found it {verdict.ruling}" if (verdict := case.dissent) else ""
+def dissent(flaw: Flaw) -> str:
+    return f"a challenge found it {verdict.ruling}" if (verdict := flaw.dissent) else ""
+
+
+def why_it_counts(flaw: Flaw) -> str:
+    """A sentence on the verdict that does not clear the flaw, and one on a rating that does not lower it."""
+    sentences = []
+    if unheeded := flaw.unheeded:
+        verdict = unheeded.opinion.verdict
+        called = f"It was called {'a duplicate' if verdict.ruling == 'duplicate' else verdict.ruling}"
+        sentences.append(f"{called} ({attribution(verdict)}), but {unheeded.why}.")
+    if flaw.proposed_severity:
+        sentences.append(
+            f"The model would rate it {flaw.proposed_severity}, but no evidence against it holds."
+        )
+    return " ".join(sentences)
+
+
+def unheeded_mark(flaw: Flaw) -> str:
+    """The same in a word or two, for a list."""
+    if flaw.reopened:
+        return "reopened"
+    if flaw.unheeded is None:
+        return f"{flaw.proposed_severity}?" if flaw.proposed_severity else ""
+    opinion = flaw.unheeded.opinion
+    return "lapsed" if opinion.voice == Voice.PERSON else f"{opinion.ruling}?"
+
+
+class Happening(NamedTuple):
+    time: str
+    session: str  # "" for what the auditor did to the project as a whole
+    text: str
+
+
+def history_of(flaw: Flaw) -> list[Happening]:
+    """Oldest first."""
+    happenings = set[Happening]()
+    for _, time, decision in flaw.decisions:
+        if text := _decision_in_words(decision):
+            happenings.add(Happening(time, "", text))
+    for sighting in flaw.sightings:
+        for remark in sighting.remarks:
+            if remark is sighting.remarks[0]:
+                text = f"{'Taken over' if sighting.is_copy else 'Found'}, {sighting.versions[0].severity}"
+            elif isinstance(remark.fact, Finding):
+                text = f"It was revised, and is {remark.fact.severity}"
+            elif isinstance(remark.fact, Verdict):
+                text = _verdict_in_words(remark.fact)
+            else:
+                continue
+            happenings.add(Happening(remark.time, remark.session, text))
+    return sorted(happenings)
+
+
+def _decision_in_words(decision: Decision) -> str:
+    if isinstance(decision, FlawVerdict):
+        return _verdict_in_words(decision.verdict)
+    who = "An imported file" if decision.imported else "The auditor"
+    if isinstance(decision, FlawMerge):
+        return f"{who} merged two flaws"
+    if isinstance(decision, FlawSplit):
+        return f"{who} split the group"
+    return ""
+
+
+def _verdict_in_words(verdict: Verdict) -> str:
+    ruling = "Reopened" if verdict.ruling == "open" else verdict.ruling.capitalize()
+    return f"{ruling} ({attribution(verdict)}): {verdict.reason}"
 
 
 def waypoint_text(point: Waypoint) -> str:

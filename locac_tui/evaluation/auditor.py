@@ -72,12 +72,13 @@ class Auditor:
                 await session.send(PROMPT)
                 run = await self._end_of(session)
             caveat = (await session.completeness(run)).why_not if run.status == "finished" else ""
+            flaws = await session.flaws()
         self.ran_out |= run.status == "over budget"
         cost = session.cost
         return Audit(
             SPENT if run.status == "over budget" else _why_unfinished(run),
             run.status not in ("finished", "refused"),  # a refusal is an answer, and is not asked for again
-            [_report_of(case.finding) for case in session.state.cases() if case.counts],
+            [_report_of(flaw.finding) for flaw in flaws if flaw.counts],
             list(reads),
             sum(usage.budgeted for usage in session.spend.values()),
             cost.amount if cost is not None and not cost.unpriced else None,

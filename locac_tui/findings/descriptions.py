@@ -2,32 +2,49 @@
 
 from collections.abc import Sequence
 
-from locac_tui.domain.facts import Citation, Evidence, Lead, Plan, Search, Verdict
+from locac_tui.domain.facts import Citation, Evidence, Finding, Lead, Plan, Search, Verdict
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
 from locac_tui.domain.state import Case
-from locac_tui.domain.text import clip_middle, one_line, plural
-from locac_tui.domain.wording import Places, attribution, cautions, citation_today, revisions, waypoint_text
+from locac_tui.domain.text import clip_middle, one_line
+from locac_tui.domain.wording import (
+    Places,
+    attribution,
+    cautions,
+    citation_today,
+    revisions,
+    waypoint_text,
+    why_it_counts,
+)
 
 
 def case_line(case: Case) -> str:
-    finding = case.finding
-    words = (finding.label, finding.severity, case.status, finding.cwe, finding.citation.place)
+    """A finding with its own session's last verdict, for a session to which the register is closed."""
+    verdict = case.last_verdict
+    return finding_line(case.finding, verdict.ruling if verdict else "open")
+
+
+def finding_line(finding: Finding, status: str = "") -> str:
+    words = (finding.name, finding.severity, status, finding.cwe, finding.citation.place)
     return f"{' '.join(filter(None, words))}: {one_line(finding.title)}"
 
 
-def marks_of(case: Case, places: Places, *more: str) -> str:
-    """Who judged a finding and whether its code has changed, in brackets; "" if there is nothing to say."""
-    stale = "stale" if "stale" in cautions(case.finding.citation, places) else ""
-    marks = [*more, f"judged {attribution(case.verdict)}" if case.verdict else "", stale]
-    return f" [{'; '.join(filter(None, marks))}]" if any(marks) else ""
+def flaw_line(flaw: Flaw) -> str:
+    return finding_line(flaw.finding, flaw.status) + marks_of(flaw)
 
 
-def flaw_line(flaw: Flaw, places: Places | None = None) -> str:
-    found = f"found {plural(len(flaw.found_by), 'time')}"
-    return case_line(flaw.case) + marks_of(
-        flaw.case, places or {}, found, "reopened" if flaw.reopened else ""
-    )
+def marks_of(flaw: Flaw) -> str:
+    """Who judged a flaw and whether its code has changed, in brackets; "" if there is nothing to say."""
+    marks = []
+    if len(flaw.found_by) > 1:
+        marks.append(f"found {len(flaw.found_by):,} times")
+    if flaw.reopened:
+        marks.append("reopened")
+    if flaw.verdict:
+        marks.append(f"judged {attribution(flaw.verdict)}")
+    if flaw.is_gone:
+        marks.append("stale")
+    return f" [{'; '.join(marks)}]" if marks else ""
 
 
 def lead_line(lead: Lead, verdict: Verdict | None) -> str:
@@ -84,8 +101,21 @@ def evidence_and_verdicts(
 
 
 def case_in_full(case: Case, places: Places) -> str:
-    finding = case.finding
-    parts = [case_line(case), citation_text(finding.citation, places), finding.description]
-    more = {"Impact": finding.impact, "Fix": finding.fix, "Origin": finding.origin}
-    parts += [f"{name}: {text}" for name, text in more.items() if text] + revisions(case)
+    parts = [case_line(case), *_claim_in_full(case.finding, places)]
     return "\n\n".join(parts + evidence_and_verdicts(case.evidence, case.verdicts, places))
+
+
+def flaw_in_full(flaw: Flaw, places: Places, own: Sequence[Evidence] = ()) -> str:
+    """The session's `own` evidence comes first, so that it keeps the numbers by which it can be withdrawn."""
+    parts = [flaw_line(flaw), *filter(None, [why_it_counts(flaw)]), *_claim_in_full(flaw.finding, places)]
+    parts += [f"Also reported as {finding_line(each)}. {each.description}" for each in flaw.other_claims]
+    parts += revisions(flaw)
+    shown = {each.substance for each in own}
+    evidence = [*own, *(each for each in flaw.evidence if each.substance not in shown)]
+    return "\n\n".join(parts + evidence_and_verdicts(evidence, flaw.verdicts, places))
+
+
+def _claim_in_full(finding: Finding, places: Places) -> list[str]:
+    parts = [citation_text(finding.citation, places), finding.description]
+    more = {"Impact": finding.impact, "Fix": finding.fix, "Origin": finding.origin}
+    return parts + [f"{name}: {text}" for name, text in more.items() if text]

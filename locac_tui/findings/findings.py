@@ -3,12 +3,13 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import Severity, is_worse
+from locac_tui.domain.choices import Severity, is_worse, worst_of
+from locac_tui.domain.dossier import Cited
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import (
     Author,
@@ -21,23 +22,28 @@ from locac_tui.domain.facts import (
     Verdict,
     Withdrawal,
 )
-from locac_tui.domain.flaws import FlawIndex, is_repeat
+from locac_tui.domain.flaws import squeeze
+from locac_tui.domain.grouping import is_same_code
+from locac_tui.domain.opinions import CLEARING, Voice, voice_of
 from locac_tui.domain.register import Flaw, is_flaw_id
-from locac_tui.domain.searches import why_no_support
 from locac_tui.domain.snapshots import SnapshotError
-from locac_tui.domain.state import Case, standing_verdict
+from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, listing, one_line, plural
 from locac_tui.domain.wording import AUTHORS, Places
 from locac_tui.findings import citations
-from locac_tui.findings.citations import MAX_LINES, cite, locate, locate_all
+from locac_tui.findings.anchors import around
+from locac_tui.findings.citations import MAX_LINES, cite, locate_all
 from locac_tui.findings.descriptions import lead_claim
+from locac_tui.findings.enrolment import Enrolled, enrol
+from locac_tui.findings.grounds import is_new_to_dismissal, site_of
 from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
 from locac_tui.findings.register import Register
-from locac_tui.findings.trials import NOT_STARTED
+from locac_tui.findings.support import adds_to_claim
 from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
 from locac_tui.system.decoding import split_lines
+from locac_tui.workspace.commit import head_commit
 from locac_tui.workspace.reviewable import reviewable
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.workspace import Workspace
@@ -45,7 +51,6 @@ from locac_tui.workspace.workspace import Workspace
 MAX_TITLE = 200
 MAX_PROSE = 8_000
 
-_NEVER_RAN = (None, *NOT_STARTED)  # None if it was stopped
 # One id, perhaps with its name after it.
 _CWE = re.compile(
     r"(?i)(?:CWE[-: _]*)?0*([1-9][0-9]{0,4})(?:[:\s(]+-?\s*(?!.*(?:CWE|\b[0-9]+\b))[a-z'\"].*)?"
@@ -53,23 +58,23 @@ _CWE = re.compile(
 _WORD = re.compile(r"\w")
 
 
-class Admission(NamedTuple):
-    finding: Finding  # with its label
-    repeats: Case | None  # a known finding with the same quote and weakness
-    overlaps: list[Case]  # known findings on the same lines, which may or may not be the same flaw
-
-
 class Recording(NamedTuple):
-    admission: Admission
-    finding: Finding  # as it stands now
+    finding: Finding  # as the session has it now
     facts: list[Fact]
+    repeats: Finding | None = None  # the session's finding of the same quote and weakness, as it was
+    overlaps: Sequence[Finding] = ()  # its findings on the same lines, which may or may not be the same flaw
+    enrolled: Enrolled | None = None  # if it is new to the session
 
 
 class Findings:
     """Builds facts but stores nothing. The caller attaches them to a tool result or a note."""
 
-    def __init__(self, journal: Journal, workspace: Workspace) -> None:
-        self._journal, self._workspace, self._target = journal, workspace, workspace.target
+    def __init__(self, journal: Journal, workspace: Workspace, register: Register) -> None:
+        self._journal = journal
+        self._workspace = workspace
+        self._target = workspace.target
+        self._register = register
+        self.code = register.code
 
     async def cite(
         self, path: str, start_line: int, end_line: int, quote: str | None, revision: str = ""
@@ -108,7 +113,14 @@ class Findings:
         return await asyncio.to_thread(locate_all, self._target, list(cited), context)
 
     async def own_citation(self, subject: Finding | Lead) -> Citation | None:
-        return await asyncio.to_thread(_own_citation, self._target, subject)
+        """The claim's lines today, or as recorded if they are gone. None for a lead with no line in the target."""
+        if isinstance(subject, Lead):
+            return await asyncio.to_thread(_citation_of_lead, self._target, subject)
+        return (await self._places_today([subject]))[subject.label] or subject.citation
+
+    async def _places_today(self, findings: Sequence[Finding]) -> dict[str, Citation | None]:
+        survey = await self.code.survey([Cited.of(each) for each in findings], ())
+        return {each.label: survey.places[Cited.of(each)] for each in findings}
 
     async def leads(self) -> list[Lead]:
         return await all_leads(self._journal)
@@ -117,60 +129,74 @@ class Findings:
     def register(self) -> Register:
         if self._journal.info.profile.blind:
             raise LocacError("This opinion is formed afresh, so the register is closed to it. Read the code.")
-        return Register(self._journal.repository, self._target)
+        return self._register
+
+    async def flaw_of(self, finding: Finding, facts: Sequence[Fact] = ()) -> Flaw | None:
+        """How the register will have a finding of this session after these facts. None in an unlisted session."""
+        journal = self._journal
+        if not (journal.saved and journal.info.profile.listed):
+            return None
+        return await self._register.foresee(journal.history, finding, [*journal.waiting_facts(), *facts])
 
     async def label_of(self, flaw: Flaw) -> str | None:
         """The label under which this session has the flaw, if it has."""
-        own = await self.register.of_history(self._journal.history)
-        return next((label for label, each in own.items() if each.id in (flaw.id, flaw.duplicate_of)), None)
-
-    def copy_of(self, flaw: Flaw) -> list[Fact]:
-        """The facts that make a flaw of another session a finding of this one, even if its code has changed."""
-        label, case = self._journal.next_label(), flaw.case
-        finding = replace(
-            case.finding, label=label, origin=flaw.id, copied=True, revised_by=None, revised_because=""
-        )
-        if others := [
-            f"Also reported as {each.severity} {each.cwe} at {each.citation.place}: {each.title}. {each.description}"
-            for each in flaw.other_claims
-        ]:
-            finding = replace(finding, description="\n\n".join([finding.description, *others]))
-        word = (
-            [verdict]
-            if (verdict := case.verdict)
-            and not verdict.duplicate_of
-            and (case.judged_by_a_person or verdict.ruling == "fixed")
-            else []
-        )
-        return [
-            finding,
-            *(replace(each, finding=label) for each in case.evidence if not each.withdrawn),
-            *(replace(each, finding=label, carried=flaw.id) for each in word),
+        own = await self._register.of_history(self._journal.history)
+        stored = [label for label, each in own.items() if each.number == flaw.number]
+        if flaw.merged:
+            stored = [label for label, each in own.items() if each.id == flaw.duplicate_of]
+        waiting = [
+            f.label for f in self._journal.waiting_facts() if isinstance(f, Finding) and f.flaw == flaw.id
         ]
+        return next(iter([*stored, *waiting]), None)
 
-    async def look_up(self, label: str) -> Finding | Lead:
-        """By its label, or by the id of its flaw."""
-        label, known = label.strip().upper(), self._journal.expected_state().findings
-        if is_flaw_id(label):
-            flaw = await self.register.flaw(label, in_full=False)
-            brought = (each.label for each in known.values() if each.copied and each.origin == flaw.id)
-            if not (label := await self.label_of(flaw) or next(brought, "")):
+    def handle_on(self, flaw: Flaw) -> Finding:
+        """The finding to which this session attaches what it says of a flaw that another found. It has no vote."""
+        return replace(
+            flaw.finding,
+            label=self._journal.next_label(),
+            identity=flaw.known_as[0].fingerprint if flaw.known_as else flaw.finding.fingerprint,
+            origin=flaw.id,
+            copied=True,
+            revised_by=None,
+            revised_because="",
+        )
+
+    def given_as(self, id: str) -> Finding | None:
+        """The finding for which this session was given that flaw's id."""
+        known = self._journal.expected_state().findings.values()
+        return next((each for each in known if each.flaw == id), None)
+
+    async def look_up(self, name: str) -> Finding | Lead:
+        """By the id of its flaw, or by its label."""
+        name = name.strip().upper()
+        known = self._journal.expected_state().findings
+        if is_flaw_id(name):
+            if self._journal.info.profile.blind and (own := self.given_as(name)):
+                return own
+            if own := self._waiting_as(name):
+                return own
+            flaw = await self.register.flaw(name)
+            if (label := await self.label_of(flaw)) is None:
                 raise LocacError(f"{flaw.id} was found in another session, and this one does not have it.")
-        if label in known:
             return known[label]
-        if label.startswith("L") and (lead := await find_lead(self._journal, label)):
+        if name in known:
+            return known[name]
+        if name.startswith("L") and (lead := await find_lead(self._journal, name)):
             return lead
-        hint = f"The findings are {listing(list(known), 30)}." if known else "There are none yet."
-        raise LocacError(f"There is no finding or lead `{one_line(label, 40)}`. {hint}")
+        names = [each.name for each in known.values()]
+        hint = f"The findings are {listing(names, 30)}." if names else "There are none yet."
+        raise LocacError(f"There is no finding or lead `{one_line(name, 40)}`. {hint}")
 
-    async def look_up_to_judge(self, label: str) -> Finding | Lead:
+    def _waiting_as(self, id: str) -> Finding | None:
+        waiting = (each for each in self._journal.waiting_facts() if isinstance(each, Finding))
+        return next((each for each in waiting if each.flaw == id), None)
+
+    async def look_up_to_judge(self, name: str) -> Finding | Lead:
         """Like `look_up`, but refuse a lead that has become a finding."""
-        subject = await self.look_up(label)
+        subject = await self.look_up(name)
         verdict = self._journal.expected_state().verdict_on(subject.label)
         if isinstance(subject, Lead) and verdict and verdict.ruling == "confirmed":
-            raise LocacError(
-                f"{subject.label} is a finding now; use that label. {one_line(verdict.reason, 60)}"
-            )
+            raise LocacError(f"{subject.label} is a finding now; use its id. {one_line(verdict.reason, 60)}")
         return subject
 
     def case_to_fix(self, subject: Finding | Lead) -> Case:
@@ -180,194 +206,256 @@ class Findings:
             )
         return self._journal.expected_state().case(subject.label)
 
-    async def admit(self, finding: Finding) -> Admission:
-        """Give a finding its label, or that of the one that it repeats. One that has a label keeps it."""
-        twins = await self._twins(finding)
-        # With no CWE to go by, only the title tells a repeat from a second flaw on the same lines.
-        alike = (
-            c
-            for c in twins
-            if finding.cwe or not c.finding.cwe or c.from_lead or c.finding.title == finding.title
-        )
-        if repeated := next((case.finding.label for case in alike if is_repeat(finding, case)), None):
-            return Admission(
-                replace(finding, label=repeated), self._journal.expected_state().case(repeated), []
-            )
-        return Admission(replace(finding, label=finding.label or self._journal.next_label()), None, twins)
+    async def repeated_by(self, finding: Finding) -> Finding | None:
+        """The session's other finding of the same quote and weakness, if it has one."""
+        return self._repeated(finding, await self._overlapping(finding))
 
-    async def _twins(self, finding: Finding) -> list[Case]:
-        """The known findings that may be the same flaw, at today's lines. Those that count come first."""
-        state, path = self._journal.expected_state(), finding.citation.path
-        near = [
-            state.case(label)
-            for label, each in state.findings.items()
-            if each.citation.path == path and label != finding.label
+    def _repeated(self, finding: Finding, overlapping: Sequence[Finding]) -> Finding | None:
+        state = self._journal.expected_state()
+        for other in overlapping:
+            # With no CWE to go by, only the title tells a repeat from a second flaw on the same lines.
+            is_alike = finding.cwe or not other.cwe or other.title == finding.title
+            if is_same_code(finding.citation, other.citation) and (
+                is_alike or state.case(other.label).from_lead
+            ):
+                return state.findings[other.label]
+        return None
+
+    async def _overlapping(self, finding: Finding) -> list[Finding]:
+        """The session's other findings that may be the same flaw, at today's lines."""
+        state = self._journal.expected_state()
+        others = [each for each in state.findings.values() if each.label != finding.label]
+        # Some scanners give no CWE, so a missing one does not make it a different flaw.
+        alike = [
+            each
+            for each in others
+            if finding.cwe in ("", each.cwe) or (not each.cwe and state.case(each.label).from_lead)
         ]
-        places = await self.places((case.finding.citation for case in near), 0)
-        moved = (
-            replace(c, finding=replace(c.finding, citation=places[c.finding.citation].citation)) for c in near
-        )
-        return sorted(FlawIndex(moved).twins_of(finding), key=lambda case: (not case.counts, case.seq))
+        places = await self._places_today(alike)
+        today = [replace(each, citation=place) for each in alike if (place := places[each.label])]
+        return [each for each in today if _overlap(finding.citation, each.citation)]
+
+    async def add(self, finding: Finding) -> Enrolled:
+        """Give a finding that is new to the session its label and its flaw."""
+        labelled = replace(finding, label=self._journal.next_label())
+        return await enrol(self._register, self._journal.history, labelled)
 
     async def record(self, finding: Finding) -> Recording:
         """Add a finding. If it repeats a known one, that is raised to its severity and reopened, never lowered."""
-        admission = await self.admit(finding)
-        if (known := admission.repeats) is None:
-            return Recording(admission, admission.finding, [admission.finding])
-        old, why = known.finding, "It was recorded again."
-        facts: list[Fact] = [*reopening_of(known, why, finding.author)]
-        if not ((raised := is_worse(finding.severity, old.severity)) or facts):
+        overlapping = await self._overlapping(finding)
+        old = self._repeated(finding, overlapping)
+        if old is None:
+            enrolled = await self.add(finding)
+            return Recording(enrolled.finding, [enrolled.finding], overlaps=overlapping, enrolled=enrolled)
+
+        why = "It was recorded again."
+        facts: list[Fact] = [*await self.reopening_of(old, why, finding.author)]
+        if not (facts or is_worse(finding.severity, old.severity)):
             words = f"Recorded again, as {finding.severity}: {finding.title}. {finding.description}"
-            is_new = finding.description != old.description and all(
-                each.note != words for each in known.evidence
-            )
-            return Recording(admission, old, [Evidence(old.label, words, author=finding.author)] * is_new)
+            notes = [each.note for each in self._journal.expected_state().evidence.get(old.label, ())]
+            if finding.description != old.description and words not in notes:
+                facts.append(Evidence(old.label, words, author=finding.author))
+            return Recording(old, facts, repeats=old)
+
         new = replace(
             old,
-            severity=finding.severity if raised else old.severity,
+            severity=worst_of([finding.severity, old.severity]),
             title=finding.title,
             description=finding.description,
             impact=finding.impact or old.impact,
             fix=finding.fix or old.fix,
         )
         if new != old:
-            facts.append(new := replace(new, revised_by=finding.author, revised_because=why))
-        return Recording(admission, new, facts)
+            new = replace(new, revised_by=finding.author, revised_because=why, imported=False)
+            facts.append(new)
+        return Recording(new, facts, repeats=old)
+
+    async def reopening_of(self, finding: Finding, reason: str, author: Author) -> list[Verdict]:
+        """The verdict by which a finder stands by its finding again, if it had set that aside or it was fixed."""
+        own = self._journal.expected_state().verdict_on(finding.label)
+        flaw = await self.flaw_of(finding)
+        if (own and own.ruling in CLEARING) or (flaw and flaw.status == "fixed"):
+            return [Verdict(finding.label, "open", reason, author)]
+        return []
 
     async def revise(self, revised: Finding, author: Author, reason: str = "") -> Finding:
         """The fact that replaces the finding of the same label. The earlier one stays in the history."""
-        case = self._journal.expected_state().case(revised.label)
-        is_auditors = case.judged_by_a_person or any(
-            "auditor" in (each.author, each.revised_by) for each in (*case.earlier, case.finding)
+        old = self._journal.expected_state().findings[revised.label]
+        if is_worse(old.severity, revised.severity):
+            flaw = None if self._journal.info.profile.blind else await self.flaw_of(old)
+            if old.author == "auditor" or (
+                flaw and (flaw.judged_by_a_person or flaw.finding.revised_by == "auditor")
+            ):
+                raise LocacError(
+                    f"The auditor wrote or judged {old.name}, so only they can lower it. Tell them your reasons."
+                )
+            if not reason:
+                raise LocacError(f"To lower {old.name}, give the `reason`.")
+        if revised.cwe != old.cwe:
+            today = replace(revised, citation=await self.own_citation(old) or old.citation)
+            if twin := await self.repeated_by(today):
+                raise LocacError(f"{twin.name} already records that flaw, with the same quote and weakness.")
+        return replace(
+            revised, identity=old.fingerprint, revised_by=author, revised_because=reason, imported=False
         )
-        if author != "auditor" and is_auditors and is_worse(case.finding.severity, revised.severity):
-            raise LocacError(
-                f"The auditor wrote or judged {revised.label}, so only they can lower it. Tell them your reasons."
-            )
-        if author != "auditor" and not reason and is_worse(case.finding.severity, revised.severity):
-            raise LocacError(f"To lower {revised.label}, give the `reason`.")
-        if (twin := (await self.admit(revised)).repeats) and revised.fingerprint != case.finding.fingerprint:
-            raise LocacError(
-                f"{twin.finding.label} already records that flaw, with the same quote and weakness."
-            )
-        return replace(revised, revised_by=author, revised_because=reason)
 
-    def original_of(self, label: str, severity: Severity | None, original: Finding | Lead) -> Finding:
-        """Check that what has this label and severity may be put down as a duplicate: it must not vanish by that."""
-        if isinstance(original, Lead) or original.label == label:
+    def original_of(self, subject: str, severity: Severity | None, original: Finding | Lead) -> Finding:
+        """Check that what has this name and severity can be a duplicate of `original`."""
+        if isinstance(original, Lead):
             raise LocacError(f"`duplicate_of` must name another finding, not {original.label}.")
-        if not (case := self._journal.expected_state().case(original.label)).counts:
-            raise LocacError(
-                f"{original.label} no longer counts ({case.status}), so nothing can be its duplicate. "
-                f"Settle {label} on its own merits."
-            )
+        if original.name == subject:
+            raise LocacError(f"`duplicate_of` must name another finding, not {subject}.")
         if is_worse(severity, original.severity):
             raise LocacError(
-                f"{label} is {severity} and {original.label} only {original.severity}. Raise {original.label} first, "
-                f"or lower or withdraw {label}."
+                f"{subject} is {severity} and {original.name} only {original.severity}. Raise {original.name} first, "
+                f"or lower or withdraw {subject}."
             )
         return original
+
+    async def checked(self, subject: Finding | Lead, evidence: Evidence) -> Evidence:
+        """The evidence with the code around it, and with what a refutation could rest on because of it."""
+        code = self.code
+        if evidence.citation:
+            evidence = replace(evidence, site=await site_of(code, evidence.citation))
+        if not evidence.against:
+            flaw = await self.flaw_of(subject) if isinstance(subject, Finding) else None
+            is_new = flaw and evidence.site and await is_new_to_dismissal(code, flaw, evidence.site)
+            return replace(evidence, in_new_code=bool(is_new))
+
+        own = await self.own_citation(subject)
+        if not await asyncio.to_thread(adds_to_claim, self._target, evidence, own):
+            return evidence
+        # A search, a command or an old revision shows no code of today's, so the claim's own function stands in.
+        site = evidence.site or (await site_of(code, own) if own else None)
+        return replace(evidence, rests_on=(around(site.anchor),) if site else ())
+
+    def has_grounds_against(self, label: str, author: Author) -> bool:
+        evidence = self._journal.expected_state().evidence.get(label, ())
+        own = (each for each in evidence if each.author == author and voice_of(each) > Voice.FILE)
+        return any(each.rests_on and not each.withdrawn for each in own)
 
     async def withdraw_evidence(
         self, subject: Finding | Lead, number: int, reason: str, author: Author
     ) -> list[Fact]:
         """A confirmation that is left with no support falls back to `unproven`."""
-        state, label = self._journal.expected_state(), subject.label
-        evidence = list(state.evidence.get(label, ()))
+        state = self._journal.expected_state()
+        evidence = list(state.evidence.get(subject.label, ()))
         if number > len(evidence):
             raise LocacError(
-                f"{label} has {plural(len(evidence), 'piece')} of evidence. `findings` numbers them."
+                f"{subject.name} has {plural(len(evidence), 'piece')} of evidence. `findings` numbers them."
             )
-        if (chosen := evidence.pop(number - 1)).withdrawn:
-            raise LocacError(f"Evidence {number} on {label} is withdrawn already.")
+        chosen = evidence.pop(number - 1)
+        if chosen.withdrawn:
+            raise LocacError(f"Evidence {number} on {subject.name} is withdrawn already.")
         if chosen.author != author:
             raise LocacError(
                 f"Evidence {number} is {AUTHORS[chosen.author]}'s. Add evidence against it instead."
             )
-        facts: list[Fact] = [Withdrawal(label, number, reason)]
-        verdict = state.verdict_on(label)
-        confirmed = verdict and (verdict.ruling, verdict.author) == ("confirmed", author)
-        if confirmed and not await self._supported(subject, evidence):
-            facts.append(Verdict(label, "unproven", f"Its evidence was withdrawn: {reason}", author))
+        facts: list[Fact] = [Withdrawal(subject.label, number, reason)]
+        verdict = state.verdict_on(subject.label)
+        was_confirmed = verdict and (verdict.ruling, verdict.author) == ("confirmed", author)
+        if was_confirmed and not await self._supported(subject, evidence):
+            facts.append(Verdict(subject.label, "unproven", f"Its evidence was withdrawn: {reason}", author))
         return facts
 
     async def judge(self, subject: Finding | Lead, verdict: Verdict) -> list[Fact]:
         """The facts that a verdict adds. A confirmed lead becomes a finding, and takes its evidence along."""
         if not verdict.reason.strip():
             raise LocacError("A verdict needs a reason. Say what settles it.")
+        verdict = replace(verdict, severity=subject.severity)
+        if verdict.ruling == "refuted":
+            verdict = replace(verdict, commit=await asyncio.to_thread(head_commit, self._target.root))
         if verdict.ruling != "confirmed":
             return [verdict]
+
         state = self._journal.expected_state()
         evidence = list(state.evidence.get(subject.label, ()))
-        if verdict.author != "auditor" and not await self._supported(subject, evidence):
+        if verdict.author != "auditor" and not await self._supported(
+            subject, await self._all_evidence(subject)
+        ):
             raise LocacError(
-                f"{subject.label} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
+                f"{subject.name} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
                 "the target that support it (where the input comes from, the missing guard), a search, or a command's "
                 "output. Lines that you wrote, imported evidence, a search that settles nothing and a command that the "
                 "shell could not start do not count."
             )
-        if (
-            isinstance(subject, Finding)
-            or standing_verdict([*state.verdicts.get(subject.label, ()), verdict]) is not verdict
-        ):
+        earlier = state.verdict_on(subject.label)
+        is_overruled = (
+            earlier and earlier.ruling != "open" and voice_of(earlier) == Voice.PERSON > voice_of(verdict)
+        )
+        if isinstance(subject, Finding) or is_overruled:
             return [verdict]
+
         finding, is_changed = await self._finding_from(subject, verdict.author)
-        return [
-            *([finding] if is_changed else []),
-            *(replace(each, finding=finding.label) for each in evidence),
-            replace(verdict, finding=finding.label),
-            replace(verdict, reason=f"It is now {finding.label}. {verdict.reason}"),
-        ]
+        facts: list[Fact] = [finding] if is_changed else []
+        facts += [replace(each, finding=finding.label) for each in evidence]
+        if verdict.author != "auditor":  # The auditor's word on the flaw goes into the project's log.
+            facts.append(replace(verdict, finding=finding.label))
+        facts.append(
+            replace(verdict, reason=f"It is now {finding.name}. {verdict.reason}", became=finding.label)
+        )
+        return facts
+
+    async def _all_evidence(self, subject: Finding | Lead) -> Sequence[Evidence]:
+        """Of a flaw that was taken over, that of its finders too."""
+        if isinstance(subject, Finding) and subject.copied and (flaw := await self.flaw_of(subject)):
+            return flaw.evidence
+        return self._journal.expected_state().evidence.get(subject.label, ())
 
     async def _finding_from(self, lead: Lead, author: Author) -> tuple[Finding, bool]:
         """The finding that a confirmed lead becomes or joins, and whether that is new or raised."""
-        if (own := await self.own_citation(lead)) is None:
+        own = await self.own_citation(lead)
+        if own is None:
             raise LocacError(
                 f"{lead.label} names no line that the target has now. Record the flaw as a finding instead."
             )
         origin = f"lead {lead.label}, from {lead.scanner} {lead.rule}".strip()
-        title, claim = one_line(lead.message or lead.rule, 120), clip(lead_claim(lead), MAX_PROSE)
-        made = Finding("", title, lead.severity, own, claim, lead.cwe, "", author, origin)
+        title = one_line(lead.message or lead.rule, 120)
+        claim = clip(lead_claim(lead), MAX_PROSE)
+        made = Finding("", title, lead.severity, own, claim, cwe=lead.cwe, author=author, origin=origin)
+
         # A scanner seldom picks the very lines that the model did, so an overlap is enough here.
-        twins = await self._twins(made)
-        if (
-            known := next((case.finding for case in twins if case.counts or is_repeat(made, case)), None)
-        ) is None:
-            return replace(made, label=self._journal.next_label()), True
-        if not is_worse(lead.severity, known.severity):
-            return known, False
-        why = f"It is the same flaw as {origin}."
-        return replace(known, severity=lead.severity, revised_by=author, revised_because=why), True
+        for twin in await self._overlapping(made):
+            known = self._journal.expected_state().findings[twin.label]
+            flaw = await self.flaw_of(known)
+            if not (is_same_code(own, twin.citation) or flaw is None or flaw.counts):
+                continue
+            if not is_worse(lead.severity, known.severity):
+                return known, False
+            return await self.revise(
+                replace(known, severity=lead.severity), author, f"It is the same flaw as {origin}."
+            ), True
+        return (await self.add(made)).finding, True
 
-    async def _supported(self, subject: Finding | Lead, evidence: list[Evidence]) -> bool:
+    async def _supported(self, subject: Finding | Lead, evidence: Sequence[Evidence]) -> bool:
         own = await self.own_citation(subject)
-        return await asyncio.to_thread(any, (_supports(self._target, each, own) for each in evidence))
+        backing = [each for each in evidence if not each.against]
+        return await asyncio.to_thread(any, (adds_to_claim(self._target, each, own) for each in backing))
 
-    async def adopt(self, case: Case, origin: str) -> Case:
-        """Copy another session's case, checking each quote against the current files."""
+    async def adopt(self, case: Case, origin: str) -> list[Fact]:
+        """Another session's finding and evidence, each quote checked in today's files. Verdicts stay behind."""
         theirs = case.finding
-        if (citation := await self._cite_again(theirs.citation)) is None:
+        citation = await self._cite_again(theirs.citation)
+        if citation is None:
             raise LocacError(
-                f"{theirs.label} was not adopted: its quote is no longer at {theirs.citation.place} or near it."
+                f"{theirs.name} was not adopted: its quote is no longer at {theirs.citation.place} or near it."
             )
-        finding, repeats, _ = await self.admit(
-            replace(theirs, label="", citation=citation, origin=origin, copied=True)
+        if known := await self.repeated_by(replace(theirs, label="", citation=citation)):
+            raise LocacError(f"This session already has that flaw, as {known.name}.")
+        finding = replace(
+            theirs,
+            label=self._journal.next_label(),
+            identity=(case.earlier or [theirs])[0].fingerprint,
+            citation=citation,
+            origin=origin,
+            copied=True,
         )
-        if repeats:
-            raise LocacError(f"This session already has that flaw, as {finding.label}.")
-        evidence = []
+        facts: list[Fact] = [finding]
         for each in case.evidence:
             cited = each.citation and await self._cite_again(each.citation)
             if cited or not each.citation:
-                evidence.append(replace(each, finding=finding.label, citation=cited))
-        # Copy the verdicts only if all their evidence was copied.
-        verdicts = case.verdicts if len(evidence) == len(case.evidence) else ()
-        verdicts = tuple(
-            each for each in verdicts if not each.duplicate_of
-        )  # that label is the other session's
-        return Case(
-            finding, 0, tuple(evidence), tuple(replace(each, finding=finding.label) for each in verdicts)
-        )
+                facts.append(replace(each, finding=finding.label, citation=cited, in_new_code=False))
+        return facts
 
     async def _cite_again(self, citation: Citation) -> Citation | None:
         located = (await self.places([citation]))[citation]
@@ -378,12 +466,6 @@ class Findings:
         return replace(checked, agent_written=checked.agent_written or citation.agent_written)
 
 
-def reopening_of(case: Case, reason: str, author: Author) -> list[Verdict]:
-    """The verdict that makes a finding count again; none if it counts, or if the auditor set it aside."""
-    verdict = Verdict(case.finding.label, "open", reason, author)
-    return [verdict] if not case.counts and standing_verdict([*case.verdicts, verdict]) is verdict else []
-
-
 def normal_cwe(text: str) -> str:
     if text.strip().lower() in ("", "0", "none", "n/a", "unknown"):
         return ""
@@ -392,35 +474,20 @@ def normal_cwe(text: str) -> str:
     return f"CWE-{match[1]}"
 
 
-def _supports(target: Target, evidence: Evidence, own: Citation | None) -> bool:
-    """Whether the evidence is verified and adds something beyond the claim's own lines."""
-    if evidence.against or evidence.imported or evidence.withdrawn:
+def _overlap(one: Citation, other: Citation) -> bool:
+    """Whether they share a line, and one quote is part of the other."""
+    if one.path != other.path or one.start_line > other.end_line or other.start_line > one.end_line:
         return False
-    if evidence.run is not None:
-        return evidence.run.exit_status not in _NEVER_RAN
-    if evidence.search is not None:
-        return not why_no_support(evidence.search)
-    cited = evidence.citation
-    if cited is None or cited.agent_written or not cited.checked:
-        return False
-    if own is None or cited.path != own.path:
-        return True
-    if (cited.quote, cited.occurrence) == (own.quote, own.occurrence):
-        return False
-    if cited.revision != own.revision:
-        return True
-    cited = locate(target, cited).citation
-    return not (own.start_line <= cited.start_line and cited.end_line <= own.end_line)
+    shorter, longer = sorted((squeeze(one.quote), squeeze(other.quote)), key=len)
+    return bool(shorter) and shorter in longer
 
 
-def _own_citation(target: Target, subject: Finding | Lead) -> Citation | None:
-    """Return the claim's current lines, or None for a lead with no line in the target."""
-    if isinstance(subject, Finding):
-        return locate(target, subject.citation).citation
-    if not (subject.located and (first := lines_today(target, [subject])[subject.label])):
+def _citation_of_lead(target: Target, lead: Lead) -> Citation | None:
+    first = lines_today(target, [lead])[lead.label] if lead.located else 0
+    if not first:
         return None
-    more = min(max(subject.end_line - subject.start_line, 0), MAX_LINES - 1)
-    return cite(target, subject.path, first, first + more)
+    more = min(max(lead.end_line - lead.start_line, 0), MAX_LINES - 1)
+    return cite(target, lead.path, first, first + more)
 
 
 def _agent_wrote(workspace: Workspace, changes: list[Change], citation: Citation) -> bool:

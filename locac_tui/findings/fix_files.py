@@ -6,25 +6,25 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import SnapshotEvent
-from locac_tui.domain.facts import Change, Citation, Read, Verdict
+from locac_tui.domain.facts import Anchor, Change, Citation, Read
 from locac_tui.domain.flaws import squeeze
-from locac_tui.domain.register import Flaw
 from locac_tui.domain.snapshots import FileChange, Snapshot, SnapshotError
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing
+from locac_tui.findings.anchors import bare_file, fix_anchors_in_file
 from locac_tui.findings.findings import Findings
-from locac_tui.findings.fixes import content_digest, is_gone, with_state_of_files
+from locac_tui.findings.grounds import Grounds
 from locac_tui.store.journal import Journal
+from locac_tui.system.decoding import split_lines
 from locac_tui.workspace.files import read_text
 from locac_tui.workspace.reviewable import reviewable
 from locac_tui.workspace.workspace import Workspace
 
 _TRIED = 20  # snapshots that are searched for the flawed lines
-_WATCHED_FILES, _WATCHED_SNAPSHOTS = 50, 200  # for the versions whose return reopens the flaw
+_WATCHED_FILES = 50  # of a fix, whose undoing makes the flaw count again
 _TEST = re.compile(
     r"(?i:(?:^|/)(?:tests?|specs?|__tests__|testdata|t)/|(?:^|/)(?:tests?[_.-][^/]*|conftest\.py)$"
     r"|[_.-](?:tests?|spec)\.\w+$)|[a-z0-9](?:Tests?|Spec)\.\w+$"
@@ -43,9 +43,13 @@ class Fix(Struct, frozen=True):
 
 
 class FixFiles:
-    def __init__(self, journal: Journal, workspace: Workspace, case: Case) -> None:
-        self._journal, self._workspace, self._case = journal, workspace, case
-        self._label, self._cited = case.finding.label, case.finding.citation
+    def __init__(self, journal: Journal, workspace: Workspace, findings: Findings, case: Case) -> None:
+        self._journal = journal
+        self._workspace = workspace
+        self._findings = findings
+        self._case = case
+        self._name = case.finding.name
+        self._cited = case.finding.citation
         self._target, self._snapshots = workspace.target, workspace.snapshots
 
     async def to_test(self, now: Snapshot, command: str, test_files: Sequence[str] | None) -> Fix:
@@ -58,24 +62,31 @@ class FixFiles:
         is_kept = tests is None and any(not _TEST.search(c.path) and c.kind != "added" for c in kept)
         if not is_kept and await self._changed_unseen(has_baseline=fix is not None):
             raise LocacError(
-                f"No snapshot holds the files as they were when {self._label} was recorded, so the fix cannot be "
-                "taken back. Read the code, and if it is fixed, say so with `set_verdict`: that counts as untested."
+                f"No snapshot holds the files as they were when {self._name} was recorded, so the fix cannot be "
+                "taken back. Read the code, and if it is fixed, say so with `set_verdict`: "
+                "that is a proposal for the auditor."
             )
         raise self._no_fix(kept, " If one of those is the fix, name the test's own files in `test_files`.")
 
-    async def by_reading(self, verdict: Verdict, now: Snapshot | None) -> Verdict:
-        """The verdict with what it records. It is refused unless something shows that the files have changed."""
+    async def require_a_change(self, now: Snapshot | None) -> None:
+        """Raise unless something shows that the files have changed since the finding."""
         fix = await self._find(now, "", []) if now else None
         if not (fix and fix.taken_back) and not await self._changed_unseen(has_baseline=fix is not None):
             raise self._no_fix(fix.kept if fix else [], "")
-        return await self.recorded(replace(verdict, known_by="reading"), fix, now)
 
-    async def recorded(self, verdict: Verdict, fix: Fix | None, now: Snapshot | None) -> Verdict:
-        """The verdict with what tells later that the fix has gone."""
-        if fix and now:
-            events = (await self._journal.history.snapshots())[-_WATCHED_SNAPSHOTS:]
-            verdict = replace(verdict, unfixed=await asyncio.to_thread(self._unfixed, fix, now, events))
-        return await asyncio.to_thread(with_state_of_files, self._target, verdict, [self._cited])
+    async def anchors_of(self, fix: Fix) -> tuple[Anchor, ...]:
+        """The lines that the fix added and removed, and the cited ones if they are gone."""
+        code = self._findings.code
+        paths = fix.paths[:_WATCHED_FILES]
+        await code.files.read(paths)
+        await code.files.parse(paths)
+        anchors = []
+        for path in paths:
+            if bare := code.files[path].bare:
+                old = await bare_file(path, split_lines(self._text(fix.baseline, path)))
+                anchors += fix_anchors_in_file(path, code.files[path].version, old, bare)
+        grounds = await Grounds.of(code, [self._case.finding])
+        return (*anchors, *grounds.absent_lines([self._case.finding]))
 
     def new_names(self, fix: Fix, now: Snapshot) -> set[str]:
         """The words that the fix's files have, and did not have before it."""
@@ -88,7 +99,7 @@ class FixFiles:
     def _no_fix(self, kept: list[FileChange], way_out: str) -> LocacError:
         only = f", but for {listing([c.path for c in kept])}, taken for the test" if kept else ""
         return LocacError(
-            f"locac sees no change to the files since {self._label} was recorded{only}. So there is no fix yet: make "
+            f"locac sees no change to the files since {self._name} was recorded{only}. So there is no fix yet: make "
             f"it first, with `edit_file`.{way_out if kept else ''} If the flaw was never there, refute it. If it was "
             "fixed where locac cannot see, ask the auditor to mark it fixed."
         )
@@ -115,7 +126,7 @@ class FixFiles:
         """The finder's last snapshot before the finding, then those that any session took after it."""
         journal = self._journal
         history, seq = journal.history, min(self._case.seq, journal.history.length - 1)
-        if self._case.finding.copied and (flaw := await self._flaw()):
+        if self._case.finding.copied and (flaw := await self._findings.flaw_of(self._case.finding)):
             found = flaw.found_by[-1]
             history, seq = await journal.repository.history(found.session), found.seq
         theirs, time = await history.snapshots(), (await history.entry(seq)).created_at
@@ -124,13 +135,6 @@ class FixFiles:
             *await journal.repository.snapshots_since(time, _TRIED),
             *[event for event in own if event.created_at >= time][:_TRIED],
         ]
-
-    async def _flaw(self) -> Flaw | None:
-        register = Findings(self._journal, self._workspace).register
-        with suppress(LocacError):  # if the running call has brought it, it is not stored here yet
-            own = await register.of_history(self._journal.history)
-            return own.get(self._label) or await register.flaw(self._case.finding.origin, in_full=False)
-        return None
 
     def _baseline(self, candidates: list[SnapshotEvent], own: list[SnapshotEvent], now: Snapshot) -> str:
         """The first snapshot with the flawed lines; or a later one that leaves an earlier, tested fix in place."""
@@ -141,7 +145,9 @@ class FixFiles:
         tested = {
             each.run.snapshot
             for label, evidence in state.evidence.items()
-            if label != self._label and (verdict := state.verdict_on(label)) and verdict.known_by == "test"
+            if label != self._case.finding.label
+            and (verdict := state.verdict_on(label))
+            and verdict.known_by == "test"
             for each in evidence
             if each.run
         }
@@ -173,7 +179,7 @@ class FixFiles:
     async def _changed_unseen(self, *, has_baseline: bool) -> bool:
         """Whether anything but a snapshot shows a change."""
         history, seq = self._journal.history, self._case.seq
-        if await asyncio.to_thread(is_gone, self._target, self._cited):
+        if (await self._findings.places([self._cited], 0))[self._cited].state == "stale":
             return True
         if any(change.paths and not change.after for _, change in await history.facts(Change, seq)):
             return True
@@ -189,19 +195,6 @@ class FixFiles:
         # The first snapshot may be younger than a fix that was made by hand.
         paths = {each.path for each in self._case.citations} & read.keys() if has_baseline else read
         return await asyncio.to_thread(any, (differs(path) for path in paths if not _TEST.search(path)))
-
-    def _unfixed(self, fix: Fix, now: Snapshot, events: list[SnapshotEvent]) -> tuple[tuple[str, str], ...]:
-        """Each earlier version of the fix's files, since a rollback can go to any of them."""
-        changes = [change for change in fix.taken_back if change.kind != "added"] or fix.taken_back
-        paths = sorted((change.path for change in changes), key=lambda path: path != self._cited.path)
-        earlier = {event.tree: event.id for event in events if self._snapshots.has(event.id)}
-        pairs: list[tuple[str, str]] = []
-        for path in paths[:_WATCHED_FILES]:
-            today, *before = map(
-                content_digest, self._snapshots.versions([now.id, fix.baseline, *earlier.values()], path)
-            )
-            pairs += [(path, digest) for digest in before if digest != today]
-        return tuple(pairs)
 
     def _text(self, snapshot: str, path: str) -> str:
         try:

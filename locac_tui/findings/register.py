@@ -1,328 +1,344 @@
-"""Reading the register, and the auditor's decisions about its flaws."""
+"""The project's flaws as they stand now. A flaw is derived again only when its records or its code have changed."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache, partial
-from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
-from locac_tui.domain import log
-from locac_tui.domain.choices import is_worse
+from locac_tui.domain.ancestry import ForkPoint
+from locac_tui.domain.decisions import Decisions, fingerprints_of
+from locac_tui.domain.dossier import Cited, Dossier, Today, flaw_from, merged_flaw
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import (
+    Anchor,
     Citation,
+    Decision,
+    Evidence,
     Fact,
     Finding,
-    FlawEdit,
     FlawMerge,
     FlawSplit,
-    FlawVerdict,
-    Ruling,
     Verdict,
+    Withdrawal,
 )
-from locac_tui.domain.register import (
-    STATUSES,
-    Flaw,
-    Sighting,
-    after_import,
-    flaw_id,
-    flaw_number,
-    worst_first,
-)
-from locac_tui.domain.standing import Deriving
-from locac_tui.domain.state import AuditState, counts, standing_verdict
-from locac_tui.domain.text import listing, one_line
+from locac_tui.domain.opinions import CLEARING
+from locac_tui.domain.register import Decided, Flaw, Remark, Sighting, flaw_id, flaw_number, worst_first
 from locac_tui.domain.wording import Places
+from locac_tui.findings.branches import foreign_among
 from locac_tui.findings.citations import locate_all
-from locac_tui.findings.fixes import fix_holds, is_gone, with_state_of_files
+from locac_tui.findings.code_today import CodeToday
 from locac_tui.store import sightings as stored
-from locac_tui.store.history import History
+from locac_tui.store.history import OPEN_END, History
 from locac_tui.store.repository import Repository
+from locac_tui.store.upgrade import awaits_grounds
+from locac_tui.workspace.commit import head_commit
 from locac_tui.workspace.target import Target
-
-MAX_REASON = 8_000
-
-
-class _Kept(NamedTuple):
-    """All the flaws as they were last derived, so that the next time only those that changed are."""
-
-    mark: stored.Mark
-    decided: int  # the facts of the project's log
-    flaws: dict[int, Flaw]
 
 
 class Register:
-    """Each call sees what other sessions and terminals have written."""
+    """Each call sees what other sessions and terminals have written, and what has changed in the files."""
 
     def __init__(self, repository: Repository, target: Target) -> None:
-        self._repository, self._target, self._read = repository, target, repository.database.read
-        self._kept: _Kept | None = None
+        self.repository = repository
+        self.code = CodeToday(target)
+        self.version = 0  # it rises whenever a look finds that any flaw has changed
+        self._read = repository.database.read
+        self._turn = asyncio.Lock()
+        self._mark: stored.Mark | None = None
+        self._head = ""
+        self._decisions = Decisions()
+        self._decided = 0  # how many facts of the project's log are in `_decisions`
+        self._merged_into: dict[int, int] = {}
+        self._ancestry: dict[str, ForkPoint] = {}
+        self._sightings: dict[int, list[Sighting]] = {}  # by the number that they were given
+        self._flaws: dict[int, Flaw] = {}
+        self._in_order: list[Flaw] | None = None
+        # Which flaws are due again when something changes.
+        self._by_path: dict[str, set[int]] = defaultdict(set)
+        self._by_fingerprint: dict[str, set[int]] = defaultdict(set)
+        self._by_original: dict[int, set[int]] = defaultdict(set)
+        self._looking_elsewhere: set[int] = set()
+        self._due: set[int] = set()
 
-    async def flaws(self, *, in_full: bool = False) -> list[Flaw]:
-        """Worst first, with those that no longer count last. Evidence and history come only `in_full`."""
-        if in_full or not await self._exists():
-            return worst_first(list((await self._derive(None, in_full=in_full)).values()))
-        kept, mark = self._kept, await stored.mark_of(self._read)
-        decided = len(await self._repository.project_log.facts())
-        due = await self._changed_since(kept) if kept else None
-        flaws = kept.flaws | await self._derive(due) if kept and due is not None else await self._derive(None)
-        self._kept = _Kept(mark, decided, flaws)
-        return worst_first(list(flaws.values()))
+    async def flaws(self) -> list[Flaw]:
+        """Worst first, with those that no longer count last."""
+        await self.look()
+        if self._in_order is None:
+            self._in_order = worst_first(self._flaws.values())
+        return self._in_order
 
-    async def flaw(self, id: str, *, in_full: bool = True) -> Flaw:
-        if flaw := (await self._derive([number := flaw_number(id)], in_full=in_full)).get(number):
-            return flaw
-        raise LocacError(f"There is no flaw {flaw_id(number)}. `locac findings` lists them.")
+    async def flaw(self, id: str) -> Flaw:
+        [flaw] = await self.flaws_named([id])
+        return flaw
 
-    async def version(self) -> tuple[int, ...]:
-        """It changes with the register, whoever writes, and costs little to ask for."""
-        [row] = await self._read("SELECT ifnull(max(fact), 0), (SELECT count(*) FROM sightings) FROM remarks")
-        return (*row, len(await self._repository.project_log.facts()))
+    async def flaws_named(self, ids: Iterable[str]) -> list[Flaw]:
+        numbers = list(dict.fromkeys(map(flaw_number, ids)))
+        await self.look()
+        for number in numbers:
+            if number not in self._flaws:
+                raise LocacError(f"There is no flaw {flaw_id(number)}. `locac findings` lists them.")
+        return [self._flaws[number] for number in numbers]
 
     async def of_history(self, history: History) -> dict[str, Flaw]:
         """The flaw of each of a session's findings, by label. For a merged one, that is the flaw that it joined."""
-        numbers = await stored.flaws_of(self._read, history) if await self._exists() else {}
-        flaws = await self._derive(set(numbers.values())) if numbers else {}
-        return {label: _group_of(flaws, number) for label, number in numbers.items() if number in flaws}
+        numbers = await stored.flaws_of(self._read, history)
+        if numbers:
+            await self.look()
+        flaws = {label: self.group_of(number) for label, number in numbers.items()}
+        return {label: flaw for label, flaw in flaws.items() if flaw}
 
-    async def places(self, citations: Iterable[Citation], context: int = 3) -> Places:
-        """Where each citation stands today. `stale` means that the flaw's code has changed."""
-        return await asyncio.to_thread(locate_all, self._target, list(citations), context)
+    def group_of(self, number: int) -> Flaw | None:
+        """The flaw, or the one that it was merged into, as of the last look."""
+        return self._flaws.get(self._merged_into.get(number, number))
 
-    async def known_as(self, finding: Finding, history: History) -> Flaw | None:
-        """The flaw that a finding will join once it is stored, if it is a known one."""
-        await self._follow_moves(finding.citation.path)
-        number = await stored.flaw_for(self._read, history, finding)
-        flaws = await self._derive([number]) if number else {}
-        return _group_of(flaws, number) if number in flaws else None
-
-    async def sequels(self, history: History, state: AuditState) -> list[Fact]:
-        """The facts that would bring a session's findings up to date with the register and with the files."""
-        facts: list[Fact] = []
-        for label, flaw in (await self.of_history(history)).items():
-            own = next(
-                (each for each in flaw.sightings if each.label == label and _is_in(each, history)), None
-            )
-            if own is None or label not in state.findings:
-                continue
-            finding, verdicts = state.findings[label], state.verdicts.get(label, [])
-            if flaw.edit and flaw.edit.severity != finding.severity:
-                why = f"They rated {flaw.id} so."
-                rated = replace(finding, severity=flaw.edit.severity, imported=own.versions[0].imported)
-                facts.append(replace(rated, revised_by="auditor", revised_because=why))
-            elif finding.imported and not (flaw.edit or own.versions[0].imported):
-                facts += _restored(finding, state.earlier.get(label, []))
-            standing = standing_verdict(verdicts)
-            # A copy stands for the whole flaw, so a dismissal that no longer settles that does not settle it.
-            word = None if own.is_copy and flaw.case.counts and not counts(own.word) else own.word
-            due = word or await self._reopening(standing, finding.citation, flaw)
-            if not due and standing and standing.imported and own.disregarded and not counts(standing):
-                due = Verdict(label, "open", "An imported file cannot dismiss a finding that was made here.")
-            if due and (standing is None or (standing.ruling, standing.reason) != (due.ruling, due.reason)):
-                due = replace(due, finding=label, carried=flaw.id)
-                facts += [due] if standing_verdict([*verdicts, due]) is due else []
-        return facts
-
-    async def judge(self, ids: Sequence[str], status: str, reason: str) -> list[Flaw]:
-        """The auditor's word on each of the flaws, all or none. Returns them as they stood before."""
-        if (status := status.strip().lower()) not in STATUSES:
-            raise LocacError(f"`{one_line(status, 40)}` is no status. Give one of {', '.join(STATUSES)}.")
-        if not (reason := reason.strip()) or len(reason) > MAX_REASON:
-            raise LocacError(
-                f"A verdict needs a reason, of at most {MAX_REASON:,} characters. Say what settles it."
-            )
-        flaws, notes = await self._standing_alone(ids), []
-        for flaw in flaws:
-            verdict = Verdict(flaw.id, cast(Ruling, status), reason, "auditor")
-            if status == "fixed":
-                cited = [each.versions[-1].citation for each in flaw.sightings]
-                verdict = await asyncio.to_thread(
-                    with_state_of_files, self._target, replace(verdict, known_by="word"), cited
-                )
-            notes.append(
-                log.note(
-                    "verdict",
-                    f"{flaw.id} is {status}: {reason}",
-                    facts=[FlawVerdict(flaw.fingerprints, verdict)],
-                )
-            )
-        await self._append(*notes)
-        return flaws
-
-    async def edit(self, edited: Finding) -> None:
-        """The auditor's title, severity and words for the flaw whose id is the finding's label."""
-        [flaw] = await self._standing_alone([edited.label])
-        fact = FlawEdit(
-            flaw.fingerprints, edited.title, edited.severity, edited.description, edited.impact, edited.fix
-        )
-        await self._append(log.note("finding", f"{flaw.id} was edited", facts=[fact]))
-
-    async def merge(self, ids: Sequence[str], into: str) -> Flaw:
-        """Returns the joined flaw."""
-        if flaw_number(into) in map(flaw_number, ids):
-            raise LocacError(
-                f"{flaw_id(flaw_number(into))} cannot be merged with itself. Give two different ids."
-            )
-        *others, kept = await self._standing_alone([*ids, into])
-        merges = [FlawMerge(_first_fingerprints(each), _first_fingerprints(kept)) for each in others]
-        await self._append(
-            log.note("merge", f"{listing([each.id for each in others])} joined {kept.id}", facts=merges)
-        )
-        return await self.flaw(kept.id)
-
-    async def split(self, id: str) -> list[str]:
-        """Undo a flaw's merges; if it has none, give its differing findings their own ids. Returns the parts."""
-        flaw = await self.flaw(id, in_full=False)
-        is_merged = flaw.merged
-        parted = [each for each in flaw.sightings if is_merged or each.flaw != flaw.number]
-        if not parted and len({each.versions[0].fingerprint for each in flaw.sightings}) == 1:
-            raise LocacError(f"{flaw.id} is no group: all its findings have the same quote and weakness.")
-        fact = FlawSplit(tuple(each.versions[0].fingerprint for each in parted or flaw.sightings))
-        async with self._repository.writing() as writer:
-            numbers = [each.flaw for each in parted] or await stored.part_by_fingerprint(
-                writer.run, flaw.number
-            )
-            await self._repository.project_log.append(
-                writer, log.note("split", f"{flaw.id} was split", facts=[fact])
-            )
-        return list(dict.fromkeys([flaw.duplicate_of if is_merged else flaw.id, *map(flaw_id, numbers)]))
-
-    async def going_with(self, history: History) -> list[Flaw]:
-        """The flaws that deleting this session would remove, dismiss or lower."""
-        family = await self._repository.family(history.stretches[-1].session)
-        # A scan that was killed has not taken over what its workers found.
-        known = await self.flaws() if len(family) > 1 else (await self.of_history(history)).values()
-        flaws = {flaw.number: flaw for flaw in known}
-        after = await self._derive(flaws, without=family) if flaws else {}
-
-        def is_kept(flaw: Flaw) -> bool:
-            if (left := after.get(flaw.number)) is None:
-                return False
-            is_lower = is_worse(flaw.case.finding.severity, left.case.finding.severity)
-            return not flaw.case.counts or (left.case.counts and not is_lower)
-
-        return worst_first([flaw for flaw in flaws.values() if not is_kept(flaw)])
-
-    async def _changed_since(self, kept: _Kept) -> set[int] | None:
-        """The flaws whose standing may have changed, or None if that can be any."""
-        decided = [each.fact for each in (await self._repository.project_log.facts())[kept.decided :]]
-        is_regrouped = any(isinstance(each, FlawMerge | FlawSplit) for each in decided)
-        if is_regrouped or await stored.mark_of(self._read, kept.mark.last_fact) != kept.mark:
-            return None
-        judged = {
-            f for each in decided if isinstance(each, FlawVerdict | FlawEdit) for f in each.fingerprints
-        }
-        # A fix depends on the files, and a duplicate on its original.
-        dependent = {
-            number
-            for number, flaw in kept.flaws.items()
-            if any(each.ruling in ("fixed", "duplicate") for each in flaw.case.verdicts)
-            or (judged and not judged.isdisjoint(flaw.fingerprints))
-        }
-        return dependent | await stored.flaws_spoken_of(self._read, kept.mark.last_fact)
-
-    async def _standing_alone(self, ids: Sequence[str]) -> list[Flaw]:
-        numbers = list(dict.fromkeys(map(flaw_number, ids)))
-        flaws = await self._derive(numbers)
-        for number in numbers:
-            if number not in flaws:
-                raise LocacError(f"There is no flaw {flaw_id(number)}. `locac findings` lists them.")
-            if (group := _group_of(flaws, number)).number != number:
-                raise LocacError(
-                    f"{flaw_id(number)} was merged into {group.id}. Use that id, or split them first."
-                )
-        return [flaws[number] for number in numbers]
-
-    async def _append(self, *notes: log.Entry) -> None:
-        async with self._repository.writing() as writer:
-            await self._repository.project_log.append(writer, *notes)
-
-    async def _exists(self) -> bool:
-        """A store of an older format that is open only for reading has no register yet."""
-        return bool(await self._read("SELECT 1 FROM sqlite_master WHERE name = 'sightings'"))
-
-    async def _derive(
-        self, wanted: Collection[int] | None, *, in_full: bool = False, without: Collection[str] = ()
-    ) -> dict[int, Flaw]:
-        """Some flaws or all, with those on which their standing depends. `without` leaves sessions out."""
-        if not await self._exists():
-            raise LocacError(
-                "This store has no register yet. Run `locac findings` once where it can be written."
-            )
-        decisions = await self._repository.project_log.decisions()
-        merged = [f for merge in decisions.merges for f in (*merge.fingerprints, *merge.into)]
-        merged_into = decisions.merged_into(
-            await stored.flaws_by_fingerprint(self._read, merged) if merged else {}
-        )
-        found: list[Sighting] = (
-            await stored.read_sightings(self._read, None, in_full=in_full) if wanted is None else []
-        )
-        read = set[int]()
-        while wanted:
-            ends = {merged_into.get(number, number) for number in wanted}
-            due = (ends | {number for number, end in merged_into.items() if end in ends}) - read
-            more = await stored.read_sightings(self._read, due, in_full=in_full)
-            found, read = found + more, read | due
-            wanted = {remark.original for each in more for remark in each.remarks if remark.original} - read
-        if without:
-            found = [each.without(without) for each in found if each.session not in without]
-        gone = cache(partial(is_gone, self._target))
-        ancestry = await stored.ancestry_of(self._read, found)
-        deriving = Deriving(decisions, merged_into, ancestry, partial(fix_holds, self._target), gone, in_full)
-        return await asyncio.to_thread(deriving.flaws, found)
-
-    async def _follow_moves(self, path: str) -> None:
-        """Bring the lines of a file's findings up to date, since nearness is judged by them."""
-        known = await stored.places_in(self._read, path)
-        places = await self.places((cited for _, _, cited in known), 0) if known else {}
-        moved = [
-            (places[cited].citation, number)
-            for number, line, cited in known
-            if places[cited].state != "stale" and places[cited].citation.start_line != line
+    def flaws_in(self, path: str) -> list[Flaw]:
+        """Those that cite the file or rest on it, as of the last look."""
+        return [
+            self._flaws[number] for number in sorted(self._by_path.get(path, ())) if number in self._flaws
         ]
-        if moved:
-            async with self._repository.writing() as writer:
-                for now, number in moved:
-                    await writer.run(
-                        "UPDATE sightings SET start_line = ?, end_line = ? WHERE id = ?",
-                        (now.start_line, now.end_line, number),
-                    )
 
-    async def _reopening(self, standing: Verdict | None, citation: Citation, flaw: Flaw) -> Verdict | None:
-        if standing is None or standing.ruling == "open":
+    def has_read(self, sighting: int, flaw: int) -> bool:
+        return any(each.key == sighting for each in self._sightings.get(flaw, ()))
+
+    async def places(self, flaws: Iterable[Flaw], context: int = 3) -> Places:
+        """The code around all that these flaws cite."""
+        flaws = list(flaws)
+        cited: list[Citation] = []
+        for flaw in flaws:
+            cited += [*flaw.citations, *(each.citation for each in flaw.other_claims)]
+        places = dict(await asyncio.to_thread(locate_all, self.code.target, cited, context))
+        for flaw in flaws:
+            if flaw.recorded_at:
+                now = flaw.finding.citation
+                places[now] = replace(places[now], state="moved", recorded_at=flaw.recorded_at.place)
+        return places
+
+    async def foresee(self, history: History, finding: Finding, facts: Sequence[Fact]) -> Flaw | None:
+        """The flaw of a session's finding, as it will stand once the session has stored these facts."""
+        await self.look()
+        numbers = {
+            each.label: flaw_number(each.flaw) for each in facts if isinstance(each, Finding) and each.flaw
+        }
+        numbers |= await stored.flaws_of(self._read, history)
+        if (number := numbers.get(finding.label)) is None:
             return None
-        if standing.ruling == "fixed" and not await asyncio.to_thread(
-            fix_holds, self._target, standing, citation
+        flaw = self.group_of(number)
+        sightings = list(flaw.sightings if flaw else ())
+
+        own = Sighting(OPEN_END, number, finding.label)
+        for at, known in enumerate(sightings):
+            if known.label == finding.label and history.holds(known.session, known.seq):
+                sightings[at] = own = replace(known, remarks=[*known.remarks], versions=[*known.versions])
+                break
+        else:
+            sightings.append(own)
+
+        session = history.stretches[-1].session
+        for order, fact in enumerate(facts, OPEN_END):
+            if (
+                isinstance(fact, Finding | Verdict | Evidence | Withdrawal)
+                and _label_in(fact) == finding.label
+            ):
+                original = numbers.get(fact.duplicate_of) if isinstance(fact, Verdict) else None
+                own.add(Remark(order, session, history.length, fact, original))
+        if not own.versions:
+            return None
+        return await self._derived_aside(flaw.number if flaw else number, sightings, [session])
+
+    async def without(self, flaw: Flaw, sessions: Collection[str]) -> Flaw | None:
+        """The flaw as it would stand if these sessions were deleted."""
+        sightings = []
+        for sighting in flaw.sightings:
+            if sighting.session not in sessions:
+                sightings.append(rest := Sighting(sighting.key, sighting.flaw, sighting.label))
+                for remark in sighting.remarks:
+                    if remark.session not in sessions:
+                        rest.add(remark)
+        return await self._derived_aside(flaw.number, sightings, ()) if sightings else None
+
+    async def look(self) -> None:
+        """Bring all flaws up to date."""
+        async with self._turn:
+            if self._mark is None and await awaits_grounds(self._read):
+                from locac_tui.findings.upgrade import ground_old_facts
+
+                await ground_old_facts(self.repository, self.code)
+            await self._take_in_records()
+            await self._notice_changed_code()
+            if self._due:
+                await self._derive(self._with_dependents(self._due))
+                self._due = set()
+                self._in_order = None
+                self.version += 1
+
+    async def _take_in_records(self) -> None:
+        # Nothing is kept before all is read, so a look that is cancelled can simply be made again.
+        mark = await stored.mark_of(self._read)
+        facts = await self.repository.project_log.facts()
+        decided_to = len(facts)
+        decided = [
+            Decided(order, time, fact)
+            for order, time, fact in facts[self._decided :]
+            if isinstance(fact, Decision)
+        ]
+        if mark == self._mark and not decided:
+            return
+
+        is_regrouped = any(isinstance(each.fact, FlawMerge | FlawSplit) for each in decided)
+        if (
+            self._mark is None
+            or is_regrouped
+            or await stored.mark_of(self._read, self._mark.last_fact) != self._mark
         ):
-            return Verdict(standing.finding, "open", "The flawed code is back.", standing.author)
-        # A scan's session carries the verdicts of its workers too.
-        if standing.carried and (standing.author == "auditor" or standing.ruling != flaw.status):
-            return Verdict(
-                standing.finding, "open", "The register no longer holds that verdict.", standing.author
-            )
-        return None
+            numbers = None
+        else:
+            numbers = await stored.flaws_spoken_of(self._read, self._mark.last_fact)
+        sightings = await stored.read_sightings(self._read, numbers)
+        forks = {each.session for one in sightings for each in one.remarks if each.session != one.session}
+        ancestry = await stored.ancestry_of(self._read, forks) if forks else {}
+
+        if numbers is None:
+            self._due |= self._flaws.keys()
+            self._sightings = {}
+        self._keep(sightings)
+        self._ancestry |= ancestry
+        for each in decided:
+            self._decisions.add(each)
+            for fingerprint in fingerprints_of(each.fact):
+                self._due |= self._by_fingerprint.get(fingerprint, set())
+        if self._decisions.merges or self._merged_into:
+            self._merged_into = self._decisions.merged_into(self._numbers_of_merged())
+        self._mark = mark
+        self._decided = decided_to
+
+    def _keep(self, sightings: Sequence[Sighting]) -> None:
+        by_flaw = defaultdict[int, list[Sighting]](list)
+        for sighting in sightings:
+            by_flaw[sighting.flaw].append(sighting)
+            for fingerprint in sighting.fingerprints:
+                self._by_fingerprint[fingerprint].add(sighting.flaw)
+        self._sightings |= by_flaw
+        self._due |= by_flaw.keys()
+
+    def _numbers_of_merged(self) -> dict[str, int]:
+        numbers = {}
+        for fingerprint in (each for merge in self._decisions.merges for each in fingerprints_of(merge)):
+            for number in sorted(self._by_fingerprint.get(fingerprint, ()), reverse=True):
+                if any(fingerprint in each.fingerprints for each in self._sightings.get(number, ())):
+                    numbers[fingerprint] = number
+        return numbers
+
+    async def _notice_changed_code(self) -> None:
+        for path in await self.code.files.take_changes():
+            self._due |= self._by_path.get(path, set()) | self._looking_elsewhere
+        if not self._looking_elsewhere:
+            return
+        head = await asyncio.to_thread(head_commit, self.code.target.root)
+        if await asyncio.to_thread(self.code.moves.may_have_changed) or head != self._head:
+            self._due |= self._looking_elsewhere
+        self._head = head
+
+    def _with_dependents(self, numbers: set[int]) -> set[int]:
+        """A merged flaw bears on its group, and an original on its duplicates."""
+        due = set[int]()
+        waiting = list(numbers)
+        while waiting:
+            if (number := waiting.pop()) not in due:
+                due.add(number)
+                waiting += [self._merged_into.get(number, number), *self._by_original.get(number, ())]
+        return due
+
+    async def _derive(self, numbers: set[int]) -> None:
+        members = defaultdict[int, list[int]](list)
+        for number, group in self._merged_into.items():
+            members[group].append(number)
+        dossiers = {}
+        for number in numbers & self._sightings.keys():
+            sightings = [each for one in (number, *members[number]) for each in self._sightings.get(one, ())]
+            dossiers[number] = self._dossier(number, sorted(sightings, key=lambda each: each.key))
+        today = await self._today(dossiers.values())
+
+        flaws = {number: flaw for number, flaw in self._flaws.items() if number not in numbers}
+
+        def original(number: int) -> Flaw | None:
+            return flaws.get(self._merged_into.get(number, number))
+
+        for dossier in self._originals_first(dossiers):
+            if into := self._merged_into.get(dossier.number):
+                flaws[dossier.number] = merged_flaw(dossier, into)
+            else:
+                flaws[dossier.number] = flaw_from(dossier, today, original)
+            if len(flaws) % 200 == 0:
+                await asyncio.sleep(0)  # thousands of flaws must not hold up the screen
+        self._flaws = flaws
+
+    def _originals_first(self, dossiers: dict[int, Dossier]) -> list[Dossier]:
+        """In a circle of duplicates, one comes before its original, so it has none and counts."""
+        ordered = []
+        waiting = dict(sorted(dossiers.items(), reverse=True))
+        while waiting:
+            path = [waiting.popitem()[1]]
+            while path:
+                groups = (self._merged_into.get(each, each) for each in path[-1].originals())
+                if number := next((each for each in groups if each in waiting), None):
+                    path.append(waiting.pop(number))
+                else:
+                    ordered.append(path.pop())
+        return ordered
+
+    async def _derived_aside(self, number: int, sightings: list[Sighting], sessions: Collection[str]) -> Flaw:
+        async with self._turn:
+            self._ancestry |= await stored.ancestry_of(self._read, sessions)
+            dossier = self._dossier(number, sightings)
+
+            def original(other: int) -> Flaw | None:
+                flaw = self.group_of(other)
+                return flaw if flaw and flaw.number != number else None
+
+            return flaw_from(dossier, await self._today([dossier]), original)
+
+    def _dossier(self, number: int, sightings: Sequence[Sighting]) -> Dossier:
+        fingerprints = {fingerprint for each in sightings for fingerprint in each.fingerprints}
+        return Dossier(number, sightings, self._decisions.about(fingerprints), self._ancestry)
+
+    async def _today(self, dossiers: Collection[Dossier]) -> Today:
+        """Survey the code that these flaws depend on, and note which flaw depends on what."""
+        needs = {dossier.number: _code_in(dossier) for dossier in dossiers}
+        needed = {each for code in needs.values() for each in code}
+        cited = [each for each in needed if isinstance(each, Cited)]
+        survey = await self.code.survey(cited, [each for each in needed if isinstance(each, Anchor)])
+
+        absent: list[Finding] = []
+        for dossier in dossiers:
+            number = dossier.number
+            for each in needs[number]:
+                self._by_path[each.path if isinstance(each, Anchor) else each.citation.path].add(number)
+                if isinstance(each, Cited) and (place := survey.places[each]):
+                    self._by_path[place.path].add(number)
+            for original in dossier.originals():
+                self._by_original[original].add(number)
+                self._by_original[self._merged_into.get(original, original)].add(number)
+            # Lines that a change removed are never gone, since a commit has them. They are absent where it is not.
+            findings = [each.latest for each in dossier.sightings]
+            findings = [f for f in findings if f.citation.revision or not survey.places[Cited.of(f)]]
+            absent += findings
+            if findings or not survey.searched_for.isdisjoint(needs[number]):
+                self._looking_elsewhere.add(number)
+
+        foreign = await asyncio.to_thread(foreign_among, self.code.target, absent) if absent else set()
+        return Today(survey.places, survey.broken, foreign)
 
 
-def _restored(imported: Finding, earlier: list[Finding]) -> list[Finding]:
-    why = "An imported file cannot rewrite a finding that was made here."
-    own = [each for each in earlier if not each.imported][-1:]
-    return [replace(after_import(each, imported), revised_by="model", revised_because=why) for each in own]
+def _code_in(dossier: Dossier) -> set[Anchor | Cited]:
+    code = set[Anchor | Cited]()
+    for fact in dossier.facts():
+        if not isinstance(fact, Verdict) and (cited := Cited.by(fact)):
+            code.add(cited)
+        if isinstance(fact, Evidence) or (isinstance(fact, Verdict) and fact.ruling in CLEARING):
+            code.update(fact.rests_on)
+    return code
 
 
-def _group_of(flaws: dict[int, Flaw], number: int) -> Flaw:
-    flaw = flaws[number]
-    return flaws[flaw_number(flaw.duplicate_of)] if flaw.merged else flaw
-
-
-def _first_fingerprints(flaw: Flaw) -> tuple[str, ...]:
-    return tuple(
-        dict.fromkeys(each.versions[0].fingerprint for each in flaw.sightings if each.flaw == flaw.number)
-    )
-
-
-def _is_in(sighting: Sighting, history: History) -> bool:
-    return any(
-        each.session == sighting.session and each.first <= sighting.seq <= each.last
-        for each in history.stretches
-    )
+def _label_in(fact: Finding | Verdict | Evidence | Withdrawal) -> str:
+    return fact.label if isinstance(fact, Finding) else fact.finding

@@ -108,7 +108,6 @@ class _ProjectImport:
         self._sessions: dict[str, str] = {}  # each of the file's ids, with the one under which it is stored
         self._groups: dict[int, list[str]] = {}
         self._decisions: list[tuple[str, Fact]] = []
-        self._standings: list[Fact] = []
 
     async def check(self) -> None:
         """Raise whatever refuses the file, and take in its flaws and decisions."""
@@ -184,10 +183,6 @@ class _ProjectImport:
                 self.result.withheld += 1
             else:
                 new.append((time, fact))
-        given = {*known, *(fact for _, fact in new)}
-        for fact in self._standings:
-            if fact not in given and not await numbering.touches_own(read, _about(fact)):
-                new.append(("", fact))
         notes = [
             replace(log.note("import", f"Imported {f.kind}", facts=[f]), created_at=at, imported=True)
             for at, f in new
@@ -215,8 +210,6 @@ class _ProjectImport:
             if not (is_flaw_id(id) and flaw_number(id) and isinstance(group, list)):
                 raise ValueError("a flaw needs an `id` such as V12, and `fingerprints`")
             self._groups[flaw_number(id)] = list(map(text_in, group))
-            if record.get("standing") and isinstance(fact := clean_decision(record["standing"]), FlawVerdict):
-                self._standings.append(fact)
         elif not record or line.type == "message":
             raise ValueError(line.problem or "it belongs to no session")
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from locac_tui.domain.events import Event
-from locac_tui.domain.facts import Fact, FlawVerdict, Verdict
+from locac_tui.domain.facts import Fact
 from locac_tui.domain.log import Entry
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import SessionInfo
@@ -46,16 +46,8 @@ def is_project_record(record: Record) -> bool:
 
 
 def flaw_record(flaw: Flaw) -> Record:
-    """Where the auditor had a say, it gives the verdict that stands: the file's order of facts cannot show it."""
     own = dict.fromkeys(each.versions[0].fingerprint for each in flaw.sightings if each.flaw == flaw.number)
-    record: Record = {"type": "flaw", "id": flaw.id, "fingerprints": list(own)}
-    verdict = flaw.case.verdict
-    if flaw.reopened:
-        verdict = Verdict(flaw.id, "open", "It had been fixed, and the flawed code is back.")
-    had_a_say = any(each.author == "auditor" for each in flaw.case.verdicts)
-    if verdict and verdict.ruling != "duplicate" and had_a_say:
-        record["standing"] = msgspec.to_builtins(FlawVerdict(flaw.fingerprints, verdict))
-    return record
+    return {"type": "flaw", "id": flaw.id, "fingerprints": list(own)}
 
 
 def decision_record(time: str, fact: Fact) -> Record:

@@ -28,6 +28,7 @@ from locac_tui.domain.facts import (
     Read,
     Refusal,
     Review,
+    Site,
     Verdict,
     Waypoint,
     Withdrawal,
@@ -120,6 +121,8 @@ def _bounded(name: str, value: object) -> object:
             return model_in(value)
         case "finding", _:
             return _matching(_FINDING, value) or _matching(_LEAD, value)
+        case "flaw", _:  # This store gives its own ids.
+            return None
         case "id" | "tree" | "commit", _:
             return _hex(value)
         case "mode", _:  # a file grants no mode
@@ -186,7 +189,7 @@ def clean_decision(raw: object) -> Fact:
 
 def as_imported(decision: Fact) -> Fact:
     if isinstance(decision, FlawVerdict):
-        return replace(decision, verdict=replace(decision.verdict, imported=True, carried=""))
+        return replace(decision, verdict=replace(decision.verdict, imported=True))
     return replace(decision, imported=True)
 
 
@@ -202,15 +205,27 @@ def _clean_fact(fact: Fact) -> Fact:
         case Finding():
             _require(fact.label, _FINDING)
             return replace(
-                fact, citation=_clamped(fact.citation), cwe=_matching(_CWE, fact.cwe) or "", imported=True
+                fact,
+                citation=_clamped(fact.citation),
+                cwe=_matching(_CWE, fact.cwe) or "",
+                imported=True,
+                flaw="",  # This store gives its own ids.
+                site=_kept_site(fact),
+                commit=_hex(fact.commit),
             )
         case Evidence():
             _require(fact.finding, _FINDING, _LEAD)
             run = fact.run and replace(fact.run, snapshot=_hex(fact.run.snapshot))
-            return replace(fact, citation=fact.citation and _clamped(fact.citation), run=run, imported=True)
+            return replace(
+                fact,
+                citation=fact.citation and _clamped(fact.citation),
+                run=run,
+                imported=True,
+                site=_kept_site(fact),
+            )
         case Verdict():
             _require(fact.finding, _FINDING, _LEAD)
-            return replace(fact, imported=True)
+            return replace(fact, imported=True, became=_matching(_FINDING, fact.became) or _became_in(fact))
         case Withdrawal():
             _require(fact.finding, _FINDING, _LEAD)
         case Refusal():
@@ -237,6 +252,19 @@ def _clean_fact(fact: Fact) -> Fact:
         case Change():  # with no snapshots, nothing will try to restore these paths
             return replace(fact, before="", after="")
     return fact
+
+
+def _kept_site(fact: Finding | Evidence) -> Site | None:
+    """A file must not vouch that its lines are in today's files, so they are always looked for."""
+    if fact.site is None or fact.citation is None or fact.site.anchor.path != fact.citation.path:
+        return None
+    return replace(fact.site, anchor=replace(fact.site.anchor, version=""))
+
+
+def _became_in(verdict: Verdict) -> str:
+    """Exports of 0.1.0 and 0.2.0 name the finding of a confirmed lead only in the verdict's words."""
+    named = re.match(rf"It is now ({_FINDING.pattern})\.", verdict.reason)
+    return named[1] if named and _LEAD.fullmatch(verdict.finding) else ""
 
 
 def _clean_waypoint(point: Waypoint) -> Waypoint:

@@ -17,7 +17,7 @@ from markupsafe import Markup
 from locac_tui.domain import searches, wording
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.coverage import percent
-from locac_tui.domain.state import Case
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.text import clip_middle, one_line, plural
 from locac_tui.domain.usage import dollars
 from locac_tui.reports import fragments, markdown
@@ -84,13 +84,13 @@ async def html_report(report: Report, back: str = "") -> AsyncIterator[str]:
 
 
 def _pieces(report: Report, back: str) -> Iterator[str]:
-    numbers = {case.finding.label: at for at, case in enumerate(report.cases)}
-    anchors = {report.name_of(case): f"finding-{numbers[case.finding.label]}" for case in report.cases}
+    numbers = {flaw.finding.label: at for at, flaw in enumerate(report.flaws)}
+    anchors = {flaw.id: f"finding-{numbers[flaw.finding.label]}" for flaw in report.flaws}
     written = set[str]()
 
-    def placeholder(case: Case) -> str:
-        written.add(report.name_of(case))
-        return f"```{_FINDING}\n{numbers[case.finding.label]}\n```"
+    def placeholder(flaw: Flaw) -> str:
+        written.add(flaw.id)
+        return f"```{_FINDING}\n{numbers[flaw.finding.label]}\n```"
 
     _, _, _, *tokens = fragments.parsed(markdown.markdown_report(report, placeholder))  # without the title
     _mark_cells(tokens, {name: anchors[name] for name in written})
@@ -116,10 +116,10 @@ def _pieces(report: Report, back: str) -> Iterator[str]:
     )
 
 
-def _blocks(tokens: Sequence[Token], report: Report) -> Iterator[Case | Markup]:
+def _blocks(tokens: Sequence[Token], report: Report) -> Iterator[Flaw | Markup]:
     for are_findings, run in groupby(tokens, lambda token: token.type == "fence" and token.info == _FINDING):
         if are_findings:
-            yield from (report.cases[int(token.content)] for token in run)
+            yield from (report.flaws[int(token.content)] for token in run)
         else:
             yield fragments.rendered(list(run))
 
@@ -152,6 +152,6 @@ def _wrap(cell: Token, tag: str, attributes: dict[str, Any]) -> None:
     ]
 
 
-def _by_severity(cases: Sequence[Case]) -> list[tuple[str, int]]:
-    found = Counter(case.finding.severity for case in cases)
+def _by_severity(flaws: Sequence[Flaw]) -> list[tuple[str, int]]:
+    found = Counter(flaw.finding.severity for flaw in flaws)
     return [(name, found[name]) for name in SEVERITIES]

@@ -10,14 +10,13 @@ from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.coverage import LAPSED, REASONS, WITHHELD, Coverage, percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Refusal, Verdict
 from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.reviews import BY_HAND
 from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
 from locac_tui.domain.session import boundary_name
-from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip_middle, listing, one_line, plural
 from locac_tui.domain.usage import dollars
 from locac_tui.domain.wording import (
-    AUTHORS,
     Places,
     attribution,
     cautions,
@@ -25,6 +24,7 @@ from locac_tui.domain.wording import (
     command_outcome,
     dissent,
     revisions,
+    why_it_counts,
 )
 from locac_tui.reports.markup import bullets, code, code_block, document, inline, prose, styled, table
 from locac_tui.reports.report import APART, SCRIPTED, UNCHECKED, Report, Sitting, by_severity
@@ -41,6 +41,10 @@ MAX_EVIDENCE = 25  # on each side
 MAX_EARLIER_VERDICTS = 10
 
 _APART = {
+    "elsewhere": (
+        "On other branches",
+        "The code of these was only ever on another git branch, so they do not count here.",
+    ),
     "fixed": (
         "Fixed findings",
         "Each status says how the fix is known. The quotes are as they were recorded.",
@@ -57,7 +61,7 @@ _APART = {
 }
 
 
-def markdown_report(report: Report, write: Callable[[Case], str] | None = None) -> str:
+def markdown_report(report: Report, write: Callable[[Flaw], str] | None = None) -> str:
     """`write` takes the place of `finding_section`."""
     write = write or partial(finding_section, places=report.places, level=3, report=report)
     sections: Sequence[Callable[[Report], str]] = (
@@ -82,8 +86,8 @@ def markdown_report(report: Report, write: Callable[[Case], str] | None = None) 
     return document(title, *(section(report) for section in sections)) + "\n"
 
 
-def finding_markdown(case: Case, places: Places) -> str:
-    return finding_section(case, places, 2) + "\n"
+def finding_markdown(flaw: Flaw, places: Places) -> str:
+    return finding_section(flaw, places, 2) + "\n"
 
 
 def status_section(report: Report) -> str:
@@ -147,12 +151,12 @@ def _prompts(report: Report) -> str:
 
 
 def _summary(report: Report) -> str:
-    cases, coverage = report.standing, report.coverage
-    statuses = Counter(case.status for case in cases)
-    if cases:
+    flaws, coverage = report.standing, report.coverage
+    statuses = Counter(flaw.status for flaw in flaws)
+    if flaws:
         by_status = ", ".join(f"{statuses[s]} {s}" for s in ("confirmed", "unproven", "open") if statuses[s])
-        count = plural(len(cases), "finding" if len(cases) == len(report.cases) else "standing finding")
-        found = f"**{count}:** {by_severity(cases)} ({by_status})."
+        count = plural(len(flaws), "finding" if len(flaws) == len(report.flaws) else "standing finding")
+        found = f"**{count}:** {by_severity(flaws)} ({by_status})."
     elif report.confirmed_only:
         found = "**No open finding is confirmed.** That does not show that the code is free of flaws."
     elif report.apart("fixed") or report.apart("accepted"):
@@ -180,20 +184,20 @@ def _summary(report: Report) -> str:
         coverage.by_hand_in_words,
         f"{plural(len(coverage.changed), 'file')} changed after being read." if coverage.changed else "",
     ]
-    rows = [_summary_row(case, report) for case in cases]
+    rows = [_summary_row(flaw, report) for flaw in flaws]
     head = ("ID", "Severity", "Finding", "Place", "Status")
     return document("## Summary", bullets(filter(None, points)), table(head, rows) if rows else "")
 
 
-def _summary_row(case: Case, report: Report) -> list[str]:
-    finding, places = case.finding, report.places
-    marks = ", ".join(filter(None, [*cautions(finding.citation, places), whereabouts(report.reviewed, case)]))
+def _summary_row(flaw: Flaw, report: Report) -> list[str]:
+    finding, places = flaw.finding, report.places
+    marks = ", ".join(filter(None, [*cautions(finding.citation, places), whereabouts(report.reviewed, flaw)]))
     return [
-        plain_line(report.name_of(case)),
+        plain_line(flaw.id),
         finding.severity,
         plain_line(finding.title + (f" ({finding.cwe})" if finding.cwe else ""), MAX_CELL_CHARS),
         code(citation_today(finding.citation, places).place) + (f" ({marks})" if marks else ""),
-        status_of(case),
+        status_of(flaw),
     ]
 
 
@@ -243,30 +247,30 @@ def _commit(report: Report) -> str:
     return said
 
 
-def _findings(report: Report, write: Callable[[Case], str]) -> str:
+def _findings(report: Report, write: Callable[[Flaw], str]) -> str:
     sections = [*map(write, report.standing)]
     return document("## Findings", *sections) if sections else ""
 
 
-def _set_apart(report: Report, write: Callable[[Case], str]) -> str:
+def _set_apart(report: Report, write: Callable[[Flaw], str]) -> str:
     blocks = []
     for status, (heading, note) in _APART.items():
-        if not (cases := report.apart(status)):
+        if not (flaws := report.apart(status)):
             continue
         blocks += [f"## {heading}", note]
         # A client has no use for the whole case of a claim that came to nothing.
         if report.session is None and status in ("refuted", "duplicate"):
-            rows = [[*_summary_row(case, report), _reason(case, report)] for case in cases]
+            rows = [[*_summary_row(flaw, report), _reason(flaw, report)] for flaw in flaws]
             blocks.append(table(("ID", "Severity", "Finding", "Place", "Status", "Reason"), rows))
         else:
-            blocks += map(write, cases)
+            blocks += map(write, flaws)
     return document(*blocks)
 
 
-def _reason(case: Case, report: Report) -> str:
-    original = report.flaws[case.finding.label].duplicate_of
-    reason = case.verdict.reason if case.verdict else ""
-    others = [f"It was also reported as: {report.claim_line(each)}." for each in report.other_claims(case)]
+def _reason(flaw: Flaw, report: Report) -> str:
+    original = flaw.duplicate_of
+    reason = flaw.verdict.reason if flaw.verdict else ""
+    others = [f"It was also reported as: {report.claim_line(each)}." for each in flaw.other_claims]
     return " ".join(
         map(plain_line, [reason if original in reason else f"The same as {original}. {reason}", *others])
     )
@@ -467,50 +471,45 @@ def _time(stamp: str) -> str:
     return plain_line(f"{stamp[:10]} {stamp[11:16]} UTC") if stamp else ""
 
 
-def facts_of(case: Case, places: Places, report: Report | None) -> dict[str, str]:
-    finding = case.finding
-    project = report if report and report.session is None else None
+def facts_of(flaw: Flaw, places: Places, report: Report | None) -> dict[str, str]:
+    finding = flaw.finding
     return {
         "Severity": finding.severity,
-        "Status": status_of(case),
-        "Note": report.remark_on(case) if report else "",
+        "Status": status_of(flaw),
+        "Note": plain_line(why_it_counts(flaw)),
         "Weakness": plain_line(cwe_title(finding.cwe, in_full=True)),
         "Place": code(citation_today(finding.citation, places).place),
-        "Where": whereabouts(report.reviewed, case) if report else "",
+        "Where": whereabouts(report.reviewed, flaw) if report else "",
         "Origin": plain_line(finding.origin),
-        "In the scan": agreement.in_words if report and (agreement := agreement_on(report, case)) else "",
-        **(
-            {"Found": plain_line(project.finders_of(case))}
-            if project
-            else {"Recorded": f"by {AUTHORS[finding.author]}, at step {case.seq}"}
-        ),
+        "In the scan": agreement.in_words if report and (agreement := agreement_on(report, flaw)) else "",
+        "Found": plain_line(report.finders_of(flaw)) if report else "",
     }
 
 
-def finding_section(case: Case, places: Places, level: int, report: Report | None = None) -> str:
-    finding, part, facts = case.finding, "#" * (level + 1), facts_of(case, places, report)
+def finding_section(flaw: Flaw, places: Places, level: int, report: Report | None = None) -> str:
+    finding, part, facts = flaw.finding, "#" * (level + 1), facts_of(flaw, places, report)
     project = report if report and report.session is None else None
-    numbered = dict(enumerate(case.evidence, 1))  # as the `findings` tool numbers them
+    numbered = dict(enumerate(flaw.evidence, 1))  # as the `findings` tool numbers them
     in_force = {number: item for number, item in numbered.items() if not item.withdrawn}
     return document(
-        f"{'#' * level} {plain_line(report.name_of(case) if report else finding.label)}: {plain_line(finding.title)}",
+        f"{'#' * level} {flaw.id}: {plain_line(finding.title)}",
         bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
-        _quote(finding.citation, places, in_context=bool(project) and case.status != "fixed"),
+        _quote(finding.citation, places, in_context=bool(project) and flaw.status != "fixed"),
         _prose(finding.description) if finding.description != finding.title else "",
         document(f"{part} Impact", _prose(finding.impact)) if finding.impact else "",
-        *(_other_claims(case, project, part) if project else []),
+        *(_other_claims(flaw, report, part) if report else []),
         *_evidence(f"{part} Evidence for", {n: e for n, e in in_force.items() if not e.against}, places),
         *_evidence(f"{part} Evidence against", {n: e for n, e in in_force.items() if e.against}, places),
         *_evidence(f"{part} Withdrawn evidence", {n: e for n, e in numbered.items() if e.withdrawn}, places),
         f"{part} Verdict",
-        *_verdicts(case),
-        f"{part} Fix" if finding.fix or case.counts else "",
-        _prose(finding.fix) or ("None was proposed." if case.counts else ""),
-        _list(f"{part} History", [*map(plain_line, revisions(case))]),
+        *_verdicts(flaw),
+        f"{part} Fix" if finding.fix or flaw.counts else "",
+        _prose(finding.fix) or ("None was proposed." if flaw.counts else ""),
+        _list(f"{part} History", [*map(plain_line, revisions(flaw))]),
     )
 
 
-def _other_claims(case: Case, report: Report, part: str) -> list[str]:
+def _other_claims(flaw: Flaw, report: Report, part: str) -> list[str]:
     return [
         document(
             f"{part} Also reported as: {plain_line(report.claim_line(claim))}",
@@ -518,16 +517,16 @@ def _other_claims(case: Case, report: Report, part: str) -> list[str]:
             _prose(claim.description),
             _prose(f"Fix: {claim.fix}") if claim.fix else "",
         )
-        for claim in report.other_claims(case)
+        for claim in flaw.other_claims
     ]
 
 
-def status_of(case: Case) -> str:
-    if (verdict := case.verdict) is None:
-        return "open (no verdict)"
-    if verdict.ruling != case.status:
-        return f"{case.status} (an imported file says {verdict.ruling}, which only the auditor here can)"
-    return f"{verdict.ruling} ({'; '.join(filter(None, (attribution(verdict), dissent(case))))})"
+def status_of(flaw: Flaw) -> str:
+    if branch := flaw.standing.other_branch:
+        return f"elsewhere (only on {plain_line(branch)})"
+    if (verdict := flaw.verdict) is None:
+        return "open (no verdict stands)" if flaw.verdicts else "open (no verdict)"
+    return f"{verdict.ruling} ({'; '.join(filter(None, (attribution(verdict), dissent(flaw))))})"
 
 
 def plain_line(text: str, limit: int = MAX_LINE_CHARS) -> str:
@@ -587,10 +586,10 @@ def _evidence(heading: str, items: dict[int, Evidence], places: Places) -> list[
     return blocks
 
 
-def _verdicts(case: Case) -> list[str]:
-    if (standing := case.verdict) is None and not case.verdicts:
+def _verdicts(flaw: Flaw) -> list[str]:
+    if (standing := flaw.verdict) is None and not flaw.verdicts:
         return ["None yet: this claim has been neither confirmed nor refuted."]
-    others = [_verdict(verdict) for verdict in case.verdicts if verdict is not standing]
+    others = [_verdict(verdict) for verdict in flaw.verdicts if verdict != standing]
     if len(others) > MAX_EARLIER_VERDICTS:
         left_out = plural(len(others) - MAX_EARLIER_VERDICTS, "older verdict")
         others = [f"{left_out}, not shown", *others[-MAX_EARLIER_VERDICTS:]]

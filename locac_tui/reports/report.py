@@ -13,7 +13,6 @@ from locac_tui.domain.facts import Finding, Lead, Plan, Refusal, ScanOutcome, Ve
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.review import Reviewed, size_of
 from locac_tui.domain.session import Run, SessionInfo, without_advice
-from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, plural
 from locac_tui.domain.usage import Cost, Usage
 from locac_tui.domain.wording import AUTHORS, Places, citation_today
@@ -36,6 +35,7 @@ APART = {
     "accepted": "accepted risk",
     "refuted": "refuted finding",
     "duplicate": "duplicate",
+    "elsewhere": "finding on another branch",
 }
 
 
@@ -77,8 +77,8 @@ class Report(Struct, frozen=True):
     requests: list[str]  # the auditor's prompts, which set the scope
     runs: list[Run]
     plan: Plan
-    cases: list[Case]
-    places: Places  # every citation of the cases, as of today's files
+    flaws: list[Flaw]
+    places: Places  # every citation of the flaws, as of today's files
     leads: list[Lead]
     lead_verdicts: Mapping[str, Verdict]  # the standing verdict by label; a lead with none is unchecked
     coverage: Coverage
@@ -95,8 +95,8 @@ class Report(Struct, frozen=True):
     lead_lines: Mapping[str, int] = {}  # as of today, by label; 0 if it is gone
     lost_steps: Sequence[int] = ()  # damaged or absent in an imported file
     prefix: str = ""  # the target's folder in its repository, such as `services/api/`
-    confirmed_leads: Mapping[str, Sequence[Lead]] = {}  # by the label of the finding that they became
-    flaws: Mapping[str, Flaw] = {}  # by the label of each case
+    confirmed_leads: Mapping[str, Sequence[Lead]] = {}  # by the flaw that they became
+    labels: Mapping[str, str] = {}  # by flaw, the label that it has in the session's log
     confirmed_only: bool = False  # what the auditor has not signed is only counted
     sittings: Sequence[Sitting] = ()  # this and the next two are for the whole project; oldest first
     brief: str = ""
@@ -143,8 +143,7 @@ class Report(Struct, frozen=True):
         """The findings on which no person has given a verdict, those that the model set aside among them."""
         # Their word that a flaw was fixed is no verdict on its return.
         return sum(
-            not (case.judged_by_a_person or (self._is_signed(case) and not case.counts))
-            for case in self.cases
+            not (flaw.judged_by_a_person or (flaw.is_signed and not flaw.counts)) for flaw in self.flaws
         )
 
     @property
@@ -159,11 +158,11 @@ class Report(Struct, frozen=True):
         series = [each.runs for each in self.sittings] or [self.runs]
         if earlier := sum(run.status != "finished" for runs in series for run in runs[:-1]):
             read = f"{plural(earlier, 'earlier run')} did not finish, {read}"
-        if not self.cases:
+        if not self.flaws:
             return f"{read}, and no finding was recorded"
         if not self.unjudged:
             return f"{read}, and a person has judged each recorded finding"
-        unjudged = f"{self.unjudged:,} of {plural(len(self.cases), 'recorded finding')}"
+        unjudged = f"{self.unjudged:,} of {plural(len(self.flaws), 'recorded finding')}"
         return f"{read}, and {unjudged} {'has' if self.unjudged == 1 else 'have'} not been judged by a person"
 
     @property
@@ -177,20 +176,20 @@ class Report(Struct, frozen=True):
         return bool(self.head) and self.commits[:1] not in ([], [self.head])
 
     @property
-    def shown(self) -> list[Case]:
-        return [case for case in self.cases if not self.confirmed_only or self._is_signed(case)]
+    def shown(self) -> list[Flaw]:
+        return [flaw for flaw in self.flaws if not self.confirmed_only or flaw.is_signed]
 
     @property
-    def standing(self) -> list[Case]:
-        return [case for case in self.shown if case.counts]
+    def standing(self) -> list[Flaw]:
+        return [flaw for flaw in self.shown if flaw.counts]
 
-    def apart(self, status: str) -> list[Case]:
+    def apart(self, status: str) -> list[Flaw]:
         """Those with one of the statuses in `APART`."""
-        return [case for case in self.shown if case.status == status]
+        return [flaw for flaw in self.shown if flaw.status == status]
 
     @property
-    def left_out(self) -> list[Case]:
-        return [case for case in self.cases if self.confirmed_only and not self._is_signed(case)]
+    def left_out(self) -> list[Flaw]:
+        return [flaw for flaw in self.flaws if self.confirmed_only and not flaw.is_signed]
 
     @property
     def omission(self) -> str:
@@ -198,49 +197,26 @@ class Report(Struct, frozen=True):
         if not self.confirmed_only:
             return ""
         said = "This report holds only what the auditor has confirmed, accepted or marked as fixed."
-        if not (cases := self.left_out):
+        if not (flaws := self.left_out):
             return f"{said} No finding was left out."
-        counting = [case for case in cases if case.counts]
-        statuses = Counter(case.status for case in cases)
+        counting = [flaw for flaw in flaws if flaw.counts]
+        statuses = Counter(flaw.status for flaw in flaws)
         parts = [f"{len(counting):,} not ruled out ({by_severity(counting)})"] if counting else []
         parts += [f"{statuses[status]:,} {status}" for status in APART if statuses[status]]
-        return f"{said} It leaves out {plural(len(cases), 'finding')}: {', '.join(parts)}."
+        return f"{said} It leaves out {plural(len(flaws), 'finding')}: {', '.join(parts)}."
 
-    def _is_signed(self, case: Case) -> bool:
-        return is_signed(case, self.flaws.get(case.finding.label))
-
-    def id_of(self, case: Case) -> str:
-        """The flaw's id, or "" in a store that has no register."""
-        return flaw.id if (flaw := self.flaws.get(case.finding.label)) else ""
-
-    def name_of(self, case: Case) -> str:
-        """`V12` in the project's report, and `F3 (V12)` in a session's."""
-        label, id = case.finding.label, self.id_of(case)
-        return label if id in ("", label) else f"{label} ({id})"
-
-    def finders_of(self, case: Case) -> str:
+    def finders_of(self, flaw: Flaw) -> str:
         """Who found a flaw of the project, and in which sessions."""
-        found = self.flaws[case.finding.label].found_by
+        found = flaw.found_by
         firsts = [each.versions[0] for each in found]
         authors = [AUTHORS[each.author] + (" (imported)" if each.imported else "") for each in firsts]
-        places = listing([f"{each.label} of session {each.session[:8]}" for each in found], 5)
+        places = listing(list(dict.fromkeys(f"session {each.session[:8]}" for each in found)), 5)
         times = f", {len(found):,} times" if len(found) > 1 else ""
-        return f"by {' and '.join(dict.fromkeys(authors))}{times}: {places}"
-
-    def other_claims(self, case: Case) -> list[Finding]:
-        """The differing findings that were grouped or merged into a flaw of the project."""
-        flaw = None if self.session else self.flaws.get(case.finding.label)
-        return flaw.other_claims if flaw else []
+        return f"by {' and '.join(dict.fromkeys(authors))}{times}, in {places}"
 
     def claim_line(self, claim: Finding) -> str:
         about = (claim.severity, claim.cwe, citation_today(claim.citation, self.places).place)
         return f"{claim.title} ({', '.join(filter(None, about))})"
-
-    def remark_on(self, case: Case) -> str:
-        """What the register knows of a finding that counts, beyond its verdict."""
-        if not (case.counts and (flaw := self.flaws.get(case.finding.label))):
-            return ""
-        return "It had been fixed, and the flawed code is back." if flaw.reopened else ""
 
     @property
     def cut_short(self) -> list[tuple[int, Run]]:
@@ -256,17 +232,6 @@ class Report(Struct, frozen=True):
         return [lead for lead in self.leads if rulings.get(lead.label, "unchecked") == status]
 
 
-def by_severity(cases: Sequence[Case]) -> str:
-    found = Counter(case.finding.severity for case in cases)
+def by_severity(flaws: Sequence[Flaw]) -> str:
+    found = Counter(flaw.finding.severity for flaw in flaws)
     return ", ".join(f"{found[name]:,} {name}" for name in SEVERITIES if found[name])
-
-
-def is_signed(case: Case, flaw: Flaw | None) -> bool:
-    """The auditor's confirmation outlasts a fix, and the undoing of that fix."""
-    signing = ("confirmed", "fixed", "accepted")
-    if case.judged_by_a_person:
-        return case.status in signing
-    verdicts = flaw.case.verdicts if flaw else case.verdicts
-    words = [each for each in verdicts if each.author == "auditor" and not each.imported]
-    follows_a_fix = case.status == "fixed" or bool(flaw and flaw.reopened and case.counts)
-    return follows_a_fix and bool(words) and words[-1].ruling in signing

@@ -3,8 +3,8 @@
 from typing import Any
 
 from locac_tui.domain.facts import Citation
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.review import Reviewed, file_line, left_out, size_of, span_of
-from locac_tui.domain.state import Case
 from locac_tui.domain.text import plural, visible
 from locac_tui.reports.markup import bullets, code, document, inline
 
@@ -15,10 +15,10 @@ _RULE = (
 )
 
 
-def whereabouts(reviewed: Reviewed | None, case: Case) -> str:
+def whereabouts(reviewed: Reviewed | None, flaw: Flaw) -> str:
     if reviewed is None:
         return ""
-    return "in the change" if reviewed.holds(case) else "elsewhere"
+    return "in the change" if reviewed.holds(flaw) else "elsewhere"
 
 
 def change_section(reviewed: Reviewed | None) -> str:

@@ -11,9 +11,9 @@ from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Citation, Evidence, Lead, Waypoint
 from locac_tui.domain.paths import unescape_name
 from locac_tui.domain.refusals import refusal_line
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.reviews import ByHand
 from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
-from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
 from locac_tui.domain.usage import Cost
 from locac_tui.domain.wording import (
@@ -24,6 +24,7 @@ from locac_tui.domain.wording import (
     command_outcome,
     dissent,
     waypoint_text,
+    why_it_counts,
 )
 from locac_tui.reports.report import APART, SCRIPTED, Report, Sitting
 from locac_tui.reports.review import change_notice, change_properties, earlier_location, whereabouts
@@ -53,7 +54,7 @@ Json = dict[str, Any]
 
 
 def sarif_report(report: Report) -> str:
-    kinds = sorted({_kind(case) for case in report.standing})
+    kinds = sorted({_kind(flaw) for flaw in report.standing})
     rules = [_rule(*kind) for kind in kinds] or [_rule(0, "info")]  # GitHub refuses a log with no rule
     indexes = {rule["id"]: index for index, rule in enumerate(rules)}
     run = {
@@ -62,15 +63,15 @@ def sarif_report(report: Report) -> str:
             {"executionSuccessful": not report.incomplete, "toolExecutionNotifications": _notices(report)}
         ],
         **({"originalUriBaseIds": bases} if (bases := _toolchain_bases(report)) else {}),
-        "results": [_result(case, report, indexes) for case in report.standing],
+        "results": [_result(flaw, report, indexes) for flaw in report.standing],
         "properties": _properties(report),
     }
     return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _kind(case: Case) -> tuple[int, Severity]:
+def _kind(flaw: Flaw) -> tuple[int, Severity]:
     """GitHub takes the severity from the rule, so each weakness has a rule for each severity."""
-    return cwe_number(case.finding.cwe), case.finding.severity
+    return cwe_number(flaw.finding.cwe), flaw.finding.severity
 
 
 def _rule_id(cwe: int, severity: Severity) -> str:
@@ -100,24 +101,21 @@ def _rule(cwe: int, severity: Severity) -> Json:
     }
 
 
-def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
-    finding, verdict, places = case.finding, case.verdict, report.places
-    evidence = [item for item in case.evidence if not item.withdrawn][:MAX_EVIDENCE]
+def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
+    finding, verdict, places = flaw.finding, flaw.verdict, report.places
+    evidence = [item for item in flaw.evidence if not item.withdrawn][:MAX_EVIDENCE]
     paragraphs = [
         one_line(finding.title, 300),
         SCRIPTED if report.scripted else "",
-        f"This finding is {whereabouts(report.reviewed, case)}." if report.reviewed else "",
+        f"This finding is {whereabouts(report.reviewed, flaw)}." if report.reviewed else "",
         finding.description if finding.description != finding.title else "",
         f"Impact: {finding.impact}" if finding.impact else "",
-        report.remark_on(case),
-        *(
-            f"Also reported as: {report.claim_line(each)}. {each.description}"
-            for each in report.other_claims(case)
-        ),
+        why_it_counts(flaw),
+        *(f"Also reported as: {report.claim_line(each)}. {each.description}" for each in flaw.other_claims),
         f"Verdict: {verdict.ruling} ({attribution(verdict)}). {verdict.reason}"
         if verdict
         else "No verdict yet.",
-        f"However, {dissent(case)}. {case.dissent.reason}" if case.dissent else "",
+        f"However, {dissent(flaw)}. {flaw.dissent.reason}" if flaw.dissent else "",
         _cautions(finding.citation, places),
         "\n\n".join(_evidence(item, places) for item in evidence if not item.citation),
         f"Fix: {finding.fix}" if finding.fix else "",
@@ -137,8 +135,8 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
         for flow in lead.flows
         if any(step.located for step in flow)
     ]
-    flows = [*flows[: MAX_FLOWS - 1], *_chain_of_evidence(case, evidence, report)]
-    rule = _rule_id(*_kind(case))
+    flows = [*flows[: MAX_FLOWS - 1], *_chain_of_evidence(flaw, evidence, report)]
+    rule = _rule_id(*_kind(flaw))
     return {
         "ruleId": rule,
         "ruleIndex": indexes[rule],
@@ -152,14 +150,14 @@ def _result(case: Case, report: Report, indexes: dict[str, int]) -> Json:
         **({"codeFlows": flows} if flows else {}),
         "partialFingerprints": {FINGERPRINT_KEY: finding.fingerprint},
         "properties": {
-            "label": _safe_text(finding.label),
-            **({"flaw": id} if (id := report.id_of(case)) else {}),
+            "label": _safe_text(report.labels.get(flaw.id, flaw.id)),
+            "flaw": flaw.id,
             "severity": finding.severity,
-            "status": case.status,
-            **({"inChange": report.reviewed.holds(case)} if report.reviewed else {}),
-            "judgedBy": verdict.author if verdict and not verdict.imported else None,
-            **({} if report.session else {"foundBy": _finders(case, report)}),
-            **agreement_properties(report, case),
+            "status": flaw.status,
+            **({"inChange": report.reviewed.holds(flaw)} if report.reviewed else {}),
+            "judgedBy": flaw.judged_by,
+            **({} if report.session else {"foundBy": _finders(flaw, report)}),
+            **agreement_properties(report, flaw),
             "cautions": list(cautions(finding.citation, places)),
             **({"origin": _safe_text(finding.origin)} if finding.origin else {}),
             **({"fullText": whole} if was_cut else {}),
@@ -178,16 +176,16 @@ def _links(cited: list[tuple[Citation, Evidence]], report: Report) -> str:
     return " ".join(f"Evidence {side}: {', '.join(links)}." for side, links in sides.items() if links)
 
 
-def _finders(case: Case, report: Report) -> list[Json]:
-    found = report.flaws[case.finding.label].found_by[:MAX_LISTED]
+def _finders(flaw: Flaw, report: Report) -> list[Json]:
+    found = flaw.found_by[:MAX_LISTED]
     return [{"session": _safe_text(each.session), "label": _safe_text(each.label)} for each in found]
 
 
-def _chain_of_evidence(case: Case, evidence: list[Evidence], report: Report) -> list[Json]:
+def _chain_of_evidence(flaw: Flaw, evidence: list[Evidence], report: Report) -> list[Json]:
     steps = [(e.citation, _evidence(e, report.places)) for e in evidence if e.citation and not e.against]
     if not steps:
         return []
-    steps.append((case.finding.citation, one_line(case.finding.title, 300) or "The flawed lines."))
+    steps.append((flaw.finding.citation, one_line(flaw.finding.title, 300) or "The flawed lines."))
     locations = [{"location": {**_location(at, report), "message": _message(text)}} for at, text in steps]
     about = "The evidence in the order of recording, then the flawed lines. It is no trace of a run."
     return [{"message": _message(about), "threadFlows": [{"locations": locations}]}]
@@ -242,7 +240,7 @@ def _base_id(toolchain: str) -> str:
 
 def _toolchain_bases(report: Report) -> Json:
     """The cited folders, with no URI, since a path of the auditor's machine does not belong in a report."""
-    cited = (each for case in report.standing for each in case.citations if each.outside)
+    cited = (each for flaw in report.standing for each in flaw.citations if each.outside)
     return {
         _base_id(name): {"description": _message(f"The folder of {name}, which is outside the target.")}
         for name in sorted({each.path.partition("/")[0] for each in cited})
@@ -314,7 +312,7 @@ def _notices(report: Report) -> list[Json]:
     notices.append(("note", f"The audit read {read}{scope}{coverage.not_counting}."))
     if said := coverage.by_hand_in_words:
         notices.append(("note", said))
-    if accepted := [report.name_of(case) for case in report.apart("accepted")]:
+    if accepted := [flaw.id for flaw in report.apart("accepted")]:
         notices.append(("note", f"Accepted by the auditor, and not among the results: {listing(accepted)}."))
     return [{"level": level, "message": _message(text)} for level, text in notices]
 
@@ -347,7 +345,7 @@ def _properties(report: Report) -> Json:
         "findingsNotJudgedByAPerson": report.unjudged,
         "findingsLeftOut": len(report.left_out),
         "findingsSetApart": {
-            status: [_safe_text(report.name_of(case)) for case in report.apart(status)] for status in APART
+            status: [_safe_text(flaw.id) for flaw in report.apart(status)] for status in APART
         },
         "uncheckedAccount": [_safe_text(each.text, MAX_PROSE_CHARS) for each in report.accounts],
         "scripted": report.scripted,

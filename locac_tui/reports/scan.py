@@ -2,8 +2,8 @@
 
 from locac_tui.domain.closing import MAX_NOTE
 from locac_tui.domain.facts import Agreement, Gap
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import without_advice
-from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, listing, plural
 from locac_tui.reports.markup import bullets, code, document, inline, prose
 from locac_tui.reports.report import UNCHECKED, Report
@@ -48,10 +48,10 @@ def closing_notes_section(report: Report) -> str:
     )
 
 
-def agreement_on(report: Report, case: Case) -> Agreement | None:
-    return report.scan.agreements.get(case.finding.label) if report.scan else None
+def agreement_on(report: Report, flaw: Flaw) -> Agreement | None:
+    return report.scan.agreements.get(flaw.finding.label) if report.scan else None
 
 
-def agreement_properties(report: Report, case: Case) -> dict[str, object]:
-    agreement = agreement_on(report, case)
+def agreement_properties(report: Report, flaw: Flaw) -> dict[str, object]:
+    agreement = agreement_on(report, flaw)
     return {"agreement": {"found": agreement.found, "of": agreement.of}} if agreement else {}

@@ -66,8 +66,8 @@ async def try_audit() -> str:
         run = await fork.wait()
         if run and run.status != "finished":
             raise LocacError(f"The scripted audit did not finish. {run.reason} {_REINSTALL}")
-        cases = fork.state.cases()
-        if {(case.finding.title, case.status) for case in cases} != {
+        cases = await fork.flaws()
+        if {(each.finding.title, each.status) for each in cases} != {
             (flaw.title, flaw.ruling) for flaw in FLAWS
         }:
             raise LocacError(f"The fork did not end with the sample's flaws, confirmed. {_REINSTALL}")

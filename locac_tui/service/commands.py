@@ -4,14 +4,14 @@ from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import CommandRun, Evidence, Fact, Finding
+from locac_tui.domain.facts import CommandRun, Evidence, Fact, Finding, Lead
 from locac_tui.domain.log import NoteEntry, ToolCall
 from locac_tui.domain.register import is_flaw_id
 from locac_tui.domain.session import title_from
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, fence, one_line, valid_unicode
 from locac_tui.domain.updates import ToolStarted
-from locac_tui.findings.descriptions import case_line, flaw_line
+from locac_tui.findings.descriptions import flaw_line
 from locac_tui.findings.findings import MAX_PROSE, Findings
 from locac_tui.service.files import Files
 from locac_tui.service.other_stores import leave_marker
@@ -26,7 +26,7 @@ class OwnCommands:
     def __init__(self, runner: Runner, files: Files) -> None:
         self._runner, self._journal, self._files = runner, runner.journal, files
         self._workspace = runner.resources.workspace
-        self._findings = Findings(runner.journal, self._workspace)
+        self._findings = Findings(runner.journal, self._workspace, runner.resources.register)
 
     async def require_runnable(self, command: str) -> None:
         """Raise at once if `run` would be refused, so that the auditor keeps what they typed."""
@@ -63,7 +63,9 @@ class OwnCommands:
     async def _run(self, command: str) -> CommandRun:
         runner, journal, read_only = self._runner, self._journal, self._only_reads
         call = ToolCall("own", "!", {"command": command})
-        context = ToolContext(journal, self._workspace, runner.permissions, runner.stopper, call)
+        context = ToolContext(
+            journal, self._workspace, runner.resources.register, runner.permissions, runner.stopper, call
+        )
         confined = await permit_own(context, command)
         if not journal.saved:  # its snapshots belong to a stored session
             await journal.amend(title=journal.info.title or title_from(f"!{command}"))
@@ -101,38 +103,41 @@ class OwnCommands:
 
     async def subjects(self) -> dict[str, str]:
         """A line on each thing that can take evidence: the session's findings, then the project's other flaws."""
-        register, cases = self._findings.register, self._journal.expected_state().cases()
+        register = self._findings.register
         here = {flaw.id for flaw in (await register.of_history(self._journal.history)).values()}
-        lines = {case.finding.label: case_line(case) for case in cases}
-        lines |= {flaw.id: flaw_line(flaw) for flaw in await register.flaws() if flaw.id not in here}
-        if not lines:
+        flaws = sorted(await register.flaws(), key=lambda flaw: flaw.id not in here)
+        if not flaws:
             raise LocacError("There is no finding to attach it to. Add one in /findings.")
-        return {label: line.removeprefix(f"{label} ") for label, line in lines.items()}
+        return {flaw.id: flaw_line(flaw).removeprefix(f"{flaw.id} ") for flaw in flaws}
 
-    async def attach(self, seq: int, label: str, note: str = "", *, against: bool = False) -> str:
-        """Keep the command of a step as the auditor's evidence. Returns the finding's label in this session."""
-        run, findings, facts = await self.at(seq), self._findings, list[Fact]()
+    async def attach(self, seq: int, name: str, note: str = "", *, against: bool = False) -> str:
+        """Keep the command of a step as the auditor's evidence on a flaw or a lead. Returns what that is called."""
+        run = await self.at(seq)
+        findings = self._findings
         if len(note := note.strip()) > MAX_PROSE:
             raise LocacError(
                 f"The note can have at most {MAX_PROSE:,} characters; this one has {len(note):,}."
             )
-        if is_flaw_id(label) and not await findings.label_of(flaw := await findings.register.flaw(label)):
-            facts = findings.copy_of(flaw)  # so that the log stands alone
-            label = next(fact.label for fact in facts if isinstance(fact, Finding))
-            name = f"{label} (taken over from {flaw.id})"
+        facts: list[Fact] = []
+        subject: Finding | Lead
+        if is_flaw_id(name) and not await findings.label_of(flaw := await findings.register.flaw(name)):
+            subject = findings.handle_on(flaw)
+            facts.append(subject)
         else:
-            name = label = (await findings.look_up_to_judge(label)).label
+            subject = await findings.look_up_to_judge(name)
+        label = subject.label
+        name = subject.name
         evidence = Evidence(
             label, note or "The auditor ran this command.", against, run=run, author="auditor"
         )
         known = self._journal.expected_state().evidence.get(label, [])
         if any(replace(each, note=evidence.note) == evidence for each in known):
-            raise LocacError(f"{label} already has this evidence.")
+            raise LocacError(f"{name} already has this evidence.")
         said = f"The auditor attached the command of step {seq} as evidence {'against' if against else 'for'} {name}"
         text = f"{said}. {f'Their note: {note}' if note else ''}".strip()
         headline = f"{said}: {one_line(note or run.command)}"
         await self._runner.note(log.note("finding", headline, text, [*facts, evidence]))
-        return label
+        return name
 
 
 _NOT_RUN = "The auditor typed a command of their own, which did not run."

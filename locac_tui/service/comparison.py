@@ -1,7 +1,5 @@
 """Compares sessions from the step where they diverged."""
 
-import asyncio
-from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -9,8 +7,8 @@ from msgspec import Struct
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
-from locac_tui.domain.flaws import FlawIndex
 from locac_tui.domain.log import Entry, PromptEntry
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.snapshots import FileChange
 from locac_tui.domain.state import Case
@@ -20,8 +18,6 @@ from locac_tui.service.timeline import files_beside
 from locac_tui.store.journal import Journal
 
 _PROMPTS = 20
-_CROWD = 16  # past this many unpaired findings on one line, only equal fingerprints are paired
-_CROWDED_LINES = 200
 
 
 class Side(Struct, frozen=True):
@@ -37,8 +33,9 @@ class Side(Struct, frozen=True):
 
 
 class Pairing(Struct, frozen=True):
-    """One flaw, in either branch or in both."""
+    """One flaw, with what either branch or both have said of it."""
 
+    flaw: Flaw
     mine: Case | None
     theirs: Case | None
 
@@ -52,9 +49,10 @@ class Comparison(Struct, frozen=True):
     snapshots: tuple[str, str]
 
 
-class Flaw(Struct, frozen=True):
-    """One flaw across several branches, with the case that each has for it."""
+class Compared(Struct, frozen=True):
+    """One flaw across several branches, with the case that each has for it. Its status is the register's."""
 
+    flaw: Flaw
     cases: tuple[Case | None, ...]
 
     @property
@@ -78,7 +76,7 @@ class Flaw(Struct, frozen=True):
         found = [case for case in self.cases if case]
         differs = {
             "presence": len(found) < len(self.cases),
-            "verdict": len({case.status for case in found}) > 1,
+            "verdict": len({opinion_in(case) for case in found}) > 1 and not self.flaw.judged_by_a_person,
             "severity": len({case.finding.severity for case in found}) > 1,
         }
         return [what for what, does in differs.items() if does]
@@ -89,36 +87,26 @@ class Flaw(Struct, frozen=True):
         return sum(case.from_lead or not case.finding.origin for case in own)
 
 
-def line_up(comparisons: Sequence[Comparison]) -> list[Flaw]:
+def opinion_in(case: Case) -> str:
+    """What its own branch last made of a finding."""
+    return case.last_verdict.ruling if case.last_verdict else "no verdict"
+
+
+def line_up(comparisons: Sequence[Comparison]) -> list[Compared]:
     """Join the comparisons of one branch with each of several others. The worst flaws come first."""
-    rows: list[list[Case | None]] = []
-    by_label: dict[str, list[Case | None]] = {}  # the flaws that the first branch has
-    others: dict[int, tuple[Case, list[Case | None]]] = {}  # the rest, by the identity of their first case
-
-    def new_row(first: Case | None) -> list[Case | None]:
-        rows.append(row := [first, *(None for _ in comparisons)])
-        return row
-
+    flaws: dict[int, Flaw] = {}
+    rows: dict[int, list[Case | None]] = {}
     for column, comparison in enumerate(comparisons, 1):
-        unmatched = []
         for pair in comparison.findings:
-            if pair.mine:
-                if (label := pair.mine.finding.label) not in by_label:
-                    by_label[label] = new_row(pair.mine)
-                by_label[label][column] = pair.theirs
-            elif pair.theirs:
-                unmatched.append(pair.theirs)
-        for pair in _paired([case for case, _ in others.values()], unmatched):
-            if pair.theirs:
-                first = pair.mine or pair.theirs
-                if id(first) not in others:
-                    others[id(first)] = first, new_row(None)
-                others[id(first)][1][column] = pair.theirs
-    return sorted((Flaw(tuple(row)) for row in rows), key=_rank)
+            flaws[pair.flaw.number] = pair.flaw
+            row = rows.setdefault(pair.flaw.number, [None] * (len(comparisons) + 1))
+            row[0] = pair.mine
+            row[column] = pair.theirs
+    return sorted((Compared(flaws[number], tuple(row)) for number, row in rows.items()), key=_rank)
 
 
-def _rank(flaw: Flaw) -> tuple[int, int]:
-    return SEVERITIES.index(flaw.severity), -sum(case is not None for case in flaw.cases)
+def _rank(compared: Compared) -> tuple[int, int]:
+    return SEVERITIES.index(compared.severity), -sum(case is not None for case in compared.cases)
 
 
 async def compare(resources: Resources, mine: Journal, other: SessionInfo) -> Comparison:
@@ -129,7 +117,7 @@ async def compare(resources: Resources, mine: Journal, other: SessionInfo) -> Co
     repository, workspace, theirs = resources.repository, resources.workspace, resources.journal(other)
     await theirs.load()
     parted = mine.history.parted_from(theirs.history)
-    pairings = await asyncio.to_thread(_paired, mine.expected_state().cases(), theirs.state.cases())
+    pairings = await _paired(resources, mine, theirs)
     known = [await files_beside(repository, *pair) for pair in ((mine.info, other), (other, mine.info))]
     first, second = (event.id if event else "" for event in known)
     files: list[FileChange] | None = None if any(known) else []
@@ -139,37 +127,28 @@ async def compare(resources: Resources, mine: Journal, other: SessionInfo) -> Co
     return Comparison(parted, *sides, pairings, files, (first, second))
 
 
-def _paired(mine: list[Case], theirs: list[Case]) -> list[Pairing]:
-    """Pair equal fingerprints first, so that a near match cannot take the twin of an exact one."""
-    equal = defaultdict[str, deque[Case]](deque)
-    for case in mine:
-        equal[case.finding.fingerprint].append(case)
-    twins, unpaired, only_theirs = dict[int, Case](), [], []
-    for case in theirs:
-        if same := equal.get(case.finding.fingerprint):
-            twins[id(same.popleft())] = case
-        else:
-            unpaired.append(case)
-    index = FlawIndex(_uncrowded([case for case in mine if id(case) not in twins]))
-    for case in unpaired:
-        if twin := next((each for each in index.twins_of(case.finding) if id(each) not in twins), None):
-            twins[id(twin)] = case
-        else:
-            only_theirs.append(Pairing(None, case))
-    pairings = (Pairing(case, twins.get(id(case))) for case in mine)
-    return only_theirs + sorted(pairings, key=lambda pair: pair.theirs is not None)
+async def _paired(resources: Resources, mine: Journal, theirs: Journal) -> list[Pairing]:
+    """Those in only one branch come first."""
+    flaws: dict[int, Flaw] = {}
 
+    async def cases_by_flaw(journal: Journal) -> dict[int, Case]:
+        by_label = await resources.register.of_history(journal.history)
+        cases: dict[int, Case] = {}
+        for case in journal.expected_state().cases():
+            flaw = by_label.get(case.finding.label)
+            if flaw is None:  # It waits in the inbox.
+                flaw = await resources.register.foresee(
+                    journal.history, case.finding, journal.waiting_facts()
+                )
+            if flaw:
+                flaws[flaw.number] = flaw
+                cases.setdefault(flaw.number, case)
+        return cases
 
-def _uncrowded(cases: list[Case]) -> list[Case]:
-    """Thin out the findings on one line, as of a minified file, or each would be compared with each."""
-    crowds, kept = Counter[tuple[str, int]](), []
-    for case in cases:
-        cited = case.finding.citation
-        lines = [(cited.path, line) for line in range(cited.start_line, cited.end_line + 1)[:_CROWDED_LINES]]
-        if all(crowds[line] < _CROWD for line in lines):
-            crowds.update(lines)
-            kept.append(case)
-    return kept
+    ours = await cases_by_flaw(mine)
+    others = await cases_by_flaw(theirs)
+    pairings = [Pairing(flaw, ours.get(number), others.get(number)) for number, flaw in flaws.items()]
+    return sorted(pairings, key=lambda pair: (pair.mine is not None, pair.theirs is not None))
 
 
 async def _side(resources: Resources, journal: Journal, start: int) -> Side:

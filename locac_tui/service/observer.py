@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -20,7 +20,6 @@ from locac_tui.domain.register import Flaw
 from locac_tui.domain.search import SearchField
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.text import clip
-from locac_tui.domain.wording import Places
 from locac_tui.historia import Found, find_hits
 from locac_tui.reports.report import Report
 from locac_tui.service.changes import Changes
@@ -39,14 +38,11 @@ FRESH_SECONDS = 2.0  # how long the files are taken to be as they were last seen
 
 _EXCLUDED = "The `exclude` setting covers this file, so it is not shown."
 
-_Stamp = tuple[int, ...] | None
-
 
 class Flaws(Struct, frozen=True, eq=False):
     """The register at one moment. It is the same object for as long as nothing in it has changed."""
 
     worst_first: Sequence[Flaw]
-    places: Places
 
 
 class Passage(Struct, frozen=True):
@@ -69,7 +65,6 @@ class Fix(Struct, frozen=True):
 class _Activity(NamedTuple):
     writes: int
     open_runs: Sequence[str]
-    register: Hashable
 
 
 class _Kept(Generic[T]):
@@ -93,8 +88,7 @@ class Observer:
     def __init__(self, resources: Resources, load_settings: Callable[[], Settings]) -> None:
         self._load_settings, self._repository = load_settings, resources.repository
         self._store = _identity(resources.locations)
-        self._cited: dict[str, _Stamp] = {}
-        self._file_changes = 0
+        self._settings_changes = 0
         self._masker = Masker()  # It knows the credentials in and around the flaws.
         self._activity = _Kept(self._read_activity)
         self._use(resources)
@@ -114,7 +108,7 @@ class Observer:
             )
         repository = await Repository.open(locations.database, read_only=True)
         try:
-            if await pulse.needs_migration(repository):
+            if pulse.needs_migration(repository):
                 raise LocacError(
                     f"An older locac wrote {locations.database}, and the viewer changes nothing. "
                     f"Bring it up to date first: {upgrade}"
@@ -136,27 +130,26 @@ class Observer:
         except LocacError as error:
             raise LocacError(f"Nothing is shown until the settings are valid again. {error}") from None
         if settings != self._resources.settings:
-            self._file_changes += 1  # so that open pages are fetched again
+            self._settings_changes += 1  # so that open pages are fetched again
             self._use(Resources(self._resources.locations, settings, self._repository, None))
 
     async def version(self, seconds: float = FRESH_SECONDS) -> str:
         """It changes with each write, when a run's process dies, and within `seconds` of a cited file."""
         activity = await self._current()
-        return f"{activity.writes}.{len(self._running(activity))}.{await self._files.get(None, seconds)}"
+        return f"{activity.writes}.{len(self._running(activity))}.{await self._files.get(activity.writes, seconds)}"
 
     async def running(self) -> list[str]:
         """The ids of the sessions that are at work."""
         return self._running(await self._current())
 
     async def flaws(self) -> Flaws:
-        activity = await self._current()
-        return await self._flaws.get((activity.register, await self._files.get(None, FRESH_SECONDS)))
+        await self._files.get((await self._current()).writes, FRESH_SECONDS)
+        return await self._flaws.get(self._resources.register.version)
 
     def masked(self, value: Value) -> Value:
         return self._masker.copy().mask(value)
 
     async def report(self) -> Report:
-        await self.flaws()  # so that the cited files are watched
         return await self._report.get((await self.version(), await self.coverage()))
 
     async def report_now(self, session: SessionInfo | None) -> Report:
@@ -192,7 +185,8 @@ class Observer:
             for remark in sighting.remarks
             if isinstance(fact := remark.fact, Verdict)
             and fact.known_by in ("test", "reading")
-            and not (fact.carried or fact.imported)
+            and fact.ruling == "fixed"
+            and not fact.imported
         ]
         if not made:
             return None
@@ -282,43 +276,18 @@ class Observer:
         return _Activity(
             await pulse.write_count(repository),
             await pulse.with_open_runs(repository),
-            (await self._resources.register.version(), await pulse.session_count(repository)),
         )
 
     async def _derive_flaws(self) -> Flaws:
-        register = self._resources.register
-        flaws = await register.flaws()
-        paths = {path for flaw in flaws for path in _paths_of(flaw)}
-        self._cited |= await asyncio.to_thread(self._stamps, paths - self._cited.keys())
-        places = await register.places(flaw.case.finding.citation for flaw in flaws)
         masker = Masker()
-        shown = await asyncio.to_thread(masker.mask, Flaws(flaws, places))
+        shown = await asyncio.to_thread(masker.mask, Flaws(await self._resources.register.flaws()))
         self._masker = masker
         return shown
 
     async def _look_at_files(self) -> int:
-        stamps = await asyncio.to_thread(self._stamps, list(self._cited))
-        self._file_changes += any(self._cited[path] != stamp for path, stamp in stamps.items())
-        self._cited |= stamps
-        return self._file_changes
-
-    def _stamps(self, paths: Iterable[str]) -> dict[str, _Stamp]:
-        target, stamps = self._resources.workspace.target, dict[str, _Stamp]()
-        for path in paths:
-            try:
-                status = os.stat(target.raw(path))
-                stamps[path] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-            except (OSError, ValueError):
-                stamps[path] = None
-        return stamps
-
-
-def _paths_of(flaw: Flaw) -> Iterable[str]:
-    """The files on which its standing depends: those that it cites, and those of its fixes."""
-    for sighting in flaw.sightings:
-        yield from (each.citation.path for each in sighting.versions)
-    for verdict in flaw.case.verdicts:
-        yield from (path for path, _ in verdict.unfixed)
+        register = self._resources.register
+        await register.look()
+        return self._settings_changes * 2**32 + register.version
 
 
 def _identity(locations: Locations) -> tuple[int, int] | None:

@@ -31,9 +31,11 @@ from locac_tui.store.briefs import briefs_of
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository, new_id
 from locac_tui.store.search import Scope, match_in_each_session, newest
+from locac_tui.store.upgrade import awaits_grounds
 
 if TYPE_CHECKING:
     from locac_tui.domain.coverage import Coverage
+    from locac_tui.domain.gate import Gate
     from locac_tui.domain.register import Flaw
     from locac_tui.findings.register import Register
     from locac_tui.jsonl.importer import Imported, ImportProgress
@@ -93,7 +95,8 @@ class Project:
         self.subscribe = resources.subscribers.subscribe
         self._stage = Stage()
         self.subscribe(self._stage.hear)
-        self.sessions, self.overviews = self._repository.sessions, self._repository.overviews
+        self.sessions = self._repository.sessions
+        self.overviews = self._repository.overviews
         self.resolve, self.integrity = self._repository.resolve, self._repository.integrity
 
     @classmethod
@@ -107,7 +110,15 @@ class Project:
     ) -> "Project":
         """With `read_only`, sessions can only be viewed."""
         repository = await Repository.open(locations.database, read_only=read_only)
-        return cls(Resources(locations, settings, repository, provider))
+        project = cls(Resources(locations, settings, repository, provider))
+        try:
+            # Old verdicts come to rest on the code as it is at the upgrade, so that must not wait for a later look.
+            if await awaits_grounds(repository.database.read):
+                await project.register.look()
+        except BaseException:
+            await project.aclose()
+            raise
+        return project
 
     async def aclose(self) -> None:
         """Stop and close every open session."""
@@ -138,9 +149,41 @@ class Project:
 
         return Scans(self._resources, Sessions(self._session, self._open, self._stage))
 
-    async def flaws_going_with(self, info: SessionInfo) -> list["Flaw"]:
-        """Those that deleting this session would remove, dismiss or lower."""
-        return await self.register.going_with(await self._repository.history(info.id))
+    async def with_tallies(self, overviews: Sequence[Overview]) -> list[Overview]:
+        """The overviews with the flaws that count, which only the register knows."""
+        from locac_tui.service.session_flaws import with_tallies
+
+        return await with_tallies(self._resources, overviews)
+
+    async def judge(self, ids: Sequence[str], status: str, reason: str) -> list["Flaw"]:
+        """Give the auditor's verdict on flaws. Returns them as they stand now."""
+        from locac_tui.findings import deciding
+
+        await deciding.judge(self.register, await self.register.flaws_named(ids), status, reason)
+        return await self.register.flaws_named(ids)
+
+    async def merge(self, ids: Sequence[str], into: str) -> "Flaw":
+        from locac_tui.findings import deciding
+
+        return await deciding.merge(self.register, ids, into)
+
+    async def split(self, id: str) -> list["Flaw"]:
+        from locac_tui.findings import deciding
+
+        return await self.register.flaws_named(await deciding.split(self.register, id))
+
+    async def gate(self, fail_on: str, flaws: Sequence["Flaw"] | None = None) -> "Gate":
+        """Of these flaws, or else of all in scope."""
+        from locac_tui.domain.gate import Gate
+        from locac_tui.service.session_flaws import flaws_in_scope
+
+        return Gate(fail_on, await flaws_in_scope(self._resources) if flaws is None else flaws)
+
+    async def flaws_lost_with(self, info: SessionInfo) -> list["Flaw"]:
+        """Those that deleting this session would remove, clear or lower."""
+        from locac_tui.findings.deletion import flaws_lost_with
+
+        return await flaws_lost_with(self.register, info.id)
 
     @property
     def unsaved(self) -> str:
@@ -248,8 +291,14 @@ class Project:
         return title
 
     async def delete(self, info: SessionInfo) -> None:
-        """Remove a session that has no forks, its unlisted children, and the snapshots that only it used."""
-        if unused := await self._repository.delete(info):
+        """Remove a session that has no forks, its unlisted children, and the snapshots that only it used.
+
+        The findings on which a person has decided stay.
+        """
+        from locac_tui.findings.deletion import findings_to_keep, keep
+
+        kept = await findings_to_keep(self.register, info.id)
+        if unused := await self._repository.delete(info, lambda writer: keep(writer, info, kept)):
             with suppress(LocacError):  # the session is gone, and what git cannot free now only takes space
                 await asyncio.to_thread(self._resources.workspace.snapshots.drop, unused)
         await asyncio.to_thread(self._resources.workspace.scratch(info.id).remove)

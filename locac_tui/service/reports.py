@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -13,25 +12,24 @@ from locac_tui.domain.facts import Lead, Plan, Read, Refusal, Review, Shown, Ver
 from locac_tui.domain.log import Entry, PromptEntry, ReplyEntry
 from locac_tui.domain.masking import masked
 from locac_tui.domain.model import SCRIPTED_MODEL
-from locac_tui.domain.register import Flaw, flaw_id
+from locac_tui.domain.register import Flaw, is_flaw_id
 from locac_tui.domain.review import Reviewed
 from locac_tui.domain.session import SessionInfo
-from locac_tui.domain.state import AuditState, Case, counts, standing_verdict
+from locac_tui.domain.state import last_word
 from locac_tui.domain.usage import Usage, add_usage, cost
 from locac_tui.findings.coverage import branch_coverage, project_coverage
 from locac_tui.findings.examined import has_examined
-from locac_tui.findings.findings import Findings
 from locac_tui.findings.leads import lines_today
 from locac_tui.jsonl.export import sessions_in_order
 from locac_tui.reports.report import Account, Report, Sitting
 from locac_tui.service.resources import Resources
 from locac_tui.service.scan_so_far import scan_so_far
+from locac_tui.service.session_flaws import flaws_of_session
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.import_marks import unfinished_imports
 from locac_tui.store.journal import Journal
 from locac_tui.store.scans import standing_outcome
-from locac_tui.store.sightings import flaws_of
 from locac_tui.store.steps import lost_steps
 from locac_tui.workspace.commit import head_commit, repository_prefix
 
@@ -55,19 +53,11 @@ async def session_report(
     journal = Journal(resources.repository, session)  # separate, so that a run cannot change it
     await journal.load()
     session, history, state, spend = journal.info, journal.history, journal.state, journal.spend
-    sequels = await resources.register.sequels(history, state)
-    for fact in [*sequels, *state.duplicates_to_reopen(sequels)]:
-        state.apply(history.length, fact)
-    flaws = {
-        k: flaw for k, flaw in (await resources.register.of_history(history)).items() if k in state.findings
-    }
-    for fact in await _merged_away(resources, flaws, history, state):
-        state.apply(history.length, fact)
+    flaws = await flaws_of_session(resources, journal)
     so_far = await scan_so_far(resources, journal)
     for fact in so_far.facts:
         state.apply(history.length, fact)
-    flaws |= so_far.flaws
-    cases = state.cases()
+    by_label = await resources.register.of_history(history)
     prompts = await _prompts_of(history)
     inherited = await history.until(session.boundary).latest(ReplyEntry)
     models = sorted({*spend, *(reply.model or "" for reply in inherited)} - {""}) or [session.model]
@@ -79,10 +69,8 @@ async def session_report(
         requests=[entry.text for entry in prompts],
         runs=await resources.repository.runs(history),
         plan=state.plan,
-        cases=cases,
-        places=await Findings(journal, resources.workspace).places(
-            each for case in cases for each in case.citations
-        ),
+        flaws=flaws,
+        places=await resources.register.places(flaws),
         leads=leads,
         lead_lines=await asyncio.to_thread(lines_today, resources.workspace.target, leads),
         lead_verdicts={lead.label: verdict for lead in leads if (verdict := state.verdict_on(lead.label))},
@@ -99,10 +87,14 @@ async def session_report(
         accounts=[] if confirmed_only else await _accounts(history, prompts),
         lost_steps=await lost_steps(history),
         prefix=await asyncio.to_thread(repository_prefix, resources.locations.target),
-        confirmed_leads=_confirmed_leads(
-            await history.facts(Verdict) if leads else (), {each.label: each for each in leads}
-        ),
-        flaws=flaws,
+        confirmed_leads={
+            label if is_flaw_id(label) else by_label[label].id: became
+            for label, became in _confirmed_leads(
+                await history.facts(Verdict) if leads else (), {each.label: each for each in leads}
+            ).items()
+            if label in by_label or is_flaw_id(label)
+        },
+        labels={flaw.id: label for label, flaw in reversed(by_label.items())},
         confirmed_only=confirmed_only,
         reviewed=Reviewed.of(state),
         scan=state.scan,
@@ -132,29 +124,12 @@ async def _accounts(history: History, prompts: list[Entry]) -> list[Account]:
 def _confirmed_leads(
     verdicts: Sequence[tuple[int, Verdict]], by_label: Mapping[str, Lead]
 ) -> dict[str, list[Lead]]:
-    """Confirming a lead stores two verdicts in one entry: on the finding that it became, then on the lead."""
+    """The leads that each finding was made of, by its label."""
     became: dict[str, list[Lead]] = {}
-    for (seq, first), (next_seq, second) in pairwise(verdicts):
-        if seq == next_seq and second.ruling == "confirmed" and (lead := by_label.get(second.finding)):
-            became.setdefault(first.finding, []).append(lead)
+    for _, verdict in verdicts:
+        if verdict.became and (lead := by_label.get(verdict.finding)):
+            became.setdefault(verdict.became, []).append(lead)
     return became
-
-
-async def _merged_away(
-    resources: Resources, flaws: Mapping[str, Flaw], history: History, state: AuditState
-) -> list[Verdict]:
-    """A finding that was merged is a duplicate only where the session also holds what it joined."""
-    numbers = await flaws_of(history.read, history) if flaws else {}
-    counting = {label: flaw for label, flaw in flaws.items() if counts(state.verdict_on(label))}
-    kept = {flaw.id: label for label, flaw in counting.items() if numbers[label] == flaw.number}
-    verdicts = []
-    for label, flaw in counting.items():
-        if numbers[label] == flaw.number or not (original := kept.get(flaw.id)):
-            continue
-        merge = (await resources.register.flaw(flaw_id(numbers[label]), in_full=False)).case.verdict
-        if merge and state.stands_for(original, state.findings[label]):
-            verdicts.append(replace(merge, finding=label, duplicate_of=original))
-    return verdicts
 
 
 async def project_report(
@@ -162,12 +137,12 @@ async def project_report(
 ) -> Report:
     """Without `prompts`, nothing that the auditor typed to a model is in it, and so no session's title."""
     repository, workspace, place = resources.repository, resources.workspace, resources.locations.target
-    flaws = await resources.register.flaws(in_full=True)
+    flaws = await resources.register.flaws()
     work = _Work(resources, prompts=prompts)
     for session in await sessions_in_order(repository):
         await work.add(session)
-    cases = [flaw.case if prompts else _without_titles(flaw.case) for flaw in flaws]
-    cited = [each.versions[-1].citation for flaw in flaws for each in flaw.sightings]
+    if not prompts:
+        flaws = [_without_titles(flaw) for flaw in flaws]
     coverage = await project_coverage(
         repository, workspace.target, await asyncio.to_thread(workspace.exports)
     )
@@ -180,8 +155,8 @@ async def project_report(
         requests=[],
         runs=sorted((run for each in sittings for run in each.runs), key=lambda run: run.started_at),
         plan=Plan(()),
-        cases=cases,
-        places=await resources.register.places([*cited, *(at for case in cases for at in case.citations)]),
+        flaws=flaws,
+        places=await resources.register.places(flaws),
         leads=leads,
         lead_lines=await asyncio.to_thread(lines_today, workspace.target, leads),
         lead_verdicts=work.lead_verdicts(),
@@ -202,7 +177,6 @@ async def project_report(
             ]
             for flaw in flaws
         },
-        flaws={flaw.id: flaw for flaw in flaws},
         confirmed_only=confirmed_only,
         sittings=sittings,
         brief=(await briefs_of(repository)).saved.text,
@@ -211,13 +185,11 @@ async def project_report(
     return await asyncio.to_thread(masked, report)
 
 
-def _without_titles(case: Case) -> Case:
+def _without_titles(flaw: Flaw) -> Flaw:
     """The origin of an adopted finding quotes the title of a session, which is a prompt."""
-    return (
-        replace(case, finding=replace(case.finding, origin=""))
-        if " of session " in case.finding.origin
-        else case
-    )
+    if "session " in flaw.finding.origin:
+        return replace(flaw, finding=replace(flaw.finding, origin=""))
+    return flaw
 
 
 def _relabelled(key: _Key, fact: Labelled) -> Labelled:
@@ -294,7 +266,7 @@ class _Work:
         order = ("confirmed", "unproven")
         return {
             label: min(
-                filter(None, map(standing_verdict, by_session.values())),
+                filter(None, map(last_word, by_session.values())),
                 key=lambda each: order.index(each.ruling) if each.ruling in order else len(order),
             )
             for label, by_session in self._rulings.items()

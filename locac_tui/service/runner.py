@@ -12,15 +12,12 @@ from locac_tui.domain import log
 from locac_tui.domain.choices import Mode
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import RunEnd, RunStart
-from locac_tui.domain.facts import Fact, Finding, Verdict
 from locac_tui.domain.log import CompactionEntry, Entry, ReplyEntry
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.profiles import Profile
-from locac_tui.domain.refusals import settled_on_subject
 from locac_tui.domain.session import INTERACTIVE, Run, SessionInfo, title_from
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.stopper import Stopped, Stopper
-from locac_tui.domain.text import fence, listing
 from locac_tui.domain.updates import (
     Changed,
     Crashed,
@@ -35,7 +32,6 @@ from locac_tui.domain.updates import (
     Update,
 )
 from locac_tui.domain.usage import Budget, Meter
-from locac_tui.domain.wording import attribution
 from locac_tui.service.other_stores import leave_marker
 from locac_tui.service.providers import cloud_of, require_chosen_provider
 from locac_tui.service.resources import Resources
@@ -175,13 +171,21 @@ class Runner:
         """As `note`, but a session that is not stored yet begins with it, so that it is not lost."""
         async with self._starting:
             await self._require_writable()
-            if self.journal.saved:
+            if self.journal.history.length or self.journal.busy:
                 await self.journal.post(entry)
                 return
             await self.journal.amend(title=self.journal.info.title or INTERACTIVE)
             await self.journal.append(entry)
             await self.journal.deliver()
             leave_marker(self.resources.locations)
+
+    async def save(self) -> None:
+        """Store a session that has no entry yet, so that a finding can get its id. A `lasting_note` must follow."""
+        async with self._starting:
+            await self._require_writable()
+            if not self.journal.saved:
+                await self.journal.amend(title=self.journal.info.title or INTERACTIVE)
+                await self.journal.save()
 
     async def work(self, job: Callable[[], Awaitable[T]]) -> T:
         """Run a job with exclusive use of the log. Esc raises `Stopped` in it."""
@@ -295,6 +299,7 @@ class Runner:
         return Agent(
             journal,
             self.resources.workspace,
+            self.resources.register,
             self.resources.provider,
             permissions,
             meter,
@@ -366,7 +371,7 @@ class Runner:
     async def _audit(self, attempt: Attempt | None = None) -> bool:
         async def conduct() -> Run:
             await self._before_run()
-            await self._post_sequels()
+            await self._post_news()
             agent = self._own_agent(attempt.budget if attempt else None)
             if attempt and attempt.turn:
                 await agent.brief(self.permissions.mode)  # as the first attempt was
@@ -387,26 +392,26 @@ class Runner:
         leave_marker(places)
         async with self.resources.workspace.run_lease(self.stopper):
             run = await conduct()
-        await self._post_sequels()
+        await self._post_news()
         await journal.record(RunEnd(run.status, run.reason))
         self.last_run = run
         return run.status == "finished"
 
     async def catch_up_with_register(self) -> None:
-        """Take in the auditor's verdicts on its flaws, and reopen those whose fix has gone from the files."""
+        """Tell the model what people have decided about its flaws, and which decisions have lapsed."""
         if self.journal.saved and not self.read_only:
             async with self._starting:
                 await self._require_writable()
-                await self._post_sequels()
+                await self._post_news()
 
-    async def _post_sequels(self) -> None:
+    async def _post_news(self) -> None:
         journal = self.journal
-        if journal.info.profile.blind:
+        if journal.info.profile.blind or not journal.state.findings:
             return
-        state = journal.expected_state()
-        if state.findings and (facts := await self.resources.register.sequels(journal.history, state)):
-            facts += [*settled_on_subject(facts, state), *state.duplicates_to_reopen(facts)]
-            await journal.post(_register_note(facts))
+        from locac_tui.findings.news import news_for
+
+        if note := await news_for(journal, self.resources.register):
+            await journal.post(note)
 
     async def _wait_for_turn(self, turn: asyncio.Event) -> None:
         self.progress("waiting for the first attempt to fill the cache")
@@ -421,17 +426,6 @@ def has_begun(update: Update) -> bool:
         case Delta() | Recorded(RunEnd()):
             return True
     return isinstance(update, Stored) and update.entry.kind == "reply"
-
-
-def _register_note(facts: list[Fact]) -> Entry:
-    lines = [
-        f"{each.finding} is {each.ruling}{'' if each.ruling == 'open' else f' ({attribution(each)})'}: {each.reason}"
-        for each in facts
-        if isinstance(each, Verdict)
-    ]
-    lines += [f"{each.label} is rated {each.severity}" for each in facts if isinstance(each, Finding)]
-    text = f"The project's register has news of this session's findings.\n{fence('register', chr(10).join(lines))}"
-    return log.note("register", f"From the register: {listing(lines, 3, '; ')}", text, facts)
 
 
 async def preload_agent() -> None:

@@ -176,14 +176,8 @@ class Session(SessionView):
 
     async def exit_code(self, fail_on: str = "") -> int:
         status = self.last_run.status if self.last_run else "failed"
-        if status == "finished" and fail_on in SEVERITIES:
-            failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
-            cases = self.state.cases()
-            # A session's own word does not settle a flaw that it only took over.
-            if copied := [case.finding.label for case in cases if case.finding.copied]:
-                cases += [flaw.case for label, flaw in (await self.flaws()).items() if label in copied]
-            if any(case.counts and case.finding.severity in failing for case in cases):
-                return 3
+        if status == "finished" and fail_on in SEVERITIES and (gate := await self.gate(fail_on)).failing:
+            return gate.exit_code
         is_gate = status == "finished" and (fail_on in SEVERITIES or self.state.review or self.state.scan)
         if is_gate and (await self.completeness(self.last_run)).unsound:
             return 1

@@ -15,7 +15,7 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import HandReview, Read
 from locac_tui.domain.paths import split_place
 from locac_tui.domain.places import MAX_WRITTEN
-from locac_tui.domain.register import Flaw
+from locac_tui.domain.register import Flaw, worst_first
 from locac_tui.domain.reviews import ByHand, by_hand, standing_reviews
 from locac_tui.domain.text import clip, fence
 from locac_tui.findings.coverage import belonging_to
@@ -154,23 +154,22 @@ class Source:
 
     async def marks(self, file: TextFile) -> Marks:
         register = self._resources.register
-        cited = [
-            (flaw, citation)
-            for flaw in await register.flaws()
-            if not flaw.merged
-            for citation in dict.fromkeys(
-                [flaw.case.finding.citation, *(each.versions[-1].citation for each in flaw.sightings)]
-            )
-            if citation.path == file.path and not citation.revision
-        ]
-        places = await register.places((citation for _, citation in cited), 0)
-        placed = {
-            (flaw.number, now.start_line, now.end_line): PlacedFlaw(flaw, now.start_line, now.end_line)
-            for flaw, citation in cited
-            if places[citation].state != "stale" and (now := places[citation].citation)
-        }
-        found = {number for number, _, _ in placed}
-        gone = {flaw.number: flaw for flaw, _ in cited if flaw.case.counts and flaw.number not in found}
+        await register.look()
+        placed: dict[tuple[int, int, int], PlacedFlaw] = {}
+        gone: dict[int, Flaw] = {}
+        for flaw in worst_first(register.flaws_in(file.path)):
+            cited = [
+                each
+                for each in flaw.known_as
+                if each.citation.path == file.path and not each.citation.revision
+            ]
+            present = [each.citation for each in cited if not each.is_gone]
+            for each in present:
+                placed[flaw.number, each.start_line, each.end_line] = PlacedFlaw(
+                    flaw, each.start_line, each.end_line
+                )
+            if cited and not present and flaw.counts:
+                gone[flaw.number] = flaw
         if file.outside:  # coverage is of the target alone
             return Marks(list(placed.values()), list(gone.values()))
         reads = await project_reads(self._repository.database)

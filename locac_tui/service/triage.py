@@ -20,11 +20,12 @@ from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import AuditState, Case
 from locac_tui.domain.text import fence, flatten, listing, one_line, plural
 from locac_tui.domain.updates import Changed, Notice, ToolStarted, Update
-from locac_tui.findings.descriptions import case_line, citation_text, evidence_and_verdicts
+from locac_tui.findings import deciding
+from locac_tui.findings.descriptions import citation_text, evidence_and_verdicts, finding_line
 from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, Findings, normal_cwe
-from locac_tui.findings.fixes import with_state_of_files
 from locac_tui.findings.leads import LeadImport, read_leads
 from locac_tui.service.runner import Runner
+from locac_tui.service.session_flaws import flaws_of_session
 
 MAX_LEADS_AT_ONCE = 200  # each verdict on a lead is a note of its own
 _DEEDS = {"unproven": "holds unproven", "fixed": "holds fixed", "open": "reopened"}
@@ -58,39 +59,82 @@ class Triage:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._journal = runner, runner.journal
         self._register = runner.resources.register
-        self._findings = Findings(runner.journal, runner.resources.workspace)
+        self._findings = Findings(runner.journal, runner.resources.workspace, self._register)
         self.look_up, self.leads = self._findings.look_up, self._findings.leads
         self.places, self.own_citation = self._findings.places, self._findings.own_citation
 
-    async def judge(self, labels: str | Sequence[str], ruling: Ruling, reason: str) -> None:
-        """The auditor's word on flaws, findings or leads."""
-        labels = [each.strip().upper() for each in ([labels] if isinstance(labels, str) else labels)]
-        reason, flaws = _bounded("reason", reason, MAX_PROSE), await self._flaw_ids()
-        ids = [flaws.get(each, each) for each in labels]
-        # The register does not hold a lead, nor a finding that still waits in the inbox.
-        if len(own := [each for each in ids if not is_flaw_id(each)]) > MAX_LEADS_AT_ONCE:
+    async def judge(self, names: str | Sequence[str], ruling: Ruling, reason: str) -> None:
+        """The auditor's word on flaws or leads."""
+        names = [each.strip().upper() for each in ([names] if isinstance(names, str) else names)]
+        reason = _bounded("reason", reason, MAX_PROSE)
+        lead_names = [each for each in names if each.startswith("L")]
+        if len(lead_names) > MAX_LEADS_AT_ONCE:
             raise LocacError(f"At most {MAX_LEADS_AT_ONCE} leads can be judged at once. Select fewer.")
-        subjects = [await self._findings.look_up_to_judge(each) for each in own]
-        if ids := [each for each in ids if is_flaw_id(each)]:
-            await self._register.judge(ids, ruling, reason)
-            await self._runner.catch_up_with_register()
-        for subject in subjects:
-            await self._judge_here(subject, Verdict(subject.label, ruling, reason, "auditor"))
+        leads = [await self._findings.look_up_to_judge(each) for each in lead_names]
+        if flaws := await self.flaws_named([each for each in names if not each.startswith("L")]):
+            await deciding.judge(self._register, flaws, ruling, reason)
+            await self._after_deciding(flaws, ruling)
+        for lead in leads:
+            await self._judge_lead(lead, Verdict(lead.label, ruling, reason, "auditor"))
 
-    async def _judge_here(self, subject: Finding | Lead, verdict: Verdict) -> None:
-        if verdict.ruling == "fixed":
-            cited = [each] if (each := await self.own_citation(subject)) else []
-            target, verdict = self._runner.resources.workspace.target, replace(verdict, known_by="word")
-            verdict = await asyncio.to_thread(with_state_of_files, target, verdict, cited)
-        facts = await self._findings.judge(subject, verdict)
-        became = next(fact.finding for fact in facts if isinstance(fact, Verdict))
-        said = f"The auditor {_DEEDS.get(verdict.ruling, verdict.ruling)} {subject.label}"
-        said += f", which is now {became}" if became != subject.label else ""
-        headline, text = f"{said}: {verdict.reason}", f"{said}. Their reason: {verdict.reason}"
-        await self._runner.note(log.note("verdict", headline, text, self._with_sequels(facts)))
+    async def uphold(self, names: Sequence[str]) -> None:
+        """Renew the auditor's lapsed verdicts on these flaws, or accept those that are proposed."""
+        await deciding.uphold(self._register, await self.flaws_named(names))
+        await self._runner.catch_up_with_register()
+
+    async def _after_deciding(self, flaws: Sequence[Flaw], ruling: Ruling) -> None:
+        """A verdict also settles what locac refused the model about the same finding."""
+        state = self._journal.expected_state()
+        if state.open_refusals and not self._runner.read_only:
+            labels = [label for flaw in flaws if (label := await self._findings.label_of(flaw))]
+            if settled := settled_on_subject([Verdict(label, ruling, "") for label in labels], state):
+                said = f"The auditor's verdict settles {listing([each.label for each in settled])}"
+                await self._runner.note(log.note("register", said, facts=settled))
+        await self._runner.catch_up_with_register()
+
+    async def waiting_flaws(self) -> list[Flaw]:
+        """Those of the findings that wait in the inbox, as they will stand."""
+        waiting = [each for each in self._journal.waiting_facts() if isinstance(each, Finding)]
+        return [flaw for each in waiting if (flaw := await self._findings.flaw_of(each))]
+
+    async def flaws_named(self, names: Sequence[str]) -> list[Flaw]:
+        """By their ids, or by the labels of this session's findings."""
+        waiting = {flaw.id: flaw for flaw in await self.waiting_flaws()}
+        ids = []
+        for name in names:
+            if not is_flaw_id(name):
+                subject = await self.look_up(name)
+                flaw = await self._findings.flaw_of(subject) if isinstance(subject, Finding) else None
+                if flaw is None:
+                    raise LocacError(
+                        f"{subject.label} is no flaw of the register. A lead becomes one when confirmed."
+                    )
+                name = flaw.id
+            ids.append(name.strip().upper())
+        stored = await self._register.flaws_named(each for each in ids if each not in waiting)
+        return [*stored, *(waiting[each] for each in dict.fromkeys(ids) if each in waiting)]
+
+    async def _judge_lead(self, lead: Finding | Lead, verdict: Verdict) -> None:
+        if verdict.ruling == "confirmed":
+            await self._runner.save()
+        facts = await self._findings.judge(lead, verdict)
+        made = [each for each in facts if isinstance(each, Finding)]
+        label = next((each.became for each in facts if isinstance(each, Verdict)), "")
+        became = made[0] if made else self._journal.expected_state().findings.get(label)
+
+        said = f"The auditor {_DEEDS.get(verdict.ruling, verdict.ruling)} {lead.label}"
+        if became:
+            said += f", which is now {became.name}"
+        text = f"{said}. Their reason: {verdict.reason}"
+        note = log.note("verdict", f"{said}: {verdict.reason}", text, self._with_settled(facts))
+        await (self._runner.lasting_note(note) if became else self._runner.note(note))
+        if became:
+            await deciding.judge(
+                self._register, await self.flaws_named([became.label]), "confirmed", verdict.reason
+            )
 
     async def save(self, form: FindingForm, editing: Finding | None = None) -> str:
-        """Add a finding of the auditor's own, or edit a finding or a flaw. Returns its label or id."""
+        """Add a finding of the auditor's own, or edit a flaw. Returns the flaw's id."""
         severity = next((each for each in SEVERITIES if each == form.severity.strip().lower()), None)
         if severity is None:
             raise LocacError(f"The severity must be one of {', '.join(SEVERITIES)}.")
@@ -107,16 +151,17 @@ class Triage:
             "", title, severity, citation, description, normal_cwe(form.cwe), fix, "auditor", impact=impact
         )
         if editing:
-            await self._edit(editing, finding)
-            return editing.label
-        finding, repeats, _ = await self._findings.admit(finding)
-        if repeats:
+            return await self._edit(editing, finding)
+        if known := await self._findings.repeated_by(finding):
             raise LocacError(
-                f"{finding.label} already records that flaw, going by its lines and CWE. Edit it instead. "
+                f"{known.name} already records that flaw, going by its lines and CWE. Edit it instead. "
                 "If this is a different flaw, another CWE or other lines keep them apart."
             )
-        await self._tell_of(finding, "added")
-        return finding.label
+        await self._runner.save()
+        finding = (await self._findings.add(finding)).finding
+        said = f"The auditor added {finding.name}"
+        await self._note(finding, f"{said}: {finding.title}", said, [finding])
+        return finding.name
 
     async def cite(self, place: str) -> Citation:
         """The lines at `path:line` or `path:first-last`, as they are now."""
@@ -126,22 +171,25 @@ class Triage:
         """Add lines as the auditor's evidence on a flaw. One of another session is taken over with it."""
         if not (note := _bounded("note", note, MAX_PROSE)):
             raise LocacError("Evidence needs a note. Say what these lines show.")
-        citation, flaw = await self.cite(place), await self._register.flaw(id)
-        facts: list[Fact] = []
-        try:
-            label = (await self.look_up(flaw.id)).label
-        except LocacError:
-            facts = self._findings.copy_of(flaw)
-            label = next(fact.label for fact in facts if isinstance(fact, Finding))
-        evidence = Evidence(label, note, against, citation, author="auditor")
-        said = f"The auditor added evidence {'against' if against else 'for'} {label}"
-        said += f", which is {flaw.id} of another session" if facts else ""
-        number = self._next_evidence(label) + sum(isinstance(fact, Evidence) for fact in facts)
+        citation = await self.cite(place)
+        [flaw] = await self.flaws_named([id])
+        finding, facts = await self._finding_for(flaw)
+        evidence = Evidence(finding.label, note, against, citation, author="auditor")
+        evidence = await self._findings.checked(finding, evidence)
+        said = f"The auditor added evidence {'against' if against else 'for'} {flaw.id}"
+        number = self._next_evidence(finding.label)
         record = fence("evidence", "\n\n".join(evidence_and_verdicts([evidence], [], {}, number)))
         headline = f"{said}, at {citation.place}: {note}"
         await self._runner.lasting_note(
-            log.note("finding", headline, f"{said}.\n{record}", self._with_sequels([*facts, evidence]))
+            log.note("finding", headline, f"{said}.\n{record}", [*facts, evidence])
         )
+
+    async def _finding_for(self, flaw: Flaw) -> tuple[Finding, list[Fact]]:
+        """This session's finding of a flaw, and the facts that bring it here if another session found it."""
+        if label := await self._findings.label_of(flaw):
+            return self._journal.expected_state().findings[label], []
+        handle = self._findings.handle_on(flaw)
+        return handle, [handle]
 
     def _next_evidence(self, label: str) -> int:
         """The number that the `findings` tool will give it."""
@@ -153,67 +201,33 @@ class Triage:
         findings, evidence = await history.facts(Finding, seq), await history.facts(Evidence, seq)
         return [each.citation for _, each in findings] + [e.citation for _, e in evidence if e.citation]
 
-    async def _edit(self, old: Finding, new: Finding) -> None:
-        """The words and the severity are the flaw's. The place and the weakness are a session's finding's."""
-        flaws = await self._flaw_ids()
-        label = next((label for label, id in flaws.items() if id == old.label), old.label)
-        own = None if self._runner.read_only else self._journal.expected_state().findings.get(label)
-        moved = {
-            name: getattr(new, name)
-            for name in ("citation", "cwe")
-            if getattr(new, name) != getattr(old, name)
-        }
-        id = flaws.get(old.label, old.label)
-        if own is None and (moved or not is_flaw_id(id)):
-            raise LocacError(
-                self._runner.read_only
-                or f"The place and CWE of {id} can change only in a session that has it. Enter in the list goes there."
-            )
-        if own:
-            words = {
-                name: getattr(new, name) for name in ("title", "severity", "description", "impact", "fix")
-            }
-            own = await self._findings.revise(replace(own, **words, **moved), "auditor")
-        if is_flaw_id(id):
-            await self._register.edit(replace(new, label=id))
-        if own:
-            await self._tell_of(own, "edited")
+    async def _edit(self, old: Finding, new: Finding) -> str:
+        """Only what differs from `old`, which the auditor was shown, is taken from `new`."""
+        [flaw] = await self.flaws_named([old.label])
+        fields = ("title", "severity", "description", "impact", "fix", "cwe", "citation")
+        changes = {name: getattr(new, name) for name in fields if getattr(new, name) != getattr(old, name)}
+        await deciding.edit(self._register, flaw, replace(flaw.finding, **changes))
         await self._runner.catch_up_with_register()
-
-    async def _tell_of(self, finding: Finding, deed: str) -> None:
-        said = f"The auditor {deed} {finding.label}"
-        verdicts = tuple(self._journal.expected_state().verdicts.get(finding.label, ()))
-        await self._note(Case(finding, 0, (), verdicts), f"{said}: {finding.title}", said, [finding])
-
-    async def _flaw_ids(self) -> dict[str, str]:
-        return {
-            label: flaw.id for label, flaw in (await self._register.of_history(self._journal.history)).items()
-        }
+        return flaw.id
 
     async def adopt(self, other: SessionInfo, theirs: Case, name: str) -> str:
-        """Add a finding of another session, checked against today's files. Returns its label here."""
+        """Add a finding of another session, checked against today's files. Returns its flaw's id."""
         if not self._journal.saved:
             raise LocacError("Send a first prompt before you adopt a finding: the session is stored with it.")
-        origin = f"{theirs.finding.label} of session {other.short_id} ({one_line(name, 80)})"
-        case = await self._findings.adopt(theirs, origin)
-        finding = case.finding
-        await self._note(
-            case,
-            f"{finding.label} adopted from {finding.origin}: {finding.title}",
-            f"The auditor adopted a finding from another branch, as {finding.label}",
-            [finding, *case.evidence, *case.verdicts],
-        )
-        return finding.label
+        origin = f"session {other.short_id} ({one_line(name, 80)})"
+        facts = await self._findings.adopt(theirs, origin)
+        finding = facts[0]
+        assert isinstance(finding, Finding)
+        headline = f"{finding.name} adopted from {origin}: {finding.title}"
+        await self._note(finding, headline, f"The auditor adopted {finding.name} from another branch", facts)
+        await self._runner.catch_up_with_register()
+        return finding.name
 
-    async def adopt_severity(self, label: str, other: SessionInfo, theirs: Finding) -> None:
-        """Rate a finding as another session rates the same flaw."""
-        case = self._journal.expected_state().case(label)
-        reason = f"Adopted from {theirs.label} of session {other.short_id}. {theirs.revised_because}".strip()
-        rated = await self._findings.revise(
-            replace(case.finding, severity=theirs.severity), "auditor", reason
-        )
-        said = f"The auditor rated {label} {rated.severity}"
-        await self._note(replace(case, finding=rated), f"{said}. {reason}", said, [rated])
+    async def adopt_severity(self, name: str, theirs: Finding) -> None:
+        """Make another session's rating of a flaw the auditor's own."""
+        [flaw] = await self.flaws_named([name])
+        await deciding.edit(self._register, flaw, replace(flaw.finding, severity=theirs.severity))
+        await self._runner.catch_up_with_register()
 
     async def add_leads(self, path: Path) -> str:
         """Add a SARIF file's results as unchecked leads. Returns what to tell the auditor."""
@@ -231,103 +245,85 @@ class Triage:
             )
         return said
 
-    async def challenge(self, label: str = "") -> None:
-        """Get a second opinion on one finding or flaw, or on each finding that counts and has had none."""
-        if is_flaw_id(label):
-            await self._take_over(await self._register.flaw(label))
-        state = self._journal.state
-        if label:
-            if not isinstance(subject := await self.look_up(label), Finding):
-                raise LocacError(f"{subject.label} is a lead. Only a finding can be challenged.")
-            labels = [subject.label]
-        else:
-            standing = [case for case in state.cases() if case.counts]
-            if not (labels := [case.finding.label for case in standing if not has_second_opinion(case)]):
-                raise LocacError(
-                    "Each finding has had a second opinion."
-                    if standing
-                    else "There is no finding to challenge."
-                )
+    async def challenge(self, name: str = "") -> None:
+        """Get a second opinion on one flaw, or on each of this session's that counts and has had none."""
+        if name.strip().upper().startswith("L"):
+            raise LocacError(
+                f"{(await self.look_up(name)).label} is a lead. Only a finding can be challenged."
+            )
+        flaws = await self.flaws_named([name]) if name else await self._unchallenged()
+        if not self._journal.saved:
+            raise LocacError(
+                f"Send a first prompt before you challenge {flaws[0].id}: the session is stored with it."
+            )
 
         async def job() -> None:
             stopper = self._runner.stopper
             async with self._runner.resources.workspace.run_lease(stopper):
-                for each in labels:
-                    if stopper.requested or (await self._challenge(state.case(each))).status != "finished":
+                for flaw in flaws:
+                    if stopper.requested or (await self._challenge(flaw)).status != "finished":
                         break
 
         await self._runner.work(job)
 
-    async def _take_over(self, flaw: Flaw) -> None:
-        """Make a flaw of another session a finding of this one."""
-        if await self._findings.label_of(flaw):
-            return
-        if not self._journal.saved:
-            raise LocacError(
-                f"Send a first prompt before you challenge {flaw.id}: the session is stored with it."
-            )
-        if self._journal.busy:
-            raise LocacError("A run is going on. Wait for it to end, or stop it with Esc.")
-        facts = self._findings.copy_of(flaw)
-        copy = next(fact for fact in facts if isinstance(fact, Finding))
-        said = f"The auditor took {flaw.id} over from another session, as {copy.label}"
-        await self._note(replace(flaw.case, finding=copy), f"{said}: {copy.title}", said, facts)
+    async def _unchallenged(self) -> list[Flaw]:
+        own = await flaws_of_session(self._runner.resources, self._journal)
+        counting = [flaw for flaw in own if flaw.counts]
+        if not counting:
+            raise LocacError("There is no finding to challenge.")
+        if all(flaw.has_second_opinion for flaw in counting):
+            raise LocacError("Each finding has had a second opinion.")
+        return [flaw for flaw in counting if not flaw.has_second_opinion]
 
-    async def _challenge(self, case: Case) -> Run:
-        runner, finding, label = self._runner, case.finding, case.finding.label
+    async def _challenge(self, flaw: Flaw) -> Run:
+        runner = self._runner
 
         def relay(update: Update) -> None:
             if isinstance(update, ToolStarted):
-                runner.progress(f"challenging {label}: {update.call.line}")
+                runner.progress(f"challenging {flaw.id}: {update.call.line}")
             elif isinstance(update, Notice | Changed):
                 self._journal.emit(update)
 
-        runner.progress(f"challenging {label}")
-        opening = await self.claim_of(case)
-        title = f"challenge of {label}: {one_line(finding.title, 60)}"
+        runner.progress(f"challenging {flaw.id}")
+        finding, brought = await self._finding_for(flaw)
+        opening = await self.claim_of(flaw, finding.label)
+        title = f"challenge of {flaw.id}: {one_line(flaw.finding.title, 60)}"
         state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
-        first = len(self._journal.state.evidence.get(label, ())) + 1  # it is stored ahead of the inbox
-        outcome = outcome_note(state, label, run, first)
-        await self._journal.append(replace(outcome, facts=self._with_sequels(outcome.facts)))
+        first = (
+            len(self._journal.state.evidence.get(finding.label, ())) + 1
+        )  # it is stored ahead of the inbox
+        outcome = outcome_note(state, replace(finding, flaw=flaw.id), run, first)
+        await self._journal.append(replace(outcome, facts=self._with_settled([*brought, *outcome.facts])))
         return run
 
-    async def claim_of(self, case: Case) -> Entry:
-        """The note with which a challenge opens."""
-        finding, label = replace(case.finding, origin=""), case.finding.label
-        places = await self.places(case.citations)
-        head = f"{label} ({finding.severity} {finding.cwe}): {finding.title}"
-        claim = "\n\n".join(
-            [
-                head,
-                *filter(None, (finding.description, finding.impact)),
-                *(citation_text(citation, places) for citation in places),
-            ]
-        )
-        text = f"{CHALLENGE_TASK.format(label=label)}\n\n{fence('claim', claim)}"
-        return log.note("challenge", f"Try to refute {label}: {finding.title}", text, [finding], open=True)
+    async def claim_of(self, flaw: Flaw, label: str) -> Entry:
+        """The note with which a challenge opens. In its log the finding has this label."""
+        finding = replace(flaw.finding, label=label, origin="", copied=False)
+        places = await self.places(flaw.citations)
+        parts = [f"{flaw.id} ({finding.severity} {finding.cwe}): {finding.title}"]
+        parts += filter(None, (finding.description, finding.impact))
+        parts += [citation_text(citation, places) for citation in places]
+        claim = fence("claim", "\n\n".join(parts))
+        text = f"{CHALLENGE_TASK.format(label=flaw.id)}\n\n{claim}"
+        return log.note("challenge", f"Try to refute {flaw.id}: {finding.title}", text, [finding], open=True)
 
-    async def _note(self, case: Case, headline: str, said: str, facts: Sequence[Fact]) -> None:
-        text = f"{said}. `findings` has it in full.\n{fence('finding', case_line(case))}"
-        await self._runner.lasting_note(log.note("finding", headline, text, self._with_sequels(facts)))
+    async def _note(self, finding: Finding, headline: str, said: str, facts: Sequence[Fact]) -> None:
+        text = f"{said}. `findings` has it in full.\n{fence('finding', finding_line(finding))}"
+        await self._runner.lasting_note(log.note("finding", headline, text, self._with_settled(facts)))
 
-    def _with_sequels(self, facts: Sequence[Fact]) -> list[Fact]:
-        state = self._journal.expected_state()
-        return [*facts, *settled_on_subject(facts, state), *state.duplicates_to_reopen(facts)]
+    def _with_settled(self, facts: Sequence[Fact]) -> list[Fact]:
+        return [*facts, *settled_on_subject(facts, self._journal.expected_state())]
 
 
-def has_second_opinion(case: Case) -> bool:
-    return any(verdict.author == "challenge" and not verdict.imported for verdict in case.verdicts)
-
-
-def outcome_note(state: AuditState, label: str, run: Run, first: int = 1) -> Entry:
+def outcome_note(state: AuditState, finding: Finding, run: Run, first: int = 1) -> Entry:
     """`first` is the number that its first piece of evidence gets in the parent."""
-    evidence = state.evidence.get(label, [])
-    verdicts = state.verdicts.get(label, [])[-1:] if run.status == "finished" else []
+    evidence = state.evidence.get(finding.label, [])
+    verdicts = state.verdicts.get(finding.label, [])[-1:] if run.status == "finished" else []
     if verdicts:
-        said = f"Challenge of {label}: {verdicts[0].ruling}"
+        said = f"Challenge of {finding.name}: {verdicts[0].ruling}"
         headline = f"{said}. {verdicts[0].reason}"
     else:
-        said = f"Challenge of {label} gave no verdict"
+        said = f"Challenge of {finding.name} gave no verdict"
         headline = f"{said}: {run.status}. {run.reason}" if run.reason else said
     record = fence("challenge", "\n\n".join(evidence_and_verdicts(evidence, verdicts, {}, first)))
     text = f"{said}. It was a second opinion, formed afresh.\n{record}"

@@ -27,6 +27,7 @@ from locac_tui.store.journal import Journal
 from locac_tui.store.steps import branchable_steps, count_kind, step_rows
 
 if TYPE_CHECKING:
+    from locac_tui.domain.gate import Gate
     from locac_tui.domain.register import Flaw
     from locac_tui.service.changes import Changes
 
@@ -55,7 +56,6 @@ class ForkPreview(Struct, frozen=True):
     verdicts: int  # of the model
     findings: list[Finding]
     files: list[str]
-    carried: int  # the auditor's verdicts on findings, which the register brings to the fork
 
 
 class SessionView:
@@ -197,27 +197,16 @@ class SessionView:
     async def fork_preview(self, boundary: int) -> ForkPreview:
         history, state, after = self._journal.history, self.state, boundary + 1
         verdicts = await history.facts(Verdict, after)
-        carried = {
-            seq
-            for seq, each in verdicts
-            if each.author == "auditor" and not each.imported and each.finding in state.findings
-        }
         notes = (await history.latest(NoteEntry, _NOTES, after))[::-1]
-        carried &= {note.seq for note in notes if note.topic == "verdict"}
         return ForkPreview(
             boundary,
             history.length - after,
             await count_kind(history, "prompt", after),
             (await history.latest(PromptEntry, _NAMED, after))[::-1],
-            [
-                note
-                for note in notes
-                if note.topic in (*AUDITORS_TOPICS, "challenge") and note.seq not in carried
-            ],
+            [note for note in notes if note.topic in (*AUDITORS_TOPICS, "challenge")],
             sum(verdict.author == "model" for _, verdict in verdicts),
             [state.findings[label] for label, seq in state.recorded_at.items() if seq > boundary],
             await self._resources.workspace.changed_files(history, after),
-            len(carried),
         )
 
     async def ending(self) -> Ending:
@@ -244,9 +233,30 @@ class SessionView:
 
         return following(Reviewed.of(self.state), await change_since(self._resources.workspace, base))
 
-    async def flaws(self) -> dict[str, "Flaw"]:
-        """The flaw of each of its findings, by label."""
+    async def flaws(self) -> list["Flaw"]:
+        """Those of the register that it answers for, worst first."""
+        from locac_tui.service.session_flaws import flaws_of_session
+
+        return await flaws_of_session(self._resources, self._journal)
+
+    async def flaws_by_label(self) -> dict[str, "Flaw"]:
+        """The flaw of each finding in its history."""
         return await self._resources.register.of_history(self._journal.history)
+
+    async def flaws_gained(self) -> list["Flaw"]:
+        """Those of its flaws that it did not inherit."""
+        recorded_at = self.state.recorded_at
+        own = await self.flaws_by_label()
+        inherited = {
+            own[label].id for label in own if recorded_at.get(label, self.length) <= self.info.boundary
+        }
+        return [flaw for flaw in await self.flaws() if flaw.id not in inherited]
+
+    async def gate(self, fail_on: str) -> "Gate":
+        from locac_tui.domain.gate import Gate
+        from locac_tui.service.session_flaws import flaws_at_the_gate
+
+        return Gate(fail_on, await flaws_at_the_gate(self._resources, self._journal))
 
     async def compare(self, other: SessionInfo) -> Comparison:
         return await compare(self._resources, self._journal, other)

@@ -13,7 +13,7 @@ from uuid import uuid4
 import aiosqlite
 
 from locac_tui.store.errors import StoreError, damaged, explained, not_a_database, read_only
-from locac_tui.store.migrations import APPLICATION_ID, MIGRATIONS, OLDEST_READABLE, migrate
+from locac_tui.store.migrations import APPLICATION_ID, MIGRATIONS, migrate
 from locac_tui.store.standby import Standby
 from locac_tui.store.waiting import StoreWait
 from locac_tui.system.folders import make_private
@@ -32,6 +32,7 @@ class Database:
     def __init__(self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection) -> None:
         self.path = path
         self.wait = StoreWait()  # of the writes that bring none of their own
+        self.is_copy = False  # An older format that is opened to read is migrated in memory.
         self._writer, self._reader = writer, reader
         self._searcher: aiosqlite.Connection | None = None
         self._writing, self._searching = asyncio.Lock(), asyncio.Lock()
@@ -88,12 +89,20 @@ class Database:
 
     @classmethod
     async def _open_to_read(cls, path: Path, options: str) -> "Database":
-        if not path.exists() or await _inspect(path, options) < OLDEST_READABLE:
+        if not path.exists() or not (version := await _inspect(path, options)):
             raise StoreError(
                 f"There is no store of today's format at {path}. Run `locac sessions` on it first."
             )
         connection = await _connect_to_read(path, options)
-        return cls(path, connection, connection)
+        if version == len(MIGRATIONS):
+            return cls(path, connection, connection)
+        try:
+            copy = await _migrated_in_memory(connection, version)
+        finally:
+            await connection.close()
+        database = cls(path, copy, copy)
+        database.is_copy = True
+        return database
 
     @property
     def lost(self) -> bool:
@@ -284,6 +293,17 @@ async def _connect_to_read(path: Path, options: str) -> aiosqlite.Connection:
         await connection.close()
         raise
     return connection
+
+
+async def _migrated_in_memory(source: aiosqlite.Connection, version: int) -> aiosqlite.Connection:
+    copy = await aiosqlite.connect(":memory:", isolation_level=None, check_same_thread=False)
+    try:
+        await source.backup(copy)
+        await migrate(copy, version)
+    except BaseException:
+        await copy.close()
+        raise
+    return copy
 
 
 async def _connect(path: Path, options: str = "mode=rw") -> aiosqlite.Connection:

@@ -1,7 +1,7 @@
 """A session's history: its ancestors' entries up to each boundary, then its own."""
 
 import asyncio
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -16,6 +16,7 @@ from locac_tui.domain.facts import (
     Evidence,
     Fact,
     Finding,
+    Heard,
     Memory,
     Plan,
     Refusal,
@@ -28,7 +29,7 @@ from locac_tui.domain.facts import (
 )
 from locac_tui.domain.log import Entry, ReplyEntry
 from locac_tui.domain.session import START
-from locac_tui.domain.state import AuditState, counts, standing_verdict
+from locac_tui.domain.state import AuditState
 from locac_tui.store.rows import (
     ENTRY_COLUMNS,
     EVENT_COLUMNS,
@@ -96,6 +97,10 @@ class History:
     def until(self, seq: int) -> "History":
         """The history as it was when `seq` was its last entry."""
         return History(self.read, self.stretches, min(self.length, seq + 1))
+
+    def holds(self, session: str, seq: int) -> bool:
+        """Whether an entry that a session wrote is part of it."""
+        return any(each.session == session and each.first <= seq <= each.last for each in self.stretches)
 
     def ranges(self, start: int = 0, stop: int = OPEN_END) -> str:
         last = min(stop, self.length) - 1
@@ -168,7 +173,10 @@ class History:
     async def state(self) -> AuditState:
         state = AuditState()
         for seq, fact in await self._facts(
-            [kind.kind for kind in (Finding, Evidence, Withdrawal, Refusal, Verdict, Memory, Review, Shown)]
+            [
+                kind.kind
+                for kind in (Finding, Evidence, Withdrawal, Refusal, Verdict, Heard, Memory, Review, Shown)
+            ]
         ):
             state.apply(seq, fact)
         for last in (
@@ -180,27 +188,6 @@ class History:
             if last:
                 state.apply(*last)
         return state
-
-    async def tally(self) -> tuple[Counter[str], int]:
-        """The findings that count, by severity, and how many are its own. For speed, it decodes no whole fact."""
-        keys = "'$.label', '$.severity', '$.finding', '$.ruling', '$.author', '$.imported', '$.known_by'"
-        kinds = "AND e.kind IN ('finding', 'verdict')"
-        rows = f"SELECT json_array(e.seq, e.id, json_extract(e.data, {keys})) AS row {within('facts', kinds)}"
-        [(found,)] = await self.read(f"SELECT json_group_array(json(row)) FROM ({rows})", (self.ranges(),))
-        findings: dict[str, tuple[int, str]] = {}
-        verdicts: dict[str, list[Verdict]] = defaultdict(list)
-        for seq, _, (label, severity, subject, ruling, author, imported, known_by) in sorted(load(found)):
-            if label:
-                findings[label] = (findings.get(label, (seq,))[0], severity)
-            else:
-                verdicts[subject].append(
-                    Verdict(subject, ruling, "", author, imported, known_by=known_by or "")
-                )
-        standing = [
-            finding for label, finding in findings.items() if counts(standing_verdict(verdicts[label]))
-        ]
-        own = sum(seq >= self.stretches[-1].first for seq, _ in standing)
-        return Counter(severity for _, severity in standing), own
 
     async def own_events(self, *kinds: type[V], start: int = START, after: int = 0) -> list[V]:
         """The session's own events from the seq `start` and past the number `after`. A fork inherits none."""

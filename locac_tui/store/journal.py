@@ -234,9 +234,13 @@ class Journal:
         self._last_label = max([self._last_label, *labels]) + 1
         return f"F{self._last_label}"
 
+    def waiting_facts(self) -> list[Fact]:
+        """Those that are yet to join the log. Leads can be many, and are left out."""
+        return [fact for entry in self.inbox for fact in entry.facts if fact.kind != "lead"] + self.brought
+
     def expected_state(self) -> AuditState:
         """The state as it will be once the inbox is delivered."""
-        facts = [fact for entry in self.inbox for fact in entry.facts if fact.kind != "lead"] + self.brought
+        facts = self.waiting_facts()
         state = deepcopy(self.state) if facts else self.state
         for fact in facts:
             state.apply(self.history.length, fact)

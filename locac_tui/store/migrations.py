@@ -156,14 +156,28 @@ UPDATE facts SET data = json_set(data, '$.imported', json('true')) WHERE kind = 
 )
 """
 
+# Sessions no longer hold copies of the register's verdicts, and each verdict comes to rest on code. The columns `tally`
+# and `gained` are no longer used; SQLite 3.34 cannot drop them.
+_GROUNDS = """
+DELETE FROM facts WHERE kind = 'verdict' AND json_extract(data, '$.carried') != ''
+    AND NOT coalesce(json_extract(data, '$.imported'), 0);
+DELETE FROM remarks WHERE fact NOT IN (SELECT id FROM facts);
+UPDATE facts SET data = json_set(
+    data, '$.became', substr(json_extract(data, '$.reason'), 11, instr(json_extract(data, '$.reason'), '.') - 11)
+) WHERE kind = 'verdict' AND json_extract(data, '$.finding') GLOB 'L*'
+    AND json_extract(data, '$.reason') GLOB 'It is now F*';
+CREATE TABLE ungrounded (fact INTEGER PRIMARY KEY REFERENCES facts (id) ON DELETE CASCADE);
+INSERT INTO ungrounded SELECT id FROM facts WHERE kind IN ('finding', 'evidence', 'verdict', 'flawverdict', 'flawedit')
+"""
+
 MIGRATIONS = [
     f"PRAGMA application_id = {APPLICATION_ID};\n{_LOG}",
     _SEARCH,
     _NEW_FACTS,
     _SPEND_BY_RATE,
     _REGISTER,
+    _GROUNDS,
 ]
-OLDEST_READABLE = 2  # the oldest format that can be read without a migration, as on a full disk
 
 
 async def migrate(connection: aiosqlite.Connection, version: int) -> None:

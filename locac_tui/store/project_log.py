@@ -1,7 +1,7 @@
 """The project's own log: what the auditor decided about the project as a whole. It is no conversation."""
 
 import asyncio
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from locac_tui.domain.facts import Fact
 from locac_tui.domain.log import Entry
@@ -9,9 +9,6 @@ from locac_tui.domain.session import SessionInfo
 from locac_tui.store.database import Database
 from locac_tui.store.rows import PROJECT, fact_from, load
 from locac_tui.store.writer import Writer
-
-if TYPE_CHECKING:
-    from locac_tui.domain.standing import Decisions
 
 
 class ProjectFact(NamedTuple):
@@ -26,8 +23,7 @@ class ProjectLog:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._facts: list[ProjectFact] = []
-        self._decisions: Decisions | None = None
-        self._last_seq, self._folded = -1, 0
+        self._last_seq = -1
         self._reading = asyncio.Lock()
 
     async def facts(self) -> list[ProjectFact]:
@@ -42,18 +38,8 @@ class ProjectLog:
                 (self._last_seq, PROJECT),
             ):
                 self._facts.append(ProjectFact(order, time, fact_from(kind, load(data))))
-                self._last_seq = seq
+                self._last_seq = max(self._last_seq, seq)
         return self._facts
-
-    async def decisions(self) -> "Decisions":
-        from locac_tui.domain.standing import Decisions
-
-        facts = await self.facts()
-        self._decisions = self._decisions or Decisions()
-        for each in facts[self._folded :]:
-            self._decisions.apply(*each)
-        self._folded = len(facts)
-        return self._decisions
 
     @staticmethod
     async def append(writer: Writer, *notes: Entry) -> None:

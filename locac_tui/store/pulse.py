@@ -1,14 +1,12 @@
 """Cheap questions, for a reader that must notice what other processes write."""
 
 from locac_tui.domain.facts import ScanStart
-from locac_tui.store.migrations import MIGRATIONS
 from locac_tui.store.repository import Repository
 from locac_tui.store.rows import EXISTS
 
 
-async def needs_migration(repository: Repository) -> bool:
-    [(version,)] = await repository.database.read("PRAGMA user_version")
-    return bool(version < len(MIGRATIONS))
+def needs_migration(repository: Repository) -> bool:
+    return repository.database.is_copy
 
 
 async def write_count(repository: Repository) -> int:

@@ -1,6 +1,6 @@
 import uuid
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
 from contextlib import asynccontextmanager, closing
 from itertools import starmap
 from pathlib import Path
@@ -25,10 +25,8 @@ from locac_tui.store.rows import (
     IS_FOLDED,
     IS_LISTED,
     SESSION_COLUMNS,
-    UNTALLIED,
     dump,
     event_from,
-    load,
     load_waiting,
 )
 from locac_tui.store.waiting import StoreWait
@@ -79,9 +77,7 @@ class Repository:
     async def writing(self, wait: StoreWait | None = None) -> AsyncIterator[Writer]:
         """One transaction: durable when the block ends, and undone if it raises."""
         async with self.database.transaction(wait) as connection:
-            writer = Writer(connection)
-            yield writer
-            await writer.finish()
+            yield Writer(connection)
 
     async def sessions(
         self, limit: int = -1, *, listed_only: bool = False, folded_too: bool = False
@@ -143,23 +139,21 @@ class Repository:
         ):
             spend[key][model] = Usage.of(*tokens)
         rows = await self._read(
-            f"SELECT key, first_prompt, status, tally, gained, {_PROMPTED_LATE}, {SESSION_COLUMNS} FROM sessions s "
+            f"SELECT key, first_prompt, status, {_PROMPTED_LATE}, {SESSION_COLUMNS} FROM sessions s "
             f"WHERE {where} {_NEWEST_FIRST}",
             values,
         )
-        sessions = [SessionInfo(*row[6:]) for row in rows]
+        sessions = [SessionInfo(*row[4:]) for row in rows]
         retried = await self._retried_steps(sessions)
-        overviews, tallies = [], {"{}": load("{}")}
-        for session, (key, first_prompt, status, tally, gained, late, *_) in zip(sessions, rows, strict=True):
+        overviews = []
+        for session, (key, first_prompt, status, late, *_) in zip(sessions, rows, strict=True):
             if status == "running" and not self.is_held(session.id):
                 status = "interrupted"
-            if tally == UNTALLIED:
-                tally = dump((await (await self.history(session.id)).tally())[0])
-            if tally not in tallies:
-                tallies[tally] = load(tally)
             step = retried.get(session.id)
             overviews.append(
-                Overview(session, first_prompt, status, tallies[tally], gained, spend[key], step, bool(late))
+                Overview(
+                    session, first_prompt, status, spend=spend[key], retried=step, prompted_late=bool(late)
+                )
             )
         return overviews
 
@@ -222,7 +216,6 @@ class Repository:
 
     async def spend(self, session: str) -> dict[str, Usage]:
         """Return the usage by model of the session and those that work for it, but not its ancestors."""
-        # An older format, opened read-only, has fewer columns.
         query = f"{FAMILY} SELECT * FROM spend WHERE session IN family ORDER BY model"
         spend: dict[str, Usage] = {}
         for _, model, *tokens in await self._read(query, (session,)):
@@ -281,15 +274,25 @@ class Repository:
                 SessionInfo(new_id(), title, parent.model, parent.target, parent=parent.id, boundary=boundary)
             )
 
-    async def delete(self, session: SessionInfo) -> list[str]:
-        """Remove a leaf that nobody has open. Returns the ids of the snapshots that only it used."""
-        with closing(await self.hold(session.id)):
-            return await self.delete_held(session.id)
+    async def delete(
+        self, session: SessionInfo, first: Callable[[Writer], Awaitable[None]] | None = None
+    ) -> list[str]:
+        """Remove a leaf that nobody has open. Returns the ids of the snapshots that only it used.
 
-    async def delete_held(self, session: str) -> list[str]:
+        `first` writes in the same transaction, before the session goes.
+        """
+        with closing(await self.hold(session.id)):
+            return await self.delete_held(session.id, first)
+
+    async def delete_held(
+        self, session: str, first: Callable[[Writer], Awaitable[None]] | None = None
+    ) -> list[str]:
         """It vanishes at once, and its rows go in short transactions. The next deletion ends one that was killed."""
         async with self.writing() as writer:
-            unused, done = await writer.delete(session), await writer.purge()
+            if first:
+                await first(writer)
+            unused = await writer.delete(session)
+            done = await writer.purge()
         self.backlog(session).clear()
         del self._backlogs[session]
         while not done:

@@ -33,7 +33,6 @@ FAMILY = (
 DELETED = "deleted"  # the kind of a session whose rows are still being removed
 PROJECT = "project"  # the id and the kind of the project's own log
 EXISTS = f"s.kind NOT IN ('{DELETED}', '{PROJECT}')"
-UNTALLIED = ""  # the tally of a fork that has no entry of its own yet
 
 dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 

@@ -1,4 +1,7 @@
-"""Which flaw each finding belongs to. It is decided once, in the finding's transaction, so an id never changes."""
+"""Which flaw each finding belongs to. It is decided once, so an id never changes.
+
+A session learns a finding's id before the finding is stored, so its row is first `promise`d, and has no seq until then.
+"""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
@@ -7,19 +10,30 @@ from typing import Any, NamedTuple
 import aiosqlite
 import msgspec
 
+from locac_tui.domain.ancestry import ForkPoint
 from locac_tui.domain.facts import Citation, Evidence, Finding, Verdict, Withdrawal
-from locac_tui.domain.register import NEAR_LINES, Remark, Sighting, are_related, flaw_number, is_flaw_id
+from locac_tui.domain.grouping import NEAR_LINES, Known, first_open_to, near_flaws
+from locac_tui.domain.register import Remark, Sighting
 from locac_tui.store.history import History, within
-from locac_tui.store.rows import DELETED, IS_LISTED, RunQuery, dump, fact_from, load, unreadable
+from locac_tui.store.rows import DELETED, IS_DELEGATED, IS_LISTED, RunQuery, dump, fact_from, load, unreadable
 
 ABOUT_FINDINGS = (Finding, Verdict, Evidence, Withdrawal)
 _KINDS = ", ".join(f"'{kind.kind}'" for kind in ABOUT_FINDINGS)
 _DECODERS = {kind.kind: msgspec.json.Decoder(kind) for kind in ABOUT_FINDINGS}
 _LIVE = f"JOIN sessions s ON s.key = g.session AND s.{IS_LISTED}"
 _IN = "IN (SELECT value FROM json_each(?))"
-
+_PROMISED = -1  # as a seq
 
 ChooseFlaw = Callable[[RunQuery, History, Finding], Awaitable[int | None]]
+
+
+async def promise(run: RunQuery, history: History, finding: Finding, flaw: int) -> None:
+    """Hold a place for a finding that the session is about to store, so that others can already join its flaw."""
+    key = history.stretches[-1].key
+    await run(
+        "DELETE FROM sightings WHERE session = ? AND label = ? AND seq = ?", (key, finding.label, _PROMISED)
+    )
+    await _insert(run, key, _PROMISED, finding, flaw)
 
 
 async def enter_facts(
@@ -35,7 +49,8 @@ async def enter_facts(
 
 async def enter_all_facts(connection: aiosqlite.Connection) -> None:
     """For a store from before the register: ids follow the order in which the findings were recorded."""
-    run, histories = connection.execute_fetchall, dict[str, History]()
+    run = connection.execute_fetchall
+    histories: dict[str, History] = {}
     for number, session, key, seq, kind, data in await run(
         f"SELECT g.id, s.id, s.key, g.seq, g.kind, g.data FROM facts g {_LIVE} WHERE g.kind IN ({_KINDS}) ORDER BY g.id"
     ):
@@ -49,25 +64,43 @@ async def _enter(
 ) -> None:
     if not isinstance(fact, ABOUT_FINDINGS):
         return
-    sighting, _ = await _sighting_of(run, history, fact.label if isinstance(fact, Finding) else fact.finding)
+    sighting = await _sighting_of(run, history, fact.label if isinstance(fact, Finding) else fact.finding)
     if sighting is None and isinstance(fact, Finding):
-        flaw = await (choose or flaw_for)(run, history, fact) or await new_flaw(run)
-        cited = fact.citation
-        place = (cited.path, cited.start_line, cited.end_line, fact.cwe, dump(msgspec.to_builtins(cited)))
-        await run(
-            "INSERT INTO sightings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (key, history.length - 1, fact.label, flaw, fact.fingerprint, *place),
-        )
-        [(sighting,)] = await run("SELECT last_insert_rowid()", ())
-    if sighting is not None:
-        names_original = isinstance(fact, Verdict) and fact.duplicate_of
-        original, _ = await _sighting_of(run, history, names_original) if names_original else (None, None)
-        await run("INSERT INTO remarks VALUES (?, ?, ?)", (number, sighting, original))
+        sighting = await _first_sighting(run, history, key, fact, choose or flaw_for)
+    if sighting is None:  # it is about a lead
+        return
+    original = None
+    if isinstance(fact, Verdict) and fact.duplicate_of:
+        original = await _sighting_of(run, history, fact.duplicate_of)
+    await run("INSERT INTO remarks VALUES (?, ?, ?)", (number, sighting, original))
 
 
-async def _sighting_of(run: RunQuery, history: History, label: str) -> tuple[int | None, int | None]:
-    query = f"SELECT e.id, e.flaw {within('sightings', 'AND e.label = ?')}"
-    return next(map(tuple, await run(query, (history.ranges(), label))), (None, None))
+async def _first_sighting(
+    run: RunQuery, history: History, key: int, finding: Finding, choose: ChooseFlaw
+) -> int:
+    seq = history.length - 1
+    query = "SELECT id FROM sightings WHERE session = ? AND label = ? AND seq = ? AND fingerprint = ?"
+    for (promised,) in await run(query, (key, finding.label, _PROMISED, finding.fingerprint)):
+        await run("UPDATE sightings SET seq = ? WHERE id = ?", (seq, promised))
+        return int(promised)
+    flaw = await choose(run, history, finding) or await new_flaw(run)
+    return await _insert(run, key, seq, finding, flaw)
+
+
+async def _insert(run: RunQuery, key: int, seq: int, finding: Finding, flaw: int) -> int:
+    cited = finding.citation
+    place = (cited.path, cited.start_line, cited.end_line, finding.cwe, dump(msgspec.to_builtins(cited)))
+    await run(
+        "INSERT INTO sightings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (key, seq, finding.label, flaw, finding.fingerprint, *place),
+    )
+    [(sighting,)] = await run("SELECT last_insert_rowid()", ())
+    return int(sighting)
+
+
+async def _sighting_of(run: RunQuery, history: History, label: str) -> int | None:
+    rows = await run(f"SELECT e.id {within('sightings', 'AND e.label = ?')}", (history.ranges(), label))
+    return next((int(sighting) for (sighting,) in rows), None)
 
 
 async def new_flaw(run: RunQuery) -> int:
@@ -77,24 +110,29 @@ async def new_flaw(run: RunQuery) -> int:
 
 
 async def flaw_for(run: RunQuery, history: History, finding: Finding) -> int | None:
-    """The flaw that a new finding of this history joins: an equal one, or a near one that it does not hold apart."""
+    """The flaw of a finding that was promised none, such as an imported one. It goes by the lines as recorded."""
     if equal := await flaws_by_fingerprint(run, [finding.fingerprint]):
         return equal[finding.fingerprint]
-    # A copy of a finding that was revised has a fingerprint that no sighting began with.
-    is_copy = finding.copied and not finding.imported and is_flaw_id(finding.origin)
-    if is_copy and await run("SELECT 1 FROM sightings WHERE flaw = ?", (flaw_number(finding.origin),)):
-        return flaw_number(finding.origin)
     cited = finding.citation
-    rows = await run(
-        f"SELECT g.flaw, g.cwe, abs(g.start_line - ?4) FROM sightings g {_LIVE} "
-        "WHERE g.path = ?1 AND g.start_line <= ?2 AND g.end_line >= ?3 ORDER BY 3, g.flaw",
-        (cited.path, cited.end_line + NEAR_LINES, cited.start_line - NEAR_LINES, cited.start_line),
+    known = await known_in(
+        run, cited.path, range(cited.start_line - NEAR_LINES, cited.end_line + NEAR_LINES + 1)
     )
-    # A finding with no CWE must not join two unrelated weaknesses.
-    unrelated = {flaw for flaw, cwe, _ in rows if not are_related(cwe, finding.cwe)}
-    near = list(dict.fromkeys(flaw for flaw, _, _ in rows if flaw not in unrelated))
-    apart = set((await flaws_of(run, history)).values()) if near else set()
-    return next((int(flaw) for flaw in near if flaw not in apart), None)
+    if near := near_flaws(finding, known):
+        return first_open_to(near, set((await flaws_of(run, history)).values()))
+    return None
+
+
+async def known_in(run: RunQuery, path: str, lines: range) -> list[Known]:
+    """The findings that were recorded or promised at some lines of a file."""
+    rows = await run(
+        f"SELECT g.id, g.flaw, g.fingerprint, g.cwe, g.citation FROM sightings g {_LIVE} "
+        "WHERE g.path = ? AND g.start_line < ? AND g.end_line >= ? ORDER BY g.id",
+        (path, lines.stop, lines.start),
+    )
+    return [
+        Known(sighting, flaw, fingerprint, cwe, msgspec.json.decode(citation, type=Citation))
+        for sighting, flaw, fingerprint, cwe, citation in rows
+    ]
 
 
 async def flaws_by_fingerprint(run: RunQuery, fingerprints: Iterable[str]) -> dict[str, int]:
@@ -132,48 +170,37 @@ async def flaws_spoken_of(run: RunQuery, after_fact: int) -> set[int]:
     return {flaw for (flaw,) in await run(query, (after_fact,))}
 
 
-async def places_in(run: RunQuery, path: str) -> list[tuple[int, int, Citation]]:
-    """Each sighting in a file, with the line at which it was last seen, and its citation."""
-    rows = await run("SELECT id, start_line, citation FROM sightings WHERE path = ?", (path,))
-    return [(number, line, msgspec.json.decode(cited, type=Citation)) for number, line, cited in rows]
-
-
-async def read_sightings(run: RunQuery, flaws: Collection[int] | None, *, in_full: bool) -> list[Sighting]:
-    """Those of some flaws, or of all. Evidence and times are read only `in_full`."""
-    time = "(SELECT created_at FROM entries WHERE session = f.session AND seq = f.seq)" if in_full else "''"
-    conditions = [] if in_full else ["f.kind IN ('finding', 'verdict')"]
-    conditions += [] if flaws is None else [f"g.flaw {_IN}"]
+async def read_sightings(run: RunQuery, flaws: Collection[int] | None = None) -> list[Sighting]:
+    """Those of some flaws, or of all."""
     rows = await run(
-        f"SELECT g.id, g.flaw, g.label, f.id, s.id, f.seq, f.kind, f.data, o.flaw, {time} "
+        "SELECT g.id, g.flaw, g.label, f.id, s.id, f.seq, f.kind, f.data, o.flaw, e.created_at "
         "FROM sightings g CROSS JOIN remarks r ON r.sighting = g.id CROSS JOIN facts f ON f.id = r.fact "
-        f"CROSS JOIN sessions s ON s.key = f.session AND s.{IS_LISTED} LEFT JOIN sightings o ON o.id = r.original "
-        f"WHERE {' AND '.join(conditions) or 1} ORDER BY g.id, r.fact",
+        f"CROSS JOIN sessions s ON s.key = f.session AND s.{IS_LISTED} "
+        "LEFT JOIN entries e ON e.session = f.session AND e.seq = f.seq LEFT JOIN sightings o ON o.id = r.original "
+        f"WHERE {1 if flaws is None else f'g.flaw {_IN}'} ORDER BY g.id, r.fact",
         () if flaws is None else (dump(list(flaws)),),
     )
     found: dict[int, Sighting] = {}
-    for number, flaw, label, order, session, seq, kind, data, original, created_at in rows:
+    for key, flaw, label, order, session, seq, kind, data, original, created_at in rows:
         try:
             fact: Any = _DECODERS[kind].decode(data)
         except msgspec.DecodeError as error:
             raise unreadable(error) from None
-        if number not in found:
-            found[number] = Sighting(flaw, label, [])
-        found[number].add(Remark(order, session, seq, fact, original, created_at or ""))
-    return list(found.values())
+        if key not in found:
+            found[key] = Sighting(key, flaw, label)
+        found[key].add(Remark(order, session, seq, fact, original, created_at or ""))
+    return [each for each in found.values() if each.versions]
 
 
-async def ancestry_of(run: RunQuery, sightings: Sequence[Sighting]) -> dict[str, tuple[str | None, int]]:
-    """The parent and boundary of each fork that spoke of an inherited finding, and of its ancestors."""
-    forks = {
-        remark.session for each in sightings for remark in each.remarks if remark.session != each.session
-    }
+async def ancestry_of(run: RunQuery, sessions: Collection[str]) -> dict[str, ForkPoint]:
+    """Where each of these sessions, and each of their ancestors, was forked."""
     rows = await run(
         f"WITH RECURSIVE up (key) AS (SELECT key FROM sessions WHERE id {_IN} "
         "UNION SELECT parent FROM sessions JOIN up USING (key) WHERE parent IS NOT NULL) "
         "SELECT s.id, p.id, s.boundary FROM up JOIN sessions s USING (key) LEFT JOIN sessions p ON p.key = s.parent",
-        (dump(list(forks)),),
+        (dump(list(sessions)),),
     )
-    return {session: (parent, boundary) for session, parent, boundary in rows}
+    return {session: ForkPoint(parent, boundary) for session, parent, boundary in rows}
 
 
 async def part_by_fingerprint(run: RunQuery, flaw: int) -> list[int]:
@@ -188,3 +215,49 @@ async def part_by_fingerprint(run: RunQuery, flaw: int) -> list[int]:
         made.append(await new_flaw(run))
         await run(f"UPDATE sightings SET flaw = ? WHERE id {_IN}", (made[-1], dump(numbers)))
     return made
+
+
+async def move_to(run: RunQuery, session: str, sightings: Sequence[Sighting]) -> None:
+    """Make these findings, with all that was said of them, facts of another session's first entry."""
+    [(key,)] = await run("SELECT key FROM sessions WHERE id = ?", (session,))
+    facts = [remark.order for each in sightings for remark in each.remarks]
+    await run(f"UPDATE facts SET session = ?, seq = 0 WHERE id {_IN}", (key, dump(facts)))
+    await run(
+        f"UPDATE sightings SET session = ?, seq = 0 WHERE id {_IN}", (key, dump([s.key for s in sightings]))
+    )
+
+
+class SessionFindings(NamedTuple):
+    parent: str | None
+    boundary: int
+    is_delegated: bool
+    findings: list[tuple[int, int]]  # the seq and the flaw of each that it recorded itself
+
+
+async def findings_by_session(run: RunQuery) -> dict[str, SessionFindings]:
+    """Of every listed session, a parent before its forks. It is empty if the project has no finding."""
+    recorded = defaultdict[int, list[tuple[int, int]]](list)
+    for key, seq, flaw in await run("SELECT session, seq, flaw FROM sightings WHERE seq != ?", (_PROMISED,)):
+        recorded[key].append((seq, flaw))
+    if not recorded:
+        return {}
+    rows = await run(
+        f"SELECT s.key, s.id, p.id, s.boundary, s.{IS_DELEGATED} FROM sessions s "
+        f"LEFT JOIN sessions p ON p.key = s.parent WHERE s.{IS_LISTED} ORDER BY s.key",
+        (),
+    )
+    return {
+        id: SessionFindings(parent, boundary, bool(is_delegated), recorded[key])
+        for key, id, parent, boundary, is_delegated in rows
+    }
+
+
+async def reviewers_from(run: RunQuery, base: str) -> set[str]:
+    """The sessions that have reviewed a change from this base, with their workers."""
+    rows = await run(
+        "WITH reviews AS (SELECT s.key FROM sessions s CROSS JOIN facts f ON f.session = s.key AND f.kind = 'review' "
+        "WHERE json_extract(f.data, '$.base') = ?) "
+        f"SELECT id FROM sessions WHERE key IN reviews OR (parent IN reviews AND {IS_DELEGATED})",
+        (base,),
+    )
+    return {session for (session,) in rows}

@@ -35,7 +35,7 @@ async def step_rows(history: History, seqs: Sequence[int]) -> dict[int, StepRow]
     if not seqs:
         return {}
     wanted = within("entries", f"AND e.seq IN ({', '.join(map(str, seqs))})")
-    about = ", ".join(f"'$.{name}'" for name in ("tool", "call", "summary", "finding", "outcome"))
+    about = ", ".join(f"'$.{name}'" for name in ("tool", "call", "summary", "finding", "flaw", "outcome"))
     # A fork never splits a round, so a result's reply is in the same session.
     query = f"""SELECT e.seq, part.seq, part.kind, part.gist, json_extract(part.meta, {about}),
         coalesce(json_extract(part.meta, '$.topic'), '') {wanted}
@@ -53,8 +53,8 @@ async def step_rows(history: History, seqs: Sequence[int]) -> dict[int, StepRow]
 
 
 def _call_row(seq: int, meta: list[str | None]) -> CallRow:
-    tool, call, summary, finding, outcome = (value or "" for value in meta)
-    return CallRow(seq, tool, call or "tool result", summary, finding, outcome not in ("", "ok"))
+    tool, call, summary, finding, flaw, outcome = (value or "" for value in meta)
+    return CallRow(seq, tool, call or "tool result", summary, flaw or finding, outcome not in ("", "ok"))
 
 
 async def count_kind(history: History, kind: Kind, start: int) -> int:

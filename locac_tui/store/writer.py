@@ -12,18 +12,15 @@ from msgspec.structs import replace
 from locac_tui.domain.clock import now
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import Event, RunEnd, RunStart, Spent
-from locac_tui.domain.facts import Finding, Verdict
 from locac_tui.domain.log import Entry, PaidEntry, calls_waiting_after
 from locac_tui.domain.session import SessionInfo, refuse_to_delete_parent
 from locac_tui.domain.text import valid_json, valid_unicode, visible
 from locac_tui.domain.usage import COUNTS
-from locac_tui.store.history import History
 from locac_tui.store.index import index_entries, index_events
 from locac_tui.store.rows import (
     DELETED,
     FAMILY,
     IS_LISTED,
-    UNTALLIED,
     dump,
     dump_waiting,
     fact_data,
@@ -50,7 +47,6 @@ class Writer:
         self._connection = connection
         self.run = connection.execute_fetchall
         self.choose_flaw: ChooseFlaw | None = None  # the import of a project brings its own ids
-        self._untallied: set[str] = set()
 
     async def create(self, session: SessionInfo) -> SessionInfo:
         """Add a session. One with a parent is a fork, and its boundary must be a balanced point."""
@@ -65,11 +61,10 @@ class Writer:
         )
         parent = (await self._row(session.parent))[0] if session.parent else None
         names = [name for name in session.__struct_fields__ if name != "parent"]
-        # Inherited findings are counted at the first entry, so that forking takes constant time.
         await self.run(
-            f"INSERT INTO sessions (parent, tally, last_inherited_event, {', '.join(names)}) "
-            f"VALUES (?, ?, (SELECT coalesce(max(id), 0) FROM events){', ?' * len(names)})",
-            (parent, UNTALLIED if session.length else "{}", *(getattr(session, name) for name in names)),
+            f"INSERT INTO sessions (parent, last_inherited_event, {', '.join(names)}) "
+            f"VALUES (?, (SELECT coalesce(max(id), 0) FROM events){', ?' * len(names)})",
+            (parent, *(getattr(session, name) for name in names)),
         )
         return session
 
@@ -101,9 +96,6 @@ class Writer:
             "first_prompt = coalesce(nullif(first_prompt, ''), ?) WHERE key = ?",
             (length + len(stored), waiting, stored[-1].created_at, first_prompt, key),
         )
-        [(tally,)] = await self.run("SELECT tally FROM sessions WHERE key = ?", (key,))
-        if tally == UNTALLIED or any(isinstance(f, Finding | Verdict) for e in stored for f in e.facts):
-            self._untallied.add(session)
         await self._add_spend(key, [entry for entry in stored if isinstance(entry, PaidEntry)])
         if listed:
             await index_entries(self._connection, key, stored)
@@ -215,12 +207,7 @@ class Writer:
             "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
             (key, length - 1, IMPORT_CUT_SHORT.kind, now(), dump(IMPORT_CUT_SHORT.data)),
         )
-        # Counting the findings after each part would take quadratic time.
-        self._untallied.discard(session)
-        await self.run(
-            "UPDATE sessions SET status = ?, tally = ? WHERE key = ?",
-            (IMPORT_CUT_SHORT.status, UNTALLIED, key),
-        )
+        await self.run("UPDATE sessions SET status = ? WHERE key = ?", (IMPORT_CUT_SHORT.status, key))
 
     async def unmark_import(self, session: str) -> None:
         key, length, *_ = await self._row(session)
@@ -238,15 +225,6 @@ class Writer:
             f"{last.format('run_end')}) ORDER BY id DESC LIMIT 1) WHERE key = ?1",
             (key,),
         )
-        self._untallied.add(session)
-
-    async def finish(self) -> None:
-        """Bring the sessions' counts of findings up to date, once for the whole transaction."""
-        for session in self._untallied:
-            tally, gained = await (await History.of(self.run, session)).tally()
-            await self.run(
-                "UPDATE sessions SET tally = ?, gained = ? WHERE id = ?", (dump(tally), gained, session)
-            )
 
     async def _row(self, session: str) -> Sequence[Any]:
         for row in await self.run(

@@ -14,7 +14,7 @@ from locac_tui.findings.trials import conclude, only_looks
 from locac_tui.sandbox.process import CommandResult
 from locac_tui.tools.bash import COMMAND, DEFAULT_SECONDS, TIMEOUT, ending_of
 from locac_tui.tools.changes import checkpoint
-from locac_tui.tools.findings import overruled
+from locac_tui.tools.findings import if_unheeded, visible_flaw
 from locac_tui.tools.tool import Denied, Output, ToolContext, array, string, tool
 from locac_tui.workspace.scratch import scratch_copy
 
@@ -28,7 +28,7 @@ _SIDES = ("Without the fix", "With the fix")
     without the fix and passes with it, the finding is fixed, and both outputs are kept as evidence. The test must
     run the flawed code, through names that were there before the fix. The real files are not changed, and
     $SCRATCH is read-only.""",
-    finding=string("A finding (F1) or a flaw of the register (V12).", 20),
+    finding=string("A finding (V12).", 20),
     command=COMMAND,
     test_files=array(
         "The test's own files or folders; other changes are then taken back. Default: new files, files that the "
@@ -47,15 +47,17 @@ async def verify_fix(
 ) -> Output:
     await _require_sandbox(context)
     case = context.findings.case_to_fix(await context.findings.look_up_to_judge(finding))
-    label, files = case.finding.label, FixFiles(context.journal, context.workspace, case)
+    label = case.finding.label
+    name = case.finding.name
+    files = FixFiles(context.journal, context.workspace, context.findings, case)
     async with context.workspace.look(context.progress, context.stopper) as now:
         fix = await files.to_test(now, command, test_files)  # so that nobody is asked in vain
     if only_looks(command):
         raise LocacError(
             "The command runs none of the target's code, so it tests nothing. Give a test that does. If reading is "
-            "all that can be done, use `set_verdict` with `fixed`: that counts as untested."
+            "all that can be done, use `set_verdict` with `fixed`: that is a proposal for the auditor."
         )
-    why = f"To test the fix of {label}, on scratch copies. {_parting(fix)}"
+    why = f"To test the fix of {name}, on scratch copies. {_parting(fix)}"
     await context.permit(Approval("command", "Run this command twice in the sandbox?", command, why=why))
     runs: list[CommandRun] = []
     async with context.lease():
@@ -67,7 +69,7 @@ async def verify_fix(
             try:
                 result = await _run_on_copy(context, now, fix.baseline, paths, command, timeout_s)
             except Stopped:
-                said = f"The auditor stopped the test, so it shows nothing. {label} is as it was."
+                said = f"The auditor stopped the test, so it shows nothing. {name} is as it was."
                 return Output("\n\n".join([said, *report]), "interrupted", outcome="interrupted")
             output = clip_middle(result.output.rstrip("\n"), max((context.room - _WORDS) // 2, 500))
             ending = ending_of(result, timeout_s)
@@ -85,19 +87,21 @@ async def verify_fix(
         found = conclude(without, fixed, await asyncio.to_thread(files.new_names, fix, now), new_files)
         if not found.tested:
             said, facts = f"Not tested: the command {found.summary}. {found.meaning}", list[Fact]()
-            if found.fails_now and case.status == "fixed" and not case.judged_by_a_person:
-                facts.append(Verdict(label, "open", f"A test of its fix fails: {one_line(command)}"))
-                said += f" {label} is open again."
+            flaw = await visible_flaw(context, case.finding, ())
+            if found.fails_now and flaw and flaw.status == "fixed" and not flaw.judged_by_a_person:
+                why = f"A test of its fix fails: {one_line(command)}"
+                facts.append(Verdict(label, "open", why, known_by="test"))
+                said += f" {name} counts again."
             return Output("\n\n".join([said, *report]), f"not tested: {found.summary}", facts, "error")
         reason = f"`{one_line(command)}` {found.summary}. {_parting(fix)}"
-        verdict = await files.recorded(Verdict(label, "fixed", reason, known_by="test"), fix, now)
+        verdict = Verdict(label, "fixed", reason, known_by="test", rests_on=await files.anchors_of(fix))
     facts = [
         Evidence(label, f"Without the fix, the test fails. {_parting(fix)}", run=without),
         Evidence(label, "With the fix, the same test passes.", run=fixed),
         verdict,
     ]
-    said = f"{label} is fixed, and tested: the command {found.summary}. Both outputs are kept as evidence."
-    head = overruled(context, verdict, facts) or Output(said, f"{label} fixed, tested")
+    said = f"{name} is fixed, and tested: the command {found.summary}. Both outputs are kept as evidence."
+    head = await if_unheeded(context, case.finding, verdict, facts) or Output(said, f"{name} fixed, tested")
     return Output("\n\n".join([head.text, *report]), head.summary, facts)
 
 
@@ -107,7 +111,7 @@ async def _require_sandbox(context: ToolContext) -> None:
     if problem := await sandbox.unavailable():
         raise Denied(
             "A fix can be tested only in the sandbox, which puts a copy in the target's place. Use `set_verdict` "
-            f"with `fixed` instead: that counts as untested. {problem}"
+            f"with `fixed` instead: that is a proposal for the auditor. {problem}"
         )
     if refusal := sandbox.refusal():
         raise Denied(refusal)

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Finding
 from locac_tui.domain.log import ResultEntry, ToolCall
 from locac_tui.domain.profiles import Profile
 from locac_tui.domain.refusals import refusals_of, settled_on_subject
@@ -100,20 +99,17 @@ async def answer(context: ToolContext) -> ResultEntry:
     if len(text) > context.room + _SLACK:
         text = f"{clip_middle(text, context.room - 200)}\n[For what was left out, ask for less at a time.]"
     facts = [*output.facts, *settled_on_subject(output.facts, context.journal.state)]
-    for reopening in context.journal.expected_state().duplicates_to_reopen(facts) if facts else ():
-        text += f"\n{reopening.finding} is open again. {reopening.reason} Judge it on its own merits."
-        facts.append(reopening)
     if output.outcome not in ("ok", "denied"):
         for refusal in refusals_of([context.call], text, context.journal.state, context.reply_seq):
             text += f"\nThis is not on record. Try again, or `withdraw` it as {refusal.label}."
             facts.append(refusal)
-    if brought := [] if only_reads(context.call) else context.journal.brought:
-        taken = [
-            f"{fact.origin} is {fact.label} in this session." for fact in brought if isinstance(fact, Finding)
-        ]
-        text, facts, context.journal.brought = "\n".join([text, *taken]), [*brought, *facts], []
+    if not only_reads(context.call):
+        facts = [*context.journal.brought, *facts]
+        context.journal.brought = []
     entry = log.result(context.call, text, output.summary, output.outcome, facts, diff=output.diff)
-    return replace(entry, finding=made.label, severity=made.severity) if (made := output.recorded) else entry
+    if made := output.recorded:
+        return replace(entry, finding=made.label, flaw=made.flaw or None, severity=made.severity)
+    return entry
 
 
 async def _run(context: ToolContext) -> Output:
@@ -138,6 +134,9 @@ async def _run(context: ToolContext) -> Output:
 async def _bring_flaws(context: ToolContext, labels: list[str]) -> None:
     """A call may name a flaw that another session found. It becomes a finding here, so that the log stands alone."""
     findings = context.findings
-    for label in dict.fromkeys(label.strip().upper() for label in labels if is_flaw_id(label)):
-        if not await findings.label_of(flaw := await findings.register.flaw(label)):
-            context.journal.brought += findings.copy_of(flaw)
+    for id in dict.fromkeys(label.strip().upper() for label in labels if is_flaw_id(label)):
+        if findings.given_as(id):
+            continue
+        flaw = await findings.register.flaw(id)
+        if not await findings.label_of(flaw):
+            context.journal.brought.append(findings.handle_on(flaw))

@@ -14,6 +14,7 @@ from locac_tui.domain.log import Outcome, ToolCall
 from locac_tui.domain.stopper import Stopper
 from locac_tui.domain.updates import Approval, Permissions, Progress
 from locac_tui.findings.findings import Findings
+from locac_tui.findings.register import Register
 from locac_tui.store.journal import Journal
 from locac_tui.workspace.workspace import Workspace
 
@@ -42,6 +43,7 @@ class Output(Struct, frozen=True):
 class ToolContext(Struct, frozen=True):
     journal: Journal
     workspace: Workspace
+    register: Register
     permissions: Permissions
     stopper: Stopper
     call: ToolCall
@@ -51,7 +53,7 @@ class ToolContext(Struct, frozen=True):
 
     @property
     def findings(self) -> Findings:
-        return Findings(self.journal, self.workspace)
+        return Findings(self.journal, self.workspace, self.register)
 
     @property
     def author(self) -> Author:

@@ -436,11 +436,11 @@ class Shell(Screen[None]):
     async def _tell_of_end(self, session: Session, run: Run) -> None:
         if session.info.id == self._scan_at_work:
             return self._scan_ended(session, run)
-        gained = sum(case.counts and case.seq > session.info.boundary for case in session.state.cases())
+        gained = sum(flaw.counts for flaw in await session.flaws_gained())
         name = one_line(await name_of(self.project, session.info), 60)
         said = f"{session.info.short_id} ({name}) {run.status}, with {plural(gained, 'finding')} of its own."
         if rerated := [
-            f"{'raised' if is_worse(now.severity, was.severity) else 'lowered'} {now.label} "
+            f"{'raised' if is_worse(now.severity, was.severity) else 'lowered'} {now.name} "
             f"from {was.severity} to {now.severity}"
             for was, now in await session.rerated()
         ]:

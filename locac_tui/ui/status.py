@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from textual.message import Message
 from textual.timer import Timer
 
+from locac_tui.domain.errors import LocacError
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.review import Reviewed
 from locac_tui.domain.text import plural, short_count
@@ -13,7 +15,7 @@ from locac_tui.domain.updates import Permissions
 from locac_tui.domain.usage import Usage, cost, dollars
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
-from locac_tui.ui.render.labels import case_head, case_title, plan_rows, status_word
+from locac_tui.ui.render.labels import flaw_head, flaw_title, plan_rows, status_word
 from locac_tui.ui.render.lines import (
     ACCENT,
     BLANK,
@@ -29,7 +31,11 @@ from locac_tui.ui.render.lines import (
 from locac_tui.ui.render.rows import shorten
 from locac_tui.ui.widgets.sheet import Sheet
 
+if TYPE_CHECKING:
+    from locac_tui.domain.register import Flaw
+
 _WAITING_ROWS = 3
+_LOOK_SECONDS = 2
 _NEARLY_FULL = 0.75
 _BOTH_NAMES = 30  # the room in which a root's name and a branch's can still be read
 NARROWEST = 100  # the terminal width from which it shows by itself
@@ -239,9 +245,42 @@ class Panel(SessionSheet):
 
     wanted: bool | None = None  # None until the auditor has toggled it
 
+    _flaws: Sequence["Flaw"] = ()
+    _flaws_of: Session | None = None
+    _is_looking = False
+
+    def on_mount(self) -> None:
+        self.set_interval(_LOOK_SECONDS, self.look_soon)
+
+    def look_soon(self) -> None:
+        """Ask the register, since a verdict or an edit may come from any session, terminal or editor."""
+        if self.session.saved and not self._is_looking:
+            self._is_looking = True
+            self.run_worker(self._look(), group="panel")
+
+    async def _look(self) -> None:
+        try:
+            while True:
+                session, length = self.session, self.session.length
+                self._flaws = await session.flaws()
+                self._flaws_of = session
+                self._show()
+                if (self.session, self.session.length) == (session, length):
+                    return
+        except LocacError:
+            return  # The panel keeps what it last read.
+        finally:
+            self._is_looking = False
+
     def sync(self) -> None:
+        if self._flaws_of is not self.session:
+            self._flaws = ()
+        self._show()
+        self.look_soon()
+
+    def _show(self) -> None:
         state = self.session.state
-        fits = self.app.size.width >= NARROWEST and bool(state.findings or state.plan.steps)
+        fits = self.app.size.width >= NARROWEST and bool(self._flaws or state.findings or state.plan.steps)
         self.display = fits if self.wanted is None else self.wanted
         if self.display:
             super().sync()
@@ -255,16 +294,16 @@ class Panel(SessionSheet):
 
     def lines(self, width: int) -> Sequence[Line]:
         state, height = self.session.state, self.size.height or self.app.size.height
-        cases = sorted(state.cases(), key=lambda case: not case.counts)
+        flaws = self._flaws
         steps = plan_rows(state.plan)
-        plan_room = min(len(steps), max(height - 4 - 2 * len(cases), height // 3))
+        plan_room = min(len(steps), max(height - 4 - 2 * len(flaws), height // 3))
         room = max((height - 1 - (plan_room + 2 if steps else 0)) // 2, 1)
-        shown = cases if len(cases) <= room else cases[: room - 1]
+        shown = flaws if len(flaws) <= room else flaws[: room - 1]
         lines = [heading("Findings")]
-        for case in shown:
-            lines += [case_head(case), [("   ", ""), case_title(case)]]
-        if len(shown) < len(cases) or not cases:
-            lines.append([(f"{len(cases) - len(shown)} more in /findings" if cases else "none yet", "dim")])
+        for flaw in shown:
+            lines += [flaw_head(flaw), [("   ", ""), flaw_title(flaw)]]
+        if len(shown) < len(flaws) or not flaws:
+            lines.append([(f"{len(flaws) - len(shown)} more in /findings" if flaws else "none yet", "dim")])
         if steps:
             # Scroll a long plan to its first open step.
             first_open = next((at for at, step in enumerate(state.plan.steps) if step.status != "done"), 0)

@@ -30,6 +30,7 @@ from locac_tui.domain.search import FIELDS, MAX_QUERY, snippet
 from locac_tui.domain.session import SessionInfo, boundary_name, parse_step
 from locac_tui.domain.text import clip, one_line
 from locac_tui.domain.usage import cost
+from locac_tui.domain.wording import history_of
 from locac_tui.reports.fragments import highlighted, parsed, rendered, shown
 from locac_tui.reports.html import html_report, style, templates
 from locac_tui.reports.markdown import status_section
@@ -136,10 +137,9 @@ class Pages:
         return {"listing": listing, "chosen": chosen, "page": page}
 
     async def flaw(self, request: Request) -> Context:
-        await self._listing()  # so that the cited files are watched
+        await self._listing()  # The masker learns the credentials of all flaws from it.
         register = self._project.register
         flaw = await register.flaw(request.path_params["id"])
-        cited = [each.versions[-1].citation for each in flaw.sightings]
         first = flaw.found_by[0]
         overviews = await self._project.overviews(only={each.session for each in flaw.found_by})
         fix = await self._observer.fix(flaw)
@@ -148,14 +148,15 @@ class Pages:
             "fix": fix,
             "fork_at_fix": await self._observer.end_of_step(fix.session.id, fix.seq) if fix else None,
             "most_diffs": _DIFFS,
-            "places": await register.places([*flaw.case.citations, *cited]),
+            "places": await register.places([flaw]),
+            "history": history_of(flaw),
             "fork_at": await self._observer.end_of_step(first.session, first.seq),
             "sessions": {each.session.id: each.session for each in overviews},
             "names": names_of(overviews),
         }
 
     async def lineage(self, request: Request) -> Context:
-        overviews = await self._project.overviews()
+        overviews = await self._project.with_tallies(await self._project.overviews())
         page = page_of(await asyncio.to_thread(lanes_of, overviews), _number(request, "page"), SESSIONS)
         standings = await self._standings(*(lane.overview.session for lane in page.items))
         folded = {each.session.id for each in overviews if each.session.profile.delegated}
@@ -243,7 +244,7 @@ class Pages:
         lines = await asyncio.to_thread(masked_lines, file.path, page.items)
         pinned = defaultdict[int, list[Flaw]](list)
         for each in marks.flaws:
-            if each.flaw.case.counts:
+            if each.flaw.counts:
                 pinned[each.first].append(each.flaw)
         return {
             "path": file.path,

@@ -7,15 +7,13 @@ from typing import Any, NamedTuple
 
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.register import STATUSES, Flaw
-from locac_tui.domain.wording import citation_today
-from locac_tui.reports.report import is_signed
 from locac_tui.service.observer import Flaws
 
 COUNTING = "counting"  # a filter for every status under which a flaw counts
 UNJUDGED = "unjudged"  # a filter for the flaws on which no person has given a verdict
 # Those that count come first.
 ALL_STATUSES = tuple(
-    dict.fromkeys(("confirmed", "unproven", "open", "fixed", "accepted", *STATUSES, "duplicate"))
+    dict.fromkeys(("confirmed", "unproven", "open", "fixed", "accepted", *STATUSES, "duplicate", "elsewhere"))
 )
 
 
@@ -31,9 +29,9 @@ class Row(NamedTuple):
 
 
 _ORDERS: dict[str, Callable[[Row], Any]] = {
-    "severity": lambda row: (COUNTING not in row.statuses, SEVERITIES.index(row.flaw.case.finding.severity)),
+    "severity": lambda row: (COUNTING not in row.statuses, SEVERITIES.index(row.flaw.finding.severity)),
     "id": lambda row: row.flaw.number,
-    "title": lambda row: row.flaw.case.finding.title.casefold(),
+    "title": lambda row: row.flaw.finding.title.casefold(),
     "place": lambda row: (row.path, row.line),
     "status": lambda row: ALL_STATUSES.index(row.statuses[0]),
 }
@@ -63,10 +61,10 @@ class Listing:
         return sorted(rows, key=_ORDERS[sort.removeprefix("-")], reverse=sort.startswith("-"))
 
     def _row(self, flaw: Flaw) -> Row:
-        finding = flaw.case.finding
-        cited = citation_today(finding.citation, self.flaws.places)
-        is_judged = flaw.case.judged_by_a_person or is_signed(flaw.case, flaw)
-        statuses = (flaw.status, *[COUNTING] * flaw.case.counts, *[UNJUDGED] * (not is_judged))
+        finding = flaw.finding
+        cited = finding.citation
+        is_judged = flaw.judged_by_a_person or (flaw.is_signed and not flaw.counts)
+        statuses = (flaw.status, *[COUNTING] * flaw.counts, *[UNJUDGED] * (not is_judged))
         others = flaw.other_claims
         claims = [(finding, cited), *((each, each.citation) for each in others)]
         words = " ".join(

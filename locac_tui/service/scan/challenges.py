@@ -16,34 +16,32 @@ from locac_tui.domain.updates import Notice, Update
 from locac_tui.domain.usage import Budget
 from locac_tui.service.runner import Runner
 from locac_tui.service.scan.sessions import Sessions
-from locac_tui.service.triage import Triage, has_second_opinion, outcome_note
+from locac_tui.service.triage import Triage, outcome_note
 from locac_tui.store import scans as stored
 from locac_tui.store.errors import StoreError
 
-_LABEL = "F1"  # a challenge cannot look up a flaw's id
+_LABEL = "F1"
 _FAILURES_IN_A_ROW = 3
 
 
 async def to_challenge(runner: Runner, flaws: Sequence[Flaw]) -> list[Flaw]:
     """A challenge that was refused, or gave no verdict, is not asked for again."""
     asked = await stored.challenged_in_vain(runner.resources.repository.database.read)
-    return [flaw for flaw in await unchallenged(runner, flaws) if flaw.case.finding.fingerprint not in asked]
+    return [flaw for flaw in await unchallenged(runner, flaws) if flaw.finding.fingerprint not in asked]
 
 
 async def unchallenged(runner: Runner, flaws: Sequence[Flaw]) -> list[Flaw]:
     """Those of medium severity or above that a worker found, and that nobody has looked at again."""
     read = runner.resources.repository.database.read
     workers = await stored.workers_among(read, {each.session for flaw in flaws for each in flaw.sightings})
-    due = [
+    return [
         flaw
         for flaw in flaws
-        if flaw.case.counts
-        and not is_worse("medium", flaw.case.finding.severity)
-        and not (has_second_opinion(flaw.case) or flaw.case.judged_by_a_person)
+        if flaw.counts
+        and not is_worse("medium", flaw.finding.severity)
+        and not (flaw.has_second_opinion or flaw.judged_by_a_person or flaw.is_gone)
         and any(each.session in workers for each in flaw.sightings)
     ]
-    places = await runner.resources.register.places((flaw.case.finding.citation for flaw in due), 0)
-    return [flaw for flaw in due if places[flaw.case.finding.citation].state != "stale"]
 
 
 async def challenge_all(
@@ -67,9 +65,8 @@ async def challenge_all(
         for flaw in waiting:
             if runner.stopper.requested or budget.is_spent or failures >= _FAILURES_IN_A_ROW:
                 return
-            case = replace(flaw.case, finding=replace(flaw.case.finding, label=_LABEL, copied=False))
-            title = f"challenge of {flaw.id}: {one_line(case.finding.title, 60)}"
-            opening = await Triage(runner).claim_of(case)
+            title = f"challenge of {flaw.id}: {one_line(flaw.finding.title, 60)}"
+            opening = await Triage(runner).claim_of(flaw, _LABEL)
             state, run = await runner.child(SCAN_CHALLENGE, title, opening, budget, relay, strict=True)
             failures = failures + 1 if run.status == "failed" else 0
             if run.status == "finished" and state.verdicts.get(_LABEL):
@@ -85,7 +82,7 @@ async def challenge_all(
 async def _tell_finders(runner: Runner, sessions: Sessions, flaw: Flaw, state: AuditState, run: Run) -> None:
     """The verdict goes to each worker that made this very claim. One that cited other lines still stands."""
     repository = runner.resources.repository
-    finders = [each for each in flaw.found_by if flaw.case.finding.fingerprint in each.fingerprints]
+    finders = [each for each in flaw.found_by if flaw.finding.fingerprint in each.fingerprints]
     # If only the auditor's own sessions made this claim, the workers' near ones are marked in its place.
     workers = await stored.workers_among(repository.database.read, {each.session for each in flaw.found_by})
     for sighting in [each for each in finders if each.session in workers] or flaw.found_by:
@@ -98,7 +95,7 @@ async def _tell_finders(runner: Runner, sessions: Sessions, flaw: Flaw, state: A
         )
         try:
             first = len(session.expected_state.evidence.get(label, ())) + 1
-            await session.files.tell(outcome_note(theirs, label, run, first))
+            await session.files.tell(outcome_note(theirs, replace(flaw.finding, label=label), run, first))
         except StoreError:
             raise
         except LocacError as error:

@@ -5,13 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from locac_tui.domain import log, prompts
 from locac_tui.domain.board import Board
 from locac_tui.domain.brief import scope_in_words
 from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.copies import copy_of
 from locac_tui.domain.coverage import WITHHELD, not_counting, percent
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import (
@@ -29,18 +26,17 @@ from locac_tui.domain.log import Entry
 from locac_tui.domain.masking import masked
 from locac_tui.domain.refusals import refusal_line
 from locac_tui.domain.register import Flaw, Sighting
-from locac_tui.domain.review import Reviewed
 from locac_tui.domain.scan import DIGEST, ScanPlan, lead_key, refuted_in_words
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.text import clip, fence, listing, one_line, plural
-from locac_tui.domain.wording import Places, attribution, citation_today
+from locac_tui.domain.wording import attribution
 from locac_tui.service.runner import Runner
 from locac_tui.service.scan.planning import source_today
 from locac_tui.service.scan.refusals import by_file, unsettled_refusals
+from locac_tui.service.session_flaws import flaws_of_session
 from locac_tui.store import scans as stored
 from locac_tui.store.reads import history_reads
 from locac_tui.store.workers import closing_notes
-from locac_tui.workspace.scope import Scope
 
 _LISTED_FLAWS = 100
 _LISTED_GAPS = 30
@@ -78,54 +74,22 @@ async def reviews_of(runner: Runner, plan: ScanPlan, board: Board) -> Reviews:
     )
 
 
-async def flaws_of_scan(runner: Runner, plan: ScanPlan, reviews: Reviews) -> tuple[list[Flaw], list[Flaw]]:
-    """What its workers found and all else that the register has within the scope; then the rest of the register."""
-    scope = Scope(plan.scope)
-
-    def is_held(sighting: Sighting) -> bool:
-        in_scope = not plan.change and scope.has(sighting.versions[-1].citation.path)
-        return in_scope or sighting.session in reviews.workers
-
-    flaws = [flaw for flaw in await runner.resources.register.flaws(in_full=True) if not flaw.duplicate_of]
-    held = {flaw.id for flaw in flaws if any(map(is_held, flaw.sightings))}
-    held |= await _found_before_in_change(runner, plan, [flaw for flaw in flaws if flaw.id not in held])
-    return [flaw for flaw in flaws if flaw.id in held], [flaw for flaw in flaws if flaw.id not in held]
-
-
-async def _found_before_in_change(runner: Runner, plan: ScanPlan, flaws: Sequence[Flaw]) -> set[str]:
-    """A new worker's silence does not undo what an earlier one found, while the cited code is still there."""
-    if not (plan.change and flaws):
-        return set()
-    read, reviewed = runner.resources.repository.database.read, Reviewed(plan.change, ())
-    given = await stored.paths_given(read, await stored.workers_of_change(read, plan.change.base))
-    earlier = {worker for worker, paths in given.items() if not plan.versions.keys().isdisjoint(paths)}
-    places = await runner.resources.register.places((flaw.case.finding.citation for flaw in flaws), 0)
-
-    def is_held(flaw: Flaw) -> bool:
-        case, cited = flaw.case, flaw.case.finding.citation
-        today = replace(case, finding=replace(case.finding, citation=citation_today(cited, places)))
-        return places[cited].state != "stale" and any(
-            # After a rebase the base is another, but the flaw is still in the changed lines.
-            each.session in earlier or (each.versions[0].in_change and reviewed.holds(today))
-            for each in flaw.sightings
-        )
-
-    return {flaw.id for flaw in flaws if is_held(flaw)}
+async def flaws_of_scan(runner: Runner) -> tuple[list[Flaw], list[Flaw]]:
+    """The flaws that it answers for, and then the rest of the register."""
+    held = await flaws_of_session(runner.resources, runner.journal)
+    numbers = {flaw.number for flaw in held}
+    return held, [flaw for flaw in await runner.resources.register.flaws() if flaw.number not in numbers]
 
 
 async def digest_of(
     runner: Runner, plan: ScanPlan, board: Board, leads: Sequence[Lead], *, finished: bool
 ) -> Entry:
-    journal, register = runner.journal, runner.resources.register
+    journal = runner.journal
     reviews = await reviews_of(runner, plan, board)
-    flaws, outside = await flaws_of_scan(runner, plan, reviews)
-    places = await register.places((flaw.case.finding.citation for flaw in flaws), 0)
-    known = {flaw.id: label for label, flaw in (await register.of_history(journal.history)).items()}
-    agreements = {flaw.id: _agreement(flaw, places, reviews) for flaw in flaws}
+    flaws, outside = await flaws_of_scan(runner)
+    agreements = {flaw.id: _agreement(flaw, reviews) for flaw in flaws}
     flaws.sort(key=lambda flaw: _rank(flaw, agreements[flaw.id]))
-    labels = {flaw.id: known.get(flaw.id) or journal.next_label() for flaw in flaws}
-    facts = [fact for flaw in flaws for fact in copy_of(journal.expected_state(), flaw, labels[flaw.id])]
-    facts += _lead_verdicts(runner, leads, reviews.finished, flaws, labels)
+    facts = _lead_verdicts(runner, leads, reviews.finished, flaws)
     had = await history_reads(journal.repository.database, journal.history)
     facts += await asyncio.to_thread(_coverage, plan, reviews, had)
     late = await _changed_meanwhile(runner, plan, board, reviews)
@@ -146,15 +110,15 @@ async def digest_of(
         ):
             lasting += journal.state.scan.gaps  # of an earlier scan in this session
     notes = closing_notes(reviews.finished)
-    facts.append(ScanOutcome(finished, lasting, {labels[id]: each for id, each in agreements.items()}, notes))
+    facts.append(ScanOutcome(finished, lasting, agreements, notes))
     gone = sum(max((span.last for _, span in reviews.spans.get(path, ())), default=0) for path in late)
     covered, total = max(board.covered - gone, 0), board.lines - gone + sum(late.values())
     headline = _headline(plan, covered, total, flaws, gaps)
-    rows = [_flaw_row(flaw, labels[flaw.id], agreements[flaw.id], places) for flaw in flaws]
-    lines = [headline, listing(rows, _LISTED_FLAWS, "\n"), refuted_in_words([flaw.case for flaw in flaws])]
+    rows = [_flaw_row(flaw, agreements[flaw.id]) for flaw in flaws]
+    lines = [headline, listing(rows, _LISTED_FLAWS, "\n"), refuted_in_words(flaws)]
     lines += [*_gap_rows(gaps, board), await _unchallenged_row(runner, plan, flaws)]
     lines.append(_leads_row(leads, journal.expected_state(), facts))
-    if not plan.change and (beyond := [flaw for flaw in outside if flaw.case.counts]):
+    if not plan.change and (beyond := [flaw for flaw in outside if flaw.counts]):
         lines.append(
             f"Outside the scope ({scope_in_words(plan.scope)}), and not counted here, {_standing(beyond)}."
         )
@@ -235,9 +199,9 @@ def _coverage(plan: ScanPlan, reviews: Reviews, had: Mapping[Read, bool]) -> lis
     return [*(span.shown for span in spans), *(read for read in reads if had.get(read, True))]
 
 
-def _agreement(flaw: Flaw, places: Places, reviews: Reviews) -> Agreement:
+def _agreement(flaw: Flaw, reviews: Reviews) -> Agreement:
     """Of the workers that were given these lines as they are, or that found the flaw from another part."""
-    cited = citation_today(flaw.case.finding.citation, places)
+    cited = flaw.finding.citation
     given = reviews.spans.get(cited.path, ())
     reviewers = {
         worker for worker, span in given if span.whole or span.first <= cited.start_line <= span.last
@@ -265,8 +229,8 @@ def _is_withdrawn(sighting: Sighting) -> bool:
 
 
 def _rank(flaw: Flaw, agreement: Agreement) -> tuple[bool, int, float, int]:
-    severity = SEVERITIES.index(flaw.case.finding.severity)
-    return not flaw.case.counts, severity, -agreement.found / (agreement.of or 1), flaw.number
+    severity = SEVERITIES.index(flaw.finding.severity)
+    return not flaw.counts, severity, -agreement.found / (agreement.of or 1), flaw.number
 
 
 def _lead_verdicts(
@@ -274,7 +238,6 @@ def _lead_verdicts(
     leads: Sequence[Lead],
     reviews: Sequence[stored.Finished],
     flaws: Sequence[Flaw],
-    labels: Mapping[str, str],
 ) -> list[Fact]:
     """Where passes disagree, a lead is confirmed before it is unproven, and unproven before it is refuted."""
     found = {(each.session, each.label): flaw for flaw in flaws for each in flaw.sightings}
@@ -287,15 +250,15 @@ def _lead_verdicts(
             continue
         if check.ruling != "confirmed":
             facts.append(Verdict(lead.label, check.ruling, check.reason))
-        elif (flaw := found.get((worker, check.finding))) and (standing := flaw.case.verdict):
-            label = labels[flaw.id]
-            facts.append(replace(standing, finding=label, carried=flaw.id, duplicate_of=""))
-            facts.append(Verdict(lead.label, "confirmed", f"It is now {label}. {check.reason}"))
+        elif flaw := found.get((worker, check.finding)):
+            facts.append(
+                Verdict(lead.label, "confirmed", f"It is now {flaw.id}. {check.reason}", became=flaw.id)
+            )
     return facts
 
 
 def _standing(flaws: Sequence[Flaw], when: str = "") -> str:
-    standing = Counter(flaw.case.finding.severity for flaw in flaws if flaw.case.counts)
+    standing = Counter(flaw.finding.severity for flaw in flaws if flaw.counts)
     found = plural(standing.total(), "flaw stands", "flaws stand")
     found += when
     if standing:
@@ -312,20 +275,17 @@ def _headline(plan: ScanPlan, covered: int, lines: int, flaws: Sequence[Flaw], g
     return f"{'Scan incomplete' if gaps else 'Scan'}: {reviewed}, and {found}."
 
 
-def _flaw_row(flaw: Flaw, label: str, agreement: Agreement, places: Places) -> str:
-    case, finding = flaw.case, flaw.case.finding
-    marks = [agreement.in_words, f"{case.status}, {attribution(case.verdict)}" if case.verdict else ""]
-    marks.append(f"a challenge holds it {case.dissent.ruling}" if case.dissent else "")
-    if case.counts and places[finding.citation].state == "stale":
+def _flaw_row(flaw: Flaw, agreement: Agreement) -> str:
+    finding = masked(flaw.finding)
+    marks = [agreement.in_words]
+    if flaw.verdict:
+        marks.append(f"{flaw.status}, {attribution(flaw.verdict)}")
+    if flaw.dissent:
+        marks.append(f"a challenge holds it {flaw.dissent.ruling}")
+    if flaw.counts and flaw.is_gone:
         marks.append(f"its code has changed; if that fixed it: locac findings set {flaw.id} fixed WHY")
-    words = (
-        flaw.id,
-        f"({label})",
-        finding.severity,
-        finding.cwe,
-        citation_today(finding.citation, places).place,
-    )
-    return f"{' '.join(filter(None, words))}: {one_line(masked(finding).title)} [{'; '.join(filter(None, marks))}]"
+    words = (flaw.id, finding.severity, finding.cwe, finding.citation.place)
+    return f"{' '.join(filter(None, words))}: {one_line(finding.title)} [{'; '.join(marks)}]"
 
 
 def _gap_rows(gaps: Sequence[Gap], board: Board) -> list[str]:

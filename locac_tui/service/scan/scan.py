@@ -23,7 +23,7 @@ from locac_tui.findings.credential_leads import credential_leads
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.service.runner import preload_agent
 from locac_tui.service.scan.boards import budgeted
-from locac_tui.service.scan.results import digest_of, flaws_of_scan, reviews_of
+from locac_tui.service.scan.results import digest_of, flaws_of_scan
 from locac_tui.service.scan.sessions import Sessions
 from locac_tui.service.scan.survey import survey
 from locac_tui.service.session import Session, runner_of
@@ -211,7 +211,7 @@ class Scan:
         runner, options = self._runner, self.plan.options
         if not options.challenge:
             return 0
-        flaws, _ = await flaws_of_scan(runner, self.plan, await reviews_of(runner, self.plan, self.board))
+        flaws, _ = await flaws_of_scan(runner)
         if not flaws:
             return 0
         from locac_tui.service.scan.challenges import challenge_all, to_challenge

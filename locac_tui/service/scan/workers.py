@@ -255,7 +255,7 @@ class Workers:
 
 
 def _tally(session: Session) -> dict[str, object]:
-    return {"findings": sum(case.counts for case in session.state.cases()), "spend": dict(session.spend)}
+    return {"findings": len(session.state.findings), "spend": dict(session.spend)}
 
 
 async def _closing(journal: Journal) -> Closing:

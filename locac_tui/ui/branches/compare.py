@@ -15,7 +15,7 @@ from locac_tui.domain.state import Case
 from locac_tui.domain.text import clip, listing, plural
 from locac_tui.domain.updates import Recorded, Stored, Update
 from locac_tui.domain.usage import dollars
-from locac_tui.service.comparison import Comparison, Flaw, Side, line_up
+from locac_tui.service.comparison import Compared, Comparison, Side, line_up, opinion_in
 from locac_tui.service.names import name_of
 from locac_tui.service.project import Project
 from locac_tui.service.session import Session
@@ -23,7 +23,7 @@ from locac_tui.service.tree import Standing
 from locac_tui.ui.branches.roster import standing_word
 from locac_tui.ui.findings.preview import case_lines
 from locac_tui.ui.render.code import diff_runs
-from locac_tui.ui.render.labels import case_head, case_title, severity_word, status_word
+from locac_tui.ui.render.labels import flaw_row, flaw_title, severity_word, status_word
 from locac_tui.ui.render.lines import (
     ACCENT,
     BLANK,
@@ -65,7 +65,7 @@ class Column(Struct, frozen=True):
 class Lineup(Struct, frozen=True):
     columns: list[Column]
     comparisons: list[Comparison]  # of the first branch with each other one
-    flaws: list[Flaw]
+    flaws: list[Compared]
 
     @classmethod
     async def of(cls, project: Project, live: Session, branches: Sequence[SessionInfo]) -> "Lineup":
@@ -99,10 +99,10 @@ class FileRow(NamedTuple):
 
 
 class SharedRow(NamedTuple):
-    flaws: list[Flaw]
+    flaws: list[Compared]
 
 
-CompareItem = Column | Flaw | FileRow | SharedRow
+CompareItem = Column | Compared | FileRow | SharedRow
 
 
 class CompareScreen(Picker[CompareItem]):
@@ -120,7 +120,7 @@ class CompareScreen(Picker[CompareItem]):
         ids = [column.side.session.id for column in lineup.columns]
         self._live_at = ids.index(live.info.id) if live.info.id in ids else None
         self._preferred: int | None = None  # the branch whose findings to show and to adopt
-        self._marked: dict[int, tuple[Flaw, int]] = {}  # by the flaw's identity, with its source
+        self._marked: dict[int, tuple[Compared, int]] = {}  # by the flaw's identity, with its source
         self._unfolded = self._is_stale = False
         self._unsubscribe: Callable[[], object] = lambda: None
 
@@ -146,10 +146,14 @@ class CompareScreen(Picker[CompareItem]):
         self._is_stale = False
         branches = [column.side.session for column in self._lineup.columns]
         self._lineup, was = await Lineup.of(self._project, self._live, branches), self.current
-        known = {case.finding.fingerprint for case in was.cases if case} if isinstance(was, Flaw) else set()
+        known = (
+            {case.finding.fingerprint for case in was.cases if case} if isinstance(was, Compared) else set()
+        )
 
         def is_same(item: CompareItem) -> bool:
-            return isinstance(item, Flaw) and any(c and c.finding.fingerprint in known for c in item.cases)
+            return isinstance(item, Compared) and any(
+                c and c.finding.fingerprint in known for c in item.cases
+            )
 
         await self.reload(is_same if follow else None)
 
@@ -169,15 +173,15 @@ class CompareScreen(Picker[CompareItem]):
         item = self.current
         if isinstance(item, Column):
             return item.place
-        if isinstance(item, Flaw):
+        if isinstance(item, Compared):
             return self._source(item)
         return item.column if isinstance(item, FileRow) else 0
 
-    def _sources(self, flaw: Flaw) -> list[int]:
+    def _sources(self, flaw: Compared) -> list[int]:
         having = [at for at, case in enumerate(flaw.cases) if case]
         return [at for at in having if at != self._live_at] or having
 
-    def _source(self, flaw: Flaw) -> int:
+    def _source(self, flaw: Compared) -> int:
         sources = self._sources(flaw)
         if self._preferred is not None and self._preferred in sources:
             return self._preferred
@@ -205,7 +209,7 @@ class CompareScreen(Picker[CompareItem]):
     def row(self, item: CompareItem, width: int) -> ListRow:
         if isinstance(item, Column):
             return ListRow(self._title(item), self._figures(item))
-        if isinstance(item, Flaw):
+        if isinstance(item, Compared):
             return self._flaw_row(item, width)
         if isinstance(item, SharedRow):
             among = "all" if self._lineup.attempts else "both"
@@ -231,11 +235,11 @@ class CompareScreen(Picker[CompareItem]):
             (f"{price:>7}  {column.side.session.short_id}", "dim"),
         ]
 
-    def _flaw_row(self, flaw: Flaw, width: int) -> ListRow:
-        lineup, case = self._lineup, flaw.cases[self._source(flaw)] or flaw.first
+    def _flaw_row(self, flaw: Compared, width: int) -> ListRow:
+        lineup = self._lineup
         mark = ("◆ ", f"bold {WARNING}") if id(flaw) in self._marked else ("  ", "")
-        status = [] if case.status == "open" or "verdict" in flaw.differences else [status_word(case.status)]
-        left = [mark, *severity_word(flaw.severity, 9), *joined([status, [case_title(case)]], " ")]
+        status = [] if flaw.flaw.status == "open" else [status_word(flaw.flaw.status)]
+        left = [mark, *severity_word(flaw.severity, 9), *joined([status, [flaw_title(flaw.flaw)]], " ")]
         right = joined([[(note, WARNING if flaw.differences else "dim")] for note in self._notes(flaw)])
         if lineup.attempts and len(lineup.columns) * 2 + _BESIDE_LETTERS <= width:
             letters = (
@@ -245,11 +249,11 @@ class CompareScreen(Picker[CompareItem]):
             right = [*right, (" ", ""), *letters]
         return ListRow(left, right)
 
-    def _notes(self, flaw: Flaw) -> list[str]:
+    def _notes(self, flaw: Compared) -> list[str]:
         lineup, notes = self._lineup, list[str]()
         having = [(column, case) for column, case in zip(lineup.columns, flaw.cases, strict=True) if case]
         aspects: dict[str, Callable[[Case], str]] = {
-            "verdict": lambda case: case.status,
+            "verdict": opinion_in,
             "severity": lambda case: case.finding.severity,
         }
         differing = [what for what in aspects if what in flaw.differences]
@@ -269,9 +273,9 @@ class CompareScreen(Picker[CompareItem]):
                 "inherited" if inherited else f"found by {flaw.found_by(lineup.parted)} of {lineup.attempts}"
             )
         elif len(having) == 1:
-            notes.append(f"only in {having[0][0].letter}, as {flaw.first.finding.label}")
+            notes.append(f"only in {having[0][0].letter}, as {flaw.flaw.id}")
         elif not notes:
-            notes.append(" = ".join(case.finding.label for _, case in having))
+            notes.append(flaw.flaw.id)
         return notes
 
     async def preview(self, item: CompareItem) -> PaneText:
@@ -280,7 +284,7 @@ class CompareScreen(Picker[CompareItem]):
         if isinstance(item, Column):
             return partial(self._overview, max(item.place, 1))
         if isinstance(item, SharedRow):
-            return [[*case_head(flaw.first), ("  ", ""), case_title(flaw.first)] for flaw in item.flaws]
+            return [flaw_row(each.flaw) for each in item.flaws]
         if isinstance(item, FileRow):
             snapshots = lineup.comparisons[item.column - 1].snapshots
             diff = await self._live.files.diff(*snapshots, item.change.path)
@@ -290,14 +294,21 @@ class CompareScreen(Picker[CompareItem]):
         places = await self._live.triage.places((each for _, case in having for each in case.citations), 1)
 
         def whole(column: Column, case: Case, width: int) -> list[Line]:
-            return [self._title(column), *case_lines(case, places, width)]
+            return [self._title(column), *case_lines(item.flaw, case, places, width)]
 
         if len(having) == 2 and not lineup.attempts:
             return lambda width: side_by_side(
                 whole(*having[0], half_of(width)), whole(*having[1], half_of(width)), width
             )
         source = self._source(item)
-        each_has = joined([[(f"{c.letter} ", f"bold {ACCENT}"), *case_head(case)] for c, case in having])
+        each_has = joined(
+            [
+                (f"{c.letter} ", f"bold {ACCENT}"),
+                *severity_word(case.finding.severity),
+                (f" {opinion_in(case)}", "dim"),
+            ]
+            for c, case in having
+        )
         head = [each_has] if len(having) > 1 else []
         return lambda width: [*head, *whole(lineup.columns[source], item.cases[source] or item.first, width)]
 
@@ -328,7 +339,7 @@ class CompareScreen(Picker[CompareItem]):
 
     def actions(self) -> Mapping[Key, Action]:
         item = self.current
-        has_choice = isinstance(item, Flaw) and len(self._sources(item)) > 1
+        has_choice = isinstance(item, Compared) and len(self._sources(item)) > 1
         return {
             Key("a", f"adopt {len(self._marked)} marked" if self._marked else "adopt"): self._adopt_chosen,
             Key("tab", ""): self._adopt_chosen,
@@ -339,26 +350,31 @@ class CompareScreen(Picker[CompareItem]):
         }
 
     async def _turn_source(self, step: int) -> None:
-        if isinstance(flaw := self.current, Flaw):
+        if isinstance(flaw := self.current, Compared):
             sources = self._sources(flaw)
             self._preferred = sources[(sources.index(self._source(flaw)) + step) % len(sources)]
             if id(flaw) in self._marked:
                 self._marked[id(flaw)] = flaw, self._preferred
             self.redraw(preview=True)
 
-    def _is_missing_here(self, flaw: Flaw) -> bool:
+    def _is_missing_here(self, flaw: Compared) -> bool:
         return self._live_at is None or flaw.cases[self._live_at] is None
 
-    def _raises(self, flaw: Flaw, source: int) -> Case | None:
-        """The live session's case, if that branch rates the flaw higher."""
+    def _raises(self, flaw: Compared, source: int) -> Case | None:
+        """The live session's case, if that branch rates the flaw higher and the auditor has not done so too."""
+        rated = flaw.flaw.finding
+        if rated.revised_by == "auditor" and rated.severity == flaw.severity:
+            return None
         mine, theirs = None if self._live_at is None else flaw.cases[self._live_at], flaw.cases[source]
         return mine if mine and theirs and is_worse(theirs.finding.severity, mine.finding.severity) else None
 
-    def _adoptable(self) -> Flaw:
+    def _adoptable(self) -> Compared:
         flaw = self.current
-        if isinstance(flaw, Flaw) and (self._is_missing_here(flaw) or self._raises(flaw, self._source(flaw))):
+        if isinstance(flaw, Compared) and (
+            self._is_missing_here(flaw) or self._raises(flaw, self._source(flaw))
+        ):
             return flaw
-        if isinstance(flaw, Flaw) and any(self._raises(flaw, at) for at in self._sources(flaw)):
+        if isinstance(flaw, Compared) and any(self._raises(flaw, at) for at in self._sources(flaw)):
             raise LocacError("This branch does not rate it higher. ← and → lead to one that does.")
         raise LocacError(
             "Move to a finding that the live session does not have, or rates lower, to adopt it."
@@ -376,31 +392,29 @@ class CompareScreen(Picker[CompareItem]):
     async def _adopt_all(self) -> None:
         """Take each listed finding that the live session lacks or rates lower, from a branch in which it counts."""
         wanted = []
-        flaws = (item for item in self.items if isinstance(item, Flaw))
+        flaws = (item for item in self.items if isinstance(item, Compared))
         folded = (flaw for item in self.items if isinstance(item, SharedRow) for flaw in item.flaws)
         for flaw in {id(each): each for each in (*flaws, *folded)}.values():
             for at in (self._source(flaw), *flaw.rated_highest, *self._sources(flaw)):
                 # What the auditor rated or set aside here is changed only when they pick it.
                 mine = self._raises(flaw, at)
-                raises = mine and mine.counts and mine.finding.revised_by != "auditor"
-                if (case := flaw.cases[at]) and case.counts and (raises or self._is_missing_here(flaw)):
+                raises = mine and flaw.flaw.finding.revised_by != "auditor"
+                if flaw.cases[at] and flaw.flaw.counts and (raises or self._is_missing_here(flaw)):
                     wanted.append((flaw, at))
                     break
         if not wanted:
             raise LocacError("The live session has every finding here that is not refuted.")
         await self._adopt(wanted)
 
-    async def _adopt(self, wanted: Sequence[tuple[Flaw, int]]) -> None:
+    async def _adopt(self, wanted: Sequence[tuple[Compared, int]]) -> None:
         labels, raised, problems = [], [], []
         for flaw, at in wanted:
             column = self._lineup.columns[at]
             try:
                 case = flaw.cases[at] or flaw.first
-                if mine := self._raises(flaw, at):
-                    await self._live.triage.adopt_severity(
-                        mine.finding.label, column.side.session, case.finding
-                    )
-                    raised.append(f"{mine.finding.label} to {case.finding.severity}")
+                if self._raises(flaw, at):
+                    await self._live.triage.adopt_severity(flaw.flaw.id, case.finding)
+                    raised.append(f"{flaw.flaw.id} to {case.finding.severity}")
                 else:
                     labels.append(await self._live.triage.adopt(column.side.session, case, column.name))
             except LocacError as error:
@@ -429,7 +443,7 @@ def _filter_text(case: Case | None) -> str:
         return ""
     finding = case.finding
     return " ".join(
-        (finding.label, finding.title, finding.severity, finding.cwe, finding.citation.path, case.status)
+        (finding.name, finding.title, finding.severity, finding.cwe, finding.citation.path, opinion_in(case))
     )
 
 

@@ -38,7 +38,9 @@ class Roster:
         self._changed: set[str] = set()
 
     async def load(self) -> None:
-        self.overviews = {each.session.id: each for each in await self.project.overviews()}
+        self.overviews = {
+            each.session.id: each for each in await self.project.with_tallies(await self.project.overviews())
+        }
         self.names = names_of(self.overviews.values())
         self._changed |= {key for key, each in self.overviews.items() if each.status == "running"}
 
@@ -61,7 +63,7 @@ class Roster:
         """Read the sessions that changed again. Return whether there is a new one."""
         changed, self._changed = self._changed, set()
         renamed = added = False
-        for each in await self.project.overviews(only=changed):
+        for each in await self.project.with_tallies(await self.project.overviews(only=changed)):
             key = each.session.id
             if (known := self.overviews.get(key)) != each:
                 self._standings.pop(key, None)

@@ -12,7 +12,6 @@ from locac_tui.domain.clock import age, local
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import START, Overview, SessionInfo, boundary_name, refuse_to_delete_parent
-from locac_tui.domain.state import Case
 from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.domain.updates import Update
 from locac_tui.domain.usage import cost, dollars
@@ -23,7 +22,7 @@ from locac_tui.service.view import SessionView
 from locac_tui.ui.branches.preview import NEW, BranchPreview
 from locac_tui.ui.branches.roster import Roster, standing_word
 from locac_tui.ui.confirmation import confirm
-from locac_tui.ui.render.labels import case_row, tally
+from locac_tui.ui.render.labels import flaw_row, tally
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, joined, padded, paragraph, width_of, word
 from locac_tui.ui.render.rows import Styled, shorten
 from locac_tui.ui.widgets.dialog import Key
@@ -134,7 +133,7 @@ class SessionPicker(Picker[T], Generic[T]):
             self._transcript.open(view, self._parting(session), at_end=is_running or self.previews_the_end)
         await roster.settle(session, view if isinstance(view, Session) or not view.held else None)
         self.redraw()
-        lines = self._head(session, view)
+        lines = await self._head(session, view)
         return lambda width: [shorten(line, width * 2 if at == 1 else width) for at, line in enumerate(lines)]
 
     def _parting(self, session: SessionInfo) -> str:
@@ -146,7 +145,7 @@ class SessionPicker(Picker[T], Generic[T]):
         when = "at the start" if session.boundary == START else f"after step {session.boundary}"
         return f"parted {when} from {parent}"
 
-    def _head(self, session: SessionInfo, view: SessionView) -> list[Line]:
+    async def _head(self, session: SessionInfo, view: SessionView) -> list[Line]:
         roster = self._roster
         session = roster.overviews[session.id].session
         standing = roster.standing(session)
@@ -167,7 +166,7 @@ class SessionPicker(Picker[T], Generic[T]):
         room: int = max(self.size.height // (5 if self.size.width >= self.beside_from else 10) - 1, 1)
         return [
             *lines,
-            *_new_findings([case for case in view.state.cases() if case.seq > session.boundary], room),
+            *_new_findings(await view.flaws_gained(), room),
         ]
 
     def actions(self) -> Mapping[Key, Action]:
@@ -250,12 +249,12 @@ class SessionPicker(Picker[T], Generic[T]):
         own = plural(session.length - session.boundary - 1, "entry", "entries")
         text: str = f"Its own {own}, findings, challenges and snapshots go with it. This cannot be undone."
         lines: list[Line] = [[word(roster.names[session.id], "bold")], *paragraph(text)]
-        flaws: list[Flaw] = await self._project.flaws_going_with(session)
+        flaws: list[Flaw] = await self._project.flaws_lost_with(session)
         if flaws:
             going: str = (
                 f"{plural(len(flaws), 'flaw')} would leave the register, be dismissed or be rated lower:"
             )
-            lines += [BLANK, *paragraph(going, WARNING), *(case_row(flaw.case) for flaw in flaws)]
+            lines += [BLANK, *paragraph(going, WARNING), *(flaw_row(flaw) for flaw in flaws)]
         elif session.profile.listed:
             lines += [BLANK, *paragraph("No flaw leaves the register.", "dim")]
         if await confirm(self.app, "Delete this session?", lines, "delete", "keep"):
@@ -367,10 +366,10 @@ class TreePicker(SessionPicker[Branch]):
             await self.reload()
 
 
-def _new_findings(cases: Sequence[Case], rows: int) -> list[Line]:
-    shown = cases if len(cases) <= rows else cases[: rows - 1]
-    lines: list[Line] = [[NEW, *case_row(case)] for case in shown]
-    if rest := [f"{case.finding.label} {case.finding.severity}" for case in cases[len(shown) :]]:
+def _new_findings(flaws: Sequence[Flaw], rows: int) -> list[Line]:
+    shown = flaws if len(flaws) <= rows else flaws[: rows - 1]
+    lines: list[Line] = [[NEW, *flaw_row(flaw)] for flaw in shown]
+    if rest := [f"{flaw.id} {flaw.finding.severity}" for flaw in flaws[len(shown) :]]:
         lines.append([NEW, word(listing(rest, 8))])
     return lines
 

@@ -62,7 +62,7 @@ class StepPicker(Picker[int]):
         recorded = [
             findings.recorded_at[label]
             for label, each in (findings.findings.items() if query else ())
-            if query.upper() == label or matches_filter(query, each.title)
+            if query.upper() in (label, each.flaw) or matches_filter(query, each.title)
         ]
         steps = await self._session.steps(query, prompts_only=self._prompts_only, also=recorded)
         if needs_whole_rows(query):
@@ -205,7 +205,7 @@ def _left_behind(cut: ForkPreview, files: RollbackPreview | None) -> list[Line]:
     findings = [
         [
             ("  ", ""),
-            word(each.label, "bold"),
+            word(each.name, "bold"),
             (" ", ""),
             *severity_word(each.severity),
             (" ", ""),
@@ -220,8 +220,6 @@ def _left_behind(cut: ForkPreview, files: RollbackPreview | None) -> list[Line]:
         lines += [[(f"  and {total - _LISTED:,} more", "dim")]] * (total > _LISTED)
     if cut.verdicts:
         lines.append([(f"  {plural(cut.verdicts, 'verdict')} of the model", "")])
-    if cut.carried:
-        lines.append([(f"The register carries over {plural(cut.carried, 'verdict')} of yours.", "dim")])
     if files and (files.changes or files.unrestorable):
         return [*lines, BLANK, heading("Files that would go back"), *preview_lines(files)]
     return [*lines, *([[("  changes to ", ""), word(", ".join(cut.files), WARNING)]] if cut.files else [])]

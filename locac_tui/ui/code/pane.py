@@ -278,9 +278,9 @@ class CodePane(Widget):
         label, style, place = "", "", self.place
         if here := self.flaws_at(number):
             flaw, first, _ = next((each for each in here if each.first == number), here[0])
-            counts = flaw.case.counts
+            counts = flaw.counts
             label = f"{flaw.id if first == number else ''}{'●' if counts else '○'} "
-            style = SEVERITY_STYLES[flaw.case.finding.severity].replace("underline", "") if counts else "dim"
+            style = SEVERITY_STYLES[flaw.finding.severity].replace("underline", "") if counts else "dim"
         is_chosen, read = place.first <= number <= place.last, self.marks.read
         return [
             (label.rjust(self._id_width), style),

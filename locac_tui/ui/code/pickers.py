@@ -12,7 +12,7 @@ from locac_tui.domain.text import clip, listing, plural
 from locac_tui.service.source import Definition, GrepResult, LineMatch, Outline, Place, Source, TextFile
 from locac_tui.system.lexing import MAX_LEXED_LINE
 from locac_tui.ui.code.colours import Colours
-from locac_tui.ui.render.labels import case_row
+from locac_tui.ui.render.labels import flaw_row
 from locac_tui.ui.render.lines import ACCENT, WARNING, Line, paragraph, word
 from locac_tui.ui.render.rows import shorten
 from locac_tui.ui.render.safe import clean
@@ -171,7 +171,7 @@ class FlawPicker(Picker[Flaw]):
 
     async def matching(self, query: str) -> Sequence[Flaw]:
         def words(flaw: Flaw) -> tuple[str, ...]:
-            finding = flaw.case.finding
+            finding = flaw.finding
             return flaw.id, flaw.status, finding.severity, finding.title, finding.cwe, finding.citation.place
 
         return [each for each in self._flaws if matches_filter(query, *words(each))]
@@ -180,12 +180,10 @@ class FlawPicker(Picker[Flaw]):
         return next((at for at, each in enumerate(items) if each.id == query.upper()), 0)
 
     def row(self, item: Flaw, width: int) -> ListRow:
-        return ListRow(
-            case_row(item.case), [word(_tail(item.case.finding.citation.place, width // 3), "dim")]
-        )
+        return ListRow(flaw_row(item), [word(_tail(item.finding.citation.place, width // 3), "dim")])
 
     async def preview(self, item: Flaw) -> PaneText:
-        finding = item.case.finding
+        finding = item.finding
         return [
             [word(finding.citation.place, ACCENT)],
             *paragraph(finding.citation.quote, "dim", limit=1_000),

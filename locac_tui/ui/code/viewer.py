@@ -21,7 +21,7 @@ from locac_tui.ui.code.pane import READ_MARKS, CodePane
 from locac_tui.ui.code.pickers import FilePicker, FlawPicker, HitPicker, OutlinePicker, search_remarks
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.finding_forms import FindingEditor, ReasonQuestion
-from locac_tui.ui.render.labels import case_row
+from locac_tui.ui.render.labels import flaw_row
 from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined, paragraph, word
 from locac_tui.ui.render.rows import shorten
 from locac_tui.ui.render.safe import clean, one_line_content
@@ -223,9 +223,7 @@ class CodeViewer(Dialog[Question]):
             return self._said
         if here := {each.flaw.id: each.flaw for each in pane.flaws_at(pane.line)}:
             first, *others = here
-            return joined(
-                [[(f"+{listing(others, 3)}" if others else "", "bold")], case_row(here[first].case)]
-            )
+            return joined([[(f"+{listing(others, 3)}" if others else "", "bold")], flaw_row(here[first])])
         if gone := [each.id for each in pane.marks.gone]:
             return [(f"The code that {listing(gone, 5)} cited here has changed. See /findings.", WARNING)]
         return _LEGEND if self._news and not pane.file.outside else ()
@@ -270,7 +268,8 @@ class CodeViewer(Dialog[Question]):
 
     async def _update_marks(self) -> None:
         file, lengths = self._pane.file, [each.length for each in (self._session, *self._project.running)]
-        if (news := (await self._project.register.version(), lengths)) != self._news:
+        await self._project.register.look()
+        if (news := (self._project.register.version, lengths)) != self._news:
             marks = await self._source.marks(file)
             if self._pane.file is file:
                 self._news = news
@@ -454,12 +453,11 @@ class CodeViewer(Dialog[Question]):
         if label := await FindingEditor("Add a finding of your own", FindingForm(place=str(place)), save).ask(
             self.app
         ):
-            if (flaw := (await self._session.flaws()).get(label)) is None:
-                self._done(f"Added {label}. It joins the log at the next step.")
-            elif len(flaw.sightings) > 1:
-                self._done(f"Added {label}. It is grouped with {flaw.id}; `p` in /findings parts them.")
+            [flaw] = await self._session.triage.flaws_named([label])
+            if len(flaw.sightings) > 1:
+                self._done(f"Added it to {flaw.id}, which is near it. `p` in /findings parts them.")
             else:
-                self._done(f"Added {label}, as {flaw.id}.")
+                self._done(f"Added {flaw.id}.")
 
     async def _attach_evidence(self) -> None:
         file, place = await self._chosen_lines()
@@ -475,7 +473,7 @@ class CodeViewer(Dialog[Question]):
             await self._session.triage.attach_lines(flaw.id, str(place), note, against=picker.against)
 
         question = ReasonQuestion(
-            f"{place} as {side}", [case_row(flaw.case)], attach, "attach it", "what the lines show"
+            f"{place} as {side}", [flaw_row(flaw)], attach, "attach it", "what the lines show"
         )
         if await question.ask(self.app):
             self._done(f"Attached {place} as {side}.")

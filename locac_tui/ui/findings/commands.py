@@ -13,15 +13,16 @@ from locac_tui.ui.switch import switch_to
 
 async def findings(screen: Shell, argument: str) -> None:
     start = argument.upper()
-    if is_flaw_id(start):
-        start = (await screen.project.register.flaw(start, in_full=False)).id
-    elif start:
+    if start.startswith("L"):
         await screen.session.triage.look_up(start)
+    elif start:
+        [flaw] = await screen.session.triage.flaws_named([start])
+        start = flaw.id
     triaging = FindingsScreen(screen, start)
     if (item := await triaging.ask(screen.app)) is None:
         return
     if triaging.wish == "challenge":
-        await challenge(screen, item.label or item.id)
+        await challenge(screen, item.id)
     elif triaging.wish == "fix":
         screen.prompt.post_message(Prompt.Submitted(f"/fix {item.id}"))
     elif triaging.wish == "fork":
@@ -34,11 +35,16 @@ async def findings(screen: Shell, argument: str) -> None:
 
 async def _step_of(screen: Shell, item: Item) -> int:
     """The step that recorded it. For another session's flaw, that session is put on screen first."""
-    if not item.label and isinstance(item.subject, Flaw):
-        return await _go_to_finder(screen, item.subject)
-    if (seq := screen.session.state.recorded_at.get(item.label)) is None:
-        raise LocacError(f"{item.label} is still waiting to join the log, so it has no step yet.")
-    return seq
+    assert item.flaw is not None
+    recorded_at = screen.session.state.recorded_at
+    own = await screen.session.flaws_by_label()
+    if steps := [
+        recorded_at[label] for label, flaw in own.items() if flaw.id == item.id and label in recorded_at
+    ]:
+        return min(steps)
+    if any(each.id == item.id for each in await screen.session.triage.waiting_flaws()):
+        raise LocacError(f"{item.id} is still waiting to join the log, so it has no step yet.")
+    return await _go_to_finder(screen, item.flaw)
 
 
 async def _go_to_finder(screen: Shell, flaw: Flaw) -> int:
@@ -49,7 +55,7 @@ async def _go_to_finder(screen: Shell, flaw: Flaw) -> int:
 
 async def challenge(screen: Shell, argument: str) -> None:
     if is_flaw_id(argument) and not screen.session.saved:  # there is no log yet that could take the flaw over
-        await _go_to_finder(screen, await screen.project.register.flaw(argument, in_full=False))
+        await _go_to_finder(screen, await screen.project.register.flaw(argument))
     await screen.in_background(screen.session.triage.challenge(argument))
 
 

@@ -6,7 +6,7 @@ from locac_tui.domain.clock import local
 from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict, Waypoint
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.searches import hit_lines, search_outcome, search_terms, why_no_support
-from locac_tui.domain.state import Case, standing_verdict
+from locac_tui.domain.state import Case, last_word
 from locac_tui.domain.text import listing, one_line
 from locac_tui.domain.wording import (
     AUTHORS,
@@ -17,32 +17,29 @@ from locac_tui.domain.wording import (
     citation_today,
     command_outcome,
     dissent,
+    history_of,
     revisions,
     waypoint_text,
+    why_it_counts,
 )
 from locac_tui.ui.findings.items import ruling_mark
 from locac_tui.ui.render.code import code_runs
-from locac_tui.ui.render.labels import case_head, severity_word, status_word
+from locac_tui.ui.render.labels import severity_word, status_word
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, paragraph, word
 from locac_tui.ui.render.markdown import markdown_lines
 
 _OUTPUT = 1_500
 
 
-def case_lines(case: Case, places: Places, width: int) -> list[Line]:
+def case_lines(flaw: Flaw, case: Case, places: Places, width: int) -> list[Line]:
+    """One branch's finding of a flaw."""
     finding = case.finding
     recorded = f"step {case.seq}" + (", by the auditor" if finding.author == "auditor" else "")
+    head = joined([[word(flaw.id, "bold")], severity_word(finding.severity), [status_word(flaw.status)]], " ")
+    origin = finding.origin and f"from {finding.origin}"
     return [
         [word(finding.title, "bold")],
-        joined(
-            [
-                case_head(case),
-                [word(finding.cwe)],
-                [(recorded, "dim")],
-                [word(finding.origin and f"from {finding.origin}", "dim")],
-            ]
-        ),
-        *([[word(f"! {dissent(case)}", WARNING)]] if case.dissent else []),
+        joined([head, [word(finding.cwe)], [(recorded, "dim")], [word(origin, "dim")]]),
         BLANK,
         *citation_lines(finding.citation, places),
         BLANK,
@@ -56,7 +53,6 @@ def case_lines(case: Case, places: Places, width: int) -> list[Line]:
 
 def flaw_lines(
     flaw: Flaw,
-    label: str,
     names: Mapping[str, str],
     places: Places,
     width: int,
@@ -64,13 +60,12 @@ def flaw_lines(
     words_first: bool,
     agreed: str = "",
 ) -> list[Line]:
-    """`label` is this branch's, and `names` are those of sessions. On a short screen the words go before the code."""
-    case, finding = flaw.case, flaw.case.finding
+    """`names` are those of sessions. On a short screen the words go before the code."""
+    finding = flaw.finding
     head = [
         [word(flaw.id, "bold")],
-        [word(label, "dim")],
         severity_word(finding.severity),
-        ruling_mark(case.status, case.judged_by_a_person),
+        ruling_mark(flaw.status, flaw.judged_by_a_person),
     ]
     code, words = citation_lines(finding.citation, places), markdown_lines(finding.description, width)
     first, second = (words, code) if words_first and finding.description else (code, words)
@@ -90,14 +85,14 @@ def flaw_lines(
                 [word(f"found {times}, in {listing(finders, 2)}", "dim")],
             ]
         ),
-        *([[word(_verdict_text(case.verdict))]] if case.verdict else []),
-        *([word(f"! {each}", WARNING, 400)] for each in _warnings(flaw, places)),
+        *([[word(_verdict_text(flaw.verdict))]] if flaw.verdict else []),
+        *([word(f"! {each}", WARNING, 400)] for each in _warnings(flaw)),
         BLANK,
         *first,
         BLANK,
         *second,
         *_section("Impact", markdown_lines(finding.impact, width) if finding.impact else []),
-        *_trail(case.evidence, (), places),
+        *_trail(flaw.evidence, (), places),
         *_section("Fix", markdown_lines(finding.fix, width) if finding.fix else []),
         *(
             line
@@ -108,7 +103,7 @@ def flaw_lines(
         ),
         *_section("Findings", _sightings(flaw, names)),
         *_section("History", _history(flaw, names)),
-        *_section("Revisions", [line for each in revisions(case) for line in paragraph(each)]),
+        *_section("Revisions", [line for each in revisions(flaw) for line in paragraph(each)]),
     ]
 
 
@@ -117,21 +112,21 @@ def _verdict_text(verdict: Verdict) -> str:
     return f"{ruling}{',' * verdict.imported} {attribution(verdict)}: {verdict.reason}"
 
 
-def _warnings(flaw: Flaw, places: Places) -> list[str]:
-    warnings = [dissent(flaw.case)] if flaw.case.dissent else []
+def _warnings(flaw: Flaw) -> list[str]:
+    warnings = [dissent(flaw)] if flaw.dissent else []
     warnings += [
         f"also reported as {each.severity}, at {each.citation.place}: {each.title}. A verdict covers that too; p splits"
         for each in flaw.other_claims
     ]
-    if flaw.reopened:
-        warnings.append("reopened: it was fixed, and the flawed code is back")
-    if flaw.case.counts and "stale" in cautions(flaw.case.finding.citation, places):
+    if why := why_it_counts(flaw):
+        warnings.append(why)
+    if flaw.unheeded and flaw.unheeded.opinion.ruling != "duplicate":
+        verdict = flaw.unheeded.opinion.verdict
+        warnings.append(f"t makes it {verdict.ruling} on your word, for the reason given: {verdict.reason}")
+    if branch := flaw.standing.other_branch:
+        warnings.append(f"its code was only ever on {branch}, so it does not count here")
+    if flaw.counts and flaw.is_gone:
         warnings.append("changed: the cited code is gone, and nobody has shown that the flaw is")
-    if hint := flaw.hint:
-        subject = "it" if hint.imported else "a finding near it"
-        warnings.append(
-            f"hint, which settles nothing: {subject} was {hint.ruling} ({attribution(hint)}): {hint.reason}"
-        )
     if flaw.duplicate_of and flaw.judged_by != "auditor":
         warnings.append(f"held to be a duplicate of {flaw.duplicate_of}")
     return warnings
@@ -147,7 +142,7 @@ def _sightings(flaw: Flaw, names: Mapping[str, str]) -> list[Line]:
         finding = each.versions[-1]
         how = "taken over" if each.is_copy else f"by {AUTHORS[finding.author]}"
         about = [
-            f"{each.label} {how}",
+            how,
             finding.citation.place,
             finding.cwe,
             finding.origin and f"from {finding.origin}",
@@ -162,7 +157,7 @@ def _sightings(flaw: Flaw, names: Mapping[str, str]) -> list[Line]:
 def _history(flaw: Flaw, names: Mapping[str, str]) -> list[Line]:
     return [
         line
-        for each in flaw.history
+        for each in history_of(flaw)
         for line in (
             joined([[word(local(each.time), "dim")], _session(each.session, names)]),
             *paragraph(each.text, indent="  "),
@@ -181,7 +176,7 @@ def lead_lines(
     verdicts: Sequence[Verdict],
     places: Places,
 ) -> list[Line]:
-    verdict = standing_verdict(verdicts)
+    verdict = last_word(verdicts)
     status = [status_word(verdict.ruling if verdict else "unchecked")]
     head = joined([[word(lead.label, "bold")], severity_word(lead.severity), status], " ")
     lines = [
@@ -257,7 +252,7 @@ def _trail(evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Pl
             lines += paragraph(search_outcome(search, imported=each.imported), WARNING if doubtful else "dim")
     if verdicts:
         lines += [BLANK, heading("Verdicts")]
-    standing = standing_verdict(verdicts)
+    standing = last_word(verdicts)
     for verdict in reversed(verdicts):
         note = attribution(verdict) + (", stands" if verdict is standing and len(verdicts) > 1 else "")
         lines += [

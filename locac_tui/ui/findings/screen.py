@@ -11,9 +11,10 @@ from textual import events
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Lead, Ruling
+from locac_tui.domain.masking import masked
 from locac_tui.domain.places import written_at, written_places
 from locac_tui.domain.register import Flaw
-from locac_tui.domain.state import SET_ASIDE, Case, label_number
+from locac_tui.domain.state import label_number
 from locac_tui.domain.text import listing
 from locac_tui.service.names import names_of
 from locac_tui.service.source import Place
@@ -23,8 +24,8 @@ from locac_tui.ui.code.links import clicked_text
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.editor import open_in_editor
 from locac_tui.ui.finding_forms import FindingEditor, ReasonQuestion
-from locac_tui.ui.findings.items import ORDERS, SIGNED, Item, in_order, items_of, ruling_mark
-from locac_tui.ui.findings.preview import case_lines, flaw_lines, lead_lines
+from locac_tui.ui.findings.items import ORDERS, SIGNED, Item, flaw_item, in_order, lead_item, ruling_mark
+from locac_tui.ui.findings.preview import flaw_lines, lead_lines
 from locac_tui.ui.render.labels import severity_word
 from locac_tui.ui.render.lines import BLANK, WARNING, Line, joined, padded, paragraph, word
 from locac_tui.ui.render.rows import text_of
@@ -78,14 +79,12 @@ class FindingsScreen(Picker[Item]):
         self._ids: dict[str, str] = {}  # the flaw of each of the session's labels
         self._leads: list[Lead] | None = None
         scan = session.state.scan
-        self._agreed = {label: each for label, each in scan.agreements.items() if each.of} if scan else {}
+        self._agreed = {id: each for id, each in scan.agreements.items() if each.of} if scan else {}
         self._version: object = None
         self._selected: set[str] = set()
-        self._is_gone: dict[Citation, bool] = {}
-        self._unplaced: set[Citation] = set()  # of rows that were drawn before their files were read
         self._order, self._previewed = "severity", ""
         self._branch_only = self._all_keys = False
-        self._id_width = self._label_width = 0
+        self._id_width = 0
         # With these set now, the first layout is the right one.
         self._panes.set_class(self.app.size.width >= self.beside_from, "beside")
         self._show_keys()
@@ -116,15 +115,14 @@ class FindingsScreen(Picker[Item]):
         left = [
             *([("◆ " if item.id in self._selected else "  ", f"bold {WARNING}")] if self._selected else []),
             *padded([word(item.id, "bold")], max(self._id_width, len(item.id)) + 1),
-            *padded([word(item.label if item.label != item.id else "", "dim")], self._label_width),
             *severity_word(item.severity, 9),
             *padded([("" if item.signed else " ", ""), *ruling_mark(item.status, item.signed)], 11),
-            word(item.title, "dim strike" if item.status in SET_ASIDE else ""),
+            word(item.title, "dim strike" if item.is_set_aside else ""),
         ]
         times = len(item.subject.found_by) if isinstance(item.subject, Flaw) else 1
-        agreed = self._agreed.get(item.label)
+        agreed = self._agreed.get(item.id)
         right: list[Line] = [
-            *([(mark, WARNING)] for mark in [*item.marks, *["changed"] * self._has_changed(item)]),
+            *([(mark, WARNING)] for mark in item.marks),
             [(f"{agreed.found} of {agreed.of}" if agreed else f"×{times}" if times > 1 else "", "bold")],
             [word(f"{item.path.rpartition('/')[2]}:{item.line}" if width > 70 else "", "dim", 30)],
         ]
@@ -133,20 +131,15 @@ class FindingsScreen(Picker[Item]):
     async def preview(self, item: Item) -> PaneText:
         subject, context = item.subject, 3 if self._is_roomy else 1
         if isinstance(subject, Flaw):
-            flaw = await self._register.flaw(item.id)
-            sessions = {remark.session for each in flaw.sightings for remark in each.remarks}
+            sessions = {remark.session for each in subject.sightings for remark in each.remarks}
             names = names_of(await self._project.overviews(only=sessions))
-            places = await self._register.places(flaw.case.citations, context)
-            agreed = self._agreed[item.label].in_words if item.label in self._agreed else ""
-            return partial(
-                flaw_lines, flaw, item.label, names, places, words_first=not self._is_roomy, agreed=agreed
-            )
-        if isinstance(subject, Case):
-            return partial(case_lines, subject, await self._register.places(subject.citations, context))
+            places = await self._register.places([subject], context)
+            agreed = self._agreed[item.id].in_words if item.id in self._agreed else ""
+            return partial(flaw_lines, subject, names, places, words_first=not self._is_roomy, agreed=agreed)
         state, own = self._session.expected_state, await self._citation(item)
         evidence, verdicts = state.evidence.get(item.id, []), state.verdicts.get(item.id, [])
         cited = [each for each in (own, *(each.citation for each in evidence)) if each]
-        return lead_lines(subject, own, evidence, verdicts, await self._register.places(cited, context))
+        return lead_lines(subject, own, evidence, verdicts, await self._session.triage.places(cited, context))
 
     async def chosen(self, item: Item) -> None:
         await self._leave_for("jump")
@@ -159,6 +152,7 @@ class FindingsScreen(Picker[Item]):
             Key("d", "fixed"): partial(self._judge, "fixed"),
             Key("w", "accept"): partial(self._judge, "accepted"),
             Key("z", "reopen"): partial(self._judge, "open"),
+            Key("t", "take the proposal"): self._uphold,
             Key("space", "select"): self._select,
             Key("asterisk", "none" if self._selected else "all", "*"): self._select_all,
             Key("m", "merge"): self._merge,
@@ -193,25 +187,29 @@ class FindingsScreen(Picker[Item]):
         return self._ids.get(label, label)
 
     def _in_scope(self) -> list[Item]:
-        return [each for each in self._all.values() if each.label or not self._branch_only]
+        return [each for each in self._all.values() if each.is_here or not self._branch_only]
 
     async def _version_now(self) -> object:
         """The session's part covers what the register does not hold: leads, and what waits in the inbox."""
         state = self._session.state
         said = sum(map(len, state.verdicts.values())) + sum(map(len, state.evidence.values()))
-        return await self._register.version(), said, len(self._session.inbox)
+        await self._register.look()
+        return self._register.version, said, len(self._session.inbox)
 
     async def _load(self) -> None:
         if self._leads is None:
             self._leads = await self._session.triage.leads()
-        own, flaws = await self._session.flaws(), await self._register.flaws()
-        self._all = {
-            each.id: each for each in items_of(flaws, own, self._session.expected_state, self._leads)
-        }
-        self._ids = {label: flaw.id for label, flaw in own.items()}
-        self._selected = set(map(self._id_of, self._selected)) & self._all.keys()
+        waiting = await self._session.triage.waiting_flaws()
+        here = {flaw.id for flaw in [*await self._session.flaws(), *waiting]}
+        items = [
+            flaw_item(flaw, is_here=flaw.id in here) for flaw in [*await self._register.flaws(), *waiting]
+        ]
+        state = self._session.expected_state
+        items += [lead_item(lead, state.verdict_on(lead.label)) for lead in self._leads]
+        self._all = {each.id: each for each in items}
+        self._ids = {label: flaw.id for label, flaw in (await self._session.flaws_by_label()).items()}
+        self._selected &= self._all.keys()
         self._id_width = max((len(id) for id in self._all), default=0)
-        self._label_width = max((len(label) + 1 for label in own), default=0)
 
     async def _tick(self) -> None:
         """Take in what a run or another terminal has written."""
@@ -241,28 +239,10 @@ class FindingsScreen(Picker[Item]):
         ]
         self.box.border_title = one_line_content(" · ".join(parts), "bold")
 
-    def _has_changed(self, item: Item) -> bool:
-        """Only the files of rows on screen are read, and after those are drawn."""
-        if not ((case := item.case) and case.counts):
-            return False
-        if (citation := case.finding.citation) not in self._is_gone:
-            if not self._unplaced:
-                self.run_worker(self._place, group="places")  # type: ignore[arg-type]
-            self._is_gone[citation] = False
-            self._unplaced.add(citation)
-        return self._is_gone[citation]
-
-    async def _place(self) -> None:
-        due, self._unplaced = self._unplaced, set()
-        places = await self._register.places(due, 0)
-        if gone := [citation for citation, place in places.items() if place.state == "stale"]:
-            self._is_gone |= dict.fromkeys(gone, True)
-            self.redraw()
-
-    def _finding(self) -> tuple[Item, Case]:
-        if (item := self.current) is None or item.case is None:
+    def _finding(self) -> tuple[Item, Flaw]:
+        if (item := self.current) is None or item.flaw is None:
             raise LocacError("That needs a finding. A lead becomes one when it is confirmed.")
-        return item, item.case
+        return item, item.flaw
 
     def _targets(self) -> list[Item]:
         """The selected items, even those that the filter hides; or else the highlighted one."""
@@ -271,11 +251,10 @@ class FindingsScreen(Picker[Item]):
         return [self.current] if self.current else []
 
     async def _citation(self, item: Item) -> Citation | None:
-        subject = item.subject.case if isinstance(item.subject, Flaw) else item.subject
+        if isinstance(item.subject, Flaw):
+            return item.subject.finding.citation
         with suppress(LocacError):
-            return await self._session.triage.own_citation(
-                subject.finding if isinstance(subject, Case) else subject
-            )
+            return await self._session.triage.own_citation(item.subject)
         return None
 
     async def _leave_for(self, wish: Wish) -> None:
@@ -292,7 +271,7 @@ class FindingsScreen(Picker[Item]):
             )
         title = f"Why is {ids[0]} {ruling}?" if len(ids) == 1 else f"Why are these {len(ids):,} {ruling}?"
         following = self._next_unjudged(set(ids))
-        seen = {each.id: len(each.subject.case.verdicts) for each in items if isinstance(each.subject, Flaw)}
+        seen = {each.id: len(each.subject.verdicts) for each in items if isinstance(each.subject, Flaw)}
         if await ReasonQuestion(
             title, _summaries(items), partial(self._session.triage.judge, ids, ruling)
         ).ask(self.app):
@@ -300,11 +279,18 @@ class FindingsScreen(Picker[Item]):
             flaws = (
                 each.subject for each in self.items if isinstance(each.subject, Flaw) and each.id in seen
             )
-            if overruled := [each.id for each in flaws if len(each.case.verdicts) > seen[each.id] + 1]:
+            if overruled := [each.id for each in flaws if len(each.verdicts) > seen[each.id] + 1]:
                 self.notify(
                     f"{listing(overruled)} got another verdict while you typed. Yours stands; the history has both.",
                     severity="warning",
                 )
+
+    async def _uphold(self) -> None:
+        """Renew a verdict that has lapsed, or accept one that a model or a file proposes."""
+        if ids := [each.id for each in self._targets()]:
+            following = self._next_unjudged(set(ids))
+            await self._session.triage.uphold(ids)
+            await self._after_change(following or ids[0])
 
     def _next_unjudged(self, judged: set[str]) -> str:
         """After the last of those just judged, and then round from the top. Flaws and leads each keep their turn."""
@@ -339,18 +325,19 @@ class FindingsScreen(Picker[Item]):
             *paragraph(f"They keep the oldest id, {kept}. `p` parts them again."),
         ]
         if await confirm(self.app, f"Merge {listing(others, 5)} into {kept}?", text, "merge", "keep apart"):
-            await self._register.merge(others, kept)
+            await self._project.merge(others, kept)
             await self._after_change(kept)
 
     async def _split(self) -> None:
         item, _ = self._finding()
-        if not isinstance(item.subject, Flaw):
-            raise LocacError(f"{item.id} is a single finding, so there is nothing to split.")
         text = "Its merges are undone. If it has none, findings that differ in quote or weakness get ids of their own."
         if await confirm(
             self.app, f"Split {item.id}?", [item.summary, BLANK, *paragraph(text)], "split", "keep"
         ):
-            self.notify(f"Split into {listing(await self._register.split(item.id), 10)}.", markup=False)
+            self.notify(
+                f"Split into {listing([part.id for part in await self._project.split(item.id)], 10)}.",
+                markup=False,
+            )
             await self._after_change(item.id)
 
     async def _read(self) -> None:
@@ -380,10 +367,9 @@ class FindingsScreen(Picker[Item]):
 
     async def _places_of(self, item: Item) -> dict[Place, str]:
         """Its citations as they stand today, and then each place that its words name."""
-        subject, source = item.subject, self._project.source
-        case = (await self._register.flaw(item.id)).case if isinstance(subject, Flaw) else item.case
-        evidence = case.evidence if case else self._session.expected_state.evidence.get(item.id, [])
-        own = case.finding.citation if case else await self._citation(item)
+        source = self._project.source
+        evidence = item.flaw.evidence if item.flaw else self._session.expected_state.evidence.get(item.id, [])
+        own = await self._citation(item)
         cited = {own: item.title} if own else {}
         for each in evidence:
             if each.citation and not each.withdrawn:
@@ -391,7 +377,7 @@ class FindingsScreen(Picker[Item]):
                     each.citation, f"evidence {'against' if each.against else 'for'}: {each.note}"
                 )
         places: dict[Place, str] = {}
-        for citation, found in (await self._register.places(cited, 0)).items():
+        for citation, found in (await self._session.triage.places(cited, 0)).items():
             if not citation.revision and source.has((now := found.citation).path):
                 about = "changed: " * (found.state == "stale") + cited[citation]
                 places.setdefault(Place(now.path, now.start_line, now.end_line), about)
@@ -404,9 +390,9 @@ class FindingsScreen(Picker[Item]):
         return places
 
     async def _edit(self) -> None:
-        item, case = self._finding()
-        save = partial(self._session.triage.save, editing=case.finding)
-        if await FindingEditor(f"Edit {item.id}", FindingForm.of(case.finding), save).ask(self.app):
+        item, flaw = self._finding()
+        save = partial(self._session.triage.save, editing=flaw.finding)
+        if await FindingEditor(f"Edit {item.id}", FindingForm.of(flaw.finding), save).ask(self.app):
             await self._tell_sessions()
             await self._stay_on(item.id)
 
@@ -421,16 +407,13 @@ class FindingsScreen(Picker[Item]):
             if (citation := await self._citation(item)) is None:
                 raise LocacError(f"{item.id} names no line of the target, so there is nothing to open.")
             await open_in_editor(self.app, self._project.absolute(citation.path), citation.start_line)
-            self._version, self._is_gone = None, {}  # the files may have changed
             await self._stay_on(item.id)
 
     async def _copy(self) -> None:
         from locac_tui.reports.markdown import finding_markdown
 
-        item, case = self._finding()
-        if isinstance(item.subject, Flaw):
-            case = (await self._register.flaw(item.id)).case
-        self.app.copy_to_clipboard(finding_markdown(case, await self._register.places(case.citations)))
+        item, flaw = self._finding()
+        self.app.copy_to_clipboard(finding_markdown(*masked((flaw, await self._register.places([flaw])))))
         self.notify(
             f"Copied {item.id} as Markdown. If your terminal ignores that, use /export.", markup=False
         )

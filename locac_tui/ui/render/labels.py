@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from locac_tui.domain.choices import SEVERITIES, Severity
 from locac_tui.domain.facts import Plan
-from locac_tui.domain.state import Case
 from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined, word
 from locac_tui.ui.render.rows import Styled
+
+if TYPE_CHECKING:
+    from locac_tui.domain.register import Flaw
 
 SEVERITY_STYLES: Mapping[str, str] = {
     "critical": "bold underline $text-error",
@@ -45,19 +48,18 @@ def tally(findings: Mapping[Severity, int]) -> Line:
     return joined(counts, ", ")
 
 
-def case_head(case: Case) -> Line:
-    finding = case.finding
+def flaw_head(flaw: "Flaw") -> Line:
     return joined(
-        [[word(finding.label, "bold")], severity_word(finding.severity), [status_word(case.status)]], " "
+        [[word(flaw.id, "bold")], severity_word(flaw.finding.severity), [status_word(flaw.status)]], " "
     )
 
 
-def case_title(case: Case) -> Styled:
-    return word(case.finding.title, "dim strike" if not case.counts else "")
+def flaw_title(flaw: "Flaw") -> Styled:
+    return word(flaw.finding.title, "" if flaw.counts else "dim strike")
 
 
-def case_row(case: Case) -> Line:
-    return [*case_head(case), ("  ", ""), case_title(case)]
+def flaw_row(flaw: "Flaw") -> Line:
+    return [*flaw_head(flaw), ("  ", ""), flaw_title(flaw)]
 
 
 def plan_rows(plan: Plan) -> list[Line]:

@@ -15,7 +15,7 @@ from locac_tui.domain.usage import Usage, add_usage, cost, dollars
 from locac_tui.service.project import Project
 from locac_tui.service.scan.scan import Scan
 from locac_tui.ui.confirmation import confirm
-from locac_tui.ui.render.labels import case_row
+from locac_tui.ui.render.labels import flaw_row
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, padded, paragraph, word
 from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.scan.headed import HeadedPicker, file_lines
@@ -95,7 +95,7 @@ class BoardScreen(HeadedPicker[int]):
             lines += paragraph(worker.reason, WARNING, "  " * many) if worker.reason else []
         if chosen.findings and (info := await self._info(chosen)):
             view = (self._live and self._live.worker(info.id)) or await self._project.view(info)
-            lines += [BLANK, heading("Findings"), *map(case_row, view.state.cases())]
+            lines += [BLANK, heading("Findings"), *map(flaw_row, await view.flaws())]
         return [*lines, BLANK, heading("Files"), *file_lines(state.part)]
 
     async def chosen(self, item: int) -> None:

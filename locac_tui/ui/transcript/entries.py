@@ -129,7 +129,7 @@ def _result_heads(entry: ResultEntry, expanded: bool, title: str) -> list[Part]:
     severity, summary = safe_line(entry.severity or ""), safe_line(entry.summary or "")
     style = SEVERITY_STYLES.get(severity, "")
     glyph = ("● ", style.replace("underline", ""))
-    label = [(safe_line(entry.finding), "bold"), (" ", ""), (severity, style), (" ", "")]
+    label = [(safe_line(entry.flaw_name), "bold"), (" ", ""), (severity, style), (" ", "")]
     if not title:
         return [head(glyph, [*label, (summary, "")])]
     return [head(glyph, [*label, (safe_line(title), "bold")]), head(MARGIN, [(summary, "dim")])]

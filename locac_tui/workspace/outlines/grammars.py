@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 _Found = tuple[str, str] | None  # a name and a kind
 _Rule = Callable[["Node"], _Found]
 
+BLOCK_END = "\x03"  # in bare text, it follows the last line of an indented block
+
 _MAX_NAME_BYTES = 200
 _TYPE_ARGUMENTS = re.compile(r"(?<!operator)<[^<>]*>")
 _MACRO_HEAD = re.compile(

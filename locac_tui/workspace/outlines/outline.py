@@ -39,6 +39,7 @@ class Outline(Struct, frozen=True):
     definitions: tuple[Definition, ...] = ()  # in the order of the text, so each comes before those inside it
     absent: str = ""  # why there is no outline, as a clause: "it crashed the parser"
     partial: bool = False  # the parser did not understand all of it, as is usual with C's macros
+    bare: str = ""  # if it was asked for: the text, line for line, without comments
 
     def enclosing(self, line: int) -> Definition | None:
         """The innermost definition that holds the line. Two side by side, as in minified code, do not count."""
@@ -81,10 +82,15 @@ class _Cache:
     def put(self, key: bytes, outline: Outline) -> Outline:
         if key not in self._outlines:
             self._outlines[key] = outline
-            self._size += len(outline.definitions) + 1
+            self._size += _size_of(outline)
         while self._size > MAX_CACHED:
-            self._size -= len(self._outlines.popitem(last=False)[1].definitions) + 1
+            self._size -= _size_of(self._outlines.popitem(last=False)[1])
         return outline
+
+
+def _size_of(outline: Outline) -> int:
+    """A definition takes about as much memory as 100 characters."""
+    return 1 + len(outline.definitions) + len(outline.bare) // 100
 
 
 _cache = _Cache()
@@ -95,14 +101,16 @@ async def outline_of(path: str, text: str) -> Outline:
     return (await outlines_of([(path, text)]))[0]
 
 
-async def outlines_of(sources: Iterable[tuple[str, str]], *, timeout_s: float | None = None) -> list[Outline]:
+async def outlines_of(
+    sources: Iterable[tuple[str, str]], *, timeout_s: float | None = None, bare: bool = False
+) -> list[Outline]:
     """An outline for each path and text, in order. Those that are not done in `timeout_s` say so."""
     waiting, done = deque(sources), list[Outline]()
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(timeout_s), contextlib.AsyncExitStack() as stack:
             parser = _Parser(stack)
             while waiting:
-                done.append(await parser.outline(*waiting[0]))
+                done.append(await parser.outline(*waiting[0], bare))
                 waiting.popleft()
     return done + [Outline(absent="time ran out")] * len(waiting)
 
@@ -114,14 +122,14 @@ class _Parser:
         self._stack = stack
         self._child: Child | None = None
 
-    async def outline(self, path: str, text: str) -> Outline:
+    async def outline(self, path: str, text: str, bare: bool) -> Outline:
         if len(text) > MAX_CHARS:
             return Outline(absent=f"it has more than {MAX_CHARS:,} characters")
         text = with_line_feeds(text)
         if (language := language_of(path, text)) not in GRAMMARS:
             return Outline(absent=f"locac has no parser for {language or 'this kind of file'}")
         data = text.encode(errors="replace")
-        request = json.dumps([language, len(data), MAX_SECONDS]).encode() + b"\n" + data
+        request = json.dumps([language, len(data), MAX_SECONDS, bare]).encode() + b"\n" + data
         key = hashlib.sha256(request).digest()
         await asyncio.sleep(0)  # a long row of cached files must not hold up the screen
         if known := _cache.get(key):
@@ -139,8 +147,8 @@ class _Parser:
         )
         child.stdin.write(request)
         if (line := await child.stdout.readline()).endswith(b"\n"):
-            rows, absent, partial = json.loads(line)
-            return Outline(tuple(Definition(*row) for row in rows), absent, partial)
+            rows, absent, partial, bare = json.loads(line)
+            return Outline(tuple(Definition(*row) for row in rows), absent, partial, bare)
         stalled = await child.process.wait() == -signal.SIGPROF
         await self._end_child()
         return Outline(absent="it took the parser too long" if stalled else "it crashed the parser")

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import resource
 import signal
 import sys
@@ -9,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from locac_tui.workspace.outlines.grammars import GRAMMARS, Grammar
+from locac_tui.workspace.outlines.grammars import BLOCK_END, GRAMMARS, Grammar
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -19,6 +20,7 @@ MAX_DEFINITIONS = 100_000
 MAX_NAME_CHARS = 300
 MAX_ANSWER_BYTES = 20_000_000
 
+_EITHER_QUOTE = ("python", "javascript", "typescript", "tsx")  # the two kinds of quote mean the same
 _Row = tuple[str, str, int, int, int]  # the fields of a `Definition`
 _HAVE_METHODS = ("class", "struct", "interface", "trait", "impl", "enum", "record", "object")
 
@@ -28,25 +30,76 @@ def main() -> None:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(limit, (most, most))
     while header := sys.stdin.buffer.readline():
-        language, size, seconds = json.loads(header)
+        language, size, seconds, wants_bare = json.loads(header)
         source = sys.stdin.buffer.read(size)
         # With no handler the signal ends the process, even inside native code.
         signal.setitimer(signal.ITIMER_PROF, seconds)
-        answer = json.dumps(_outline(language, source))
+        answer = json.dumps(_outline(language, source, wants_bare))
         if len(answer) > MAX_ANSWER_BYTES:
-            answer = json.dumps(([], "the names of its definitions are too long", False))
+            answer = json.dumps(([], "the names of its definitions are too long", False, ""))
         print(answer, flush=True)
 
 
-def _outline(language: str, source: bytes) -> tuple[list[_Row], str, bool]:
+def _outline(language: str, source: bytes, wants_bare: bool) -> tuple[list[_Row], str, bool, str]:
+    source = GRAMMARS[language].prepare(source)
     try:
-        root = _parser_for(language).parse(GRAMMARS[language].prepare(source)).root_node
+        root = _parser_for(language).parse(source).root_node
     except ImportError:
-        return [], f"the parser for {language} is not installed, so reinstall locac", False
+        return [], f"the parser for {language} is not installed, so reinstall locac", False, ""
     rows = _definitions(GRAMMARS[language], root)
     if len(rows) > MAX_DEFINITIONS:
-        return [], f"it has more than {MAX_DEFINITIONS:,} definitions", False
-    return rows, "", root.has_error
+        return [], f"it has more than {MAX_DEFINITIONS:,} definitions", False, ""
+    bare = _bare_text(language, source, root) if wants_bare else ""
+    return rows, "", root.has_error, bare
+
+
+def _bare_text(language: str, source: bytes, root: "Node") -> str:
+    """The source, line for line, without its comments and what else a formatter may change."""
+    bare = bytearray(source)
+    block_ends = []
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if "comment" in node.type or _is_docstring(language, node):
+            _blank(bare, node)
+            continue
+        children = [each for each in node.children if "comment" not in each.type]
+        if _ends_with_idle_comma(node, children):
+            _blank(bare, children[-2])
+        if language == "python" and node.type == "block" and children:
+            block_ends.append(_last_token(children[-1]).end_point[0])
+        pending += node.children
+
+    lines = bare.decode(errors="replace").split("\n")
+    # In Python the indentation is the structure, so the end of each block leaves a mark.
+    for row in block_ends:
+        lines[row] += BLOCK_END
+    text = "\n".join(lines)
+    return text.replace("'", '"') if language in _EITHER_QUOTE else text
+
+
+def _is_docstring(language: str, node: "Node") -> bool:
+    if language != "python" or node.type != "expression_statement" or node.child_count != 1:
+        return False
+    string = node.children[0]
+    return string.type == "string" and all(each.type != "interpolation" for each in string.children)
+
+
+def _last_token(node: "Node") -> "Node":
+    while children := [each for each in node.children if "comment" not in each.type]:
+        node = children[-1]
+    return node
+
+
+def _ends_with_idle_comma(node: "Node", children: list["Node"]) -> bool:
+    if len(children) < 3 or node.type == "tuple":
+        return False
+    return children[-2].type == "," and children[-1].type in (")", "]", "}")
+
+
+def _blank(text: bytearray, node: "Node") -> None:
+    span = slice(node.start_byte, node.end_byte)
+    text[span] = re.sub(rb"[^\n]", b" ", text[span])
 
 
 @cache

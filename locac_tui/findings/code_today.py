@@ -1,0 +1,158 @@
+"""Finds cited lines in today's files, and checks whether those still bear out each anchor.
+
+Code is looked for in the function that had it. If the file no longer has a function of that name, it is looked for
+in the rest of the file, and then under that name in other files. So a line that was mended is never taken for its
+twin elsewhere.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from locac_tui.domain.dossier import Cited
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import TOP_LEVEL, WHOLE_FILE, Anchor, Citation
+from locac_tui.findings.anchors import anchor_of_quote
+from locac_tui.findings.citations import cite, locate_all
+from locac_tui.findings.cited_files import CitedFiles
+from locac_tui.findings.moves import Lost, Moves
+from locac_tui.workspace.bare_code import Function
+from locac_tui.workspace.target import Target
+
+
+class Survey(NamedTuple):
+    places: dict[Cited, Citation | None]  # None where the lines are gone
+    broken: set[Anchor]
+    # The answer on these anchors and citations depends on other files than their own.
+    searched_for: set[Anchor | Cited]
+
+
+class _Home(NamedTuple):
+    path: str
+    function: Function
+
+
+class CodeToday:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.files = CitedFiles(target)
+        self.moves = Moves(target)
+
+    async def survey(self, cited: Collection[Cited], anchors: Collection[Anchor]) -> Survey:
+        paths = [each.citation.path for each in cited] + [each.anchor.path for each in cited if each.anchor]
+        await self.files.read([*paths, *(each.path for each in anchors)])
+        places = await asyncio.to_thread(self._exact_places, cited)
+        unplaced = {each: each.anchor or anchor_of_quote(each.citation) for each in cited if not places[each]}
+        doubtful = [each for each in anchors if not self._is_untouched(each)]
+        if not (unplaced or doubtful):
+            return Survey(places, set(), set())
+
+        await self.files.parse(each.path for each in [*unplaced.values(), *doubtful])
+        lost: dict[Anchor | Cited, Lost] = {}
+        for each, anchor in unplaced.items():
+            if self._is_lost(anchor):
+                lost[each] = Lost.of(anchor.path, _name_of(anchor) or each.citation.quote)
+        for anchor in doubtful:
+            if self._is_lost(anchor) and _name_of(anchor):
+                lost[anchor] = Lost.of(anchor.path, _name_of(anchor))
+        elsewhere = await self._candidates(lost)
+
+        def conclude() -> set[Anchor]:
+            moved_to = defaultdict[str, list[str]](list)
+            for each, anchor in unplaced.items():
+                places[each] = place = self._followed(each.citation, anchor, elsewhere.get(each, ()))
+                if place and place.path not in (anchor.path, *moved_to[anchor.path]):
+                    moved_to[anchor.path].append(place.path)
+            # Code outside a function has no name to be found by, so it goes where its file's citations went.
+            return {
+                each for each in doubtful if not self._holds(each, elsewhere.get(each, moved_to[each.path]))
+            }
+
+        return Survey(places, await asyncio.to_thread(conclude), set(lost))
+
+    async def function_of(self, anchor: Anchor) -> tuple[str, Function] | None:
+        """The function that has the anchor's name today, with its file."""
+        await self.files.read([anchor.path])
+        await self.files.parse([anchor.path])
+        paths = [anchor.path]
+        if self._is_lost(anchor) and _name_of(anchor):
+            paths = (await self._candidates({anchor: Lost.of(anchor.path, _name_of(anchor))}))[anchor]
+        return next(self._named(anchor, paths), None)
+
+    def _exact_places(self, cited: Collection[Cited]) -> dict[Cited, Citation | None]:
+        places: dict[Cited, Citation | None] = {}
+        due = []
+        for each in cited:
+            file = self.files[each.citation.path]
+            is_as_cited = (
+                each.anchor and each.anchor.path == each.citation.path and self._is_untouched(each.anchor)
+            )
+            if each.citation.revision or file.is_hidden or is_as_cited:
+                places[each] = each.citation
+            else:
+                due.append(each)
+        located = locate_all(self.target, [each.citation for each in due], 0)
+        for each in due:
+            now = located[each.citation]
+            places[each] = None if now.state == "stale" else now.citation
+        return places
+
+    def _is_untouched(self, anchor: Anchor) -> bool:
+        """Excluding a file changes no code, so it lets nothing lapse."""
+        file = self.files[anchor.path]
+        return file.is_hidden or bool(file.version and file.version == anchor.version)
+
+    def _is_lost(self, anchor: Anchor) -> bool:
+        return not any(self._named(anchor, [anchor.path]))
+
+    async def _candidates(self, lost: dict[Anchor | Cited, Lost]) -> dict[Anchor | Cited, list[str]]:
+        if not lost:
+            return {}
+        found = await asyncio.to_thread(self.moves.candidates, set(lost.values()))
+        paths = {path for each in found.values() for path in each}
+        await self.files.read(paths)
+        await self.files.parse(paths)
+        return {key: found[each] for key, each in lost.items()}
+
+    def _named(self, anchor: Anchor, paths: Collection[str]) -> Iterator[_Home]:
+        for path in paths:
+            if bare := self.files[path].bare:
+                yield from (_Home(path, function) for function in bare.named(anchor.function))
+
+    def _homes(self, anchor: Anchor, elsewhere: Collection[str]) -> list[_Home]:
+        if homes := list(self._named(anchor, [anchor.path])):
+            return homes
+        bare = self.files[anchor.path].bare
+        renamed = [_Home(anchor.path, function) for function in bare.functions()] if bare else []
+        return [*renamed, *self._named(anchor, elsewhere)]
+
+    def _followed(self, citation: Citation, anchor: Anchor, elsewhere: Collection[str]) -> Citation | None:
+        for path, function in self._homes(anchor, elsewhere):
+            spans = function.find(anchor.lines, anchor.length)
+            # With fewer copies than there were, the one that is gone may be the cited one.
+            if len(spans) >= max(anchor.times, 1):
+                span = min(spans, key=lambda each: abs(each.start - citation.start_line))
+                with suppress(LocacError):
+                    return cite(self.target, path, span.start, span.stop - 1)
+        return None
+
+    def _holds(self, anchor: Anchor, elsewhere: Collection[str]) -> bool:
+        functions = [home.function for home in self._homes(anchor, elsewhere)]
+        if any(function.code == anchor.code for function in functions):
+            return True
+        counts = [len(function.find(anchor.lines, anchor.length)) for function in functions]
+        match anchor.kind:
+            case "function":
+                return False
+            case "cited":
+                return anchor.times in counts
+            case "added":
+                return any(count >= anchor.times for count in counts)
+            case "removed":
+                return all(count <= anchor.times for count in counts)
+
+
+def _name_of(anchor: Anchor) -> str:
+    return "" if anchor.function in (WHOLE_FILE, TOP_LEVEL) else anchor.function

@@ -1,0 +1,52 @@
+"""What deleting a session does to the register. What a person has judged stays."""
+
+from collections import defaultdict
+
+from locac_tui.domain import log
+from locac_tui.domain.choices import is_worse
+from locac_tui.domain.profiles import KEPT
+from locac_tui.domain.register import Flaw, Sighting
+from locac_tui.domain.session import SessionInfo
+from locac_tui.findings.register import Register
+from locac_tui.store import sightings as stored
+from locac_tui.store.repository import new_id
+from locac_tui.store.writer import Writer
+
+
+async def flaws_lost_with(register: Register, session: str) -> list[Flaw]:
+    """Those that deleting the session would remove, clear or lower."""
+    family = await register.repository.family(session)
+    lost = []
+    for flaw in await register.flaws():
+        speakers = {remark.session for each in flaw.sightings for remark in each.remarks}
+        if flaw.decisions or speakers.isdisjoint(family):
+            continue
+        left = await register.without(flaw, family)
+        if left is None or (flaw.counts and _is_milder(left, flaw)):
+            lost.append(flaw)
+    return lost
+
+
+async def findings_to_keep(register: Register, session: str) -> list[Sighting]:
+    """Those of the session and its workers on whose flaws there is a decision."""
+    family = await register.repository.family(session)
+    decided = [flaw for flaw in await register.flaws() if flaw.decisions and not flaw.merged]
+    return [each for flaw in decided for each in flaw.sightings if each.session in family]
+
+
+async def keep(writer: Writer, deleted: SessionInfo, sightings: list[Sighting]) -> None:
+    """Move findings to sessions that hold nothing else. Labels are a session's own, so each finder gets one."""
+    by_finder = defaultdict[str, list[Sighting]](list)
+    for sighting in sightings:
+        by_finder[sighting.session].append(sighting)
+    title = "Findings kept from a deleted session"
+    for found in by_finder.values():
+        kept = await writer.create(
+            SessionInfo(new_id(), title, deleted.model, deleted.target, kind=KEPT.kind)
+        )
+        await writer.append(kept.id, [log.note("finding", title)])
+        await stored.move_to(writer.run, kept.id, found)
+
+
+def _is_milder(after: Flaw, before: Flaw) -> bool:
+    return not after.counts or is_worse(before.finding.severity, after.finding.severity)

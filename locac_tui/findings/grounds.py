@@ -1,0 +1,137 @@
+"""Works out what a verdict rests on, from the code as it is when the verdict is given."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from locac_tui.domain.dossier import Cited
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Anchor, Citation, Evidence, Finding, Ruling, Site
+from locac_tui.domain.opinions import Voice
+from locac_tui.domain.register import Flaw
+from locac_tui.findings.anchors import (
+    absence_of,
+    anchor_of_quote,
+    around,
+    bare_file,
+    fix_anchors,
+    function_anchor,
+    site_in,
+)
+from locac_tui.findings.citations import read_at
+from locac_tui.findings.code_today import CodeToday
+
+Citing = Finding | Evidence
+
+
+async def sites_of(code: CodeToday, citations: Iterable[Citation]) -> dict[Citation, Site | None]:
+    """Each citation must be at today's lines."""
+    citations = list(citations)
+    paths = [each.path for each in citations]
+    await code.files.read(paths)
+    await code.files.parse(paths)
+    return {each: site_in(code.files[each.path], each) for each in citations}
+
+
+async def site_of(code: CodeToday, citation: Citation) -> Site | None:
+    return (await sites_of(code, [citation]))[citation]
+
+
+def findings_of(flaw: Flaw) -> list[Finding]:
+    """The flaw as it is shown, and each of its other claims."""
+    return [flaw.finding, *flaw.other_claims]
+
+
+class Grounds:
+    """The code of some findings and evidence, looked up together, since a verdict may be on thousands of flaws."""
+
+    def __init__(self, code: CodeToday, sites: dict[Cited, Site | None]) -> None:
+        self._code = code
+        self._sites = sites  # today's; it lacks the lines that are gone
+
+    @classmethod
+    async def of(cls, code: CodeToday, facts: Iterable[Citing]) -> "Grounds":
+        cited = {each for fact in facts if (each := Cited.by(fact))}
+        places = (await code.survey(cited, ())).places
+        sites = await sites_of(code, filter(None, places.values()))
+        return cls(code, {each: sites[place] for each, place in places.items() if place})
+
+    async def for_verdict(
+        self, ruling: Ruling, findings: Sequence[Finding], evidence: Sequence[Evidence]
+    ) -> tuple[Anchor, ...]:
+        standing = [each for each in evidence if each.citation and not each.withdrawn]
+        if ruling == "accepted":
+            anchors = self._cited_lines(findings)
+        elif ruling == "fixed":
+            # Where locac cannot see what the fix changed, it rests on the functions as they are.
+            anchors = await self._changed_lines([*findings, *standing])
+            anchors = anchors or await self._functions([*findings, *standing])
+        else:
+            anchors = await self._functions([*findings, *standing])
+        return tuple(dict.fromkeys([*anchors, *self.absent_lines(findings)]))
+
+    def site_today(self, fact: Citing) -> Site | None:
+        cited = Cited.by(fact)
+        return self._sites.get(cited) if cited else None
+
+    def is_gone(self, fact: Citing) -> bool:
+        return Cited.by(fact) not in self._sites
+
+    def absent_lines(self, findings: Sequence[Finding]) -> list[Anchor]:
+        gone = [each for each in findings if self.is_gone(each)]
+        return [
+            absence_of(each.site.anchor if each.site else anchor_of_quote(each.citation)) for each in gone
+        ]
+
+    def _cited_lines(self, findings: Sequence[Finding]) -> list[Anchor]:
+        return [site.anchor for each in findings if (site := self.site_today(each))]
+
+    async def _functions(self, facts: Sequence[Citing]) -> list[Anchor]:
+        anchors = []
+        for fact in facts:
+            if site := self.site_today(fact):
+                anchors.append(around(site.anchor))
+            elif fact.site and (home := await self._code.function_of(fact.site.anchor)):
+                path, function = home
+                anchors.append(function_anchor(path, self._code.files[path].version, function))
+        return anchors
+
+    async def _changed_lines(self, facts: Sequence[Citing]) -> list[Anchor]:
+        anchors = []
+        for fact in facts:
+            if fact.site is None:
+                continue
+            today = self.site_today(fact)
+            home = await self._code.function_of(today.anchor if today else fact.site.anchor)
+            if home is None or home[1].code == fact.site.anchor.code:
+                continue
+            path, function = home
+            old = await bare_file(path, fact.site.text.split("\n"))
+            anchors += fix_anchors(path, self._code.files[path].version, old.whole.lines.values(), function)
+        return anchors
+
+
+async def is_new_to_dismissal(code: CodeToday, flaw: Flaw, site: Site) -> bool:
+    """Whether a person or a second opinion dismissed the flaw before this code took its present form."""
+    opinion = flaw.standing.opinion
+    if opinion.ruling not in ("refuted", "accepted") or opinion.voice < Voice.SECOND_OPINION:
+        return False
+    anchor = site.anchor
+    if any(each.code == anchor.code for each in opinion.rests_on):
+        return False
+
+    times = {each.order: each.time for each in flaw.decisions}
+    times |= {each.order: each.time for sighting in flaw.sightings for each in sighting.remarks}
+    judged_at = datetime.fromisoformat(times[opinion.order]).timestamp()
+    if code.files[anchor.path].stamp.changed_ns / 1e9 < judged_at:
+        return False
+
+    # A checkout renews a file's time, so its history has the last word.
+    if not opinion.verdict.commit:
+        return True
+    try:
+        then, _ = await asyncio.to_thread(read_at, code.target, anchor.path, opinion.verdict.commit)
+    except LocacError:
+        return True
+    old = await bare_file(anchor.path, then.lines)
+    return all(function.code != anchor.code for function in old.named(anchor.function))

@@ -1,0 +1,212 @@
+"""Brings the findings and decisions of 0.1.0 and 0.2.0 into today's form, once.
+
+Those releases kept no record of the code that a verdict rested on, so it comes to rest on the code as it is now. One
+that had lapsed, or whose evidence is gone, gets an anchor that never holds.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from locac_tui.domain import log
+from locac_tui.domain.choices import Severity, is_worse, worst_of
+from locac_tui.domain.errors import LocacError
+from locac_tui.domain.facts import Anchor, Evidence, Fact, Finding, FlawEdit, FlawVerdict, Verdict
+from locac_tui.domain.opinions import CLEARING, Voice, voice_of
+from locac_tui.domain.register import Remark, Sighting, flaw_id
+from locac_tui.findings.anchors import around, never_holding
+from locac_tui.findings.code_today import CodeToday
+from locac_tui.findings.grounds import Grounds
+from locac_tui.findings.support import adds_to_claim
+from locac_tui.store import upgrade as stored
+from locac_tui.store.project_log import ProjectFact, ProjectLog
+from locac_tui.store.repository import Repository
+from locac_tui.store.sightings import read_sightings
+from locac_tui.workspace.files import read_bytes
+
+
+async def ground_old_facts(repository: Repository, code: CodeToday) -> None:
+    read = repository.database.read
+    sightings = await read_sightings(read)
+    citing = [
+        each.fact for one in sightings for each in one.remarks if isinstance(each.fact, Finding | Evidence)
+    ]
+    upgrade = _Upgrade(code, await Grounds.of(code, citing), sightings, await stored.old_facts(read))
+    decisions = await ProjectLog(repository.database).facts()
+    for sighting in sightings:
+        await upgrade.take_sighting(sighting, decisions)
+    for decision in decisions:
+        await upgrade.take_decision(decision)
+
+    async with repository.writing() as writer:
+        if not await stored.awaits_grounds(writer.run):
+            return  # another process was quicker
+        await stored.rewrite(writer, upgrade.rewritten)
+        for remark, verdict in sorted(upgrade.verdicts_in_sessions, key=lambda pair: pair[0].order):
+            await stored.move_to_project_log(writer, remark.order, remark.time, verdict)
+        for edit in upgrade.edits_in_sessions:
+            await ProjectLog.append(writer, log.note("finding", "A flaw was edited", facts=[edit]))
+    repository.project_log = ProjectLog(repository.database)
+
+
+class _Upgrade:
+    def __init__(
+        self, code: CodeToday, grounds: Grounds, sightings: Sequence[Sighting], old: dict[int, dict[str, Any]]
+    ) -> None:
+        self.rewritten: dict[int, Fact] = {}
+        self.verdicts_in_sessions: list[tuple[Remark, FlawVerdict]] = []
+        self.edits_in_sessions: list[FlawEdit] = []
+        self._target = code.target
+        self._grounds = grounds
+        self._old = old
+        self._by_fingerprint = defaultdict[str, list[Sighting]](list)
+        for sighting in sightings:
+            for fingerprint in sighting.fingerprints:
+                self._by_fingerprint[fingerprint].append(sighting)
+
+    async def take_sighting(self, sighting: Sighting, decisions: Sequence[ProjectFact]) -> None:
+        for remark in sighting.remarks:
+            fact = remark.fact
+            if remark.order not in self._old:
+                continue
+            if isinstance(fact, Finding):
+                self.rewritten[remark.order] = self._with_site(fact, sighting)
+            elif isinstance(fact, Evidence):
+                self.rewritten[remark.order] = self._grounded_evidence(fact, sighting.latest)
+            elif isinstance(fact, Verdict):
+                await self._take_verdict(remark, fact, sighting)
+        self._take_auditors_edit(sighting, decisions)
+
+    async def take_decision(self, decided: ProjectFact) -> None:
+        order, _, fact = decided
+        if order not in self._old or not isinstance(fact, FlawVerdict | FlawEdit):
+            return
+        about = {each.key: each for name in fact.fingerprints for each in self._by_fingerprint[name]}
+        sightings = list(about.values())
+        if not sightings:
+            return
+        if isinstance(fact, FlawVerdict):
+            verdict = await self._grounded_verdict(
+                fact.verdict, self._old[order]["verdict"], order, sightings
+            )
+            self.rewritten[order] = replace(fact, verdict=verdict)
+        elif not any(is_worse(each.severity, fact.severity) for each in _found_after(order, sightings)):
+            self.rewritten[order] = replace(fact, over=_worst_before(order, sightings))
+
+    def _with_site(self, finding: Finding, sighting: Sighting) -> Finding:
+        # The file may have changed since, so the lines must be looked for, and the anchor has no version.
+        site = self._grounds.site_today(finding)
+        if site:
+            site = replace(site, anchor=replace(site.anchor, version=""))
+        return replace(finding, site=site, flaw=flaw_id(sighting.flaw))
+
+    def _grounded_evidence(self, evidence: Evidence, finding: Finding) -> Evidence:
+        site = self._grounds.site_today(evidence)
+        if site:
+            evidence = replace(evidence, site=replace(site, anchor=replace(site.anchor, version="")))
+        if not (evidence.against and adds_to_claim(self._target, evidence, finding.citation)):
+            return evidence
+        if evidence.citation and self._grounds.is_gone(evidence) and site is None:
+            return replace(evidence, rests_on=(never_holding(evidence.citation.path),))
+        site = site or self._grounds.site_today(finding)
+        return replace(evidence, rests_on=(around(site.anchor),) if site else ())
+
+    async def _take_verdict(self, remark: Remark, verdict: Verdict, sighting: Sighting) -> None:
+        voice = voice_of(verdict)
+        if voice < Voice.TEST:
+            self.rewritten[remark.order] = replace(verdict, severity=_worst_before(remark.order, [sighting]))
+            return
+        verdict = await self._grounded_verdict(verdict, self._old[remark.order], remark.order, [sighting])
+        if voice == Voice.TEST:
+            self.rewritten[remark.order] = verdict
+            return
+        verdict = replace(verdict, finding=flaw_id(sighting.flaw))
+        self.verdicts_in_sessions.append((remark, FlawVerdict(tuple(sorted(sighting.fingerprints)), verdict)))
+
+    def _take_auditors_edit(self, sighting: Sighting, decisions: Sequence[ProjectFact]) -> None:
+        """An edit that only a session holds. In 0.1.0 only the auditor could revise, so no author was stored."""
+        *earlier, last = [each for each in sighting.remarks if isinstance(each.fact, Finding)]
+        edited = last.fact
+        assert isinstance(edited, Finding)
+        if not earlier or edited.imported or last.order not in self._old:
+            return
+        if edited.revised_by != "auditor" and (edited.revised_by or edited.copied):
+            return
+        for _, _, decision in decisions:
+            if isinstance(decision, FlawEdit) and not sighting.fingerprints.isdisjoint(decision.fingerprints):
+                return
+        self.edits_in_sessions.append(
+            FlawEdit(
+                tuple(sorted(sighting.fingerprints)),
+                edited.title,
+                edited.severity,
+                edited.description,
+                edited.impact,
+                edited.fix,
+                over=_worst_before(last.order, [sighting]),
+            )
+        )
+
+    async def _grounded_verdict(
+        self, verdict: Verdict, old: dict[str, Any], order: int, sightings: Sequence[Sighting]
+    ) -> Verdict:
+        if verdict.ruling not in CLEARING or verdict.imported:
+            return verdict
+        findings = [each.latest for each in sightings]
+        remarks = [remark for each in sightings for remark in each.remarks if remark.order < order]
+        evidence = [each.fact for each in remarks if isinstance(each.fact, Evidence)]
+        anchors: list[Anchor] = [*await self._grounds.for_verdict(verdict.ruling, findings, evidence)]
+
+        if verdict.ruling == "fixed":
+            lapsed = self._undone_files(old, findings)
+        else:
+            lapsed = self._files_in_unjudged_changes(order, sightings)
+        if verdict.ruling == "refuted":
+            guards = [each for each in evidence if each.against and self._grounds.is_gone(each)]
+            lapsed += [each.citation.path for each in guards if each.citation]
+        anchors += map(never_holding, lapsed)
+        return replace(verdict, rests_on=tuple(anchors), severity=_worst_before(order, sightings))
+
+    def _undone_files(self, old: dict[str, Any], findings: Sequence[Finding]) -> list[str]:
+        """A fix was known by whether it removed the cited lines, and by digests of the files without it."""
+        paths = []
+        if old.get("lines_gone"):
+            paths += [each.citation.path for each in findings if not self._grounds.is_gone(each)]
+        for path, unfixed in old.get("unfixed", ()):
+            with suppress(LocacError):
+                content = read_bytes(self._target, self._target.resolve(path))
+                if unfixed == ("" if content is None else hashlib.sha256(content).hexdigest()[:32]):
+                    paths.append(path)
+        return paths
+
+    def _files_in_unjudged_changes(self, order: int, sightings: Sequence[Sighting]) -> list[str]:
+        """A dismissal lapsed once the flaw was found in a change under review, or beside a new copy of its line."""
+        judged = set[tuple[str, int]]()
+        later = []
+        for remark in (remark for each in sightings for remark in each.remarks):
+            if isinstance(finding := remark.fact, Finding) and remark.order in self._old:
+                state = (self._old[remark.order].get("in_change", ""), finding.citation.copies)
+                if remark.order < order:
+                    judged |= {state, ("", finding.citation.copies)}
+                elif finding.revised_by != "auditor" and not finding.copied:
+                    later.append((finding, state))
+        is_counted = any(copies for _, copies in judged)
+        return [
+            each.citation.path for each, state in later if state not in judged and (is_counted or state[0])
+        ]
+
+
+def _worst_before(order: int, sightings: Sequence[Sighting]) -> Severity:
+    remarks = [remark for each in sightings for remark in each.remarks if remark.order < order]
+    severities = [each.fact.severity for each in remarks if isinstance(each.fact, Finding)]
+    return worst_of(severities or [each.versions[0].severity for each in sightings])
+
+
+def _found_after(order: int, sightings: Sequence[Sighting]) -> list[Finding]:
+    remarks = [remark for each in sightings for remark in each.remarks if remark.order > order]
+    findings = [each.fact for each in remarks if isinstance(each.fact, Finding)]
+    return [each for each in findings if each.revised_by != "auditor" and not each.copied]
