@@ -24,7 +24,7 @@ from tests.support.api import call
 from tests.support.audits import tar_finding, write_files
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def section(page, heading):
@@ -91,18 +91,20 @@ def test_the_jsonl_example_imports(locac, tmp_path):
 def test_the_ci_recipe_fails_on_a_finding_and_still_writes_the_reports(api, locac, target, tmp_path):
     api.script(tar_finding(), "One flaw.")
     path = f"{Path(locac.program).parent}:{os.environ['PATH']}"
-    recipe = ["sh", "-ec", example("reports.md", "In CI", "sh")]
+    recipe = ["sh", "-ec", example("ci.md", "Fail a job on a serious flaw", "sh")]
     ended = subprocess.run(recipe, cwd=target, env={**os.environ, "PATH": path, "TMPDIR": str(tmp_path)})
     assert ended.returncode == 3
     assert all("extractall" in (target / f"locac.{ending}").read_text() for ending in ("md", "sarif"))
 
 
 def test_the_example_of_exclude_keeps_back_what_it_says(api, locac, target):
-    write_files(target, {".env": "HIDDEN=1\n", "app/secrets/key": "HIDDEN=2\n", ".env.example": "SHOWN=3\n"})
-    assert locac(*shlex.split(example("workspace.md", "What the model can read", "sh"))[1:]).returncode == 0
+    write_files(target, {".env": "HIDDEN=1\n", "app/secrets/key": "HIDDEN=2\n"})
+    write_files(target, {".env.example": "SHOWN=3\n", ".env.test": "ADMITTED=4\n"})
+    assert locac(*shlex.split(example("settings.md", "What the model may see", "sh"))[1:]).returncode == 0
     api.script(call("grep", pattern=r"=\d"), "Done.")
     records = locac("--json", "look for secrets").stdout
     assert "SHOWN=3" in records
+    assert "ADMITTED=4" in records
     assert "HIDDEN" not in records
 
 
@@ -115,5 +117,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page_and_the_changelog_has_this_release():
-    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
+    assert all(f"({page.relative_to(ROOT)})" in PAGES[0].read_text() for page in PAGES[1:])
     assert f"\n## {__version__}\n" in (ROOT / "CHANGELOG.md").read_text()
