@@ -31,7 +31,6 @@ from locac_tui.findings.code_today import CodeToday
 from locac_tui.store import sightings as stored
 from locac_tui.store.history import OPEN_END, History
 from locac_tui.store.repository import Repository
-from locac_tui.store.upgrade import awaits_grounds
 from locac_tui.workspace.commit import head_commit
 from locac_tui.workspace.target import Target
 
@@ -160,10 +159,6 @@ class Register:
     async def look(self) -> None:
         """Bring all flaws up to date."""
         async with self._turn:
-            if self._mark is None and await awaits_grounds(self._read):
-                from locac_tui.findings.upgrade import ground_old_facts
-
-                await ground_old_facts(self.repository, self.code)
             await self._take_in_records()
             await self._notice_changed_code()
             if self._due:

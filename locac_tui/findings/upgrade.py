@@ -1,10 +1,9 @@
 """Brings the findings and decisions of 0.1.0 and 0.2.0 into today's form, once.
 
-Those releases kept no record of the code that a verdict rested on, so it comes to rest on the code as it is now. One
-that had lapsed, or whose evidence is gone, gets an anchor that never holds.
+Those releases kept no record of the code that a verdict rested on. Where a snapshot or a commit still has that code,
+the verdict rests on it, and otherwise on the code as it is now. One that had lapsed gets an anchor that never holds.
 """
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,21 +20,25 @@ from locac_tui.domain.register import Remark, Sighting, flaw_id
 from locac_tui.findings.anchors import around, never_holding
 from locac_tui.findings.code_today import CodeToday
 from locac_tui.findings.grounds import Grounds
+from locac_tui.findings.past_code import PastCode, old_digest
 from locac_tui.findings.support import adds_to_claim
 from locac_tui.store import upgrade as stored
 from locac_tui.store.project_log import ProjectFact, ProjectLog
 from locac_tui.store.repository import Repository
 from locac_tui.store.sightings import read_sightings
 from locac_tui.workspace.files import read_bytes
+from locac_tui.workspace.snapshots.repository import Snapshots
 
 
-async def ground_old_facts(repository: Repository, code: CodeToday) -> None:
+async def ground_old_facts(repository: Repository, code: CodeToday, snapshots: Snapshots) -> None:
     read = repository.database.read
     sightings = await read_sightings(read)
     citing = [
         each.fact for one in sightings for each in one.remarks if isinstance(each.fact, Finding | Evidence)
     ]
-    upgrade = _Upgrade(code, await Grounds.of(code, citing), sightings, await stored.old_facts(read))
+    grounds = await Grounds.of(code, citing)
+    past = PastCode(repository, code.target, snapshots)
+    upgrade = _Upgrade(code, grounds, past, sightings, await stored.old_facts(read))
     decisions = await ProjectLog(repository.database).facts()
     for sighting in sightings:
         await upgrade.take_sighting(sighting, decisions)
@@ -55,13 +58,19 @@ async def ground_old_facts(repository: Repository, code: CodeToday) -> None:
 
 class _Upgrade:
     def __init__(
-        self, code: CodeToday, grounds: Grounds, sightings: Sequence[Sighting], old: dict[int, dict[str, Any]]
+        self,
+        code: CodeToday,
+        grounds: Grounds,
+        past: PastCode,
+        sightings: Sequence[Sighting],
+        old: dict[int, dict[str, Any]],
     ) -> None:
         self.rewritten: dict[int, Fact] = {}
         self.verdicts_in_sessions: list[tuple[Remark, FlawVerdict]] = []
         self.edits_in_sessions: list[FlawEdit] = []
         self._target = code.target
         self._grounds = grounds
+        self._past = past
         self._old = old
         self._by_fingerprint = defaultdict[str, list[Sighting]](list)
         for sighting in sightings:
@@ -82,7 +91,7 @@ class _Upgrade:
         self._take_auditors_edit(sighting, decisions)
 
     async def take_decision(self, decided: ProjectFact) -> None:
-        order, _, fact = decided
+        order, time, fact = decided
         if order not in self._old or not isinstance(fact, FlawVerdict | FlawEdit):
             return
         about = {each.key: each for name in fact.fingerprints for each in self._by_fingerprint[name]}
@@ -93,7 +102,7 @@ class _Upgrade:
             verdict = await self._grounded_verdict(
                 fact.verdict, self._old[order]["verdict"], order, sightings
             )
-            self.rewritten[order] = replace(fact, verdict=verdict)
+            self.rewritten[order] = replace(fact, verdict=await self._as_judged(verdict, time))
         elif not any(is_worse(each.severity, fact.severity) for each in _found_after(order, sightings)):
             self.rewritten[order] = replace(fact, over=_worst_before(order, sightings))
 
@@ -122,10 +131,31 @@ class _Upgrade:
             return
         verdict = await self._grounded_verdict(verdict, self._old[remark.order], remark.order, [sighting])
         if voice == Voice.TEST:
-            self.rewritten[remark.order] = verdict
+            self.rewritten[remark.order] = await self._as_tested(verdict, remark, sighting)
             return
+        verdict = await self._as_judged(verdict, remark.time)
         verdict = replace(verdict, finding=flaw_id(sighting.flaw))
         self.verdicts_in_sessions.append((remark, FlawVerdict(tuple(sorted(sighting.fingerprints)), verdict)))
+
+    async def _as_judged(self, verdict: Verdict, time: str) -> Verdict:
+        if verdict.ruling != "refuted":
+            return verdict
+        anchors = [await self._past.function_as_of(time, anchor) for anchor in verdict.rests_on]
+        return replace(verdict, rests_on=tuple(anchors))
+
+    async def _as_tested(self, verdict: Verdict, remark: Remark, sighting: Sighting) -> Verdict:
+        """The test's passing run was stored in the same step, with the snapshot that had the fix."""
+        facts = [
+            each.fact for each in sighting.remarks if (each.session, each.seq) == (remark.session, remark.seq)
+        ]
+        runs = [each.run for each in facts if isinstance(each, Evidence) and each.run and each.run.snapshot]
+        anchors: list[Anchor] = []
+        for run in runs:
+            for path, unfixed in self._old[remark.order].get("unfixed", ()):
+                anchors += await self._past.fix_in(remark.session, path, unfixed, run.snapshot)
+        if not anchors:
+            return verdict
+        return replace(verdict, rests_on=(*anchors, *self._grounds.absent_lines([sighting.latest])))
 
     def _take_auditors_edit(self, sighting: Sighting, decisions: Sequence[ProjectFact]) -> None:
         """An edit that only a session holds. In 0.1.0 only the auditor could revise, so no author was stored."""
@@ -179,7 +209,7 @@ class _Upgrade:
         for path, unfixed in old.get("unfixed", ()):
             with suppress(LocacError):
                 content = read_bytes(self._target, self._target.resolve(path))
-                if unfixed == ("" if content is None else hashlib.sha256(content).hexdigest()[:32]):
+                if unfixed == old_digest(content):
                     paths.append(path)
         return paths
 

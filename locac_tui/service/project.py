@@ -110,15 +110,16 @@ class Project:
     ) -> "Project":
         """With `read_only`, sessions can only be viewed."""
         repository = await Repository.open(locations.database, read_only=read_only)
-        project = cls(Resources(locations, settings, repository, provider))
+        resources = Resources(locations, settings, repository, provider)
         try:
-            # Old verdicts come to rest on the code as it is at the upgrade, so that must not wait for a later look.
             if await awaits_grounds(repository.database.read):
-                await project.register.look()
+                from locac_tui.findings.upgrade import ground_old_facts
+
+                await ground_old_facts(repository, resources.register.code, resources.workspace.snapshots)
         except BaseException:
-            await project.aclose()
+            await resources.close()
             raise
-        return project
+        return cls(resources)
 
     async def aclose(self) -> None:
         """Stop and close every open session."""

@@ -1,5 +1,5 @@
 """The store's side of giving the verdicts of formats 2 to 5 the code that they rest on. That takes the target's files,
-so a migration only leaves the table `ungrounded`, and the register does it at its first look."""
+so a migration only leaves the table `ungrounded`, and it is done when the project is opened."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,6 +21,16 @@ async def old_facts(run: RunQuery) -> dict[int, dict[str, Any]]:
     """By id, as they are stored, with the fields that today's facts no longer have."""
     rows = await run("SELECT f.id, f.data FROM ungrounded u JOIN facts f ON f.id = u.fact", ())
     return {number: load(data) for number, data in rows}
+
+
+async def commit_in_use_at(run: RunQuery, time: str) -> str:
+    """The commit of the last run that began before then, or ""."""
+    rows = await run(
+        "SELECT json_extract(data, '$.commit') FROM events WHERE kind = 'run_start' AND created_at <= ? "
+        "ORDER BY created_at DESC LIMIT 1",
+        (time,),
+    )
+    return next((commit for (commit,) in rows if commit), "")
 
 
 async def rewrite(writer: Writer, facts: Mapping[int, Fact]) -> None:

@@ -17,6 +17,7 @@ The tests use only the command line and SQLite, so that they hold however the mo
 import hashlib
 import io
 import json
+import os
 import re
 import sqlite3
 import subprocess
@@ -30,10 +31,43 @@ from locac_tui.cli import main
 
 # The flaws whose status is meant to differ from the record, as {title: (new status, why)}. In both tables a key can
 # also be (source, title), which holds for that source alone, such as "0.2.0/store" or "0.2.0/project".
-CHANGED = {}
+NO_EVIDENCE = ("open", "a model's word clears nothing without checked evidence against")
+LAPSED = ("open", "the code that the clearing rested on has changed")
+IMPORTED = ("open", "an import only adds findings")
+CHANGED = {
+    "Model refuted without evidence": NO_EVIDENCE,
+    "Challenge refuted without evidence": NO_EVIDENCE,
+    "Scan's challenge refuted without evidence": NO_EVIDENCE,
+    "Model fixed, untested": ("open", "an untested fix is a proposal"),
+    "Model refuted, guard then deleted": LAPSED,
+    "Auditor refuted, guard then deleted": LAPSED,
+    "Auditor refuted, guard in another file then deleted": LAPSED,
+    "Tested fix, guard then deleted": LAPSED,
+    "Colleague refuted": IMPORTED,
+    ("0.1.0/session-fork", "Forks disagree on the verdict"): IMPORTED,
+    ("0.1.0/session-judged", "Auditor refuted"): IMPORTED,
+    ("0.1.0/session-model", "Model refuted with evidence"): IMPORTED,
+    ("0.2.0/session-fixes", "Model fixed, tested"): IMPORTED,
+    ("0.2.0/session-fork", "Forks disagree on the verdict"): IMPORTED,
+    ("0.2.0/project", "Open, and refuted only by a colleague"): IMPORTED,
+    ("0.2.0/project", "Model refuted with evidence"): IMPORTED,
+    ("0.2.0/project", "Model called it a duplicate"): IMPORTED,
+    ("0.2.0/project", "Model fixed, tested"): IMPORTED,
+    ("0.2.0/project", "Auditor refuted"): IMPORTED,
+    ("0.2.0/project", "Auditor called it fixed"): IMPORTED,
+    ("0.2.0/project", "Auditor refuted, file then renamed"): IMPORTED,
+}
 # The flaws of which something else is meant to differ, as {title: ({field: new value}, why)}.
-CHANGED_FIELDS = {}
+NOT_LOWERED = ({"severity": "high"}, "an imported file lowers no severity")
+CHANGED_FIELDS = {
+    "Model lowered the severity without evidence": ({"severity": "critical"}, NO_EVIDENCE[1]),
+    "Auditor refuted, file then renamed": ({"path": "new_name.py"}, "code is followed when it moves"),
+    "Colleague edited the title and severity": NOT_LOWERED,
+    ("0.1.0/session-judged", "Auditor edited the title and severity"): NOT_LOWERED,
+    ("0.2.0/project", "Auditor edited the title and severity"): NOT_LOWERED,
+}
 
+AFTER_THE_STORES = 1_800_000_000  # a time, in seconds, later than all that these stores record
 HERE = Path(__file__).parent
 RELEASES = ("0.1.0", "0.2.0")
 EXPORTS = [
@@ -92,6 +126,7 @@ def restore_target(release, folder):
     git(target, "reset")
     for path in (HERE / release / "target").iterdir():
         (target / path.stem).write_bytes(path.read_bytes())
+        os.utime(target / path.stem, (AFTER_THE_STORES, AFTER_THE_STORES))
     return target
 
 

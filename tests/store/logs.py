@@ -77,7 +77,7 @@ async def opened(path):
 
 def as_format_2(path):
     for statement in (
-        *(f"DROP TABLE {table}" for table in ("remarks", "sightings", "flaws")),
+        *(f"DROP TABLE {table}" for table in ("ungrounded", "remarks", "sightings", "flaws")),
         "CREATE TABLE kept AS SELECT session, model, input, cache_write, cache_read, output FROM spend",
         "DROP TABLE spend",
         "CREATE TABLE spend (session, model, input, cache_write, cache_read, output, PRIMARY KEY (session, model))",

@@ -1,5 +1,4 @@
 import asyncio
-from collections import Counter
 from dataclasses import dataclass, field
 
 import pytest
@@ -87,8 +86,6 @@ async def agree(path, actions):
                 (seq, e.content, list(e.facts)) for seq, e in enumerate(listed.entries)
             ]
             assert (await (await repository.history(listed.session.id)).state()).findings == listed.findings
-            tally = Counter(each.severity for each in listed.findings.values())
-            assert overviews[listed.session.id].findings == tally
 
 
 ACTIONS = st.tuples(

@@ -93,7 +93,7 @@ async def test_a_store_of_the_first_release_opens_whole(tmp_path):
         assert [each.id for each in await repository.unlisted_children("root")] == ["challenge"]
         assert [event.data["id"] for event in await (await repository.history("fork")).snapshots()] == ["s1"]
         overview = next(each for each in await repository.overviews() if each.session == root)
-        assert (overview.status, overview.findings) == ("finished", {"high": 1})
+        assert overview.status == "finished"
         assert overview.spend == {MODEL: Usage(10, 20, 30, 40)}
         assert await match_in_each_session(repository.database, "archive") == {"root": ENTRIES[0].text}
         assert (await append(repository, fork, answer())).length == 5

@@ -17,7 +17,7 @@ async def test_a_store_of_the_second_release_opens_whole(audits, target):
         [(stored,)] = connection.execute("SELECT count(*) FROM entries e JOIN sessions s ON s.key = e.session "
                                          "WHERE s.kind != 'project'")  # fmt: skip
     project = await audits.project(model="claude-opus-5-6")
-    flaws = {each.id: (each.status, each.judged_by) for each in await project.register.flaws(in_full=True)}
+    flaws = {each.id: (each.status, each.judged_by) for each in await project.register.flaws()}
     assert flaws == {
         "V1": ("confirmed", "auditor"),
         "V2": ("accepted", "auditor"),
