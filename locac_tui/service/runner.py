@@ -33,7 +33,7 @@ from locac_tui.domain.updates import (
 )
 from locac_tui.domain.usage import Budget, Meter
 from locac_tui.service.other_stores import leave_marker
-from locac_tui.service.providers import cloud_of, require_chosen_provider
+from locac_tui.service.providers import provider_to_record, require_chosen_provider
 from locac_tui.service.resources import Resources
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.journal import Journal
@@ -239,7 +239,7 @@ class Runner:
         try:
             await journal.append(opening)
             await journal.record(
-                RunStart(parent.model, profile.mode, provider=cloud_of(self.resources.settings))
+                RunStart(parent.model, profile.mode, provider=provider_to_record(self.resources.settings))
             )
             agent = self._agent(journal, Permissions(profile.mode), Meter(budget))
             run = await agent.run()
@@ -385,8 +385,8 @@ class Runner:
 
         journal, places = self.journal, self.resources.locations
         commit = await asyncio.to_thread(head_commit, places.target)
-        cloud = cloud_of(self.resources.settings)
-        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit, cloud))
+        provider = provider_to_record(self.resources.settings)
+        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit, provider))
         if preload:
             await preload_agent()
         leave_marker(places)

@@ -172,3 +172,14 @@ async def test_a_password_in_a_clouds_address_is_refused(api, monkeypatch):
     with pytest.raises(ProviderError, match="in place of your credential") as caught:
         await ClaudeProvider(Settings(provider="vertex")).ready()
     assert "hunter2" not in str(caught.value) and not api.heard
+
+
+async def test_a_session_of_a_server_of_ones_own_does_not_go_to_anthropic_unasked(audits, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", API_KEY)
+    live = await audits.new()
+    await audits.run(live, "Done.")
+    # The client is made by now, so even without the guard nothing would leave this machine.
+    monkeypatch.delenv("ANTHROPIC_BASE_URL")
+    with pytest.raises(LocacError, match=r"(?s)a server of your own.*ANTHROPIC_BASE_URL again"):
+        await live.send("go on")
+    assert len(audits.api.requests) == 1

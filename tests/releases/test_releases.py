@@ -62,6 +62,7 @@ NOT_LOWERED = ({"severity": "high"}, "an imported file lowers no severity")
 CHANGED_FIELDS = {
     "Model lowered the severity without evidence": ({"severity": "critical"}, NO_EVIDENCE[1]),
     "Auditor refuted, file then renamed": ({"path": "new_name.py"}, "code is followed when it moves"),
+    ("0.2.0/project", "Auditor accepted"): ({"reason": None}, "a verdict that is not heeded does not stand"),
     "Colleague edited the title and severity": NOT_LOWERED,
     ("0.1.0/session-judged", "Auditor edited the title and severity"): NOT_LOWERED,
     ("0.2.0/project", "Auditor edited the title and severity"): NOT_LOWERED,

@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from contextlib import asynccontextmanager
 
 import pytest
 
@@ -9,7 +10,7 @@ from locac_tui.domain.updates import Crashed, Recorded, Stored
 from locac_tui.service.crashes import log_crash
 from locac_tui.service.runner import MAX_PROMPT
 from locac_tui.store.errors import StoreError
-from locac_tui.store.writer import Writer
+from locac_tui.store.repository import Repository
 from tests.agent.sent import READ, SUMMARY, notices, summarising, words
 from tests.support.api import reply
 from tests.support.audits import entries, history_of, repository_of, tar_finding, until
@@ -156,17 +157,21 @@ async def test_closing_while_a_prompt_is_stored_leaves_no_run_behind(audits):
 
 @pytest.mark.parametrize("good_writes", range(1, 8))
 async def test_a_disk_that_fills_mid_run_loses_nothing_that_was_shown(audits, monkeypatch, good_writes):
-    live, writes, finish = await audits.new(), [], Writer.finish
+    live = await audits.new()
+    writes = []
+    writing = Repository.writing
 
-    async def filling(writer):
-        writes.append(writer)
-        if len(writes) > good_writes:
-            raise StoreError("The disk is full.")
-        await finish(writer)
+    @asynccontextmanager
+    async def filling(*arguments, **options):
+        async with writing(*arguments, **options) as writer:
+            yield writer
+            writes.append(writer)
+            if len(writes) > good_writes:
+                raise StoreError("The disk is full.")
 
     summarising(audits.api, reply(READ, tar_finding()))
     with monkeypatch.context() as full:
-        full.setattr(Writer, "finish", filling)
+        full.setattr(Repository, "writing", filling)
         run = await audits.run(live)
         assert (run.status, live.busy) == ("failed", False) and notices(audits, "disk is full")
         with pytest.raises(LocacError, match="disk is full"):
