@@ -246,7 +246,7 @@ class Sandbox:
         return (
             f"{cause.rstrip('.')}. It needs bubblewrap 0.4 or later and unprivileged user namespaces: on Ubuntu "
             "24.04 and later, give bwrap an AppArmor profile that allows them; in a container, allow them there. "
-            "The steps are under “If the sandbox is refused” in the manual, docs/workspace.md."
+            "The steps are under “If the sandbox is refused” in the manual, docs/settings.md."
         )
 
     async def _run_unconfined(

@@ -205,7 +205,7 @@ def test_a_result_is_a_table_and_markdown_and_can_be_compared(cli, tmp_path):
 
 
 def test_the_manuals_example_is_a_corpus(cli, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "evaluation.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/contributing/evaluation.md").read_text()
     (file := tmp_path / "cases.json").write_text(manual.split("```json\n")[1].split("```")[0])
     for name in ("before", "after"):
         write_files(tmp_path / name, SAMPLE | {f"{name}.py": ""})

@@ -22,9 +22,7 @@ from tests.support.scans import SMALL, closing, filler, opening
 
 GUARD = "        check_members(archive)\n"
 GUARDED = SAMPLE["unpack.py"].replace("        archive.ex", f"{GUARD}        archive.ex")
-RECIPES = re.findall(
-    "```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/review.md").read_text(), re.DOTALL
-)
+RECIPES = re.findall("```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/ci.md").read_text(), re.DOTALL)
 
 
 @pytest.fixture
