@@ -11,6 +11,7 @@ import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,10 +25,10 @@ from locac_tui.workspace.descriptors import MAX_FILE_BYTES, read_known
 from locac_tui.workspace.git.checkout import list_checkout
 from locac_tui.workspace.git.conventions import Conventions
 from locac_tui.workspace.git.index import Index, read_index
-from locac_tui.workspace.git.objects import SUBMODULE, Objects, TreeEntry, Unavailable
+from locac_tui.workspace.git.objects import SUBMODULE, Commit, Objects, TreeEntry, Unavailable
 from locac_tui.workspace.git.program import NoRepository
 from locac_tui.workspace.git.renames import likely_renames
-from locac_tui.workspace.git.repository import open_repository
+from locac_tui.workspace.git.repository import Repository, open_repository
 from locac_tui.workspace.git.revisions import moved_out_of_sight
 from locac_tui.workspace.lock_files import changed_packages
 from locac_tui.workspace.signatures import is_lfs_pointer
@@ -36,6 +37,7 @@ from locac_tui.workspace.target import Target
 MAX_CHANGE_BYTES = 200_000_000  # of the changed files, old and new together
 
 _AS_A_LIST = "a lock file, shown as a list of what changed and not as its lines; to cite it, read it"
+_A_SYMLINK = "a symlink, shown as the path that it leads to"
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n")
 
 
@@ -53,9 +55,11 @@ class Versions(Struct, frozen=True):
 
     @property
     def change(self) -> FileChange:
-        return FileChange(
-            self.path, "added" if self.old is None else "deleted" if self.new is None else "modified"
-        )
+        if self.old is None:
+            return FileChange(self.path, "added")
+        if self.new is None:
+            return FileChange(self.path, "deleted")
+        return FileChange(self.path, "modified")
 
 
 class Comparison(Struct, frozen=True):
@@ -79,58 +83,10 @@ class Comparison(Struct, frozen=True):
 
 def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -> Comparison:
     with open_repository(target) as repository:
-        objects = repository.objects
         base = repository.merge_base(revision)
-        then = repository.files(base)
-        committed = repository.files(objects.commit(repository.head))
-        index = read_index(repository.git)
-        staged = _staged_files(index, committed, objects.id_of(b""))
-        checkout = list_checkout(target, repository, base, then, committed, index, exports)
-        conventions = Conventions(repository.git, checkout.files)
-
-        files = [Versions(each, b"", b"", obstacle="the folder cannot be read") for each in checkout.closed]
-        closed = tuple(f"{folder}/" for folder in checkout.closed)
-        uncommitted = False
-        size = 0
-        superseded = set()
-        for path in sorted({*then, *committed, *staged, *checkout.files}):
-            if path.startswith(closed):
-                continue
-            old = then.get(path)
-            head = committed.get(path)
-            recorded = [head, staged.get(path)]
-            changed = [each for each in recorded if each != old]
-            status = checkout.files.get(path)
-            if status is None and any(each and each.mode == SUBMODULE for each in (old, head)):
-                files += _submodule(target, path, old, head)
-                continue
-            uncommitted |= staged.get(path) != head
-            if status is None and path in staged and index.leaves_out(path):
-                if changed:
-                    files.append(Versions(path, b"" if old else None, b"", obstacle="it is not checked out"))
-                continue
-            disk = _OnDisk(target, objects, conventions, path, status, staged.get(path))
-            on_disk = {each: disk.matches(each) for each in {old, *recorded}}
-            uncommitted |= not on_disk[head]
-            if not all(on_disk[each] for each in changed):
-                if on_disk[old]:
-                    where = "committed" if head != old and not on_disk[head] else "staged"
-                    undone = f"a change to it is {where}, but is not on disk"
-                    files.append(Versions(path, b"" if old else None, b"", obstacle=undone))
-                    continue
-                superseded.add(path)
-            if changed or not on_disk[old]:
-                versions = _versions(disk, old, recorded)
-                files.append(versions)
-                size += len(versions.old or b"") + len(versions.new or b"")
-                if size > MAX_CHANGE_BYTES:
-                    raise LocacError(
-                        f"The files that differ from `{one_line(revision, 80)}` hold over {MAX_CHANGE_BYTES:,} bytes. "
-                        "Name a nearer base, give a folder as --cwd, or `exclude` what is generated."
-                    )
-
-        withheld = {each.path for each in files if target.withholds(each.path, each.old)}
-        files = [each for each in files if each.path not in withheld]
+        found = _find_changes(target, repository, base, revision, exports)
+        withheld = {each.path for each in found.files if target.withholds(each.path, each.old)}
+        files = [each for each in found.files if each.path not in withheld]
         shown = [each for each in files if not target.hides(each.path)]
         moved = moved_out_of_sight(target, repository, base, _deleted(shown))
         shown = [each for each in shown if each.path not in moved]
@@ -138,19 +94,105 @@ def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -
 
     reviewable = []
     for versions in _with_renames(shown):
-        if versions.path in superseded and not versions.obstacle:
+        if versions.path in found.superseded and not versions.obstacle:
             versions = _with_remark(versions, OTHER_VERSION)
         reviewable.append(_reviewable(versions))
     return Comparison(
         base=base.id,
         head=repository.head,
         files=reviewable,
-        uncommitted=uncommitted,
+        uncommitted=found.uncommitted,
         excluded=len(files) - len(shown),
-        passed_over=sorted(checkout.passed_over),
+        passed_over=sorted(found.passed_over),
         base_in_doubt=base_in_doubt,
         withheld=sorted(withheld),
     )
+
+
+class _Stored(NamedTuple):
+    """What git has for one path: in the merge base, in HEAD and in the index."""
+
+    old: TreeEntry | None
+    head: TreeEntry | None
+    staged: TreeEntry | None
+
+    @property
+    def changed(self) -> list[TreeEntry | None]:
+        """Those of HEAD's and the index's entries that differ from the merge base's."""
+        return [each for each in (self.head, self.staged) if each != self.old]
+
+    @property
+    def is_submodule(self) -> bool:
+        return any(each and each.mode == SUBMODULE for each in (self.old, self.head))
+
+
+class _Changes(Struct):
+    files: list[Versions] = []
+    superseded: set[str] = set()  # HEAD or the index changes these files too, but not as the disk does.
+    passed_over: list[str] = []
+    uncommitted: bool = False
+    size: int = 0
+
+    def add_blocked(self, path: str, old: TreeEntry | None, obstacle: str) -> None:
+        self.files.append(Versions(path, b"" if old else None, b"", obstacle=obstacle))
+
+    def compare(self, disk: "_OnDisk", stored: _Stored) -> None:
+        is_on_disk = {entry: disk.matches(entry) for entry in set(stored)}
+        if not is_on_disk[stored.head]:
+            self.uncommitted = True
+        changed = stored.changed
+        missing = [entry for entry in changed if not is_on_disk[entry]]
+        if missing and is_on_disk[stored.old]:
+            where = "committed" if stored.head in missing else "staged"
+            self.add_blocked(disk.path, stored.old, f"a change to it is {where}, but is not on disk")
+            return
+        if missing:
+            self.superseded.add(disk.path)
+        if changed or not is_on_disk[stored.old]:
+            versions = _versions(disk, stored)
+            self.files.append(versions)
+            self.size += len(versions.old or b"") + len(versions.new or b"")
+
+
+def _find_changes(
+    target: Target, repository: Repository, base: Commit, revision: str, exports: Collection[str]
+) -> _Changes:
+    """Compare each path that the merge base, HEAD, the index or the disk has."""
+    objects = repository.objects
+    then = repository.files(base)
+    committed = repository.files(objects.commit(repository.head))
+    index = read_index(repository.git)
+    staged = _staged_files(index, committed, objects.id_of(b""))
+    checkout = list_checkout(
+        target, repository, base, then=then, committed=committed, index=index, exports=exports
+    )
+    conventions = Conventions(repository.git, checkout.files)
+
+    found = _Changes(passed_over=checkout.passed_over)
+    for folder in checkout.closed:
+        found.files.append(Versions(folder, b"", b"", obstacle="the folder cannot be read"))
+    closed = tuple(f"{folder}/" for folder in checkout.closed)
+    for path in sorted({*then, *committed, *staged, *checkout.files}):
+        if path.startswith(closed):
+            continue
+        stored = _Stored(old=then.get(path), head=committed.get(path), staged=staged.get(path))
+        status = checkout.files.get(path)
+        if status is None and stored.is_submodule:
+            found.files += _submodule(target, path, stored.old, stored.head)
+            continue
+        if stored.staged != stored.head:
+            found.uncommitted = True
+        if status is None and path in staged and index.leaves_out(path):
+            if stored.changed:
+                found.add_blocked(path, stored.old, "it is not checked out")
+            continue
+        found.compare(_OnDisk(target, objects, conventions, path, status, stored.staged), stored)
+        if found.size > MAX_CHANGE_BYTES:
+            raise LocacError(
+                f"The files that differ from `{one_line(revision, 80)}` hold over {MAX_CHANGE_BYTES:,} bytes. "
+                "Name a nearer base, give a folder as --cwd, or `exclude` what is generated."
+            )
+    return found
 
 
 def _reviewable(versions: Versions) -> Versions:
@@ -214,7 +256,8 @@ class _OnDisk:
             elif status and not stat.S_ISREG(status.st_mode):
                 self.obstacle = "it is no regular file"
             elif status and status.st_size > MAX_FILE_BYTES:
-                self.obstacle, self._is_large = f"it has over {MAX_FILE_BYTES:,} bytes", True
+                self.obstacle = f"it has over {MAX_FILE_BYTES:,} bytes"
+                self._is_large = True
             elif status:
                 self.content = read_known(self._raw, status.st_ino)
         except OSError:
@@ -255,39 +298,57 @@ class _OnDisk:
             return hashlib.file_digest(file, lambda: hasher).hexdigest()
 
 
-def _versions(disk: _OnDisk, old: TreeEntry | None, recorded: list[TreeEntry | None]) -> Versions:
-    """`recorded` is what HEAD and the index hold."""
-    before, obstacle, remark = b"", disk.obstacle, ""
+def _versions(disk: _OnDisk, stored: _Stored) -> Versions:
+    old = stored.old
+    obstacle = disk.obstacle
     if is_lfs_pointer(disk.content):
         obstacle = "only its git-lfs pointer is on disk"
+    before = b""
+    after = disk.content
+    if old and old.mode != SUBMODULE:
+        try:
+            before = disk.checked_out(old)
+        except Unavailable as error:
+            obstacle = obstacle or f"its old version cannot be read. {error}".removesuffix(".")
+    if obstacle:
+        before = after = b""
+    recorded_modes = [each.mode for each in (stored.head, stored.staged) if each]
     # The mode on disk is the last resort, since some file systems make every file executable.
-    modes = [each.mode for each in recorded if each] or [disk.mode]
-    is_executable = any(mode & stat.S_IXUSR for mode in modes)
-    try:
-        before = disk.checked_out(old) if old and old.mode != SUBMODULE else b""
-    except Unavailable as error:
-        obstacle = obstacle or f"its old version cannot be read. {error}".removesuffix(".")
-    was_link = bool(old and stat.S_ISLNK(old.mode))
-    if disk.is_link or was_link:
-        remark = "a symlink, shown as the path that it leads to"
-        if old and disk.status and disk.is_link != was_link:
-            remark = (
-                "it was a symlink, and is now a file" if was_link else f"it was a file, and is now {remark}"
-            )
-    elif old and any(recorded) and disk.status and any((old.mode ^ mode) & stat.S_IXUSR for mode in modes):
-        remark = "it is no longer executable" if old.mode & stat.S_IXUSR else "it is now executable"
-    before, after = (b"", b"") if obstacle else (before, disk.content)
-    sides = (before if old else None, after if disk.status else None)
+    modes = recorded_modes or [disk.mode]
     return Versions(
-        disk.path, *sides, remark=remark, obstacle=obstacle, is_link=disk.is_link, is_executable=is_executable
+        disk.path,
+        old=before if old else None,
+        new=after if disk.status else None,
+        remark=_remark_on_mode(disk, old, recorded_modes),
+        obstacle=obstacle,
+        is_link=disk.is_link,
+        is_executable=any(mode & stat.S_IXUSR for mode in modes),
     )
+
+
+def _remark_on_mode(disk: _OnDisk, old: TreeEntry | None, recorded_modes: list[int]) -> str:
+    """Say that the file is a symlink, or that its kind or its executable bit changed."""
+    was_link = old is not None and stat.S_ISLNK(old.mode)
+    if old is None or disk.status is None:
+        return _A_SYMLINK if was_link or disk.is_link else ""
+    if was_link and disk.is_link:
+        return _A_SYMLINK
+    if was_link:
+        return "it was a symlink, and is now a file"
+    if disk.is_link:
+        return f"it was a file, and is now {_A_SYMLINK}"
+    was_executable = old.mode & stat.S_IXUSR
+    if all(mode & stat.S_IXUSR == was_executable for mode in recorded_modes):
+        return ""
+    return "it is no longer executable" if was_executable else "it is now executable"
 
 
 def _submodule(
     target: Target, path: str, old: TreeEntry | None, head: TreeEntry | None
 ) -> Iterator[Versions]:
     folder = target.root / os.fsdecode(target.raw(path))
-    was, now = (each.id if each else "" for each in (old, head))
+    was = old.id if old else ""
+    now = head.id if head else ""
     if now == was and os.path.lexists(folder / ".git"):
         now = head_commit(folder) or now
     if now != was:
@@ -317,7 +378,8 @@ def _deleted(files: list[Versions]) -> dict[str, bytes]:
 
 def _with_renames(files: list[Versions]) -> list[Versions]:
     plain = [each for each in files if not each.remark]
-    gone, added = _deleted(plain), {each.path: each.new for each in plain if each.new and each.old is None}
+    gone = _deleted(plain)
+    added = {each.path: each.new for each in plain if each.new and each.old is None}
     by_path = {each.path: each for each in files}
     for old, new in likely_renames(gone, added):
         if old in by_path and not by_path[new].old_path:

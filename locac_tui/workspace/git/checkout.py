@@ -38,6 +38,7 @@ def list_checkout(
     target: Target,
     repository: Repository,
     base: Commit,
+    *,
     then: Mapping[str, TreeEntry],
     committed: Mapping[str, TreeEntry],
     index: Index,
@@ -48,55 +49,94 @@ def list_checkout(
     The rest counts unless it is skipped, or the rules of the base or of HEAD ignore it. So a branch cannot expose the
     auditor's own files by dropping a rule, and a rule that is itself uncommitted hides nothing.
     """
-    tracked = {*then, *committed, *index.entries}
-    holding = {path[:at] for path in tracked for at, character in enumerate(path) if character == "/"}
-    recorded = [*then.items(), *committed.items()]
-    submodules = {path for path, entry in recorded if entry.mode == SUBMODULE}
-    submodules -= {path for path, entry in recorded if entry.mode != SUBMODULE}
     rule_sets = [_rules_of(repository, base, then)]
     if base.id != repository.head:
         rule_sets.append(_rules_of(repository, repository.objects.commit(repository.head), committed))
-    store = target.store_identities()
-    own = {*target.store_paths(), *exports}
+    tracked = {*then, *committed, *index.entries}
+    submodules = _submodules([*then.items(), *committed.items()])
+    return _Walk(target, tracked, submodules, rule_sets, exports).run()
 
-    found = Checkout()
-    seen = 0
-    skipped_folders = set[str]()  # that are entered only for their tracked files
-    level = [""]
-    # It goes one level at a time, so that git is asked about many paths at once.
-    while level:
-        entries = _entries_in(target, level, found.closed)
-        seen += len(entries)
-        if seen > MAX_ENTRIES:
-            raise LocacError(f"The target has over {MAX_ENTRIES:,} files. Give a folder of it as --cwd.")
-        level = []
+
+def _submodules(recorded: list[tuple[str, TreeEntry]]) -> set[str]:
+    """The paths that are recorded as a submodule, and never as anything else."""
+    submodules = {path for path, entry in recorded if entry.mode == SUBMODULE}
+    files = {path for path, entry in recorded if entry.mode != SUBMODULE}
+    return submodules - files
+
+
+class _Walk:
+    """Goes through the working tree one level at a time, so that git is asked about many paths at once."""
+
+    def __init__(
+        self,
+        target: Target,
+        tracked: set[str],
+        submodules: set[str],
+        rule_sets: list[IgnoreRules],
+        exports: Collection[str],
+    ) -> None:
+        self._target = target
+        self._tracked = tracked
+        self._tracked_folders = {
+            path[:at] for path in tracked for at, character in enumerate(path) if character == "/"
+        }
+        self._submodules = submodules
+        self._rule_sets = rule_sets
+        self._store = target.store_identities()
+        self._own = {*target.store_paths(), *exports}
+        self._found = Checkout()
+        self._skipped_folders = set[str]()  # These are entered only for their tracked files.
+        self._next_level = [""]
+
+    def run(self) -> Checkout:
+        seen = 0
+        while self._next_level:
+            entries = _entries_in(self._target, self._next_level, self._found.closed)
+            seen += len(entries)
+            if seen > MAX_ENTRIES:
+                raise LocacError(f"The target has over {MAX_ENTRIES:,} files. Give a folder of it as --cwd.")
+            self._next_level = []
+            untracked = self._take_tracked(entries)
+            self._take_untracked(untracked)
+        return self._found
+
+    def _take_tracked(self, entries: list[_Entry]) -> list[_Entry]:
+        """Take in the tracked files and their folders. Return the other entries that may belong to the change."""
         untracked = []
         for entry in entries:
-            if identity(entry.status) in store:
+            if identity(entry.status) in self._store:
                 continue
-            if entry.is_folder and entry.path in holding:
-                level.append(entry.path)
-                if _is_skipped(target, entry, skipped_folders):
-                    skipped_folders.add(entry.path)
-            elif not entry.is_folder and entry.path in tracked:
-                found.files[entry.path] = entry.status
-            elif entry.is_folder and entry.path in submodules:
+            if entry.is_folder and entry.path in self._tracked_folders:
+                self._next_level.append(entry.path)
+                if self._is_skipped(entry):
+                    self._skipped_folders.add(entry.path)
+            elif not entry.is_folder and entry.path in self._tracked:
+                self._found.files[entry.path] = entry.status
+            elif entry.is_folder and entry.path in self._submodules:
                 continue
-            elif fold_case(entry.name) != ".git" and entry.path not in own:
+            elif fold_case(entry.name) != ".git" and entry.path not in self._own:
                 untracked.append(entry)
+        return untracked
 
-        ignored = _ignored_among(untracked, rule_sets)
-        for entry in untracked:
+    def _take_untracked(self, entries: list[_Entry]) -> None:
+        ignored = _ignored_among(entries, self._rule_sets)
+        for entry in entries:
             if entry.path in ignored and is_cache(entry.path):
-                continue  # It is too common to be worth naming.
-            if entry.path in ignored or is_cache(entry.path) or _is_skipped(target, entry, skipped_folders):
-                if target.withholds(entry.path) or not target.hides(entry.path):
-                    found.passed_over.append(entry.path)
+                continue  # An ignored cache is too common to be worth naming.
+            if entry.path in ignored or is_cache(entry.path) or self._is_skipped(entry):
+                if self._target.withholds(entry.path) or not self._target.hides(entry.path):
+                    self._found.passed_over.append(entry.path)
             elif entry.is_folder:
-                level.append(entry.path)
+                self._next_level.append(entry.path)
             elif stat.S_ISREG(entry.status.st_mode) or stat.S_ISLNK(entry.status.st_mode):
-                found.files[entry.path] = entry.status
-    return found
+                self._found.files[entry.path] = entry.status
+
+    def _is_skipped(self, entry: _Entry) -> bool:
+        return (
+            entry.path.rpartition("/")[0] in self._skipped_folders
+            or self._target.skips(entry.name)
+            or self._target.setting_matches(entry.path, folder=entry.is_folder)
+        )
 
 
 def _entries_in(target: Target, folders: Iterable[str], closed: list[str]) -> list[_Entry]:
@@ -112,14 +152,6 @@ def _entries_in(target: Target, folders: Iterable[str], closed: list[str]) -> li
         prefix = f"{folder}/" if folder else ""
         entries += [_Entry(prefix + name, name, status) for name, status in listed]
     return entries
-
-
-def _is_skipped(target: Target, entry: _Entry, skipped_folders: Collection[str]) -> bool:
-    return (
-        entry.path.rpartition("/")[0] in skipped_folders
-        or target.skips(entry.name)
-        or target.setting_matches(entry.path, folder=entry.is_folder)
-    )
 
 
 def _ignored_among(entries: list[_Entry], rule_sets: list[IgnoreRules]) -> set[str]:

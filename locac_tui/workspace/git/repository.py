@@ -72,8 +72,7 @@ class Repository:
             raise self._unknown(revision)
         commit = self.objects.commit(self._id_of("HEAD" if parts[1] == "@" else parts[1]))
         for sign, digits in re.findall(r"([~^])([0-9]*)", parts[2]):
-            count = int(digits or 1)
-            for number in [1] * count if sign == "~" else [count] * bool(count):
+            for number in _parent_numbers(sign, int(digits or 1)):
                 if number > len(parents := self.parents(commit)):
                     raise self._unknown(revision)
                 commit = self.objects.commit(parents[number - 1])
@@ -129,7 +128,8 @@ class Repository:
         self, old: TreeEntry | None, new: TreeEntry | None, path: str = "."
     ) -> Iterator[tuple[str, TreeEntry | None, TreeEntry | None]]:
         """Each file at or under `path` that differs between two of its versions."""
-        pending, seen = [(path, old, new)], 0
+        pending = [(path, old, new)]
+        seen = 0
         while pending:
             path, old, new = pending.pop()
             if old == new:
@@ -178,6 +178,15 @@ class Repository:
             advice = f"Did you mean origin/{shown}?"
         else:
             advice = "Give a branch, a tag, 7 or more digits of a commit's id, or HEAD~N; `git fetch` may bring it."
-        return LocacError(
-            f"The repository has no revision `{shown}`. {advice} {_DEEPEN * bool(self.shallow)}".strip()
-        )
+        if self.shallow:
+            advice += f" {_DEEPEN}"
+        return LocacError(f"The repository has no revision `{shown}`. {advice}")
+
+
+def _parent_numbers(sign: str, count: int) -> list[int]:
+    """The parent to take at each step of `~N` or `^N`. With an N of 0, both mean the commit itself."""
+    if count == 0:
+        return []
+    if sign == "~":
+        return [1] * count
+    return [count]

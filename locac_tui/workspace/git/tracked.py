@@ -59,27 +59,40 @@ def _add_repository(records: Records, git: Git, folder: Path, prefix: str, on_di
     for path, mode in modes.items():
         is_listed = path in index.entries or not index.exists
         if mode == SUBMODULE:
-            inside = {each for each in untracked if each.startswith(f"{path}/")}
-            untracked -= inside
+            inside = _paths_below(path, untracked)
+            untracked -= {f"{path}/{each}" for each in inside}
             if is_listed and is_inside(unescape_name(path)):
-                below = None if on_disk is None else {each.removeprefix(f"{path}/") for each in inside}
-                _add_submodule(records, folder / os.fsdecode(unescape_name(path)), prefix + path, below)
+                submodule = folder / os.fsdecode(unescape_name(path))
+                _add_submodule(records, submodule, prefix + path, None if on_disk is None else inside)
             continue
         records.tracked.add(prefix + path)
-        if on_disk is None or path in on_disk or not is_listed:
-            continue
-        name = unescape_name(path)
-        if not is_inside(name) or os.path.lexists(os.path.join(folder, os.fsdecode(name))):
+        if on_disk is None or path in on_disk or not is_listed or not _is_missing(folder, path):
             continue
         if index.leaves_out(path):
             records.absent_files.append(prefix + path)
         else:
             records.deleted.append(prefix + path)
+    records.ignored.update(prefix + path for path in _ignored_among(git, untracked))
 
-    if untracked:
-        paths = sorted(untracked)
-        ignore_files = git.files_above([git.prefix + unescape_name(path) for path in paths], IGNORE_FILE)
-        records.ignored.update(prefix + path for path in IgnoreRules(git, ignore_files).ignored(paths))
+
+def _paths_below(folder: str, paths: set[str]) -> set[str]:
+    """Those of the paths that are in the folder, as seen from there."""
+    start = f"{folder}/"
+    return {path.removeprefix(start) for path in paths if path.startswith(start)}
+
+
+def _is_missing(folder: Path, path: str) -> bool:
+    """A recorded path that leads out of the folder is not looked for."""
+    name = unescape_name(path)
+    return is_inside(name) and not os.path.lexists(os.path.join(folder, os.fsdecode(name)))
+
+
+def _ignored_among(git: Git, untracked: set[str]) -> Collection[str]:
+    if not untracked:
+        return ()
+    paths = sorted(untracked)
+    ignore_files = git.files_above([git.prefix + unescape_name(path) for path in paths], IGNORE_FILE)
+    return IgnoreRules(git, ignore_files).ignored(paths)
 
 
 def _add_submodule(records: Records, folder: Path, path: str, on_disk: set[str] | None) -> None:
