@@ -33,29 +33,37 @@ def unified_diff(path: str, old: bytes | None, new: bytes | None, *, encoding: s
     """`None` stands for a missing file. The text is empty if nothing changed, and says what it leaves out."""
     if old == new:
         return Diff("")
-    before, after = old or b"", new or b""
+    before = old or b""
+    after = new or b""
     if before == after:
         return Diff(f"Empty file {path} {_summary(old, new)}")
-    was, now = decode(before, path, encoding), decode(after, path, encoding)
+    was = decode(before, path, encoding)
+    now = decode(after, path, encoding)
     if was is None or now is None:
         return Diff(f"Binary file {path} {_summary(old, new)}", partial=True)
-    recoded = recoding(before, after, was, now)
-    header = [
-        *([f"Encoding of {path} changed {recoded}"] if recoded else []),
-        "--- /dev/null" if old is None else f"--- a/{path}",
-        "+++ /dev/null" if new is None else f"+++ b/{path}",
-    ]
-    before, after = _comparable(before, was), _comparable(after, now)
-    # Carriage returns are shown only where they could be the difference.
-    if all(side.count(b"\r\n") == side.count(b"\n") == side.count(b"\r") for side in (before, after)):
-        before, after = before.replace(b"\r\n", b"\n"), after.replace(b"\r\n", b"\n")
-    elif b"\n" not in before and b"\n" not in after:
-        before, after = before.replace(b"\r", b"\n"), after.replace(b"\r", b"\n")
-    removed, added = _count_lines(before), _count_lines(after)
+    header = []
+    if recoded := recoding(before, after, was, now):
+        header.append(f"Encoding of {path} changed {recoded}")
+    header.append("--- /dev/null" if old is None else f"--- a/{path}")
+    header.append("+++ /dev/null" if new is None else f"+++ b/{path}")
+    before, after = _without_shared_returns(_comparable(before, was), _comparable(after, now))
+    removed = _count_lines(before)
+    added = _count_lines(after)
     if max(removed, added) > MAX_FILE_LINES:
         text = f"File {path} {_summary(old, new)}; it has too many lines to compare"
-        return Diff(text, partial=True) if removed and added else Diff(text, added, removed, partial=True)
+        if removed and added:
+            return Diff(text, partial=True)
+        return Diff(text, added, removed, partial=True)
     return _render(header, list(hunks(before.splitlines(keepends=True), after.splitlines(keepends=True))))
+
+
+def _without_shared_returns(before: bytes, after: bytes) -> tuple[bytes, bytes]:
+    """Carriage returns are shown only where they could be the difference."""
+    if all(side.count(b"\r\n") == side.count(b"\n") == side.count(b"\r") for side in (before, after)):
+        return before.replace(b"\r\n", b"\n"), after.replace(b"\r\n", b"\n")
+    if b"\n" not in before and b"\n" not in after:
+        return before.replace(b"\r", b"\n"), after.replace(b"\r", b"\n")
+    return before, after
 
 
 def recoding(before: bytes, after: bytes, was: Decoded, now: Decoded) -> str:
@@ -92,16 +100,20 @@ def _trim_equal_ends(old: list[bytes], new: list[bytes], edit: _Edit) -> _Edit:
     """`edit` without the equal lines at its ends."""
     old_start, old_end, new_start, new_end = edit
     while old_start < old_end and new_start < new_end and old[old_start] == new[new_start]:
-        old_start, new_start = old_start + 1, new_start + 1
+        old_start += 1
+        new_start += 1
     while old_start < old_end and new_start < new_end and old[old_end - 1] == new[new_end - 1]:
-        old_end, new_end = old_end - 1, new_end - 1
+        old_end -= 1
+        new_end -= 1
     return _Edit(old_start, old_end, new_start, new_end)
 
 
 def _anchors(old: list[bytes], new: list[bytes], edit: _Edit) -> list[tuple[int, int]]:
     """The longest ordered chain of lines that occur once on each side, as in a patience diff."""
-    old_range, new_range = range(edit.old_start, edit.old_end), range(edit.new_start, edit.new_end)
-    in_old, in_new = Counter(old[i] for i in old_range), Counter(new[j] for j in new_range)
+    old_range = range(edit.old_start, edit.old_end)
+    new_range = range(edit.new_start, edit.new_end)
+    in_old = Counter(old[i] for i in old_range)
+    in_new = Counter(new[j] for j in new_range)
     position = {new[j]: j for j in new_range if in_new[new[j]] == 1 == in_old[new[j]]}
     source = {position[old[i]]: i for i in old_range if old[i] in position}
     tails: list[int] = []
@@ -121,11 +133,14 @@ def _anchors(old: list[bytes], new: list[bytes], edit: _Edit) -> list[tuple[int,
 def line_edits(old: list[bytes], new: list[bytes]) -> Iterator[_Edit]:
     whole = _trim_equal_ends(old, new, _Edit(0, len(old), 0, len(new)))
     steps_left = MAX_MATCHING_STEPS
-    old_next, new_next = whole.old_start, whole.new_start
+    old_next = whole.old_start
+    new_next = whole.new_start
     for old_anchor, new_anchor in [*_anchors(old, new, whole), (whole.old_end, whole.new_end)]:
         gap = _trim_equal_ends(old, new, _Edit(old_next, old_anchor, new_next, new_anchor))
-        old_next, new_next = old_anchor + 1, new_anchor + 1
-        removed, added = old[gap.old_start : gap.old_end], new[gap.new_start : gap.new_end]
+        old_next = old_anchor + 1
+        new_next = new_anchor + 1
+        removed = old[gap.old_start : gap.old_end]
+        added = new[gap.new_start : gap.new_end]
         longest = max(len(removed), len(added))
         if removed and added and longest <= MAX_STRETCH_LINES and steps_left > 0:
             steps_left -= longest**3 + 100
@@ -147,8 +162,10 @@ def hunks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[str, bytes]]:
         else:
             groups.append([edit])
     for group in groups:
-        first, last = group[0], group[-1]
-        lead, trail = min(CONTEXT_LINES, first.old_start), min(CONTEXT_LINES, len(old) - last.old_end)
+        first = group[0]
+        last = group[-1]
+        lead = min(CONTEXT_LINES, first.old_start)
+        trail = min(CONTEXT_LINES, len(old) - last.old_end)
         old_span = _format_range(first.old_start - lead, last.old_end + trail)
         yield f"@@ -{old_span} +{_format_range(first.new_start - lead, last.new_end + trail)} @@", b"\n"
         at = first.old_start - lead
@@ -165,7 +182,9 @@ def _format_range(start: int, end: int) -> str:
 
 
 def _render(header: list[str], lines: list[tuple[str, bytes]]) -> Diff:
-    shown, size, cut = [*header], 0, False
+    shown = [*header]
+    size = 0
+    cut = False
     for count, (marker, line) in enumerate(lines):
         if count >= MAX_DIFF_LINES or size >= MAX_DIFF_CHARACTERS:
             shown.append(f"[… {plural(len(lines) - count, 'more line')} of the diff left out …]")
@@ -173,7 +192,8 @@ def _render(header: list[str], lines: list[tuple[str, bytes]]) -> Diff:
             break
         text = line.removesuffix(b"\n").decode("utf-8", "backslashreplace")
         if (extra := len(text) - MAX_LINE_CHARACTERS) > 0:
-            text, cut = f"{text[:MAX_LINE_CHARACTERS]}[… {plural(extra, 'character')} left out …]", True
+            text = f"{text[:MAX_LINE_CHARACTERS]}[… {plural(extra, 'character')} left out …]"
+            cut = True
         size += len(text) + 2
         shown.append(marker + text)
         if not line.endswith((b"\n", b"\r")):

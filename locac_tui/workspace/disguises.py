@@ -14,7 +14,8 @@ _UNSEEN = re.compile(
 
 
 def places(numbers: Sequence[int]) -> str:
-    return f"line{'s' * (len(numbers) > 1)} {listing(list(map(str, numbers)), 5)}"
+    noun = "lines" if len(numbers) > 1 else "line"
+    return f"{noun} {listing(list(map(str, numbers)), 5)}"
 
 
 def disguises(path: str, lines: Sequence[str], numbers: Sequence[int]) -> list[str]:

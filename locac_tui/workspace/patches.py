@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from locac_tui.workspace.diffs import MAX_FILE_LINES, hunks
 
-REGULAR, EXECUTABLE, SYMLINK = "100644", "100755", "120000"
+REGULAR = "100644"
+EXECUTABLE = "100755"
+SYMLINK = "120000"
 
 _PLAIN = frozenset(f"{ascii_letters}0123456789/._+-@=,~#%()[]".encode())
 _CONTROL = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f]")
@@ -48,25 +50,42 @@ def git_patch(files: Sequence[FilePatch]) -> Iterator[str]:
 
 
 def _file_patch(path: bytes, old: Blob | None, new: Blob | None) -> str:
-    a, b = _name(b"a/" + path), _name(b"b/" + path)
-    head, mode = f"diff --git {a} {b}\n", ""
-    if old and new and old.mode == new.mode:
-        mode = f" {old.mode}"
-    elif old and new:
-        head += f"old mode {old.mode}\nnew mode {new.mode}\n"
-    elif only := old or new:
-        head += f"{'new' if new else 'deleted'} file mode {only.mode}\n"
-    before, after = (side.content if side else b"" for side in (old, new))
+    old_name = _name(b"a/" + path)
+    new_name = _name(b"b/" + path)
+    head = f"diff --git {old_name} {new_name}\n{_mode_lines(old, new)}"
+    before = old.content if old else b""
+    after = new.content if new else b""
     if before == after:
         return head
-    head += f"index {_id(old)}..{_id(new)}{mode}\n"
+    head += f"index {_id(old)}..{_id(new)}"
+    if old and new and old.mode == new.mode:
+        head += f" {old.mode}"
     if not (_is_text(before) and _is_text(after)):
-        return f"{head}GIT binary patch\n{_literal(after)}{_literal(before)}"
-    lines = (
-        marker + line.decode() + ("" if line.endswith(b"\n") else "\n\\ No newline at end of file\n")
-        for marker, line in hunks(_LINE.findall(before), _LINE.findall(after))
-    )
-    return f"{head}--- {a if old else '/dev/null'}\n+++ {b if new else '/dev/null'}\n{''.join(lines)}"
+        return f"{head}\nGIT binary patch\n{_literal(after)}{_literal(before)}"
+    if old is None:
+        old_name = "/dev/null"
+    if new is None:
+        new_name = "/dev/null"
+    return f"{head}\n--- {old_name}\n+++ {new_name}\n{_text_hunks(before, after)}"
+
+
+def _mode_lines(old: Blob | None, new: Blob | None) -> str:
+    if old and new and old.mode != new.mode:
+        return f"old mode {old.mode}\nnew mode {new.mode}\n"
+    if new and not old:
+        return f"new file mode {new.mode}\n"
+    if old and not new:
+        return f"deleted file mode {old.mode}\n"
+    return ""
+
+
+def _text_hunks(before: bytes, after: bytes) -> str:
+    parts = []
+    for marker, line in hunks(_LINE.findall(before), _LINE.findall(after)):
+        parts.append(marker + line.decode())
+        if not line.endswith(b"\n"):
+            parts.append("\n\\ No newline at end of file\n")
+    return "".join(parts)
 
 
 def _is_text(content: bytes) -> bool:
@@ -90,7 +109,8 @@ def _id(blob: Blob | None) -> str:
 
 
 def _literal(content: bytes) -> str:
-    packed, size = zlib.compress(content), len(_LENGTHS)
+    packed = zlib.compress(content)
+    size = len(_LENGTHS)
     pieces = (packed[at : at + size] for at in range(0, len(packed), size))
     lines = "".join(f"{_LENGTHS[len(each) - 1]}{b85encode(each, pad=True).decode()}\n" for each in pieces)
     return f"literal {len(content)}\n{lines}\n"

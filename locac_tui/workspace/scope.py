@@ -61,7 +61,8 @@ class _Pattern:
     """One glob of a scope. It takes in what a matching folder holds."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.removes = text, text.startswith("!")
+        self.text = text
+        self.removes = text.startswith("!")
         self.glob = Glob(text.removeprefix("!"))
         self._is_all = not _is_narrow(text.removeprefix("!"))
         self._holds = cache(self._holds_folder)
@@ -98,9 +99,9 @@ class Scope:
         self.unwanted = [each for each in patterns if each.removes]
 
     def has(self, path: str) -> bool:
-        return (not self.wanted or any(each.matches(path) for each in self.wanted)) and not any(
-            each.matches(path) for each in self.unwanted
-        )
+        if self.wanted and not any(each.matches(path) for each in self.wanted):
+            return False
+        return not any(each.matches(path) for each in self.unwanted)
 
     def may_reach_into(self, folder: str) -> bool:
         if any(each.matches(f"{folder}/\0") for each in self.unwanted):  # No glob spells out that name.
@@ -115,7 +116,8 @@ def divide(
 
     A glob brings back a file that would be set aside if it names it, or if it matches no source at all.
     """
-    scope, division = Scope(globs), Division()
+    scope = Scope(globs)
+    division = Division()
     judged: list[tuple[Content, tuple[Reason, str] | None]] = []
     for file in files:
         if not scope.has(file.path):
@@ -165,11 +167,15 @@ def _grounds(file: Content) -> tuple[Reason, str] | None:
         return "minified", ending[0]
     if file.says_generated and (ending := _GENERATED.search(name)):
         return "generated", ending[0]
-    if _TRANSLATIONS.search(name) or (
-        _DATA.search(name) and file.size >= _DATA_BYTES and not _SETTINGS.search(name)
-    ):
+    if _is_data(name, file.size):
         return "data", suffix
     return None
+
+
+def _is_data(name: str, size: int) -> bool:
+    if _TRANSLATIONS.search(name):
+        return True
+    return bool(_DATA.search(name)) and size >= _DATA_BYTES and not _SETTINGS.search(name)
 
 
 def _vendor_folder(folders: Sequence[str]) -> str:
@@ -201,8 +207,18 @@ def survey(
 
     paths = [path for path in on_disk if path not in exports]
     inside = {path for path in paths if scope.has(path)}
-    ignored = inside & records.ignored
-    files = contents_of(target, sorted(inside - ignored))
+    division = _divide_on_disk(target, inside, globs, ignored=inside & records.ignored)
+    division.outside = [path for path in paths if path not in inside]
+    division.deleted = sorted(path for path in records.deleted if _is_due(target, scope, path))
+    division.absent = [*unknown, *_absent(target, scope, records)]
+    division.code_aside = _count_code_aside(division)
+    division.code_aside += _count_skipped(target, scope, records.tracked.difference(on_disk), found.skipped)
+    return division, found
+
+
+def _divide_on_disk(target: Target, paths: set[str], globs: Sequence[str], ignored: set[str]) -> Division:
+    """Read the files and divide them. An ignored file is read only once a glob has brought it back."""
+    files = contents_of(target, sorted(paths - ignored))
     files += [Content(path) for path in sorted(ignored)]
     division = divide(files, globs, ignored)
     if brought_back := [file.path for file in division.in_scope if file.path in ignored]:
@@ -210,19 +226,25 @@ def survey(
         read = divide(contents_of(target, brought_back), globs)
         division.in_scope = sorted([*rest, *read.in_scope], key=lambda file: file.path)
         division.set_aside += read.set_aside
+    return division
 
-    def is_due(path: str) -> bool:
-        return scope.has(path) and not target.hides(path)
 
-    division.outside = [path for path in paths if path not in inside]
-    division.deleted = sorted(filter(is_due, records.deleted))
-    division.absent = [*unknown, *_absent(target, scope, records)]
-    division.code_aside = sum(1 for file in division.set_aside if file.reason in _CODE and file.lines)
-    skipped = set(found.skipped)
-    for path in records.tracked.difference(on_disk):
-        if is_due(path) and not skipped.isdisjoint(_path_and_folders(path)):
-            division.code_aside += 1
-    return division, found
+def _is_due(target: Target, scope: Scope, path: str) -> bool:
+    return scope.has(path) and not target.hides(path)
+
+
+def _count_code_aside(division: Division) -> int:
+    return sum(1 for file in division.set_aside if file.reason in _CODE and file.lines)
+
+
+def _count_skipped(target: Target, scope: Scope, unwalked: Iterable[str], skipped: Iterable[str]) -> int:
+    """How many of the tracked files that the walk did not find are due, and lie in something that it skipped."""
+    skipped = set(skipped)
+    count = 0
+    for path in unwalked:
+        if _is_due(target, scope, path) and not skipped.isdisjoint(_path_and_folders(path)):
+            count += 1
+    return count
 
 
 def _absent(target: Target, scope: Scope, records: Records) -> list[Gap]:
@@ -234,7 +256,7 @@ def _absent(target: Target, scope: Scope, records: Records) -> list[Gap]:
     is_on_disk = cache(target.has)
     missing = set()
     for path in records.absent_files:
-        if scope.has(path) and not target.hides(path):
+        if _is_due(target, scope, path):
             missing.add(next((each for each in _path_and_folders(path) if not is_on_disk(each)), path))
     for path in sorted(missing):
         gaps.append(Gap(path, "git lists it, but it is not checked out, as in a sparse checkout"))
@@ -251,15 +273,19 @@ def _walk(target: Target, scope: Scope) -> Listing:
     found = walk(target)
     files = {file.path: file for file in found.files}
     for pattern in scope.wanted:
-        if named := [name for name in pattern.glob.names if not _WILD.search(name) and target.skips(name)]:
+        if named := _skipped_names_in(pattern, target):
             deeper = walk(target, glob=",".join(f"**/{name}/**" for name in named))
             files |= {file.path: file for file in deeper.files if pattern.matches(file.path)}
             found.truncated |= deeper.truncated
     if len(files) > len(found.files):
         found.files = [files[path] for path in sorted(files)]
-        entered = {path[:at] for path in files for at, character in enumerate(path) if character == "/"}
+        entered = {folder for path in files for folder in _path_and_folders(path)[:-1]}
         found.skipped = [path for path in found.skipped if path not in entered]
     return found
+
+
+def _skipped_names_in(pattern: _Pattern, target: Target) -> list[str]:
+    return [name for name in pattern.glob.names if not _WILD.search(name) and target.skips(name)]
 
 
 def checked_scope(target: Target, globs: Sequence[str]) -> tuple[str, ...]:
@@ -283,10 +309,12 @@ def checked_scope(target: Target, globs: Sequence[str]) -> tuple[str, ...]:
 
 
 def _from_root(glob: str, root: str) -> str:
-    sign, pattern = ("!", glob[1:]) if glob.startswith("!") else ("", glob)
+    sign = "!" if glob.startswith("!") else ""
+    pattern = glob.removeprefix("!")
     if not pattern:
         raise LocacError("A glob of the scope is empty. Give a folder, a file or a pattern such as `src/**`.")
-    if f"{(full := os.path.expanduser(pattern))}/".startswith(root):
+    full = os.path.expanduser(pattern)
+    if f"{full}/".startswith(root):
         pattern = f"/{full[len(root) :]}"
     return sign + pattern
 

@@ -75,7 +75,8 @@ def sieve_for(regex: re.Pattern[str], encoding: str | None = None) -> Sieve:
     whole, spans_lines = _read(regex, across=False)
     # ripgrep reads a line at a time, so it can look only for the first line of a match.
     first_line = _read(regex, across=True)[0] if spans_lines else whole
-    needles, loose = sorted(whole.needles), first_line.loose
+    needles = sorted(whole.needles)
+    loose = first_line.loose
     # The needles do better if the best of them come later. They also keep each file that would be named for its
     # guessed encoding.
     if seeks_beyond_ascii(regex) or first_line.needles != whole.needles:
@@ -89,7 +90,8 @@ def sieve_for(regex: re.Pattern[str], encoding: str | None = None) -> Sieve:
 
 def _read(regex: re.Pattern[str], *, across: bool) -> tuple[_Piece, bool]:
     """The whole pattern as one piece, and whether it spans lines. It has compiled, so it is well formed."""
-    pattern, position = regex.pattern, 0
+    pattern = regex.pattern
+    position = 0
     groups = [_Group("", regex.flags & ~re.UNICODE, [[]])]
     spans_lines = bool(regex.flags & re.DOTALL)
     while True:
@@ -98,7 +100,8 @@ def _read(regex: re.Pattern[str], *, across: bool) -> tuple[_Piece, bool]:
             position = blanks.end()
         if not (token := _TOKEN.match(pattern, position)):
             return _either(group.branches), spans_lines
-        position, pieces = token.end(), group.branches[-1]
+        position = token.end()
+        pieces = group.branches[-1]
         match token.lastgroup:
             case "atom":
                 pieces.append(_atom(token[0], group.flags, across))
@@ -108,19 +111,35 @@ def _read(regex: re.Pattern[str], *, across: bool) -> tuple[_Piece, bool]:
             case "reference":
                 pieces.append(_Piece(crosses=True) if across else _Piece("(?-u:.*)"))
             case "repeat":
-                pieces[-1] = _repeated(pieces[-1], 1 if token[0][0] == "+" else int(token["least"] or 0))
+                pieces[-1] = _repeated(pieces[-1], _least_count(token))
             case "bar":
                 group.branches.append([])
             case "open":
                 groups.append(_Group(token[0], group.flags, [[]]))
             case "flags" if token[0].endswith(":"):
-                on, off = (sum({_FLAGS.get(flag, 0) for flag in token[side] or ""}) for side in ("on", "off"))
-                off |= re.ASCII if "u" in token["on"] else 0
-                groups.append(_Group(token[0], (group.flags | on) & ~int(off), [[]]))
+                groups.append(_Group(token[0], _flags_inside(token, group.flags), [[]]))
                 spans_lines = spans_lines or "s" in token["on"]
             case "close":
                 groups.pop()
                 groups[-1].branches[-1].append(_closed(group))
+
+
+def _least_count(repeat: re.Match[str]) -> int:
+    if repeat[0].startswith("+"):
+        return 1
+    return int(repeat["least"] or 0)
+
+
+def _flags_inside(opening: re.Match[str], outer: int) -> int:
+    """The flags that hold in a group such as `(?i-s:…)`."""
+    flags = outer
+    for letter in opening["on"]:
+        flags |= _FLAGS.get(letter, 0)
+    for letter in opening["off"] or "":
+        flags &= ~int(_FLAGS.get(letter, 0))
+    if "u" in opening["on"]:
+        flags &= ~int(re.ASCII)
+    return flags
 
 
 def _closed(group: _Group) -> _Piece:

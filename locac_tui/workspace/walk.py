@@ -74,7 +74,8 @@ def walk(
 
 def in_reach(target: Target, start: str, glob: str, paths: list[str]) -> list[str]:
     """Those of `paths` that lie at or under `start` and match `glob`, whether or not they exist."""
-    walker, prefix = _Walker(target, start, glob.strip(), True), "" if start == "." else f"{start}/"
+    walker = _Walker(target, start, glob.strip(), True)
+    prefix = "" if start == "." else f"{start}/"
     return [
         path for path in paths if path == start or (path.startswith(prefix) and walker.matches_glob(path))
     ]
@@ -109,10 +110,13 @@ class _Walker:
         return Glob(pattern)
 
     def descend(self, stop: threading.Event, on_folder: OnFolder | None) -> None:
-        pending, found = [self._start], self.found
+        pending = [self._start]
+        found = self.found
         while pending and not found.truncated:
             folder = pending.pop()
-            files, unmatched, self._excluded_files = len(found.files), found.unmatched, 0
+            files = len(found.files)
+            unmatched = found.unmatched
+            self._excluded_files = 0
             try:
                 # With a descriptor, the system need not look up the whole path for each entry.
                 with open_folder(self._target.raw(folder)) as descriptor, os.scandir(descriptor) as scan:
@@ -125,14 +129,15 @@ class _Walker:
 
     def _visit_all(self, folder: str, entries: list[os.DirEntry[str]], stop: threading.Event) -> list[str]:
         """Record a folder's entries, and return the folders to enter."""
-        prefix, folders, files = "" if folder == "." else f"{folder}/", [], self.found.files
+        prefix = "" if folder == "." else f"{folder}/"
+        folders = []
+        files = self.found.files
         room = 0 if stop.is_set() else MAX_ENTRIES - self._seen
         self._seen += len(entries)
         self.found.truncated = len(entries) > room
-        names = [entry.name for entry in entries[:room]]
-        if escape_name(joined := "/".join(names)) != joined:
-            names = list(map(escape_name, names))
-        skipped, store = self._target.skipped_among(names), self._store_inodes
+        names = _escaped_names(entries[:room])
+        skipped = self._target.skipped_among(names)
+        store = self._store_inodes
         has_rules = self._has_exclude or self._wanted or self._unwanted
         for name, entry in zip(names, entries, strict=False):
             try:
@@ -201,3 +206,12 @@ class _Walker:
         if any(glob.matches(form) for glob in self._unwanted for form in forms):
             return False
         return not self._wanted or any(glob.matches(form) for glob in self._wanted for form in forms)
+
+
+def _escaped_names(entries: list[os.DirEntry[str]]) -> list[str]:
+    """Names seldom need escaping, so all of them are tested at once."""
+    names = [entry.name for entry in entries]
+    joined = "/".join(names)
+    if escape_name(joined) == joined:
+        return names
+    return list(map(escape_name, names))

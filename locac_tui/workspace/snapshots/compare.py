@@ -1,6 +1,7 @@
 """Compares two snapshots. A folder that is the same in both is never read."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -33,21 +34,30 @@ class Difference(Struct, frozen=True):
         return next((entry for entry in (self.new, self.old) if entry and entry.kind == SKIPPED), None)
 
     def change(self) -> FileChange | None:
-        old, new = (None if self.implied and is_folder(side) else side for side in (self.old, self.new))
+        old = None if self.implied and is_folder(self.old) else self.old
+        new = None if self.implied and is_folder(self.new) else self.new
         if self.skipped or not (old or new):
             return None
-        return FileChange(
-            escape_name(self.path), "modified" if old and new else "added" if new else "deleted"
-        )
+        return FileChange(escape_name(self.path), kind_of_change(old, new))
 
     def loss(self) -> tuple[str, str] | None:
         """The path and the reason, if this is skipped content."""
         if not self.skipped or OWN_DATA in (self.old, self.new):
             return None
-        what = "changed" if self.old and self.new else "added" if self.new else "deleted"
-        return escape_name(
-            self.path
-        ), f"{what}, but not kept in snapshots: {SKIP_REASONS[self.skipped.reason]}"
+        kind = kind_of_change(self.old, self.new)
+        what = "changed" if kind == "modified" else kind
+        reason = SKIP_REASONS[self.skipped.reason]
+        return escape_name(self.path), f"{what}, but not kept in snapshots: {reason}"
+
+
+def kind_of_change(
+    old: FolderEntry | None, new: FolderEntry | None
+) -> Literal["added", "modified", "deleted"]:
+    if new is None:
+        return "deleted"
+    if old is None:
+        return "added"
+    return "modified"
 
 
 def differences(
@@ -55,13 +65,15 @@ def differences(
 ) -> Iterator[Difference]:
     """Yield the differences by name, each folder before its contents."""
     for name in sorted(old.keys() | new.keys()):
-        before, after = old.get(name), new.get(name)
+        before = old.get(name)
+        after = new.get(name)
         if before == after:
             continue
         if any(side and side.kind == SKIPPED for side in (before, after)):
             yield Difference(prefix + name, before, after, implied=False)
             continue
-        inner_old, inner_new = objects.entries(before), objects.entries(after)
+        inner_old = objects.entries(before)
+        inner_new = objects.entries(after)
         if not (before and after and before.kind == after.kind == FOLDER):
             filled = any(entry.kind != SKIPPED for entry in (inner_old or inner_new).values())
             yield Difference(prefix + name, before, after, implied=filled)
@@ -92,7 +104,8 @@ def diff_entries(objects: Objects, path: str, old: FolderEntry | None, new: Fold
     if is_folder(old) and is_folder(new):
         return Diff(_mode_change(path, old, new))
     nouns = " and is now ".join(_describe_entry(objects, side) for side in (old, new) if side)
-    verb = "was" if old and new else "added:" if new else "deleted:"
+    kind = kind_of_change(old, new)
+    verb = "was" if kind == "modified" else f"{kind}:"
     return Diff(f"{path} {verb} {nouns}", partial=SKIPPED in kinds)
 
 

@@ -22,7 +22,13 @@ from locac_tui.system.folders import make_private
 from locac_tui.workspace.patches import EXECUTABLE, REGULAR, SYMLINK, Blob, FilePatch
 from locac_tui.workspace.snapshots import listing
 from locac_tui.workspace.snapshots.cache import FORMAT, StatCache
-from locac_tui.workspace.snapshots.compare import Difference, diff_entries, differences, look_up
+from locac_tui.workspace.snapshots.compare import (
+    Difference,
+    diff_entries,
+    differences,
+    kind_of_change,
+    look_up,
+)
 from locac_tui.workspace.snapshots.copy import write_copy
 from locac_tui.workspace.snapshots.git import LISTING_NAME, Git, Objects, Pack
 from locac_tui.workspace.snapshots.listing import FILE, LINK, FolderEntry, OwnFiles
@@ -148,13 +154,12 @@ class Snapshots:
             for path, outcome in outcomes.items():
                 old, new = outcome.entries
                 diff = diff_entries(objects, path, old, new) if len(diffs) < MAX_DIFFS else uncompared
-                diffs.append(
-                    FileDiff(path, "modified" if old and new else "added" if new else "deleted", diff)
-                )
+                diffs.append(FileDiff(path, kind_of_change(old, new), diff))
         return diffs
 
     def outcome_patches(self, outcomes: Mapping[str, Outcome]) -> list[FilePatch]:
-        files, size = [], 0
+        files = []
+        size = 0
         with self._reading() as (objects, _):
             for path, outcome in outcomes.items():
                 old, new = (_blob(objects, entry) for entry in outcome.entries)
@@ -272,7 +277,12 @@ def _top_folder(objects: Objects, snapshot_id: str) -> dict[bytes, FolderEntry]:
 def _blob(objects: Objects, entry: FolderEntry | None) -> Blob | None:
     if entry is None or entry.kind not in (FILE, LINK):
         return None
-    mode = SYMLINK if entry.kind == LINK else EXECUTABLE if entry.mode & 0o100 else REGULAR
+    if entry.kind == LINK:
+        mode = SYMLINK
+    elif entry.mode & 0o100:
+        mode = EXECUTABLE
+    else:
+        mode = REGULAR
     return Blob(mode, objects.read(entry.value))
 
 

@@ -44,35 +44,48 @@ class Restore:
         self._objects = objects
         self._own = own
         self._problems: dict[bytes, str] = {}
+        self._incidental: set[bytes] = (
+            set()
+        )  # Nobody chose these folders, so their problems are not reported.
 
     def run(self, differences: Iterable[Difference], paths: set[bytes] | None) -> Restored:
-        above = {parent for path in paths or () for parent in _parents(path)}
+        """Restore the chosen `paths`, or everything if that is None."""
+        steps = self._plan_all(differences) if paths is None else self._plan_chosen(differences, paths)
+        self._apply(self._remove, [step for step in reversed(steps) if _needs_removing(step)])
+        self._apply(self._create, [step for step in steps if _needs_creating(step)])
+        self._apply(self._set_folder_mode, [step for step in reversed(steps) if is_folder(step.new)])
+
+        changes = [step.change() for step in steps if step.path not in self._problems]
+        problems = []
+        for path, why in sorted(self._problems.items()):
+            if path not in self._incidental:
+                problems.append((escape_name(path), why))
+        return Restored(changed=[change for change in changes if change], problems=problems)
+
+    def _plan_all(self, differences: Iterable[Difference]) -> list[Difference]:
         steps = []
-        incidental = set()
         for step in differences:
-            asked = paths is None or step.path in paths
-            if not asked and step.path not in above:
+            if not step.skipped:
+                steps.append(step)
+            elif step.new and step.new.kind != SKIPPED:
+                self._problems[step.path] = _not_kept(step.skipped)
+        return steps
+
+    def _plan_chosen(self, differences: Iterable[Difference], paths: set[bytes]) -> list[Difference]:
+        above = {parent for path in paths for parent in _parents(path)}
+        steps = []
+        for step in differences:
+            if step.path not in paths and step.path not in above:
                 continue
             if step.skipped:
-                if paths is not None or (step.new and step.new.kind != SKIPPED):
-                    self._problems[step.path] = (
-                        f"it is not kept in snapshots: {SKIP_REASONS[step.skipped.reason]}"
-                    )
-            elif asked:
+                self._problems[step.path] = _not_kept(step.skipped)
+            elif step.path in paths:
                 steps.append(step)
             elif not (step.old and step.new) and is_folder(step.old or step.new):
                 # A chosen file's folder is created with it, or removed if that leaves it empty.
                 steps.append(step)
-                incidental.add(step.path)
-        self._apply(self._remove, [s for s in reversed(steps) if s.old and not _is_replaced_in_place(s)])
-        self._apply(self._create, [s for s in steps if s.new and not (is_folder(s.old) and is_folder(s.new))])
-        self._apply(self._set_folder_mode, [s for s in reversed(steps) if is_folder(s.new)])
-        return Restored(
-            changed=[change for s in steps if s.path not in self._problems and (change := s.change())],
-            problems=[
-                (escape_name(p), why) for p, why in sorted(self._problems.items()) if p not in incidental
-            ],
-        )
+                self._incidental.add(step.path)
+        return steps
 
     def _apply(self, action: Callable[[int, bytes, Difference], None], steps: list[Difference]) -> None:
         for step in steps:
@@ -155,6 +168,19 @@ class Restore:
             if step.old and is_folder(step.old) and mode != step.old.mode:
                 raise SnapshotError(_EDITED)
             os.fchmod(descriptor, step.new.mode)
+
+
+def _not_kept(skipped: FolderEntry) -> str:
+    return f"it is not kept in snapshots: {SKIP_REASONS[skipped.reason]}"
+
+
+def _needs_removing(step: Difference) -> bool:
+    return step.old is not None and not _is_replaced_in_place(step)
+
+
+def _needs_creating(step: Difference) -> bool:
+    stays_a_folder = is_folder(step.old) and is_folder(step.new)
+    return step.new is not None and not stays_a_folder
 
 
 def _is_replaced_in_place(step: Difference) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import struct
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from stat import S_IFMT, S_IMODE, S_ISDIR, S_ISLNK
 
@@ -16,9 +16,7 @@ from locac_tui.workspace.snapshots import listing
 from locac_tui.workspace.snapshots.cache import Folder
 from locac_tui.workspace.snapshots.git import Pack
 from locac_tui.workspace.snapshots.listing import (
-    FILE,
     FOLDER,
-    LINK,
     OWN_DATA,
     SKIPPED,
     FolderEntry,
@@ -88,7 +86,9 @@ class Scan:
             infos = [os.lstat(name, dir_fd=descriptor) for name in names]
         except FileNotFoundError:
             present = {name: info for name in names if (info := lstat_or_none(descriptor, name))}
-            names, infos, stamp = list(present), list(present.values()), b""
+            names = list(present)
+            infos = list(present.values())
+            stamp = b""
         stamps = _stamps(infos)
         if known and known.stamps == stamps and known.names == b"/".join(names):
             inner = {
@@ -117,8 +117,7 @@ class Scan:
     ) -> Folder:
         known = self._known.get(prefix)
         before = listing.decode(known.listing) if known else {}
-        old_stamps, size = known.stamps if known else b"", _STAMP.size
-        stamp_before = {name: old_stamps[at * size : (at + 1) * size] for at, name in enumerate(before)}
+        stamp_before = _stamps_by_name(before, known.stamps) if known else {}
         entries: dict[bytes, FolderEntry] = {}
         stamps = []
         subfolders = {}
@@ -143,24 +142,46 @@ class Scan:
         encoded = listing.encode(entries)
         if known and known.listing == encoded:
             return known._replace(stamp=stamp, stamps=b"".join(stamps), subfolders=subfolders)
+        return self._store_folder(
+            prefix, entries, encoded, stamp=stamp, stamps=b"".join(stamps), subfolders=subfolders
+        )
+
+    def _store_folder(
+        self,
+        prefix: bytes,
+        entries: dict[bytes, FolderEntry],
+        encoded: bytes,
+        *,
+        stamp: bytes,
+        stamps: bytes,
+        subfolders: dict[int, tuple[str, int, str]],
+    ) -> Folder:
+        """Add a new listing and its tree to the pack. The folders below it must have been scanned."""
         listing_id = self._pack.add(encoded)
-        below = {name: self.folders[prefix + name + b"/"] for name, e in entries.items() if e.kind == FOLDER}
-        blobs = {name: entry.value for name, entry in entries.items() if entry.kind in (FILE, LINK)}
-        content = {
-            name: entry._replace(value=below[name].digest) if name in below else entry
-            for name, entry in entries.items()
-            if entry.kind != SKIPPED
-        }
+        blobs = {}
+        trees = {}
+        content = {}
+        skipped = []
+        for name, entry in entries.items():
+            if entry.kind == SKIPPED:
+                skipped.append((name, entry.reason))
+            elif entry.kind == FOLDER:
+                below = self.folders[prefix + name + b"/"]
+                trees[name] = below.tree_id
+                content[name] = entry._replace(value=below.digest)
+            else:
+                blobs[name] = entry.value
+                content[name] = entry
         return Folder(
             stamp=stamp,
             names=b"/".join(entries),
-            stamps=b"".join(stamps),
+            stamps=stamps,
             subfolders=subfolders,
             listing=encoded,
             listing_id=listing_id,
-            tree_id=self._pack.add_tree(listing_id, blobs, {name: f.tree_id for name, f in below.items()}),
+            tree_id=self._pack.add_tree(listing_id, blobs, trees),
             digest=hashlib.sha256(listing.encode(content)).hexdigest(),
-            skipped=tuple((name, entry.reason) for name, entry in entries.items() if entry.kind == SKIPPED),
+            skipped=tuple(skipped),
         )
 
     def _scan_subfolder(
@@ -216,6 +237,11 @@ class Scan:
 def _stamps(infos: list[os.stat_result]) -> bytes:
     pack = _STAMP.pack
     return b"".join([pack(i.st_mode, i.st_size, i.st_mtime, i.st_ctime, i.st_ino) for i in infos])
+
+
+def _stamps_by_name(names: Iterable[bytes], stamps: bytes) -> dict[bytes, bytes]:
+    size = _STAMP.size
+    return {name: stamps[at * size : (at + 1) * size] for at, name in enumerate(names)}
 
 
 def _read_error(path: bytes, error: OSError) -> SnapshotError:
