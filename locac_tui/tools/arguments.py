@@ -58,7 +58,8 @@ def validated_input(schema: Schema, value: Any, name: str = "") -> Any:
             require(len(taken) <= schema["maxItems"], f"a list of at most {schema['maxItems']} items")
             return [validated_input(schema["items"], item, f"{name}[{at}]") for at, item in enumerate(taken)]
         case "integer":
-            least, most = schema["minimum"], schema["maximum"]
+            least = schema["minimum"]
+            most = schema["maximum"]
             upper = "up" if most == MAX_NUMBER else f"to {most}"
             require(type(taken) is int and least <= taken <= most, f"a whole number from {least} {upper}")
         case "boolean":
@@ -91,12 +92,8 @@ def _plain_meaning(schema: Schema, value: Any) -> Any:
 
 
 def _checked_object(schema: Schema, value: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-    properties, given = schema["properties"], {}
-    for key, item in value.items():
-        if key not in properties and _NAMES.get(key) in properties and value.get(_NAMES[key]) is None:
-            key = _NAMES[key]
-        if item is not None and (key in schema["required"] or not _is_filler(properties.get(key), item)):
-            given[key] = item
+    properties = schema["properties"]
+    given = _meant_arguments(schema, value)
     if unknown := [key for key in given if key not in properties]:
         takes = ", ".join(properties) or "none"
         raise LocacError(
@@ -105,6 +102,20 @@ def _checked_object(schema: Schema, value: Mapping[str, Any], prefix: str) -> di
     if missing := [f"`{prefix}{key}`" for key in schema["required"] if key not in given]:
         raise LocacError(f"{', '.join(missing)} must be given.")
     return {key: validated_input(properties[key], item, prefix + key) for key, item in given.items()}
+
+
+def _meant_arguments(schema: Schema, value: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments under their right names, without those that only fill a place."""
+    properties = schema["properties"]
+    meant = {}
+    for key, item in value.items():
+        if item is None:
+            continue
+        if key not in properties and _NAMES.get(key) in properties and value.get(_NAMES[key]) is None:
+            key = _NAMES[key]
+        if key in schema["required"] or not _is_filler(properties.get(key), item):
+            meant[key] = item
+    return meant
 
 
 def _is_filler(schema: Schema | None, value: Any) -> bool:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from locac_tui.domain.facts import Change, CommandRun
 from locac_tui.domain.log import Outcome
 from locac_tui.domain.paths import unescape_name
+from locac_tui.domain.snapshots import Snapshot
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, listing, plural
 from locac_tui.domain.updates import Approval, ToolOutput
@@ -36,6 +37,14 @@ class Ran(Struct, frozen=True):
     summary: str
     outcome: Outcome
     facts: list[Change]
+
+
+class _Guards(Struct, frozen=True):
+    """What the sandbox keeps a command from."""
+
+    hidden: list[Path] = []
+    git_dirs: list[Path] = []
+    kept: list[str] = []  # The command may read these, but no rollback could bring them back.
 
 
 @tool(
@@ -96,36 +105,33 @@ async def execute(
         context.journal.emit(ToolOutput(context.call.id, text))
 
     outcome: Outcome = "interrupted"
-    status, ending = None, "interrupted"
+    status = None
+    ending = "interrupted"
     aftermath = Aftermath()
-    kept: list[str] = []
+    guards = _Guards()
     was_kept_from_changing = False
     async with nullcontext() if read_only else context.lease():
         before = None if read_only else await before_change(context, own=own)
         try:
-            hidden: list[Path] = []
-            git_dirs: list[Path] = []
             if confined:
-                hidden, git_dirs = await asyncio.to_thread(unseen_paths, workspace.target)
-            if confined and before:
-                irreplaceable = await asyncio.to_thread(
-                    workspace.irreplaceable.paths, before, for_auditor=own
-                )
-                kept = [path for path in irreplaceable if path not in unprotected]
+                guards = await _guards_for(context, before, unprotected, own=own)
             running = workspace.sandbox.run(
                 command,
                 timeout_s=timeout_s,
                 on_output=on_output,
-                hidden=hidden,
-                git_dirs=git_dirs,
-                kept=[Path(os.fsdecode(unescape_name(path))) for path in kept],
+                hidden=guards.hidden,
+                git_dirs=guards.git_dirs,
+                kept=[Path(os.fsdecode(unescape_name(path))) for path in guards.kept],
                 confined=confined,
                 scratch=scratch,
                 read_only=read_only,
             )
             result = await context.stopper.guard(running)
-            seen, status = [result.output], None if result.stopped else result.exit_status
-            outcome, ending = "ok" if status == 0 else "error", ending_of(result, timeout_s)
+            seen = [result.output]
+            if not result.stopped:
+                status = result.exit_status
+            outcome = "ok" if status == 0 else "error"
+            ending = ending_of(result, timeout_s)
             was_kept_from_changing = result.wrote_in_layers or bool(_REFUSED_WRITE.search(result.output))
         except Stopped:
             pass
@@ -135,27 +141,53 @@ async def execute(
         # Any other command could have moved something irreplaceable to a new name.
         if confined and aftermath.after and not unprotected:
             await asyncio.to_thread(
-                workspace.irreplaceable.note_command, aftermath.after, kept, by_auditor=own
+                workspace.irreplaceable.note_command, aftermath.after, guards.kept, by_auditor=own
             )
-    changed = changes_for_model(workspace.target, aftermath.changes, 20)
+
+    refused = guards.kept if was_kept_from_changing else []
+    report = _report(context, "".join(seen), ending, aftermath, refused=refused, own=own)
+    run = CommandRun(command, report.output, status, before.id if before else "", confined)
+    return Ran(run, report.text, report.summary, outcome, facts=[] if own else aftermath.facts)
+
+
+async def _guards_for(
+    context: ToolContext, before: Snapshot | None, unprotected: Sequence[str], *, own: bool
+) -> _Guards:
+    workspace = context.workspace
+    unseen = await asyncio.to_thread(unseen_paths, workspace.target)
+    kept = []
+    if before:
+        irreplaceable = await asyncio.to_thread(workspace.irreplaceable.paths, before, for_auditor=own)
+        kept = [path for path in irreplaceable if path not in unprotected]
+    return _Guards(hidden=unseen.hidden, git_dirs=unseen.histories, kept=kept)
+
+
+class _Report(Struct, frozen=True):
+    output: str  # It is cut to fit.
+    text: str  # It has the output, and then locac's remarks.
+    summary: str
+
+
+def _report(
+    context: ToolContext, output: str, ending: str, aftermath: Aftermath, *, refused: list[str], own: bool
+) -> _Report:
+    """`refused` are the paths that the command may have tried to change, and could not."""
+    target = context.workspace.target
+    changed = changes_for_model(target, aftermath.changes, 20)
     room = max(context.room - _FOOT - len(changed), _FOOT)
-    output = clip_middle(whole := "".join(seen).rstrip("\n"), room)
-    lines = [output, f"[{ending}]"]
+    whole = output.rstrip("\n")
+    shown = clip_middle(whole, room)
+    lines = [shown, f"[{ending}]"]
     if len(whole) > room:
         lines.append("[To see the rest, filter the output or send it to a file.]")
-    if was_kept_from_changing and (named := without_excluded(workspace.target, kept)):
+    if refused and (named := without_excluded(target, refused)):
         lines.append(_kept_note(named, own=own))
+    summary = ending
     if changed:
         lines.append(f"[Files changed:\n{changed}]")
-        ending += f", {plural(len(aftermath.changes), 'file')} changed"
-    run = CommandRun(command, output, status, before.id if before else "", confined)
-    return Ran(
-        run,
-        "\n".join(filter(None, lines + aftermath.warnings)),
-        ending,
-        outcome,
-        [] if own else aftermath.facts,
-    )
+        summary += f", {plural(len(aftermath.changes), 'file')} changed"
+    lines += aftermath.warnings
+    return _Report(output=shown, text="\n".join(filter(None, lines)), summary=summary)
 
 
 def _kept_note(kept: list[str], *, own: bool) -> str:
@@ -222,5 +254,7 @@ async def _permit_unconfined(context: ToolContext, command: str, why: str, probl
         f"what no rollback brings back. {problem}"
     )
     await context.permit(
-        Approval("command", "Run this command WITHOUT a sandbox?", command, warning, False, why=why)
+        Approval(
+            "command", "Run this command WITHOUT a sandbox?", command, warning, repeatable=False, why=why
+        )
     )

@@ -44,7 +44,7 @@ async def go_ahead_unprotected(context: ToolContext, why: str) -> None:
         why = _cause_for_model(context, why)
     warning = f"No snapshot covers this change, so it could not be rolled back. {why}"
     await context.permit(
-        Approval("unprotected", "Go ahead without a snapshot?", context.call.line, warning, False)
+        Approval("unprotected", "Go ahead without a snapshot?", context.call.line, warning, repeatable=False)
     )
 
 
@@ -57,9 +57,8 @@ async def after_change(
     own: bool = False,
 ) -> Aftermath:
     """Record what changed, including the `known` files. Esc cannot interrupt the recording."""
-    unrecorded = [Change(known, before.id if before else "", "", undoes)] if known or not before else []
     if before is None:
-        return Aftermath(unrecorded)
+        return Aftermath([Change(known, "", "", undoes)])
     try:
         after = await checkpoint(context, "ran" if own else "after", None)
         differs = after.tree != before.tree
@@ -67,22 +66,30 @@ async def after_change(
     except SnapshotError as error:
         said = f"What this changed is not recorded. {_cause_for_model(context, str(error))}".strip()
         context.journal.emit(Notice(said, "warning"))
+        unrecorded = [Change(known, before.id, "", undoes)] if known else []
         return Aftermath(unrecorded, warnings=[said])
-    target, warnings = context.workspace.target, []
+    warnings = _warn_of_newly_skipped(context, before, after)
+    # Digests and historia pass these paths on to the model.
+    paths = [change.path for change in changes[:MAX_CHANGED_PATHS]]
+    found = await asyncio.to_thread(without_excluded, context.workspace.target, paths)
+    facts = []
+    # Even if only an export differs, a fact is needed: without one, `undo` takes the call as cut short.
+    if known or differs:
+        facts.append(Change(tuple(dict.fromkeys([*known, *found])), before.id, after.id, undoes))
+    return Aftermath(facts, changes, warnings, after)
+
+
+def _warn_of_newly_skipped(context: ToolContext, before: Snapshot, after: Snapshot) -> list[str]:
+    """Tell the auditor of any new repository, and return the warnings for the model."""
     fresh = [path for path in after.skipped if path not in before.skipped and not is_cache(path)]
-    if told := without_excluded(target, fresh):
+    warnings = []
+    if told := without_excluded(context.workspace.target, fresh):
         names = listing([f"{path} ({SKIP_REASONS[after.skipped[path]]})" for path in told], 5)
         warnings.append(f"Now outside the snapshots, so a rollback leaves it as it is: {names}.")
     if repositories := [path for path in fresh if after.skipped[path] == "git"]:
         said = f"A new {listing(repositories, 5)} appeared. Inspect it before you run git there."
         context.journal.emit(Notice(said, "warning"))
-    # Digests and historia pass these paths on to the model.
-    found = await asyncio.to_thread(
-        without_excluded, target, [change.path for change in changes[:MAX_CHANGED_PATHS]]
-    )
-    facts = [Change(tuple(dict.fromkeys([*known, *found])), before.id, after.id, undoes)]
-    # Even if only an export differs, a fact is needed: without one, `undo` takes the call as cut short.
-    return Aftermath(facts if known or differs else [], changes, warnings, after)
+    return warnings
 
 
 async def checkpoint(context: ToolContext, reason: str, stopper: Stopper | None) -> Snapshot:

@@ -4,10 +4,11 @@ import asyncio
 from datetime import UTC, datetime
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Shown
+from locac_tui.domain.facts import Read, Review, Shown
 from locac_tui.domain.review import left_out, size_of, span_of
 from locac_tui.domain.text import clip, listing, one_line, plural
 from locac_tui.tools.tool import Output, ToolContext, integer, lines_that_fit, string, tool
+from locac_tui.workspace.target import Target
 
 MAX_COMMITS = 200
 REVISION = string("A commit, branch or tag, to use the file as it was then. Default: as it is now.", 99)
@@ -30,35 +31,54 @@ async def diff(context: ToolContext, base: str = "", path: str = ".", start: int
     from locac_tui.workspace.hunks import hunks_of, review_of
     from locac_tui.workspace.pieces import pieces
 
-    workspace, review = context.workspace, context.journal.state.review
-    target, base = workspace.target, base.strip() or (review.base if review else "HEAD")
+    workspace = context.workspace
+    review = context.journal.state.review
+    target = workspace.target
+    base = base.strip() or (review.base if review else "HEAD")
     name = historic_path(target, path.strip() or ".")
     found = await asyncio.to_thread(lambda: compare_with(target, base, workspace.exports()))
     found = found.within(name)
     change = await review_of(found, base, target.encoding)
     notes = [f"[{each}]" for each in left_out(change)]
     if not found.files:
-        there = (
-            ""
-            if name == "."
-            else f" in {clip(name, 200)}{'' if target.has(name) else ', which does not exist,'}"
-        )
+        there = _where(target, name)
         return Output("\n".join([f"Nothing changed{there} {span_of(change)}.", *notes]), "no change")
-    earlier, skipped = [], start - 1
-    for file in change.files:
-        if skipped > 0:
-            earlier.append(Shown(file.path, file.version, 0, min(skipped, file.rows)))
-        skipped -= file.rows
+    earlier = _shown_before(change, start)
     hunks = await hunks_of(found.files, target.encoding)
     if not (due := await asyncio.to_thread(pieces, hunks, context.room - _FRAME, earlier)):
         raise LocacError(f"The diff ends before start={start}. Leave `start` out.")
-    piece, summary = due[0], size_of(change)
-    if due[1:]:
+    piece, *later = due
+    summary = size_of(change)
+    if later:
         reached = start + sum(each.stop - each.start for each in piece.shown)
         notes.append(f"[This is part of it. Go on with start={reached}, or narrow `path`.]")
     text = "\n".join([f"The change {span_of(change)}: {summary}.", piece.text, *notes])
-    facts = [*piece.reads, *(piece.shown if review and review.base == found.base else ())]
-    return Output(text, summary + (", in part" if due[1:] or earlier else ""), facts)
+    facts: list[Read | Shown] = [*piece.reads]
+    if review and review.base == found.base:
+        facts += piece.shown
+    if later or earlier:
+        summary += ", in part"
+    return Output(text, summary, facts)
+
+
+def _where(target: Target, name: str) -> str:
+    if name == ".":
+        return ""
+    if target.has(name):
+        return f" in {clip(name, 200)}"
+    return f" in {clip(name, 200)}, which does not exist,"
+
+
+def _shown_before(change: Review, start: int) -> list[Shown]:
+    """The rows of each file that come before the row `start` of the whole diff."""
+    shown = []
+    remaining = start - 1
+    for file in change.files:
+        if remaining <= 0:
+            break
+        shown.append(Shown(file.path, file.version, 0, min(remaining, file.rows)))
+        remaining -= file.rows
+    return shown
 
 
 @tool(

@@ -19,15 +19,9 @@ def hit_rows(found: GrepResult, prefix: str, room: int) -> tuple[list[str], int]
     rows: list[str] = []
     matches = found.matches
     for at, match in enumerate(matches):
-        previous, following = (
-            matches[near] if 0 <= near < len(matches) and matches[near].path == match.path else None
-            for near in (at - 1, at + 1)
-        )
-        head = [] if previous else [prefix + match.path + " (no outline)" * (match.path in found.no_outline)]
-        if (inside := match.inside) != (previous.inside if previous else None):
-            head.append(
-                f" in {inside.name} ({inside.first}-{inside.last})" if inside else " in no known definition"
-            )
+        previous = _neighbour(matches, at - 1, match.path)
+        following = _neighbour(matches, at + 1, match.path)
+        head = _headings(found, prefix, match, previous)
         # Each line is shown once, and a match is never shown as context.
         first = previous.line + len(previous.after) + 1 if previous else 1
         end = following.line if following else match.line + len(match.after) + 1
@@ -36,10 +30,33 @@ def hit_rows(found: GrepResult, prefix: str, room: int) -> tuple[list[str], int]
         block = [*head, *before, _match_row(match), *after]
         if not rows and lines_that_fit(block, room) != block:
             return [*head, _match_row(match), "[There is no room for its context.]"], 1
-        if (room := room - sum(len(row) + 1 for row in block)) < 0:
+        room -= sum(len(row) + 1 for row in block)
+        if room < 0:
             return rows, at
         rows += block
     return rows, len(matches)
+
+
+def _neighbour(matches: list[LineMatch], at: int, path: str) -> LineMatch | None:
+    """The match at that index, if it is in the same file."""
+    if 0 <= at < len(matches) and matches[at].path == path:
+        return matches[at]
+    return None
+
+
+def _headings(found: GrepResult, prefix: str, match: LineMatch, previous: LineMatch | None) -> list[str]:
+    """The rows that name a match's file and definition, where they differ from those of the match before."""
+    rows = []
+    if previous is None:
+        remark = " (no outline)" if match.path in found.no_outline else ""
+        rows.append(prefix + match.path + remark)
+    inside = match.inside
+    was_inside = previous.inside if previous else None
+    if inside and inside != was_inside:
+        rows.append(f" in {inside.name} ({inside.first}-{inside.last})")
+    elif was_inside and not inside:
+        rows.append(" in no known definition")
+    return rows
 
 
 def _context(lines: tuple[str, ...], first: int, wanted: range) -> list[str]:
@@ -50,5 +67,8 @@ def _match_row(match: LineMatch) -> str:
     row = f"  {match.line}: {match.text}"
     if not match.hits:
         return row
-    columns = ", ".join(map(str, match.columns)) + (", …" if match.hits > len(match.columns) else "")
-    return f"{row} [{plural(match.hits, 'match', 'matches')} on this line, at column{'s' * (match.hits > 1)} {columns}]"
+    columns = ", ".join(map(str, match.columns))
+    if match.hits > len(match.columns):
+        columns += ", …"
+    noun = "columns" if match.hits > 1 else "column"
+    return f"{row} [{plural(match.hits, 'match', 'matches')} on this line, at {noun} {columns}]"

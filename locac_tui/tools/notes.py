@@ -1,5 +1,6 @@
 """Tools for the model's own bookkeeping: `plan`, `scratchpad` and `memory`."""
 
+from collections.abc import Mapping
 from typing import Any, get_args
 
 from locac_tui.domain.errors import LocacError
@@ -53,24 +54,32 @@ async def scratchpad(context: ToolContext, text: str | None = None) -> Output:
     text=string("The fact.", MAX_MEMORY),
 )
 async def memory(context: ToolContext, key: str = "", text: str | None = None) -> Output:
-    kept, key = context.journal.state.memory, flatten(key)
+    kept = context.journal.state.memory
+    key = flatten(key)
     if text is None or not (key or text):
-        if key and key not in kept:
-            raise LocacError(
-                f"Nothing is kept under `{key}`. The keys are: {listing(list(kept), 40) or 'none'}."
-            )
-        lines = [f"{name}: {kept[name]}" for name in ([key] if key else kept)]
-        shown = lines_that_fit(lines, context.room - 100)
-        if len(shown) < len(lines):
-            shown = lines_that_fit(lines, context.room - 100 - sum(len(name) + 2 for name in kept))
-            shown.append(f"[Read the others by `key`: {', '.join(list(kept)[len(shown) :])}]")
-        return Output("\n".join(shown) or "Nothing is kept yet.", plural(len(lines), "fact"))
+        return _recalled(kept, key, context.room)
     if not key:
         raise LocacError("Give a `key` to keep the text under.")
     if text and key not in kept and len(kept) >= MAX_MEMORIES:
         raise LocacError(
             f"The memory is full at {MAX_MEMORIES} facts. Merge some, or forget one with empty text."
         )
-    if not text:  # it may have meant to read it
+    if not text:
+        # The model may have meant to read the fact, so the answer repeats it.
         return Output(f"Forgotten. It was: {kept.get(key, '(nothing)')}", "forgotten", [Memory(key, "")])
     return Output("Kept.", "kept", [Memory(key, text)])
+
+
+def _recalled(kept: Mapping[str, str], key: str, room: int) -> Output:
+    """The fact under `key` or, with no key, as many facts as fit."""
+    if key and key not in kept:
+        raise LocacError(f"Nothing is kept under `{key}`. The keys are: {listing(list(kept), 40) or 'none'}.")
+    names = [key] if key else list(kept)
+    lines = [f"{name}: {kept[name]}" for name in names]
+    shown = lines_that_fit(lines, room - 100)
+    if len(shown) < len(lines):
+        room_for_keys = sum(len(name) + 2 for name in kept)
+        shown = lines_that_fit(lines, room - 100 - room_for_keys)
+        others = list(kept)[len(shown) :]
+        shown.append(f"[Read the others by `key`: {', '.join(others)}]")
+    return Output("\n".join(shown) or "Nothing is kept yet.", plural(len(lines), "fact"))

@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections import Counter, defaultdict
 from itertools import accumulate
+from typing import NamedTuple
 
 from locac_tui.domain.text import clip, listing, plural, short_count
 from locac_tui.system.decoding import count_lines, decode
@@ -20,6 +21,15 @@ MAX_COUNTED_BYTES = 60_000_000  # past this, lines are estimated
 _SAMPLE = 12  # files, of each language in each folder
 
 
+class _Grouped(NamedTuple):
+    folders: dict[str, list[FileInfo]]
+    loose: list[FileInfo]  # These files lie above the level of the folders.
+
+    @property
+    def row_count(self) -> int:
+        return len(self.folders) + len(self.loose)
+
+
 def listing_rows(
     place: Place, files: list[FileInfo], depth: int | None, room: int, *, by_glob: bool
 ) -> list[str]:
@@ -29,30 +39,46 @@ def listing_rows(
     if not depth and len(files) <= most and _fits(names := _file_rows(place, files), room):
         return names
     levels = above + (depth or _depth_for(files, above, min(OVERVIEW_ROWS, room // 100)))
-    folders, loose = _split(files, levels)
-    if not folders and len(files) <= most and _fits(names := _file_rows(place, files), room):
+    grouped = _grouped(files, levels)
+    if not grouped.folders and len(files) <= most and _fits(names := _file_rows(place, files), room):
         return names
     is_exact = sum(file.size for file in files if file.size <= MAX_FILE_BYTES) <= MAX_COUNTED_BYTES
-    named = list(folders)[:most]
-    unnamed = [file for name in list(folders)[most:] for file in folders[name]]
-    counts = [
-        _lines_by_language(place.target, each, is_exact)
-        for each in (*map(folders.__getitem__, named), loose, unnamed)
-    ]
-    head = f"In all: {_summary(len(files), sum(counts, Counter()), is_exact, 6)}"
-    rows = [
-        f"{place.prefix}{name}/  {_summary(len(folders[name]), lines, is_exact, 3)}"
-        for name, lines in zip(named, counts, strict=False)
-    ]
-    rows = lines_that_fit([*rows, *_file_rows(place, loose[: most - len(rows)])], room - len(head))
-    foot = ["[Give a folder as `path` to look inside it, or a greater `depth`.]"] if folders else []
-    if (more := len(folders) - len(rows)) > 0:
-        foot.append(f"[{plural(more, 'more folder')}. Narrow `path` or `glob` to list them.]")
-    if rest := loose[max(-more, 0) :]:
+    return _overview_rows(place, grouped, most, room, is_exact=is_exact)
+
+
+def _overview_rows(place: Place, grouped: _Grouped, most: int, room: int, *, is_exact: bool) -> list[str]:
+    """A total, then a row for each folder and each loose file, up to `most` rows."""
+    folders = list(grouped.folders.items())
+    all_lines = Counter[str]()
+    rows = []
+    for name, files in folders[:most]:
+        lines = _lines_by_language(place.target, files, is_exact)
+        all_lines += lines
+        rows.append(f"{place.prefix}{name}/  {_summary(len(files), lines, is_exact, 3)}")
+    unnamed = [file for _, files in folders[most:] for file in files]
+    all_lines += _lines_by_language(place.target, grouped.loose, is_exact)
+    all_lines += _lines_by_language(place.target, unnamed, is_exact)
+    file_count = len(grouped.loose) + sum(len(files) for _, files in folders)
+    head = f"In all: {_summary(file_count, all_lines, is_exact, 6)}"
+    rows += _file_rows(place, grouped.loose[: most - len(rows)])
+    rows = lines_that_fit(rows, room - len(head))
+    return [head, *rows, *_footer(grouped, len(rows))]
+
+
+def _footer(grouped: _Grouped, shown_rows: int) -> list[str]:
+    """Say what the rows left out. The folders' rows come first, and then the loose files'."""
+    rows = []
+    if grouped.folders:
+        rows.append("[Give a folder as `path` to look inside it, or a greater `depth`.]")
+    more_folders = len(grouped.folders) - shown_rows
+    if more_folders > 0:
+        rows.append(f"[{plural(more_folders, 'more folder')}. Narrow `path` or `glob` to list them.]")
+    shown_files = max(shown_rows - len(grouped.folders), 0)
+    if rest := grouped.loose[shown_files:]:
         places = Counter(file.path.rpartition("/")[0] or "." for file in rest)
         where = listing([f"{clip(name, 60)} ({count:,})" for name, count in places.most_common()], 10)
-        foot.append(f"[{plural(len(rest), 'more file')} in {where}. Narrow `path` or `glob` to list them.]")
-    return [head, *rows, *foot]
+        rows.append(f"[{plural(len(rest), 'more file')} in {where}. Narrow `path` or `glob` to list them.]")
+    return rows
 
 
 def _fits(rows: list[str], room: int) -> bool:
@@ -63,23 +89,29 @@ def _file_rows(place: Place, files: list[FileInfo]) -> list[str]:
     return [f"{place.prefix}{file.path}  {file.size:,} B" for file in files]
 
 
-def _split(files: list[FileInfo], levels: int) -> tuple[dict[str, list[FileInfo]], list[FileInfo]]:
+def _grouped(files: list[FileInfo], levels: int) -> _Grouped:
     """The files in each folder that is `levels` below the root, and the files that are in none."""
-    folders, loose = defaultdict[str, list[FileInfo]](list), list[FileInfo]()
+    folders = defaultdict[str, list[FileInfo]](list)
+    loose = []
     for file in files:
         *names, _ = file.path.split("/", levels)
-        (folders["/".join(names)] if len(names) == levels else loose).append(file)
-    return folders, loose
+        if len(names) == levels:
+            folders["/".join(names)].append(file)
+        else:
+            loose.append(file)
+    return _Grouped(folders, loose)
 
 
 def _depth_for(files: list[FileInfo], above: int, rows: int) -> int:
     """The greatest depth that takes no more than `rows`. A lone folder is always opened, as it tells nothing."""
-    depth, count = 1, sum(map(len, _split(files, above + 1)))
+    depth = 1
+    count = _grouped(files, above + 1).row_count
     while depth < 20:
-        deeper = sum(map(len, _split(files, above + depth + 1)))
+        deeper = _grouped(files, above + depth + 1).row_count
         if deeper > rows and count > 1:
             break
-        depth, count = depth + 1, deeper
+        depth += 1
+        count = deeper
     return depth
 
 

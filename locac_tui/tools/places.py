@@ -30,35 +30,50 @@ class Place(Struct, frozen=True):
     @property
     def caution(self) -> list[str]:
         """A line for a result, if this is a toolchain."""
-        return [_OUTSIDE] * self.prefix.startswith(PREFIX)
+        if self.prefix.startswith(PREFIX):
+            return [_OUTSIDE]
+        return []
 
 
 async def find_place(context: ToolContext, given: str) -> Place:
     """A name that exists is taken as it is. Only then is it read as a place, or looked for among the skills."""
-    target, given = context.workspace.target, given if given.strip() else "."
-    if given.startswith(_SKILL):
-        name, _, rest = given.removeprefix(_SKILL).partition("/")
-        if folder := (await _added_skills(context)).get(name):
-            place = _within(folder, rest or ".", f"{_SKILL}{name}/")
-            if not (_is_inside(place) and folder.has(place.path)):
-                raise LocacError(f"That skill has no file {clip(rest, 200)} to read. List {place.prefix}")
-            return place
-        if not target.has(given):
-            raise LocacError(f"No skill `{clip(name, 64)}` is added here. The auditor adds one with /skill.")
+    target = context.workspace.target
+    if not given.strip():
+        given = "."
+    if given.startswith(_SKILL) and (in_skill := await _place_in_named_skill(context, given)):
+        return in_skill
     prefix, root, path = target.locate(given)
-    place = _within(root, path, prefix)
+    place = _place_in(root, path, prefix)
     if prefix or target.has(place.path):
         return place
     if given.startswith(PREFIX):
         known = listing(list(target.toolchains)) or "none; the auditor adds one with the `toolchains` setting"
         raise LocacError(f"There is no such toolchain. Those that can be read: {known}.")
+    return await _place_in_any_skill(context, given) or place
+
+
+async def _place_in_named_skill(context: ToolContext, given: str) -> Place | None:
+    """Read `skill:NAME/PATH`. Return None if it names no skill, but a file of the target."""
+    name, _, rest = given.removeprefix(_SKILL).partition("/")
     skills = await _added_skills(context)
-    places = [_within(folder, given, f"{_SKILL}{name}/") for name, folder in skills.items()]
+    if folder := skills.get(name):
+        place = _place_in(folder, rest or ".", f"{_SKILL}{name}/")
+        if not (_is_inside(place) and folder.has(place.path)):
+            raise LocacError(f"That skill has no file {clip(rest, 200)} to read. List {place.prefix}")
+        return place
+    if not context.workspace.target.has(given):
+        raise LocacError(f"No skill `{clip(name, 64)}` is added here. The auditor adds one with /skill.")
+    return None
+
+
+async def _place_in_any_skill(context: ToolContext, given: str) -> Place | None:
+    skills = await _added_skills(context)
+    places = [_place_in(folder, given, f"{_SKILL}{name}/") for name, folder in skills.items()]
     found = [each for each in places if _is_inside(each) and each.target.has(each.path)]
     if len(found) > 1:
         names = listing([each.prefix + clip(each.path, 200) for each in found], separator=" or ")
         raise LocacError(f"The target has no such file, and several skills do. Give {names}.")
-    return found[0] if found else place
+    return found[0] if found else None
 
 
 def about_files_of(skill: Skill, target: Target) -> str:
@@ -75,8 +90,10 @@ def about_files_of(skill: Skill, target: Target) -> str:
     )
 
 
-def _within(target: Target, given: str, prefix: str = "") -> Place:
-    path, first, last = (given, 0, 0) if target.has(given) else split_place(given)
+def _place_in(target: Target, given: str, prefix: str) -> Place:
+    if target.has(given):
+        return Place(target, given, prefix=prefix)
+    path, first, last = split_place(given)
     return Place(target, path, first, last, prefix)
 
 

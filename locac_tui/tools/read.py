@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Read
@@ -31,6 +32,38 @@ _MAY_LACK = "The parser did not understand all of the file, so some definitions 
 _NAME_THE_ENCODING = "The auditor's `encoding` setting names the real one."
 _PATH = string("A file or folder, relative to the target. Default: all of it.")
 _GLOB = string("Only files that match, such as `*.py` or `src/**/*.{c,h}`.", 500)
+
+
+class _Row(NamedTuple):
+    text: str
+    is_whole: bool  # It shows all of its line.
+
+
+class _Page(NamedTuple):
+    """As many of the wanted lines as one result has room for."""
+
+    rows: dict[int, _Row]  # The keys are line numbers.
+    last: int  # The page stands for each line up to this one, even those that are left out as no code.
+    has_more: bool
+    columns: str  # These words go in the heading if the first line is shown from a column.
+
+    def text(self, head: str, notes: list[str]) -> str:
+        lines = [head, *(row.text for row in self.rows.values()), *notes]
+        if self.has_more:
+            lines.append(f"[Go on with start_line={self.last + 1}.]")
+        return "\n".join(lines)
+
+    def summary(self, total: int) -> str:
+        shown = plural(len(self.rows), "line")
+        if len(self.rows) < total:
+            return f"{shown} of {total:,}"
+        return shown
+
+
+class _SymbolRange(NamedTuple):
+    start_line: int
+    end_line: int | None
+    note: str
 
 
 @tool(
@@ -95,51 +128,31 @@ async def read_file(
         file = await asyncio.to_thread(file.as_stored)
         counts_as_read = False  # Coverage is of the reviewable text.
     total = len(file.lines)
-    name = clip(place.prefix + file.path, _NAME)
-    name += f" in revision {commit[:12]}" if commit else ""
+    name = _name_of(place, file, commit)
     if not total:
         return Output(f"{name} is empty.", "empty")
-    notes = place.caution or ["[This file is a skill's, and no part of the target.]"] * bool(place.prefix)
+
     if place.first:
         start_line, end_line = _range_of(place, start_line, end_line)
-        until = f" and end_line={end_line}" if end_line else ""
-        notes.append(f"[`path` was taken as {clip(place.path, 100)} with start_line={start_line}{until}.]")
+    notes = _notes_on_place(place, start_line, end_line)
     if symbol.strip():
         start_line, end_line, note = await _range_of_symbol(file, name, symbol, start_line, end_line)
         notes.append(note)
-    if start_line > total:
-        raise LocacError(f"{name} has only {plural(total, 'line')}, so there is no line {start_line}.")
-    if end_line is not None and end_line < start_line:
-        raise LocacError(f"The range is reversed: end_line must be at least start_line ({start_line}).")
-    wanted = min(end_line or total, total)
-    numbers = (number for number in range(start_line, wanted + 1) if number not in file.omitted)
-    shown = list(islice(numbers, MAX_LINES + 1))
-    notes += _notes_on_left_out(file, shown)
-    if not shown:
-        head = f"{name}{_kind_of(file)}: lines {start_line}-{wanted} of {total} hold no code."
-        facts = await _reads(file, range(start_line, wanted + 1)) if counts_as_read else []
+    wanted = _checked_range(name, total, start_line, end_line)
+    with_code = (number for number in wanted if number not in file.omitted)
+    numbers = list(islice(with_code, MAX_LINES + 1))
+    notes += _notes_on_left_out(file, numbers)
+    if not numbers:
+        head = f"{name}{_kind_of(file)}: lines {start_line}-{wanted[-1]} of {total} hold no code."
+        facts = await _reads(file, wanted) if counts_as_read else []
         return Output("\n".join([head, *notes]), "no code", facts)
-    following = [*shown[1:], wanted + 1]  # Where to go on after each line.
-    shown = shown[:MAX_LINES]
-    room = context.room - _FOOT // 3 - sum(map(len, notes + _reading_notes(file, shown)))
-    longest = min(MAX_LINE_CHARS, max(room - 300, 100))
-    rows = [_row(number, file.lines[number - 1], longest) for number in shown]
-    span = ""
-    if column is not None and not rows[0][1]:  # a line that fits is shown whole, whatever the column
-        rows[0], span = _part_of_line(shown[0], file.lines[shown[0] - 1], column, max(room - 300, 100))
-        if column > 1 and end_line is None:
-            rows = rows[:1]
-            wanted = shown[0]
-    lines = lines_that_fit([text for text, _ in rows], room) or [rows[0][0]]
-    shown = shown[: len(lines)]
-    last = min(following[len(lines) - 1] - 1, wanted)
-    head = f"{name}{_kind_of(file)}: lines {start_line}-{last} of {total}{span}"
-    foot = [f"[Go on with start_line={last + 1}.]"] if last < wanted else []
-    cut = {number for number, (_, is_whole) in zip(shown, rows, strict=False) if not is_whole}
-    whole = [number for number in range(start_line, last + 1) if number not in cut]
-    summary = plural(len(lines), "line") + (f" of {total:,}" if len(lines) < total else "")
-    text = "\n".join([head, *lines, *notes, *_reading_notes(file, shown), *foot])
-    return Output(text, summary, await _reads(file, whole) if counts_as_read else [])
+
+    room = context.room - _FOOT // 3 - sum(map(len, notes))
+    page = _page_of(file, numbers, wanted[-1], room, column=column, has_end=end_line is not None)
+    head = f"{name}{_kind_of(file)}: lines {start_line}-{page.last} of {total}{page.columns}"
+    notes += _reading_notes(file, list(page.rows))
+    facts = await _reads(file, _lines_read(page, start_line)) if counts_as_read else []
+    return Output(page.text(head, notes), page.summary(total), facts)
 
 
 @tool(
@@ -150,20 +163,25 @@ async def read_file(
 async def outline(context: ToolContext, path: str) -> Output:
     place = await find_place(context, path)
     file = await asyncio.to_thread(read_text, place.target, place.path)
-    found, name = await _outline_of(file), clip(place.prefix + file.path, _NAME)
+    found = await _outline_of(file)
+    name = _name_of(place, file)
     size = plural(len(file.lines), "line")
     if found.absent:
         return Output(f"{name} has no outline: {found.absent}. Read its {size}, or search it.", "no outline")
     wanted = [each for each in found.definitions if each.last >= place.first]
     rows = lines_that_fit(_outline_rows(wanted), context.room - _FOOT // 2 - len(name))
     if rest := wanted[len(rows) :]:
-        further = (
-            f"add `:{rest[0].first}` to `path`" if rest[0].first > max(place.first, 1) else "search the file"
-        )
+        further = "search the file"
+        if rest[0].first > max(place.first, 1):
+            further = f"add `:{rest[0].first}` to `path`"
         rows.append(f"[For the {len(rest):,} that follow, {further}.]")
     summary = plural(len(found.definitions), "definition")
-    head = f"{name}: {size}, {summary}" + (f"; from line {place.first}" if place.first else "")
-    return Output("\n".join([head, *rows, *[f"[{_MAY_LACK}]"] * found.partial, *place.caution]), summary)
+    head = f"{name}: {size}, {summary}"
+    if place.first:
+        head += f"; from line {place.first}"
+    if found.partial:
+        rows.append(f"[{_MAY_LACK}]")
+    return Output("\n".join([head, *rows, *place.caution]), summary)
 
 
 @tool(
@@ -193,7 +211,8 @@ async def grep(
     if place.first:
         notes.insert(0, f"[`path` was taken as {clip(place.path, 100)}, and all its lines were searched.]")
     room = call.room - _FOOT // 3 - sum(map(len, notes))
-    lines, shown = (file_rows if files_only else hit_rows)(found, place.prefix, room)
+    rows_of = file_rows if files_only else hit_rows
+    lines, shown = rows_of(found, place.prefix, room)
     least = "at least " if found.unreached or found.timed_out else ""
     summary = (least if found.total else "") + plural(found.total, "match", "matches")
     if not found.total:
@@ -244,10 +263,11 @@ def _search_notes(found: searching.GrepResult) -> list[str]:
             r"[It was matched across lines; ⏎ marks a line's end. For a backslash and an n, write `\\n`.]"
         )
     if found.timed_out:
-        where = f" It stopped at {clip(found.stopped_at, 100)}, with {plural(found.unreached, 'file')} not searched."
-        notes.append(
-            f"[The search ran out of time.{where if found.unreached else ''} Simplify the pattern or narrow `path`.]"
-        )
+        where = ""
+        if found.unreached:
+            unreached = plural(found.unreached, "file")
+            where = f" It stopped at {clip(found.stopped_at, 100)}, with {unreached} not searched."
+        notes.append(f"[The search ran out of time.{where} Simplify the pattern or narrow `path`.]")
     notes += _left_out(
         (f"Not UTF-8, so searched as {GUESS}, which is a guess. {_NAME_THE_ENCODING} Files", found.guessed),
         (
@@ -265,6 +285,61 @@ def _search_notes(found: searching.GrepResult) -> list[str]:
     return notes + _caveats(found.excluded, found.truncated)
 
 
+def _name_of(place: Place, file: TextFile, commit: str = "") -> str:
+    name = clip(place.prefix + file.path, _NAME)
+    if commit:
+        return f"{name} in revision {commit[:12]}"
+    return name
+
+
+def _notes_on_place(place: Place, start_line: int, end_line: int | None) -> list[str]:
+    notes = place.caution
+    if place.prefix and not notes:
+        notes.append("[This file is a skill's, and no part of the target.]")
+    if place.first:
+        until = f" and end_line={end_line}" if end_line else ""
+        notes.append(f"[`path` was taken as {clip(place.path, 100)} with start_line={start_line}{until}.]")
+    return notes
+
+
+def _checked_range(name: str, total: int, start_line: int, end_line: int | None) -> range:
+    if start_line > total:
+        raise LocacError(f"{name} has only {plural(total, 'line')}, so there is no line {start_line}.")
+    if end_line is not None and end_line < start_line:
+        raise LocacError(f"The range is reversed: end_line must be at least start_line ({start_line}).")
+    return range(start_line, min(end_line or total, total) + 1)
+
+
+def _page_of(
+    file: TextFile, numbers: list[int], last_wanted: int, room: int, *, column: int | None, has_end: bool
+) -> _Page:
+    """`numbers` may have one line more than a page can, which tells where the next page starts."""
+    shown = numbers[:MAX_LINES]
+    room -= sum(map(len, _reading_notes(file, shown)))
+    room_for_a_line = max(room - 300, 100)
+    longest = min(MAX_LINE_CHARS, room_for_a_line)
+    rows = [_row(number, file.lines[number - 1], longest) for number in shown]
+    columns = ""
+    # A line that fits is shown whole, whatever the column.
+    if column is not None and not rows[0].is_whole:
+        rows[0], columns = _part_of_line(shown[0], file.lines[shown[0] - 1], column, room_for_a_line)
+        if column > 1 and not has_end:
+            rows = rows[:1]
+            last_wanted = shown[0]
+    count = max(len(lines_that_fit([row.text for row in rows], room)), 1)
+    last = last_wanted
+    if count < len(numbers):
+        last = min(numbers[count] - 1, last_wanted)
+    fitting = dict(zip(shown[:count], rows, strict=False))
+    return _Page(fitting, last, has_more=last < last_wanted, columns=columns)
+
+
+def _lines_read(page: _Page, start_line: int) -> list[int]:
+    """A line that was cut short does not count as read."""
+    cut = {number for number, row in page.rows.items() if not row.is_whole}
+    return [number for number in range(start_line, page.last + 1) if number not in cut]
+
+
 def _range_of(place: Place, start_line: int, end_line: int | None) -> tuple[int, int | None]:
     """The lines after the path, widened to any that the arguments name. A single line is where to start."""
     start = place.first if start_line == 1 else min(place.first, start_line)
@@ -279,7 +354,8 @@ async def _outline_of(file: TextFile) -> Outline:
 
 def _outline_rows(definitions: list[Definition]) -> list[str]:
     """Each is indented under the one that it is inside, whose name it does not repeat."""
-    rows, outer = [], dict[int, str]()
+    rows = []
+    outer = dict[int, str]()
     for each in definitions:
         outer[each.depth] = f"{each.name}."
         name = each.name.removeprefix(outer.get(each.depth - 1, ""))
@@ -289,11 +365,13 @@ def _outline_rows(definitions: list[Definition]) -> list[str]:
 
 async def _range_of_symbol(
     file: TextFile, name: str, symbol: str, start_line: int, end_line: int | None
-) -> tuple[int, int | None, str]:
+) -> _SymbolRange:
     """The lines to read, and a note. A `start_line` inside a definition chooses it, and goes on from there."""
-    found, asked = await _outline_of(file), f"`{clip(symbol, 100)}`"
+    found = await _outline_of(file)
+    asked = f"`{clip(symbol, 100)}`"
     if found.absent:
-        return start_line, end_line, f"[It has no outline, so {asked} was not looked for: {found.absent}.]"
+        note = f"[It has no outline, so {asked} was not looked for: {found.absent}.]"
+        return _SymbolRange(start_line, end_line, note)
     if not (candidates := found.named(symbol)):
         others = _similar(found, symbol) or found.definitions
         advice = f"Did you mean one of these? {_candidates(others)}." if others else "It has none."
@@ -309,7 +387,7 @@ async def _range_of_symbol(
         )
     [chosen] = holding or candidates
     note = f"[The {chosen.kind} {chosen.name} is at lines {chosen.first}-{chosen.last}.]"
-    return start_line if holding else chosen.first, chosen.last, note
+    return _SymbolRange(start_line if holding else chosen.first, chosen.last, note)
 
 
 def _similar(found: Outline, symbol: str) -> list[Definition]:
@@ -339,7 +417,11 @@ def numbered_lines(file: TextFile, shown: range) -> str:
     """The lines as `read_file` gives them, but each whole however long it is."""
     head = f"=== {clip(file.path, _NAME)}{_kind_of(file)}: lines {shown[0]}-{shown[-1]} of {len(file.lines)}"
     numbers = [number for number in shown if number not in file.omitted]
-    rows = (_numbered(number, line := file.lines[number - 1], 0, 50 * len(line))[0] for number in numbers)
+    rows = []
+    for number in numbers:
+        line = file.lines[number - 1]
+        row, _ = _numbered(number, line, 0, 50 * len(line))
+        rows.append(row)
     return "\n".join([head, *rows, *_reading_notes(file, numbers)])
 
 
@@ -377,7 +459,8 @@ def _reading_notes(file: TextFile, shown: Sequence[int]) -> list[str]:
 
 def _numbered(number: int, line: str, start: int, room: int) -> tuple[str, int]:
     """As much of the line from `start` as fits, and where that ends. Text after a separator gets its own row."""
-    gutter, size = f"{number:>4}\t", room
+    gutter = f"{number:>4}\t"
+    size = room
     if not SEPARATOR.search(line[start : start + size].strip()):
         return gutter + line[start : start + size], min(start + size, len(line))
     while len(text := mark_separators(line[start : start + size], f"\n{gutter}")) > room + 100:
@@ -385,25 +468,22 @@ def _numbered(number: int, line: str, start: int, room: int) -> tuple[str, int]:
     return gutter + text, min(start + size, len(line))
 
 
-def _row(number: int, line: str, longest: int) -> tuple[str, bool]:
-    """A line as it is shown, and whether that is all of it."""
+def _row(number: int, line: str, longest: int) -> _Row:
     text, end = _numbered(number, line, 0, longest)
     if end == len(line):
-        return text, True
-    return (
-        f"{text} [… {len(line):,} characters in all; go on with start_line={number}, column={end + 1}]",
-        False,
-    )
+        return _Row(text, is_whole=True)
+    rest = f"[… {len(line):,} characters in all; go on with start_line={number}, column={end + 1}]"
+    return _Row(f"{text} {rest}", is_whole=False)
 
 
-def _part_of_line(number: int, line: str, column: int, room: int) -> tuple[tuple[str, bool], str]:
-    """A row as `_row` gives it, and the words for the heading."""
+def _part_of_line(number: int, line: str, column: int, room: int) -> tuple[_Row, str]:
+    """The row that starts at `column`, and the words for the heading."""
     if column > len(line):
         raise LocacError(f"Line {number} has only {plural(len(line), 'character')}.")
     text, end = _numbered(number, line, column - 1, room)
     foot = f"\n[Go on with column={end + 1}.]" if end < len(line) else ""
     span = f"; of line {number}, characters {column}-{end} of {len(line)}"
-    return (text + foot, (column, end) == (1, len(line))), span
+    return _Row(text + foot, is_whole=column == 1 and end == len(line)), span
 
 
 async def _reads(file: TextFile, numbers: Sequence[int]) -> list[Read]:
@@ -413,7 +493,7 @@ async def _reads(file: TextFile, numbers: Sequence[int]) -> list[Read]:
             spans[-1][1] = number
         else:
             spans.append([number, number])
-    version = await asyncio.to_thread(lambda: file.version)  # it hashes the whole file
+    version = await asyncio.to_thread(lambda: file.version)  # This hashes the whole file.
     return [Read(file.path, first, last, version) for first, last in spans]
 
 
@@ -423,5 +503,9 @@ def _left_out(*groups: tuple[str, list[str]]) -> list[str]:
 
 def _caveats(excluded: list[str], truncated: bool) -> list[str]:
     # Even the name of an excluded file may be a secret.
-    lines = [f"[Excluded by the auditor: {plural(len(excluded), 'path')}.]"] if excluded else []
-    return [*lines, "[The target is too large to walk whole. Narrow `path`.]"] if truncated else lines
+    lines = []
+    if excluded:
+        lines.append(f"[Excluded by the auditor: {plural(len(excluded), 'path')}.]")
+    if truncated:
+        lines.append("[The target is too large to walk whole. Narrow `path`.]")
+    return lines
