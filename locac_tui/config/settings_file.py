@@ -30,9 +30,11 @@ def load_settings(flags: Mapping[str, str | None] | None = None, *, no_sandbox: 
     sources = dict.fromkeys(values, "file")
     for key, option in OPTIONS.items():
         if (text := (flags or {}).get(key)) is not None:
-            sources[key], place = "flag", f"--{key.replace('_', '-')}"
+            sources[key] = "flag"
+            place = f"--{key.replace('_', '-')}"
         elif option.in_environment and (text := os.environ.get(variable_of(key))):
-            sources[key], place = "environment", variable_of(key)
+            sources[key] = "environment"
+            place = variable_of(key)
         else:
             continue
         values[key] = validated_setting(key, option.from_text(text), place)
@@ -130,12 +132,19 @@ def save_setting(key: str, text: str | None) -> Path:
         validated_setting(name, {model: value} if model else value, f"`{key}`")
         table[model or name] = value
     after = tomlkit.dumps(document)
+    if "\r\n" in before:
+        after = after.replace("\n", "\r\n")
+    _write_settings(path, after)
+    return path
+
+
+def _write_settings(path: Path, text: str) -> None:
+    """Replace the file at once, keeping its mode."""
     make_private(path.parent)
     try:
         with atomic_replace(path) as draft, create_file(draft) as file:
-            file.write((after.replace("\n", "\r\n") if "\r\n" in before else after).encode())
+            file.write(text.encode())
             if path.exists():
                 os.chmod(draft, path.stat().st_mode)
     except OSError as error:
         raise LocacError(f"Cannot write {path}: {reason_of(error)}.") from None
-    return path

@@ -60,22 +60,20 @@ class StepRow(Struct, frozen=True):
     def did(self) -> str:
         """What its calls came to, most telling first."""
         done = [call for call in self.calls if not call.failed]
-        parts = [_gained(labels)] if (labels := [call.finding for call in done if call.finding]) else []
+        labels = [call.finding for call in done if call.finding]
         rest = [call for call in done if not call.finding]
-        for tool, verb in _EDITS.items():
-            if paths := _subjects(rest, tool):
-                parts.append(f"{verb} {listing([path.rpartition('/')[2] for path in paths], 3)}")
+        failed = [call for call in self.calls if call.failed]
+        parts = []
+        if labels:
+            parts.append(_findings_in_words(labels))
+        parts += _edits_in_words(rest)
         parts += [f"{call.subject} {call.summary}" for call in rest if call.tool == "set_verdict"]
-        for tool, (verb, noun) in _VERBS.items():
-            if subjects := _subjects(rest, tool):
-                parts.append(f"{verb} {subjects[0] if len(subjects) == 1 else plural(len(subjects), noun)}")
-        others = [call for call in rest if call.tool not in (*_EDITS, *_VERBS, "set_verdict")]
-        counts = Counter(call.tool for call in others)
-        parts += dict.fromkeys(
-            c.call if counts[c.tool] == 1 else f"{c.tool} ×{counts[c.tool]}" for c in others
-        )
-        if failed := [call for call in self.calls if call.failed]:
-            parts.append(f"✗ {failed[0].call}" if len(failed) == 1 else f"✗ {len(failed)} calls failed")
+        parts += _looks_in_words(rest)
+        parts += _other_calls_in_words(rest)
+        if len(failed) == 1:
+            parts.append(f"✗ {failed[0].call}")
+        elif failed:
+            parts.append(f"✗ {len(failed)} calls failed")
         return " · ".join(parts)
 
 
@@ -87,10 +85,44 @@ def needs_whole_rows(query: str) -> bool:
     )
 
 
-def _gained(labels: list[str]) -> str:
+def _findings_in_words(labels: list[str]) -> str:
     numbers = [int(label[1:]) for label in labels if label[1:].isdecimal()]
     in_a_row = len(numbers) > 2 and numbers == list(range(numbers[0], numbers[0] + len(labels)))
-    return f"+{len(labels)}: {f'{labels[0]}–{labels[-1]}' if in_a_row else listing(labels, 4)}"
+    if in_a_row:
+        return f"+{len(labels)}: {labels[0]}–{labels[-1]}"
+    return f"+{len(labels)}: {listing(labels, 4)}"
+
+
+def _edits_in_words(calls: Sequence[CallRow]) -> list[str]:
+    parts = []
+    for tool, verb in _EDITS.items():
+        names = [path.rpartition("/")[2] for path in _subjects(calls, tool)]
+        if names:
+            parts.append(f"{verb} {listing(names, 3)}")
+    return parts
+
+
+def _looks_in_words(calls: Sequence[CallRow]) -> list[str]:
+    """What was read, searched for and run."""
+    parts = []
+    for tool, (verb, noun) in _VERBS.items():
+        subjects = _subjects(calls, tool)
+        if len(subjects) == 1:
+            parts.append(f"{verb} {subjects[0]}")
+        elif subjects:
+            parts.append(f"{verb} {plural(len(subjects), noun)}")
+    return parts
+
+
+def _other_calls_in_words(calls: Sequence[CallRow]) -> list[str]:
+    """A tool that was called once is shown by its call, and any other by a count."""
+    others = [call for call in calls if call.tool not in (*_EDITS, *_VERBS, "set_verdict")]
+    counts = Counter(call.tool for call in others)
+    parts = []
+    for call in others:
+        count = counts[call.tool]
+        parts.append(call.call if count == 1 else f"{call.tool} ×{count}")
+    return list(dict.fromkeys(parts))
 
 
 def _subjects(calls: Sequence[CallRow], tool: str) -> list[str]:

@@ -73,28 +73,49 @@ def _checked(source: "_Source", start_line: int, end_line: int, quote: str) -> C
     file = source.file
     needles = _needles(quote)
     problem = _range_problem(file, start_line, end_line)
-    short = any(len(needle.replace(" ", "")) < MIN_QUOTE_CHARS for needle in needles)
-    for needle in [] if problem else needles:
-        spans = list(islice(source.find(needle, start_line, end_line), MAX_LINES))
-        whole = [span for span in spans if source.is_whole(span)]
-        if whole or (spans and not short):
-            return source.citation((whole or spans)[0])
-    if short and not problem:
+    is_short = any(len(needle.replace(" ", "")) < MIN_QUOTE_CHARS for needle in needles)
+    if not problem and (span := _span_within(source, needles, start_line, end_line, is_short=is_short)):
+        return source.citation(span)
+    if is_short and problem:
+        raise LocacError(problem)
+    if is_short:
         raise LocacError(
             f"The quote is too short to prove anything. Copy a whole line, or at least {MIN_QUOTE_CHARS} "
             f"characters of one. {_show(file, start_line, end_line)}"
         )
-    found = {} if short else {(span.first, span.last): span for each in needles for span in source.find(each)}
-    if len(found) == 1 and (span := next(iter(found.values()))).last - span.first < MAX_LINES:
-        return source.citation(span)
-    if found:
-        places = [_lines(*place) for place in sorted(found, key=lambda at: (abs(at[0] - start_line), at))]
-        problem = problem or f"The quote is not within {_lines(start_line, end_line)} of {file.path}."
-        raise LocacError(f"{problem} The text is at {listing(places, 5)}. Give the range that you mean.")
-    absent = f"The quote is not in {file.path}. Copy the code exactly, leaving nothing out."
-    if problem:
-        raise LocacError(problem if short else f"{absent} {problem}")
-    raise LocacError(f"{absent} {_show(file, start_line, end_line)}")
+
+    spans = _spans_anywhere(source, needles)
+    if not spans:
+        advice = problem or _show(file, start_line, end_line)
+        raise LocacError(
+            f"The quote is not in {file.path}. Copy the code exactly, leaving nothing out. {advice}"
+        )
+    if len(spans) == 1 and spans[0].last - spans[0].first < MAX_LINES:
+        return source.citation(spans[0])
+    spans.sort(key=lambda span: (abs(span.first - start_line), span.first, span.last))
+    places = [_lines(span.first, span.last) for span in spans]
+    problem = problem or f"The quote is not within {_lines(start_line, end_line)} of {file.path}."
+    raise LocacError(f"{problem} The text is at {listing(places, 5)}. Give the range that you mean.")
+
+
+def _span_within(
+    source: "_Source", needles: list[str], start_line: int, end_line: int, *, is_short: bool
+) -> "_Span | None":
+    """A match of whole lines is preferred, and a short quote can have no other."""
+    for needle in needles:
+        spans = list(islice(source.find(needle, start_line, end_line), MAX_LINES))
+        for span in spans:
+            if source.is_whole(span):
+                return span
+        if spans and not is_short:
+            return spans[0]
+    return None
+
+
+def _spans_anywhere(source: "_Source", needles: list[str]) -> list["_Span"]:
+    """Matches that cover the same lines count as one."""
+    by_lines = {(span.first, span.last): span for needle in needles for span in source.find(needle)}
+    return list(by_lines.values())
 
 
 def cite(target: Target, path: str, start_line: int, end_line: int) -> Citation:
@@ -148,7 +169,9 @@ def _located(source: "_Source", citation: Citation, context: int) -> Located:
     lines = [
         (number, _clip_near(file.lines[number - 1], citation.quote)) for number in range(first, last + 1)
     ]
-    return Located(now, "stale" if span is None else "current" if now == citation else "moved", lines)
+    if span is None:
+        return Located(now, "stale", lines)
+    return Located(now, "current" if now == citation else "moved", lines)
 
 
 class _Span(NamedTuple):
@@ -166,7 +189,9 @@ class _Source:
         self._sizes = [0, *accumulate(len(line) + 1 for line in file.lines)]
         self._starts: list[int] = []
         self._ends: list[int] = []
-        pieces, offset, after_word = [], 0, False
+        pieces = []
+        offset = 0
+        after_word = False
         for piece in map(_comparable, file.lines):
             if piece:
                 if after_word and _WORD.match(piece[0]):
@@ -191,7 +216,8 @@ class _Source:
     def find(self, needle: str, first: int = 1, last: int = 0) -> Iterator[_Span]:
         if not needle or not self._text:
             return
-        position, end = self._starts[first - 1], self._ends[last - 1]
+        position = self._starts[first - 1]
+        end = self._ends[last - 1]
         while (start := self._text.find(needle, position, end)) >= 0:
             stop = start + len(needle)
             span = _Span(start, stop, bisect_right(self._starts, start), bisect_right(self._starts, stop - 1))
@@ -210,14 +236,16 @@ class _Source:
 
     def citation(self, span: _Span) -> Citation:
         quote = "\n".join(self.file.lines[span.first - 1 : span.last])
-        start, end = self._starts[span.first - 1], self._ends[span.last - 1]
+        start = self._starts[span.first - 1]
+        end = self._ends[span.last - 1]
         if self._is_long(span):
             quote = unicodedata.normalize("NFC", quote)  # The span's offsets count in this form.
             before, through = (at - start - self._text.count(" ", start, at) for at in (span.start, span.end))
             quote = quote[_offset_after(quote, before) : _offset_after(quote, through)].strip()
             if len(quote) > MAX_QUOTE_CHARS:  # padded with blanks
                 quote = " ".join(quote.split())
-            start, end = span.start, span.end
+            start = span.start
+            end = span.end
         twins = self.twins(self._text[start:end])
         earlier = bisect_left(twins, start, key=attrgetter("start"))
         return Citation(

@@ -209,21 +209,24 @@ class ScanRun:
         start = _line_number(dig(region, "startLine"))
         message = _message(result, rule, component)
         others = [each for each in locations if each is not main] + list_at(result, "relatedLocations")
+        related = []
         # With no line, a name or an offset is all that says where the flaw is.
-        hint = [] if start or not (note := _note(main)) else [_remark(note)]
+        if not start and (note := _note(main)):
+            related.append(_remark(note))
+        end = max(start, _line_number(dig(region, "endLine"))) if start else 0
         return ScanResult(
-            _short_name(rule_id or dig(rule, "id")),
-            message,
-            ratings.severity(result),
-            ratings.cwe(result, rule_id, message),
-            place,
-            start,
-            start and max(start, _line_number(dig(region, "endLine"))),
-            text_at(region, "snippet"),
-            _line_number(dig(region, "startColumn")),
-            self._flows(result),
-            hint + self._steps(others),
-            _details(result, main, place, start),
+            rule=_short_name(rule_id or dig(rule, "id")),
+            message=message,
+            severity=ratings.severity(result),
+            cwe=ratings.cwe(result, rule_id, message),
+            place=place,
+            start_line=start,
+            end_line=end,
+            snippet=text_at(region, "snippet"),
+            column=_line_number(dig(region, "startColumn")),
+            flows=self._flows(result),
+            related=related + self._steps(others),
+            details=_details(result, main, place, start),
         )
 
     def _flows(self, result: dict[str, Any]) -> list[list[ScanStep]]:
@@ -237,7 +240,8 @@ class ScanRun:
         """A long list keeps both its ends, which hold the source and the sink."""
         if len(given) <= MAX_STEPS:
             return [step for step in map(self._step, given) if step.place.uri or step.note]
-        half, gap = MAX_STEPS // 2, _remark(f"{plural(len(given) - MAX_STEPS, 'place')} left out")
+        half = MAX_STEPS // 2
+        gap = _remark(f"{plural(len(given) - MAX_STEPS, 'place')} left out")
         return [*self._steps(given[:half]), gap, *self._steps(given[-half:])]
 
     def _step(self, given: object) -> ScanStep:
@@ -281,7 +285,8 @@ class ScanRun:
 
 def _message(result: dict[str, Any], rule: object, component: object) -> str:
     message = result.get("message")
-    key, arguments = text_at(message, "id"), list_at(message, "arguments")
+    key = text_at(message, "id")
+    arguments = list_at(message, "arguments")
     own = text_at(message, "text") or text_at(message, "markdown") or text_at(message)
     text = (
         own

@@ -119,14 +119,16 @@ def from_response(
     is_page = isinstance(body, str) and body.lstrip().startswith("<")
     if status == 407 or (status == 403 and is_page):
         return blocked(status, host, service)
-    words = text_at(body, "error", "message") or text_at(body, "error") or text_at(body, "message")
+    words = _message_in(body)
     if unparsed := _UNPARSED.search(words):
         return UnparsedCall(unparsed[1])
     if not words and not is_page:
         words = text_at(body)
     if status == 200:
         status = _STATUS_OF_TYPE.get(text_at(body, "error", "type"), 500)
-    answer = _Answer(status, body, quoted(words), is_page, host, model, service)
+    answer = _Answer(
+        status, body, words=quoted(words), is_page=is_page, host=host, model=model, service=service
+    )
     # The order matters: a spent account, for one, can come as a 429 that would never clear.
     return (
         _no_money(answer)
@@ -136,6 +138,11 @@ def from_response(
         or _missing_model(answer)
         or _rejection(answer)
     )
+
+
+def _message_in(body: object) -> str:
+    """Servers differ in where they put an error's message."""
+    return text_at(body, "error", "message") or text_at(body, "error") or text_at(body, "message")
 
 
 def _no_money(answer: _Answer) -> ProviderError | None:

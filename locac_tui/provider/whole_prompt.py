@@ -62,15 +62,9 @@ class PromptCheck:
             return  # a gateway may leave out its cached tokens
 
         words = _words(request.messages)
-        without_tools = _words(request.system) + words
-        least = without_tools
+        least = _words(request.system) + words
         if not request.forbid_tools:
-            least += _words(request.tools)
-        if without_tools <= usage.prompt < least and not _is_full(usage, window):
-            raise no_tools(
-                f"The server dropped the tools: it read {usage.prompt:,} tokens of at least {least:,}, "
-                "so the reply was not used."
-            )
+            least = _least_with_tools(request, usage, window, without_tools=least)
 
         earlier = next((each for each in self._known if _extends(request, receipt.model, each)), None)
         if earlier:
@@ -114,6 +108,17 @@ class PromptCheck:
             (count_at(each, "context_length") for each in loaded if text_at(each, "name").lower() in names),
             None,
         )
+
+
+def _least_with_tools(request: Request, usage: Usage, window: int | None, *, without_tools: int) -> int:
+    """The least that the request can have with its tools. A count that fits only without them is an error."""
+    least = without_tools + _words(request.tools)
+    if without_tools <= usage.prompt < least and not _is_full(usage, window):
+        raise no_tools(
+            f"The server dropped the tools: it read {usage.prompt:,} tokens of at least {least:,}, "
+            "so the reply was not used."
+        )
+    return least
 
 
 def _require_room(receipt: Receipt, window: int | None) -> None:

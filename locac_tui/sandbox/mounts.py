@@ -92,41 +92,22 @@ class Layout:
         """
         names = sorted({name for toolchain in self._outside for name in self._needed_by(toolchain)})
         places = sorted({real_path(name) for name in names})
-        options: list[str] = []
-        bound = []
-        for path in _SYSTEM:
-            if os.path.islink(path):
-                options += ["--symlink", os.readlink(path), str(path)]
-            elif os.path.isdir(path):
-                options += ["--ro-bind", str(path), str(path)]
-                bound.append(path)
-        # Nothing can be mounted inside the read-only copy.
-        if etc and not any(f"{path}/".startswith("/etc/") for path in (self.target, *names, *places)):
-            options += ["--ro-bind", str(etc), "/etc"]
-        else:
-            options += [
-                word for file in ESSENTIAL for word in ("--ro-bind-try", f"/etc/{file}", f"/etc/{file}")
-            ]
+        options = _system_mounts()
+        options += _etc_mounts(etc, [self.target, *names, *places])
+        options += self._masks_in_system()
+        options += _empty_mounts(sized=sized)
+        options += _toolchain_mounts(names, places)
+        bind = "--ro-bind" if read_only else "--bind"
+        return [*options, bind, str(source or self.target), str(self.target)]
+
+    def _masks_in_system(self) -> list[str]:
+        """Cover each private path that a mounted system folder would show."""
+        bound = [path for path in _SYSTEM if not os.path.islink(path) and os.path.isdir(path)]
+        options = []
         for path in sorted(self.private, reverse=True):
             if any(path.parent.is_relative_to(folder) for folder in bound) and os.path.exists(path):
                 options += mask(path)
-        options += ["--proc", "/proc", "--dev", "/dev"]
-        for empty in ("/tmp", "/dev/shm", HOME):
-            options += [*(["--size", str(TMPFS_BYTES)] if sized else []), "--tmpfs", empty]
-        for path in places:
-            options += ["--ro-bind", str(path), str(path)]
-        # Another name for a toolchain is a link, not a second mount, which could show the target unguarded.
-        present = [*_SYSTEM, *places]
-        for name in names:
-            if not any(name.is_relative_to(folder) for folder in present):
-                options += ["--symlink", str(real_path(name)), str(name)]
-                present.append(name)
-        return [
-            *options,
-            "--ro-bind" if read_only else "--bind",
-            str(source or self.target),
-            str(self.target),
-        ]
+        return options
 
     def _in_target(self, path: Path) -> bool:
         """Whether it, or any folder on the way to it, leads into the target."""
@@ -159,6 +140,50 @@ class Layout:
             if folder.is_relative_to(path) and path != self._home and not self.target.is_relative_to(path):
                 return path
         return None
+
+
+def _system_mounts() -> list[str]:
+    options = []
+    for path in _SYSTEM:
+        if os.path.islink(path):
+            options += ["--symlink", os.readlink(path), str(path)]
+        elif os.path.isdir(path):
+            options += ["--ro-bind", str(path), str(path)]
+    return options
+
+
+def _etc_mounts(copy: Path | None, mounted_later: Sequence[Path]) -> list[str]:
+    # Nothing can be mounted inside the read-only copy of /etc.
+    if copy and not any(f"{path}/".startswith("/etc/") for path in mounted_later):
+        return ["--ro-bind", str(copy), "/etc"]
+    options = []
+    for file in ESSENTIAL:
+        options += ["--ro-bind-try", f"/etc/{file}", f"/etc/{file}"]
+    return options
+
+
+def _empty_mounts(*, sized: bool) -> list[str]:
+    """The folders that each command gets afresh."""
+    options = ["--proc", "/proc", "--dev", "/dev"]
+    for folder in ("/tmp", "/dev/shm", HOME):
+        if sized:
+            options += ["--size", str(TMPFS_BYTES)]
+        options += ["--tmpfs", folder]
+    return options
+
+
+def _toolchain_mounts(names: Sequence[Path], places: Sequence[Path]) -> list[str]:
+    """`places` are the real paths of the `names`."""
+    options = []
+    for path in places:
+        options += ["--ro-bind", str(path), str(path)]
+    # Another name for a toolchain is a link, not a second mount, which could show the target unguarded.
+    present = [*_SYSTEM, *places]
+    for name in names:
+        if not any(name.is_relative_to(folder) for folder in present):
+            options += ["--symlink", str(real_path(name)), str(name)]
+            present.append(name)
+    return options
 
 
 def guard_mounts(

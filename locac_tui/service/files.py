@@ -52,8 +52,10 @@ class RestoreOffer(Struct, frozen=True):
 class Files:
     def __init__(self, runner: Runner) -> None:
         self.on_disk = True  # false while the working tree is known to hold another session's files
-        self._runner, self._journal = runner, runner.journal
-        self._repository, self._workspace = runner.resources.repository, runner.resources.workspace
+        self._runner = runner
+        self._journal = runner.journal
+        self._repository = runner.resources.repository
+        self._workspace = runner.resources.workspace
 
     def look(self) -> AbstractAsyncContextManager[Snapshot]:
         """Take a temporary snapshot that lasts for the block."""
@@ -86,7 +88,8 @@ class Files:
         skipped = await asyncio.to_thread(_unrestorable, self._workspace, point.id, now.id)
         if only is not None:
             chosen = set(only)
-            changes, skipped = [change for change in changes if change.path in chosen], []
+            changes = [change for change in changes if change.path in chosen]
+            skipped = []
         diffs = {change.path: await self.diff(now.id, point.id, change.path) for change in changes[:_DIFFS]}
         return RollbackPreview(changes, others, skipped, diffs)
 
@@ -127,7 +130,8 @@ class Files:
 
     async def offer_before_fork(self, seq: int) -> RestoreOffer | None:
         """What a fork would be offered, so that the auditor can be asked before it is made."""
-        boundary, on_disk = await self._journal.history.balanced_at(seq), self.on_disk
+        boundary = await self._journal.history.balanced_at(seq)
+        on_disk = self.on_disk
         point = await self.point_of_step(boundary)
         offer = await self._offer(point.event if point else None, _files_of(boundary), self._journal.info)
         self.on_disk = on_disk
@@ -260,7 +264,8 @@ class Files:
                 done = await asyncio.to_thread(workspace.snapshots.restore, snapshot, now.id, only)
                 skipped = await asyncio.to_thread(_unrestorable, workspace, snapshot, now.id)
                 lost = dict([*(skipped if only is None else ()), *done.problems])
-                restored, self.on_disk = Restored(done.changed, list(lost.items())), True
+                restored = Restored(done.changed, list(lost.items()))
+                self.on_disk = True
                 await self._journal.post(_note_of(workspace, restored, what, partly=only is not None))
                 await self._record("restored", snapshot, only)
                 return restored
@@ -289,7 +294,8 @@ def _files_of(boundary: int) -> str:
 
 def _drift_in_words(changes: list[FileChange]) -> str:
     names = listing([change.path for change in changes], 5)
-    files, them = plural(len(changes), "file has", "files have"), "it" if len(changes) == 1 else "them"
+    files = plural(len(changes), "file has", "files have")
+    them = "it" if len(changes) == 1 else "them"
     return f"{files} changed since this session last saw {them}: {names}"
 
 
@@ -309,11 +315,13 @@ def _unrestorable(workspace: Workspace, then: str, now: str) -> list[tuple[str, 
 def _note_of(workspace: Workspace, restored: Restored, what: str, *, partly: bool) -> Entry:
     target = workspace.target
     names = listing([change.path for change in restored.changed], 3)
-    headline = (
-        f"Restored {'only ' * partly}{plural(len(restored.changed), 'file')} ({names}) to match {what}"
-        if names
-        else f"No file was changed by going back to {what}"
-    )
+    files = plural(len(restored.changed), "file")
+    if not names:
+        headline = f"No file was changed by going back to {what}"
+    elif partly:
+        headline = f"Restored only {files} ({names}) to match {what}"
+    else:
+        headline = f"Restored {files} ({names}) to match {what}"
     lines = [changes_for_model(target, restored.changed)]
     if restored.problems:
         headline = f"{plural(len(restored.problems), 'path')} not restored. {headline}"

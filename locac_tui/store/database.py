@@ -7,7 +7,7 @@ import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import aiosqlite
@@ -33,9 +33,11 @@ class Database:
         self.path = path
         self.wait = StoreWait()  # of the writes that bring none of their own
         self.is_copy = False  # An older format that is opened to read is migrated in memory.
-        self._writer, self._reader = writer, reader
+        self._writer = writer
+        self._reader = reader
         self._searcher: aiosqlite.Connection | None = None
-        self._writing, self._searching = asyncio.Lock(), asyncio.Lock()
+        self._writing = asyncio.Lock()
+        self._searching = asyncio.Lock()
         self._checked = False
         self._files = {} if reader is writer else {file: _identity(file) for file in _files_of(path)}
         self._lost_at_close: bool | None = None
@@ -323,6 +325,30 @@ async def _refuse_damage(connection: aiosqlite.Connection, path: Path) -> None:
             raise StoreError(damaged(path, found.splitlines()[-1]))
 
 
+class _Header(NamedTuple):
+    owner: int
+    version: int
+    tables: int
+
+
+async def _read_header(path: Path, options: str) -> _Header:
+    if not options:
+        options = "mode=ro" if _is_hot(path) else "immutable=1"
+    connection = await _connect(path, options)
+    try:
+        [row] = await connection.execute_fetchall(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        )
+        return _Header(*row)
+    except sqlite3.OperationalError as error:
+        # Only a kill during the switch to WAL leaves our file with a journal, and it is empty then.
+        if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK or path.stat().st_size > 4096:
+            raise
+        return _Header(owner=0, version=0, tables=0)
+    finally:
+        await connection.close()
+
+
 async def _inspect(path: Path, options: str = "") -> int:
     """Return the format version without modifying the file, which may not be ours."""
     if not path.exists():
@@ -337,18 +363,7 @@ async def _inspect(path: Path, options: str = "") -> int:
         raise StoreError(f"You may not read the database {path}. Check its owner and permissions.")
     if path.stat().st_size == 1:  # SQLite takes such a file for an empty one, and would overwrite it
         raise StoreError(not_a_database(path))
-    connection = await _connect(path, options or ("mode=ro" if _is_hot(path) else "immutable=1"))
-    try:
-        [(owner, version, tables)] = await connection.execute_fetchall(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        )
-    except sqlite3.OperationalError as error:
-        # Only a kill during the switch to WAL leaves our file with a journal, and it is empty then.
-        if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK or path.stat().st_size > 4096:
-            raise
-        owner = version = tables = 0
-    finally:
-        await connection.close()
+    owner, version, tables = await _read_header(path, options)
     if owner != APPLICATION_ID and (owner or version or tables):
         raise StoreError(
             f"{path} is another program's database. It was left as it is; use another with --db."
@@ -358,4 +373,4 @@ async def _inspect(path: Path, options: str = "") -> int:
             f"{path} was written by a newer locac (format {version}; this one reads up to {len(MIGRATIONS)}). "
             "It was left as it is; upgrade locac to open it."
         )
-    return int(version)
+    return version

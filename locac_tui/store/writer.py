@@ -31,7 +31,8 @@ from locac_tui.store.sightings import ABOUT_FINDINGS, ChooseFlaw, enter_facts
 
 T = TypeVar("T")
 _MANY_FACTS = 500
-_PURGE_ROWS, _PURGE_SECONDS = 200, 0.2
+_PURGE_ROWS = 200
+_PURGE_SECONDS = 0.2
 IMPORT_CUT_SHORT = RunEnd(
     "interrupted", "its import has not ended, so later steps are missing; import the file again"
 )
@@ -85,11 +86,7 @@ class Writer:
         if not stored:
             return []
         await self._connection.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        facts = await _without_stalling(
-            stored, lambda: [(key, e.seq, f.kind, dump(fact_data(f))) for e in stored for f in e.facts]
-        )
-        if facts:
-            await self._connection.executemany("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", facts)
+        await self._insert_facts(key, stored)
         first_prompt = next((entry.gist for entry in stored if entry.kind == "prompt"), "")
         await self.run(
             "UPDATE sessions SET length = ?, waiting = ?, updated_at = ?, "
@@ -102,6 +99,17 @@ class Writer:
             if any(isinstance(fact, ABOUT_FINDINGS) for entry in stored for fact in entry.facts):
                 await enter_facts(self._connection, session, key, length, self.choose_flaw)
         return stored
+
+    async def _insert_facts(self, key: int, entries: Sequence[Entry]) -> None:
+        def rows_of_facts() -> list[tuple[int, int, str, str]]:
+            return [
+                (key, entry.seq, fact.kind, dump(fact_data(fact)))
+                for entry in entries
+                for fact in entry.facts
+            ]
+
+        if rows := await _without_stalling(entries, rows_of_facts):
+            await self._connection.executemany("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", rows)
 
     async def record(self, session: str, event: Event) -> Event:
         """Add an event after the last entry, and return it as stored."""

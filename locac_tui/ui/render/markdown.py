@@ -99,7 +99,9 @@ def _parser() -> "MarkdownIt":
 
 def _children(tokens: Sequence["Token"]) -> list[tuple["Token", Sequence["Token"]]]:
     """Each outermost token, with the tokens inside it."""
-    found, depth, first = [], 0, 0
+    found = []
+    depth = 0
+    first = 0
     for index, token in enumerate(tokens):
         depth += token.nesting
         if depth == 0:
@@ -194,7 +196,8 @@ def _emphatic(tokens: Sequence["Token"]) -> set[int]:
             opened.append((index, len(text)))
         elif token.nesting < 0:
             first, at = opened.pop()
-            before, inside = text[at - 1 : at], text[at:]
+            before = text[at - 1 : at]
+            inside = text[at:]
             if token.markup.startswith("_"):
                 meant = " " in inside
             else:
@@ -242,6 +245,14 @@ def _share(wanted: Sequence[int], room: int) -> list[int]:
     return widths
 
 
+def _space_before(align: str, spare: int) -> int:
+    if align.endswith("right"):
+        return spare
+    if align.endswith("center"):
+        return spare // 2
+    return 0
+
+
 def _side_by_side(cells: Cells, widths: Sequence[int], aligns: Sequence[str]) -> list[Row]:
     columns = [wrap(cell, size) for cell, size in zip(cells, widths, strict=True)]
     rows = []
@@ -251,7 +262,7 @@ def _side_by_side(cells: Cells, widths: Sequence[int], aligns: Sequence[str]) ->
         for column, size, align in zip(columns, widths, aligns, strict=True):
             row = column[y] if y < len(column) else Row()
             spare = size - cell_len(row.text)
-            before = spare if align.endswith("right") else spare // 2 if align.endswith("center") else 0
+            before = _space_before(align, spare)
             runs += [(" " * (owed + before), ""), *row.runs]
             owed = spare - before + COLUMN_GAP
         rows.append(Row(tuple(runs)))

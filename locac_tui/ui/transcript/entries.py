@@ -126,7 +126,8 @@ def _reply(entry: ReplyEntry, expanded: bool) -> list[Part]:
 def _result_heads(entry: ResultEntry, expanded: bool, title: str) -> list[Part]:
     if not entry.finding or entry.failed:
         return [_call_head(entry, expanded)]
-    severity, summary = safe_line(entry.severity or ""), safe_line(entry.summary or "")
+    severity = safe_line(entry.severity or "")
+    summary = safe_line(entry.summary or "")
     style = SEVERITY_STYLES.get(severity, "")
     glyph = ("● ", style.replace("underline", ""))
     label = [(safe_line(entry.flaw_name), "bold"), (" ", ""), (severity, style), (" ", "")]
@@ -183,9 +184,11 @@ def _arguments(call: ToolCall) -> Sequence[Part]:
 
 def _own_command(entry: NoteEntry, run: CommandRun, expanded: bool) -> list[Part]:
     """Unfolded, it also has what locac added after the output, such as the files that changed."""
-    ending = safe_line((entry.headline or "").rpartition(" → ")[2] + ", imported" * bool(entry.imported))
+    ending = (entry.headline or "").rpartition(" → ")[2]
+    if entry.imported:
+        ending += ", imported"
     style = "dim" if run.exit_status == 0 else "$text-warning"
-    top = head(("! ", "bold $text-accent"), [(safe_line(run.command), "bold")], [(ending, style)])
+    top = head(("! ", "bold $text-accent"), [(safe_line(run.command), "bold")], [(safe_line(ending), style)])
     if expanded:
         told = inside_fence(entry.text)
         remarks = [told[found.start() :] for found in list(_ENDING.finditer(told))[-1:]]

@@ -54,7 +54,8 @@ class KeyBar(Sheet):
         rows: dict[int, list[Styled]] = {}
         for key, _, y in self._key_positions(width):
             row = rows.setdefault(y, [])
-            row += [(" " * _GAP * bool(row), ""), *self._label(key)]
+            gap = " " * _GAP if row else ""
+            row += [(gap, ""), *self._label(key)]
         return list(rows.values())
 
     def _label(self, key: Key) -> Line:
@@ -71,7 +72,8 @@ class KeyBar(Sheet):
         for key in self._keys:
             size = width_of(self._label(key))
             if x and x + size > width:
-                x, y = 0, y + 1
+                x = 0
+                y += 1
             yield key, range(x, x + size), y
             x += size + _GAP
 
@@ -83,7 +85,8 @@ class AnswerBar(KeyBar):
 
     def select(self, key: str, hint: str) -> None:
         if (key, hint) != (self.selected, self._hint):
-            self.selected, self._hint = key, hint
+            self.selected = key
+            self._hint = hint
             self.refresh()
 
     def offers(self, key: str) -> bool:
