@@ -44,9 +44,8 @@ class Restore:
         self._objects = objects
         self._own = own
         self._problems: dict[bytes, str] = {}
-        self._incidental: set[bytes] = (
-            set()
-        )  # Nobody chose these folders, so their problems are not reported.
+        # Nobody chose these folders, so their problems are not reported.
+        self._incidental: set[bytes] = set()
 
     def run(self, differences: Iterable[Difference], paths: set[bytes] | None) -> Restored:
         """Restore the chosen `paths`, or everything if that is None."""
