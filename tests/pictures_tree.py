@@ -41,7 +41,7 @@ async def grow(audits):
     await branch("third", "root", ask, said(sql_finding()), said("The search is injectable."), at=step)
     await branch("child", "second", "trace the upload", said(upload_evidence()), said("It is reachable."))
     plan = call("plan", steps=[{"text": "Read the middleware", "status": "pending"}])
-    await branch("aside", "second", "check authentication", said(plan), said("I have not begun."))
+    await branch("aside", "second", "check authentication", said(plan), *[said("I have not begun.")] * 2)
     await branch("grandchild", "child", "try symlinks", said("Links escape too."))
     await branch("cousin", "child", "try absolute names", said("So do absolute names."))
     await branch("deepest", "grandchild", "propose a fix", said('Pass `filter="data"`.'))

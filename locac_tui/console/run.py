@@ -11,6 +11,7 @@ from locac_tui.console.output import ReaderGone, is_terminal, say, show, show_pr
 from locac_tui.console.signals import stop_on_signals
 from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.gaps import in_words
 from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
 from locac_tui.domain.masking import Masker
 from locac_tui.domain.register import Flaw
@@ -49,7 +50,7 @@ async def run(invocation: Invocation) -> int:
             if not (ended := await _run(project, session, printer, invocation, prompt, attached)):
                 return 0
             session = printer.session  # a review that was cut short goes on in its own
-            incomplete = (await session.completeness(ended)).why_not
+            incomplete = in_words(await session.gaps())
             code = await session.exit_code(invocation.fail_on)
             flaws = await session.flaws()
             gate = await session.gate(invocation.fail_on) if code == 3 else None
@@ -97,12 +98,14 @@ async def _run(
     if change and not attached and (plan := await project.scans.plan_change(change, prompt, session)):
         session = printer.session = await project.scans.session_for(plan, session)
         await add_named_leads(session, invocation, say)
+        session.run_under_gate(invocation.fail_on)
         return await run_in_parts(project, plan, session, printer)
     session.subscribe(printer.hear)
     if change:
         await session.review(change)
     await add_named_leads(session, invocation, say)
     session.permissions.approver = _ask if is_terminal(sys.stdin, sys.stderr) else None
+    session.run_under_gate(invocation.fail_on)
     await session.send(prompt, attached)
     printer.stop_if_unheard()  # stdout may have closed before the run began
     stop_on_signals(session.stop)

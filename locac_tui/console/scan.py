@@ -6,6 +6,7 @@ from contextlib import aclosing
 from locac_tui.console.output import columns, say, show, show_progress, write
 from locac_tui.console.run import Printer, run_in_parts
 from locac_tui.console.scan_progress import plan_notes
+from locac_tui.domain.gaps import in_words
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.scan import GO_ON, ScanPlan, refuted_in_words
 from locac_tui.domain.session import Run
@@ -34,8 +35,9 @@ async def scan(invocation: Invocation) -> int:
         printer = Printer(session, as_json=invocation.json)
         for update in session.repairs if invocation.json else ():
             printer.hear(update)
+        session.run_under_gate(invocation.fail_on)
         ended = await run_in_parts(project, plan, session, printer)
-        incomplete = (await session.completeness(ended)).why_not
+        incomplete = in_words(await session.gaps())
         code = await session.exit_code(invocation.fail_on)
         flaws = await session.flaws()
         gate = await session.gate(invocation.fail_on) if code == 3 else None
@@ -95,14 +97,18 @@ def _sum_up(
 ) -> None:
     if ended.status != "finished":
         say(f"Scan {ended.status}: {ended.reason}")
-    parts = [f"the audit is incomplete: {incomplete}"] * bool(incomplete)
-    parts += [plural(sum(flaw.counts for flaw in flaws), "finding")]
-    parts += filter(None, [refuted_in_words(flaws)])
-    parts += [dollars(session.cost)] if session.cost else []
+    parts = []
+    if incomplete:
+        parts.append(f"the audit is incomplete: {incomplete}")
+    parts.append(plural(sum(flaw.counts for flaw in flaws), "finding"))
+    if refuted := refuted_in_words(flaws):
+        parts.append(refuted)
+    if session.cost:
+        parts.append(dollars(session.cost))
     if unsaved:
         parts.append(unsaved)
-    elif ended.status != "finished":
-        parts += [GO_ON] * (GO_ON not in incomplete)
-    else:
+    elif ended.status == "finished":
         parts.append(f'go on with: {invocation.resume_command(session.info.short_id)} "<prompt>"')
+    elif GO_ON not in incomplete:
+        parts.append(GO_ON)
     say(" · ".join(parts))

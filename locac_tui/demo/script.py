@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from locac_tui.agent.open_steps import REMINDER
 from locac_tui.demo import scenes
 from locac_tui.demo.claims import FALSE_ALARM
 from locac_tui.demo.scenes import Lost, Move, Scene
@@ -33,6 +34,8 @@ def next_move(messages: Sequence[Message]) -> Move:
     messages = [part for message in messages for part in _parts(message)]
     if (last := _text(messages[-1])).startswith(_SUMMARISE):
         return Move(_summary(messages, last))
+    if last.startswith(NOTE_PREFIX + REMINDER):  # The scene stopped short, and its answer has said why.
+        return Move(_text([each for each in messages if each["role"] == "assistant"][-1]))
     asked = [at for at, message in enumerate(messages) if _is_request(message)]
     scene = _scene_for([_text(messages[at]) for at in asked])
     if scene is None:

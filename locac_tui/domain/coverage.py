@@ -1,5 +1,6 @@
 """How much of the source in scope the model was shown."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -54,6 +55,8 @@ class Coverage(Struct, frozen=True):
     withheld: list[str] = []  # the files in scope that hold credentials
     code_aside: int = 0  # files of code in scope that were set aside, or are committed in a skipped folder
     absent: list[str] = []  # in scope and listed by git, but not checked out
+    # If the figures are those of an audited commit, the source files that were edited, added or removed since.
+    changed_since: Sequence[str] = ()
 
     @property
     def lines(self) -> int:

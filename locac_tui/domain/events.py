@@ -35,6 +35,7 @@ class RunStart(Event, frozen=True):
     mode: Mode | None = None
     commit: str | None = None
     provider: str | None = None  # set if it is a cloud
+    fail_on: str | None = None  # the severity of `--fail-on`, if it was given
 
 
 class RunEnd(Event, frozen=True):

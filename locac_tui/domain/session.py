@@ -54,6 +54,7 @@ class Run(Struct, frozen=True):
     reason: str = ""
     started_at: str = ""
     commit: str = ""  # checked out when it began
+    fail_on: str = ""  # the severity of `--fail-on`, if it was given
 
     @property
     def was_cut_short(self) -> bool:
@@ -124,7 +125,9 @@ def runs_of(events: Iterable[Event], *, held: bool) -> list[Run]:
     ended = True
     for event in events:
         if isinstance(event, RunStart):
-            runs.append(Run("interrupted", CUT_SHORT, event.created_at, event.commit or ""))
+            runs.append(
+                Run("interrupted", CUT_SHORT, event.created_at, event.commit or "", event.fail_on or "")
+            )
             ended = False
         elif isinstance(event, RunEnd):
             begun = Run("running", started_at=event.created_at) if ended else runs.pop()

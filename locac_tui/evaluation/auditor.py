@@ -11,7 +11,8 @@ from msgspec.structs import asdict, replace
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.domain.facts import Finding, Read
-from locac_tui.domain.scan import ScanOptions, gaps_in_words
+from locac_tui.domain.gaps import in_words
+from locac_tui.domain.scan import ScanOptions
 from locac_tui.domain.session import Run
 from locac_tui.domain.stopper import Stopped, Stopper
 from locac_tui.domain.updates import Stored, Update
@@ -71,7 +72,7 @@ class Auditor:
             else:
                 await session.send(PROMPT)
                 run = await self._end_of(session)
-            caveat = (await session.completeness(run)).why_not if run.status == "finished" else ""
+            caveat = in_words(await session.gaps()) if run.status == "finished" else ""
             flaws = await session.flaws()
         self.ran_out |= run.status == "over budget"
         cost = session.cost
@@ -100,8 +101,9 @@ class Auditor:
                 return Run("over budget")
             scan = await project.scans.start(replace(plan, options=replace(options, jobs=jobs)), session)
             run = await self._end_of(session)
-        if run.status == "finished" and (gaps := gaps_in_words(session.state.scan)):
-            return Run("refused" if scan.board.counts["refused"] else "failed", gaps[0])
+        unreviewed = [gap for gap in await session.gaps() if gap.kind == "pieces"]
+        if run.status == "finished" and unreviewed:
+            return Run("refused" if scan.board.counts["refused"] else "failed", in_words(unreviewed))
         return run
 
     @asynccontextmanager

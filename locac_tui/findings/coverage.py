@@ -1,4 +1,4 @@
-"""Measures what was read against the source in scope, as it is now."""
+"""Measures what was read against the source in scope, as it is now or as an audited commit had it."""
 
 import asyncio
 import os
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from locac_tui.domain.coverage import Coverage, FileCoverage
 from locac_tui.domain.facts import HandReview, Read
 from locac_tui.domain.reviews import by_hand, standing_reviews
+from locac_tui.findings.audited_release import audited_release
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.reads import history_reads, project_reads
@@ -22,9 +23,11 @@ from locac_tui.workspace.target import Target
 OfFile = TypeVar("OfFile", bound=Read | HandReview)
 
 
-async def project_coverage(repository: Repository, target: Target, exports: Collection[str] = ()) -> Coverage:
+async def project_coverage(
+    repository: Repository, target: Target, exports: Collection[str] = (), commit: str = ""
+) -> Coverage:
     """What all the project's sessions have read. `exports` are locac's own files, from `Workspace.exports`."""
-    return await _in_scope(repository, target, await project_reads(repository.database), exports)
+    return await _in_scope(repository, target, await project_reads(repository.database), exports, commit)
 
 
 async def branch_coverage(
@@ -33,37 +36,42 @@ async def branch_coverage(
     history: History,
     exports: Collection[str] = (),
     more: Iterable[Read] = (),
+    commit: str = "",
 ) -> Coverage:
     """What one history has read, of the same files."""
     reads = {**await history_reads(repository.database, history), **dict.fromkeys(more, False)}
-    return await _in_scope(repository, target, reads, exports)
+    return await _in_scope(repository, target, reads, exports, commit)
 
 
 async def _in_scope(
-    repository: Repository, target: Target, reads: Mapping[Read, bool], exports: Collection[str]
+    repository: Repository, target: Target, reads: Mapping[Read, bool], exports: Collection[str], commit: str
 ) -> Coverage:
-    globs, imported = (await briefs_of(repository)).scope, {read for read in reads if reads[read]}
+    globs = (await briefs_of(repository)).scope
+    imported = {read for read in reads if reads[read]}
     reviews = standing_reviews(each.fact for each in await repository.project_log.facts())
-    return await asyncio.to_thread(measure, target, reads, exports, globs, imported, reviews)
+    return await asyncio.to_thread(measure, target, reads, exports, globs, imported, reviews, commit)
 
 
 def measure(
     target: Target,
-    reads: Iterable[Read],
+    reads: Collection[Read],
     exports: Collection[str] = (),
     globs: Sequence[str] = (),
     imported: Collection[Read] = (),
     reviews: Iterable[HandReview] = (),
+    commit: str = "",
 ) -> Coverage:
-    """The reads have no say in the denominator. `imported` are those that only an imported file vouches for."""
+    """The reads have no say in the denominator. `imported` are those that only an imported file vouches for.
+
+    With `commit`, the figures are those of the source as it was audited there.
+    """
     if not os.path.isdir(target.root):  # the findings of a deleted target can still be reported
         return Coverage([], [], [], ["."], scope=tuple(globs))
     division, listing = survey(target, globs, exports)
-    present = {file.path for file in listing.files}
-    by_path, marks = (
-        _by_path(reads, division.in_scope, present),
-        _by_path(reviews, division.in_scope, present),
-    )
+    release = audited_release(target, commit, division.in_scope, reads, globs)
+    present = {file.path for file in listing.files} | {file.path for file in release.files}
+    by_path = _by_path(reads, release.files, present)
+    marks = _by_path(reviews, release.files, present)
     scope = Scope(globs)
     # Nobody can tell what a closed folder holds, so it is named whatever the scope.
     unreadable = [path for path in listing.unreadable if scope.has(path) or os.path.isdir(target.raw(path))]
@@ -71,7 +79,7 @@ def measure(
     return Coverage(
         [
             _with_reviews(_coverage_of(file, by_path.get(file.path, ()), imported), file, marks)
-            for file in division.in_scope
+            for file in release.files
             if file.lines is not None
         ],
         listing.skipped,
@@ -84,6 +92,7 @@ def measure(
         withheld=[path for path in listing.withheld if scope.has(path)],
         code_aside=division.code_aside,
         absent=[gap.what for gap in division.absent],
+        changed_since=release.changed_since,
     )
 
 

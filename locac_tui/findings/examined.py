@@ -1,44 +1,45 @@
 """Finds out whether an audit has looked at the target at all."""
 
-from locac_tui.domain.facts import Change, Read
+from locac_tui.domain.facts import Change, Evidence, Finding, Read
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.journal import Journal
 from locac_tui.workspace.scope import Scope
 from locac_tui.workspace.target import Target
 
 
-async def has_examined(journal: Journal, target: Target) -> bool:
-    """Whether any line was read or cited, other than in `.git`, skipped folders and the agent's own files.
+async def has_examined(journal: Journal, target: Target, start: int = 0) -> bool:
+    """Whether any line was read or cited from the seq `start` on.
 
-    A skipped folder that the scope names is code like any other.
+    Lines in `.git`, skipped folders and the agent's own files do not count. A skipped folder that the scope names is
+    code like any other.
     """
+    history = journal.history
+    scope = Scope((await briefs_of(journal.repository)).scope)
+    named = {name for each in scope.wanted for name in each.glob.names}
 
-    named = {
-        name for each in Scope((await briefs_of(journal.repository)).scope).wanted for name in each.glob.names
-    }
+    def is_passed_over(name: str) -> bool:
+        return name.lower() == ".git" or (target.skips(name) and name not in named)
 
     def is_code(path: str) -> bool:
-        return not any(
-            (target.skips(part) and part not in named) or part.lower() == ".git" for part in path.split("/")
-        )
+        return not any(is_passed_over(name) for name in path.split("/"))
 
-    def shows_code(read: Read) -> bool:
-        return read.end_line >= max(read.start_line, 1) and is_code(read.path)
+    citations = [finding.citation for _, finding in await history.facts(Finding, start)]
+    citations += [each.citation for _, each in await history.facts(Evidence, start) if each.citation]
+    for cited in citations:
+        if cited.checked and not cited.agent_written and not cited.outside and is_code(cited.path):
+            return True
 
-    state, history = journal.state, journal.history
-    cited = [each.citation for each in state.findings.values()]
-    cited += [each.citation for evidence in state.evidence.values() for each in evidence if each.citation]
-    if any(
-        each.checked and not (each.agent_written or each.outside) and is_code(each.path) for each in cited
-    ):
-        return True
+    last = await history.last_fact(Read)
+    if last is None or last[0] < start:
+        return False
     written_at = {path: seq for seq, change in reversed(await history.facts(Change)) for path in change.paths}
 
-    def is_original(seq: int, read: Read) -> bool:
-        return shows_code(read) and seq < written_at.get(read.path, seq + 1)
+    def shows_original_code(seq: int, read: Read) -> bool:
+        if read.path in written_at and written_at[read.path] <= seq:
+            return False
+        return read.end_line >= max(read.start_line, 1) and is_code(read.path)
 
     # The last read nearly always settles it, which spares a long session the reading of them all.
-    last = await history.last_fact(Read)
-    return last is not None and (
-        is_original(*last) or any(is_original(*each) for each in await history.facts(Read))
-    )
+    if shows_original_code(*last):
+        return True
+    return any(shows_original_code(seq, read) for seq, read in await history.facts(Read, start))

@@ -108,6 +108,7 @@ class _ProjectImport:
         self._sessions: dict[str, str] = {}  # each of the file's ids, with the one under which it is stored
         self._groups: dict[int, list[str]] = {}
         self._decisions: list[tuple[str, Fact]] = []
+        self._has_lost_lines = False  # Any of them may have been a decision, which no session would miss.
 
     async def check(self) -> None:
         """Raise whatever refuses the file, and take in its flaws and decisions."""
@@ -117,12 +118,15 @@ class _ProjectImport:
             if ended:
                 raise self._refusal(f"goes on after its end, at line {line.number:,}")
             ended = line.type == END_RECORD
+            if not line.record:
+                self._has_lost_lines = True
             if line.type == "session":
                 self._check_session(line)
             elif line.type in _OF_PROJECT or not self._sessions:
                 try:
                     self._take(line)
                 except ValueError as error:
+                    self._has_lost_lines = True
                     self.result.skipped.add(line.number, str(error))
             if len(self._groups) + len(self._decisions) > MAX_PROJECT_RECORDS:
                 raise LocacError(
@@ -166,7 +170,7 @@ class _ProjectImport:
             self.result.ids.append(merger.session)
             self.result.outcomes.append(merger.outcome)
         await self._decide(numbering, stored)
-        if is_marked:
+        if is_marked and not self._has_lost_lines:
             await self._append([import_mark(name, ended=True)])
         here = await flaws_by_fingerprint(read, chain.from_iterable(self._groups.values()))
         self.result.renumbered = sum(

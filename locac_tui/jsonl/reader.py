@@ -264,8 +264,9 @@ class RecordReader:
                 raise ValueError("it looks like a message, but its `type` is unknown")
 
     def _add(self, entries: list[Entry], origin: Origin) -> None:
-        if self._damaged and entries and origin.seq is not None:
-            lost = range(self._log.last_given + 1, origin.seq)[: self._damaged]
+        if entries and origin.seq is not None and (self._damaged or self._seq is not None):
+            # A line that is gone altogether shows only as a jump in the seqs, and one stand-in marks the place.
+            lost = range(self._log.last_given + 1, origin.seq)[: self._damaged or 1]
             for seq in lost:
                 self._log.stand_in(entries[0], replace(origin, seq=seq, digest=0))
         self._damaged, self._seq = 0, origin.seq

@@ -93,13 +93,15 @@ def finding_markdown(flaw: Flaw, places: Places) -> str:
 def status_section(report: Report) -> str:
     if report.incomplete:
         status = (
-            f"> **Status: INCOMPLETE.** This audit is incomplete because {report.incomplete}. "
+            f"> **Status: INCOMPLETE.** This audit is incomplete because {inline(report.incomplete)}. "
             "It may have missed flaws that a finished audit would find, so do not read it as a clean result. "
             f"{report.extent[0].upper()}{report.extent[1:]}."
         )
     else:
-        run, plan = ("The last run", "the plan") if report.session else ("Each session's last run", "a plan")
-        status = f"> **Status: complete; {report.extent}.** {run} finished and no step of {plan} is open."
+        done = "The last run finished and no step of the plan is open."
+        if report.session is None:
+            done = "The project's latest job and its latest scan, if it has one, left nothing undone."
+        status = f"> **Status: complete; {report.extent}.** {done}"
     runs = [
         f"Run {number} of {len(report.runs)}{f' (started {_time(run.started_at)})' if run.started_at else ''}: "
         f"**{plain_line(run.status)}**{f'. {plain_line(run.reason, MAX_CELL_CHARS)}' if run.reason else ''}"
@@ -107,7 +109,7 @@ def status_section(report: Report) -> str:
     ]
     steps = [
         f"{plain_line(step.text, MAX_CELL_CHARS)} ({'begun' if step.status == 'active' else 'not begun'})"
-        for step in report.plan.open_steps
+        for step in report.open_steps
     ]
     return document(
         status,
@@ -129,11 +131,12 @@ def _incomplete_sessions(report: Report) -> str:
     refused = [_open_refusal(each) for each in report.refusals if not each.settled]
     caption = "Findings that locac refused, and that the model neither recorded nor withdrew:"
     blocks = [bullets(map(_why_incomplete, sittings)), document(caption, bullets(refused)) if refused else ""]
-    return document("## Incomplete sessions", *blocks) if sittings else ""
+    return document("## Incomplete sessions", *blocks) if sittings or refused else ""
 
 
 def _why_incomplete(sitting: Sitting) -> str:
-    session, steps = sitting.session, [each.text for each in sitting.plan.open_steps if sitting.runs]
+    session = sitting.session
+    steps = [each.text for each in sitting.job.open_steps] if sitting.job else []
     still_open = f" Still open: {plain_line(listing(steps, 15, '; '))}" if steps else ""
     return f"{code(session.short_id)}, begun {_time(session.created_at)}: {plain_line(sitting.incomplete)}.{still_open}"
 
@@ -378,6 +381,7 @@ def _coverage(report: Report) -> str:
             "Files that have changed since they were read:",
             [*map(code, coverage.changed)],
         ),
+        _list("Files that have changed since the audited commit:", [*map(code, coverage.changed_since)]),
         _list(
             "Files that were read only in part:",
             [f"{code(file.path)} ({file.read:,} of {file.lines:,} lines)" for file in partly],
@@ -492,7 +496,7 @@ def finding_section(flaw: Flaw, places: Places, level: int, report: Report | Non
     numbered = dict(enumerate(flaw.evidence, 1))  # as the `findings` tool numbers them
     in_force = {number: item for number, item in numbered.items() if not item.withdrawn}
     return document(
-        f"{'#' * level} {flaw.id}: {plain_line(finding.title)}",
+        f"{'#' * level} {plain_line(flaw.id)}: {plain_line(finding.title)}",
         bullets(f"**{name}:** {value}" for name, value in facts.items() if value),
         _quote(finding.citation, places, in_context=bool(project) and flaw.status != "fixed"),
         _prose(finding.description) if finding.description != finding.title else "",

@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.completeness import NOTHING_READ, Completeness
 from locac_tui.domain.coverage import Coverage, percent
-from locac_tui.domain.facts import Finding, Lead, Plan, Refusal, ScanOutcome, Verdict
+from locac_tui.domain.facts import Finding, Lead, PlanStep, Refusal, ScanOutcome, Verdict
+from locac_tui.domain.gaps import Job, gaps_of, in_words
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.review import Reviewed, size_of
 from locac_tui.domain.session import Run, SessionInfo, without_advice
@@ -28,7 +28,9 @@ UNCHECKED = (
 )
 
 
-IMPORT_UNFINISHED = "the import of a project did not end, so sessions or verdicts may be missing"
+IMPORT_UNFINISHED = (
+    "the import of a project did not end or lost lines, so sessions or verdicts may be missing"
+)
 # The statuses under which a finding does not count, each with what one of them is called.
 APART = {
     "fixed": "fixed finding",
@@ -52,22 +54,13 @@ class Sitting(Struct, frozen=True):
 
     session: SessionInfo
     runs: Sequence[Run]
-    plan: Plan
-    refusals: Sequence[Refusal] = ()  # those that it wrote itself, and that no session settled
-    lost_steps: Sequence[int] = ()
+    job: Job | None = None  # None if the project does not answer for it, so that what it left is history.
     requests: Sequence[str] = ()  # only if the prompts were asked for
     reviewed: Reviewed | None = None
-    scan: ScanOutcome | None = None
 
     @property
     def incomplete(self) -> str:
-        """A session that ran nothing, or read nothing, takes nothing away from what the others did."""
-        last_run = self.runs[-1] if self.runs else Run("finished")
-        plan = self.plan if self.runs else Plan(())
-        reviewed = self.reviewed if self.runs else None
-        return Completeness.of(
-            last_run, plan, self.refusals, examined=True, reviewed=reviewed, scan=self.scan
-        ).why_not
+        return in_words(gaps_of(self.job)) if self.job else ""
 
 
 class Report(Struct, frozen=True):
@@ -76,7 +69,7 @@ class Report(Struct, frozen=True):
     head: str  # the commit that is checked out now; "" if unknown
     requests: list[str]  # the auditor's prompts, which set the scope
     runs: list[Run]
-    plan: Plan
+    job: Job | None  # None for the whole project, whose sittings have the jobs
     flaws: list[Flaw]
     places: Places  # every citation of the flaws, as of today's files
     leads: list[Lead]
@@ -89,11 +82,9 @@ class Report(Struct, frozen=True):
     changed_files: list[str]  # changed by the agent
     scripted: bool
     generated_at: str
-    examined: bool  # any line of the target was read or cited
     refusals: Sequence[Refusal] = ()
     accounts: Sequence[Account] = ()  # oldest first
     lead_lines: Mapping[str, int] = {}  # as of today, by label; 0 if it is gone
-    lost_steps: Sequence[int] = ()  # damaged or absent in an imported file
     prefix: str = ""  # the target's folder in its repository, such as `services/api/`
     confirmed_leads: Mapping[str, Sequence[Lead]] = {}  # by the flaw that they became
     labels: Mapping[str, str] = {}  # by flaw, the label that it has in the session's log
@@ -105,34 +96,42 @@ class Report(Struct, frozen=True):
     scan: ScanOutcome | None = None  # if it is a scan's
 
     @property
+    def jobs(self) -> list[Job]:
+        """Those that its status answers for."""
+        if self.job:
+            return [self.job]
+        return [each.job for each in self.sittings if each.job]
+
+    @property
+    def open_steps(self) -> Sequence[PlanStep]:
+        return self.job.open_steps if self.job else ()
+
+    @property
     def damage(self) -> str:
-        if damaged := [each.session.short_id for each in self.sittings if each.lost_steps]:
-            return (
-                f"The imported file lacked steps of {plural(len(damaged), 'session')} ({listing(damaged)}), "
-                "so findings, evidence or verdicts may be missing."
-            )
-        if not self.lost_steps:
+        if self.job and (seqs := self.job.lost_steps):
+            lacked = f"{plural(len(seqs), 'step')} ({listing([*map(str, seqs)])})"
+        elif ids := [each.session.short_id for each in self.sittings if each.job and each.job.lost_steps]:
+            lacked = f"steps of {plural(len(ids), 'session')} ({listing(ids)})"
+        else:
             return ""
-        steps = f"{plural(len(self.lost_steps), 'step')} ({listing([*map(str, self.lost_steps)])})"
-        return f"The imported file lacked {steps}, so findings, evidence or verdicts may be missing."
+        return f"The imported file lacked {lacked}, so findings, evidence or verdicts may be missing."
 
     @property
     def incomplete(self) -> str:
         """Why the audit is not complete, or "" if it is."""
-        if self.session is None:
-            count, total = len(self.incomplete_sittings), plural(len(self.sittings), "session")
-            reasons = (
-                f"{count:,} of its {total} {'is' if count == 1 else 'are'} incomplete" if count else "",
-                "" if self.examined else NOTHING_READ,
-                # A finding by hand cites a line, but that alone is no audit.
-                "no session has had a run" if self.examined and not self.runs else "",
-                IMPORT_UNFINISHED if self.import_unfinished else "",
-            )
-            return ", and ".join(filter(None, reasons))
-        last_run = self.runs[-1] if self.runs else None
-        return Completeness.of(
-            last_run, self.plan, self.refusals, examined=self.examined, reviewed=self.reviewed, scan=self.scan
-        ).why_not
+        if self.job:
+            return in_words(gaps_of(self.job))
+        reasons = []
+        if count := len(self.incomplete_sittings):
+            total = plural(len(self.sittings), "session")
+            reasons.append(f"{count:,} of its {total} {'is' if count == 1 else 'are'} incomplete")
+        if not self.runs:
+            reasons.append("no session has had a run")
+        elif not self.jobs:
+            reasons.append("no run has read or cited a line of the target")
+        if self.import_unfinished:
+            reasons.append(IMPORT_UNFINISHED)
+        return ", and ".join(reasons)
 
     @property
     def incomplete_sittings(self) -> list[Sitting]:
@@ -153,6 +152,8 @@ class Report(Struct, frozen=True):
         read += self.coverage.not_counting
         if changed := len(self.coverage.changed):
             read += f" (not counting {plural(changed, 'file')} that changed since)"
+        if later := len(self.coverage.changed_since):
+            read += f" at the audited commit ({plural(later, 'file has', 'files have')} changed since)"
         if self.reviewed:
             read = f"it is a review of one change ({size_of(self.reviewed.review)}), {read}"
         series = [each.runs for each in self.sittings] or [self.runs]

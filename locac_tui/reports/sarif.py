@@ -293,7 +293,7 @@ def _notices(report: Report) -> list[Json]:
         notices.append(("warning", report.damage))
     for number, run in report.cut_short:
         notices.append(("warning", f"Run {number} did not finish ({run.status}). {run.reason}"))
-    if steps := [one_line(step.text) for step in report.plan.open_steps]:
+    if steps := [one_line(step.text) for step in report.open_steps]:
         notices.append(("warning", f"Steps of the plan that are still open: {listing(steps, 15, '; ')}"))
     if unchecked := report.leads_that_are("unchecked"):
         notices.append(
@@ -305,6 +305,8 @@ def _notices(report: Report) -> list[Json]:
         notices.append(("warning", f"The target has moved from {report.commits[0]} to {report.head}."))
     if changed := _from_root(coverage.changed, report):
         notices.append(("warning", f"These files changed after being read: {listing(changed)}"))
+    if changed := _from_root(coverage.changed_since, report):
+        notices.append(("warning", f"These files have changed since the audited commit: {listing(changed)}"))
     if report.reviewed:
         notices.append(("note", change_notice(report.reviewed)))
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
@@ -330,6 +332,7 @@ def _properties(report: Report) -> Json:
         "unread": [file.path for file in coverage.files if file.lines and not file.read],
         "partlyRead": [file.path for file in coverage.files if 0 < file.read < file.lines],
         "changedSinceRead": coverage.changed,
+        "changedSinceCommit": coverage.changed_since,
         "skipped": coverage.skipped,
         "excluded": coverage.excluded,
         "withheld": coverage.withheld,
@@ -374,9 +377,12 @@ def _properties(report: Report) -> Json:
 
 def _sitting(sitting: Sitting) -> Json:
     prompts = {"title": _safe_text(sitting.session.title), "prompts": [*map(_safe_text, sitting.requests)]}
+    status = "history"
+    if sitting.job:
+        status = "incomplete" if sitting.incomplete else "complete"
     return {
         "id": _safe_text(sitting.session.id),
-        "status": "incomplete" if sitting.incomplete else "complete",
+        "status": status,
         **(prompts if sitting.requests else {}),
     }
 

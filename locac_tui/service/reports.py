@@ -8,20 +8,21 @@ from msgspec.structs import replace
 
 from locac_tui.domain.clock import now
 from locac_tui.domain.coverage import Coverage
-from locac_tui.domain.facts import Lead, Plan, Read, Refusal, Review, Shown, Verdict
+from locac_tui.domain.facts import Lead, Read, Refusal, Review, Shown, Verdict
+from locac_tui.domain.gaps import Job
 from locac_tui.domain.log import Entry, PromptEntry, ReplyEntry
 from locac_tui.domain.masking import masked
 from locac_tui.domain.model import SCRIPTED_MODEL
 from locac_tui.domain.register import Flaw, is_flaw_id
 from locac_tui.domain.review import Reviewed
-from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import last_word
 from locac_tui.domain.usage import Usage, add_usage, cost
 from locac_tui.findings.coverage import branch_coverage, project_coverage
-from locac_tui.findings.examined import has_examined
 from locac_tui.findings.leads import lines_today
 from locac_tui.jsonl.export import sessions_in_order
 from locac_tui.reports.report import Account, Report, Sitting
+from locac_tui.service.jobs import job_of, jobs_of_project
 from locac_tui.service.resources import Resources
 from locac_tui.service.scan_so_far import scan_so_far
 from locac_tui.service.session_flaws import flaws_of_session
@@ -29,8 +30,6 @@ from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.import_marks import unfinished_imports
 from locac_tui.store.journal import Journal
-from locac_tui.store.scans import standing_outcome
-from locac_tui.store.steps import lost_steps
 from locac_tui.workspace.commit import head_commit, repository_prefix
 
 _REQUESTS = 200
@@ -41,10 +40,17 @@ Labelled = TypeVar("Labelled", Lead, Refusal)
 _Key = tuple[str, str]  # a label, after the session that first wrote it
 
 
-async def coverage_of(resources: Resources, history: History, more: Sequence[Read] = ()) -> Coverage:
+async def coverage_of(
+    resources: Resources, history: History, more: Sequence[Read] = (), commit: str = ""
+) -> Coverage:
     workspace = resources.workspace
     exports = await asyncio.to_thread(workspace.exports)
-    return await branch_coverage(resources.repository, workspace.target, history, exports, more)
+    return await branch_coverage(resources.repository, workspace.target, history, exports, more, commit)
+
+
+def _audited_commit(runs: Sequence[Run]) -> str:
+    """That of the latest run which has one. The report names it, and its coverage belongs to it."""
+    return next((run.commit for run in reversed(runs) if run.commit), "")
 
 
 async def session_report(
@@ -52,7 +58,11 @@ async def session_report(
 ) -> Report:
     journal = Journal(resources.repository, session)  # separate, so that a run cannot change it
     await journal.load()
-    session, history, state, spend = journal.info, journal.history, journal.state, journal.spend
+    session = journal.info
+    history = journal.history
+    state = journal.state
+    spend = journal.spend
+    runs = await resources.repository.runs(history)
     flaws = await flaws_of_session(resources, journal)
     so_far = await scan_so_far(resources, journal)
     for fact in so_far.facts:
@@ -67,14 +77,14 @@ async def session_report(
         target_name=resources.locations.target_name,
         head=await asyncio.to_thread(head_commit, resources.locations.target),
         requests=[entry.text for entry in prompts],
-        runs=await resources.repository.runs(history),
-        plan=state.plan,
+        runs=runs,
+        job=await job_of(resources, journal, runs[-1] if runs else None),
         flaws=flaws,
         places=await resources.register.places(flaws),
         leads=leads,
         lead_lines=await asyncio.to_thread(lines_today, resources.workspace.target, leads),
         lead_verdicts={lead.label: verdict for lead in leads if (verdict := state.verdict_on(lead.label))},
-        coverage=await coverage_of(resources, history, so_far.reads),
+        coverage=await coverage_of(resources, history, so_far.reads, _audited_commit(runs)),
         models=models,
         spend=spend,
         cost=cost(spend, resources.settings.prices),
@@ -82,10 +92,8 @@ async def session_report(
         changed_files=await resources.workspace.changed_files(history),
         scripted=SCRIPTED_MODEL in (session.model, *models),
         generated_at=now(),
-        examined=bool(so_far.reads) or await has_examined(journal, resources.workspace.target),
         refusals=list(state.refusals.values()),
         accounts=[] if confirmed_only else await _accounts(history, prompts),
-        lost_steps=await lost_steps(history),
         prefix=await asyncio.to_thread(repository_prefix, resources.locations.target),
         confirmed_leads={
             label if is_flaw_id(label) else by_label[label].id: became
@@ -143,18 +151,19 @@ async def project_report(
         await work.add(session)
     if not prompts:
         flaws = [_without_titles(flaw) for flaw in flaws]
-    coverage = await project_coverage(
-        repository, workspace.target, await asyncio.to_thread(workspace.exports)
-    )
-    sittings, leads = work.sittings(), [*work.leads.values()]
+    sittings = work.sittings(await jobs_of_project(resources))
+    runs = sorted((run for each in sittings for run in each.runs), key=lambda run: run.started_at)
+    exports = await asyncio.to_thread(workspace.exports)
+    coverage = await project_coverage(repository, workspace.target, exports, _audited_commit(runs))
+    leads = [*work.leads.values()]
     models = sorted(work.spend.keys() - {""})
     report = Report(
         session=None,
         target_name=resources.locations.target_name,
         head=await asyncio.to_thread(head_commit, place),
         requests=[],
-        runs=sorted((run for each in sittings for run in each.runs), key=lambda run: run.started_at),
-        plan=Plan(()),
+        runs=runs,
+        job=None,
         flaws=flaws,
         places=await resources.register.places(flaws),
         leads=leads,
@@ -168,7 +177,6 @@ async def project_report(
         changed_files=sorted(work.changed_files),
         scripted=SCRIPTED_MODEL in (*models, *(each.session.model for each in sittings)),
         generated_at=now(),
-        examined=work.examined,
         refusals=[_relabelled(key, each) for key, each in work.refusals.items()],
         prefix=await asyncio.to_thread(repository_prefix, place),
         confirmed_leads={
@@ -202,7 +210,6 @@ class _Work:
     def __init__(self, resources: Resources, *, prompts: bool) -> None:
         self.spend: dict[str, Usage] = {}
         self.changed_files: set[str] = set()
-        self.examined = False
         self.refusals: dict[_Key, Refusal] = {}
         self.leads: dict[Lead, Lead] = {}  # one for each result, however many sessions were given it
         self.became: dict[_Key, list[Lead]] = {}  # by finding
@@ -214,19 +221,14 @@ class _Work:
         self._rulings: dict[str, dict[str, list[Verdict]]] = {}  # by lead, then by session
 
     async def add(self, session: SessionInfo) -> None:
-        repository, workspace, start = (
-            self._resources.repository,
-            self._resources.workspace,
-            session.boundary + 1,
-        )
+        repository = self._resources.repository
+        workspace = self._resources.workspace
+        start = session.boundary + 1
         history = await repository.history(session.id)
         # A worker is billed with its scan.
         for model, used in ({} if session.profile.delegated else await repository.spend(session.id)).items():
             add_usage(self.spend, model, used)
         self.changed_files.update(await workspace.changed_files(history, start))
-        if not self.examined:
-            await (journal := Journal(repository, session)).load()
-            self.examined = await has_examined(journal, workspace.target)
         for seq, refusal in await history.facts(Refusal, start):
             key = self._key(history, refusal.label, seq)
             if refusal.origin:
@@ -236,30 +238,22 @@ class _Work:
             if not (key in self.refusals and self.refusals[key].settled and key[0] != session.id):
                 self.refusals[key] = refusal
         await self._add_leads(history, session.id, start)
-        plan, review = await history.last_fact(Plan), await history.last_fact(Review)
-        shown = [each for _, each in await history.facts(Shown, review[0])] if review else []
-        self._sittings.append(
-            Sitting(
-                session,
-                await repository.runs(history),
-                plan[1] if plan else Plan(()),
-                lost_steps=[seq for seq in await lost_steps(history) if seq >= start]
-                if session.origin
-                else (),
-                requests=[e.text for e in await _prompts_of(history, start)] if self._prompts else (),
-                reviewed=Reviewed(review[1], shown) if review else None,
-                scan=await standing_outcome(history, start),
-            )
-        )
+        if not session.profile.delegated:  # A scan answers for its workers.
+            self._sittings.append(await self._sitting(session, history))
 
-    def sittings(self) -> list[Sitting]:
-        unsettled: dict[str, list[Refusal]] = {}
-        for (session, _), refusal in self.refusals.items():
-            if not refusal.settled:
-                unsettled.setdefault(session, []).append(refusal)
-        sittings = (replace(each, refusals=unsettled.get(each.session.id, ())) for each in self._sittings)
-        # A scan answers for its workers, but a finding that one left refused must not vanish.
-        return [each for each in sittings if each.refusals or not each.session.profile.delegated]
+    def sittings(self, jobs: Mapping[str, Job]) -> list[Sitting]:
+        return [replace(each, job=jobs.get(each.session.id)) for each in self._sittings]
+
+    async def _sitting(self, session: SessionInfo, history: History) -> Sitting:
+        requests = []
+        if self._prompts:
+            requests = [entry.text for entry in await _prompts_of(history, session.boundary + 1)]
+        reviewed = None
+        if found := await history.last_fact(Review):
+            seq, review = found
+            reviewed = Reviewed(review, [each for _, each in await history.facts(Shown, seq)])
+        runs = await self._resources.repository.runs(history)
+        return Sitting(session, runs, requests=requests, reviewed=reviewed)
 
     def lead_verdicts(self) -> dict[str, Verdict]:
         """Where sessions disagree on a lead, it is not dismissed."""

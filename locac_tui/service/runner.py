@@ -66,6 +66,7 @@ class Runner:
         self.permissions = Permissions(mode)
         self.meter = Meter(resources.settings.new_budget())
         self.effort = resources.settings.effort
+        self.fail_on = ""  # It is stored with each run, so that a later report knows which leads were due.
         self.stopper = Stopper()
         self.last_run: Run | None = None
         self.read_only = ""  # the reason, if it is read-only
@@ -386,7 +387,8 @@ class Runner:
         journal, places = self.journal, self.resources.locations
         commit = await asyncio.to_thread(head_commit, places.target)
         cloud = cloud_of(self.resources.settings)
-        await journal.record(RunStart(journal.info.model, self.permissions.in_force, commit, cloud))
+        mode = self.permissions.in_force
+        await journal.record(RunStart(journal.info.model, mode, commit, cloud, self.fail_on or None))
         if preload:
             await preload_agent()
         leave_marker(places)

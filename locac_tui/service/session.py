@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from locac_tui.domain import log
-from locac_tui.domain.choices import SEVERITIES, Mode
+from locac_tui.domain.choices import Mode
 from locac_tui.domain.facts import Review
 from locac_tui.domain.prompts import HISTORIA_CONTRACT
 from locac_tui.domain.session import Run, SessionInfo, checked_title
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from locac_tui.service.source import Place, TextFile
     from locac_tui.service.triage import Triage
 
-_EXIT_CODES = {"finished": 0, "over budget": 2, "interrupted": 130}
+_EXIT_CODES = {"over budget": 2, "interrupted": 130}
 
 
 class Session(SessionView):
@@ -174,14 +174,20 @@ class Session(SessionView):
         )
         return ""
 
+    def run_under_gate(self, fail_on: str) -> None:
+        """Record `--fail-on` with the runs that follow, since it makes a scanner's leads due."""
+        self._runner.fail_on = fail_on
+
     async def exit_code(self, fail_on: str = "") -> int:
         status = self.last_run.status if self.last_run else "failed"
-        if status == "finished" and fail_on in SEVERITIES and (gate := await self.gate(fail_on)).failing:
+        if status != "finished":
+            return _EXIT_CODES.get(status, 1)
+        if fail_on and (gate := await self.gate(fail_on)).failing:
             return gate.exit_code
-        is_gate = status == "finished" and (fail_on in SEVERITIES or self.state.review or self.state.scan)
-        if is_gate and (await self.completeness(self.last_run)).unsound:
+        # A plain question is no job, so only a gate, a review or a scan fails for its gaps.
+        if (fail_on or self.state.review or self.state.scan) and await self.gaps(fail_on):
             return 1
-        return _EXIT_CODES.get(status, 1)
+        return 0
 
 
 def runner_of(session: Session) -> Runner:

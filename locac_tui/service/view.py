@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from locac_tui.domain.completeness import Completeness
 from locac_tui.domain.coverage import Coverage
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Finding, Review, Verdict
+from locac_tui.domain.gaps import JobGap, gaps_of, in_words
 from locac_tui.domain.log import Entry, NoteEntry, PromptEntry, ReplyEntry
 from locac_tui.domain.review import Reviewed, following
 from locac_tui.domain.session import Run, SessionInfo
@@ -211,16 +211,14 @@ class SessionView:
 
     async def ending(self) -> Ending:
         run = await self._resources.repository.last_run(self._journal.history)
-        return Ending(self.state, run, (await self.completeness(run)).why_not, self.held)
+        return Ending(self.state, run, in_words(await self.gaps()), self.held)
 
-    async def completeness(self, last_run: Run | None) -> Completeness:
-        from locac_tui.findings.examined import has_examined
+    async def gaps(self, fail_on: str = "") -> list[JobGap]:
+        """What is due and not done. Without `fail_on`, the gate is the one under which it last ran."""
+        from locac_tui.service.jobs import job_of
 
-        examined = await has_examined(self._journal, self._resources.workspace.target)
-        refusals, reviewed = self.state.refusals.values(), Reviewed.of(self.state)
-        return Completeness.of(
-            last_run, self.state.plan, refusals, examined=examined, reviewed=reviewed, scan=self.state.scan
-        )
+        run = await self._resources.repository.last_run(self._journal.history)
+        return gaps_of(await job_of(self._resources, self._journal, run, fail_on))
 
     async def diffs_since(self, base: str) -> tuple[list[FileDiff], str]:
         from locac_tui.service.review import diffs_since

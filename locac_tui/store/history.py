@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import Event, RunStart, SnapshotEvent
+from locac_tui.domain.events import Event, RunEnd, RunStart, SnapshotEvent
 from locac_tui.domain.facts import (
     FACT_TYPES,
     Briefing,
@@ -205,6 +205,9 @@ class History:
 
     async def last_start(self) -> RunStart | None:
         return next(reversed(await self._inherited_events(RunStart)), None)
+
+    async def run_ends(self) -> list[RunEnd]:
+        return await self._inherited_events(RunEnd)
 
     async def _inherited_events(self, kind: type[V]) -> list[V]:
         """The events of this history, oldest first: its own, and those from before it forked."""

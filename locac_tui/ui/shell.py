@@ -26,7 +26,7 @@ from locac_tui.service.session import Session
 from locac_tui.ui.internals import TerminalApp
 from locac_tui.ui.prompt import Menu, Prompt
 from locac_tui.ui.render.lines import ACCENT, Line, paragraph, word
-from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar, has_review_gaps
+from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar
 from locac_tui.ui.transcript.view import Transcript
 from locac_tui.ui.welcome import branch_marks, opening_notices, run_notice, welcome
 
@@ -454,14 +454,17 @@ class Shell(Screen[None]):
         return None
 
     def _scan_ended(self, session: Session, run: Run) -> None:
-        self._scan_at_work, outcome = "", session.state.scan
+        self._scan_at_work = ""
+        self.run_worker(self._reporting(partial(self._tell_how_scan_ended, session, run)), group="background")
+
+    async def _tell_how_scan_ended(self, session: Session, run: Run) -> None:
         digest = "" if session is self.session else f" /resume {session.info.short_id} has its digest."
         of_change = bool(self.scan and self.scan.plan.change)
         what = "review" if of_change else "scan"
         if run.status != "finished":
             said = f"{what.capitalize()} {run.status}: {run.reason.rstrip('.')}. {how_to_go_on(self.scan)}{digest}"
             self.say(said, "error" if run.status == "failed" else "warning")
-        elif (outcome and outcome.gaps) or (of_change and has_review_gaps(session)):
+        elif await session.gaps():
             undone = self.scan and any(part.gap for part in self.scan.board.parts)
             again = f" {how_to_go_on(self.scan)}" if undone else ""
             self.say(f"The {what} has ended, incomplete. F3 shows its board.{again}{digest}", "warning")

@@ -1,15 +1,15 @@
 """What surrounds the transcript: the title, the activity bar, the info bar and the side panel."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from textual.message import Message
 from textual.timer import Timer
 
 from locac_tui.domain.errors import LocacError
+from locac_tui.domain.gaps import JobGap
 from locac_tui.domain.model import SCRIPTED_MODEL
-from locac_tui.domain.review import Reviewed
 from locac_tui.domain.text import plural, short_count
 from locac_tui.domain.updates import Permissions
 from locac_tui.domain.usage import Usage, cost, dollars
@@ -43,10 +43,6 @@ NARROWEST = 100  # the terminal width from which it shows by itself
 
 def granted(permissions: Permissions) -> str:
     return " and ".join(f"{kind}s" for kind in sorted(permissions.standing))
-
-
-def has_review_gaps(session: Session) -> bool:
-    return bool((reviewed := Reviewed.of(session.state)) and reviewed.gaps)
 
 
 class SessionSheet(Sheet):
@@ -103,14 +99,38 @@ class ActivityBar(SessionSheet):
     approving = is_scan = False
     _clock: Timer | None = None
     _began = 0.0
+    _gap: JobGap | None = None
+    _gap_as_of: Hashable = None
 
     def sync(self) -> None:
+        self._look_for_gaps()
         if self.session.busy and self._clock is None:
             self._began, self._clock = time.monotonic(), self.set_interval(1, self.sync)
         elif not self.session.busy and self._clock is not None:
             self._clock.stop()
             self._clock = None
         super().sync()
+
+    def _look_for_gaps(self) -> None:
+        """Gaps take a look at the log, so they are derived in the background, and only when it has changed."""
+        session = self.session
+        as_of = (session.info.id, session.length, session.last_run, session.busy)
+        if as_of == self._gap_as_of:
+            return
+        self._gap_as_of = as_of
+        self._gap = None
+        if session.last_run and not session.busy:
+            self.run_worker(self._show_first_gap(as_of), group="gaps")
+
+    async def _show_first_gap(self, as_of: Hashable) -> None:
+        try:
+            gaps = await self.session.gaps()
+        except LocacError:
+            return  # The transcript tells of a store that fails.
+        if as_of == self._gap_as_of:
+            # An answer to a plain question needs no warning that nothing was read.
+            self._gap = next((gap for gap in gaps if gap.kind != "reading"), None)
+            self.sync()
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
         return len(self.lines(width))
@@ -157,16 +177,13 @@ class ActivityBar(SessionSheet):
             return joined(
                 [[("incomplete", WARNING)], [("last run: ", "dim"), status_word(session.last_run.status)]]
             )
-        if session.state.scan and session.state.scan.gaps:
-            return joined([[("incomplete", WARNING)], [("its scan left gaps", "dim")], [("F3 board", "dim")]])
-        if session.last_run and has_review_gaps(session):
-            board = [("F3 board", "dim")] if session.state.scan else []
-            return joined([[("incomplete", WARNING)], [("its review left gaps", "dim")], board])
-        if refused := len(session.state.open_refusals):
-            return joined([[("incomplete", WARNING)], [(plural(refused, "refused finding"), "dim")]])
-        if session.last_run and (steps := session.state.plan.open_steps):
-            return joined([[("incomplete", WARNING)], [(plural(len(steps), "open plan step"), "dim")]])
-        return ()
+        if self._gap is None:
+            return ()
+        if self._gap.kind != "pieces":
+            return joined([[("incomplete", WARNING)], [(self._gap.label, "dim")]])
+        work = "review" if session.state.review else "scan"
+        board = [("F3 board", "dim")] if session.state.scan else []
+        return joined([[("incomplete", WARNING)], [(f"its {work} left gaps", "dim")], board])
 
 
 class InfoBar(SessionSheet):

@@ -67,22 +67,25 @@ def contents_of(target: Target, paths: Iterable[str]) -> list[Content]:
 def _read(target: Target, path: str, status: os.stat_result) -> Content:
     if status.st_size > MAX_FILE_BYTES:
         return Content(path, status.st_size)
-    data = read_known(target.raw(path), status.st_ino)
+    return content_of(target, path, read_known(target.raw(path), status.st_ino))
+
+
+def content_of(target: Target, path: str, data: bytes) -> Content:
     if is_lfs_pointer(data):  # reading its three lines says nothing of the file
-        return Content(path, status.st_size, binary=not has_source_name(path))
+        return Content(path, len(data), binary=not has_source_name(path))
     found = reviewable(path, data, target.encoding)
     if found is None:
         misnamed = has_media_name(path) and not is_only_media(data)
-        return Content(path, status.st_size, binary=True, misnamed=misnamed)
+        return Content(path, len(data), binary=True, misnamed=misnamed)
     text = found.text
     lines = count_lines(text)
     head = text[:_HEAD].lower()
-    shown_size = status.st_size
+    shown_size = len(data)
     if found.is_abridged:
         shown_size = len(text.encode(errors="replace")) - len(found.omitted)
     return Content(
         path,
-        status.st_size,
+        len(data),
         lines,
         digest(with_line_feeds(text).removesuffix("\n")),  # as `TextFile.version`, without splitting it
         dense=len(text) > _DENSE_LINE * max(lines, 1),

@@ -6,12 +6,14 @@ import subprocess
 import pytest
 
 from tests.support.api import call, cut_call, reply
-from tests.support.audits import sql_finding, tar_finding, write_files
+from tests.support.audits import sql_finding, tar_finding, upload_evidence, write_files
 from tests.support.command import Locac
 
 READ = call("read_file", path="unpack.py")
 WRONG = tar_finding(quote="archive.extract_all(folder)")
-REFUTE = call("set_verdict", finding="F1", verdict="refuted", reason="No.")
+REFUTE = reply(
+    upload_evidence(against=True), call("set_verdict", finding="V1", verdict="refuted", reason="No.")
+)
 AS_TEXT = (
     '{"name": "record_finding", "arguments": {"title": "Tar slip", "severity": "high", "path": "unpack.py"}}'
 )
@@ -24,6 +26,10 @@ def audit(cli, api, *turns):
     session = cli("sessions").out.split()[0]
     [run] = json.loads(cli("export", session, "--format", "sarif").out)["runs"]
     return ended, cli("export", session, "--format", "md").out, run["invocations"][0]["executionSuccessful"]
+
+
+def summary_of(ended):
+    return next(line for line in ended.err.splitlines() if "go on with" in line)
 
 
 def last_words(api):
@@ -203,16 +209,17 @@ def test_a_dumb_terminal_gets_plain_text(api, target):
         (
             {"finding": "F1", "severity": "low", "reason": "It is local."},
             0,
-            "the model lowered F1 from medium",
+            "the model lowered V1 from medium",
         ),
         ({"finding": "F1", "severity": "severe"}, 3, "refused 1 finding"),
         ({"finding": "F7", "severity": "critical", "title": "RCE"}, 3, "refused 1 finding"),
     ],
 )
 def test_no_change_of_severity_passes_in_silence(cli, api, change, code, said):
-    api.script(tar_finding(severity="medium"), call("update_finding", **change), "Done.", "Done.")
+    api.script(tar_finding(severity="medium"), upload_evidence(against=True))
+    api.script(call("update_finding", **change), "Done.", "Done.")
     ended = cli("--fail-on", "medium", "audit")
-    assert (ended.code, said in ended.err.splitlines()[-1]) == (code, True), ended
+    assert (ended.code, said in summary_of(ended)) == (code, True), ended
 
 
 @pytest.mark.parametrize(
@@ -227,12 +234,11 @@ def test_no_change_of_severity_passes_in_silence(cli, api, change, code, said):
 def test_a_raise_that_did_not_run_stays_open(cli, api, turn):
     api.script(tar_finding(severity="low"), turn, *["Done."] * 3)
     ended = cli("--fail-on", "high", "audit")
-    assert (ended.code, "refused 1 finding" in ended.err.splitlines()[-1]) == (1, True), ended
+    assert (ended.code, "refused 1 finding" in summary_of(ended)) == (1, True), ended
 
 
 def test_a_confirmation_that_fails_on_a_stray_severity_stays_open(cli, api):
-    refute = call("set_verdict", finding="F1", verdict="refuted", reason="No.")
     revive = call("set_verdict", finding="F1", verdict="confirmed", reason="It is real.", severity="high")
-    api.script(tar_finding(), refute, revive, "Done.", "Done.")
+    api.script(tar_finding(), REFUTE, revive, "Done.", "Done.")
     ended = cli("--fail-on", "high", "audit")
-    assert (ended.code, "refused 1 finding" in ended.err.splitlines()[-1]) == (1, True), ended
+    assert (ended.code, "refused 1 finding" in summary_of(ended)) == (1, True), ended

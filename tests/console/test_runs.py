@@ -18,7 +18,7 @@ def test_the_answer_goes_to_stdout_and_progress_to_stderr(cli, api, home):
     api.script(reply("Let me look.", call("grep", pattern="extractall"), tar_finding()), "One flaw.")
     ended = cli("audit", "the\nunpacker " + "x" * 100)
     assert (ended.code, ended.out) == (0, "One flaw.\n")
-    assert all(part in ended.err for part in ("Let me look.", "▸ grep extractall", "● F1", "1 finding"))
+    assert all(part in ended.err for part in ("Let me look.", "▸ grep extractall", "● V1", "1 finding"))
     assert cli("sessions").out.endswith(f"  audit the unpacker {'x' * 61}\n")
     assert not any(API_KEY.encode() in each.read_bytes() for each in home.rglob("*") if each.is_file())
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from locac_tui.domain.clock import age, stamp
-from locac_tui.domain.completeness import Completeness
 from locac_tui.domain.facts import Memory, Plan, PlanStep, Verdict
+from locac_tui.domain.gaps import Job, gaps_of, in_words
 from locac_tui.domain.paths import escape_name, unescape_name
 from locac_tui.domain.session import Run, runs_of
-from locac_tui.domain.state import standing_verdict
+from locac_tui.domain.state import last_word
 from locac_tui.domain.text import fence, flatten, short_count, visible
 from locac_tui.domain.usage import PRICES, Usage, cost
 from locac_tui.jsonl.validation import clean_facts
@@ -60,8 +60,8 @@ def test_a_record_comes_back_and_a_wrong_field_is_named():
 
 def test_the_auditor_outranks_later_verdicts_unless_imported():
     own, later = Verdict("F1", "refuted", "", "auditor"), Verdict("F1", "confirmed", "")
-    assert standing_verdict([later, own, later]) == own
-    assert standing_verdict([Verdict("F1", "refuted", "", "auditor", imported=True), later]) == later
+    assert last_word([later, own, later]) == own
+    assert last_word([Verdict("F1", "refuted", "", "auditor", imported=True), later]) == later
 
 
 def test_a_run_with_no_end_is_running_only_if_it_is_the_last_and_held():
@@ -73,7 +73,7 @@ def test_a_run_with_no_end_is_running_only_if_it_is_the_last_and_held():
 
 def test_an_audit_is_complete_only_after_a_finished_run_with_no_open_step():
     def why_incomplete(run, plan):
-        return Completeness.of(run, plan, [], examined=True).why_not
+        return in_words(gaps_of(Job(run, open_steps=plan.open_steps)))
 
     done, finished = Plan((PlanStep("map", "done"),)), Run("finished")
     assert why_incomplete(finished, done) == ""
@@ -94,11 +94,6 @@ def test_times_are_stored_in_utc_and_aged_in_a_word():
     assert stamp(datetime.fromisoformat("2026-07-31T11:41:12.004999+02:00")) == "2026-07-31T09:41:12.004Z"
     ages = [age(stamp(datetime.now(UTC) - timedelta(hours=hours))) for hours in (-1, 1.5, 50)]
     assert ages == ["just now", "1h ago", "2d ago"]
-
-
-def test_an_import_leaves_the_same_verdict_standing():
-    given = [Verdict("F1", "confirmed", "", "auditor", True), Verdict("F1", "refuted", "", "challenge", True)]
-    assert standing_verdict(given) is given[0]
 
 
 def test_a_frozen_class_behaves_as_a_frozen_dataclass():

@@ -4,8 +4,7 @@ from hypothesis import strategies as st
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Citation, Finding
-from locac_tui.domain.flaws import FlawIndex
-from locac_tui.domain.state import Case
+from locac_tui.domain.grouping import Known, near_flaws, same_claim
 from locac_tui.findings.citations import MAX_QUOTE_CHARS, check, cite, locate
 from tests.workspace.trees import make_target
 
@@ -37,7 +36,7 @@ def test_a_quote_may_span_blank_lines_with_their_gutter(target):
 def test_identical_lines_are_told_apart(target):
     first, second = (check(target, "a.py", line, line, SINK) for line in (4, 8))
     assert (first.occurrence, second.occurrence) == (0, 1)
-    assert not same_flaw(finding(first), finding(second))
+    assert not same_claim_as(finding(first), finding(second))
 
 
 @pytest.mark.parametrize(
@@ -141,9 +140,9 @@ def test_any_citation_follows_a_shift(tmp_path_factory, lines, data):
 
 def test_a_wider_quote_of_one_place_is_the_same_flaw(target):
     narrow, wide = cite(target, "a.py", 4, 4), cite(target, "a.py", 3, 5)
-    assert same_flaw(finding(narrow), finding(wide))
-    assert not same_flaw(finding(narrow), finding(wide, "CWE-400"))
-    assert not same_flaw(finding(cite(target, "a.py", 3, 4)), finding(cite(target, "a.py", 4, 5)))
+    assert near_flaws(finding(narrow), [known(finding(wide))]) == [1]
+    assert near_flaws(finding(narrow), [known(finding(wide, "CWE-400"))]) == []
+    assert not same_claim_as(finding(cite(target, "a.py", 3, 4)), finding(cite(target, "a.py", 4, 5)))
 
 
 def test_a_citation_does_not_pass_to_its_twin_when_a_copy_is_removed(target):
@@ -152,5 +151,9 @@ def test_a_citation_does_not_pass_to_its_twin_when_a_copy_is_removed(target):
     assert (first.copies, locate(target, first).state) == (2, "stale")
 
 
-def same_flaw(one, other):
-    return any(FlawIndex([Case(other, 0)]).twins_of(one))
+def known(recorded):
+    return Known(1, 1, recorded.fingerprint, recorded.cwe, recorded.citation)
+
+
+def same_claim_as(one, other):
+    return same_claim(one, [known(other)]) is not None

@@ -11,7 +11,7 @@ from locac_tui.domain.text import flatten, visible
 from locac_tui.domain.wording import Located
 from locac_tui.reports.markdown import finding_markdown, markdown_report
 from locac_tui.reports.markup import code, code_block, inline, prose, table
-from tests.support.reports import CITATION, case, hostile, project_report_full_of, report, report_full_of
+from tests.support.reports import CITATION, flaw, hostile, project_report_full_of, report, report_full_of
 
 PARSER = MarkdownIt("gfm-like", {"html": True, "linkify": True})
 INERT = {"text", "code_inline", "softbreak"}
@@ -47,15 +47,15 @@ def test_a_finished_audit_gives_its_status_first_and_never_says_incomplete():
     assert "incomplete" not in text.lower()
     for expected in ("ab" * 20, "audit the unpacker", "`claude-opus-5-6`", "≈$0.41", "Filter them."):
         assert expected in text
-    assert "| F1 | high | Members escape (CWE-22) | `app/unpack.py:8` | open (no verdict) |" in text
+    assert "| V1 | high | Members escape (CWE-22) | `app/unpack.py:8` | open (no verdict) |" in text
 
 
 @pytest.mark.parametrize(
     "changes",
-    [{"runs": []}, {"runs": [Run("over budget")]}, {"plan": Plan((PlanStep("read the parser", "pending"),))}],
+    [{"runs": []}, {"runs": [Run("over budget")]}, {"open_steps": [PlanStep("read the parser", "pending")]}],
 )
 def test_an_unfinished_audit_with_no_findings_does_not_look_clean(changes):
-    text = markdown_report(report(cases=[], **changes))
+    text = markdown_report(report(flaws=[], **changes))
     assert "is incomplete because" in text.split("\n\n")[1]
     assert "No findings so far" in text
 
@@ -63,7 +63,7 @@ def test_an_unfinished_audit_with_no_findings_does_not_look_clean(changes):
 def test_every_run_cut_short_and_every_open_step_is_listed():
     runs = [*[Run("interrupted")] * 60, Run("refused", "It declined."), Run("finished")]
     text = markdown_report(
-        report(runs=runs, plan=Plan((PlanStep("map", "done"), PlanStep("trace", "active"))))
+        report(runs=runs, open_steps=Plan((PlanStep("map", "done"), PlanStep("trace", "active"))).open_steps)
     )
     assert text.count("**interrupted**") == 60
     assert "Run 61 of 62: **refused**. It declined." in text
@@ -72,11 +72,11 @@ def test_every_run_cut_short_and_every_open_step_is_listed():
 
 
 def test_refuted_findings_and_unchecked_leads_stand_apart():
-    refuted = case("F2", title="False alarm", verdicts=[Verdict("F2", "refuted", "Guarded.", "auditor")])
+    refuted = flaw("V2", title="False alarm", verdicts=[Verdict("V2", "refuted", "Guarded.", "auditor")])
     leads = [Lead(f"L{n}", "Bandit", "B1", f"claim {n}", "low", "a.py", n) for n in range(1, 25_001)]
     leads[-1] = replace(leads[-1], severity="high")
     verdicts = {"L1": Verdict("L1", "refuted", "Only in tests.")}
-    text = markdown_report(report(cases=[case(), refuted], leads=leads, lead_verdicts=verdicts))
+    text = markdown_report(report(flaws=[flaw(), refuted], leads=leads, lead_verdicts=verdicts))
     assert "False alarm" not in section(text, "Summary") + section(text, "Findings")
     assert "**Refuted** (by the auditor): Guarded." in section(text, "Refuted findings")
     for expected in ("24,999 unchecked, 1 refuted", "claim 25000", "24,949 more leads", "Only in tests."):
@@ -106,12 +106,12 @@ def test_what_locac_cannot_vouch_for_is_marked():
         doubtful: Located(doubtful, "stale", []),
     }
     evidence = [
-        Evidence("F1", "see", citation=doubtful),
-        Evidence("F1", "ran", True, run=CommandRun("make", "", None, sandboxed=False)),
-        Evidence("F1", "told", run=CommandRun("id", "root", 0), imported=True),
+        Evidence("V1", "see", citation=doubtful),
+        Evidence("V1", "ran", True, run=CommandRun("make", "", None, sandboxed=False)),
+        Evidence("V1", "told", run=CommandRun("id", "root", 0), imported=True),
     ]
-    verdicts = [Verdict("F1", "confirmed", "Sure.", "auditor", imported=True)]
-    text = finding_markdown(case(evidence=evidence, verdicts=verdicts), places)
+    verdicts = [Verdict("V1", "confirmed", "Sure.", "auditor", imported=True)]
+    text = finding_markdown(flaw(evidence=evidence, verdicts=verdicts), places)
     for expected in (
         *(
             "`app/unpack.py:11`",
@@ -228,11 +228,11 @@ def test_deep_nesting_loses_no_text():
 
 
 def test_emphasis_is_kept_in_each_part_of_a_finding():
-    finding = case(
+    finding = flaw(
         description="**Impact:** x",
         fix="**Patch:** x",
-        evidence=[Evidence("F1", "**Source:** x")],
-        verdicts=[Verdict("F1", "confirmed", "**Why:** x")],
+        evidence=[Evidence("V1", "**Source:** x")],
+        verdicts=[Verdict("V1", "confirmed", "**Why:** x")],
     )
     html = PARSER.render(finding_markdown(finding, {}))
     assert all(f"<strong>{word}:</strong>" in html for word in ("Impact", "Patch", "Source", "Why"))

@@ -9,7 +9,7 @@ from jsonschema import Draft4Validator
 from msgspec.structs import replace
 
 from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.facts import CommandRun, Evidence, Lead, Plan, PlanStep, Verdict
+from locac_tui.domain.facts import CommandRun, Evidence, Lead, PlanStep, Verdict
 from locac_tui.domain.session import Run
 from locac_tui.domain.text import visible
 from locac_tui.domain.wording import Located
@@ -19,7 +19,7 @@ from locac_tui.workspace.target import Target
 from tests.support.reports import (
     ATTACKS,
     CITATION,
-    case,
+    flaw,
     hostile,
     project_report_full_of,
     report,
@@ -47,11 +47,11 @@ def validate(written):
 
 
 def test_reports_validate_against_the_oasis_schema():
-    twice = [Evidence("F1", "same", citation=replace(CITATION, start_line=0, end_line=-1))] * 2
+    twice = [Evidence("V1", "same", citation=replace(CITATION, start_line=0, end_line=-1))] * 2
     for sample in (
         report(),
-        report(cases=[], runs=[], scripted=True, cost=None, head=""),
-        report(cases=[case(evidence=twice), case("F2", cwe="")]),
+        report(flaws=[], runs=[], scripted=True, cost=None, head=""),
+        report(flaws=[flaw(evidence=twice), flaw("V2", cwe="")]),
         report_full_of(""),
         report_full_of("".join(ATTACKS)),
         project_report_full_of(""),
@@ -61,7 +61,7 @@ def test_reports_validate_against_the_oasis_schema():
 
 
 def test_each_weakness_has_a_rule_for_each_severity_as_github_needs():
-    run = run_of(cases=[case(severity=severity) for severity in (*SEVERITIES, "high")])
+    run = run_of(flaws=[flaw(severity=severity) for severity in (*SEVERITIES, "high")])
     rules = run["tool"]["driver"]["rules"]
     assert len(rules) == 5
     used = [rules[result["ruleIndex"]] for result in run["results"]]
@@ -73,18 +73,18 @@ def test_each_weakness_has_a_rule_for_each_severity_as_github_needs():
         "2.0",
         "0.0",
     ]
-    for rule in rules + run_of(cases=[])["tool"]["driver"]["rules"][:1]:
+    for rule in rules + run_of(flaws=[])["tool"]["driver"]["rules"][:1]:
         assert "security" in rule["properties"]["tags"]
         assert all(
             0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription", "help")
         )
-    assert run_of(cases=[])["tool"]["driver"]["rules"]
+    assert run_of(flaws=[])["tool"]["driver"]["rules"]
 
 
 def test_fingerprints_and_rule_ids_survive_new_words_labels_and_lines():
     moved = replace(CITATION, start_line=80, end_line=80, quote=CITATION.quote.strip())
     before = run_of()["results"][0]
-    after = run_of(cases=[case(cwe="CWE-1"), case("F7", title="Other", citation=moved)])["results"][1]
+    after = run_of(flaws=[flaw(cwe="CWE-1"), flaw("V7", title="Other", citation=moved)])["results"][1]
     assert (before["ruleId"], before["partialFingerprints"]) == (
         after["ruleId"],
         after["partialFingerprints"],
@@ -93,14 +93,14 @@ def test_fingerprints_and_rule_ids_survive_new_words_labels_and_lines():
 
 
 def test_refuted_findings_and_unconfirmed_leads_are_left_out():
-    refuted = case("F2", verdicts=[Verdict("F2", "refuted", "Guarded.")])
-    run = run_of(cases=[case(), refuted], leads=[Lead("L1", "Bandit", "B1", "claim", "high", "a.py")])
-    assert [result["properties"]["label"] for result in run["results"]] == ["F1"]
+    refuted = flaw("V2", verdicts=[Verdict("V2", "refuted", "Guarded.", "auditor")])
+    run = run_of(flaws=[flaw(), refuted], leads=[Lead("L1", "Bandit", "B1", "claim", "high", "a.py")])
+    assert [result["properties"]["label"] for result in run["results"]] == ["V1"]
     assert "Not checked, and not among the results: 1 lead." in notices(run)
 
 
 @pytest.mark.parametrize(
-    "changes", [{"runs": [Run("over budget")]}, {"plan": Plan((PlanStep("x", "active"),))}]
+    "changes", [{"runs": [Run("over budget")]}, {"open_steps": [PlanStep("x", "active")]}]
 )
 def test_an_incomplete_audit_is_not_successful(changes):
     run = run_of(**changes)
@@ -123,11 +123,11 @@ def test_the_demo_says_so_in_the_run_and_in_each_result():
 
 def test_evidence_and_todays_lines_reach_the_result():
     evidence = [
-        Evidence("F1", "A guard.", True, replace(CITATION, path="guard.py", agent_written=True)),
-        Evidence("F1", "It escapes.", run=CommandRun("sh poc", "owned", 0, sandboxed=False)),
+        Evidence("V1", "A guard.", True, replace(CITATION, path="guard.py", agent_written=True)),
+        Evidence("V1", "It escapes.", run=CommandRun("sh poc", "owned", 0, sandboxed=False)),
     ]
     places = {CITATION: Located(replace(CITATION, start_line=11, end_line=11), "moved", [])}
-    (result,) = run_of(cases=[case(evidence=evidence)], places=places)["results"]
+    (result,) = run_of(flaws=[flaw(evidence=evidence)], places=places)["results"]
     assert place_of(result)["region"]["startLine"] == 11
     assert re.match(
         "Evidence against.*\nWritten by the agent", result["relatedLocations"][0]["message"]["text"]
@@ -146,15 +146,15 @@ def test_evidence_and_todays_lines_reach_the_result():
     ],
 )
 def test_uris_are_relative_and_percent_encoded(path, uri):
-    (result,) = run_of(cases=[case(citation=replace(CITATION, path=path))])["results"]
+    (result,) = run_of(flaws=[flaw(citation=replace(CITATION, path=path))])["results"]
     assert place_of(result)["artifactLocation"]["uri"] == uri
 
 
 def test_a_report_can_be_read_back_as_leads(tmp_path):
     (tmp_path / os.fsdecode(b"caf\xc3\xa9 1%.py")).touch()
     cited = replace(CITATION, path="café 1%.py")
-    cases = [case(severity=severity, citation=cited, title="a[0]") for severity in SEVERITIES]
-    (tmp_path / "out.sarif").write_text(sarif_report(report(cases=cases)))
+    flaws = [flaw(severity=severity, citation=cited, title="a[0]") for severity in SEVERITIES]
+    (tmp_path / "out.sarif").write_text(sarif_report(report(flaws=flaws)))
     leads = read_leads(tmp_path / "out.sarif", Target(tmp_path)).leads
     assert [(lead.severity, lead.cwe, lead.path, lead.located, lead.message[:4]) for lead in leads] == [
         (severity, "CWE-22", "café 1%.py", True, "a[0]") for severity in SEVERITIES
@@ -183,12 +183,12 @@ def test_hostile_text_makes_no_link_placeholder_or_control(text):
 @pytest.mark.parametrize("filler", ["word ", "[{\\", "\u202e"])
 def test_a_long_result_fits_gitlab_links_its_evidence_and_loses_nothing(count, filler):
     long = filler * (7_000 // len(filler))
-    evidence = [Evidence("F1", f"note {n}.", n == count, CITATION) for n in range(1, count + 1)]
-    verdicts = [Verdict("F1", "confirmed", long)]
-    finding = case(
+    evidence = [Evidence("V1", f"note {n}.", n == count, CITATION) for n in range(1, count + 1)]
+    verdicts = [Verdict("V1", "confirmed", long)]
+    finding = flaw(
         description=f"It trusts {long}END", fix=f"Filter {long}", evidence=evidence, verdicts=verdicts
     )
-    (result,) = run_of(cases=[finding])["results"]
+    (result,) = run_of(flaws=[finding])["results"]
     message, related = result["message"]["text"], result["relatedLocations"]
     assert 900 < len(message) <= 1_024
     for expected in (
@@ -205,7 +205,7 @@ def test_a_long_result_fits_gitlab_links_its_evidence_and_loses_nothing(count, f
 
 
 def test_a_short_result_is_whole_and_its_rule_has_both_tags():
-    run = run_of(cases=[case(evidence=[Evidence("F1", "The source.", citation=CITATION)])])
+    run = run_of(flaws=[flaw(evidence=[Evidence("V1", "The source.", citation=CITATION)])])
     assert run["results"][0]["message"]["text"].endswith("Filter them.\n\nEvidence for: [unpack.py:8](1).")
     assert "fullText" not in run["results"][0]["properties"]
     assert {"external/cwe/cwe-022", "cwe-22"} < set(run["tool"]["driver"]["rules"][0]["properties"]["tags"])

@@ -125,6 +125,6 @@ async def test_reading_a_skipped_folder_that_the_scope_names_is_an_examination(a
     write_files(target, {"node_modules/a/i.js": "run(x)\n"})
     live = await audits.new()
     await audits.calls(live, call("read_file", path="node_modules/a/i.js"))
-    assert (await live.completeness(live.last_run)).why_not
+    assert await live.gaps()
     await live.project.set_brief(scope=["node_modules/a"])
-    assert not (await live.completeness(live.last_run)).why_not
+    assert not await live.gaps()

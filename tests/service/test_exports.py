@@ -153,13 +153,14 @@ async def test_reports_name_the_audited_commit_and_what_has_changed_since(audits
     assert f"Earlier runs began at `{audited}`" in markdown and "after being read" not in markdown + sarif
 
 
-async def test_reports_say_when_the_model_overruled_a_challenge(audits):
+async def test_reports_say_when_a_challenge_is_overruled(audits):
     live = await audits.new()
     await audits.calls(live, tar_finding(), upload_evidence())
-    audits.api.script(call("set_verdict", finding="F1", verdict="refuted", reason="It is guarded."), "Done.")
-    await live.triage.challenge("F1")
+    refute = call("set_verdict", finding="F1", verdict="refuted", reason="It is guarded.")
+    audits.api.script(reply(upload_evidence(against=True), refute), "Done.")
+    await live.triage.challenge("V1")
     assert not any("a challenge found it" in text for text in await both_reports(live))
-    await audits.calls(live, call("set_verdict", finding="F1", verdict="confirmed", reason="It is not."))
+    await live.project.judge(["V1"], "confirmed", "It is not.")
     assert all("a challenge found it refuted" in text for text in await both_reports(live))
 
 

@@ -9,8 +9,8 @@ from locac_tui.domain.facts import (
     CommandRun,
     Evidence,
     Finding,
+    Gap,
     Lead,
-    Plan,
     PlanStep,
     Refusal,
     Search,
@@ -18,9 +18,11 @@ from locac_tui.domain.facts import (
     SearchHit,
     Verdict,
 )
+from locac_tui.domain.gaps import Job
+from locac_tui.domain.opinions import Claim, Opinion, Standing, Voice, voice_of
 from locac_tui.domain.register import Flaw, Remark, Sighting
 from locac_tui.domain.session import Run, SessionInfo
-from locac_tui.domain.state import Case
+from locac_tui.domain.status import standing_of
 from locac_tui.domain.usage import Cost, Usage
 from locac_tui.domain.wording import Located
 from locac_tui.reports.report import Report, Sitting
@@ -38,20 +40,28 @@ ATTACKS = (
 hostile = st.lists(st.sampled_from(ATTACKS), max_size=14).map("".join)
 
 
-def case(label="F1", *, evidence=(), verdicts=(), **changes):
+def flaw(label="V1", *, evidence=(), verdicts=(), **changes):
     finding = Finding(label, "Members escape", "high", CITATION, "It trusts names.", "CWE-22", "Filter them.")
-    return Case(replace(finding, **changes), 4, tuple(evidence), tuple(verdicts))
+    finding = replace(finding, **changes)
+    opinions = [Opinion(verdict, voice_of(verdict), order) for order, verdict in enumerate(verdicts)]
+    standing = standing_of([Claim(finding.severity, opinions)], broken=())
+    return Flaw(1, finding, standing, [sighting_of(finding)], evidence=evidence, verdicts=verdicts)
 
 
-def report(**changes):
+def sighting_of(finding, session="0f8fad5b"):
+    return Sighting(1, 1, "F1", [Remark(1, session, 4, finding)], versions=[finding])
+
+
+def report(*, open_steps=(), **changes):
+    runs = changes.get("runs", [Run("finished", commit="ab" * 20)])
     plain = Report(
         session=SessionInfo("0f8fad5b-d9cb-469f-a165-70867728950e", "audit", "claude-opus-5-6", "/srv/shop"),
         target_name="shop",
         head="ab" * 20,
         requests=["audit the unpacker"],
-        runs=[Run("finished", commit="ab" * 20)],
-        plan=Plan(()),
-        cases=[case()],
+        runs=runs,
+        job=Job(runs[-1] if runs else None, open_steps=open_steps),
+        flaws=[flaw()],
         places={},
         leads=[],
         lead_verdicts={},
@@ -64,7 +74,6 @@ def report(**changes):
         inherited=False,
         changed_files=[],
         scripted=False,
-        examined=True,
         generated_at="2026-07-31T09:41:12.004Z",
     )
     return replace(plain, **changes)
@@ -88,8 +97,8 @@ def report_full_of(text):
         target_name=text,
         requests=[text],
         runs=[Run("failed", text, text)],
-        plan=Plan((PlanStep(text, "pending"),)),
-        cases=[case(text, citation=cited, evidence=evidence, verdicts=verdicts, **words)],
+        open_steps=[PlanStep(text, "pending")],
+        flaws=[flaw(text, citation=cited, evidence=evidence, verdicts=verdicts, **words)],
         leads=[Lead(label, text, text, text, "low", text, cwe=text) for label in (text, "L2")],
         lead_verdicts={"L2": Verdict("L2", "refuted", text)},
         coverage=Coverage([FileCoverage(text, 2, read) for read in range(3)], [text], [text], [text]),
@@ -101,24 +110,29 @@ def report_full_of(text):
 
 def project_report_full_of(text):
     one = report_full_of(text)
-    [full], refusals = one.cases, [Refusal(text, text, text, description=f"a {text}")]
-    cited, elsewhere = full.finding.citation, replace(full.finding, citation=Citation(text, 9, 9, text))
-    cases = [
+    [full] = one.flaws
+    refusals = [Refusal(text, text, text, description=f"a {text}")]
+    cited = full.finding.citation
+    elsewhere = replace(full.finding, citation=Citation(text, 9, 9, text))
+    flaws = [
         replace(
             full,
-            finding=replace(full.finding, label=f"V{at}", fix=f"a {text}"),
-            standing=Verdict(text, ruling, text),
+            finding=replace(full.finding, label=f"V{number}", fix=f"a {text}"),
+            standing=Standing(Opinion(Verdict(text, ruling, text), Voice.FINDER)),
+            sightings=[sighting_of(elsewhere, text)],
+            other_claims=[elsewhere],
+            duplicate_of="V1",
         )
-        for at, ruling in enumerate(("confirmed", "accepted", "duplicate"), 1)
+        for number, ruling in enumerate(("confirmed", "accepted", "duplicate"), 1)
     ]
-    sightings = [Sighting(1, text, [Remark(1, text, 0, elsewhere)], versions=[elsewhere])]
+    job = replace(one.job, open_refusals=refusals, lost_steps=[1], pieces_left=[Gap(text, text, (text,))])
     return replace(
         one,
         session=None,
-        cases=cases,
+        job=None,
+        flaws=flaws,
         places={cited: Located(cited, "current", [(1, text), (3, text)])},
-        flaws={each.finding.label: Flaw(1, each, sightings, duplicate_of="V1") for each in cases},
-        sittings=[Sitting(one.session, one.runs, one.plan, refusals, [1], [text])],
+        sittings=[Sitting(one.session, one.runs, job, [text])],
         refusals=refusals,
         coverage=replace(one.coverage, scope=(text,), outside=[text]),
         brief=f"a {text}",

@@ -7,18 +7,19 @@ def notes(text):
     return call("scratchpad", text=text), call("memory", key="auth", text=text), call("plan", steps=steps)
 
 
-async def known(audits, live):
-    results = await audits.calls(live, call("scratchpad"), call("memory"))
+async def known(audits, live, reminded=False):
+    results = await audits.calls(live, call("scratchpad"), call("memory"), reminded=reminded)
     return [result.text for result in results] + [step.text for step in live.state.plan.steps]
 
 
 async def test_notes_survive_a_restart_and_fork_as_of_their_step(audits):
     live = await audits.new()
-    *_, first = await audits.calls(live, *notes("early"))
-    await audits.calls(live, *notes("late"))
+    *_, first = await audits.calls(live, *notes("early"), reminded=True)
+    await audits.calls(live, *notes("late"), reminded=True)
     live = await audits.reopen(live)
     assert await known(audits, live) == ["late", "auth: late", "late"]
-    assert await known(audits, await audits.fork(live, first.seq)) == ["early", "auth: early", "early"]
+    fork = await audits.fork(live, first.seq)
+    assert await known(audits, fork, reminded=True) == ["early", "auth: early", "early"]
     assert await known(audits, await audits.fork(live, 1)) == [
         "The scratchpad is empty.",
         "Nothing is kept yet.",
@@ -46,6 +47,6 @@ async def test_a_memory_too_long_to_show_names_the_other_keys(audits):
 async def test_a_bad_plan_or_memory_changes_nothing(audits):
     live = await audits.new()
     bad = [call("plan", steps=[{"text": " ", "status": "done"}]), call("memory", text="no key")]
-    *_, blank, keyless = await audits.calls(live, *notes("good"), *bad)
+    *_, blank, keyless = await audits.calls(live, *notes("good"), *bad, reminded=True)
     assert blank.failed and keyless.failed
     assert await known(audits, live) == ["good", "auth: good", "good"]

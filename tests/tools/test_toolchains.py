@@ -32,7 +32,7 @@ async def test_dependency_source_is_read_and_cited_as_outside_the_target(audits,
         assert not result.failed and "outside the target" in result.text and "toolchain:venv/" in result.text
     assert f"toolchain:venv/ is {venv}" in last_request(audits)
     assert (await live.project.coverage()).read == 0
-    assert "no line of the target" in (await live.completeness(live.last_run)).why_not
+    assert "no line of the target" in (await live.ending()).incomplete
     assert "**Outside the target:**" in await exported(live, "md")
     [run] = json.loads(await exported(live, "sarif"))["runs"]
     [result] = run["results"]

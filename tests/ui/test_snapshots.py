@@ -84,6 +84,7 @@ async def audit(audits, **settings):
         live,
         said("I will start with **the routes**.", plan("active", "pending", "pending"), *reads),
         said("`upload` hands an archive to `unpack`."),
+        said("The other steps are still to do."),
         prompt="map the entry points",
     )
     verdict = call("set_verdict", finding="F1", verdict="confirmed", reason="No check lies on the way.")
@@ -92,6 +93,7 @@ async def audit(audits, **settings):
         said("Both take input from the request.", tar_finding(), upload_evidence(), verdict, sql_finding()),
         said(PATCH),
         said(plan("done", "done", "pending")),
+        said("Authentication is still to check."),
         said(ANSWER),
         prompt="trace the upload, and fix what you find",
     )
