@@ -84,7 +84,7 @@ def flaw_from(dossier: Dossier, today: Today, flaw_numbered: Callable[[int], Fla
     return _Reading(dossier, today, flaw_numbered).flaw()
 
 
-def merged_flaw(dossier: Dossier, into: int) -> Flaw:
+def merged_flaw(dossier: Dossier, today: Today, into: int) -> Flaw:
     """What is left under the id of a flaw that was merged into another."""
     id = flaw_id(dossier.number)
     merges = [each.fact for each in dossier.decisions if isinstance(each.fact, FlawMerge)]
@@ -96,13 +96,17 @@ def merged_flaw(dossier: Dossier, into: int) -> Flaw:
         imported=all(each.imported for each in merges),
         duplicate_of=flaw_id(into),
     )
+    finding = next(each for each in dossier.sightings if each.flaw == dossier.number).latest
+    place = today.places[Cited.of(finding)]
     return Flaw(
         dossier.number,
-        replace(dossier.sightings[0].latest, label=id, flaw=id),
+        replace(finding, label=id, flaw=id, citation=place or finding.citation, identity=finding.fingerprint),
         Standing(Opinion(verdict, voice_of(verdict))),
         dossier.sightings,
         decisions=dossier.decisions,
         verdicts=[verdict],
+        is_gone=place is None,
+        gone=_gone_of(dossier, today),
         duplicate_of=flaw_id(into),
         merged=True,
     )
@@ -115,9 +119,7 @@ class _Reading:
         self._flaw_numbered = flaw_numbered
         self._evidence = {each.key: _evidence_of(each, dossier.ancestry) for each in dossier.sightings}
         self._ratings = {each.key: self._rating_of(each) for each in dossier.sightings}
-        self._finders_severity = self._worst_rating(dossier.sightings)
-        edits = [each.fact for each in dossier.decisions if isinstance(each.fact, FlawEdit)]
-        self._edit = max(reversed(edits), key=lambda edit: not edit.imported, default=None)
+        self._edits = _edits_by_flaw(dossier)
 
     def flaw(self) -> Flaw:
         dossier = self._dossier
@@ -128,14 +130,17 @@ class _Reading:
         shown, *others = self._main_first(groups, claims, standing)
         rating = self._ratings[shown.key]
         earlier = shown.versions[: shown.versions.index(rating.version)]
-        severity = self._severity_under_edit(self._finders_severity)
-        finding = self._edited(rating.version, severity)
+        # What has been cleared of a flaw does not add to the severity of what still counts.
+        counting = [each for each in claims if self._counts(each)]
+        severity = worst_of(each.severity for each in counting or claims)
+        edit = self._edits.get(shown.flaw)
+        finding = _edited(rating.version, edit, severity) if edit else rating.version
         if finding is not rating.version:
             earlier.append(rating.version)
 
         id = flaw_id(dossier.number)
         place = self._place_of(finding)
-        is_lowered = rating.severity != rating.version.severity and not self._edit
+        is_lowered = rating.severity != rating.version.severity and not edit
         original = standing.opinion.original
         return Flaw(
             dossier.number,
@@ -148,12 +153,16 @@ class _Reading:
             earlier=earlier,
             other_claims=[self._at_todays_place(each.latest) for each in others],
             known_as=[self._placed(shown, finding), *self._placed_versions()],
-            finders_severity=self._finders_severity,
+            finders_severity=self._worst_rating(dossier.sightings),
             proposed_severity=rating.version.severity if is_lowered else None,
             recorded_at=finding.citation if place and place.place != finding.citation.place else None,
             is_gone=place is None,
+            gone=_gone_of(dossier, self._today),
             duplicate_of=original.id if original and not standing.counts else "",
         )
+
+    def _counts(self, claim: Claim) -> bool:
+        return standing_of([claim], self._today.broken).counts
 
     def _claim(self, group: list[Sighting]) -> Claim:
         is_gone = all(self._place_of(each.latest) is None for each in group)
@@ -168,7 +177,7 @@ class _Reading:
             if evidence.in_new_code and not evidence.withdrawn
         ]
         return Claim(
-            self._severity_under_edit(self._worst_rating(group)),
+            self._severity_under_edit(group),
             opinions,
             last_found=0 if is_gone else max(map(_last_found, group)),
             last_evidence_in_new_code=max(in_new_code, default=0),
@@ -286,19 +295,22 @@ class _Reading:
         raters = [each for each in sightings if not each.only_repeats]
         return worst_of(self._ratings[each.key].severity for each in raters or sightings)
 
-    def _severity_under_edit(self, severity: Severity) -> Severity:
+    def _severity_under_edit(self, group: list[Sighting]) -> Severity:
         """A person's rating stands until the flaw is found again, and worse than they saw it."""
-        edit = self._edit
+        severity = self._worst_rating(group)
+        number = group[0].flaw
+        edit = self._edits.get(number)
         if edit is None:
             return severity
-        if edit.imported or is_worse(self._finders_severity, edit.over or edit.severity):
+        finders = self._worst_rating([each for each in self._dossier.sightings if each.flaw == number])
+        if edit.imported or is_worse(finders, edit.over or edit.severity):
             return worst_of([severity, edit.severity])
         return edit.severity
 
     def _main_first(
         self, groups: list[list[Sighting]], claims: list[Claim], standing: Standing
     ) -> list[Sighting]:
-        """One finding for each claim. The first has the verdict that stands, or else is the worst."""
+        """One finding for each claim. The first is the one that a person edited or judged, or else the worst."""
 
         def rank(sighting: Sighting) -> tuple[int, bool, int, bool, int]:
             severity = SEVERITIES.index(self._ratings[sighting.key].severity)
@@ -310,39 +322,23 @@ class _Reading:
         ranked = []
         for group, claim in zip(groups, claims, strict=True):
             best = min(group, key=rank)
-            is_cleared = standing.counts and not standing_of([claim], self._today.broken).counts
+            is_cleared = standing.counts and not self._counts(claim)
             is_judged = standing.opinion.voice == Voice.PERSON and standing.opinion in claim.opinions
-            ranked.append(((is_cleared, not is_judged, rank(best)), best))
+            edit = self._edits.get(best.flaw)
+            is_edited = (
+                edit is not None and not edit.imported and not best.fingerprints.isdisjoint(edit.fingerprints)
+            )
+            ranked.append(((is_cleared, not is_edited, not is_judged, rank(best)), best))
         return [sighting for _, sighting in sorted(ranked, key=lambda pair: pair[0])]
-
-    def _edited(self, finding: Finding, severity: Severity) -> Finding:
-        edit = self._edit
-        if edit is None:
-            return finding
-        edited = replace(
-            finding,
-            title=edit.title,
-            severity=severity,
-            description=edit.description,
-            impact=edit.impact,
-            fix=edit.fix,
-        )
-        if edit.cwe is not None:
-            edited = replace(edited, cwe=edit.cwe)
-        if edit.citation:
-            edited = replace(edited, citation=edit.citation, site=edit.site)
-        if edited == finding:
-            return finding
-        why = "The edit was imported." if edit.imported else ""
-        return replace(edited, identity=finding.fingerprint, revised_by="auditor", revised_because=why)
 
     def _all_evidence(self) -> list[Evidence]:
         """Evidence that several sessions gave is listed once."""
         found: dict[object, Evidence] = {}
         for pairs in self._evidence.values():
             for _, evidence in pairs:
-                today = replace(evidence, citation=self._place_of(evidence) or evidence.citation)
-                found.setdefault(evidence.substance, today)
+                cited = self._place_of(evidence) or evidence.citation
+                place = cited.place if cited else ""
+                found.setdefault((evidence.substance, place), replace(evidence, citation=cited))
         return list(found.values())
 
     def _all_verdicts(self) -> list[Verdict]:
@@ -373,6 +369,45 @@ class _Reading:
         if place is None or place == finding.citation:
             return finding
         return replace(finding, citation=place, identity=finding.fingerprint)
+
+
+def _edits_by_flaw(dossier: Dossier) -> dict[int, FlawEdit]:
+    """The edit that stands on each flaw of a merged group. A merge does not carry one over to the others."""
+    edits = [each.fact for each in dossier.decisions if isinstance(each.fact, FlawEdit)]
+    by_flaw = {}
+    for edit in sorted(edits, key=lambda each: not each.imported):
+        for sighting in dossier.sightings:
+            if not sighting.fingerprints.isdisjoint(edit.fingerprints):
+                by_flaw[sighting.flaw] = edit
+    return by_flaw
+
+
+def _edited(finding: Finding, edit: FlawEdit, severity: Severity) -> Finding:
+    edited = replace(
+        finding,
+        title=edit.title,
+        severity=severity,
+        description=edit.description,
+        impact=edit.impact,
+        fix=edit.fix,
+    )
+    if edit.cwe is not None:
+        edited = replace(edited, cwe=edit.cwe)
+    if edit.citation:
+        edited = replace(edited, citation=edit.citation, site=edit.site)
+    if edited == finding:
+        return finding
+    why = "The edit was imported." if edit.imported else ""
+    return replace(edited, identity=finding.fingerprint, revised_by="auditor", revised_because=why)
+
+
+def _gone_of(dossier: Dossier, today: Today) -> set[Citation]:
+    gone = set()
+    for fact in dossier.facts():
+        cited = None if isinstance(fact, Verdict) else Cited.by(fact)
+        if cited and today.places[cited] is None:
+            gone.add(cited.citation)
+    return gone
 
 
 def _grouped_by_claim(sightings: Sequence[Sighting]) -> list[list[Sighting]]:

@@ -1,7 +1,7 @@
 """The register: every session's findings, grouped into flaws. It is derived from the logs; only ids are stored."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -95,6 +95,7 @@ class Flaw(Struct, frozen=True):
     proposed_severity: Severity | None = None  # a model's lower rating, for which it has no evidence
     recorded_at: Citation | None = None  # the place as it was recorded, if the code has moved since
     is_gone: bool = False  # the target no longer has the cited lines
+    gone: Container[Citation] = ()  # those of all its citations whose lines the target no longer has
     duplicate_of: str = ""
     merged: bool = False  # into `duplicate_of`, by the auditor or by an imported file
 

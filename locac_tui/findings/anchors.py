@@ -63,6 +63,12 @@ def absence_of(cited: Anchor) -> Anchor:
     return replace(cited, kind="removed", code="", version="", times=max(cited.times - 1, 0))
 
 
+def absence_beside_twins(absence: Anchor, file: BareFile) -> Anchor:
+    """For lines whose function is gone, while other functions have the same. It holds until there are more."""
+    times = len(file.whole.find(absence.lines, absence.length))
+    return replace(absence, function=WHOLE_FILE, times=times)
+
+
 def never_holding(path: str) -> Anchor:
     return Anchor(path, WHOLE_FILE, "")
 

@@ -3,8 +3,10 @@
 import asyncio
 import os
 import time
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from locac_tui.domain.errors import LocacError
@@ -31,6 +33,15 @@ class CitedFile:
         self.stamp = stamp
         self.is_settled = time.time_ns() - stamp.changed_ns > _SETTLING_NS
         self.bare: BareFile | None = None  # set once it has been parsed
+
+    def may_repeat(self, quote: str) -> bool:
+        """Whether the quote may stand in the file more than once. It needs no parser."""
+        lines = filter(None, map(_without_space, quote.split("\n")))
+        return all(self._line_counts[line] > 1 for line in lines)
+
+    @cached_property
+    def _line_counts(self) -> Counter[str]:
+        return Counter(map(_without_space, self.text.lines if self.text else ()))
 
 
 class CitedFiles:
@@ -87,3 +98,7 @@ class CitedFiles:
         except (OSError, ValueError, LocacError):
             return _Stamp()
         return _Stamp(status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+def _without_space(line: str) -> str:
+    return "".join(line.split())

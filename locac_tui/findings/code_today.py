@@ -1,8 +1,8 @@
 """Finds cited lines in today's files, and checks whether those still bear out each anchor.
 
-Code is looked for in the function that had it. If the file no longer has a function of that name, it is looked for
-in the rest of the file, and then under that name in other files. So a line that was mended is never taken for its
-twin elsewhere.
+Text that has no twin in its file is known by that alone. Other code is looked for in the function that had it. If
+the file no longer has a function of that name, it is looked for under that name in other files, or else in the rest
+of the file. So a line is never taken for its twin in another function.
 """
 
 import asyncio
@@ -44,7 +44,11 @@ class CodeToday:
         paths = [each.citation.path for each in cited] + [each.anchor.path for each in cited if each.anchor]
         await self.files.read([*paths, *(each.path for each in anchors)])
         places = await asyncio.to_thread(self._exact_places, cited)
-        unplaced = {each: each.anchor or anchor_of_quote(each.citation) for each in cited if not places[each]}
+        unplaced = {
+            each: each.anchor or anchor_of_quote(each.citation)
+            for each in cited
+            if places[each] is None or self._may_be_a_twin(each)
+        }
         doubtful = [each for each in anchors if not self._is_untouched(each)]
         if not (unplaced or doubtful):
             return Survey(places, set(), set())
@@ -62,7 +66,8 @@ class CodeToday:
         def conclude() -> set[Anchor]:
             moved_to = defaultdict[str, list[str]](list)
             for each, anchor in unplaced.items():
-                places[each] = place = self._followed(each.citation, anchor, elsewhere.get(each, ()))
+                place = self._followed(each.citation, anchor, elsewhere.get(each, ()), places[each])
+                places[each] = place
                 if place and place.path not in (anchor.path, *moved_to[anchor.path]):
                     moved_to[anchor.path].append(place.path)
             # Code outside a function has no name to be found by, so it goes where its file's citations went.
@@ -86,10 +91,7 @@ class CodeToday:
         due = []
         for each in cited:
             file = self.files[each.citation.path]
-            is_as_cited = (
-                each.anchor and each.anchor.path == each.citation.path and self._is_untouched(each.anchor)
-            )
-            if each.citation.revision or file.is_hidden or is_as_cited:
+            if each.citation.revision or file.is_hidden or self._is_as_cited(each):
                 places[each] = each.citation
             else:
                 due.append(each)
@@ -98,6 +100,18 @@ class CodeToday:
             now = located[each.citation]
             places[each] = None if now.state == "stale" else now.citation
         return places
+
+    def _is_as_cited(self, cited: Cited) -> bool:
+        anchor = cited.anchor
+        return anchor is not None and anchor.path == cited.citation.path and self._is_untouched(anchor)
+
+    def _may_be_a_twin(self, cited: Cited) -> bool:
+        """Whether the text alone may have led to another copy of the cited lines."""
+        anchor = cited.anchor
+        if anchor is None or anchor.kind != "cited" or self._is_untouched(anchor):
+            return False
+        citation = cited.citation
+        return citation.copies > 1 or self.files[citation.path].may_repeat(citation.quote)
 
     def _is_untouched(self, anchor: Anchor) -> bool:
         """Excluding a file changes no code, so it lets nothing lapse."""
@@ -122,21 +136,49 @@ class CodeToday:
                 yield from (_Home(path, function) for function in bare.named(anchor.function))
 
     def _homes(self, anchor: Anchor, elsewhere: Collection[str]) -> list[_Home]:
-        if homes := list(self._named(anchor, [anchor.path])):
-            return homes
+        """The functions that the anchor's may have become."""
+        for paths in ([anchor.path], elsewhere):
+            if homes := list(self._named(anchor, paths)):
+                return homes
         bare = self.files[anchor.path].bare
-        renamed = [_Home(anchor.path, function) for function in bare.functions()] if bare else []
-        return [*renamed, *self._named(anchor, elsewhere)]
+        if bare is None:
+            return []
+        return [_Home(anchor.path, function) for function in bare.functions()]
 
-    def _followed(self, citation: Citation, anchor: Anchor, elsewhere: Collection[str]) -> Citation | None:
-        for path, function in self._homes(anchor, elsewhere):
-            spans = function.find(anchor.lines, anchor.length)
+    def _followed(
+        self, citation: Citation, anchor: Anchor, elsewhere: Collection[str], likely: Citation | None
+    ) -> Citation | None:
+        """`likely` is where the text alone puts the lines. It is taken if that is in the right function."""
+        homes = self._homes(anchor, elsewhere)
+        if self._has_lost_a_copy(citation, anchor):
+            homes = list(self._named(anchor, elsewhere))
+
+        matches: list[tuple[_Home, range]] = []
+        for home in homes:
+            spans = home.function.find(anchor.lines, anchor.length)
             # With fewer copies than there were, the one that is gone may be the cited one.
             if len(spans) >= max(anchor.times, 1):
-                span = min(spans, key=lambda each: abs(each.start - citation.start_line))
-                with suppress(LocacError):
-                    return cite(self.target, path, span.start, span.stop - 1)
+                matches += [(home, span) for span in spans]
+        expected = likely or citation
+
+        def remoteness(match: tuple[_Home, range]) -> tuple[bool, int]:
+            home, span = match
+            is_changed = home.function.code != anchor.code
+            return is_changed, abs(span.start - expected.start_line)
+
+        for home, span in sorted(matches, key=remoteness):
+            if likely and home.path == likely.path and likely.start_line <= span.start <= likely.end_line:
+                return likely
+            with suppress(LocacError):
+                return cite(self.target, home.path, span.start, span.stop - 1)
         return None
+
+    def _has_lost_a_copy(self, citation: Citation, anchor: Anchor) -> bool:
+        """Whether the function has left its file, and what is left there are only the twins of its lines."""
+        bare = self.files[anchor.path].bare
+        if bare is None or not self._is_lost(anchor):
+            return False
+        return len(bare.whole.find(anchor.lines, anchor.length)) < citation.copies
 
     def _holds(self, anchor: Anchor, elsewhere: Collection[str]) -> bool:
         functions = [home.function for home in self._homes(anchor, elsewhere)]

@@ -1,9 +1,11 @@
 """What deleting a session does to the register. What a person has judged stays."""
 
 from collections import defaultdict
+from collections.abc import Container
 
 from locac_tui.domain import log
 from locac_tui.domain.choices import is_worse
+from locac_tui.domain.facts import FlawVerdict
 from locac_tui.domain.profiles import KEPT
 from locac_tui.domain.register import Flaw, Sighting
 from locac_tui.domain.session import SessionInfo
@@ -19,18 +21,18 @@ async def flaws_lost_with(register: Register, session: str) -> list[Flaw]:
     lost = []
     for flaw in await register.flaws():
         speakers = {remark.session for each in flaw.sightings for remark in each.remarks}
-        if flaw.decisions or speakers.isdisjoint(family):
+        if flaw.merged or speakers.isdisjoint(family):
             continue
-        left = await register.without(flaw, family)
-        if left is None or (flaw.counts and _is_milder(left, flaw)):
+        left = _findings_left(flaw, family)
+        if not left or (flaw.counts and _is_milder(await register.with_only(flaw, left), flaw)):
             lost.append(flaw)
     return lost
 
 
 async def findings_to_keep(register: Register, session: str) -> list[Sighting]:
-    """Those of the session and its workers on whose flaws there is a decision."""
+    """Those of the session and its workers on whose flaws a person has decided."""
     family = await register.repository.family(session)
-    decided = [flaw for flaw in await register.flaws() if flaw.decisions and not flaw.merged]
+    decided = [flaw for flaw in await register.flaws() if _has_a_persons_decision(flaw) and not flaw.merged]
     return [each for flaw in decided for each in flaw.sightings if each.session in family]
 
 
@@ -46,6 +48,34 @@ async def keep(writer: Writer, deleted: SessionInfo, sightings: list[Sighting]) 
         )
         await writer.append(kept.id, [log.note("finding", title)])
         await stored.move_to(writer.run, kept.id, found)
+
+
+def _has_a_persons_decision(flaw: Flaw) -> bool:
+    """What a file says was decided keeps nothing, or an import could never be taken back."""
+    for _, _, decision in flaw.decisions:
+        said = decision.verdict if isinstance(decision, FlawVerdict) else decision
+        if not said.imported:
+            return True
+    return False
+
+
+def _findings_left(flaw: Flaw, deleted: Container[str]) -> list[Sighting]:
+    is_kept = _has_a_persons_decision(flaw)
+    left = []
+    for sighting in flaw.sightings:
+        if sighting.session not in deleted:
+            left.append(_without_remarks_of(sighting, deleted))
+        elif is_kept:
+            left.append(sighting)
+    return left
+
+
+def _without_remarks_of(sighting: Sighting, sessions: Container[str]) -> Sighting:
+    rest = Sighting(sighting.key, sighting.flaw, sighting.label)
+    for remark in sighting.remarks:
+        if remark.session not in sessions:
+            rest.add(remark)
+    return rest
 
 
 def _is_milder(after: Flaw, before: Flaw) -> bool:

@@ -299,15 +299,17 @@ class Findings:
             revised, identity=old.fingerprint, revised_by=author, revised_because=reason, imported=False
         )
 
-    def original_of(self, subject: str, severity: Severity | None, original: Finding | Lead) -> Finding:
+    async def original_of(self, subject: str, severity: Severity | None, original: Finding | Lead) -> Finding:
         """Check that what has this name and severity can be a duplicate of `original`."""
         if isinstance(original, Lead):
             raise LocacError(f"`duplicate_of` must name another finding, not {original.label}.")
         if original.name == subject:
             raise LocacError(f"`duplicate_of` must name another finding, not {subject}.")
-        if is_worse(severity, original.severity):
+        flaw = await self.flaw_of(original)
+        rating = flaw.finding.severity if flaw else original.severity
+        if is_worse(severity, rating):
             raise LocacError(
-                f"{subject} is {severity} and {original.name} only {original.severity}. Raise {original.name} first, "
+                f"{subject} is {severity} and {original.name} only {rating}. Raise {original.name} first, "
                 f"or lower or withdraw {subject}."
             )
         return original

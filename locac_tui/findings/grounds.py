@@ -10,6 +10,7 @@ from locac_tui.domain.facts import Anchor, Citation, Evidence, Finding, Ruling, 
 from locac_tui.domain.opinions import Voice
 from locac_tui.domain.register import Flaw
 from locac_tui.findings.anchors import (
+    absence_beside_twins,
     absence_of,
     anchor_of_quote,
     around,
@@ -45,16 +46,20 @@ def findings_of(flaw: Flaw) -> list[Finding]:
 class Grounds:
     """The code of some findings and evidence, looked up together, since a verdict may be on thousands of flaws."""
 
-    def __init__(self, code: CodeToday, sites: dict[Cited, Site | None]) -> None:
+    def __init__(
+        self, code: CodeToday, sites: dict[Cited, Site | None], absences: dict[Cited, Anchor]
+    ) -> None:
         self._code = code
         self._sites = sites  # today's; it lacks the lines that are gone
+        self._absences = absences  # of those lines
 
     @classmethod
     async def of(cls, code: CodeToday, facts: Iterable[Citing]) -> "Grounds":
         cited = {each for fact in facts if (each := Cited.by(fact))}
         places = (await code.survey(cited, ())).places
         sites = await sites_of(code, filter(None, places.values()))
-        return cls(code, {each: sites[place] for each, place in places.items() if place})
+        present = {each: sites[place] for each, place in places.items() if place}
+        return cls(code, present, await _absences_of(code, cited - present.keys()))
 
     async def for_verdict(
         self, ruling: Ruling, findings: Sequence[Finding], evidence: Sequence[Evidence]
@@ -78,10 +83,7 @@ class Grounds:
         return Cited.by(fact) not in self._sites
 
     def absent_lines(self, findings: Sequence[Finding]) -> list[Anchor]:
-        gone = [each for each in findings if self.is_gone(each)]
-        return [
-            absence_of(each.site.anchor if each.site else anchor_of_quote(each.citation)) for each in gone
-        ]
+        return [self._absences[Cited.of(each)] for each in findings if self.is_gone(each)]
 
     def _cited_lines(self, findings: Sequence[Finding]) -> list[Anchor]:
         return [site.anchor for each in findings if (site := self.site_today(each))]
@@ -109,6 +111,17 @@ class Grounds:
             old = await bare_file(path, fact.site.text.split("\n"))
             anchors += fix_anchors(path, self._code.files[path].version, old.whole.lines.values(), function)
         return anchors
+
+
+async def _absences_of(code: CodeToday, gone: Iterable[Cited]) -> dict[Cited, Anchor]:
+    """An anchor for each, which holds today and until its lines come back."""
+    absences = {each: absence_of(each.anchor or anchor_of_quote(each.citation)) for each in gone}
+    broken = (await code.survey((), absences.values())).broken
+    for each, absence in absences.items():
+        bare = code.files[absence.path].bare
+        if bare and absence in broken:
+            absences[each] = absence_beside_twins(absence, bare)
+    return absences
 
 
 async def is_new_to_dismissal(code: CodeToday, flaw: Flaw, site: Site) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from locac_tui.domain.errors import LocacError
 from locac_tui.workspace.files import read_bytes
 from locac_tui.workspace.target import Target
-from locac_tui.workspace.walk import FileInfo, walk
+from locac_tui.workspace.walk import walk
 
 _MAX_CANDIDATES = 50
 # On a target so large that a walk takes longer than this, walks get at most a tenth of the time.
@@ -29,23 +29,34 @@ class Lost(NamedTuple):
         return cls(path, tuple(word.encode() for word in longest))
 
 
+class _Version(NamedTuple):
+    """An edit need not change a file's size, so its time is part of this."""
+
+    path: str
+    size: int
+    changed_ns: int
+
+
 class Moves:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._files: set[FileInfo] = set()
+        self._files: set[_Version] = set()
         self._holders: dict[Lost, set[str]] = {}
         self._next_walk = 0.0
+        self._has_news = False
 
     def may_have_changed(self) -> bool:
-        """Whether any file has come or changed that could hold what was lost."""
-        if not self._holders or time.monotonic() < self._next_walk:
-            return False
-        return self._search(self._holders, self._walk_for_new_files())
+        """Whether, since the last call, any file has come or changed that could hold what was lost."""
+        if self._holders and time.monotonic() >= self._next_walk:
+            self._search_new_files()
+        has_news = self._has_news
+        self._has_news = False
+        return has_news
 
     def candidates(self, lost: Collection[Lost]) -> dict[Lost, list[str]]:
         """Files of the same name come first."""
         if new := [each for each in lost if each not in self._holders]:
-            self._search(self._holders, self._walk_for_new_files())
+            self._search_new_files()
             self._holders |= {each: set() for each in new}
             self._search(new, self._files)
 
@@ -56,18 +67,26 @@ class Moves:
 
         return {each: nearest(each) for each in lost}
 
-    def _walk_for_new_files(self) -> set[FileInfo]:
+    def _search_new_files(self) -> None:
         began = time.monotonic()
-        files = set[FileInfo]()
-        with suppress(LocacError):
-            files = set(walk(self._target).files)
-        if (took := time.monotonic() - began) > _SLOW_WALK_SECONDS:
+        files = self._versions()
+        took = time.monotonic() - began
+        if took > _SLOW_WALK_SECONDS:
             self._next_walk = began + 10 * took
-        new = files - self._files
+        if self._search(self._holders, files - self._files):
+            self._has_news = True
         self._files = files
-        return new
 
-    def _search(self, lost: Collection[Lost], files: Collection[FileInfo]) -> bool:
+    def _versions(self) -> set[_Version]:
+        versions = set[_Version]()
+        with suppress(LocacError):
+            for file in walk(self._target).files:
+                with suppress(OSError):
+                    changed_ns = os.lstat(self._target.raw(file.path)).st_ctime_ns
+                    versions.add(_Version(file.path, file.size, changed_ns))
+        return versions
+
+    def _search(self, lost: Collection[Lost], files: Collection[_Version]) -> bool:
         """Returns whether any of the files may hold any of it."""
         by_ending = defaultdict[str, list[Lost]](list)
         for each in lost:

@@ -24,7 +24,7 @@ from locac_tui.domain.facts import (
 )
 from locac_tui.domain.opinions import CLEARING
 from locac_tui.domain.register import Decided, Flaw, Remark, Sighting, flaw_id, flaw_number, worst_first
-from locac_tui.domain.wording import Places
+from locac_tui.domain.wording import Located, Places
 from locac_tui.findings.branches import foreign_among
 from locac_tui.findings.citations import locate_all
 from locac_tui.findings.code_today import CodeToday
@@ -104,11 +104,13 @@ class Register:
     async def places(self, flaws: Iterable[Flaw], context: int = 3) -> Places:
         """The code around all that these flaws cite."""
         flaws = list(flaws)
-        cited: list[Citation] = []
-        for flaw in flaws:
-            cited += [*flaw.citations, *(each.citation for each in flaw.other_claims)]
+        cited = [each for flaw in flaws for each in _all_citations(flaw)]
         places = dict(await asyncio.to_thread(locate_all, self.code.target, cited, context))
         for flaw in flaws:
+            # The text alone may lead to a twin of lines that are gone.
+            for each in _all_citations(flaw):
+                if each in flaw.gone and places[each].state != "stale":
+                    places[each] = Located(each, "stale", [])
             if flaw.recorded_at:
                 now = flaw.finding.citation
                 places[now] = replace(places[now], state="moved", recorded_at=flaw.recorded_at.place)
@@ -146,16 +148,9 @@ class Register:
             return None
         return await self._derived_aside(flaw.number if flaw else number, sightings, [session])
 
-    async def without(self, flaw: Flaw, sessions: Collection[str]) -> Flaw | None:
-        """The flaw as it would stand if these sessions were deleted."""
-        sightings = []
-        for sighting in flaw.sightings:
-            if sighting.session not in sessions:
-                sightings.append(rest := Sighting(sighting.key, sighting.flaw, sighting.label))
-                for remark in sighting.remarks:
-                    if remark.session not in sessions:
-                        rest.add(remark)
-        return await self._derived_aside(flaw.number, sightings, ()) if sightings else None
+    async def with_only(self, flaw: Flaw, sightings: list[Sighting]) -> Flaw:
+        """The flaw as it would stand if it had only these findings."""
+        return await self._derived_aside(flaw.number, sightings, ())
 
     async def look(self) -> None:
         """Bring all flaws up to date."""
@@ -266,7 +261,7 @@ class Register:
 
         for dossier in self._originals_first(dossiers):
             if into := self._merged_into.get(dossier.number):
-                flaws[dossier.number] = merged_flaw(dossier, into)
+                flaws[dossier.number] = merged_flaw(dossier, today, into)
             else:
                 flaws[dossier.number] = flaw_from(dossier, today, original)
             if len(flaws) % 200 == 0:
@@ -328,6 +323,10 @@ class Register:
 
         foreign = await asyncio.to_thread(foreign_among, self.code.target, absent) if absent else set()
         return Today(survey.places, survey.broken, foreign)
+
+
+def _all_citations(flaw: Flaw) -> list[Citation]:
+    return [*flaw.citations, *(each.citation for each in flaw.other_claims)]
 
 
 def _code_in(dossier: Dossier) -> set[Anchor | Cited]:

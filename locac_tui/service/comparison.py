@@ -131,9 +131,9 @@ async def _paired(resources: Resources, mine: Journal, theirs: Journal) -> list[
     """Those in only one branch come first."""
     flaws: dict[int, Flaw] = {}
 
-    async def cases_by_flaw(journal: Journal) -> dict[int, Case]:
+    async def cases_by_flaw(journal: Journal) -> dict[int, list[Case]]:
         by_label = await resources.register.of_history(journal.history)
-        cases: dict[int, Case] = {}
+        cases: dict[int, list[Case]] = {}
         for case in journal.expected_state().cases():
             flaw = by_label.get(case.finding.label)
             if flaw is None:  # It waits in the inbox.
@@ -142,13 +142,24 @@ async def _paired(resources: Resources, mine: Journal, theirs: Journal) -> list[
                 )
             if flaw:
                 flaws[flaw.number] = flaw
-                cases.setdefault(flaw.number, case)
+                cases.setdefault(flaw.number, []).append(case)
         return cases
 
     ours = await cases_by_flaw(mine)
     others = await cases_by_flaw(theirs)
-    pairings = [Pairing(flaw, ours.get(number), others.get(number)) for number, flaw in flaws.items()]
+    pairings = [
+        _pairing(flaw, ours.get(number, []), others.get(number, [])) for number, flaw in flaws.items()
+    ]
     return sorted(pairings, key=lambda pair: (pair.mine is not None, pair.theirs is not None))
+
+
+def _pairing(flaw: Flaw, mine: Sequence[Case], theirs: Sequence[Case]) -> Pairing:
+    """Where a branch has several findings of the flaw, two of the same claim are set side by side."""
+    by_claim = {case.finding.fingerprint: case for case in theirs}
+    for case in mine:
+        if twin := by_claim.get(case.finding.fingerprint):
+            return Pairing(flaw, case, twin)
+    return Pairing(flaw, next(iter(mine), None), next(iter(theirs), None))
 
 
 async def _side(resources: Resources, journal: Journal, start: int) -> Side:

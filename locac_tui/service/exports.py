@@ -35,7 +35,7 @@ async def exported(
             f"`{'confirmed' if confirmed else 'prompts'}` is for a report, and {format} leaves nothing out. "
             "Choose the format md, html or sarif."
         )
-    if session is None and not await repository.sessions(1):
+    if session is None and not await repository.sessions(1, folded_too=True):
         raise LocacError("There is nothing to export yet: this project has no session.")
     if format == "jsonl":
         async for line in (

@@ -13,6 +13,7 @@ import msgspec
 from locac_tui.domain.ancestry import ForkPoint
 from locac_tui.domain.facts import Citation, Evidence, Finding, Verdict, Withdrawal
 from locac_tui.domain.grouping import NEAR_LINES, Known, first_open_to, near_flaws
+from locac_tui.domain.profiles import KEPT
 from locac_tui.domain.register import Remark, Sighting
 from locac_tui.store.history import History, within
 from locac_tui.store.rows import DELETED, IS_DELEGATED, IS_LISTED, RunQuery, dump, fact_from, load, unreadable
@@ -146,12 +147,13 @@ async def flaws_of(run: RunQuery, history: History) -> dict[str, int]:
 
 
 class Mark(NamedTuple):
-    """It is the same later, unless one of the facts up to `last_fact` was deleted."""
+    """It is the same later, unless one of the facts up to `last_fact` was deleted or moved."""
 
     last_fact: int
     writer: str  # SQLite gives a deleted fact's id again, but never to the same session
     facts: int
     being_deleted: int
+    last_keeper: int | None  # the latest session to which findings of a deleted one were moved
 
 
 async def mark_of(run: RunQuery, last_fact: int | None = None) -> Mark:
@@ -159,8 +161,8 @@ async def mark_of(run: RunQuery, last_fact: int | None = None) -> Mark:
         "WITH up_to AS (SELECT ifnull(max(fact), 0) AS last, count(*) AS facts FROM remarks "
         "WHERE fact <= ifnull(?, fact)) "
         "SELECT last, (SELECT s.id FROM facts f JOIN sessions s ON s.key = f.session WHERE f.id = last), facts, "
-        "(SELECT count(*) FROM sessions WHERE kind = ?) FROM up_to",
-        (last_fact, DELETED),
+        "(SELECT count(*) FROM sessions WHERE kind = ?), (SELECT max(key) FROM sessions WHERE kind = ?) FROM up_to",
+        (last_fact, DELETED, KEPT.kind),
     )
     return Mark(*row)
 

@@ -264,7 +264,7 @@ async def update_finding(
     done = [f"severity {new.severity}" if name == "severity" else name for name in changes]
 
     if original:
-        same = findings.original_of(old.name, new.severity, original)
+        same = await findings.original_of(old.name, new.severity, original)
         why = f"It is the same flaw as {same.name}. {reason}".strip()
         verdict = Verdict(old.label, "duplicate", why, context.author, duplicate_of=same.label)
         facts.append(verdict)
@@ -290,7 +290,7 @@ async def _settle_as_duplicate(
 ) -> Output:
     if original is None:
         raise LocacError(f"{refusal.label} is not on record. Use `record_finding`, or give `duplicate_of`.")
-    same = context.findings.original_of(refusal.label, refusal.severity, original)
+    same = await context.findings.original_of(refusal.label, refusal.severity, original)
     if (flaw := await context.findings.flaw_of(same)) and not flaw.counts:
         raise LocacError(
             f"{same.name} no longer counts ({flaw.status}), so nothing can be its duplicate. "

@@ -101,7 +101,7 @@ async def test_a_file_proves_and_grants_nothing(here, there):
     line = await there.repository.history(session.id)
     [case] = (await line.state()).cases()
     assert not case.finding.citation.checked and not case.evidence[0].citation.checked
-    assert case.evidence[0].imported and case.verdict.imported
+    assert case.evidence[0].imported and case.last_verdict.imported
     last = (await there.entries(session))[-1]
     assert (last.meta, last.facts) == ({"imported": True}, [Change(("../x",))])
     assert [event.data for event in await line.own_events(RunStart)] == [{"model": session.model}]

@@ -17,6 +17,7 @@ from tests.support.audits import (
     upload_evidence,
     workspace_of,
 )
+from tests.support.standing import flaw_of, status_of
 
 
 def verdict(ruling="refuted", finding="F1"):
@@ -42,8 +43,8 @@ async def test_a_challenge_starts_afresh_only_reads_and_brings_its_verdict_back(
     record = await audits.open(child)
     assert [each.meta["outcome"] for each in await entries(record, "result")] == ["denied"] * 5 + ["ok"] * 2
     assert record.read_only and not (target / "a").exists()
-    case = live.state.case("F1")
-    assert (case.status, case.verdict.author, case.evidence[-1].author) == (
+    flaw = await flaw_of(live)
+    assert (flaw.status, flaw.verdict.author, flaw.evidence[-1].author) == (
         "refuted",
         "challenge",
         "challenge",
@@ -79,7 +80,7 @@ async def test_a_spent_budget_gives_no_verdict_and_ends_the_round(audits):
     audits.api.script(reply(verdict(finding="F2"), usage=Usage(60_000, 0, 0, 1)))
     await live.triage.challenge()
     [note] = await notes(live, "challenge")
-    assert "F2 gave no verdict: over budget" in note.gist
+    assert "V2 gave no verdict: over budget" in note.gist
     assert live.state.verdicts == {} and live.last_run.status == "finished"
 
 
@@ -95,7 +96,7 @@ async def test_esc_gives_no_verdict_and_no_restore_runs_meanwhile(audits):
     live.stop()
     await going
     hold.set()
-    assert live.state.case("F1").status == "open" and not live.busy
+    assert await status_of(live, "F1") == "open" and not live.busy
 
 
 async def test_lines_that_the_audit_wrote_do_not_convince_a_challenge(audits):
@@ -105,7 +106,7 @@ async def test_lines_that_the_audit_wrote_do_not_convince_a_challenge(audits):
     audits.api.script(reply(planted, verdict("confirmed")), "Done.")
     await live.triage.challenge()
     case = live.state.case("F1")
-    assert case.evidence[0].citation.agent_written and case.status == "open"
+    assert case.evidence[0].citation.agent_written and await status_of(live) == "open"
 
 
 async def test_each_finding_gets_one_second_opinion(audits):

@@ -4,6 +4,7 @@ from locac_tui.domain.errors import LocacError
 from tests.service.moves import fork, last_request, tip, write
 from tests.support.api import call
 from tests.support.audits import SAMPLE, sql_finding, tar_finding, upload_evidence, write_files
+from tests.support.standing import status_of
 
 
 def labels(comparison):
@@ -45,22 +46,20 @@ async def test_an_adopted_finding_is_checked_again_and_keeps_its_origin(audits, 
     with pytest.raises(LocacError, match="no longer at"):
         await live.triage.adopt(other, case, "the first")
     write_files(target, {"unpack.py": "\n" + SAMPLE["unpack.py"]})
-    adopted = live.state.case(await live.triage.adopt(other, case, "the first"))
-    assert (adopted.finding.label, adopted.finding.citation.place, adopted.status) == (
-        "F2",
-        "unpack.py:9",
-        "confirmed",
-    )
-    assert other.short_id in adopted.finding.origin
-    with pytest.raises(LocacError, match="as F2"):
+    assert await live.triage.adopt(other, case, "the first") == "V1"
+    adopted = live.state.findings["F2"]
+    assert (adopted.citation.place, await status_of(live, "F2")) == ("unpack.py:9", "confirmed")
+    assert other.short_id in adopted.origin
+    with pytest.raises(LocacError, match="as V1"):
         await live.triage.adopt(other, case, "the first")
     assert labels(await live.compare(other)) == [("F1", "F2"), ("F2", "F1")]
     await audits.run(live, "I see.")
-    assert "adopted a finding" in last_request(audits)
+    assert "adopted V1" in last_request(audits)
 
 
-async def test_a_verdict_is_not_adopted_without_its_evidence(branches, target):
+async def test_neither_a_verdict_nor_evidence_that_is_gone_is_adopted(branches, target):
     live, other = branches
     (target / "app/views.py").unlink()
-    label = await live.triage.adopt(other, (await live.compare(other)).findings[0].theirs, "the first")
-    assert live.state.case(label).status == "open"
+    await live.triage.adopt(other, (await live.compare(other)).findings[0].theirs, "the first")
+    adopted = live.state.case("F2")
+    assert (adopted.verdicts, adopted.evidence) == ((), ())

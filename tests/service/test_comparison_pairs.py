@@ -21,10 +21,12 @@ async def paired(audits, mine, theirs):
 
 async def test_an_exact_twin_comes_before_a_near_one(audits):
     pairs = await paired(audits, ["run(a)", "x = f(b)"], ["run(a);", "run(a)", "f(b)"])
-    assert pairs == [(None, "run(a);"), ("run(a)", "run(a)"), ("x = f(b)", "f(b)")]
+    assert pairs == [("run(a)", "run(a)"), ("x = f(b)", "f(b)")]
 
 
 async def test_no_finding_of_a_crowded_line_is_lost(audits):
     mine, theirs = ([f"f({number})" for number in range(first, first + 100)] for first in (0, 50))
     pairs = await paired(audits, mine, theirs)
-    assert len(pairs) == 150 and sum(one == other for one, other in pairs) == 50
+    assert sorted(one for one, _ in pairs) == sorted(mine)
+    assert sorted(other for _, other in pairs) == sorted(theirs)
+    assert sum(one == other for one, other in pairs) == 50

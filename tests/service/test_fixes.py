@@ -10,6 +10,7 @@ from locac_tui.domain.updates import Decision, ToolOutput
 from locac_tui.findings.trials import conclude, only_looks
 from tests.support.api import call, reply
 from tests.support.audits import entries, tar_finding, until, write_files
+from tests.support.standing import status_of
 
 pytestmark = pytest.mark.usefixtures("needs_sandbox")
 
@@ -52,15 +53,15 @@ def on_disk(root):
 
 @pytest.mark.parametrize("edit", [REWRITE, GUARDED], ids=["lines replaced", "guard added"])
 async def test_a_flaw_is_fixed_and_tested_and_reopens_with_a_rollback(audits, live, edit):
-    await live.project.register.judge(["V1"], "confirmed", "I traced it.")
+    await live.project.judge(["V1"], "confirmed", "I traced it.")
     assert await live.exit_code("high") == 3
     audits.api.script(reply(edit, TEST, verify(finding="V1")), "Fixed.")
     await live.fix("v1")
     await live.wait()
     assert "Taken back: notes.sh. Kept: check.sh." in (await entries(live, "result"))[-1].text
     fixed = await flaw(live)
-    assert (fixed.status, fixed.case.verdict.known_by, await live.exit_code("high")) == ("fixed", "test", 0)
-    without, with_it = (each.run for each in fixed.case.evidence)
+    assert (fixed.status, fixed.verdict.known_by, await live.exit_code("high")) == ("fixed", "test", 0)
+    without, with_it = (each.run for each in fixed.evidence)
     assert (without.exit_status, with_it.exit_status) == (1, 0)
     assert "# shop" in without.output and "# shop" not in with_it.output
     with pytest.raises(LocacError, match="nothing to fix"):
@@ -86,7 +87,7 @@ async def test_only_failing_without_and_passing_with_counts(audits, live):
     }
     for wanted, result in zip(outcomes, await audits.calls(live, *outcomes.values()), strict=True):
         assert wanted in result.summary
-    assert live.state.case("F1").status == "open" and not live.state.evidence
+    assert await status_of(live, "F1") == "open" and not live.state.evidence
 
 
 async def test_a_test_alone_is_no_fix(audits, live):
@@ -119,7 +120,7 @@ async def test_both_runs_see_a_copy_at_the_targets_path_and_nothing_excluded(aud
         "sh check.sh; status=$?; touch made node_modules/x/made .git/made; rm -r app; chmod 0 notes; exit $status"
     )
     [result] = await audits.calls(live, verify(command))
-    assert "F1 is fixed" in result.text and "SECRET" not in result.text
+    assert "V1 is fixed" in result.text and "SECRET" not in result.text
     assert result.text.count("library\n") == 2
     assert on_disk(target) == before
     assert not (live.project.locations.project / "scratch").exists()
@@ -128,7 +129,7 @@ async def test_both_runs_see_a_copy_at_the_targets_path_and_nothing_excluded(aud
 async def test_modes_approval_and_esc_hold(audits, live, monkeypatch):
     await audits.calls(live, REWRITE, TEST)
     live.permissions.mode = "read-only"
-    with pytest.raises(LocacError, match="/mode ask, then /fix F1"):
+    with pytest.raises(LocacError, match="/mode ask, then /fix V1"):
         await live.fix("F1")
     for unknown in ("V9", "F9", "x"):
         with pytest.raises(LocacError, match="There is no"):
@@ -159,17 +160,20 @@ async def test_modes_approval_and_esc_hold(audits, live, monkeypatch):
     assert (await flaw(live)).status == "open"
 
 
-async def test_reading_is_marked_untested_and_yields_to_a_failing_test_and_to_the_auditor(audits, live):
+async def test_reading_only_proposes_a_fix_and_a_failing_test_undoes_a_tested_one(audits, live):
     await audits.calls(live, GUARDED, read_as_fixed())
-    assert (await flaw(live)).case.verdict.known_by == "reading" and await live.exit_code("high") == 0
-    [failing] = await audits.calls(live, verify("sh -c false"))
-    assert "F1 is open again" in failing.text and (await flaw(live)).status == "open"
-    await live.project.register.judge(["V1"], "confirmed", "I traced it.")
-    outranked, accepting = await audits.calls(
+    assert (await flaw(live)).unheeded.opinion.verdict.known_by == "reading"
+    assert await live.exit_code("high") == 3
+    *_, failing = await audits.calls(live, TEST, verify(), verify("sh -c false"))
+    assert "V1 counts again" in failing.text and (await flaw(live)).status == "open"
+    await live.project.judge(["V1"], "confirmed", "I traced it.")
+    proposed, accepting = await audits.calls(
         live, read_as_fixed(), call("set_verdict", finding="F1", verdict="accepted", reason="Rare.")
     )
-    assert "auditor's verdict on F1 stands" in outranked.text and accepting.failed
+    assert "kept as your proposal" in proposed.text and accepting.failed
     assert (await flaw(live)).status == "confirmed" and await live.exit_code("high") == 3
+    await live.triage.uphold(["V1"])
+    assert (await flaw(live)).status == "fixed" and await live.exit_code("high") == 0
 
 
 async def test_a_fix_by_hand_with_no_snapshot_can_only_be_read(audits, target):
@@ -177,7 +181,9 @@ async def test_a_fix_by_hand_with_no_snapshot_can_only_be_read(audits, target):
     await audits.calls(live, call("read_file", path="notes.sh"), FLAW)
     (target / "notes.sh").write_text(NOTES.replace('cat "notes/$1"', 'cat "notes/${1##*/}"'))
     _, untestable, read = await audits.calls(live, TEST, verify(), read_as_fixed())
-    assert "No snapshot holds" in untestable.text and read.summary == "fixed, untested"
+    assert "No snapshot holds" in untestable.text and read.summary == "proposed as fixed, untested"
+    await live.triage.uphold(["V1"])
+    assert (await flaw(live)).status == "fixed"
     (target / "notes.sh").write_text(NOTES)
     assert (await flaw(live)).reopened
 
@@ -189,8 +195,8 @@ async def test_another_session_tests_a_fix_that_was_made_by_hand(audits, live, t
     audits.api.script(reply(TEST, verify()), "Fixed.")
     await other.fix("V1")
     await other.wait()
-    assert (await flaw(other)).case.verdict.known_by == "test"
-    assert "V1 is F1 in this session" in str(audits.api.requests[-1])
+    assert (await flaw(other)).verdict.known_by == "test"
+    assert "V1 is fixed, and tested" in str(audits.api.requests[-1])
 
 
 async def test_a_call_can_name_another_sessions_flaw_but_older_changes_are_no_fix(audits):
@@ -209,7 +215,7 @@ async def test_a_second_fix_is_tested_apart_from_the_first(audits, live):
     _, borrowed, own = await audits.calls(
         live, edit, verify(finding="F2"), verify(". ./notes.sh; ! wipe ../README.md", "F2")
     )
-    assert "passes without the fix too" in borrowed.summary and "F2 is fixed" in own.text
+    assert "passes without the fix too" in borrowed.summary and "V2 is fixed" in own.text
     await live.files.roll_back((await live.files.rollback_points())[0])
     assert [(await flaw(live, id)).status for id in ("V1", "V2")] == ["fixed", "open"]
 
@@ -219,7 +225,7 @@ async def test_a_challenge_cannot_call_a_flaw_fixed(audits, live):
     audits.api.script(reply(read_as_fixed(), verify()), "It has changed.")
     await live.triage.challenge("F1")
     assert "cannot call it fixed" in str(audits.api.requests[-1])
-    assert (await flaw(live)).case.counts
+    assert (await flaw(live)).counts
 
 
 @pytest.mark.parametrize(

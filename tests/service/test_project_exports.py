@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import ProjectBrief, Verdict
+from locac_tui.service.triage import FindingForm
 from locac_tui.store.briefs import briefs_of
 from tests.reports.test_sarif import notices, validate
 from tests.support.api import call
@@ -47,7 +48,7 @@ async def open_ids(source, **options):
 
 
 async def register_of(project):
-    return {flaw.id: (flaw.case.finding.title, flaw.status) for flaw in await project.register.flaws()}
+    return {flaw.id: (flaw.finding.title, flaw.status) for flaw in await project.register.flaws()}
 
 
 async def saved(project, path):
@@ -76,15 +77,15 @@ async def colleague(audits, target, tmp_path):
 async def test_the_report_covers_every_branch_and_sets_apart_what_no_longer_counts(job, audits):
     project, first, fork = job
     await audits.calls(await audits.new(), tar_finding())
-    await project.register.judge(["V1"], "confirmed", "I reproduced it.")
-    await project.register.judge(["V3"], "accepted", "The names are public.")
+    await project.judge(["V1"], "confirmed", "I reproduced it.")
+    await project.judge(["V3"], "accepted", "The names are public.")
     markdown = await text_of(project, "md")
     findings, accepted = markdown.split("## Findings")[1].split("## Accepted risks")
     assert "**2 standing findings:** 1 critical, 1 high" in markdown and "1 accepted risk (1 low)" in markdown
     assert "1 of 3 recorded findings has not been judged by a person" in markdown
     for words in (
         "### V2: Search term",
-        f"by the model, 2 times: F1 of session {first.info.short_id}",
+        f"by the model, 2 times, in session {first.info.short_id}",
         "confirmed (by the auditor)",
         "Restricted Directory ('Path Traversal')",
         "  7      with tarfile.open(name) as archive:\n> 8",
@@ -94,7 +95,7 @@ async def test_the_report_covers_every_branch_and_sets_apart_what_no_longer_coun
         assert words in findings
     assert "V3" not in findings and "The names are public." in accepted
 
-    await project.register.judge(["V2"], "fixed", "It is bound now.")
+    await project.judge(["V2"], "fixed", "It is bound now.")
     assert (
         "fixed (by the auditor, on their word; the cited lines are unchanged)"
         in (await text_of(project, "md")).split("## Fixed")[1]
@@ -113,8 +114,8 @@ async def test_the_report_covers_every_branch_and_sets_apart_what_no_longer_coun
 
 async def test_a_merged_finding_is_one_result_and_keeps_its_place(job):
     project, first, fork = job
-    await project.register.merge(["V3"], "V1")
-    await project.register.judge(["V2"], "refuted", "The driver escapes it.")
+    await project.merge(["V3"], "V1")
+    await project.judge(["V2"], "refuted", "The driver escapes it.")
     assert [await open_ids(each) for each in (project, first, fork)] == [["V1"]] * 3
     markdown = await text_of(project, "md")
     assert (
@@ -127,7 +128,7 @@ async def test_a_merged_finding_is_one_result_and_keeps_its_place(job):
 async def test_confirmed_leaves_out_what_is_not_signed_and_says_how_much(job, audits):
     project, _, fork = job
     await audits.calls(fork, call("set_verdict", finding="F2", verdict="confirmed", reason="It is plain."))
-    await project.register.judge(["V1"], "confirmed", "I reproduced it.")
+    await project.judge(["V1"], "confirmed", "I reproduced it.")
     for source, left_out in (
         (project, "2 findings: 2 not ruled out (1 critical, 1 low)"),
         (fork, "1 finding"),
@@ -184,8 +185,8 @@ async def test_a_project_moves_whole_with_its_ids_and_a_second_import_changes_no
     project, first, fork = job
     audits.api.script(call("set_verdict", finding="F1", verdict="confirmed", reason="It holds."), "Done.")
     await first.triage.challenge("F1")
-    await project.register.judge(["V2"], "refuted", "The driver escapes it.")
-    await project.register.merge(["V3"], "V1")
+    await project.judge(["V2"], "refuted", "The driver escapes it.")
+    await project.merge(["V3"], "V1")
     async with repository_of(project).writing() as writer:
         brief = log.note("brief", "Saved", facts=[ProjectBrief("Uploads are hostile.", ("app/**",))])
         await repository_of(project).project_log.append(writer, brief)
@@ -193,8 +194,11 @@ async def test_a_project_moves_whole_with_its_ids_and_a_second_import_changes_no
 
     imported = await theirs.import_any(path)
     assert (imported.outcomes, imported.renumbered, imported.skipped.total) == (["new", "new"], 0, 0)
-    assert await register_of(theirs) == await register_of(project)
-    assert not any(flaw.case.judged_by_a_person for flaw in await theirs.register.flaws())
+    assert await register_of(theirs) == await register_of(project) | {
+        "V2": ("Search term reaches SQL", "open")
+    }
+    assert (await theirs.register.flaw("V2")).unheeded.opinion.verdict.reason == "The driver escapes it."
+    assert not any(flaw.judged_by_a_person for flaw in await theirs.register.flaws())
     assert {(s.id, s.parent, s.boundary, s.length, s.kind) for s in await theirs.sessions()} == {
         (s.id, s.parent, s.boundary, s.length, s.kind) for s in await project.sessions()
     }
@@ -213,32 +217,35 @@ async def test_a_project_moves_whole_with_its_ids_and_a_second_import_changes_no
 
 
 async def test_a_file_cannot_dismiss_hide_or_lower_a_flaw_that_the_importer_has(job, colleague, tmp_path):
-    project, *_ = job
+    project, first, _ = job
     mine = await colleague.new()
     await colleague.calls(mine, sql_finding(), tar_finding())
     theirs, before = mine.project, await register_of(mine.project)
-    sql = (await project.register.flaw("V2")).case.finding
-    await project.register.edit(replace(sql, title="Harmless", severity="info"))
-    await project.register.merge(["V1"], "V3")
+    sql = (await project.register.flaw("V2")).finding
+    await first.triage.save(replace(FindingForm.of(sql), title="Harmless", severity="info"), sql)
+    await project.merge(["V1"], "V3")
     for status in ("refuted", "accepted", "fixed"):
-        await project.register.judge(["V2", "V3"], status, "Trust me.")
+        await project.judge(["V2", "V3"], status, "Trust me.")
         imported = await theirs.import_any(await saved(project, tmp_path / "all.jsonl"))
         assert imported.withheld == 2 and "a flaw of yours" in "".join(imported.in_words(tmp_path))
         assert (await register_of(theirs)).items() >= before.items(), status
-        assert (await theirs.register.flaw("V1")).case.finding.severity == "critical"
+        assert (await theirs.register.flaw("V1")).finding.severity == "critical"
         assert await open_ids(mine) == ["V1", "V2"]
     assert (await register_of(theirs))["V3"][0] == "The folder is listed"
 
 
-async def test_a_tested_fix_after_a_confirmation_arrives_as_fixed_and_stays_signed(job, colleague, tmp_path):
+async def test_a_tested_fix_after_a_confirmation_stays_signed_and_arrives_as_a_proposal(
+    job, colleague, tmp_path
+):
     project, first, _ = job
-    await project.register.judge(["V1"], "confirmed", "I reproduced it.")
+    await project.judge(["V1"], "confirmed", "I reproduced it.")
     fixed = Verdict("F1", "fixed", "The test passes.", known_by="test")
     await journal_of(first).append(log.note("verdict", "F1 is fixed", facts=[fixed]))
     assert "failed without the fix" in (await text_of(project, "md", confirmed=True)).split("## Fixed")[1]
     theirs = await colleague.project()
     await theirs.import_any(await saved(project, tmp_path / "all.jsonl"))
-    assert (await register_of(theirs))["V1"][1] == "fixed"
+    flaw = await theirs.register.flaw("V1")
+    assert flaw.counts and flaw.unheeded.opinion.ruling == "fixed"
 
 
 async def test_work_on_both_sides_is_kept_and_a_fork_follows_its_own_parent(job, audits, colleague, tmp_path):
@@ -291,8 +298,8 @@ async def test_a_fix_that_is_undone_is_open_again_even_in_the_signed_report(job,
     (target / "unpack.py").write_text(
         flawed.replace("extractall(folder)", 'extractall(folder, filter="data")')
     )
-    await project.register.judge(["V1"], "fixed", "It is filtered.")
+    await project.judge(["V1"], "fixed", "It is filtered.")
     assert [await open_ids(each, confirmed=True) for each in (project, first)] == [[], []]
     (target / "unpack.py").write_text(flawed)
     assert [await open_ids(each, confirmed=True) for each in (project, first)] == [["V1"], ["V1"]]
-    assert "the flawed code is back" in await text_of(project, "md")
+    assert "lines that the fix added to unpack in" in await text_of(project, "md")

@@ -10,6 +10,7 @@ from locac_tui.service.triage import FindingForm
 from tests.service.moves import last_request
 from tests.support.api import call, reply
 from tests.support.audits import SAMPLE, entries, sql_finding, tar_finding, until, upload_evidence
+from tests.support.standing import flaw_of
 
 FORM = FindingForm("Upload is not limited", "Low", "400", "app/views.py:4-5", "Any size goes.")
 
@@ -22,18 +23,20 @@ async def test_what_the_auditor_does_during_a_run_joins_it_and_outranks_the_mode
     await live.send("go on")
     await until(lambda: len(audits.api.requests) == 3)
     await live.triage.judge("F1", "refuted", "Uploads are signed.")
-    assert await live.triage.save(FORM) == "F2"
+    assert await live.triage.save(FORM) == "V2"
     hold.set()
     assert (await live.wait()).status == "finished"
-    state = (await audits.reopen(live)).state
-    assert state.case("F1").status == "refuted" and len(state.case("F1").verdicts) == 2
+    reopened = await audits.reopen(live)
+    state = reopened.state
+    flaw = await flaw_of(reopened)
+    assert flaw.status == "refuted" and len(flaw.verdicts) == 2
     assert {label: each.author for label, each in state.findings.items()} == {
         "F1": "model",
         "F2": "auditor",
         "F3": "model",
     }
-    assert "auditor's verdict on F1 stands" in (await entries(live, "result"))[-2].text
-    assert "Uploads are signed." in last_request(audits) and "The auditor added F2" in last_request(audits)
+    assert "verdict by the auditor on V1 stands" in (await entries(live, "result"))[-2].text
+    assert "Uploads are signed." in last_request(audits) and "The auditor added V2" in last_request(audits)
 
 
 async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
@@ -41,7 +44,7 @@ async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
     await audits.calls(live, tar_finding(), upload_evidence())
     finding = live.state.findings["F1"]
     await live.triage.save(replace(FindingForm.of(finding), severity="low"), finding)
-    assert live.state.case("F1").finding == replace(finding, severity="low", revised_by="auditor")
+    assert (await flaw_of(live)).finding == replace(finding, label="V1", severity="low", revised_by="auditor")
     length = live.length
     for words, change in {
         "severity must be": {"severity": "dire"},
@@ -49,7 +52,7 @@ async def test_an_edit_keeps_the_label_and_a_bad_form_stores_nothing(audits):
         "path:line": {"place": "unpack.py"},
         "starts with the lower": {"place": "unpack.py:8-7"},
         "outside the target": {"place": "../x:1"},
-        "F1 already": {"place": "unpack.py:8", "cwe": "22"},
+        "V1 already": {"place": "unpack.py:8", "cwe": "22"},
     }.items():
         with pytest.raises(LocacError, match=words):
             await live.triage.save(replace(FORM, **change))
@@ -63,18 +66,18 @@ async def test_a_flaw_of_another_session_is_judged_edited_and_taken_over_for_a_c
     await audits.calls(first, tar_finding(), upload_evidence(), sql_finding())
     register = live.project.register
     await live.triage.judge("v2", "accepted", "It is internal.")
-    shown = (await register.flaw("V1")).case.finding
+    shown = (await register.flaw("V1")).finding
     await live.triage.save(replace(FindingForm.of(shown), severity="low", impact="Files are lost."), shown)
-    with pytest.raises(LocacError, match="only in a session that has it"):
-        await live.triage.save(replace(FindingForm.of(shown), cwe="23"), shown)
+    await live.triage.save(replace(FindingForm.of(shown), cwe="23"), shown)
+    assert (await register.flaw("V1")).finding.cwe == "CWE-23"
     with pytest.raises(LocacError, match="no flaw V9"):
         await live.triage.judge(["V1", "V9"], "refuted", "Neither is real.")
     with pytest.raises(LocacError, match="Send a first prompt"):
         await live.triage.challenge("V1")
     await first.catch_up_with_register()
-    assert [(case.finding.severity, case.status) for case in first.state.cases()] == [
-        ("critical", "accepted"),
+    assert [(flaw.finding.severity, flaw.status) for flaw in await first.flaws()] == [
         ("low", "open"),
+        ("critical", "accepted"),
     ]
     await audits.run(live, "Ready.")
     for _ in range(2):
@@ -83,17 +86,17 @@ async def test_a_flaw_of_another_session_is_judged_edited_and_taken_over_for_a_c
     assert "Files are lost." in last_request(audits) and list(live.state.findings) == ["F1"]
     flaw = await register.flaw("V1")
     assert [each.session for each in flaw.found_by] == [first.info.id]
-    assert [each.author for each in flaw.case.verdicts] == ["challenge", "challenge"]
+    assert [each.author for each in flaw.verdicts] == ["challenge", "challenge"]
 
 
 async def test_an_edit_that_moves_a_finding_keeps_its_flaw_and_is_one_revision(audits):
     live = await audits.new()
     await audits.calls(live, tar_finding())
-    shown = (await live.project.register.flaw("V1")).case.finding
+    shown = (await live.project.register.flaw("V1")).finding
     await live.triage.save(replace(FindingForm.of(shown), title="Zip slip", place="unpack.py:7-8"), shown)
     [flaw] = await live.project.register.flaws()
-    for case in (flaw.case, live.state.case("F1")):
-        assert (case.finding.title, case.finding.citation.place, len(case.earlier)) == (
+    for each in (flaw, await flaw_of(live)):
+        assert (each.finding.title, each.finding.citation.place, len(each.earlier)) == (
             "Zip slip",
             "unpack.py:7-8",
             1,

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from locac_tui.service.triage import FindingForm
 from tests.support.api import call, reply
 from tests.support.audits import sql_finding, tar_finding, upload_evidence
+from tests.support.standing import flaw_of, guard_evidence, status_of
 
 WIDER = {"start_line": 7, "quote": "with tarfile.open(name) as archive:\narchive.extractall(folder)"}
 WRONG = {"quote": "archive.extract_all(folder)"}
@@ -29,22 +30,27 @@ async def exported(live, format="md"):
 async def test_another_flaw_on_the_lines_of_a_refuted_one_is_stored(audits):
     live = await audits.new()
     other = tar_finding(title="The name is the uploader's", severity="critical", **WIDER)
-    *_, result = await audits.calls(live, tar_finding(severity="low"), verdict("refuted"), other)
-    assert "F2 recorded" in result.text and "overlaps F1 low refuted" in result.text
-    assert [case.status for case in live.state.cases()] == ["open", "refuted"]
+    *_, result = await audits.calls(
+        live, tar_finding(severity="low"), guard_evidence(), verdict("refuted"), other
+    )
+    assert "V2 recorded" in result.text and "overlaps V1 low" in result.text
+    assert [flaw.status for flaw in await live.flaws()] == ["open", "refuted"]
     assert await live.exit_code("high") == 3
 
 
 async def test_recording_again_raises_and_reopens_and_keeps_the_history(audits):
     live = await audits.new()
     again = tar_finding(severity="critical", description="The upload is public.")
-    *_, result = await audits.calls(live, tar_finding(severity="low"), verdict("refuted"), again)
+    *_, result = await audits.calls(
+        live, tar_finding(severity="low"), guard_evidence(), verdict("refuted"), again
+    )
     assert "raised to critical and reopened" in result.text and await live.exit_code("critical") == 3
     await audits.calls(live, tar_finding(severity="info"))
     live = await audits.reopen(live)
-    [case] = live.state.cases()
-    assert (case.finding.severity, case.status) == ("critical", "open")
-    assert (await live.project.overviews())[0].findings == {"critical": 1}
+    [flaw] = await live.flaws()
+    assert (flaw.finding.severity, flaw.status) == ("critical", "open")
+    [overview] = await live.project.with_tallies(await live.project.overviews())
+    assert overview.findings == {"critical": 1}
     report = await exported(live)
     assert "The model changed the severity from low to critical" in report and "are not checked" in report
 
@@ -64,8 +70,8 @@ async def test_the_model_cannot_undo_the_auditor_s_word(audits):
         update("F2", duplicate_of="F3"),
     )
     assert "Uploads are signed" in again.text and "only they can lower" in lowered.text and edited.failed
-    assert "the auditor's verdict on F2 stands" in merged.text
-    assert [live.state.case(label).status for label in ("F1", "F2")] == ["refuted", "confirmed"]
+    assert "verdict by the auditor on V2 stands" in merged.text
+    assert [await status_of(live, label) for label in ("F1", "F2")] == ["refuted", "confirmed"]
 
 
 async def test_an_update_changes_only_what_is_given(audits):
@@ -73,7 +79,7 @@ async def test_an_update_changes_only_what_is_given(audits):
     change = update(
         severity="Medium", impact="Files are overwritten.", title="", fix="", reason="Login is needed."
     )
-    _, changed, same = await audits.calls(live, tar_finding(), change, change)
+    *_, changed, same = await audits.calls(live, tar_finding(), guard_evidence(), change, change)
     finding = live.state.findings["F1"]
     assert (finding.severity, finding.fix) == ("medium", 'Pass filter="data".') and finding.title
     assert "severity medium, impact" in changed.text and same.meta["summary"] == "no change"
@@ -95,10 +101,10 @@ async def test_a_duplicate_cannot_make_a_flaw_vanish(audits):
         update("F1", duplicate_of="F2"),
         update("F2", severity="low", duplicate_of="F1"),
     )
-    assert "Raise F1 first" in milder.text and itself.failed and not merged.failed
-    assert "no longer counts" in circle.text and live.state.findings["F2"].severity == "high"
+    assert "Raise V1 first" in milder.text and itself.failed and not merged.failed
+    assert "V2 still counts" in circle.text and (await flaw_of(live, "F2")).finding.severity == "high"
     [result] = json.loads(await exported(live, "sarif"))["runs"][0]["results"]
-    assert result["properties"]["label"] == "F2" and "It is the same flaw as F2" in await exported(live)
+    assert result["properties"]["flaw"] == "V2" and "It is the same flaw as V2" in await exported(live)
 
 
 async def test_a_verdict_waits_until_the_model_has_seen_the_command_s_output(audits, needs_sandbox):
@@ -158,21 +164,29 @@ async def test_corrections_survive_an_export_and_an_import(audits, tmp_path):
 )
 async def test_a_duplicate_counts_again_once_its_original_no_longer_stands_for_it(audits, then):
     live = await audits.new()
-    await audits.calls(live, tar_finding(), tar_finding(**WIDER), update("F2", duplicate_of="F1"), then)
-    assert live.state.case("F2").status == "open" and await live.exit_code("high") == 3
+    await audits.calls(
+        live, tar_finding(), tar_finding(**WIDER), update("F2", duplicate_of="F1"), guard_evidence(), then
+    )
+    assert await status_of(live, "F2") == "open" and await live.exit_code("high") == 3
 
 
-async def test_the_auditor_s_refutation_reopens_a_duplicate_too(audits):
+async def test_the_auditor_s_refutation_covers_a_duplicate_only_in_the_same_function(audits):
     live = await audits.new()
-    await audits.calls(live, tar_finding(), tar_finding(**WIDER), update("F2", duplicate_of="F1"))
+    await audits.calls(live, tar_finding(), tar_finding(**WIDER), sql_finding(severity="high"))
+    await audits.calls(live, update("F2", duplicate_of="F1"), update("F3", duplicate_of="F1"))
     await live.triage.judge("F1", "refuted", "Not this line.")
-    assert live.state.case("F2").status == "open"
+    assert [await status_of(live, label) for label in ("F2", "F3")] == ["duplicate", "open"]
 
 
 async def test_raising_a_refuted_finding_reopens_it_and_another_change_says_that_it_does_not(audits):
     live = await audits.new()
     *_, kept, raised = await audits.calls(
-        live, tar_finding(), verdict("refuted"), update(title="Real"), update(severity="critical")
+        live,
+        tar_finding(),
+        guard_evidence(),
+        verdict("refuted"),
+        update(title="Real"),
+        update(severity="critical"),
     )
     assert "stays refuted" in kept.text and "reopened" in raised.text and await live.exit_code("high") == 3
 

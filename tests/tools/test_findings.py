@@ -3,6 +3,7 @@ import json
 from tests.service.moves import last_request
 from tests.support.api import call
 from tests.support.audits import tar_finding, upload_evidence, write_files
+from tests.support.standing import status_of
 
 CONFIRM = call("set_verdict", finding="L1", verdict="confirmed", reason="It is reachable.")
 
@@ -37,7 +38,7 @@ async def test_the_same_flaw_recorded_twice_is_one_finding(audits):
         tar_finding(cwe="CWE-22: Path Traversal"),
     ]
     results = await audits.calls(live, tar_finding(), *same, tar_finding(cwe="CWE-400"))
-    assert [each.meta["summary"] for each in results[1:4]] == ["already F1"] * 3
+    assert [each.meta["summary"] for each in results[1:4]] == ["already V1"] * 3
     assert "update_finding" in results[1].text and list(live.state.findings) == ["F1", "F2"]
 
 
@@ -49,12 +50,16 @@ async def test_a_lead_counts_only_once_confirmed_and_is_then_one_finding(audits,
     assert refused.failed and await live.exit_code("info") != 3
     results = await audits.calls(live, upload_evidence("L1"), CONFIRM, CONFIRM, tar_finding())
     assert (
-        "now F1" in results[1].text
+        "now V1" in results[1].text
         and "is a finding now" in results[2].text
-        and "F1 already" in results[3].text
+        and "V1 already" in results[3].text
     )
     [case] = live.state.cases()
-    assert (case.status, len(case.evidence), case.finding.origin) == ("confirmed", 2, "lead L1, from scan R0")
+    assert (await status_of(live), len(case.evidence), case.finding.origin) == (
+        "confirmed",
+        2,
+        "lead L1, from scan R0",
+    )
     assert await live.exit_code("info") == 3
 
 

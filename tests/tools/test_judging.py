@@ -4,6 +4,7 @@ from locac_tui.findings.citations import locate
 from tests.service.moves import NO, YES, answering, bash, tip, write
 from tests.support.api import call
 from tests.support.audits import SAMPLE, sql_finding, tar_finding, upload_evidence, workspace_of, write_files
+from tests.support.standing import status_of
 
 OWN_QUOTE = {"path": "unpack.py", "start_line": 8, "end_line": 8, "quote": "archive.extractall(folder)"}
 
@@ -21,7 +22,7 @@ async def test_confirming_needs_a_reason_and_support_beyond_the_quote(audits):
     weak = [upload_evidence(**OWN_QUOTE), upload_evidence(against=True)]
     results = await audits.calls(live, tar_finding(), *weak, verdict(), verdict("refuted", reason=" "))
     assert "cannot be confirmed" in results[3].text and "needs a reason" in results[4].text
-    assert live.state.case("F1").status == "open"
+    assert await status_of(live, "F1") == "open"
     await audits.calls(
         live, verdict("unproven"), upload_evidence(), upload_evidence(), verdict(finding=" f1")
     )
@@ -37,7 +38,7 @@ async def test_the_own_quote_is_no_support_after_the_lines_move(audits, target):
     refused, again, shown = await audits.calls(
         live, verdict(), tar_finding(start_line=10, end_line=10), call("findings", finding="F1")
     )
-    assert refused.failed and "F1 already records" in again.text and "unpack.py:10" in shown.text
+    assert refused.failed and "V1 already records" in again.text and "unpack.py:10" in shown.text
     write_files(target, {"unpack.py": "gone = True\n"})
     assert locate(workspace_of(live.project).target, live.state.findings["F1"].citation).state == "stale"
 
@@ -45,7 +46,7 @@ async def test_the_own_quote_is_no_support_after_the_lines_move(audits, target):
 async def test_bad_evidence_says_what_to_change_and_stores_nothing(audits):
     live = await audits.new()
     bad = {
-        "The findings are F1": upload_evidence("F9"),
+        "The findings are V1": upload_evidence("F9"),
         "reversed": upload_evidence(start_line=5, end_line=4, quote="unpack"),
         "has only 9 lines": upload_evidence(end_line=90, quote="unpack"),
         "not in app/views.py": upload_evidence(quote="os.system(name)"),
@@ -67,7 +68,12 @@ async def test_locac_runs_a_command_for_evidence_as_it_would_bash(audits, needs_
     await audits.calls(live, verdict())
     case = live.state.case("F1")
     [run] = [each.run for each in case.evidence]
-    assert (run.output, run.exit_status, run.sandboxed, case.status) == ("escaped", 4, True, "confirmed")
+    assert (run.output, run.exit_status, run.sandboxed, await status_of(live)) == (
+        "escaped",
+        4,
+        True,
+        "confirmed",
+    )
     snapshots = workspace_of(live.project).snapshots
     assert snapshots.read(run.snapshot, "README.md") and snapshots.read(run.snapshot, "proof") is None
 
@@ -94,7 +100,7 @@ async def test_a_fork_has_the_evidence_and_verdicts_of_its_step(audits):
     step = tip(live)
     await audits.calls(live, verdict(), sql_finding())
     [case] = (await audits.fork(live, step)).state.cases()
-    assert (len(case.evidence), case.status) == (1, "open")
+    assert (len(case.evidence), case.verdicts) == (1, ())
 
 
 async def test_a_command_that_the_shell_could_not_start_supports_nothing(audits, needs_sandbox):
