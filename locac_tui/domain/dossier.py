@@ -153,6 +153,7 @@ class _Reading:
             earlier=earlier,
             other_claims=[self._at_todays_place(each.latest) for each in others],
             known_as=[self._placed(shown, finding), *self._placed_versions()],
+            worst_severity=worst_of(each.severity for each in claims),
             finders_severity=self._worst_rating(dossier.sightings),
             proposed_severity=rating.version.severity if is_lowered else None,
             recorded_at=finding.citation if place and place.place != finding.citation.place else None,

@@ -52,8 +52,8 @@ def _standing_of_claim(claim: Claim, broken: Container[Anchor]) -> Standing:
             heeded = [replace(opinion, voice=Voice.FILE)]
             unheeded = []
         elif opinion.ruling == "fixed":
-            # A fix disputes no confirmation, so it follows one whoever gave it.
-            heeded = [each for each in heeded if each.would_clear]
+            # A fix disputes nothing, so it follows all that was said but a stronger voice's dismissal.
+            heeded = [each for each in heeded if each.would_clear and each.voice > opinion.voice]
             heeded.append(opinion)
         else:
             heeded.append(opinion)

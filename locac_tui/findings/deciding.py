@@ -124,7 +124,7 @@ async def _give_verdicts(register: Register, given: Sequence[tuple[Flaw, Ruling,
             reason,
             author="auditor",
             known_by="word" if ruling == "fixed" else "",
-            severity=flaw.finding.severity,
+            severity=flaw.worst_severity,
             rests_on=await grounds.for_verdict(ruling, findings_of(flaw), flaw.evidence),
             commit=commit,
         )

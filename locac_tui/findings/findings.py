@@ -1,8 +1,7 @@
-"""Records, revises, judges and adopts findings, for both the model and the auditor."""
+"""Looks up, cites, records and revises a session's findings, for both the model and the auditor."""
 
 import asyncio
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -20,20 +19,18 @@ from locac_tui.domain.facts import (
     Finding,
     Lead,
     Verdict,
-    Withdrawal,
 )
 from locac_tui.domain.flaws import squeeze
 from locac_tui.domain.grouping import is_same_code
 from locac_tui.domain.opinions import CLEARING, Voice, voice_of
 from locac_tui.domain.register import Flaw, is_flaw_id
-from locac_tui.domain.snapshots import SnapshotError
 from locac_tui.domain.state import Case
-from locac_tui.domain.text import clip, listing, one_line, plural
-from locac_tui.domain.wording import AUTHORS, Places
+from locac_tui.domain.text import listing, one_line
+from locac_tui.domain.wording import Places
 from locac_tui.findings import citations
 from locac_tui.findings.anchors import around
+from locac_tui.findings.authorship import agent_wrote
 from locac_tui.findings.citations import MAX_LINES, cite, locate_all
-from locac_tui.findings.descriptions import lead_claim
 from locac_tui.findings.enrolment import Enrolled, enrol
 from locac_tui.findings.grounds import is_new_to_dismissal, site_of
 from locac_tui.findings.lead_index import all_leads, find_lead
@@ -42,9 +39,6 @@ from locac_tui.findings.register import Register
 from locac_tui.findings.support import adds_to_claim
 from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
-from locac_tui.system.decoding import split_lines
-from locac_tui.workspace.commit import head_commit
-from locac_tui.workspace.reviewable import reviewable
 from locac_tui.workspace.target import Target
 from locac_tui.workspace.workspace import Workspace
 
@@ -55,7 +49,6 @@ MAX_PROSE = 8_000
 _CWE = re.compile(
     r"(?i)(?:CWE[-: _]*)?0*([1-9][0-9]{0,4})(?:[:\s(]+-?\s*(?!.*(?:CWE|\b[0-9]+\b))[a-z'\"].*)?"
 )
-_WORD = re.compile(r"\w")
 
 
 class Recording(NamedTuple):
@@ -70,9 +63,9 @@ class Findings:
     """Builds facts but stores nothing. The caller attaches them to a tool result or a note."""
 
     def __init__(self, journal: Journal, workspace: Workspace, register: Register) -> None:
-        self._journal = journal
+        self.journal = journal
         self._workspace = workspace
-        self._target = workspace.target
+        self.target = workspace.target
         self._register = register
         self.code = register.code
 
@@ -80,7 +73,7 @@ class Findings:
         self, path: str, start_line: int, end_line: int, quote: str | None, revision: str = ""
     ) -> Citation:
         """Check `quote` against the file, or cite the lines if it is empty. Mark code the agent wrote."""
-        place = (self._target, path, start_line, end_line)
+        place = (self.target, path, start_line, end_line)
         citation = await (
             asyncio.to_thread(citations.cite, *place)
             if quote is None
@@ -89,7 +82,7 @@ class Findings:
         if citation.revision:
             return citation
         if changes := await self.changes_to(citation.path):
-            written = await asyncio.to_thread(_agent_wrote, self._workspace, changes, citation)
+            written = await asyncio.to_thread(agent_wrote, self._workspace, changes, citation)
             return replace(citation, agent_written=written)
         return citation
 
@@ -103,19 +96,19 @@ class Findings:
         return await self._workspace.changed_files(await self._history_of_files())
 
     async def _history_of_files(self) -> History:
-        info = self._journal.info
+        info = self.journal.info
         if info.parent and not info.profile.listed:  # such a child reads the files as its parent left them
-            return await self._journal.repository.history(info.parent)
-        return self._journal.history
+            return await self.journal.repository.history(info.parent)
+        return self.journal.history
 
     async def places(self, cited: Iterable[Citation], context: int = 3) -> Places:
         """Where each citation stands today, with `context` lines around it."""
-        return await asyncio.to_thread(locate_all, self._target, list(cited), context)
+        return await asyncio.to_thread(locate_all, self.target, list(cited), context)
 
     async def own_citation(self, subject: Finding | Lead) -> Citation | None:
         """The claim's lines today, or as recorded if they are gone. None for a lead with no line in the target."""
         if isinstance(subject, Lead):
-            return await asyncio.to_thread(_citation_of_lead, self._target, subject)
+            return await asyncio.to_thread(_citation_of_lead, self.target, subject)
         return (await self._places_today([subject]))[subject.label] or subject.citation
 
     async def _places_today(self, findings: Sequence[Finding]) -> dict[str, Citation | None]:
@@ -123,29 +116,29 @@ class Findings:
         return {each.label: survey.places[Cited.of(each)] for each in findings}
 
     async def leads(self) -> list[Lead]:
-        return await all_leads(self._journal)
+        return await all_leads(self.journal)
 
     @property
     def register(self) -> Register:
-        if self._journal.info.profile.blind:
+        if self.journal.info.profile.blind:
             raise LocacError("This opinion is formed afresh, so the register is closed to it. Read the code.")
         return self._register
 
     async def flaw_of(self, finding: Finding, facts: Sequence[Fact] = ()) -> Flaw | None:
         """How the register will have a finding of this session after these facts. None in an unlisted session."""
-        journal = self._journal
+        journal = self.journal
         if not (journal.saved and journal.info.profile.listed):
             return None
         return await self._register.foresee(journal.history, finding, [*journal.waiting_facts(), *facts])
 
     async def label_of(self, flaw: Flaw) -> str | None:
         """The label under which this session has the flaw, if it has."""
-        own = await self._register.of_history(self._journal.history)
+        own = await self._register.of_history(self.journal.history)
         stored = [label for label, each in own.items() if each.number == flaw.number]
         if flaw.merged:
             stored = [label for label, each in own.items() if each.id == flaw.duplicate_of]
         waiting = [
-            f.label for f in self._journal.waiting_facts() if isinstance(f, Finding) and f.flaw == flaw.id
+            f.label for f in self.journal.waiting_facts() if isinstance(f, Finding) and f.flaw == flaw.id
         ]
         return next(iter([*stored, *waiting]), None)
 
@@ -153,7 +146,7 @@ class Findings:
         """The finding to which this session attaches what it says of a flaw that another found. It has no vote."""
         return replace(
             flaw.finding,
-            label=self._journal.next_label(),
+            label=self.journal.next_label(),
             identity=flaw.known_as[0].fingerprint if flaw.known_as else flaw.finding.fingerprint,
             origin=flaw.id,
             copied=True,
@@ -163,15 +156,15 @@ class Findings:
 
     def given_as(self, id: str) -> Finding | None:
         """The finding for which this session was given that flaw's id."""
-        known = self._journal.expected_state().findings.values()
+        known = self.journal.expected_state().findings.values()
         return next((each for each in known if each.flaw == id), None)
 
     async def look_up(self, name: str) -> Finding | Lead:
         """By the id of its flaw, or by its label."""
         name = name.strip().upper()
-        known = self._journal.expected_state().findings
+        known = self.journal.expected_state().findings
         if is_flaw_id(name):
-            if self._journal.info.profile.blind and (own := self.given_as(name)):
+            if self.journal.info.profile.blind and (own := self.given_as(name)):
                 return own
             if own := self._waiting_as(name):
                 return own
@@ -181,20 +174,20 @@ class Findings:
             return known[label]
         if name in known:
             return known[name]
-        if name.startswith("L") and (lead := await find_lead(self._journal, name)):
+        if name.startswith("L") and (lead := await find_lead(self.journal, name)):
             return lead
         names = [each.name for each in known.values()]
         hint = f"The findings are {listing(names, 30)}." if names else "There are none yet."
         raise LocacError(f"There is no finding or lead `{one_line(name, 40)}`. {hint}")
 
     def _waiting_as(self, id: str) -> Finding | None:
-        waiting = (each for each in self._journal.waiting_facts() if isinstance(each, Finding))
+        waiting = (each for each in self.journal.waiting_facts() if isinstance(each, Finding))
         return next((each for each in waiting if each.flaw == id), None)
 
     async def look_up_to_judge(self, name: str) -> Finding | Lead:
         """Like `look_up`, but refuse a lead that has become a finding."""
         subject = await self.look_up(name)
-        verdict = self._journal.expected_state().verdict_on(subject.label)
+        verdict = self.journal.expected_state().verdict_on(subject.label)
         if isinstance(subject, Lead) and verdict and verdict.ruling == "confirmed":
             raise LocacError(f"{subject.label} is a finding now; use its id. {one_line(verdict.reason, 60)}")
         return subject
@@ -204,14 +197,14 @@ class Findings:
             raise LocacError(
                 f"{subject.label} is a scanner's lead, and only a finding can be fixed. Confirm it first, or refute it."
             )
-        return self._journal.expected_state().case(subject.label)
+        return self.journal.expected_state().case(subject.label)
 
     async def repeated_by(self, finding: Finding) -> Finding | None:
         """The session's other finding of the same quote and weakness, if it has one."""
-        return self._repeated(finding, await self._overlapping(finding))
+        return self._repeated(finding, await self.overlapping(finding))
 
     def _repeated(self, finding: Finding, overlapping: Sequence[Finding]) -> Finding | None:
-        state = self._journal.expected_state()
+        state = self.journal.expected_state()
         for other in overlapping:
             # With no CWE to go by, only the title tells a repeat from a second flaw on the same lines.
             is_alike = finding.cwe or not other.cwe or other.title == finding.title
@@ -221,9 +214,9 @@ class Findings:
                 return state.findings[other.label]
         return None
 
-    async def _overlapping(self, finding: Finding) -> list[Finding]:
+    async def overlapping(self, finding: Finding) -> list[Finding]:
         """The session's other findings that may be the same flaw, at today's lines."""
-        state = self._journal.expected_state()
+        state = self.journal.expected_state()
         others = [each for each in state.findings.values() if each.label != finding.label]
         # Some scanners give no CWE, so a missing one does not make it a different flaw.
         alike = [
@@ -237,12 +230,12 @@ class Findings:
 
     async def add(self, finding: Finding) -> Enrolled:
         """Give a finding that is new to the session its label and its flaw."""
-        labelled = replace(finding, label=self._journal.next_label())
-        return await enrol(self._register, self._journal.history, labelled)
+        labelled = replace(finding, label=self.journal.next_label())
+        return await enrol(self._register, self.journal.history, labelled)
 
     async def record(self, finding: Finding) -> Recording:
         """Add a finding. If it repeats a known one, that is raised to its severity and reopened, never lowered."""
-        overlapping = await self._overlapping(finding)
+        overlapping = await self.overlapping(finding)
         old = self._repeated(finding, overlapping)
         if old is None:
             enrolled = await self.add(finding)
@@ -252,7 +245,7 @@ class Findings:
         facts: list[Fact] = [*await self.reopening_of(old, why, finding.author)]
         if not (facts or is_worse(finding.severity, old.severity)):
             words = f"Recorded again, as {finding.severity}: {finding.title}. {finding.description}"
-            notes = [each.note for each in self._journal.expected_state().evidence.get(old.label, ())]
+            notes = [each.note for each in self.journal.expected_state().evidence.get(old.label, ())]
             if finding.description != old.description and words not in notes:
                 facts.append(Evidence(old.label, words, author=finding.author))
             return Recording(old, facts, repeats=old)
@@ -272,7 +265,7 @@ class Findings:
 
     async def reopening_of(self, finding: Finding, reason: str, author: Author) -> list[Verdict]:
         """The verdict by which a finder stands by its finding again, if it had set that aside or it was fixed."""
-        own = self._journal.expected_state().verdict_on(finding.label)
+        own = self.journal.expected_state().verdict_on(finding.label)
         flaw = await self.flaw_of(finding)
         if (own and own.ruling in CLEARING) or (flaw and flaw.status == "fixed"):
             return [Verdict(finding.label, "open", reason, author)]
@@ -280,9 +273,9 @@ class Findings:
 
     async def revise(self, revised: Finding, author: Author, reason: str = "") -> Finding:
         """The fact that replaces the finding of the same label. The earlier one stays in the history."""
-        old = self._journal.expected_state().findings[revised.label]
+        old = self.journal.expected_state().findings[revised.label]
         if is_worse(old.severity, revised.severity):
-            flaw = None if self._journal.info.profile.blind else await self.flaw_of(old)
+            flaw = None if self.journal.info.profile.blind else await self.flaw_of(old)
             if old.author == "auditor" or (
                 flaw and (flaw.judged_by_a_person or flaw.finding.revised_by == "auditor")
             ):
@@ -325,147 +318,16 @@ class Findings:
             return replace(evidence, in_new_code=bool(is_new))
 
         own = await self.own_citation(subject)
-        if not await asyncio.to_thread(adds_to_claim, self._target, evidence, own):
+        if not await asyncio.to_thread(adds_to_claim, self.target, evidence, own):
             return evidence
         # A search, a command or an old revision shows no code of today's, so the claim's own function stands in.
         site = evidence.site or (await site_of(code, own) if own else None)
         return replace(evidence, rests_on=(around(site.anchor),) if site else ())
 
     def has_grounds_against(self, label: str, author: Author) -> bool:
-        evidence = self._journal.expected_state().evidence.get(label, ())
+        evidence = self.journal.expected_state().evidence.get(label, ())
         own = (each for each in evidence if each.author == author and voice_of(each) > Voice.FILE)
         return any(each.rests_on and not each.withdrawn for each in own)
-
-    async def withdraw_evidence(
-        self, subject: Finding | Lead, number: int, reason: str, author: Author
-    ) -> list[Fact]:
-        """A confirmation that is left with no support falls back to `unproven`."""
-        state = self._journal.expected_state()
-        evidence = list(state.evidence.get(subject.label, ()))
-        if number > len(evidence):
-            raise LocacError(
-                f"{subject.name} has {plural(len(evidence), 'piece')} of evidence. `findings` numbers them."
-            )
-        chosen = evidence.pop(number - 1)
-        if chosen.withdrawn:
-            raise LocacError(f"Evidence {number} on {subject.name} is withdrawn already.")
-        if chosen.author != author:
-            raise LocacError(
-                f"Evidence {number} is {AUTHORS[chosen.author]}'s. Add evidence against it instead."
-            )
-        facts: list[Fact] = [Withdrawal(subject.label, number, reason)]
-        verdict = state.verdict_on(subject.label)
-        was_confirmed = verdict and (verdict.ruling, verdict.author) == ("confirmed", author)
-        if was_confirmed and not await self._supported(subject, evidence):
-            facts.append(Verdict(subject.label, "unproven", f"Its evidence was withdrawn: {reason}", author))
-        return facts
-
-    async def judge(self, subject: Finding | Lead, verdict: Verdict) -> list[Fact]:
-        """The facts that a verdict adds. A confirmed lead becomes a finding, and takes its evidence along."""
-        if not verdict.reason.strip():
-            raise LocacError("A verdict needs a reason. Say what settles it.")
-        verdict = replace(verdict, severity=subject.severity)
-        if verdict.ruling == "refuted":
-            verdict = replace(verdict, commit=await asyncio.to_thread(head_commit, self._target.root))
-        if verdict.ruling != "confirmed":
-            return [verdict]
-
-        state = self._journal.expected_state()
-        evidence = list(state.evidence.get(subject.label, ()))
-        if verdict.author != "auditor" and not await self._supported(
-            subject, await self._all_evidence(subject)
-        ):
-            raise LocacError(
-                f"{subject.name} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "
-                "the target that support it (where the input comes from, the missing guard), a search, or a command's "
-                "output. Lines that you wrote, imported evidence, a search that settles nothing and a command that the "
-                "shell could not start do not count."
-            )
-        earlier = state.verdict_on(subject.label)
-        is_overruled = (
-            earlier and earlier.ruling != "open" and voice_of(earlier) == Voice.PERSON > voice_of(verdict)
-        )
-        if isinstance(subject, Finding) or is_overruled:
-            return [verdict]
-
-        finding, is_changed = await self._finding_from(subject, verdict.author)
-        facts: list[Fact] = [finding] if is_changed else []
-        facts += [replace(each, finding=finding.label) for each in evidence]
-        if verdict.author != "auditor":  # The auditor's word on the flaw goes into the project's log.
-            facts.append(replace(verdict, finding=finding.label))
-        facts.append(
-            replace(verdict, reason=f"It is now {finding.name}. {verdict.reason}", became=finding.label)
-        )
-        return facts
-
-    async def _all_evidence(self, subject: Finding | Lead) -> Sequence[Evidence]:
-        """Of a flaw that was taken over, that of its finders too."""
-        if isinstance(subject, Finding) and subject.copied and (flaw := await self.flaw_of(subject)):
-            return flaw.evidence
-        return self._journal.expected_state().evidence.get(subject.label, ())
-
-    async def _finding_from(self, lead: Lead, author: Author) -> tuple[Finding, bool]:
-        """The finding that a confirmed lead becomes or joins, and whether that is new or raised."""
-        own = await self.own_citation(lead)
-        if own is None:
-            raise LocacError(
-                f"{lead.label} names no line that the target has now. Record the flaw as a finding instead."
-            )
-        origin = f"lead {lead.label}, from {lead.scanner} {lead.rule}".strip()
-        title = one_line(lead.message or lead.rule, 120)
-        claim = clip(lead_claim(lead), MAX_PROSE)
-        made = Finding("", title, lead.severity, own, claim, cwe=lead.cwe, author=author, origin=origin)
-
-        # A scanner seldom picks the very lines that the model did, so an overlap is enough here.
-        for twin in await self._overlapping(made):
-            known = self._journal.expected_state().findings[twin.label]
-            flaw = await self.flaw_of(known)
-            if not (is_same_code(own, twin.citation) or flaw is None or flaw.counts):
-                continue
-            if not is_worse(lead.severity, known.severity):
-                return known, False
-            return await self.revise(
-                replace(known, severity=lead.severity), author, f"It is the same flaw as {origin}."
-            ), True
-        return (await self.add(made)).finding, True
-
-    async def _supported(self, subject: Finding | Lead, evidence: Sequence[Evidence]) -> bool:
-        own = await self.own_citation(subject)
-        backing = [each for each in evidence if not each.against]
-        return await asyncio.to_thread(any, (adds_to_claim(self._target, each, own) for each in backing))
-
-    async def adopt(self, case: Case, origin: str) -> list[Fact]:
-        """Another session's finding and evidence, each quote checked in today's files. Verdicts stay behind."""
-        theirs = case.finding
-        citation = await self._cite_again(theirs.citation)
-        if citation is None:
-            raise LocacError(
-                f"{theirs.name} was not adopted: its quote is no longer at {theirs.citation.place} or near it."
-            )
-        if known := await self.repeated_by(replace(theirs, label="", citation=citation)):
-            raise LocacError(f"This session already has that flaw, as {known.name}.")
-        finding = replace(
-            theirs,
-            label=self._journal.next_label(),
-            identity=(case.earlier or [theirs])[0].fingerprint,
-            citation=citation,
-            origin=origin,
-            copied=True,
-        )
-        facts: list[Fact] = [finding]
-        for each in case.evidence:
-            cited = each.citation and await self._cite_again(each.citation)
-            if cited or not each.citation:
-                facts.append(replace(each, finding=finding.label, citation=cited, in_new_code=False))
-        return facts
-
-    async def _cite_again(self, citation: Citation) -> Citation | None:
-        located = (await self.places([citation]))[citation]
-        if located.state == "stale":
-            return None
-        now = located.citation
-        checked = await self.cite(now.path, now.start_line, now.end_line, now.quote, now.revision)
-        return replace(checked, agent_written=checked.agent_written or citation.agent_written)
 
 
 def normal_cwe(text: str) -> str:
@@ -490,31 +352,3 @@ def _citation_of_lead(target: Target, lead: Lead) -> Citation | None:
         return None
     more = min(max(lead.end_line - lead.start_line, 0), MAX_LINES - 1)
     return cite(target, lead.path, first, first + more)
-
-
-def _agent_wrote(workspace: Workspace, changes: list[Change], citation: Citation) -> bool:
-    """Whether the agent added any line of the quote. If that is unclear, assume so."""
-
-    def lines(content: bytes | None) -> Counter[str]:
-        decoded = reviewable(citation.path, content or b"", workspace.target.encoding)
-        # Ignore lines with no word, such as a lone bracket.
-        return Counter(filter(_WORD.search, map(str.strip, split_lines(decoded.text) if decoded else [])))
-
-    added: Counter[str] = Counter()
-    try:
-        for change in changes:
-            before, after = (
-                workspace.snapshots.read(each, citation.path) for each in (change.before, change.after)
-            )
-            if before is None and after is None:  # snapshots leave the file out
-                return True
-            added.update(lines(after))
-            added.subtract(lines(before))
-    except SnapshotError:
-        return True
-    quoted = set(filter(None, map(str.strip, citation.quote.split("\n"))))
-    # A citation holds only part of a very long line.
-    return any(
-        line in quoted or (len(line) > citations.LONG_LINE_CHARS and any(part in line for part in quoted))
-        for line in +added
-    )

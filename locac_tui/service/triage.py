@@ -20,9 +20,10 @@ from locac_tui.domain.session import Run, SessionInfo
 from locac_tui.domain.state import AuditState, Case
 from locac_tui.domain.text import fence, flatten, listing, one_line, plural
 from locac_tui.domain.updates import Changed, Notice, ToolStarted, Update
-from locac_tui.findings import deciding
+from locac_tui.findings import adoption, deciding
 from locac_tui.findings.descriptions import citation_text, evidence_and_verdicts, finding_line
 from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, Findings, normal_cwe
+from locac_tui.findings.judging import Judging
 from locac_tui.findings.leads import LeadImport, read_leads
 from locac_tui.service.runner import Runner
 from locac_tui.service.session_flaws import flaws_of_session
@@ -57,11 +58,14 @@ class FindingForm(Struct, frozen=True):
 
 class Triage:
     def __init__(self, runner: Runner) -> None:
-        self._runner, self._journal = runner, runner.journal
+        self._runner = runner
+        self._journal = runner.journal
         self._register = runner.resources.register
         self._findings = Findings(runner.journal, runner.resources.workspace, self._register)
-        self.look_up, self.leads = self._findings.look_up, self._findings.leads
-        self.places, self.own_citation = self._findings.places, self._findings.own_citation
+        self.look_up = self._findings.look_up
+        self.leads = self._findings.leads
+        self.places = self._findings.places
+        self.own_citation = self._findings.own_citation
 
     async def judge(self, names: str | Sequence[str], ruling: Ruling, reason: str) -> None:
         """The auditor's word on flaws or leads."""
@@ -117,7 +121,7 @@ class Triage:
     async def _judge_lead(self, lead: Finding | Lead, verdict: Verdict) -> None:
         if verdict.ruling == "confirmed":
             await self._runner.save()
-        facts = await self._findings.judge(lead, verdict)
+        facts = await Judging(self._findings).judge(lead, verdict)
         made = [each for each in facts if isinstance(each, Finding)]
         label = next((each.became for each in facts if isinstance(each, Verdict)), "")
         became = made[0] if made else self._journal.expected_state().findings.get(label)
@@ -215,7 +219,7 @@ class Triage:
         if not self._journal.saved:
             raise LocacError("Send a first prompt before you adopt a finding: the session is stored with it.")
         origin = f"session {other.short_id} ({one_line(name, 80)})"
-        facts = await self._findings.adopt(theirs, origin)
+        facts = await adoption.adopt(self._findings, theirs, origin)
         finding = facts[0]
         assert isinstance(finding, Finding)
         headline = f"{finding.name} adopted from {origin}: {finding.title}"
@@ -289,9 +293,8 @@ class Triage:
         opening = await self.claim_of(flaw, finding.label)
         title = f"challenge of {flaw.id}: {one_line(flaw.finding.title, 60)}"
         state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
-        first = (
-            len(self._journal.state.evidence.get(finding.label, ())) + 1
-        )  # it is stored ahead of the inbox
+        # The outcome is stored ahead of the inbox, so evidence that waits there does not shift its numbers.
+        first = len(self._journal.state.evidence.get(finding.label, ())) + 1
         outcome = outcome_note(state, replace(finding, flaw=flaw.id), run, first)
         await self._journal.append(replace(outcome, facts=self._with_settled([*brought, *outcome.facts])))
         return run

@@ -14,7 +14,7 @@ from locac_tui.findings.trials import conclude, only_looks
 from locac_tui.sandbox.process import CommandResult
 from locac_tui.tools.bash import COMMAND, DEFAULT_SECONDS, TIMEOUT, ending_of
 from locac_tui.tools.changes import checkpoint
-from locac_tui.tools.findings import if_unheeded, visible_flaw
+from locac_tui.tools.finding_parts import if_unheeded, visible_flaw
 from locac_tui.tools.tool import Denied, Output, ToolContext, array, string, tool
 from locac_tui.workspace.scratch import scratch_copy
 

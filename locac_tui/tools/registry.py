@@ -14,7 +14,19 @@ from locac_tui.domain.register import is_flaw_id
 from locac_tui.domain.stopper import Stopped
 from locac_tui.domain.text import clip_middle, one_line
 from locac_tui.store.errors import StoreError
-from locac_tui.tools import bash, edit, findings, fixes, history, notes, past, read
+from locac_tui.tools import (
+    bash,
+    edit,
+    evidence,
+    finding_lists,
+    findings,
+    fixes,
+    history,
+    notes,
+    past,
+    read,
+    verdicts,
+)
 from locac_tui.tools.arguments import require_well_formed, schema_to_send, validated_input
 from locac_tui.tools.tool import Denied, Output, Tool, ToolContext
 
@@ -38,11 +50,11 @@ TOOLS: dict[str, Tool] = {
         notes.memory,
         findings.record_finding,
         findings.update_finding,
-        findings.add_evidence,
-        findings.set_verdict,
+        evidence.add_evidence,
+        verdicts.set_verdict,
         fixes.verify_fix,
-        findings.withdraw,
-        findings.findings,
+        evidence.withdraw,
+        finding_lists.findings,
         past.recall,
         past.historia,
     )

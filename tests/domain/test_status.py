@@ -55,6 +55,9 @@ CASES = {
     "a person refutes it": Row([claim(person("refuted", INTACT))], "refuted"),
     "the code of a refutation changes": Row([claim(person("refuted", INTACT, CHANGED))], "open", "auth.py"),
     "a person accepts it": Row([claim(person("accepted", INTACT))], "accepted"),
+    "a person fixes what they accepted": Row(
+        [claim(person("accepted", INTACT), person("fixed", INTACT))], "fixed"
+    ),
     "an accepted flaw is rated worse": Row(
         [claim(person("accepted", INTACT), severity="critical")], "open", "now rated critical"
     ),

@@ -1,4 +1,4 @@
-"""Over random runs, `--fail-on` never passes while a finding was attempted and neither withdrawn nor cleared with evidence."""
+"""Over random runs, `--fail-on` never passes a claim that was neither withdrawn nor cleared with evidence."""
 
 import random
 import re
@@ -58,9 +58,7 @@ def standing_claims(calls, results):
                 claims.append((told[1], label, given["severity"]))
         elif made.name == "add_evidence":
             grounded.add(label)
-        elif made.name == "withdraw":
-            claims = [claim for claim in claims if claim[0] != label]
-        elif given.get("verdict") == "refuted" and label in grounded:
+        elif made.name == "withdraw" or (given.get("verdict") == "refuted" and label in grounded):
             claims = [claim for claim in claims if claim[0] != label]
         elif "duplicate_of" in given and label[0] == "R":
             claims = [(given["duplicate_of"] if at == label else at, *rest) for at, *rest in claims]

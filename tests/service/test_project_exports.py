@@ -101,7 +101,7 @@ async def test_the_report_covers_every_branch_and_sets_apart_what_no_longer_coun
         in (await text_of(project, "md")).split("## Fixed")[1]
     )
     assert [await open_ids(each) for each in (project, first, fork)] == [["V1"]] * 3
-    assert "### F2 (V2): Search term" in (await text_of(fork, "md")).split("## Fixed")[1]
+    assert "### V2: Search term" in (await text_of(fork, "md")).split("## Fixed")[1]
     sarif = json.loads(await text_of(project, "sarif"))
     [flow] = sarif["runs"][0]["results"][0]["codeFlows"]
     steps = [each["location"]["physicalLocation"] for each in flow["threadFlows"][0]["locations"]]

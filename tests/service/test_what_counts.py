@@ -278,6 +278,14 @@ async def test_a_near_match_has_a_dismissal_as_a_hint_until_it_is_called_a_dupli
     assert await status(live, "V2") == "open"
 
 
+async def test_a_cleared_claim_adds_no_severity_and_a_persons_verdict_covers_it_too(audits):
+    await audit(audits, finding(), evidence(), verdict("refuted"))
+    live = await audit(audits, finding(GUARD, severity="low"))
+    assert (await flaw(live)).finding.severity == "low"
+    await live.project.judge(["V1"], "accepted", "It is internal.")
+    assert await status(live) == "accepted"
+
+
 # Fixes
 
 
