@@ -1,7 +1,7 @@
 """The register: every session's findings, grouped into flaws. It is derived from the logs; only ids are stored."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -91,10 +91,14 @@ class Flaw(Struct, frozen=True):
     earlier: Sequence[Finding] = ()  # the finding before each revision, oldest first
     other_claims: Sequence[Finding] = ()  # the findings in it that cite other lines or another weakness
     known_as: Sequence[Known] = ()  # each place and weakness under which it was reported, as of today
+    worst_severity: Severity = (
+        "low"  # of all its claims, the cleared ones too; a verdict on it judges them all
+    )
     finders_severity: Severity = "low"  # as it would be rated without a person's edit
     proposed_severity: Severity | None = None  # a model's lower rating, for which it has no evidence
     recorded_at: Citation | None = None  # the place as it was recorded, if the code has moved since
     is_gone: bool = False  # the target no longer has the cited lines
+    gone: Container[Citation] = ()  # those of all its citations whose lines the target no longer has
     duplicate_of: str = ""
     merged: bool = False  # into `duplicate_of`, by the auditor or by an imported file
 
