@@ -91,9 +91,7 @@ class Flaw(Struct, frozen=True):
     earlier: Sequence[Finding] = ()  # the finding before each revision, oldest first
     other_claims: Sequence[Finding] = ()  # the findings in it that cite other lines or another weakness
     known_as: Sequence[Known] = ()  # each place and weakness under which it was reported, as of today
-    worst_severity: Severity = (
-        "low"  # of all its claims, the cleared ones too; a verdict on it judges them all
-    )
+    worst_severity: Severity = "low"  # of all its claims, the cleared ones too, since a verdict judges all
     finders_severity: Severity = "low"  # as it would be rated without a person's edit
     proposed_severity: Severity | None = None  # a model's lower rating, for which it has no evidence
     recorded_at: Citation | None = None  # the place as it was recorded, if the code has moved since

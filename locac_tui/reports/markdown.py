@@ -530,7 +530,10 @@ def status_of(flaw: Flaw) -> str:
         return f"elsewhere (only on {plain_line(branch)})"
     if (verdict := flaw.verdict) is None:
         return "open (no verdict stands)" if flaw.verdicts else "open (no verdict)"
-    return f"{verdict.ruling} ({'; '.join(filter(None, (attribution(verdict), dissent(flaw))))})"
+    notes = [attribution(verdict), dissent(flaw)]
+    if verdict.ruling == "fixed" and not flaw.is_gone:
+        notes.append("the cited lines are unchanged")
+    return f"{verdict.ruling} ({'; '.join(filter(None, notes))})"
 
 
 def plain_line(text: str, limit: int = MAX_LINE_CHARS) -> str:

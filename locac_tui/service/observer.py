@@ -113,7 +113,7 @@ class Observer:
                     f"An older locac wrote {locations.database}, and the viewer changes nothing. "
                     f"Bring it up to date first: {upgrade}"
                 )
-            if not await repository.sessions(1):
+            if not await repository.sessions(1, folded_too=True):
                 raise LocacError(empty)
             return cls(Resources(locations, settings, repository, None), load_settings)
         except BaseException:

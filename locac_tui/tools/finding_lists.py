@@ -30,7 +30,7 @@ from locac_tui.tools.tool import Output, ToolContext, boolean, integer, tool
 
 T = TypeVar("T")
 _ROWS_A_PAGE = 50
-_ROW = 320  # the most characters of a row  # the most characters of a row
+_ROW = 320  # the most characters of a row
 
 
 @tool(
