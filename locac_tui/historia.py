@@ -2,23 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.clock import local, stamp
-from locac_tui.domain.facts import Plan
+from locac_tui.domain.facts import Finding, Plan, Verdict
+from locac_tui.domain.log import Entry
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.search import (
     FIELDS,
     Hit,
     Passage,
     SearchField,
+    finding_passage,
     match_expression,
     plan_passage,
     snippet,
     terms_of,
+    verdict_passage,
 )
 from locac_tui.domain.session import short_title
 from locac_tui.domain.text import one_line, plural
@@ -118,11 +122,8 @@ async def find_hits(
         hits = [] if text.strip() else await recent_state(repository, workspace)
     hits = _distinct(await _still_changed(repository, workspace, hits) if workspace else hits)
     chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
-    chosen = (
-        await _with_standing(repository, Register(repository, workspace.target), chosen)
-        if workspace
-        else chosen
-    )
+    if workspace:
+        chosen = await _with_standing(repository, Register(repository, workspace.target), chosen)
     return Found(chosen, terms, caveat, len(hits) > len(chosen))
 
 
@@ -192,13 +193,30 @@ async def _mark_dropped(repository: Repository, hit: Hit) -> Hit:
 
 
 async def _with_standing(repository: Repository, register: Register, hits: list[Hit]) -> list[Hit]:
-    """The index holds a finding as it was recorded, and the register knows what became of it."""
-    about = [hit for hit in hits if hit.passage.field == "answers" and hit.passage.key]
-    sessions = {hit.session for hit in about}
-    known = {each: await register.of_history(await repository.history(each)) for each in sessions}
-    flaws = {hit: flaw for hit in about if (flaw := known[hit.session].get(hit.passage.key))}
-    standing = {hit: f"{flaw.id} is {flaw.status}{marks_of(flaw)}" for hit, flaw in flaws.items()}
-    return [replace(hit, standing=standing.get(hit, "")) for hit in hits]
+    """The index holds a finding or a verdict as it was recorded. The register knows its id, and what became of it."""
+    sessions = {hit.session for hit in hits if hit.passage.field == "answers"}
+    histories = {session: await repository.history(session) for session in sessions}
+    flaws = {session: await register.of_history(history) for session, history in histories.items()}
+    shown = []
+    for hit in hits:
+        if hit.passage.field == "answers" and flaws[hit.session]:
+            entry = await anext(histories[hit.session].until(hit.seq).entries(hit.seq, with_facts=True))
+            hit = _as_of_today(hit, entry, flaws[hit.session])
+        shown.append(hit)
+    return shown
+
+
+def _as_of_today(hit: Hit, entry: Entry, flaws_by_label: Mapping[str, Flaw]) -> Hit:
+    if flaw := flaws_by_label.get(hit.passage.key):
+        hit = replace(hit, standing=f"{flaw.id} is {flaw.status}{marks_of(flaw)}")
+    for fact in entry.facts:
+        match fact:
+            case Finding() if flaw and hit.passage == finding_passage(fact, fact.name):
+                return replace(hit, passage=finding_passage(fact, flaw.id))
+            case Verdict() if hit.passage == verdict_passage(fact, fact.finding):
+                if judged := flaws_by_label.get(fact.finding):
+                    return replace(hit, passage=verdict_passage(fact, judged.id))
+    return hit
 
 
 def _shared_fairly(hits: list[Hit], limit: int) -> list[Hit]:

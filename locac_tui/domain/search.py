@@ -53,18 +53,25 @@ def passages_of(entry: Entry) -> Iterator[Passage]:
     for fact in entry.facts:
         match fact:
             case Finding():
-                head = (
-                    f"Finding {fact.name} ({fact.severity} {fact.cwe}".rstrip() + f") {fact.citation.place}"
-                )
-                yield Passage("answers", f"{head}: {fact.title}. {fact.description} {fact.fix}", fact.label)
+                yield finding_passage(fact, fact.name)
             case Verdict():
-                yield Passage("answers", f"Verdict on {fact.finding}: {fact.ruling}. {fact.reason}")
+                yield verdict_passage(fact, fact.finding)
             case Plan():
                 for text, status in {step.text: step.status for step in fact.steps}.items():
                     yield plan_passage(text, status)
             case Change():
                 for path in fact.paths[:_MAX_FILES]:
                     yield Passage("files", path, f"file {path}")
+
+
+def finding_passage(finding: Finding, name: str) -> Passage:
+    rating = f"{finding.severity} {finding.cwe}".rstrip()
+    head = f"Finding {name} ({rating}) {finding.citation.place}"
+    return Passage("answers", f"{head}: {finding.title}. {finding.description} {finding.fix}", finding.label)
+
+
+def verdict_passage(verdict: Verdict, name: str) -> Passage:
+    return Passage("answers", f"Verdict on {name}: {verdict.ruling}. {verdict.reason}")
 
 
 def plan_passage(step: str, status: str) -> Passage:

@@ -46,7 +46,7 @@ async def retry_step(screen: Shell, seq: int, attempts: int = 1) -> bool:
 def _left_behind(cut: ForkPreview) -> str:
     parts = [one_line(note.gist, 100).rstrip(".") for note in cut.auditors]
     if cut.findings:
-        parts.insert(0, listing([f"{each.label} {each.severity}" for each in cut.findings], 8))
+        parts.insert(0, listing([f"{each.name} {each.severity}" for each in cut.findings], 8))
     if cut.verdicts:
         parts.append(f"{plural(cut.verdicts, 'verdict')} of the model")
     return f"{listing(parts, 12, '; ')}." if parts else ""

@@ -20,6 +20,7 @@ from tests.support.audits import repository_of, sql_finding, tar_finding, worksp
 from tests.support.records import entry_of
 
 HIT = re.compile(r"^\[(\w+)\] session (\w{8}) seq (\d+) · (\d{4}-\d\d-\d\d \d\d:\d\d) · .*\n  (.*)$", re.M)
+GUARD = {"path": "unpack.py", "start_line": 9, "end_line": 9, "quote": "return os.listdir(folder)"}
 
 
 class Past:
@@ -92,7 +93,8 @@ async def audited(audits):
         live,
         reply(think("musing"), call("plan", steps=steps), call("read_file", path="unpack.py")),
         reply(tar_finding(), sql_finding()),
-        call("set_verdict", finding="F2", verdict="refuted", reason="The driver escapes quotes."),
+        call("add_evidence", finding="V2", note="A guard.", against=True, **GUARD),
+        call("set_verdict", finding="V2", verdict="refuted", reason="The driver escapes quotes."),
         call("edit_file", path="README.md", old="# shop", new="# store"),
         call("edit_file", path="app/views.py", old="no such text", new="x"),
         reply("The members go unchecked.", call("historia", query="wombat")),
@@ -107,8 +109,8 @@ async def test_each_field_holds_what_it_should_and_nothing_else_is_found(audited
     for field, query, expected in [
         ("requests", "uploads", "review the uploads"),
         ("answers", "unchecked", "The members go unchecked."),
-        ("answers", "CWE-22", "Finding F1"),
-        ("answers", "driver", "Verdict on F2: refuted"),
+        ("answers", "CWE-22", "Finding V1"),
+        ("answers", "driver", "Verdict on V2: refuted"),
         ("plans", "zip", "[active] check the zip handler"),
         ("files", "", "README.md"),
         ("problems", "views.py", "edit_file app/views.py: "),
@@ -124,7 +126,7 @@ async def test_each_field_holds_what_it_should_and_nothing_else_is_found(audited
 async def test_an_empty_query_gives_the_recent_state(audited):
     hits = await audited.hits()
     assert [hit[0] for hit in hits] == ["requests", "plans", "answers", "files", "status"]
-    assert "zip handler" in hits[1][-1] and "Finding F1 (high)" in hits[2][-1]
+    assert "zip handler" in hits[1][-1] and "Finding V1 (high)" in hits[2][-1]
 
 
 async def test_compaction_text_is_left_out(past):
