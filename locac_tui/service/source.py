@@ -152,6 +152,12 @@ class Source:
     async def outline(self, file: TextFile) -> Outline:
         return await outline_of(file.path, "\n".join(file.lines))
 
+    async def version_of_marks(self) -> object:
+        """It changes with any flaw, and with any mark of a review by hand."""
+        register = self._resources.register
+        await register.look()
+        return register.version, len(await self._repository.project_log.facts())
+
     async def marks(self, file: TextFile) -> Marks:
         register = self._resources.register
         await register.look()

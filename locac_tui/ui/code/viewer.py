@@ -267,9 +267,10 @@ class CodeViewer(Dialog[Question]):
             self._is_ticking = False
 
     async def _update_marks(self) -> None:
-        file, lengths = self._pane.file, [each.length for each in (self._session, *self._project.running)]
-        await self._project.register.look()
-        if (news := (self._project.register.version, lengths)) != self._news:
+        file = self._pane.file
+        lengths = [each.length for each in (self._session, *self._project.running)]
+        news = (await self._source.version_of_marks(), lengths)
+        if news != self._news:
             marks = await self._source.marks(file)
             if self._pane.file is file:
                 self._news = news
