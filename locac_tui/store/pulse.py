@@ -1,8 +1,10 @@
 """Cheap questions, for a reader that must notice what other processes write."""
 
-from locac_tui.domain.facts import ScanStart
+from typing import get_args
+
+from locac_tui.domain.facts import Decision, ScanStart
 from locac_tui.store.repository import Repository
-from locac_tui.store.rows import EXISTS
+from locac_tui.store.rows import EXISTS, PROJECT, dump
 
 
 def needs_migration(repository: Repository) -> bool:
@@ -15,12 +17,21 @@ async def write_count(repository: Repository) -> int:
     return int(count)
 
 
-async def session_count(repository: Repository) -> tuple[int, int]:
-    """It changes when a session is made or deleted."""
-    [(count, last)] = await repository.database.read(
-        f"SELECT count(*), max(key) FROM sessions s WHERE {EXISTS}"
+async def mark_of_work(repository: Repository) -> object:
+    """It changes with each entry, event and session, except the entries that hold a decision on a flaw."""
+    read = repository.database.read
+    sessions = await read(
+        "SELECT count(*), max(key), total(length), (SELECT max(id) FROM events) "
+        f"FROM sessions s WHERE id != ? AND {EXISTS}",
+        (PROJECT,),
     )
-    return count, last
+    last_note = await read(
+        "SELECT e.seq FROM entries e WHERE e.session = (SELECT key FROM sessions WHERE id = ?) AND NOT EXISTS ("
+        "SELECT 1 FROM facts f WHERE f.session = e.session AND f.seq = e.seq "
+        "AND +f.kind IN (SELECT value FROM json_each(?))) ORDER BY e.seq DESC LIMIT 1",
+        (PROJECT, dump([each.kind for each in get_args(Decision)])),
+    )
+    return [*sessions, *last_note]
 
 
 async def with_open_runs(repository: Repository) -> list[str]:

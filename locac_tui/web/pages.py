@@ -137,7 +137,6 @@ class Pages:
         return {"listing": listing, "chosen": chosen, "page": page}
 
     async def flaw(self, request: Request) -> Context:
-        await self._listing()  # The masker learns the credentials of all flaws from it.
         register = self._project.register
         flaw = await register.flaw(request.path_params["id"])
         first = flaw.found_by[0]
@@ -280,9 +279,9 @@ class Pages:
         """A page's template is named after the method that gathers what it shows."""
 
         async def respond(request: Request) -> Response:
-            version = (
-                await self._observer.version()
-            )  # taken first, so that what is written meanwhile is fetched
+            # The version is taken first, so that what is written meanwhile is fetched.
+            version = await self._observer.version()
+            await self._observer.flaws()  # Any page may repeat a credential that only a flaw shows to be one.
             context = await gather(request)
             running = len(await self._observer.running())
             return self._render(request, gather.__name__, 200, version=version, at_work=running, **context)
@@ -314,7 +313,7 @@ class Pages:
             kept = [(key, value) for key, value in request.query_params.multi_items() if key not in changes]
             return "?" + urlencode([(key, value) for key, value in [*kept, *changes.items()] if value])
 
-        # A report is masked as it is gathered, and is too large to go through again for each page.
+        # A report is too large to go through for each page. What a page shows of it was masked as it was gathered.
         context |= self._observer.masked(
             {key: value for key, value in context.items() if not isinstance(value, Report)}
         )
@@ -324,7 +323,7 @@ class Pages:
     async def _listing(self) -> Listing:
         flaws = await self._observer.flaws()
         if self._listed is None or self._listed.flaws is not flaws:
-            self._listed = await asyncio.to_thread(Listing, flaws)
+            self._listed = await asyncio.to_thread(Listing, flaws, self._listed)
         return self._listed
 
     async def _standings(self, *sessions: SessionInfo) -> dict[str, Standing]:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from locac_tui.domain.choices import SEVERITIES
@@ -39,36 +39,62 @@ SORTS = tuple(sign + name for name in _ORDERS for sign in ("", "-"))
 
 
 class Listing:
-    def __init__(self, flaws: Flaws) -> None:
+    def __init__(self, flaws: Flaws, earlier: "Listing | None" = None) -> None:
+        """The rows of `earlier` are kept for the flaws that have not changed."""
         self.flaws = flaws
-        self._rows = [self._row(flaw) for flaw in flaws.worst_first]
-        self.counts = Counter((row.severity, row.statuses[0]) for row in self._rows)
-        self.counting_in = defaultdict[str, list[Row]](list)  # by path
-        for row in self._rows:
-            if COUNTING in row.statuses:
-                for path in row.paths:
-                    self.counting_in[path].append(row)
+        known = earlier.rows if earlier else {}
+        self.rows: dict[int, Row] = {}  # by the flaw's number, worst first
+        for flaw in flaws.worst_first:
+            row = known.get(flaw.number)
+            if row is None or row.flaw is not flaw:
+                row = _row_of(flaw)
+            self.rows[flaw.number] = row
         self.matching = lru_cache(maxsize=16)(self._matching)
 
+    @cached_property
+    def counts(self) -> Counter[tuple[str, str]]:
+        """By severity and status."""
+        return Counter((row.severity, row.statuses[0]) for row in self.rows.values())
+
+    @cached_property
+    def counting_in(self) -> dict[str, list[Row]]:
+        """By path."""
+        rows = defaultdict[str, list[Row]](list)
+        for row in self.rows.values():
+            if COUNTING in row.statuses:
+                for path in row.paths:
+                    rows[path].append(row)
+        return rows
+
     def _matching(self, severity: str, status: str, query: str, sort: str) -> Sequence[Row]:
-        rows = [
-            row
-            for row in self._rows
-            if severity in ("", row.severity) and (not status or status in row.statuses)
-        ]
+        rows = list(self.rows.values())
+        if severity:
+            rows = [row for row in rows if row.severity == severity]
+        if status:
+            rows = [row for row in rows if status in row.statuses]
         for word in query.casefold().split():
             rows = [row for row in rows if word in row.words]
         return sorted(rows, key=_ORDERS[sort.removeprefix("-")], reverse=sort.startswith("-"))
 
-    def _row(self, flaw: Flaw) -> Row:
-        finding = flaw.finding
-        cited = finding.citation
-        is_judged = flaw.judged_by_a_person or (flaw.is_signed and not flaw.counts)
-        statuses = (flaw.status, *[COUNTING] * flaw.counts, *[UNJUDGED] * (not is_judged))
-        others = flaw.other_claims
-        claims = [(finding, cited), *((each, each.citation) for each in others)]
-        words = " ".join(
-            [flaw.id, *(f"{each.title} {each.cwe} {at.place}" for each, at in claims)]
-        ).casefold()
-        paths = {at.path for _, at in claims}
-        return Row(flaw, finding.severity, statuses, cited.path, cited.start_line, words, paths, len(others))
+
+def _row_of(flaw: Flaw) -> Row:
+    statuses = [flaw.status]
+    if flaw.counts:
+        statuses.append(COUNTING)
+    is_judged = flaw.judged_by_a_person or (flaw.is_signed and not flaw.counts)
+    if not is_judged:
+        statuses.append(UNJUDGED)
+
+    finding = flaw.finding
+    claims = [finding, *flaw.other_claims]
+    words = [flaw.id, *(f"{each.title} {each.cwe} {each.citation.place}" for each in claims)]
+    return Row(
+        flaw,
+        severity=finding.severity,
+        statuses=tuple(statuses),
+        path=finding.citation.path,
+        line=finding.citation.start_line,
+        words=" ".join(words).casefold(),
+        paths={each.citation.path for each in claims},
+        others=len(flaw.other_claims),
+    )

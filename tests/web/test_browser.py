@@ -82,10 +82,11 @@ async def test_hostile_text_stays_text_on_every_page_and_in_the_file(
         tar_finding(title=text, quote=text, description=text),
         call("grep", pattern=text, path=text),
     ]
-    await audits.run(live, reply(think(long), long, *calls), long, long, prompt=long)
+    audits.api.respond = long
+    await audits.run(live, reply(think(long), long, *calls), prompt=long)
     audits.api.script(call("set_verdict", finding="F1", verdict="unproven", reason=text), long)
     await live.triage.challenge("F1")
-    await live.project.register.judge(["V1"], "confirmed", text)
+    await live.project.judge(["V1"], "confirmed", text)
     fork = await audits.fork(live, 1)
     await audits.run(fork, sql_finding(title=text), long, prompt=text)
     await live.project.rename(fork.info, text)

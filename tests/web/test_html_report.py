@@ -8,7 +8,7 @@ from locac_tui.reports import fragments
 from locac_tui.reports.html import html_report
 from locac_tui.reports.markdown import markdown_report
 from tests.support.audits import sql_finding, tar_finding
-from tests.support.reports import case, hostile, project_report_full_of, report, report_full_of
+from tests.support.reports import flaw, hostile, project_report_full_of, report, report_full_of
 
 _PROSE_TAGS = {"p", "em", "strong", "s", "code", "pre", "span", "br", "wbr", "ul", "ol", "li", "div"}
 _PROSE_TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
@@ -41,7 +41,7 @@ def test_the_page_says_all_that_the_markdown_says():
 def test_a_payload_is_shown_as_written_and_cannot_pose_as_a_finding():
     payload = r"__proto__ ..\..\x &lt;b&gt; [a](b) <b>"
     page = page_of(
-        report(cases=[case(description=f"{payload}\n\n```finding\n0\n```")], brief="```finding\n0\n```")
+        report(flaws=[flaw(description=f"{payload}\n\n```finding\n0\n```")], brief="```finding\n0\n```")
     )
     [finding] = page.find_all("article")
     assert payload in finding.get_text()
@@ -53,7 +53,7 @@ async def test_the_command_writes_it_by_the_files_ending_and_leaves_out_what_is_
 ):
     live = await audits.new()
     await audits.calls(live, tar_finding(), sql_finding())
-    await live.project.register.judge(["V1"], "confirmed", "I tried it.")
+    await live.project.judge(["V1"], "confirmed", "I tried it.")
     assert locac("export", "--all", "--confirmed", "-o", tmp_path / "audit.html").returncode == 0
     text = (tmp_path / "audit.html").read_text()
     assert text.startswith("<!doctype html>") and "Tar member" in text and "It leaves out 1 finding" in text

@@ -52,7 +52,7 @@ async def test_a_review_with_removed_code_a_search_a_merge_and_a_file_read_by_ha
         assert "marked 1 file as reviewed by hand" in words(main_of(server, "coverage"))
         assert "reviewed by hand" in words(main_of(server, "source?path=README.md"))
 
-        await project.register.merge(["V1"], "V2")
+        await project.merge(["V1"], "V2")
         for path in ("flaws/V2", "report"):
             assert all(
                 each in words(main_of(server, path)) for each in ("Also reported as", "Tar member", "SQL")

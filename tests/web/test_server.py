@@ -152,6 +152,7 @@ async def test_nothing_is_served_without_the_token_or_outside_the_rules(
 async def test_the_lists_page_and_follow_the_store_and_the_files(audits, locac, target):
     live = await audits.new()
     plan = call("plan", steps=[{"text": "check the views", "status": "pending"}])
+    audits.api.respond = "The step stays open."
     results = await audits.calls(live, tar_finding(), sql_finding(), plan)
     with viewer(locac, "--no-open") as server:
         assert listed(server.get("flaws")) == ["V2", "V1"]
@@ -163,7 +164,7 @@ async def test_the_lists_page_and_follow_the_store_and_the_files(audits, locac, 
         [command] = re.findall("<code>locac (fork .*?)</code>", server.get("flaws/V1").text)
         assert f"@seq {results[-1].seq} " in locac(*shlex.split(html.unescape(command)), cwd="/").stdout
 
-        await live.project.register.judge(["V2"], "refuted", "The driver escapes it.")
+        await live.project.judge(["V2"], "refuted", "The driver escapes it.")
         assert (
             listed(server.get("flaws?status=counting"))
             == listed(server.get("flaws?status=unjudged"))
@@ -171,12 +172,13 @@ async def test_the_lists_page_and_follow_the_store_and_the_files(audits, locac, 
         )
         first = server.get(f"sessions/{live.info.id}?step={results[0].seq}").text
         assert f"Fork after step {results[-1].seq}<" in first and "cannot part a reply" in first
-        await live.project.register.judge(["V1"], "fixed", "Filtered.")
         version, flawed = server.get("version").text, (target / "unpack.py").read_text()
-        assert server.get("version").text == version and listed(server.get("flaws?status=fixed")) == ["V1"]
+        assert server.get("version").text == version
         (target / "unpack.py").write_text(flawed.replace("(folder)", "(folder, filter='data')"))
         await until(lambda: server.get("version").text != version)
         assert "Stale" in server.get("flaws/V1").text
+        await live.project.judge(["V1"], "fixed", "Filtered.")
+        assert listed(server.get("flaws?status=fixed")) == ["V1"]
         assert "untested" in (text := server.get("flaws").text) and "stale" not in text
 
         for number in range(120):
@@ -208,3 +210,27 @@ def test_a_store_that_cannot_be_shown_is_explained_and_left_alone(target, home, 
         connection.executescript((Path(__file__).parents[1] / "store/release-0.1.0.sql").read_text())
     before = database.read_bytes()
     assert "Bring it up to date first: locac sessions" in refusal(target) and database.read_bytes() == before
+
+
+async def test_the_first_page_masks_a_password_that_only_a_flaw_shows_to_be_one(audits, locac):
+    write_files(audits.target, {"settings.py": "DEBUG = True\nPASSWORD = 'fake-horse-7'\n"})
+    finder = await audits.new()
+    await audits.calls(
+        finder, tar_finding(path="settings.py", start_line=1, end_line=1, quote="DEBUG = True")
+    )
+    talker = await audits.new()
+    await audits.run(talker, "It accepts fake-horse-7 from anyone.")
+    with viewer(locac) as server:
+        assert "It accepts [masked] from anyone." in server.get(f"sessions/{talker.info.id}").text
+
+
+async def test_the_overview_follows_decisions_and_sessions(audits, locac):
+    live = await audits.new()
+    await audits.calls(live, tar_finding())
+    counting = re.compile(r'Findings that count</p>\s*<p class="figure">(\d+)')
+    with viewer(locac) as server:
+        assert counting.findall(server.get("").text) == ["1"]
+        await live.project.judge(["V1"], "refuted", "Uploads are signed.")
+        assert counting.findall(text := server.get("").text) == ["0"] and "1 session<" in text
+        await audits.run(await audits.new(), "Nothing.")
+        assert "2 sessions<" in server.get("").text
