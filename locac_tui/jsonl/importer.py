@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.events import Event, RunEnd
-from locac_tui.domain.log import Entry
+from locac_tui.domain.log import Entry, PromptEntry
 from locac_tui.domain.profiles import CHALLENGE
 from locac_tui.domain.session import START, SessionInfo, title_from
 from locac_tui.domain.text import listing, plural
@@ -34,6 +34,7 @@ from locac_tui.jsonl.records import CHILD_RECORD, message_record
 from locac_tui.jsonl.source import Remarks, SourceFile, SourceLine, opened
 from locac_tui.jsonl.validation import id_in, time_in
 from locac_tui.store.errors import StoreError
+from locac_tui.store.history import History
 from locac_tui.store.repository import Repository
 
 ImportProgress = Callable[[int, int], None]  # bytes read, and the file's size
@@ -166,7 +167,11 @@ class _Log:
     def __init__(self, reader: RecordReader, merger: Merger) -> None:
         self.reader, self.merger = reader, merger
         self.length = 0
-        self.title = ""
+
+    async def skip_shared(self, stored: History) -> None:
+        steps = await self.merger.skip_shared(stored)
+        self.reader.begin_after([step.is_result for step in steps])
+        self.length = len(steps)
 
     async def read(self, line: SourceLine) -> None:
         await self._add(self.reader.read(line))
@@ -183,8 +188,6 @@ class _Log:
         for item in items:
             if isinstance(item, Entry):
                 self.length += 1
-                if not self.title and item.kind == "prompt":
-                    self.title = title_from(item.text)
             await self.merger.add(item)
 
 
@@ -254,9 +257,14 @@ class SessionImport:
             if not (log.length or wanted.parent or reader.inbox or self._in_project):
                 raise self._empty()
             if not isinstance(opening.header.get("title"), str):
-                async with self._to.repository.writing() as writer:
-                    await writer.rename(wanted.id, log.title)
+                await self._name_after_first_prompt(wanted.id)
         return log.merger
+
+    async def _name_after_first_prompt(self, session: str) -> None:
+        repository = self._to.repository
+        prompts = await (await repository.history(session)).first(PromptEntry)
+        async with repository.writing() as writer:
+            await writer.rename(session, title_from(prompts[0].text) if prompts else "")
 
     async def _replay_stored(self, log: _Log, start: int) -> None:
         """Supply, from the store, the steps before a file that begins in the middle of its session."""
@@ -273,7 +281,9 @@ class SessionImport:
         await self._replay(log, known.id, start - 1)
 
     async def _replay(self, log: _Log, session: str, last: int) -> None:
-        async for entry in (await self._to.repository.history(session)).until(last).entries():
+        history = (await self._to.repository.history(session)).until(last)
+        await log.skip_shared(history)
+        async for entry in history.entries(log.length):
             await log.read(SourceLine(0, message_record(entry)))
 
     def _check_header(self, line: SourceLine) -> None:

@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from locac_tui.domain.errors import LocacError
@@ -23,6 +23,7 @@ from locac_tui.domain.log import Block, Entry, PaidEntry, calls_waiting_after
 from locac_tui.domain.profiles import AUDIT
 from locac_tui.domain.session import START, SessionInfo, boundary_name, fork_title
 from locac_tui.jsonl.blocks import clean_blocks
+from locac_tui.jsonl.stored_steps import StoredStep, StoredSteps
 from locac_tui.jsonl.validation import derived_id
 from locac_tui.store.history import History
 from locac_tui.store.numbering import Numbering
@@ -49,6 +50,9 @@ class CallIds:
         for call in entry.calls:
             self._claim(call.id)
 
+    def reserve_inherited(self, steps: Sequence[StoredStep]) -> None:
+        self._taken.update(id for step in steps for id in step.call_ids)
+
     def settled(self, entry: Entry) -> Entry:
         if entry.kind == "reply":
             taken = (
@@ -73,6 +77,7 @@ class Destination(Struct, frozen=True):
     recheck: Recheck
     created: list[str] = []  # the listed sessions that the import has begun to store
     numbering: Numbering | None = None
+    stored_steps: StoredSteps = field(default_factory=StoredSteps)
 
 
 class Batches:
@@ -180,6 +185,19 @@ class Merger:
     async def start_new(self) -> None:
         """Store the session as it is described, without looking for it or its parent."""
         await self._create(self._wanted, "new")
+
+    async def skip_shared(self, stored: History) -> list[StoredStep]:
+        """The file begins with `stored`. Skip and return those of its steps that would be compared with themselves.
+
+        The last round is left, since the file may go on from the middle of it.
+        """
+        if (base := self._base) is None:
+            return []
+        self._balanced = await stored.balanced_at(stored.parted_from(base.history) - 1)
+        base.entries = base.history.entries(self._balanced + 1)
+        steps = await self._to.stored_steps.of(stored.until(self._balanced))
+        self._ids.reserve_inherited(steps)
+        return steps
 
     async def add(self, item: Entry | Event) -> None:
         if self._batches:
