@@ -56,8 +56,8 @@ async def scan(live):
     return started
 
 
-def statuses(live):
-    return {case.finding.cwe: case.status for case in live.state.cases()}
+async def statuses(live):
+    return {flaw.finding.cwe: flaw.status for flaw in await live.flaws()}
 
 
 def source(live, name):
@@ -65,7 +65,7 @@ def source(live, name):
 
 
 async def test_the_tour_leads_from_a_wrong_turn_to_both_real_flaws(live):
-    assert statuses(live) == {"CWE-78": "open"}
+    assert await statuses(live) == {"CWE-78": "open"}
     assert "size.replace" in source(live, "thumbnails.py")
     [misleading] = await history_of(live).latest(PromptEntry)
     assert misleading.text == MISLEADING_PROMPT
@@ -76,8 +76,8 @@ async def test_the_tour_leads_from_a_wrong_turn_to_both_real_flaws(live):
     before = fork.meter.context
     await say(fork, BETTER_PROMPT)
 
-    assert statuses(fork) == BOTH_CONFIRMED
-    assert all(case.evidence for case in fork.state.cases())
+    assert await statuses(fork) == BOTH_CONFIRMED
+    assert all(flaw.evidence for flaw in await fork.flaws())
     assert fork.state.plan.steps and not fork.state.plan.open_steps
     assert fork.meter.context > before > 0
     assert cost(fork.spend, live.project.settings.prices) is None
@@ -91,7 +91,7 @@ async def test_the_better_prompt_works_from_every_step(live):
     for seq in sorted({await line.balanced_at(seq) for seq in range(-1, line.length)}):
         fork = await opened(live.project, await repository.fork(live.info, seq))
         await say(fork, BETTER_PROMPT)
-        assert statuses(fork) in (BOTH_CONFIRMED, BOTH_CONFIRMED | {"CWE-78": "refuted"})
+        assert await statuses(fork) in (BOTH_CONFIRMED, BOTH_CONFIRMED | {"CWE-78": "refuted"})
         await fork.close()
 
 
@@ -100,7 +100,7 @@ async def test_the_better_prompt_works_from_every_step(live):
 )
 async def test_near_variants_find_the_flaws_too(live, prompt):
     await say(live, prompt)
-    assert statuses(live) == BOTH_CONFIRMED | {"CWE-78": "refuted"}
+    assert await statuses(live) == BOTH_CONFIRMED | {"CWE-78": "refuted"}
 
 
 async def test_the_flaws_are_real_and_the_fixes_close_them(live, tmp_path, monkeypatch):
@@ -134,10 +134,10 @@ async def test_fixed_flaws_are_not_claimed_again_until_a_rollback(live):
     await say(live, FIX_PROMPT)
     assert "fixed." not in await say(live, FIX_PROMPT)
     await say(live, BETTER_PROMPT)
-    assert statuses(live) == {"CWE-78": "refuted"}
+    assert await statuses(live) == {"CWE-78": "refuted"}
     await live.files.roll_back((await rollback_points(history_of(live)))[0])
     await say(live, "again")
-    assert statuses(live).items() >= BOTH_CONFIRMED.items()
+    assert (await statuses(live)).items() >= BOTH_CONFIRMED.items()
 
 
 async def test_a_denied_edit_is_not_claimed(live):
@@ -164,7 +164,7 @@ async def test_other_prompts_are_told_that_it_is_a_script(live):
 
 async def test_challenge_compact_and_historia_have_answers(live):
     await live.triage.challenge()
-    assert statuses(live) == {"CWE-78": "refuted"}
+    assert await statuses(live) == {"CWE-78": "refuted"}
     await live.compact("the routes")
     [compaction] = await history_of(live).latest(CompactionEntry)
     assert "the routes" in compaction.text and "list_files" in compaction.text
@@ -174,16 +174,16 @@ async def test_challenge_compact_and_historia_have_answers(live):
     await say(live, BETTER_PROMPT)
     await say(live, "please fix the SQL injection")
     await live.triage.challenge()
-    assert statuses(live) == {"CWE-22": "confirmed", "CWE-89": "unproven", "CWE-78": "refuted"}
+    assert await statuses(live) == {"CWE-22": "confirmed", "CWE-89": "unproven", "CWE-78": "refuted"}
     await live.continue_from_history("")
-    assert "F2 is still in the code" in await answer(live)
+    assert "V2 is still in the code" in await answer(live)
 
 
 async def test_a_scan_has_several_parts_and_finds_both_flaws_in_each_pass(live):
     board = (await scan(live)).board
     assert len(board.parts) >= 3 and board.covered == board.lines and board.challenges == (2, 2)
     assert "paperclip is a notes service" in (await live.project.brief()).draft.text
-    assert statuses(live).items() >= BOTH_CONFIRMED.items()
+    assert (await statuses(live)).items() >= BOTH_CONFIRMED.items()
     assert sorted((each.found, each.of) for each in live.state.scan.agreements.values()) == [
         (0, 2),
         (2, 2),
@@ -199,13 +199,13 @@ async def test_a_paced_reply_can_be_stopped_and_taken_up_again(live):
     live.project.provider.paced = False
     unsubscribe()
     await say(live, "continue")
-    assert statuses(live).items() >= BOTH_CONFIRMED.items()
+    assert (await statuses(live)).items() >= BOTH_CONFIRMED.items()
 
 
 async def test_it_ignores_hostile_settings_and_leaves_nothing_behind(home):
     settings = Settings(max_tokens=1, context_window=8_000, mode="read-only", exclude=("*.py",), theme="nord")
     async with demo_project(settings) as project:
-        [overview] = await project.overviews()
+        [overview] = await project.with_tallies(await project.overviews())
         assert (overview.status, overview.gained, overview.session.model) == ("finished", 1, SCRIPTED_MODEL)
         assert project.settings.theme == "nord"
     assert not project.locations.target.parent.exists()
@@ -219,7 +219,7 @@ async def test_without_git_it_makes_no_edit_and_says_so(monkeypatch, tmp_path):
         assert "edit was not made" in await answer(live)
         assert "size.replace" not in source(live, "thumbnails.py")
         await say(live, BETTER_PROMPT)
-        assert statuses(live).items() >= BOTH_CONFIRMED.items()
+        assert (await statuses(live)).items() >= BOTH_CONFIRMED.items()
         await live.close()
 
 

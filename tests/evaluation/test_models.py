@@ -24,9 +24,18 @@ def two(tmp_path):
     return corpus(tmp_path, local_pair(tmp_path, "a"), local_pair(tmp_path, "b"))
 
 
-def refuted(lines):
-    found = perfect(lines)
-    return found and [*found, call("set_verdict", finding="F1", verdict="refuted", reason="It is guarded.")]
+def refuted_on_its_word(lines):
+    if not (found := perfect(lines)):
+        return []
+    return [*found, call("set_verdict", finding="V1", verdict="refuted", reason="It is guarded.")]
+
+
+def refuted_with_evidence(lines):
+    if not (calls := refuted_on_its_word(lines)):
+        return []
+    found, verdict = calls
+    guard = {"path": "run.py", "start_line": 99, "end_line": 99, "quote": lines[98]}
+    return [found, call("add_evidence", finding="V1", note="The guard.", against=True, **guard), verdict]
 
 
 MODELS = {
@@ -39,7 +48,8 @@ MODELS = {
     ),
     "cites 200 lines": (model(lambda lines: [finding(lines, 1, 200)]), "missed", True),
     "never opens the file": (model(lambda lines: [], reads="about.py"), "not read", False),
-    "refutes its finding": (model(refuted), "missed", False),
+    "refutes its finding": (model(refuted_with_evidence), "missed", False),
+    "refutes it with no evidence": (model(refuted_on_its_word), "found", False),
 }
 
 
@@ -49,7 +59,7 @@ def test_each_model_gets_its_due(cli, api, one, name):
     ended = cli("eval", "--cases", one, "--json")
     cases, summary = records(ended)
     assert (ended.code, cases["shell"]["outcome"], cases["shell"]["false_alarm"]) == (0, outcome, false_alarm)
-    assert summary["told_apart"]["count"] == (name == "perfect")
+    assert summary["told_apart"]["count"] == (outcome == "found" and not false_alarm)
     assert ("200 lines are too many" in cases["shell"]["reason"]) == (name == "cites 200 lines")
     assert summary["tokens"] > 0 and bool(summary["dollars_per_found"]) == (outcome == "found")
 

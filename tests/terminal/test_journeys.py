@@ -28,12 +28,12 @@ def test_a_step_is_retried_compared_and_the_original_resumed(api, locac):
         enter(terminal, "/tree", re.compile(r"● └─ @2 check the queries +\+1 finished"))
         terminal.press("up", "tab")
         terminal.wait_for(re.compile("The second attempt. +│ The first attempt."))
-        terminal.wait_for(re.compile("HIGH .* only in B, as F1"))
+        terminal.wait_for(re.compile("HIGH .* only in B, as V1"))
         terminal.press("escape")
         terminal.wait_for("Tree: each session")
         close(terminal, "Tree: each session")
         enter(terminal, "/resume", re.compile("❯ +map it"))
-        enter(terminal, "", "F1 high Tar member")
+        enter(terminal, "", "V1 high Tar member")
         terminal.wait_gone("second attempt")
 
 

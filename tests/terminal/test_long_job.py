@@ -49,7 +49,7 @@ def test_flaws_of_two_branches_are_judged_fixed_reopened_and_reported(api, guard
         run(terminal, "check local archives", "The first branch.")
         enter(terminal, "/fork 4", "branched from")
         run(terminal, "check downloads", "The second branch.")
-        enter(terminal, "/findings V3", re.compile(r"V1 +HIGH"), re.compile(r"❯ V3 F2 HIGH"))
+        enter(terminal, "/findings V3", re.compile(r"V1 +HIGH"), re.compile(r"❯ V3 HIGH"))
         terminal.press("r")
         terminal.wait_for("ctrl+s")
         terminal.type("The host comes from the index.")
@@ -62,7 +62,7 @@ def test_flaws_of_two_branches_are_judged_fixed_reopened_and_reported(api, guard
         enter(terminal, "/rollback 1", "Roll back to")
         terminal.press("y", "enter")
         until(terminal, lambda: LOCAL in (guarddog / SCANNER).read_text())
-        enter(terminal, "/findings", re.compile(r"V1 F3 HIGH +open .*reopened"))
+        enter(terminal, "/findings", re.compile(r"V1 HIGH +open .*reopened"))
         close(terminal, "reopened")
         enter(terminal, "/export all sarif", "locac-project.sarif")
     [report] = json.loads((guarddog / "locac-project.sarif").read_text())["runs"]

@@ -19,10 +19,10 @@ def test_a_cited_place_is_opened_and_a_finding_added_on_selected_lines(api, loca
         terminal.wait_for("unpack.py:7-8")
         terminal.type("Members escape the folder")
         terminal.press("ctrl+s")
-        terminal.wait_for("Added F1, as V1.")
+        terminal.wait_for("Added V1.")
         terminal.wait_for("V1●")
         close(terminal, "V1●")
-        terminal.wait_for("The auditor added F1")
+        terminal.wait_for("The auditor added V1")
     flaw = json.loads(locac("findings", "--json").stdout)
     assert [flaw[key] for key in ("title", "path", "start_line", "end_line")] == [
         "Members escape the folder",

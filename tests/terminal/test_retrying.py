@@ -51,6 +51,6 @@ def test_three_attempts_run_while_one_is_read_and_are_then_compared(api, locac):
         terminal.wait_gone("Esc stops")
         enter(terminal, "/compare", "found by 1 of 3")
         terminal.press("A")
-        terminal.wait_for(re.compile("F2"))
+        terminal.wait_for(re.compile("V2"))
         close(terminal, "found by 1 of 3")
-        terminal.wait_for("F2 adopted from")
+        terminal.wait_for("V2 adopted from")

@@ -29,10 +29,10 @@ async def test_a_command_streams_stops_and_is_attached(audits, api, target, need
         await ui.press("tab", "home", "down", "e")
         await ui.see("Attach the command to", "Tar member")
         await ui.press("enter")
-        await ui.see("Evidence for or against F1?")
+        await ui.see("Evidence for or against V1?")
         await ui.press("down", "enter")
         await ui.see("What does it show?")
-        await ui.enter("No tests.", "as evidence against F1")
+        await ui.enter("No tests.", "as evidence against V1")
         await ui.enter("/findings", "Tar member")
         await ui.see("Search: realpath", "no match in 4 files searched")
         evidence = ui.live.state.evidence["F1"][-1]

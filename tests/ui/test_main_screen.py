@@ -43,9 +43,9 @@ def test_a_result_stays_near_its_call_on_a_wide_terminal():
 async def test_a_stored_finding_shows_its_title_which_can_be_found_and_follows_an_edit(audits):
     live = await audits.reopen(await audited(audits))
     async with on_screen(live, (90, 40)) as ui:
-        await ui.see("● F1 high Tar member escapes the upload folder", "CWE-22 unpack.py:8")
+        await ui.see("● V1 high Tar member escapes the upload folder", "CWE-22 unpack.py:8")
         await ui.run(audits.api, call("update_finding", finding="F1", title=HOSTILE), "Done.")
-        await ui.see(f"● F1 high {SPELLED[:40]}")
+        await ui.see(f"● V1 high {SPELLED[:40]}")
         assert await ui.main.transcript.find("term reaches") and ui.main.transcript.cursor == 10
 
 

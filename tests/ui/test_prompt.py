@@ -119,7 +119,7 @@ async def test_escape_stops_a_run_and_every_unfinished_run_is_called_incomplete(
 
 async def test_find_the_cursor_copy_and_the_panel(audits):
     async with on_screen(await audited(audits)) as ui:
-        await ui.see("F2 CRITICAL open", "opus-5-6 · read-only", "context ", "budget ", "cache ", "≈$")
+        await ui.see("V2 CRITICAL open", "opus-5-6 · read-only", "context ", "budget ", "cache ", "≈$")
         await ui.press("ctrl+f")
         await ui.see("Find · Enter")
         await ui.enter("no such words")
@@ -130,10 +130,10 @@ async def test_find_the_cursor_copy_and_the_panel(audits):
         await ui.press("tab", "c")
         await ui.until(lambda: ui.app.clipboard == "## Routes\n\nOne is `upload`.")
         await ui.press("escape", "f2")
-        await ui.gone("F2 CRITICAL open")
+        await ui.gone("V2 CRITICAL open")
         await ui.press("f2")
-        await ui.see("F2 CRITICAL open")
-        await ui.click("F2 CRITICAL open")
+        await ui.see("V2 CRITICAL open")
+        await ui.click("V2 CRITICAL open")
         await ui.see("1 of 2")
 
 

@@ -10,6 +10,8 @@ from textual.color import Color
 
 from locac_tui.domain.facts import Citation, Finding
 from locac_tui.domain.log import text_block
+from locac_tui.domain.opinions import NO_VERDICT, Standing
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.state import Case
 from locac_tui.domain.text import visible
 from locac_tui.ui.findings.preview import case_lines
@@ -204,7 +206,8 @@ def test_a_findings_description_and_fix_are_markdown_with_inert_links():
     finding = Finding(
         "F1", "t", "high", Citation("a.py", 1, 1, "x"), f"**Impact:** all. {inert}", fix="Use `safe`."
     )
-    lines = case_lines(Case(finding, 1, (), (), False), {}, 100)
+    flaw = Flaw(1, finding, Standing(NO_VERDICT), ())
+    lines = case_lines(flaw, Case(finding, 1, (), ()), {}, 100)
     styles = {text: style.strip() for line in lines for text, style in line}
     assert styles["Impact:"] == "bold" and styles["safe"] == "$text-primary"
     assert f"Impact: all. {inert}" in map(text_of, lines)

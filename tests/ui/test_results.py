@@ -47,13 +47,13 @@ async def test_findings_are_judged_sorted_filtered_and_copied(audits):
         await ui.press("escape")
         assert await statuses(live) == {"V1": "open", "V2": "open"}
         await give(ui, "u", "Why is V1 unproven?", "because u")
-        await ui.cursor_on("V2 F2 CRITICAL")  # the next unjudged
+        await ui.cursor_on("V2 CRITICAL")  # the next unjudged
         await ui.press("*")
         rulings = {"r": "refuted", "d": "fixed", "w": "accepted", "c": "confirmed"}
         for key, ruling in rulings.items():
             await give(ui, key, f"Why are these 2 {ruling}?", f"because {key}")
-            await ui.see(re.compile(f"V1 F1 HIGH +★{ruling}"), f"because {key}", "0 unjudged")
-            assert {case.status for case in live.state.cases()} == {ruling}
+            await ui.see(re.compile(f"V1 HIGH +★{ruling}"), f"because {key}", "0 unjudged")
+            assert {flaw.status for flaw in await live.flaws()} == {ruling}
             await ui.press("*")
         await ui.press("*", "home")
         await give(ui, "z", "Why is V2 open?", "not sure")
@@ -84,18 +84,18 @@ async def test_the_flaws_of_other_sessions_are_triaged_beside_another_terminal(a
     elsewhere = await audits.project(bell=False)
     async with on_screen(live, (80, 24)) as ui:
         await ui.enter("/findings v2", "1 of 3", "The query is built", "changed: the cited code is gone")
-        await ui.see(re.compile("V2 +CRITICAL.* changed"), re.compile("V1 F2 HIGH.* ×2"))
-        await elsewhere.register.judge(["V1"], "refuted", "Uploads are signed.")
+        await ui.see(re.compile("V2 +CRITICAL.* changed"), re.compile("V1 HIGH.* ×2"))
+        await elsewhere.judge(["V1"], "refuted", "Uploads are signed.")
         await ui.see("★refuted", "2 unjudged")
-        assert live.state.case("F2").status == "refuted"
+        assert (await live.flaws_by_label())["F2"].status == "refuted"
         await ui.press("m")
         await ui.toast("Select two or more")
         await ui.press("space", "space", "m")
         await ui.see("Merge V3 into V2?")
-        await ui.enter("y", re.compile("V2 F1 CRITICAL.* ×2"), "★duplicate")
+        await ui.enter("y", re.compile("V2 CRITICAL.* ×2"), "★duplicate")
         await ui.press("p")
         await ui.see("Split V2?")
-        await ui.enter("y", "V3 F1 LOW")
+        await ui.enter("y", "V3 LOW")
         await ui.press("b")
         await ui.see("Findings of this branch", "of 2")
         await ui.gone("Search term")
@@ -109,7 +109,7 @@ async def test_the_flaws_of_other_sessions_are_triaged_beside_another_terminal(a
         await ui.press("escape")
         await ui.enter("/resume", "Resume a session")
         await ui.press("ctrl+d")
-        await ui.see("1 flaw would leave the register", "V3 LOW open  Names leak")
+        await ui.see("No flaw leaves the register")  # V3 stays, since a person parted it from V2.
         await ui.press("escape")
         await ui.gone("Delete this session?")
         await ui.press("escape")
@@ -118,6 +118,16 @@ async def test_the_flaws_of_other_sessions_are_triaged_beside_another_terminal(a
         ui.main.action_command = submitted.append
         await ui.press("ctrl+f")
         await ui.until(lambda: submitted == ["/fix V3"])
+
+
+async def test_deleting_a_session_names_the_flaws_that_no_person_has_judged(audits):
+    first = await audited(audits)
+    await first.project.judge(["V2"], "confirmed", "I tried it.")
+    await first.close()
+    async with on_screen(await audits.new()) as ui:
+        await ui.enter("/resume", "map the routes")
+        await ui.press("ctrl+d")
+        await ui.see("1 flaw would leave the register", "V1 HIGH open  Tar member")
 
 
 async def test_a_verdict_is_kept_though_the_screen_is_closed_at_once(audits):
@@ -129,7 +139,8 @@ async def test_a_verdict_is_kept_though_the_screen_is_closed_at_once(audits):
         async with live._runner._starting:  # the store is slow
             ui.burst(*"bound", "ctrl+s", "escape")
             await ui.until(lambda: not ui.app._message_queue.qsize())
-        await ui.until(lambda: live.state.case("F2").status == "refuted")
+        await ui.see(re.compile("V2 CRITICAL +★?refuted"))
+        assert (await statuses(live))["V2"] == "refuted"
 
 
 async def test_the_form_keeps_what_was_typed_until_it_is_right(audits):
@@ -161,7 +172,7 @@ async def test_the_form_keeps_what_was_typed_until_it_is_right(audits):
         await ui.press("escape")
         await ui.see("Discard your changes?")
         await ui.enter("y", "3 unjudged")
-    finding = live.state.findings["F3"]
+    finding = (await live.project.register.flaw("V3")).finding
     assert (finding.title, finding.author, finding.citation.place, finding.description) == (
         "Name is trusted blindly",
         "auditor",
@@ -188,12 +199,15 @@ async def test_25_000_leads_can_be_searched_and_one_confirmed(audits, target):
 async def test_a_challenge_brings_its_verdict_back_and_stays_in_the_tree(audits):
     await (await audited(audits)).close()
     async with on_screen(await audits.new()) as ui:
+        guard = {"path": "app/views.py", "start_line": 8, "end_line": 8, "quote": "def search(request, db):"}
         audits.api.script(
-            call("set_verdict", finding="F2", verdict="refuted", reason="It is bound."), "Refuted."
+            call("add_evidence", finding="V2", note="`db` binds it.", against=True, **guard),
+            call("set_verdict", finding="V2", verdict="refuted", reason="It is bound."),
+            "Refuted.",
         )
         await ui.enter("/findings", "1 of 2")
         await ui.press("x")  # a session with no log yet gives way to the one that found it
-        await ui.see("F2 CRITICAL refuted")
+        await ui.see("V2 CRITICAL refuted")
         await ui.settled()
         await ui.enter("/tree", "1 of 2")
         await ui.press("down", "enter")

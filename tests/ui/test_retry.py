@@ -27,16 +27,16 @@ async def test_the_picker_opens_on_the_last_work_and_names_all_that_is_left_behi
     async with on_screen(await edited(audits), WIDE) as ui:
         await ui.enter("/fork")
         await ui.cursor_on("14  agent edited unpack.py")
-        await ui.see("8–10  agent +2: F1, F2", "3–4  agent read unpack.py · searched for upload")
+        await ui.see("8–10  agent +2: V1, V2", "3–4  agent read unpack.py · searched for upload")
         await ui.see(
             "Files that would go back",
             '-        archive.extractall(folder, filter="data")',
         )
-        for query in ("add_evidence", "F2", "reaches SQL"):
+        for query in ("add_evidence", "V2", "reaches SQL"):
             await ui.press("ctrl+u")
             await ui.type(query)
             await ui.see(re.compile(r" 8–10  agent"), re.compile(r"of [12] "))
-        await ui.see("F1 HIGH Tar member escapes", "12 › fix the first")
+        await ui.see("V1 HIGH Tar member escapes", "12 › fix the first")
 
 
 async def test_escape_at_the_last_question_leaves_no_branch(audits):
@@ -123,7 +123,7 @@ async def test_a_batch_of_findings_is_one_short_row(audits):
     await audits.calls(live, *(tar_finding(path="many.py", quote=f"run_command({n})") for n in range(8)))
     async with on_screen(live) as ui:
         ui.burst(*"/fork", "enter")
-        await ui.cursor_on("+8: F1–F8")
+        await ui.cursor_on("+8: V1–V8")
 
 
 async def test_retry_goes_on_after_a_failure_and_otherwise_does_the_last_step_again(audits):
@@ -165,16 +165,17 @@ async def test_retry_takes_the_pickers_step_and_says_what_it_leaves_behind(audit
     async with on_screen(live, WIDE) as ui:
         await ui.enter("/retry", "Take the files back")
         await ui.run(audits.api, "No edit.", prompt="y")
-        await ui.see(re.compile(f"Left behind in session {live.info.short_id}: Challenge of F1"))
-        assert ui.live.info.boundary == 12 and ui.live.state.case("F2").status == "refuted"
+        await ui.see(re.compile(f"Left behind in session {live.info.short_id}: Challenge of V1"))
+        assert ui.live.info.boundary == 12
+        assert (await ui.live.flaws_by_label())["F2"].status == "refuted"
 
 
 async def test_the_picker_matches_its_rows_and_does_not_offer_to_do_a_note_again(audits):
     live = await edited(audits)
     await live.triage.save(FindingForm("My own", place="unpack.py:6"))
     async with on_screen(live, WIDE) as ui:
-        await ui.enter("/fork", "17  you   The auditor added F3")
-        for query, row in (("edited", "14  agent"), ("+2", "8–10  agent"), ("you F3", "17  you")):
+        await ui.enter("/fork", "17  you   The auditor added V3")
+        for query, row in (("edited", "14  agent"), ("+2", "8–10  agent"), ("you V3", "17  you")):
             await ui.press("ctrl+u")
             await ui.type(query)
             await ui.see("1 of 1")

@@ -17,7 +17,7 @@ from tests.ui.test_snapshots import looks, same_everywhere  # noqa: F401
 
 LINEAGE = [
     "map the routes",
-    "├─ challenge of F1",
+    "├─ challenge of V1",
     "├─ attempt 1 of 3",
     "├─ attempt 2 of 3",
     "│  ├─ @9 trace the upload",
@@ -32,9 +32,9 @@ LINEAGE = [
 async def test_each_generation_has_its_indent_and_each_row_one_true_status(audits, looks):  # noqa: F811
     async with on_screen((await grow(audits))["second"], (120, 32)) as ui:
         await ui.enter(
-            "/tree", re.compile("challenge of F1.* unproven"), re.compile("authentication +incomplete")
+            "/tree", re.compile("challenge of V1.* unproven"), re.compile("authentication +incomplete")
         )
-        await ui.see("parted after step 4 from", "7 new F1", "new F2 CRITICAL")
+        await ui.see("parted after step 4 from", "7 new V1", "new V2 CRITICAL")
         rows = [row[6:] for row in ui.text.split("\n")[2:12]]
         assert [row[: len(wanted)] for row, wanted in zip(rows, LINEAGE, strict=True)] == LINEAGE
         assert "fork @" not in ui.text and "hands an archive" not in ui.text
@@ -111,16 +111,21 @@ async def test_the_tree_folds_filters_and_compares_any_two_rows(audits):
 async def test_differences_come_first_and_what_is_shared_is_folded(audits):
     root = await audited(audits)
     fork = await audits.fork(root, 11)
-    await fork.triage.judge("F1", "refuted", "Only admins upload.")
+    guard = {"path": "app/views.py", "start_line": 4, "end_line": 4, "quote": "def upload(request):"}
+    await audits.calls(
+        fork,
+        call("add_evidence", finding="V1", note="It is a route for admins.", against=True, **guard),
+        call("set_verdict", finding="V1", verdict="refuted", reason="Only admins upload."),
+    )
     async with on_screen(fork) as ui:
         await ui.enter(
-            "/compare", re.compile("Tar member.* A refuted ≠ B open"), "1 finding the same in both"
+            "/compare", re.compile("Tar member.* A refuted ≠ B no verdict"), "1 finding the same in both"
         )
         assert "Search term" not in ui.text
         await ui.press("A")
         await ui.toast("has every finding")
         await ui.press("end", "enter")
-        await ui.see(re.compile("Search term reaches SQL +F2 = F2"))
+        await ui.see(re.compile("Search term reaches SQL +V2 "))
         await ui.press("k", "a")
         await ui.toast("does not have")
 
@@ -151,9 +156,9 @@ async def test_a_finding_that_cannot_be_adopted_does_not_hold_up_the_others(audi
     root = await audited(audits)
     (target / "app/views.py").write_text("gone = True\n")
     async with on_screen(await audits.fork(root, 5)) as ui:
-        await ui.enter("/compare", "only in B, as F2")
+        await ui.enter("/compare", "only in B, as V2")
         await ui.press("A")
-        await ui.toast("1 of 2 were not adopted. F2 was not adopted")
+        await ui.toast("1 of 2 were not adopted. V2 was not adopted")
         assert [each.cwe for each in ui.live.state.findings.values()] == ["CWE-22"]
 
 
@@ -170,7 +175,7 @@ async def test_a_running_session_is_followed_and_stopped_from_the_tree(audits):
         await ui.press("down")
         await ui.see("› in the background")
         first.set()
-        await ui.see("Still looking.", "new F1 CRITICAL", re.compile(r"· writing +\+1 running"))
+        await ui.see("Still looking.", "new V2 CRITICAL", re.compile(r"· writing +\+1 running"))
         await ui.press("ctrl+x")
         await ui.see("Stop the run?")
         await ui.press("escape")
@@ -240,14 +245,15 @@ async def test_a_raise_is_announced_and_can_be_adopted_and_interim_text_is_no_co
         await ui.enter(f"/compare {other.info.short_id}", "A high ≠ B critical")
         await ui.press("escape")
         hold.set()
-        await ui.see("raised F1 from high to critical")
+        await ui.see("raised V1 from high to critical")
         await live.close()
         await ui.enter(f"/resume {live.info.short_id}", "› after step 11")
         await ui.enter("/compare", "critical in C")
         await ui.press(*"jjj", "a")
-        await ui.toast("Raised in the live session: F1 to critical")
-        assert ui.live.state.findings["F1"].severity == "critical"
-        assert "No login is needed." in ui.live.state.findings["F1"].revised_because
+        await ui.toast("Raised in the live session: V1 to critical")
+        raised = await ui.live.project.register.flaw("V1")
+        assert raised.finding.severity == "critical"
+        assert "No login is needed." in raised.finding.revised_because
         await ui.press("escape")
         hold.clear()
         audits.api.script("So far.", reply("More.", hold=hold))
