@@ -4,11 +4,10 @@ The figure is the CPU time of the app, in a real terminal, from the command unti
 """
 
 import time
-from pathlib import Path
 
 from locac_tui.domain import log
 from locac_tui.domain.facts import Citation, Finding
-from tests.benchmarks.measuring import KEY, ratio
+from tests.benchmarks.measuring import KEY, processor_time, ratio
 from tests.benchmarks.seeding import LAST_WORDS, add_session, built
 from tests.support.api import call, reply
 
@@ -89,13 +88,7 @@ def _await_keys(terminal):
 
 def _cpu_until(terminal, typed, shown):
     terminal.wait_until_idle()
-    before = _cpu(terminal)
+    before = processor_time(terminal.pid)
     terminal.time_until(shown, lambda: terminal.type(typed))
     terminal.wait_until_idle()
-    return _cpu(terminal) - before
-
-
-def _cpu(terminal):
-    """Finer than `cpu_seconds`, whose ticks are too coarse for the small sizes."""
-    threads = Path(f"/proc/{terminal.pid}/task").glob("*/schedstat")
-    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
+    return processor_time(terminal.pid) - before

@@ -1,6 +1,8 @@
 """Timing programs in a real 120×40 pseudo-terminal, and printing the rows of the table."""
 
 import os
+import resource
+import subprocess
 import time
 from pathlib import Path
 from statistics import median
@@ -115,6 +117,21 @@ def timed(action):
     began = time.perf_counter()
     action()
     return time.perf_counter() - began
+
+
+def processor_time(pid):
+    """Of a running process and its threads. The ticks of `cpu_seconds` are too coarse for small jobs."""
+    clock = (~pid << 3) | 2  # This is how Linux numbers the clock that `clock_getcpuclockid` returns.
+    return time.clock_gettime(clock)
+
+
+def processor_time_of_command(bench, target, *arguments):
+    """Of one run of locac to its end, with the processes that it started."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run([bench.program, *arguments], cwd=target, capture_output=True, text=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    assert done.returncode == 0, done.stderr
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def ms(seconds):
