@@ -50,7 +50,7 @@ def web(bench):
         first = _time(servers[1], "flaws", "5,000 flaws")
         for name, path in (("A", "flaws"), ("A filtered, sorted", "flaws?q=audit&sort=-place&page=40")):
             _compare(bench, f"{name} web page of 5,000 flaws", "50 flaws", servers, [path] * 2, "CWE-22")
-        row("The first web page of 5,000 flaws, as after each change to them", ms(first))
+        row("The first web page of 5,000 flaws", ms(first))
         time.sleep(FRESH_SECONDS)
         row("Looking for changes in their 1,000 files", ms(timed(lambda: servers[1].get("version"))))
         row("The web overview of their 1,000 sessions", ms(_time(servers[1], "", "1,000 sessions")))
