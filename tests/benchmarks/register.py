@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import shutil
 from statistics import median
 
 from locac_tui.domain import log
@@ -78,14 +77,13 @@ def register(bench):
 
     def recording(target):
         """Each round records new flaws, in a new file. The first call of a reply also loads what it needs."""
-        (target / "new").mkdir(exist_ok=True)
-        path, lines = f"new/{random.getrandbits(64):x}.py", range(_GAP, 8 * _GAP, _GAP)
-        write_files(target, {path: "".join(f"{_line(0, n)}\n" for n in range(1, 8 * _GAP))})
-        calls = [tar_finding(path=path, start_line=n, end_line=n, quote=_line(0, n)) for n in lines]
-        try:
-            return median(asyncio.run(_result_times(bench, target, calls))[1:])
-        finally:
-            shutil.rmtree(target / "new")
+        # The code is new too, or it would be taken for that of an earlier round, moved.
+        name = f"{random.getrandbits(64):x}"
+        path = f"new/{name}.py"
+        write_files(target, {path: "".join(f"{_line(name, n)}\n" for n in range(1, 8 * _GAP))})
+        lines = range(_GAP, 8 * _GAP, _GAP)
+        calls = [tar_finding(path=path, start_line=n, end_line=n, quote=_line(name, n)) for n in lines]
+        return median(asyncio.run(_result_times(bench, target, calls))[1:])
 
     targets = [many_flaws(bench, flaws, "recording") for flaws in (50, 5_000)]
     few, many = bench.medians(*(lambda each=each: recording(each) for each in targets), runs=5)
