@@ -32,6 +32,7 @@ from locac_tui.jsonl.importer import (
 from locac_tui.jsonl.merger import Destination, ImportOutcome, Recheck
 from locac_tui.jsonl.records import END_RECORD, is_project_record
 from locac_tui.jsonl.source import Remarks, SourceFile, SourceLine, opened
+from locac_tui.jsonl.stored_steps import StoredSteps
 from locac_tui.jsonl.validation import as_imported, clean_decision, count_in, id_in, time_in
 from locac_tui.store.import_marks import import_mark, unfinished_imports
 from locac_tui.store.numbering import Numbering
@@ -153,6 +154,7 @@ class _ProjectImport:
         if not is_marked and not all([await repository.get(each) for each in self._sessions]):
             await self._append([import_mark(name, ended=False)])
             is_marked = True
+        steps = StoredSteps()
         for header, lines in _by_session(self._source.lines()):
             opening = Opening([], header.record, {})
             given = id_in(header.record.get("id")) or ""
@@ -162,7 +164,7 @@ class _ProjectImport:
             kind = wanted.kind if wanted.profile.listed else AUDIT.kind
             wanted = replace(wanted, kind=kind, parent=wanted.parent and self._sessions[wanted.parent])
             with ExitStack() as locks:
-                to = Destination(repository, locks, recheck, numbering=numbering)
+                to = Destination(repository, locks, recheck, numbering=numbering, stored_steps=steps)
                 job = SessionImport(to, self._source.name, opening, wanted, in_project=True)
                 job.skipped, job.repaired = self.result.skipped, self.result.repaired
                 merger = await job.run(paced(self._source, lines, progress))

@@ -68,6 +68,13 @@ class Assembler:
         waiting = (origin.seq for _, origin in self._postponed if origin.seq is not None)
         return max([-1, *self._given[-1:], *waiting])
 
+    def begin_after(self, are_results: list[bool]) -> None:
+        """Start with stored entries, which keep their seqs."""
+        self._given = array("q", range(len(are_results)))
+        self._placed = self._given[:]
+        self._digests = array("q", [0]) * len(are_results)
+        self._is_result = bytearray(are_results)
+
     def repeats(self, origin: Origin) -> bool:
         """Whether an identical line was read before."""
         return self._look_up(self._digests, origin.seq) == origin.digest
@@ -212,6 +219,9 @@ class RecordReader:
         self._damaged = 0  # lines since the last message
         self._seq: int | None = None  # the file's seq for the last message
         self._events: set[int] = set()  # digests of the events since then
+
+    def begin_after(self, are_results: list[bool]) -> None:
+        self._log.begin_after(are_results)
 
     def read(self, line: SourceLine) -> list[Entry | Event]:
         """Return what this line adds to the log. An unusable line is reported and skipped."""

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
@@ -40,7 +41,7 @@ _EXCLUDED = "The `exclude` setting covers this file, so it is not shown."
 
 
 class Flaws(Struct, frozen=True, eq=False):
-    """The register at one moment. It is the same object for as long as nothing in it has changed."""
+    """The register at one moment, not yet masked. It is the same object for as long as nothing in it has changed."""
 
     worst_first: Sequence[Flaw]
 
@@ -90,6 +91,7 @@ class Observer:
         self._store = _identity(resources.locations)
         self._settings_changes = 0
         self._masker = Masker()  # It knows the credentials in and around the flaws.
+        self._learnt: dict[int, Flaw] = {}  # each flaw as the masker last saw it, by number
         self._activity = _Kept(self._read_activity)
         self._use(resources)
 
@@ -150,7 +152,9 @@ class Observer:
         return self._masker.copy().mask(value)
 
     async def report(self) -> Report:
-        return await self._report.get((await self.version(), await self.coverage()))
+        """The project's. A decision changes only its flaws, which are not masked, so show no text of theirs."""
+        key = (await pulse.mark_of_work(self._repository), await self.running(), await self.coverage())
+        return replace(await self._report.get(key), flaws=(await self.flaws()).worst_first)
 
     async def report_now(self, session: SessionInfo | None) -> Report:
         """What `export` would write, of one session or of the project."""
@@ -249,7 +253,6 @@ class Observer:
         return (await asyncio.to_thread(workspace.snapshots.diff, old, new, path)).text
 
     async def search(self, query: str, field: SearchField | None) -> Found:
-        await self.flaws()  # A hit may repeat a credential that only its flaw shows to be one.
         return await find_hits(
             self._repository, query, field, workspace=self._resources.workspace, unfinished=True
         )
@@ -259,7 +262,8 @@ class Observer:
         self._resources, self.project = resources, Project(resources)
         self._standings: dict[str, tuple[Hashable, Standing]] = {}
         self._files, self._flaws = _Kept(self._look_at_files), _Kept(self._derive_flaws)
-        self._coverage, self._report = _Kept(self.project.coverage), _Kept(lambda: project_report(resources))
+        self._coverage = _Kept(self.project.coverage)
+        self._report = _Kept(lambda: project_report(resources, with_flaws=False))
 
     def _running(self, activity: _Activity) -> list[str]:
         return [session for session in activity.open_runs if self._repository.is_held(session)]
@@ -279,10 +283,13 @@ class Observer:
         )
 
     async def _derive_flaws(self) -> Flaws:
-        masker = Masker()
-        shown = await asyncio.to_thread(masker.mask, Flaws(await self._resources.register.flaws()))
+        flaws = await self._resources.register.flaws()
+        changed = [flaw for flaw in flaws if self._learnt.get(flaw.number) is not flaw]
+        masker = self._masker.copy()  # Other pages use the old one meanwhile.
+        await asyncio.to_thread(masker.learn, changed)
         self._masker = masker
-        return shown
+        self._learnt |= {flaw.number: flaw for flaw in changed}
+        return Flaws(flaws)
 
     async def _look_at_files(self) -> int:
         register = self._resources.register

@@ -141,11 +141,11 @@ def _confirmed_leads(
 
 
 async def project_report(
-    resources: Resources, *, confirmed_only: bool = False, prompts: bool = False
+    resources: Resources, *, confirmed_only: bool = False, prompts: bool = False, with_flaws: bool = True
 ) -> Report:
     """Without `prompts`, nothing that the auditor typed to a model is in it, and so no session's title."""
     repository, workspace, place = resources.repository, resources.workspace, resources.locations.target
-    flaws = await resources.register.flaws()
+    flaws = await resources.register.flaws() if with_flaws else []
     work = _Work(resources, prompts=prompts)
     for session in await sessions_in_order(repository):
         await work.add(session)

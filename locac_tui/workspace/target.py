@@ -220,6 +220,10 @@ class Target:
 
     def store_paths(self) -> list[str]:
         """The parts of the store that lie in the target, whether or not they exist yet."""
+        return list(self._store_paths)
+
+    @cached_property
+    def _store_paths(self) -> list[str]:
         reals = [os.path.realpath(os.fsencode(path)) for path in self.never]
         inside = [path for path in map(self._relative, reals) if path not in (None, ".")]
         return [f"{path}{suffix}" for path in inside for suffix in _SQLITE_SUFFIXES]
