@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import date
 from itertools import groupby
 from pathlib import Path
@@ -15,8 +15,8 @@ from locac_tui.agent import circles
 from locac_tui.agent.brief import tell_of_brief
 from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor, window_too_small
 from locac_tui.agent.context import Context
+from locac_tui.agent.handouts import keeping_handouts, receipts, unanswered_handouts
 from locac_tui.agent.requests import Requester, RunEnded, retrying
-from locac_tui.agent.review import PieceGiver
 from locac_tui.agent.surroundings import surroundings
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.domain import log, prompts
@@ -66,12 +66,19 @@ class Agent(Struct):
     effort: str | None
     error: LocacError | None = None  # the one that ended the run
 
-    async def run(self) -> Run:
-        """Run the model on the log. However the run ends, every call gets a result."""
+    async def run(self, conduct: "Callable[[Conversation], Awaitable[None]] | None" = None) -> Run:
+        """Run the model on the log, for one turn or for those that `conduct` takes.
+
+        However the run ends, every call gets a result.
+        """
         try:
             await self.brief()
             await tell_of_brief(self.journal)
-            await _Loop(self, *await self._prepare()).go()
+            conversation = Conversation(self, *await self._prepare())
+            if conduct:
+                await conduct(conversation)
+            else:
+                await conversation.take_turn()
             run = Run("finished")
         except Stopped:
             run = Run("interrupted", self.stopper.reason)
@@ -136,53 +143,81 @@ class Agent(Struct):
         await self.journal.deliver()
 
 
-class _Loop:
+class Conversation:
+    """The turns of one run."""
+
     def __init__(self, agent: Agent, context: Context, requester: Requester) -> None:
-        self._agent, self._context, self._requester = agent, context, requester
-        self._journal, self._meter = agent.journal, agent.meter
+        self._agent = agent
+        self._context = context
+        self._requester = requester
+        self._journal = agent.journal
+        self._meter = agent.meter
         self._began = agent.journal.history.length - 1
         self._thinking_dropped = self._has_called = False
         self._circles = circles.Circles()
-        self._pieces = PieceGiver(agent.journal, agent.workspace, agent.stopper)
         self._cut_replies = self._empty_replies = self._reminders = 0
         root = agent.workspace.locations.target
-        self._target, self._had_files, self._has_changed = _identity(root), _has_files(root), False
+        self._target = _identity(root)
+        self._had_files = _has_files(root)
+        self._has_changed = False
 
-    async def go(self) -> None:
+    @property
+    def free_tokens(self) -> int:
+        """The window, less what every request holds."""
+        return self._meter.window - self._context.overhead
+
+    @property
+    def awaits_reply(self) -> bool:
+        """Whether the run began on a handout that the model has yet to answer."""
+        return bool(unanswered_handouts(self._context))
+
+    async def take_turn(self) -> None:
+        """Return once the model has given an answer that can end the run."""
         while True:
             reply = await self._next_reply()
-            requester = self._requester
-            entry = await self._store(
-                ReplyEntry(
-                    reply.content,
-                    await self._pieces.received(),
-                    stop_reason=reply.stop_reason,
-                    harness=requester.harness.digest,
-                    window=self._meter.window,
-                    model=requester.model.id,
-                    usage=reply.usage,
-                )
-            )
-            self._measure()
+            entry = await self._store_reply(reply)
             results = await self._answer(entry)
-            self._has_changed |= any(isinstance(fact, Change) for result in results for fact in result.facts)
-            self._require_target()
-            self._cut_replies = (
-                self._cut_replies + 1 if reply.cut_call or reply.stop_reason == "max_tokens" else 0
-            )
-            self._has_called |= bool(results)
-            # A model that has never made a real call will not make one for being asked again.
-            is_void = not entry.text.strip() or (self._has_called and is_written_call(entry.text))
-            self._empty_replies = self._empty_replies + 1 if is_void and not results else 0
+            self._take_stock(reply, entry, results)
             await self._refuse_written_finding(entry)
             if self._cut_replies:
                 await self._after_cut(reply.cut_call, reply.cut_input, entry)
             elif results:
                 await self._after_round(entry.calls, results)
             elif not await self._objects_to_ending() and not self._journal.claim_prompts():
-                requester.require_unhurried()
-                if not await self._pieces.give(self._meter.window - self._context.overhead):
-                    return
+                self._requester.require_unhurried()
+                return
+
+    async def _store_reply(self, reply: Reply) -> ReplyEntry:
+        entry = await self._store(
+            ReplyEntry(
+                reply.content,
+                await receipts(self._journal.history, self._context),
+                stop_reason=reply.stop_reason,
+                harness=self._requester.harness.digest,
+                window=self._meter.window,
+                model=self._requester.model.id,
+                usage=reply.usage,
+            )
+        )
+        self._measure()
+        return entry
+
+    def _take_stock(self, reply: Reply, entry: ReplyEntry, results: Sequence[ResultEntry]) -> None:
+        if any(isinstance(fact, Change) for result in results for fact in result.facts):
+            self._has_changed = True
+        self._require_target()
+        if reply.cut_call or reply.stop_reason == "max_tokens":
+            self._cut_replies += 1
+        else:
+            self._cut_replies = 0
+        if results:
+            self._has_called = True
+        # A model that has never made a real call will not make one for being asked again.
+        is_void = not entry.text.strip() or (self._has_called and is_written_call(entry.text))
+        if is_void and not results:
+            self._empty_replies += 1
+        else:
+            self._empty_replies = 0
 
     async def _after_cut(self, tool: str, written: str, reply: Entry) -> None:
         headline = f"The reply was cut{f'; its {tool} call did not run' if tool else ''}"
@@ -262,7 +297,6 @@ class _Loop:
             if note := self._requester.budget_note():
                 await self._store(note)
             await self._agent.brief()
-            await self._pieces.begin(self._meter.window - self._context.overhead)
             await self._context.catch_up(self._journal.history)
             if self._measure() >= COMPACT_AT or overflows:
                 await self._compact()
@@ -294,7 +328,7 @@ class _Loop:
             self._meter.window = max(min(self._meter.window, limit or self._context.tokens), MIN_WINDOW)
 
     async def _compact(self) -> None:
-        async with self._pieces.keeping_unseen(self._context):
+        async with keeping_handouts(self._journal, self._context):
             await Compactor(self._journal, self._context, self._requester, self._agent.workspace).compact(
                 self._meter.window
             )

@@ -13,8 +13,8 @@ from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Assigned, Lead, Part, Refusal, Span
 from locac_tui.domain.log import Entry
 from locac_tui.domain.refusals import refusal_line
-from locac_tui.domain.review import opening_text
 from locac_tui.domain.scan import ScanPlan
+from locac_tui.domain.sources import Handout
 from locac_tui.domain.text import clip, fence, listing, plural
 from locac_tui.findings.descriptions import lead_line
 from locac_tui.tools.read import numbered_lines
@@ -61,36 +61,101 @@ class Neighbours:
 
 
 class Openings:
-    """`paths` are all the target's files, and `leads` have the labels of the scan's session."""
+    """Words the first entries of each worker's log. `leads` have the labels of the scan's session."""
 
-    def __init__(self, target: Target, plan: ScanPlan, paths: Iterable[str], leads: Iterable[Lead]) -> None:
-        self._target = target
+    def __init__(self, plan: ScanPlan, leads: Iterable[Lead]) -> None:
         self._plan = plan
-        self._paths = list(paths)
-        self._exclude = target.exclude
-        self._neighbours = Neighbours(self._paths)
         self._leads = defaultdict[str, list[Lead]](list)
         for lead in leads:
-            self._leads[lead.path] += [lead] * lead.located
-        self._refusals = defaultdict[Span, list[Refusal]](list)
-        fresh = [s for part in plan.parts if not part.workers for s in part.spans if s.path in plan.refusals]
-        for path, refusals in plan.refusals.items():
-            if spans := [span for span in fresh if span.path == path]:
-                for each in refusals:
-                    holder = next((s for s in spans if s.first <= each.start_line <= s.last), spans[0])
-                    self._refusals[holder].append(each)
+            if lead.located:
+                self._leads[lead.path].append(lead)
+        self._refusals = _refusals_by_span(plan)
 
     async def of(self, number: int, part: Part) -> list[Entry]:
-        """The first entries of a worker's log. There are none if no file of the part is as it was planned."""
+        """There are none if no file of the part is as it was planned."""
+        plan = self._plan
+        handout = await plan.source.hand_out(part, plan.part_tokens)
+        if handout is None:
+            return []
+        spans = handout.assigned.spans
+        sections = list(handout.sections)
+
+        held = (lead for span in spans for lead in self._leads.get(span.path, ()) if _holds(span, lead))
+        if leads := list(dict.fromkeys(held)):
+            rows = listing([lead_line(lead, None) for lead in leads], _LISTED_LEADS, "\n")
+            sections.append(f"{prompts.PART_LEADS}\n{fence('leads', rows)}")
+
+        handed = (each for span in part.spans for each in self._refusals.get(span, ()))
+        if refusals := [replace(each, label=f"R{at}") for at, each in enumerate(handed, 1)]:
+            rows = "\n".join(f"{refusal_line(r)} ({r.reason}) {r.description}".rstrip() for r in refusals)
+            sections.append(f"{prompts.PART_REFUSALS}\n{fence('refused', rows)}")
+
+        lines = plural(sum(span.lines for span in spans), plan.kind.unit)
+        files = plural(len({span.path for span in spans}), "file")
+        return [
+            log.prompt(prompts.part_request(number, plan.options.focus), command=True),
+            log.note(
+                "part",
+                f"The worker is given {part.name}: {lines} in {files}",
+                "\n\n".join([*sections, plan.kind.task]),
+                [handout.assigned, *leads, *refusals],
+            ),
+        ]
+
+
+def _refusals_by_span(plan: ScanPlan) -> dict[Span, list[Refusal]]:
+    """Each goes to the new part that holds its line, or else to the first that holds its file."""
+    fresh = defaultdict[str, list[Span]](list)
+    for part in plan.parts:
+        if not part.workers:
+            for span in part.spans:
+                fresh[span.path].append(span)
+    by_span = defaultdict[Span, list[Refusal]](list)
+    for path, refusals in plan.refusals.items():
+        if spans := fresh.get(path):
+            for refusal in refusals:
+                holding = (span for span in spans if span.first <= refusal.start_line <= span.last)
+                by_span[next(holding, spans[0])].append(refusal)
+    return by_span
+
+
+class CodeHandouts:
+    """Words a part of source files: its numbered lines, and what lies around them. `paths` are all the target's."""
+
+    def __init__(self, target: Target, paths: Iterable[str]) -> None:
+        self._target = target
+        self._paths = list(paths)
+        self._exclude: Sequence[str] | None = None  # The setting for which the map was made.
+        self._neighbours = Neighbours(())
+        self._mapping = asyncio.Lock()
+
+    async def of(self, part: Part, part_tokens: int) -> Handout | None:
         self._target.require_valid_setting()
-        if (exclude := self._target.exclude) != self._exclude:
-            self._paths = await asyncio.to_thread(without_excluded, self._target, self._paths)
-            self._neighbours = Neighbours(self._paths)
-            self._exclude = exclude
-        pieces = [] if self._plan.change else [span for span in part.spans if not span.whole]
-        room = min(_REST_CHARS, self._plan.part_tokens // 4) // (len(pieces) or 1)
-        rests = [await self._rest_of(span, room) for span in pieces]
-        return await asyncio.to_thread(self._entries, number, part, "\n\n".join(filter(None, rests)))
+        await self._update_map()
+        assigned, code = await asyncio.to_thread(self._code_of, part)
+        if not assigned.spans:
+            return None
+        sections = [f"The code of your part, as data:\n{fence('code', code)}"]
+
+        split = [span for span in part.spans if not span.whole]
+        room = min(_REST_CHARS, part_tokens // 4) // (len(split) or 1)
+        rests = [await self._rest_of(span, room) for span in split]
+        if rest := "\n\n".join(filter(None, rests)):
+            sections.append(
+                f"Other reviewers have the rest of a file. For your bearings:\n{fence('outline', rest)}"
+            )
+        if nearby := self._neighbours.map_of(assigned.spans):
+            sections.append(f"What lies around it:\n{fence('map', nearby)}")
+        return Handout(assigned, sections)
+
+    async def _update_map(self) -> None:
+        """It must not name a file that was excluded since the scan was planned."""
+        async with self._mapping:
+            exclude = self._target.exclude
+            if exclude != self._exclude:
+                self._paths = await asyncio.to_thread(without_excluded, self._target, self._paths)
+                self._neighbours = await asyncio.to_thread(Neighbours, self._paths)
+                self._exclude = exclude
 
     async def _rest_of(self, span: Span, room: int) -> str:
         from locac_tui.workspace.outlines.outline import outline_of
@@ -103,48 +168,10 @@ class Openings:
         definitions = (await outline_of(file.path, text)).definitions if len(text) <= _OUTLINED_CHARS else ()
         return rest_of_file(span, file.lines, definitions, room)
 
-    def _entries(self, number: int, part: Part, rest: str) -> list[Entry]:
-        if change := self._plan.change:
-            if any(self._target.hides(span.path) for span in part.spans):
-                return []
-            handout = self._plan.handouts[part.spans]
-            assigned = Assigned(part.spans, reads=handout.reads, changed=dict(self._plan.versions))
-            sections = [
-                opening_text(change),
-                f"Your piece of the change, as data:\n{fence('change', handout.text)}",
-            ]
-        else:
-            assigned, code = self._code_of(part)
-            sections = [f"The code of your part, as data:\n{fence('code', code)}"]
-            if rest:
-                sections.append(
-                    f"Other reviewers have the rest of a file. For your bearings:\n{fence('outline', rest)}"
-                )
-            if nearby := self._neighbours.map_of(assigned.spans):
-                sections.append(f"What lies around it:\n{fence('map', nearby)}")
-        if not (spans := assigned.spans):
-            return []
-        held = (lead for span in spans for lead in self._leads.get(span.path, ()) if _holds(span, lead))
-        if leads := list(dict.fromkeys(held)):
-            rows = listing([lead_line(lead, None) for lead in leads], _LISTED_LEADS, "\n")
-            sections.append(f"{prompts.PART_LEADS}\n{fence('leads', rows)}")
-        handed = (each for span in part.spans for each in self._refusals.get(span, ()))
-        if refusals := [replace(each, label=f"R{at}") for at, each in enumerate(handed, 1)]:
-            rows = "\n".join(f"{refusal_line(r)} ({r.reason}) {r.description}".rstrip() for r in refusals)
-            sections.append(f"{prompts.PART_REFUSALS}\n{fence('refused', rows)}")
-        lines = plural(sum(span.lines for span in spans), self._plan.line)
-        return [
-            log.prompt(prompts.part_request(number, self._plan.options.focus), command=True),
-            log.note(
-                "part",
-                f"The worker is given {part.name}: {lines} in {plural(len({span.path for span in spans}), 'file')}",
-                "\n\n".join([*sections, prompts.PIECE_TASK if change else prompts.WORKER_TASK]),
-                [assigned, *leads, *refusals],
-            ),
-        ]
-
     def _code_of(self, part: Part) -> tuple[Assigned, str]:
-        texts, given, missed = [], [], []
+        texts = []
+        given = []
+        missed = []
         room = _GROWTH * part.lines + 100
         for planned in part.spans:
             file = _read(self._target, planned.path)

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from locac_tui.domain.facts import Covered, Gap, Part, ScanStart
 from locac_tui.domain.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run
+from locac_tui.domain.sources import Kind
 from locac_tui.domain.text import listing, one_line, plural
 from locac_tui.domain.usage import Cost, Usage
 
@@ -110,11 +111,13 @@ class Board(Struct, frozen=True):
         return max(pace * running - (now - last).total_seconds(), 0) + for_waiting
 
 
-def command_to_go_on(focus: str, *, of_change: bool) -> str:
-    """The focus of a review is the prompt that began it. After `--diff` that is no command of the app."""
-    if not of_change:
-        return "/scan"
-    return one_line(focus, 60) if focus.startswith("/review ") else "/retry"
+def command_to_go_on(kind: Kind, focus: str) -> str:
+    if not kind.focus_is_request:
+        return kind.command
+    if focus.startswith(f"{kind.command} "):
+        return one_line(focus, 60)
+    # It began on the command line, with a prompt that is no command of the app.
+    return "/retry"
 
 
 def part_states(start: ScanStart, workers: Mapping[str, Worker]) -> list[PartState]:

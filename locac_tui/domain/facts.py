@@ -4,12 +4,14 @@ import hashlib
 from typing import ClassVar, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from locac_tui.domain.choices import Severity
 
 Judgement = Literal["confirmed", "refuted", "unproven"]
 Ruling = Literal[Judgement, "fixed", "accepted", "duplicate", "open"]  # `open` takes an earlier ruling back
 Author = Literal["model", "auditor", "challenge"]
+SourceName = Literal["scope", "change"]
 StepStatus = Literal["pending", "active", "done"]
 
 
@@ -356,6 +358,10 @@ class Shown(_Fact, frozen=True):
     start: int
     stop: int
 
+    @property
+    def span(self) -> "Span":
+        return Span(self.path, self.version, self.start + 1, self.stop, True)
+
 
 class Change(_Fact, frozen=True):
     """Files that one tool call really changed, between two snapshots ("" where none could be taken)."""
@@ -426,7 +432,19 @@ class ScanStart(_Fact, frozen=True):
     reviewed: int = 0  # of those, by earlier workers
     parts: tuple[Part, ...] = ()
     scope: tuple[str, ...] = ()
-    of_change: bool = False  # its spans are then of a `ChangedFile`'s rows, counted from 1
+    of_change: bool = False  # 0.2.0 wrote this in place of `source`. The two always agree.
+    source: SourceName = "scope"  # It tells what the lines of its spans are.
+    part_tokens: int = 0  # The most source in a part, or 0 if that is unknown.
+    own_output: tuple[str, ...] = ()  # The files that the scan's own command wrote its output to.
+
+    def __post_init__(self) -> None:
+        if self.of_change:
+            force_setattr(self, "source", "change")
+        force_setattr(self, "of_change", self.source == "change")
+
+    @property
+    def workers(self) -> list[str]:
+        return [worker for part in self.parts for worker in part.workers]
 
 
 class Assigned(_Fact, frozen=True):
@@ -435,7 +453,7 @@ class Assigned(_Fact, frozen=True):
     spans: tuple[Span, ...]
     missed: tuple[str, ...] = ()  # the files of its part that had changed too much since the plan
     reads: tuple[Read, ...] = ()  # for a piece of a change, the lines of today's files in it
-    changed: dict[str, str] = {}  # and the version of each file of the whole change
+    changed: dict[str, str] = {}  # Only 0.2.0 wrote it, and nothing reads it.
 
 
 class LeadCheck(Struct, frozen=True):
@@ -479,15 +497,13 @@ class Agreement(Struct, frozen=True, omit_defaults=True):
 
     @property
     def in_words(self) -> str:
-        if self.found or self.withdrawn:
-            return f"found by {self.found} of {self.of}" + f", withdrawn by {self.withdrawn}" * bool(
-                self.withdrawn
-            )
-        return (
-            f"found elsewhere or earlier, and by 0 of {self.of} now"
-            if self.of
-            else "found elsewhere or earlier"
-        )
+        if self.withdrawn:
+            return f"found by {self.found} of {self.of}, withdrawn by {self.withdrawn}"
+        if self.found:
+            return f"found by {self.found} of {self.of}"
+        if self.of:
+            return f"found elsewhere or earlier, and by 0 of {self.of} now"
+        return "found elsewhere or earlier"
 
 
 class ClosingNote(Struct, frozen=True):
@@ -499,7 +515,7 @@ class ClosingNote(Struct, frozen=True):
 
 
 class ScanOutcome(_Fact, frozen=True):
-    """How the session's latest scan stands."""
+    """A scan has begun or ended. Its gaps, agreements and notes are derived. Only 0.2.0 stored them."""
 
     finished: bool = False  # it was not cut short, whatever became of its parts
     gaps: tuple[Gap, ...] = ()

@@ -18,6 +18,8 @@ _BYTES_A_TOKEN_OF_C = 2.0
 _C_FAMILY = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx")
 LINE_BYTES = 7  # a line's number, and what it takes to send its end
 _SHARE = 0.35  # of the free window; the rest is for what the worker reads and writes
+_SESSION_SHARE = 0.5  # of the free window, where one session is given all the pieces
+_MOST_SESSION_TOKENS = 4 * MAX_PART_TOKENS  # Past this, one long context costs more than workers do.
 _HEADING_BYTES = 40
 _RISKY = re.compile(
     r"auth|login|passw|token|session|secur|crypt|sign|permis|acl|admin|csrf|cors|cookie|upload|download|file|"
@@ -53,6 +55,11 @@ def source_tokens(text: str) -> int:
 
 def part_tokens(window: int) -> int:
     return max(min(int((window - FIXED_TOKENS) * _SHARE), MAX_PART_TOKENS), 1_000)
+
+
+def fits_one_session(tokens: int, window: int) -> bool:
+    """Whether one worker should take all the pieces in turn."""
+    return tokens <= min((window - FIXED_TOKENS) * _SESSION_SHARE, _MOST_SESSION_TOKENS)
 
 
 def heading_size(path: str) -> int:

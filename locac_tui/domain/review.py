@@ -134,6 +134,22 @@ def _left_over(review: Review) -> list[str]:
     ]
 
 
+def gap_sentences(review: Review, waiting: Sequence[str], blocked: Sequence[str]) -> list[str]:
+    """`waiting` are the files that the model was not shown whole, and `blocked` those that cannot be compared."""
+
+    def sentence(paths: Sequence[str], what: str) -> str:
+        names = listing([clip(path, 80) for path in paths], 3)
+        return f"{plural(len(paths), 'changed file')} {what} ({names})"
+
+    said = []
+    if waiting:
+        verb = "was" if len(waiting) == 1 else "were"
+        said.append(sentence(waiting, f"{verb} not shown whole to the model"))
+    if blocked:
+        said.append(sentence(blocked, "could not be compared"))
+    return [*said, *_left_over(review)]
+
+
 def rows_shown(shown: Iterable[Shown]) -> dict[tuple[str, str], list[range]]:
     """By path and version, in order, with neighbouring ranges joined."""
     joined: dict[tuple[str, str], list[range]] = defaultdict(list)
@@ -176,17 +192,10 @@ class Reviewed(Struct, frozen=True):
 
     @property
     def gaps(self) -> list[str]:
-        """Why the review is incomplete."""
+        """What the model was not shown of the change as it was when the review began."""
         blocked = [each.path for each in self.review.files if each.obstacle]
         waiting = [each.path for each in self.unshown if not each.obstacle]
-        return [
-            f"{plural(len(paths), 'changed file')} {what} ({listing([clip(each, 80) for each in paths], 3)})"
-            for paths, what in (
-                (waiting, f"{'was' if len(waiting) == 1 else 'were'} not shown whole to the model"),
-                (blocked, "could not be compared"),
-            )
-            if paths
-        ] + _left_over(self.review)
+        return gap_sentences(self.review, waiting, blocked)
 
     def holds(self, flaw: Flaw) -> bool:
         """Whether a flaw is in the change: it cites a changed line, or evidence that stands for it does."""

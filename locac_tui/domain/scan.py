@@ -9,9 +9,10 @@ from locac_tui.domain.brief import Briefs
 from locac_tui.domain.coverage import REASONS, SetAside
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.estimate import Estimate
-from locac_tui.domain.facts import Gap, Lead, Part, Read, Refusal, Review, ScanOutcome, Span
+from locac_tui.domain.facts import Gap, Lead, Part, Refusal, ScanOutcome
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.sources import Kind, Source, Today
 from locac_tui.domain.text import clip, listing, plural
 
 MAX_JOBS = 64
@@ -42,45 +43,46 @@ class ScanOptions(Struct, frozen=True):
             )
 
 
-class Handout(Struct, frozen=True):
-    """A piece of a change, as its worker is given it."""
+class ScanPlan(Struct, frozen=True, kw_only=True):
+    """All that its source has to review is in a part, was reviewed before, or is named here with its reason."""
 
-    text: str
-    reads: tuple[Read, ...]
-
-
-class ScanPlan(Struct, frozen=True):
-    """Each file within the scope is in a part, was reviewed before, or is named here with its reason."""
-
+    source: Source
+    today: Today
     options: ScanOptions
     model: str
     terms: str
     part_tokens: int  # the most source in a part
     parts: Sequence[Part]  # in the order of their review
-    files: int  # this and the next are of all the source in scope
-    lines: int
     reviewed: int  # lines that need no review, since they had one and have not changed
     estimate: Estimate
-    scope: tuple[str, ...] = ()
-    set_aside: Sequence[SetAside] = ()
-    left_out: Mapping[str, Sequence[str]] = {}  # other paths that need no review, under a heading
     obstacles: Sequence[Gap] = ()  # source that no worker can be given, so the scan will be incomplete
     leads: Sequence[Lead] = ()
     stray_leads: int = 0  # in no file that the scan reviews
     needs_survey: bool = False
     resumes: SessionInfo | None = None  # the session of a scan that was cut short, in which this one goes on
     since: int = 0  # see `ScanStart`
-    versions: Mapping[str, str] = {}  # of each file of source in scope
-    change: Review | None = None  # if the parts are pieces of a change, and the lines its changed ones
-    handouts: Mapping[tuple[Span, ...], Handout] = {}  # for such a part, by its spans
-    refusals: Mapping[
-        str, Sequence[Refusal]
-    ] = {}  # that earlier workers left open, by the file that is due for them
-    code_aside: int = 0  # see `Coverage`
+    # Earlier workers left these open. Each is listed under the file that is due for it.
+    refusals: Mapping[str, Sequence[Refusal]] = {}
 
     @property
-    def line(self) -> str:
-        return "changed line" if self.change else "line"
+    def kind(self) -> Kind:
+        return self.source.kind
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        return self.source.scope
+
+    @property
+    def files(self) -> int:
+        return len(self.today.subjects)
+
+    @property
+    def lines(self) -> int:
+        return self.today.lines
+
+    @property
+    def set_aside(self) -> Sequence[SetAside]:
+        return self.today.set_aside
 
     @property
     def due(self) -> int:
@@ -89,20 +91,30 @@ class ScanPlan(Struct, frozen=True):
 
     @property
     def headline(self) -> str:
-        whole = f"{plural(self.lines, self.line)} in {plural(self.files, 'file')}"
+        if not (self.files or self.parts):
+            return "There is no source in scope."
+        amount = f"{plural(self.lines, self.kind.unit)} in {plural(self.files, 'file')}"
         if not self.parts:
-            return f"Nothing is left to review of {whole}." if self.files else "There is no source in scope."
-        before = f" The other {self.reviewed:,} were reviewed before, and have not changed."
-        amount = whole if self.due == self.lines else f"{self.due:,} of {whole}"
-        return f"{plural(len(self.parts), 'part')} to review{self._passes}: {amount}.{before * bool(self.reviewed)}"
+            return f"Nothing is left to review of {amount}."
+        if self.due != self.lines:
+            amount = f"{self.due:,} of {amount}"
+        headline = f"{plural(len(self.parts), 'part')} to review{self._passes}: {amount}."
+        if self.reviewed:
+            headline += f" The other {self.reviewed:,} were reviewed before, and have not changed."
+        return headline
 
     @property
     def _passes(self) -> str:
-        wanted, lacking = self.options.passes, {part.passes for part in self.parts}
+        wanted = self.options.passes
+        lacking = {part.passes for part in self.parts}
+        if wanted == 1:
+            return ""
         if lacking == {wanted}:
-            return f", {wanted} passes each" * (wanted > 1)
+            return f", {wanted} passes each"
         more = plural(max(lacking), "more pass", "more passes")
-        return f", {'up to ' * (len(lacking) > 1)}{more} each to make {wanted}"
+        if len(lacking) > 1:
+            more = f"up to {more}"
+        return f", {more} each to make {wanted}"
 
     @property
     def not_reviewed(self) -> dict[str, Sequence[str]]:
@@ -111,13 +123,13 @@ class ScanPlan(Struct, frozen=True):
             heading: [file.path for file in self.set_aside if file.reason == reason]
             for reason, heading in REASONS.items()
         }
-        return {heading: paths for heading, paths in {**groups, **self.left_out}.items() if paths}
+        return {heading: paths for heading, paths in {**groups, **self.today.left_out}.items() if paths}
 
 
-def terms_of(briefs: Briefs, focus: str, model: str, *, of_change: bool = False) -> str:
+def terms_of(briefs: Briefs, focus: str, model: str, kind: Kind) -> str:
     """A review holds only for this brief, focus and model. The scope says what is due, not how it is judged."""
     brief = briefs.saved.text or (briefs.draft.text if briefs.draft else "")
-    return _digest(brief, " ".join(focus.split()), model, "change" * of_change)
+    return _digest(brief, " ".join(focus.split()), model, kind.terms)
 
 
 def lead_key(lead: Lead) -> str:

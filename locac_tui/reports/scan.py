@@ -49,7 +49,7 @@ def closing_notes_section(report: Report) -> str:
 
 
 def agreement_on(report: Report, flaw: Flaw) -> Agreement | None:
-    return report.scan.agreements.get(flaw.finding.label) if report.scan else None
+    return report.scan.agreements.get(flaw.id) if report.scan else None
 
 
 def agreement_properties(report: Report, flaw: Flaw) -> dict[str, object]:

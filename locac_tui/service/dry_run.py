@@ -13,6 +13,7 @@ from locac_tui.domain.scan import ScanPlan
 from locac_tui.service.brief import read_brief_file
 from locac_tui.service.invocation import Invocation, is_absent, refuse_expanded_glob
 from locac_tui.service.scan.scans import plan_for
+from locac_tui.service.sources.scope import ScopeSource
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.repository import Repository
 from locac_tui.workspace.scope import checked_scope
@@ -41,4 +42,5 @@ async def dry_plan(invocation: Invocation) -> ScanPlan:
             from locac_tui.findings.leads import read_leads
 
             leads += read_leads(Path(name), workspace.target, known=leads).leads
-        return await plan_for(workspace, repository, briefs, options, settings.model, leads)
+        source = ScopeSource(workspace, briefs.scope)
+        return await plan_for(source, settings, repository, briefs, options, settings.model, leads)

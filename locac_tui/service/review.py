@@ -4,13 +4,13 @@ import asyncio
 
 from msgspec.structs import replace
 
-from locac_tui.domain import log
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Review
 from locac_tui.domain.log import NoteEntry
-from locac_tui.domain.review import left_out, opening_text, size_of, span_of
+from locac_tui.domain.review import left_out, span_of
 from locac_tui.domain.snapshots import Diff, FileDiff
 from locac_tui.findings.credential_leads import credential_leads
+from locac_tui.service.sources.change import ChangeSource
 from locac_tui.store.journal import Journal
 from locac_tui.workspace.diffs import unified_diff
 from locac_tui.workspace.git.change import Comparison, Versions, compare_with
@@ -33,10 +33,10 @@ async def diffs_since(workspace: Workspace, base: str) -> tuple[list[FileDiff], 
 
 
 async def review_note(journal: Journal, workspace: Workspace, review: Review) -> NoteEntry:
-    """Storing it starts the review. The agent then gives the model the change itself."""
+    """Storing it starts the review. The session's next run gives the model the change itself."""
     leads = await credential_leads(journal, workspace.target, review.withheld)
-    headline = f"Review of {size_of(review)}, {span_of(review)}"
-    return log.note("review", headline, opening_text(review), [review, *leads])
+    note = ChangeSource(workspace, review).opening_note()
+    return replace(note, facts=(*note.facts, *leads))
 
 
 def _file_diff(versions: Versions, encoding: str | None) -> FileDiff:

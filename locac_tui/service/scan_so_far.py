@@ -1,14 +1,14 @@
-"""What the workers have done in a scan that has no digest, since it was killed or is still running."""
+"""What a scan's workers have done, whether the scan has ended, was killed or is still running."""
 
 from typing import NamedTuple
 
-from locac_tui.domain.board import part_states
-from locac_tui.domain.facts import Fact, Read, ScanOutcome, ScanStart
-from locac_tui.domain.scan import NOT_ENDED
+from msgspec.structs import replace
+
+from locac_tui.domain.facts import Fact, Read, ScanOutcome
 from locac_tui.service.resources import Resources
-from locac_tui.store import scans as stored
+from locac_tui.service.reviewers import reviewers_of
+from locac_tui.service.session_flaws import flaws_of_session
 from locac_tui.store.journal import Journal
-from locac_tui.store.workers import closing_notes, stored_workers
 
 
 class SoFar(NamedTuple):
@@ -19,19 +19,11 @@ class SoFar(NamedTuple):
 
 
 async def scan_so_far(resources: Resources, journal: Journal) -> SoFar:
-    history, read = journal.history, resources.repository.database.read
-    found = await history.last_fact(ScanStart)
-    if not found or await history.facts(ScanOutcome, found[0] + 1):
+    reviewers = await reviewers_of(resources, journal)
+    if reviewers is None:
         return SoFar([], [])
-    start = found[1]
-    own = {id for part in start.parts for id in part.workers}
-    facts: list[Fact] = []
-    finished = [*(await stored.finished_among(read, own)).values()]
-    parts = part_states(start, await stored_workers(resources.repository, start))
-    gaps = (*NOT_ENDED.gaps, *filter(None, (part.gap for part in parts)))
-    facts.append(ScanOutcome(gaps=gaps, notes=closing_notes(finished)))
-    if start.of_change:
-        facts += [span.shown for each in finished for span in each.covered.spans]
-        return SoFar(facts, [lines for each in finished for lines in each.covered.reads])
-    finished += await stored.finished_under(read, start.terms, start.since)
-    return SoFar(facts, [span.read for each in finished for span in each.covered.spans])
+    ending = journal.state.scan or ScanOutcome()
+    agreements = reviewers.agreements(await flaws_of_session(resources, journal))
+    outcome = replace(ending, agreements=agreements, notes=reviewers.notes)
+    receipts = reviewers.receipts
+    return SoFar([outcome, *receipts], [fact for fact in receipts if isinstance(fact, Read)])

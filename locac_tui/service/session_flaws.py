@@ -10,6 +10,7 @@ from locac_tui.domain.facts import ScanStart
 from locac_tui.domain.register import Flaw, worst_first
 from locac_tui.domain.review import Reviewed
 from locac_tui.domain.session import Overview
+from locac_tui.domain.sources import KINDS
 from locac_tui.service.resources import Resources
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.journal import Journal
@@ -27,7 +28,7 @@ async def flaws_of_session(resources: Resources, journal: Journal) -> list[Flaw]
 
     own = {flaw.number for flaw in (await resources.register.of_history(history)).values()}
     workers = {worker for scan in scans for part in scan.parts for worker in part.workers}
-    scopes = [Scope(scan.scope) for scan in scans if not scan.of_change]
+    scopes = [Scope(scan.scope) for scan in scans if KINDS[scan.source].has_scope]
     reviewers = await reviewers_from(history.read, reviewed.review.base) if reviewed else set()
 
     def is_held(flaw: Flaw) -> bool:

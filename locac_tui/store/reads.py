@@ -6,10 +6,12 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from locac_tui.domain.facts import Read
+from locac_tui.domain.facts import Read, ScanStart
+from locac_tui.domain.sources import KINDS
 from locac_tui.store.database import Database
 from locac_tui.store.history import History, within
 from locac_tui.store.rows import EXISTS, RunQuery, dump, unreadable
+from locac_tui.store.scans import finished_for
 
 Reads = dict[Read, bool]  # each with whether only an imported file vouches for it
 
@@ -41,7 +43,16 @@ async def project_reads(database: Database) -> Reads:
 
 
 async def history_reads(database: Database, history: History) -> Reads:
-    return await _with_reads({}, database.read, history.ranges())
+    """Those of a session, and of the workers whose reviews hold for its scans."""
+    reads = await _with_reads({}, database.read, history.ranges())
+    for seq, start in await history.facts(ScanStart):
+        if not KINDS[start.source].has_scope:
+            continue
+        is_imported = bool((await history.entry(seq)).imported)
+        for finished in await finished_for(database.read, start, imported=is_imported):
+            for span in finished.covered.spans:
+                reads[span.read] = is_imported and reads.get(span.read, True)
+    return reads
 
 
 async def _with_reads(reads: Reads, run: RunQuery, ranges: str) -> Reads:

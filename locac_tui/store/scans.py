@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from locac_tui.domain.estimate import Spending
-from locac_tui.domain.facts import Assigned, Covered, Fact, Finding, Refusal, Review, ScanOutcome, ScanStart
+from locac_tui.domain.facts import Assigned, Covered, Fact, Finding, Refusal, ScanOutcome, ScanStart
 from locac_tui.domain.profiles import SCAN_CHALLENGE, WORKER
 from locac_tui.domain.usage import Usage
 from locac_tui.store.history import History
@@ -14,10 +14,11 @@ from locac_tui.store.rows import IS_LISTED, RunQuery, dump, unreadable
 
 F = TypeVar("F", bound=Fact)
 _HISTORY = 200  # workers
-_OWN_FACTS = (
+_FACTS = (
     "FROM sessions s CROSS JOIN facts f ON f.session = s.key AND f.kind = ? CROSS JOIN entries e "
-    "ON e.session = s.key AND e.seq = f.seq AND json_extract(e.meta, '$.imported') IS NULL"
+    "ON e.session = s.key AND e.seq = f.seq"
 )
+_OWN_FACTS = f"{_FACTS} AND json_extract(e.meta, '$.imported') IS NULL"
 
 
 class Finished(NamedTuple):
@@ -35,6 +36,30 @@ async def finished_under(run: RunQuery, terms: str, since: int = 0) -> list[Fini
 async def finished_among(run: RunQuery, workers: Collection[str]) -> dict[str, Finished]:
     found = await _finished(run, "s.id IN (SELECT value FROM json_each(?))", dump(list(workers)))
     return {each.worker: each for each in found}
+
+
+async def finished_for(run: RunQuery, start: ScanStart, *, imported: bool = False) -> list[Finished]:
+    """The scan's own workers, and any others whose reviews hold for it, oldest first.
+
+    An imported scan is told as its file tells it, so its workers count for it, though for no other scan.
+    """
+    where = (
+        "s.kind = ? AND (s.id IN (SELECT value FROM json_each(?)) "
+        "OR (s.key > ? AND json_extract(f.data, '$.terms') = ?))"
+    )
+    workers = dump(start.workers)
+    if imported:
+        # Its `since` is a key of another store.
+        return await _finished(run, where, WORKER.kind, workers, 0, start.terms, among=_FACTS)
+    return await _finished(run, where, WORKER.kind, workers, start.since, start.terms)
+
+
+async def finding_counts(run: RunQuery, workers: Collection[str]) -> dict[str, int]:
+    query = (
+        f"SELECT s.id, count(DISTINCT json_extract(f.data, '$.label')) {_FACTS} "
+        "WHERE s.id IN (SELECT value FROM json_each(?)) GROUP BY s.id"
+    )
+    return dict(await run(query, (Finding.kind, dump(list(workers)))))
 
 
 async def newest_key(run: RunQuery) -> int:
@@ -99,17 +124,6 @@ async def workers_among(run: RunQuery, sessions: Collection[str]) -> set[str]:
     return {id for (id,) in await run(query, (WORKER.kind, dump(list(sessions))))}
 
 
-async def workers_of_change(run: RunQuery, base: str) -> set[str]:
-    """Those of each review of a change from this commit, finished or not."""
-    rows = await run(
-        f"SELECT id FROM sessions WHERE kind = ? AND id IN (SELECT json_extract(part.value, '$.workers[0]') "
-        f"{_OWN_FACTS}, json_each(f.data, '$.parts') part WHERE json_extract(f.data, '$.of_change') AND EXISTS "
-        "(SELECT 1 FROM facts WHERE session = s.key AND kind = ? AND json_extract(data, '$.base') = ?))",
-        (WORKER.kind, ScanStart.kind, Review.kind, base),
-    )
-    return {id for (id,) in rows}
-
-
 async def paths_given(run: RunQuery, first_passes: Collection[str]) -> dict[str, list[str]]:
     query = f"SELECT s.id, f.data {_OWN_FACTS} WHERE s.id IN (SELECT value FROM json_each(?))"
     rows = await run(query, (Assigned.kind, dump(list(first_passes))))
@@ -126,8 +140,8 @@ async def refusals_of_workers(run: RunQuery) -> list[tuple[str, str, Refusal]]:
     return [(worker, first, _decoded(data, Refusal)) for worker, first, data in rows]
 
 
-async def _finished(run: RunQuery, where: str, *values: object) -> list[Finished]:
-    query = f"SELECT s.id, e.created_at, f.data {_OWN_FACTS} WHERE {where} ORDER BY f.id"
+async def _finished(run: RunQuery, where: str, *values: object, among: str = _OWN_FACTS) -> list[Finished]:
+    query = f"SELECT s.id, e.created_at, f.data {among} WHERE {where} ORDER BY f.id"
     rows = await run(query, (Covered.kind, *values))
     return [Finished(worker, time, _decoded(data, Covered)) for worker, time, data in rows]
 

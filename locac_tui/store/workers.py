@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from locac_tui.domain.board import Worker, status_of
 from locac_tui.domain.facts import ClosingNote, ScanStart
 from locac_tui.store import scans as stored
@@ -9,15 +11,19 @@ from locac_tui.store.repository import Repository
 
 
 async def stored_workers(repository: Repository, start: ScanStart) -> dict[str, Worker]:
-    ids = [id for part in start.parts for id in part.workers]
-    finished, workers = await stored.finished_among(repository.database.read, ids), {}
-    for each in await repository.overviews(only=ids):
-        id = each.session.id
-        _, time, covered = finished.get(id, (id, "", None))
-        run = None if covered else await repository.last_run(await repository.history(id))
-        status, reason = status_of(run, covered)
-        lines = covered.lines if covered else 0
-        workers[id] = Worker(id, status, reason, sum(each.findings.values()), each.spend, lines, time)
+    read = repository.database.read
+    finished = await stored.finished_among(read, start.workers)
+    findings = await stored.finding_counts(read, start.workers)
+    workers = {}
+    for overview in await repository.overviews(only=start.workers):
+        id = overview.session.id
+        worker = Worker(id, findings=findings.get(id, 0), spend=overview.spend)
+        if done := finished.get(id):
+            status, reason = status_of(None, done.covered)
+            worker = replace(worker, covered=done.covered.lines, ended_at=done.time)
+        else:
+            status, reason = status_of(await repository.last_run(await repository.history(id)), None)
+        workers[id] = replace(worker, status=status, reason=reason)
     return workers
 
 

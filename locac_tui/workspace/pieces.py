@@ -19,7 +19,7 @@ class Piece(Struct, frozen=True):
 
     @property
     def spans(self) -> tuple[Span, ...]:
-        return tuple(Span(each.path, each.version, each.start + 1, each.stop, True) for each in self.shown)
+        return tuple(each.span for each in self.shown)
 
     @property
     def paths(self) -> list[str]:

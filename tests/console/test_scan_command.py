@@ -23,7 +23,7 @@ def _three_parts(api, target):
 def test_a_scan_logs_each_part_and_prints_its_digest(cli, api):
     ended = cli(*SCAN, "uploads")
     assert ended.code == 0 and ended.out.startswith("Scan: 100% of 1,189 lines in scope were reviewed")
-    assert "V1 (F1) high CWE-22 unpack.py:8" in ended.out
+    assert "V1 high CWE-22 unpack.py:8" in ended.out
     assert [line[:11] for line in ended.err.splitlines() if line[0] == "["] == [
         f"[{n}/3] done:" for n in (1, 2, 3)
     ]
@@ -136,9 +136,8 @@ def test_a_large_change_goes_on_where_it_was_and_keeps_its_flaws(cli, api, targe
     api.respond = closing(lambda _: "Nothing more.")
     write_files(target, {"new/code.py": filler("new") + "# more\n"})
     again = cli(*review, "--json")
-    facts = [fact for line in again.out.splitlines() for fact in json.loads(line).get("facts", ())]
-    assert again.code == 3 and [bool(fact["in_change"]) for fact in facts if fact["kind"] == "finding"] == [
-        True
-    ]
+    sarif = cli("export", json.loads(again.out.splitlines()[0])["id"], "--format", "sarif").out
+    [result] = json.loads(sarif)["runs"][0]["results"]
+    assert again.code == 3 and result["properties"]["inChange"]
     write_files(target, {"new/code.py": filler("safe")})
     assert cli(*review).code == 0

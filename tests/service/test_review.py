@@ -18,7 +18,7 @@ from tests.support.app import on_screen
 from tests.support.audits import SAMPLE, entries, sql_finding, tar_finding, write_files
 from tests.support.command import Locac
 from tests.support.repositories import commit, git, start_branch
-from tests.support.scans import SMALL, closing, filler, opening
+from tests.support.scans import SMALL, closing, filler, left, opening
 
 GUARD = "        check_members(archive)\n"
 GUARDED = SAMPLE["unpack.py"].replace("        archive.ex", f"{GUARD}        archive.ex")
@@ -74,7 +74,7 @@ async def test_a_review_cites_removed_code_and_its_reports_place_each_finding(au
     assert "@@ in unpack\n    5\tdef unpack(upload, folder):" in sent(api.requests[0])
     assert f"-   8\t{GUARD}" in sent(api.requests[0])
     assert (live.state.findings["F1"].citation.revision, await live.exit_code()) == (base, 0)
-    assert live.state.case("F1").status == "confirmed"
+    assert (await live.project.register.flaw("V1")).status == "confirmed"
     markdown, sarif, head = (
         await report(live, "md"),
         await report(live, "sarif"),
@@ -83,8 +83,8 @@ async def test_a_review_cites_removed_code_and_its_reports_place_each_finding(au
     assert all(
         text in markdown for text in (f"**Base:** `{base}`", f"**Head:** `{head}`", "Status: complete")
     )
-    assert re.search(rf"F1.*unpack.py:8 \(revision {base[:8]}\).*in the change", markdown)
-    assert re.search("F2.*app/views.py:9.*elsewhere", markdown)
+    assert re.search(rf"V1.*unpack.py:8 \(revision {base[:8]}\).*in the change", markdown)
+    assert re.search("V2.*app/views.py:9.*elsewhere", markdown)
     assert (sarif["properties"]["review"]["base"], sarif["properties"]["review"]["head"]) == (base, head)
     elsewhere, removed = sarif["results"]
     assert (elsewhere["properties"]["inChange"], removed["properties"]["inChange"]) == (False, True)
@@ -99,7 +99,7 @@ async def test_a_review_cites_removed_code_and_its_reports_place_each_finding(au
     shutil.rmtree(target / ".git")
     after = await report(live, "md") + "".join([part async for part in live.project.export("md")])
     assert "check_members(archive)" in after and "stale" not in after
-    assert (await live.flaws())["F1"].status == "confirmed"
+    assert (await live.project.register.flaw("V1")).status == "confirmed"
     assert await live.exit_code("high") == 3
 
 
@@ -170,14 +170,29 @@ async def test_what_was_not_shown_fails_the_review(audits, target, base):
     write_files(target, {"late.py": "a = 2\n"})
     await audits.run(live, "Done.")
     assert await live.exit_code() == 1
-    assert "not shown whole" in "".join([part async for part in live.project.export("md")])
-    said = "1 changed file was not shown whole to the model (late.py), and "
-    said += "1 changed file could not be compared (plugin.so)"
-    assert (await live.completeness(live.last_run)).why_not == said
+    assert "since the review began" in "".join([part async for part in live.project.export("md")])
+    assert await left(live) == [
+        "the change: 1 changed file could not be compared (plugin.so)",
+        "late.py: added or changed since the review began. Review again",
+    ]
     assert (await report(live, "sarif"))["properties"]["review"]["notShown"]["paths"] == [
         "late.py",
         "plugin.so",
     ]
+
+
+async def test_a_commit_that_lands_during_a_review_is_a_gap_until_it_is_reviewed(audits, api, target, base):
+    def commit_meanwhile(_):
+        commit(target, {"late.py": "eval(input())\n"})
+        return "Done."
+
+    api.respond = commit_meanwhile
+    live = await audits.new()
+    assert (await review(audits, live)).status == "finished"
+    assert await left(live) == ["late.py: added or changed since the review began. Review again"]
+    assert await live.exit_code() == 1
+    await review(audits, live, "Done.")
+    assert await left(live) == [] and await live.exit_code() == 0
 
 
 async def test_a_piece_counts_only_once_the_model_has_replied(audits, api, base):
@@ -241,7 +256,7 @@ async def test_review_in_the_app(audits, api, target, base):
         await screen.press("y", "enter")
         await screen.see("ended, 1 part not done")
         await screen.press("escape")
-        await screen.see("The review has ended, incomplete", "its review left gaps", "Scan incomplete")
+        await screen.see("The review has ended, incomplete", "not all was reviewed", "Scan incomplete")
         assert "untrusted-data" not in screen.text and screen.text.count("Scan incomplete") == 1
         hold.set()
         sent = len(api.requests)
@@ -250,7 +265,7 @@ async def test_review_in_the_app(audits, api, target, base):
         await screen.see("100% of", "· ended")
         await screen.press("escape")
         await screen.see("The review has ended. /findings")
-        assert len(api.requests) == sent + 1 and "left gaps" not in screen.text
+        assert len(api.requests) == sent + 1 and "not all was reviewed" not in screen.text
 
 
 def test_an_empty_diff_needs_no_key_and_spends_nothing(api, target, base, monkeypatch, capfd):

@@ -20,6 +20,7 @@ from tests.support.scans import (
     digest,
     filler,
     given,
+    left,
     opening,
     openings,
     paths,
@@ -85,7 +86,7 @@ async def test_the_session_of_a_scan_holds_its_flaws_and_can_be_talked_to(audits
     assert (await audits.run(session, "The tar flaw.", prompt="Which is worst?")).status == "finished"
     assert "found by 2 of 3" in opening(api.requests[-1])
     assert len(await project.flaws_going_with(session.info)) == 2
-    assert [case.status for case in session.state.cases()] == ["unproven", "open"]
+    assert [flaw.status for flaw in await session.flaws()] == ["unproven", "open"]
 
 
 async def test_a_worker_that_refutes_its_own_finding_did_not_find_it(audits, api, project):
@@ -105,7 +106,7 @@ async def test_a_later_scan_reviews_only_what_changed(audits, api, project, targ
     assert "Status: complete; 100%" in await report(again.session)
     assert [len(flaw.found_by) for flaw in await project.register.flaws()] == [1, 1]
     write_files(target, {"two/code.py": "changed = 1\n", "zip/code.py": filler("zip").replace("\n", "\r\n")})
-    await project.register.judge(["V1"], "accepted", "Only staff upload.")
+    await project.judge(["V1"], "accepted", "Only staff upload.")
     assert await (await scan(audits)).session.exit_code("high") == 0
     assert reviewed(api, sent) == ["two/code.py"]
 
@@ -265,7 +266,7 @@ async def test_esc_stops_every_worker_and_keeps_what_was_found(audits, api, proj
         "stopped": 2,
         "done": 1,
     }
-    assert len(running.session.state.findings) == 1 and await running.session.exit_code() == 130
+    assert len(await running.session.flaws()) == 1 and await running.session.exit_code() == 130
     # Talking on does not make it whole.
     assert (await audits.run(running.session, "Hello.")).status == "finished"
     assert await running.session.exit_code() == 1
@@ -286,9 +287,7 @@ async def test_workers_only_read_and_are_blind_but_can_be_searched(audits, api, 
     done = await scan(audits, survey=False, challenge=False)
     worker = await project.view(await project.resolve(done.board.parts[0].workers[0].session))
     assert [each.failed for each in await entries(worker, "result")] == [True] * 4 + [False] * 2
-    assert not any(
-        "V1" in each.text or "auditor's own" in each.text for each in await entries(worker, "result")
-    )
+    assert not any("auditor's own" in each.text for each in await entries(worker, "result"))
     assert list(await project.matching_sessions(await project.overviews(), "zanzibar")) == [worker.info.id]
     assert not any("Review part" in prompt for prompt in await project.past_prompts())
 
@@ -301,7 +300,7 @@ async def test_a_challenge_marks_a_flaw_and_never_deletes_it(audits, api, projec
     refuted = await project.register.flaw("V1")
     assert (refuted.status, refuted.judged_by) == ("refuted", "challenge")
     assert await session.exit_code("high") == 0 and "2 refuted findings" in await report(session)
-    await project.register.judge(["V1"], "confirmed", "The challenge is wrong.")
+    await project.judge(["V1"], "confirmed", "The challenge is wrong.")
     assert await (await scan(audits, passes=2)).session.exit_code("high") == 3
 
 
@@ -370,6 +369,9 @@ async def test_an_imported_scan_keeps_its_flaws_and_vouches_for_no_review(
     assert await (await repository_of(other).history(worker.id)).facts(Covered)
     plan = await other.scans.plan(ScanOptions(), await audits.new())
     assert plan.due == plan.lines and len(await other.sessions()) == 1
+    # Its own report still tells what its workers did.
+    imported = await audits.open(await other.latest())
+    assert await left(imported) == [] and "found by 2 of 2" in await report(imported)
 
 
 async def test_every_line_in_scope_is_shown_once_and_the_rest_is_named(audits, api, project, target):

@@ -3,18 +3,22 @@
 import json
 import threading
 
+import msgspec
 import pytest
 
-from locac_tui.domain import prompts
+from locac_tui.domain import log, prompts
 from locac_tui.domain.closing import NOT_REVIEWED, REVIEWED
+from locac_tui.domain.facts import Agreement, Gap, ScanOutcome, ScanStart
 from locac_tui.domain.scan import ScanOptions
+from locac_tui.service.session import runner_of
 from tests.support.api import call, http_error, refusal, reply
-from tests.support.audits import tar_finding, until, write_files
+from tests.support.audits import repository_of, tar_finding, until, write_files
 from tests.support.scans import (
     SMALL,
     begin,
     digest,
     filler,
+    left,
     opening,
     openings,
     report,
@@ -66,9 +70,9 @@ async def test_a_refused_finding_is_a_gap_until_a_worker_settles_it(audits, api,
 
 async def test_a_flaw_that_is_found_again_after_its_fix_is_open_everywhere(audits, api, project):
     await scan(audits, **QUICK)
-    await project.register.judge(["V1"], "fixed", "Done.")
+    await project.judge(["V1"], "fixed", "Done.")
     session = (await scan(audits, full=True, **QUICK)).session
-    assert [case.status for case in session.state.cases()] == ["open"]
+    assert [flaw.status for flaw in await session.flaws()] == ["open"]
     for source in (session, project):
         assert "1 of 1 recorded finding has not been judged by a person" in await report(source)
     assert (
@@ -97,7 +101,7 @@ async def test_code_that_changes_outside_a_review_is_named(audits, api, project,
     api.respond = edit
     session = (await scan(audits, survey=False)).session
     told = await digest(session)
-    assert "Not reviewed: README.md, new.py: added or changed during the scan" in told
+    assert "Not reviewed: README.md, new.py: added or changed since the scan began" in told
     assert "100%" not in told and await session.exit_code() == 1
 
 
@@ -132,3 +136,51 @@ async def test_a_piece_of_a_file_comes_with_its_imports_and_an_outline(audits, a
     rest = last.partition('source="outline"')[2].partition("</untrusted-data>")[0]
     assert "1: import pickle as json" in rest and ": function big_1" in rest and "big_259" not in rest
     assert prompts.WORKER_TASK in last
+
+
+async def test_a_scan_has_left_what_changed_since_until_a_worker_reviews_it(audits, api, project, target):
+    first = (await scan(audits, **QUICK)).session
+    assert await left(first) == []
+    write_files(target, {"README.md": "# pulled\n", "new.py": "eval(x)\n"})
+    assert await left(first) == ["README.md, new.py: added or changed since the scan began. Scan again"]
+    (target / "new.py").unlink()
+    assert await left(first) == ["README.md: added or changed since the scan began. Scan again"]
+    await scan(audits, **QUICK)
+    assert await left(first) == []
+
+
+async def test_the_gaps_that_an_older_release_stored_are_not_believed(audits, api, project):
+    running = await begin(audits, **QUICK)
+    await running.wait()
+    stale = ScanOutcome(True, (Gap("part 1", "failed"),), {"V1": Agreement(7, 9)})
+    await runner_of(running.session).journal.append(log.note("scanned", "Scan incomplete", facts=[stale]))
+    assert await left(running.session) == [] and "found by 1 of 1" in await report(running.session)
+    old = msgspec.json.decode('{"kind": "scanstart", "terms": "", "of_change": true}', type=ScanStart)
+    assert old.source == "change"
+
+
+async def test_a_session_with_no_review_looks_at_no_file_for_its_gaps(audits, project, monkeypatch):
+    session = await audits.new()
+    await audits.run(session, "Hello.")
+    monkeypatch.setattr(runner_of(session).resources, "workspace", None)
+    assert await left(session) == []
+
+
+async def test_a_rescan_adds_to_the_store_only_for_what_it_reviewed(audits, api, project, target):
+    read = repository_of(project).database.read
+
+    async def fact_bytes():
+        [(size,)] = await read("SELECT sum(length(data)) FROM facts", ())
+        return size
+
+    async def added_by_a_rescan(files):
+        write_files(target, {f"lib/m{number}.py": filler(f"m{number}", 5) for number in range(files)})
+        await scan(audits, **QUICK)
+        write_files(target, {"README.md": f"# {files:04}\n"})
+        before = await fact_bytes()
+        session = (await scan(audits, **QUICK)).session
+        assert (await session.coverage()).share == 1
+        return await fact_bytes() - before
+
+    usual = await added_by_a_rescan(20)
+    assert await added_by_a_rescan(200) < 1.1 * usual

@@ -6,6 +6,8 @@ from dataclasses import replace
 from locac_tui.domain.closing import NOT_REVIEWED, REVIEWED
 from locac_tui.domain.scan import DIGEST, ScanOptions
 from locac_tui.domain.text import inside_fence
+from locac_tui.service.scan.due import pieces_left
+from locac_tui.service.session import runner_of
 from tests.support.api import call, reply, say
 from tests.support.api.script import Turn, as_turn
 from tests.support.audits import entries
@@ -69,7 +71,14 @@ def scripted(scripts=None, ruling="unproven", closes=True):
             case "survey", _:
                 return DRAFT
             case "challenge", 0:
-                return reply(call("set_verdict", finding="F1", verdict=ruling, reason="A fresh look."))
+                verdict = call("set_verdict", finding="F1", verdict=ruling, reason="A fresh look.")
+                if ruling != "refuted":
+                    return reply(verdict)
+                # A refutation clears nothing without evidence against the finding.
+                cited = {"path": "app/views.py", "start_line": 5, "quote": "request.files"}
+                return reply(
+                    call("add_evidence", finding="F1", note="Staff only.", against=True, **cited), verdict
+                )
             case "worker", at:
                 turns = [each for path in paths(body) for each in (scripts or {}).get(path, ())]
                 if at < len(turns):
@@ -86,6 +95,12 @@ def filler(name, functions=130):
 
 async def digest(session):
     return inside_fence([each for each in await entries(session, "note") if each.topic == DIGEST][-1].text)
+
+
+async def left(session):
+    """The pieces that the session's review or scan has left, in words."""
+    runner = runner_of(session)
+    return [f"{gap.what}: {gap.why}" for gap in await pieces_left(runner.resources, runner.journal)]
 
 
 async def report(source):

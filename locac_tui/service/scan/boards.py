@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from locac_tui.domain.board import Board, Phase, command_to_go_on, part_states
 from locac_tui.domain.facts import ScanOutcome, ScanStart
 from locac_tui.domain.session import SessionInfo
+from locac_tui.domain.sources import KINDS
 from locac_tui.domain.usage import Usage, cost
 from locac_tui.service.resources import Resources
 from locac_tui.store.workers import stored_workers
@@ -32,7 +33,7 @@ async def stored_board(resources: Resources, session: SessionInfo) -> Board | No
         cost(spend, resources.settings.prices),
         budgeted(spend),
         (await history.entry(seq)).created_at,
-        command=command_to_go_on(start.focus, of_change=start.of_change),
+        command=command_to_go_on(KINDS[start.source], start.focus),
     )
 
 

@@ -6,19 +6,27 @@ from locac_tui.domain.facts import ScanStart
 from locac_tui.domain.log import PromptEntry
 from locac_tui.domain.review import Reviewed
 from locac_tui.domain.scan import ScanOptions
+from locac_tui.domain.sources import CHANGE, SCOPE
+from locac_tui.service.scan.due import pieces_left
 from locac_tui.service.session import Session, runner_of
 
 
-def has_unfinished_scan(session: Session) -> bool:
+async def has_unfinished_scan(session: Session) -> bool:
     """A gap with no places, such as a file that cannot be read, is nothing to go on with."""
     scan = session.state.scan
-    return scan is not None and (not scan.finished or any(gap.places for gap in scan.gaps))
+    if scan is None:
+        return False
+    if not scan.finished:
+        return True
+    runner = runner_of(session)
+    return any(gap.places for gap in await pieces_left(runner.resources, runner.journal))
 
 
 async def options_to_go_on(session: Session, usual: ScanOptions) -> ScanOptions:
     """Only a scan with the same focus and passes takes up the work of the session's unfinished one."""
-    scan, start = session.state.scan, await _latest_start(session)
-    if not (scan and start and has_unfinished_scan(session)) or start.of_change:
+    scan = session.state.scan
+    start = await _latest_start(session)
+    if not (scan and start and start.source == SCOPE.name and await has_unfinished_scan(session)):
         return usual
     # Once a full scan has ended, another would pay for every part again.
     return replace(usual, focus=start.focus, passes=start.passes, full=start.full and not scan.finished)
@@ -26,16 +34,20 @@ async def options_to_go_on(session: Session, usual: ScanOptions) -> ScanOptions:
 
 async def ends_with_unfinished_scan(session: Session) -> bool:
     """Whether nothing has been asked since, so that to go on can only mean the scan."""
-    return has_unfinished_scan(session) and (await _last_asked(session)).split()[:1] == ["/scan"]
+    if session.state.scan is None or (await _last_asked(session)).split()[:1] != [SCOPE.command]:
+        return False
+    return await has_unfinished_scan(session)
 
 
 async def review_to_go_on(session: Session) -> tuple[str, str] | None:
     """The base and the prompt of a review that workers left unfinished, if nothing has been asked since."""
     reviewed = Reviewed.of(session.state)
-    if not (reviewed and (reviewed.unshown or has_unfinished_scan(session))):
-        return None
     start = await _latest_start(session)
-    if start and start.of_change and start.focus.strip() == (await _last_asked(session)).strip():
+    if not (reviewed and start and start.source == CHANGE.name):
+        return None
+    if start.focus.strip() != (await _last_asked(session)).strip():
+        return None
+    if reviewed.unshown or await has_unfinished_scan(session):
         return reviewed.review.named, start.focus
     return None
 

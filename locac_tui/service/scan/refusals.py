@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from locac_tui.domain.facts import Refusal
+from locac_tui.domain.facts import Gap, Refusal
+from locac_tui.domain.refusals import refusal_line
 from locac_tui.store import scans as stored
 from locac_tui.store.rows import RunQuery
 
@@ -45,3 +46,13 @@ def by_file(
         if workers.isdisjoint(but_for) and (path := next((each for each in paths if each in files), "")):
             found[path].append(refusal)
     return dict(found)
+
+
+async def refusal_gaps(run: RunQuery, files: Container[str], *, but_for: Collection[str]) -> list[Gap]:
+    """A gap for each that belongs to one of `files`, unless one of the workers in `but_for` has it."""
+    gaps = []
+    for path, refusals in by_file(await unsettled_refusals(run), files, but_for).items():
+        for refusal in refusals:
+            why = f"locac refused a finding that no worker has recorded or withdrawn: {refusal_line(refusal)}"
+            gaps.append(Gap(path, why))
+    return gaps

@@ -1,77 +1,34 @@
-"""What a scan leaves in its own session: the flaws, the lines that were read, and a digest built in code."""
+"""What a scan leaves in its own session: a digest built in code, and its workers' verdicts on its leads."""
 
-import asyncio
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
 
 from locac_tui.domain import log, prompts
-from locac_tui.domain.board import Board
 from locac_tui.domain.brief import scope_in_words
 from locac_tui.domain.choices import SEVERITIES
 from locac_tui.domain.coverage import WITHHELD, not_counting, percent
-from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import (
     Agreement,
     Fact,
-    Gap,
     Lead,
-    Read,
     ScanOutcome,
-    ScanStart,
-    Span,
     Verdict,
 )
 from locac_tui.domain.log import Entry
 from locac_tui.domain.masking import masked
-from locac_tui.domain.refusals import refusal_line
-from locac_tui.domain.register import Flaw, Sighting
+from locac_tui.domain.register import Flaw
 from locac_tui.domain.scan import DIGEST, ScanPlan, lead_key, refuted_in_words
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.text import clip, fence, listing, one_line, plural
 from locac_tui.domain.wording import attribution
+from locac_tui.service.reviewers import reviewers_of
 from locac_tui.service.runner import Runner
-from locac_tui.service.scan.planning import source_today
-from locac_tui.service.scan.refusals import by_file, unsettled_refusals
+from locac_tui.service.scan.due import Progress
 from locac_tui.service.session_flaws import flaws_of_session
 from locac_tui.store import scans as stored
-from locac_tui.store.reads import history_reads
-from locac_tui.store.workers import closing_notes
 
 _LISTED_FLAWS = 100
 _LISTED_GAPS = 30
-
-
-class Reviews(NamedTuple):
-    """The finished workers that bear on a scan, its own and earlier ones."""
-
-    finished: list[stored.Finished]
-    spans: Mapping[str, Sequence[tuple[str, Span]]]  # by path, each with its worker; only of today's version
-    outdated: set[tuple[str, str]]  # a worker, and a file that has changed since it was given it
-    workers: set[str]  # and also this scan's own that did not finish
-    versions: Mapping[str, str]  # of each file, as it was planned or given
-
-
-async def reviews_of(runner: Runner, plan: ScanPlan, board: Board) -> Reviews:
-    read = runner.resources.repository.database.read
-    ids = {worker.session for part in board.parts for worker in part.workers}
-    own = await stored.finished_among(read, ids)
-    found = {each.worker: each for each in await stored.finished_under(read, plan.terms, plan.since)} | own
-    versions = {
-        **plan.versions,
-        **{span.path: span.version for each in own.values() for span in each.covered.spans},
-    }
-    spans, outdated = defaultdict[str, list[tuple[str, Span]]](list), set[tuple[str, str]]()
-    for worker, _, covered in found.values():
-        for span in covered.spans:
-            if span.version == versions.get(span.path):
-                spans[span.path].append((worker, span))
-            else:
-                outdated.add((worker, span.path))
-    workers = ids | {worker for each in spans.values() for worker, _ in each}
-    return Reviews(
-        [each for each in found.values() if each.worker in workers], spans, outdated, workers, versions
-    )
 
 
 async def flaws_of_scan(runner: Runner) -> tuple[list[Flaw], list[Flaw]]:
@@ -82,89 +39,39 @@ async def flaws_of_scan(runner: Runner) -> tuple[list[Flaw], list[Flaw]]:
 
 
 async def digest_of(
-    runner: Runner, plan: ScanPlan, board: Board, leads: Sequence[Lead], *, finished: bool
+    runner: Runner, plan: ScanPlan, progress: Progress, leads: Sequence[Lead], *, finished: bool
 ) -> Entry:
     journal = runner.journal
-    reviews = await reviews_of(runner, plan, board)
+    reviewers = await reviewers_of(runner.resources, journal)
+    assert reviewers is not None
     flaws, outside = await flaws_of_scan(runner)
-    agreements = {flaw.id: _agreement(flaw, reviews) for flaw in flaws}
+    agreements = reviewers.agreements(flaws)
     flaws.sort(key=lambda flaw: _rank(flaw, agreements[flaw.id]))
-    facts = _lead_verdicts(runner, leads, reviews.finished, flaws)
-    had = await history_reads(journal.repository.database, journal.history)
-    facts += await asyncio.to_thread(_coverage, plan, reviews, had)
-    late = await _changed_meanwhile(runner, plan, board, reviews)
-    besides = await _refusal_gaps(runner, plan, board)
-    if late:
-        why = f"added or changed during the scan, so the same command reviews {'them' if len(late) > 1 else 'it'}"
-        why += ". Write a log of the scan outside the target"
-        besides.insert(0, Gap(listing([clip(path, 60) for path in late], 3), why, tuple(late)))
-    gaps = lasting = (*besides, *filter(None, (part.gap for part in board.parts)), *plan.obstacles)
-    if plan.change:  # its review tells what was not shown, and the session itself can make up for that
-        refusing = {each.worker for each in reviews.finished if each.covered.refused}
-        lasting = (
-            *besides,
-            *(part.gap for part in board.parts if part.gap and refusing.intersection(part.part.workers)),
-        )
-        if journal.state.scan and not all(
-            each.of_change for _, each in await journal.history.facts(ScanStart)
-        ):
-            lasting += journal.state.scan.gaps  # of an earlier scan in this session
-    notes = closing_notes(reviews.finished)
-    facts.append(ScanOutcome(finished, lasting, agreements, notes))
-    gone = sum(max((span.last for _, span in reviews.spans.get(path, ())), default=0) for path in late)
-    covered, total = max(board.covered - gone, 0), board.lines - gone + sum(late.values())
-    headline = _headline(plan, covered, total, flaws, gaps)
-    rows = [_flaw_row(flaw, agreements[flaw.id]) for flaw in flaws]
-    lines = [headline, listing(rows, _LISTED_FLAWS, "\n"), refuted_in_words(flaws)]
-    lines += [*_gap_rows(gaps, board), await _unchallenged_row(runner, plan, flaws)]
-    lines.append(_leads_row(leads, journal.expected_state(), facts))
-    if not plan.change and (beyond := [flaw for flaw in outside if flaw.counts]):
+    verdicts = _lead_verdicts(runner, leads, reviewers.finished, flaws)
+
+    headline = _headline(plan, progress, flaws)
+    lines = [
+        headline,
+        listing([_flaw_row(flaw, agreements[flaw.id]) for flaw in flaws], _LISTED_FLAWS, "\n"),
+        refuted_in_words(flaws),
+        _gap_rows(progress),
+        await _unchallenged_row(runner, plan, flaws),
+        _leads_row(leads, journal.expected_state(), verdicts),
+    ]
+    beyond = [flaw for flaw in outside if flaw.counts]
+    if beyond and plan.kind.has_scope:
         lines.append(
             f"Outside the scope ({scope_in_words(plan.scope)}), and not counted here, {_standing(beyond)}."
         )
-    if notes:
+    if notes := reviewers.notes:
         lines.append(f"The report has {plural(len(notes), 'closing note')} from the workers, unchecked.")
-    text = "\n".join(filter(None, [*lines, *_aside_rows(plan)]))
-    said = f"{prompts.SCAN_DIGEST}\n{fence('scan', text)}"
-    return log.note(DIGEST, headline, said, facts, open=True, warning=bool(gaps))
+    lines += _aside_rows(plan)
 
-
-async def _changed_meanwhile(
-    runner: Runner, plan: ScanPlan, board: Board, reviews: Reviews
-) -> dict[str, int]:
-    """The lines of each file that no worker saw as it is now, and that no other gap names."""
-    if not (board.parts or board.challenges[1]):  # the plan was made a moment ago
-        return {}
-    workspace = runner.resources.workspace
-    if plan.change:
-        from locac_tui.service.review import change_since
-
-        try:
-            files = (await change_since(workspace, plan.change.base)).files
-        except LocacError:
-            return {"the change, which can no longer be compared": 0}
-        today = [(file.path, file.version, file.rows) for file in files]
-    else:
-        source = await asyncio.to_thread(source_today, workspace, plan.scope)
-        today = [(file.path, file.version, file.lines or 0) for file in source]
-    named = {span.path for part in board.parts if part.gap for span in part.part.spans}
-    named |= {gap.what for gap in plan.obstacles}
-    return {
-        path: lines
-        for path, version, lines in today
-        if version != reviews.versions.get(path) and path not in named
-    }
-
-
-async def _refusal_gaps(runner: Runner, plan: ScanPlan, board: Board) -> list[Gap]:
-    """For those that no part of this scan answers for."""
-    unsettled = await unsettled_refusals(runner.resources.repository.database.read)
-    own = {id for part in board.parts for id in part.part.workers}
-    return [
-        Gap(path, f"locac refused a finding that no worker has recorded or withdrawn: {refusal_line(each)}")
-        for path, refusals in by_file(unsettled, plan.versions, own).items()
-        for each in refusals
-    ]
+    text = fence("scan", "\n".join(filter(None, lines)))
+    facts = [*verdicts, *reviewers.receipts, ScanOutcome(finished)]
+    return log.note(
+        DIGEST, headline, f"{prompts.SCAN_DIGEST}\n{text}", facts, open=True, warning=bool(progress.gaps)
+    )
 
 
 async def _unchallenged_row(runner: Runner, plan: ScanPlan, flaws: Sequence[Flaw]) -> str:
@@ -187,45 +94,9 @@ def _leads_row(leads: Sequence[Lead], state: AuditState, facts: Sequence[Fact]) 
     left = [
         f"{lead.label} {clip(lead.path, 80)}" for lead, each in zip(leads, verdicts, strict=True) if not each
     ]
-    said += [f"{len(left):,} unchecked ({listing(left, 5)})"] * bool(left)
+    if left:
+        said.append(f"{len(left):,} unchecked ({listing(left, 5)})")
     return f"{plural(len(leads), 'lead')}: {', '.join(said)}."
-
-
-def _coverage(plan: ScanPlan, reviews: Reviews, had: Mapping[Read, bool]) -> list[Fact]:
-    spans = dict.fromkeys(span for each in reviews.spans.values() for _, span in each)
-    if not plan.change:
-        return [read for span in spans if had.get(read := span.read, True)]
-    reads = (read for each in reviews.finished for read in each.covered.reads)
-    return [*(span.shown for span in spans), *(read for read in reads if had.get(read, True))]
-
-
-def _agreement(flaw: Flaw, reviews: Reviews) -> Agreement:
-    """Of the workers that were given these lines as they are, or that found the flaw from another part."""
-    cited = flaw.finding.citation
-    given = reviews.spans.get(cited.path, ())
-    reviewers = {
-        worker for worker, span in given if span.whole or span.first <= cited.start_line <= span.last
-    }
-    sightings = [
-        each
-        for each in flaw.found_by
-        if each.session in reviews.workers and (each.session, cited.path) not in reviews.outdated
-    ]
-    recorders = {each.session for each in sightings}
-    finders = {each.session for each in sightings if not _is_withdrawn(each)}
-    return Agreement(len(finders), len(reviewers | recorders), len(recorders - finders))
-
-
-def _is_withdrawn(sighting: Sighting) -> bool:
-    """Whether the worker's own last word refutes it. What a challenge, a fork or the auditor says is not its word."""
-    own = [
-        fact.ruling
-        for each in sighting.remarks
-        if each.session == sighting.session
-        and isinstance(fact := each.fact, Verdict)
-        and fact.author == "model"
-    ]
-    return own[-1:] == ["refuted"]
 
 
 def _rank(flaw: Flaw, agreement: Agreement) -> tuple[bool, int, float, int]:
@@ -266,13 +137,15 @@ def _standing(flaws: Sequence[Flaw], when: str = "") -> str:
     return found
 
 
-def _headline(plan: ScanPlan, covered: int, lines: int, flaws: Sequence[Flaw], gaps: Sequence[Gap]) -> str:
-    whole, found = plural(lines, plan.line), _standing(flaws, " so far" * bool(gaps))
-    reviewed = f"{percent(covered, lines)} of {whole} in scope were reviewed"
-    if gaps and covered >= lines:
-        reviewed = f"workers read {whole}, but {plural(len(gaps), 'gap remains', 'gaps remain')}"
-    reviewed += not_counting(plan.code_aside)
-    return f"{'Scan incomplete' if gaps else 'Scan'}: {reviewed}, and {found}."
+def _headline(plan: ScanPlan, progress: Progress, flaws: Sequence[Flaw]) -> str:
+    whole = plural(progress.lines, plan.kind.unit)
+    aside = not_counting(plan.today.code_aside)
+    reviewed = f"{percent(progress.read, progress.lines)} of {whole} in scope were reviewed"
+    if not progress.gaps:
+        return f"Scan: {reviewed}{aside}, and {_standing(flaws)}."
+    if progress.read >= progress.lines:
+        reviewed = f"workers read {whole}, but {plural(len(progress.gaps), 'gap remains', 'gaps remain')}"
+    return f"Scan incomplete: {reviewed}{aside}, and {_standing(flaws, ' so far')}."
 
 
 def _flaw_row(flaw: Flaw, agreement: Agreement) -> str:
@@ -288,18 +161,18 @@ def _flaw_row(flaw: Flaw, agreement: Agreement) -> str:
     return f"{' '.join(filter(None, words))}: {one_line(finding.title)} [{'; '.join(marks)}]"
 
 
-def _gap_rows(gaps: Sequence[Gap], board: Board) -> list[str]:
-    read = {part.gap for part in board.parts if part.covered >= part.part.lines}
-    rows = [
-        f"{'Read, but not finished' if gap in read else 'Not reviewed'}: {clip(gap.what, 200)}: {clip(gap.why, 400)}"
-        for gap in gaps
-    ]
-    return [listing(rows, _LISTED_GAPS, "\n")] if rows else []
+def _gap_rows(progress: Progress) -> str:
+    read = {part.gap for part in progress.parts if part.covered >= part.part.lines}
+    rows = []
+    for gap in progress.gaps:
+        state = "Read, but not finished" if gap in read else "Not reviewed"
+        rows.append(f"{state}: {clip(gap.what, 200)}: {clip(gap.why, 400)}")
+    return listing(rows, _LISTED_GAPS, "\n")
 
 
 def _aside_rows(plan: ScanPlan) -> list[str]:
     groups = [f"{heading} ({len(paths):,})" for heading, paths in plan.not_reviewed.items()]
     rows = [f"In no part: {'; '.join(groups)}."] if groups else []
-    if withheld := plan.left_out.get(WITHHELD):
+    if withheld := plan.today.withheld:
         rows.append(f"{WITHHELD}: {listing([clip(path, 80) for path in withheld], _LISTED_GAPS)}.")
     return rows

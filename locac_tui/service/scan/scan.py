@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.board import Board, Phase, Worker, command_to_go_on, part_states
-from locac_tui.domain.coverage import WITHHELD
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead, ScanStart
 from locac_tui.domain.model import ProviderError
@@ -23,6 +22,7 @@ from locac_tui.findings.credential_leads import credential_leads
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.service.runner import preload_agent
 from locac_tui.service.scan.boards import budgeted
+from locac_tui.service.scan.due import progress_of
 from locac_tui.service.scan.results import digest_of, flaws_of_scan
 from locac_tui.service.scan.sessions import Sessions
 from locac_tui.service.scan.survey import survey
@@ -30,7 +30,6 @@ from locac_tui.service.session import Session, runner_of
 from locac_tui.store.errors import StoreError
 from locac_tui.store.repository import new_id
 from locac_tui.store.workers import stored_workers
-from locac_tui.workspace.walk import walk
 
 if TYPE_CHECKING:
     from locac_tui.service.scan.workers import Workers
@@ -42,10 +41,8 @@ class Scan:
     """Get one from `Scans.start`. A subscriber hears `Changed` whenever `board` is worth reading again."""
 
     def __init__(self, session: Session, plan: ScanPlan, sessions: Sessions, replan: Replan) -> None:
-        self.session, self.plan = (
-            session,
-            plan,
-        )  # the plan is made again once the brief and the window are known
+        self.session = session
+        self.plan = plan  # It is made again once the brief and the window are known.
         self.phase: Phase = "surveying" if plan.needs_survey else "reviewing"
         self.stop, self.wait = session.stop, session.wait
         self._runner, self._sessions, self._replan = runner_of(session), sessions, replan
@@ -80,7 +77,7 @@ class Scan:
             budgeted(spend),
             self._started_at,
             self._challenges,
-            command_to_go_on(self.plan.options.focus, of_change=bool(self.plan.change)),
+            command_to_go_on(self.plan.kind, self.plan.options.focus),
         )
 
     def worker(self, id: str) -> Session | None:
@@ -122,7 +119,8 @@ class Scan:
             fault, unchallenged = str(error), 0
         run = self._ending(fault, unchallenged)
         finished = run.status == "finished"
-        await journal.append(await digest_of(runner, self.plan, self.board, leads, finished=finished))
+        progress = await progress_of(runner.resources, journal, self.plan.source, self.board.parts)
+        await journal.append(await digest_of(runner, self.plan, progress, leads, finished=finished))
         return run
 
     async def _prepare(self) -> None:
@@ -154,18 +152,20 @@ class Scan:
         )
         self._start = ScanStart(
             plan.terms,
-            options.focus,
-            options.passes,
-            options.full,
-            plan.since,
-            plan.lines,
-            plan.reviewed,
-            (*parts,),
-            plan.scope,
-            bool(plan.change),
+            focus=options.focus,
+            passes=options.passes,
+            full=options.full,
+            since=plan.since,
+            lines=plan.lines,
+            reviewed=plan.reviewed,
+            parts=tuple(parts),
+            scope=plan.scope,
+            source=plan.kind.name,
+            part_tokens=plan.part_tokens,
+            own_output=plan.today.own_output,
         )
         target = self._runner.resources.workspace.target
-        raised = await credential_leads(journal, target, plan.left_out.get(WITHHELD, ()))
+        raised = await credential_leads(journal, target, plan.today.withheld)
         known = [*await all_leads(journal), *raised]
         keys, highest = (
             set(map(lead_key, known)),
@@ -189,12 +189,16 @@ class Scan:
         from locac_tui.agent.parts import Openings
         from locac_tui.service.scan.workers import Workers
 
-        target = runner.resources.workspace.target
-        openings = await asyncio.to_thread(
-            lambda: Openings(target, self.plan, (file.path for file in walk(target).files), leads)
-        )
+        openings = Openings(self.plan, leads)
         self._workers = workers = Workers(
-            runner, self._sessions, self._start, openings, self._states, self._budget, self._changed
+            runner,
+            self._sessions,
+            self.plan.source,
+            self._start,
+            openings,
+            self._states,
+            self._budget,
+            self._changed,
         )
         if runner.stopper.requested:
             workers.halt(runner.stopper.reason)

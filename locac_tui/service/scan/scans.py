@@ -4,25 +4,31 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from locac_tui.config.settings import Settings
 from locac_tui.domain import log
 from locac_tui.domain.board import Board
 from locac_tui.domain.brief import Briefs
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Lead, Review
+from locac_tui.domain.facts import Agreement, Lead, Review
 from locac_tui.domain.log import Entry
 from locac_tui.domain.model import ProviderError
-from locac_tui.domain.parts import part_tokens
-from locac_tui.domain.scan import NOT_ENDED, ScanOptions, ScanPlan, terms_of
+from locac_tui.domain.parts import fits_one_session, part_tokens
+from locac_tui.domain.register import Flaw
+from locac_tui.domain.scan import ScanOptions, ScanPlan, terms_of
 from locac_tui.domain.session import INTERACTIVE, SessionInfo, title_from
+from locac_tui.domain.sources import Source
 from locac_tui.provider.catalogue import assumed
 from locac_tui.service.resources import Resources
+from locac_tui.service.reviewers import reviewers_of
 from locac_tui.service.scan.boards import stored_board
 from locac_tui.service.scan.planning import Past, past_of, plan_of
 from locac_tui.service.scan.sessions import Sessions
 from locac_tui.service.session import Session, runner_of
+from locac_tui.service.sources.scope import ScopeSource
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.repository import Repository
-from locac_tui.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from locac_tui.service.scan.scan import Scan
@@ -42,22 +48,38 @@ class Scans:
         """
         from locac_tui.findings.lead_index import all_leads
 
-        leads, info = await all_leads(runner_of(session).journal), session.info
-        return await self._plan(options, info.model, leads, info.id if here else "")
+        leads = await all_leads(runner_of(session).journal)
+        source = ScopeSource(self._resources.workspace, (await briefs_of(self._resources.repository)).scope)
+        return await self._plan(source, options, session.info.model, leads, session.info.id if here else "")
 
     async def plan_change(self, change: Review, focus: str, session: Session) -> ScanPlan | None:
         """A plan that gives the change to workers, if it is too large for the session itself. It needs a key.
 
         `resumes` names the session of this very review, if it was cut short. Its workers go on in any session.
         """
-        from locac_tui.service.scan.change import plan_change
+        from locac_tui.service.sources.change import ChangeSource
 
-        resources, model = self._resources, assumed(session.info.model)
+        resources = self._resources
+        model = assumed(session.info.model)
         with suppress(ProviderError):  # the run will tell of it
             model = await resources.provider.describe(model.id)
         window = model.window_under(resources.settings.context_window)
+        source = ChangeSource(resources.workspace, change)
+        if fits_one_session(await source.whole_tokens(), window):
+            return None
+
+        options = ScanOptions(focus, challenge=False, survey=False)
         within = session.info.id if session.saved else ""
-        return await plan_change(resources, change, focus, session.info.model, window, within)
+        plan = await self._plan(source, options, session.info.model, (), within, window)
+        if plan.resumes and not await self._has_reviewed(plan.resumes, change):
+            return replace(plan, resumes=None)
+        return plan
+
+    async def _has_reviewed(self, session: SessionInfo, change: Review) -> bool:
+        """Whether the session's latest review is of this very change."""
+        history = await self._resources.repository.history(session.id)
+        found = await history.last_fact(Review)
+        return found is not None and (found[1].base, found[1].files) == (change.base, change.files)
 
     async def session_for(self, plan: ScanPlan, session: Session) -> Session:
         """`session`, or else the one in which the plan goes on, opened. It is for a front end with no screen."""
@@ -100,31 +122,35 @@ class Scans:
             raise LocacError("A scan is going on. Wait for it to end, or stop it with Esc in its session.")
         if info.model != plan.model:
             await session.set_model(plan.model)
-        if plan.resumes and plan.resumes.id != info.id and not plan.change:
-            plan = await self._plan(options, plan.model, plan.leads, info.id)
+        if plan.resumes and plan.resumes.id != info.id and not plan.kind.goes_on_anywhere:
+            plan = await self._plan(plan.source, options, plan.model, plan.leads, info.id)
         if plan.parts:
             session.new_budget().require_price(plan.model)
             await resources.provider.ready()  # with no credential, nothing is stored
 
         async def replan(window: int) -> ScanPlan:
-            terms = terms_of(await briefs_of(resources.repository), options.focus, plan.model)
-            if plan.change or (terms, part_tokens(window)) == (plan.terms, plan.part_tokens):
+            terms = terms_of(await briefs_of(resources.repository), options.focus, plan.model, plan.kind)
+            if (terms, part_tokens(window)) == (plan.terms, plan.part_tokens):
                 return plan
-            return await self._plan(options, plan.model, plan.leads, info.id, window)
+            return await self._plan(plan.source, options, plan.model, plan.leads, info.id, window)
 
         scan = Scan(session, plan, self._sessions, replan)
         await _name(session, plan)
-        opening = [_request(plan), log.note("scan", "The scan begins", facts=[NOT_ENDED])]
-        if plan.change:
-            from locac_tui.service.review import review_note
-
-            # A review is incomplete until all of it was shown.
-            opening[1] = await review_note(runner_of(session).journal, resources.workspace, plan.change)
-        elif session.length == 1 and (await session.page(0, 1))[0].text == opening[0].text:
+        opening = [_request(plan), plan.source.opening_note()]
+        if session.length == 1 and (await session.page(0, 1))[0].text == opening[0].text:
             del opening[0]  # it was stored when the brief was drafted
         await runner_of(session).begin(scan.conduct, *opening)
         self._started = {info.id: scan}
         return scan
+
+    async def agreements(self, session: Session, flaws: Sequence[Flaw]) -> dict[str, Agreement]:
+        """How many workers of the session's latest scan found each flaw, by its id."""
+        if session.state.scan is None:
+            return {}
+        reviewers = await reviewers_of(self._resources, runner_of(session).journal)
+        if reviewers is None:
+            return {}
+        return reviewers.agreements(flaws)
 
     def live(self, session: str) -> "Scan | None":
         """The latest scan that this process started, if it was in this session. It may have ended."""
@@ -137,15 +163,23 @@ class Scans:
         return await stored_board(self._resources, session)
 
     async def _plan(
-        self, options: ScanOptions, model: str, leads: Sequence[Lead], within: str, window: int = 0
+        self,
+        source: Source,
+        options: ScanOptions,
+        model: str,
+        leads: Sequence[Lead],
+        within: str,
+        window: int = 0,
     ) -> ScanPlan:
-        repository, workspace = self._resources.repository, self._resources.workspace
+        repository = self._resources.repository
         briefs = await briefs_of(repository)
-        return await plan_for(workspace, repository, briefs, options, model, leads, within, window)
+        settings = self._resources.settings
+        return await plan_for(source, settings, repository, briefs, options, model, leads, within, window)
 
 
 async def plan_for(
-    workspace: Workspace,
+    source: Source,
+    settings: Settings,
     repository: Repository | None,
     briefs: Briefs,
     options: ScanOptions,
@@ -155,19 +189,22 @@ async def plan_for(
     window: int = 0,
 ) -> ScanPlan:
     """Until the server has been asked, the model's window is the one that locac knows of or assumes."""
-    terms = terms_of(briefs, options.focus, model)
-    past = await past_of(repository, terms, options, model, within) if repository else Past()
-    window = window or assumed(model).window_under(workspace.settings.context_window)
-    return await plan_of(workspace, past, briefs, options, model, window, leads)
+    past = Past()
+    if repository:
+        terms = terms_of(briefs, options.focus, model, source.kind)
+        past = await past_of(repository, terms, options, model, within)
+    window = window or assumed(model).window_under(settings.context_window)
+    budget = settings.new_budget()
+    return await plan_of(
+        source, past, briefs, options, model=model, window=window, budget=budget, leads=leads
+    )
 
 
 def _request(plan: ScanPlan) -> Entry:
-    focus = plan.options.focus
-    text = focus if plan.change else f"/scan {focus}".strip()
+    text = plan.kind.request(plan.options.focus)
     return log.prompt(text, command=text.startswith("/") or None)
 
 
 async def _name(session: Session, plan: ScanPlan) -> None:
     if not session.saved and session.info.title in ("", INTERACTIVE):
-        focus = plan.options.focus.strip()
-        await session.rename(title_from(focus if plan.change else f"scan: {focus}" if focus else "scan"))
+        await session.rename(title_from(plan.kind.session_title(plan.options.focus)))

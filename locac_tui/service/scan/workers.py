@@ -22,6 +22,7 @@ from locac_tui.domain.profiles import WORKER
 from locac_tui.domain.refusals import is_written_call, refusal_line
 from locac_tui.domain.scan import lead_key, terms_of
 from locac_tui.domain.session import Run, SessionInfo
+from locac_tui.domain.sources import Source
 from locac_tui.domain.text import listing, plural
 from locac_tui.domain.updates import Crashed, Notice, Stored, ToolStarted, Update
 from locac_tui.domain.usage import Budget
@@ -45,6 +46,7 @@ class Workers:
         self,
         scan: Runner,
         sessions: Sessions,
+        source: Source,
         start: ScanStart,
         openings: Openings,
         states: dict[str, Worker],
@@ -53,9 +55,16 @@ class Workers:
     ) -> None:
         self.running: dict[str, Session] = {}
         self.fault = ""  # one that would hit every part
-        self._scan, self._sessions, self._start, self._states = scan, sessions, start, states
-        self._openings, self._budget, self._changed = openings, budget, changed
-        self._repository, self._target = scan.resources.repository, scan.resources.workspace.target
+        self._scan = scan
+        self._sessions = sessions
+        self._source = source
+        self._start = start
+        self._states = states
+        self._openings = openings
+        self._budget = budget
+        self._changed = changed
+        self._repository = scan.resources.repository
+        self._target = scan.resources.workspace.target
         self._queue = deque[tuple[int, str]]()
         self._begun = defaultdict[str, asyncio.Event](asyncio.Event)
         self._halted, self._failures = "", 0
@@ -201,25 +210,24 @@ class Workers:
     async def _close(self, journal: Journal, part: Part) -> Covered:
         """Only now do the lines count as read: if the worker says so, and their files are as they were given."""
         reviewed, note = await _closing(journal)
-        [(_, assigned)], state = await journal.history.facts(Assigned), journal.state
-        of_change = self._start.of_change
-        given = assigned.reads if of_change else [span.read for span in assigned.spans]
+        [(_, assigned)] = await journal.history.facts(Assigned)
+        given = self._source.lines_read(assigned)
         today = await asyncio.to_thread(contents_of, self._target, {read.path for read in given})
         versions = {file.path: file.version for file in today}
         changed = sorted({read.path for read in given if versions[read.path] != read.version})
         reads = tuple(read for read in given if reviewed and read.path not in changed)
         heard = Briefs.of(fact for _, fact in await journal.history.facts(ProjectBrief))
         covered = Covered(
-            terms_of(heard, self._start.focus, journal.info.model, of_change=of_change),
-            tuple(span for span in assigned.spans if reviewed and span.path not in changed),
-            part.tokens,
-            (*assigned.missed, *changed),
-            tuple(map(refusal_line, state.open_refusals)),
-            tuple([_check_of(lead, journal) for lead in await all_leads(journal)]),
-            reads * of_change,
-            reviewed,
-            part.name,
-            note,
+            terms_of(heard, self._start.focus, journal.info.model, self._source.kind),
+            spans=tuple(span for span in assigned.spans if reviewed and span.path not in changed),
+            tokens=part.tokens,
+            missed=(*assigned.missed, *changed),
+            refused=tuple(map(refusal_line, journal.state.open_refusals)),
+            leads=tuple([_check_of(lead, journal) for lead in await all_leads(journal)]),
+            reads=tuple(read for read in assigned.reads if reviewed and read.path not in changed),
+            reviewed=reviewed,
+            part=part.name,
+            note=note,
         )
         headline = f"The part is reviewed: {plural(covered.lines, 'line')} now count as read"
         if covered.missed:
@@ -238,7 +246,8 @@ class Workers:
             case ToolStarted(call):
                 self._set(session.info.id, activity=call.line)
             case Stored(entry):
-                self._failures *= entry.kind != "reply"
+                if entry.kind == "reply":
+                    self._failures = 0
                 self._set(session.info.id, **_tally(session))
             case Notice(text, "warning"):
                 self._scan.journal.emit(Notice(text, "warning"))
@@ -287,12 +296,6 @@ def _check_of(lead: Lead, journal: Journal) -> LeadCheck:
     state = journal.state
     if (verdict := state.verdict_on(lead.label)) is None:
         return LeadCheck(lead_key(lead))
-    # A confirmed lead's verdict is given twice: on the finding that it became, and then with that label first.
-    twins = (
-        (label, each.reason)
-        for label in state.findings
-        for each in state.verdicts.get(label, ())
-        if verdict.reason == f"It is now {label}. {each.reason}"
-    )
-    label, reason = next(twins, ("", verdict.reason))
-    return LeadCheck(lead_key(lead), verdict.ruling, reason, label)
+    # A confirmed lead's verdict is also given on the finding that it became, there without that finding's name.
+    on_finding = state.verdicts.get(verdict.became) or [verdict]
+    return LeadCheck(lead_key(lead), verdict.ruling, on_finding[0].reason, verdict.became)

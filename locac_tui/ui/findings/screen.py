@@ -10,7 +10,7 @@ from typing import Literal
 from textual import events
 
 from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Citation, Lead, Ruling
+from locac_tui.domain.facts import Agreement, Citation, Lead, Ruling
 from locac_tui.domain.masking import masked
 from locac_tui.domain.places import written_at, written_places
 from locac_tui.domain.register import Flaw
@@ -78,8 +78,7 @@ class FindingsScreen(Picker[Item]):
         self._all: dict[str, Item] = {}
         self._ids: dict[str, str] = {}  # the flaw of each of the session's labels
         self._leads: list[Lead] | None = None
-        scan = session.state.scan
-        self._agreed = {id: each for id, each in scan.agreements.items() if each.of} if scan else {}
+        self._agreed: dict[str, Agreement] = {}
         self._version: object = None
         self._selected: set[str] = set()
         self._order, self._previewed = "severity", ""
@@ -200,7 +199,10 @@ class FindingsScreen(Picker[Item]):
         if self._leads is None:
             self._leads = await self._session.triage.leads()
         waiting = await self._session.triage.waiting_flaws()
-        here = {flaw.id for flaw in [*await self._session.flaws(), *waiting]}
+        own = await self._session.flaws()
+        agreements = await self._project.scans.agreements(self._session, own)
+        self._agreed = {id: each for id, each in agreements.items() if each.of}
+        here = {flaw.id for flaw in [*own, *waiting]}
         items = [
             flaw_item(flaw, is_here=flaw.id in here) for flaw in [*await self._register.flaws(), *waiting]
         ]

@@ -63,8 +63,7 @@ async def propose_change(screen: Shell, plan: ScanPlan) -> None:
 
     dialog = PlanScreen(screen.project, plan, await screen.project.brief(), planner)
     if await dialog.ask(screen.app) is None:
-        base = plan.change.named if plan.change else ""
-        return screen.say(f"The review was not started. /review {base} plans it again.")
+        return screen.say(f"The {plan.kind.job} was not started. {plan.source.command} plans it again.")
     await _start(screen, dialog.plan)
     return await show_board(screen) if plan.parts else None
 

@@ -61,8 +61,7 @@ class PlanScreen(HeadedPicker[Row]):
     """Returns a row if the auditor goes ahead with `plan`."""
 
     def __init__(self, project: Project, plan: ScanPlan, briefs: Briefs, planner: Planner) -> None:
-        title = f"Scan: {plan.options.focus}" if plan.options.focus else "Scan"
-        super().__init__(f"Review of the change since {plan.change.named}" if plan.change else title)
+        super().__init__(plan.source.title(plan.options.focus))
         self.plan, self._briefs = plan, briefs
         self._project, self._planner = project, planner
         self.show_head(_summary(plan))
@@ -80,13 +79,10 @@ class PlanScreen(HeadedPicker[Row]):
             return [[word(item.name, "bold")], [(size, "dim")], *file_lines(subject)]
         if setting := _setting(item):
             return self._brief_lines() if setting == "brief" else paragraph(_SETTINGS[setting][1])
-        advice = (
-            "The review will be incomplete."
-            if self.plan.change
-            else "The scan will be incomplete. !PATH in the brief's scope leaves one out."
-            if item.style == BAD
-            else "No worker is given these. A generated, minified or vendored file comes back if the scope names it."
-        )
+        advice = "No worker is given these. A generated, minified or vendored file comes back if the scope names it."
+        if item.style == BAD:
+            kind = self.plan.kind
+            advice = f"The {kind.job} will be incomplete. {kind.obstacle_advice}".strip()
         return [*paragraph(advice, "dim"), *path_lines(subject)]
 
     async def chosen(self, item: Row) -> None:
@@ -150,7 +146,7 @@ class PlanScreen(HeadedPicker[Row]):
             "full": "yes" if options.full else "no",
         }
         rows = [Row(name, values[setting], setting, "bold") for setting, (name, _) in _SETTINGS.items()]
-        rows = [row for row in rows if not plan.change or row.subject == "jobs"]
+        rows = [row for row in rows if row.subject in plan.kind.settings]
         if gaps := [f"{gap.what}: {gap.why}" for gap in plan.obstacles]:
             rows.append(Row("Cannot be reviewed", f"{len(gaps):,}", gaps, BAD))
         rows += [
