@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from locac_tui.domain.facts import Agreement, ClosingNote, Fact, ScanStart, Span, Verdict
+from locac_tui.domain.log import Entry
 from locac_tui.domain.register import Flaw, Sighting
 from locac_tui.domain.sources import Source
 from locac_tui.service.resources import Resources
 from locac_tui.service.sources import stored_source
 from locac_tui.store import scans as stored
+from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
 from locac_tui.store.workers import closing_notes
 
@@ -70,16 +72,19 @@ class Reviewers:
 
 
 async def reviewers_of(resources: Resources, journal: Journal) -> Reviewers | None:
-    """It is None if the session has given nothing to workers."""
-    history = journal.history
-    found = await history.last_fact(ScanStart)
+    """Those of the session's latest scan. It is None if the session has given nothing to workers."""
+    found = await journal.history.last_fact(ScanStart)
     if found is None:
         return None
     seq, start = found
     source = stored_source(resources.workspace, start, journal.state)
     if source is None:
         return None
-    began = await history.entry(seq)
+    return await reviewers_behind(journal.history, source, start, await journal.history.entry(seq))
+
+
+async def reviewers_behind(history: History, source: Source, start: ScanStart, began: Entry) -> Reviewers:
+    """`began` is the entry that holds `start`."""
     own = set(start.workers)
     finished = await stored.finished_for(history.read, start, imported=bool(began.imported))
     before = [each for each in finished if each.worker in own or each.time <= began.created_at]

@@ -33,7 +33,8 @@ def test_a_scan_logs_each_part_and_prints_its_digest(cli, api):
     assert result["properties"]["agreement"] == {"found": 1, "of": 1}
     sent, again = len(api.requests), cli(*SCAN, "uploads", "--json", "--fail-on", "high")
     facts = [fact["kind"] for line in again.out.splitlines() for fact in json.loads(line).get("facts", ())]
-    assert (again.code, len(api.requests), facts.count("finding")) == (3, sent, 1)
+    assert (again.code, len(api.requests), facts.count("finding")) == (3, sent, 0)
+    assert "V1 high CWE-22 unpack.py:8" in again.out
     assert cli(*SCAN, "--max-cost", "0.001", "--jobs", "1").code == 2
 
 

@@ -216,7 +216,7 @@ async def test_a_second_review_does_not_hide_what_the_first_missed(audits, targe
         await audits.run(live, "Done.")
         assert await live.exit_code() == 1
     live = await audits.reopen(live)
-    assert f"an earlier review, from {base[:12]}, missed 1 changed file (plugin.so)" in await report(
+    assert f"an earlier review, from {base[:12]}, missed 1 changed file (`plugin.so`)" in await report(
         live, "md"
     )
     git(target, "rm", "-q", "plugin.so")

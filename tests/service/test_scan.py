@@ -10,6 +10,7 @@ from locac_tui.domain.board import Worker
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Covered
 from locac_tui.domain.scan import ScanOptions
+from locac_tui.findings.deletion import flaws_lost_with
 from locac_tui.service.scan.workers import Workers
 from tests.support.api import call, http_error, refusal, reply
 from tests.support.audits import entries, repository_of, sql_finding, tar_finding, until, write_files
@@ -85,7 +86,7 @@ async def test_the_session_of_a_scan_holds_its_flaws_and_can_be_talked_to(audits
     assert f"${board.cost.amount:,.2f}" in await report(project)
     assert (await audits.run(session, "The tar flaw.", prompt="Which is worst?")).status == "finished"
     assert "found by 2 of 3" in opening(api.requests[-1])
-    assert len(await project.flaws_going_with(session.info)) == 2
+    assert len(await flaws_lost_with(project.register, session.info.id)) == 2
     assert [flaw.status for flaw in await session.flaws()] == ["unproven", "open"]
 
 
@@ -199,7 +200,7 @@ async def test_a_worker_that_had_answered_when_locac_died_is_not_asked_again(
         with pytest.raises(RuntimeError):
             await running.wait()
     await running.session.close()
-    assert "its scan did not end" in await report(running.session)
+    assert "the scan did not end" in await report(running.session)
     await project.aclose()
     await audits.project(context_window=SMALL)
     done = await scan(audits, jobs=1, survey=False, challenge=False)

@@ -179,7 +179,7 @@ async def test_a_rescan_adds_to_the_store_only_for_what_it_reviewed(audits, api,
         write_files(target, {"README.md": f"# {files:04}\n"})
         before = await fact_bytes()
         session = (await scan(audits, **QUICK)).session
-        assert (await session.coverage()).share == 1
+        assert (await session.coverage()).share == 1 and session.state.scan == ScanOutcome(finished=True)
         return await fact_bytes() - before
 
     usual = await added_by_a_rescan(20)

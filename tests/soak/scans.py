@@ -24,6 +24,7 @@ from tests.support.scans import SMALL, filler, given, scripted
 _SIGNALS = (*[signal.SIGKILL] * 4, signal.SIGINT, signal.SIGHUP)
 _FLAWS = {"unpack.py": tar_finding(), "app/views.py": sql_finding()}
 _FINISHED = "SELECT s.id, f.data FROM facts f JOIN sessions s ON s.key = f.session WHERE f.kind = 'covered'"
+_FOUND = "SELECT DISTINCT json_extract(data, '$.citation.path') FROM facts WHERE kind = 'finding'"
 _SPENT = "SELECT id, input + cache_write + cache_read + output FROM spend JOIN sessions ON key = session"
 
 
@@ -112,7 +113,7 @@ class Trial:
         if wrong := [line for line in lines if self.reviews[line] != self.passes]:
             raise Violation(f"{wrong[0]} had {self.reviews[wrong[0]]} reviews, and not {self.passes}.")
         if self.standing != sorted(_FLAWS):
-            raise Violation(f"The scan's session ends with findings in {self.standing}.")
+            raise Violation(f"The scan ends with findings in {self.standing}.")
 
     def check_life(self, requests):
         """`reviews` and `paid` are still as the process found them."""
@@ -125,12 +126,7 @@ class Trial:
         with checks.copy_of(self.locations.database) as store:
             checks.check_integrity(store)
             finished, spent = store.execute(_FINISHED).fetchall(), dict(store.execute(_SPENT))
-            found = store.execute(
-                "SELECT json_extract(data, '$.citation.path') FROM facts f JOIN sessions s ON s.key = f.session "
-                "WHERE f.kind = 'finding' AND s.key = (SELECT session FROM facts WHERE kind = 'covered' OR "
-                "json_extract(data, '$.finished') ORDER BY id DESC LIMIT 1)"
-            )
-            self.standing = sorted(path for (path,) in found)
+            self.standing = sorted(path for (path,) in store.execute(_FOUND))
         paid = {worker: spent.get(worker) for worker, _ in finished}
         if changed := self.paid.items() - paid.items():
             raise Violation(f"A finished worker was lost, or paid for again: {changed}.")
