@@ -27,19 +27,25 @@ def change_section(reviewed: Reviewed | None) -> str:
     review, unshown = reviewed.review, {each.path for each in reviewed.unshown if not each.obstacle}
     # What was not reviewed comes first, so that the limit never cuts it in favour of what was.
     files = sorted(review.files, key=lambda each: not (each.obstacle or each.path in unshown))
-    rows = [
-        inline(file_line(each)) + " **not shown whole**" * (each.path in unshown)
-        for each in files[:MAX_FILES]
-    ]
-    more = [f"and {plural(len(files) - len(rows), 'more file')}"] * (len(files) > len(rows))
+    rows = []
+    for file in files[:MAX_FILES]:
+        row = inline(file_line(file))
+        if file.path in unshown:
+            row += " **not shown whole**"
+        rows.append(row)
+    if len(files) > MAX_FILES:
+        rows.append(f"and {plural(len(files) - MAX_FILES, 'more file')}")
+    head = code(review.head)
+    if review.uncommitted:
+        head += ", with uncommitted changes"
     facts = [
         f"**Base:** {code(review.base)}, the merge base with {code(review.named)}",
-        f"**Head:** {code(review.head)}{', with uncommitted changes' * review.uncommitted}",
+        f"**Head:** {head}",
         f"**Size:** {size_of(review)}",
         *map(inline, left_out(review)),
     ]
-    shown = "" if reviewed.gaps else "The model was shown every changed line. "
-    return document("## The change", bullets(facts), shown + _RULE, bullets([*rows, *more]))
+    shown = "" if reviewed.gaps else "The model was shown every changed line listed here. "
+    return document("## The change", bullets(facts), shown + _RULE, bullets(rows))
 
 
 def change_notice(reviewed: Reviewed) -> str:

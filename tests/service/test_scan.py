@@ -10,7 +10,6 @@ from locac_tui.domain.board import Worker
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Covered
 from locac_tui.domain.scan import ScanOptions
-from locac_tui.findings.deletion import flaws_lost_with
 from locac_tui.service.scan.workers import Workers
 from tests.support.api import call, http_error, refusal, reply
 from tests.support.audits import entries, repository_of, sql_finding, tar_finding, until, write_files
@@ -86,7 +85,7 @@ async def test_the_session_of_a_scan_holds_its_flaws_and_can_be_talked_to(audits
     assert f"${board.cost.amount:,.2f}" in await report(project)
     assert (await audits.run(session, "The tar flaw.", prompt="Which is worst?")).status == "finished"
     assert "found by 2 of 3" in opening(api.requests[-1])
-    assert len(await flaws_lost_with(project.register, session.info.id)) == 2
+    assert len(await project.flaws_lost_with(session.info)) == 2
     assert [flaw.status for flaw in await session.flaws()] == ["unproven", "open"]
 
 

@@ -21,7 +21,7 @@ from locac_tui.domain.scan import DIGEST, ScanPlan, lead_key, refuted_in_words
 from locac_tui.domain.state import AuditState
 from locac_tui.domain.text import clip, fence, listing, one_line, plural
 from locac_tui.domain.wording import attribution
-from locac_tui.service.reviewers import reviewers_of
+from locac_tui.service.reviewers import Reviewers
 from locac_tui.service.runner import Runner
 from locac_tui.service.scan.due import Progress
 from locac_tui.service.session_flaws import flaws_of_session
@@ -39,11 +39,15 @@ async def flaws_of_scan(runner: Runner) -> tuple[list[Flaw], list[Flaw]]:
 
 
 async def digest_of(
-    runner: Runner, plan: ScanPlan, progress: Progress, leads: Sequence[Lead], *, finished: bool
+    runner: Runner,
+    plan: ScanPlan,
+    progress: Progress,
+    reviewers: Reviewers,
+    leads: Sequence[Lead],
+    *,
+    finished: bool,
 ) -> Entry:
     journal = runner.journal
-    reviewers = await reviewers_of(runner.resources, journal)
-    assert reviewers is not None
     flaws, outside = await flaws_of_scan(runner)
     agreements = reviewers.agreements(flaws)
     flaws.sort(key=lambda flaw: _rank(flaw, agreements[flaw.id]))

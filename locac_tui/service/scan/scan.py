@@ -10,6 +10,7 @@ from locac_tui.domain import log
 from locac_tui.domain.board import Board, Phase, Worker, command_to_go_on, part_states
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead, ScanStart
+from locac_tui.domain.log import Entry
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.scan import ScanPlan, lead_key
 from locac_tui.domain.session import Run
@@ -20,6 +21,7 @@ from locac_tui.domain.updates import Changed, Notice, Subscribers
 from locac_tui.domain.usage import Usage, cost
 from locac_tui.findings.credential_leads import credential_leads
 from locac_tui.findings.lead_index import all_leads
+from locac_tui.service.reviewers import reviewers_behind
 from locac_tui.service.runner import preload_agent
 from locac_tui.service.scan.boards import budgeted
 from locac_tui.service.scan.due import progress_of
@@ -111,7 +113,7 @@ class Scan:
             raise
         except LocacError as error:
             return Run("failed", str(error))
-        leads = await self._begin()
+        began, leads = await self._begin()
         fault = await self._review(leads)
         try:
             unchallenged = 0 if fault else await self._challenge()
@@ -120,7 +122,10 @@ class Scan:
         run = self._ending(fault, unchallenged)
         finished = run.status == "finished"
         progress = await progress_of(runner.resources, journal, self.plan.source, self.board.parts)
-        await journal.append(await digest_of(runner, self.plan, progress, leads, finished=finished))
+        reviewers = await reviewers_behind(journal.history, self.plan.source, self._start, began)
+        await journal.append(
+            await digest_of(runner, self.plan, progress, reviewers, leads, finished=finished)
+        )
         return run
 
     async def _prepare(self) -> None:
@@ -143,9 +148,11 @@ class Scan:
                 runner.journal.emit(Notice(said, "warning"))
         self.plan = await guard(self._replan(described.window_under(resources.settings.context_window)))
 
-    async def _begin(self) -> list[Lead]:
-        """Store the plan, with an id for each worker. Returns the leads, under this session's labels."""
-        plan, options, journal = self.plan, self.plan.options, self._runner.journal
+    async def _begin(self) -> tuple[Entry, list[Lead]]:
+        """Store the plan, with an id for each worker. Returns its entry, and the leads under this session's labels."""
+        plan = self.plan
+        options = plan.options
+        journal = self._runner.journal
         parts = (
             replace(part, workers=part.workers or tuple(new_id() for _ in range(part.passes)))
             for part in plan.parts
@@ -167,19 +174,15 @@ class Scan:
         target = self._runner.resources.workspace.target
         raised = await credential_leads(journal, target, plan.today.withheld)
         known = [*await all_leads(journal), *raised]
-        keys, highest = (
-            set(map(lead_key, known)),
-            max((label_number(lead.label) for lead in known), default=0),
-        )
+        keys = set(map(lead_key, known))
+        highest = max((label_number(lead.label) for lead in known), default=0)
         new = (lead for lead in plan.leads if lead_key(lead) not in keys)
         added = [replace(lead, label=f"L{number}") for number, lead in enumerate(new, highest + 1)]
         [note] = await journal.append(log.note("scan", plan.headline, facts=[*raised, *added, self._start]))
-        self._started_at, self._states = (
-            note.created_at,
-            await stored_workers(journal.repository, self._start),
-        )
+        self._started_at = note.created_at
+        self._states = await stored_workers(journal.repository, self._start)
         self._enter("reviewing")
-        return [*known, *added]
+        return note, [*known, *added]
 
     async def _review(self, leads: list[Lead]) -> str:
         """Returns the fault that stopped it, if any."""
