@@ -256,7 +256,7 @@ async def test_review_in_the_app(audits, api, target, base):
         await screen.press("y", "enter")
         await screen.see("ended, 1 part not done")
         await screen.press("escape")
-        await screen.see("The review has ended, incomplete", "not all was reviewed", "Scan incomplete")
+        await screen.see("The review has ended, incomplete", "its review left gaps", "Scan incomplete")
         assert "untrusted-data" not in screen.text and screen.text.count("Scan incomplete") == 1
         hold.set()
         sent = len(api.requests)
@@ -265,7 +265,7 @@ async def test_review_in_the_app(audits, api, target, base):
         await screen.see("100% of", "· ended")
         await screen.press("escape")
         await screen.see("The review has ended. /findings")
-        assert len(api.requests) == sent + 1 and "not all was reviewed" not in screen.text
+        assert len(api.requests) == sent + 1 and "left gaps" not in screen.text
 
 
 def test_an_empty_diff_needs_no_key_and_spends_nothing(api, target, base, monkeypatch, capfd):

@@ -47,7 +47,7 @@ async def test_nothing_is_sent_before_the_price_and_the_draft_are_seen(audits, a
         await looks(ui, "board", "ended, 1 part not done", "✗ refused", "1 finding")
         assert all(MARKUP in scans.opening(body) for body in openings(api))
         await ui.press("escape")
-        await ui.see("The scan has ended, incomplete", "not all was reviewed")
+        await ui.see("The scan has ended, incomplete", "its scan left gaps")
         await ui.enter("/retry", "Scan: uploads", "1 part to review")
         await ui.press("escape")
         await ui.see("The scan was not started")
