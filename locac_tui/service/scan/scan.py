@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from locac_tui.domain import log
 from locac_tui.domain.board import Board, Phase, Worker, command_to_go_on, part_states
-from locac_tui.domain.coverage import WITHHELD
 from locac_tui.domain.errors import LocacError
 from locac_tui.domain.facts import Lead, ScanStart
+from locac_tui.domain.log import Entry
 from locac_tui.domain.model import ProviderError
 from locac_tui.domain.scan import ScanPlan, lead_key
 from locac_tui.domain.session import Run
@@ -21,8 +21,10 @@ from locac_tui.domain.updates import Changed, Notice, Subscribers
 from locac_tui.domain.usage import Usage, cost
 from locac_tui.findings.credential_leads import credential_leads
 from locac_tui.findings.lead_index import all_leads
+from locac_tui.service.reviewers import reviewers_behind
 from locac_tui.service.runner import preload_agent
 from locac_tui.service.scan.boards import budgeted
+from locac_tui.service.scan.due import progress_of
 from locac_tui.service.scan.results import digest_of, flaws_of_scan
 from locac_tui.service.scan.sessions import Sessions
 from locac_tui.service.scan.survey import survey
@@ -30,7 +32,6 @@ from locac_tui.service.session import Session, runner_of
 from locac_tui.store.errors import StoreError
 from locac_tui.store.repository import new_id
 from locac_tui.store.workers import stored_workers
-from locac_tui.workspace.walk import walk
 
 if TYPE_CHECKING:
     from locac_tui.service.scan.workers import Workers
@@ -42,10 +43,8 @@ class Scan:
     """Get one from `Scans.start`. A subscriber hears `Changed` whenever `board` is worth reading again."""
 
     def __init__(self, session: Session, plan: ScanPlan, sessions: Sessions, replan: Replan) -> None:
-        self.session, self.plan = (
-            session,
-            plan,
-        )  # the plan is made again once the brief and the window are known
+        self.session = session
+        self.plan = plan  # It is made again once the brief and the window are known.
         self.phase: Phase = "surveying" if plan.needs_survey else "reviewing"
         self.stop, self.wait = session.stop, session.wait
         self._runner, self._sessions, self._replan = runner_of(session), sessions, replan
@@ -80,7 +79,7 @@ class Scan:
             budgeted(spend),
             self._started_at,
             self._challenges,
-            command_to_go_on(self.plan.options.focus, of_change=bool(self.plan.change)),
+            command_to_go_on(self.plan.kind, self.plan.options.focus),
         )
 
     def worker(self, id: str) -> Session | None:
@@ -114,7 +113,7 @@ class Scan:
             raise
         except LocacError as error:
             return Run("failed", str(error))
-        leads = await self._begin()
+        began, leads = await self._begin()
         fault = await self._review(leads)
         try:
             unchallenged = 0 if fault else await self._challenge()
@@ -122,7 +121,11 @@ class Scan:
             fault, unchallenged = str(error), 0
         run = self._ending(fault, unchallenged)
         finished = run.status == "finished"
-        await journal.append(await digest_of(runner, self.plan, self.board, leads, finished=finished))
+        progress = await progress_of(runner.resources, journal, self.plan.source, self.board.parts)
+        reviewers = await reviewers_behind(journal.history, self.plan.source, self._start, began)
+        await journal.append(
+            await digest_of(runner, self.plan, progress, reviewers, leads, finished=finished)
+        )
         return run
 
     async def _prepare(self) -> None:
@@ -145,41 +148,41 @@ class Scan:
                 runner.journal.emit(Notice(said, "warning"))
         self.plan = await guard(self._replan(described.window_under(resources.settings.context_window)))
 
-    async def _begin(self) -> list[Lead]:
-        """Store the plan, with an id for each worker. Returns the leads, under this session's labels."""
-        plan, options, journal = self.plan, self.plan.options, self._runner.journal
+    async def _begin(self) -> tuple[Entry, list[Lead]]:
+        """Store the plan, with an id for each worker. Returns its entry, and the leads under this session's labels."""
+        plan = self.plan
+        options = plan.options
+        journal = self._runner.journal
         parts = (
             replace(part, workers=part.workers or tuple(new_id() for _ in range(part.passes)))
             for part in plan.parts
         )
         self._start = ScanStart(
             plan.terms,
-            options.focus,
-            options.passes,
-            options.full,
-            plan.since,
-            plan.lines,
-            plan.reviewed,
-            (*parts,),
-            plan.scope,
-            bool(plan.change),
+            focus=options.focus,
+            passes=options.passes,
+            full=options.full,
+            since=plan.since,
+            lines=plan.lines,
+            reviewed=plan.reviewed,
+            parts=tuple(parts),
+            scope=plan.scope,
+            source=plan.kind.name,
+            part_tokens=plan.part_tokens,
+            own_output=plan.today.own_output,
         )
         target = self._runner.resources.workspace.target
-        raised = await credential_leads(journal, target, plan.left_out.get(WITHHELD, ()))
+        raised = await credential_leads(journal, target, plan.today.withheld)
         known = [*await all_leads(journal), *raised]
-        keys, highest = (
-            set(map(lead_key, known)),
-            max((label_number(lead.label) for lead in known), default=0),
-        )
+        keys = set(map(lead_key, known))
+        highest = max((label_number(lead.label) for lead in known), default=0)
         new = (lead for lead in plan.leads if lead_key(lead) not in keys)
         added = [replace(lead, label=f"L{number}") for number, lead in enumerate(new, highest + 1)]
         [note] = await journal.append(log.note("scan", plan.headline, facts=[*raised, *added, self._start]))
-        self._started_at, self._states = (
-            note.created_at,
-            await stored_workers(journal.repository, self._start),
-        )
+        self._started_at = note.created_at
+        self._states = await stored_workers(journal.repository, self._start)
         self._enter("reviewing")
-        return [*known, *added]
+        return note, [*known, *added]
 
     async def _review(self, leads: list[Lead]) -> str:
         """Returns the fault that stopped it, if any."""
@@ -189,12 +192,16 @@ class Scan:
         from locac_tui.agent.parts import Openings
         from locac_tui.service.scan.workers import Workers
 
-        target = runner.resources.workspace.target
-        openings = await asyncio.to_thread(
-            lambda: Openings(target, self.plan, (file.path for file in walk(target).files), leads)
-        )
+        openings = Openings(self.plan, leads)
         self._workers = workers = Workers(
-            runner, self._sessions, self._start, openings, self._states, self._budget, self._changed
+            runner,
+            self._sessions,
+            self.plan.source,
+            self._start,
+            openings,
+            self._states,
+            self._budget,
+            self._changed,
         )
         if runner.stopper.requested:
             workers.halt(runner.stopper.reason)
