@@ -16,6 +16,7 @@ from locac_tui.agent.brief import tell_of_brief
 from locac_tui.agent.compaction import COMPACT_AT, WARN_AT, Compactor, window_too_small
 from locac_tui.agent.context import Context
 from locac_tui.agent.handouts import keeping_handouts, receipts, unanswered_handouts
+from locac_tui.agent.open_steps import remind_of_open_steps
 from locac_tui.agent.requests import Requester, RunEnded, retrying
 from locac_tui.agent.surroundings import surroundings
 from locac_tui.config.settings import MIN_WINDOW
@@ -79,6 +80,7 @@ class Agent(Struct):
                 await conduct(conversation)
             else:
                 await conversation.take_turn()
+            await conversation.close_plan()
             run = Run("finished")
         except Stopped:
             run = Run("interrupted", self.stopper.reason)
@@ -186,6 +188,11 @@ class Conversation:
             elif not await self._objects_to_ending() and not self._journal.claim_prompts():
                 self._requester.require_unhurried()
                 return
+
+    async def close_plan(self) -> None:
+        """Give the model one more turn if it has ended with steps of its plan open."""
+        if await remind_of_open_steps(self._journal, self._began):
+            await self.take_turn()
 
     async def _store_reply(self, reply: Reply) -> ReplyEntry:
         entry = await self._store(

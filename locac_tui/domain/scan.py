@@ -13,7 +13,7 @@ from locac_tui.domain.facts import Gap, Lead, Part, Refusal, ScanOutcome
 from locac_tui.domain.register import Flaw
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.sources import Kind, Source, Today
-from locac_tui.domain.text import clip, listing, plural
+from locac_tui.domain.text import listing, plural
 
 MAX_JOBS = 64
 MAX_PASSES = 10
@@ -135,16 +135,6 @@ def terms_of(briefs: Briefs, focus: str, model: str, kind: Kind) -> str:
 def lead_key(lead: Lead) -> str:
     """It stays the same from one scan's session to the next, which a label does not."""
     return _digest(lead.scanner, lead.rule, lead.path, f"{lead.start_line}:{lead.column}", lead.message)
-
-
-def gaps_in_words(outcome: ScanOutcome | None) -> list[str]:
-    """Why the scan is incomplete, as `Completeness` words it."""
-    if not (outcome and outcome.gaps):
-        return []
-    if outcome.gaps[0].what == NOT_ENDED.gaps[0].what:
-        return [f"its scan did not end ({GO_ON})"]
-    named = [clip(gap.what, 100) for gap in outcome.gaps]
-    return [f"its scan did not review all of its scope ({listing(named, 3, '; ')})"]
 
 
 def refuted_in_words(flaws: Sequence[Flaw]) -> str:

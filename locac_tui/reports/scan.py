@@ -13,8 +13,7 @@ _NAMED_FILES = 30
 
 
 def gaps_of(report: Report) -> list[Gap]:
-    outcomes = (report.scan, *(each.scan for each in report.sittings))
-    return [gap for outcome in outcomes if outcome for gap in outcome.gaps]
+    return [gap for job in report.jobs for gap in job.pieces_left]
 
 
 def gap_line(gap: Gap) -> str:

@@ -8,6 +8,7 @@ from locac_tui.domain.facts import Lead, Plan, PlanStep, Read, Refusal, Review, 
 from locac_tui.domain.gaps import Job
 from locac_tui.domain.log import PromptEntry
 from locac_tui.domain.session import START, Overview, Run, SessionInfo
+from locac_tui.domain.sources import KINDS
 from locac_tui.findings import credential_leads
 from locac_tui.findings.examined import has_examined
 from locac_tui.findings.lead_index import all_leads
@@ -22,9 +23,12 @@ from locac_tui.workspace.scope import Scope
 
 async def job_of(resources: Resources, journal: Journal, last_run: Run | None, fail_on: str = "") -> Job:
     """Without `fail_on`, the gate is the one under which the last run was started."""
-    review = journal.state.review
-    # A change that only deletes has no line of today's to read, so a review goes by its pieces alone.
-    has_read = bool(review and review.files) or await has_examined(journal, resources.workspace.target)
+    state = journal.state
+    # A review or a scan goes by its pieces alone: its workers do the reading, and a change may only delete.
+    has_pieces = bool(state.review and state.review.files)
+    if state.scan and (scan := await journal.history.last_fact(ScanStart)):
+        has_pieces = has_pieces or scan[1].lines > 0
+    has_read = has_pieces or await has_examined(journal, resources.workspace.target)
     if last_run and not fail_on:
         fail_on = last_run.fail_on
     return Job(
@@ -157,7 +161,7 @@ async def _latest_scan(resources: Resources, overviews: Sequence[Overview]) -> S
     for overview in overviews:
         history = await resources.repository.history(overview.session.id)
         for seq, start in await history.facts(ScanStart, overview.session.boundary + 1):
-            if not start.of_change:
+            if KINDS[start.source].has_scope:
                 scans.append(_Worked((await history.entry(seq)).created_at, overview.session))
     if not scans:
         return None

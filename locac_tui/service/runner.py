@@ -371,13 +371,15 @@ class Runner:
 
     async def _audit(self, attempt: Attempt | None = None) -> bool:
         async def conduct() -> Run:
+            from locac_tui.service.own_review import run_with_review
+
             await self._before_run()
             await self._post_news()
             agent = self._own_agent(attempt.budget if attempt else None)
             if attempt and attempt.turn:
                 await agent.brief(self.permissions.mode)  # as the first attempt was
                 await self._wait_for_turn(attempt.turn)
-            return await agent.run()
+            return await run_with_review(agent)
 
         return await self._run(conduct, preload=True)
 

@@ -9,7 +9,6 @@ from locac_tui.domain.estimate import Spending
 from locac_tui.domain.facts import Assigned, Covered, Fact, Finding, Refusal, ScanOutcome, ScanStart
 from locac_tui.domain.profiles import SCAN_CHALLENGE, WORKER
 from locac_tui.domain.usage import Usage
-from locac_tui.store.history import History
 from locac_tui.store.rows import IS_LISTED, RunQuery, dump, unreadable
 
 F = TypeVar("F", bound=Fact)
@@ -81,22 +80,6 @@ async def unfinished_scan(run: RunQuery, terms: str, within: str = "") -> tuple[
         if not any(kind == ScanStart.kind or _decoded(text, ScanOutcome).finished for kind, text in later):
             return session, _decoded(data, ScanStart)
     return None
-
-
-async def standing_outcome(history: History, start: int) -> ScanOutcome | None:
-    """That of the session's own latest scan, unless a later one has reviewed all of the same scope."""
-    if not (outcome := await history.last_fact(ScanOutcome)) or outcome[0] < start:
-        return None
-    begun = await history.last_fact(ScanStart) if outcome[1].gaps else None
-    if not outcome[1].gaps or (begun and begun[1].of_change):
-        return outcome[1]
-    made_up_for = await history.read(
-        f"SELECT 1 {_OWN_FACTS} WHERE s.key > ? AND json_extract(f.data, '$.scope') IN ('[]', ?) "
-        "AND NOT json_extract(f.data, '$.of_change') AND (SELECT json_extract(data, '$.gaps') FROM facts "
-        "WHERE session = s.key AND kind = ? AND seq > f.seq ORDER BY seq LIMIT 1) = '[]' LIMIT 1",
-        (ScanStart.kind, history.stretches[-1].key, dump(begun[1].scope if begun else ()), ScanOutcome.kind),
-    )
-    return None if made_up_for else outcome[1]
 
 
 async def spending_of_workers(run: RunQuery, model: str) -> list[Spending]:

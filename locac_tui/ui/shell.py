@@ -459,8 +459,7 @@ class Shell(Screen[None]):
 
     async def _tell_how_scan_ended(self, session: Session, run: Run) -> None:
         digest = "" if session is self.session else f" /resume {session.info.short_id} has its digest."
-        of_change = bool(self.scan and self.scan.plan.change)
-        what = "review" if of_change else "scan"
+        what = self.scan.plan.kind.job if self.scan else "scan"
         if run.status != "finished":
             said = f"{what.capitalize()} {run.status}: {run.reason.rstrip('.')}. {how_to_go_on(self.scan)}{digest}"
             self.say(said, "error" if run.status == "failed" else "warning")

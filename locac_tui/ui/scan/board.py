@@ -15,6 +15,7 @@ from locac_tui.domain.usage import Usage, add_usage, cost, dollars
 from locac_tui.service.project import Project
 from locac_tui.service.scan.scan import Scan
 from locac_tui.ui.confirmation import confirm
+from locac_tui.ui.gaps import gap_lines
 from locac_tui.ui.render.labels import flaw_row
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, padded, paragraph, word
 from locac_tui.ui.render.safe import one_line_content
@@ -42,10 +43,12 @@ class BoardScreen(HeadedPicker[int]):
         self._project, self._session, self._board, self._shown = project, session, board, shown
         self._passes: dict[int, int] = {}  # by part, the index of the pass that the auditor chose
         self._due = 0.0
+        self._gaps: list[Line] = []
         self._show_summary()
 
     async def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, self._tick)
+        await self._look_for_gaps()
 
     async def matching(self, query: str) -> Sequence[int]:
         if not query:
@@ -157,18 +160,23 @@ class BoardScreen(HeadedPicker[int]):
             return
         old, number = self._board, self.current
         self._board = board
-        self._show_summary()
+        await self._look_for_gaps()
         is_other = len(board.parts) != len(old.parts)
         if is_other or (self.query_text and await self.matching(self.query_text) != self.items):
             await self.reload(lambda each: each == number)
         changed = number is not None and not is_other and old.parts[number - 1] != board.parts[number - 1]
         self.redraw(preview=changed)
 
+    async def _look_for_gaps(self) -> None:
+        if self._board.phase == "ended":
+            self._gaps = await gap_lines(self._project, self._session)
+        self._show_summary()
+
     def _show_summary(self) -> None:
         elsewhere = self._board.phase != "ended" and self._live is None
         title = f"Board of {self._session.name}" + ", which runs in another terminal" * elsewhere
         self.box.border_title = one_line_content(title, "bold")
-        self.show_head(summary(self._board))
+        self.show_head([*summary(self._board), *self._gaps])
 
     async def _open(self, number: int, *, to_fork: bool) -> None:
         worker, live = self._worker_of(self._part(number)), self._live
