@@ -10,7 +10,7 @@ from locac_tui.domain.coverage import percent
 from locac_tui.domain.facts import Part
 from locac_tui.domain.parts import FIXED_TOKENS
 from locac_tui.domain.text import plural, short_count
-from locac_tui.domain.usage import Budget, Price, Usage, price_of
+from locac_tui.domain.usage import Budget, Price, Spending, Usage, price_of
 
 Number = TypeVar("Number", int, float)
 LEAST_HISTORY = 3  # workers
@@ -27,14 +27,6 @@ class Effort(NamedTuple):
     def growth(self) -> int:
         """The tokens that each request adds to the conversation."""
         return self.read + self.written
-
-
-class Spending(NamedTuple):
-    """What a finished worker used."""
-
-    tokens: int  # of its part
-    usage: Usage
-    is_fork: bool
 
 
 class _Outlook(NamedTuple):

@@ -29,9 +29,7 @@ class Kind(Struct, frozen=True):
     settings: tuple[str, ...] = ("jobs",)  # What the auditor can choose in its plan.
     obstacle_advice: str = ""
     has_scope: bool = False  # It answers for every line and every flaw in a scope.
-    focus_is_request: bool = (
-        False  # Its focus is the whole prompt that began it, and not words after a command.
-    )
+    focus_is_request: bool = False  # Its focus is a whole prompt, and not the words after a command.
     goes_on_anywhere: bool = False  # Its begun workers can go on under another session than their first.
 
     def request(self, focus: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from operator import add
+from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -145,6 +146,14 @@ def plain_name(model: str) -> str:
 
 def price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
     return prices.get(model) or prices.get(plain_name(model))
+
+
+class Spending(NamedTuple):
+    """What a finished worker used."""
+
+    tokens: int  # of its part
+    usage: Usage
+    is_fork: bool
 
 
 class Cost(Struct, frozen=True):

@@ -30,9 +30,8 @@ class Reviewers:
         versions |= {span.path: span.version for worker, span in given if worker in own}
 
         self._spans = defaultdict[str, list[tuple[str, Span]]](list)
-        self._outdated: set[tuple[str, str]] = (
-            set()
-        )  # A worker, and a file that changed after it was given it.
+        # Each is a worker, and a file that changed after it was given it.
+        self._outdated: set[tuple[str, str]] = set()
         self._workers = own
         for worker, span in given:
             if span.version == versions[span.path]:

@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from locac_tui.domain.facts import Read, ScanStart
-from locac_tui.domain.sources import KINDS
 from locac_tui.store.database import Database
 from locac_tui.store.history import History, within
 from locac_tui.store.rows import EXISTS, RunQuery, dump, unreadable
@@ -46,7 +45,7 @@ async def history_reads(database: Database, history: History) -> Reads:
     """Those of a session, and of the workers whose reviews hold for its scans."""
     reads = await _with_reads({}, database.read, history.ranges())
     for seq, start in await history.facts(ScanStart):
-        if not KINDS[start.source].has_scope:
+        if start.source != "scope":
             continue
         is_imported = bool((await history.entry(seq)).imported)
         for finished in await finished_for(database.read, start, imported=is_imported):

@@ -5,10 +5,9 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from locac_tui.domain.estimate import Spending
 from locac_tui.domain.facts import Assigned, Covered, Fact, Finding, Refusal, ScanOutcome, ScanStart
 from locac_tui.domain.profiles import SCAN_CHALLENGE, WORKER
-from locac_tui.domain.usage import Usage
+from locac_tui.domain.usage import Spending, Usage
 from locac_tui.store.rows import IS_LISTED, RunQuery, dump, unreadable
 
 F = TypeVar("F", bound=Fact)

@@ -8,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.domain.brief import Briefs
-from locac_tui.domain.estimate import Spending, estimate_of
+from locac_tui.domain.estimate import estimate_of
 from locac_tui.domain.facts import Lead, Part, Refusal, ScanStart
 from locac_tui.domain.parts import part_tokens
 from locac_tui.domain.scan import ScanOptions, ScanPlan, lead_key, terms_of
 from locac_tui.domain.session import SessionInfo
 from locac_tui.domain.sources import Due, Source, Today, lines_due
-from locac_tui.domain.usage import Budget
+from locac_tui.domain.usage import Budget, Spending
 from locac_tui.service.scan.refusals import Unsettled, by_file, unsettled_refusals
 from locac_tui.store import scans as stored
 from locac_tui.store.repository import Repository
