@@ -17,7 +17,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 
 if TYPE_CHECKING:
     from locac_tui.service.invocation import Invocation

@@ -5,7 +5,7 @@ import os
 import threading
 from pathlib import Path
 
-from locac_tui.domain.scan import ScanOptions
+from locac_tui.review.plan import ScanOptions
 from tests.support.api import ApiServer, call, reply
 from tests.support.app import on_screen
 from tests.support.audits import SAMPLE, Audits, sql_finding, tar_finding, write_files

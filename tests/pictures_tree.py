@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from locac_tui.domain.usage import Usage
+from locac_tui.core.usage import Usage
 from tests.support.api import ApiServer, call, reply
 from tests.support.app import on_screen
 from tests.support.audits import SAMPLE, Audits, sql_finding, tar_finding, upload_evidence, write_files

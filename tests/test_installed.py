@@ -66,7 +66,7 @@ def test_the_app_is_imported_without_the_sdk_or_the_tools():
     late = {
         "anthropic",
         "markdown_it",
-        "locac_tui.tools.registry",
+        "locac_tui.agent.tools.registry",
         "tomlkit",
         "jinja2",
         "starlette",

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from locac_tui import __version__
+from locac_tui.agent.tools.registry import TOOLS
 from locac_tui.config.settings import OPTIONS
 from locac_tui.config.settings_file import parse_settings
 from locac_tui.config.skills import load_skills
 from locac_tui.console import arguments
-from locac_tui.domain.facts import FACT_TYPES
-from locac_tui.tools.registry import TOOLS
+from locac_tui.core.facts import FACT_TYPES
 from locac_tui.ui.app import LocacApp
 from locac_tui.ui.commands import COMMANDS
 from locac_tui.ui.help import PROMPT_KEYS, keys_of

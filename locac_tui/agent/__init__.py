@@ -1,1 +1,1 @@
-"""Internal. The loop that drives the model."""
+"""The loop that drives the model: its context, compaction, requests and memory."""

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from locac_tui.domain import log, prompts
-from locac_tui.domain.brief import MAX_BRIEF, MAX_GLOBS, TOPIC, Briefs, brief_in_words
-from locac_tui.domain.facts import ProjectBrief
-from locac_tui.domain.text import clip, clip_middle
+from locac_tui.core import log, prompts
+from locac_tui.core.brief import MAX_BRIEF, MAX_GLOBS, TOPIC, Briefs, brief_in_words
+from locac_tui.core.facts import ProjectBrief
+from locac_tui.core.text import clip, clip_middle
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.journal import Journal

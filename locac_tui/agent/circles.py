@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from locac_tui.domain.facts import Change
-from locac_tui.domain.log import ResultEntry, ToolCall
+from locac_tui.core.facts import Change
+from locac_tui.core.log import ResultEntry, ToolCall
 
 WARN_AT = 3  # rounds
 END_AT = 8

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from locac_tui.agent.brief import brief_to_restate
 from locac_tui.agent.context import Context, characters_in, estimate, followed_by, shortened, tokens_of
 from locac_tui.agent.requests import Requester, RunEnded
+from locac_tui.agent.tools.tool import lines_that_fit
 from locac_tui.config.settings import MIN_WINDOW
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Read
-from locac_tui.domain.log import CompactionEntry, Entry, NoteEntry, PromptEntry, ReplyEntry, text_block
-from locac_tui.domain.model import Message, ProviderError, Reply, user_message
-from locac_tui.domain.prompts import summary_request
-from locac_tui.domain.refusals import refusal_line
-from locac_tui.domain.text import clip, clip_middle, fence, listing, plural
-from locac_tui.domain.updates import Notice, Progress
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Read
+from locac_tui.core.log import CompactionEntry, Entry, NoteEntry, PromptEntry, ReplyEntry, text_block
+from locac_tui.core.model import Message, ProviderError, Reply, user_message
+from locac_tui.core.prompts import summary_request
+from locac_tui.core.refusals import refusal_line
+from locac_tui.core.text import clip, clip_middle, fence, listing, plural
+from locac_tui.core.updates import Notice, Progress
 from locac_tui.findings.descriptions import case_line, plan_lines
 from locac_tui.store.journal import Journal
-from locac_tui.tools.tool import lines_that_fit
 from locac_tui.workspace.workspace import Workspace
 
 WARN_AT = 0.75

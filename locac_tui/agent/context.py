@@ -5,13 +5,13 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from locac_tui.domain import brief, prompts
-from locac_tui.domain.log import NOTE_PREFIX, Block, CompactionEntry, Entry, NoteEntry, ReplyEntry, text_block
-from locac_tui.domain.model import Counted, Message, user_message
-from locac_tui.domain.profiles import Profile
-from locac_tui.domain.text import clip_middle, fence
+from locac_tui.agent.tools.registry import definitions
+from locac_tui.core import brief, prompts
+from locac_tui.core.log import NOTE_PREFIX, Block, CompactionEntry, Entry, NoteEntry, ReplyEntry, text_block
+from locac_tui.core.model import Counted, Message, user_message
+from locac_tui.core.profiles import Profile
+from locac_tui.core.text import clip_middle, fence
 from locac_tui.store.history import History
-from locac_tui.tools.registry import definitions
 
 _THINKING = ("thinking", "redacted_thinking")
 # These notes are stored after the prompt that causes them, and sent before it: small models answer what is last.

@@ -7,8 +7,8 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from locac_tui.agent.context import Context
-from locac_tui.domain.facts import Assigned, Fact
-from locac_tui.domain.log import NoteEntry, ReplyEntry
+from locac_tui.core.facts import Assigned, Fact
+from locac_tui.core.log import NoteEntry, ReplyEntry
 from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
 

@@ -19,31 +19,31 @@ from locac_tui.agent.handouts import keeping_handouts, receipts, unanswered_hand
 from locac_tui.agent.open_steps import remind_of_open_steps
 from locac_tui.agent.requests import Requester, RunEnded, retrying
 from locac_tui.agent.surroundings import surroundings
+from locac_tui.agent.tools import registry
+from locac_tui.agent.tools.tool import MAX_OUTPUT, ToolContext
 from locac_tui.config.settings import MIN_WINDOW
-from locac_tui.domain import log, prompts
-from locac_tui.domain.choices import Mode
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Briefing, Change, Refusal
-from locac_tui.domain.log import Entry, ReplyEntry, ResultEntry, ToolCall
-from locac_tui.domain.model import Provider, ProviderError, Reply
-from locac_tui.domain.paths import escape_name
-from locac_tui.domain.refusals import (
+from locac_tui.core import log, prompts
+from locac_tui.core.choices import Mode
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Briefing, Change, Refusal
+from locac_tui.core.log import Entry, ReplyEntry, ResultEntry, ToolCall
+from locac_tui.core.model import Provider, ProviderError, Reply
+from locac_tui.core.paths import escape_name
+from locac_tui.core.refusals import (
     arguments_in,
     call_written_as_text,
     is_written_call,
     refusal_line,
     refusals_of,
 )
-from locac_tui.domain.session import Run
-from locac_tui.domain.stopper import Stopped, Stopper
-from locac_tui.domain.text import fence, one_line, plural
-from locac_tui.domain.updates import Changed, Notice, Permissions, ToolStarted
-from locac_tui.domain.usage import Meter
+from locac_tui.core.session import Run
+from locac_tui.core.stopper import Stopped, Stopper
+from locac_tui.core.text import fence, one_line, plural
+from locac_tui.core.updates import Changed, Notice, Permissions, ToolStarted
+from locac_tui.core.usage import Meter
 from locac_tui.findings.register import Register
 from locac_tui.store.errors import StoreError
 from locac_tui.store.journal import Journal
-from locac_tui.tools import registry
-from locac_tui.tools.tool import MAX_OUTPUT, ToolContext
 from locac_tui.workspace.workspace import Workspace
 
 E = TypeVar("E", bound=Entry)

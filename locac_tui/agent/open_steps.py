@@ -1,9 +1,9 @@
 """A plan with an open step makes an audit incomplete, so the model hears of it before its run ends."""
 
-from locac_tui.domain import log
-from locac_tui.domain.facts import Plan
-from locac_tui.domain.log import NoteEntry
-from locac_tui.domain.text import fence, plural
+from locac_tui.core import log
+from locac_tui.core.facts import Plan
+from locac_tui.core.log import NoteEntry
+from locac_tui.core.text import fence, plural
 from locac_tui.store.journal import Journal
 
 _TOPIC = "open steps"

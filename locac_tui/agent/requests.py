@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from locac_tui.agent.context import Harness, tokens_of
 from locac_tui.agent.limiter import LIMITER
-from locac_tui.domain import log
-from locac_tui.domain.events import RunStatus, Spent
-from locac_tui.domain.model import (
+from locac_tui.core import log
+from locac_tui.core.events import RunStatus, Spent
+from locac_tui.core.model import (
     Channel,
     Counted,
     Message,
@@ -23,10 +23,10 @@ from locac_tui.domain.model import (
     Reply,
     Request,
 )
-from locac_tui.domain.session import NO_RETRY, OVER_BUDGET_ADVICE, OVER_COST_ADVICE
-from locac_tui.domain.stopper import Stopped, Stopper
-from locac_tui.domain.updates import Changed, Delta, DraftDropped, Notice, Progress, Update
-from locac_tui.domain.usage import Budget, Usage
+from locac_tui.core.session import NO_RETRY, OVER_BUDGET_ADVICE, OVER_COST_ADVICE
+from locac_tui.core.stopper import Stopped, Stopper
+from locac_tui.core.updates import Changed, Delta, DraftDropped, Notice, Progress, Update
+from locac_tui.core.usage import Budget, Usage
 from locac_tui.store.journal import Journal
 
 T = TypeVar("T")

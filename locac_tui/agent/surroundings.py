@@ -1,8 +1,8 @@
 """What the briefing says of the toolchains and the sandbox."""
 
-from locac_tui.domain.choices import Mode
-from locac_tui.domain.paths import escape_name
-from locac_tui.domain.text import fence
+from locac_tui.core.choices import Mode
+from locac_tui.core.paths import escape_name
+from locac_tui.core.text import fence
 from locac_tui.sandbox.mounts import SCRATCH
 from locac_tui.workspace.workspace import Workspace
 

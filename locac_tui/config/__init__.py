@@ -1,1 +1,1 @@
-"""Internal. Settings and paths. Nothing here is ever read from the target."""
+"""Settings and paths. Nothing here is ever read from the target."""

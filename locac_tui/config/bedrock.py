@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from locac_tui.config.settings import Settings
-from locac_tui.domain.usage import BEDROCK_PRICES, PRICES, plain_name
+from locac_tui.core.usage import BEDROCK_PRICES, PRICES, plain_name
 
 # Bedrock documents Opus 5.6 only with `global.` routing, which may leave the region. The auditor must ask for that.
 DEFAULT_MODEL = "claude-opus-5-5"

@@ -5,7 +5,7 @@ import os
 from locac_tui.config.locations import settings_file
 from locac_tui.config.settings import Settings
 from locac_tui.config.settings_file import parse_settings, read_settings_text
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 
 
 class ExcludeSetting:

@@ -8,8 +8,8 @@ from pathlib import Path
 import platformdirs
 from msgspec import Struct
 
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.paths import escape_name
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.paths import escape_name
 
 
 def settings_folder() -> Path:

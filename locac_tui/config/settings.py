@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from locac_tui.domain.choices import EFFORTS, MODES, Mode
-from locac_tui.domain.paths import split_globs
-from locac_tui.domain.usage import PRICES, Budget, Price
+from locac_tui.core.choices import EFFORTS, MODES, Mode
+from locac_tui.core.paths import split_globs
+from locac_tui.core.usage import PRICES, Budget, Price
 
 DEFAULT_MODEL = "claude-opus-5-6"
 MIN_WINDOW = 8_000

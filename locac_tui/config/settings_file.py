@@ -9,8 +9,8 @@ from typing import Any
 from locac_tui.config.bedrock import with_bedrock_defaults
 from locac_tui.config.locations import absolute, settings_file
 from locac_tui.config.settings import OPTIONS, Settings
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.text import nearest, one_line, valid_unicode
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.text import nearest, one_line, valid_unicode
 from locac_tui.system.atomic import atomic_replace, create_file
 from locac_tui.system.decoding import unicode_text
 from locac_tui.system.folders import make_private

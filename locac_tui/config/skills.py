@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from locac_tui.config.locations import absolute, skills_folder
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.paths import escape_name
-from locac_tui.domain.text import flatten, nearest, one_line, valid_unicode
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.paths import escape_name
+from locac_tui.core.text import flatten, nearest, one_line, valid_unicode
 from locac_tui.system.decoding import unicode_text
 
 MAX_SKILL_BYTES = 64_000

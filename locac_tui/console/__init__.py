@@ -1,1 +1,1 @@
-"""Internal. The plain-text front end, for pipes and scripts."""
+"""The plain-text front end, for pipes and scripts."""

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from locac_tui import __version__
 from locac_tui.console.output import can_draw, write
-from locac_tui.domain.choices import FORMATS, MODES, SEVERITIES
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.text import nearest, one_line
+from locac_tui.core.choices import FORMATS, MODES, SEVERITIES
+from locac_tui.core.errors import LocacError
+from locac_tui.core.text import nearest, one_line
 from locac_tui.service.invocation import Invocation
 
 COMMANDS = {

@@ -15,12 +15,11 @@ from locac_tui.config.settings_file import save_setting, variable_of
 from locac_tui.config.skills import load_skills
 from locac_tui.console.output import columns, is_terminal, say, show, show_progress, write
 from locac_tui.console.run import run
-from locac_tui.domain.choices import format_of
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import SessionInfo, boundary_name, parse_step, refuse_to_delete_parent
-from locac_tui.domain.text import flatten, listing, one_line, plural
-from locac_tui.domain.usage import BEDROCK_PRICES, LONG_PROMPT, PRICES, Price
-from locac_tui.service.files import problems_in_words
+from locac_tui.core.choices import format_of
+from locac_tui.core.errors import LocacError
+from locac_tui.core.session import SessionInfo, boundary_name, parse_step, refuse_to_delete_parent
+from locac_tui.core.text import flatten, listing, one_line, plural
+from locac_tui.core.usage import BEDROCK_PRICES, LONG_PROMPT, PRICES, Price
 from locac_tui.service.invocation import (
     Invocation,
     open_project,
@@ -29,6 +28,7 @@ from locac_tui.service.invocation import (
     telling_of_waits,
 )
 from locac_tui.service.project import Project, Switch
+from locac_tui.sessions.files import problems_in_words
 
 _NAME_WIDTH = 16
 _NO_SESSIONS = 'There are no sessions here yet. Start one: locac "<prompt>"'
@@ -204,7 +204,7 @@ async def export(invocation: Invocation) -> int:
 
 async def import_files(invocation: Invocation) -> int:
     """Import each file, continuing past any that fail."""
-    from locac_tui.jsonl.importer import parents_first
+    from locac_tui.transfer.importer import parents_first
 
     if not invocation.words:
         raise LocacError("import needs one or more files: locac import FILE…")

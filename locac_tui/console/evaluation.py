@@ -12,10 +12,10 @@ import msgspec
 from locac_tui.config.locations import Locations
 from locac_tui.console.output import can_draw, columns, say, show, write
 from locac_tui.console.signals import stop_on_signals
-from locac_tui.domain.choices import format_of
-from locac_tui.domain.clock import now
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.text import clip, flatten, plural, visible
+from locac_tui.core.choices import format_of
+from locac_tui.core.clock import now
+from locac_tui.core.errors import LocacError
+from locac_tui.core.text import clip, flatten, plural, visible
 from locac_tui.evaluation.corpus import SHIPPED, load_corpus
 from locac_tui.evaluation.estimate import plan_in_words, plan_of, plan_page, plan_records
 from locac_tui.evaluation.pages import (
@@ -32,9 +32,9 @@ from locac_tui.evaluation.saved import Scored, as_jsonl, load_result, write_file
 from locac_tui.evaluation.scoring import Result
 from locac_tui.evaluation.summary import compare
 from locac_tui.evaluation.trial import Options, Trial
-from locac_tui.jsonl.records import json_line
 from locac_tui.service.crashes import keep_logs_off_the_terminal
 from locac_tui.service.invocation import Invocation
+from locac_tui.transfer.records import json_line
 
 _BAR = 20  # cells
 

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from locac_tui.console.output import columns, say, show, write
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.masking import masked
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.text import listing, one_line, plural
-from locac_tui.domain.wording import why_it_counts
-from locac_tui.jsonl.records import Record, json_line
+from locac_tui.core.errors import LocacError
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.text import listing, one_line, plural
+from locac_tui.findings.masking import masked
+from locac_tui.findings.wording import why_it_counts
 from locac_tui.service.invocation import Invocation
 from locac_tui.service.project import Project
+from locac_tui.transfer.records import Record, json_line
 
 USAGE = (
     "Usage: locac findings [--json] [--branch ID] [--fail-on SEVERITY] | locac findings set ID STATUS REASON… | "

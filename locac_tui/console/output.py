@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TextIO
 
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.text import visible
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.text import visible
 
 
 class ReaderGone(Exception):

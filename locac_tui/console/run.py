@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING
 from locac_tui.console.output import ReaderGone, is_terminal, say, show, show_progress, write
 from locac_tui.console.signals import stop_on_signals
 from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.gaps import in_words
-from locac_tui.domain.log import Entry, NoteEntry, ResultEntry
-from locac_tui.domain.masking import Masker
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.session import Run, boundary_name
-from locac_tui.domain.text import listing, one_line, plural
-from locac_tui.domain.updates import (
+from locac_tui.core.errors import LocacError
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.log import Entry, NoteEntry, ResultEntry
+from locac_tui.core.session import Run, boundary_name
+from locac_tui.core.text import listing, one_line, plural
+from locac_tui.core.updates import (
     WAITING_FOR_STORE,
     Approval,
     Decision,
@@ -27,15 +25,17 @@ from locac_tui.domain.updates import (
     Stored,
     Update,
 )
-from locac_tui.domain.usage import dollars
-from locac_tui.jsonl.records import Record, event_record, json_line, message_record, session_record
+from locac_tui.core.usage import dollars
+from locac_tui.findings.masking import Masker
+from locac_tui.review.gaps import in_words
 from locac_tui.service.crashes import crash_in_words, keep_logs_off_the_terminal
 from locac_tui.service.invocation import Invocation, add_named_leads, named_change, require_project, start
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.session import Session
+from locac_tui.transfer.records import Record, event_record, json_line, message_record, session_record
 
 if TYPE_CHECKING:
-    from locac_tui.domain.scan import ScanPlan
+    from locac_tui.review.plan import ScanPlan
 
 
 async def run(invocation: Invocation) -> int:

@@ -6,17 +6,17 @@ from contextlib import aclosing
 from locac_tui.console.output import columns, say, show, show_progress, write
 from locac_tui.console.run import Printer, run_in_parts
 from locac_tui.console.scan_progress import plan_notes
-from locac_tui.domain.gaps import in_words
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.scan import GO_ON, ScanPlan, refuted_in_words
-from locac_tui.domain.session import Run
-from locac_tui.domain.text import plural, short_count, visible
-from locac_tui.domain.usage import dollars
-from locac_tui.jsonl.records import json_line
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.session import Run
+from locac_tui.core.text import plural, short_count, visible
+from locac_tui.core.usage import dollars
+from locac_tui.review.gaps import in_words
+from locac_tui.review.plan import GO_ON, ScanPlan, refuted_in_words
 from locac_tui.service.crashes import keep_logs_off_the_terminal
 from locac_tui.service.invocation import Invocation, add_named_leads, require_project, start
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.session import Session
+from locac_tui.transfer.records import json_line
 
 
 async def scan(invocation: Invocation) -> int:

@@ -8,16 +8,16 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from locac_tui.console.output import can_draw, say
-from locac_tui.domain.board import Board, PartState, time_in_words
-from locac_tui.domain.brief import scope_in_words
-from locac_tui.domain.coverage import percent
-from locac_tui.domain.log import NoteEntry
-from locac_tui.domain.scan import DIGEST, ScanPlan
-from locac_tui.domain.session import Run
-from locac_tui.domain.text import clip, inside_fence, listing, plural, visible
-from locac_tui.domain.updates import WAITING_FOR_STORE, Notice, Progress, Stored, Update
-from locac_tui.domain.usage import dollars
-from locac_tui.service.scan.scan import Scan
+from locac_tui.core.brief import scope_in_words
+from locac_tui.core.coverage import percent
+from locac_tui.core.log import NoteEntry
+from locac_tui.core.session import Run
+from locac_tui.core.text import clip, inside_fence, listing, plural, visible
+from locac_tui.core.updates import WAITING_FOR_STORE, Notice, Progress, Stored, Update
+from locac_tui.core.usage import dollars
+from locac_tui.review.board import Board, PartState, time_in_words
+from locac_tui.review.plan import DIGEST, ScanPlan
+from locac_tui.scans.scan import Scan
 
 _REDRAW_SECONDS = 0.25
 _BAR = 20

@@ -5,11 +5,11 @@ import sys
 import termios
 
 from locac_tui.console.output import is_terminal, say
-from locac_tui.domain import log
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.log import Entry
-from locac_tui.domain.prompts import PIPED_INPUT
-from locac_tui.domain.text import fence, plural
+from locac_tui.core import log
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.log import Entry
+from locac_tui.core.prompts import PIPED_INPUT
+from locac_tui.core.text import fence, plural
 from locac_tui.system.decoding import count_lines, decode
 
 MAX_BYTES = 1_000_000

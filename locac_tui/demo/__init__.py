@@ -1,1 +1,1 @@
-"""Internal. The demo: a sample project, and a script in the place of the model."""
+"""The demo: a sample project, and a script in the place of the model."""

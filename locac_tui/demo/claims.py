@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from locac_tui.domain.choices import Severity
-from locac_tui.domain.facts import Ruling
+from locac_tui.core.choices import Severity
+from locac_tui.core.facts import Ruling
 
 
 class Spot(Struct, frozen=True):

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from locac_tui.core.closing import REVIEWED
+from locac_tui.core.log import ResultEntry
+from locac_tui.core.text import one_line
 from locac_tui.demo.claims import CLAIMS, FALSE_ALARM, FLAWS, Claim, Spot
-from locac_tui.domain.closing import REVIEWED
-from locac_tui.domain.log import ResultEntry
-from locac_tui.domain.text import one_line
 
 Call = tuple[str, dict[str, Any]]  # a tool's name and its input
 OPENING_PROMPT = "Map this service: what can an outsider reach?"

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from locac_tui.agent.open_steps import REMINDER
+from locac_tui.core import prompts
+from locac_tui.core.log import NOTE_PREFIX, Entry, ResultEntry
+from locac_tui.core.model import Message, user_message
+from locac_tui.core.text import listing, one_line
 from locac_tui.demo import scenes
 from locac_tui.demo.claims import FALSE_ALARM
 from locac_tui.demo.scenes import Lost, Move, Scene
-from locac_tui.domain import prompts
-from locac_tui.domain.log import NOTE_PREFIX, Entry, ResultEntry
-from locac_tui.domain.model import Message, user_message
-from locac_tui.domain.text import listing, one_line
 
 _SUMMARISE = prompts.summary_request(0, "").partition(".")[0]
 _CHALLENGE = NOTE_PREFIX + prompts.CHALLENGE_TASK.partition("{label}")[0]

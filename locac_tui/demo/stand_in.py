@@ -5,10 +5,10 @@ import re
 import secrets
 
 from locac_tui.agent.context import estimate
+from locac_tui.core.log import Block, text_block
+from locac_tui.core.model import SCRIPTED_MODEL, ModelInfo, OnDelta, OnUsage, ProviderError, Reply, Request
+from locac_tui.core.usage import Usage
 from locac_tui.demo.script import next_move
-from locac_tui.domain.log import Block, text_block
-from locac_tui.domain.model import SCRIPTED_MODEL, ModelInfo, OnDelta, OnUsage, ProviderError, Reply, Request
-from locac_tui.domain.usage import Usage
 
 WORD_SECONDS = 0.02
 CALL_SECONDS = 0.15

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from locac_tui.config.locations import Locations, absolute
 from locac_tui.config.settings import Settings
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.model import SCRIPTED_MODEL
+from locac_tui.core.updates import Approval, Decision
 from locac_tui.demo.scenes import BETTER_PROMPT, FIX_PROMPT, MISLEADING_PROMPT, OPENING_PROMPT
 from locac_tui.demo.stand_in import StandIn
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.model import SCRIPTED_MODEL
-from locac_tui.domain.scan import ScanOptions
-from locac_tui.domain.updates import Approval, Decision
+from locac_tui.review.plan import ScanOptions
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.session import Session
 
 # Its files end in .txt, so that no tool takes the flawed code for locac's own.
 _SAMPLE = Path(__file__).with_name("sample")

@@ -8,11 +8,11 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.paths import escape_name
-from locac_tui.domain.text import one_line
-from locac_tui.workspace.target import Target
-from locac_tui.workspace.walk import walk
+from locac_tui.core.errors import LocacError
+from locac_tui.core.paths import escape_name
+from locac_tui.core.text import one_line
+from locac_tui.target.target import Target
+from locac_tui.target.walk import walk
 
 MAX_BYTES = 500_000_000  # unpacked
 MAX_FILES = 100_000

@@ -10,20 +10,20 @@ from msgspec.structs import asdict, replace
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
-from locac_tui.domain.facts import Finding, Read
-from locac_tui.domain.gaps import in_words
-from locac_tui.domain.scan import ScanOptions
-from locac_tui.domain.session import Run
-from locac_tui.domain.stopper import Stopped, Stopper
-from locac_tui.domain.updates import Stored, Update
-from locac_tui.domain.usage import Budget, Usage
+from locac_tui.core.facts import Finding, Read
+from locac_tui.core.session import Run
+from locac_tui.core.stopper import Stopped, Stopper
+from locac_tui.core.updates import Stored, Update
+from locac_tui.core.usage import Budget, Usage
 from locac_tui.evaluation.archives import Files
 from locac_tui.evaluation.corpus import Span
 from locac_tui.evaluation.releases import unpack
 from locac_tui.evaluation.scoring import Audit, Report
+from locac_tui.review.gaps import in_words
+from locac_tui.review.plan import ScanOptions
 from locac_tui.service.invocation import Invocation
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.session import Session
 
 FOCUS = "This is a package, whose users may pass an outsider's input to it."
 PROMPT = (

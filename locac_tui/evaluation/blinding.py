@@ -5,7 +5,7 @@ from functools import cache
 
 from locac_tui.evaluation.archives import Files
 from locac_tui.evaluation.corpus import SIDES, Pair
-from locac_tui.workspace.globs import Glob
+from locac_tui.target.globs import Glob
 
 _CHANGELOG = r"change[-_]?logs?|release[-_]?notes|relnotes|what[-_]?s[-_]?new"
 _MAYBE_CODE = (

@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.text import nearest, one_line
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.text import nearest, one_line
 from locac_tui.system.decoding import unicode_text
 from locac_tui.system.untyped import dig, list_at, text_at
-from locac_tui.workspace.globs import Glob
+from locac_tui.target.globs import Glob
 
 SHIPPED = Path(__file__).with_name("cases.json")
 MAX_FILE_BYTES = 20_000_000

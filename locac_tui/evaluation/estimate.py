@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from locac_tui.agent.context import Harness
 from locac_tui.config.settings import Settings
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.estimate import estimate_of
-from locac_tui.domain.facts import Part
-from locac_tui.domain.parts import part_tokens
-from locac_tui.domain.profiles import AUDIT
-from locac_tui.domain.scan import ScanOptions
-from locac_tui.domain.text import plural, short_count
-from locac_tui.domain.usage import NEARLY_SPENT, Usage, price_of
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Part
+from locac_tui.core.profiles import AUDIT
+from locac_tui.core.text import plural, short_count
+from locac_tui.core.usage import NEARLY_SPENT, Usage, price_of
 from locac_tui.evaluation.archives import Files
 from locac_tui.evaluation.corpus import SIDES, Malformed, Pair, Side
 from locac_tui.evaluation.pages import Notes, Page, Table, setup_in_words
 from locac_tui.evaluation.releases import require_difference
 from locac_tui.evaluation.trial import Trial
 from locac_tui.provider.catalogue import assumed
+from locac_tui.review.estimate import estimate_of
+from locac_tui.review.parts import part_tokens
+from locac_tui.review.plan import ScanOptions
 
 TOKENS_A_LINE = 18  # with its number; the mean of the shipped cases
 SKIMMED_LINES = 4_000  # what a session reads of a release, for the low figure

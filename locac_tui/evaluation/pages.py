@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from locac_tui.domain.text import clip, flatten, plural, short_count
-from locac_tui.domain.usage import Cost, dollars
+from locac_tui.core.text import clip, flatten, plural, short_count
+from locac_tui.core.usage import Cost, dollars
 from locac_tui.evaluation.saved import Scored, Setup
 from locac_tui.evaluation.scoring import Result
 from locac_tui.evaluation.summary import Comparison, PairedTest, Share, Summary, summary_of

@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.paths import unescape_name
-from locac_tui.domain.text import nearest, one_line
+from locac_tui.core.errors import LocacError
+from locac_tui.core.paths import unescape_name
+from locac_tui.core.text import nearest, one_line
 from locac_tui.evaluation.archives import Files, archive_files, folder_files
 from locac_tui.evaluation.blinding import blinded
 from locac_tui.evaluation.corpus import Pair, Side, spans_of

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.text import one_line
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.text import one_line
 from locac_tui.evaluation.corpus import read_small_file
 from locac_tui.evaluation.scoring import Result
 from locac_tui.evaluation.summary import summary_of
-from locac_tui.jsonl.records import json_line
 from locac_tui.system.atomic import atomic_replace, create_file
 from locac_tui.system.decoding import split_lines
 from locac_tui.system.folders import make_private
+from locac_tui.transfer.records import json_line
 
 
 class Setup(Struct, frozen=True, omit_defaults=True):

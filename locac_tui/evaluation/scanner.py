@@ -6,8 +6,8 @@ import re
 import tempfile
 from pathlib import Path
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.text import one_line
+from locac_tui.core.errors import LocacError
+from locac_tui.core.text import one_line
 from locac_tui.evaluation.archives import Files
 from locac_tui.evaluation.releases import unpack
 from locac_tui.evaluation.scoring import Audit, Report
@@ -16,7 +16,7 @@ from locac_tui.findings.sarif_log import MAX_FILE_BYTES
 from locac_tui.sandbox.process import Process
 from locac_tui.system.decoding import to_text
 from locac_tui.system.programs import trusted_folders
-from locac_tui.workspace.target import Target
+from locac_tui.target.target import Target
 
 SCANNER_SECONDS = 600
 # `head` keeps a runaway scanner from filling the disk, and `tail` lets it log as much as it likes.

@@ -15,10 +15,9 @@ from msgspec.structs import replace
 from locac_tui import __version__
 from locac_tui.agent.context import Harness
 from locac_tui.config.settings import Settings
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.profiles import PROFILES
-from locac_tui.domain.scan import ScanOptions
-from locac_tui.domain.stopper import Stopped, Stopper
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.profiles import PROFILES
+from locac_tui.core.stopper import Stopped, Stopper
 from locac_tui.evaluation.archives import Files
 from locac_tui.evaluation.auditor import FOCUS, PROMPT, Auditor
 from locac_tui.evaluation.corpus import SIDES, Corpus, Malformed, Pair, Side
@@ -27,6 +26,7 @@ from locac_tui.evaluation.saved import Setup, write_file
 from locac_tui.evaluation.scanner import SCANNER_SECONDS, run_scanner
 from locac_tui.evaluation.scoring import Audit, Result, score, score_malformed
 from locac_tui.provider.claude import ClaudeProvider
+from locac_tui.review.plan import ScanOptions
 from locac_tui.service.crashes import log_crash
 from locac_tui.service.invocation import Invocation
 

@@ -1,1 +1,1 @@
-"""Internal. Findings and leads: checked citations, verdicts, coverage and SARIF input."""
+"""Leads, findings, flaws and fixes. `status.py` says whether a flaw counts, and `register.py` has them all."""

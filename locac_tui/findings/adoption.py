@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import (
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import (
     Citation,
     Fact,
 )
-from locac_tui.domain.state import Case
+from locac_tui.core.state import Case
 from locac_tui.findings.findings import Findings
 
 

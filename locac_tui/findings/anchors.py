@@ -6,11 +6,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from locac_tui.domain.facts import WHOLE_FILE, Anchor, Citation, Site
+from locac_tui.core.facts import WHOLE_FILE, Anchor, Citation, Site
 from locac_tui.findings.cited_files import CitedFile
-from locac_tui.workspace.bare_code import BareFile, Function
-from locac_tui.workspace.files import digest
-from locac_tui.workspace.outlines.outline import outlines_of
+from locac_tui.target.bare_code import BareFile, Function
+from locac_tui.target.files import digest
+from locac_tui.target.outlines.outline import outlines_of
 
 _KEPT_LINES = 60  # of a function, on each side of the cited lines
 _KEPT_CHARS = 12_000

@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 
-from locac_tui.domain.facts import (
+from locac_tui.core.facts import (
     Change,
     Citation,
 )
-from locac_tui.domain.snapshots import SnapshotError
+from locac_tui.core.snapshots import SnapshotError
 from locac_tui.findings import citations
 from locac_tui.system.decoding import split_lines
-from locac_tui.workspace.reviewable import reviewable
+from locac_tui.target.reviewable import reviewable
 from locac_tui.workspace.workspace import Workspace
 
 _WORD = re.compile(r"\w")

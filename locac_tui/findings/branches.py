@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Citation, Finding
-from locac_tui.domain.flaws import squeeze
-from locac_tui.workspace.files import read_text
-from locac_tui.workspace.target import Target
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Citation, Finding
+from locac_tui.core.quotes import squeeze
+from locac_tui.target.files import read_text
+from locac_tui.target.target import Target
 
 
 def foreign_among(target: Target, absent: Sequence[Finding]) -> set[Finding]:
@@ -15,7 +15,7 @@ def foreign_among(target: Target, absent: Sequence[Finding]) -> set[Finding]:
     findings = [each for each in absent if each.commit]
     if not findings:
         return set()
-    from locac_tui.workspace.git.repository import current_branch, is_ancestor
+    from locac_tui.git.repository import current_branch, is_ancestor
 
     branch = current_branch(target)
     findings = [each for each in findings if not branch or each.branch != branch]

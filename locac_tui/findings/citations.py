@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Citation
-from locac_tui.domain.flaws import squeeze
-from locac_tui.domain.text import clip, listing, plural
-from locac_tui.domain.wording import Located, Places
-from locac_tui.workspace.files import TextFile, read_text
-from locac_tui.workspace.target import Target
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Citation
+from locac_tui.core.quotes import squeeze
+from locac_tui.core.text import clip, listing, plural
+from locac_tui.findings.wording import Located, Places
+from locac_tui.target.files import TextFile, read_text
+from locac_tui.target.target import Target
 
 MAX_LINES = 200
 MAX_QUOTE_CHARS = 16_000
@@ -36,7 +36,7 @@ def read_at(target: Target, path: str, revision: str = "") -> tuple[TextFile, st
     """The file as a revision has it, and that commit's id; or today's file and ""."""
     if not revision.strip():
         return read_text(target, path), ""
-    from locac_tui.workspace.git.revisions import read_revision
+    from locac_tui.git.revisions import read_revision
 
     return read_revision(target, path, revision)
 

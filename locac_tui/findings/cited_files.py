@@ -9,11 +9,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.workspace.bare_code import BareFile
-from locac_tui.workspace.files import TextFile, text_file
-from locac_tui.workspace.outlines.outline import outlines_of
-from locac_tui.workspace.target import Target
+from locac_tui.core.errors import LocacError
+from locac_tui.target.bare_code import BareFile
+from locac_tui.target.files import TextFile, text_file
+from locac_tui.target.outlines.outline import outlines_of
+from locac_tui.target.target import Target
 
 # A file's times advance in steps, so one that was read this soon after a change may change again unseen.
 _SETTLING_NS = 2_000_000_000

@@ -11,15 +11,15 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from locac_tui.domain.dossier import Cited
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import TOP_LEVEL, WHOLE_FILE, Anchor, Citation
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import TOP_LEVEL, WHOLE_FILE, Anchor, Citation
 from locac_tui.findings.anchors import anchor_of_quote
 from locac_tui.findings.citations import cite, locate_all
 from locac_tui.findings.cited_files import CitedFiles
+from locac_tui.findings.dossier import Cited
 from locac_tui.findings.moves import Lost, Moves
-from locac_tui.workspace.bare_code import Function
-from locac_tui.workspace.target import Target
+from locac_tui.target.bare_code import Function
+from locac_tui.target.target import Target
 
 
 class Survey(NamedTuple):

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 
-from locac_tui.domain.facts import Lead
-from locac_tui.domain.state import label_number
+from locac_tui.core.facts import Lead
+from locac_tui.core.state import label_number
 from locac_tui.findings.lead_index import all_leads
+from locac_tui.git.tracked import tracked_paths
 from locac_tui.store.journal import Journal
-from locac_tui.workspace.git.tracked import tracked_paths
-from locac_tui.workspace.target import Target
+from locac_tui.target.target import Target
 
 SCANNER = "locac"
 RULE = "committed-credential-file"

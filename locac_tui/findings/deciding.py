@@ -6,9 +6,9 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from locac_tui.domain import log
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import (
+from locac_tui.core import log
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import (
     Evidence,
     Finding,
     FlawEdit,
@@ -18,12 +18,12 @@ from locac_tui.domain.facts import (
     Ruling,
     Verdict,
 )
-from locac_tui.domain.register import STATUSES, Flaw, flaw_id, flaw_number
-from locac_tui.domain.text import listing, one_line
+from locac_tui.core.flaw import STATUSES, Flaw, flaw_id, flaw_number
+from locac_tui.core.text import listing, one_line
 from locac_tui.findings.grounds import Grounds, findings_of, site_of
 from locac_tui.findings.register import Register
+from locac_tui.git.head import head_commit
 from locac_tui.store import sightings as stored
-from locac_tui.workspace.commit import head_commit
 
 MAX_REASON = 8_000
 

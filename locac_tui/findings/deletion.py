@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Container
 
-from locac_tui.domain import log
-from locac_tui.domain.choices import is_worse
-from locac_tui.domain.facts import FlawVerdict
-from locac_tui.domain.profiles import KEPT
-from locac_tui.domain.register import Flaw, Sighting
-from locac_tui.domain.session import SessionInfo
+from locac_tui.core import log
+from locac_tui.core.choices import is_worse
+from locac_tui.core.facts import FlawVerdict
+from locac_tui.core.flaw import Flaw, Sighting
+from locac_tui.core.profiles import KEPT
+from locac_tui.core.session import SessionInfo
 from locac_tui.findings.register import Register
 from locac_tui.store import sightings as stored
 from locac_tui.store.repository import new_id

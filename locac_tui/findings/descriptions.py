@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from locac_tui.domain.facts import Citation, Evidence, Finding, Lead, Plan, Search, Verdict
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
-from locac_tui.domain.state import Case
-from locac_tui.domain.text import clip_middle, one_line
-from locac_tui.domain.wording import (
+from locac_tui.core.facts import Citation, Evidence, Finding, Lead, Plan, Search, Verdict
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.state import Case
+from locac_tui.core.text import clip_middle, one_line
+from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms
+from locac_tui.findings.wording import (
     Places,
     attribution,
     cautions,

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from locac_tui.domain.facts import Finding
-from locac_tui.domain.grouping import NEAR_LINES, Known, first_open_to, near_flaws, same_claim
-from locac_tui.domain.masking import masked
-from locac_tui.domain.opinions import Voice
-from locac_tui.domain.register import Flaw, flaw_id
+from locac_tui.core.facts import Finding
+from locac_tui.core.flaw import Flaw, flaw_id
+from locac_tui.core.grouping import NEAR_LINES, Known, first_open_to, near_flaws, same_claim
+from locac_tui.core.opinions import Voice
 from locac_tui.findings.grounds import site_of
+from locac_tui.findings.masking import masked
 from locac_tui.findings.register import Register
+from locac_tui.git.head import head_commit
 from locac_tui.store import sightings as stored
 from locac_tui.store.history import History
 from locac_tui.store.rows import RunQuery
-from locac_tui.workspace.commit import head_commit
-from locac_tui.workspace.files import digest
+from locac_tui.target.files import digest
 
 
 class Enrolled(NamedTuple):
@@ -27,7 +27,7 @@ class Enrolled(NamedTuple):
 
 async def enrol(register: Register, history: History, finding: Finding) -> Enrolled:
     """A near match never joins a cleared flaw. It would either be silenced, or reopen what a person has settled."""
-    from locac_tui.workspace.git.repository import current_branch
+    from locac_tui.git.repository import current_branch
 
     target = register.code.target
     finding = replace(

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import Severity, is_worse, worst_of
-from locac_tui.domain.dossier import Cited
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import (
+from locac_tui.core.choices import Severity, is_worse, worst_of
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import (
     Author,
     Change,
     Citation,
@@ -20,26 +19,27 @@ from locac_tui.domain.facts import (
     Lead,
     Verdict,
 )
-from locac_tui.domain.flaws import squeeze
-from locac_tui.domain.grouping import is_same_code
-from locac_tui.domain.opinions import CLEARING, Voice, voice_of
-from locac_tui.domain.register import Flaw, is_flaw_id
-from locac_tui.domain.state import Case
-from locac_tui.domain.text import listing, one_line
-from locac_tui.domain.wording import Places
+from locac_tui.core.flaw import Flaw, is_flaw_id
+from locac_tui.core.grouping import is_same_code
+from locac_tui.core.opinions import CLEARING, Voice, voice_of
+from locac_tui.core.quotes import squeeze
+from locac_tui.core.state import Case
+from locac_tui.core.text import listing, one_line
 from locac_tui.findings import citations
 from locac_tui.findings.anchors import around
 from locac_tui.findings.authorship import agent_wrote
 from locac_tui.findings.citations import MAX_LINES, cite, locate_all
+from locac_tui.findings.dossier import Cited
 from locac_tui.findings.enrolment import Enrolled, enrol
 from locac_tui.findings.grounds import is_new_to_dismissal, site_of
 from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
 from locac_tui.findings.register import Register
 from locac_tui.findings.support import adds_to_claim
+from locac_tui.findings.wording import Places
 from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
-from locac_tui.workspace.target import Target
+from locac_tui.target.target import Target
 from locac_tui.workspace.workspace import Workspace
 
 MAX_TITLE = 200

@@ -7,20 +7,20 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import SnapshotEvent
-from locac_tui.domain.facts import Anchor, Change, Citation, Read
-from locac_tui.domain.flaws import squeeze
-from locac_tui.domain.snapshots import FileChange, Snapshot, SnapshotError
-from locac_tui.domain.state import Case
-from locac_tui.domain.text import listing
+from locac_tui.core.errors import LocacError
+from locac_tui.core.events import SnapshotEvent
+from locac_tui.core.facts import Anchor, Change, Citation, Read
+from locac_tui.core.quotes import squeeze
+from locac_tui.core.snapshots import FileChange, Snapshot, SnapshotError
+from locac_tui.core.state import Case
+from locac_tui.core.text import listing
 from locac_tui.findings.anchors import bare_file, fix_anchors_in_file
 from locac_tui.findings.findings import Findings
 from locac_tui.findings.grounds import Grounds
 from locac_tui.store.journal import Journal
 from locac_tui.system.decoding import split_lines
-from locac_tui.workspace.files import read_text
-from locac_tui.workspace.reviewable import reviewable
+from locac_tui.target.files import read_text
+from locac_tui.target.reviewable import reviewable
 from locac_tui.workspace.workspace import Workspace
 
 _TRIED = 20  # snapshots that are searched for the flawed lines

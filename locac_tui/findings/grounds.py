@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from locac_tui.domain.dossier import Cited
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Anchor, Citation, Evidence, Finding, Ruling, Site
-from locac_tui.domain.opinions import Voice
-from locac_tui.domain.register import Flaw
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Anchor, Citation, Evidence, Finding, Ruling, Site
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.opinions import Voice
 from locac_tui.findings.anchors import (
     absence_beside_twins,
     absence_of,
@@ -21,6 +20,7 @@ from locac_tui.findings.anchors import (
 )
 from locac_tui.findings.citations import read_at
 from locac_tui.findings.code_today import CodeToday
+from locac_tui.findings.dossier import Cited
 
 Citing = Finding | Evidence
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import is_worse
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import (
+from locac_tui.core.choices import is_worse
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import (
     Author,
     Evidence,
     Fact,
@@ -16,14 +16,14 @@ from locac_tui.domain.facts import (
     Verdict,
     Withdrawal,
 )
-from locac_tui.domain.grouping import is_same_code
-from locac_tui.domain.opinions import Voice, voice_of
-from locac_tui.domain.text import clip, one_line, plural
-from locac_tui.domain.wording import AUTHORS
+from locac_tui.core.grouping import is_same_code
+from locac_tui.core.opinions import Voice, voice_of
+from locac_tui.core.text import clip, one_line, plural
 from locac_tui.findings.descriptions import lead_claim
 from locac_tui.findings.findings import MAX_PROSE, Findings
 from locac_tui.findings.support import adds_to_claim
-from locac_tui.workspace.commit import head_commit
+from locac_tui.findings.wording import AUTHORS
+from locac_tui.git.head import head_commit
 
 
 class Judging:

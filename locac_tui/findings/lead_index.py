@@ -3,7 +3,7 @@
 import asyncio
 from weakref import WeakKeyDictionary
 
-from locac_tui.domain.facts import Lead
+from locac_tui.core.facts import Lead
 from locac_tui.store.journal import Journal
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Lead, Waypoint
-from locac_tui.domain.paths import escape_name
-from locac_tui.domain.state import label_number
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Lead, Waypoint
+from locac_tui.core.paths import escape_name
+from locac_tui.core.state import label_number
 from locac_tui.findings.sarif_log import ScanResult, ScanRun, ScanStep, read_runs
 from locac_tui.findings.sarif_paths import Matcher, PathMatch, Written
-from locac_tui.workspace.files import digest, text_file
-from locac_tui.workspace.target import Target
+from locac_tui.target.files import digest, text_file
+from locac_tui.target.target import Target
 
 NO_PLACE = "(no place given)"
 _SNIPPET_REACH = 200  # lines on either side; it bounds the work for a scan of many results

@@ -8,10 +8,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.workspace.files import read_bytes
-from locac_tui.workspace.target import Target
-from locac_tui.workspace.walk import walk
+from locac_tui.core.errors import LocacError
+from locac_tui.target.files import read_bytes
+from locac_tui.target.target import Target
+from locac_tui.target.walk import walk
 
 _MAX_CANDIDATES = 50
 # On a target so large that a walk takes longer than this, walks get at most a tenth of the time.

@@ -1,13 +1,13 @@
 """Tells a session, as plain text, what people have decided about its flaws. The decisions stay in the project's log."""
 
-from locac_tui.domain import log
-from locac_tui.domain.facts import Heard
-from locac_tui.domain.log import Entry
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.text import fence, listing
-from locac_tui.domain.wording import attribution, why_it_counts
+from locac_tui.core import log
+from locac_tui.core.facts import Heard
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.log import Entry
+from locac_tui.core.text import fence, listing
 from locac_tui.findings.descriptions import finding_line
 from locac_tui.findings.register import Register
+from locac_tui.findings.wording import attribution, why_it_counts
 from locac_tui.store.journal import Journal
 
 

@@ -5,16 +5,16 @@ import hashlib
 import os
 from datetime import datetime
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Anchor
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Anchor
 from locac_tui.findings.anchors import bare_file, fix_anchors_in_file, function_anchor
 from locac_tui.findings.citations import read_at
+from locac_tui.snapshots.repository import Snapshots
 from locac_tui.store.repository import Repository
 from locac_tui.store.upgrade import commit_in_use_at
-from locac_tui.workspace.bare_code import BareFile
-from locac_tui.workspace.files import text_file_of
-from locac_tui.workspace.snapshots.repository import Snapshots
-from locac_tui.workspace.target import Target
+from locac_tui.target.bare_code import BareFile
+from locac_tui.target.files import text_file_of
+from locac_tui.target.target import Target
 
 
 def old_digest(content: bytes | None) -> str:

@@ -6,11 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from locac_tui.domain.ancestry import ForkPoint
-from locac_tui.domain.decisions import Decisions, fingerprints_of
-from locac_tui.domain.dossier import Cited, Dossier, Today, flaw_from, merged_flaw
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import (
+from locac_tui.core.ancestry import ForkPoint
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import (
     Anchor,
     Citation,
     Decision,
@@ -22,17 +20,19 @@ from locac_tui.domain.facts import (
     Verdict,
     Withdrawal,
 )
-from locac_tui.domain.opinions import CLEARING
-from locac_tui.domain.register import Decided, Flaw, Remark, Sighting, flaw_id, flaw_number, worst_first
-from locac_tui.domain.wording import Located, Places
+from locac_tui.core.flaw import Decided, Flaw, Remark, Sighting, flaw_id, flaw_number, worst_first
+from locac_tui.core.opinions import CLEARING
 from locac_tui.findings.branches import foreign_among
 from locac_tui.findings.citations import locate_all
 from locac_tui.findings.code_today import CodeToday
+from locac_tui.findings.decisions import Decisions, fingerprints_of
+from locac_tui.findings.dossier import Cited, Dossier, Today, flaw_from, merged_flaw
+from locac_tui.findings.wording import Located, Places
+from locac_tui.git.head import head_commit
 from locac_tui.store import sightings as stored
 from locac_tui.store.history import OPEN_END, History
 from locac_tui.store.repository import Repository
-from locac_tui.workspace.commit import head_commit
-from locac_tui.workspace.target import Target
+from locac_tui.target.target import Target
 
 
 class Register:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from locac_tui.domain.choices import Severity
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.paths import escape_name
-from locac_tui.domain.text import one_line, plural, valid_unicode, visible
+from locac_tui.core.choices import Severity
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.paths import escape_name
+from locac_tui.core.text import one_line, plural, valid_unicode, visible
 from locac_tui.findings.sarif_paths import Written, is_absolute
 from locac_tui.findings.sarif_ratings import RuleRatings
 from locac_tui.system.decoding import to_text

@@ -9,12 +9,12 @@ from functools import cache, cached_property
 from typing import Literal, NamedTuple
 from urllib.parse import unquote_to_bytes
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.paths import escape_name
-from locac_tui.domain.text import clip, valid_unicode
-from locac_tui.workspace.commit import repository_prefix, repository_root
-from locac_tui.workspace.target import Target
-from locac_tui.workspace.walk import walk
+from locac_tui.core.errors import LocacError
+from locac_tui.core.paths import escape_name
+from locac_tui.core.text import clip, valid_unicode
+from locac_tui.git.head import repository_prefix, repository_root
+from locac_tui.target.target import Target
+from locac_tui.target.walk import walk
 
 MAX_SHOWN_CHARS = 500
 MAX_DEPTH = 40  # of the path endings that are compared

@@ -2,7 +2,7 @@
 
 import re
 
-from locac_tui.domain.choices import SEVERITIES, Severity
+from locac_tui.core.choices import SEVERITIES, Severity
 from locac_tui.system.untyped import dig, item_at, list_at, text_at
 
 _MAX_LABELS = 100

@@ -1,12 +1,12 @@
 """A search as evidence. locac runs it, and keeps what it could not search along with what it found."""
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Citation, Search, SearchGap, SearchHit
-from locac_tui.domain.text import clip
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Citation, Search, SearchGap, SearchHit
+from locac_tui.core.text import clip
 from locac_tui.findings.findings import Findings
-from locac_tui.workspace.grep import GrepResult, LineMatch, grep
-from locac_tui.workspace.target import Target
-from locac_tui.workspace.walk import in_reach
+from locac_tui.target.grep import GrepResult, LineMatch, grep
+from locac_tui.target.target import Target
+from locac_tui.target.walk import in_reach
 
 MAX_HITS = 50
 _NAMED = 5

@@ -1,11 +1,11 @@
 """Which evidence can bear a model's verdict, for a finding or against it."""
 
-from locac_tui.domain.facts import Citation, Evidence
-from locac_tui.domain.opinions import Voice, voice_of
-from locac_tui.domain.searches import why_no_support
+from locac_tui.core.facts import Citation, Evidence
+from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.findings.citations import locate
+from locac_tui.findings.search_wording import why_no_support
 from locac_tui.findings.trials import NOT_STARTED
-from locac_tui.workspace.target import Target
+from locac_tui.target.target import Target
 
 _NEVER_RAN = (None, *NOT_STARTED)  # None if it was stopped
 

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Collection
 from typing import NamedTuple
 
-from locac_tui.domain.facts import CommandRun
-from locac_tui.domain.text import one_line
+from locac_tui.core.facts import CommandRun
+from locac_tui.core.text import one_line
 
 NOT_STARTED = (126, 127)  # the shell's "cannot execute" and "not found"
 _ONLY_LOOK = frozenset(

@@ -11,23 +11,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from locac_tui.domain import log
-from locac_tui.domain.choices import Severity, is_worse, worst_of
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Anchor, Evidence, Fact, Finding, FlawEdit, FlawVerdict, Verdict
-from locac_tui.domain.opinions import CLEARING, Voice, voice_of
-from locac_tui.domain.register import Remark, Sighting, flaw_id
+from locac_tui.core import log
+from locac_tui.core.choices import Severity, is_worse, worst_of
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Anchor, Evidence, Fact, Finding, FlawEdit, FlawVerdict, Verdict
+from locac_tui.core.flaw import Remark, Sighting, flaw_id
+from locac_tui.core.opinions import CLEARING, Voice, voice_of
 from locac_tui.findings.anchors import around, never_holding
 from locac_tui.findings.code_today import CodeToday
 from locac_tui.findings.grounds import Grounds
 from locac_tui.findings.past_code import PastCode, old_digest
 from locac_tui.findings.support import adds_to_claim
+from locac_tui.snapshots.repository import Snapshots
 from locac_tui.store import upgrade as stored
 from locac_tui.store.project_log import ProjectFact, ProjectLog
 from locac_tui.store.repository import Repository
 from locac_tui.store.sightings import read_sightings
-from locac_tui.workspace.files import read_bytes
-from locac_tui.workspace.snapshots.repository import Snapshots
+from locac_tui.target.files import read_bytes
 
 
 async def ground_old_facts(repository: Repository, code: CodeToday, snapshots: Snapshots) -> None:

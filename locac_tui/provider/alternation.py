@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from locac_tui.domain.log import text_block
-from locac_tui.domain.model import Message
+from locac_tui.core.log import text_block
+from locac_tui.core.model import Message
 
 _BETWEEN: Message = {"role": "assistant", "content": [text_block("I have the results.")]}
 

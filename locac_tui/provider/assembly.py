@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from locac_tui.domain.log import Block
-from locac_tui.domain.malformed import malformed_input
-from locac_tui.domain.model import OnDelta, OnUsage, ProviderError, Reply
-from locac_tui.domain.text import valid_json, valid_unicode
-from locac_tui.domain.usage import Usage
+from locac_tui.core.log import Block
+from locac_tui.core.malformed import malformed_input
+from locac_tui.core.model import OnDelta, OnUsage, ProviderError, Reply
+from locac_tui.core.text import valid_json, valid_unicode
+from locac_tui.core.usage import Usage
 from locac_tui.provider.failures import garbled
 from locac_tui.provider.whole_prompt import Receipt
 from locac_tui.system.untyped import count_at, dig, text_at

@@ -6,10 +6,10 @@ from urllib.parse import quote, urlencode
 
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import EFFORTS
-from locac_tui.domain.model import ModelInfo, ProviderError
-from locac_tui.domain.text import valid_unicode
-from locac_tui.domain.usage import plain_name
+from locac_tui.core.choices import EFFORTS
+from locac_tui.core.model import ModelInfo, ProviderError
+from locac_tui.core.text import valid_unicode
+from locac_tui.core.usage import plain_name
 from locac_tui.provider.failures import no_tools, quoted, unknown_model
 from locac_tui.system.untyped import count_at, dig, list_at, text_at
 

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from locac_tui.config.settings import Settings
-from locac_tui.domain.errors import reason_of
-from locac_tui.domain.log import text_block
-from locac_tui.domain.malformed import UnparsedCall
-from locac_tui.domain.model import Message, ModelInfo, OnDelta, OnUsage, ProviderError, Reply, Request
-from locac_tui.domain.text import valid_unicode
-from locac_tui.domain.usage import Usage
+from locac_tui.core.errors import reason_of
+from locac_tui.core.log import text_block
+from locac_tui.core.malformed import UnparsedCall
+from locac_tui.core.model import Message, ModelInfo, OnDelta, OnUsage, ProviderError, Reply, Request
+from locac_tui.core.text import valid_unicode
+from locac_tui.core.usage import Usage
 from locac_tui.provider import catalogue
 from locac_tui.provider.alternation import alternating
 from locac_tui.provider.assembly import Assembly

@@ -10,7 +10,7 @@ from typing import Any
 import anthropic
 import httpx2
 
-from locac_tui.domain.model import ProviderError
+from locac_tui.core.model import ProviderError
 from locac_tui.provider import failures, services
 from locac_tui.provider.proxies import Router
 from locac_tui.provider.services import Service

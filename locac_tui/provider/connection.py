@@ -16,8 +16,8 @@ import anthropic
 import httpx2
 from msgspec.structs import replace
 
-from locac_tui.domain.errors import reason_of
-from locac_tui.domain.model import ProviderError
+from locac_tui.core.errors import reason_of
+from locac_tui.core.model import ProviderError
 from locac_tui.provider import failures, services
 from locac_tui.provider.clients import USERINFO, keys_of, make_client
 from locac_tui.provider.proxies import Router

@@ -7,10 +7,10 @@ from email.utils import mktime_tz, parsedate_tz
 
 from msgspec import Struct
 
-from locac_tui.domain.malformed import UnparsedCall
-from locac_tui.domain.model import ProviderError
-from locac_tui.domain.text import listing, one_line, visible
-from locac_tui.domain.usage import plain_name
+from locac_tui.core.malformed import UnparsedCall
+from locac_tui.core.model import ProviderError
+from locac_tui.core.text import listing, one_line, visible
+from locac_tui.core.usage import plain_name
 from locac_tui.provider.services import Service
 from locac_tui.system.untyped import count_at, text_at
 

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from locac_tui.domain.errors import reason_of
-from locac_tui.domain.model import ProviderError
+from locac_tui.core.errors import reason_of
+from locac_tui.core.model import ProviderError
 
 # As in the SDK's own transport: a router may otherwise drop a connection on which a slow server is silent.
 _KEEP_ALIVE = [

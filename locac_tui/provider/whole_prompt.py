@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from locac_tui.config.settings import MIN_WINDOW
-from locac_tui.domain.model import ProviderError, Request
-from locac_tui.domain.usage import Usage
+from locac_tui.core.model import ProviderError, Request
+from locac_tui.core.usage import Usage
 from locac_tui.provider.catalogue import LookUp
 from locac_tui.provider.failures import no_tools
 from locac_tui.system.untyped import count_at, list_at, text_at

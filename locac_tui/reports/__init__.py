@@ -1,1 +1,1 @@
-"""Internal. The Markdown and SARIF reports. Pure formatting: nothing here reads the target or the store."""
+"""Reports: what they say, and each format that they are written in."""

@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from locac_tui.domain.facts import Citation
-from locac_tui.domain.text import clip_middle, one_line, visible
-from locac_tui.domain.wording import Places, citation_today
+from locac_tui.core.facts import Citation
+from locac_tui.core.text import clip_middle, one_line, visible
+from locac_tui.findings.wording import Places, citation_today
 from locac_tui.reports import markup
 from locac_tui.reports.markdown import MAX_LINE_CHARS, MAX_PROSE_CHARS
 from locac_tui.system.lexing import lexed

@@ -14,12 +14,13 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from locac_tui.domain import searches, wording
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.coverage import percent
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.text import clip_middle, one_line, plural
-from locac_tui.domain.usage import dollars
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.coverage import percent
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.text import clip_middle, one_line, plural
+from locac_tui.core.usage import dollars
+from locac_tui.findings import search_wording as searches
+from locac_tui.findings import wording
 from locac_tui.reports import fragments, markdown
 from locac_tui.reports.report import Report
 from locac_tui.reports.weaknesses import cwe_title

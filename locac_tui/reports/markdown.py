@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from locac_tui import __version__
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.coverage import LAPSED, REASONS, WITHHELD, Coverage, percent
-from locac_tui.domain.facts import Citation, Evidence, Lead, Refusal, Verdict
-from locac_tui.domain.refusals import refusal_line
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.reviews import BY_HAND
-from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
-from locac_tui.domain.session import boundary_name
-from locac_tui.domain.text import clip_middle, listing, one_line, plural
-from locac_tui.domain.usage import dollars
-from locac_tui.domain.wording import (
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.coverage import LAPSED, REASONS, WITHHELD, Coverage, percent
+from locac_tui.core.facts import Citation, Evidence, Lead, Refusal, Verdict
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.hand_reviews import BY_HAND
+from locac_tui.core.refusals import refusal_line
+from locac_tui.core.session import boundary_name
+from locac_tui.core.text import clip_middle, listing, one_line, plural
+from locac_tui.core.usage import dollars
+from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms
+from locac_tui.findings.wording import (
     Places,
     attribution,
     cautions,

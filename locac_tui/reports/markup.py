@@ -10,7 +10,7 @@ from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from locac_tui.domain.text import flatten, visible
+from locac_tui.core.text import flatten, visible
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.coverage import Coverage, percent
-from locac_tui.domain.facts import Finding, Lead, PlanStep, Refusal, ScanOutcome, Verdict
-from locac_tui.domain.gaps import Job, gaps_of, in_words
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.review import Reviewed, size_of
-from locac_tui.domain.session import Run, SessionInfo, without_advice
-from locac_tui.domain.text import listing, plural
-from locac_tui.domain.usage import Cost, Usage
-from locac_tui.domain.wording import AUTHORS, Places, citation_today
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.coverage import Coverage, percent
+from locac_tui.core.facts import Finding, Lead, PlanStep, Refusal, ScanOutcome, Verdict
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.session import Run, SessionInfo, without_advice
+from locac_tui.core.text import listing, plural
+from locac_tui.core.usage import Cost, Usage
+from locac_tui.findings.wording import AUTHORS, Places, citation_today
+from locac_tui.git.change_text import Reviewed, size_of
+from locac_tui.review.gaps import Job, gaps_of, in_words
 
 SCRIPTED = (
     "This is a demonstration. A scripted stand-in wrote it, not a model, "

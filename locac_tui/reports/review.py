@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from locac_tui.domain.facts import Citation
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.review import Reviewed, file_line, left_out, size_of, span_of
-from locac_tui.domain.text import plural, visible
+from locac_tui.core.facts import Citation
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.text import plural, visible
+from locac_tui.git.change_text import Reviewed, file_line, left_out, size_of, span_of
 from locac_tui.reports.markup import bullets, code, document, inline
 
 MAX_FILES = 200

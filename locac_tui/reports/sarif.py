@@ -6,17 +6,17 @@ from typing import Any
 from urllib.parse import quote
 
 from locac_tui import __version__
-from locac_tui.domain.choices import Severity
-from locac_tui.domain.coverage import percent
-from locac_tui.domain.facts import Citation, Evidence, Lead, Waypoint
-from locac_tui.domain.paths import unescape_name
-from locac_tui.domain.refusals import refusal_line
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.reviews import ByHand
-from locac_tui.domain.searches import hit_lines, search_outcome, search_terms
-from locac_tui.domain.text import clip, clip_middle, listing, one_line, plural, visible
-from locac_tui.domain.usage import Cost
-from locac_tui.domain.wording import (
+from locac_tui.core.choices import Severity
+from locac_tui.core.coverage import percent
+from locac_tui.core.facts import Citation, Evidence, Lead, Waypoint
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.hand_reviews import ByHand
+from locac_tui.core.paths import unescape_name
+from locac_tui.core.refusals import refusal_line
+from locac_tui.core.text import clip, clip_middle, listing, one_line, plural, visible
+from locac_tui.core.usage import Cost
+from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms
+from locac_tui.findings.wording import (
     Places,
     attribution,
     cautions,

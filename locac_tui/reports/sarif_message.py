@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from locac_tui.domain.text import clip, visible
+from locac_tui.core.text import clip, visible
 
 MAX_MESSAGE_CHARS = 1_024
 

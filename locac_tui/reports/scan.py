@@ -1,10 +1,10 @@
 """What a report says of a scan: the parts that it did not review, and how many workers found each flaw."""
 
-from locac_tui.domain.closing import MAX_NOTE
-from locac_tui.domain.facts import Agreement, Gap
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.session import without_advice
-from locac_tui.domain.text import clip, listing, plural
+from locac_tui.core.closing import MAX_NOTE
+from locac_tui.core.facts import Agreement, Gap
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.session import without_advice
+from locac_tui.core.text import clip, listing, plural
 from locac_tui.reports.markup import bullets, code, document, inline, prose
 from locac_tui.reports.report import UNCHECKED, Report
 

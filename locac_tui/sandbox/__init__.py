@@ -1,1 +1,1 @@
-"""Internal. Runs shell commands inside bubblewrap."""
+"""Runs shell commands inside bubblewrap."""

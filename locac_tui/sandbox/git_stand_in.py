@@ -11,7 +11,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from locac_tui.system.folders import make_private
 
 _WHY = (

@@ -15,8 +15,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.text import one_line
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.text import one_line
 from locac_tui.sandbox.caps import MEASURE_EVERY_S, CapName, Meter
 
 StopCause = Literal["", "timeout", "output"] | CapName

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from locac_tui.domain.errors import reason_of
-from locac_tui.domain.text import one_line, valid_unicode
+from locac_tui.core.errors import reason_of
+from locac_tui.core.text import one_line, valid_unicode
 from locac_tui.sandbox.caps import Caps, Meter, caps_for
 from locac_tui.sandbox.etc import EtcCopy
 from locac_tui.sandbox.git_stand_in import git_note, git_stand_in

@@ -1,1 +1,1 @@
-"""Internal. The checks of `locac selftest`."""
+"""The checks of `locac selftest`."""

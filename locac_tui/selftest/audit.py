@@ -6,17 +6,17 @@ from contextlib import suppress
 
 from locac_tui.config.settings import Settings
 from locac_tui.config.skills import load_skills
+from locac_tui.core.errors import LocacError
+from locac_tui.core.model import ProviderError
+from locac_tui.core.session import START
+from locac_tui.core.text import plural
 from locac_tui.demo.claims import FLAWS
 from locac_tui.demo.scenes import BETTER_PROMPT
 from locac_tui.demo.tour import demo_project
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.model import ProviderError
-from locac_tui.domain.session import START
-from locac_tui.domain.text import plural
 from locac_tui.provider.claude import ClaudeProvider
 from locac_tui.selftest.check import Lacking, scratch, scratch_workspace
 from locac_tui.system.programs import find_program
-from locac_tui.workspace.grep import grep
+from locac_tui.target.grep import grep
 from locac_tui.workspace.workspace import Workspace
 
 _SECONDS = 20

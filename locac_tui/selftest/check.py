@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from locac_tui.config.locations import Locations, absolute
 from locac_tui.config.settings import Settings
-from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.core.errors import LocacError, reason_of
 from locac_tui.workspace.workspace import Workspace
 
 

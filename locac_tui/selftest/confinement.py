@@ -12,8 +12,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from locac_tui.config.settings import Settings
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.text import listing, one_line
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.text import listing, one_line
 from locac_tui.selftest.check import Lacking, scratch, scratch_workspace
 from locac_tui.system.folders import make_private
 from locac_tui.workspace.guards import unseen_paths

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 from locac_tui.agent.context import Harness
 from locac_tui.agent.requests import request_for, retirement_warning, retrying
 from locac_tui.config.settings import Settings
-from locac_tui.domain import log
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.model import Message, ModelInfo, Reply, user_message
-from locac_tui.domain.profiles import AUDIT
-from locac_tui.domain.stopper import Stopper
-from locac_tui.domain.text import one_line, plural, visible
-from locac_tui.domain.updates import Notice, Update
-from locac_tui.domain.usage import Usage, price_of
+from locac_tui.core import log
+from locac_tui.core.errors import LocacError
+from locac_tui.core.model import Message, ModelInfo, Reply, user_message
+from locac_tui.core.profiles import AUDIT
+from locac_tui.core.stopper import Stopper
+from locac_tui.core.text import one_line, plural, visible
+from locac_tui.core.updates import Notice, Update
+from locac_tui.core.usage import Usage, price_of
 from locac_tui.provider.claude import ClaudeProvider
 from locac_tui.selftest.check import Check, Lacking, attempt
 

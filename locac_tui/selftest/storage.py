@@ -6,14 +6,14 @@ import shutil
 from contextlib import ExitStack, aclosing
 from pathlib import Path
 
+from locac_tui.agent.historia import look_up
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
-from locac_tui.domain import log
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.model import SCRIPTED_MODEL
-from locac_tui.domain.session import SessionInfo
-from locac_tui.domain.text import listing, one_line
-from locac_tui.historia import look_up
+from locac_tui.core import log
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.model import SCRIPTED_MODEL
+from locac_tui.core.session import SessionInfo
+from locac_tui.core.text import listing, one_line
 from locac_tui.selftest.check import scratch, scratch_workspace
 from locac_tui.service.project import Project
 from locac_tui.store.errors import StoreError

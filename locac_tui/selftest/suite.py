@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 
 from locac_tui.config.locations import Locations, settings_file
 from locac_tui.config.settings import Settings
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from locac_tui.selftest import audit, confinement, live, storage
 from locac_tui.selftest.check import Check, attempt
 from locac_tui.service.invocation import Invocation

@@ -1,1 +1,1 @@
-"""Internal. Use cases: all that a front end calls."""
+"""Where a front end starts: `project.py` opens a project, and leads to everything else."""

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from locac_tui import __version__
 from locac_tui.config.locations import log_folder
-from locac_tui.domain.clock import now
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.clock import now
+from locac_tui.core.errors import LocacError
 from locac_tui.system.folders import make_private
 
 MAX_LOG_BYTES = 1_000_000

@@ -7,16 +7,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from locac_tui.config.locations import Locations
-from locac_tui.domain.brief import Briefs, require_within_limits
-from locac_tui.domain.facts import Lead, ProjectBrief
-from locac_tui.domain.scan import ScanPlan
-from locac_tui.service.brief import read_brief_file
+from locac_tui.core.brief import Briefs, require_within_limits
+from locac_tui.core.facts import Lead, ProjectBrief
+from locac_tui.coverage.scope import checked_scope
+from locac_tui.review.plan import ScanPlan
+from locac_tui.review.sources.scope import ScopeSource
+from locac_tui.scans.scans import plan_for
 from locac_tui.service.invocation import Invocation, is_absent, refuse_expanded_glob
-from locac_tui.service.scan.scans import plan_for
-from locac_tui.service.sources.scope import ScopeSource
+from locac_tui.sessions.brief import read_brief_file
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.repository import Repository
-from locac_tui.workspace.scope import checked_scope
 from locac_tui.workspace.workspace import Workspace
 
 

@@ -13,19 +13,19 @@ from msgspec.structs import replace
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
 from locac_tui.config.settings_file import load_settings
-from locac_tui.domain.brief import brief_in_words, scope_in_words
-from locac_tui.domain.choices import Mode
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Review
-from locac_tui.domain.review import nothing_to_review, warnings_of
-from locac_tui.domain.session import INTERACTIVE, SessionInfo
-from locac_tui.domain.updates import Progress, Update
-from locac_tui.service.other_stores import hints_at_other_stores, require_no_earlier_store
+from locac_tui.core.brief import brief_in_words, scope_in_words
+from locac_tui.core.choices import Mode
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Review
+from locac_tui.core.session import INTERACTIVE, SessionInfo
+from locac_tui.core.updates import Progress, Update
+from locac_tui.git.change_text import nothing_to_review, warnings_of
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.other_stores import hints_at_other_stores, require_no_earlier_store
+from locac_tui.sessions.session import Session
 
 if TYPE_CHECKING:
-    from locac_tui.domain.scan import ScanOptions
+    from locac_tui.review.plan import ScanOptions
 
 Teller = Callable[[str], None]
 
@@ -75,7 +75,7 @@ class Invocation(Struct, frozen=True):
 
     @property
     def scan_options(self) -> "ScanOptions":
-        from locac_tui.domain.scan import ScanOptions
+        from locac_tui.review.plan import ScanOptions
 
         counts = {name: given for name in ("jobs", "passes") if (given := getattr(self, name)) is not None}
         return ScanOptions(self.prompt, **counts, full=self.full, challenge=not self.no_challenge)
@@ -194,7 +194,7 @@ async def set_named_brief(project: Project, invocation: Invocation, tell: Teller
     """Save what `--brief` and `--scope` give. The part that is not given stays as it was."""
     if not (invocation.brief or invocation.scope):
         return
-    from locac_tui.service.brief import read_brief_file
+    from locac_tui.sessions.brief import read_brief_file
 
     refuse_expanded_glob(invocation)
     text = read_brief_file(invocation.brief) if invocation.brief else None

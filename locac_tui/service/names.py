@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from locac_tui.domain.session import INTERACTIVE, START, Overview, SessionInfo, has_fork_title
-from locac_tui.domain.steps import REPEATABLE
+from locac_tui.core.session import INTERACTIVE, START, Overview, SessionInfo, has_fork_title
+from locac_tui.core.steps import REPEATABLE
 
 if TYPE_CHECKING:
     from locac_tui.service.project import Project
-    from locac_tui.service.view import SessionView
+    from locac_tui.sessions.view import SessionView
 
 _FORK_TITLE = re.compile(r"fork @(\d+|start) of ")
 

@@ -9,30 +9,30 @@ from typing import Generic, NamedTuple, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from locac_tui.agent.historia import Found, find_hits
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
-from locac_tui.domain.board import Board
-from locac_tui.domain.coverage import Coverage
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Verdict
-from locac_tui.domain.log import Entry, ReplyEntry, ToolCall
-from locac_tui.domain.masking import Masker, Value
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.search import SearchField
-from locac_tui.domain.session import SessionInfo
-from locac_tui.domain.text import clip
-from locac_tui.historia import Found, find_hits
+from locac_tui.core.coverage import Coverage
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Verdict
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.log import Entry, ReplyEntry, ToolCall
+from locac_tui.core.search import SearchField
+from locac_tui.core.session import SessionInfo
+from locac_tui.core.text import clip
+from locac_tui.findings.masking import Masker, Value
+from locac_tui.reports.gathering import project_report, session_report
 from locac_tui.reports.report import Report
-from locac_tui.service.changes import Changes
+from locac_tui.resources import Resources
+from locac_tui.review.board import Board
 from locac_tui.service.project import Project
-from locac_tui.service.reports import project_report, session_report
-from locac_tui.service.resources import Resources
-from locac_tui.service.source import TextFile
-from locac_tui.service.tree import Standing
+from locac_tui.sessions.source import TextFile
+from locac_tui.sessions.tree import Standing
 from locac_tui.store import pulse
 from locac_tui.store.repository import Repository
+from locac_tui.target.target import Withheld
+from locac_tui.workspace.changes import Changes
 from locac_tui.workspace.edits import is_in_git_folder
-from locac_tui.workspace.target import Withheld
 
 T = TypeVar("T")
 FRESH_SECONDS = 2.0  # how long the files are taken to be as they were last seen

@@ -10,23 +10,23 @@ from weakref import WeakSet
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
-from locac_tui.domain.brief import Briefs
-from locac_tui.domain.choices import Mode
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import ProjectBrief
-from locac_tui.domain.model import Provider
-from locac_tui.domain.paths import escape_name
-from locac_tui.domain.search import match_expression, snippet, terms_of
-from locac_tui.domain.session import Overview, SessionInfo, checked_title
-from locac_tui.domain.snapshots import SnapshotError
-from locac_tui.domain.steps import MAX_ATTEMPTS
-from locac_tui.service.files import RestoreOffer
-from locac_tui.service.other_stores import leave_marker
-from locac_tui.service.resources import Resources
-from locac_tui.service.runner import Attempt, has_begun
-from locac_tui.service.session import Session
-from locac_tui.service.stage import NOT_ON_SCREEN, Stage
-from locac_tui.service.view import SessionView
+from locac_tui.core.brief import Briefs
+from locac_tui.core.choices import Mode
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import ProjectBrief
+from locac_tui.core.model import Provider
+from locac_tui.core.paths import escape_name
+from locac_tui.core.search import match_expression, snippet, terms_of
+from locac_tui.core.session import Overview, SessionInfo, checked_title
+from locac_tui.core.snapshots import SnapshotError
+from locac_tui.core.steps import MAX_ATTEMPTS
+from locac_tui.resources import Resources
+from locac_tui.sessions.files import RestoreOffer
+from locac_tui.sessions.other_stores import leave_marker
+from locac_tui.sessions.runner import Attempt, has_begun
+from locac_tui.sessions.session import Session
+from locac_tui.sessions.stage import NOT_ON_SCREEN, Stage
+from locac_tui.sessions.view import SessionView
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository, new_id
@@ -34,14 +34,14 @@ from locac_tui.store.search import Scope, match_in_each_session, newest
 from locac_tui.store.upgrade import awaits_grounds
 
 if TYPE_CHECKING:
-    from locac_tui.domain.coverage import Coverage
-    from locac_tui.domain.gate import Gate
-    from locac_tui.domain.register import Flaw
+    from locac_tui.core.coverage import Coverage
+    from locac_tui.core.flaw import Flaw
+    from locac_tui.findings.gate import Gate
     from locac_tui.findings.register import Register
-    from locac_tui.jsonl.importer import Imported, ImportProgress
-    from locac_tui.jsonl.project import ImportedProject
-    from locac_tui.service.scan.scans import Scans
-    from locac_tui.service.source import Source
+    from locac_tui.scans.scans import Scans
+    from locac_tui.sessions.source import Source
+    from locac_tui.transfer.importer import Imported, ImportProgress
+    from locac_tui.transfer.project import ImportedProject
 
 T = TypeVar("T")
 _PAST_PROMPTS = 200
@@ -139,20 +139,20 @@ class Project:
 
     @cached_property
     def source(self) -> "Source":
-        from locac_tui.service.source import Source
+        from locac_tui.sessions.source import Source
 
         return Source(self._resources)
 
     @cached_property
     def scans(self) -> "Scans":
-        from locac_tui.service.scan.scans import Scans
-        from locac_tui.service.scan.sessions import Sessions
+        from locac_tui.scans.scans import Scans
+        from locac_tui.scans.sessions import Sessions
 
         return Scans(self._resources, Sessions(self._session, self._open, self._stage))
 
     async def with_tallies(self, overviews: Sequence[Overview]) -> list[Overview]:
         """The overviews with the flaws that count, which only the register knows."""
-        from locac_tui.service.session_flaws import with_tallies
+        from locac_tui.review.session_flaws import with_tallies
 
         return await with_tallies(self._resources, overviews)
 
@@ -175,8 +175,8 @@ class Project:
 
     async def gate(self, fail_on: str, flaws: Sequence["Flaw"] | None = None) -> "Gate":
         """Of these flaws, or else of all in scope."""
-        from locac_tui.domain.gate import Gate
-        from locac_tui.service.session_flaws import flaws_in_scope
+        from locac_tui.findings.gate import Gate
+        from locac_tui.review.session_flaws import flaws_in_scope
 
         return Gate(fail_on, await flaws_in_scope(self._resources) if flaws is None else flaws)
 
@@ -305,27 +305,27 @@ class Project:
         await asyncio.to_thread(self._resources.workspace.scratch(info.id).remove)
 
     def export(self, format: str, *, confirmed: bool = False, prompts: bool = False) -> AsyncIterator[str]:
-        from locac_tui.service.exports import exported
+        from locac_tui.reports.exports import exported
 
         return exported(self._resources, None, format, confirmed, prompts)
 
     async def export_to(
         self, format: str, path: Path, *, confirmed: bool = False, prompts: bool = False
     ) -> str:
-        from locac_tui.service.exports import export_to
+        from locac_tui.reports.exports import export_to
 
         return await export_to(self._resources, None, format, path, confirmed, prompts)
 
     async def import_file(self, path: Path, progress: "ImportProgress | None" = None) -> "Imported":
         """One session. `import_any` also takes a whole project."""
-        from locac_tui.jsonl.importer import import_file
+        from locac_tui.transfer.importer import import_file
 
         return await self._import(import_file, path, progress)
 
     async def import_any(
         self, path: Path, progress: "ImportProgress | None" = None
     ) -> "Imported | ImportedProject":
-        from locac_tui.jsonl.project import import_any
+        from locac_tui.transfer.project import import_any
 
         return await self._import(import_any, path, progress)
 
@@ -375,7 +375,7 @@ class Project:
         self, text: str | None = None, scope: Sequence[str] | None = None, *, over: ProjectBrief | None = None
     ) -> ProjectBrief:
         """Save it as the auditor's own. None keeps that part. With `over`, it fails if that is no longer the brief."""
-        from locac_tui.service.brief import set_brief
+        from locac_tui.sessions.brief import set_brief
 
         brief = await set_brief(self._resources, text, scope, over)
         leave_marker(self.locations)
@@ -383,7 +383,7 @@ class Project:
 
     async def coverage(self) -> "Coverage":
         """What all the sessions together have read of the source in scope."""
-        from locac_tui.findings.coverage import project_coverage
+        from locac_tui.coverage.measuring import project_coverage
 
         workspace = self._resources.workspace
         return await project_coverage(
@@ -392,7 +392,7 @@ class Project:
 
     async def paths(self) -> list[str]:
         """The target's files, and its folders with a slash at the end. Excluded files are not among them."""
-        from locac_tui.workspace.walk import walk
+        from locac_tui.target.walk import walk
 
         def listed() -> list[str]:
             files = [file.path for file in walk(self._resources.workspace.target).files]

@@ -1,1 +1,1 @@
-"""Internal. The async session repository: all SQL."""
+"""The async session repository. All SQL is here."""

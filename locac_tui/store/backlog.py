@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from locac_tui.domain.log import Entry, PaidEntry, ResultEntry
+from locac_tui.core.log import Entry, PaidEntry, ResultEntry
 from locac_tui.store.errors import StoreError
 from locac_tui.store.rows import dump, dump_waiting, load, load_waiting, storable
 from locac_tui.store.waiting import QUIET_SECONDS

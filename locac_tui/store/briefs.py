@@ -1,7 +1,7 @@
 """Reads the briefs in the project's own log."""
 
-from locac_tui.domain.brief import Briefs
-from locac_tui.domain.facts import ProjectBrief
+from locac_tui.core.brief import Briefs
+from locac_tui.core.facts import ProjectBrief
 from locac_tui.store.repository import Repository
 
 

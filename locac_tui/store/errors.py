@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.core.errors import LocacError, reason_of
 
 
 class StoreError(LocacError):

@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import Event, RunEnd, RunStart, SnapshotEvent
-from locac_tui.domain.facts import (
+from locac_tui.core.errors import LocacError
+from locac_tui.core.events import Event, RunEnd, RunStart, SnapshotEvent
+from locac_tui.core.facts import (
     FACT_TYPES,
     Briefing,
     Evidence,
@@ -27,9 +27,9 @@ from locac_tui.domain.facts import (
     Verdict,
     Withdrawal,
 )
-from locac_tui.domain.log import Entry, ReplyEntry
-from locac_tui.domain.session import START
-from locac_tui.domain.state import AuditState
+from locac_tui.core.log import Entry, ReplyEntry
+from locac_tui.core.session import START
+from locac_tui.core.state import AuditState
 from locac_tui.store.rows import (
     ENTRY_COLUMNS,
     EVENT_COLUMNS,

@@ -1,6 +1,6 @@
 """Notes in the project's own log around the import of a project, so that a part never passes for the whole."""
 
-from locac_tui.domain import log
+from locac_tui.core import log
 from locac_tui.store.rows import PROJECT, RunQuery
 
 _BEGUN, _ENDED = "import begun", "import ended"

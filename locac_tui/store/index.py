@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 import aiosqlite
 from msgspec.structs import replace
 
-from locac_tui.domain.events import Event
-from locac_tui.domain.facts import Fact
-from locac_tui.domain.log import Entry
-from locac_tui.domain.search import Passage, index_form, passage_of, passages_of
+from locac_tui.core.events import Event
+from locac_tui.core.facts import Fact
+from locac_tui.core.log import Entry
+from locac_tui.core.search import Passage, index_form, passage_of, passages_of
 from locac_tui.store.rows import (
     ENTRY_COLUMNS,
     EVENT_COLUMNS,

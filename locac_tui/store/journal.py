@@ -7,16 +7,16 @@ from copy import deepcopy
 
 from msgspec.structs import replace
 
-from locac_tui.domain import log
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import EVENT_TYPES, Event, RunEnd, Spent
-from locac_tui.domain.facts import Fact
-from locac_tui.domain.log import Entry, PaidEntry, PromptEntry, ToolCall
-from locac_tui.domain.refusals import refusals_of
-from locac_tui.domain.session import CUT_SHORT, SessionInfo
-from locac_tui.domain.state import AuditState, label_number
-from locac_tui.domain.updates import Changed, Progress, Recorded, Stored, Subscribers, Update
-from locac_tui.domain.usage import Usage, add_usage
+from locac_tui.core import log
+from locac_tui.core.errors import LocacError
+from locac_tui.core.events import EVENT_TYPES, Event, RunEnd, Spent
+from locac_tui.core.facts import Fact
+from locac_tui.core.log import Entry, PaidEntry, PromptEntry, ToolCall
+from locac_tui.core.refusals import refusals_of
+from locac_tui.core.session import CUT_SHORT, SessionInfo
+from locac_tui.core.state import AuditState, label_number
+from locac_tui.core.updates import Changed, Progress, Recorded, Stored, Subscribers, Update
+from locac_tui.core.usage import Usage, add_usage
 from locac_tui.store.errors import StoreError
 from locac_tui.store.history import History
 from locac_tui.store.repository import Repository

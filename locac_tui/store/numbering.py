@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from locac_tui.domain.facts import Finding
+from locac_tui.core.facts import Finding
 from locac_tui.store.history import History
 from locac_tui.store.rows import IS_LISTED, RunQuery
 from locac_tui.store.sightings import flaw_for, flaws_by_fingerprint

@@ -3,9 +3,9 @@
 import asyncio
 from typing import NamedTuple
 
-from locac_tui.domain.facts import Fact
-from locac_tui.domain.log import Entry
-from locac_tui.domain.session import SessionInfo
+from locac_tui.core.facts import Fact
+from locac_tui.core.log import Entry
+from locac_tui.core.session import SessionInfo
 from locac_tui.store.database import Database
 from locac_tui.store.rows import PROJECT, fact_from, load
 from locac_tui.store.writer import Writer

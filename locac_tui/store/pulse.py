@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from locac_tui.domain.facts import Decision, ScanStart
+from locac_tui.core.facts import Decision, ScanStart
 from locac_tui.store.repository import Repository
 from locac_tui.store.rows import EXISTS, PROJECT, dump
 

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from locac_tui.domain.facts import Read, ScanStart
+from locac_tui.core.facts import Read, ScanStart
 from locac_tui.store.database import Database
 from locac_tui.store.history import History, within
 from locac_tui.store.rows import EXISTS, RunQuery, dump, unreadable

@@ -6,12 +6,12 @@ from itertools import starmap
 from pathlib import Path
 from typing import cast
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import RunEnd, RunStart, SnapshotEvent
-from locac_tui.domain.log import Entry
-from locac_tui.domain.session import START, Overview, RetriedStep, Run, SessionInfo, fork_title, runs_of
-from locac_tui.domain.text import listing, one_line, valid_unicode
-from locac_tui.domain.usage import COUNTS, LONG_PROMPT, Usage
+from locac_tui.core.errors import LocacError
+from locac_tui.core.events import RunEnd, RunStart, SnapshotEvent
+from locac_tui.core.log import Entry
+from locac_tui.core.session import START, Overview, RetriedStep, Run, SessionInfo, fork_title, runs_of
+from locac_tui.core.text import listing, one_line, valid_unicode
+from locac_tui.core.usage import COUNTS, LONG_PROMPT, Usage
 from locac_tui.store.backlog import Backlog
 from locac_tui.store.database import Database
 from locac_tui.store.errors import SessionHeld, explained

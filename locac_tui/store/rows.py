@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from locac_tui.domain.events import EVENT_TYPES, Event
-from locac_tui.domain.facts import FACT_TYPES, Fact
-from locac_tui.domain.log import ENTRY_TYPES, Entry
-from locac_tui.domain.profiles import PROFILES
-from locac_tui.domain.text import valid_json
+from locac_tui.core.events import EVENT_TYPES, Event
+from locac_tui.core.facts import FACT_TYPES, Fact
+from locac_tui.core.log import ENTRY_TYPES, Entry
+from locac_tui.core.profiles import PROFILES
+from locac_tui.core.text import valid_json
 from locac_tui.store.errors import StoreError
 
 T = TypeVar("T")

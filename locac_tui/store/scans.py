@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from locac_tui.domain.facts import Assigned, Covered, Fact, Finding, Refusal, ScanOutcome, ScanStart
-from locac_tui.domain.profiles import SCAN_CHALLENGE, WORKER
-from locac_tui.domain.usage import Spending, Usage
+from locac_tui.core.facts import Assigned, Covered, Fact, Finding, Refusal, ScanOutcome, ScanStart
+from locac_tui.core.profiles import SCAN_CHALLENGE, WORKER
+from locac_tui.core.usage import Spending, Usage
 from locac_tui.store.rows import IS_LISTED, RunQuery, dump, unreadable
 
 F = TypeVar("F", bound=Fact)

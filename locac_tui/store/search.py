@@ -3,7 +3,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from locac_tui.domain.search import Hit, Passage, SearchField
+from locac_tui.core.search import Hit, Passage, SearchField
 from locac_tui.store.database import Database
 from locac_tui.store.rows import EXISTS
 

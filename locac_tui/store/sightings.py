@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import aiosqlite
 import msgspec
 
-from locac_tui.domain.ancestry import ForkPoint
-from locac_tui.domain.facts import Citation, Evidence, Finding, Verdict, Withdrawal
-from locac_tui.domain.grouping import NEAR_LINES, Known, first_open_to, near_flaws
-from locac_tui.domain.profiles import KEPT
-from locac_tui.domain.register import Remark, Sighting
+from locac_tui.core.ancestry import ForkPoint
+from locac_tui.core.facts import Citation, Evidence, Finding, Verdict, Withdrawal
+from locac_tui.core.flaw import Remark, Sighting
+from locac_tui.core.grouping import NEAR_LINES, Known, first_open_to, near_flaws
+from locac_tui.core.profiles import KEPT
 from locac_tui.store.history import History, within
 from locac_tui.store.rows import DELETED, IS_DELEGATED, IS_LISTED, RunQuery, dump, fact_from, load, unreadable
 

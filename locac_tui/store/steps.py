@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from locac_tui.domain.log import Kind
-from locac_tui.domain.steps import CallRow, StepRow
-from locac_tui.domain.text import valid_unicode
+from locac_tui.core.log import Kind
+from locac_tui.core.steps import CallRow, StepRow
+from locac_tui.core.text import valid_unicode
 from locac_tui.store.history import History, within
 from locac_tui.store.rows import load
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from locac_tui.domain import log
-from locac_tui.domain.facts import Fact, FlawVerdict
+from locac_tui.core import log
+from locac_tui.core.facts import Fact, FlawVerdict
 from locac_tui.store.project_log import ProjectLog
 from locac_tui.store.rows import PROJECT, RunQuery, dump, fact_data, load
 from locac_tui.store.writer import Writer

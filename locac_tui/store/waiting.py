@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from locac_tui.domain.updates import WAITING_FOR_STORE
+from locac_tui.core.updates import WAITING_FOR_STORE
 from locac_tui.store.errors import StoreError
 
 QUIET_SECONDS = 0.5  # a shorter wait is not shown

@@ -9,13 +9,13 @@ import aiosqlite
 import msgspec
 from msgspec.structs import replace
 
-from locac_tui.domain.clock import now
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import Event, RunEnd, RunStart, Spent
-from locac_tui.domain.log import Entry, PaidEntry, calls_waiting_after
-from locac_tui.domain.session import SessionInfo, refuse_to_delete_parent
-from locac_tui.domain.text import valid_json, valid_unicode, visible
-from locac_tui.domain.usage import COUNTS
+from locac_tui.core.clock import now
+from locac_tui.core.errors import LocacError
+from locac_tui.core.events import Event, RunEnd, RunStart, Spent
+from locac_tui.core.log import Entry, PaidEntry, calls_waiting_after
+from locac_tui.core.session import SessionInfo, refuse_to_delete_parent
+from locac_tui.core.text import valid_json, valid_unicode, visible
+from locac_tui.core.usage import COUNTS
 from locac_tui.store.index import index_entries, index_events
 from locac_tui.store.rows import (
     DELETED,

@@ -1,1 +1,1 @@
-"""Internal. Helpers for files, text and programs that several layers share."""
+"""Helpers for files, locks, text and programs."""

@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.core.errors import LocacError, reason_of
 
 
 def make_private(folder: Path) -> None:

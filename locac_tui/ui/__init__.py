@@ -1,1 +1,1 @@
-"""Internal. The full-screen app."""
+"""The full-screen app."""

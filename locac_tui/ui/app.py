@@ -9,9 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 from textual.theme import Theme
 
-from locac_tui.domain.updates import Notice
+from locac_tui.core.updates import Notice
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.session import Session
 from locac_tui.ui.internals import TerminalApp
 from locac_tui.ui.main import MainScreen
 from locac_tui.ui.render.safe import ControlFilter

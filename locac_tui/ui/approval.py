@@ -12,7 +12,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from locac_tui.domain.updates import Approval, Decision
+from locac_tui.core.updates import Approval, Decision
 from locac_tui.ui.prompt import Prompt
 from locac_tui.ui.render.code import code_runs, diff_runs
 from locac_tui.ui.render.lines import BLANK, WARNING, Line, paragraph, unmarked, word, wrapped

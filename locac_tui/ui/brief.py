@@ -5,12 +5,12 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static, TextArea
 
-from locac_tui.domain.brief import MAX_BRIEF, Briefs, brief_in_words
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import ProjectBrief
-from locac_tui.domain.text import visible
-from locac_tui.service.brief import BriefChanged
+from locac_tui.core.brief import MAX_BRIEF, Briefs, brief_in_words
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import ProjectBrief
+from locac_tui.core.text import visible
 from locac_tui.service.project import Project
+from locac_tui.sessions.brief import BriefChanged
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.editor import edited
 from locac_tui.ui.internals import KeyHook, take_in_order

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.text import nearest, one_line
+from locac_tui.core.errors import LocacError
+from locac_tui.core.text import nearest, one_line
 
 
 class SlashCommand(NamedTuple):

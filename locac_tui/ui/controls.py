@@ -4,10 +4,10 @@ import re
 
 from locac_tui.config.settings_file import validated_setting
 from locac_tui.config.skills import find_skill, load_skills
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.model import ModelInfo, ProviderError
-from locac_tui.domain.text import short_count
-from locac_tui.domain.usage import Price, price_of
+from locac_tui.core.errors import LocacError
+from locac_tui.core.model import ModelInfo, ProviderError
+from locac_tui.core.text import short_count
+from locac_tui.core.usage import Price, price_of
 from locac_tui.ui.render.lines import unmarked
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.status import granted

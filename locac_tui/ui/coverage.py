@@ -8,12 +8,12 @@ from functools import partial
 from msgspec import Struct
 from textual import events
 
-from locac_tui.domain.brief import scope_in_words
-from locac_tui.domain.coverage import LAPSED, REASONS, Coverage, percent
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.reviews import BY_HAND, ByHand
-from locac_tui.domain.text import listing, plural
-from locac_tui.service.source import Place
+from locac_tui.core.brief import scope_in_words
+from locac_tui.core.coverage import LAPSED, REASONS, Coverage, percent
+from locac_tui.core.errors import LocacError
+from locac_tui.core.hand_reviews import BY_HAND, ByHand
+from locac_tui.core.text import listing, plural
+from locac_tui.sessions.source import Place
 from locac_tui.ui.code.commands import visit
 from locac_tui.ui.code.links import clicked_text
 from locac_tui.ui.render.lines import ACCENT, BLANK, GOOD, WARNING, Line, heading, word

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from locac_tui.domain.snapshots import FileDiff
-from locac_tui.domain.text import plural
+from locac_tui.core.snapshots import FileDiff
+from locac_tui.core.text import plural
 from locac_tui.ui.render.code import code_runs
 from locac_tui.ui.render.lines import BAD, BLANK, GOOD, WARNING, Line, paragraph, word
 from locac_tui.ui.render.safe import clean

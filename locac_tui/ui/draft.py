@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from locac_tui.domain.clock import local
-from locac_tui.domain.search import Hit, snippet
-from locac_tui.service.session import Session
+from locac_tui.core.clock import local
+from locac_tui.core.search import Hit, snippet
+from locac_tui.sessions.session import Session
 from locac_tui.ui.editor import edited
 from locac_tui.ui.prompt import as_prompt
 from locac_tui.ui.render.labels import marked

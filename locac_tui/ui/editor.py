@@ -9,8 +9,8 @@ from pathlib import Path
 
 from textual.app import App, SuspendNotSupported
 
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.service.runner import MAX_PROMPT
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.sessions.runner import MAX_PROMPT
 from locac_tui.system.decoding import to_text, with_line_feeds
 
 _GOTO_FLAG = ("code", "code-insiders", "codium", "cursor")

@@ -1,8 +1,8 @@
 import os
 
-from locac_tui.domain.choices import format_of
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.text import one_line
+from locac_tui.core.choices import format_of
+from locac_tui.core.errors import LocacError
+from locac_tui.core.text import one_line
 from locac_tui.ui.commands import in_current_folder, path_argument
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.lines import paragraph

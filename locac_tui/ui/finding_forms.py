@@ -9,9 +9,9 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Static, TextArea
 
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.errors import LocacError
-from locac_tui.service.triage import FindingForm
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.errors import LocacError
+from locac_tui.sessions.triage import FindingForm
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.internals import KeyHook, take_in_order
 from locac_tui.ui.render.lines import BAD, WARNING, Line, paragraph

@@ -1,6 +1,6 @@
 """`/fix` and `/diff`."""
 
-from locac_tui.domain.text import one_line
+from locac_tui.core.text import one_line
 from locac_tui.ui.diffs import DiffScreen
 from locac_tui.ui.shell import Shell
 

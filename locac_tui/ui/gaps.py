@@ -1,8 +1,8 @@
 """A session's gaps, as the head of a screen shows them."""
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.gaps import in_words
-from locac_tui.domain.session import SessionInfo
+from locac_tui.core.errors import LocacError
+from locac_tui.core.session import SessionInfo
+from locac_tui.review.gaps import in_words
 from locac_tui.service.project import Project
 from locac_tui.ui.render.lines import WARNING, Line, word
 

@@ -5,8 +5,8 @@ import signal
 from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.updates import Notice
+from locac_tui.core.errors import LocacError
+from locac_tui.core.updates import Notice
 from locac_tui.service.crashes import crash_in_words, keep_logs_off_the_terminal
 from locac_tui.service.invocation import (
     Invocation,

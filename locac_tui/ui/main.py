@@ -10,11 +10,11 @@ from typing import ClassVar
 from textual import events
 from textual.binding import Binding, BindingType
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Review
-from locac_tui.domain.model import ProviderError
-from locac_tui.domain.updates import Notice
-from locac_tui.service.runner import preload_agent
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Review
+from locac_tui.core.model import ProviderError
+from locac_tui.core.updates import Notice
+from locac_tui.sessions.runner import preload_agent
 from locac_tui.ui.commands import COMMANDS, parse_command
 from locac_tui.ui.prompt import Menu, Prompt, as_prompt
 from locac_tui.ui.shell import Shell
@@ -129,7 +129,7 @@ class MainScreen(Shell):
 
     async def _went_on_with_workers(self) -> bool:
         """Plan the rest of the scan or the large review with which the session ends, if it does."""
-        from locac_tui.service.scan.going_on import ends_with_unfinished_scan, review_to_go_on
+        from locac_tui.scans.going_on import ends_with_unfinished_scan, review_to_go_on
 
         if self.session.busy or self.pending:
             return False

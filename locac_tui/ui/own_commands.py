@@ -1,6 +1,6 @@
 """`!COMMAND`, and attaching its output to a finding."""
 
-from locac_tui.domain.text import one_line
+from locac_tui.core.text import one_line
 from locac_tui.ui.render.lines import paragraph
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.widgets.picker import Options

@@ -12,9 +12,9 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import TextArea
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.text import valid_unicode
-from locac_tui.service.runner import MAX_PROMPT
+from locac_tui.core.errors import LocacError
+from locac_tui.core.text import valid_unicode
+from locac_tui.sessions.runner import MAX_PROMPT
 from locac_tui.ui.commands import matching_commands
 from locac_tui.ui.internals import take_in_order
 from locac_tui.ui.render.lines import word

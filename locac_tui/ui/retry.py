@@ -3,11 +3,11 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.steps import MAX_ATTEMPTS, REPEATABLE, StepRow
-from locac_tui.domain.text import listing, one_line, plural
-from locac_tui.service.files import RestoreOffer
-from locac_tui.service.view import ForkPreview
+from locac_tui.core.errors import LocacError
+from locac_tui.core.steps import MAX_ATTEMPTS, REPEATABLE, StepRow
+from locac_tui.core.text import listing, one_line, plural
+from locac_tui.sessions.files import RestoreOffer
+from locac_tui.sessions.view import ForkPreview
 from locac_tui.ui.confirmation import yes_or_no
 from locac_tui.ui.prompt import as_prompt
 from locac_tui.ui.render.lines import WARNING, paragraph

@@ -1,6 +1,6 @@
 """`/review BASE`."""
 
-from locac_tui.domain.review import nothing_to_review, warnings_of
+from locac_tui.git.change_text import nothing_to_review, warnings_of
 from locac_tui.ui.scan.commands import propose_change
 from locac_tui.ui.shell import Shell
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from locac_tui.domain.clock import local
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.snapshots import FileChange, Restored, Snapshot
-from locac_tui.domain.text import plural
-from locac_tui.service.files import RollbackPreview, find_point, problems_in_words
-from locac_tui.service.session import Session
-from locac_tui.service.timeline import RollbackPoint
+from locac_tui.core.clock import local
+from locac_tui.core.errors import LocacError
+from locac_tui.core.snapshots import FileChange, Restored, Snapshot
+from locac_tui.core.text import plural
+from locac_tui.sessions.files import RollbackPreview, find_point, problems_in_words
+from locac_tui.sessions.session import Session
+from locac_tui.sessions.timeline import RollbackPoint
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.code import diff_runs
 from locac_tui.ui.render.lines import ACCENT, BAD, BLANK, GOOD, WARNING, Line, word

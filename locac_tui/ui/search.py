@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from locac_tui.domain.clock import local
-from locac_tui.domain.search import Hit, SearchField, snippet
+from locac_tui.core.clock import local
+from locac_tui.core.search import Hit, SearchField, snippet
 from locac_tui.service.names import root_and_branch
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.session import Session
 from locac_tui.ui.render.labels import marked
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, joined, paragraph, unmarked, word
 from locac_tui.ui.render.rows import text_of

@@ -11,18 +11,18 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
 
-from locac_tui.domain import updates
-from locac_tui.domain.choices import is_worse
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import RunEnd
-from locac_tui.domain.model import ProviderError
-from locac_tui.domain.refusals import refusal_line
-from locac_tui.domain.session import Run
-from locac_tui.domain.text import listing, one_line, plural, visible
-from locac_tui.domain.updates import Approval, Decision
+from locac_tui.core import updates
+from locac_tui.core.choices import is_worse
+from locac_tui.core.errors import LocacError
+from locac_tui.core.events import RunEnd
+from locac_tui.core.model import ProviderError
+from locac_tui.core.refusals import refusal_line
+from locac_tui.core.session import Run
+from locac_tui.core.text import listing, one_line, plural, visible
+from locac_tui.core.updates import Approval, Decision
 from locac_tui.service.names import name_of, root_and_branch
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.session import Session
 from locac_tui.ui.internals import TerminalApp
 from locac_tui.ui.prompt import Menu, Prompt
 from locac_tui.ui.render.lines import ACCENT, Line, paragraph, word
@@ -32,8 +32,8 @@ from locac_tui.ui.welcome import branch_marks, opening_notices, run_notice, welc
 
 if TYPE_CHECKING:
     from locac_tui.demo.tour import Tour
-    from locac_tui.domain.scan import ScanOptions
-    from locac_tui.service.scan.scan import Scan
+    from locac_tui.review.plan import ScanOptions
+    from locac_tui.scans.scan import Scan
     from locac_tui.ui.approval import ApprovalDock, Waiting
 
 Job = Callable[[], Awaitable[None]]

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from textual.message import Message
 from textual.timer import Timer
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.gaps import JobGap
-from locac_tui.domain.model import SCRIPTED_MODEL
-from locac_tui.domain.text import plural, short_count
-from locac_tui.domain.updates import Permissions
-from locac_tui.domain.usage import Usage, cost, dollars
+from locac_tui.core.errors import LocacError
+from locac_tui.core.model import SCRIPTED_MODEL
+from locac_tui.core.text import plural, short_count
+from locac_tui.core.updates import Permissions
+from locac_tui.core.usage import Usage, cost, dollars
+from locac_tui.review.gaps import JobGap
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.session import Session
 from locac_tui.ui.render.labels import flaw_head, flaw_title, plan_rows, status_word
 from locac_tui.ui.render.lines import (
     ACCENT,
@@ -32,7 +32,7 @@ from locac_tui.ui.render.rows import shorten
 from locac_tui.ui.widgets.sheet import Sheet
 
 if TYPE_CHECKING:
-    from locac_tui.domain.register import Flaw
+    from locac_tui.core.flaw import Flaw
 
 _WAITING_ROWS = 3
 _LOOK_SECONDS = 2

@@ -1,8 +1,8 @@
 """Puts another session on screen, and asks about its files. A run that is left goes on."""
 
-from locac_tui.domain.session import SessionInfo
-from locac_tui.domain.text import plural
-from locac_tui.service.files import RestoreOffer
+from locac_tui.core.session import SessionInfo
+from locac_tui.core.text import plural
+from locac_tui.sessions.files import RestoreOffer
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.render.lines import BLANK, Line, paragraph
 from locac_tui.ui.rollback import change_lines, tell_of_problems

@@ -2,10 +2,10 @@
 
 from textual.content import Content
 
-from locac_tui.domain.session import Run, boundary_name
-from locac_tui.domain.updates import Notice
+from locac_tui.core.session import Run, boundary_name
+from locac_tui.core.updates import Notice
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
+from locac_tui.sessions.session import Session
 from locac_tui.ui.render.lines import ACCENT, BLANK, Line, content_of, word
 
 SUGGESTIONS = (

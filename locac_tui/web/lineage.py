@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from locac_tui.domain.session import START, Overview
-from locac_tui.domain.usage import Usage, add_usage
-from locac_tui.service.tree import as_tree
+from locac_tui.core.session import START, Overview
+from locac_tui.core.usage import Usage, add_usage
+from locac_tui.sessions.tree import as_tree
 
 _LEAST_COLUMNS = 4
 

@@ -16,31 +16,31 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route, Router
 from starlette.staticfiles import StaticFiles
 
-from locac_tui.domain.board import time_in_words
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.clock import local
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Citation
-from locac_tui.domain.masking import masked_lines
-from locac_tui.domain.refusals import refusal_line
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.review import size_of, span_of
-from locac_tui.domain.reviews import BY_HAND
-from locac_tui.domain.search import FIELDS, MAX_QUERY, snippet
-from locac_tui.domain.session import SessionInfo, boundary_name, parse_step
-from locac_tui.domain.text import clip, one_line
-from locac_tui.domain.usage import cost
-from locac_tui.domain.wording import history_of
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.clock import local
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Citation
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.hand_reviews import BY_HAND
+from locac_tui.core.refusals import refusal_line
+from locac_tui.core.search import FIELDS, MAX_QUERY, snippet
+from locac_tui.core.session import SessionInfo, boundary_name, parse_step
+from locac_tui.core.text import clip, one_line
+from locac_tui.core.usage import cost
+from locac_tui.findings.masking import masked_lines
+from locac_tui.findings.wording import history_of
+from locac_tui.git.change_text import size_of, span_of
 from locac_tui.reports.fragments import highlighted, parsed, rendered, shown
 from locac_tui.reports.html import html_report, style, templates
 from locac_tui.reports.markdown import status_section
 from locac_tui.reports.report import Report
-from locac_tui.service.comparison import line_up
+from locac_tui.review.board import time_in_words
 from locac_tui.service.crashes import log_crash
 from locac_tui.service.names import name_of, names_of
 from locac_tui.service.observer import FRESH_SECONDS, Observer
 from locac_tui.service.project import Project
-from locac_tui.service.tree import Standing
+from locac_tui.sessions.comparison import line_up
+from locac_tui.sessions.tree import Standing
 from locac_tui.web import transcript, treemap
 from locac_tui.web.lineage import lanes_of
 from locac_tui.web.paging import page_of

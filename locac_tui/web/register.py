@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.register import STATUSES, Flaw
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.flaw import STATUSES, Flaw
 from locac_tui.service.observer import Flaws
 
 COUNTING = "counting"  # a filter for every status under which a flaw counts

@@ -16,11 +16,11 @@ import uvicorn
 from msgspec.structs import replace
 
 from locac_tui.config.locations import Locations
-from locac_tui.domain.errors import LocacError, reason_of
+from locac_tui.core.errors import LocacError, reason_of
 from locac_tui.service.crashes import keep_logs_off_the_terminal
 from locac_tui.service.invocation import Invocation, Teller
 from locac_tui.service.observer import Observer
-from locac_tui.service.other_stores import hints_at_other_stores
+from locac_tui.sessions.other_stores import hints_at_other_stores
 from locac_tui.web.guard import Guard
 from locac_tui.web.pages import Pages
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from locac_tui.domain.log import NOTE_PREFIX, Entry, ToolCall
+from locac_tui.core.log import NOTE_PREFIX, Entry, ToolCall
 
 ENTRIES = 50  # on a page
 CLIPPED = 20_000  # characters of one text, unless the whole entry is asked for

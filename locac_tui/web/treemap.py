@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from locac_tui.domain.coverage import FileCoverage
+from locac_tui.core.coverage import FileCoverage
 
 WIDTH, HEIGHT = 1000.0, 440.0
 _HEADING = 22.0  # the room for a folder's name

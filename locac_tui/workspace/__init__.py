@@ -1,1 +1,1 @@
-"""Internal. The target's files and their snapshots."""
+"""Changes to the target's files: edits, what commands may touch, and the leases that keep writers apart."""

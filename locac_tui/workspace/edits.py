@@ -9,18 +9,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.paths import unescape_name
-from locac_tui.domain.text import clip, listing, valid_unicode
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.paths import unescape_name
+from locac_tui.core.text import clip, listing, valid_unicode
 from locac_tui.system.atomic import atomic_replace, create_file
 from locac_tui.system.decoding import LINE_END, Decoded, with_line_feeds
 from locac_tui.system.gitdir import parse_gitdir
-from locac_tui.workspace import notebooks
-from locac_tui.workspace.descriptors import MAX_FILE_BYTES, open_folder
-from locac_tui.workspace.encoded import without_markers
-from locac_tui.workspace.files import not_found_error, read_bytes, read_regular_file, reviewable_or_refuse
-from locac_tui.workspace.reviewable import Reviewable, reviewable
-from locac_tui.workspace.target import Target, fold_case
+from locac_tui.target import notebooks
+from locac_tui.target.descriptors import MAX_FILE_BYTES, open_folder
+from locac_tui.target.encoded import without_markers
+from locac_tui.target.files import not_found_error, read_bytes, read_regular_file, reviewable_or_refuse
+from locac_tui.target.reviewable import Reviewable, reviewable
+from locac_tui.target.target import Target, fold_case
 
 MAX_COUNTED_MATCHES = 1_000
 

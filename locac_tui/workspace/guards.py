@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.paths import escape_name, unescape_name
-from locac_tui.domain.snapshots import Snapshot, is_cache
-from locac_tui.workspace.snapshots.listing import skipped_version
-from locac_tui.workspace.target import Target, fold_case
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.paths import escape_name, unescape_name
+from locac_tui.core.snapshots import Snapshot, is_cache
+from locac_tui.snapshots.listing import skipped_version
+from locac_tui.target.target import Target, fold_case
 
 _HISTORY_NAMES = (".git", ".hg", ".svn", ".bzr", ".jj")
 _PARTS_OF_A_BARE_REPOSITORY = {b"HEAD", b"objects", b"refs"}

@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from locac_tui.domain.errors import LocacError, reason_of
-from locac_tui.domain.paths import unescape_name
-from locac_tui.domain.snapshots import Snapshot, is_cache
+from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.paths import unescape_name
+from locac_tui.core.snapshots import Snapshot, is_cache
 from locac_tui.sandbox.mounts import StandIn
 from locac_tui.system.folders import make_private, remove_tree
-from locac_tui.workspace.descriptors import open_folder
+from locac_tui.target.descriptors import open_folder
 from locac_tui.workspace.guards import unseen_paths
 from locac_tui.workspace.workspace import Workspace
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from locac_tui.config.locations import Locations
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from locac_tui.system.folders import make_private, remove_tree
 
 MAX_COPIED_BYTES = 100 * 2**20

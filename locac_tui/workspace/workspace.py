@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Protocol
 from locac_tui.config.exclude_setting import ExcludeSetting
 from locac_tui.config.locations import Locations, absolute, log_folder, settings_folder
 from locac_tui.config.settings import Settings
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import SnapshotEvent
-from locac_tui.domain.facts import Change
-from locac_tui.domain.snapshots import FileChange, Snapshot
-from locac_tui.domain.stopper import Stopped, Stopper
+from locac_tui.core.errors import LocacError
+from locac_tui.core.events import SnapshotEvent
+from locac_tui.core.facts import Change
+from locac_tui.core.snapshots import FileChange, Snapshot
+from locac_tui.core.stopper import Stopped, Stopper
 from locac_tui.system.locks import FileLock
 
 if TYPE_CHECKING:
     from locac_tui.sandbox.runner import Sandbox
+    from locac_tui.snapshots.repository import Snapshots
+    from locac_tui.target.target import Target
     from locac_tui.workspace.guards import Irreplaceable
     from locac_tui.workspace.scratch_folder import ScratchFolder
-    from locac_tui.workspace.snapshots.repository import Snapshots
-    from locac_tui.workspace.target import Target
 
 _QUIET_SECONDS = 0.4  # a quicker snapshot shows no progress
 
@@ -51,7 +51,7 @@ class Workspace:
 
     @cached_property
     def target(self) -> "Target":
-        from locac_tui.workspace.target import Target
+        from locac_tui.target.target import Target
 
         places, settings = self.locations, self.settings
         target = Target(
@@ -62,22 +62,22 @@ class Workspace:
             encoding=settings.encoding,
         )
         if settings.toolchains:
-            from locac_tui.workspace.toolchains import toolchains_of
+            from locac_tui.target.toolchains import toolchains_of
 
             target.toolchains = toolchains_of(target, self.sandbox.readable_toolchains())
         return target
 
     @cached_property
     def snapshots(self) -> "Snapshots":
-        from locac_tui.workspace.snapshots.repository import Snapshots
+        from locac_tui.snapshots.repository import Snapshots
 
         places = self.locations
         return Snapshots(places.project, places.target, skip=self.settings.skip, never=places.store_paths)
 
     @cached_property
     def sandbox(self) -> "Sandbox":
+        from locac_tui.git.head import head_commit
         from locac_tui.sandbox.runner import Sandbox
-        from locac_tui.workspace.commit import head_commit
 
         places = self.locations
         private = [Path.home(), places.home, places.database, settings_folder(), log_folder()]

@@ -3,7 +3,7 @@
 import json
 import re
 
-from locac_tui.domain.updates import Notice
+from locac_tui.core.updates import Notice
 from tests.support.api import call, reply, think
 
 SUMMARY = "The auditor asked for a review of the upload path; nothing else is settled so far."

@@ -5,7 +5,7 @@ import pytest
 from locac_tui.agent.compaction import Compactor
 from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.config.skills import Skill
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from tests.agent.sent import (
     READ,
     SUMMARY,

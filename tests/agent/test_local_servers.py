@@ -6,10 +6,10 @@ from itertools import pairwise
 import pytest
 
 from locac_tui.agent import context
-from locac_tui.domain import log
-from locac_tui.domain.model import ProviderError, Request, user_message
-from locac_tui.domain.profiles import AUDIT
-from locac_tui.domain.usage import Usage, dollars
+from locac_tui.core import log
+from locac_tui.core.model import ProviderError, Request, user_message
+from locac_tui.core.profiles import AUDIT
+from locac_tui.core.usage import Usage, dollars
 from locac_tui.provider.whole_prompt import PromptCheck, Receipt
 from tests.agent.sent import READ, SUMMARY, blocks, extends, notices, summarising, thoughts, words
 from tests.support.api import call, http_error, raw_response, reply, think

@@ -9,9 +9,9 @@ import pytest
 
 from locac_tui.agent import requests
 from locac_tui.agent.limiter import LIMITER
-from locac_tui.domain.model import ProviderError
-from locac_tui.domain.stopper import Stopper
-from locac_tui.domain.updates import Delta, Notice, Progress
+from locac_tui.core.model import ProviderError
+from locac_tui.core.stopper import Stopper
+from locac_tui.core.updates import Delta, Notice, Progress
 from tests.support.api import call, http_error, refusal, reply
 from tests.support.audits import until
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from locac_tui.agent import loop
-from locac_tui.domain.profiles import AUDIT, PROFILES
+from locac_tui.core.profiles import AUDIT, PROFILES
 from tests.agent.sent import READ, extends, thoughts, words, write_session
 from tests.support.api import call, http_error, redacted, reply, think
 from tests.support.audits import entries, tar_finding

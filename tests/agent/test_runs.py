@@ -5,12 +5,12 @@ import pytest
 from msgspec.structs import replace
 
 from locac_tui.agent import loop, requests
-from locac_tui.domain import log
-from locac_tui.domain.events import RunStart
-from locac_tui.domain.updates import Delta, DraftDropped, ToolStarted
-from locac_tui.domain.usage import Usage
-from locac_tui.tools import read, registry
-from locac_tui.tools.tool import Output
+from locac_tui.agent.tools import read, registry
+from locac_tui.agent.tools.tool import Output
+from locac_tui.core import log
+from locac_tui.core.events import RunStart
+from locac_tui.core.updates import Delta, DraftDropped, ToolStarted
+from locac_tui.core.usage import Usage
 from tests.agent.sent import READ, blocks, notices, words
 from tests.support.api import broken, call, cut_call, http_error, refusal, reply, think
 from tests.support.audits import entries, journal_of, tar_finding, until

@@ -1,7 +1,7 @@
 """What a scan's worker is sent for a notebook, and for a file with a source map, against their code alone."""
 
-from locac_tui.tools.read import numbered_lines
-from locac_tui.workspace.files import text_file_of
+from locac_tui.agent.tools.read import numbered_lines
+from locac_tui.target.files import text_file_of
 from tests.benchmarks.measuring import row
 from tests.support.api.prompt import tokens_in
 from tests.support.samples import code_cell, notebook, plot, printed, prose_cell, with_source_map

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from locac_tui.config.settings import Settings
-from locac_tui.workspace.grep import grep, name_definitions
-from locac_tui.workspace.outlines import outline
-from locac_tui.workspace.target import Target
+from locac_tui.target.grep import grep, name_definitions
+from locac_tui.target.outlines import outline
+from locac_tui.target.target import Target
 from tests.benchmarks.measuring import ratio, row, timed
 
 # It is read here, since the benchmarks clear the environment.

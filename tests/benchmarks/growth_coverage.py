@@ -4,15 +4,15 @@ import asyncio
 import time
 from statistics import median
 
-from locac_tui.domain import log
-from locac_tui.domain.facts import Read
-from locac_tui.domain.session import SessionInfo
-from locac_tui.findings.coverage import project_coverage
+from locac_tui.core import log
+from locac_tui.core.facts import Read
+from locac_tui.core.session import SessionInfo
+from locac_tui.coverage.contents import Content
+from locac_tui.coverage.measuring import project_coverage
+from locac_tui.coverage.scope import divide
 from locac_tui.store.repository import Repository, new_id
-from locac_tui.workspace.contents import Content
-from locac_tui.workspace.files import read_text
-from locac_tui.workspace.scope import divide
-from locac_tui.workspace.target import Target
+from locac_tui.target.files import read_text
+from locac_tui.target.target import Target
 from tests.benchmarks.measuring import ratio
 
 FILES, LINES, SESSIONS, READS = 900, 176, 1_000, 20  # about the size of Django

@@ -8,7 +8,7 @@ from statistics import median
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
-from locac_tui.domain.updates import Stored
+from locac_tui.core.updates import Stored
 from locac_tui.service.project import Project
 from tests.benchmarks.measuring import ms, row
 from tests.support.api import call, reply

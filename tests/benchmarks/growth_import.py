@@ -3,9 +3,9 @@
 import shutil
 
 from locac_tui.config.locations import Locations
-from locac_tui.domain import log
-from locac_tui.domain.facts import Citation, Finding
-from locac_tui.domain.log import text_block
+from locac_tui.core import log
+from locac_tui.core.facts import Citation, Finding
+from locac_tui.core.log import text_block
 from tests.benchmarks.growth_findings import LINEAR
 from tests.benchmarks.measuring import processor_time_of_command, ratio
 from tests.benchmarks.seeding import add_session, built, reply

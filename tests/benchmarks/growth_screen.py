@@ -5,8 +5,8 @@ The figure is the CPU time of the app, in a real terminal, from the command unti
 
 import time
 
-from locac_tui.domain import log
-from locac_tui.domain.facts import Citation, Finding
+from locac_tui.core import log
+from locac_tui.core.facts import Citation, Finding
 from tests.benchmarks.measuring import KEY, processor_time, ratio
 from tests.benchmarks.seeding import LAST_WORDS, add_session, built
 from tests.support.api import call, reply

@@ -4,10 +4,10 @@ import asyncio
 import random
 from statistics import median
 
-from locac_tui.domain import log
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.facts import Citation, Evidence, Finding, FlawVerdict, Verdict
-from locac_tui.domain.log import text_block
+from locac_tui.core import log
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.facts import Citation, Evidence, Finding, FlawVerdict, Verdict
+from locac_tui.core.log import text_block
 from locac_tui.store.project_log import ProjectLog
 from tests.benchmarks.growth_findings import FLAT, _result_times
 from tests.benchmarks.measuring import ratio

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from locac_tui.domain.log import ResultEntry
+from locac_tui.core.log import ResultEntry
 from tests.agent.sent import extends
 from tests.benchmarks.measuring import ratio, row
 from tests.benchmarks.seeding import LAST_WORDS, in_store, long_session

@@ -8,11 +8,11 @@ from statistics import median
 
 from msgspec.structs import replace
 
+from locac_tui.agent.historia import look_up
 from locac_tui.config.locations import Locations
-from locac_tui.domain.session import SessionInfo
-from locac_tui.historia import look_up
-from locac_tui.jsonl.records import json_line, message_record, session_record
+from locac_tui.core.session import SessionInfo
 from locac_tui.store.repository import new_id
+from locac_tui.transfer.records import json_line, message_record, session_record
 from tests.benchmarks.measuring import ratio, row, timed
 from tests.benchmarks.seeding import COMMON_TERM, MODEL, RARE_TERM, history, in_store
 

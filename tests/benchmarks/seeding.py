@@ -5,10 +5,10 @@ import random
 from itertools import count, islice
 
 from locac_tui.config.locations import Locations
-from locac_tui.domain import log
-from locac_tui.domain.facts import Citation, Finding, Read
-from locac_tui.domain.log import ToolCall, text_block
-from locac_tui.domain.session import SessionInfo
+from locac_tui.core import log
+from locac_tui.core.facts import Citation, Finding, Read
+from locac_tui.core.log import ToolCall, text_block
+from locac_tui.core.session import SessionInfo
 from locac_tui.store.repository import Repository, new_id
 from tests.support.records import entry_of, event_of
 

@@ -7,8 +7,8 @@ from textual.theme import BUILTIN_THEMES
 from locac_tui.config.locations import Locations, settings_file
 from locac_tui.config.settings import THEMES, Settings
 from locac_tui.config.settings_file import load_settings, save_setting
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.usage import PRICES, Price
+from locac_tui.core.errors import LocacError
+from locac_tui.core.usage import PRICES, Price
 from tests.support.audits import write_files
 
 FILE = """\

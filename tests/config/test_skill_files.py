@@ -2,7 +2,7 @@ import pytest
 
 from locac_tui.config.locations import skills_folder
 from locac_tui.config.skills import find_skill, load_skills
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from tests.support.audits import write_files
 
 

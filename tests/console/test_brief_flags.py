@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from locac_tui.service.brief import read_brief_file
+from locac_tui.sessions.brief import read_brief_file
 
 TEXT = "# Threats\n\nCafé owners are trusted."
 

@@ -7,10 +7,10 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
-from locac_tui.domain.review import warnings_of
-from locac_tui.workspace.git.change import compare_with
-from locac_tui.workspace.hunks import review_of
-from locac_tui.workspace.target import Target
+from locac_tui.git.change import compare_with
+from locac_tui.git.change_text import warnings_of
+from locac_tui.git.hunks import review_of
+from locac_tui.target.target import Target
 from tests.support.audits import write_files
 from tests.support.repositories import commit, git, start_branch
 from tests.support.scans import scripted

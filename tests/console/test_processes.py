@@ -15,7 +15,7 @@ from tests.support.api import call, reply
 STUCK_READS = """
 import asyncio, sys
 from locac_tui.cli import main
-from locac_tui.tools import registry
+from locac_tui.agent.tools import registry
 
 answer = registry.answer
 async def stuck(context):

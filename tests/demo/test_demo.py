@@ -8,14 +8,14 @@ import sys
 import pytest
 
 from locac_tui.config.settings import Settings
+from locac_tui.core.log import CompactionEntry, PromptEntry
+from locac_tui.core.model import SCRIPTED_MODEL
+from locac_tui.core.updates import Decision, Delta
+from locac_tui.core.usage import cost
 from locac_tui.demo import scenes
 from locac_tui.demo.scenes import BETTER_PROMPT, FIX_PROMPT, MISLEADING_PROMPT
 from locac_tui.demo.tour import Tour, demo_project
-from locac_tui.domain.log import CompactionEntry, PromptEntry
-from locac_tui.domain.model import SCRIPTED_MODEL
-from locac_tui.domain.updates import Decision, Delta
-from locac_tui.domain.usage import cost
-from locac_tui.service.timeline import rollback_points
+from locac_tui.sessions.timeline import rollback_points
 from tests.support.audits import history_of, repository_of
 
 BOTH_CONFIRMED = {"CWE-22": "confirmed", "CWE-89": "confirmed"}

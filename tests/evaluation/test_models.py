@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from locac_tui.domain.usage import Usage
+from locac_tui.core.usage import Usage
 from tests.evaluation.corpora import FLAW, corpus, finding, local_pair, model, perfect, records
 from tests.support import scans
 from tests.support.api import ApiServer, call, refusal, reply

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Citation, Finding
-from locac_tui.domain.grouping import Known, near_flaws, same_claim
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Citation, Finding
+from locac_tui.core.grouping import Known, near_flaws, same_claim
 from locac_tui.findings.citations import MAX_QUOTE_CHARS, check, cite, locate
-from tests.workspace.trees import make_target
+from tests.target.trees import make_target
 
 SINK = "    tar.extractall(path)"
 CODE = f"import tarfile\n\ndef one(tar, path):\n{SINK}\n    return path\n\ndef two(tar, path):\n{SINK}\n"

@@ -5,12 +5,12 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Waypoint
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Waypoint
 from locac_tui.findings import sarif_log
 from locac_tui.findings.descriptions import lead_claim
 from locac_tui.findings.leads import read_leads
-from locac_tui.workspace.target import Target
+from locac_tui.target.target import Target
 from tests.findings.test_leads import load, log, outside_file, places, result, target  # noqa: F401
 from tests.support.audits import write_files
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Lead
-from locac_tui.domain.text import valid_json
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Lead
+from locac_tui.core.text import valid_json
 from locac_tui.findings import sarif_log
 from locac_tui.findings.leads import read_leads
-from locac_tui.workspace.target import Target
+from locac_tui.target.target import Target
 
 FILES = (
     *("app/web.py", "app/a/util.py", "app/b/util.py", "app/é x.py", "app/50%25.py", "passwd", "setup.py"),

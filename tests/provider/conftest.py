@@ -1,6 +1,6 @@
 import pytest
 
-from locac_tui.domain.model import Request
+from locac_tui.core.model import Request
 from locac_tui.provider.claude import ClaudeProvider
 from tests.support.api import ApiServer
 

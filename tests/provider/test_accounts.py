@@ -6,7 +6,7 @@ import threading
 import httpx2
 import pytest
 
-from locac_tui.domain.model import ProviderError
+from locac_tui.core.model import ProviderError
 from locac_tui.provider.proxies import Router
 from tests.support.api import API_KEY, ApiServer, http_error, raw_response
 from tests.support.api.errors import error_body

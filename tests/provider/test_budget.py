@@ -1,6 +1,6 @@
 """When the model is told that the budget is nearly spent."""
 
-from locac_tui.domain.usage import PRICES, Budget, Usage
+from locac_tui.core.usage import PRICES, Budget, Usage
 
 MODEL = "claude-opus-5-6"
 

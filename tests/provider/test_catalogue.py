@@ -1,7 +1,7 @@
 import pytest
 
-from locac_tui.domain.choices import EFFORTS
-from locac_tui.domain.model import ModelInfo, ProviderError
+from locac_tui.core.choices import EFFORTS
+from locac_tui.core.model import ModelInfo, ProviderError
 from locac_tui.provider import catalogue
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from locac_tui.config.settings import Settings
 from locac_tui.config.settings_file import load_settings, save_setting
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.model import ProviderError
-from locac_tui.domain.usage import price_of
+from locac_tui.core.errors import LocacError
+from locac_tui.core.model import ProviderError
+from locac_tui.core.usage import price_of
 from locac_tui.provider.claude import ClaudeProvider
 from locac_tui.selftest.live import live_checks
 from tests.support.api import API_KEY, call, http_error, reply, think

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from locac_tui.config.settings import Settings
-from locac_tui.domain.model import ProviderError
+from locac_tui.core.model import ProviderError
 from locac_tui.provider.claude import ClaudeProvider
 from tests.support.api import API_KEY, broken, http_error, raw_response, reply, think
 

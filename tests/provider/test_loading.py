@@ -5,7 +5,7 @@ import sys
 
 FIRST_REQUEST = """
 import asyncio, gc, sys
-from locac_tui.domain.model import Request
+from locac_tui.core.model import Request
 from locac_tui.provider.claude import ClaudeProvider
 
 async def main():

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from locac_tui.domain.model import ProviderError
-from locac_tui.domain.usage import Usage
+from locac_tui.core.model import ProviderError
+from locac_tui.core.usage import Usage
 from locac_tui.provider.assembly import MAX_REPLY_CHARACTERS, Assembly
 from tests.support.api import call, cut_call, redacted, refusal, reply, say, think
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from locac_tui.domain.model import ProviderError
+from locac_tui.core.model import ProviderError
 from tests.support.api import Rejection, check_request
 
 MARK = {"cache_control": {"type": "ephemeral"}}

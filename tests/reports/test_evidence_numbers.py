@@ -1,6 +1,6 @@
 import re
 
-from tests.service.test_own_commands import exported
+from tests.sessions.test_own_commands import exported
 from tests.support.audits import tar_finding
 
 

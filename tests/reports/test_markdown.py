@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from locac_tui.domain.coverage import Coverage, FileCoverage
-from locac_tui.domain.facts import CommandRun, Evidence, Lead, Plan, PlanStep, Verdict
-from locac_tui.domain.session import Run
-from locac_tui.domain.text import flatten, visible
-from locac_tui.domain.wording import Located
+from locac_tui.core.coverage import Coverage, FileCoverage
+from locac_tui.core.facts import CommandRun, Evidence, Lead, Plan, PlanStep, Verdict
+from locac_tui.core.session import Run
+from locac_tui.core.text import flatten, visible
+from locac_tui.findings.wording import Located
 from locac_tui.reports.markdown import finding_markdown, markdown_report
 from locac_tui.reports.markup import code, code_block, inline, prose, table
 from tests.support.reports import CITATION, flaw, hostile, project_report_full_of, report, report_full_of

@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from jsonschema import Draft4Validator
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.facts import CommandRun, Evidence, Lead, PlanStep, Verdict
-from locac_tui.domain.session import Run
-from locac_tui.domain.text import visible
-from locac_tui.domain.wording import Located
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.facts import CommandRun, Evidence, Lead, PlanStep, Verdict
+from locac_tui.core.session import Run
+from locac_tui.core.text import visible
 from locac_tui.findings.leads import read_leads
+from locac_tui.findings.wording import Located
 from locac_tui.reports.sarif import sarif_report
-from locac_tui.workspace.target import Target
+from locac_tui.target.target import Target
 from tests.support.reports import (
     ATTACKS,
     CITATION,

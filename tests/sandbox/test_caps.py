@@ -4,7 +4,7 @@ import pytest
 
 from locac_tui.config.settings import OPTIONS
 from locac_tui.sandbox import caps
-from tests.service.moves import bash
+from tests.sessions.moves import bash
 
 MIB = 2**20
 

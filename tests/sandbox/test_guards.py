@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from locac_tui.domain.snapshots import MAX_SNAPSHOT_FILE_BYTES
+from locac_tui.core.snapshots import MAX_SNAPSHOT_FILE_BYTES
 from locac_tui.sandbox import mounts
-from tests.service.moves import NO, YES, answering, bash, on_disk, roll_back, write
+from tests.sessions.moves import NO, YES, answering, bash, on_disk, roll_back, write
 from tests.support.audits import write_files
 
 pytestmark = pytest.mark.usefixtures("needs_sandbox")

@@ -9,7 +9,7 @@ import pytest
 
 from locac_tui.sandbox.etc import EtcCopy
 from locac_tui.sandbox.mounts import Layout
-from tests.service.moves import bash, on_disk
+from tests.sessions.moves import bash, on_disk
 from tests.support.audits import write_files
 
 GIT = "git -c user.name=a -c user.email=a@example.invalid"

@@ -1,5 +1,5 @@
 from locac_tui.config.settings import Settings
-from locac_tui.domain.usage import Usage
+from locac_tui.core.usage import Usage
 from locac_tui.selftest.live import live_checks
 from tests.support.api import API_KEY, call, http_error, reply, think
 

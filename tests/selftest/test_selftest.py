@@ -14,7 +14,7 @@ from locac_tui.sandbox import mounts, runner
 from locac_tui.selftest import audit, confinement, storage
 from locac_tui.selftest.check import Lacking, attempt
 from locac_tui.service.project import Project
-from locac_tui.workspace.snapshots.repository import Snapshots
+from locac_tui.snapshots.repository import Snapshots
 from locac_tui.workspace.workspace import Workspace
 from tests.support.api.script import call
 

@@ -7,11 +7,11 @@ from contextlib import aclosing, suppress
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.updates import Delta, Notice, Progress, Recorded, Stored, ToolStarted
-from locac_tui.jsonl.records import event_record, json_line, message_record, session_record
+from locac_tui.core.errors import LocacError
+from locac_tui.core.updates import Delta, Notice, Progress, Recorded, Stored, ToolStarted
 from locac_tui.service.project import Project
-from locac_tui.service.timeline import rollback_points
+from locac_tui.sessions.timeline import rollback_points
+from locac_tui.transfer.records import event_record, json_line, message_record, session_record
 from tests.support.audits import history_of, journal_of, repository_of
 
 ESC, FINISH, FREE_SPACE, LEAVE = b"e", b"f", b"s", b"l"

@@ -12,7 +12,7 @@ import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from locac_tui.domain.text import clip_middle
+from locac_tui.core.text import clip_middle
 from tests.soak.parsers import Parsers
 from tests.support.isolation import isolated
 

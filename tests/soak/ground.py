@@ -6,9 +6,9 @@ from contextlib import aclosing
 
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings import Settings
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from locac_tui.service.project import Project
-from locac_tui.service.timeline import rollback_points
+from locac_tui.sessions.timeline import rollback_points
 from tests.soak import checks
 from tests.soak.checks import Violation
 from tests.support.audits import SAMPLE, history_of, repository_of, write_files

@@ -8,27 +8,27 @@ from contextlib import AsyncExitStack, suppress
 
 import msgspec
 from rich.cells import cell_len
+from tests.jsonl import test_distrust
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Lead
-from locac_tui.domain.log import text_block
-from locac_tui.domain.search import FIELDS
-from locac_tui.domain.session import parse_step
-from locac_tui.domain.text import valid_json, visible
+from locac_tui.agent.historia import MAX_ANSWER, look_up
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Lead
+from locac_tui.core.log import text_block
+from locac_tui.core.search import FIELDS
+from locac_tui.core.session import parse_step
+from locac_tui.core.text import valid_json, visible
 from locac_tui.findings.leads import read_leads
-from locac_tui.historia import MAX_ANSWER, look_up
 from locac_tui.reports import markup
 from locac_tui.store.repository import Repository
+from locac_tui.target.target import Target
 from locac_tui.ui.commands import COMMANDS, parse_command
 from locac_tui.ui.transcript.entries import entry_parts
 from locac_tui.ui.transcript.parts import rows_of
 from locac_tui.ui.transcript.tail import Draft
-from locac_tui.workspace.target import Target
 from tests.findings import test_leads
-from tests.jsonl import test_distrust
-from tests.jsonl.sessions import Store
 from tests.support.audits import write_files
 from tests.support.records import entry_of
+from tests.transfer.sessions import Store
 from tests.ui.test_render import FRAGMENTS
 
 _ODD_TEXT = [*"\"'*^:(){}-+,%_\\/@ \n\t\0＂½²٣ǅİß漢é😀\u0301\u200d\ufe0f\ud800\x1b\x85\u2028\u202e"]

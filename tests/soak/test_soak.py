@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from locac_tui.snapshots.restore import Restore
 from locac_tui.store.repository import Repository
-from locac_tui.workspace.snapshots.restore import Restore
 from tests.soak import checks, faults
 from tests.soak.__main__ import main
 from tests.soak.checks import Violation

@@ -3,11 +3,11 @@
 import sqlite3
 from contextlib import asynccontextmanager, closing
 
-from locac_tui.domain import log
-from locac_tui.domain.events import Event
-from locac_tui.domain.facts import Citation, Finding
-from locac_tui.domain.log import ToolCall
-from locac_tui.domain.session import SessionInfo
+from locac_tui.core import log
+from locac_tui.core.events import Event
+from locac_tui.core.facts import Citation, Finding
+from locac_tui.core.log import ToolCall
+from locac_tui.core.session import SessionInfo
 from locac_tui.store.repository import Repository, new_id
 from tests.support.records import entry_of
 

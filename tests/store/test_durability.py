@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
-from locac_tui.domain import log
-from locac_tui.domain.session import CUT_SHORT, SessionInfo
+from locac_tui.core import log
+from locac_tui.core.session import CUT_SHORT, SessionInfo
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.journal import Journal
 from tests.store.logs import MODEL, answer, append, create, finding, opened, read, row_counts, sql, tool_round
@@ -15,9 +15,9 @@ from tests.support.records import entry_of, event_of
 # Waits for a line, then holds a new session and prints the seq of each entry once it is stored.
 WRITER = """
 import asyncio, pathlib, sys
-from locac_tui.domain import log
-from locac_tui.domain.events import RunStart
-from locac_tui.domain.session import SessionInfo
+from locac_tui.core import log
+from locac_tui.core.events import RunStart
+from locac_tui.core.session import SessionInfo
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository
 

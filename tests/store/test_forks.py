@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from locac_tui.agent.context import Context
-from locac_tui.domain import log
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Plan, PlanStep, Verdict
-from locac_tui.domain.log import PromptEntry
-from locac_tui.domain.session import START, SessionInfo
-from locac_tui.domain.usage import Usage
+from locac_tui.core import log
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Plan, PlanStep, Verdict
+from locac_tui.core.log import PromptEntry
+from locac_tui.core.session import START, SessionInfo
+from locac_tui.core.usage import Usage
 from locac_tui.store.errors import SessionHeld
 from locac_tui.store.repository import new_id
 from tests.store.logs import MODEL, answer, append, create, finding, opened, read, row_counts, sql, tool_round

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from locac_tui.domain import facts, log
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import ToolCall
-from locac_tui.domain.session import SessionInfo
-from locac_tui.domain.usage import Usage
+from locac_tui.core import facts, log
+from locac_tui.core.errors import LocacError
+from locac_tui.core.log import ToolCall
+from locac_tui.core.session import SessionInfo
+from locac_tui.core.usage import Usage
 from locac_tui.store import index
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import match_in_each_session

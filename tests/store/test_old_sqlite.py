@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import locac_tui
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from locac_tui.store.repository import Repository
 
 # The syntax and functions that came after SQLite 3.34.

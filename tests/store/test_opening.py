@@ -3,8 +3,8 @@ import stat
 
 import pytest
 
-from locac_tui.domain import log
-from locac_tui.domain.errors import LocacError
+from locac_tui.core import log
+from locac_tui.core.errors import LocacError
 from locac_tui.store.repository import Repository
 from tests.store.logs import answer, create, opened, read, sql
 

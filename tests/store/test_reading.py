@@ -1,8 +1,8 @@
 import pytest
 
-from locac_tui.domain import log
-from locac_tui.domain.facts import Plan, PlanStep, Read
-from locac_tui.domain.log import CompactionEntry, NoteEntry
+from locac_tui.core import log
+from locac_tui.core.facts import Plan, PlanStep, Read
+from locac_tui.core.log import CompactionEntry, NoteEntry
 from locac_tui.store.steps import branchable_steps, count_kind, step_rows
 from tests.store.logs import answer, append, create, finding, tool_round
 from tests.support.records import entry_of, event_of

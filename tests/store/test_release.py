@@ -3,7 +3,7 @@ from contextlib import closing
 from pathlib import Path
 
 from locac_tui.config.locations import Locations
-from locac_tui.domain.scan import ScanOptions
+from locac_tui.review.plan import ScanOptions
 from tests.support.audits import entries
 
 DUMP = Path(__file__).with_name("release-0.2.0.sql")

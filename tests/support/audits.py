@@ -121,7 +121,7 @@ class Audits:
         return await self.open(live.info, live.permissions.mode, **settings)
 
     async def fork(self, live, seq):
-        """Only the session: `tests.service.moves.fork` settles its files too."""
+        """Only the session: `tests.sessions.moves.fork` settles its files too."""
         return await self.open(await repository_of(live.project).fork(live.info, seq), live.permissions.mode)
 
     async def run(self, live, *turns, prompt="audit this"):

@@ -3,8 +3,8 @@
 import msgspec
 from msgspec.structs import replace
 
-from locac_tui.domain.events import EVENT_TYPES
-from locac_tui.domain.log import ENTRY_TYPES
+from locac_tui.core.events import EVENT_TYPES
+from locac_tui.core.log import ENTRY_TYPES
 
 
 def entry_of(kind, content, meta=None, facts=(), seq=-1, created_at=""):

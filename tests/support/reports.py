@@ -3,8 +3,8 @@
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from locac_tui.domain.coverage import Coverage, FileCoverage
-from locac_tui.domain.facts import (
+from locac_tui.core.coverage import Coverage, FileCoverage
+from locac_tui.core.facts import (
     Citation,
     CommandRun,
     Evidence,
@@ -18,14 +18,14 @@ from locac_tui.domain.facts import (
     SearchHit,
     Verdict,
 )
-from locac_tui.domain.gaps import Job
-from locac_tui.domain.opinions import Claim, Opinion, Standing, Voice, voice_of
-from locac_tui.domain.register import Flaw, Remark, Sighting
-from locac_tui.domain.session import Run, SessionInfo
-from locac_tui.domain.status import standing_of
-from locac_tui.domain.usage import Cost, Usage
-from locac_tui.domain.wording import Located
+from locac_tui.core.flaw import Flaw, Remark, Sighting
+from locac_tui.core.opinions import Claim, Opinion, Standing, Voice, voice_of
+from locac_tui.core.session import Run, SessionInfo
+from locac_tui.core.usage import Cost, Usage
+from locac_tui.findings.status import standing_of
+from locac_tui.findings.wording import Located
 from locac_tui.reports.report import Report, Sitting
+from locac_tui.review.gaps import Job
 
 CITATION = Citation("app/unpack.py", 8, 8, "    tar.extractall(folder)")
 ATTACKS = (

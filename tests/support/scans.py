@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from locac_tui.domain.closing import NOT_REVIEWED, REVIEWED
-from locac_tui.domain.scan import DIGEST, ScanOptions
-from locac_tui.domain.text import inside_fence
-from locac_tui.service.scan.due import pieces_left
-from locac_tui.service.session import runner_of
+from locac_tui.core.closing import NOT_REVIEWED, REVIEWED
+from locac_tui.core.text import inside_fence
+from locac_tui.review.due import pieces_left
+from locac_tui.review.plan import DIGEST, ScanOptions
+from locac_tui.sessions.session import runner_of
 from tests.support.api import call, reply, say
 from tests.support.api.script import Turn, as_turn
 from tests.support.audits import entries

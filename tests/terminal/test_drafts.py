@@ -2,7 +2,7 @@
 
 import threading
 
-from tests.service.moves import bash
+from tests.sessions.moves import bash
 from tests.support.api import reply
 from tests.support.command import Locac
 from tests.terminal.driving import enter, wait_finished

@@ -2,8 +2,8 @@
 
 import re
 
-from locac_tui.domain.facts import ProjectBrief
-from tests.service.test_brief import add_draft
+from locac_tui.core.facts import ProjectBrief
+from tests.coverage.test_brief import add_draft
 from tests.support.api import call
 from tests.support.app import on_screen
 from tests.support.audits import write_files

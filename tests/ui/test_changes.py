@@ -1,6 +1,6 @@
 """`/rollback`, and the question of files on a fork."""
 
-from tests.service.moves import without_programs
+from tests.sessions.moves import without_programs
 from tests.support.api import call, reply
 from tests.support.app import on_screen
 

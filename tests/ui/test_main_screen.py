@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from locac_tui.domain import log
-from locac_tui.domain.log import ToolCall
+from locac_tui.core import log
+from locac_tui.core.log import ToolCall
 from locac_tui.ui.transcript.entries import entry_parts
 from locac_tui.ui.transcript.parts import rows_of
-from tests.service.moves import last_request, write
+from tests.sessions.moves import last_request, write
 from tests.support.api import call, reply
 from tests.support.app import HOSTILE, SPELLED, audited, on_screen
 
@@ -92,7 +92,7 @@ async def test_waiting_messages_come_back_to_the_draft_and_never_reach_the_model
 
 
 async def test_ctrl_r_finds_a_prompt_of_any_session_and_age_and_gives_it_whole(audits, monkeypatch):
-    monkeypatch.setattr("locac_tui.service.past.RECENT_PROMPTS", 2)
+    monkeypatch.setattr("locac_tui.sessions.past.RECENT_PROMPTS", 2)
     long = "ancient " + "word " * 30_000 + "end"
     await audits.run(await audits.new(), "Done.", prompt=long)
     async with on_screen(await audited(audits)) as ui:

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from locac_tui.service.runner import MAX_PROMPT
+from locac_tui.sessions.runner import MAX_PROMPT
 from locac_tui.ui.commands import COMMANDS
 from tests.support.api import call, http_error, reply
 from tests.support.app import audited, on_screen

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from locac_tui.domain.updates import Approval
+from locac_tui.core.updates import Approval
 from locac_tui.service.invocation import Invocation
 from locac_tui.ui.launch import _farewell
 from tests.support.api import call, reply

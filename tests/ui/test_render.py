@@ -8,12 +8,12 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from textual.color import Color
 
-from locac_tui.domain.facts import Citation, Finding
-from locac_tui.domain.log import text_block
-from locac_tui.domain.opinions import NO_VERDICT, Standing
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.state import Case
-from locac_tui.domain.text import visible
+from locac_tui.core.facts import Citation, Finding
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.log import text_block
+from locac_tui.core.opinions import NO_VERDICT, Standing
+from locac_tui.core.state import Case
+from locac_tui.core.text import visible
 from locac_tui.ui.findings.preview import case_lines
 from locac_tui.ui.render.blocks import MAX_PIECE_CHARS, MAX_PIECE_LINES, MarkdownSplitter, split_markdown
 from locac_tui.ui.render.code import code_runs, diff_runs

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from locac_tui.ui.editor import editor_command
 from tests.support.api import call
 from tests.support.app import audited, on_screen

@@ -3,9 +3,9 @@
 import re
 import threading
 
-from locac_tui.domain import log
-from locac_tui.service.triage import FindingForm
-from tests.service.moves import on_disk, write
+from locac_tui.core import log
+from locac_tui.sessions.triage import FindingForm
+from tests.sessions.moves import on_disk, write
 from tests.store.logs import answer, create, tool_round
 from tests.support.api import call, http_error, refusal, reply
 from tests.support.app import audited, on_screen

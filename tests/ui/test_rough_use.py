@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from locac_tui.domain.paths import escape_name
-from locac_tui.domain.text import visible
+from locac_tui.core.paths import escape_name
+from locac_tui.core.text import visible
 from locac_tui.ui.commands import COMMANDS
 from tests.support.api import call, reply
 from tests.support.app import HOSTILE, MARKUP, SPELLED, audited, on_screen

@@ -3,8 +3,8 @@
 import re
 import threading
 
-from locac_tui.domain.scan import ScanOptions
-from locac_tui.domain.usage import dollars
+from locac_tui.core.usage import dollars
+from locac_tui.review.plan import ScanOptions
 from tests.support import scans
 from tests.support.api import call, refusal, reply
 from tests.support.app import MARKUP, on_screen

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
-from locac_tui.domain.usage import Usage
+from locac_tui.core.usage import Usage
 from tests.support.api import call, reply
 from tests.support.app import on_screen
 from tests.support.audits import sql_finding, tar_finding, upload_evidence
@@ -36,10 +36,10 @@ def same_everywhere(monkeypatch):
 
     ids = {**vars(uuid), "uuid4": lambda: uuid.UUID(int=sessions.getrandbits(128), version=4)}
     tokens = SimpleNamespace(token_hex=lambda size: snapshots.randbytes(size).hex())
-    monkeypatch.setattr("locac_tui.domain.clock.datetime", Clock)
+    monkeypatch.setattr("locac_tui.core.clock.datetime", Clock)
     monkeypatch.setattr("locac_tui.agent.loop.date", SimpleNamespace(today=lambda: date(2026, 8, 10)))
     monkeypatch.setattr("locac_tui.store.repository.uuid", SimpleNamespace(**ids))
-    monkeypatch.setattr("locac_tui.workspace.snapshots.repository.secrets", tokens)
+    monkeypatch.setattr("locac_tui.snapshots.repository.secrets", tokens)
     monkeypatch.setattr("locac_tui.sandbox.runner.Sandbox.unavailable", available)
     monkeypatch.setattr("locac_tui.ui.status.time", SimpleNamespace(monotonic=lambda: 0))
     time.tzset()

@@ -7,9 +7,9 @@ from textual.app import App
 from textual.content import Content
 from textual.widgets import Input
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import ToolCall, note, prompt, result, text_block
-from locac_tui.domain.text import visible
+from locac_tui.core.errors import LocacError
+from locac_tui.core.log import ToolCall, note, prompt, result, text_block
+from locac_tui.core.text import visible
 from locac_tui.ui.transcript.document import MAX_ENTRIES, PAGE
 from locac_tui.ui.transcript.view import Transcript
 from tests.support.records import entry_of

@@ -6,7 +6,7 @@ import threading
 import pytest
 from msgspec.structs import replace
 
-from locac_tui.domain import log
+from locac_tui.core import log
 from locac_tui.store.repository import new_id
 from tests.pictures_tree import grow
 from tests.store.logs import answer, create

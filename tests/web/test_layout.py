@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from locac_tui.domain.coverage import FileCoverage
-from locac_tui.domain.session import Overview, SessionInfo
+from locac_tui.core.coverage import FileCoverage
+from locac_tui.core.session import Overview, SessionInfo
 from locac_tui.web import treemap
 from locac_tui.web.lineage import lanes_of
 

@@ -13,8 +13,8 @@ import pytest
 from locac_tui.config.locations import Locations
 from locac_tui.config.settings_file import save_setting
 from locac_tui.console.arguments import parse
-from locac_tui.domain import log
-from locac_tui.domain.errors import LocacError
+from locac_tui.core import log
+from locac_tui.core.errors import LocacError
 from locac_tui.web.server import serve
 from tests.support.api import call
 from tests.support.audits import journal_of, sql_finding, tar_finding, until, write_files

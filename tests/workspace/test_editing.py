@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
+from locac_tui.target.target import Target
 from locac_tui.workspace.edits import apply, plan_edit, plan_write
-from locac_tui.workspace.target import Target
-from tests.workspace.trees import make_target
+from tests.target.trees import make_target
 
 
 def test_planning_changes_nothing_and_applying_makes_the_folders(tmp_path):

@@ -2,8 +2,8 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import SessionInfo, parse_step
+from locac_tui.core.errors import LocacError
+from locac_tui.core.session import SessionInfo, parse_step
 from locac_tui.service.names import attempts_among
 from locac_tui.ui.branches.roster import Roster
 from locac_tui.ui.branches.sessions import ResumePicker, TreePicker

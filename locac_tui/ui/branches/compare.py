@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from locac_tui.domain.choices import is_worse
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import START, SessionInfo
-from locac_tui.domain.snapshots import FileChange
-from locac_tui.domain.state import Case
-from locac_tui.domain.text import clip, listing, plural
-from locac_tui.domain.updates import Recorded, Stored, Update
-from locac_tui.domain.usage import dollars
-from locac_tui.service.comparison import Compared, Comparison, Side, line_up, opinion_in
+from locac_tui.core.choices import is_worse
+from locac_tui.core.errors import LocacError
+from locac_tui.core.session import START, SessionInfo
+from locac_tui.core.snapshots import FileChange
+from locac_tui.core.state import Case
+from locac_tui.core.text import clip, listing, plural
+from locac_tui.core.updates import Recorded, Stored, Update
+from locac_tui.core.usage import dollars
 from locac_tui.service.names import name_of
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
-from locac_tui.service.tree import Standing
+from locac_tui.sessions.comparison import Compared, Comparison, Side, line_up, opinion_in
+from locac_tui.sessions.session import Session
+from locac_tui.sessions.tree import Standing
 from locac_tui.ui.branches.roster import standing_word
 from locac_tui.ui.findings.preview import case_lines
 from locac_tui.ui.render.code import diff_runs

@@ -7,11 +7,11 @@ from functools import partial
 from textual import events
 from textual.geometry import Size
 
-from locac_tui.domain import updates
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.events import RunEnd
-from locac_tui.service.session import Session
-from locac_tui.service.view import SessionView
+from locac_tui.core import updates
+from locac_tui.core.errors import LocacError
+from locac_tui.core.events import RunEnd
+from locac_tui.sessions.session import Session
+from locac_tui.sessions.view import SessionView
 from locac_tui.ui.render.lines import WARNING
 from locac_tui.ui.transcript.document import Document, PlacedRow, Position
 from locac_tui.ui.transcript.painter import Painted

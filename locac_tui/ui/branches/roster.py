@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Collection
 
-from locac_tui.domain import updates
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import Overview, SessionInfo
+from locac_tui.core import updates
+from locac_tui.core.errors import LocacError
+from locac_tui.core.session import Overview, SessionInfo
 from locac_tui.service.names import names_of
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
-from locac_tui.service.tree import Standing
-from locac_tui.service.view import SessionView
+from locac_tui.sessions.session import Session
+from locac_tui.sessions.tree import Standing
+from locac_tui.sessions.view import SessionView
 from locac_tui.ui.render.labels import status_word
 from locac_tui.ui.render.lines import WARNING
 from locac_tui.ui.render.rows import Styled

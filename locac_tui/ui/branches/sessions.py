@@ -8,17 +8,17 @@ from typing import Generic, TypeVar
 from textual.containers import Vertical
 from textual.widget import Widget
 
-from locac_tui.domain.clock import age, local
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.session import START, Overview, SessionInfo, boundary_name, refuse_to_delete_parent
-from locac_tui.domain.text import listing, one_line, plural
-from locac_tui.domain.updates import Update
-from locac_tui.domain.usage import cost, dollars
+from locac_tui.core.clock import age, local
+from locac_tui.core.errors import LocacError
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.session import START, Overview, SessionInfo, boundary_name, refuse_to_delete_parent
+from locac_tui.core.text import listing, one_line, plural
+from locac_tui.core.updates import Update
+from locac_tui.core.usage import cost, dollars
 from locac_tui.service.names import names_its_step
-from locac_tui.service.session import Session
-from locac_tui.service.tree import Branch, as_tree, with_workers_folded
-from locac_tui.service.view import SessionView
+from locac_tui.sessions.session import Session
+from locac_tui.sessions.tree import Branch, as_tree, with_workers_folded
+from locac_tui.sessions.view import SessionView
 from locac_tui.ui.branches.preview import NEW, BranchPreview
 from locac_tui.ui.branches.roster import Roster, standing_word
 from locac_tui.ui.confirmation import confirm

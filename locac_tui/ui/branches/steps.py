@@ -8,16 +8,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from locac_tui.domain.choices import EFFORTS
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, ResultEntry
-from locac_tui.domain.snapshots import Snapshot
-from locac_tui.domain.steps import MAX_ATTEMPTS, REPEATABLE, StepRow, needs_whole_rows
-from locac_tui.domain.text import plural
-from locac_tui.service.files import RollbackPreview
+from locac_tui.core.choices import EFFORTS
+from locac_tui.core.errors import LocacError
+from locac_tui.core.log import Entry, ResultEntry
+from locac_tui.core.snapshots import Snapshot
+from locac_tui.core.steps import MAX_ATTEMPTS, REPEATABLE, StepRow, needs_whole_rows
+from locac_tui.core.text import plural
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
-from locac_tui.service.view import ForkPreview
+from locac_tui.sessions.files import RollbackPreview
+from locac_tui.sessions.session import Session
+from locac_tui.sessions.view import ForkPreview
 from locac_tui.ui.render.labels import severity_word
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, unmarked, word
 from locac_tui.ui.render.rows import shorten

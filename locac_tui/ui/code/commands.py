@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.text import one_line
-from locac_tui.service.source import Place
+from locac_tui.core.errors import LocacError
+from locac_tui.core.text import one_line
+from locac_tui.sessions.source import Place
 from locac_tui.ui.code.pickers import FilePicker, HitPicker, PlacePicker, search_remarks
 from locac_tui.ui.code.viewer import CodeViewer
 from locac_tui.ui.commands import path_argument

@@ -9,7 +9,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from locac_tui.service.source import Marks, Place, PlacedFlaw, TextFile
+from locac_tui.sessions.source import Marks, Place, PlacedFlaw, TextFile
 from locac_tui.system.lexing import MAX_LEXED_LINE
 from locac_tui.ui.code.colours import Colours
 from locac_tui.ui.render.labels import SEVERITY_STYLES

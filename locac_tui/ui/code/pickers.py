@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 
 from rich.cells import cell_len
 
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.text import clip, listing, plural
-from locac_tui.service.source import Definition, GrepResult, LineMatch, Outline, Place, Source, TextFile
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.text import clip, listing, plural
+from locac_tui.sessions.source import Definition, GrepResult, LineMatch, Outline, Place, Source, TextFile
 from locac_tui.system.lexing import MAX_LEXED_LINE
 from locac_tui.ui.code.colours import Colours
 from locac_tui.ui.render.labels import flaw_row

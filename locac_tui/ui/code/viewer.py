@@ -9,14 +9,14 @@ from typing import NamedTuple, TypeVar
 from textual import events
 from textual.app import ComposeResult
 
-from locac_tui.domain.coverage import percent
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.reviews import BY_HAND
-from locac_tui.domain.text import listing, plural
+from locac_tui.core.coverage import percent
+from locac_tui.core.errors import LocacError
+from locac_tui.core.hand_reviews import BY_HAND
+from locac_tui.core.text import listing, plural
 from locac_tui.service.project import Project
-from locac_tui.service.session import Session
-from locac_tui.service.source import Place, TextFile, numbered
-from locac_tui.service.triage import FindingForm
+from locac_tui.sessions.session import Session
+from locac_tui.sessions.source import Place, TextFile, numbered
+from locac_tui.sessions.triage import FindingForm
 from locac_tui.ui.code.pane import READ_MARKS, CodePane
 from locac_tui.ui.code.pickers import FilePicker, FlawPicker, HitPicker, OutlinePicker, search_remarks
 from locac_tui.ui.confirmation import confirm

@@ -1,7 +1,7 @@
 import os
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.register import Flaw, is_flaw_id
+from locac_tui.core.errors import LocacError
+from locac_tui.core.flaw import Flaw, is_flaw_id
 from locac_tui.ui.commands import in_current_folder, path_argument
 from locac_tui.ui.findings.items import Item
 from locac_tui.ui.findings.screen import FindingsScreen

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from locac_tui.domain.choices import SEVERITIES
-from locac_tui.domain.facts import Lead, Verdict
-from locac_tui.domain.opinions import CLEARING, Voice, voice_of
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.state import label_number
-from locac_tui.domain.wording import unheeded_mark
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.facts import Lead, Verdict
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.opinions import CLEARING, Voice, voice_of
+from locac_tui.core.state import label_number
+from locac_tui.findings.wording import unheeded_mark
 from locac_tui.ui.render.labels import severity_word, status_word
 from locac_tui.ui.render.lines import Line, joined, word
 from locac_tui.ui.widgets.picker import matches_filter

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from locac_tui.domain.clock import local
-from locac_tui.domain.facts import Citation, Evidence, Lead, Verdict, Waypoint
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.searches import hit_lines, search_outcome, search_terms, why_no_support
-from locac_tui.domain.state import Case, last_word
-from locac_tui.domain.text import listing, one_line
-from locac_tui.domain.wording import (
+from locac_tui.core.clock import local
+from locac_tui.core.facts import Citation, Evidence, Lead, Verdict, Waypoint
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.state import Case, last_word
+from locac_tui.core.text import listing, one_line
+from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms, why_no_support
+from locac_tui.findings.wording import (
     AUTHORS,
     Located,
     Places,

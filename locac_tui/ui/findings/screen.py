@@ -9,16 +9,16 @@ from typing import Literal
 
 from textual import events
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Agreement, Citation, Lead, Ruling
-from locac_tui.domain.masking import masked
-from locac_tui.domain.places import written_at, written_places
-from locac_tui.domain.register import Flaw
-from locac_tui.domain.state import label_number
-from locac_tui.domain.text import listing
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Agreement, Citation, Lead, Ruling
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.places import written_at, written_places
+from locac_tui.core.state import label_number
+from locac_tui.core.text import listing
+from locac_tui.findings.masking import masked
 from locac_tui.service.names import names_of
-from locac_tui.service.source import Place
-from locac_tui.service.triage import FindingForm
+from locac_tui.sessions.source import Place
+from locac_tui.sessions.triage import FindingForm
 from locac_tui.ui.code.commands import visit_one_of, visit_written
 from locac_tui.ui.code.links import clicked_text
 from locac_tui.ui.confirmation import confirm

@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from locac_tui.domain.choices import SEVERITIES, Severity
-from locac_tui.domain.facts import Plan
+from locac_tui.core.choices import SEVERITIES, Severity
+from locac_tui.core.facts import Plan
 from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined, word
 from locac_tui.ui.render.rows import Styled
 
 if TYPE_CHECKING:
-    from locac_tui.domain.register import Flaw
+    from locac_tui.core.flaw import Flaw
 
 SEVERITY_STYLES: Mapping[str, str] = {
     "critical": "bold underline $text-error",

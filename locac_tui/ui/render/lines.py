@@ -7,7 +7,7 @@ from itertools import zip_longest
 from rich.cells import cell_len
 from textual.content import Content
 
-from locac_tui.domain.text import clip_middle, one_line
+from locac_tui.core.text import clip_middle, one_line
 from locac_tui.ui.render.rows import Styled, cut, shorten, text_of, to_content, wrap
 from locac_tui.ui.render.safe import clean
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-from locac_tui.domain.text import clip_middle
+from locac_tui.core.text import clip_middle
 from locac_tui.system.lexing import is_language
 from locac_tui.ui.render.blocks import split_markdown
 from locac_tui.ui.render.code import code_runs

@@ -5,7 +5,7 @@ from textual.color import Color
 from textual.content import Content, Span
 from textual.filter import LineFilter
 
-from locac_tui.domain.text import one_line, visible
+from locac_tui.core.text import one_line, visible
 
 TAB_WIDTH = 4
 

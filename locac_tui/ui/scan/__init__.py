@@ -1,1 +1,1 @@
-"""Internal. A scan in the app: its plan, its board and their commands."""
+"""A scan in the app: its plan, its board and their commands."""

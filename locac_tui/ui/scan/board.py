@@ -7,13 +7,13 @@ from functools import partial
 
 from textual.app import App
 
-from locac_tui.domain.board import Board, PartState, Worker
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.session import SessionInfo
-from locac_tui.domain.text import plural
-from locac_tui.domain.usage import Usage, add_usage, cost, dollars
+from locac_tui.core.errors import LocacError
+from locac_tui.core.session import SessionInfo
+from locac_tui.core.text import plural
+from locac_tui.core.usage import Usage, add_usage, cost, dollars
+from locac_tui.review.board import Board, PartState, Worker
+from locac_tui.scans.scan import Scan
 from locac_tui.service.project import Project
-from locac_tui.service.scan.scan import Scan
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.gaps import gap_lines
 from locac_tui.ui.render.labels import flaw_row

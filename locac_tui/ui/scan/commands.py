@@ -5,11 +5,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.scan import ScanOptions, ScanPlan
-from locac_tui.domain.session import SessionInfo
-from locac_tui.service.scan.going_on import options_to_go_on
-from locac_tui.service.scan.scan import Scan
+from locac_tui.core.errors import LocacError
+from locac_tui.core.session import SessionInfo
+from locac_tui.review.plan import ScanOptions, ScanPlan
+from locac_tui.scans.going_on import options_to_go_on
+from locac_tui.scans.scan import Scan
 from locac_tui.ui.branches.commands import fork
 from locac_tui.ui.scan.board import BoardScreen
 from locac_tui.ui.scan.plan import PlanScreen

@@ -5,8 +5,8 @@ from typing import Generic, TypeVar
 
 from textual.app import ComposeResult
 
-from locac_tui.domain.facts import Part
-from locac_tui.domain.text import plural
+from locac_tui.core.facts import Part
+from locac_tui.core.text import plural
 from locac_tui.ui.render.lines import Line, word
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Picker

@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from locac_tui.domain.brief import Briefs, scope_in_words
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.facts import Part
-from locac_tui.domain.scan import MAX_JOBS, MAX_PASSES, ScanOptions, ScanPlan
-from locac_tui.domain.text import plural, short_count
+from locac_tui.core.brief import Briefs, scope_in_words
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Part
+from locac_tui.core.text import plural, short_count
+from locac_tui.review.plan import MAX_JOBS, MAX_PASSES, ScanOptions, ScanPlan
 from locac_tui.service.project import Project
 from locac_tui.ui.brief import BriefEditor
 from locac_tui.ui.render.lines import ACCENT, BAD, BLANK, WARNING, Line, joined, paragraph, word

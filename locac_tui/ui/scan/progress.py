@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from locac_tui.domain.board import Board, Status, time_in_words
-from locac_tui.domain.coverage import percent
-from locac_tui.domain.text import plural, short_count
-from locac_tui.domain.usage import dollars
+from locac_tui.core.coverage import percent
+from locac_tui.core.text import plural, short_count
+from locac_tui.core.usage import dollars
+from locac_tui.review.board import Board, Status, time_in_words
 from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined
 from locac_tui.ui.render.rows import Styled
 

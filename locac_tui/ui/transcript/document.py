@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, NoteEntry, ResultEntry, ToolCall
-from locac_tui.domain.state import AuditState
-from locac_tui.domain.updates import Level
+from locac_tui.core.errors import LocacError
+from locac_tui.core.log import Entry, NoteEntry, ResultEntry, ToolCall
+from locac_tui.core.state import AuditState
+from locac_tui.core.updates import Level
 from locac_tui.ui.render.rows import Row
 from locac_tui.ui.transcript.entries import can_expand, entry_parts, notice_parts
 from locac_tui.ui.transcript.parts import GAP, Part, rows_of, rule

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Sequence
 
-from locac_tui.domain.facts import CommandRun
-from locac_tui.domain.log import (
+from locac_tui.core.facts import CommandRun
+from locac_tui.core.log import (
     NOTE_PREFIX,
     CompactionEntry,
     Entry,
@@ -14,8 +14,8 @@ from locac_tui.domain.log import (
     ResultEntry,
     ToolCall,
 )
-from locac_tui.domain.text import inside_fence, plural
-from locac_tui.domain.updates import Level
+from locac_tui.core.text import inside_fence, plural
+from locac_tui.core.updates import Level
 from locac_tui.ui.render.blocks import split_markdown
 from locac_tui.ui.render.labels import SEVERITY_STYLES
 from locac_tui.ui.render.rows import Styled

@@ -12,7 +12,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from locac_tui.ui.render.rows import Styled, restyle, wrap
 from locac_tui.ui.transcript import painter
 from locac_tui.ui.transcript.document import START, Document, NotLoaded, PlacedRow, Position

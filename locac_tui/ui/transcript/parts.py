@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from rich.cells import cell_len
 
-from locac_tui.domain.text import one_line
+from locac_tui.core.text import one_line
 from locac_tui.ui.render.blocks import TextBlock, pieces
 from locac_tui.ui.render.code import code_runs, diff_runs
 from locac_tui.ui.render.markdown import fence_rows, prose_rows

@@ -6,8 +6,8 @@ from itertools import islice
 
 from rich.cells import cell_len
 
-from locac_tui.domain.log import Entry, ResultEntry
-from locac_tui.domain.places import MAX_WRITTEN, written_at, written_places
+from locac_tui.core.log import Entry, ResultEntry
+from locac_tui.core.places import MAX_WRITTEN, written_at, written_places
 from locac_tui.ui.render.rows import row_end
 from locac_tui.ui.transcript.document import PlacedRow
 

@@ -3,9 +3,9 @@
 from msgspec import Struct
 from rich.cells import cell_len
 
-from locac_tui.domain.log import Entry, NoteEntry, ToolCall
-from locac_tui.domain.model import Channel
-from locac_tui.domain.text import flatten
+from locac_tui.core.log import Entry, NoteEntry, ToolCall
+from locac_tui.core.model import Channel
+from locac_tui.core.text import flatten
 from locac_tui.ui.render.blocks import MarkdownSplitter
 from locac_tui.ui.render.rows import Row, row_end
 from locac_tui.ui.render.safe import clean

@@ -12,10 +12,10 @@ from textual.message import Message
 from textual.selection import Selection
 from textual.timer import Timer
 
-from locac_tui.domain.errors import LocacError
-from locac_tui.domain.log import Entry, ToolCall
-from locac_tui.domain.model import Channel
-from locac_tui.domain.updates import Level
+from locac_tui.core.errors import LocacError
+from locac_tui.core.log import Entry, ToolCall
+from locac_tui.core.model import Channel
+from locac_tui.core.updates import Level
 from locac_tui.ui.transcript.document import START, Document, EntrySource, Position
 from locac_tui.ui.transcript.entries import source_text
 from locac_tui.ui.transcript.finder import Finder

@@ -13,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Input
 from textual.worker import Worker
 
-from locac_tui.domain.errors import LocacError
+from locac_tui.core.errors import LocacError
 from locac_tui.ui.render.lines import BAD, paragraph, word
 from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.widgets.dialog import Dialog, Key

@@ -4,7 +4,7 @@ import json
 import threading
 from dataclasses import dataclass, field, replace
 
-from locac_tui.domain.usage import Usage
+from locac_tui.core.usage import Usage
 from tests.support.api.errors import error_body
 
 BREAKS = ("cut", "early_end", "error_event", "stall")

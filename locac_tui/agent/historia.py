@@ -1,0 +1,311 @@
+"""A read-only, deterministic search over all of a project's sessions."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from locac_tui.core.clock import local, stamp
+from locac_tui.core.facts import Finding, Plan, Verdict
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.log import Entry
+from locac_tui.core.search import (
+    FIELDS,
+    Hit,
+    Passage,
+    SearchField,
+    finding_passage,
+    match_expression,
+    plan_passage,
+    snippet,
+    terms_of,
+    verdict_passage,
+)
+from locac_tui.core.session import short_title
+from locac_tui.core.text import one_line, plural
+from locac_tui.findings.descriptions import marks_of
+from locac_tui.findings.register import Register
+from locac_tui.store.repository import Repository
+from locac_tui.store.search import RANKED_MATCHES, Scope, matches, newest
+from locac_tui.workspace.workspace import Workspace
+
+MAX_ANSWER = 16_000
+DEFAULT_HITS = 20
+MAX_HITS = 100
+_SNIPPET = 500
+_LIKE_A_DATE = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}([-/.][0-9]{1,4})?")
+_DATES = "A date is written 2026-08-10, 2026-08, today or yesterday."
+_FRAME = 400  # room for the heading and the closing line
+_SHORTEST_HIT = 155  # a heading and a minimal snippet
+# A chance match in a path or an error never outranks what was asked, planned or answered.
+_LOWER_TIER = ("files", "problems", "status")
+_WEIGHTS: dict[SearchField, float] = {"requests": 2.0, "plans": 2.0}
+_DATE = re.compile(r"([12][0-9]{3})-([0-9]{2})(?:-([0-9]{2}))?")
+# These words are too common to count as a match.
+_FILLER = frozenset(
+    "a about an and are at be did do does for from had happened has have how i in is it of on or our that the this to "  # noqa: SIM905
+    "was we were what when where which who why with you".split()
+)
+_SESSIONS = 5
+_EACH = 4
+
+
+class Answer(Struct, frozen=True):
+    heading: str
+    hits: int = 0
+    paragraphs: Sequence[str] = ()
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join([self.heading, *self.paragraphs])
+
+
+class Found(Struct, frozen=True):
+    hits: list[Hit]  # best first
+    terms: list[str]
+    caveat: str  # sentences, each after a space
+    has_more: bool
+
+
+async def look_up(
+    repository: Repository,
+    text: str = "",
+    field: SearchField | None = None,
+    limit: int | None = None,
+    *,
+    room: int = MAX_ANSWER,
+    workspace: Workspace | None = None,
+) -> Answer:
+    words, period, _ = _parse_query(text, field)
+    if text.strip() and not (words or period):
+        return Answer("Nothing found: the query holds no letter or digit.")
+    room = min(room, MAX_ANSWER) - _FRAME
+    # The recent state limits each of its parts itself, so none is cut here.
+    limit = max(
+        1,
+        min(limit or (DEFAULT_HITS if text.strip() or field else MAX_HITS), MAX_HITS, room // _SHORTEST_HIT),
+    )
+    subject = one_line(" ".join(filter(None, [*words, period])), 100)
+    about = (f" for “{subject}”" if subject else "") + (f" in {field}" if field else "")
+    found = await find_hits(repository, text, field, limit, workspace=workspace)
+    lines = _format_hits(found.hits, found.terms, room)
+    if not lines:
+        hint = f" {_DATES}" if any(map(_LIKE_A_DATE.fullmatch, words)) else ""
+        return Answer(f"Nothing found{about} in this project's sessions.{hint}")
+    heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
+    has_more = found.has_more or len(found.hits) > len(lines)
+    more = ["There is more: narrow the query, or name a field or a date."] if has_more else []
+    return Answer(f"{heading}.{found.caveat} Times are local.", len(lines), [*lines, *more])
+
+
+async def find_hits(
+    repository: Repository,
+    text: str,
+    field: SearchField | None = None,
+    limit: int = MAX_HITS,
+    *,
+    workspace: Workspace | None = None,
+    unfinished: bool = False,
+) -> Found:
+    """With `unfinished`, a last word that matches nothing is taken as the start of a word."""
+    words, period, scope = _parse_query(text, field)
+    terms, caveat = _telling(words) or words, ""
+    if terms:
+        # One more shows that there is more.
+        hits, caveat = await _search(repository, terms, scope, limit + 1, unfinished)
+    elif field or period:
+        hits = await _browse(repository, scope, limit)
+    else:
+        hits = [] if text.strip() else await recent_state(repository, workspace)
+    hits = _distinct(await _still_changed(repository, workspace, hits) if workspace else hits)
+    chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
+    if workspace:
+        chosen = await _with_standing(repository, Register(repository, workspace.target), chosen)
+    return Found(chosen, terms, caveat, len(hits) > len(chosen))
+
+
+async def _search(
+    repository: Repository, terms: list[str], scope: Scope, limit: int, unfinished: bool
+) -> tuple[list[Hit], str]:
+    caveat = ""
+    hits, capped = await matches(repository.database, match_expression(terms), scope, limit)
+    if not hits and unfinished:
+        hits, capped = await matches(repository.database, match_expression(terms, prefix=True), scope, limit)
+    if not hits and len(terms) > 1:
+        hits, capped = await matches(repository.database, match_expression(terms, joiner="OR"), scope, limit)
+        caveat = " None holds all the words; these hold some."
+    if capped:
+        caveat += f" Only the newest {RANKED_MATCHES:,} matches were ranked."
+    hits.sort(key=lambda hit: (hit.created_at, hit.seq), reverse=True)
+    hits.sort(key=_rank)
+    return hits, caveat
+
+
+def _rank(hit: Hit) -> tuple[int, float]:
+    field = hit.passage.field
+    return field in _LOWER_TIER, -hit.relevance * _WEIGHTS.get(field, 1.0)
+
+
+async def _browse(repository: Repository, scope: Scope, limit: int) -> list[Hit]:
+    """Return the newest hits of each field in turn, for a query with no terms."""
+    fields = [scope.field] if scope.field else FIELDS
+    lists = []
+    for field in fields:
+        within = replace(scope, field=field)
+        hits = await newest(repository.database, within, limit * 4)
+        if len(hits) == limit * 4 and len({hit.session for hit in hits}) == 1:
+            hits += await newest(repository.database, replace(within, other_than=hits[0].session), limit)
+        lists.append(hits)
+    return [hits[place] for place in range(limit * 5) for hits in lists if place < len(hits)]
+
+
+async def _still_changed(repository: Repository, workspace: Workspace, hits: list[Hit]) -> list[Hit]:
+    """Leave out the files whose change was taken back."""
+    changed = {
+        session: set(await workspace.changed_files(await repository.history(session)))
+        for session in {hit.session for hit in hits if hit.passage.field == "files"}
+    }
+    return [hit for hit in hits if hit.passage.field != "files" or hit.passage.text in changed[hit.session]]
+
+
+def _distinct(hits: list[Hit]) -> list[Hit]:
+    """A fork restates its parent's whole plan. Each step appears once, in its latest state."""
+    steps = sorted(
+        (hit for hit in hits if hit.passage.field == "plans"), key=lambda hit: (hit.created_at, hit.seq)
+    )
+    latest = {hit.passage.key: hit for hit in steps}
+    return [hit for hit in hits if hit.passage.field != "plans" or latest[hit.passage.key] is hit]
+
+
+async def _mark_dropped(repository: Repository, hit: Hit) -> Hit:
+    """Mark an open plan step as dropped if a later plan left it out."""
+    if hit.passage.field != "plans":
+        return hit
+    history = await repository.history(hit.session)
+    then, latest = await history.until(hit.seq).last_fact(Plan), await history.last_fact(Plan)
+    for step in then[1].open_steps if then and then != latest else ():
+        if plan_passage(step.text, step.status) == hit.passage:
+            return replace(hit, passage=plan_passage(step.text, "dropped"))
+    return hit
+
+
+async def _with_standing(repository: Repository, register: Register, hits: list[Hit]) -> list[Hit]:
+    """The index holds a finding or a verdict as it was recorded. The register knows its id, and what became of it."""
+    sessions = {hit.session for hit in hits if hit.passage.field == "answers"}
+    histories = {session: await repository.history(session) for session in sessions}
+    flaws = {session: await register.of_history(history) for session, history in histories.items()}
+    shown = []
+    for hit in hits:
+        if hit.passage.field == "answers" and flaws[hit.session]:
+            entry = await anext(histories[hit.session].until(hit.seq).entries(hit.seq, with_facts=True))
+            hit = _as_of_today(hit, entry, flaws[hit.session])
+        shown.append(hit)
+    return shown
+
+
+def _as_of_today(hit: Hit, entry: Entry, flaws_by_label: Mapping[str, Flaw]) -> Hit:
+    if flaw := flaws_by_label.get(hit.passage.key):
+        hit = replace(hit, standing=f"{flaw.id} is {flaw.status}{marks_of(flaw)}")
+    for fact in entry.facts:
+        match fact:
+            case Finding() if flaw and hit.passage == finding_passage(fact, fact.name):
+                return replace(hit, passage=finding_passage(fact, flaw.id))
+            case Verdict() if hit.passage == verdict_passage(fact, fact.finding):
+                if judged := flaws_by_label.get(fact.finding):
+                    return replace(hit, passage=verdict_passage(fact, judged.id))
+    return hit
+
+
+def _shared_fairly(hits: list[Hit], limit: int) -> list[Hit]:
+    """Return the best `limit` hits. One session gets at most half while others have hits."""
+    taken: Counter[str] = Counter()
+    over = []
+    for place, hit in enumerate(hits):
+        taken[hit.session] += 1
+        over.append((taken[hit.session] > max(limit // 2, 1), place))
+    return [hits[place] for place in sorted(place for _, place in sorted(over)[:limit])]
+
+
+def _format_hits(hits: list[Hit], terms: list[str], room: int) -> list[str]:
+    """Snippets shrink so that the later hits, which may be other sessions', have room too."""
+    heads = [
+        f"[{hit.passage.field}] session {hit.session[:8]} seq {hit.seq} · {local(hit.created_at)} · "
+        + " · ".join(filter(None, [one_line(short_title(hit.title), 40), hit.standing]))
+        for hit in hits
+    ]
+    width = max(40, min(_SNIPPET, (room - sum(len(head) + 7 for head in heads)) // max(len(hits), 1)))
+    lines = []
+    for head, hit in zip(heads, hits, strict=True):
+        # Reword quoted recall markers, whose seqs would be wrong in the reader's session.
+        line = f"{head}\n  {snippet(hit.passage.text, terms, width).replace('recall seq=', 'its seq ')}"
+        if (room := room - len(line) - 2) < 0:
+            break
+        lines.append(line)
+    return lines
+
+
+def _parse_query(text: str, field: SearchField | None) -> tuple[list[str], str, Scope]:
+    """Return the words to search for, and the first date as typed and as a filter in local time."""
+    terms = terms_of(text)
+    for term in terms:
+        if days := _days(term.lower().strip("?.,!")):
+            since, until = (stamp(datetime.combine(day, time())) for day in days)
+            # “What did we do yesterday?” asks for the whole day.
+            return _telling([other for other in terms if other != term]), term, Scope(field, since, until)
+    return terms, "", Scope(field)
+
+
+def _telling(terms: list[str]) -> list[str]:
+    return [term for term in terms if term.lower().strip("?.,!") not in _FILLER]
+
+
+def _days(word: str) -> tuple[date, date] | None:
+    """The first day of the period, and the day after it."""
+    if word in ("today", "yesterday"):
+        day = date.today() - timedelta(days=word == "yesterday")
+        return day, day + timedelta(days=1)
+    if not (match := _DATE.fullmatch(word)):
+        return None
+    try:
+        first = date(int(match[1]), int(match[2]), int(match[3] or 1))
+    except ValueError:
+        return None  # not a date; perhaps a version or an id
+    return first, first + timedelta(days=1) if match[3] else (first + timedelta(days=31)).replace(day=1)
+
+
+async def recent_state(repository: Repository, workspace: Workspace | None) -> list[Hit]:
+    """Last requests, unfinished plan steps, open findings, changed files, and how runs ended."""
+    steps: list[Hit] = []
+    seen: set[str] = set()  # newest first, so a finished step stays finished
+    for session in await repository.sessions(_SESSIONS, listed_only=True):
+        history = await repository.history(session.id)
+        if planned := await history.last_fact(Plan):
+            seq, plan = planned
+            time = (await history.entry(seq)).created_at
+            for step in plan.open_steps:
+                if step.text not in seen:
+                    passage = plan_passage(step.text, step.status)
+                    steps.append(Hit(session.id, session.title, seq, time, passage))
+            seen.update(step.text for step in plan.steps)
+    database = repository.database
+    return [
+        *await newest(database, Scope("requests"), _EACH),
+        *steps[: _EACH * 2],
+        *(await _worst_flaws(repository, Register(repository, workspace.target)) if workspace else ()),
+        *await newest(database, Scope("files"), _EACH * 2),
+        *await newest(database, Scope("status"), _EACH),
+    ]
+
+
+async def _worst_flaws(repository: Repository, register: Register) -> list[Hit]:
+    hits = []
+    for flaw in [each for each in await register.flaws() if each.counts][: _EACH * 2]:
+        finding, first = flaw.finding, flaw.found_by[0]
+        session = await repository.resolve(first.session)
+        time = (await (await repository.history(session.id)).entry(first.seq)).created_at
+        text = f"Finding {flaw.id} ({finding.severity}) {finding.citation.place}: {finding.title}"
+        hits.append(Hit(session.id, session.title, first.seq, time, Passage("answers", text, first.label)))
+    return hits

@@ -1,0 +1,1 @@
+"""The model's tools: a module for each tool or small family."""

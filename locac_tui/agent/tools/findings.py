@@ -1,0 +1,242 @@
+"""The tools that record and correct findings."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from locac_tui.agent.tools.finding_parts import (
+    NEEDS_EVIDENCE,
+    PLACE,
+    checked_citation,
+    if_unheeded,
+    open_refusal,
+    visible_flaw,
+    what_stands,
+)
+from locac_tui.agent.tools.tool import Output, ToolContext, choice, string, tool
+from locac_tui.core.choices import SEVERITIES, Severity, is_worse
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import (
+    Fact,
+    Finding,
+    Lead,
+    Refusal,
+    Verdict,
+)
+from locac_tui.core.refusals import settled_by
+from locac_tui.core.text import flatten, listing
+from locac_tui.findings.descriptions import (
+    finding_line,
+    flaw_line,
+)
+from locac_tui.findings.enrolment import Enrolled
+from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe
+from locac_tui.findings.wording import why_it_counts
+
+IMPACT = string(
+    "What an outsider gains, in a sentence or two for someone who will not read the code.", MAX_PROSE
+)
+
+
+@tool(
+    """Record a security flaw that you have traced in the code. locac checks the quote against the file and
+    refuses one that is not there. Cite the few lines where the flaw is. Answers with the finding's id.""",
+    title=string("The flaw in one line.", MAX_TITLE),
+    severity=choice("By impact and how reachable it is.", SEVERITIES),
+    cwe=string("Such as CWE-22.", MAX_TITLE),
+    **PLACE,
+    description=string(
+        "Who controls the input, how it gets here, which guard is missing, the impact.", MAX_PROSE
+    ),
+    impact=IMPACT,
+    fix=string("The smallest change that closes it.", MAX_PROSE),
+)
+async def record_finding(
+    context: ToolContext,
+    title: str,
+    severity: Severity,
+    path: str,
+    quote: str,
+    description: str,
+    start_line: int = 0,
+    end_line: int = 0,
+    cwe: str = "",
+    impact: str = "",
+    fix: str = "",
+    revision: str = "",
+) -> Output:
+    if not (title.strip() and description.strip()):
+        raise LocacError("A finding needs a `title` and a `description` that are not blank.")
+    citation, taken = await checked_citation(context, path, start_line, end_line, quote, revision)
+    given = Finding(
+        label="",
+        title=flatten(title),
+        severity=severity,
+        citation=citation,
+        description=description,
+        cwe=normal_cwe(cwe),
+        fix=fix,
+        author=context.author,
+        impact=impact,
+    )
+    recording = await context.findings.record(given)
+    finding = recording.finding
+    attempt = replace(given, label=finding.label, severity=finding.severity)
+    settled = settled_by(attempt, context.journal.state, context.reply_seq)
+    facts = [*recording.facts, *settled]
+    after = taken + "".join(f" That settles {each.label}." for each in settled)
+
+    if recording.repeats:
+        text, summary = _repeat_in_words(recording.repeats, finding, recording.facts)
+        after += await _register_on(context, finding, facts)
+        is_changed = any(isinstance(fact, Finding | Verdict) for fact in facts)
+        return Output(text + after, summary, facts, recorded=finding if is_changed else None)
+
+    if recording.enrolled and not context.journal.info.profile.blind:
+        after += _known_flaw_in_words(recording.enrolled)
+        after += await _register_on(context, finding, facts) if recording.enrolled.joins else ""
+    if overlaps := [finding_line(each) for each in recording.overlaps]:
+        after += (
+            f" It overlaps {listing(overlaps, 5, '; ')}. If they are one flaw, say so with `update_finding` and "
+            "`duplicate_of`."
+        )
+    checked = "quote checked"
+    if citation.agent_written:
+        checked += "; these are lines that the agent wrote"
+    if citation.outside:
+        checked += "; outside the target"
+    return Output(
+        f"{finding.name} recorded at {citation.place} ({checked}).{after}",
+        f"{finding.cwe} {citation.place} · {checked}".strip(),
+        facts,
+        recorded=finding,
+    )
+
+
+def _known_flaw_in_words(enrolled: Enrolled) -> str:
+    if enrolled.joins:
+        return f" The register has it already: {flaw_line(enrolled.joins)}."
+    near = enrolled.beside
+    if near is None or near.verdict is None:
+        return ""
+    return (
+        f" The register has a flaw near it: {flaw_line(near)}. The reason was: {near.verdict.reason} That does not "
+        f"settle {enrolled.finding.name}. If they are one flaw, say so with `update_finding` and `duplicate_of`."
+    )
+
+
+async def _register_on(context: ToolContext, finding: Finding, facts: Sequence[Fact]) -> str:
+    """What the model should know of a verdict that clears its finding, or that no longer does."""
+    flaw = await visible_flaw(context, finding, facts)
+    if flaw is None:
+        return ""
+    if flaw.counts:
+        return f" {why_it_counts(flaw)}".rstrip()
+    return f" {what_stands(flaw)}"
+
+
+def _repeat_in_words(known: Finding, finding: Finding, facts: Sequence[Fact]) -> tuple[str, str]:
+    """The text and the summary of the result, when the same quote and weakness are recorded again."""
+    changes = []
+    if finding.severity != known.severity:
+        changes.append(f"raised to {finding.severity}")
+    if any(isinstance(fact, Verdict) for fact in facts):
+        changes.append("reopened")
+    if done := " and ".join(changes):
+        text = f"{known.name} already has this quote and weakness. It is {done}, with your new words."
+        return text, f"{known.name} {done}"
+
+    text = f"{known.name} already records this flaw, so no finding was added: {finding_line(known)}. "
+    if facts:
+        text += "Your words are kept with it as a note. "
+    text += (
+        "To change its words or lower it, use `update_finding`. For another flaw on these lines, give its own CWE or "
+        "lines."
+    )
+    return text, f"already {known.name}"
+
+
+@tool(
+    """Correct a finding, or mark it as a duplicate of another. Give only what changes. The earlier version stays
+    in the report's history. To take a finding back, refute it with `set_verdict`.""",
+    finding=string("A finding (V12); or, with `duplicate_of`, a refused one (R1).", 20),
+    title=string("The flaw in one line.", MAX_TITLE),
+    severity=choice("By impact and how reachable it is.", SEVERITIES),
+    cwe=string("Such as CWE-22.", MAX_TITLE),
+    description=string("The new description, whole.", MAX_PROSE),
+    impact=IMPACT,
+    fix=string("The smallest change that closes it.", MAX_PROSE),
+    duplicate_of=string("The finding that records the same flaw.", 20),
+    reason=string("Why it changes.", MAX_PROSE),
+)
+async def update_finding(
+    context: ToolContext,
+    finding: str,
+    title: str = "",
+    severity: Severity | None = None,
+    cwe: str = "",
+    description: str = "",
+    impact: str = "",
+    fix: str = "",
+    duplicate_of: str = "",
+    reason: str = "",
+) -> Output:
+    findings = context.findings
+    original = await findings.look_up(duplicate_of) if duplicate_of.strip() else None
+    if refusal := open_refusal(context, finding):
+        return await _settle_as_duplicate(context, refusal, original)
+    old = await findings.look_up(finding)
+    if isinstance(old, Lead):
+        raise LocacError(
+            f"{old.label} is a scanner's lead, which cannot be edited. Judge it with `set_verdict`."
+        )
+
+    given = {"title": flatten(title), "severity": severity or "", "cwe": normal_cwe(cwe)}
+    given |= {"description": description, "impact": impact, "fix": fix}
+    changes = {name: value for name, value in given.items() if value.strip() and value != getattr(old, name)}
+    if not (changes or original):
+        return Output(f"{old.name} already reads so, and nothing changed.", "no change")
+    new = old
+    facts: list[Fact] = []
+    if changes:
+        new = await findings.revise(replace(old, **changes), context.author, reason.strip())
+        facts.append(new)
+    done = [f"severity {new.severity}" if name == "severity" else name for name in changes]
+
+    if original:
+        same = await findings.original_of(old.name, new.severity, original)
+        why = f"It is the same flaw as {same.name}. {reason}".strip()
+        verdict = Verdict(old.label, "duplicate", why, context.author, duplicate_of=same.label)
+        facts.append(verdict)
+        if unheeded := await if_unheeded(context, new, verdict, facts):
+            return unheeded
+        done.append(f"duplicate of {same.name}")
+    elif is_worse(new.severity, old.severity):
+        reopening = await findings.reopening_of(old, "It was raised.", context.author)
+        if reopening:
+            facts += reopening
+            done.append("reopened")
+
+    text = f"{old.name} is updated: {', '.join(done)}."
+    if is_worse(old.severity, new.severity) and not findings.has_grounds_against(old.label, context.author):
+        text += f" It still counts as {old.severity}: {NEEDS_EVIDENCE}"
+    elif not original and (flaw := await visible_flaw(context, new, facts)) and not flaw.counts:
+        text += f" It stays {flaw.status}, and does not count. To revive it, use `set_verdict`."
+    return Output(text, ", ".join(done), facts)
+
+
+async def _settle_as_duplicate(
+    context: ToolContext, refusal: Refusal, original: Finding | Lead | None
+) -> Output:
+    if original is None:
+        raise LocacError(f"{refusal.label} is not on record. Use `record_finding`, or give `duplicate_of`.")
+    same = await context.findings.original_of(refusal.label, refusal.severity, original)
+    if (flaw := await context.findings.flaw_of(same)) and not flaw.counts:
+        raise LocacError(
+            f"{same.name} no longer counts ({flaw.status}), so nothing can be its duplicate. "
+            f"Settle {refusal.label} on its own merits."
+        )
+    said = f"recorded as {same.name}"
+    return Output(
+        f"{refusal.label} is settled: it is {said}.", said, [replace(refusal, recorded_as=same.label)]
+    )

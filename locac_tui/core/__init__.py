@@ -1,0 +1,1 @@
+"""The records that all the other folders share, and rules for text. Nothing here does I/O."""

@@ -1,0 +1,32 @@
+"""How a scan's worker says whether it reviewed its part: with a fixed last line, so that no prose is guessed at."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import NamedTuple
+
+from locac_tui.core.log import Entry
+from locac_tui.core.text import clip_middle
+
+REVIEWED, NOT_REVIEWED = "PART REVIEWED", "PART NOT REVIEWED"
+MAX_NOTE = 3_000  # characters
+_MARKUP = " \t*_`#."
+
+
+class Closing(NamedTuple):
+    reviewed: bool | None  # None if it said neither
+    note: str  # its words, without the line
+
+
+def closing_of(replies: Iterable[Entry]) -> Closing:
+    """`replies` come latest first. Only those after the worker's last call count, and in doubt it did not review."""
+    reviewed, notes = None, list[str]()
+    for reply in takewhile(lambda each: not each.calls, replies):
+        lines = reply.text.strip().splitlines()
+        bare = [line.strip(_MARKUP).upper() for line in lines]
+        if reviewed is None and any(line.startswith(NOT_REVIEWED) for line in bare):
+            reviewed = False
+        elif reviewed is None and bare[-1:] == [REVIEWED]:
+            reviewed = True
+        kept = (line for line, each in zip(lines, bare, strict=True) if each not in (REVIEWED, NOT_REVIEWED))
+        notes.insert(0, "\n".join(kept).strip())
+    return Closing(reviewed, clip_middle("\n\n".join(dict.fromkeys(filter(None, notes))), MAX_NOTE))

@@ -1,0 +1,1 @@
+"""What is in scope, and how much of it was read."""

@@ -1,0 +1,97 @@
+"""What each file of the target holds, in brief. A file is read again only when it has changed."""
+
+import os
+import re
+import time
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
+
+from msgspec import Struct
+
+from locac_tui.system.decoding import count_lines, with_line_feeds
+from locac_tui.system.hidden_code import has_source_name
+from locac_tui.target.descriptors import MAX_FILE_BYTES, read_known
+from locac_tui.target.files import digest
+from locac_tui.target.media import has_media_name, is_only_media
+from locac_tui.target.reviewable import reviewable
+from locac_tui.target.signatures import is_lfs_pointer
+from locac_tui.target.target import Target
+
+# A clock may tick this coarsely, so a younger file could change again and keep its times.
+_SETTLED_NS = 2_000_000_000
+_DENSE_LINE = 200  # characters, on average
+_HEAD = 2_000  # characters
+_SCRIPT = re.compile(
+    r"\bscript|javascript|foreignobject|<!entity|<\?php|[\s\"'/]on[a-z]{1,30}\s{0,30}=", re.IGNORECASE
+)
+
+
+class Content(Struct, frozen=True):
+    path: str
+    size: int = 0
+    lines: int | None = None  # None if it is binary, too large or closed
+    version: str = ""  # `TextFile.version`, the hash that a `Read` holds
+    binary: bool = False
+    dense: bool = False  # its lines are far longer than a person writes them
+    says_generated: bool = False
+    runs: bool = False  # it starts as a script does, or is an SVG that may hold one
+    misnamed: bool = False  # it is binary, and not the picture or font that its name promises
+    shown_size: int = 0  # The bytes of its reviewable text.
+    omitted_lines: int = 0  # How many of `lines` no model is shown.
+
+
+_known: WeakKeyDictionary[Target, dict[str, tuple[tuple[int, ...], Content]]] = WeakKeyDictionary()
+
+
+def contents_of(target: Target, paths: Iterable[str]) -> list[Content]:
+    """`paths` are those of regular files, from a walk."""
+    known, found = _known.setdefault(target, {}), []
+    settled = time.time_ns() - _SETTLED_NS
+    for path in paths:
+        try:
+            status = os.lstat(target.raw(path))
+            # Anyone can set a modification time back, but not a change time.
+            stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if (kept := known.get(path)) and kept[0] == stamp:
+                content = kept[1]
+            else:
+                content = _read(target, path, status)
+                if status.st_ctime_ns < settled:
+                    known[path] = stamp, content
+        except OSError:
+            content = Content(path)
+        found.append(content)
+    return found
+
+
+def _read(target: Target, path: str, status: os.stat_result) -> Content:
+    if status.st_size > MAX_FILE_BYTES:
+        return Content(path, status.st_size)
+    return content_of(target, path, read_known(target.raw(path), status.st_ino))
+
+
+def content_of(target: Target, path: str, data: bytes) -> Content:
+    if is_lfs_pointer(data):  # reading its three lines says nothing of the file
+        return Content(path, len(data), binary=not has_source_name(path))
+    found = reviewable(path, data, target.encoding)
+    if found is None:
+        misnamed = has_media_name(path) and not is_only_media(data)
+        return Content(path, len(data), binary=True, misnamed=misnamed)
+    text = found.text
+    lines = count_lines(text)
+    head = text[:_HEAD].lower()
+    shown_size = len(data)
+    if found.is_abridged:
+        shown_size = len(text.encode(errors="replace")) - len(found.omitted)
+    return Content(
+        path,
+        len(data),
+        lines,
+        digest(with_line_feeds(text).removesuffix("\n")),  # as `TextFile.version`, without splitting it
+        dense=len(text) > _DENSE_LINE * max(lines, 1),
+        says_generated="generated" in head or "do not edit" in head,
+        runs=text.startswith(("#!", "<?php"))
+        or (path.lower().endswith(".svg") and bool(_SCRIPT.search(text))),
+        shown_size=shown_size,
+        omitted_lines=len(found.omitted),
+    )

@@ -1,1 +1,0 @@
-"""Internal. Frozen dataclasses and pure rules; no I/O."""

@@ -1,1 +1,0 @@
-"""Internal. Sessions as JSONL files, in and out."""

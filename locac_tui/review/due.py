@@ -1,0 +1,124 @@
+"""What a review has left: each piece, as its file is now, that no finished worker was given.
+
+It is derived from the logs and today's files whenever it is asked for, and never stored.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from locac_tui.core.facts import Gap, Review, ScanStart, SourceName, Span
+from locac_tui.resources import Resources
+from locac_tui.review.board import PartState, part_states
+from locac_tui.review.handed_refusals import refusal_gaps
+from locac_tui.review.parts import MAX_PART_TOKENS
+from locac_tui.review.plan import NOT_ENDED
+from locac_tui.review.source import Due, Source, lines_due
+from locac_tui.review.sources import stored_source
+from locac_tui.review.stored_workers import stored_workers
+from locac_tui.store import scans as stored
+from locac_tui.store.journal import Journal
+
+
+class Progress(NamedTuple):
+    parts: Sequence[PartState]
+    gaps: list[Gap]
+    lines: int  # All that there is to review today.
+    read: int  # Those of them that some worker has read, even if its part is not done.
+
+
+async def pieces_left(resources: Resources, journal: Journal) -> list[Gap]:
+    """The pieces of a session's latest scan, and of its latest review of a change, that are due and not done."""
+    state = journal.state
+    if state.scan is None and state.review is None:
+        return []
+    gaps: list[Gap] = []
+    if state.scan and state.scan.gaps[:1] == NOT_ENDED.gaps:
+        gaps += NOT_ENDED.gaps
+    for begun in await _begun(journal):
+        if source := stored_source(resources.workspace, begun.start, state):
+            parts = part_states(begun.start, await stored_workers(resources.repository, begun.start))
+            gaps += (await _progress(resources, journal, source, begun, parts)).gaps
+    return list(dict.fromkeys(gaps))
+
+
+async def progress_of(
+    resources: Resources, journal: Journal, source: Source, parts: Sequence[PartState]
+) -> Progress:
+    """That of a review which this process is running, and whose parts it knows."""
+    [begun] = (each for each in await _begun(journal) if each.start.source == source.kind.name)
+    return await _progress(resources, journal, source, begun, parts)
+
+
+class _Begun(NamedTuple):
+    start: ScanStart
+    has_workers: bool = True  # It is False if the session itself is the one worker.
+    imported: bool = False
+
+
+async def _begun(journal: Journal) -> list[_Begun]:
+    """The session's latest review of each kind."""
+    history = journal.history
+    starts = {start.source: (seq, start) for seq, start in await history.facts(ScanStart)}
+    latest: dict[SourceName, _Begun] = {}
+    for name, (seq, start) in starts.items():
+        latest[name] = _Begun(start, imported=bool((await history.entry(seq)).imported))
+    if found := await history.last_fact(Review):
+        went_to_workers = "change" in starts and starts["change"][0] > found[0]
+        if not went_to_workers:
+            latest["change"] = _Begun(ScanStart("", source="change"), has_workers=False)
+    return list(latest.values())
+
+
+async def _progress(
+    resources: Resources, journal: Journal, source: Source, begun: _Begun, parts: Sequence[PartState]
+) -> Progress:
+    read = resources.repository.database.read
+    start = begun.start
+    today = await source.today()
+    finished = []
+    if begun.has_workers:
+        finished = await stored.finished_for(read, start, imported=begun.imported)
+
+    # The session itself may have been shown pieces. Those of another kind have other versions, and match nothing.
+    shown = [each.span for each in journal.state.shown]
+    seen = [*shown, *(span for each in finished for span in each.covered.spans)]
+    done = [*shown, *(span for each in finished if not each.covered.refused for span in each.covered.spans)]
+    due = await asyncio.to_thread(lines_due, today.subjects, done, start.passes)
+    unread = await asyncio.to_thread(lines_due, today.subjects, seen)
+
+    failed, unexplained = _failed_parts(parts, due, done)
+    gaps = [part.gap for part in failed if part.gap]
+    gaps += await source.gaps(unexplained, start.part_tokens or MAX_PART_TOKENS)
+    if begun.has_workers:
+        named = {worker for part in failed for worker in part.part.workers}
+        gaps += await refusal_gaps(read, today.subjects, but_for=named)
+    return Progress(parts, gaps, today.lines, today.lines - sum(each.lines for each in unread))
+
+
+def _failed_parts(
+    parts: Sequence[PartState], due: Sequence[Due], done: Sequence[Span]
+) -> tuple[list[PartState], list[Due]]:
+    """The parts that were not done and that nobody has made up for, and then what is due in none of them."""
+    due_by_path = defaultdict[str, list[Due]](list)
+    for each in due:
+        due_by_path[each.path].append(each)
+    reviewed = {(span.path, span.version) for span in done}
+
+    def is_left_by(span: Span, lines: Due) -> bool:
+        if span.version == lines.version:
+            return lines.overlaps(span)
+        return (span.path, span.version) not in reviewed
+
+    failed = []
+    explained: set[Due] = set()
+    for part in parts:
+        if part.status == "done":
+            continue
+        spans = part.part.spans
+        left = [each for span in spans for each in due_by_path.get(span.path, ()) if is_left_by(span, each)]
+        if left:
+            failed.append(part)
+            explained.update(left)
+    return failed, [each for each in due if each not in explained]

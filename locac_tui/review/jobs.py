@@ -1,0 +1,182 @@
+"""Gathers from the logs how a job stands, and which jobs the project answers for. `review/gaps.py` has the rule."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.facts import Lead, Plan, PlanStep, Read, Refusal, Review, ScanOutcome, ScanStart, Shown
+from locac_tui.core.log import PromptEntry
+from locac_tui.core.session import START, Overview, Run, SessionInfo
+from locac_tui.coverage.examined import has_examined
+from locac_tui.coverage.scope import Scope
+from locac_tui.findings import credential_leads
+from locac_tui.findings.lead_index import all_leads
+from locac_tui.resources import Resources
+from locac_tui.review.due import pieces_left
+from locac_tui.review.gaps import Job
+from locac_tui.review.source import KINDS
+from locac_tui.store.briefs import briefs_of
+from locac_tui.store.history import History
+from locac_tui.store.journal import Journal
+from locac_tui.store.steps import lost_steps
+
+
+async def job_of(resources: Resources, journal: Journal, last_run: Run | None, fail_on: str = "") -> Job:
+    """Without `fail_on`, the gate is the one under which the last run was started."""
+    state = journal.state
+    # A review or a scan goes by its pieces alone: its workers do the reading, and a change may only delete.
+    has_pieces = bool(state.review and state.review.files)
+    if state.scan and (scan := await journal.history.last_fact(ScanStart)):
+        has_pieces = has_pieces or scan[1].lines > 0
+    has_read = has_pieces or await has_examined(journal, resources.workspace.target)
+    if last_run and not fail_on:
+        fail_on = last_run.fail_on
+    return Job(
+        last_run=last_run,
+        has_read=has_read,
+        talked_past=await _run_talked_past(resources, journal),
+        open_steps=await _open_steps(journal),
+        pieces_left=await pieces_left(resources, journal),
+        open_refusals=journal.state.open_refusals,
+        open_leads=await _open_leads(journal, fail_on),
+        lost_steps=await lost_steps(journal.history),
+    )
+
+
+async def _run_talked_past(resources: Resources, journal: Journal) -> Run | None:
+    """The latest run that did not finish, if a prompt has followed it and no reading has."""
+    history = journal.history
+    unfinished = [end for end in await history.run_ends() if end.status != "finished"]
+    if not unfinished:
+        return None
+    end = unfinished[-1]
+    if not await history.first(PromptEntry, end.seq + 1):
+        return None  # A retry has no new prompt, so it carries on with the same task.
+    if await _last_seq(history, Shown, ScanOutcome) > end.seq:
+        return None
+    if await has_examined(journal, resources.workspace.target, end.seq + 1):
+        return None
+    return Run(end.status, end.reason)
+
+
+async def _open_steps(journal: Journal) -> list[PlanStep]:
+    """A plan belongs to the job in which it was written, so a later review or scan leaves it behind."""
+    history = journal.history
+    steps = journal.state.plan.open_steps
+    if steps and await _last_seq(history, Review, ScanStart) > await _last_seq(history, Plan):
+        return []
+    return steps
+
+
+async def _open_leads(journal: Journal, fail_on: str) -> list[Lead]:
+    """A scanner's leads in scope, at or above the severity, that were neither confirmed nor refuted."""
+    if fail_on not in SEVERITIES:
+        return []
+    scope = Scope((await briefs_of(journal.repository)).scope)
+    due = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
+    leads = []
+    for lead in await all_leads(journal):
+        if lead.scanner == credential_leads.SCANNER:
+            continue  # No model may read such a file, so no run could settle its lead.
+        if lead.severity not in due or (lead.located and not scope.has(lead.path)):
+            continue
+        verdict = journal.state.verdict_on(lead.label)
+        if verdict is None or verdict.ruling in ("open", "unproven"):
+            leads.append(lead)
+    return leads
+
+
+async def _last_seq(
+    history: History, *kinds: type[Plan | Read | Refusal | Review | ScanOutcome | ScanStart | Shown]
+) -> int:
+    """The seq of the latest entry that has a fact of one of these kinds, or START."""
+    found = [await history.last_fact(kind) for kind in kinds]
+    return max((each[0] for each in found if each), default=START)
+
+
+class _Worked(NamedTuple):
+    time: str
+    session: SessionInfo
+
+
+async def jobs_of_project(resources: Resources) -> dict[str, Job]:
+    """By session, what the project answers for: its latest job, its latest scan, and each damaged import."""
+    repository = resources.repository
+    overviews = [each for each in await repository.overviews() if not each.session.profile.delegated]
+    jobs = {}
+    for id, steps in (await _damaged_imports(resources, overviews)).items():
+        jobs[id] = Job(Run("finished"), lost_steps=steps)
+
+    if scan := await _latest_scan(resources, overviews):
+        # What was said in its session afterwards is another job.
+        whole = await _stored_job(resources, scan)
+        jobs[scan.id] = Job(
+            Run("finished"),
+            pieces_left=whole.pieces_left,
+            open_leads=whole.open_leads,
+            lost_steps=whole.lost_steps,
+        )
+
+    for session in await _latest_first(resources, overviews):
+        job = await _stored_job(resources, session)
+        if not _is_only_talk(job):
+            jobs[session.id] = job
+            break
+    return jobs
+
+
+async def _stored_job(resources: Resources, session: SessionInfo) -> Job:
+    journal = Journal(resources.repository, session)
+    await journal.load()
+    return await job_of(resources, journal, await resources.repository.last_run(journal.history))
+
+
+def _is_only_talk(job: Job) -> bool:
+    """Whether the session began no work and met no fault. It then neither spoils nor finishes the job before it."""
+    if job.has_read or job.talked_past or job.pieces_left or job.open_refusals or job.open_leads:
+        return False
+    return job.last_run is None or job.last_run.status in ("finished", "interrupted")
+
+
+async def _latest_first(resources: Resources, overviews: Sequence[Overview]) -> list[SessionInfo]:
+    """The sessions that have run, by when they last worked. Talk moves none of them forward."""
+    worked = []
+    for overview in overviews:
+        history = await resources.repository.history(overview.session.id)
+        runs = await resources.repository.runs(history)
+        unfinished = [run for run in runs if run.status != "finished"]
+        is_retry = overview.retried or (overview.session.parent and not overview.first_prompt)
+        if not runs or (is_retry and unfinished == runs):
+            continue  # A retry takes its original's place only once it finishes.
+        times = [run.started_at for run in (runs[0], *unfinished)]
+        last_work = await _last_seq(history, Read, Shown, Plan, Refusal, ScanOutcome)
+        if last_work > overview.session.boundary:
+            times.append((await history.entry(last_work)).created_at)
+        worked.append(_Worked(max(times), overview.session))
+    return [each.session for each in sorted(worked, key=lambda each: each.time, reverse=True)]
+
+
+async def _latest_scan(resources: Resources, overviews: Sequence[Overview]) -> SessionInfo | None:
+    scans = []
+    for overview in overviews:
+        history = await resources.repository.history(overview.session.id)
+        for seq, start in await history.facts(ScanStart, overview.session.boundary + 1):
+            if KINDS[start.source].has_scope:
+                scans.append(_Worked((await history.entry(seq)).created_at, overview.session))
+    if not scans:
+        return None
+    return max(scans, key=lambda each: each.time).session
+
+
+async def _damaged_imports(resources: Resources, overviews: Sequence[Overview]) -> dict[str, list[int]]:
+    """By session, the steps that its file lacked. A whole copy is imported as a fork, which makes up for them."""
+    imported = [each.session for each in overviews if each.session.origin]
+    lost = {}
+    for session in imported:
+        steps = await lost_steps(await resources.repository.history(session.id))
+        if own := [seq for seq in steps if seq > session.boundary]:
+            lost[session.id] = own
+    for fork in imported:
+        if fork.parent in lost and fork.boundary < lost[fork.parent][0]:
+            del lost[fork.parent]
+    return lost

@@ -1,0 +1,93 @@
+"""Which of the register's flaws a session answers for."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from locac_tui.core.choices import Severity
+from locac_tui.core.facts import ScanStart
+from locac_tui.core.flaw import Flaw, worst_first
+from locac_tui.core.session import Overview
+from locac_tui.coverage.scope import Scope
+from locac_tui.git.change_text import Reviewed
+from locac_tui.resources import Resources
+from locac_tui.review.source import KINDS
+from locac_tui.store.briefs import briefs_of
+from locac_tui.store.journal import Journal
+from locac_tui.store.sightings import findings_by_session, reviewers_from
+
+
+async def flaws_of_session(resources: Resources, journal: Journal) -> list[Flaw]:
+    """Those that it or its workers found; for a scan, all in its scope too; for a review, all in the change too."""
+    history = journal.history
+    scans = [start for _, start in await history.facts(ScanStart)]
+    reviewed = Reviewed.of(journal.state)
+    if not (journal.state.findings or scans or reviewed):
+        return []
+
+    own = {flaw.number for flaw in (await resources.register.of_history(history)).values()}
+    workers = {worker for scan in scans for part in scan.parts for worker in part.workers}
+    scopes = [Scope(scan.scope) for scan in scans if KINDS[scan.source].has_scope]
+    reviewers = await reviewers_from(history.read, reviewed.review.base) if reviewed else set()
+
+    def is_held(flaw: Flaw) -> bool:
+        finders = {each.session for each in flaw.sightings}
+        if flaw.number in own or not workers.isdisjoint(finders):
+            return True
+        if any(scope.has(flaw.finding.citation.path) for scope in scopes):
+            return True
+        # A silent reviewer does not undo what an earlier one raised, while the cited code is there.
+        return (
+            reviewed is not None
+            and not flaw.is_gone
+            and (reviewed.bears_on(flaw) or bool(reviewers & finders))
+        )
+
+    return [flaw for flaw in await resources.register.flaws() if not flaw.merged and is_held(flaw)]
+
+
+async def flaws_in_scope(resources: Resources) -> list[Flaw]:
+    scope = Scope((await briefs_of(resources.repository)).saved.scope)
+    flaws = await resources.register.flaws()
+    return [flaw for flaw in flaws if flaw.finding.citation.outside or scope.has(flaw.finding.citation.path)]
+
+
+async def flaws_at_the_gate(resources: Resources, journal: Journal) -> list[Flaw]:
+    """For a review, those in the change or raised by it. For other work, all in scope too."""
+    flaws = await flaws_of_session(resources, journal)
+    if journal.state.review is None:
+        flaws += await flaws_in_scope(resources)
+    return worst_first({flaw.number: flaw for flaw in flaws}.values())
+
+
+async def with_tallies(resources: Resources, overviews: Sequence[Overview]) -> list[Overview]:
+    """Count, for each session, the flaws that count among those that it inherited, found, or had workers find."""
+    found = await findings_by_session(resources.repository.database.read)
+    if not any(each.findings for each in found.values()):
+        return list(overviews)
+    await resources.register.look()
+
+    def counting(numbers: Iterable[int]) -> dict[int, Severity]:
+        flaws = (resources.register.group_of(number) for number in numbers)
+        return {flaw.number: flaw.finding.severity for flaw in flaws if flaw and flaw.counts}
+
+    of_workers = defaultdict[str | None, set[int]](set)
+    seen: dict[
+        str, list[tuple[int, int]]
+    ] = {}  # each finding's seq and flaw; a parent comes before its forks
+    for id, session in found.items():
+        inherited = seen.get(session.parent or "", [])
+        seen[id] = [each for each in inherited if each[0] <= session.boundary] + session.findings
+        if session.is_delegated:
+            of_workers[session.parent].update(flaw for _, flaw in seen[id])
+
+    tallied = []
+    for overview in overviews:
+        id, boundary = overview.session.id, overview.session.boundary
+        visible = counting({flaw for _, flaw in seen.get(id, ())} | of_workers[id])
+        of_parent = counting(flaw for seq, flaw in seen.get(id, ()) if seq <= boundary)
+        tallied.append(
+            replace(overview, findings=Counter(visible.values()), gained=len(visible) - len(of_parent))
+        )
+    return tallied

@@ -1,0 +1,217 @@
+"""The pieces of a scan are the source files in its scope, cut at definitions where they are large."""
+
+import asyncio
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from locac_tui.core import log
+from locac_tui.core.coverage import WITHHELD
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Assigned, Covered, Fact, Gap, Part, Read, Span
+from locac_tui.core.log import Entry
+from locac_tui.core.text import clip, listing
+from locac_tui.coverage.contents import Content
+from locac_tui.coverage.scope import Division, Scope, survey
+from locac_tui.review.parts import (
+    BYTES_A_TOKEN,
+    LINE_BYTES,
+    Piece,
+    cuts,
+    density,
+    heading_size,
+    pack,
+    riskiest_first,
+)
+from locac_tui.review.plan import NOT_ENDED
+from locac_tui.review.source import SCOPE, Cut, Due, Handout, Subject, Today
+from locac_tui.system.own_output import output_files
+from locac_tui.target.files import TextFile, text_file
+from locac_tui.target.target import Target
+from locac_tui.target.walk import Listing
+from locac_tui.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from locac_tui.review.openings import CodeHandouts
+
+_OUTLINED_BYTES = 4_000_000  # in one plan; further files are cut where a line starts at the margin
+_AT_THE_MARGIN = 100  # the rank of such a cut, which is worse than that of any definition
+_UNREADABLE = "it is too large, closed, binary or no regular file"
+
+
+class ScopeSource:
+    """`own_output` names the files that a stored scan's own command wrote its output to."""
+
+    def __init__(self, workspace: Workspace, scope: tuple[str, ...], own_output: Sequence[str] = ()) -> None:
+        self.kind = SCOPE
+        self.scope = scope
+        self.command = SCOPE.command
+        self._workspace = workspace
+        self._globs = Scope(scope)
+        self._own_output = own_output
+        self._contents: dict[str, Content] = {}
+        self._obstacles: list[Gap] = []
+        self._paths: list[str] = []  # These are all the target's files, for the map around a part.
+        self._handouts: CodeHandouts | None = None
+
+    def title(self, focus: str) -> str:
+        return f"Scan: {focus}" if focus else "Scan"
+
+    def opening_note(self) -> Entry:
+        return log.note("scan", "The scan begins", facts=[NOT_ENDED])
+
+    async def today(self) -> Today:
+        return await asyncio.to_thread(self._look)
+
+    def _look(self) -> Today:
+        target = self._workspace.target
+        division, found = survey(target, self.scope, self._workspace.exports())
+        own_output = sorted({*self._own_output, *_own_output(target, found)})
+        source = [file for file in division.in_scope if file.lines and file.path not in own_output]
+        left_out = _left_out(division, found, self._globs, own_output)
+        self._contents = {file.path: file for file in source}
+        self._obstacles = _obstacles(target, division, found, self._globs)
+        self._paths = [file.path for file in found.files]
+        return Today(
+            {file.path: Subject(file.version, file.lines or 0) for file in source},
+            obstacles=self._obstacles,
+            set_aside=division.set_aside,
+            left_out=left_out,
+            withheld=left_out[WITHHELD],
+            own_output=tuple(own_output),
+            code_aside=division.code_aside,
+        )
+
+    async def cut(self, due: Sequence[Due], tokens: int, leads: Mapping[str, int]) -> Cut:
+        cutter = _Cutter(self._workspace.target, int(tokens * BYTES_A_TOKEN))
+        by_passes = defaultdict[int, list[Piece]](list)
+        for each in due:
+            by_passes[each.passes] += await cutter.pieces(self._contents[each.path], each.first, each.last)
+        packed = (part for passes, group in by_passes.items() for part in pack(group, cutter.size, passes))
+        return Cut(await asyncio.to_thread(riskiest_first, packed, Counter(leads)), cutter.obstacles)
+
+    async def hand_out(self, part: Part, tokens: int) -> Handout | None:
+        from locac_tui.review.openings import CodeHandouts
+
+        if self._handouts is None:
+            self._handouts = CodeHandouts(self._workspace.target, self._paths)
+        return await self._handouts.of(part, tokens)
+
+    def includes(self, span: Span) -> bool:
+        return self._globs.has(span.path)
+
+    def lines_read(self, assigned: Assigned) -> Sequence[Read]:
+        return [span.read for span in assigned.spans]
+
+    def receipts(self, reviews: Sequence[Covered]) -> list[Fact]:
+        """Only workers scan, and what they read is derived from their own logs."""
+        return []
+
+    async def gaps(self, due: Sequence[Due], tokens: int) -> list[Gap]:
+        """The scan's plan had a part for all that could be put in one, so a piece that still can be is newer."""
+        parts, too_long = await self.cut(due, tokens, {})
+        gaps = [*self._obstacles, *too_long]
+        if late := sorted({span.path for part in parts for span in part.spans}):
+            names = listing([clip(path, 60) for path in late], 3)
+            gaps.insert(0, Gap(names, "added or changed since the scan began. Scan again", tuple(late)))
+        return gaps
+
+
+class _Cutter:
+    """Cuts what is larger than a part, at definitions."""
+
+    def __init__(self, target: Target, size: int) -> None:
+        self.size = size
+        self.obstacles: list[Gap] = []
+        self._target = target
+        self._to_outline = _OUTLINED_BYTES
+
+    async def pieces(self, content: Content, first: int, last: int) -> list[Piece]:
+        path = content.path
+        length = content.lines or 0
+        heading = heading_size(path)
+        size = content.shown_size + LINE_BYTES * (length - content.omitted_lines) + heading
+        room = int(self.size / density(path))
+        if size <= room and (first, last) == (1, length):
+            return [Piece(Span(path, content.version, 1, length, True), size)]
+        try:
+            file = await asyncio.to_thread(text_file, self._target, path)
+        except LocacError:
+            file = None
+        if file is None or len(file.lines) != length:
+            self.obstacles.append(Gap(path, "it changed while the scan was planned"))
+            return []
+        ends, starts = await asyncio.to_thread(_measured, file)
+        if content.size <= self._to_outline:
+            self._to_outline -= content.size
+            starts |= await _definitions(file)
+        pieces = []
+        for start, end in cuts(ends, first, last, max(room - heading, 1), starts):
+            size = ends[end] - ends[start - 1] + heading
+            if size > 2 * self.size:
+                self.obstacles.append(
+                    Gap(f"{path}:{start}", "this one line is too long for the model's window")
+                )
+            else:
+                pieces.append(Piece(Span(path, content.version, start, end, end - start + 1 == length), size))
+        return pieces
+
+
+def _measured(file: TextFile) -> tuple[list[int], dict[int, int]]:
+    lines = file.lines
+    sizes = [len(line if line.isascii() else line.encode(errors="replace")) + LINE_BYTES for line in lines]
+    for number in file.omitted:
+        sizes[number - 1] = 0
+    starts = (at + 1 for at in range(1, len(lines)) if not lines[at - 1] and lines[at][:1].strip())
+    return list(accumulate(sizes, initial=0)), dict.fromkeys(starts, _AT_THE_MARGIN)
+
+
+async def _definitions(file: TextFile) -> dict[int, int]:
+    from locac_tui.target.outlines.outline import outline_of
+
+    outline = await outline_of(file.path, "\n".join(file.lines))
+    return {each.first: each.depth for each in reversed(outline.definitions)}
+
+
+def _own_output(target: Target, found: Listing) -> list[str]:
+    """The files that this command's output goes to. They grow during the scan, so it could never be complete."""
+    paths = set()
+    for own in output_files():
+        for file in found.files:
+            if file.inode == own.st_ino:
+                with suppress(OSError):
+                    if os.path.samestat(own, os.lstat(target.raw(file.path))):
+                        paths.add(file.path)
+    return sorted(paths)
+
+
+def _left_out(
+    division: Division, found: Listing, scope: Scope, own_output: list[str]
+) -> dict[str, Sequence[str]]:
+    empty = (file.path for file in division.in_scope if file.lines == 0)
+    return {
+        "Empty files": [path for path in empty if path not in own_output],
+        "This command's own output": own_output,
+        "Symlinks, not followed": [path for path, _ in found.links if scope.has(path)],
+        "Skipped by the `skip` setting": found.skipped,
+        "Left out by the `exclude` setting, or locac's own": found.excluded,
+        WITHHELD: [path for path in found.withheld if scope.has(path)],
+        "Deleted, and not yet committed": division.deleted,
+        "Outside the scope": division.outside,
+    }
+
+
+def _obstacles(target: Target, division: Division, found: Listing, scope: Scope) -> list[Gap]:
+    # Nobody can tell what a closed folder holds, so it is named whatever the scope.
+    paths = [path for path in found.unreadable if scope.has(path) or os.path.isdir(target.raw(path))]
+    paths += [file.path for file in division.in_scope if file.lines is None]
+    gaps = [Gap(path, _UNREADABLE) for path in sorted(paths)]
+    gaps += division.absent
+    if found.truncated:
+        gaps.append(
+            Gap("the rest of the target", "it has too many files to list. Scan a part of it with --cwd")
+        )
+    return gaps

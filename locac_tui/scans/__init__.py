@@ -1,0 +1,1 @@
+"""Runs a planned scan or review: its survey, its workers, its second opinions and its digest."""

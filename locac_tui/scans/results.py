@@ -1,0 +1,182 @@
+"""What a scan leaves in its own session: a digest built in code, and its workers' verdicts on its leads."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from locac_tui.core import log, prompts
+from locac_tui.core.brief import scope_in_words
+from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.coverage import WITHHELD, not_counting, percent
+from locac_tui.core.facts import (
+    Agreement,
+    Fact,
+    Lead,
+    ScanOutcome,
+    Verdict,
+)
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.log import Entry
+from locac_tui.core.state import AuditState
+from locac_tui.core.text import clip, fence, listing, one_line, plural
+from locac_tui.findings.masking import masked
+from locac_tui.findings.wording import attribution
+from locac_tui.review.due import Progress
+from locac_tui.review.plan import DIGEST, ScanPlan, lead_key, refuted_in_words
+from locac_tui.review.reviewers import Reviewers
+from locac_tui.review.session_flaws import flaws_of_session
+from locac_tui.sessions.runner import Runner
+from locac_tui.store import scans as stored
+
+_LISTED_FLAWS = 100
+_LISTED_GAPS = 30
+
+
+async def flaws_of_scan(runner: Runner) -> tuple[list[Flaw], list[Flaw]]:
+    """The flaws that it answers for, and then the rest of the register."""
+    held = await flaws_of_session(runner.resources, runner.journal)
+    numbers = {flaw.number for flaw in held}
+    return held, [flaw for flaw in await runner.resources.register.flaws() if flaw.number not in numbers]
+
+
+async def digest_of(
+    runner: Runner,
+    plan: ScanPlan,
+    progress: Progress,
+    reviewers: Reviewers,
+    leads: Sequence[Lead],
+    *,
+    finished: bool,
+) -> Entry:
+    journal = runner.journal
+    flaws, outside = await flaws_of_scan(runner)
+    agreements = reviewers.agreements(flaws)
+    flaws.sort(key=lambda flaw: _rank(flaw, agreements[flaw.id]))
+    verdicts = _lead_verdicts(runner, leads, reviewers.finished, flaws)
+
+    headline = _headline(plan, progress, flaws)
+    lines = [
+        headline,
+        listing([_flaw_row(flaw, agreements[flaw.id]) for flaw in flaws], _LISTED_FLAWS, "\n"),
+        refuted_in_words(flaws),
+        _gap_rows(progress),
+        await _unchallenged_row(runner, plan, flaws),
+        _leads_row(leads, journal.expected_state(), verdicts),
+    ]
+    beyond = [flaw for flaw in outside if flaw.counts]
+    if beyond and plan.kind.has_scope:
+        lines.append(
+            f"Outside the scope ({scope_in_words(plan.scope)}), and not counted here, {_standing(beyond)}."
+        )
+    if notes := reviewers.notes:
+        lines.append(f"The report has {plural(len(notes), 'closing note')} from the workers, unchecked.")
+    lines += _aside_rows(plan)
+
+    text = fence("scan", "\n".join(filter(None, lines)))
+    facts = [*verdicts, *reviewers.receipts, ScanOutcome(finished)]
+    return log.note(
+        DIGEST, headline, f"{prompts.SCAN_DIGEST}\n{text}", facts, open=True, warning=bool(progress.gaps)
+    )
+
+
+async def _unchallenged_row(runner: Runner, plan: ScanPlan, flaws: Sequence[Flaw]) -> str:
+    if not (plan.options.challenge and flaws):
+        return ""
+    from locac_tui.scans.challenges import unchallenged
+
+    if not (ids := [flaw.id for flaw in await unchallenged(runner, flaws)]):
+        return ""
+    return f"No second opinion yet on {plural(len(ids), 'flaw')} of medium severity or above: {listing(ids)}."
+
+
+def _leads_row(leads: Sequence[Lead], state: AuditState, facts: Sequence[Fact]) -> str:
+    if not leads:
+        return ""
+    new = {each.finding: each for each in facts if isinstance(each, Verdict)}
+    verdicts = [new.get(lead.label) or state.verdict_on(lead.label) for lead in leads]
+    counts = Counter(each.ruling for each in verdicts if each)
+    said = [f"{count:,} {ruling}" for ruling, count in sorted(counts.items())]
+    left = [
+        f"{lead.label} {clip(lead.path, 80)}" for lead, each in zip(leads, verdicts, strict=True) if not each
+    ]
+    if left:
+        said.append(f"{len(left):,} unchecked ({listing(left, 5)})")
+    return f"{plural(len(leads), 'lead')}: {', '.join(said)}."
+
+
+def _rank(flaw: Flaw, agreement: Agreement) -> tuple[bool, int, float, int]:
+    severity = SEVERITIES.index(flaw.finding.severity)
+    return not flaw.counts, severity, -agreement.found / (agreement.of or 1), flaw.number
+
+
+def _lead_verdicts(
+    runner: Runner,
+    leads: Sequence[Lead],
+    reviews: Sequence[stored.Finished],
+    flaws: Sequence[Flaw],
+) -> list[Fact]:
+    """Where passes disagree, a lead is confirmed before it is unproven, and unproven before it is refuted."""
+    found = {(each.session, each.label): flaw for flaw in flaws for each in flaw.sightings}
+    checks = [(each.worker, check) for each in reviews for check in each.covered.leads if check.ruling]
+    checks.sort(key=lambda pair: {"confirmed": 2, "unproven": 1}.get(pair[1].ruling or "", 0))
+    by_key, facts = {check.key: (worker, check) for worker, check in checks}, list[Fact]()
+    for lead in leads:
+        worker, check = by_key.get(lead_key(lead), ("", None))
+        if check is None or check.ruling is None or runner.journal.state.verdict_on(lead.label):
+            continue
+        if check.ruling != "confirmed":
+            facts.append(Verdict(lead.label, check.ruling, check.reason))
+        elif flaw := found.get((worker, check.finding)):
+            facts.append(
+                Verdict(lead.label, "confirmed", f"It is now {flaw.id}. {check.reason}", became=flaw.id)
+            )
+    return facts
+
+
+def _standing(flaws: Sequence[Flaw], when: str = "") -> str:
+    standing = Counter(flaw.finding.severity for flaw in flaws if flaw.counts)
+    found = plural(standing.total(), "flaw stands", "flaws stand")
+    found += when
+    if standing:
+        found += f" ({', '.join(f'{standing[name]} {name}' for name in SEVERITIES if standing[name])})"
+    return found
+
+
+def _headline(plan: ScanPlan, progress: Progress, flaws: Sequence[Flaw]) -> str:
+    whole = plural(progress.lines, plan.kind.unit)
+    aside = not_counting(plan.today.code_aside)
+    reviewed = f"{percent(progress.read, progress.lines)} of {whole} in scope were reviewed"
+    if not progress.gaps:
+        return f"Scan: {reviewed}{aside}, and {_standing(flaws)}."
+    if progress.read >= progress.lines:
+        reviewed = f"workers read {whole}, but {plural(len(progress.gaps), 'gap remains', 'gaps remain')}"
+    return f"Scan incomplete: {reviewed}{aside}, and {_standing(flaws, ' so far')}."
+
+
+def _flaw_row(flaw: Flaw, agreement: Agreement) -> str:
+    finding = masked(flaw.finding)
+    marks = [agreement.in_words]
+    if flaw.verdict:
+        marks.append(f"{flaw.status}, {attribution(flaw.verdict)}")
+    if flaw.dissent:
+        marks.append(f"a challenge holds it {flaw.dissent.ruling}")
+    if flaw.counts and flaw.is_gone:
+        marks.append(f"its code has changed; if that fixed it: locac findings set {flaw.id} fixed WHY")
+    words = (flaw.id, finding.severity, finding.cwe, finding.citation.place)
+    return f"{' '.join(filter(None, words))}: {one_line(finding.title)} [{'; '.join(marks)}]"
+
+
+def _gap_rows(progress: Progress) -> str:
+    read = {part.gap for part in progress.parts if part.covered >= part.part.lines}
+    rows = []
+    for gap in progress.gaps:
+        state = "Read, but not finished" if gap in read else "Not reviewed"
+        rows.append(f"{state}: {clip(gap.what, 200)}: {clip(gap.why, 400)}")
+    return listing(rows, _LISTED_GAPS, "\n")
+
+
+def _aside_rows(plan: ScanPlan) -> list[str]:
+    groups = [f"{heading} ({len(paths):,})" for heading, paths in plan.not_reviewed.items()]
+    rows = [f"In no part: {'; '.join(groups)}."] if groups else []
+    if withheld := plan.today.withheld:
+        rows.append(f"{WITHHELD}: {listing([clip(path, 80) for path in withheld], _LISTED_GAPS)}.")
+    return rows

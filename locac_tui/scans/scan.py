@@ -1,0 +1,262 @@
+"""One scan, from its survey to its digest. It is a run of the scan's own session, so Esc there stops it all."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from locac_tui.core import log
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Lead, ScanStart
+from locac_tui.core.log import Entry
+from locac_tui.core.model import ProviderError
+from locac_tui.core.session import Run
+from locac_tui.core.state import label_number
+from locac_tui.core.stopper import Stopped
+from locac_tui.core.text import plural
+from locac_tui.core.updates import Changed, Notice, Subscribers
+from locac_tui.core.usage import Usage, cost
+from locac_tui.findings.credential_leads import credential_leads
+from locac_tui.findings.lead_index import all_leads
+from locac_tui.review.board import Board, Phase, Worker, command_to_go_on, part_states
+from locac_tui.review.due import progress_of
+from locac_tui.review.plan import ScanPlan, lead_key
+from locac_tui.review.reviewers import reviewers_behind
+from locac_tui.review.stored_workers import stored_workers
+from locac_tui.scans.boards import budgeted
+from locac_tui.scans.results import digest_of, flaws_of_scan
+from locac_tui.scans.sessions import Sessions
+from locac_tui.scans.survey import survey
+from locac_tui.sessions.runner import preload_agent
+from locac_tui.sessions.session import Session, runner_of
+from locac_tui.store.errors import StoreError
+from locac_tui.store.repository import new_id
+
+if TYPE_CHECKING:
+    from locac_tui.scans.workers import Workers
+
+Replan = Callable[[int], Awaitable[ScanPlan]]  # given the model's window
+
+
+class Scan:
+    """Get one from `Scans.start`. A subscriber hears `Changed` whenever `board` is worth reading again."""
+
+    def __init__(self, session: Session, plan: ScanPlan, sessions: Sessions, replan: Replan) -> None:
+        self.session = session
+        self.plan = plan  # It is made again once the brief and the window are known.
+        self.phase: Phase = "surveying" if plan.needs_survey else "reviewing"
+        self.stop, self.wait = session.stop, session.wait
+        self._runner, self._sessions, self._replan = runner_of(session), sessions, replan
+        self._subscribers = Subscribers()
+        self.subscribe = self._subscribers.subscribe
+        self._start = ScanStart(plan.terms, plan.options.focus, plan.options.passes)
+        self._states: dict[str, Worker] = {}
+        self._workers: Workers | None = None
+        self._started_at, self._challenges = "", (0, 0)
+        self._budget, self._spent_before = self._runner.new_budget(), dict(session.spend)
+
+    @property
+    def spend(self) -> dict[str, Usage]:
+        """Of its session with the workers, whom the session itself counts only at the end."""
+        if self.phase == "ended":
+            return dict(self.session.spend)
+        spend, model = dict(self._spent_before), self.session.info.model
+        spend[model] = spend.get(model, Usage()) + self._budget.used
+        return spend
+
+    @property
+    def board(self) -> Board:
+        """It reads nothing from the store, and takes time in proportion to the parts."""
+        spend = self.spend
+        return Board(
+            self.session.info.id,
+            self.phase,
+            part_states(self._start, self._states),
+            self.plan.lines,
+            self.plan.reviewed,
+            cost(spend, self._budget.prices),
+            budgeted(spend),
+            self._started_at,
+            self._challenges,
+            command_to_go_on(self.plan.kind, self.plan.options.focus),
+        )
+
+    def worker(self, id: str) -> Session | None:
+        """The worker, while it runs. To put it on screen use `Project.switch`, which gives this same object."""
+        return self._workers.running.get(id) if self._workers else None
+
+    def retry(self, number: int) -> None:
+        """Queue a part again that was stopped, failed or refused. Its workers go on from where they were."""
+        if not (self._workers and self._workers.is_open):
+            raise LocacError("The scan's reviews have ended. Scan again to go on with what is left.")
+        if not 1 <= number <= len(self._start.parts) or not self._workers.enqueue(number):
+            raise LocacError(
+                f"Part {number} has no pass that was cut short. A later scan reviews what changed."
+            )
+
+    async def conduct(self) -> Run:
+        try:
+            run = await self._go()
+            await self._runner.journal.count_spend()
+            return run
+        finally:
+            self._enter("ended")
+
+    async def _go(self) -> Run:
+        runner, journal = self._runner, self._runner.journal
+        try:
+            await self._prepare()
+        except Stopped:
+            return Run("interrupted", runner.stopper.reason)
+        except StoreError:
+            raise
+        except LocacError as error:
+            return Run("failed", str(error))
+        began, leads = await self._begin()
+        fault = await self._review(leads)
+        try:
+            unchallenged = 0 if fault else await self._challenge()
+        except ProviderError as error:
+            fault, unchallenged = str(error), 0
+        run = self._ending(fault, unchallenged)
+        finished = run.status == "finished"
+        progress = await progress_of(runner.resources, journal, self.plan.source, self.board.parts)
+        reviewers = await reviewers_behind(journal.history, self.plan.source, self._start, began)
+        await journal.append(
+            await digest_of(runner, self.plan, progress, reviewers, leads, finished=finished)
+        )
+        return run
+
+    async def _prepare(self) -> None:
+        """Learn the model's window and draft the brief, then plan with both. With nothing due, nothing is asked."""
+        runner, resources, model = self._runner, self._runner.resources, self.plan.model
+        if not self.plan.parts:
+            return
+        await preload_agent()
+        from locac_tui.agent.requests import retrying
+
+        guard = runner.stopper.guard
+        described = await retrying(
+            runner.journal, runner.stopper, lambda: guard(resources.provider.describe(model))
+        )
+        if self.plan.needs_survey:
+            run = await survey(runner, self.plan, self._budget)
+            runner.stopper.check()
+            if run.status != "finished":
+                said = f"The survey drafted no brief ({run.status}). {run.reason}"
+                runner.journal.emit(Notice(said, "warning"))
+        self.plan = await guard(self._replan(described.window_under(resources.settings.context_window)))
+
+    async def _begin(self) -> tuple[Entry, list[Lead]]:
+        """Store the plan, with an id for each worker. Returns its entry, and the leads under this session's labels."""
+        plan = self.plan
+        options = plan.options
+        journal = self._runner.journal
+        parts = (
+            replace(part, workers=part.workers or tuple(new_id() for _ in range(part.passes)))
+            for part in plan.parts
+        )
+        self._start = ScanStart(
+            plan.terms,
+            focus=options.focus,
+            passes=options.passes,
+            full=options.full,
+            since=plan.since,
+            lines=plan.lines,
+            reviewed=plan.reviewed,
+            parts=tuple(parts),
+            scope=plan.scope,
+            source=plan.kind.name,
+            part_tokens=plan.part_tokens,
+            own_output=plan.today.own_output,
+        )
+        target = self._runner.resources.workspace.target
+        raised = await credential_leads(journal, target, plan.today.withheld)
+        known = [*await all_leads(journal), *raised]
+        keys = set(map(lead_key, known))
+        highest = max((label_number(lead.label) for lead in known), default=0)
+        new = (lead for lead in plan.leads if lead_key(lead) not in keys)
+        added = [replace(lead, label=f"L{number}") for number, lead in enumerate(new, highest + 1)]
+        [note] = await journal.append(log.note("scan", plan.headline, facts=[*raised, *added, self._start]))
+        self._started_at = note.created_at
+        self._states = await stored_workers(journal.repository, self._start)
+        self._enter("reviewing")
+        return note, [*known, *added]
+
+    async def _review(self, leads: list[Lead]) -> str:
+        """Returns the fault that stopped it, if any."""
+        runner = self._runner
+        if not self._start.parts:
+            return ""
+        from locac_tui.review.openings import Openings
+        from locac_tui.scans.workers import Workers
+
+        openings = Openings(self.plan, leads)
+        self._workers = workers = Workers(
+            runner,
+            self._sessions,
+            self.plan.source,
+            self._start,
+            openings,
+            self._states,
+            self._budget,
+            self._changed,
+        )
+        if runner.stopper.requested:
+            workers.halt(runner.stopper.reason)
+        work = asyncio.create_task(workers.run(self.plan.options.jobs))
+        try:
+            await runner.stopper.guard(asyncio.shield(work))
+        except Stopped:
+            workers.halt(runner.stopper.reason)
+            await work
+        return workers.fault
+
+    async def _challenge(self) -> int:
+        """Returns how many flaws are still due for one."""
+        runner, options = self._runner, self.plan.options
+        if not options.challenge:
+            return 0
+        flaws, _ = await flaws_of_scan(runner)
+        if not flaws:
+            return 0
+        from locac_tui.scans.challenges import challenge_all, to_challenge
+
+        if not (due := await to_challenge(runner, flaws)):
+            return 0
+        if runner.stopper.requested or self._budget.is_spent:
+            return len(due)
+
+        def count(run: Run) -> None:
+            if run.status != "finished" and not runner.stopper.requested:
+                runner.journal.emit(
+                    Notice(f"A challenge gave no verdict ({run.status}). {run.reason}", "warning")
+                )
+            self._challenges = self._challenges[0] + (run.status == "finished"), len(due)
+            self._changed()
+
+        self._challenges = 0, len(due)
+        self._enter("challenging")
+        await challenge_all(runner, self._sessions, due, options.jobs, self._budget, count)
+        return len(due) - self._challenges[0]
+
+    def _ending(self, fault: str, unchallenged: int) -> Run:
+        counts, stopper = self.board.counts, self._runner.stopper
+        if fault:
+            return Run("failed", fault)
+        if stopper.requested:
+            return Run("interrupted", stopper.reason)
+        if self._budget.is_spent and (left := counts["waiting"] + counts["stopped"] or unchallenged):
+            what = plural(left, "part" if counts["waiting"] + counts["stopped"] else "challenge")
+            return Run(
+                "over budget", f"The scan's budget is spent, with {what} left: {self._budget.in_words}"
+            )
+        return Run("finished")
+
+    def _enter(self, phase: Phase) -> None:
+        self.phase = phase
+        self._changed()
+
+    def _changed(self) -> None:
+        self._subscribers.publish(Changed(session=self.session.info.id))

@@ -1,0 +1,1 @@
+"""One open session: its runs, forks, files and what the auditor does in it."""

@@ -1,0 +1,116 @@
+"""A file's code without layout and comments, so that it can be known again by its content."""
+
+from collections import defaultdict
+from functools import cached_property
+from itertools import accumulate
+
+from locac_tui.core.facts import TOP_LEVEL, WHOLE_FILE
+from locac_tui.target.files import digest
+from locac_tui.target.outlines.grammars import BLOCK_END
+from locac_tui.target.outlines.outline import Definition, Outline
+
+_WITH_BODY = ("function", "method", "constructor")  # what is defined inside one of these is part of it
+
+
+class Function:
+    """A definition, or the code outside all definitions, or a whole file."""
+
+    def __init__(self, name: str, rows: dict[int, str]) -> None:
+        self.name = name
+        self._rows = rows  # by line number
+
+    @cached_property
+    def lines(self) -> dict[int, str]:
+        """Those that hold code, by number, with no white space."""
+        lines = {number: row.replace(BLOCK_END, "") for number, row in self._rows.items()}
+        return {number: line for number, line in lines.items() if line}
+
+    @cached_property
+    def code(self) -> str:
+        """A digest of it all."""
+        return digest("".join(self._rows.values()))
+
+    @property
+    def numbers(self) -> list[int]:
+        return list(self._rows)
+
+    def has_line(self, number: int) -> bool:
+        return number in self._rows
+
+    def text_of(self, first: int, last: int) -> str:
+        return "".join(self.lines.get(number, "") for number in range(first, last + 1))
+
+    def find(self, lines: str, length: int) -> list[range]:
+        """Each run of whole lines that has this digest and this many characters."""
+        numbers = list(self.lines)
+        text = "".join(self.lines.values())
+        offsets = [0, *accumulate(map(len, self.lines.values()))]
+        index_at = {offset: index for index, offset in enumerate(offsets)}
+        found = []
+        for index, start in enumerate(offsets[:-1]):
+            end = index_at.get(start + length)
+            if length and end and digest(text[start : start + length]) == lines:
+                found.append(range(numbers[index], numbers[end - 1] + 1))
+        return found
+
+
+class BareFile:
+    """A file with no parser is one function, and its comments count as code."""
+
+    def __init__(self, lines: list[str], outline: Outline) -> None:
+        bare = outline.bare.split("\n")
+        if len(bare) != len(lines):
+            bare = lines
+        self._rows = {number: "".join(line.split()) for number, line in enumerate(bare, 1)}
+        self._outline = outline
+        self._functions: dict[Definition | None, Function] = {}
+
+    @cached_property
+    def whole(self) -> Function:
+        return Function(WHOLE_FILE, self._rows)
+
+    def around(self, first: int, last: int) -> Function:
+        """The innermost function that holds all these lines."""
+        function = self._function(self._outline.enclosing(first))
+        if all(function.has_line(number) for number in range(first, last + 1)):
+            return function
+        return self.whole
+
+    def named(self, name: str) -> list[Function]:
+        if name == WHOLE_FILE:
+            return [self.whole]
+        if name == TOP_LEVEL:
+            return [self._function(None)]
+        return [self._function(each) for each in self._definitions_by_name.get(name, ())]
+
+    def functions(self) -> list[Function]:
+        return [self._function(each) for each in (None, *self._outline.definitions)]
+
+    @cached_property
+    def _definitions_by_name(self) -> dict[str, list[Definition]]:
+        by_name = defaultdict[str, list[Definition]](list)
+        for definition in self._outline.definitions:
+            by_name[definition.name].append(definition)
+        return by_name
+
+    def _function(self, definition: Definition | None) -> Function:
+        if definition not in self._functions:
+            rows = {
+                number: self._rows[number] for number in self._numbers_of(definition) if number in self._rows
+            }
+            self._functions[definition] = Function(definition.name if definition else TOP_LEVEL, rows)
+        return self._functions[definition]
+
+    def _numbers_of(self, definition: Definition | None) -> list[int]:
+        """A class, like the top level, is only the code between the definitions in it."""
+        if definition is None:
+            numbers, depth = range(1, len(self._rows) + 1), 0
+        else:
+            numbers, depth = range(definition.first, definition.last + 1), definition.depth + 1
+        if definition and definition.kind in _WITH_BODY:
+            return list(numbers)
+        inner = set[int]()
+        for each in self._outline.definitions:
+            if each.depth == depth and each.first in numbers:
+                inner.update(range(each.first, each.last + 1))
+        return [number for number in numbers if number not in inner]

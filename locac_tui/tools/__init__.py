@@ -1,1 +1,0 @@
-"""Internal. The model's tools: a module for each tool or small family."""

@@ -1,0 +1,1 @@
+"""Sessions and projects as JSONL files, in and out."""

@@ -1,1 +1,0 @@
-"""Internal. Exact copies of the target's files, kept in a git repository of locac's own."""
