@@ -21,7 +21,8 @@ class Circles:
 
     def count(self, calls: Sequence[ToolCall], results: Sequence[ResultEntry]) -> int:
         """Take in a round. Returns for how many rounds the model has now been repeating itself."""
-        failed, news = set[str](), False
+        failed = set[str]()
+        news = False
         for call, result in zip(calls, results, strict=True):
             asked = json.dumps([call.name, call.input], sort_keys=True)
             # A command that ran and failed has still shown something, and a denial may be the auditor's word.

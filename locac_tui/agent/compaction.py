@@ -44,12 +44,15 @@ class Compactor:
     def __init__(
         self, journal: Journal, context: Context, requester: Requester, workspace: Workspace
     ) -> None:
-        self._journal, self._context, self._requester = journal, context, requester
+        self._journal = journal
+        self._context = context
+        self._requester = requester
         self._workspace = workspace
 
     async def compact(self, window: int, focus: str = "") -> None:
         """Append a compaction, or several if the older entries do not fit in one request."""
-        context, journal = self._context, self._journal
+        context = self._context
+        journal = self._journal
         space = max(window - context.overhead, 1_000)
         if not context.entries:
             return
@@ -65,8 +68,10 @@ class Compactor:
 
     def _cut(self, space: int) -> int:
         """Return the index of the first kept entry. A result always stays with its call."""
-        entries, size = self._context.entries, 0
-        cut, unseen = len(entries), True
+        entries = self._context.entries
+        size = 0
+        cut = len(entries)
+        unseen = True
         earliest = max(len(entries) - KEPT_ENTRIES, (len(entries) + 1) // 2)
         for at in range(len(entries) - 1, 0, -1):
             size += self._context.size_of(entries[at])
@@ -81,7 +86,9 @@ class Compactor:
         longest = min(int(space * _SUMMARY_SHARE), _MOST_TOKENS)
         asked = summary_request(characters_in(longest) // 8, shortened(focus, longest))
         room = max(min(int(space * _PIECE_SHARE), space - estimate(asked)), _LEAST_PIECE)
-        tries, forbid_tools, as_text = 0, False, False
+        tries = 0
+        forbid_tools = False
+        as_text = False
         while True:
             piece, messages = self._next_piece(older, room, as_text)
             try:
@@ -119,7 +126,8 @@ class Compactor:
         opening = "[locac] Your own summary of the session so far:\n" + fence(
             "summary", shortened(summary, longest)
         )
-        blocks, context = [text_block(opening), text_block(closing)], self._context
+        blocks = [text_block(opening), text_block(closing)]
+        context = self._context
         kept = sum(context.size_of(entry) for entry in context.entries if entry.seq >= keep_from)
         return CompactionEntry(
             blocks,
@@ -140,7 +148,8 @@ class Compactor:
         """The first whole rounds that fit in `room` tokens, and the messages that show them."""
         context = self._context
         ends = [at for at in range(1, len(older) + 1) if at == len(older) or older[at].kind != "result"]
-        count, size = 0, context.fixed_tokens
+        count = 0
+        size = context.fixed_tokens
         for end in ends:
             for entry in older[count:end]:
                 size = context.counted_at(entry) or size + context.size_of(entry)
@@ -182,7 +191,8 @@ async def digest(
     journal: Journal, dropped: Sequence[Entry], keep_from: int, room: int, changed: list[str]
 ) -> str:
     """Write a digest of about `room` characters. Short sections leave their share to others."""
-    history, state = journal.history, journal.state
+    history = journal.history
+    state = journal.state
     room = max(room - _FRAME, 800)
     latest, requests = await _requests(journal, keep_from, room // 2)
     notes = await history.until(keep_from - 1).latest(NoteEntry, _NOTES)
@@ -236,7 +246,8 @@ def _files_read(reads: Sequence[Read]) -> list[str]:
         merged: list[tuple[int, int]] = []
         for first, last in sorted(ranges):
             if merged and first <= merged[-1][1] + 1:
-                first, last = merged[-1][0], max(last, merged.pop()[1])
+                first = merged[-1][0]
+                last = max(last, merged.pop()[1])
             merged.append((first, last))
         lines.append(f"{path} {listing([f'{first}-{last}' for first, last in merged], 6)}")
     return lines
@@ -251,7 +262,8 @@ def _fit_sections(sections: dict[str, list[str]], room: int) -> dict[str, str]:
     texts = dict.fromkeys(sections, "")
     by_size = sorted(sections, key=lambda title: sum(map(len, sections[title])))
     for left, title in zip(range(len(sections), 0, -1), by_size, strict=True):
-        share, lines = room // left, sections[title]
+        share = room // left
+        lines = sections[title]
         kept = lines_that_fit(lines, share)
         if len(kept) < len(lines):
             kept = lines_that_fit(lines, share - 20)

@@ -141,7 +141,8 @@ class Context:
     def messages_of(self, entries: Sequence[Entry], *, closed: bool = False) -> list[Message]:
         """Return the messages for `entries`. Every earlier request of the history is a prefix of them."""
         compacted = self.compaction.content if self.compaction else ()
-        summary, closing = compacted[:1], compacted[1:]
+        summary = compacted[:1]
+        closing = compacted[1:]
         closes_at = self.compaction.seq if self.compaction else 0
         turns = _Turns([user_message(*summary)] if summary else [])
         for entry in entries:

@@ -112,7 +112,8 @@ async def find_hits(
 ) -> Found:
     """With `unfinished`, a last word that matches nothing is taken as the start of a word."""
     words, period, scope = _parse_query(text, field)
-    terms, caveat = _telling(words) or words, ""
+    terms = _telling(words) or words
+    caveat = ""
     if terms:
         # One more shows that there is more.
         hits, caveat = await _search(repository, terms, scope, limit + 1, unfinished)
@@ -185,7 +186,8 @@ async def _mark_dropped(repository: Repository, hit: Hit) -> Hit:
     if hit.passage.field != "plans":
         return hit
     history = await repository.history(hit.session)
-    then, latest = await history.until(hit.seq).last_fact(Plan), await history.last_fact(Plan)
+    then = await history.until(hit.seq).last_fact(Plan)
+    latest = await history.last_fact(Plan)
     for step in then[1].open_steps if then and then != latest else ():
         if plan_passage(step.text, step.status) == hit.passage:
             return replace(hit, passage=plan_passage(step.text, "dropped"))
@@ -303,7 +305,8 @@ async def recent_state(repository: Repository, workspace: Workspace | None) -> l
 async def _worst_flaws(repository: Repository, register: Register) -> list[Hit]:
     hits = []
     for flaw in [each for each in await register.flaws() if each.counts][: _EACH * 2]:
-        finding, first = flaw.finding, flaw.found_by[0]
+        finding = flaw.finding
+        first = flaw.found_by[0]
         session = await repository.resolve(first.session)
         time = (await (await repository.history(session.id)).entry(first.seq)).created_at
         text = f"Finding {flaw.id} ({finding.severity}) {finding.citation.place}: {finding.title}"

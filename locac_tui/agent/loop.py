@@ -89,7 +89,8 @@ class Agent(Struct):
         except StoreError:
             raise
         except LocacError as error:
-            run, self.error = Run("failed", str(error)), error
+            run = Run("failed", str(error))
+            self.error = error
         return run
 
     async def compact(self, focus: str) -> None:
@@ -104,10 +105,13 @@ class Agent(Struct):
         except RunEnded as ended:
             raise LocacError(ended.reason) from None
         finally:
-            self.meter.context, self.meter.warned = context.tokens, False
+            self.meter.context = context.tokens
+            self.meter.warned = False
 
     async def _prepare(self) -> tuple[Context, Requester]:
-        journal, settings, stopper = self.journal, self.workspace.settings, self.stopper
+        journal = self.journal
+        settings = self.workspace.settings
+        stopper = self.stopper
         name = journal.info.model
         model = await retrying(journal, stopper, lambda: stopper.guard(self.provider.describe(name)))
         await journal.amend(model=journal.info.model)
@@ -132,7 +136,8 @@ class Agent(Struct):
 
     async def brief(self, mode: Mode | None = None) -> None:
         """Tell the model what changed since its last briefing, then deliver the inbox."""
-        mode, places = mode or self.permissions.in_force, self.workspace.locations
+        mode = mode or self.permissions.in_force
+        places = self.workspace.locations
         around = await surroundings(self.workspace, mode)
         briefing = Briefing(date.today().isoformat(), escape_name(str(places.target)), mode, around)
         if briefing != self.journal.state.briefing:
@@ -360,8 +365,10 @@ class Conversation:
 
     async def _answer(self, reply: Entry) -> list[ResultEntry]:
         """Neighbouring reads run together; all else runs alone. Results are stored in the calls' order."""
-        agent, slots = self._agent, asyncio.Semaphore(PARALLEL_READS)
-        calls, results = reply.calls, list[ResultEntry]()
+        agent = self._agent
+        slots = asyncio.Semaphore(PARALLEL_READS)
+        calls = reply.calls
+        results = list[ResultEntry]()
         # The results share one size limit, so that a compaction can keep them until the model sees them.
         room = max(_LEAST_OUTPUT, min(MAX_OUTPUT, self._meter.window // max(len(calls), 2)))
 

@@ -31,7 +31,8 @@ class Skill(Struct, frozen=True):
 
 def load_skills() -> tuple[list[Skill], dict[str, str]]:
     """The usable skills, and each other one's problem by its folder's name. The user's override the package's."""
-    skills, problems = {}, {}
+    skills = {}
+    problems = {}
     for folder in (_SHIPPED, skills_folder()):
         for path in sorted(folder.glob("*/SKILL.md")):
             try:
@@ -45,7 +46,8 @@ def load_skills() -> tuple[list[Skill], dict[str, str]]:
 
 def find_skill(name: str) -> Skill:
     """The skill with this name, or the only one whose name starts with it."""
-    skills, wanted = {skill.name: skill for skill in load_skills()[0]}, name.strip().lower()
+    skills = {skill.name: skill for skill in load_skills()[0]}
+    wanted = name.strip().lower()
     starting = [each for each in skills if each.startswith(wanted)]
     if wanted in skills or len(starting) == 1:
         return skills[wanted if wanted in skills else starting[0]]
@@ -61,7 +63,8 @@ def _read_skill(path: Path, *, own: bool) -> Skill:
     if not (parts := _FRONT_MATTER.match(text)):
         raise ValueError("it must start with `name` and `description` between two lines of ---")
     front_matter = parts[1].replace("\xa0", " ")  # as pasted from a web page
-    description, body = _read_field(front_matter, "description"), parts[2].strip()
+    description = _read_field(front_matter, "description")
+    body = parts[2].strip()
     if not (description and body):
         raise ValueError("it has no text" if description else "it has no `description`")
     name = _read_field(front_matter, "name") or escape_name(path.parent.name)

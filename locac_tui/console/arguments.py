@@ -185,7 +185,8 @@ def parse(argv: Sequence[str]) -> Invocation:
     parser = build_parser()
     # What follows `--` is never a flag; and with nothing before it, never a command.
     cut = list(argv).index("--") if "--" in argv else len(argv)
-    given, literal = _parse_flags(parser, argv[:cut]), list(argv[cut + 1 :])
+    given = _parse_flags(parser, argv[:cut])
+    literal = list(argv[cut + 1 :])
     words = given.pop("words")
     command = _command(words, continuing=bool(given["continues"] or given["session_file"]))
     words = words[1:] if command else words
@@ -202,7 +203,8 @@ def parse(argv: Sequence[str]) -> Invocation:
         raise LocacError(f"--{empty[0].removesuffix('_file')} needs a path, and was given an empty one.")
     if given["diff"] is not None and not given["diff"].strip():
         raise LocacError("--diff needs a branch, tag or commit, and was given an empty one.")
-    tui, no_tui = given.pop("tui"), given.pop("no_tui")
+    tui = given.pop("tui")
+    no_tui = given.pop("no_tui")
     settings = {name: given.pop(name) for name in _SETTINGS}
     fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     fields["leads"] = tuple(given["leads"] or ())
@@ -253,7 +255,9 @@ def _check_scan(invocation: Invocation, words: list[str], *, resuming: bool, tui
 
 def _parse_flags(parser: _Parser, argv: Sequence[str]) -> dict[str, Any]:
     """Parse `argv`. In a sentence or title, a word with a dash is text unless it is a known flag."""
-    flags, marked, in_title = parser.flags, [], False
+    flags = parser.flags
+    marked = []
+    in_title = False
     for previous, word in pairwise(["", *argv]):
         is_text = word.partition("=")[0] not in flags and (in_title or re.search(r"\s", word))
         marked.append(_WORD + word if word.startswith("-") and is_text else word)

@@ -246,10 +246,12 @@ async def skills(invocation: Invocation) -> int:
 
 
 def _show_config(invocation: Invocation) -> None:
-    settings, locations = invocation.load_settings(), Locations.find(invocation.cwd, invocation.db)
+    settings = invocation.load_settings()
+    locations = Locations.find(invocation.cwd, invocation.db)
     rows = []
     for key in OPTIONS:
-        value, source = getattr(settings, key), settings.sources.get(key, "default")
+        value = getattr(settings, key)
+        source = settings.sources.get(key, "default")
         if isinstance(value, Mapping):
             for model, price in value.items():
                 is_listed = price is PRICES.get(model) or price is BEDROCK_PRICES.get(model)

@@ -176,7 +176,8 @@ class _Progress:
     """A line for each case as it ends, and on a terminal a bar below them."""
 
     def __init__(self, trial: Trial) -> None:
-        self._trial, self._done = trial, list[Result]()
+        self._trial = trial
+        self._done = list[Result]()
         self._total = len(trial.corpus.cases) * trial.options.runs
         self._draws = can_draw(sys.stderr)
 
@@ -204,7 +205,8 @@ class _Progress:
     def _draw(self) -> None:
         if not self._draws:
             return
-        filled, budget = _BAR * len(self._done) // self._total, self._trial.auditor.budget
+        filled = _BAR * len(self._done) // self._total
+        budget = self._trial.auditor.budget
         parts = [
             f"{'█' * filled}{'░' * (_BAR - filled)} {len(self._done)}/{self._total}",
             spend_in_words(budget.used.budgeted, budget.paid or None) if budget.used.budgeted else "",

@@ -127,7 +127,8 @@ async def run_in_parts(project: Project, plan: "ScanPlan", session: Session, pri
 class Printer:
     def __init__(self, session: Session, *, as_json: bool) -> None:
         self.failure: LocacError | None = None
-        self.session, self.as_json = session, as_json
+        self.session = session
+        self.as_json = as_json
         self._has_header = self._unheard = False
         self._masker = Masker()  # What is printed here ends up in the logs and summaries of CI.
 
@@ -195,7 +196,8 @@ async def _ask(approval: Approval) -> Decision:
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the question cannot answer it
     say("\n".join(filter(None, [approval.detail, approval.warning])))
     say(f"{approval.question} [y = yes{always}; anything else denies, and is given as the reason] ", end="")
-    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    typed = asyncio.Event()
     loop.add_reader(sys.stdin, typed.set)
     try:
         await typed.wait()

@@ -40,7 +40,9 @@ class _Display:
     """A line for each part that ends. On a terminal, a bar stands below them."""
 
     def __init__(self, running: Scan, answer: Callable[[str], None] | None) -> None:
-        self._scan, self._answer, self._has_bar = running, answer, can_draw(sys.stderr)
+        self._scan = running
+        self._answer = answer
+        self._has_bar = can_draw(sys.stderr)
         self._told: set[int] = set()
         self._said: set[str] = set()
         self._phase = self._doing = ""
@@ -110,7 +112,8 @@ def _doing(board: Board) -> str:
 
 def _bar(board: Board, doing: str) -> str:
     done, whole = board.challenges if board.phase == "challenging" else (board.covered, board.lines)
-    filled, left = _BAR * done // (whole or 1), board.seconds_left
+    filled = _BAR * done // (whole or 1)
+    left = board.seconds_left
     words = [
         f"{'█' * filled}{'░' * (_BAR - filled)} {percent(done, whole)}",
         doing or _doing(board),

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from locac_tui.core.log import Entry
 from locac_tui.core.text import clip_middle
 
-REVIEWED, NOT_REVIEWED = "PART REVIEWED", "PART NOT REVIEWED"
+REVIEWED = "PART REVIEWED"
+NOT_REVIEWED = "PART NOT REVIEWED"
 MAX_NOTE = 3_000  # characters
 _MARKUP = " \t*_`#."
 
@@ -19,7 +20,8 @@ class Closing(NamedTuple):
 
 def closing_of(replies: Iterable[Entry]) -> Closing:
     """`replies` come latest first. Only those after the worker's last call count, and in doubt it did not review."""
-    reviewed, notes = None, list[str]()
+    reviewed = None
+    notes = list[str]()
     for reply in takewhile(lambda each: not each.calls, replies):
         lines = reply.text.strip().splitlines()
         bare = [line.strip(_MARKUP).upper() for line in lines]

@@ -238,7 +238,8 @@ def part_request(number: int, focus: str) -> str:
 
 def brief_text(briefs: Briefs, *, replaces: bool) -> str:
     """The auditor's own words stand bare, as a prompt does. A draft is fenced."""
-    saved, draft = briefs.saved, briefs.draft
+    saved = briefs.saved
+    draft = briefs.draft
     parts = ["The project's brief has changed, and the earlier one no longer holds."] if replaces else []
     if saved.scope:
         parts.append(

@@ -115,7 +115,8 @@ def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | Non
     attempt = _attempt({**call.input, "severity": rating}, reason)
     label = str(call.input.get("finding") or call.input.get("id") or "").strip().upper()
     label = next((each.label for each in state.findings.values() if each.flaw == label), label)
-    known, verdict = state.findings.get(label), state.verdict_on(label)
+    known = state.findings.get(label)
+    verdict = state.verdict_on(label)
     if call.name == "update_finding" or (call.name == "set_verdict" and rating and known):
         if not rating or label in state.refusals:
             return None

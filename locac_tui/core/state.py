@@ -95,7 +95,8 @@ class AuditState(Struct):
             case Withdrawal() if 0 < fact.number <= len(evidence := self.evidence.get(fact.finding, [])):
                 evidence[fact.number - 1] = replace(evidence[fact.number - 1], withdrawn=fact.reason)
             case Refusal():
-                self.refusals[fact.label], self.refused_at[fact.label] = fact, seq
+                self.refusals[fact.label] = fact
+                self.refused_at[fact.label] = seq
             case Verdict():
                 self.verdicts.setdefault(fact.finding, []).append(fact)
                 if fact.ruling == "confirmed" and fact.finding not in self.findings:
@@ -107,7 +108,8 @@ class AuditState(Struct):
             case Memory():
                 self.memory[fact.key] = fact.text
             case Review():
-                self.review, self.shown = fact, []
+                self.review = fact
+                self.shown = []
             case Shown():
                 self.shown.append(fact)
             case Plan():

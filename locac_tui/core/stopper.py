@@ -19,7 +19,8 @@ class Stopper:
 
     def stop(self, reason: str = "stopped by the auditor") -> None:
         if not self.requested:  # a second cancellation would cut the first one's clean-up short
-            self.requested, self.reason = True, reason
+            self.requested = True
+            self.reason = reason
             for task in self._guarded:
                 task.cancel()
 

@@ -140,7 +140,8 @@ def _coverage_of(file: Content, reads: Sequence[Read], imported: Collection[Read
 def _covered(reads: Iterable[Read], length: int) -> int:
     total = reached = 0
     for start, end in sorted((read.start_line, read.end_line) for read in reads):
-        first, last = max(start, reached + 1), min(end, length)
+        first = max(start, reached + 1)
+        last = min(end, length)
         if first <= last:
             total += last - first + 1
             reached = last

@@ -219,7 +219,8 @@ def review_of_part(opening: str) -> Scene:
     """A scan's worker. It is handed its files, and follows each parameter back to its route."""
     _, *pieces = re.split(r"^=== (\S+): lines .*$", opening, flags=re.MULTILINE)
     given = dict(zip(pieces[::2], pieces[1::2], strict=True))
-    names, lines = ", ".join(f"`{path}`" for path in given), []
+    names = ", ".join(f"`{path}`" for path in given)
+    lines = []
     routes = yield from read(f"My part is {names}. First, how does a request get here?", "app.py")
     files = {**given, **routes}
     for flaw in FLAWS:
@@ -243,15 +244,18 @@ def catch_up(found: str) -> Scene:
         *(flaw.spot.path for flaw in FLAWS),
     )
     [listed] = yield Move("", [("findings", {})])
-    lines, next_prompt = [], ""
+    lines = []
+    next_prompt = ""
     for flaw in FLAWS:
         label = label_of(flaw, listed.text)
         if line_of(flaw.spot, files) is None:
             state = "the flawed line is gone"
         elif label:
-            state, next_prompt = f"{label} is still in the code", next_prompt or FIX_PROMPT
+            state = f"{label} is still in the code"
+            next_prompt = next_prompt or FIX_PROMPT
         else:
-            state, next_prompt = "it uses a request parameter that this session has not traced", BETTER_PROMPT
+            state = "it uses a request parameter that this session has not traced"
+            next_prompt = BETTER_PROMPT
         lines.append(f"- `{flaw.spot.path}`: {state}.")
     ending = f"To go on, say: **{next_prompt}**" if next_prompt else "My script has nothing left to do."
     return "\n".join(["Where things stand:\n", *lines, f"\n{ending}"])

@@ -88,7 +88,8 @@ class Tour:
         # The reply to /historia would push a hint out of sight.
         if due == self._shown or (done == "historia" and session.busy):
             return ""
-        self._shown, text = due, _HINTS.get(due[1], _END)
+        self._shown = due
+        text = _HINTS.get(due[1], _END)
         return text if any(self._done) else f"{_FOOT}\n{text}"
 
     def draft_in_place_of(self, draft: str) -> str:

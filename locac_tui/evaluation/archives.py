@@ -24,10 +24,13 @@ class _Room:
     """Sizes are claimed before the bytes are read, so a bomb is refused at once."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._bytes, self._files = name, 0, 0
+        self._name = name
+        self._bytes = 0
+        self._files = 0
 
     def claim(self, size: int) -> None:
-        self._bytes, self._files = self._bytes + size, self._files + 1
+        self._bytes = self._bytes + size
+        self._files = self._files + 1
         if self._bytes > MAX_BYTES or self._files > MAX_FILES:
             raise LocacError(
                 f"{self._name} holds more than the limit of {MAX_BYTES // 10**6} MB or {MAX_FILES:,} files."
@@ -37,7 +40,8 @@ class _Room:
 def folder_files(folder: Path, skip: Sequence[str]) -> Files:
     if not folder.is_dir():
         raise LocacError(f"There is no folder {folder}. Its path is relative to the corpus file.")
-    target, room = Target(folder.resolve(), skip=skip, withhold=False), _Room(str(folder))
+    target = Target(folder.resolve(), skip=skip, withhold=False)
+    room = _Room(str(folder))
     found = walk(target)
     for file in found.files:
         room.claim(file.size)

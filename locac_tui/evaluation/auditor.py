@@ -45,9 +45,12 @@ class Auditor:
     def __init__(self, home: Path, settings: Settings, scan: ScanOptions | None, stopper: Stopper) -> None:
         self.budget = settings.new_budget()
         self.ran_out = False
-        self._home, self._scan, self._stopper = home, scan, stopper
+        self._home = home
+        self._scan = scan
+        self._stopper = stopper
         self._settings = _SharedSettings(**asdict(settings), budget=self.budget)
-        self._pool, self._next_in_line = asyncio.Semaphore(scan.jobs if scan else 0), asyncio.Lock()
+        self._pool = asyncio.Semaphore(scan.jobs if scan else 0)
+        self._next_in_line = asyncio.Lock()
 
     async def audit(self, files: Files) -> Audit:
         self._stopper.check()

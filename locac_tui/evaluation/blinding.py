@@ -40,7 +40,8 @@ _ANY_VERSION = [
 
 
 def blinded(files: Files, pair: Pair) -> Files:
-    globs, advisories = [Glob(each) for each in pair.exclude], _advisories(pair)
+    globs = [Glob(each) for each in pair.exclude]
+    advisories = _advisories(pair)
 
     @cache
     def hides_folder(folder: str) -> bool:
@@ -74,7 +75,8 @@ def _advisories(pair: Pair) -> re.Pattern[bytes]:
 def _version_masks(pair: Pair) -> list[tuple[re.Pattern[bytes], bytes]]:
     masks = []
     for version in dict.fromkeys(pair.release(side).version for side in SIDES):
-        text, parts = re.escape(version.encode()), version.split(".")
+        text = re.escape(version.encode())
+        parts = version.split(".")
         if len(parts) > 2:
             # The look back follows the text, so that the search can skip ahead to it.
             masks.append((re.compile(text + rb"(?<![0-9.]" + text + rb")(?!\.?[0-9])"), b"0.0.0"))

@@ -58,7 +58,8 @@ async def plan_of(trial: Trial) -> list[Planned]:
 async def _planned(trial: Trial, case: Pair | Malformed) -> Planned:
     if isinstance(case, Malformed):
         return Planned(case.id, problem=case.reason, would_fail=True)
-    lines, options = case.code_lines, trial.options
+    lines = case.code_lines
+    options = trial.options
     local: dict[Side, Files] = {}
     try:
         for side in SIDES:
@@ -99,7 +100,8 @@ def _session(lines: int, settings: Settings) -> Range:
 
 def _reading(lines: int) -> Usage:
     """A session that reads each of these lines once, with every earlier step served from the cache."""
-    fixed, source = Harness.of(AUDIT).tokens, lines * TOKENS_A_LINE
+    fixed = Harness.of(AUDIT).tokens
+    source = lines * TOKENS_A_LINE
     steps = source // _READ + _IDLE_STEPS
     added = source // steps + _REPLY
     total = Usage(cache_write=fixed)
@@ -118,7 +120,9 @@ def _sum(ranges: Sequence[Range]) -> Range:
 
 
 def plan_in_words(trial: Trial, plan: list[Planned]) -> list[str]:
-    options, settings, total = trial.options, trial.settings, _sum([each.cost for each in plan])
+    options = trial.options
+    settings = trial.settings
+    total = _sum([each.cost for each in plan])
     runs = f", {options.runs} runs of each" if options.runs > 1 else ""
     lines = [f"{plural(len(plan), 'case')}{runs}, {min(options.jobs, len(plan) * options.runs)} at a time."]
     if options.scanner:

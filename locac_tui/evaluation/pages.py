@@ -41,7 +41,8 @@ def setup_in_words(setup: Setup) -> str:
 
 
 def score_page(scored: Scored) -> Page:
-    results, summary = scored.results, summary_of(scored.results)
+    results = scored.results
+    summary = summary_of(scored.results)
 
     def name(result: Result) -> str:
         return result.id + (f" #{result.run}" if summary.runs > 1 else "")

@@ -31,7 +31,9 @@ class NotFetched(LocacError):
 
 class Releases:
     def __init__(self, cache: Path, corpus_folder: Path, skip: Sequence[str]) -> None:
-        self._cache, self._corpus_folder, self._skip = cache, corpus_folder, skip
+        self._cache = cache
+        self._corpus_folder = corpus_folder
+        self._skip = skip
 
     async def files(self, pair: Pair, side: Side) -> Files:
         """The release as it is audited."""
@@ -40,7 +42,8 @@ class Releases:
         return await asyncio.to_thread(self._read, pair, side)
 
     def _read(self, pair: Pair, side: Side) -> Files:
-        release, labels = pair.release(side), spans_of(pair.locations + pair.other_flaws, side)
+        release = pair.release(side)
+        labels = spans_of(pair.locations + pair.other_flaws, side)
         labelled = [each.path for each in pair.locations]
         if release.folder:
             files = folder_files(self._corpus_folder / release.folder, self._skip)
@@ -54,7 +57,8 @@ class Releases:
         else:
             cached = self._cache / release.sha256.lower()
             files = archive_files(cached, f"{pair.package} {release.version}", labelled)
-        whole, files = files, blinded(files, pair)
+        whole = files
+        files = blinded(files, pair)
         for span in labels:
             if span.path not in files:
                 raise LocacError(

@@ -99,7 +99,8 @@ def _outcome(
             return "incomplete", f"The {side} release: {audit.unfinished}"
     if hits:
         return "found", ""
-    labels, reads = spans_of(pair.locations, "vulnerable"), audits["vulnerable"].reads
+    labels = spans_of(pair.locations, "vulnerable")
+    reads = audits["vulnerable"].reads
     for report in reports:
         if any(report.gap_to(label) <= NEAR for label in labels):
             return (
@@ -123,7 +124,8 @@ def _hits(pair: Pair, reports: Sequence[Report]) -> list[Report]:
 
 def _without_other_flaws(pair: Pair, side: Side, reports: Sequence[Report]) -> tuple[int, list[Report]]:
     """How many reports are nearer to another known flaw than to this one, and those that are not."""
-    labels, others = spans_of(pair.locations, side), spans_of(pair.other_flaws, side)
+    labels = spans_of(pair.locations, side)
+    others = spans_of(pair.other_flaws, side)
 
     def is_other(report: Report) -> bool:
         return any(

@@ -40,7 +40,8 @@ class Summary(Struct, frozen=True):
 
 def summary_of(results: Sequence[Result]) -> Summary:
     outcomes = Counter(each.outcome for each in results)
-    found, tokens = outcomes["found"], sum(each.tokens for each in results)
+    found = outcomes["found"]
+    tokens = sum(each.tokens for each in results)
     prices = [each.dollars for each in results if each.tokens]
     dollars = sum(each or 0 for each in prices) if prices and None not in prices else None
     controls = [each for each in results if each.false_alarm is not None]
@@ -73,8 +74,10 @@ def _share(results: Sequence[Result], counts: Callable[[Result], bool]) -> Share
     """With Wilson's interval. Repeats of a case are not independent, so its size is the number of cases."""
     if not results:
         return Share(0, 0)
-    count, size = sum(map(counts, results)), len({each.id for each in results})
-    rate, weight = count / len(results), _Z**2 / size
+    count = sum(map(counts, results))
+    size = len({each.id for each in results})
+    rate = count / len(results)
+    weight = _Z**2 / size
     middle = (rate + weight / 2) / (1 + weight)
     reach = _Z * math.sqrt((rate * (1 - rate) + weight / 4) / size) / (1 + weight)
     return Share(count, len(results), rate, (abs(round(middle - reach, 4)), round(middle + reach, 4)))
@@ -130,7 +133,8 @@ def compare(first: Sequence[Result], second: Sequence[Result]) -> Comparison:
 
 def _test(cases: Sequence[Paired], counts: Callable[[Result], bool]) -> PairedTest:
     gains = [fmean(map(counts, case.second)) - fmean(map(counts, case.first)) for case in cases]
-    down, up = sum(gain < 0 for gain in gains), sum(gain > 0 for gain in gains)
+    down = sum(gain < 0 for gain in gains)
+    up = sum(gain > 0 for gain in gains)
     tail = sum(math.comb(down + up, count) for count in range(min(down, up) + 1))
     p = min(2 * tail / (1 << (down + up)), 1.0)
     return PairedTest(len(cases), down, up, p, p >= SIGNIFICANCE)

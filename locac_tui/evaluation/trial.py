@@ -45,7 +45,8 @@ class Options(Struct, frozen=True):
             raise LocacError("--scanner calls no model, so it takes no --scan, --passes, model or budget.")
         if given.scanner_timeout and not given.scanner:
             raise LocacError("--scanner-timeout goes only with --scanner.")
-        scan, scans = replace(given.scan_options, focus=FOCUS), given.scan or given.passes
+        scan = replace(given.scan_options, focus=FOCUS)
+        scans = given.scan or given.passes
         if given.no_challenge and not scans:
             raise LocacError("--no-challenge goes only with --scan.")
         return cls(
@@ -60,7 +61,9 @@ class Options(Struct, frozen=True):
 
 class Trial:
     def __init__(self, corpus: Corpus, home: Path, settings: Settings, options: Options) -> None:
-        self.corpus, self.settings, self.options = corpus, settings, options
+        self.corpus = corpus
+        self.settings = settings
+        self.options = options
         self.folder = home / "eval"
         self.releases = Releases(self.folder / "releases", corpus.folder, settings.skip)
         self.stopper = Stopper()
@@ -72,7 +75,8 @@ class Trial:
     def setup(self) -> Setup:
         if self.options.scanner:
             return Setup(__version__, scanner=self.options.scanner)
-        settings, scan = self.settings, self.options.scan
+        settings = self.settings
+        scan = self.options.scan
         server = urlsplit(self._address).netloc  # a gateway's path may hold a token
         setup = Setup(__version__, settings.model, settings.effort, provider=settings.provider, server=server)
         return replace(setup, passes=scan.passes, challenge=scan.challenge) if scan else setup

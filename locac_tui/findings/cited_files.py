@@ -56,7 +56,8 @@ class CitedFiles:
     async def take_changes(self) -> set[str]:
         """The paths whose content has changed since the last call."""
         await self.read(list(self._files))
-        changed, self._changed = self._changed, set()
+        changed = self._changed
+        self._changed = set()
         return changed
 
     async def read(self, paths: Iterable[str]) -> None:

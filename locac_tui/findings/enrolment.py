@@ -43,7 +43,8 @@ async def enrol(register: Register, history: History, finding: Finding) -> Enrol
         near = near_flaws(finding, known)
         cleared = [flaw for number in near if (flaw := register.group_of(number)) and _is_settled(flaw)]
         if same := same_claim(finding, known):
-            number, fingerprint = same.flaw, same.fingerprint
+            number = same.flaw
+            fingerprint = same.fingerprint
         else:
             closed = {sighting.flaw for flaw in cleared for sighting in flaw.sightings}
             closed |= set((await stored.flaws_of(writer.run, history)).values()) if near else set()

@@ -50,7 +50,8 @@ class FixFiles:
         self._case = case
         self._name = case.finding.name
         self._cited = case.finding.citation
-        self._target, self._snapshots = workspace.target, workspace.snapshots
+        self._target = workspace.target
+        self._snapshots = workspace.snapshots
 
     async def to_test(self, now: Snapshot, command: str, test_files: Sequence[str] | None) -> Fix:
         """Raise with the way out if there is no fix to take back."""
@@ -125,11 +126,14 @@ class FixFiles:
     async def _candidates(self, own: list[SnapshotEvent]) -> list[SnapshotEvent]:
         """The finder's last snapshot before the finding, then those that any session took after it."""
         journal = self._journal
-        history, seq = journal.history, min(self._case.seq, journal.history.length - 1)
+        history = journal.history
+        seq = min(self._case.seq, journal.history.length - 1)
         if self._case.finding.copied and (flaw := await self._findings.flaw_of(self._case.finding)):
             found = flaw.found_by[-1]
-            history, seq = await journal.repository.history(found.session), found.seq
-        theirs, time = await history.snapshots(), (await history.entry(seq)).created_at
+            history = await journal.repository.history(found.session)
+            seq = found.seq
+        theirs = await history.snapshots()
+        time = (await history.entry(seq)).created_at
         return [
             *[event for event in theirs if event.seq < seq][-1:],
             *await journal.repository.snapshots_since(time, _TRIED),
@@ -138,7 +142,8 @@ class FixFiles:
 
     def _baseline(self, candidates: list[SnapshotEvent], own: list[SnapshotEvent], now: Snapshot) -> str:
         """The first snapshot with the flawed lines; or a later one that leaves an earlier, tested fix in place."""
-        cited, state = self._cited, self._journal.state
+        cited = self._cited
+        state = self._journal.state
         first = next((each for each in candidates if self._copies(each.id, cited) > cited.occurrence), None)
         if first is None:
             return ""
@@ -151,7 +156,8 @@ class FixFiles:
             for each in evidence
             if each.run
         }
-        flawed, today = self._text(first.id, cited.path), self._text(now.id, cited.path)
+        flawed = self._text(first.id, cited.path)
+        today = self._text(now.id, cited.path)
         for later in (each.id for each in reversed(own) if each.id in tested and each.number > first.number):
             lines_went_since = self._copies(later, cited) > self._copies(now.id, cited)
             if lines_went_since or self._text(later, cited.path) == flawed != today:
@@ -178,7 +184,8 @@ class FixFiles:
 
     async def _changed_unseen(self, *, has_baseline: bool) -> bool:
         """Whether anything but a snapshot shows a change."""
-        history, seq = self._journal.history, self._case.seq
+        history = self._journal.history
+        seq = self._case.seq
         if (await self._findings.places([self._cited], 0))[self._cited].state == "stale":
             return True
         if any(change.paths and not change.after for _, change in await history.facts(Change, seq)):
@@ -213,5 +220,6 @@ def _is_under(path: str, places: Iterable[str]) -> bool:
 
 def _is_named_in(command: str, path: str) -> bool:
     """By its file name, or as a module."""
-    name, module = path.rpartition("/")[2], path.removesuffix(".py").replace("/", ".")
+    name = path.rpartition("/")[2]
+    module = path.removesuffix(".py").replace("/", ".")
     return bool(re.search(rf"(?<![\w.-])(?:{re.escape(name)}|-m\s+{re.escape(module)})(?![\w.-])", command))

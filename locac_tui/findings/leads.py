@@ -36,8 +36,10 @@ class LeadImport(Struct, frozen=True):
 
 def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> LeadImport:
     runs = [*map(ScanRun, read_runs(path))]
-    matcher, source = Matcher(target), escape_name(path.name)
-    earlier, seen = Counter(map(_identity, known)), set[Lead]()
+    matcher = Matcher(target)
+    source = escape_name(path.name)
+    earlier = Counter(map(_identity, known))
+    seen = set[Lead]()
     highest = max((label_number(lead.label) for lead in known), default=0)
     leads: list[Lead] = []
     snippets: list[str] = []
@@ -46,7 +48,8 @@ def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> Lea
         results = list(run.results())
         matches = matcher.match(place for result in results for place in result.places)
         for result in results:
-            lead, state = _lead_of(result, run.scanner, matches), matches[result.place].state
+            lead = _lead_of(result, run.scanner, matches)
+            state = matches[result.place].state
             if state == "excluded":
                 excluded += 1
             # With no place, nothing shows that two results are about the same code.
@@ -61,7 +64,8 @@ def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> Lea
             seen.add(lead)
     places = [lead.path or NO_PLACE for lead in leads if not lead.located]
     distinct = list(dict.fromkeys(places))
-    leads, failed = anchored(target, leads, snippets), any(run.failed for run in runs)
+    leads = anchored(target, leads, snippets)
+    failed = any(run.failed for run in runs)
     scanners = list(dict.fromkeys(run.scanner for run in runs))
     return LeadImport(leads, duplicates, distinct, len(places), outside, excluded, scanners, failed, repeats)
 
@@ -111,7 +115,8 @@ def anchored(target: Target, leads: Sequence[Lead], snippets: Sequence[str]) -> 
     result = list(leads)
     for lines, indexes in _by_file(target, leads):
         for index in indexes:
-            lead, snippet = leads[index], snippets[index]
+            lead = leads[index]
+            snippet = snippets[index]
             near = (lead.start_line + shift for shift in _NEAREST_FIRST)
             holding = (number for number in near if 0 < number <= len(lines) and snippet in lines[number - 1])
             # A snippet that no line holds may have been redacted, so it decides nothing.

@@ -179,7 +179,8 @@ class Matcher:
         return best.match if same_root or max(weight(best)) > 1 else None
 
     def _unmatched(self, path: str, *, outside: bool = False) -> PathMatch:
-        foreign, path = outside or self._is_foreign(path), path.removeprefix(self._root)
+        foreign = outside or self._is_foreign(path)
+        path = path.removeprefix(self._root)
         if self._may_be_excluded(path):
             return PathMatch("excluded", path)
         return PathMatch("outside" if foreign else "missing", clip(path, MAX_SHOWN_CHARS))

@@ -36,7 +36,8 @@ async def run_search(
 
 
 async def _hit(findings: Findings, match: LineMatch, prefix: str, claim: Citation | None) -> SearchHit:
-    path, line = prefix + match.path, match.line
+    path = prefix + match.path
+    line = match.line
     hit = (path, line, clip(match.text.strip(), 300))
     if claim and claim.path == path and claim.start_line <= line <= claim.end_line:
         return SearchHit(*hit, "claim")

@@ -36,8 +36,10 @@ class Conclusion(NamedTuple):
 def only_looks(command: str) -> bool:
     """Whether a command plainly runs none of the target's code, and only looks at files or at where it is."""
     words = shlex.shlex(command.replace("\n", ";"), posix=True, punctuation_chars=True)
-    words.whitespace_split, words.commenters = True, ""
-    programs, at_start = re.findall(r"(?:\$\(|`|-exec\s)\s*([^\s)`]+)", command), True
+    words.whitespace_split = True
+    words.commenters = ""
+    programs = re.findall(r"(?:\$\(|`|-exec\s)\s*([^\s)`]+)", command)
+    at_start = True
     try:
         for word in words:
             if word and not word.strip("();|&"):

@@ -59,7 +59,8 @@ def span_of(review: Review) -> str:
 
 
 def size_of(review: Review) -> str:
-    added, removed = sum(each.added for each in review.files), sum(each.removed for each in review.files)
+    added = sum(each.added for each in review.files)
+    removed = sum(each.removed for each in review.files)
     return f"{plural(len(review.files), 'file')}, +{added:,} -{removed:,}"
 
 
@@ -213,7 +214,8 @@ class Reviewed(Struct, frozen=True):
         """Where lines of the base stand, or stood, after the change. None if their file is gone."""
         if cited.revision != self.review.base:
             return None
-        file, line = self._file_of(cited), cited.start_line
+        file = self._file_of(cited)
+        line = cited.start_line
         if file is None:
             return cited.path, line
         if file.kind == "deleted":
@@ -237,7 +239,8 @@ class Reviewed(Struct, frozen=True):
             file := self._file_of(cited)
         ):
             return False
-        first, last = cited.start_line, cited.end_line
+        first = cited.start_line
+        last = cited.end_line
         if cited.revision == self.review.base:
             return any(count and at <= last and first < at + count for at, count, _, _ in file.edits)
         # The lines on either side of a removal count, since a flaw that it causes has no added line to cite.

@@ -20,7 +20,8 @@ class CommitLog(NamedTuple):
 
 def commit_log(target: Target, path: str, limit: int) -> CommitLog:
     """A commit that changed only excluded files, or none under `path`, is left out."""
-    name, deadline = historic_path(target, path), time.monotonic() + MAX_SECONDS
+    name = historic_path(target, path)
+    deadline = time.monotonic() + MAX_SECONDS
     found: list[tuple[Commit, list[str]]] = []
     with open_repository(target) as repository:
         shallow = False

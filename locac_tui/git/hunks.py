@@ -81,7 +81,9 @@ async def hunks_of(files: Sequence[Versions], encoding: str | None) -> list[File
 
 
 def _compare(versions: Versions, encoding: str | None) -> _Sides:
-    path, old, new = versions.path, versions.old or b"", versions.new or b""
+    path = versions.path
+    old = versions.old or b""
+    new = versions.new or b""
     version = hashlib.sha256(hashlib.sha256(old).digest() + new).hexdigest()[:16]
     file = ChangedFile(
         path, versions.change.kind, version, old_path=versions.old_path, obstacle=versions.obstacle
@@ -184,7 +186,8 @@ def _parts(line: str) -> list[str]:
 
 
 def _file_hunks(versions: Versions, sides: _Sides, outline: Outline) -> FileHunks:
-    hunks, index = [], 0
+    hunks = []
+    index = 0
 
     def rows(mark: str, lines: list[str], first: int, stop: int) -> Iterator[Row]:
         nonlocal index
@@ -233,14 +236,18 @@ def _windows(sides: _Sides, outline: Outline) -> list[_Window]:
     windows: list[_Window] = []
     for edit in sides.file.edits:
         new, added = edit[2:]
-        first, stop, names = new - CONTEXT_LINES, new + added + CONTEXT_LINES, dict[str, None]()
+        first = new - CONTEXT_LINES
+        stop = new + added + CONTEXT_LINES
+        names = dict[str, None]()
         for line in (new, new + added - 1) if added else (new - 1, new):
             if holder := holders[line]:
                 name, start, end = holder
                 names[name] = None
                 if end - start >= MAX_FUNCTION_LINES:
-                    start, end = max(start, line - NEAREST_LINES), min(end, line + NEAREST_LINES)
-                first, stop = min(first, start), max(stop, end + 1)
+                    start = max(start, line - NEAREST_LINES)
+                    end = min(end, line + NEAREST_LINES)
+                first = min(first, start)
+                stop = max(stop, end + 1)
         window = _Window(max(first, 1), min(stop, len(sides.new) + 1), names, [edit])
         while windows and window.first <= windows[-1].stop:
             last = windows.pop()

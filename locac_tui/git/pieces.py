@@ -28,7 +28,8 @@ class Piece(Struct, frozen=True):
 
 def pieces(change: Iterable[FileHunks], size: int, shown: Iterable[Shown] = ()) -> list[Piece]:
     """What is not yet `shown`, in pieces of at most `size` characters. Only a hunk too large for one is divided."""
-    packer, seen = _Packer(max(size, MIN_PIECE_CHARS)), rows_shown(shown)
+    packer = _Packer(max(size, MIN_PIECE_CHARS))
+    seen = rows_shown(shown)
     for each in change:
         done = seen.get((each.file.path, each.file.version), [])
         if not each.hunks and not done:
@@ -47,7 +48,8 @@ def _is_due(row: Row, done: Sequence[range]) -> bool:
 
 class _Packer:
     def __init__(self, size: int) -> None:
-        self._size, self._room = size, size
+        self._size = size
+        self._room = size
         self._pieces: list[Piece] = []
         self._lines: list[str] = []
         self._shown: list[Shown] = []
@@ -81,7 +83,9 @@ class _Packer:
         self._room -= _length(lines)
 
     def _note(self, file: FileHunks, rows: list[Row]) -> None:
-        path, shown, reads = file.file.path, self._shown, self._reads
+        path = file.file.path
+        shown = self._shown
+        reads = self._reads
         indexes = [row.order for row in rows if row.order is not None] if rows else [0]
         start, stop = (indexes[0], indexes[-1] + 1) if indexes else (0, 0)
         if shown and (shown[-1].path, shown[-1].stop) == (path, start):
@@ -97,7 +101,10 @@ class _Packer:
             self._pieces.append(
                 Piece("\n".join(self._lines), [each for each in self._shown if each.stop], self._reads)
             )
-        self._lines, self._shown, self._reads, self._room = [], [], [], self._size
+        self._lines = []
+        self._shown = []
+        self._reads = []
+        self._room = self._size
 
 
 def _length(lines: list[str]) -> int:

@@ -27,13 +27,15 @@ def refs_in(table: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _records(block: bytes, id_size: int) -> Iterator[tuple[bytes, bytes]]:
-    at, name = 0, b""
+    at = 0
+    name = b""
 
     def number() -> int:
         nonlocal at
         value = -1
         for _ in range(10):
-            value, at = (value + 1) << 7 | block[at] & 0x7F, at + 1
+            value = (value + 1) << 7 | block[at] & 0x7F
+            at = at + 1
             if block[at - 1] < 0x80:
                 return value
         raise ValueError("a number is too long")
@@ -44,7 +46,8 @@ def _records(block: bytes, id_size: int) -> Iterator[tuple[bytes, bytes]]:
         return block[at - size : at]
 
     while at < len(block):
-        shared, (size, kind) = number(), divmod(number(), 8)
+        shared = number()
+        (size, kind) = divmod(number(), 8)
         name = name[:shared] + take(size)
         number()  # when it was updated
         if len(name) > _MAX_NAME_BYTES or kind > _SYMBOLIC:

@@ -99,7 +99,8 @@ async def export_to(
 
 
 def _export_place(resources: Resources, path: Path) -> Path:
-    place, target = absolute(path.parent) / path.name, resources.locations.target
+    place = absolute(path.parent) / path.name
+    target = resources.locations.target
     if any(absolute(place).is_relative_to(own) for own in resources.locations.store_paths):
         raise LocacError(f"{path} belongs to locac's store. Export to another place.")
     if os.path.isdir(place) and not os.path.islink(place):

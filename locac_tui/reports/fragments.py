@@ -70,11 +70,14 @@ def code_block(text: str, language: str = "") -> Markup:
 
 def cited_lines(citation: Citation, places: Places, *, in_context: bool) -> list[CodeLine]:
     """The lines around it in today's file, or else the quote as it was recorded."""
-    located, now = places.get(citation), citation_today(citation, places)
+    located = places.get(citation)
+    now = citation_today(citation, places)
     if in_context and located and located.state != "stale" and located.lines:
-        first, text = located.lines[0][0], "\n".join(line for _, line in located.lines)
+        first = located.lines[0][0]
+        text = "\n".join(line for _, line in located.lines)
     else:
-        first, text = now.start_line, citation.quote.replace("\r\n", "\n")
+        first = now.start_line
+        text = citation.quote.replace("\r\n", "\n")
     lines = [
         clip_middle(line, MAX_PROSE_CHARS).replace("\n", " ") for line in textwrap.dedent(text).split("\n")
     ]

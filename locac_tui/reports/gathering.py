@@ -144,7 +144,9 @@ async def project_report(
     resources: Resources, *, confirmed_only: bool = False, prompts: bool = False, with_flaws: bool = True
 ) -> Report:
     """Without `prompts`, nothing that the auditor typed to a model is in it, and so no session's title."""
-    repository, workspace, place = resources.repository, resources.workspace, resources.locations.target
+    repository = resources.repository
+    workspace = resources.workspace
+    place = resources.locations.target
     flaws = await resources.register.flaws() if with_flaws else []
     work = _Work(resources, prompts=prompts)
     for session in await sessions_in_order(repository):
@@ -213,7 +215,8 @@ class _Work:
         self.refusals: dict[_Key, Refusal] = {}
         self.leads: dict[Lead, Lead] = {}  # one for each result, however many sessions were given it
         self.became: dict[_Key, list[Lead]] = {}  # by finding
-        self._resources, self._prompts = resources, prompts
+        self._resources = resources
+        self._prompts = prompts
         self._sittings: list[Sitting] = []
         self._handed_on: dict[_Key, _Key] = {}  # a worker's refusal, to the earlier one that it was given
         self._written_at: dict[_Key, int] = {}

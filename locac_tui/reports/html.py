@@ -137,7 +137,9 @@ def _mark_cells(tokens: Sequence[Token], anchors: dict[str, str]) -> None:
         elif token.type == "th_open":
             head.append(tokens[at + 1].content)
         elif token.type == "td_open":
-            cell, name, column = tokens[at + 1], head[column], column + 1
+            cell = tokens[at + 1]
+            name = head[column]
+            column = column + 1
             token.attrSet("data-name", name)
             if name == "ID" and cell.content in anchors:
                 _wrap(cell, "a", {"href": f"#{anchors[cell.content]}"})

@@ -154,7 +154,8 @@ def _prompts(report: Report) -> str:
 
 
 def _summary(report: Report) -> str:
-    flaws, coverage = report.standing, report.coverage
+    flaws = report.standing
+    coverage = report.coverage
     statuses = Counter(flaw.status for flaw in flaws)
     if flaws:
         by_status = ", ".join(f"{statuses[s]} {s}" for s in ("confirmed", "unproven", "open") if statuses[s])
@@ -193,7 +194,8 @@ def _summary(report: Report) -> str:
 
 
 def _summary_row(flaw: Flaw, report: Report) -> list[str]:
-    finding, places = flaw.finding, report.places
+    finding = flaw.finding
+    places = report.places
     marks = ", ".join(filter(None, [*cautions(finding.citation, places), whereabouts(report.reviewed, flaw)]))
     return [
         plain_line(flaw.id),
@@ -205,7 +207,8 @@ def _summary_row(flaw: Flaw, report: Report) -> list[str]:
 
 
 def _scope(report: Report) -> str:
-    session, globs = report.session, report.coverage.scope
+    session = report.session
+    globs = report.coverage.scope
     begun = (
         session.created_at if session else min((s.session.created_at for s in report.sittings), default="")
     )
@@ -491,7 +494,9 @@ def facts_of(flaw: Flaw, places: Places, report: Report | None) -> dict[str, str
 
 
 def finding_section(flaw: Flaw, places: Places, level: int, report: Report | None = None) -> str:
-    finding, part, facts = flaw.finding, "#" * (level + 1), facts_of(flaw, places, report)
+    finding = flaw.finding
+    part = "#" * (level + 1)
+    facts = facts_of(flaw, places, report)
     project = report if report and report.session is None else None
     numbered = dict(enumerate(flaw.evidence, 1))  # as the `findings` tool numbers them
     in_force = {number: item for number, item in numbered.items() if not item.withdrawn}

@@ -95,10 +95,12 @@ def document(*blocks: str) -> str:
 def _emphasised(text: str) -> str:
     # A mark inside a code span is no emphasis, so the search runs on a copy with the spans blanked.
     blanked = _SPAN.sub(lambda span: f"`{'x' * (len(span[0]) - 2)}`", text)
-    parts, at = [], 0
+    parts = []
+    at = 0
     for match in _EMPHASIS.finditer(blanked):
         if _WORD_CHARACTER.search(match[2]) and match[2].count("(") == match[2].count(")"):
-            mark, inner = match[1], text[match.start(2) : match.end(2)]
+            mark = match[1]
+            inner = text[match.start(2) : match.end(2)]
             parts += [_inert(text[at : match.start()]), mark, _emphasised(inner), mark]
             at = match.end()
     return "".join([*parts, _inert(text[at:])])

@@ -24,7 +24,8 @@ def whereabouts(reviewed: Reviewed | None, flaw: Flaw) -> str:
 def change_section(reviewed: Reviewed | None) -> str:
     if reviewed is None:
         return ""
-    review, unshown = reviewed.review, {each.path for each in reviewed.unshown if not each.obstacle}
+    review = reviewed.review
+    unshown = {each.path for each in reviewed.unshown if not each.obstacle}
     # What was not reviewed comes first, so that the limit never cuts it in favour of what was.
     files = sorted(review.files, key=lambda each: not (each.obstacle or each.path in unshown))
     rows = []

@@ -102,7 +102,9 @@ def _rule(cwe: int, severity: Severity) -> Json:
 
 
 def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
-    finding, verdict, places = flaw.finding, flaw.verdict, report.places
+    finding = flaw.finding
+    verdict = flaw.verdict
+    places = report.places
     evidence = [item for item in flaw.evidence if not item.withdrawn][:MAX_EVIDENCE]
     paragraphs = [
         one_line(finding.title, 300),
@@ -209,7 +211,8 @@ def _evidence(item: Evidence, places: Places) -> str:
     if item.citation:
         lines.append(_cautions(item.citation, places))
     if run := item.run:
-        command, output = one_line(run.command, 500), clip_middle(run.output.strip(), 500)
+        command = one_line(run.command, 500)
+        output = clip_middle(run.output.strip(), 500)
         lines += [command_outcome(run, imported=item.imported), f"$ {command}", output]
     if search := item.search:
         lines += [
@@ -274,7 +277,8 @@ def _location(citation: Citation, report: Report) -> Json:
 
 
 def _notices(report: Report) -> list[Json]:
-    coverage, notices = report.coverage, []
+    coverage = report.coverage
+    notices = []
     if report.incomplete:
         notices.append(("error", f"This audit is incomplete because {report.incomplete}."))
     for each in report.incomplete_sittings:

@@ -103,7 +103,8 @@ class Board(Struct, frozen=True):
             sum(size for size, worker in passes if worker.status == status)
             for status in ("waiting", "running")
         )
-        finished, now = sum(size for size, _ in done), datetime.now(UTC)
+        finished = sum(size for size, _ in done)
+        now = datetime.now(UTC)
         pace = (last - began).total_seconds() / finished
         # Time that passes does nothing for the parts that wait. If the running ones are overdue, the pace is slower.
         slowed = max(pace, (now - began).total_seconds() / (finished + running))
@@ -131,7 +132,8 @@ def part_states(start: ScanStart, workers: Mapping[str, Worker]) -> list[PartSta
 def status_of(run: Run | None, covered: Covered | None) -> tuple[Status, str]:
     """A worker's, with the reason. Only `covered` makes it done: the auditor may have talked to it since."""
     if covered and covered.refused:
-        findings, named = plural(len(covered.refused), "finding"), listing(covered.refused, 3, "; ")
+        findings = plural(len(covered.refused), "finding")
+        named = listing(covered.refused, 3, "; ")
         return "failed", f"locac refused {findings} that the worker neither corrected nor withdrew: {named}"
     if covered and not covered.reviewed:
         said = (

@@ -24,7 +24,8 @@ async def change_since(workspace: Workspace, base: str) -> Review:
 
 async def diffs_since(workspace: Workspace, base: str) -> tuple[list[FileDiff], str]:
     """The diff of each changed file, and what the list leaves out. Raises with the reason if there is none."""
-    found, encoding = await _compared(workspace, base), workspace.target.encoding
+    found = await _compared(workspace, base)
+    encoding = workspace.target.encoding
     review = await review_of(replace(found, files=[]), base.strip(), encoding)
     if not found.files:
         raise LocacError(" ".join([f"Nothing changed {span_of(review)}.", *left_out(review)]))

@@ -19,7 +19,9 @@ class Unsettled(NamedTuple):
 
 
 async def unsettled_refusals(run: RunQuery) -> list[Unsettled]:
-    handed, found, settled = dict[tuple[str, str], str](), dict[str, Unsettled](), set[str]()
+    handed = dict[tuple[str, str], str]()
+    found = dict[str, Unsettled]()
+    settled = set[str]()
     written = await stored.refusals_of_workers(run)
     given = await stored.paths_given(run, {first_pass for _, first_pass, _ in written}) if written else {}
     for worker, first_pass, refusal in written:

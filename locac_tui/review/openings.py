@@ -49,7 +49,8 @@ class Neighbours:
         for folder in folders:  # the list grows
             if (parent := posixpath.dirname(folder)) not in folders:
                 folders.append(parent)
-        rows, room = [], _MAP_CHARS
+        rows = []
+        room = _MAP_CHARS
         for folder in folders:
             names = [
                 clip(name, 60) for name in self._names[folder] if posixpath.join(folder, name) not in own

@@ -112,7 +112,9 @@ def reviews_lacking(spans: Sequence[Span], length: int, passes: int) -> list[tup
     for span in spans:
         steps[span.first] += 1
         steps[span.last + 1] -= 1
-    lines, depth, lacking = sorted(steps), 0, list[tuple[int, int, int]]()
+    lines = sorted(steps)
+    depth = 0
+    lacking = list[tuple[int, int, int]]()
     for line, following in pairwise(lines):
         depth += steps[line]
         if depth < passes and line <= length:
@@ -160,7 +162,8 @@ def _part_of(pieces: Sequence[Piece], passes: int) -> Part:
 
 def name_of(spans: Sequence[Span]) -> str:
     """Such as `app/{auth/tokens/, views.py}`."""
-    prefix, groups = _common(spans), defaultdict[str, list[Span]](list)
+    prefix = _common(spans)
+    groups = defaultdict[str, list[Span]](list)
     if len(spans) == 1:
         return clip(prefix, 200)
     for span in spans:

@@ -51,7 +51,8 @@ async def past_of(
     )
     found = await stored.unfinished_scan(read, terms, within)
     if found and (found[1].passes, found[1].full) == (options.passes, options.full):
-        past.resumes, past.since = await repository.get(found[0]), found[1].since
+        past.resumes = await repository.get(found[0])
+        past.since = found[1].since
         past.begun, past.done = await _begun(repository, found[1])
     elif options.full:
         past.since = await stored.newest_key(read)

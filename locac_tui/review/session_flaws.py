@@ -84,7 +84,8 @@ async def with_tallies(resources: Resources, overviews: Sequence[Overview]) -> l
 
     tallied = []
     for overview in overviews:
-        id, boundary = overview.session.id, overview.session.boundary
+        id = overview.session.id
+        boundary = overview.session.boundary
         visible = counting({flaw for _, flaw in seen.get(id, ())} | of_workers[id])
         of_parent = counting(flaw for seq, flaw in seen.get(id, ()) if seq <= boundary)
         tallied.append(

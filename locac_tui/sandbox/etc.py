@@ -35,7 +35,8 @@ class EtcCopy:
     """It is kept in `folder` under a name that tells its content, so that processes can share it."""
 
     def __init__(self, folder: Path, source: Path = Path("/etc")) -> None:
-        self._folder, self._source = folder, source
+        self._folder = folder
+        self._source = source
         self._latest: tuple[list[int], Path] | None = None
 
     def current(self) -> Path | None:

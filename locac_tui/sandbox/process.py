@@ -53,7 +53,8 @@ class Lifeline:
     """Ties a command's life to locac's. `socket` is the supervisor's input; `stack` closes everything."""
 
     def __init__(self, stack: ExitStack) -> None:
-        self._stack, self._loop = stack, asyncio.get_running_loop()
+        self._stack = stack
+        self._loop = asyncio.get_running_loop()
         self._ours, self.socket = map(stack.enter_context, socket.socketpair())
         stack.callback(self._loop.remove_reader, self._ours)
 
@@ -252,7 +253,8 @@ class Process:
     def _result(self, process: subprocess.Popen[bytes]) -> CommandResult:
         if self._failure:
             raise self._failure
-        output, code = "".join(self._pieces), process.returncode
+        output = "".join(self._pieces)
+        code = process.returncode
         if self._stopped:
             return CommandResult(output, None, self._stopped)
         if self._bubblewrap and code > 0 and b'"exit-code"' not in self._status:

@@ -18,7 +18,8 @@ async def stored_board(resources: Resources, session: SessionInfo) -> Board | No
     if not (found := await history.last_fact(ScanStart)):
         return None
     seq, start = found
-    workers, run = await stored_workers(repository, start), await repository.last_run(history)
+    workers = await stored_workers(repository, start)
+    run = await repository.last_run(history)
     has_ended = bool(await history.facts(ScanOutcome, seq + 1)) or run is None or run.status != "running"
     parts = part_states(start, workers)
     is_reviewing = any(part.status in ("waiting", "running") for part in parts)

@@ -53,7 +53,8 @@ async def challenge_all(
     ended: Callable[[Run], None],
 ) -> None:
     """A fault that would hit any request, such as a bad key, is raised."""
-    waiting, failures = iter(flaws), 0
+    waiting = iter(flaws)
+    failures = 0
     telling = asyncio.Lock()  # one worker may have found several, and a session has one writer
 
     def relay(update: Update) -> None:
@@ -88,7 +89,8 @@ async def _tell_finders(runner: Runner, sessions: Sessions, flaw: Flaw, state: A
     for sighting in [each for each in finders if each.session in workers] or flaw.found_by:
         if sighting.session not in workers or not (info := await repository.get(sighting.session)):
             continue
-        label, session = sighting.label, await sessions.open(info)
+        label = sighting.label
+        session = await sessions.open(info)
         theirs = AuditState(
             evidence={label: [replace(each, finding=label) for each in state.evidence.get(_LABEL, ())]},
             verdicts={label: [replace(each, finding=label) for each in state.verdicts[_LABEL]]},

@@ -118,7 +118,8 @@ def _lead_verdicts(
     found = {(each.session, each.label): flaw for flaw in flaws for each in flaw.sightings}
     checks = [(each.worker, check) for each in reviews for check in each.covered.leads if check.ruling]
     checks.sort(key=lambda pair: {"confirmed": 2, "unproven": 1}.get(pair[1].ruling or "", 0))
-    by_key, facts = {check.key: (worker, check) for worker, check in checks}, list[Fact]()
+    by_key = {check.key: (worker, check) for worker, check in checks}
+    facts = list[Fact]()
     for lead in leads:
         worker, check = by_key.get(lead_key(lead), ("", None))
         if check is None or check.ruling is None or runner.journal.state.verdict_on(lead.label):

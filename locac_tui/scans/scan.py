@@ -46,22 +46,28 @@ class Scan:
         self.session = session
         self.plan = plan  # It is made again once the brief and the window are known.
         self.phase: Phase = "surveying" if plan.needs_survey else "reviewing"
-        self.stop, self.wait = session.stop, session.wait
-        self._runner, self._sessions, self._replan = runner_of(session), sessions, replan
+        self.stop = session.stop
+        self.wait = session.wait
+        self._runner = runner_of(session)
+        self._sessions = sessions
+        self._replan = replan
         self._subscribers = Subscribers()
         self.subscribe = self._subscribers.subscribe
         self._start = ScanStart(plan.terms, plan.options.focus, plan.options.passes)
         self._states: dict[str, Worker] = {}
         self._workers: Workers | None = None
-        self._started_at, self._challenges = "", (0, 0)
-        self._budget, self._spent_before = self._runner.new_budget(), dict(session.spend)
+        self._started_at = ""
+        self._challenges = (0, 0)
+        self._budget = self._runner.new_budget()
+        self._spent_before = dict(session.spend)
 
     @property
     def spend(self) -> dict[str, Usage]:
         """Of its session with the workers, whom the session itself counts only at the end."""
         if self.phase == "ended":
             return dict(self.session.spend)
-        spend, model = dict(self._spent_before), self.session.info.model
+        spend = dict(self._spent_before)
+        model = self.session.info.model
         spend[model] = spend.get(model, Usage()) + self._budget.used
         return spend
 
@@ -104,7 +110,8 @@ class Scan:
             self._enter("ended")
 
     async def _go(self) -> Run:
-        runner, journal = self._runner, self._runner.journal
+        runner = self._runner
+        journal = self._runner.journal
         try:
             await self._prepare()
         except Stopped:
@@ -118,7 +125,8 @@ class Scan:
         try:
             unchallenged = 0 if fault else await self._challenge()
         except ProviderError as error:
-            fault, unchallenged = str(error), 0
+            fault = str(error)
+            unchallenged = 0
         run = self._ending(fault, unchallenged)
         finished = run.status == "finished"
         progress = await progress_of(runner.resources, journal, self.plan.source, self.board.parts)
@@ -130,7 +138,9 @@ class Scan:
 
     async def _prepare(self) -> None:
         """Learn the model's window and draft the brief, then plan with both. With nothing due, nothing is asked."""
-        runner, resources, model = self._runner, self._runner.resources, self.plan.model
+        runner = self._runner
+        resources = self._runner.resources
+        model = self.plan.model
         if not self.plan.parts:
             return
         await preload_agent()
@@ -215,7 +225,8 @@ class Scan:
 
     async def _challenge(self) -> int:
         """Returns how many flaws are still due for one."""
-        runner, options = self._runner, self.plan.options
+        runner = self._runner
+        options = self.plan.options
         if not options.challenge:
             return 0
         flaws, _ = await flaws_of_scan(runner)
@@ -242,7 +253,8 @@ class Scan:
         return len(due) - self._challenges[0]
 
     def _ending(self, fault: str, unchallenged: int) -> Run:
-        counts, stopper = self.board.counts, self._runner.stopper
+        counts = self.board.counts
+        stopper = self._runner.stopper
         if fault:
             return Run("failed", fault)
         if stopper.requested:

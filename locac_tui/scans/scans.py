@@ -38,7 +38,8 @@ class Scans:
     """Get it as `Project.scans`."""
 
     def __init__(self, resources: Resources, sessions: Sessions) -> None:
-        self._resources, self._sessions = resources, sessions
+        self._resources = resources
+        self._sessions = sessions
         self._started: dict[str, Scan] = {}
 
     async def plan(self, options: ScanOptions, session: Session, *, here: bool = False) -> ScanPlan:
@@ -94,7 +95,8 @@ class Scans:
         """Run the survey now, so that the auditor can edit its draft. Returns the draft; plan again afterwards."""
         from locac_tui.scans.survey import survey
 
-        runner, budget = runner_of(session), session.new_budget()
+        runner = runner_of(session)
+        budget = session.new_budget()
         budget.require_price(plan.model)
         await self._resources.provider.ready()
         await _name(session, plan)
@@ -115,7 +117,9 @@ class Scans:
         """Begin in `session`, which should be `plan.resumes` if that is set. It returns at once."""
         from locac_tui.scans.scan import Scan
 
-        info, options, resources = session.info, plan.options, self._resources
+        info = session.info
+        options = plan.options
+        resources = self._resources
         if session.read_only or info.profile.delegated:
             raise LocacError(session.read_only or f"A {info.kind} cannot start a scan. Start a new session.")
         if any(scan.phase != "ended" for scan in self._started.values()):

@@ -12,7 +12,9 @@ class Sessions:
     def __init__(
         self, make: Callable[[SessionInfo, Mode], Session], opened: Iterable[Session], stage: Stage
     ) -> None:
-        self._make, self._opened, self._stage = make, opened, stage
+        self._make = make
+        self._opened = opened
+        self._stage = stage
 
     def new(self, info: SessionInfo) -> Session:
         """It is stored with its first entry."""

@@ -39,7 +39,8 @@ async def survey(runner: Runner, plan: ScanPlan, budget: Budget) -> Run:
     try:
         _, run = await runner.child(SURVEY, "survey for the brief", opening, share, relay, strict=True)
     finally:
-        budget.used, budget.paid = budget.used + share.used, budget.paid + share.paid
+        budget.used = budget.used + share.used
+        budget.paid = budget.paid + share.paid
         runner.progress("")
     repository = runner.resources.repository
     if run.status == "finished" and answer:

@@ -67,7 +67,8 @@ class Workers:
         self._target = scan.resources.workspace.target
         self._queue = deque[tuple[int, str]]()
         self._begun = defaultdict[str, asyncio.Event](asyncio.Event)
-        self._halted, self._failures = "", 0
+        self._halted = ""
+        self._failures = 0
         self._news = asyncio.Event()
 
     async def run(self, jobs: int) -> None:
@@ -118,7 +119,8 @@ class Workers:
             session.stop(self._halted)
 
     async def _review(self, number: int, id: str) -> None:
-        part, begun = self._start.parts[number - 1], self._begun[id]
+        part = self._start.parts[number - 1]
+        begun = self._begun[id]
         self._set(id, status="running")
         try:
             if id != (first := part.workers[0]) and self._states[first].status == "running":
@@ -141,7 +143,8 @@ class Workers:
     async def _session_of(self, number: int, part: Part, id: str) -> tuple[Session, list[Entry]]:
         if info := await self._repository.get(id):
             return await self._sessions.open(info), []
-        scan, title = self._scan.journal.info, f"part {number}: {part.name}"
+        scan = self._scan.journal.info
+        title = f"part {number}: {part.name}"
         if index := part.workers.index(id):
             first = await self._repository.get(part.workers[0])
             if first is None or self._states[first.id].status == "refused":
@@ -160,8 +163,10 @@ class Workers:
         return self._sessions.new(info), opening
 
     async def _work(self, session: Session, opening: list[Entry], part: Part, begun: asyncio.Event) -> None:
-        runner, id = runner_of(session), session.info.id
-        runner.effort, ended = self._scan.effort, asyncio.get_running_loop().create_future()
+        runner = runner_of(session)
+        id = session.info.id
+        runner.effort = self._scan.effort
+        ended = asyncio.get_running_loop().create_future()
 
         async def conduct() -> Run:
             if self._halted:
@@ -282,7 +287,8 @@ async def _lacks_closing_line(journal: Journal) -> bool:
 
 async def _has_answered(runner: Runner) -> bool:
     """Whether locac was killed between the worker's last reply and the note that counts it."""
-    journal, run = runner.journal, runner.last_run
+    journal = runner.journal
+    run = runner.last_run
     if not (run and run.was_cut_short) or journal.prompted or journal.state.open_refusals:
         return False
     with suppress(LocacError):

@@ -38,7 +38,8 @@ async def try_ripgrep(real: Workspace) -> str:
     slower = "Searches work without it, but are slower in a large target."
     if (program := find_program("rg", real.target.root)) is None:
         raise Lacking(f"Not installed. {slower} Install your system's package: `apt install ripgrep`, say.")
-    command, hay = [program, "needle", "-"], b"hay\nneedle\n"
+    command = [program, "needle", "-"]
+    hay = b"hay\nneedle\n"
     with suppress(OSError, subprocess.TimeoutExpired):
         done = await asyncio.to_thread(
             lambda: subprocess.run(command, input=hay, capture_output=True, env={}, timeout=_SECONDS)

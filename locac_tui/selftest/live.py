@@ -126,7 +126,8 @@ class _Trial:
         return f"the second request read {usage.cache_read:,} of its {usage.prompt:,} tokens from the cache"
 
     async def _ask(self) -> Reply:
-        model, effort = self._model, self._settings.effort
+        model = self._model
+        effort = self._settings.effort
         effort = effort if model.efforts is None or effort in model.efforts else None
         request = request_for(model, self._harness, effort, self._messages)
         request = replace(request, max_output=min(request.max_output, MAX_OUTPUT_TOKENS))

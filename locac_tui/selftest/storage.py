@@ -84,14 +84,16 @@ async def _write_and_search(locations: Locations) -> None:
 
 def _restore_exactly() -> str:
     with scratch_workspace(Settings()) as workspace:
-        target, snapshots = workspace.locations.target, workspace.snapshots
+        target = workspace.locations.target
+        snapshots = workspace.snapshots
         for folder in ("deep", "empty"):
             (target / folder).mkdir()
         for name, content in _FILES.items():
             (target / name).write_bytes(content)
         (target / "deep/run.sh").chmod(0o750)
         (target / "link").symlink_to("binary")
-        before, first = _contents(target), snapshots.take()
+        before = _contents(target)
+        first = snapshots.take()
         for folder in ("deep", "empty"):
             shutil.rmtree(target / folder)
         for name in ("crlf.txt", "binary", "ignored", "added"):

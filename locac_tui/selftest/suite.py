@@ -14,10 +14,12 @@ async def run_checks(invocation: Invocation) -> AsyncIterator[Check]:
     try:
         settings = invocation.load_settings()
     except LocacError as error:
-        settings, valid = Settings(), False
+        settings = Settings()
+        valid = False
         yield Check("settings", "FAIL", f"{error}\nThe other checks use the defaults.")
     else:
-        valid, file = True, settings_file()
+        valid = True
+        file = settings_file()
         yield Check("settings", "ok", f"{file} is valid" if file.exists() else "valid, with no settings file")
     workspace = Workspace(locations, settings)
 

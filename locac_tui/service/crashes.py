@@ -61,4 +61,5 @@ class _CrashHandler(logging.Handler):
 def keep_logs_off_the_terminal() -> None:
     for name in ("locac", "asyncio", "aiosqlite"):
         logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [_CrashHandler()], False
+        logger.handlers = [_CrashHandler()]
+        logger.propagate = False

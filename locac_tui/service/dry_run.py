@@ -21,11 +21,14 @@ from locac_tui.workspace.workspace import Workspace
 
 
 async def dry_plan(invocation: Invocation) -> ScanPlan:
-    locations, settings = Locations.find(invocation.cwd, invocation.db), invocation.load_settings()
+    locations = Locations.find(invocation.cwd, invocation.db)
+    settings = invocation.load_settings()
     settings.new_budget().require_price(settings.model)
-    workspace, options = Workspace(locations, settings), invocation.scan_options
+    workspace = Workspace(locations, settings)
+    options = invocation.scan_options
     async with AsyncExitStack() as stack:
-        repository, briefs = None, Briefs()
+        repository = None
+        briefs = Briefs()
         if not is_absent(locations.database):
             repository = await Repository.open(locations.database, read_only=True)
             await stack.enter_async_context(aclosing(repository))

@@ -111,7 +111,8 @@ class Invocation(Struct, frozen=True):
 
 async def open_project(invocation: Invocation, tell: Teller) -> Project | None:
     """Return None, rather than create a store, if the command only reads and there is none."""
-    locations, settings = Locations.find(invocation.cwd, invocation.db), invocation.load_settings()
+    locations = Locations.find(invocation.cwd, invocation.db)
+    settings = invocation.load_settings()
     if invocation.fail_on:
         require_no_earlier_store(locations)
     absent = invocation.needs_a_session and is_absent(locations.database)

@@ -33,9 +33,11 @@ async def root_and_branch(project: "Project", view: "SessionView") -> list[str]:
 
 def names_of(overviews: Iterable[Overview]) -> dict[str, str]:
     """Names by session id. Attempts at one step that would share a name are numbered, oldest first."""
-    names, alike = {}, defaultdict[object, list[SessionInfo]](list)
+    names = {}
+    alike = defaultdict[object, list[SessionInfo]](list)
     for each in _oldest_first(overviews):
-        session, derived = each.session, _derived_name(each)
+        session = each.session
+        derived = _derived_name(each)
         names[session.id] = _chosen_title(session) or derived
         if _is_fork(session):  # one that was renamed keeps its place, so the others keep their numbers
             alike[session.parent, session.boundary, derived].append(session)
@@ -59,7 +61,8 @@ def names_its_step(overview: Overview) -> bool:
 
 
 def _derived_name(overview: Overview) -> str:
-    session, step = overview.session, overview.retried
+    session = overview.session
+    step = overview.retried
     if name := _hint(overview):
         return name
     if not _is_fork(session):

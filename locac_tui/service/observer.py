@@ -72,7 +72,8 @@ class _Kept(Generic[T]):
     """A derived value. Those who ask while it is renewed wait for that one renewal."""
 
     def __init__(self, derive: Callable[[], Awaitable[T]]) -> None:
-        self._derive, self._turn = derive, asyncio.Lock()
+        self._derive = derive
+        self._turn = asyncio.Lock()
         self._kept: tuple[object, float, T] | None = None
 
     async def get(self, key: object, seconds: float = float("inf")) -> T:
@@ -87,7 +88,8 @@ class Observer:
     """Its store is open only for reading, and it holds no session."""
 
     def __init__(self, resources: Resources, load_settings: Callable[[], Settings]) -> None:
-        self._load_settings, self._repository = load_settings, resources.repository
+        self._load_settings = load_settings
+        self._repository = resources.repository
         self._store = _identity(resources.locations)
         self._settings_changes = 0
         self._masker = Masker()  # It knows the credentials in and around the flaws.
@@ -164,7 +166,8 @@ class Observer:
 
     async def source(self, path: str) -> TextFile:
         """The file tools' refusals advise the model, so these are put in words for a person."""
-        target, name = self._resources.workspace.target, clip(path, 200)
+        target = self._resources.workspace.target
+        name = clip(path, 200)
         if not target.holds(path):
             raise LocacError(f"{name} leads outside the target, so it is not shown.")
         try:
@@ -195,12 +198,15 @@ class Observer:
         if not made:
             return None
         _, id, seq = max(made)
-        workspace, session = self._resources.workspace, await self.project.resolve(id)
+        workspace = self._resources.workspace
+        session = await self.project.resolve(id)
         changes = Changes(workspace, await self._repository.history(id))
         try:
-            diffs, gaps = await changes.diffs(), await changes.gaps()
+            diffs = await changes.diffs()
+            gaps = await changes.gaps()
         except LocacError as error:
-            diffs, gaps = [], str(error)
+            diffs = []
+            gaps = str(error)
         texts = {
             each.path: _EXCLUDED if workspace.target.hides(each.path) else each.diff.text for each in diffs
         }
@@ -211,7 +217,8 @@ class Observer:
 
     async def scans(self) -> list[Board]:
         """The latest scan, and any other that is running."""
-        ids, running = await pulse.with_scans(self._repository), await self.running()
+        ids = await pulse.with_scans(self._repository)
+        running = await self.running()
         shown = [await self.project.resolve(each) for each in ids if each == ids[0] or each in running]
         return [board for each in shown if (board := await self.project.scans.board(each))]
 
@@ -259,9 +266,11 @@ class Observer:
 
     def _use(self, resources: Resources) -> None:
         """Nothing that was derived under other settings is kept."""
-        self._resources, self.project = resources, Project(resources)
+        self._resources = resources
+        self.project = Project(resources)
         self._standings: dict[str, tuple[Hashable, Standing]] = {}
-        self._files, self._flaws = _Kept(self._look_at_files), _Kept(self._derive_flaws)
+        self._files = _Kept(self._look_at_files)
+        self._flaws = _Kept(self._derive_flaws)
         self._coverage = _Kept(self.project.coverage)
         self._report = _Kept(lambda: project_report(resources, with_flaws=False))
 

@@ -54,13 +54,16 @@ class Switch:
     """
 
     def __init__(self, session: Session, left: Session | None, *, is_fork: bool) -> None:
-        self.session, self.is_fork, self._left = session, is_fork, left
+        self.session = session
+        self.is_fork = is_fork
+        self._left = left
         self._runs_on = left is not None and left.busy  # the stage closes it
         self.unprotected = ""  # set if the steps left behind changed files that no snapshot covers
 
     async def find_offer(self) -> RestoreOffer | None:
         """Return the offer of files, if any, and close the previous session unless it is running."""
-        files, left = self.session.files, self._left
+        files = self.session.files
+        left = self._left
         try:
             if self.session.busy:
                 return None
@@ -89,15 +92,18 @@ class Switch:
 
 class Project:
     def __init__(self, resources: Resources) -> None:
-        self._resources, self._repository = resources, resources.repository
+        self._resources = resources
+        self._repository = resources.repository
         self._open: WeakSet[Session] = WeakSet()
-        self.locations, self.settings = resources.locations, resources.settings
+        self.locations = resources.locations
+        self.settings = resources.settings
         self.subscribe = resources.subscribers.subscribe
         self._stage = Stage()
         self.subscribe(self._stage.hear)
         self.sessions = self._repository.sessions
         self.overviews = self._repository.overviews
-        self.resolve, self.integrity = self._repository.resolve, self._repository.integrity
+        self.resolve = self._repository.resolve
+        self.integrity = self._repository.integrity
 
     @classmethod
     async def open(
@@ -247,7 +253,8 @@ class Project:
         """Run a new fork and `count - 1` more like it side by side, with this prompt or with none."""
         if not (1 <= count <= MAX_ATTEMPTS and first.info.parent) or first.last_run or first.busy:
             raise LocacError(f"Up to {MAX_ATTEMPTS} attempts can start from a fork that has not run yet.")
-        parent, begun = await self.resolve(first.info.parent), asyncio.Event()
+        parent = await self.resolve(first.info.parent)
+        begun = asyncio.Event()
         # With the same notes, each attempt's request begins as the first one's, so the prompt cache serves it.
         notes = await first.own_entries()
         others = [
@@ -261,7 +268,8 @@ class Project:
         first.subscribe(lambda update: begun.set() if has_begun(update) else None)
         budget = first.new_budget()
         for session in [first, *others]:
-            session.is_attempt, session.effort = bool(others), first.effort
+            session.is_attempt = bool(others)
+            session.effort = first.effort
             if session is not first:
                 await session.set_model(first.info.model)
                 for note in notes:
@@ -347,7 +355,8 @@ class Project:
 
     async def matching_sessions(self, overviews: Sequence[Overview], query: str) -> dict[str, str]:
         """Match sessions by title, first prompt, id or status, or else by content, with a snippet."""
-        words, terms = query.casefold().split(), terms_of(query)
+        words = query.casefold().split()
+        terms = terms_of(query)
         found = (
             await match_in_each_session(self._repository.database, match_expression(terms, prefix=True))
             if terms

@@ -114,7 +114,9 @@ async def compare(resources: Resources, mine: Journal, other: SessionInfo) -> Co
         raise LocacError("This session is empty, so there is nothing to compare yet.")
     if other.id == mine.info.id:
         raise LocacError("That is the same session on both sides. Name another to compare it with.")
-    repository, workspace, theirs = resources.repository, resources.workspace, resources.journal(other)
+    repository = resources.repository
+    workspace = resources.workspace
+    theirs = resources.journal(other)
     await theirs.load()
     parted = mine.history.parted_from(theirs.history)
     pairings = await _paired(resources, mine, theirs)

@@ -13,7 +13,9 @@ _PROMPTS = Scope("requests")
 
 class Past:
     def __init__(self, resources: Resources, journal: Journal) -> None:
-        self._resources, self._repository, self._journal = resources, resources.repository, journal
+        self._resources = resources
+        self._repository = resources.repository
+        self._journal = journal
 
     async def search(self, query: str) -> Found:
         """What historia would tell the model."""

@@ -62,7 +62,8 @@ class Runner:
     def __init__(
         self, resources: Resources, journal: Journal, mode: Mode, before_run: Callable[[], Awaitable[None]]
     ) -> None:
-        self.resources, self.journal = resources, journal
+        self.resources = resources
+        self.journal = journal
         self.permissions = Permissions(mode)
         self.meter = Meter(resources.settings.new_budget())
         self.effort = resources.settings.effort
@@ -94,7 +95,8 @@ class Runner:
             await journal.load()
         self.last_run = await journal.repository.last_run(journal.history)
         for reply in await journal.history.latest(ReplyEntry):
-            self.meter.context, self.meter.window = reply.context or 0, reply.window or 0
+            self.meter.context = reply.context or 0
+            self.meter.window = reply.window or 0
             for compaction in await journal.history.latest(CompactionEntry, start=reply.seq):
                 self.meter.context = compaction.context or 0
 
@@ -333,7 +335,9 @@ class Runner:
         await require_chosen_provider(self.journal.history, self.resources.settings)
 
     def _start(self, job: Callable[[], Awaitable[bool]]) -> "asyncio.Task[None]":
-        self.journal.busy, self.stopper, self._sent_after_stop = True, Stopper(), False
+        self.journal.busy = True
+        self.stopper = Stopper()
+        self._sent_after_stop = False
         self._task = asyncio.create_task(self._drive(job))
         self.journal.emit(Changed())
         return self._task
@@ -359,7 +363,8 @@ class Runner:
         """A stop holds back the prompts that were waiting, but not one that is sent after it."""
         async with self._starting:
             if self._sent_after_stop:
-                self.stopper, self._sent_after_stop = Stopper(), False
+                self.stopper = Stopper()
+                self._sent_after_stop = False
                 self.journal.claim_prompts()
                 return True
             waiting = self.journal.prompted
@@ -386,7 +391,8 @@ class Runner:
     async def _run(self, conduct: Callable[[], Awaitable[Run]], *, preload: bool = False) -> bool:
         from locac_tui.git.head import head_commit
 
-        journal, places = self.journal, self.resources.locations
+        journal = self.journal
+        places = self.resources.locations
         commit = await asyncio.to_thread(head_commit, places.target)
         provider = provider_to_record(self.resources.settings)
         mode = self.permissions.in_force

@@ -36,9 +36,13 @@ class Session(SessionView):
         super().__init__(resources, resources.journal(info))
         self._runner = Runner(resources, self._journal, mode, lambda: self.files.tell_of_drift())
         self.files: Files = Files(self._runner)
-        self.permissions, self.meter = self._runner.permissions, self._runner.meter
-        self.send, self.wait, self.compact = self._runner.send, self._runner.wait, self._runner.compact
-        self.go_on, self.new_budget = self._runner.go_on, self._runner.new_budget
+        self.permissions = self._runner.permissions
+        self.meter = self._runner.meter
+        self.send = self._runner.send
+        self.wait = self._runner.wait
+        self.compact = self._runner.compact
+        self.go_on = self._runner.go_on
+        self.new_budget = self._runner.new_budget
         self.is_attempt = False  # one of several that run side by side
         self.catch_up_with_register = self._runner.catch_up_with_register
         self.take_back = self._runner.take_back

@@ -96,7 +96,8 @@ class Source:
     """Get it from a `Project`. Only `set_reviewed` writes."""
 
     def __init__(self, resources: Resources) -> None:
-        self._resources, self._repository = resources, resources.repository
+        self._resources = resources
+        self._repository = resources.repository
         self._target = resources.workspace.target
 
     async def read(self, path: str) -> TextFile:
@@ -262,12 +263,14 @@ class Source:
         return None
 
     def _lines_read(self, file: TextFile, reads: dict[Read, bool]) -> bytes:
-        lines, version = bytearray(len(file.lines)), file.version
+        lines = bytearray(len(file.lines))
+        version = file.version
         current = [each for each in reads if each.version == version]
         for read in sorted(
             belonging_to(self._target, file.path, version, current), key=lambda r: not reads[r]
         ):
-            first, last = max(read.start_line, 1), min(read.end_line, len(lines))
+            first = max(read.start_line, 1)
+            last = min(read.end_line, len(lines))
             if first <= last:
                 lines[first - 1 : last] = (b"\1" if reads[read] else b"\2") * (last - first + 1)
         return bytes(lines)

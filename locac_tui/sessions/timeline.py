@@ -80,7 +80,8 @@ async def rollback_points(history: History) -> list[RollbackPoint]:
             groups[-1].append(event)
         else:
             groups.append([event])
-    points, numbers = [], count(1)
+    points = []
+    numbers = count(1)
     for group in reversed(groups):
         number = 0 if group[0].reason == "arrive" else next(numbers)
         if group[0].reason != "before":
@@ -129,7 +130,8 @@ async def files_beside(
     """Like `last_files`, but fall back to the files from before `other` changed them."""
     if known := await last_files(repository, session):
         return known
-    mine, theirs = await repository.history(session.id), await repository.history(other.id)
+    mine = await repository.history(session.id)
+    theirs = await repository.history(other.id)
     if mine.stretches[0].key != theirs.stretches[0].key:
         return None
     return await change_after(repository, other, mine.parted_from(theirs))

@@ -77,7 +77,8 @@ def as_tree(
     order = list(children[None])
     for session in order:  # the list grows, with parents before children
         order += children.get(session, ())
-    sizes, active = dict.fromkeys(order, 0), {session: by_id[session].session.updated_at for session in order}
+    sizes = dict.fromkeys(order, 0)
+    active = {session: by_id[session].session.updated_at for session in order}
     for session in reversed(order):
         if (parent := by_id[session].session.parent or "") in by_id:
             sizes[parent] += sizes[session] + 1

@@ -202,7 +202,8 @@ class Triage:
     async def cited_at(self, seq: int) -> list[Citation]:
         """What the findings and the evidence of a step cite, at the lines that they had then."""
         history = self._journal.history.until(seq)
-        findings, evidence = await history.facts(Finding, seq), await history.facts(Evidence, seq)
+        findings = await history.facts(Finding, seq)
+        evidence = await history.facts(Evidence, seq)
         return [each.citation for _, each in findings] + [e.citation for _, e in evidence if e.citation]
 
     async def _edit(self, old: Finding, new: Finding) -> str:
@@ -357,7 +358,8 @@ def _place(text: str) -> tuple[str, int, int]:
     numbers = [number.strip() for number in lines.split("-")]
     if not path or len(numbers) > 2 or not all(n.isascii() and n.isdigit() and len(n) < 10 for n in numbers):
         raise LocacError("Give the place as path:line or path:first-last, such as app/files.py:40-42.")
-    first, last = int(numbers[0]), int(numbers[-1])
+    first = int(numbers[0])
+    last = int(numbers[-1])
     if not 0 < first <= last:
         raise LocacError("Lines are counted from 1, and a range starts with the lower, such as 40-42.")
     return path, first, last

@@ -62,7 +62,8 @@ class SessionView:
     """Never locks, repairs or writes. Report modules are imported on first use."""
 
     def __init__(self, resources: Resources, journal: Journal) -> None:
-        self._resources, self._journal = resources, journal
+        self._resources = resources
+        self._journal = journal
 
     @property
     def info(self) -> SessionInfo:
@@ -170,14 +171,16 @@ class SessionView:
 
     async def has_own_steps(self) -> bool:
         """Whether it has a prompt or a reply that it did not inherit."""
-        history, start = self._journal.history, self.info.boundary + 1
+        history = self._journal.history
+        start = self.info.boundary + 1
         return bool(
             await history.latest(ReplyEntry, start=start) or await count_kind(history, "prompt", start)
         )
 
     async def rerated(self) -> list[tuple[Finding, Finding]]:
         """Each inherited finding to which its model gave another severity: as it was, and as it is."""
-        state, boundary = self.state, self.info.boundary
+        state = self.state
+        boundary = self.info.boundary
         revisions = Counter(
             each.label for _, each in await self._journal.history.facts(Finding, boundary + 1)
         )
@@ -195,7 +198,9 @@ class SessionView:
         return any(entry.kind == "reply" for entry in await self.page(self.length - 1, self.length))
 
     async def fork_preview(self, boundary: int) -> ForkPreview:
-        history, state, after = self._journal.history, self.state, boundary + 1
+        history = self._journal.history
+        state = self.state
+        after = boundary + 1
         verdicts = await history.facts(Verdict, after)
         notes = (await history.latest(NoteEntry, _NOTES, after))[::-1]
         return ForkPreview(

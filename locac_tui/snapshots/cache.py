@@ -55,7 +55,9 @@ class StatCache:
         checksum = hashlib.sha256(body).digest()
         with atomic_replace(self._file) as draft, create_file(draft) as file:
             file.writelines((checksum, body))
-        self._checksum, self._rules, self._folders = checksum, rules, folders
+        self._checksum = checksum
+        self._rules = rules
+        self._folders = folders
 
     def discard_unless_among(self, tree_ids: list[str]) -> None:
         self._refresh()
@@ -74,6 +76,9 @@ class StatCache:
                 raise ValueError("torn by a crash")
             rules, rows = marshal.loads(body)
             self._folders = {path: Folder(*row) for path, row in rows.items()}
-            self._checksum, self._rules = checksum, rules
+            self._checksum = checksum
+            self._rules = rules
         except (FileNotFoundError, ValueError, TypeError):
-            self._checksum, self._rules, self._folders = b"", "", {}
+            self._checksum = b""
+            self._rules = ""
+            self._folders = {}

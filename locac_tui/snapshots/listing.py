@@ -13,7 +13,10 @@ from typing import NamedTuple
 from locac_tui.core.snapshots import MAX_SNAPSHOT_FILE_BYTES, SnapshotError
 from locac_tui.target.target import Identity, identity
 
-FILE, LINK, FOLDER, SKIPPED = "f", "l", "d", "s"
+FILE = "f"
+LINK = "l"
+FOLDER = "d"
+SKIPPED = "s"
 READ_ATTEMPTS = 3
 # A skipped folder can be far larger than the rest of the target, so only its top is watched for changes.
 MAX_WATCHED_ENTRIES = 500

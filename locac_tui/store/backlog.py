@@ -68,7 +68,8 @@ class Backlog:
         return []
 
     def clear(self) -> None:
-        self._kept, self._on_disk = "", False
+        self._kept = ""
+        self._on_disk = False
         with suppress(OSError):
             self._path.unlink()
 

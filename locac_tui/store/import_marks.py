@@ -3,7 +3,8 @@
 from locac_tui.core import log
 from locac_tui.store.rows import PROJECT, RunQuery
 
-_BEGUN, _ENDED = "import begun", "import ended"
+_BEGUN = "import begun"
+_ENDED = "import ended"
 
 
 def import_mark(project: str, *, ended: bool) -> log.Entry:

@@ -275,7 +275,9 @@ class Journal:
             session = await writer.create(self.info)
             stored = await writer.append(session.id, entries) if entries else []
             inbox = [await writer.enqueue(session.id, entry) for entry in self.inbox]
-        self.info, self.inbox, self.saved = session, inbox, True
+        self.info = session
+        self.inbox = inbox
+        self.saved = True
         self.history.stretches = (await self.repository.history(session.id)).stretches
         self._announce(stored)
         return stored
@@ -284,7 +286,8 @@ class Journal:
         if self.inbox:
             async with self._writing() as writer:
                 stored = await writer.deliver(self.info.id)
-            self.inbox, self._claimed = [], 0
+            self.inbox = []
+            self._claimed = 0
             self._announce(stored)
             self.emit(Changed())
 

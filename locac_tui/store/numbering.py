@@ -14,7 +14,8 @@ class Numbering:
     """An id is kept if this store never gave it. `groups` holds the fingerprints of each of the file's flaws."""
 
     def __init__(self, groups: Mapping[int, Sequence[str]], decided: Iterable[str]) -> None:
-        self._groups, self._decided = groups, frozenset(decided)
+        self._groups = groups
+        self._decided = frozenset(decided)
         self._numbers = {fingerprint: number for number, group in groups.items() for fingerprint in group}
         self._highest = max((number for number in groups if number <= MAX_KEPT_NUMBER), default=0)
 

@@ -33,7 +33,8 @@ async def project_reads(database: Database) -> Reads:
     async with known.reading:
         lengths = dict(await database.read(f"SELECT s.key, s.length FROM sessions s WHERE {EXISTS}"))
         if known.lengths.keys() - lengths.keys():  # a session was deleted
-            known.lengths, known.reads = {}, {}
+            known.lengths = {}
+            known.reads = {}
         seen = defaultdict(int, known.lengths)
         if ranges := [(key, seen[key], length - 1) for key, length in lengths.items() if length > seen[key]]:
             known.reads = await _with_reads(dict(known.reads), database.read, dump(ranges))

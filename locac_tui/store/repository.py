@@ -132,7 +132,8 @@ class Repository:
             "s.boundary = ?": at,
         }
         given = {condition: value for condition, value in conditions.items() if value is not None}
-        where, values = " AND ".join([EXISTS, *given]), tuple(given.values())
+        where = " AND ".join([EXISTS, *given])
+        values = tuple(given.values())
         spend: dict[int, dict[str, Usage]] = defaultdict(dict)
         for key, model, *tokens in await self._read(
             f"SELECT spend.* FROM sessions s JOIN spend ON session = s.key WHERE {where}", values
@@ -162,10 +163,12 @@ class Repository:
         for session in sessions:
             if session.parent and not session.profile.delegated:
                 forks[session.parent, session.boundary + 1].append(session)
-        places, retried = list(forks), dict[str, RetriedStep]()
+        places = list(forks)
+        retried = dict[str, RetriedStep]()
         for place, written, seq, kind, gist, calls, call in await self._read(_STEPS_AT, (dump(places),)):
             if call:  # the transcript shows a call under the number of its result
-                seq, gist = seq + 1, call + (f" and {calls - 1} more" if calls > 1 else "")
+                seq = seq + 1
+                gist = call + (f" and {calls - 1} more" if calls > 1 else "")
             step = RetriedStep(seq, kind, gist)
             # What the parent wrote after a fork was made is not what that fork retries.
             retried |= {fork.id: step for fork in forks[places[place]] if written <= fork.created_at}

@@ -26,7 +26,8 @@ class StoreWait:
     @contextmanager
     def lasting(self, path: Path) -> Iterator[Callable[[], None]]:
         """Yield a function to call after each failed try. It raises when the wait is to end."""
-        began, key = time.monotonic(), object()
+        began = time.monotonic()
+        key = object()
 
         def check() -> None:
             waited = time.monotonic() - began

@@ -104,9 +104,11 @@ class BareFile:
     def _numbers_of(self, definition: Definition | None) -> list[int]:
         """A class, like the top level, is only the code between the definitions in it."""
         if definition is None:
-            numbers, depth = range(1, len(self._rows) + 1), 0
+            numbers = range(1, len(self._rows) + 1)
+            depth = 0
         else:
-            numbers, depth = range(definition.first, definition.last + 1), definition.depth + 1
+            numbers = range(definition.first, definition.last + 1)
+            depth = definition.depth + 1
         if definition and definition.kind in _WITH_BODY:
             return list(numbers)
         inner = set[int]()

@@ -20,7 +20,8 @@ def open_folder(root: bytes | int, names: Sequence[bytes] = (), *, create: bool 
             if create:
                 with contextlib.suppress(FileExistsError):
                     os.mkdir(name, dir_fd=folder)
-            above, folder = folder, os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=folder)
+            above = folder
+            folder = os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=folder)
             os.close(above)
         yield folder
     finally:
@@ -34,7 +35,8 @@ def read_known(name: bytes, inode: int, folder: int | None = None) -> bytes:
         status = os.fstat(descriptor)
         if status.st_ino != inode:
             raise OSError(errno.ESTALE, "It was replaced while it was being read")
-        chunks, size = [], 0
+        chunks = []
+        size = 0
         while chunk := os.read(descriptor, min(max(status.st_size, 4096), MAX_FILE_BYTES)):
             chunks.append(chunk)
             size += len(chunk)

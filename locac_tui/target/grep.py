@@ -131,7 +131,8 @@ async def name_definitions(target: Target, result: GrepResult) -> None:
 
 
 def _sources(target: Target, result: GrepResult) -> dict[str, str]:
-    sources, room = {}, MAX_NAMED_CHARS
+    sources = {}
+    room = MAX_NAMED_CHARS
     for path in dict.fromkeys(match.path for match in result.matches):
         if room < 0:
             result.no_outline[path] = "the files before it were too large"
@@ -145,7 +146,8 @@ def _sources(target: Target, result: GrepResult) -> dict[str, str]:
 
 
 async def _search(target: Target, query: _Query, deadline: float) -> GrepResult:
-    result, stop = GrepResult(), threading.Event()
+    result = GrepResult()
+    stop = threading.Event()
     files: list[str] = []
     loop = asyncio.get_running_loop()
     job = {
@@ -178,7 +180,8 @@ async def _search(target: Target, query: _Query, deadline: float) -> GrepResult:
         stop.set()
     await asyncio.to_thread(_drop_withheld, target, result)
     done = result.searched
-    result.unreached, result.stopped_at = len(files) - done, files[done] if done < len(files) else ""
+    result.unreached = len(files) - done
+    result.stopped_at = files[done] if done < len(files) else ""
     failed = {*result.binary, *result.unreadable, *result.too_large, *result.too_slow}
     result.searched -= len(failed.intersection(files[:done]))
     return result
@@ -208,10 +211,13 @@ def _send_walk(
         # ripgrep reads the whole folder, which does not pay if the glob takes little of it.
         if taken * _RIPGREP_GAIN > total:
             folders.append(folder)
-            count, size = count + total, size + len(folder.encode()) + 12
+            count = count + total
+            size = size + len(folder.encode()) + 12
         if count > _BATCH_FILES or size > _BATCH_BYTES:
             send({"folders": folders})
-            folders, count, size = [], 0, 0
+            folders = []
+            count = 0
+            size = 0
 
     listing = walk(target, query.path, query.glob, stop=stop, on_folder=on_folder, names_only=True)
     send({"folders": folders})

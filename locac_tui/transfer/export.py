@@ -34,7 +34,8 @@ async def export_lines(repository: Repository, session: SessionInfo, start: int 
 
 async def project_lines(repository: Repository, flaws: Sequence[Flaw]) -> AsyncIterator[str]:
     """The flaws' ids, each session from its fork on, and then the project's own log."""
-    sessions, decisions = await sessions_in_order(repository), [*await repository.project_log.facts()]
+    sessions = await sessions_in_order(repository)
+    decisions = [*await repository.project_log.facts()]
     yield json_line(project_record(len(sessions)))
     for flaw in sorted(flaws, key=lambda flaw: flaw.number):
         yield json_line(flaw_record(flaw))
@@ -52,9 +53,11 @@ async def sessions_in_order(repository: Repository) -> list[SessionInfo]:
         await repository.sessions(listed_only=True, folded_too=True),
         key=lambda each: (each.created_at, each.id),
     )
-    waiting, ordered = {each.id: each for each in sessions}, list[SessionInfo]()
+    waiting = {each.id: each for each in sessions}
+    ordered = list[SessionInfo]()
     for session in sessions:
-        line, at = [], session.id
+        line = []
+        at = session.id
         while at in waiting:
             line.append(waiting.pop(at))
             at = line[-1].parent or ""

@@ -52,7 +52,8 @@ class Imported(Struct, frozen=True):
     repaired_total: int
 
     def in_words(self, path: Path) -> list[str]:
-        added, session = plural(self.added, "entry", "entries"), self.session.short_id
+        added = plural(self.added, "entry", "entries")
+        session = self.session.short_id
         parent = (self.session.parent or "")[:8]
         outcome = {
             "new": f"{added} stored as session {session}",
@@ -116,7 +117,8 @@ async def import_session(
             lines = source.lines()
             opening = read_opening(lines, source.name)
         merger = await job.run(paced(source, chain(opening.lines, lines), progress))
-    skipped, repaired = job.skipped, job.repaired
+    skipped = job.skipped
+    repaired = job.repaired
     session = await repository.resolve(merger.session)
     return Imported(
         session, merger.outcome, merger.added, skipped.first, skipped.total, repaired.first, repaired.total
@@ -165,7 +167,8 @@ class _Log:
     """Imports one session of the file."""
 
     def __init__(self, reader: RecordReader, merger: Merger) -> None:
-        self.reader, self.merger = reader, merger
+        self.reader = reader
+        self.merger = merger
         self.length = 0
 
     async def skip_shared(self, stored: History) -> None:
@@ -204,8 +207,12 @@ class SessionImport:
         in_project: bool = False,
     ) -> None:
         self._in_project = in_project
-        self.skipped, self.repaired = Remarks(), Remarks()
-        self._to, self._name, self._opening, self._wanted = destination, name, opening, wanted
+        self.skipped = Remarks()
+        self.repaired = Remarks()
+        self._to = destination
+        self._name = name
+        self._opening = opening
+        self._wanted = wanted
         self._child: _Log | None = None
         self._created: set[str] = set()
 
@@ -226,7 +233,8 @@ class SessionImport:
             raise
 
     async def _run(self, lines: AsyncIterator[SourceLine]) -> Merger:
-        opening, wanted = self._opening, self._wanted
+        opening = self._opening
+        wanted = self._wanted
         reader = RecordReader(self.skipped, self.repaired, from_sir_bone=opening.from_sir_bone)
         log = _Log(reader, Merger(self._to, wanted, may_fork=self._in_project or not opening.start))
         await log.merger.start()
@@ -268,7 +276,8 @@ class SessionImport:
 
     async def _replay_stored(self, log: _Log, start: int) -> None:
         """Supply, from the store, the steps before a file that begins in the middle of its session."""
-        wanted, repository = self._wanted, self._to.repository
+        wanted = self._wanted
+        repository = self._to.repository
         known = await repository.get(wanted.id)
         if not known and wanted.parent and wanted.boundary + 1 == start:
             known = await repository.get(wanted.parent)
@@ -306,7 +315,8 @@ class SessionImport:
             if self._child:
                 await self._child.finish()
             self._child = None
-            session, wanted = id_in(record.get("id")), self._wanted
+            session = id_in(record.get("id"))
+            wanted = self._wanted
             taken = session in self._created or session in (parent, wanted.id)
             if session and not taken and not await self._to.repository.get(session):
                 self._created.add(session)

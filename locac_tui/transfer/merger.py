@@ -91,7 +91,9 @@ class Batches:
     ) -> None:
         self.session = session.id
         self.added = 0  # entries
-        self._to, self._listed, self._is_marked = to, session.profile.listed, is_marked
+        self._to = to
+        self._listed = session.profile.listed
+        self._is_marked = is_marked
         self._to_create = session if is_new else None
         self._entries: list[Entry] = []
         self._events: list[Event] = []
@@ -136,7 +138,10 @@ class Batches:
             await writer.append(self.session, self._entries)
             await writer.record_anchored(self.session, self._events)
             yield writer
-        self._to_create, self._entries, self._events, self._characters = None, [], [], 0
+        self._to_create = None
+        self._entries = []
+        self._events = []
+        self._characters = 0
 
 
 class _Base(Struct):
@@ -154,7 +159,9 @@ class Merger:
     def __init__(self, destination: Destination, wanted: SessionInfo, *, may_fork: bool = True) -> None:
         self.outcome: ImportOutcome = "unchanged"
         self.resumed = False  # it goes on with an import that was cut short
-        self._to, self._wanted, self._may_fork = destination, wanted, may_fork
+        self._to = destination
+        self._wanted = wanted
+        self._may_fork = may_fork
         self._base: _Base | None = None
         self._batches: Batches | None = None
         self._balanced = START  # the last balanced seq that matched
@@ -174,7 +181,8 @@ class Merger:
         return self._batches.added if self._batches else 0
 
     async def start(self) -> None:
-        get, wanted = self._to.repository.get, self._wanted
+        get = self._to.repository.get
+        wanted = self._wanted
         if known := await get(wanted.id):
             await self._follow(known)
         elif wanted.parent and (parent := await get(wanted.parent)) and parent.profile.listed:
@@ -237,7 +245,9 @@ class Merger:
             base.waiting = calls_waiting_after(stored, base.waiting)
             if not base.waiting:
                 self._ids.reserve(base.round[0])
-                self._balanced, self._held, base.round = entry.seq, [], []
+                self._balanced = entry.seq
+                self._held = []
+                base.round = []
         elif not stored and not base.is_parent and _ids_of(base.round) == _ids_of(self._held[:-1]):
             await self._extend(base)
             await self.add(entry)
@@ -251,7 +261,8 @@ class Merger:
             raise LocacError(
                 f"Session {base.session.short_id} went on during the import. Import the file again."
             )
-        self.resumed, self.outcome = await _was_cut_short(base.history), "appended"
+        self.resumed = await _was_cut_short(base.history)
+        self.outcome = "appended"
         self._batches = Batches(self._to, base.session, is_new=False, is_marked=self.resumed)
         for stored in base.round:
             self._ids.reserve(stored)
@@ -259,7 +270,9 @@ class Merger:
             await self.add(event)
 
     async def _branch(self, base: _Base) -> None:
-        wanted, parent, boundary = self._wanted, base.session, self._balanced
+        wanted = self._wanted
+        parent = base.session
+        boundary = self._balanced
         later = [item for item in self._held if isinstance(item, Entry) or item.seq > boundary]
         if base.is_parent and boundary == START != wanted.boundary:
             await self._create(_detached(wanted, "whose stored steps differ"), "new")
@@ -290,7 +303,8 @@ class Merger:
     async def _create(self, session: SessionInfo, outcome: ImportOutcome) -> None:
         if session.profile.listed:
             self._to.locks.callback((await self._to.repository.hold(session.id)).close)
-        self._batches, self.outcome = Batches(self._to, session, is_new=True), outcome
+        self._batches = Batches(self._to, session, is_new=True)
+        self.outcome = outcome
 
     async def _write(self, batches: Batches, item: Entry | Event) -> None:
         if isinstance(item, Entry):

@@ -105,7 +105,8 @@ async def import_any(
 class _ProjectImport:
     def __init__(self, repository: Repository, source: SourceFile) -> None:
         self.result = ImportedProject()
-        self._repository, self._source = repository, source
+        self._repository = repository
+        self._source = source
         self._sessions: dict[str, str] = {}  # each of the file's ids, with the one under which it is stored
         self._groups: dict[int, list[str]] = {}
         self._decisions: list[tuple[str, Fact]] = []
@@ -113,7 +114,8 @@ class _ProjectImport:
 
     async def check(self) -> None:
         """Raise whatever refuses the file, and take in its flaws and decisions."""
-        lines, ended = self._source.lines(), False
+        lines = self._source.lines()
+        ended = False
         promised = count_in(next(lines).record.get("sessions"))
         async for line in paced(self._source, lines, None):
             if ended:
@@ -144,7 +146,8 @@ class _ProjectImport:
     async def run(
         self, path: Path, *, target: str, model: str, recheck: Recheck, progress: ImportProgress | None
     ) -> None:
-        repository, read = self._repository, self._repository.database.read
+        repository = self._repository
+        read = self._repository.database.read
         stored = [each.fact for each in await repository.project_log.facts()]
         numbering = Numbering(
             self._groups, (f for fact in stored if fact != as_imported(fact) for f in _about(fact))
@@ -166,7 +169,8 @@ class _ProjectImport:
             with ExitStack() as locks:
                 to = Destination(repository, locks, recheck, numbering=numbering, stored_steps=steps)
                 job = SessionImport(to, self._source.name, opening, wanted, in_project=True)
-                job.skipped, job.repaired = self.result.skipped, self.result.repaired
+                job.skipped = self.result.skipped
+                job.repaired = self.result.repaired
                 merger = await job.run(paced(self._source, lines, progress))
             self._sessions[given] = merger.session
             self.result.ids.append(merger.session)
@@ -181,7 +185,9 @@ class _ProjectImport:
 
     async def _decide(self, numbering: Numbering, stored: list[Fact]) -> None:
         """Add the decisions that the log lacks. A verdict can always go in: the register weighs it as imported."""
-        read, known, new = self._repository.database.read, Counter(map(as_imported, stored)), []
+        read = self._repository.database.read
+        known = Counter(map(as_imported, stored))
+        new = []
         for time, fact in self._decisions:
             if known[fact]:
                 known[fact] -= 1
@@ -200,7 +206,8 @@ class _ProjectImport:
 
     def _check_session(self, line: SourceLine) -> None:
         check_format(line.record, self._source.name)
-        session, parent = id_in(line.record.get("id")), id_in(line.record.get("parent"))
+        session = id_in(line.record.get("id"))
+        parent = id_in(line.record.get("parent"))
         if not session or session in self._sessions:
             raise self._refusal(f"has a session with no id of its own, at line {line.number:,}")
         if parent and parent not in self._sessions:
@@ -212,7 +219,8 @@ class _ProjectImport:
         if line.type == "decision":
             self._decisions.append((time_in(record.get("time")), clean_decision(record.get("fact"))))
         elif line.type == "flaw":
-            id, group = text_in(record.get("id")), record.get("fingerprints")
+            id = text_in(record.get("id"))
+            group = record.get("fingerprints")
             if not (is_flaw_id(id) and flaw_number(id) and isinstance(group, list)):
                 raise ValueError("a flaw needs an `id` such as V12, and `fingerprints`")
             self._groups[flaw_number(id)] = list(map(text_in, group))

@@ -55,7 +55,9 @@ class Assembler:
         self._last = Origin(lambda _: None)  # of the reply whose calls are open
         self._time = ""
         # The file's seqs, the stored seqs and the lines' digests. Dicts would take six times the memory.
-        self._given, self._placed, self._digests = array("q"), array("q"), array("q")
+        self._given = array("q")
+        self._placed = array("q")
+        self._digests = array("q")
         self._is_result = bytearray()
 
     @property
@@ -108,7 +110,8 @@ class Assembler:
             self._close()
         written = len(self.ready)
         self._close()
-        closing, self.ready = self.ready[written:], self.ready[:written]
+        closing = self.ready[written:]
+        self.ready = self.ready[:written]
         return [entry for entry in closing if isinstance(entry, Entry)]
 
     def _reply(self, entry: Entry, origin: Origin) -> None:
@@ -127,7 +130,8 @@ class Assembler:
 
     def _result(self, entry: ResultEntry, origin: Origin) -> None:
         block = entry.content[0]
-        wanted, first = block["tool_use_id"], next(iter(self._open), "")
+        wanted = block["tool_use_id"]
+        first = next(iter(self._open), "")
         call = self._open.pop(
             first if wanted not in self._open and first.startswith(f"{wanted}#") else wanted, None
         )
@@ -161,7 +165,8 @@ class Assembler:
 
     def _resume(self) -> None:
         if self._postponed and not self._open:
-            postponed, self._postponed = self._postponed, []
+            postponed = self._postponed
+            self._postponed = []
             for item, origin in postponed:
                 self._emit(item, origin)
 
@@ -213,7 +218,8 @@ class RecordReader:
     def __init__(self, skipped: Remarks, repaired: Remarks, *, from_sir_bone: bool = False) -> None:
         self.inbox: list[Entry] = []
         self.torn = False  # the last line was damaged, as in a truncated copy
-        self._skipped, self._repaired = skipped, repaired
+        self._skipped = skipped
+        self._repaired = repaired
         self._sir_bone = sirbone.SirBone()
         self._log = Assembler(from_sir_bone)
         self._damaged = 0  # lines since the last message
@@ -233,7 +239,8 @@ class RecordReader:
         except ValueError as error:
             self._damaged += 1
             self._skipped.add(line.number, str(error))
-        ready, self._log.ready = self._log.ready, []
+        ready = self._log.ready
+        self._log.ready = []
         return ready
 
     def finish(self) -> tuple[list[Entry | Event], list[Entry]]:
@@ -242,7 +249,8 @@ class RecordReader:
         return self._log.ready, closing
 
     def _take(self, line: SourceLine) -> None:
-        record, remark = line.record, partial(self._repaired.add, line.number)
+        record = line.record
+        remark = partial(self._repaired.add, line.number)
         time = time_in(record.get("time") or record.get("ts"))
         origin = Origin(remark, time, count_in(record.get("seq")), line.digest)
         if line.problem:
@@ -279,13 +287,15 @@ class RecordReader:
             lost = range(self._log.last_given + 1, origin.seq)[: self._damaged or 1]
             for seq in lost:
                 self._log.stand_in(entries[0], replace(origin, seq=seq, digest=0))
-        self._damaged, self._seq = 0, origin.seq
+        self._damaged = 0
+        self._seq = origin.seq
         self._events.clear()
         for entry in entries:
             self._log.add(entry, origin)
 
     def _overlaps(self, event: SourceLine) -> bool:
         """Whether the event is a duplicate, as when overlapping outputs were joined."""
-        seq, seen = event.record.get("seq"), event.digest in self._events
+        seq = event.record.get("seq")
+        seen = event.digest in self._events
         self._events.add(event.digest)
         return seen or (type(seq) is int and self._seq is not None and seq < self._seq)

@@ -61,7 +61,8 @@ class SirBone:
         identities = list(map(_identity, tail))
         # The tail repeats only the latest messages, so older equal ones are not copies.
         window = list(islice(reversed(self._recent), 2 * len(tail) + 8))[::-1]
-        unseen, start = [], 0
+        unseen = []
+        start = 0
         for entry, identity in zip(tail, identities, strict=True):
             try:
                 start = window.index(identity, start) + 1

@@ -102,7 +102,9 @@ def _matching(pattern: re.Pattern[str], value: object) -> str | None:
 
 def _valid_fields(record_type: type[Struct], names: Iterable[str], raw: object) -> dict[str, Any]:
     """The values in `raw` that fit the record's own definition and the limits of an import."""
-    types, given, valid = _field_types(record_type), raw if isinstance(raw, dict) else {}, {}
+    types = _field_types(record_type)
+    given = raw if isinstance(raw, dict) else {}
+    valid = {}
     for name in filter(given.__contains__, names):
         with suppress(msgspec.ValidationError):
             if (value := msgspec.convert(_bounded(name, given[name]), types[name])) is not None:

@@ -59,7 +59,8 @@ class LocacApp(TerminalApp):
         self.theme = project.settings.theme
         self.animation_level = "none"
         self.main = MainScreen(project, session, tour)
-        self._prompt, self._notices = prompt, notices
+        self._prompt = prompt
+        self._notices = notices
         self._control_filter = ControlFilter()
 
     def on_ready(self) -> None:

@@ -20,7 +20,10 @@ from locac_tui.ui.render.rows import shorten
 from locac_tui.ui.widgets.dialog import AnswerBar, Key, KeyBar
 from locac_tui.ui.widgets.sheet import TextPane
 
-ALLOW, ALWAYS, EXPLAIN, DENY = "y", "a", "r", "n"
+ALLOW = "y"
+ALWAYS = "a"
+EXPLAIN = "r"
+DENY = "n"
 _PARTIAL = "! Part of this change cannot be shown. Allowing it allows that part too."
 _WHY_ROWS = 2  # so that the model's words cannot push the command out of sight
 _ROWS = {"up": -1, "down": 1}
@@ -37,7 +40,9 @@ class ApprovalDock(Vertical):
         super().__init__()
         self._prompt = prompt
         self._waiting: Waiting | None = None
-        self._head, self._body, self._bar = TextPane(), TextPane(), AnswerBar([])
+        self._head = TextPane()
+        self._body = TextPane()
+        self._bar = AnswerBar([])
         self._chosen = ""  # the answer that a letter or an arrow selected
         self._letter = ""  # the draft, while it is only the letter that selected
         self._explaining = False  # the draft is the reason for a denial
@@ -49,7 +54,9 @@ class ApprovalDock(Vertical):
         if waiting is self._waiting:
             return
         self._drop_letter()
-        self._waiting, self._chosen, self._explaining = waiting, "", False
+        self._waiting = waiting
+        self._chosen = ""
+        self._explaining = False
         self.display = waiting is not None
         self._prompt.question = self._take if waiting else None
         if waiting:
@@ -111,7 +118,8 @@ class ApprovalDock(Vertical):
         if isinstance(event, events.Paste):
             self._note_typing("")
             return False
-        key, selected = event.key, self._selected
+        key = event.key
+        selected = self._selected
         if key == "enter" and self._words.startswith("/") and not (self._chosen or self._explaining):
             return False
         if key == "enter" and selected:
@@ -119,7 +127,8 @@ class ApprovalDock(Vertical):
         elif key == "enter":
             self._chosen = EXPLAIN
         elif key == "escape" and self._explaining:
-            self._explaining, self._chosen = False, ""
+            self._explaining = False
+            self._chosen = ""
         elif key == "escape":
             self._answer(DENY)
         elif selected and not self._explaining and (key == "right" or (key == "left" and not self._words)):

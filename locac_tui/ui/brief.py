@@ -40,7 +40,9 @@ class BriefEditor(Dialog[ProjectBrief]):
 
     def __init__(self, project: Project, briefs: Briefs) -> None:
         super().__init__("", ())
-        self._project, self._over, self._draft = project, briefs.saved, briefs.draft
+        self._project = project
+        self._over = briefs.saved
+        self._draft = briefs.draft
         self._scope = _Area(_SCOPE_HINT, self.take_key, "scope")
         self._text = _Area(_TEXT_HINT, self.take_key, "text")
         self._remark = Static(Content(), id="remark")

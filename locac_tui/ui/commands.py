@@ -73,7 +73,8 @@ def parse_command(text: str) -> tuple[SlashCommand, str] | None:
     if not text.startswith("/"):
         return None
     head, *rest = text.split(maxsplit=1)
-    name, argument = head[1:].lower(), "".join(rest).strip()
+    name = head[1:].lower()
+    argument = "".join(rest).strip()
     if name and not name.isalpha():
         return None
     if (command := COMMANDS.get(name)) is None:

@@ -26,7 +26,8 @@ class Confirmation(Reader):
     async def take_key(self, event: events.Key) -> bool:
         if self._answer.done():
             return True
-        typed, draft = event.character or "", self._draft
+        typed = event.character or ""
+        draft = self._draft
         if not event.is_printable or (typed == " " and not (self._letters or draft.mid_sentence)):
             return await self.press(event.key)
         # A question that opens in the middle of "why" must not take its last letter for a yes.
@@ -42,13 +43,15 @@ class Confirmation(Reader):
         self._keep_words(event.text)
 
     async def press(self, key: str) -> bool:
-        bar, draft = self._bar, self._draft
+        bar = self._bar
+        draft = self._draft
         if key == "backspace" and draft.mid_sentence:
             draft.action_delete_left()
         elif key == "enter" and not draft.mid_sentence:
             self.answer(bar.selected)
         elif key in ("enter", "backspace", "left", "right", "tab"):
-            self._letters, draft.mid_sentence = "", False
+            self._letters = ""
+            draft.mid_sentence = False
             bar.select("n" if key in ("enter", "backspace") else bar.beside(bar.selected, 1), self._how)
         else:
             return await super().press(key)

@@ -53,7 +53,8 @@ async def skill(screen: Shell, argument: str) -> None:
 
 async def model(screen: Shell, argument: str) -> None:
     session = screen.session
-    provider, prices = screen.project.provider, screen.project.settings.prices
+    provider = screen.project.provider
+    prices = screen.project.settings.prices
     if argument:
         name = validated_setting("model", argument, "A model's id")
         try:

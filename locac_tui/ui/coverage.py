@@ -80,7 +80,9 @@ def nodes_of(coverage: Coverage) -> list[Node]:
     for why in ("skipped", "excluded", "withheld", "unreadable", "outside"):
         nodes += [Node(path, left_out=why) for path in getattr(coverage, why)]
     nodes += [Node(file.path, left_out=file.reason) for file in coverage.set_aside]
-    lines, read, imported = Counter({"": 0}), Counter[str](), Counter[str]()
+    lines = Counter({"": 0})
+    read = Counter[str]()
+    imported = Counter[str]()
     reasons = defaultdict[str, set[str]](set)
     for node in nodes:
         for folder in node.folders:
@@ -112,10 +114,13 @@ class CoverageScreen(Picker[Node]):
     def __init__(self, screen: Shell, project: Measured) -> None:
         super().__init__("")
         self.draft = ""
-        self._source, self._visit = screen.project.source, partial(visit, screen)
+        self._source = screen.project.source
+        self._visit = partial(visit, screen)
         self._clicked = ""
-        self._root, self._project = screen.project.locations.target_name, project
-        self._measure_project, self._measure_branch = screen.project.coverage, screen.session.coverage
+        self._root = screen.project.locations.target_name
+        self._project = project
+        self._measure_project = screen.project.coverage
+        self._measure_branch = screen.session.coverage
         self._marked: dict[str, Node] = {}
         self._show(project)
         is_large = len(self._tree) > _UNFOLDED_UP_TO
@@ -136,7 +141,8 @@ class CoverageScreen(Picker[Node]):
     async def matching(self, query: str) -> Sequence[Node]:
         if query:
             return [node for node in self._tree[1:] if matches_filter(query, node.path, _state(node))]
-        rows, closed = [], "\0"
+        rows = []
+        closed = "\0"
         for node in self._tree:
             if not node.path.startswith(closed):
                 rows.append(node)
@@ -272,7 +278,8 @@ class CoverageScreen(Picker[Node]):
 
     async def _open(self) -> None:
         """At its first line that no model has read."""
-        path, self._clicked = self._clicked or (self.current.path if self.current else ""), ""
+        path = self._clicked or (self.current.path if self.current else "")
+        self._clicked = ""
         if Node(path).is_folder:
             raise LocacError("Choose a file to open. → unfolds a folder.")
         marks = await self._source.marks(await self._source.read(path))

@@ -24,9 +24,11 @@ class DiffScreen(Picker[FileDiff]):
     beside = letter_keys = True
 
     def __init__(self, title: str, diffs: Sequence[FileDiff], warning: str = "") -> None:
-        added, removed = sum(each.diff.added for each in diffs), sum(each.diff.removed for each in diffs)
+        added = sum(each.diff.added for each in diffs)
+        removed = sum(each.diff.removed for each in diffs)
         super().__init__(f"{title}: {plural(len(diffs), 'file')}, +{added:,} -{removed:,}")
-        self._diffs, self._warning = diffs, warning
+        self._diffs = diffs
+        self._warning = warning
 
     async def matching(self, query: str) -> Sequence[FileDiff]:
         return [each for each in self._diffs if matches_filter(query, each.path)]
@@ -67,15 +69,18 @@ def diff_lines(file: FileDiff) -> list[Line]:
     old = new = 0
     for row in body:
         if hunk := _HUNK.match(row):
-            old, new = int(hunk[1]), int(hunk[2])
+            old = int(hunk[1])
+            new = int(hunk[2])
             lines.append([(row, "$text-primary")])
         elif (mark := row[:1]) in _MARKS:
-            was, now = (next(old_code) if mark != "+" else []), (next(new_code) if mark != "-" else [])
+            was = next(old_code) if mark != "+" else []
+            now = next(new_code) if mark != "-" else []
             number, code = (old, was) if mark == "-" else (new, now)
             colour, tint = _MARKS[mark]
             gutter = [(f"{number:>4} ", "dim"), (f"{mark} ", f"bold {colour}{tint}")]
             lines.append([*gutter, *((text, f"{style}{tint}".strip()) for text, style in code)])
-            old, new = old + (mark != "+"), new + (mark != "-")
+            old = old + (mark != "+")
+            new = new + (mark != "-")
         else:
             lines.append([(row, "dim" if mark == "\\" else WARNING)])
     return lines

@@ -48,7 +48,8 @@ class PromptPicker(Picker[PastPrompt]):
 
     def __init__(self, session: Session, typed: Sequence[str]) -> None:
         super().__init__("Earlier prompts")
-        self._session, self._typed = session, typed
+        self._session = session
+        self._typed = typed
         self._recent: list[Hit] | None = None
 
     async def matching(self, query: str) -> Sequence[PastPrompt]:

@@ -69,7 +69,8 @@ async def edited(app: App[int], text: str) -> str:
 
 
 async def _run(app: App[int], command: list[str]) -> int:
-    status, problem = 0, ""
+    status = 0
+    problem = ""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
     try:
         # A run goes on meanwhile, so painting is held back. The editor starts outside the target, whose

@@ -46,7 +46,8 @@ _USAGE = "Usage: /export [all] [confirmed] [prompts] md|html|sarif|jsonl|patch [
 
 
 async def export(screen: Shell, argument: str) -> None:
-    session, project = screen.session, screen.project
+    session = screen.session
+    project = screen.project
     words, name = _parse(argument)
     if not session.saved and not await project.sessions(1, folded_too=True):
         raise LocacError("There is nothing to export yet. Send a prompt first.")

@@ -44,7 +44,8 @@ class FindingEditor(Dialog[str]):
 
     def __init__(self, title: str, form: FindingForm, save: Callable[[FindingForm], Awaitable[str]]) -> None:
         super().__init__(title, [Key("ctrl+s", "save"), Key("tab", "next field"), Key("escape", "cancel")])
-        values, self._save = msgspec.structs.asdict(form), save
+        values = msgspec.structs.asdict(form)
+        self._save = save
         self._fields = {name: Field(values[name], hint, self.take_key) for name, (_, hint) in _FIELDS.items()}
         self._areas = {name: _Area(values[name], self.take_key) for name in _AREAS}
         self._problem = Static(Content(), id="problem")
@@ -99,7 +100,9 @@ class ReasonQuestion(Dialog[bool]):
         hint: str = "what settles it",
     ) -> None:
         super().__init__(title, [Key("ctrl+s", deed), Key("escape", "cancel")])
-        self._subjects, self._give, self._deed = subjects, give, deed
+        self._subjects = subjects
+        self._give = give
+        self._deed = deed
         self._field = Field(placeholder=hint, hook=self.take_key)
         self._problem = Static(Content(), id="problem")
 

@@ -16,7 +16,8 @@ async def diff(screen: Shell, argument: str) -> None:
         if argument:
             diffs, gaps = await screen.session.diffs_since(argument)
         else:
-            diffs, gaps = await changes.diffs(), await changes.gaps()
+            diffs = await changes.diffs()
+            gaps = await changes.gaps()
     title = (
         f"What changed since {one_line(argument, 40)}" if argument else "What this line of sessions changed"
     )

@@ -49,7 +49,8 @@ class PatientModal(ModalScreen[None]):
         if self._early is not None:
             if self.focused is None:
                 self.focus_next()
-            early, self._early = self._early, None
+            early = self._early
+            self._early = None
             for event in early:
                 self._forward_event(event)
 

@@ -40,7 +40,8 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
             from locac_tui.demo.tour import Tour, demo_project
 
             project = await stack.enter_async_context(demo_project(invocation.load_settings()))
-            session, tour = await project.open_session(await project.latest(), "ask"), Tour()
+            session = await project.open_session(await project.latest(), "ask")
+            tour = Tour()
         else:
             project = await stack.enter_async_context(aclosing(await require_project(invocation, tell_twice)))
             session = await start(
@@ -52,7 +53,8 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         app = LocacApp(project, session, invocation.prompt, notices, tour)
         app.main.opens_with_change = change
         if scan_options:
-            app.main.scan_options, app.main.opens_with_scan = scan_options, True
+            app.main.scan_options = scan_options
+            app.main.opens_with_scan = True
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, 130)
         code = await app.run_async() or 0
         if scan := app.main.running_scan:

@@ -75,7 +75,8 @@ class Menu(RowList):
         mention = _MENTION.search(before) if "@" in before else None
         typed = before if is_all and re.fullmatch(r"/\w*", before) else mention[0] if mention else ""
         if typed != self.word:
-            self.word, self._dismissed = typed, ""
+            self.word = typed
+            self._dismissed = ""
             self._fill()
 
     def dismiss(self) -> None:
@@ -143,7 +144,8 @@ class Prompt(TextArea):
         super().__init__(compact=True, highlight_cursor_line=False, soft_wrap=True, id="prompt")
         self.cursor_blink = False  # a blinking cursor would keep the idle app awake
         self.match_cursor_bracket = False
-        self._menu, self._past = menu, past
+        self._menu = menu
+        self._past = past
         self._typed: list[str] = []  # in this run of the app, newest first
         self._browsing: list[str] = []  # the draft, then the history; empty unless Up was pressed
         self._place = 0
@@ -151,7 +153,8 @@ class Prompt(TextArea):
         self.mid_sentence = False  # the last key was part of a text that is not yet sent
         # A docked question sees each key and paste first, and returns whether it used it.
         self.question: Callable[[events.Key | events.Paste], bool] | None = None
-        self._hint, self._usual_hint = "", _IDLE
+        self._hint = ""
+        self._usual_hint = _IDLE
         self._can_take_back = False
         self._show_hint()
 
@@ -182,7 +185,8 @@ class Prompt(TextArea):
     def put(self, text: str) -> None:
         """Replace the text. A draft goes to the history, so Up brings it back."""
         self._remember(self.text)
-        self._browsing, self.mid_sentence = [], False
+        self._browsing = []
+        self.mid_sentence = False
         self._set(text)
 
     def add(self, text: str) -> None:
@@ -193,7 +197,8 @@ class Prompt(TextArea):
 
     def accept_choice(self, *, run: bool) -> None:
         """Put the menu's choice into the text. With `run`, a command that needs no argument is sent."""
-        choice, (row, column) = self._menu.choice, self.cursor_location
+        choice = self._menu.choice
+        (row, column) = self.cursor_location
         self.replace(
             choice.text, (row, column - len(self._menu.word)), (row, column), maintain_selection_offset=False
         )
@@ -208,7 +213,8 @@ class Prompt(TextArea):
             self.question(event)
         if not self._has_room_for(event.text):
             event.prevent_default()
-        event.text, self.mid_sentence = _pasted(event.text), True
+        event.text = _pasted(event.text)
+        self.mid_sentence = True
         event.stop()
 
     def _has_room_for(self, text: str) -> bool:
@@ -305,7 +311,8 @@ class Prompt(TextArea):
             history = dict.fromkeys(self._typed)
             with suppress(LocacError):
                 history |= dict.fromkeys(map(as_prompt, await self._past()))
-            self._browsing, self._place = [self.text, *history], 0
+            self._browsing = [self.text, *history]
+            self._place = 0
         if 0 <= self._place + step < len(self._browsing):
             self._browsing[self._place] = self.text
             self._place += step

@@ -34,7 +34,8 @@ def plain_retry(screen: Shell, boundary: int) -> Retry:
 
 async def retry_step(screen: Shell, seq: int, attempts: int = 1) -> bool:
     """Branch just before the step that holds this entry. No preview was seen, so it says what is left behind."""
-    old, step = screen.session, await screen.session.step_at(seq)
+    old = screen.session
+    step = await screen.session.step_at(seq)
     left = _left_behind(await old.fork_preview(step.first - 1))
     if not await branch(screen, Retry.of(step, replace(plain_retry(screen, 0), attempts=attempts))):
         return False
@@ -54,7 +55,9 @@ def _left_behind(cut: ForkPreview) -> str:
 
 async def branch(screen: Shell, retry: Retry) -> bool:
     """Fork, and wait for Enter or a hint. Nothing is created until the last question is answered."""
-    old, project, step = screen.session, screen.project, retry.step
+    old = screen.session
+    project = screen.project
+    step = retry.step
     restores: bool | None = False
     if offer := await old.files.offer_before_fork(retry.boundary):
         if (restores := await _ask_about_files(screen, offer)) is None:

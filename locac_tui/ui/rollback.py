@@ -38,7 +38,8 @@ async def rollback(screen: Shell, argument: str) -> None:
             point: RollbackPoint | None = find_point(points, argument)
         else:
             picker = RollbackPicker(session, points, now)
-            point, only = await picker.ask(screen.app), picker.only
+            point = await picker.ask(screen.app)
+            only = picker.only
         if point is None:
             return
         preview = await session.files.preview(point, now, only)
@@ -62,7 +63,9 @@ class RollbackPicker(Picker[RollbackPoint]):
 
     def __init__(self, session: Session, points: list[RollbackPoint], now: Snapshot) -> None:
         super().__init__("Rollback: take the files back to how they were")
-        self._session, self._points, self._now = session, points, now
+        self._session = session
+        self._points = points
+        self._now = now
         self._unfolded: set[int] = set()
         self.only: list[str] | None = None
 
@@ -133,7 +136,10 @@ class FilePicker(Picker[FileChange]):
         self, session: Session, point: RollbackPoint, now: Snapshot, preview: RollbackPreview
     ) -> None:
         super().__init__(f"Choose the files to take back to before “{point.label}”")
-        self._session, self._point_id, self._now, self._whole = session, point.id, now, preview
+        self._session = session
+        self._point_id = point.id
+        self._now = now
+        self._whole = preview
         self.paths: list[str] = []
 
     async def matching(self, query: str) -> Sequence[FileChange]:

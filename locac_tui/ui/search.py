@@ -46,7 +46,8 @@ class SearchPicker(Picker[Hit]):
 
     def __init__(self, project: Project, session: Session, query: str) -> None:
         super().__init__("Search")
-        self._session, self._first_query = session, " ".join(query.split())[:MAX_CHARS]
+        self._session = session
+        self._first_query = " ".join(query.split())[:MAX_CHARS]
         self._project = project
         self._terms: list[str] = []
 

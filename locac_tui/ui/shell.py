@@ -38,7 +38,8 @@ if TYPE_CHECKING:
 
 Job = Callable[[], Awaitable[None]]
 
-_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+_SAVE_TITLE = "\x1b[22;2t"
+_RESTORE_TITLE = "\x1b[23;2t"
 
 
 def how_to_go_on(scan: "Scan | None") -> str:
@@ -72,10 +73,13 @@ class Shell(Screen[None]):
 
     def __init__(self, project: Project, session: Session, tour: "Tour | None") -> None:
         super().__init__()
-        self.project, self.session = project, session
+        self.project = project
+        self.session = session
         self.forked_from = ""  # the session that the one on screen was just forked from
-        self.transcript, self.panel = Transcript(), Panel(project, session)
-        self.info_bar, self._activity = InfoBar(project, session), ActivityBar(project, session)
+        self.transcript = Transcript()
+        self.panel = Panel(project, session)
+        self.info_bar = InfoBar(project, session)
+        self._activity = ActivityBar(project, session)
         self._title_bar = TitleBar(project, session)
         self._sheets = (self._title_bar, self.panel, self._activity, self.info_bar)
         self.menu = Menu(project.paths)
@@ -126,8 +130,11 @@ class Shell(Screen[None]):
             self._mode = self.session.permissions.mode
         elif not (session.info.profile.folded or session.busy):
             session.permissions.mode = self._mode
-        self.session, self.forked_from, self._activity.progress = session, "", ""
-        self.pending, self._title_bar.names = None, []
+        self.session = session
+        self.forked_from = ""
+        self._activity.progress = ""
+        self.pending = None
+        self._title_bar.names = []
         self._unsubscribe = session.subscribe(self._show_update)
         session.permissions.approver = partial(self._approve, session)
         for sheet in self._sheets:
@@ -162,7 +169,9 @@ class Shell(Screen[None]):
         return [each for each in sessions if each is not own and not (own and each.info.profile.folded)]
 
     def began_scan(self, scan: "Scan") -> None:
-        self.scan, self.pending, self._scan_at_work = scan, None, scan.session.info.id
+        self.scan = scan
+        self.pending = None
+        self._scan_at_work = scan.session.info.id
         self._scan_warnings.clear()
 
     def show_scan_progress(self, text: str) -> None:
@@ -211,7 +220,8 @@ class Shell(Screen[None]):
 
         unsaved = self.project.unsaved
         if self.must_ask_to_quit:
-            self.asks_to_quit, self.prompt.mid_sentence = True, False
+            self.asks_to_quit = True
+            self.prompt.mid_sentence = False
             question = "Quit, with work not saved?" if unsaved else "Quit, and stop what is running?"
             text = await self._running_lines(self.project.running)
             if unsaved or not self.running_scan:
@@ -250,7 +260,8 @@ class Shell(Screen[None]):
 
     async def take_up_retry(self) -> None:
         """A fork that has not run yet waits as it did when it was made, for one attempt."""
-        session, info = self.session, self.session.info
+        session = self.session
+        info = self.session.info
         if not info.parent or session.last_run or session.read_only or session.busy:
             return
         if info.profile.delegated:
@@ -311,7 +322,9 @@ class Shell(Screen[None]):
     async def start(self, text: str) -> None:
         """Send a prompt, or with none go on, in as many attempts as are pending."""
         await self.require_credential()
-        attempts, self.pending, self.forked_from = self.pending.attempts if self.pending else 1, None, ""
+        attempts = self.pending.attempts if self.pending else 1
+        self.pending = None
+        self.forked_from = ""
         if attempts > 1:
             await self.project.attempt(self.session, attempts, text)
             self.say(
@@ -494,7 +507,8 @@ class Shell(Screen[None]):
             self.set_timer(0.03, self._sync)
 
     def _sync(self) -> None:
-        self._syncing, scan = False, self.running_scan
+        self._syncing = False
+        scan = self.running_scan
         self._activity.is_scan = scan is not None and scan.session is self.session
         self.info_bar.scan_spend = scan.spend if scan and scan.session is self.session else None
         self.info_bar.has_scan = scan is not None and scan.session is not self.session

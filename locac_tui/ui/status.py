@@ -52,7 +52,8 @@ class SessionSheet(Sheet):
 
     def __init__(self, project: Project, session: Session) -> None:
         super().__init__()
-        self.project, self.session = project, session
+        self.project = project
+        self.session = session
         self._drawn: Sequence[Line] = ()
 
     def sync(self) -> None:
@@ -78,10 +79,8 @@ class TitleBar(SessionSheet):
             word(self.project.locations.target_name, "bold", 24),
             ("   ", ""),
         ]
-        root, branch = (
-            [word(name) for name in self.names[:1]],
-            [word(name, ACCENT) for name in self.names[1:]],
-        )
+        root = [word(name) for name in self.names[:1]]
+        branch = [word(name, ACCENT) for name in self.names[1:]]
         if branch and width - width_of([*left, *right]) - 2 < _BOTH_NAMES:
             right = joined(counts)
         room = max(width - width_of([*left, *right]) - 2, 8)
@@ -105,7 +104,8 @@ class ActivityBar(SessionSheet):
     def sync(self) -> None:
         self._look_for_gaps()
         if self.session.busy and self._clock is None:
-            self._began, self._clock = time.monotonic(), self.set_interval(1, self.sync)
+            self._began = time.monotonic()
+            self._clock = self.set_interval(1, self.sync)
         elif not self.session.busy and self._clock is not None:
             self._clock.stop()
             self._clock = None
@@ -193,14 +193,16 @@ class InfoBar(SessionSheet):
     scan_spend: Mapping[str, Usage] | None = None  # while the session runs a scan
 
     def lines(self, width: int) -> Sequence[Line]:
-        parts, hint = self._parts(), [("F1", "bold"), (" help", "dim")]
+        parts = self._parts()
+        hint = [("F1", "bold"), (" help", "dim")]
         while len(parts) > 1 and width_of(joined(line for _, line in parts)) > width - 8:
             parts.remove(min(parts, key=lambda part: part[0]))
         return [spread(joined(line for _, line in parts), hint, width)]
 
     def _parts(self) -> list[tuple[int, Line]]:
         """Return the parts, each with its priority on a narrow screen."""
-        session, meter = self.session, self.session.meter
+        session = self.session
+        meter = self.session.meter
         model = session.info.model
         mode = session.permissions.in_force
         spend = self.scan_spend or session.spend
@@ -278,7 +280,8 @@ class Panel(SessionSheet):
     async def _look(self) -> None:
         try:
             while True:
-                session, length = self.session, self.session.length
+                session = self.session
+                length = self.session.length
                 self._flaws = await session.flaws()
                 self._flaws_of = session
                 self._show()
@@ -310,7 +313,8 @@ class Panel(SessionSheet):
         self.post_message(self.Clicked())
 
     def lines(self, width: int) -> Sequence[Line]:
-        state, height = self.session.state, self.size.height or self.app.size.height
+        state = self.session.state
+        height = self.size.height or self.app.size.height
         flaws = self._flaws
         steps = plan_rows(state.plan)
         plan_room = min(len(steps), max(height - 4 - 2 * len(flaws), height // 3))

@@ -36,12 +36,16 @@ def _headers() -> dict[str, str]:
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token, self._headers = app, token, _headers()
-        self._ticket, self._ticket_ends = "", 0.0
+        self._app = app
+        self._token = token
+        self._headers = _headers()
+        self._ticket = ""
+        self._ticket_ends = 0.0
 
     def new_ticket(self) -> str:
         """Stands for the token once. It is for a browser's command line, which other users can read."""
-        self._ticket, self._ticket_ends = secrets.token_urlsafe(24), time.monotonic() + TICKET_SECONDS
+        self._ticket = secrets.token_urlsafe(24)
+        self._ticket_ends = time.monotonic() + TICKET_SECONDS
         return self._ticket
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -54,7 +58,8 @@ class Guard:
             await self._answerer(scope)(scope, receive, send_with_headers)
 
     def _answerer(self, scope: Scope) -> ASGIApp:
-        hosts, given = Headers(scope=scope).getlist("host"), scope["path"][1:].partition("/")[0]
+        hosts = Headers(scope=scope).getlist("host")
+        given = scope["path"][1:].partition("/")[0]
         if len(hosts) != 1 or not _LOOPBACK.fullmatch(hosts[0]):
             return PlainTextResponse("The viewer answers only at 127.0.0.1 or localhost.", 403)
         if scope["method"] not in ("GET", "HEAD"):

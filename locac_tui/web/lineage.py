@@ -34,10 +34,13 @@ class Lane(NamedTuple):
 
 def lanes_of(overviews: Sequence[Overview]) -> list[Lane]:
     """The most recently active family comes first. Later forks lie above earlier ones, so no lines cross."""
-    forks, helpers = defaultdict[str, list[Overview]](list), defaultdict[str, list[Overview]](list)
-    roots, owner = [], dict[str, str]()
+    forks = defaultdict[str, list[Overview]](list)
+    helpers = defaultdict[str, list[Overview]](list)
+    roots = []
+    owner = dict[str, str]()
     for branch in as_tree(overviews):
-        session, parent = branch.overview.session, branch.overview.session.parent or ""
+        session = branch.overview.session
+        parent = branch.overview.session.parent or ""
         if not branch.depth:
             roots.append(branch.overview)
         elif not session.profile.delegated:

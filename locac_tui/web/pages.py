@@ -62,7 +62,8 @@ class _BadAddress(LocacError):
 
 class Pages:
     def __init__(self, observer: Observer, token: str, command: Callable[[str], str]) -> None:
-        self._observer, self._base = observer, f"/{token}"
+        self._observer = observer
+        self._base = f"/{token}"
         self._listed: Listing | None = None
         self._templates = templates(PackageLoader("locac_tui.web"))
         self._templates.filters |= {
@@ -113,7 +114,8 @@ class Pages:
         return self._observer.project
 
     async def overview(self, request: Request) -> Context:
-        report, listing = await self._observer.report(), await self._listing()
+        report = await self._observer.report()
+        listing = await self._listing()
         running = await self._project.overviews(only=await self._observer.running())
         return {
             "report": report,
@@ -169,10 +171,8 @@ class Pages:
         span = transcript.span_around(min(at, session.length - 1))
         if asked == "end":
             span = transcript.latest_span(session.length)
-        passage, whole = (
-            await self._observer.passage(session, span.start, span.stop),
-            "whole" in request.query_params,
-        )
+        passage = await self._observer.passage(session, span.start, span.stop)
+        whole = "whole" in request.query_params
         return {
             "session": session,
             "name": await name_of(self._project, session),
@@ -199,7 +199,8 @@ class Pages:
         if len(ids := request.query_params.getlist("with")) != 2:
             raise _BadAddress("A comparison takes two branches. Tick two under Sessions.")
         mine, theirs = [await self._project.resolve(each) for each in ids]
-        comparison, diffs = await (await self._project.view(mine)).compare(theirs), {}
+        comparison = await (await self._project.view(mine)).compare(theirs)
+        diffs = {}
         for change in (comparison.files or ())[:_DIFFS]:
             try:
                 diffs[change.path] = await self._observer.diff(*comparison.snapshots, change.path)
@@ -215,7 +216,8 @@ class Pages:
         }
 
     async def coverage(self, request: Request) -> Context:
-        coverage, folder = await self._observer.coverage(), request.query_params.get("in", "").strip("/")
+        coverage = await self._observer.coverage()
+        folder = request.query_params.get("in", "").strip("/")
         folder += "/" if folder else ""
         areas = treemap.areas_in(folder, coverage.files)
         if folder and not areas:
@@ -237,8 +239,10 @@ class Pages:
     async def source(self, request: Request) -> Context:
         if not (path := request.query_params.get("path")):
             raise _BadAddress("This address names no file. Pick one under Coverage.")
-        file, line = await self._observer.source(path), _number(request, "line")
-        marks, listing = await self._project.source.marks(file), await self._listing()
+        file = await self._observer.source(path)
+        line = _number(request, "line")
+        marks = await self._project.source.marks(file)
+        listing = await self._listing()
         page = page_of(file.lines, _number(request, "page") or (line - 1) // LINES + 1, LINES)
         lines = await asyncio.to_thread(masked_lines, file.path, page.items)
         pinned = defaultdict[int, list[Flaw]](list)
@@ -258,7 +262,8 @@ class Pages:
         }
 
     async def search(self, request: Request) -> Context:
-        query, field = _query(request), _choice(request, "field", FIELDS)
+        query = _query(request)
+        field = _choice(request, "field", FIELDS)
         found = await self._observer.search(query, field)
         names = names_of(await self._project.overviews(only={hit.session for hit in found.hits}))
         return {"query": query, "field": field, "found": found, "names": names}
@@ -296,13 +301,12 @@ class Pages:
                 self._observer.follow_settings()
                 return await respond(request)
             except LocacError as error:
-                status, message = 400 if isinstance(error, _BadAddress) else 404, str(error)
+                status = 400 if isinstance(error, _BadAddress) else 404
+                message = str(error)
             except Exception as error:
                 details = f" The details are in {path}." if (path := log_crash(error)) else ""
-                status, message = (
-                    500,
-                    f"A fault in locac stopped this page ({type(error).__name__}).{details}",
-                )
+                status = 500
+                message = f"A fault in locac stopped this page ({type(error).__name__}).{details}"
             return self._render(request, "problem", status, version="", at_work=0, message=message)
 
         return answer

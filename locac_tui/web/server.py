@@ -43,7 +43,8 @@ async def _serve(invocation: Invocation, show: Teller, say: Teller) -> None:
     upgrade = invocation.command_line("sessions")
     async with aclosing(await Observer.open(locations, invocation.load_settings, upgrade)) as observer:
         with _listener(invocation.port) as listener:
-            token, origin = secrets.token_urlsafe(24), "http://{}:{}".format(*listener.getsockname())
+            token = secrets.token_urlsafe(24)
+            origin = "http://{}:{}".format(*listener.getsockname())
             guard = Guard(Pages(observer, token, _command_from_anywhere(invocation, locations)).app, token)
             config = uvicorn.Config(
                 guard,

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from locac_tui.core.coverage import FileCoverage
 
-WIDTH, HEIGHT = 1000.0, 440.0
+WIDTH = 1000.0
+HEIGHT = 440.0
 _HEADING = 22.0  # the room for a folder's name
 _OPENED = 110.0  # a folder shows what it holds if it is this wide and two thirds as high
 _ROOM_FOR_A_TILE = 1_000.0  # on average; the smallest files of a crowded folder share one
@@ -81,11 +82,14 @@ def _squarified(sizes: Sequence[int], box: Box) -> Iterator[Box]:
     scale = width * height / (sum(sizes) or 1)
     left = [size * scale for size in sizes]
     while left:
-        side, count = min(width, height), 1
+        side = min(width, height)
+        count = 1
         while count < len(left) and _worst_ratio(left[: count + 1], side) <= _worst_ratio(left[:count], side):
             count += 1
-        strip, left = left[:count], left[count:]
-        thickness, along = sum(strip) / side, 0.0
+        strip = left[:count]
+        left = left[count:]
+        thickness = sum(strip) / side
+        along = 0.0
         for area in strip:
             length = area / thickness
             yield (
@@ -95,9 +99,11 @@ def _squarified(sizes: Sequence[int], box: Box) -> Iterator[Box]:
             )
             along += length
         if width >= height:
-            x, width = x + thickness, width - thickness
+            x = x + thickness
+            width = width - thickness
         else:
-            y, height = y + thickness, height - thickness
+            y = y + thickness
+            height = height - thickness
 
 
 def _worst_ratio(strip: Sequence[float], side: float) -> float:

@@ -19,7 +19,8 @@ class Changes:
     """They come from the session's snapshots, so it does not matter whose files are on disk."""
 
     def __init__(self, workspace: Workspace, history: History) -> None:
-        self._workspace, self._history = workspace, history
+        self._workspace = workspace
+        self._history = history
 
     async def diffs(self) -> list[FileDiff]:
         """Raise with the reason if there are none."""
@@ -27,7 +28,9 @@ class Changes:
 
     async def patch(self) -> str:
         """Paths start at the root of the repository that holds the target, as `git apply` needs."""
-        outcomes, gaps, workspace = await self._known(), await self.gaps(), self._workspace
+        outcomes = await self._known()
+        gaps = await self.gaps()
+        workspace = self._workspace
 
         def write() -> str:
             prefix = unescape_name(repository_prefix(workspace.locations.target))
@@ -53,7 +56,8 @@ class Changes:
         return f"Left out: {'; '.join(gaps)}." if gaps else ""
 
     async def _outcomes(self) -> dict[str, Outcome]:
-        made, events = await self._history.facts(Change), await self._history.snapshots()
+        made = await self._history.facts(Change)
+        events = await self._history.snapshots()
         return await asyncio.to_thread(self._workspace.snapshots.outcomes, made, events) if made else {}
 
     async def _known(self) -> dict[str, Outcome]:

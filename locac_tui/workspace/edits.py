@@ -197,7 +197,8 @@ def _find_only_match(text: str, old: str, path: str) -> int:
         starts.append(start)
     if len(starts) == 1:
         return starts[0]
-    lines, line = [], 1
+    lines = []
+    line = 1
     for previous, start in zip([0, *starts], starts, strict=False):
         line += text.count("\n", previous, start)
         lines.append(str(line))

@@ -30,7 +30,8 @@ async def scratch_copy(
     def make() -> StandIn:
         remove_tree(folder)  # a killed locac may have left a copy
         make_private(folder)
-        target, copy = workspace.target, Path(tempfile.mkdtemp(dir=folder))
+        target = workspace.target
+        copy = Path(tempfile.mkdtemp(dir=folder))
         covered = workspace.sandbox.covered(*unseen_paths(target))
         hidden = {os.fsencode(path) for path in covered}
         workspace.snapshots.copy(now.id, copy, hidden, check, old_id, taken_back)

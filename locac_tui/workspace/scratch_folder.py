@@ -46,7 +46,9 @@ class ScratchFolder:
 
 def _copy(source: Path, copy: Path) -> bool:
     """Return whether the copy is whole. It goes by descriptors, since a command may be changing the source."""
-    room, entries, failures = MAX_COPIED_BYTES, 0, list[BaseException]()
+    room = MAX_COPIED_BYTES
+    entries = 0
+    failures = list[BaseException]()
     try:
         for above, folders, files, descriptor in os.fwalk(source, onerror=failures.append):
             for name in sorted([*folders, *files]):

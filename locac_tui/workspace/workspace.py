@@ -53,7 +53,8 @@ class Workspace:
     def target(self) -> "Target":
         from locac_tui.target.target import Target
 
-        places, settings = self.locations, self.settings
+        places = self.locations
+        settings = self.settings
         target = Target(
             places.target,
             skip=settings.skip,
@@ -140,7 +141,8 @@ class Workspace:
 
     def keep_export(self, path: Path) -> str:
         """Record a file that was just exported, if it is in the target. Returns a warning if that failed."""
-        place, target = absolute(path.parent) / path.name, self.locations.target
+        place = absolute(path.parent) / path.name
+        target = self.locations.target
         try:
             if place.is_relative_to(target):
                 self.snapshots.keep_report(os.fsencode(place.relative_to(target)))
@@ -171,14 +173,17 @@ class Workspace:
 
     async def snapshot(self, report: Callable[[str], None], stopper: Stopper | None = None) -> Snapshot:
         """Take one off the event loop. `report` hears of slow progress, and then "" at the end."""
-        loop, due, shown = asyncio.get_running_loop(), time.monotonic() + _QUIET_SECONDS, False
+        loop = asyncio.get_running_loop()
+        due = time.monotonic() + _QUIET_SECONDS
+        shown = False
 
         def progress(files: int) -> None:
             nonlocal due, shown
             if stopper is not None:
                 stopper.check()
             if time.monotonic() >= due:
-                due, shown = time.monotonic() + _QUIET_SECONDS, True
+                due = time.monotonic() + _QUIET_SECONDS
+                shown = True
                 loop.call_soon_threadsafe(report, f"taking a snapshot: {files:,} files")
 
         try:

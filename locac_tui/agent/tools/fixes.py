@@ -86,7 +86,8 @@ async def verify_fix(
         new_files = [change.path for change in fix.taken_back if change.kind == "added"]
         found = conclude(without, fixed, await asyncio.to_thread(files.new_names, fix, now), new_files)
         if not found.tested:
-            said, facts = f"Not tested: the command {found.summary}. {found.meaning}", list[Fact]()
+            said = f"Not tested: the command {found.summary}. {found.meaning}"
+            facts = list[Fact]()
             flaw = await visible_flaw(context, case.finding, ())
             if found.fails_now and flaw and flaw.status == "fixed" and not flaw.judged_by_a_person:
                 why = f"A test of its fix fails: {one_line(command)}"

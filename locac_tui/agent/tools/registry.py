@@ -125,7 +125,8 @@ async def answer(context: ToolContext) -> ResultEntry:
 
 
 async def _run(context: ToolContext) -> Output:
-    call, profile = context.call, context.journal.info.profile
+    call = context.call
+    profile = context.journal.info.profile
     require_well_formed(call)
     if call.name not in (offered := profile.tools or TOOLS):
         raise LocacError(

@@ -40,7 +40,8 @@ def _text(node: "Node | None") -> str:
 
 def _dotted(node: "Node | None") -> str:
     """`a::B<T>::c` as `a.B.c`."""
-    name, count = _text(node), 1
+    name = _text(node)
+    count = 1
     while count:
         name, count = _TYPE_ARGUMENTS.subn("", name)
     return re.sub(r" ?(?:::|\\) ?", ".", name).lstrip(".")
@@ -64,7 +65,8 @@ def _assigned(name_field: str, value_field: str) -> _Rule:
     """A function, class or object of functions that takes its name from what it is assigned to."""
 
     def rule(node: "Node") -> _Found:
-        name, value = node.child_by_field_name(name_field), node.child_by_field_name(value_field)
+        name = node.child_by_field_name(name_field)
+        value = node.child_by_field_name(value_field)
         if not (name and value) or name.type.endswith("_pattern"):
             return None
         if value.type in _FUNCTIONS or (value.type == "call_expression" and _wraps_function(value)):
@@ -82,7 +84,8 @@ def _assigned(name_field: str, value_field: str) -> _Rule:
 
 def _wraps_function(call: "Node") -> bool:
     """As in `handler = wrap(async () => {…})`, but not `names = users.map(user => …)`."""
-    callee, arguments = call.child_by_field_name("function"), call.child_by_field_name("arguments")
+    callee = call.child_by_field_name("function")
+    arguments = call.child_by_field_name("arguments")
     given = arguments.named_children if arguments else []
     return bool(callee and callee.type == "identifier" and given and given[0].type in _FUNCTIONS)
 

@@ -50,9 +50,11 @@ class Outline(Struct, frozen=True):
                 by_depth[each.depth].append(each)
             if (not each.depth and each.first < line) or len(by_depth[0]) > 1:
                 break
-        found, depth = None, 0
+        found = None
+        depth = 0
         while len(by_depth[depth]) == 1:
-            found, depth = by_depth[depth][0], depth + 1
+            found = by_depth[depth][0]
+            depth = depth + 1
         return found
 
     def named(self, symbol: str) -> list[Definition]:
@@ -105,7 +107,8 @@ async def outlines_of(
     sources: Iterable[tuple[str, str]], *, timeout_s: float | None = None, bare: bool = False
 ) -> list[Outline]:
     """An outline for each path and text, in order. Those that are not done in `timeout_s` say so."""
-    waiting, done = deque(sources), list[Outline]()
+    waiting = deque(sources)
+    done = list[Outline]()
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(timeout_s), contextlib.AsyncExitStack() as stack:
             parser = _Parser(stack)

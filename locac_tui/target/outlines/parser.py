@@ -123,7 +123,8 @@ def _definitions(grammar: Grammar, root: "Node") -> list[_Row]:
             rows.append(outer)
         if kind in grammar.closed and not node.has_error:
             continue
-        inner, lead = [], (first or node.start_point[0] + 1) if kind in grammar.wrappers else 0
+        inner = []
+        lead = (first or node.start_point[0] + 1) if kind in grammar.wrappers else 0
         start = lead
         for child in node.named_children:
             if child.type in grammar.decorators:
@@ -138,7 +139,8 @@ def _definitions(grammar: Grammar, root: "Node") -> list[_Row]:
 
 def _row(node: "Node", name: str, kind: str, first: int, outer: _Row | None) -> _Row:
     row, column = node.end_point
-    first, last = first or node.start_point[0] + 1, row + (column > 0)
+    first = first or node.start_point[0] + 1
+    last = row + (column > 0)
     if outer:
         name = f"{outer[0]}.{name}"
         kind = "method" if kind == "function" and outer[1] in _HAVE_METHODS else kind

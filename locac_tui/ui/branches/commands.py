@@ -42,7 +42,8 @@ async def resume(screen: Shell, argument: str) -> None:
 
 
 async def compare(screen: Shell, argument: str) -> None:
-    project, live = screen.project, screen.session.info
+    project = screen.project
+    live = screen.session.info
     if argument:
         branches = [live, await project.resolve(argument)]
     elif not (branches := await _natural_rivals(screen)):
@@ -55,7 +56,8 @@ async def compare(screen: Shell, argument: str) -> None:
 
 async def _natural_rivals(screen: Shell) -> list[SessionInfo]:
     """The original and all attempts at the live session's step, or else the session and its parent."""
-    project, live = screen.project, screen.session.info
+    project = screen.project
+    live = screen.session.info
     if not live.parent:
         return []
     parent = await project.resolve(live.parent)

@@ -109,14 +109,17 @@ class CompareScreen(Picker[CompareItem]):
     """Returns an item if the auditor wants to switch to `branch`."""
 
     letter_keys = True
-    beside, beside_from = True, 170
+    beside = True
+    beside_from = 170
 
     def __init__(self, project: Project, live: Session, lineup: Lineup) -> None:
         parted = lineup.parted
         since = "they share no step" if parted == START else f"they parted after step {parted}"
         what = f"the original and {lineup.attempts} attempts" if lineup.attempts else "two branches"
         super().__init__(f"Compare {what}: {since}")
-        self._project, self._live, self._lineup = project, live, lineup
+        self._project = project
+        self._live = live
+        self._lineup = lineup
         ids = [column.side.session.id for column in lineup.columns]
         self._live_at = ids.index(live.info.id) if live.info.id in ids else None
         self._preferred: int | None = None  # the branch whose findings to show and to adopt
@@ -145,7 +148,8 @@ class CompareScreen(Picker[CompareItem]):
         """With `follow`, the cursor stays on its finding, and otherwise in its place."""
         self._is_stale = False
         branches = [column.side.session for column in self._lineup.columns]
-        self._lineup, was = await Lineup.of(self._project, self._live, branches), self.current
+        self._lineup = await Lineup.of(self._project, self._live, branches)
+        was = self.current
         known = (
             {case.finding.fingerprint for case in was.cases if case} if isinstance(was, Compared) else set()
         )
@@ -250,7 +254,8 @@ class CompareScreen(Picker[CompareItem]):
         return ListRow(left, right)
 
     def _notes(self, flaw: Compared) -> list[str]:
-        lineup, notes = self._lineup, list[str]()
+        lineup = self._lineup
+        notes = list[str]()
         having = [(column, case) for column, case in zip(lineup.columns, flaw.cases, strict=True) if case]
         aspects: dict[str, Callable[[Case], str]] = {
             "verdict": opinion_in,
@@ -314,10 +319,12 @@ class CompareScreen(Picker[CompareItem]):
 
     def _overview(self, other: int, width: int) -> list[Line]:
         """The first branch beside another, from where they parted."""
-        first, second = self._lineup.columns[0], self._lineup.columns[other]
+        first = self._lineup.columns[0]
+        second = self._lineup.columns[other]
         lines = side_by_side(self._summary(first), self._summary(second), width)
         for title, part in _SECTIONS.items():
-            left, right = part(first.side), part(second.side)
+            left = part(first.side)
+            right = part(second.side)
             if left or right:
                 lines += side_by_side(_section(title, first, left), _section(title, second, right), width)
         if self._lineup.comparisons[other - 1].files is None:
@@ -325,7 +332,8 @@ class CompareScreen(Picker[CompareItem]):
         return lines
 
     def _summary(self, column: Column) -> list[Line]:
-        side, standing = column.side, column.standing
+        side = column.side
+        standing = column.standing
         figures = plural(side.entries, "step") + ("" if side.cost is None else f", {dollars(side.cost)}")
         why = [joined([[standing_word(standing)], [word(standing.why)]])] if standing.why else []
         return [self._title(column), [(f"{figures} since the split", "dim")], *why]
@@ -365,7 +373,8 @@ class CompareScreen(Picker[CompareItem]):
         rated = flaw.flaw.finding
         if rated.revised_by == "auditor" and rated.severity == flaw.severity:
             return None
-        mine, theirs = None if self._live_at is None else flaw.cases[self._live_at], flaw.cases[source]
+        mine = None if self._live_at is None else flaw.cases[self._live_at]
+        theirs = flaw.cases[source]
         return mine if mine and theirs and is_worse(theirs.finding.severity, mine.finding.severity) else None
 
     def _adoptable(self) -> Compared:
@@ -407,7 +416,9 @@ class CompareScreen(Picker[CompareItem]):
         await self._adopt(wanted)
 
     async def _adopt(self, wanted: Sequence[tuple[Compared, int]]) -> None:
-        labels, raised, problems = [], [], []
+        labels = []
+        raised = []
+        problems = []
         for flaw, at in wanted:
             column = self._lineup.columns[at]
             try:

@@ -27,7 +27,8 @@ class _OwnSteps(Document):
 
     def __init__(self, view: SessionView, opening: str) -> None:
         super().__init__(view)
-        self._view, self._opening = view, opening
+        self._view = view
+        self._opening = opening
         self.top = Position(view.info.boundary)
 
     def parts(self, seq: int) -> Sequence[Part]:
@@ -61,7 +62,8 @@ class BranchPreview(Transcript, can_focus=False):
     def open(self, view: SessionView, opening: str, *, at_end: bool) -> None:
         """`opening` is the text of a rule above the first step."""
         self.close()
-        self.source, document = view, _OwnSteps(view, opening)
+        self.source = view
+        document = _OwnSteps(view, opening)
         self._open(document)
         self._start = None if at_end else document.top
         self._redraw(partial(self._view.go_to, self._start))

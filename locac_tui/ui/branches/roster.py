@@ -29,7 +29,9 @@ def standing_word(standing: Standing) -> Styled:
 class Roster:
     def __init__(self, project: Project, live: Session, asking: Callable[[], Collection[Session]]) -> None:
         """`asking` gives the sessions whose approval waits."""
-        self.project, self.live, self._asking = project, live, asking
+        self.project = project
+        self.live = live
+        self._asking = asking
         self.overviews: dict[str, Overview] = {}
         self.names: dict[str, str] = {}
         self.doing: dict[str, str] = {}  # by session, what its run was last seen to do
@@ -61,7 +63,8 @@ class Roster:
 
     async def catch_up(self) -> bool:
         """Read the sessions that changed again. Return whether there is a new one."""
-        changed, self._changed = self._changed, set()
+        changed = self._changed
+        self._changed = set()
         renamed = added = False
         for each in await self.project.with_tallies(await self.project.overviews(only=changed)):
             key = each.session.id

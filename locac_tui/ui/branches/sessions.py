@@ -41,13 +41,16 @@ _INDENT = 3
 class SessionPicker(Picker[T], Generic[T]):
     choose = "resume"
     when_empty = "No session matches."
-    beside, beside_from = True, 150
+    beside = True
+    beside_from = 150
     previews_the_end = False
 
     def __init__(self, title: str, roster: Roster, start: str = "") -> None:
         """Open on the session `start`, or else on the newest other than the current one."""
         super().__init__(title)
-        self._roster, self._project, self._start = roster, roster.project, start
+        self._roster = roster
+        self._project = roster.project
+        self._start = start
         self._transcript = BranchPreview()
         self._matches: dict[str, str] = {}
         self._loaded = self._settling = False
@@ -92,7 +95,8 @@ class SessionPicker(Picker[T], Generic[T]):
         if not self._loaded:
             await self._roster.load()
             self._loaded = True
-        overviews, self._matches = list(self._roster.overviews.values()), {}
+        overviews = list(self._roster.overviews.values())
+        self._matches = {}
         if query:
             # A fork's stored title repeats those of its ancestors, so it is matched by its name instead.
             roots = [each for each in overviews if not each.session.parent]
@@ -116,13 +120,16 @@ class SessionPicker(Picker[T], Generic[T]):
         )
 
     async def _show_preview(self) -> None:
-        shown, session = self._transcript.source, self._highlighted
+        shown = self._transcript.source
+        session = self._highlighted
         if shown and session is None:
             self._transcript.close()
         await super()._show_preview()
 
     async def preview(self, item: T) -> PaneText:
-        roster, session, view = self._roster, _session(item), self._transcript.source
+        roster = self._roster
+        session = _session(item)
+        view = self._transcript.source
         if view is None or view.info.id != session.id or roster.running(session) not in (None, view):
             try:
                 view = await roster.view(session)
@@ -181,7 +188,8 @@ class SessionPicker(Picker[T], Generic[T]):
         return ("● ", f"bold {ACCENT}") if self._roster.is_live(session) else ("  ", "")
 
     def _label(self, session: SessionInfo) -> Line:
-        roster, overview = self._roster, self._roster.overviews[session.id]
+        roster = self._roster
+        overview = self._roster.overviews[session.id]
         says_where = not session.parent or session.profile.delegated or names_its_step(overview)
         at = "" if says_where else f"@{boundary_name(session.boundary)} "
         at = "(inherited step) " * roster.retries_inherited_step(session) + at
@@ -191,7 +199,8 @@ class SessionPicker(Picker[T], Generic[T]):
 
     def _figures(self, session: SessionInfo, width: int, *, with_cost: bool = True) -> Line:
         """The status, cost, age and id, in columns."""
-        roster, overview = self._roster, self._roster.overviews[session.id]
+        roster = self._roster
+        overview = self._roster.overviews[session.id]
         standing = roster.standing(session)
         if roster.unsettled and not self._settling:
             self._settling = True
@@ -199,7 +208,8 @@ class SessionPicker(Picker[T], Generic[T]):
         status: list[Styled] = [standing_word(standing)]
         if standing.status == "running":
             status.append((f" @{max(overview.session.length - 1, 0)}", "dim"))
-        spent, when = cost(overview.spend, self._project.settings.prices), age(overview.session.updated_at)
+        spent = cost(overview.spend, self._project.settings.prices)
+        when = age(overview.session.updated_at)
         when = f"{when:>9}" if width >= _ROOMY else f"{when.removeprefix('just ').removesuffix(' ago'):>5}"
         price = "≈$?" if spent is None else dollars(spent, short=True) if spent else ""
         return [
@@ -278,7 +288,8 @@ class ResumePicker(SessionPicker[Overview]):
         session = item.session
         if (overview := self._roster.overviews.get(session.id)) is None:  # it was deleted a moment ago
             return ListRow(())
-        figures, found = self._figures(session, width, with_cost=width >= _ROOMY), tally(overview.findings)
+        figures = self._figures(session, width, with_cost=width >= _ROOMY)
+        found = tally(overview.findings)
         if width_of([*found, *figures]) + 3 > width * 3 // 5:
             found = [(plural(sum(overview.findings.values()), "finding"), WARNING)] if found else ()
         return ListRow([self._mark(session), *self._label(session)], [*found, ("  ", ""), *figures])
@@ -379,7 +390,8 @@ def guide_lines(branch: Branch, room: int) -> Line:
     if not branch.depth:
         return ()
     joint = "├─ " if branch.continues(branch.depth) else "└─ "
-    levels, badge = branch.depth - 1, ""
+    levels = branch.depth - 1
+    badge = ""
     if branch.depth * _INDENT > room:
         badge = f"⋯ {branch.depth:,} deep "
         levels = max((room - len(badge)) // _INDENT, 0)

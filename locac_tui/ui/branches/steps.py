@@ -45,7 +45,9 @@ class StepPicker(Picker[int]):
     def __init__(self, project: Project, session: Session, cleanup: AsyncExitStack) -> None:
         super().__init__("Fork: retry a step in a new branch")
         self.retry = Retry(0, model=session.info.model, effort=session.effort)
-        self._project, self._session, self._cleanup = project, session, cleanup
+        self._project = project
+        self._session = session
+        self._cleanup = cleanup
         self._rows: dict[int, StepRow] = {}
         self._texts: dict[int, str] = {}  # of the rows, once a filter has needed them
         self._prompts_only = False
@@ -107,7 +109,8 @@ class StepPicker(Picker[int]):
     async def preview(self, item: int) -> PaneText:
         await self.prepare([item])
         self.redraw()  # what Enter does depends on the row
-        session, first = self._session, self._rows[item].first
+        session = self._session
+        first = self._rows[item].first
         kept = await session.page(max(first - _KEPT_ENTRIES, 0), first)
         step = await session.page(first, min(item + 1, first + _STEP_ENTRIES))
         left = _left_behind(await session.fork_preview(first - 1), await self._files_going_back(first - 1))
@@ -148,7 +151,8 @@ class StepPicker(Picker[int]):
         self.retry = replace(self.retry, effort=levels[(levels.index(self.retry.effort) + 1) % len(levels)])
 
     async def _toggle(self) -> None:
-        self._prompts_only, was = not self._prompts_only, self.current or 0
+        self._prompts_only = not self._prompts_only
+        was = self.current or 0
         items = await self.matching(self.query_text)
         nearest = items[max(bisect_right(items, was) - 1, 0)] if items else None
         await self.reload(lambda seq: seq == nearest)
@@ -169,7 +173,8 @@ class StepPicker(Picker[int]):
     def _preview_lines(
         self, kept: Sequence[Entry], step: Sequence[Entry], left: Sequence[Line], width: int
     ) -> list[Line]:
-        gutter, height = gutter_width(self._session.length), self.preview_height
+        gutter = gutter_width(self._session.length)
+        height = self.preview_height
         does = "and does this again" if all(each.kind in REPEATABLE for each in step[:1]) else "without this"
         rule = shorten([(f"── the branch starts here, {does} ".ljust(width, "─"), f"bold {ACCENT}")], width)
         titles = {label: each.title for label, each in self._session.state.findings.items()}

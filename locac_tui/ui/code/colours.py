@@ -21,7 +21,8 @@ _FRESH = re.compile(
 
 class Colours:
     def __init__(self, path: str, lines: Sequence[str]) -> None:
-        self._path, self._lines = path, lines
+        self._path = path
+        self._lines = lines
         self._block = lru_cache(_KEPT)(self._lexed)
 
     def runs(self, index: int) -> Sequence[Styled]:
@@ -30,7 +31,8 @@ class Colours:
         return self._block(block)[within]
 
     def _lexed(self, block: int) -> list[list[Styled]]:
-        first, lines = block * _BLOCK, self._lines
+        first = block * _BLOCK
+        lines = self._lines
         back = range(first, max(first - _REACH, 0), -1)
         start = next((at for at in back if _FRESH.match(lines[at][:200])), 0 if first <= _REACH else first)
         around = lines[start : first + _BLOCK + _AHEAD]

@@ -27,7 +27,8 @@ async def open(screen: Shell, argument: str) -> None:
 
 
 async def grep(screen: Shell, argument: str) -> None:
-    source, pattern = screen.project.source, one_line(argument, 60)
+    source = screen.project.source
+    pattern = one_line(argument, 60)
     with screen.doing("searching"):
         found = await source.grep(argument)
     if found.matches:
@@ -69,7 +70,8 @@ async def visit_written(screen: Shell, written: Sequence[Sequence[str]], step: i
 
     A place that `step` cites is followed to where its lines stand today.
     """
-    source, triage = screen.project.source, screen.session.triage
+    source = screen.project.source
+    triage = screen.session.triage
     if not (places := await source.places(written)):
         why = await source.why_closed(written)
         said = why or "That names no file that can be opened here. /open lists the files."

@@ -13,6 +13,7 @@ def clicked_text(screen: Screen[None], event: events.Click) -> tuple[str, int]:
     pane = next((widget for widget, _ in screen.get_widgets_at(*event.screen_offset)), None)
     if not isinstance(pane, TextPane) or event.chain > 1 or pane.text_selection is not None:
         return "", 0
-    rows, (x, y) = pane.lines(pane.size.width), event.screen_offset - pane.content_region.offset
+    rows = pane.lines(pane.size.width)
+    (x, y) = event.screen_offset - pane.content_region.offset
     text = text_of(rows[y]) if 0 <= y < len(rows) else ""
     return (text, row_end(text, 0, x) if x else 0) if 0 <= x < cell_len(text) else ("", 0)

@@ -44,10 +44,14 @@ class CodePane(Widget):
         self.load(file)
 
     def load(self, file: TextFile) -> None:
-        self.file, self._colours = file, Colours(file.path, file.lines)
-        self.line, self.column = 1, 0
+        self.file = file
+        self._colours = Colours(file.path, file.lines)
+        self.line = 1
+        self.column = 0
         self.anchor_line: int | None = None  # the other end of the selection
-        self._top, self._left, self._is_placed = 1, 0, False
+        self._top = 1
+        self._left = 0
+        self._is_placed = False
         self._is_extending = False  # whether a plain move extends the selection, or else drops it
         self.show_marks(Marks())
 
@@ -71,16 +75,20 @@ class CodePane(Widget):
 
     def jump(self, line: int, column: int = 0, through: int = 0) -> None:
         """Go to a place, with the lines up to `through` selected."""
-        self.line, self.column, self._left = self._within(line), column, 0
+        self.line = self._within(line)
+        self.column = column
+        self._left = 0
         self.anchor_line = self._within(through) if self._within(through) > self.line else None
         self._is_placed = self._is_extending = False
         self.refresh()
 
     def start_selection(self) -> None:
-        self.anchor_line, self._is_extending = self.line, True
+        self.anchor_line = self.line
+        self._is_extending = True
 
     def clear_selection(self) -> None:
-        self.anchor_line, self._is_extending = None, False
+        self.anchor_line = None
+        self._is_extending = False
 
     def move(self, lines: int, *, selecting: bool = False) -> None:
         self.anchor_line = (self.anchor_line or self.line) if selecting or self._is_extending else None
@@ -92,7 +100,8 @@ class CodePane(Widget):
 
     def step(self, direction: int) -> None:
         """Go to the next or the previous word of the line."""
-        text, here = self._text(self.line), self._name_span()
+        text = self._text(self.line)
+        here = self._name_span()
         if direction > 0:
             token = _TOKEN.search(text, self.column)
             token = (
@@ -113,7 +122,8 @@ class CodePane(Widget):
 
     def find(self, direction: int, *, from_here: bool = False) -> bool:
         """Go to the nearest match of `sought`, wrapping round."""
-        pattern, lines = self.sought, self.file.lines
+        pattern = self.sought
+        lines = self.file.lines
         if pattern is None or not lines:
             return False
         for step in range(len(lines) + 1):
@@ -133,10 +143,13 @@ class CodePane(Widget):
 
     def render_line(self, y: int) -> Strip:
         self._settle()
-        number, height, count = self._top + y, self.size.height, len(self.file.lines)
+        number = self._top + y
+        height = self.size.height
+        count = len(self.file.lines)
         runs: tuple[Styled, ...] = ((" The file is empty.", "dim"),) if number == 1 else ()
         if number <= count:
-            code, place = self._code(number), self.place
+            code = self._code(number)
+            place = self.place
             if self.anchor_line and place.first <= number <= place.last:
                 code = [(text, f"{style} {_SELECTED}") for text, style in padded(code, self._code_width)]
             runs = (*self._gutter(number), *code)
@@ -164,13 +177,15 @@ class CodePane(Widget):
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         at = event.get_content_offset_capture(self)
-        self._is_dragging, self._is_seeking = True, at.x >= self.size.width - SCROLLBAR_WIDTH
+        self._is_dragging = True
+        self._is_seeking = at.x >= self.size.width - SCROLLBAR_WIDTH
         self.capture_mouse()
         if self._is_seeking:
             self.on_mouse_move(event)
             return
         self.anchor_line = (self.anchor_line or self.line) if event.shift else None
-        self.line, self._is_extending = self._within(self._top + at.y), False
+        self.line = self._within(self._top + at.y)
+        self._is_extending = False
         self.column = self._column_at(at.x - self._gutter_width)
         self._moved()
 
@@ -181,7 +196,8 @@ class CodePane(Widget):
         if self._is_seeking:
             self._wheel(round(y / max(self.size.height - 1, 1) * len(self.file.lines)) - self._top)
         elif (line := self._within(self._top + y)) != self.line:
-            self.anchor_line, self.line = self.anchor_line or self.line, line
+            self.anchor_line = self.anchor_line or self.line
+            self.line = line
             self._show_from(max(min(self._top, line), line - self.size.height + 1))
             self._moved()
 
@@ -224,7 +240,8 @@ class CodePane(Widget):
         self.refresh()
 
     def _follow_column(self) -> None:
-        start, width = self._offset(self.line, self.column), self._code_width
+        start = self._offset(self.line, self.column)
+        width = self._code_width
         ahead = self._offset(self.line, self.column + min(len(self.name_at_cursor) + 1, width // 4))
         if not (self._left <= start and self._fits(self._left, ahead)):
             self._left = (
@@ -260,7 +277,8 @@ class CodePane(Widget):
 
     def _name_span(self) -> tuple[int, int]:
         """The name at the cursor, or the first after the blanks at the cursor. It is empty on a sign."""
-        text, column = self._text(self.line), self.column
+        text = self._text(self.line)
+        column = self.column
         if token := _TOKEN.search(text, column, column + MAX_LEXED_LINE):
             column = token.start()
         near = _NAME.finditer(text, max(column - _LONGEST_NAME, 0), column + _LONGEST_NAME)
@@ -275,13 +293,16 @@ class CodePane(Widget):
         return max(self.size.width - self._gutter_width - SCROLLBAR_WIDTH, 8)
 
     def _gutter(self, number: int) -> list[Styled]:
-        label, style, place = "", "", self.place
+        label = ""
+        style = ""
+        place = self.place
         if here := self.flaws_at(number):
             flaw, first, _ = next((each for each in here if each.first == number), here[0])
             counts = flaw.counts
             label = f"{flaw.id if first == number else ''}{'●' if counts else '○'} "
             style = SEVERITY_STYLES[flaw.finding.severity].replace("underline", "") if counts else "dim"
-        is_chosen, read = place.first <= number <= place.last, self.marks.read
+        is_chosen = place.first <= number <= place.last
+        read = self.marks.read
         return [
             (label.rjust(self._id_width), style),
             ("❯" if number == self.line else "▌" if is_chosen else " ", f"bold {ACCENT}"),
@@ -298,7 +319,9 @@ class CodePane(Widget):
         return cut(self._colours.runs(number - 1), self._left, end)
 
     def _code(self, number: int) -> Sequence[Styled]:
-        runs, width, text = self._visible(number), self._code_width, self._text(number)
+        runs = self._visible(number)
+        width = self._code_width
+        text = self._text(number)
         spans: list[tuple[int, int, str]] = []
         if number == self.line:
             start, stop = self._name_span()

@@ -33,7 +33,8 @@ class _CodePicker(Picker[T], Generic[T]):
 
     def __init__(self, title: str, source: Source, visit: Visit | None = None) -> None:
         super().__init__(title)
-        self._source, self._visit = source, visit
+        self._source = source
+        self._visit = visit
         self._shown: tuple[TextFile, Colours] | None = None
         self._remarks: list[Line] = []
 
@@ -53,10 +54,12 @@ class _CodePicker(Picker[T], Generic[T]):
         return partial(self._excerpt, place, *self._shown)
 
     def _excerpt(self, place: Place, file: TextFile, colours: Colours, width: int) -> list[Line]:
-        lines, height = [*self._remarks, [word(str(place), ACCENT)]], max(self.preview_height, 6)
+        lines = [*self._remarks, [word(str(place), ACCENT)]]
+        height = max(self.preview_height, 6)
         first = max(place.first - height // 4, 1)
         for number in range(first, min(first + height * 3, len(file.lines) + 1)):
-            text, is_cited = file.lines[number - 1], place.first <= number <= max(place.last, place.first)
+            text = file.lines[number - 1]
+            is_cited = place.first <= number <= max(place.last, place.first)
             gutter = (f"{'▶' if is_cited else ' '}{number:>5} │ ", f"bold {ACCENT}" if is_cited else "dim")
             runs = colours.runs(number - 1) if len(text) <= MAX_LEXED_LINE else [(clean(text[:width]), "")]
             lines.append(shorten([gutter, *runs], width))
@@ -107,7 +110,9 @@ class OutlinePicker(_CodePicker[Definition]):
 
     def __init__(self, source: Source, file: TextFile, outline: Outline, line: int) -> None:
         super().__init__(f"Outline of {file.path}", source)
-        self._path, self._outline, self._line = file.path, outline, line
+        self._path = file.path
+        self._outline = outline
+        self._line = line
         if outline.partial:
             self._remarks = paragraph(
                 "The parser did not understand all of it, so some may be missing.", WARNING
@@ -229,7 +234,8 @@ def search_remarks(found: GrepResult) -> list[str]:
 
 def _from_match(match: LineMatch, room: int) -> str:
     """If the line is too long for the room, what comes before the match gives way first."""
-    before, rest = match.text[: match.offset].lstrip(), match.text[match.offset :]
+    before = match.text[: match.offset].lstrip()
+    rest = match.text[match.offset :]
     lead = max(room - cell_len(rest), room // 5)
     if cell_len(before) <= lead:
         return match.text

@@ -64,8 +64,11 @@ class _Typing(NamedTuple):
 class CodeViewer(Dialog[Question]):
     def __init__(self, project: Project, session: Session, file: TextFile, place: Place) -> None:
         super().__init__("", ())
-        self._project, self._session, self._source = project, session, project.source
-        self._pane, self._foot = CodePane(file), TextPane(id="foot")
+        self._project = project
+        self._session = session
+        self._source = project.source
+        self._pane = CodePane(file)
+        self._foot = TextPane(id="foot")
         self._trail: list[tuple[Place, int]] = []  # earlier places, each with its column
         self._typing: _Typing | None = None
         self._said: Line = ()  # until the next key
@@ -121,7 +124,8 @@ class CodeViewer(Dialog[Question]):
         return True
 
     def _moves(self) -> Mapping[str, Callable[[], object]]:
-        pane, across = self._pane, self._pane.size.width // 2
+        pane = self._pane
+        across = self._pane.size.width // 2
         rows = list_moves(pane.size.height, letters=True)
         return {
             **{key: partial(pane.move, lines) for key, lines in rows.items()},
@@ -193,7 +197,9 @@ class CodeViewer(Dialog[Question]):
 
     def _sync(self) -> None:
         pane = self._pane
-        marks, count, place = pane.marks, len(pane.file.lines), pane.place
+        marks = pane.marks
+        count = len(pane.file.lines)
+        place = pane.place
         state = [
             "outside the target" if pane.file.outside else "",
             f"{percent(count - marks.read.count(0), count)} read" if marks.read else "",
@@ -201,7 +207,8 @@ class CodeViewer(Dialog[Question]):
             "" if pane.file.encoding == "utf-8" else pane.file.encoding,
         ]
         after = "".join(f" · {each}" for each in state if each)
-        path, room = pane.file.path, max(self.app.size.width - len(after) - 10, 20)
+        path = pane.file.path
+        room = max(self.app.size.width - len(after) - 10, 20)
         self.box.border_title = (
             one_line_content(path if len(path) <= room else f"…{path[-room:]}", "bold") + after
         )
@@ -431,13 +438,15 @@ class CodeViewer(Dialog[Question]):
 
     async def _chosen_lines(self) -> tuple[TextFile, Place]:
         """Refuse them before the auditor has typed anything, if they cannot be cited."""
-        file, place = self._pane.file, self._pane.place
+        file = self._pane.file
+        place = self._pane.place
         await self._source.require_unchanged(file)
         await self._session.triage.cite(str(place))
         return file, place
 
     async def _ask_model(self) -> None:
-        file, place = self._pane.file, self._pane.place
+        file = self._pane.file
+        place = self._pane.place
         numbered(file, place)  # so that too many lines are refused before the question is typed
         text = paragraph("The model is sent these lines with your question.", "dim")
         if question := await TextQuestion(f"Ask about {place}", text).ask(self.app):

@@ -67,7 +67,8 @@ def flaw_lines(
         severity_word(finding.severity),
         ruling_mark(flaw.status, flaw.judged_by_a_person),
     ]
-    code, words = citation_lines(finding.citation, places), markdown_lines(finding.description, width)
+    code = citation_lines(finding.citation, places)
+    words = markdown_lines(finding.description, width)
     first, second = (words, code) if words_first and finding.description else (code, words)
     finders = list(
         dict.fromkeys(
@@ -205,7 +206,8 @@ def _waypoints(steps: Sequence[Waypoint]) -> list[Line]:
 
 
 def citation_lines(citation: Citation, places: Places) -> list[Line]:
-    now, marks = citation_today(citation, places), cautions(citation, places)
+    now = citation_today(citation, places)
+    marks = cautions(citation, places)
     lines: list[Line] = [
         [word(now.place, ACCENT), ("" if marks.keys() - {"moved"} else "  quote checked", "dim")]
     ]

@@ -72,16 +72,22 @@ class FindingsScreen(Picker[Item]):
     def __init__(self, shell: Shell, start: str = "") -> None:
         super().__init__("Findings")
         self.wish: Wish = "jump"
-        self._shell, project, session = shell, shell.project, shell.session
+        self._shell = shell
+        project = shell.project
+        session = shell.session
         self._clicked: Sequence[str] = ()  # the readings of a place that the next `g` goes to
-        self._project, self._session, self._register, self._start = project, session, project.register, start
+        self._project = project
+        self._session = session
+        self._register = project.register
+        self._start = start
         self._all: dict[str, Item] = {}
         self._ids: dict[str, str] = {}  # the flaw of each of the session's labels
         self._leads: list[Lead] | None = None
         self._agreed: dict[str, Agreement] = {}
         self._version: object = None
         self._selected: set[str] = set()
-        self._order, self._previewed = "severity", ""
+        self._order = "severity"
+        self._previewed = ""
         self._branch_only = self._all_keys = False
         self._id_width = 0
         # With these set now, the first layout is the right one.
@@ -128,15 +134,18 @@ class FindingsScreen(Picker[Item]):
         return ListRow(left, joined(right, " "))
 
     async def preview(self, item: Item) -> PaneText:
-        subject, context = item.subject, 3 if self._is_roomy else 1
+        subject = item.subject
+        context = 3 if self._is_roomy else 1
         if isinstance(subject, Flaw):
             sessions = {remark.session for each in subject.sightings for remark in each.remarks}
             names = names_of(await self._project.overviews(only=sessions))
             places = await self._register.places([subject], context)
             agreed = self._agreed[item.id].in_words if item.id in self._agreed else ""
             return partial(flaw_lines, subject, names, places, words_first=not self._is_roomy, agreed=agreed)
-        state, own = self._session.expected_state, await self._citation(item)
-        evidence, verdicts = state.evidence.get(item.id, []), state.verdicts.get(item.id, [])
+        state = self._session.expected_state
+        own = await self._citation(item)
+        evidence = state.evidence.get(item.id, [])
+        verdicts = state.verdicts.get(item.id, [])
         cited = [each for each in (own, *(each.citation for each in evidence)) if each]
         return lead_lines(subject, own, evidence, verdicts, await self._session.triage.places(cited, context))
 
@@ -226,7 +235,8 @@ class FindingsScreen(Picker[Item]):
 
     async def _show_preview(self) -> None:
         """The same item, read again, stays scrolled as it was."""
-        id, top = self.current.id if self.current else "", self._preview.top
+        id = self.current.id if self.current else ""
+        top = self._preview.top
         await super()._show_preview()
         if top and id == self._previewed:
             self._preview.move(top)
@@ -355,7 +365,8 @@ class FindingsScreen(Picker[Item]):
             await self.press("g")
 
     async def _go_to_code(self) -> None:
-        clicked, self._clicked = self._clicked, ()
+        clicked = self._clicked
+        self._clicked = ()
         if (item := self.current) is None:
             return
         if clicked:

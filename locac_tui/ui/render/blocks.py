@@ -33,7 +33,8 @@ def pieces(text: str) -> Iterator[str]:
         if len(line) > MAX_LINE_CHARS:
             if held:
                 yield "\n".join(held)
-                held, size = [], 0
+                held = []
+                size = 0
             yield from (line[at : at + MAX_LINE_CHARS] for at in range(0, len(line), MAX_LINE_CHARS))
             continue
         held.append(line)
@@ -41,7 +42,8 @@ def pieces(text: str) -> Iterator[str]:
         quotes += line.count('"""')
         if _ends_piece(held, size, quotes):
             yield "\n".join(held)
-            held, size = [], 0
+            held = []
+            size = 0
     if held:
         yield "\n".join(held)
 
@@ -72,8 +74,10 @@ class MarkdownSplitter:
         if len(self._line) > MAX_PIECE_CHARS + 1:
             whole = (len(self._line) - 2) // MAX_LINE_CHARS * MAX_LINE_CHARS  # it may end in half a CRLF
             self._cut(self._line[:whole])
-            self._line, self._line_was_cut = self._line[whole:], True
-        settled, self._settled = self._settled, []
+            self._line = self._line[whole:]
+            self._line_was_cut = True
+        settled = self._settled
+        self._settled = []
         return settled
 
     def unsettled(self) -> list[TextBlock]:
@@ -82,14 +86,16 @@ class MarkdownSplitter:
 
     def finish(self) -> list[TextBlock]:
         # The lists are replaced, since a copy shares them with the splitter that goes on.
-        self._settled, self._held = [], list(self._held)
+        self._settled = []
+        self._held = list(self._held)
         if self._line:
             self._take(self._line.removesuffix("\r"))
         self._end_block()
         return self._settled
 
     def _begin(self, kind: Kind | None, fence: re.Match[str] | None = None) -> None:
-        self._kind, self._fence = kind, fence
+        self._kind = kind
+        self._fence = fence
         self._held = []
         self._size = self._quotes = 0
         self._continued = self._in_list = self._after_blank = False
@@ -139,7 +145,8 @@ class MarkdownSplitter:
         ):
             self._end_block()
             self._begin("code" if fence else "markdown", fence)
-        self._in_list, self._after_blank = self._in_list or bool(_LIST_ITEM.match(line)), False
+        self._in_list = self._in_list or bool(_LIST_ITEM.match(line))
+        self._after_blank = False
 
     def _cut(self, line: str) -> None:
         """Give a huge line, or the next stretch of one, pieces of its own."""
@@ -161,7 +168,8 @@ class MarkdownSplitter:
         elif self._kind and (text := text.rstrip(" \t\r\n")):
             for piece in pieces(text) if self._kind == "literal" else [text]:
                 self._add(self._kind, piece)
-        self._held, self._size = [], 0
+        self._held = []
+        self._size = 0
 
     def _end_block(self) -> None:
         self._end_piece()

@@ -13,7 +13,10 @@ from locac_tui.ui.render.safe import clean
 
 Line = Sequence[Styled]
 BLANK: Line = ()
-GOOD, WARNING, BAD, ACCENT = "$text-success", "$text-warning", "$text-error", "$text-accent"
+GOOD = "$text-success"
+WARNING = "$text-warning"
+BAD = "$text-error"
+ACCENT = "$text-accent"
 _MARKED = re.compile(
     r"```[\w+-]*\s((?s:.*?))(?:```|\Z)"
     r"|`([^`\n]+)`"

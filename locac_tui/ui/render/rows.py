@@ -28,7 +28,8 @@ def text_of(runs: Iterable[Styled]) -> str:
 
 
 def to_content(runs: Sequence[Styled]) -> Content:
-    spans, at = [], 0
+    spans = []
+    at = 0
     for text, style in runs:
         if style and text:
             spans.append(Span(at, at + len(text), style))
@@ -38,7 +39,8 @@ def to_content(runs: Sequence[Styled]) -> Content:
 
 def cut(runs: Iterable[Styled], start: int, stop: int) -> tuple[Styled, ...]:
     """The characters from `start` up to `stop`."""
-    kept, at = [], 0
+    kept = []
+    at = 0
     for text, style in runs:
         if at >= stop:
             break
@@ -73,7 +75,8 @@ def wrap(runs: Sequence[Styled], width: int) -> list[Row]:
     """Break at line feeds, then at spaces, and inside a word only if it is long. No character is lost."""
     rows = []
     for line in split_lines(runs):
-        text, start = text_of(line), 0
+        text = text_of(line)
+        start = 0
         starts = [0, *accumulate(len(piece) for piece, _ in line)]
         while (stop := row_end(text, start, width)) < len(text):
             space = text.rfind(" ", start + (stop - start) // 2 + 1, stop + 1)

@@ -40,7 +40,10 @@ class BoardScreen(HeadedPicker[int]):
         super().__init__("")
         self.opened: SessionInfo | None = None
         self.wants_fork = False
-        self._project, self._session, self._board, self._shown = project, session, board, shown
+        self._project = project
+        self._session = session
+        self._board = board
+        self._shown = shown
         self._passes: dict[int, int] = {}  # by part, the index of the pass that the auditor chose
         self._due = 0.0
         self._gaps: list[Line] = []
@@ -64,7 +67,8 @@ class BoardScreen(HeadedPicker[int]):
         if item > len(self._board.parts):  # another process has begun a new scan there
             return ListRow(())
         state = self._part(item)
-        passes, done = len(state.workers), sum(worker.status == "done" for worker in state.workers)
+        passes = len(state.workers)
+        done = sum(worker.status == "done" for worker in state.workers)
         left = [
             (f"{item:>{len(str(len(self._board.parts)))}} ", "dim"),
             *padded([status_mark(state.status)], 10),
@@ -79,7 +83,8 @@ class BoardScreen(HeadedPicker[int]):
 
     async def preview(self, item: int) -> PaneText:
         state = self._part(item)
-        chosen, many = self._worker_of(state), len(state.workers) > 1
+        chosen = self._worker_of(state)
+        many = len(state.workers) > 1
         size = f"  {plural(state.part.lines, 'line')}"
         lines: list[Line] = [[word(f"Part {item}: {state.part.name}", "bold"), (size, "dim")]]
         for number, worker in enumerate(state.workers, 1):
@@ -158,7 +163,8 @@ class BoardScreen(HeadedPicker[int]):
     async def _read(self) -> None:
         if (board := await self._project.scans.board(self._session)) is None:
             return
-        old, number = self._board, self.current
+        old = self._board
+        number = self.current
         self._board = board
         await self._look_for_gaps()
         is_other = len(board.parts) != len(old.parts)
@@ -179,7 +185,8 @@ class BoardScreen(HeadedPicker[int]):
         self.show_head([*summary(self._board), *self._gaps])
 
     async def _open(self, number: int, *, to_fork: bool) -> None:
-        worker, live = self._worker_of(self._part(number)), self._live
+        worker = self._worker_of(self._part(number))
+        live = self._live
         # Opening one that the scan is about to take would lock the scan out of it.
         is_starting = live and not live.worker(worker.session) and worker.status == "running"
         if is_starting:
@@ -190,7 +197,8 @@ class BoardScreen(HeadedPicker[int]):
             ) and not (live and live.worker(worker.session))
         if is_starting or (info := await self._info(worker)) is None:
             raise LocacError(f"The worker of part {number} has not begun. {worker.reason}".strip())
-        self.opened, self.wants_fork = info, to_fork
+        self.opened = info
+        self.wants_fork = to_fork
         self.answer(number)
 
     async def _fork(self) -> None:

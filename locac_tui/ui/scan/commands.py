@@ -32,7 +32,8 @@ async def scan(screen: Shell, argument: str) -> None:
 
 async def propose(screen: Shell, options: ScanOptions) -> None:
     """Show the plan, and do what the auditor says. Nothing is sent before that."""
-    project, session = screen.project, screen.session
+    project = screen.project
+    session = screen.session
     if session.busy:
         raise LocacError(_BUSY)
     planner = partial(project.scans.plan, session=session)
@@ -74,7 +75,8 @@ async def _start(screen: Shell, plan: ScanPlan) -> None:
 
 
 async def show_board(screen: Shell) -> None:
-    project, info = screen.project, await _scan_to_show(screen)
+    project = screen.project
+    info = await _scan_to_show(screen)
     if info is None or (board := await project.scans.board(info)) is None:
         raise LocacError("This session has no scan to show. /scan plans one.")
     dialog = BoardScreen(project, info, board, screen.session.info.id)

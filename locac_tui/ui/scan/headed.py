@@ -36,7 +36,8 @@ class HeadedPicker(Picker[T], Generic[T]):
 
     def show_head(self, lines: Sequence[Line]) -> None:
         if lines != self._head_lines:
-            self._head_lines, width = lines, self._head.size.width
+            self._head_lines = lines
+            width = self._head.size.width
             self._head.show(lines)
             if not width or self._head.get_content_height(None, None, width) != self._head.size.height:
                 self._head.refresh(layout=True)

@@ -62,8 +62,10 @@ class PlanScreen(HeadedPicker[Row]):
 
     def __init__(self, project: Project, plan: ScanPlan, briefs: Briefs, planner: Planner) -> None:
         super().__init__(plan.source.title(plan.options.focus))
-        self.plan, self._briefs = plan, briefs
-        self._project, self._planner = project, planner
+        self.plan = plan
+        self._briefs = briefs
+        self._project = project
+        self._planner = planner
         self.show_head(_summary(plan))
 
     async def matching(self, query: str) -> Sequence[Row]:
@@ -86,7 +88,8 @@ class PlanScreen(HeadedPicker[Row]):
         return [*paragraph(advice, "dim"), *path_lines(subject)]
 
     async def chosen(self, item: Row) -> None:
-        setting, options = _setting(item), self.plan.options
+        setting = _setting(item)
+        options = self.plan.options
         if setting == "brief":
             if await BriefEditor(self._project, self._briefs).ask(self.app) is not None:
                 await self._replan(options)
@@ -116,7 +119,8 @@ class PlanScreen(HeadedPicker[Row]):
         self.answer(self._rows()[0])
 
     async def _adjust(self, step: int) -> None:
-        setting, options = _setting(self.current) if self.current else None, self.plan.options
+        setting = _setting(self.current) if self.current else None
+        options = self.plan.options
         if setting in _MOST:
             count = max(min(getattr(options, setting) + step, _MOST[setting]), 1)
             await self._replan(replace(options, **{setting: count}))
@@ -136,7 +140,9 @@ class PlanScreen(HeadedPicker[Row]):
         await self.reload()
 
     def _rows(self) -> list[Row]:
-        plan, options, briefs = self.plan, self.plan.options, self._briefs
+        plan = self.plan
+        options = self.plan.options
+        briefs = self._briefs
         brief = "yours" if briefs.saved.text else "a draft: read it" if briefs.draft else "none"
         values = {
             "brief": "a survey drafts it" if plan.needs_survey else brief,
@@ -159,7 +165,8 @@ class PlanScreen(HeadedPicker[Row]):
         ]
 
     def _brief_lines(self) -> list[Line]:
-        saved, draft = self._briefs.saved, self._briefs.draft
+        saved = self._briefs.saved
+        draft = self._briefs.draft
         if saved.text:
             return paragraph(saved.text)
         if draft:
@@ -179,7 +186,8 @@ def _paths(row: Row) -> Sequence[str]:
 
 
 def _summary(plan: ScanPlan) -> list[Line]:
-    estimate, lines = plan.estimate, paragraph(plan.headline, "bold")
+    estimate = plan.estimate
+    lines = paragraph(plan.headline, "bold")
     if plan.parts:
         lines += [
             joined(

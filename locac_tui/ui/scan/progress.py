@@ -35,7 +35,9 @@ def in_brief(board: Board) -> str:
 
 
 def summary(board: Board) -> list[Line]:
-    covered, counts, left = board.covered, board.counts, board.seconds_left
+    covered = board.covered
+    counts = board.counts
+    left = board.seconds_left
     filled = _BAR * covered // (board.lines or 1)
     bar: Line = [
         ("█" * filled, GOOD),

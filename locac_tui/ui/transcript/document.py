@@ -115,7 +115,8 @@ class Document:
         """As the source's `find`, but a finding's title counts too."""
         found = [await self.source.find(text, start, backwards)] if self.source else []
         if self._findings:
-            state, wanted = self._findings.state, text.casefold()
+            state = self._findings.state
+            wanted = text.casefold()
             found += [
                 seq
                 for label, seq in state.recorded_at.items()
@@ -181,7 +182,8 @@ class Document:
     def backwards(self, stop: Position) -> Iterator[PlacedRow]:
         """The lines before `stop`, nearest first."""
         for seq in range(min(stop.seq, self.length), -2, -1):
-            count, opening = len(self.parts(seq)), self.opening(seq)
+            count = len(self.parts(seq))
+            opening = self.opening(seq)
             for number in reversed(range(min(stop.part + 1, count) if seq == stop.seq else count)):
                 yield from (line for line in reversed(self._lines(seq, number, opening)) if line.at < stop)
 

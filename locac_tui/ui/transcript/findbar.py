@@ -13,7 +13,8 @@ class FindBar(Field):
     def __init__(self, transcript: Transcript, prompt: Widget) -> None:
         super().__init__(placeholder="text to find", hook=self._take)
         self.border_title = f"Find · {_KEYS}"
-        self._transcript, self._prompt = transcript, prompt
+        self._transcript = transcript
+        self._prompt = prompt
         self._sought = ""
 
     def on_mount(self) -> None:
@@ -32,7 +33,8 @@ class FindBar(Field):
         return True
 
     async def _find(self, *, backwards: bool) -> None:
-        again, self._sought = self.value == self._sought, self.value
+        again = self.value == self._sought
+        self._sought = self.value
         found = await self._transcript.find(self.value, backwards=backwards, again=again)
         self.border_title = f"{'Find' if found or not self.value else 'No match'} · {_KEYS}"
 

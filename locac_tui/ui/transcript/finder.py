@@ -20,9 +20,11 @@ def match_spans(part: Part, width: int, text: str) -> Sequence[Spans]:
     bodies = [row.text[row.lead :] for row in rows]
     unwrapped = "".join(body + row.glue for body, row in zip(bodies, rows, strict=True))
     matches = [match.span() for match in re.finditer(re.escape(clean(text)), unwrapped, re.IGNORECASE)]
-    spans, at = [], 0
+    spans = []
+    at = 0
     for body, row in zip(bodies, rows, strict=True):
-        end, shift = at + len(body), row.lead - at
+        end = at + len(body)
+        shift = row.lead - at
         spans.append(
             tuple((max(a, at) + shift, min(b, end) + shift) for a, b in matches if a < end and b > at)
         )

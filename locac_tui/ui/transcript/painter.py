@@ -33,7 +33,8 @@ def gutter_width(length: int) -> int:
 
 
 def gutter(line: PlacedRow, document: Document, cursor: int | None) -> tuple[Styled, Styled]:
-    seq, label = line.at.seq, ""
+    seq = line.at.seq
+    label = ""
     if line.opens:
         label = f"~{seq}" if seq < document.length and document.entry(seq).imported else str(seq)
     label = f"{label} ".rjust(gutter_width(document.length))

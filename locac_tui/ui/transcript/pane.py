@@ -78,7 +78,8 @@ class Pane(Widget):
             # Pass a callable: a coroutine would warn if the app closed first. Textual's type hint omits this.
             self.run_worker(partial(self._load, document, missing.seq), group="pages")  # type: ignore[arg-type]
         else:
-            self._lines, self._shown_top = lines, self._view.top
+            self._lines = lines
+            self._shown_top = self._view.top
             self._present(frame, size)
             self._trim()
 
@@ -110,7 +111,8 @@ class Pane(Widget):
         self._document.trim(min(kept, default=0), max(kept, default=0))
 
     def _compose_frame(self, lines: list[PlacedRow], size: Size) -> list[Painted]:
-        document, following = self._document, self._view.top is None
+        document = self._document
+        following = self._view.top is None
         cursor = self._view.cursor if self.has_focus or self._is_pointing else None
         selected = self._selected(lines)
         rows = [(*painter.gutter(line, document, cursor), *self._marked(line, selected)) for line in lines]
@@ -143,7 +145,8 @@ class Pane(Widget):
         return [(), *((("  ", ""), *row.runs) for row in wrap(runs, size.width - 4)), ()]
 
     def _present(self, frame: list[Painted], size: Size) -> None:
-        old, self._frame = self._frame, frame
+        old = self._frame
+        self._frame = frame
         if size != self._frame_size:
             self._frame_size = size
             self._strips.clear()

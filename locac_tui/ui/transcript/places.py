@@ -27,7 +27,8 @@ def place_under(lines: Sequence[PlacedRow], line: PlacedRow, x: int) -> Sequence
     """`x` counts cells from the start of the row. Rows are joined again, since a long path may be broken over two."""
     if not max(line.row.lead, 1) <= x < cell_len(line.row.text):
         return ()
-    text, column = "", -1
+    text = ""
+    column = -1
     for each in lines:
         if each is line:
             column = len(text) + row_end(line.row.text, 0, x) - line.row.lead

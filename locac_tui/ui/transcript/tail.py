@@ -44,7 +44,8 @@ class Draft:
         self._channel = channel
 
     def parts(self) -> list[Part]:
-        blocks, self._unread = self._splitter.feed("".join(self._unread)), []
+        blocks = self._splitter.feed("".join(self._unread))
+        self._unread = []
         self._settled += markdown_parts(blocks, follows=bool(self._settled))
         parts = [*self._settled, *markdown_parts(self._splitter.unsettled(), follows=bool(self._settled))]
         if self._first_thoughts and self._channel == "thinking":

@@ -60,7 +60,9 @@ class Transcript(Pane, can_focus=True):
 
         def __init__(self, written: Sequence[Sequence[str]], seq: int, *, clicked: bool = False) -> None:
             super().__init__()
-            self.written, self.seq, self.clicked = written, seq, clicked
+            self.written = written
+            self.seq = seq
+            self.clicked = clicked
 
     _repaint: Timer | None = None
     _finder: Finder | None = None  # the search under way; an older one's answer is dropped
@@ -167,7 +169,8 @@ class Transcript(Pane, can_focus=True):
             self.notify(str(error), severity="error", markup=False)
             return False
         if finder is self._finder:
-            self._sought, self._match = text, None
+            self._sought = text
+            self._match = None
             if found:
                 self._redraw(partial(self._open_match, *found), partial(self._view.reveal, found[0]))
             else:
@@ -176,7 +179,8 @@ class Transcript(Pane, can_focus=True):
         return found is not None
 
     def clear_find(self) -> None:
-        self._sought, self._is_pointing = "", False
+        self._sought = ""
+        self._is_pointing = False
         self._finder = self._match = self._opened_by_find = None
         self._redraw()
 
@@ -199,7 +203,9 @@ class Transcript(Pane, can_focus=True):
         if closed:
             self._document.toggle(at.seq)
             self._opened_by_find = at.seq
-        self._match, self._view.cursor, self._is_pointing = at, at.seq, True
+        self._match = at
+        self._view.cursor = at.seq
+        self._is_pointing = True
 
     def on_focus(self) -> None:
         # Textual sets `has_focus` after this handler.

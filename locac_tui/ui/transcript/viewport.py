@@ -53,11 +53,13 @@ class Viewport:
 
     def toggle(self, seq: int) -> None:
         """Expand or collapse an entry, keeping its first line where it is unless the end is followed."""
-        lines, opening = self.lines(), self.document.opening(seq)
+        lines = self.lines()
+        opening = self.document.opening(seq)
         if lines and opening:
             top = None if self.top is None else min(lines[0].at, opening)
             self.document.toggle(seq)
-            self.top, self.cursor = top, seq
+            self.top = top
+            self.cursor = seq
 
     def show_cursor(self) -> None:
         if self.cursor is not None and (opening := self.document.opening(self.cursor)):
@@ -75,7 +77,8 @@ class Viewport:
 
     def cursor_to_edge(self, direction: int) -> None:
         at = self._nearest(self.document.length - 1 if direction > 0 else 0, -direction)
-        self.top, self.cursor = None if direction > 0 else START, at.seq if at else None
+        self.top = None if direction > 0 else START
+        self.cursor = at.seq if at else None
 
     def move_cursor(self, direction: int) -> None:
         shown = self.entries_in_view()

@@ -45,7 +45,8 @@ class Picker(Dialog[T], Generic[T]):
             placeholder="/ to filter" if self.letter_keys else "type to filter", hook=self.take_key
         )
         self._field.can_focus = not self.letter_keys
-        self._list, self._preview = RowList(), TextPane(id="preview")
+        self._list = RowList()
+        self._preview = TextPane(id="preview")
         self._panes = Container(id="panes")
         self._listed: str | None = None  # the filter that produced `items`
         self._turn = asyncio.Lock()
@@ -206,13 +207,16 @@ class Picker(Dialog[T], Generic[T]):
         self, query: str, keep: Callable[[T], bool] | None = None, place: int | None = None
     ) -> None:
         try:
-            items, self._list.when_empty = await self.matching(query), [word(self.when_empty, "dim")]
+            items = await self.matching(query)
+            self._list.when_empty = [word(self.when_empty, "dim")]
         except LocacError as error:
-            items, self._list.when_empty = (), [word(str(error), BAD)]
+            items = ()
+            self._list.when_empty = [word(str(error), BAD)]
         place = self.opens_on(items, query) if place is None else place
         place = next((at for at, item in enumerate(items) if keep(item)), place) if keep else place
         await self._prepare_around(items, place)
-        self.items, self._listed = items, query
+        self.items = items
+        self._listed = query
         self._list.show(len(items), lambda index, width: self.row(items[index], width), place)
         self._fit_list()
         self._show_current()
@@ -270,7 +274,8 @@ class Options(Picker[str]):
 
     def __init__(self, title: str, options: Mapping[str, tuple[str, str]], current: str = "") -> None:
         super().__init__(title)
-        self._options, self._current = options, current
+        self._options = options
+        self._current = current
         # The box is no taller than its longest preview needs on a narrow terminal.
         rows = max(
             (sum(len(line) // 70 + 1 for line in text.splitlines()) for _, text in options.values()),

@@ -44,7 +44,8 @@ class TextQuestion(Dialog[str]):
         self, title: str, text: Sequence[Line] = (), value: str = "", *, required: bool = True
     ) -> None:
         super().__init__(title, [Key("enter", "done"), Key("escape", "cancel")])
-        self._text, self._required = text, required
+        self._text = text
+        self._required = required
         self._field = Field(value, hook=self.take_key)
 
     def compose_body(self) -> ComposeResult:

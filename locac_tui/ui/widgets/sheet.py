@@ -20,7 +20,8 @@ _CURSOR = "on $primary 30%"
 
 def list_moves(height: int, *, letters: bool) -> dict[str, int]:
     """The keys that move through any list, and by how many rows. With `letters`, nothing is being typed."""
-    page, far = max(height - 1, 1), 10**9
+    page = max(height - 1, 1)
+    far = 10**9
     moves = {"up": -1, "down": 1, "pageup": -page, "pagedown": page, "home": -far, "end": far}
     return moves | ({"k": -1, "j": 1} if letters else {})
 
@@ -87,7 +88,8 @@ class TextPane(Sheet):
     def _wrap(self, width: int, count: int) -> None:
         if width != self._width:
             text = self._text(width) if callable(self._text) else self._text
-            self._width, self._rows = width, []
+            self._width = width
+            self._rows = []
             self._rest = (row for line in text for row in wrapped(line, max(width, 4)))
         self._rows += islice(self._rest, max(count - len(self._rows), 0))
 
@@ -113,7 +115,8 @@ class RowList(Sheet):
 
         def __init__(self, index: int, chosen: bool) -> None:
             super().__init__()
-            self.index, self.chosen = index, chosen
+            self.index = index
+            self.chosen = chosen
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -124,7 +127,8 @@ class RowList(Sheet):
 
     def show(self, count: int, row: Callable[[int, int], ListRow], cursor: int = 0) -> None:
         """`row` gives the row of an index, for a width."""
-        self.count, self._row = count, row
+        self.count = count
+        self._row = row
         self.point(cursor)
 
     def point(self, index: int) -> None:
