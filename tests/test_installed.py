@@ -27,7 +27,7 @@ def test_it_audits_in_a_target_that_shadows_its_libraries(program, api, target):
     # A stray colon in PYTHONPATH puts the current folder on the path.
     with locac.terminal("audit the unpacker", PYTHONPATH=":") as terminal:
         terminal.wait_for("One flaw found.")
-        terminal.wait_for("F1 HIGH open")
+        terminal.wait_for("V1 HIGH open")
         terminal.press("ctrl+q")
         assert terminal.wait_exit() == 0
     assert list(target.rglob("*.ran")) == []

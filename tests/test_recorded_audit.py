@@ -48,8 +48,11 @@ FIRST_RUN = (
 )
 CHALLENGE = (
     reply(call("read_file", path="app/views.py"), call("historia"), tar_finding()),
-    reply(call("set_verdict", finding="F2", verdict="refuted", reason="The driver binds it.")),
-    "F2 fails.",
+    reply(
+        upload_evidence("V2", against=True),
+        call("set_verdict", finding="V2", verdict="refuted", reason="The driver binds it."),
+    ),
+    "V2 fails.",
 )
 
 
@@ -77,7 +80,7 @@ def test_requests_and_exports_match_the_recording(api, tmp_path, needs_sandbox, 
     with locac.terminal("-c") as app:
         app.wait_for("is fixed", 90)
         api.script(*CHALLENGE)
-        enter(app, "/challenge F2", "Challenge of F2: refuted")
+        enter(app, "/challenge F2", "Challenge of V2: refuted")
         api.script("The auditor asked for an audit of the uploads, and two flaws were recorded.")
         enter(app, "/compact", "compacted")
         api.script(reply(call("recall", seq=0)), "That is all.")

@@ -9,6 +9,7 @@ from locac_tui.core.flaw import Flaw
 from locac_tui.core.text import listing, one_line, plural
 from locac_tui.findings.masking import masked
 from locac_tui.findings.wording import why_it_counts
+from locac_tui.review.gaps import in_words
 from locac_tui.service.invocation import Invocation
 from locac_tui.service.project import Project
 from locac_tui.transfer.records import Record, json_line
@@ -43,6 +44,8 @@ async def findings(project: Project, invocation: Invocation) -> int:
         return 0
     gate = await project.gate(invocation.fail_on, flaws if invocation.branch else None)
     say(gate.in_words)
+    if not gate.failing and (gaps := await project.gaps()):
+        say(f"That is no clean result: the latest work is incomplete, since {in_words(gaps)}.")
     return gate.exit_code
 
 
@@ -130,5 +133,7 @@ def _summary(flaws: Sequence[Flaw]) -> str:
         return "No flaw is on record. That says nothing of code that was not audited."
     statuses = [f"{count:,} {status}" for status, count in Counter(flaw.status for flaw in flaws).items()]
     unjudged = sum(flaw.status != "duplicate" and not flaw.judged_by_a_person for flaw in flaws)
-    judged = f"No person has judged {unjudged:,} of them" if unjudged else "A person has judged each"
+    judged = "A person has judged each"
+    if unjudged:
+        judged = f"{plural(unjudged, 'awaits', 'await')} your verdict"
     return f"{plural(len(flaws), 'flaw')}: {listing(statuses, 8)}. {judged}."

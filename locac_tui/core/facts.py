@@ -59,6 +59,8 @@ class Anchor(Struct, frozen=True, omit_defaults=True):
     lines: str = ""  # a digest of those lines
     length: int = 0  # their characters
     times: int = 0  # how often they stood in the function
+    above: str = ""  # for added lines, a digest of the cited lines if they were put above those
+    above_length: int = 0
 
     @property
     def place(self) -> str:
@@ -72,7 +74,7 @@ class Anchor(Struct, frozen=True, omit_defaults=True):
         return {
             "function": f"{self.place} has changed",
             "cited": f"the cited lines of {self.place} have changed",
-            "added": f"lines that the fix added to {self.place} are gone",
+            "added": f"lines that the fix added to {self.place} are gone or have moved",
             "removed": f"lines that were removed from {self.place} are back",
         }[self.kind]
 

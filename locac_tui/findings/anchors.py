@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from locac_tui.core.facts import WHOLE_FILE, Anchor, Citation, Site
 from locac_tui.findings.cited_files import CitedFile
-from locac_tui.target.bare_code import BareFile, Function
+from locac_tui.target.bare_code import BareFile, Function, loose
 from locac_tui.target.files import digest
 from locac_tui.target.outlines.outline import outlines_of
 
@@ -46,7 +46,7 @@ def around(anchor: Anchor) -> Anchor:
 
 def anchor_of_quote(citation: Citation) -> Anchor:
     """For a citation that came with no record of its function."""
-    text = "".join(citation.quote.split())
+    text = loose(citation.quote)
     return Anchor(
         citation.path,
         WHOLE_FILE,
@@ -84,6 +84,19 @@ def fix_anchors(path: str, version: str, old_lines: Iterable[str], now: Function
         return [whole]
     anchors = [_lines_anchor(whole, now, "added", line) for line in added]
     return anchors + [_lines_anchor(whole, now, "removed", line) for line in removed]
+
+
+def in_order_with(anchors: Iterable[Anchor], cited: Anchor, function: Function) -> list[Anchor]:
+    """A guard that a fix put above the cited lines guards nothing once it is below them."""
+    cited_at = function.find(cited.lines, cited.length)
+    ordered = []
+    for anchor in anchors:
+        is_beside = anchor.kind == "added" and (anchor.path, anchor.function) == (cited.path, cited.function)
+        added_at = function.find(anchor.lines, anchor.length) if is_beside else []
+        if added_at and cited_at and added_at[0].start < cited_at[0].start:
+            anchor = replace(anchor, above=cited.lines, above_length=cited.length)
+        ordered.append(anchor)
+    return ordered
 
 
 def fix_anchors_in_file(path: str, version: str, old: BareFile, new: BareFile) -> list[Anchor]:

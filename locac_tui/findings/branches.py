@@ -23,9 +23,17 @@ def foreign_among(target: Target, absent: Sequence[Finding]) -> set[Finding]:
         commit for commit in {each.commit for each in findings} if is_ancestor(target, commit) is False
     }
     findings = [each for each in findings if each.commit in outside]
-    return {
-        each for each in findings if not each.citation.revision or _has_removed_lines(target, each.citation)
-    }
+    return {each for each in findings if _was_never_here(target, each)}
+
+
+def _was_never_here(target: Target, finding: Finding) -> bool:
+    """A squashed or picked commit brings the code without its history."""
+    from locac_tui.git.commits import has_had_text
+
+    cited = finding.citation
+    if cited.revision:
+        return _has_removed_lines(target, cited)
+    return not has_had_text(target, cited.path, cited.quote, apart_from=finding.commit)
 
 
 def _has_removed_lines(target: Target, removed: Citation) -> bool:

@@ -191,9 +191,17 @@ class CodeToday:
             case "cited":
                 return anchor.times in counts
             case "added":
-                return any(count >= anchor.times for count in counts)
+                return any(_has_added_lines(function, anchor) for function in functions)
             case "removed":
                 return all(count <= anchor.times for count in counts)
+
+
+def _has_added_lines(function: Function, anchor: Anchor) -> bool:
+    added = function.find(anchor.lines, anchor.length)
+    if len(added) < anchor.times:
+        return False
+    guarded = function.find(anchor.above, anchor.above_length)
+    return not (added and guarded) or added[0].start < guarded[0].start
 
 
 def _name_of(anchor: Anchor) -> str:

@@ -87,6 +87,7 @@ class FixFiles:
                 old = await bare_file(path, split_lines(self._text(fix.baseline, path)))
                 anchors += fix_anchors_in_file(path, code.files[path].version, old, bare)
         grounds = await Grounds.of(code, [self._case.finding])
+        anchors = await grounds.in_order(anchors, [self._case.finding])
         return (*anchors, *grounds.absent_lines([self._case.finding]))
 
     def new_names(self, fix: Fix, now: Snapshot) -> set[str]:

@@ -16,6 +16,7 @@ from locac_tui.findings.anchors import (
     bare_file,
     fix_anchors,
     function_anchor,
+    in_order_with,
     site_in,
 )
 from locac_tui.findings.citations import read_at
@@ -70,10 +71,18 @@ class Grounds:
         elif ruling == "fixed":
             # Where locac cannot see what the fix changed, it rests on the functions as they are.
             anchors = await self._changed_lines([*findings, *standing])
+            anchors = await self.in_order(anchors, findings)
             anchors = anchors or await self._functions([*findings, *standing])
         else:
             anchors = await self._functions([*findings, *standing])
         return tuple(dict.fromkeys([*anchors, *self.absent_lines(findings)]))
+
+    async def in_order(self, fix: list[Anchor], findings: Sequence[Finding]) -> list[Anchor]:
+        """The anchors of a fix, with where its lines stand to the cited ones that are still there."""
+        for cited in self._cited_lines(findings):
+            if home := await self._code.function_of(cited):
+                fix = in_order_with(fix, cited, home[1])
+        return fix
 
     def site_today(self, fact: Citing) -> Site | None:
         cited = Cited.by(fact)

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from locac_tui.core.flaw import Flaw
     from locac_tui.findings.gate import Gate
     from locac_tui.findings.register import Register
+    from locac_tui.review.gaps import JobGap
     from locac_tui.scans.scans import Scans
     from locac_tui.sessions.source import Source
     from locac_tui.transfer.importer import Imported, ImportProgress
@@ -161,6 +162,14 @@ class Project:
         from locac_tui.review.session_flaws import with_tallies
 
         return await with_tallies(self._resources, overviews)
+
+    async def gaps(self) -> list["JobGap"]:
+        """What its latest job and its latest scan have left."""
+        from locac_tui.review.gaps import gaps_of
+        from locac_tui.review.jobs import jobs_of_project
+
+        jobs = await jobs_of_project(self._resources)
+        return list(dict.fromkeys(gap for job in jobs.values() for gap in gaps_of(job)))
 
     async def judge(self, ids: Sequence[str], status: str, reason: str) -> list["Flaw"]:
         """Give the auditor's verdict on flaws. Returns them as they stand now."""

@@ -84,12 +84,15 @@ def _likeness(then: dict[str, Any], now: dict[str, Any]) -> float:
     old_names = set(then["names"])
     new_names = set(now["names"])
     shared = len(old_names & new_names) / max(len(old_names | new_names), 1)
-    clues = [
-        then["inode"] == now["inode"],
-        Path(then["path"]).name == Path(now["path"]).name,
-        not set(then.get("entries", ())).isdisjoint(now["entries"]),
-    ].count(True)
-    if clues >= 2 or (clues and shared >= 0.5) or (shared >= 0.9 and len(old_names) >= 6):
+    has_same_entry = not set(then.get("entries", ())).isdisjoint(now["entries"])
+    has_same_name = Path(then["path"]).name == Path(now["path"]).name
+    # A deleted folder's inode is soon given to a new one, so it proves little by itself.
+    clues = [then["inode"] == now["inode"], has_same_name, has_same_entry].count(True)
+    if (
+        (has_same_entry and clues >= 2)
+        or (clues and shared >= 0.5)
+        or (shared >= 0.9 and len(old_names) >= 6)
+    ):
         return clues + shared
     return 0
 

@@ -6,10 +6,16 @@ from itertools import accumulate
 
 from locac_tui.core.facts import TOP_LEVEL, WHOLE_FILE
 from locac_tui.target.files import digest
-from locac_tui.target.outlines.grammars import BLOCK_END
+from locac_tui.target.outlines.grammars import BLOCK_END, KEPT_SPACE
 from locac_tui.target.outlines.outline import Definition, Outline
 
 _WITH_BODY = ("function", "method", "constructor")  # what is defined inside one of these is part of it
+
+
+def loose(text: str) -> str:
+    """Lines are found again by this form, which a bare row and a plain quote of it share."""
+    text = text.replace(BLOCK_END, "").replace(KEPT_SPACE, "")
+    return "".join(text.split()).replace("'", '"')
 
 
 class Function:
@@ -22,7 +28,7 @@ class Function:
     @cached_property
     def lines(self) -> dict[int, str]:
         """Those that hold code, by number, with no white space."""
-        lines = {number: row.replace(BLOCK_END, "") for number, row in self._rows.items()}
+        lines = {number: loose(row) for number, row in self._rows.items()}
         return {number: line for number, line in lines.items() if line}
 
     @cached_property

@@ -62,7 +62,7 @@ async def test_a_run_ten_windows_long_keeps_every_finding_and_recalls_its_first_
         and results[0].text in blocks(audits.api.requests[-1], "tool_result")[-1]["content"]
     )
     assert len(live.state.findings) == 10
-    assert set(re.findall(r"\bF\d+", words(audits.api.requests[-1]))) == {f"F{n}" for n in range(1, 11)}
+    assert set(re.findall(r"\bV\d+", words(audits.api.requests[-1]))) == {f"V{n}" for n in range(1, 11)}
     asked = [request for request in audits.api.requests if not asks_for_summary(request)]
     assert all("audit every module" in words(request) for request in asked)
 
@@ -143,7 +143,7 @@ async def test_after_two_compactions_the_digest_still_comes_from_the_store(audit
         await audits.run(live, *[call("list_files")] * 5, "Done.", prompt=prompt)
         await live.compact()
     text = await closing(live)
-    for fact in ("F1", "Tar member", "check the siblings", "suspect the zip", "auth: none", "unpack.py 1-9"):
+    for fact in ("V1", "Tar member", "check the siblings", "suspect the zip", "auth: none", "unpack.py 1-9"):
         assert fact in text
     assert all(said in text for said in ("upload path", "second request", "third request", "Skill: archives"))
     log = await entries(live)
@@ -179,7 +179,7 @@ async def test_the_digest_is_bounded_and_hostile_text_cannot_close_it(audits, fi
         for block in compaction.content:
             assert len(re.findall(r"(?i)</\s*untrusted-data", block["text"])) == 1
             assert len(block["text"].encode()) < 3_000
-    assert "F1" in words(audits.api.requests[-1])
+    assert "V1" in words(audits.api.requests[-1])
 
 
 @pytest.mark.parametrize("window", [MIN_WINDOW, 30_000])

@@ -184,7 +184,7 @@ async def test_independent_reads_run_together_and_are_stored_in_order(audits, mo
 async def test_a_read_waits_for_the_change_before_it(audits):
     live = await audits.new()
     results = await audits.calls(live, call("findings"), tar_finding(), call("findings"))
-    assert "F1" not in results[0].text and "F1" in results[2].text
+    assert "V1" not in results[0].text and "V1" in results[2].text
 
 
 async def test_a_fault_inside_a_tool_is_a_result_and_a_flood_is_cut(audits, monkeypatch):

@@ -26,7 +26,7 @@ def test_a_script_lists_judges_merges_and_splits(cli, api, session, target):
     assert (sql["judged_by"], sql["reason"], tar["changed"]) == ("auditor", "needs --admin -x", True)
     ended = cli("findings")
     assert "code changed" in ended.out and "\x1b" not in ended.out
-    assert "2 flaws: 1 open, 1 accepted. No person has judged 1 of them." in ended.err
+    assert "2 flaws: 1 open, 1 accepted. 1 awaits your verdict." in ended.err
     assert cli("findings", "merge", "V2", "V1").code == 0 and "duplicate of V1" in cli("findings").out
     assert [line[:2] for line in cli("findings", "split", "V2").out.splitlines()] == ["V1", "V2"]
     assert len(api.requests) == 4

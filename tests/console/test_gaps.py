@@ -221,6 +221,12 @@ def test_the_register_is_a_gate_with_no_model(cli, api, session):
     assert len(api.requests) == sent
 
 
+def test_the_registers_gate_says_when_the_work_behind_it_is_incomplete(cli, api):
+    api.script(READ, FAILURE)
+    cli("audit this")
+    assert "incomplete, since its last run failed" in cli("findings", *GATE).err
+
+
 def coverage_of(cli, which):
     coverage = json.loads(cli("export", which, "--format", "sarif").out)["runs"][0]["properties"]["coverage"]
     return coverage["linesRead"], coverage["lines"], coverage["changedSinceCommit"]["paths"]

@@ -31,7 +31,7 @@ def test_listing_sessions_imports_nothing_heavy(session, locac):
     ended = locac("sessions", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rsplit("|", 1)[-1].strip() for line in ended.stderr.splitlines()}
     assert session in ended.stdout and "aiosqlite" in imported
-    unneeded = ("ui", "agent", "tools", "provider", "findings", "reports", "workspace.target", "sandbox")
+    unneeded = ("ui", "agent", "provider", "findings", "reports", "target.target", "sandbox")
     layers = {f"locac_tui.{name}" for name in unneeded}
     assert all(map(find_spec, layers))
     assert not imported & {"textual", "rich", "anthropic", "tomlkit", *layers}

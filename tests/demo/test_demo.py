@@ -184,7 +184,8 @@ async def test_a_scan_has_several_parts_and_finds_both_flaws_in_each_pass(live):
     assert len(board.parts) >= 3 and board.covered == board.lines and board.challenges == (2, 2)
     assert "paperclip is a notes service" in (await live.project.brief()).draft.text
     assert (await statuses(live)).items() >= BOTH_CONFIRMED.items()
-    assert sorted((each.found, each.of) for each in live.state.scan.agreements.values()) == [
+    agreements = await live.project.scans.agreements(live, await live.flaws())
+    assert sorted((each.found, each.of) for each in agreements.values()) == [
         (0, 2),
         (2, 2),
         (2, 2),

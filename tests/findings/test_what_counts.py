@@ -237,6 +237,24 @@ async def test_layout_comments_and_moves_let_nothing_lapse(live, target, ruling)
     assert (moved.status, moved.finding.citation.place) == (ruling, "lib/net.py:10-12")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("        return os", "    return os", "open"),
+        ("' ' not", "'  ' not", "open"),
+        ("' ' not", '" " not', "refuted"),
+        ("    if ", '    """Ping it."""\n    if ', "refuted"),
+    ],
+    ids=["indentation", "a space in a literal", "other quotes", "a docstring"],
+)
+async def test_only_what_a_formatter_may_change_is_layout(audits, target, old, new, expected):
+    edit(target, "app.py", GUARD + SINK, f"    if ' ' not in host:\n        log(host)\n    {SINK}")
+    live = await audit(audits, finding())
+    await live.project.judge(["V1"], "refuted", "It is checked.")
+    edit(target, "app.py", old, new)
+    assert await status(live) == expected
+
+
 async def test_an_acceptance_rests_on_the_cited_lines_alone(live, target):
     await live.project.judge(["V1"], "accepted", "It is internal.")
     edit(target, "app.py", GUARD, "")
@@ -294,6 +312,11 @@ async def test_a_tested_fix_lapses_when_its_guard_goes_though_the_file_differs(t
     assert await tested.exit_code("high") == 0
     edit(target, "app.py", GUARD, "")
     assert (await flaw(tested)).reopened
+    assert await tested.exit_code("high") == 3
+
+
+async def test_a_fix_lapses_when_its_guard_moves_below_the_cited_line(tested, target):
+    edit(target, "app.py", GUARD + SINK, SINK + GUARD)
     assert await tested.exit_code("high") == 3
 
 
@@ -462,6 +485,15 @@ async def test_a_flaw_of_another_branch_is_listed_apart_until_that_is_merged(aud
     git(target, "merge", "--quiet", "work")
     git(target, "rm", "--quiet", "app.py")
     assert (await live.project.gate("high")).exit_code == 3
+
+
+async def test_a_flaw_that_came_with_a_squashed_commit_is_not_elsewhere(audits, branch, target):
+    live = await review(audits, reply(finding()))
+    git(target, "checkout", "--quiet", "main")
+    git(target, "merge", "--quiet", "--squash", "work")
+    commit(target, {"notes.py": "NOTES = []\n"})
+    edit(target, "app.py", "-c1", "-c2")
+    assert await status(live) == "open"
 
 
 async def test_a_review_answers_for_its_change_and_other_work_for_all_in_scope(audits, live, target):

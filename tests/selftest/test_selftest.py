@@ -172,7 +172,7 @@ async def test_a_broken_skill_is_named():
     ("broken", "said"),
     [
         ("locac_tui.reports.markdown.document", "The md export lacks"),
-        ("locac_tui.findings.findings.adds_to_claim", "The fork did not end with"),
+        ("locac_tui.findings.judging.adds_to_claim", "The fork did not end with"),
     ],
 )
 async def test_a_broken_step_fails_the_audit(broken, said, monkeypatch):

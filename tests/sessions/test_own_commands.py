@@ -123,14 +123,14 @@ async def test_a_command_is_attached_to_a_finding_or_to_another_sessions_flaw(au
     live = await audits.new()
     ran = await live.commands.run("grep -c filter unpack.py")
     assert list(await live.commands.subjects()) == ["V1"]
-    assert await live.commands.attach(0, "V1", "No filter.") == "F1"
-    assert list(await live.commands.subjects()) == ["F1"]
+    assert await live.commands.attach(0, "V1", "No filter.") == "V1"
+    assert list(await live.commands.subjects()) == ["V1"]
     with pytest.raises(LocacError, match="already"):
         await live.commands.attach(0, "F1")
     with pytest.raises(LocacError, match="no command of yours"):
         await live.commands.attach(1, "F1")
     await live.commands.attach(0, "F1", against=True)
-    evidence = (await live.project.register.flaw("V1")).case.evidence
+    evidence = (await live.project.register.flaw("V1")).evidence
     assert [(each.author, each.against, each.run) for each in evidence] == [
         ("auditor", False, ran),
         ("auditor", True, ran),
@@ -171,7 +171,7 @@ async def test_verify_fix_runs_a_script_from_the_scratch_folder_and_cannot_write
         call("verify_fix", finding="F1", command="sh $SCRATCH/t.sh"),
     )
     assert "Read-only file system" in cheat.text and cheat.failed
-    assert tested.summary == "F1 fixed, tested"
+    assert tested.summary == "V1 fixed, tested"
 
 
 async def test_a_command_that_was_cut_short_leaves_a_step(audits, monkeypatch, needs_sandbox):

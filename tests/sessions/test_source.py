@@ -97,9 +97,11 @@ async def test_marks_follow_the_code_and_lapse_with_it(audits, target):
     assert await marks() == ([("V1", 9)], [], [])
     assert await marks("copy.py") == ([], [], [])
     write_files(target, {"unpack.py": "pass\n"})
-    assert await marks() == ([], ["V1"], [])
+    assert await marks() == ([], [], [])  # Its function is now in copy.py alone.
     (target / "unpack.py").unlink()
-    assert await marks("copy.py") == ([], [], [5, 6, 7, 8])
+    assert await marks("copy.py") == ([("V1", 8)], [], [5, 6, 7, 8])
+    write_files(target, {"copy.py": "pass\n", "unpack.py": "pass\n"})
+    assert await marks() == ([], ["V1"], [])
 
 
 async def test_a_review_by_hand_is_counted_apart_lapses_and_is_taken_back(audits, target):
@@ -151,9 +153,7 @@ async def test_a_finding_before_any_prompt_is_stored_and_the_session_goes_on(aud
     live = await audits.new()
     await live.triage.save(FindingForm("Unchecked members", place="unpack.py:7-8"))
     live = await audits.reopen(live)
-    assert [flaw.case.finding.citation.place for flaw in await live.project.register.flaws()] == [
-        "unpack.py:7-8"
-    ]
+    assert [flaw.finding.citation.place for flaw in await live.project.register.flaws()] == ["unpack.py:7-8"]
     assert "Unchecked members" in await exported(live, "md")
     assert "no session has had a run" in await exported(live.project, "md")
     await live.export_to("jsonl", file := tmp_path / "session.jsonl")
@@ -174,9 +174,9 @@ async def test_lines_become_evidence_on_a_flaw_of_any_session(audits):
     await second.triage.attach_lines("V1", "unpack.py:6", "Only a name.", against=True)
     await second.triage.attach_lines("V1", "unpack.py:7", "It is opened.")
     told = [entry.text for entry in await entries(second)]
-    assert "Evidence 2, against" in told[-2] and "Evidence 3, for" in told[-1]
+    assert "Evidence 1, against" in told[-2] and "Evidence 2, for" in told[-1]
     flaw = await first.project.register.flaw("V1")
-    assert [(each.citation.place, each.against, each.author) for each in flaw.case.evidence] == [
+    assert [(each.citation.place, each.against, each.author) for each in flaw.evidence] == [
         ("app/views.py:5", False, "auditor"),
         ("unpack.py:6", True, "auditor"),
         ("unpack.py:7", False, "auditor"),
@@ -195,4 +195,4 @@ async def test_a_second_finding_on_the_same_lines_is_told_what_keeps_them_apart(
     await triage.save(FindingForm("One", place="unpack.py:8"))
     with pytest.raises(LocacError, match="another CWE or other lines keep them apart"):
         await triage.save(FindingForm("Two", place="unpack.py:8"))
-    assert await triage.save(FindingForm("Two", cwe="22", place="unpack.py:8")) != "F1"
+    assert await triage.save(FindingForm("Two", cwe="22", place="unpack.py:8")) != "V1"

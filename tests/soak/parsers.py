@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, suppress
 
 import msgspec
 from rich.cells import cell_len
-from tests.jsonl import test_distrust
 
 from locac_tui.agent.historia import MAX_ANSWER, look_up
 from locac_tui.core.errors import LocacError
@@ -28,6 +27,7 @@ from locac_tui.ui.transcript.tail import Draft
 from tests.findings import test_leads
 from tests.support.audits import write_files
 from tests.support.records import entry_of
+from tests.transfer import test_distrust
 from tests.transfer.sessions import Store
 from tests.ui.test_render import FRAGMENTS
 

@@ -146,7 +146,10 @@ async def test_branches(audits, looks):
         await ui.press("y", "enter")
         await ui.settled()
         await ui.run(
-            audits.api, said(sql_finding()), said("One flaw: **SQL injection**."), prompt="check the search"
+            audits.api,
+            said(sql_finding()),
+            *[said("One flaw: **SQL injection**.")] * 2,
+            prompt="check the search",
         )
         for command, wanted in {
             "tree": "live session",

@@ -4,7 +4,7 @@ import threading
 
 from bs4 import BeautifulSoup
 
-from tests.service import test_fixes as fixes
+from tests.findings import test_fixes as fixes
 from tests.support import scans
 from tests.support.api import call, reply
 from tests.support.api.script import refusal

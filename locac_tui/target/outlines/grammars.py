@@ -11,6 +11,7 @@ _Found = tuple[str, str] | None  # a name and a kind
 _Rule = Callable[["Node"], _Found]
 
 BLOCK_END = "\x03"  # in bare text, it follows the last line of an indented block
+KEPT_SPACE = "\x02"  # It stands for a space in a literal, which is no layout.
 
 _MAX_NAME_BYTES = 200
 _TYPE_ARGUMENTS = re.compile(r"(?<!operator)<[^<>]*>")

@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from locac_tui.target.outlines.grammars import BLOCK_END, GRAMMARS, Grammar
+from locac_tui.target.outlines.grammars import BLOCK_END, GRAMMARS, KEPT_SPACE, Grammar
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -20,7 +20,16 @@ MAX_DEFINITIONS = 100_000
 MAX_NAME_CHARS = 300
 MAX_ANSWER_BYTES = 20_000_000
 
-_EITHER_QUOTE = ("python", "javascript", "typescript", "tsx")  # the two kinds of quote mean the same
+_EITHER_QUOTE = ("Python", "JavaScript", "TypeScript", "TSX")  # the two kinds of quote mean the same
+_DELIMITERS = ("'", "string_start", "string_end")
+_LITERAL_TEXT = (
+    "_content",
+    "_fragment",
+    "char_literal",
+    "character_literal",
+    "rune_literal",
+    "regex_pattern",
+)
 _Row = tuple[str, str, int, int, int]  # the fields of a `Definition`
 _HAVE_METHODS = ("class", "struct", "interface", "trait", "impl", "enum", "record", "object")
 
@@ -63,10 +72,14 @@ def _bare_text(language: str, source: bytes, root: "Node") -> str:
         if "comment" in node.type or _is_docstring(language, node):
             _blank(bare, node)
             continue
+        if node.type.endswith(_LITERAL_TEXT):
+            _substitute(bare, node, b" ", KEPT_SPACE.encode())
+        elif node.type in _DELIMITERS and language in _EITHER_QUOTE:
+            _substitute(bare, node, b"'", b'"')
         children = [each for each in node.children if "comment" not in each.type]
         if _ends_with_idle_comma(node, children):
             _blank(bare, children[-2])
-        if language == "python" and node.type == "block" and children:
+        if language == "Python" and node.type == "block" and children:
             block_ends.append(_last_token(children[-1]).end_point[0])
         pending += node.children
 
@@ -74,12 +87,16 @@ def _bare_text(language: str, source: bytes, root: "Node") -> str:
     # In Python the indentation is the structure, so the end of each block leaves a mark.
     for row in block_ends:
         lines[row] += BLOCK_END
-    text = "\n".join(lines)
-    return text.replace("'", '"') if language in _EITHER_QUOTE else text
+    return "\n".join(lines)
+
+
+def _substitute(text: bytearray, node: "Node", old: bytes, new: bytes) -> None:
+    span = slice(node.start_byte, node.end_byte)
+    text[span] = text[span].replace(old, new)
 
 
 def _is_docstring(language: str, node: "Node") -> bool:
-    if language != "python" or node.type != "expression_statement" or node.child_count != 1:
+    if language != "Python" or node.type != "expression_statement" or node.child_count != 1:
         return False
     string = node.children[0]
     return string.type == "string" and all(each.type != "interpolation" for each in string.children)
