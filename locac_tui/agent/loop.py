@@ -25,7 +25,7 @@ from locac_tui.config.settings import MIN_WINDOW
 from locac_tui.core import log, prompts
 from locac_tui.core.choices import Mode
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import Briefing, Change, Refusal
+from locac_tui.core.facts import Briefing, Change, Lead
 from locac_tui.core.log import Entry, ReplyEntry, ResultEntry, ToolCall
 from locac_tui.core.model import Provider, ProviderError, Reply
 from locac_tui.core.paths import escape_name
@@ -289,7 +289,7 @@ class Conversation:
             headline = f"A finding was written as text, and is not on record ({refusals[0].label})"
             await self._store(log.note("refused", headline, facts=refusals, warning=True))
 
-    def _refusals(self, call: ToolCall, reason: str, reply: Entry) -> list[Refusal]:
+    def _refusals(self, call: ToolCall, reason: str, reply: Entry) -> list[Lead]:
         return refusals_of([call], reason, self._journal.state, reply.seq)
 
     def _require_target(self) -> None:

@@ -11,6 +11,7 @@ from locac_tui.core.choices import Severity
 Judgement = Literal["confirmed", "refuted", "unproven"]
 Ruling = Literal[Judgement, "fixed", "accepted", "duplicate", "open"]  # `open` takes an earlier ruling back
 Author = Literal["model", "auditor", "challenge"]
+LeadOrigin = Literal["scanner", "refusal"]
 SourceName = Literal["scope", "change"]
 StepStatus = Literal["pending", "active", "done"]
 
@@ -202,29 +203,6 @@ class Withdrawal(_Fact, frozen=True):
     reason: str
 
 
-class Refusal(_Fact, frozen=True):
-    """A finding that the model tried to record and locac did not take. A later one with its label replaces it."""
-
-    label: str
-    reason: str
-    title: str = ""  # this and the next six are as the model gave them, and unchecked
-    severity: Severity | None = None
-    path: str = ""
-    start_line: int = 0
-    description: str = ""
-    quote: str = ""
-    cwe: str = ""  # only its numbers
-    subject: str = ""  # the finding or lead that it tried to raise or confirm; "" for a new finding
-    reminded: bool = False
-    recorded_as: str = ""  # the label of the finding that took its place
-    withdrawn: str = ""  # the model's reason
-    origin: str = ""  # `SESSION:LABEL`, if a scan handed it on from an earlier worker
-
-    @property
-    def settled(self) -> bool:
-        return bool(self.recorded_as or self.withdrawn)
-
-
 class Verdict(_Fact, frozen=True):
     finding: str  # the label of a finding or a lead
     ruling: Ruling
@@ -256,7 +234,10 @@ class Waypoint(Struct, frozen=True):
 
 
 class Lead(_Fact, frozen=True):
-    """A scanner's result. It counts only once it is confirmed and becomes a finding."""
+    """A place that someone wants checked. It counts only once it is confirmed and becomes a finding.
+
+    All that it says is unchecked. A later one with its label replaces it, and a verdict settles it.
+    """
 
     label: str
     scanner: str
@@ -274,6 +255,18 @@ class Lead(_Fact, frozen=True):
     flows: tuple[tuple[Waypoint, ...], ...] = ()  # each runs from a source to the flaw
     related: tuple[Waypoint, ...] = ()
     details: str = ""  # a digest of what else tells the result from others, such as its fingerprints
+    came_from: LeadOrigin = "scanner"
+    origin: str = ""  # `SESSION:LABEL`, if a scan took it over from the worker that raised it
+    description: str = ""  # This and the rest are only for a finding that locac refused.
+    quote: str = ""
+    reason: str = ""  # why it was refused
+    subject: str = ""  # the finding or lead that it tried to raise or confirm; "" for a new finding
+    rated: bool = True  # It is False if the model gave no severity, so that `severity` is only a default.
+    reminded: bool = False
+
+    @property
+    def rating(self) -> Severity | None:
+        return self.severity if self.rated else None
 
     @property
     def name(self) -> str:
@@ -576,7 +569,6 @@ Fact = (
     Finding
     | Evidence
     | Withdrawal
-    | Refusal
     | Verdict
     | Heard
     | Lead

@@ -1,4 +1,4 @@
-"""Findings that the model tried to record and locac did not take. Each stays open until it is recorded or withdrawn."""
+"""Makes a lead of each finding that the model tried to record and locac did not take, and knows a second try."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from locac_tui.core.choices import SEVERITIES, is_worse
-from locac_tui.core.facts import Fact, Finding, Refusal, Verdict
+from locac_tui.core.choices import SEVERITIES, Severity, is_worse
+from locac_tui.core.facts import Fact, Finding, Lead, Verdict
 from locac_tui.core.log import ToolCall
 from locac_tui.core.malformed import malformed_text
 from locac_tui.core.opinions import CLEARING
 from locac_tui.core.quotes import squeeze
-from locac_tui.core.state import AuditState
+from locac_tui.core.state import AuditState, highest_number
 from locac_tui.core.text import one_line
 
 RECORD = "record_finding"
@@ -27,27 +27,33 @@ _ANY_WRITTEN_CALL = re.compile(
 )
 
 
-def refusals_of(calls: Iterable[ToolCall], reason: str, state: AuditState, reply_seq: int) -> list[Refusal]:
-    """A refusal for each call that tried to record, raise or revive a finding. A second try keeps its label."""
-    made: dict[str, Refusal] = {}
+def refusals_of(calls: Iterable[ToolCall], reason: str, state: AuditState, reply_seq: int) -> list[Lead]:
+    """A lead for each call that tried to record, raise or revive a finding. A second try keeps its label."""
+    made: dict[str, Lead] = {}
     for call in calls:
         if (written := malformed_text(call.input)) is not None:
             named = _WRITTEN_CALL.search(written)
             call = ToolCall(call.id, named[1] if named else call.name, arguments_in(written))
         if attempt := _attempt_in(call, one_line(reason, 300), state):
             if (first := _earlier_try(attempt, state, reply_seq)) and first.label not in made:
-                worst = first if is_worse(first.severity, attempt.severity) else attempt
+                worst = first if is_worse(first.rating, attempt.rating) else attempt
                 attempt = replace(
-                    attempt, label=first.label, severity=worst.severity, reminded=first.reminded
+                    attempt,
+                    label=first.label,
+                    severity=worst.severity,
+                    rated=worst.rated,
+                    reminded=first.reminded,
+                    origin=first.origin,
                 )
             else:
-                attempt = replace(attempt, label=f"R{len({*state.refusals, *made}) + 1}")
+                highest = highest_number([*state.refusals.values(), *made.values()], "R")
+                attempt = replace(attempt, label=f"R{highest + 1}")
             made[attempt.label] = attempt
     return list(made.values())
 
 
-def settled_by(finding: Finding, state: AuditState, reply_seq: int) -> list[Refusal]:
-    """The refusal of which `finding` is a second try, if any, as it stands now. A milder rating settles nothing."""
+def settled_by(finding: Finding, state: AuditState, reply_seq: int) -> list[Verdict]:
+    """The verdict on the lead of which `finding` is a second try, if any. A milder rating settles nothing."""
     cited = finding.citation
     given = {
         "title": finding.title,
@@ -57,25 +63,39 @@ def settled_by(finding: Finding, state: AuditState, reply_seq: int) -> list[Refu
     }
     attempt = _attempt({**given, "path": cited.path, "start_line": cited.start_line}, "")
     first = _earlier_try(attempt, state, reply_seq)
-    if first is None or is_worse(first.severity, finding.severity):
+    if first is None or is_worse(first.rating, finding.severity):
         return []
-    return [replace(first, recorded_as=finding.label)]
+    return [recorded_as(first, finding)]
 
 
-def settled_on_subject(facts: Sequence[Fact], state: AuditState) -> list[Refusal]:
-    """The refused raises and confirmations that these facts carry out or overtake."""
+def recorded_as(lead: Lead, finding: Finding) -> Verdict:
+    return Verdict(lead.label, "confirmed", f"It is now {finding.name}.", became=finding.label)
 
-    def settles(fact: Fact, refusal: Refusal) -> bool:
-        if isinstance(fact, Verdict) and fact.finding == refusal.subject:
-            return refusal.severity is None or fact.ruling == "refuted"
-        raised = isinstance(fact, Finding) and fact.label == refusal.subject and fact.severity
-        return bool(raised and refusal.severity and not is_worse(refusal.severity, raised))
 
-    return [
-        replace(refusal, recorded_as=refusal.subject)
-        for refusal in (state.open_refusals if facts else ())
-        if any(settles(fact, refusal) for fact in facts)
-    ]
+def settled_on_subject(facts: Sequence[Fact], state: AuditState) -> list[Verdict]:
+    """The verdicts on the refused raises and confirmations that these facts carry out or overtake."""
+    if not facts:
+        return []
+    verdicts = []
+    for lead in state.open_refusals:
+        given = (_verdict_through(fact, lead) for fact in facts)
+        if verdict := next(filter(None, given), None):
+            verdicts.append(verdict)
+    return verdicts
+
+
+def _verdict_through(fact: Fact, lead: Lead) -> Verdict | None:
+    if isinstance(fact, Finding) and fact.label == lead.subject:
+        is_raised = lead.rated and not is_worse(lead.severity, fact.severity)
+        return recorded_as(lead, fact) if is_raised else None
+    if not isinstance(fact, Verdict) or fact.finding != lead.subject:
+        return None
+    if lead.rated and fact.ruling != "refuted":
+        return None  # Only a refutation overtakes a raise.
+    reason = f"The verdict `{fact.ruling}` on what it is about settles it."
+    if fact.ruling == "confirmed":
+        return Verdict(lead.label, "confirmed", reason, became=fact.became or lead.subject)
+    return Verdict(lead.label, "refuted", reason)
 
 
 def call_written_as_text(text: str) -> ToolCall | None:
@@ -104,13 +124,13 @@ def is_written_call(answer: str) -> bool:
     return bool(_ANY_WRITTEN_CALL.search(answer))
 
 
-def refusal_line(refusal: Refusal) -> str:
+def refusal_line(refusal: Lead) -> str:
     place = f"{refusal.path}:{refusal.start_line}" if refusal.start_line else refusal.path
-    head = " ".join(filter(None, (refusal.label, refusal.severity, place)))
-    return f"{head}: {refusal.title or '(no title)'}"
+    head = " ".join(filter(None, (refusal.label, refusal.rating, place)))
+    return f"{head}: {refusal.message or '(no title)'}"
 
 
-def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | None:
+def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Lead | None:
     rating = next((value for name, value in call.input.items() if "severity" in name.lower()), None)
     attempt = _attempt({**call.input, "severity": rating}, reason)
     label = str(call.input.get("finding") or call.input.get("id") or "").strip().upper()
@@ -122,12 +142,12 @@ def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | Non
             return None
         if known is None:
             return replace(
-                attempt, title=attempt.title or f"Rate {one_line(label, 20)}, which does not exist"
+                attempt, message=attempt.message or f"Rate {one_line(label, 20)}, which does not exist"
             )
         # A word that is no severity may have meant a raise.
-        rated = attempt.severity or SEVERITIES[max(SEVERITIES.index(known.severity) - 1, 0)]
+        rated = attempt.rating or SEVERITIES[max(SEVERITIES.index(known.severity) - 1, 0)]
         if is_worse(rated, known.severity):
-            return Refusal("", reason, f"Raise {known.name}: {known.title}", rated, subject=label)
+            return replace(_refused(f"Raise {known.name}: {known.title}", rated, reason), subject=label)
     if call.name == "set_verdict":
         unsettled_lead = re.fullmatch(r"L[0-9]{1,8}", label) and not (
             verdict and verdict.ruling == "confirmed"
@@ -135,7 +155,7 @@ def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | Non
         if "confirm" in str(call.input.get("verdict")).lower() and (
             unsettled_lead or (verdict and verdict.ruling in CLEARING)
         ):
-            return Refusal("", reason, f"Confirm {known.name if known else label}", subject=label)
+            return replace(_refused(f"Confirm {known.name if known else label}", None, reason), subject=label)
     elif call.name != "update_finding" and (
         _LIKE_RECORD.search(call.name) or {"title", "severity"} <= call.input.keys()
     ):
@@ -143,7 +163,7 @@ def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Refusal | Non
     return None
 
 
-def _attempt(given: Mapping[str, Any], reason: str) -> Refusal:
+def _attempt(given: Mapping[str, Any], reason: str) -> Lead:
     """The arguments were refused, so any of them may be absent or of any type."""
     title, severity, path, line, description, quote, cwe = (
         one_line(str(given.get(name) or ""), 300)
@@ -151,11 +171,35 @@ def _attempt(given: Mapping[str, Any], reason: str) -> Refusal:
     )
     rated = next((each for each in SEVERITIES if each in severity.lower()), None)
     number = int(line) if re.fullmatch(r"[0-9]{1,9}", line) else 0
-    weaknesses = " ".join(re.findall(r"[1-9][0-9]*", cwe))
-    return Refusal("", reason, title, rated, path, number, description, quote, weaknesses)
+    weaknesses = re.findall(r"[1-9][0-9]*", cwe)
+    return replace(
+        _refused(title, rated, reason),
+        path=path,
+        located=bool(path),
+        start_line=number,
+        description=description,
+        quote=quote,
+        cwe=f"CWE-{weaknesses[0]}" if weaknesses else "",
+        details=" ".join(weaknesses),
+    )
 
 
-def _earlier_try(attempt: Refusal, state: AuditState, reply_seq: int) -> Refusal | None:
+def _refused(title: str, severity: Severity | None, reason: str) -> Lead:
+    return Lead(
+        label="",
+        scanner="the model",
+        rule="(refused)",
+        message=title,
+        severity=severity or "medium",
+        path="",
+        located=False,
+        came_from="refusal",
+        reason=reason,
+        rated=severity is not None,
+    )
+
+
+def _earlier_try(attempt: Lead, state: AuditState, reply_seq: int) -> Lead | None:
     """The model cannot be correcting a refusal that it has not seen, so one of the same reply is another finding."""
     seen = (each for each in state.open_refusals if state.refused_at[each.label] < reply_seq)
     likeness, found = max(
@@ -164,22 +208,22 @@ def _earlier_try(attempt: Refusal, state: AuditState, reply_seq: int) -> Refusal
     return found if likeness else None
 
 
-def _likeness(first: Refusal, second: Refusal) -> int:
+def _likeness(first: Lead, second: Lead) -> int:
     """0 unless they are plainly the same claim: in doubt a refusal stays open, and the model is asked."""
     if first.subject or second.subject:
-        return int((first.subject, first.title) == (second.subject, second.title))
-    if first.cwe and second.cwe and set(first.cwe.split()).isdisjoint(second.cwe.split()):
+        return int((first.subject, first.message) == (second.subject, second.message))
+    if first.details and second.details and set(first.details.split()).isdisjoint(second.details.split()):
         return 0
-    titles = first.title.casefold(), second.title.casefold()
+    titles = first.message.casefold(), second.message.casefold()
     if not (
         first.description or first.quote
     ):  # a call that was cut or written as text, of which little is known
         return int(titles[1].startswith(titles[0]) and first.path in ("", second.path))
-    if all(titles) and titles[0] != titles[1] and len(first.title) <= _LONG_TITLE:
+    if all(titles) and titles[0] != titles[1] and len(first.message) <= _LONG_TITLE:
         return 0
     words = sum(
         bool(one) and one.casefold() == other.casefold()
-        for one, other in ((first.title, second.title), (first.description, second.description))
+        for one, other in ((first.message, second.message), (first.description, second.description))
     )
     near = first.path == second.path and abs(first.start_line - second.start_line) <= _NEAR_LINES
     quoted = bool(first.quote) and squeeze(first.quote) in squeeze(second.quote)

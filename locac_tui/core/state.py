@@ -1,6 +1,6 @@
 """A session's state at a step, built from its facts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,9 +13,9 @@ from locac_tui.core.facts import (
     Fact,
     Finding,
     Heard,
+    Lead,
     Memory,
     Plan,
-    Refusal,
     Review,
     ScanOutcome,
     Scratchpad,
@@ -32,6 +32,16 @@ def last_word(verdicts: Sequence[Verdict]) -> Verdict | None:
     if own and own[-1].ruling != "open":
         return own[-1]
     return verdicts[-1] if verdicts else None
+
+
+def settles(verdict: Verdict | None) -> bool:
+    """Whether a lead with this last word needs no more checking."""
+    return verdict is not None and verdict.ruling not in ("open", "unproven")
+
+
+def highest_number(leads: Iterable[Lead], letter: str) -> int:
+    """The highest number among the labels that begin with this letter, or 0."""
+    return max((label_number(lead.label) for lead in leads if lead.label.startswith(letter)), default=0)
 
 
 def label_number(label: str) -> int:
@@ -59,7 +69,7 @@ class Case(Struct, frozen=True):
 
 
 class AuditState(Struct):
-    """The small, always-loaded facts. Leads, reads and changes can be many, and are read when needed."""
+    """The small, always-loaded facts. A scanner's leads, reads and changes can be many, and are read when needed."""
 
     findings: dict[str, Finding] = {}
     recorded_at: dict[str, int] = {}
@@ -69,7 +79,7 @@ class AuditState(Struct):
     command_at: dict[
         str, int
     ] = {}  # by label, the seq of the latest command or search that was attached as evidence
-    refusals: dict[str, Refusal] = {}
+    refusals: dict[str, Lead] = {}  # the leads that are findings which locac refused
     refused_at: dict[str, int] = {}
     heard: dict[str, str] = {}  # by flaw
     memory: dict[str, str] = {}
@@ -94,12 +104,12 @@ class AuditState(Struct):
                     self.command_at[fact.finding] = seq
             case Withdrawal() if 0 < fact.number <= len(evidence := self.evidence.get(fact.finding, [])):
                 evidence[fact.number - 1] = replace(evidence[fact.number - 1], withdrawn=fact.reason)
-            case Refusal():
+            case Lead(came_from="refusal"):
                 self.refusals[fact.label] = fact
                 self.refused_at[fact.label] = seq
             case Verdict():
                 self.verdicts.setdefault(fact.finding, []).append(fact)
-                if fact.ruling == "confirmed" and fact.finding not in self.findings:
+                if fact.ruling == "confirmed" and fact.finding.startswith("L"):
                     self.leads_confirmed_at.add(seq)
             case Heard():
                 self.heard[fact.flaw] = fact.news
@@ -132,8 +142,8 @@ class AuditState(Struct):
         )
 
     @property
-    def open_refusals(self) -> list[Refusal]:
-        return [refusal for refusal in self.refusals.values() if not refusal.settled]
+    def open_refusals(self) -> list[Lead]:
+        return [lead for lead in self.refusals.values() if not settles(self.verdict_on(lead.label))]
 
     def verdict_on(self, label: str) -> Verdict | None:
         return last_word(self.verdicts.get(label, ()))

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from locac_tui.core.facts import Lead
-from locac_tui.core.state import label_number
+from locac_tui.core.state import highest_number
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.git.tracked import tracked_paths
 from locac_tui.store.journal import Journal
@@ -25,7 +25,7 @@ async def credential_leads(journal: Journal, target: Target, withheld: Sequence[
     tracked = await asyncio.to_thread(tracked_paths, target) or frozenset()
     known = await all_leads(journal)
     raised = {lead.path for lead in known if (lead.scanner, lead.rule) == (SCANNER, RULE)}
-    highest = max((label_number(lead.label) for lead in known), default=0)
+    highest = highest_number(known, "L")
     paths = [path for path in withheld if path in tracked and path not in raised]
     return [
         Lead(f"L{number}", SCANNER, RULE, _MESSAGE, "medium", path, cwe="CWE-798")

@@ -57,8 +57,10 @@ def lead_line(lead: Lead, verdict: Verdict | None) -> str:
 
 
 def lead_claim(lead: Lead) -> str:
-    """All that the scanner says, as Markdown. It becomes the description of a confirmed lead."""
+    """All that the lead says, as Markdown. It becomes the description of a confirmed lead."""
     parts = [lead.message]
+    if lead.description:
+        parts.append(lead.description)
     for flow in lead.flows:
         steps = (f"{number}. {waypoint_text(step)}" for number, step in enumerate(flow, 1))
         parts.append("\n".join(["The scanner's flow, source first (its lines, unchecked):", *steps]))

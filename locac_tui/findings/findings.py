@@ -174,7 +174,7 @@ class Findings:
             return known[label]
         if name in known:
             return known[name]
-        if name.startswith("L") and (lead := await find_lead(self.journal, name)):
+        if name.startswith(("L", "R")) and (lead := await find_lead(self.journal, name)):
             return lead
         names = [each.name for each in known.values()]
         hint = f"The findings are {listing(names, 30)}." if names else "There are none yet."
@@ -195,7 +195,7 @@ class Findings:
     def case_to_fix(self, subject: Finding | Lead) -> Case:
         if isinstance(subject, Lead):
             raise LocacError(
-                f"{subject.label} is a scanner's lead, and only a finding can be fixed. Confirm it first, or refute it."
+                f"{subject.label} is a lead, and only a finding can be fixed. Confirm it first, or refute it."
             )
         return self.journal.expected_state().case(subject.label)
 
@@ -351,4 +351,9 @@ def _citation_of_lead(target: Target, lead: Lead) -> Citation | None:
     if not first:
         return None
     more = min(max(lead.end_line - lead.start_line, 0), MAX_LINES - 1)
-    return cite(target, lead.path, first, first + more)
+    try:
+        return cite(target, lead.path, first, first + more)
+    except LocacError:
+        if lead.came_from == "scanner":
+            raise
+        return None  # The model may have invented the place.

@@ -71,6 +71,8 @@ class Judging:
         state = self._journal.expected_state()
         evidence = list(state.evidence.get(subject.label, ()))
         is_auditors = verdict.author == "auditor"
+        if not is_auditors and isinstance(subject, Lead) and subject.came_from == "refusal":
+            raise LocacError(f"{subject.label} has no checked quote. Confirm it with `record_finding`.")
         if not is_auditors and not await self._supported(subject, await self._all_evidence(subject)):
             raise LocacError(
                 f"{subject.name} cannot be confirmed on its own quote. First use add_evidence to cite other lines of "

@@ -9,7 +9,6 @@ from locac_tui.store.journal import Journal
 
 class _Index:
     def __init__(self) -> None:
-        self.leads: list[Lead] = []
         self.by_label: dict[str, Lead] = {}
         self.length = 0  # of the history that was read; a log only grows, so that part stays true
         self.turn = asyncio.Lock()
@@ -21,7 +20,7 @@ _INDEXES: WeakKeyDictionary[Journal, _Index] = WeakKeyDictionary()
 async def all_leads(journal: Journal) -> list[Lead]:
     """Return the history's leads, then those in the inbox."""
     index, waiting = await _caught_up(journal)
-    return index.leads + waiting
+    return [*index.by_label.values(), *waiting]
 
 
 async def find_lead(journal: Journal, label: str) -> Lead | None:
@@ -37,7 +36,6 @@ async def _caught_up(journal: Journal) -> tuple[_Index, list[Lead]]:
         waiting = [fact for entry in journal.inbox for fact in entry.facts if isinstance(fact, Lead)]
         if index.length < history.length:
             for _, lead in await history.facts(Lead, index.length):
-                index.leads.append(lead)
-                index.by_label.setdefault(lead.label, lead)
+                index.by_label[lead.label] = lead
             index.length = history.length
         return index, waiting

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Lead, Waypoint
 from locac_tui.core.paths import escape_name
-from locac_tui.core.state import label_number
+from locac_tui.core.state import highest_number
 from locac_tui.findings.sarif_log import ScanResult, ScanRun, ScanStep, read_runs
 from locac_tui.findings.sarif_paths import Matcher, PathMatch, Written
 from locac_tui.target.files import digest, text_file
@@ -40,7 +40,7 @@ def read_leads(path: Path, target: Target, *, known: Sequence[Lead] = ()) -> Lea
     source = escape_name(path.name)
     earlier = Counter(map(_identity, known))
     seen = set[Lead]()
-    highest = max((label_number(lead.label) for lead in known), default=0)
+    highest = highest_number(known, "L")
     leads: list[Lead] = []
     snippets: list[str] = []
     duplicates = repeats = outside = excluded = 0

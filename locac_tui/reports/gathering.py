@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from locac_tui.core.clock import now
 from locac_tui.core.coverage import Coverage
-from locac_tui.core.facts import Lead, Read, Refusal, Review, Shown, Verdict
+from locac_tui.core.facts import Lead, Read, Review, Shown, Verdict
 from locac_tui.core.flaw import Flaw, is_flaw_id
 from locac_tui.core.log import Entry, PromptEntry, ReplyEntry
 from locac_tui.core.model import SCRIPTED_MODEL
@@ -36,7 +35,7 @@ _REQUESTS = 200
 _ACCOUNTS = 5  # prompts
 _REPLIES = 30  # that are searched for the answers to one prompt
 
-Labelled = TypeVar("Labelled", Lead, Refusal)
+
 _Key = tuple[str, str]  # a label, after the session that first wrote it
 
 
@@ -71,7 +70,7 @@ async def session_report(
     prompts = await _prompts_of(history)
     inherited = await history.until(session.boundary).latest(ReplyEntry)
     models = sorted({*spend, *(reply.model or "" for reply in inherited)} - {""}) or [session.model]
-    leads = [lead for _, lead in await history.facts(Lead)]
+    leads = list({lead.label: lead for _, lead in await history.facts(Lead)}.values())
     report = Report(
         session=session,
         target_name=resources.locations.target_name,
@@ -92,7 +91,6 @@ async def session_report(
         changed_files=await resources.workspace.changed_files(history),
         scripted=SCRIPTED_MODEL in (session.model, *models),
         generated_at=now(),
-        refusals=list(state.refusals.values()),
         accounts=[] if confirmed_only else await _accounts(history, prompts),
         prefix=await asyncio.to_thread(repository_prefix, resources.locations.target),
         confirmed_leads={
@@ -179,7 +177,6 @@ async def project_report(
         changed_files=sorted(work.changed_files),
         scripted=SCRIPTED_MODEL in (*models, *(each.session.model for each in sittings)),
         generated_at=now(),
-        refusals=[_relabelled(key, each) for key, each in work.refusals.items()],
         prefix=await asyncio.to_thread(repository_prefix, place),
         confirmed_leads={
             flaw.id: [
@@ -202,7 +199,7 @@ def _without_titles(flaw: Flaw) -> Flaw:
     return flaw
 
 
-def _relabelled(key: _Key, fact: Labelled) -> Labelled:
+def _relabelled(key: _Key, fact: Lead) -> Lead:
     return replace(fact, label=f"{key[1]} of {key[0][:8]}")
 
 
@@ -212,13 +209,11 @@ class _Work:
     def __init__(self, resources: Resources, *, prompts: bool) -> None:
         self.spend: dict[str, Usage] = {}
         self.changed_files: set[str] = set()
-        self.refusals: dict[_Key, Refusal] = {}
-        self.leads: dict[Lead, Lead] = {}  # one for each result, however many sessions were given it
+        self.leads: dict[Lead | str, Lead] = {}  # one for each result, however many sessions were given it
         self.became: dict[_Key, list[Lead]] = {}  # by finding
         self._resources = resources
         self._prompts = prompts
         self._sittings: list[Sitting] = []
-        self._handed_on: dict[_Key, _Key] = {}  # a worker's refusal, to the earlier one that it was given
         self._written_at: dict[_Key, int] = {}
         self._lead_of: dict[_Key, Lead] = {}
         self._rulings: dict[str, dict[str, list[Verdict]]] = {}  # by lead, then by session
@@ -232,14 +227,6 @@ class _Work:
         for model, used in ({} if session.profile.delegated else await repository.spend(session.id)).items():
             add_usage(self.spend, model, used)
         self.changed_files.update(await workspace.changed_files(history, start))
-        for seq, refusal in await history.facts(Refusal, start):
-            key = self._key(history, refusal.label, seq)
-            if refusal.origin:
-                worker, _, label = refusal.origin.partition(":")
-                self._handed_on[key] = (worker, label) if (worker, label) in self.refusals else key
-            key = self._handed_on.get(key, key)
-            if not (key in self.refusals and self.refusals[key].settled and key[0] != session.id):
-                self.refusals[key] = refusal
         await self._add_leads(history, session.id, start)
         if not session.profile.delegated:  # A scan answers for its workers.
             self._sittings.append(await self._sitting(session, history))
@@ -272,9 +259,13 @@ class _Work:
     async def _add_leads(self, history: History, session: str, start: int) -> None:
         for seq, lead in await history.facts(Lead, start):
             key = self._key(history, lead.label, seq)
-            self._lead_of[key] = self.leads.setdefault(
-                replace(lead, label="", source=""), _relabelled(key, lead)
-            )
+            identity: Lead | str = replace(lead, label="", source="")
+            if lead.came_from != "scanner":
+                identity = lead.origin or ":".join(key)
+            first = self.leads.setdefault(identity, _relabelled(key, lead))
+            if not lead.origin:  # A second try replaces the first.
+                self.leads[identity] = replace(lead, label=first.label)
+            self._lead_of[key] = first
         verdicts = await history.facts(Verdict, start) if self._lead_of else []
         named = {each.finding: self._known(history, each.finding) for _, each in verdicts}
         leads = {label: self._lead_of[key] for label, key in named.items() if key in self._lead_of}

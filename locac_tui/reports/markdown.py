@@ -8,7 +8,7 @@ from functools import partial
 from locac_tui import __version__
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.coverage import LAPSED, REASONS, WITHHELD, Coverage, percent
-from locac_tui.core.facts import Citation, Evidence, Lead, Refusal, Verdict
+from locac_tui.core.facts import Citation, Evidence, Lead, Verdict
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.hand_reviews import BY_HAND
 from locac_tui.core.refusals import refusal_line
@@ -72,7 +72,6 @@ def markdown_report(report: Report, write: Callable[[Flaw], str] | None = None) 
         not_reviewed_section,
         _incomplete_sessions,
         partial(_findings, write=write),
-        _refused,
         partial(_set_apart, write=write),
         _leads,
         _account,
@@ -120,7 +119,7 @@ def status_section(report: Report) -> str:
         _list("Steps of the plan that are still open:", steps),
         _list(
             "Findings that locac refused, and that the model neither recorded nor withdrew:",
-            [_open_refusal(each) for each in report.refusals if report.session and not each.settled],
+            [_open_refusal(each) for each in report.open_refusals if report.session],
         ),
     )
 
@@ -128,7 +127,7 @@ def status_section(report: Report) -> str:
 def _incomplete_sessions(report: Report) -> str:
     """Nothing here is cut to a number of rows, since a refused finding must not vanish."""
     sittings = report.incomplete_sittings
-    refused = [_open_refusal(each) for each in report.refusals if not each.settled]
+    refused = [_open_refusal(each) for each in report.open_refusals]
     caption = "Findings that locac refused, and that the model neither recorded nor withdrew:"
     blocks = [bullets(map(_why_incomplete, sittings)), document(caption, bullets(refused)) if refused else ""]
     return document("## Incomplete sessions", *blocks) if sittings or refused else ""
@@ -169,7 +168,7 @@ def _summary(report: Report) -> str:
         so_far = " so far" if report.incomplete else ""
         found = f"**No findings{so_far}.** That does not show that the code is free of flaws."
     unchecked = len(report.leads_that_are("unchecked"))
-    refused = sum(not each.settled for each in report.refusals)
+    refused = len(report.open_refusals)
     points = [
         found,
         *(
@@ -182,7 +181,9 @@ def _summary(report: Report) -> str:
         "see Incomplete sessions."
         if refused and not report.session
         else "",
-        f"{unchecked:,} of {plural(len(report.leads), 'scanner lead')} went unchecked." if unchecked else "",
+        f"{unchecked:,} of {plural(len(report.leads), report.lead_noun)} went unchecked."
+        if unchecked
+        else "",
         f"{percent(coverage.read, coverage.lines).capitalize()} of {coverage.whole} were read"
         f"{coverage.not_counting}; see Coverage.",
         coverage.by_hand_in_words,
@@ -282,27 +283,11 @@ def _reason(flaw: Flaw, report: Report) -> str:
     )
 
 
-def _refused(report: Report) -> str:
-    withdrawn = [
-        f"{_refusal(each)} Withdrawn because: {plain_line(each.withdrawn)}"
-        for each in report.refusals
-        if each.withdrawn
-    ]
-    caption = "The model tried to record these, locac refused them, and the model then took them back:"
+def _open_refusal(lead: Lead) -> str:
+    said = f" {plain_line(lead.description)}" if lead.description else ""
     return (
-        document("## Withdrawn claims", _list(caption, withdrawn))
-        if withdrawn and not report.confirmed_only
-        else ""
+        f"**{plain_line(refusal_line(lead))}** (unchecked).{said} Refused because: {plain_line(lead.reason)}"
     )
-
-
-def _open_refusal(refusal: Refusal) -> str:
-    return f"{_refusal(refusal)} Refused because: {plain_line(refusal.reason)}"
-
-
-def _refusal(refusal: Refusal) -> str:
-    said = f" {plain_line(refusal.description)}" if refusal.description else ""
-    return f"**{plain_line(refusal_line(refusal))}** (unchecked).{said}"
 
 
 def _account(report: Report) -> str:
@@ -324,9 +309,9 @@ def _leads(report: Report) -> str:
     scanners = listing([plain_line(name) for name in dict.fromkeys(lead.scanner for lead in report.leads)])
     counts = ", ".join(f"{len(leads):,} {name}" for name, leads in groups.items() if leads)
     blocks = [
-        "## Scanner leads",
+        f"## {report.lead_noun.capitalize()}s",
         f"{plural(len(report.leads), 'lead')} from {scanners}: {counts}. "
-        "A lead is a scanner's claim, with the scanner's severity. It counts as a finding only once confirmed.",
+        "A lead is an unchecked claim, with its author's severity. It counts as a finding only once confirmed.",
     ]
     for name, leads in () if report.confirmed_only else groups.items():
         worst = sorted(leads, key=lambda lead: SEVERITIES.index(lead.severity))[:MAX_ROWS]

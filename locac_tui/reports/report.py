@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.coverage import Coverage, percent
-from locac_tui.core.facts import Finding, Lead, PlanStep, Refusal, ScanOutcome, Verdict
+from locac_tui.core.facts import Finding, Lead, PlanStep, ScanOutcome, Verdict
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.session import Run, SessionInfo, without_advice
+from locac_tui.core.state import settles
 from locac_tui.core.text import listing, plural
 from locac_tui.core.usage import Cost, Usage
 from locac_tui.findings.wording import AUTHORS, Places, citation_today
@@ -82,7 +83,6 @@ class Report(Struct, frozen=True):
     changed_files: list[str]  # changed by the agent
     scripted: bool
     generated_at: str
-    refusals: Sequence[Refusal] = ()
     accounts: Sequence[Account] = ()  # oldest first
     lead_lines: Mapping[str, int] = {}  # as of today, by label; 0 if it is gone
     prefix: str = ""  # the target's folder in its repository, such as `services/api/`
@@ -226,6 +226,18 @@ class Report(Struct, frozen=True):
             return []
         runs = (replace(run, reason=without_advice(run.reason)) for run in self.runs)
         return [(number, run) for number, run in enumerate(runs, 1) if run.status != "finished"]
+
+    @property
+    def open_refusals(self) -> list[Lead]:
+        """The leads that are findings which locac refused, and which nobody has settled."""
+        refused = (lead for lead in self.leads if lead.came_from == "refusal")
+        return [lead for lead in refused if not settles(self.lead_verdicts.get(lead.label))]
+
+    @property
+    def lead_noun(self) -> str:
+        if all(lead.came_from == "scanner" for lead in self.leads):
+            return "scanner lead"
+        return "lead"
 
     def leads_that_are(self, status: str) -> list[Lead]:
         """Return the leads with this ruling; `unchecked` means none."""

@@ -286,11 +286,8 @@ def _notices(report: Report) -> list[Json]:
     notices += [("error", f"Not reviewed: {gap_line(gap)}") for gap in gaps_of(report)[:MAX_LISTED]]
     if report.omission:
         notices.append(("warning" if report.left_out else "note", report.omission))
-    for refusal in report.refusals:
-        if not refusal.settled:
-            notices.append(
-                ("error", f"Refused, and not among the results: {refusal_line(refusal)}. {refusal.reason}")
-            )
+    for lead in report.open_refusals:
+        notices.append(("error", f"Refused, and not among the results: {refusal_line(lead)}. {lead.reason}"))
     if report.scripted:
         notices.append(("warning", SCRIPTED))
     if report.damage:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from locac_tui.core.facts import Gap, Review, ScanStart, SourceName, Span
 from locac_tui.resources import Resources
 from locac_tui.review.board import PartState, part_states
-from locac_tui.review.handed_refusals import refusal_gaps
 from locac_tui.review.parts import MAX_PART_TOKENS
 from locac_tui.review.plan import NOT_ENDED
 from locac_tui.review.source import Due, Source, lines_due
 from locac_tui.review.sources import stored_source
 from locac_tui.review.stored_workers import stored_workers
+from locac_tui.review.worker_leads import gap_of, open_in, worker_leads, workers_made_good
 from locac_tui.store import scans as stored
 from locac_tui.store.journal import Journal
 
@@ -78,22 +78,25 @@ async def _progress(
     start = begun.start
     today = await source.today()
     finished = []
+    raised = []
     if begun.has_workers:
+        raised = await worker_leads(read)
         finished = await stored.finished_for(read, start, imported=begun.imported)
 
     # The session itself may have been shown pieces. Those of another kind have other versions, and match nothing.
     shown = [each.span for each in journal.state.shown]
     seen = [*shown, *(span for each in finished for span in each.covered.spans)]
-    done = [*shown, *(span for each in finished if not each.covered.refused for span in each.covered.spans)]
+    made_good = workers_made_good(raised)
+    sound = [each for each in finished if not each.covered.refused or each.worker in made_good]
+    done = [*shown, *(span for each in sound for span in each.covered.spans)]
     due = await asyncio.to_thread(lines_due, today.subjects, done, start.passes)
     unread = await asyncio.to_thread(lines_due, today.subjects, seen)
 
     failed, unexplained = _failed_parts(parts, due, done)
     gaps = [part.gap for part in failed if part.gap]
     gaps += await source.gaps(unexplained, start.part_tokens or MAX_PART_TOKENS)
-    if begun.has_workers:
-        named = {worker for part in failed for worker in part.part.workers}
-        gaps += await refusal_gaps(read, today.subjects, but_for=named)
+    named = {worker for part in failed for worker in part.part.workers}
+    gaps += map(gap_of, open_in(raised, today.subjects, but_for=named))
     return Progress(parts, gaps, today.lines, today.lines - sum(each.lines for each in unread))
 
 

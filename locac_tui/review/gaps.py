@@ -8,12 +8,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from locac_tui.core.facts import Gap, Lead, PlanStep, Refusal
+from locac_tui.core.facts import Gap, Lead, PlanStep
 from locac_tui.core.session import Run, without_advice
 from locac_tui.core.text import clip, listing, plural
 from locac_tui.review.plan import GO_ON, NOT_ENDED
 
-GapKind = Literal["run", "plan", "reading", "pieces", "refusals", "leads", "import"]
+GapKind = Literal["run", "plan", "reading", "pieces", "leads", "import"]
 
 _ENDINGS = {"running": "is running", "failed": "failed", "over budget": "went over budget"}
 
@@ -26,8 +26,7 @@ class Job(Struct, frozen=True):
     talked_past: Run | None = None  # An earlier run that did not finish, and that only talk has followed.
     open_steps: Sequence[PlanStep] = ()
     pieces_left: Sequence[Gap] = ()
-    open_refusals: Sequence[Refusal] = ()
-    open_leads: Sequence[Lead] = ()  # Only those that `--fail-on` makes due.
+    open_leads: Sequence[Lead] = ()  # Refused findings, and a scanner's leads that `--fail-on` makes due.
     lost_steps: Sequence[int] = ()  # The seqs of the entries that an imported file lacked.
 
 
@@ -61,12 +60,12 @@ def gaps_of(job: Job) -> list[JobGap]:
     elif not job.has_read:
         gaps.append(JobGap("reading", "nothing was read", "no line of the target was read or cited"))
 
-    if labels := [each.label for each in job.open_refusals]:
+    if labels := [each.label for each in job.open_leads if each.came_from == "refusal"]:
         refused = plural(len(labels), "finding")
         why = f"locac refused {refused} that the model neither recorded nor withdrew ({listing(labels)})"
-        gaps.append(JobGap("refusals", plural(len(labels), "refused finding"), why))
+        gaps.append(JobGap("leads", plural(len(labels), "refused finding"), why))
 
-    if labels := [each.label for each in job.open_leads]:
+    if labels := [each.label for each in job.open_leads if each.came_from == "scanner"]:
         leads = plural(len(labels), "scanner lead")
         why = f"nobody has confirmed or refuted {leads} at or above the severity of --fail-on ({listing(labels)})"
         gaps.append(JobGap("leads", plural(len(labels), "open lead"), why))

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from locac_tui.core.choices import SEVERITIES
-from locac_tui.core.facts import Lead, Plan, PlanStep, Read, Refusal, Review, ScanOutcome, ScanStart, Shown
+from locac_tui.core.facts import Lead, Plan, PlanStep, Read, Review, ScanOutcome, ScanStart, Shown
 from locac_tui.core.log import PromptEntry
 from locac_tui.core.session import START, Overview, Run, SessionInfo
+from locac_tui.core.state import settles
 from locac_tui.coverage.examined import has_examined
 from locac_tui.coverage.scope import Scope
 from locac_tui.findings import credential_leads
@@ -37,8 +38,7 @@ async def job_of(resources: Resources, journal: Journal, last_run: Run | None, f
         talked_past=await _run_talked_past(resources, journal),
         open_steps=await _open_steps(journal),
         pieces_left=await pieces_left(resources, journal),
-        open_refusals=journal.state.open_refusals,
-        open_leads=await _open_leads(journal, fail_on),
+        open_leads=[*_open_refusals(journal), *await _open_leads(journal, fail_on)],
         lost_steps=await lost_steps(journal.history),
     )
 
@@ -68,6 +68,12 @@ async def _open_steps(journal: Journal) -> list[PlanStep]:
     return steps
 
 
+def _open_refusals(journal: Journal) -> list[Lead]:
+    """They are due under any gate. Those that a scan took over from its workers are among its pieces."""
+    is_worker = journal.info.profile.delegated
+    return [lead for lead in journal.state.open_refusals if is_worker or not lead.origin]
+
+
 async def _open_leads(journal: Journal, fail_on: str) -> list[Lead]:
     """A scanner's leads in scope, at or above the severity, that were neither confirmed nor refuted."""
     if fail_on not in SEVERITIES:
@@ -76,18 +82,19 @@ async def _open_leads(journal: Journal, fail_on: str) -> list[Lead]:
     due = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
     leads = []
     for lead in await all_leads(journal):
+        if lead.came_from != "scanner":
+            continue
         if lead.scanner == credential_leads.SCANNER:
             continue  # No model may read such a file, so no run could settle its lead.
         if lead.severity not in due or (lead.located and not scope.has(lead.path)):
             continue
-        verdict = journal.state.verdict_on(lead.label)
-        if verdict is None or verdict.ruling in ("open", "unproven"):
+        if not settles(journal.state.verdict_on(lead.label)):
             leads.append(lead)
     return leads
 
 
 async def _last_seq(
-    history: History, *kinds: type[Plan | Read | Refusal | Review | ScanOutcome | ScanStart | Shown]
+    history: History, *kinds: type[Plan | Read | Review | ScanOutcome | ScanStart | Shown]
 ) -> int:
     """The seq of the latest entry that has a fact of one of these kinds, or START."""
     found = [await history.last_fact(kind) for kind in kinds]
@@ -113,7 +120,7 @@ async def jobs_of_project(resources: Resources) -> dict[str, Job]:
         jobs[scan.id] = Job(
             Run("finished"),
             pieces_left=whole.pieces_left,
-            open_leads=whole.open_leads,
+            open_leads=[lead for lead in whole.open_leads if lead.came_from == "scanner"],
             lost_steps=whole.lost_steps,
         )
 
@@ -133,7 +140,7 @@ async def _stored_job(resources: Resources, session: SessionInfo) -> Job:
 
 def _is_only_talk(job: Job) -> bool:
     """Whether the session began no work and met no fault. It then neither spoils nor finishes the job before it."""
-    if job.has_read or job.talked_past or job.pieces_left or job.open_refusals or job.open_leads:
+    if job.has_read or job.talked_past or job.pieces_left or job.open_leads:
         return False
     return job.last_run is None or job.last_run.status in ("finished", "interrupted")
 
@@ -149,7 +156,8 @@ async def _latest_first(resources: Resources, overviews: Sequence[Overview]) -> 
         if not runs or (is_retry and unfinished == runs):
             continue  # A retry takes its original's place only once it finishes.
         times = [run.started_at for run in (runs[0], *unfinished)]
-        last_work = await _last_seq(history, Read, Shown, Plan, Refusal, ScanOutcome)
+        last_work = await _last_seq(history, Read, Shown, Plan, ScanOutcome)
+        last_work = max([last_work, *(await history.state()).refused_at.values()])
         if last_work > overview.session.boundary:
             times.append((await history.entry(last_work)).created_at)
         worked.append(_Worked(max(times), overview.session))

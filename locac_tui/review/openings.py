@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from locac_tui.agent.tools.read import numbered_lines
 from locac_tui.core import log, prompts
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import Assigned, Lead, Part, Refusal, Span
+from locac_tui.core.facts import Assigned, Lead, Part, Span
 from locac_tui.core.log import Entry
 from locac_tui.core.refusals import refusal_line
 from locac_tui.core.text import clip, fence, listing, plural
@@ -67,10 +67,16 @@ class Openings:
     def __init__(self, plan: ScanPlan, leads: Iterable[Lead]) -> None:
         self._plan = plan
         self._leads = defaultdict[str, list[Lead]](list)
+        fresh = defaultdict[str, list[Span]](list)
+        for part in plan.parts:
+            if not part.workers:
+                for span in part.spans:
+                    fresh[span.path].append(span)
         for lead in leads:
+            if lead.came_from == "refusal":
+                lead = _placed(replace(lead, reminded=False), fresh[lead.path])
             if lead.located:
                 self._leads[lead.path].append(lead)
-        self._refusals = _refusals_by_span(plan)
 
     async def of(self, number: int, part: Part) -> list[Entry]:
         """There are none if no file of the part is as it was planned."""
@@ -82,12 +88,11 @@ class Openings:
         sections = list(handout.sections)
 
         held = (lead for span in spans for lead in self._leads.get(span.path, ()) if _holds(span, lead))
-        if leads := list(dict.fromkeys(held)):
-            rows = listing([lead_line(lead, None) for lead in leads], _LISTED_LEADS, "\n")
+        leads = list(dict.fromkeys(held))
+        if flagged := [lead for lead in leads if lead.came_from == "scanner"]:
+            rows = listing([lead_line(lead, None) for lead in flagged], _LISTED_LEADS, "\n")
             sections.append(f"{prompts.PART_LEADS}\n{fence('leads', rows)}")
-
-        handed = (each for span in part.spans for each in self._refusals.get(span, ()))
-        if refusals := [replace(each, label=f"R{at}") for at, each in enumerate(handed, 1)]:
+        if refusals := [lead for lead in leads if lead.came_from == "refusal"]:
             rows = "\n".join(f"{refusal_line(r)} ({r.reason}) {r.description}".rstrip() for r in refusals)
             sections.append(f"{prompts.PART_REFUSALS}\n{fence('refused', rows)}")
 
@@ -99,25 +104,16 @@ class Openings:
                 "part",
                 f"The worker is given {part.name}: {lines} in {files}",
                 "\n\n".join([*sections, plan.kind.task]),
-                [handout.assigned, *leads, *refusals],
+                [handout.assigned, *leads],
             ),
         ]
 
 
-def _refusals_by_span(plan: ScanPlan) -> dict[Span, list[Refusal]]:
-    """Each goes to the new part that holds its line, or else to the first that holds its file."""
-    fresh = defaultdict[str, list[Span]](list)
-    for part in plan.parts:
-        if not part.workers:
-            for span in part.spans:
-                fresh[span.path].append(span)
-    by_span = defaultdict[Span, list[Refusal]](list)
-    for path, refusals in plan.refusals.items():
-        if spans := fresh.get(path):
-            for refusal in refusals:
-                holding = (span for span in spans if span.first <= refusal.start_line <= span.last)
-                by_span[next(holding, spans[0])].append(refusal)
-    return by_span
+def _placed(lead: Lead, spans: Sequence[Span]) -> Lead:
+    """A model may have invented its line. If no span holds that, the lead goes to the first."""
+    if not spans or any(_holds(span, lead) for span in spans):
+        return lead
+    return replace(lead, start_line=spans[0].first)
 
 
 class CodeHandouts:

@@ -1,14 +1,14 @@
 """A scan's options, its plan, and the terms under which a review is remembered."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from locac_tui.core.brief import Briefs
 from locac_tui.core.coverage import REASONS, SetAside
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import Gap, Lead, Part, Refusal, ScanOutcome
+from locac_tui.core.facts import Gap, Lead, Part, ScanOutcome
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.session import SessionInfo
 from locac_tui.core.text import listing, plural
@@ -62,7 +62,7 @@ class ScanPlan(Struct, frozen=True, kw_only=True):
     resumes: SessionInfo | None = None  # the session of a scan that was cut short, in which this one goes on
     since: int = 0  # see `ScanStart`
     # Earlier workers left these open. Each is listed under the file that is due for it.
-    refusals: Mapping[str, Sequence[Refusal]] = {}
+    refusals: Sequence[Lead] = ()
 
     @property
     def kind(self) -> Kind:
@@ -134,7 +134,9 @@ def terms_of(briefs: Briefs, focus: str, model: str, kind: Kind) -> str:
 
 def lead_key(lead: Lead) -> str:
     """It stays the same from one scan's session to the next, which a label does not."""
-    return _digest(lead.scanner, lead.rule, lead.path, f"{lead.start_line}:{lead.column}", lead.message)
+    return lead.origin or _digest(
+        lead.scanner, lead.rule, lead.path, f"{lead.start_line}:{lead.column}", lead.message
+    )
 
 
 def refuted_in_words(flaws: Sequence[Flaw]) -> str:

@@ -2,20 +2,20 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.core.brief import Briefs
-from locac_tui.core.facts import Lead, Part, Refusal, ScanStart
+from locac_tui.core.facts import Lead, Part, ScanStart
 from locac_tui.core.session import SessionInfo
 from locac_tui.core.usage import Budget, Spending
 from locac_tui.review.estimate import estimate_of
-from locac_tui.review.handed_refusals import Unsettled, by_file, unsettled_refusals
 from locac_tui.review.parts import part_tokens
 from locac_tui.review.plan import ScanOptions, ScanPlan, lead_key, terms_of
 from locac_tui.review.source import Due, Source, Today, lines_due
+from locac_tui.review.worker_leads import WorkerLead, open_in, worker_leads
 from locac_tui.store import scans as stored
 from locac_tui.store.repository import Repository
 
@@ -29,26 +29,22 @@ class Past(Struct):
     resumes: SessionInfo | None = None
     begun: Sequence[Part] = ()  # the parts of that scan on which a worker can go on
     done: frozenset[str] = frozenset()  # their workers that need not
-    unsettled: Sequence[Unsettled] = ()
+    raised: Sequence[WorkerLead] = ()
 
     def going_on(self, versions: Mapping[str, str]) -> list[Part]:
         """The begun parts whose files are as they were."""
         return [part for part in self.begun if all(versions.get(s.path) == s.version for s in part.spans)]
 
-    def refusals(self, versions: Mapping[str, str]) -> dict[str, list[Refusal]]:
-        """Those that need a new worker, by file."""
-        return by_file(
-            self.unsettled, versions, {id for part in self.going_on(versions) for id in part.workers}
-        )
+    def refusals(self, versions: Mapping[str, str]) -> list[Lead]:
+        """Those that need a new worker."""
+        return open_in(self.raised, versions, {id for part in self.going_on(versions) for id in part.workers})
 
 
 async def past_of(
     repository: Repository, terms: str, options: ScanOptions, model: str, within: str = ""
 ) -> Past:
     read = repository.database.read
-    past = Past(
-        spending=await stored.spending_of_workers(read, model), unsettled=await unsettled_refusals(read)
-    )
+    past = Past(spending=await stored.spending_of_workers(read, model), raised=await worker_leads(read))
     found = await stored.unfinished_scan(read, terms, within)
     if found and (found[1].passes, found[1].full) == (options.passes, options.full):
         past.resumes = await repository.get(found[0])
@@ -90,6 +86,7 @@ async def plan_of(
     versions = today.versions
     begun = past.going_on(versions)
     refusals = past.refusals(versions)
+    leads = [lead for lead in leads if lead.came_from == "scanner"]
     placed = [lead for lead in leads if lead.located and lead.path in versions]
     due = await asyncio.to_thread(_due, today, past, begun, placed, refusals, options.passes)
 
@@ -134,7 +131,7 @@ def _due(
     past: Past,
     begun: Sequence[Part],
     leads: Sequence[Lead],
-    with_refusals: Collection[str],
+    refusals: Sequence[Lead],
     passes: int,
 ) -> list[Due]:
     """What needs a new part. A file with an unchecked lead or an unsettled refusal is due again, whole."""
@@ -144,7 +141,7 @@ def _due(
 
     checked = {lead.key for covered in reviews for lead in covered.leads if lead.ruling}
     in_question = {lead.path for lead in leads if lead_key(lead) not in checked}
-    in_question.update(with_refusals)
+    in_question.update(lead.path for lead in refusals)
     in_question.difference_update(span.path for part in begun for span in part.spans)
 
     done = [span for covered in reviews for span in covered.spans if span.path not in in_question]

@@ -24,6 +24,7 @@ from locac_tui.review.due import Progress
 from locac_tui.review.plan import DIGEST, ScanPlan, lead_key, refuted_in_words
 from locac_tui.review.reviewers import Reviewers
 from locac_tui.review.session_flaws import flaws_of_session
+from locac_tui.review.worker_leads import open_in, taken_over, worker_leads
 from locac_tui.sessions.runner import Runner
 from locac_tui.store import scans as stored
 
@@ -72,7 +73,9 @@ async def digest_of(
     lines += _aside_rows(plan)
 
     text = fence("scan", "\n".join(filter(None, lines)))
-    facts = [*verdicts, *reviewers.receipts, ScanOutcome(finished)]
+    raised = open_in(await worker_leads(journal.repository.database.read), plan.today.subjects)
+    left = taken_over(raised, list(journal.state.refusals.values()))
+    facts = [*left, *verdicts, *reviewers.receipts, ScanOutcome(finished)]
     return log.note(
         DIGEST, headline, f"{prompts.SCAN_DIGEST}\n{text}", facts, open=True, warning=bool(progress.gaps)
     )

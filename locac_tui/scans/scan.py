@@ -12,7 +12,7 @@ from locac_tui.core.facts import Lead, ScanStart
 from locac_tui.core.log import Entry
 from locac_tui.core.model import ProviderError
 from locac_tui.core.session import Run
-from locac_tui.core.state import label_number
+from locac_tui.core.state import highest_number
 from locac_tui.core.stopper import Stopped
 from locac_tui.core.text import plural
 from locac_tui.core.updates import Changed, Notice, Subscribers
@@ -24,6 +24,7 @@ from locac_tui.review.due import progress_of
 from locac_tui.review.plan import ScanPlan, lead_key
 from locac_tui.review.reviewers import reviewers_behind
 from locac_tui.review.stored_workers import stored_workers
+from locac_tui.review.worker_leads import taken_over
 from locac_tui.scans.boards import budgeted
 from locac_tui.scans.results import digest_of, flaws_of_scan
 from locac_tui.scans.sessions import Sessions
@@ -185,14 +186,16 @@ class Scan:
         raised = await credential_leads(journal, target, plan.today.withheld)
         known = [*await all_leads(journal), *raised]
         keys = set(map(lead_key, known))
-        highest = max((label_number(lead.label) for lead in known), default=0)
+        highest = highest_number(known, "L")
         new = (lead for lead in plan.leads if lead_key(lead) not in keys)
         added = [replace(lead, label=f"L{number}") for number, lead in enumerate(new, highest + 1)]
+        added += taken_over(plan.refusals, known)
         [note] = await journal.append(log.note("scan", plan.headline, facts=[*raised, *added, self._start]))
         self._started_at = note.created_at
         self._states = await stored_workers(journal.repository, self._start)
         self._enter("reviewing")
-        return note, [*known, *added]
+        due = {lead.origin for lead in plan.refusals}
+        return note, [lead for lead in (*known, *added) if lead.came_from == "scanner" or lead.origin in due]
 
     async def _review(self, leads: list[Lead]) -> str:
         """Returns the fault that stopped it, if any."""

@@ -29,6 +29,7 @@ from locac_tui.review.session_flaws import flaws_of_session
 from locac_tui.sessions.runner import Runner
 
 MAX_LEADS_AT_ONCE = 200  # each verdict on a lead is a note of its own
+_LEAD_LETTERS = ("L", "R")
 _DEEDS = {"unproven": "holds unproven", "fixed": "holds fixed", "open": "reopened"}
 
 
@@ -71,11 +72,11 @@ class Triage:
         """The auditor's word on flaws or leads."""
         names = [each.strip().upper() for each in ([names] if isinstance(names, str) else names)]
         reason = _bounded("reason", reason, MAX_PROSE)
-        lead_names = [each for each in names if each.startswith("L")]
+        lead_names = [each for each in names if each.startswith(_LEAD_LETTERS)]
         if len(lead_names) > MAX_LEADS_AT_ONCE:
             raise LocacError(f"At most {MAX_LEADS_AT_ONCE} leads can be judged at once. Select fewer.")
         leads = [await self._findings.look_up_to_judge(each) for each in lead_names]
-        if flaws := await self.flaws_named([each for each in names if not each.startswith("L")]):
+        if flaws := await self.flaws_named([each for each in names if not each.startswith(_LEAD_LETTERS)]):
             await deciding.judge(self._register, flaws, ruling, reason)
             await self._after_deciding(flaws, ruling)
         for lead in leads:
@@ -92,7 +93,7 @@ class Triage:
         if state.open_refusals and not self._runner.read_only:
             labels = [label for flaw in flaws if (label := await self._findings.label_of(flaw))]
             if settled := settled_on_subject([Verdict(label, ruling, "") for label in labels], state):
-                said = f"The auditor's verdict settles {listing([each.label for each in settled])}"
+                said = f"The auditor's verdict settles {listing([each.finding for each in settled])}"
                 await self._runner.note(log.note("register", said, facts=settled))
         await self._runner.catch_up_with_register()
 

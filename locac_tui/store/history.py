@@ -17,9 +17,9 @@ from locac_tui.core.facts import (
     Fact,
     Finding,
     Heard,
+    Lead,
     Memory,
     Plan,
-    Refusal,
     Review,
     ScanOutcome,
     Scratchpad,
@@ -33,6 +33,7 @@ from locac_tui.core.state import AuditState
 from locac_tui.store.rows import (
     ENTRY_COLUMNS,
     EVENT_COLUMNS,
+    IS_REFUSED,
     RunQuery,
     dump,
     entry_from,
@@ -175,8 +176,9 @@ class History:
         for seq, fact in await self._facts(
             [
                 kind.kind
-                for kind in (Finding, Evidence, Withdrawal, Refusal, Verdict, Heard, Memory, Review, Shown)
-            ]
+                for kind in (Finding, Evidence, Withdrawal, Lead, Verdict, Heard, Memory, Review, Shown)
+            ],
+            only=f"(e.kind != 'lead' OR {IS_REFUSED.format('e')})",
         ):
             state.apply(seq, fact)
         for last in (
@@ -246,12 +248,11 @@ class History:
         return None
 
     async def _facts(
-        self, kinds: Iterable[str], start: int = 0, stop: int = OPEN_END
+        self, kinds: Iterable[str], start: int = 0, stop: int = OPEN_END, only: str = "1"
     ) -> list[tuple[int, Fact]]:
         names = ", ".join(f"'{kind}'" for kind in kinds)
-        query = (
-            f"SELECT e.seq, e.kind, e.data {within('facts', f'AND e.kind IN ({names})')} ORDER BY e.seq, e.id"
-        )
+        rows = within("facts", f"AND e.kind IN ({names}) AND {only}")
+        query = f"SELECT e.seq, e.kind, e.data {rows} ORDER BY e.seq, e.id"
         facts = []
         for at, (seq, kind, data) in enumerate(await self.read(query, (self.ranges(start, stop),)), 1):
             facts.append((seq, fact_from(kind, load(data))))

@@ -7,6 +7,8 @@ logs, so today's code builds it anew once the schema is up to date.
 import aiosqlite
 
 from locac_tui.store.index import rebuild_index
+from locac_tui.store.old_facts import in_todays_form
+from locac_tui.store.rows import dump, load
 from locac_tui.store.sightings import enter_all_facts
 
 APPLICATION_ID = 0x4C4F4341  # "LOCA"
@@ -189,6 +191,8 @@ async def migrate(connection: aiosqlite.Connection, version: int) -> None:
         # `executescript` would commit the transaction around it.
         for statement in ";\n".join(MIGRATIONS[version:]).split(";\n"):
             await connection.execute_fetchall(statement)
+        if _GROUNDS in MIGRATIONS[version:]:
+            await _convert_refusals(connection)
         await rebuild_index(connection)
         if _REGISTER in MIGRATIONS[version:]:
             await enter_all_facts(connection)
@@ -197,3 +201,10 @@ async def migrate(connection: aiosqlite.Connection, version: int) -> None:
     except BaseException:
         await connection.rollback()
         raise
+
+
+async def _convert_refusals(connection: aiosqlite.Connection) -> None:
+    run = connection.execute_fetchall
+    for number, old in await run("SELECT id, data FROM facts WHERE kind = 'refusal'"):
+        kind, data = in_todays_form("refusal", load(old))
+        await run("UPDATE facts SET kind = ?, data = ? WHERE id = ?", (kind, dump(data), number))

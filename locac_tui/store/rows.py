@@ -11,6 +11,7 @@ from locac_tui.core.log import ENTRY_TYPES, Entry
 from locac_tui.core.profiles import PROFILES
 from locac_tui.core.text import valid_json
 from locac_tui.store.errors import StoreError
+from locac_tui.store.old_facts import in_todays_form
 
 T = TypeVar("T")
 RunQuery = Callable[[str, Sequence[Any]], Awaitable[Any]]
@@ -33,6 +34,8 @@ FAMILY = (
 DELETED = "deleted"  # the kind of a session whose rows are still being removed
 PROJECT = "project"  # the id and the kind of the project's own log
 EXISTS = f"s.kind NOT IN ('{DELETED}', '{PROJECT}')"
+# Whether a row of `facts` is a finding that locac refused. A scanner's leads are many, so no JSON is parsed.
+IS_REFUSED = """instr({}.data, '"came_from":"refusal"')"""
 
 dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
@@ -82,6 +85,7 @@ def dump_waiting(entry: Entry) -> str:
 
 def load_waiting(text: str) -> Entry:
     kind, content, meta, facts = load(text)
+    facts = [in_todays_form(*fact) for fact in facts]
     return replace(
         _record(ENTRY_TYPES, kind, meta, content=content), facts=[fact_from(*fact) for fact in facts]
     )

@@ -5,10 +5,10 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from locac_tui.core.facts import Assigned, Covered, Fact, Finding, Refusal, ScanOutcome, ScanStart
+from locac_tui.core.facts import Covered, Fact, Finding, Lead, ScanOutcome, ScanStart, Verdict
 from locac_tui.core.profiles import SCAN_CHALLENGE, WORKER
 from locac_tui.core.usage import Spending, Usage
-from locac_tui.store.rows import IS_LISTED, RunQuery, dump, unreadable
+from locac_tui.store.rows import EXISTS, IS_LISTED, IS_REFUSED, RunQuery, dump, unreadable
 
 F = TypeVar("F", bound=Fact)
 _HISTORY = 200  # workers
@@ -106,20 +106,15 @@ async def workers_among(run: RunQuery, sessions: Collection[str]) -> set[str]:
     return {id for (id,) in await run(query, (WORKER.kind, dump(list(sessions))))}
 
 
-async def paths_given(run: RunQuery, first_passes: Collection[str]) -> dict[str, list[str]]:
-    query = f"SELECT s.id, f.data {_OWN_FACTS} WHERE s.id IN (SELECT value FROM json_each(?))"
-    rows = await run(query, (Assigned.kind, dump(list(first_passes))))
-    return {id: [span.path for span in _decoded(data, Assigned).spans] for id, data in rows}
-
-
-async def refusals_of_workers(run: RunQuery) -> list[tuple[str, str, Refusal]]:
-    """Oldest first, each after its worker and the first pass of that worker's part."""
+async def sessions_with_refusals(run: RunQuery) -> list[tuple[str, str]]:
+    """The sessions that wrote a refused finding or a verdict on one, oldest first, each with its kind."""
     rows = await run(
-        "SELECT s.id, CASE WHEN s.boundary < 0 THEN s.id ELSE (SELECT id FROM sessions WHERE key = s.parent) END, "
-        f"f.data {_OWN_FACTS} WHERE s.kind = ? ORDER BY f.id",
-        (Refusal.kind, WORKER.kind),
+        f"SELECT s.id, s.kind, s.key {_OWN_FACTS} WHERE {EXISTS} AND {IS_REFUSED.format('f')} "
+        f"UNION SELECT s.id, s.kind, s.key {_OWN_FACTS} WHERE {EXISTS} AND json_extract(f.data, '$.finding') GLOB 'R*' "
+        "ORDER BY 3",
+        (Lead.kind, Verdict.kind),
     )
-    return [(worker, first, _decoded(data, Refusal)) for worker, first, data in rows]
+    return [(id, kind) for id, kind, _ in rows]
 
 
 async def _finished(run: RunQuery, where: str, *values: object, among: str = _OWN_FACTS) -> list[Finished]:

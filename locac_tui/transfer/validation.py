@@ -26,7 +26,6 @@ from locac_tui.core.facts import (
     FlawVerdict,
     Lead,
     Read,
-    Refusal,
     Review,
     Site,
     Verdict,
@@ -46,6 +45,7 @@ from locac_tui.core.log import (
 )
 from locac_tui.core.text import clip, fence, one_line, valid_json, valid_unicode
 from locac_tui.core.usage import COUNTS
+from locac_tui.store.old_facts import in_todays_form
 from locac_tui.transfer.blocks import Remark, clean_blocks, text_in
 from locac_tui.transfer.records import Record
 
@@ -53,8 +53,8 @@ MAX_COUNT = 10**9  # a seq, a line number, or the tokens of one reply
 _MAX_LABEL = 2_000
 _NAMESPACE = uuid.UUID("5f0c6d0e-8a53-4c0b-9d57-1b6f3a7c2e41")
 _FINDING = re.compile(r"F[1-9][0-9]{0,7}")
-_LEAD = re.compile(r"L[1-9][0-9]{0,7}")
-_REFUSAL = re.compile(r"R[1-9][0-9]{0,7}")
+_LEAD = re.compile(r"[LR][1-9][0-9]{0,7}")
+
 _CWE = re.compile(r"CWE-[0-9]{1,9}")
 _HEX = re.compile(r"[0-9a-f]{7,64}")
 _MODEL = re.compile(r"[\w./][\w.:/@+\[\] -]{0,199}", re.ASCII)
@@ -163,6 +163,9 @@ def _hex(value: object) -> str:
 def clean_facts(raw: object, remark: Remark) -> list[Fact]:
     facts = []
     for given in raw if isinstance(raw, list) else ():
+        if isinstance(given, dict):
+            name, data = in_todays_form(text_in(given.get("kind")), given)
+            given = {**data, "kind": name}
         kind = FACT_TYPES.get(text_in(given.get("kind"))) if isinstance(given, dict) else None
         if kind is None or kind in (Briefing, *PROJECT_FACTS):
             continue
@@ -230,9 +233,6 @@ def _clean_fact(fact: Fact) -> Fact:
             return replace(fact, imported=True, became=_matching(_FINDING, fact.became) or _became_in(fact))
         case Withdrawal():
             _require(fact.finding, _FINDING, _LEAD)
-        case Refusal():
-            _require(fact.label, _REFUSAL)
-            return replace(fact, start_line=count_in(fact.start_line) or 0)
         case Lead():
             _require(fact.label, _LEAD)
             return replace(

@@ -491,7 +491,7 @@ class Shell(Screen[None]):
             return self._scan_ended(self.session, run)
         if notice := run_notice(run):
             self.say(notice.text, notice.level)
-        if refused := [refusal_line(each) for each in self.session.state.open_refusals]:
+        if refused := [refusal_line(each) for each in self.session.state.open_refusals if not each.origin]:
             self.say(
                 f"The audit is incomplete. Refused, and not on record: {listing(refused, 5, '; ')}", "warning"
             )

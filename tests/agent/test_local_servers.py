@@ -256,7 +256,7 @@ async def test_a_malformed_finding_is_reported_to_the_model_and_stays_open(audit
     assert told["is_error"] and "not a JSON object" in told["content"] and "R1" in told["content"]
     assert not notices(audits, "Retrying") and "smaller pieces" not in words(audits.api.requests[-1])
     [refusal] = live.state.open_refusals
-    assert (refusal.title, refusal.severity, refusal.path, refusal.start_line) == (
+    assert (refusal.message, refusal.severity, refusal.path, refusal.start_line) == (
         "Tar slip",
         "high",
         "unpack.py",

@@ -29,7 +29,8 @@ def inlines(tokens):
 
 def skeleton(markdown):
     kinds = ("heading_open", "blockquote_open", "hr", "html_block")
-    summary = PARSER.parse(section(markdown, "Summary") + "\n" + section(markdown, "Scanner leads"))
+    leads = "Leads" if "\n## Leads\n" in markdown else "Scanner leads"
+    summary = PARSER.parse(section(markdown, "Summary") + "\n" + section(markdown, leads))
     cells = [token.tag for token in summary if token.tag in TABLE]
     return [token.tag for token in PARSER.parse(markdown) if token.type in kinds] + cells
 

@@ -68,6 +68,19 @@ async def test_a_refused_finding_is_a_gap_until_a_worker_settles_it(audits, api,
     assert "1 more pass each to make 3" in plan.headline and not plan.refusals
 
 
+@pytest.mark.parametrize(("ruling", "titles"), [("refuted", []), ("confirmed", ["Misquoted"])])
+async def test_the_auditor_settles_what_was_refused_to_a_worker(audits, api, project, ruling, titles):
+    api.respond = scripted({"unpack.py": [reply(tar_finding(title="Misquoted", quote="not there"))]})
+    session = await audits.open((await scan(audits, **QUICK)).session.info)
+    [lead] = await session.triage.leads()
+    assert (lead.label, lead.came_from, await session.exit_code()) == ("R1", "refusal", 1)
+    await session.triage.judge("R1", ruling, "I read it.")
+    assert await session.exit_code() == 0
+    assert [flaw.finding.title for flaw in await session.flaws()] == titles
+    assert "neither recorded nor withdrew" not in await report(project)
+    assert not (await project.scans.plan(ScanOptions(**QUICK), session)).refusals
+
+
 async def test_a_flaw_that_is_found_again_after_its_fix_is_open_everywhere(audits, api, project):
     await scan(audits, **QUICK)
     await project.judge(["V1"], "fixed", "Done.")

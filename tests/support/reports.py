@@ -12,7 +12,6 @@ from locac_tui.core.facts import (
     Gap,
     Lead,
     PlanStep,
-    Refusal,
     Search,
     SearchGap,
     SearchHit,
@@ -111,7 +110,19 @@ def report_full_of(text):
 def project_report_full_of(text):
     one = report_full_of(text)
     [full] = one.flaws
-    refusals = [Refusal(text, text, text, description=f"a {text}")]
+    refusals = [
+        Lead(
+            f"R{text}",
+            text,
+            text,
+            text,
+            "low",
+            text,
+            came_from="refusal",
+            reason=text,
+            description=f"a {text}",
+        )
+    ]
     cited = full.finding.citation
     elsewhere = replace(full.finding, citation=Citation(text, 9, 9, text))
     flaws = [
@@ -125,7 +136,7 @@ def project_report_full_of(text):
         )
         for number, ruling in enumerate(("confirmed", "accepted", "duplicate"), 1)
     ]
-    job = replace(one.job, open_refusals=refusals, lost_steps=[1], pieces_left=[Gap(text, text, (text,))])
+    job = replace(one.job, open_leads=refusals, lost_steps=[1], pieces_left=[Gap(text, text, (text,))])
     return replace(
         one,
         session=None,
@@ -133,7 +144,7 @@ def project_report_full_of(text):
         flaws=flaws,
         places={cited: Located(cited, "current", [(1, text), (3, text)])},
         sittings=[Sitting(one.session, one.runs, job, [text])],
-        refusals=refusals,
+        leads=[*one.leads, *refusals],
         coverage=replace(one.coverage, scope=(text,), outside=[text]),
         brief=f"a {text}",
     )

@@ -3,13 +3,14 @@
 from msgspec.structs import replace
 
 from locac_tui.agent.tools.bash import COMMAND, run_command
-from locac_tui.agent.tools.finding_parts import LABEL, PLACE, checked_citation, open_refusal
+from locac_tui.agent.tools.finding_parts import LABEL, PLACE, checked_citation, if_unheeded, open_refusal
 from locac_tui.agent.tools.tool import Output, ToolContext, boolean, integer, string, tool
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import (
     Evidence,
     Finding,
     Lead,
+    Verdict,
 )
 from locac_tui.findings.descriptions import (
     search_text,
@@ -133,7 +134,9 @@ async def withdraw(context: ToolContext, finding: str, reason: str, evidence: in
     if not (reason := reason.strip()):
         raise LocacError("`reason` is blank. Say why it does not hold.")
     if refusal := open_refusal(context, finding):
-        return Output(f"{refusal.label} is withdrawn.", "withdrawn", [replace(refusal, withdrawn=reason)])
+        verdict = Verdict(refusal.label, "refuted", reason, context.author)
+        unheeded = await if_unheeded(context, refusal, verdict, [verdict])
+        return unheeded or Output(f"{refusal.label} is withdrawn.", "withdrawn", [verdict])
     subject = await context.findings.look_up_to_judge(finding)
     if not evidence:
         raise LocacError(

@@ -15,7 +15,6 @@ from locac_tui.core.facts import (
     Lead,
 )
 from locac_tui.core.flaw import Flaw, is_flaw_id
-from locac_tui.core.refusals import refusal_line
 from locac_tui.core.state import Case
 from locac_tui.core.text import plural
 from locac_tui.findings.descriptions import (
@@ -53,7 +52,12 @@ async def findings(context: ToolContext, finding: str = "", page: int = 1, proje
     cases = state.cases()
     leads = await context.findings.leads()
     leads.sort(
-        key=lambda lead: (lead.label in state.verdicts, not lead.located, SEVERITIES.index(lead.severity))
+        key=lambda lead: (
+            lead.label in state.verdicts,
+            lead.came_from == "scanner",
+            not lead.located,
+            SEVERITIES.index(lead.severity),
+        )
     )
     summary = plural(len(cases), "finding")
     if leads:
@@ -65,7 +69,7 @@ async def findings(context: ToolContext, finding: str = "", page: int = 1, proje
     flaws: dict[str, Flaw] = {}
     if not context.journal.info.profile.blind:
         flaws = await context.register.of_history(context.journal.history)
-    lines = [f"Refused, and not on record: {refusal_line(each)}" for each in state.open_refusals[:10]]
+    lines = []
     for row in rows:
         if isinstance(row, Lead):
             lines.append(lead_line(row, state.verdict_on(row.label)))
@@ -105,6 +109,8 @@ async def _in_full(context: ToolContext, name: str) -> Output:
     evidence = state.evidence.get(subject.label, [])
     if isinstance(subject, Lead):
         parts = [lead_line(subject, state.verdict_on(subject.label))]
+        if subject.reason:
+            parts.append(f"Refused because: {subject.reason}")
         if subject.column:
             parts.append(f"It begins at column {subject.column}.")
         parts += [

@@ -11,12 +11,12 @@ from locac_tui.core.facts import (
     Fact,
     Finding,
     Lead,
-    Refusal,
     Verdict,
 )
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.core.paths import split_place
+from locac_tui.core.state import settles
 from locac_tui.findings import citations
 from locac_tui.findings.wording import attribution
 
@@ -56,12 +56,12 @@ async def checked_citation(
     return citation, ""
 
 
-def open_refusal(context: ToolContext, label: str) -> Refusal | None:
-    refusal = context.journal.state.refusals.get(label.strip().upper())
-    if refusal and refusal.settled:
-        how = f"recorded as {refusal.recorded_as}" if refusal.recorded_as else "withdrawn"
-        raise LocacError(f"{refusal.label} is {how} already.")
-    return refusal
+def open_refusal(context: ToolContext, label: str) -> Lead | None:
+    state = context.journal.state
+    lead = state.refusals.get(label.strip().upper())
+    if lead and (verdict := state.verdict_on(lead.label)) and settles(verdict):
+        raise LocacError(f"{lead.label} is {verdict.ruling} already. {verdict.reason}")
+    return lead
 
 
 async def visible_flaw(context: ToolContext, finding: Finding, facts: Sequence[Fact]) -> Flaw | None:

@@ -20,10 +20,9 @@ from locac_tui.core.facts import (
     Fact,
     Finding,
     Lead,
-    Refusal,
     Verdict,
 )
-from locac_tui.core.refusals import settled_by
+from locac_tui.core.refusals import recorded_as, settled_by
 from locac_tui.core.text import flatten, listing
 from locac_tui.findings.descriptions import (
     finding_line,
@@ -81,10 +80,10 @@ async def record_finding(
     )
     recording = await context.findings.record(given)
     finding = recording.finding
-    attempt = replace(given, label=finding.label, severity=finding.severity)
+    attempt = replace(given, label=finding.label, flaw=finding.flaw, severity=finding.severity)
     settled = settled_by(attempt, context.journal.state, context.reply_seq)
     facts = [*recording.facts, *settled]
-    after = taken + "".join(f" That settles {each.label}." for each in settled)
+    after = taken + "".join(f" That settles {each.finding}." for each in settled)
 
     if recording.repeats:
         text, summary = _repeat_in_words(recording.repeats, finding, recording.facts)
@@ -226,17 +225,15 @@ async def update_finding(
 
 
 async def _settle_as_duplicate(
-    context: ToolContext, refusal: Refusal, original: Finding | Lead | None
+    context: ToolContext, refusal: Lead, original: Finding | Lead | None
 ) -> Output:
     if original is None:
         raise LocacError(f"{refusal.label} is not on record. Use `record_finding`, or give `duplicate_of`.")
-    same = await context.findings.original_of(refusal.label, refusal.severity, original)
+    same = await context.findings.original_of(refusal.label, refusal.rating, original)
     if (flaw := await context.findings.flaw_of(same)) and not flaw.counts:
         raise LocacError(
             f"{same.name} no longer counts ({flaw.status}), so nothing can be its duplicate. "
             f"Settle {refusal.label} on its own merits."
         )
     said = f"recorded as {same.name}"
-    return Output(
-        f"{refusal.label} is settled: it is {said}.", said, [replace(refusal, recorded_as=same.label)]
-    )
+    return Output(f"{refusal.label} is settled: it is {said}.", said, [recorded_as(refusal, same)])

@@ -180,17 +180,22 @@ def lead_lines(
     verdict = last_word(verdicts)
     status = [status_word(verdict.ruling if verdict else "unchecked")]
     head = joined([[word(lead.label, "bold")], severity_word(lead.severity), status], " ")
+    origin = f"a lead from {lead.scanner} {lead.rule}, in {lead.source}"
+    if lead.came_from == "refusal":
+        origin = "a finding that locac refused"
     lines = [
         *paragraph(lead.message, "bold"),
         joined(
             [
                 head,
                 [word(lead.cwe)],
-                [word(f"a lead from {lead.scanner} {lead.rule}, in {lead.source}", "dim")],
+                [word(origin, "dim")],
             ]
         ),
         BLANK,
     ]
+    if lead.came_from == "refusal":
+        lines += [*paragraph(lead.description), *paragraph(f"Refused because: {lead.reason}"), BLANK]
     missing = f"{lead.path or 'It names no place, and so'} matches no line that the target has now."
     return [
         *lines,

@@ -10,7 +10,7 @@ from typing import Literal
 from textual import events
 
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import Agreement, Citation, Lead, Ruling
+from locac_tui.core.facts import Agreement, Citation, Ruling
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.places import written_at, written_places
 from locac_tui.core.state import label_number
@@ -82,7 +82,6 @@ class FindingsScreen(Picker[Item]):
         self._start = start
         self._all: dict[str, Item] = {}
         self._ids: dict[str, str] = {}  # the flaw of each of the session's labels
-        self._leads: list[Lead] | None = None
         self._agreed: dict[str, Agreement] = {}
         self._version: object = None
         self._selected: set[str] = set()
@@ -202,11 +201,10 @@ class FindingsScreen(Picker[Item]):
         state = self._session.state
         said = sum(map(len, state.verdicts.values())) + sum(map(len, state.evidence.values()))
         await self._register.look()
-        return self._register.version, said, len(self._session.inbox)
+        return self._register.version, said, len(self._session.inbox), tuple(state.refused_at.values())
 
     async def _load(self) -> None:
-        if self._leads is None:
-            self._leads = await self._session.triage.leads()
+        leads = await self._session.triage.leads()
         waiting = await self._session.triage.waiting_flaws()
         own = await self._session.flaws()
         agreements = await self._project.scans.agreements(self._session, own)
@@ -216,7 +214,7 @@ class FindingsScreen(Picker[Item]):
             flaw_item(flaw, is_here=flaw.id in here) for flaw in [*await self._register.flaws(), *waiting]
         ]
         state = self._session.expected_state
-        items += [lead_item(lead, state.verdict_on(lead.label)) for lead in self._leads]
+        items += [lead_item(lead, state.verdict_on(lead.label)) for lead in leads]
         self._all = {each.id: each for each in items}
         self._ids = {label: flaw.id for label, flaw in (await self._session.flaws_by_label()).items()}
         self._selected &= self._all.keys()
