@@ -11,6 +11,7 @@ from locac_tui.core.choices import Severity
 Judgement = Literal["confirmed", "refuted", "unproven"]
 Ruling = Literal[Judgement, "fixed", "accepted", "duplicate", "open"]  # `open` takes an earlier ruling back
 Author = Literal["model", "auditor", "challenge"]
+RetestOutcome = Literal["fixed", "partly fixed", "still there", "cannot tell"]
 LeadOrigin = Literal["scanner", "refusal"]
 SourceName = Literal["scope", "change"]
 StepStatus = Literal["pending", "active", "done"]
@@ -110,6 +111,7 @@ class Finding(_Fact, frozen=True):
     site: Site | None = None
     commit: str = ""  # this and the next were checked out when it was recorded
     branch: str = ""
+    assumes: str = ""  # the attacker's role, and the settings and outside behaviour that it needs
 
     @property
     def name(self) -> str:
@@ -217,6 +219,8 @@ class Verdict(_Fact, frozen=True):
     rests_on: tuple[Anchor, ...] = ()  # for a person or a test; a model's verdict rests on its evidence
     commit: str = ""  # that was checked out
     became: str = ""  # for a lead that is confirmed, the label of its finding, or a worker's flaw
+    judge: str = ""  # the name of the person who gave it, if they have set one
+    retest: Literal["", RetestOutcome] = ""  # set if it is what a re-test found, at `commit`
 
 
 class Heard(_Fact, frozen=True):

@@ -14,6 +14,8 @@ from locac_tui.core.opinions import Standing, Unheeded, Voice, voice_of
 from locac_tui.core.text import one_line
 
 STATUSES = ("open", "confirmed", "refuted", "unproven", "fixed", "accepted")  # the auditor's choices
+# How well a flaw is known to be real, from the best down.
+PROOFS = ("shown by a test", "held under a second opinion", "traced by its finder", "")
 _SIGNING = ("confirmed", "fixed", "accepted")
 
 
@@ -166,6 +168,20 @@ class Flaw(Struct, frozen=True):
         return any(voice_of(each) == Voice.SECOND_OPINION for each in self.verdicts)
 
     @property
+    def proof(self) -> str:
+        """One of `PROOFS`, by the strongest of a test, a second opinion and a finder whose last word confirms it."""
+        last_words = {voice_of(each): each.ruling for each in self.verdicts if each.ruling != "fixed"}
+        for voice, proof in zip((Voice.TEST, Voice.SECOND_OPINION, Voice.FINDER), PROOFS, strict=False):
+            if last_words.get(voice) == "confirmed":
+                return proof
+        return ""
+
+    @property
+    def last_retest(self) -> Verdict | None:
+        retests = [each for each in self.verdicts if each.retest and voice_of(each) > Voice.FILE]
+        return retests[-1] if retests else None
+
+    @property
     def citations(self) -> list[Citation]:
         return [self.finding.citation, *(each.citation for each in self.evidence if each.citation)]
 
@@ -195,7 +211,9 @@ def flaw_number(text: str) -> int:
 
 
 def worst_first(flaws: Iterable[Flaw]) -> list[Flaw]:
-    """Those that no longer count come last."""
-    return sorted(
-        flaws, key=lambda flaw: (not flaw.counts, SEVERITIES.index(flaw.finding.severity), flaw.number)
-    )
+    """By severity, and then by proof. Those that no longer count come last."""
+
+    def rank(flaw: Flaw) -> tuple[bool, int, int, int]:
+        return not flaw.counts, SEVERITIES.index(flaw.finding.severity), PROOFS.index(flaw.proof), flaw.number
+
+    return sorted(flaws, key=rank)
