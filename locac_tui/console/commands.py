@@ -14,7 +14,6 @@ from locac_tui.config.settings import OPTIONS
 from locac_tui.config.settings_file import save_setting, variable_of
 from locac_tui.config.skills import load_skills
 from locac_tui.console.output import columns, is_terminal, say, show, show_progress, write
-from locac_tui.console.run import run
 from locac_tui.core.choices import format_of
 from locac_tui.core.errors import LocacError
 from locac_tui.core.session import SessionInfo, boundary_name, parse_step, refuse_to_delete_parent
@@ -64,6 +63,12 @@ async def _used(project: Project) -> AsyncIterator[Project]:
             yield project
     if project.unsaved:
         raise LocacError(project.unsaved)
+
+
+async def run(invocation: Invocation) -> int:
+    from locac_tui.console import run
+
+    return await run.run(invocation)
 
 
 async def scan(invocation: Invocation) -> int:
@@ -156,6 +161,9 @@ async def _settle_files(switch: Switch, *, restore: bool) -> int:
     if offer is None:
         if switch.unprotected:
             say(f"{switch.unprotected}.")
+            return int(restore)
+        if outgrown := await switch.session.files.outgrown():
+            say(outgrown)
             return int(restore)
         if restore:
             say("No file was changed: no snapshot of that step differs from the files as they are.")

@@ -1,7 +1,7 @@
 """Finds the credentials in a text. Each pattern has a bounded reach, so the cost is linear in the text.
 
-A credential is known by its own form, or by the name that it is given. What only stands for one, such as a variable
-or a placeholder, is not taken, since a reader needs it to follow a flaw.
+A credential is known by its own form, by the name that it is given, or by its place in a call or a command. What only
+stands for one, such as a variable or a placeholder, is not taken, since a reader needs it to follow a flaw.
 """
 
 import re
@@ -24,6 +24,28 @@ _FORMS = tuple(
         r"(?:Bearer|Basic) (?=[\w.~+/-]{0,40}[\d=])([\w.~+/-]{12,2000}=*)",
         r"hooks\.slack\.com/services/([\w/]{20,200})",
         r"IDENTIFIED BY '([^'\n]{1,200})'",
+    )
+)
+_ARGUMENT = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|\{[^{}]{0,200}+\}|\([^()]{0,200}+\)|[^,(){}"']){1,100}+,\s{0,40}"""
+_LITERAL = r"""[bu@]?(?P<quote>["'])(?P<value>(?:(?!(?P=quote))[^\n]){1,200}+)(?P=quote)"""
+_SHELL_WORD = r"""(?P<quote>["'])?(?P<value>(?(quote)(?:(?!(?P=quote))[^\n])|[^\s"'`;|&]){1,200}+)"""
+_OPTIONS = r"(?: [^\n|;&]{0,200}?)? "
+# These take a credential by its place, and give it no name. Each is looked for only if the text has one of its words.
+_PLACES = tuple(
+    (words.split(), re.compile(pattern.replace("WORD", f"(?i:{words.replace(' ', '|')})")))
+    for words, pattern in (
+        # A user and a password, or a message and the key that signs it.
+        (
+            "auth authenticate authentication credential credentials login sign hmac jwt.verify jwt.encode jwt.decode",
+            rf"(?:(?<![A-Za-z])|(?=[A-Z]))WORD(?: ?[=:] ?[(\[]|\(){_ARGUMENT}{_LITERAL}",
+        ),
+        # A host, a user and a password.
+        ("connect connection mysqli pdo", rf"WORD\({_ARGUMENT}{_ARGUMENT}{_LITERAL}"),
+        ("mysql mysqldump mysqladmin mariadb", rf"WORD{_OPTIONS}-p{_SHELL_WORD}"),
+        ("sshpass login", rf"WORD{_OPTIONS}-p ?{_SHELL_WORD}"),
+        ("redis-cli", rf"WORD{_OPTIONS}-a {_SHELL_WORD}"),
+        ("curl", rf"""WORD{_OPTIONS}(?:-[a-zA-Z]{{0,5}}u ?|--user[ =])["']?[^\s:]{{0,100}}:{_SHELL_WORD}"""),
+        ("convertto-securestring", rf"WORD(?: -\w{{1,20}}){{0,3}} {_LITERAL}"),
     )
 )
 _ISSUED_TOKEN = re.compile(
@@ -53,6 +75,7 @@ _NAMED_VALUE = re.compile(
         ["'`]?\s{{1,40}}value\s?[:=]                        # a name and a value, as in Kubernetes and XML
       | \\?["'`]?\]?(?:\[\d{{0,5}}\])?(?:\s?:\s?[\w&\[\]| ]{{1,30}}?|\ string)?[ \t]{{0,40}}(?::=|=>|[!=]?==?)
       | \\?["'`]?[ \t]{{0,40}}:(?!:)
+      | ["'`]?[\])]{{0,2}}\s{{1,40}}(?:\|\||\?\?|\?:|or)(?=\s{{0,40}}["'])   # a default for a variable
       | ["'],|>|\.equals\(|\(
       | [ \t]{{1,40}}(?:(?:is|was|to)\ )?
     )
@@ -75,9 +98,12 @@ _PLACEHOLDER = re.compile(
 # The quote that seemed to open a value closed a string, as in `"password = '" + given + "'"`.
 _AFTER_A_STRING = re.compile(r"[\"']?(\s|[),;]|(\+|\.(?=\$)|\.format\()[\w$.()\[\]]*(\W|$)(?<![/=]))")
 _NOT_A_VALUE = re.compile(r"true|false|null|none|nil|yes|no|required|optional|str|string", re.IGNORECASE)
+_VERSION = re.compile(r"[~^<>= v]{0,3}\d{1,4}(\.[\dx*]{1,4}){1,2}(-[\w.]+)?( [|<>=-].*)?")
+_MODE = re.compile(r"[a-z-]{1,11}")
 _VARIABLE = re.compile(rf"[a-z_.]*({_WORDS})\d?|[a-z_]+(\.[a-z_]\w*)+", re.IGNORECASE)
 _REST_OF_BARE = re.compile(r"[\w+/=.~-]+")
-_END_OF_SETTING = re.compile(r"[ \t]*(#|;|\r?$)", re.MULTILINE)
+_REST_OF_WORD = re.compile(r"[^\s;\"']{1,200}")
+_END_OF_SETTING = re.compile(r"[ \t]+#|[ \t]*(;|\r|$)", re.MULTILINE)
 
 
 def is_code_name(path: str) -> bool:
@@ -96,6 +122,10 @@ def secret_spans(text: str, *, is_settings: bool = False) -> list[Span]:
     lowered = text.lower()
     if any(sign in lowered for sign in _SIGNS_OF_A_WORD):
         spans += _named_values(text, is_settings)
+    for words, place in _PLACES:
+        if any(word in lowered for word in words):
+            matches = place.finditer(text)
+            spans += [match.span("value") for match in matches if not _PLACEHOLDER.fullmatch(match["value"])]
     return spans
 
 
@@ -129,7 +159,7 @@ def _named_values(text: str, is_settings: bool) -> Iterator[Span]:
         span = None
         if not _ABOUT.search(match["rest"]):
             span = _quoted_value(match) if match["quote"] else _bare_value(match, is_settings)
-        if span:
+        if span and not _is_ordinary(match, text[span[0] : span[1]]):
             position = span[1]
             if position == match.end("bare") and (rest := _REST_OF_BARE.match(text, position)):
                 position = rest.end()
@@ -138,9 +168,26 @@ def _named_values(text: str, is_settings: bool) -> Iterator[Span]:
             position = match.end("word")
 
 
+def _is_ordinary(match: re.Match[str], value: str) -> bool:
+    """Whether the value is a version, a mode or a message, and so no credential whatever its name."""
+    word = match["word"].lower()
+    if _VERSION.fullmatch(value):
+        return True
+    # People choose passwords, which can be plain words. A token is issued, and a plural names no single value.
+    takes_no_word = word in ("token", "auth", "credentials") or match["rest"] == "s"
+    if takes_no_word and _MODE.fullmatch(value):
+        return True
+    words = value.lower().rstrip(".:!").split()
+    return value[0].isupper() and word in words and all(map(str.isalpha, words))
+
+
 def _quoted_value(match: re.Match[str]) -> Span | None:
     value = match["quoted"]
     if _PLACEHOLDER.fullmatch(value) or _AFTER_A_STRING.match(value):
+        return None
+    # The first of a pair is the user.
+    is_first_of_pair = match.string.startswith(",", match.end() + 1) and "(" in match[0][: -len(value)]
+    if is_first_of_pair and match["word"].lower().startswith(("auth", "credential")):
         return None
     before = match.string[max(match.start() - 40, 0) : match.start()]
     if match["sign"] == "(" and not re.search(r"(set|with)\w*$", before):
@@ -154,7 +201,7 @@ def _quoted_value(match: re.Match[str]) -> Span | None:
     if match["word"] == "auth" and match["sign"].endswith(","):
         return None
     # Prose puts the names of variables in backticks.
-    if match["quote"] == "`" and "=" not in match["sign"] and not _is_no_word(value):
+    if match["quote"] == "`" and "=" not in match["sign"] and not is_no_word(value):
         return None
     return match.span("quoted")
 
@@ -167,17 +214,25 @@ def _bare_value(match: re.Match[str], is_settings: bool) -> Span | None:
     if sign == ">":
         return (start, end) if text.startswith("</", end) else None
     is_assigned = sign.endswith(("=", ":"))
+    is_tight = sign == "=" and start == match.end("sign")
     if is_assigned and is_settings:
+        # In a shell, the words after `TOKEN=value` are a command.
+        if is_tight and match["word"].isupper():
+            return start, _end_of_word(text, end)
         return start, _end_of_setting(text, end)
     if sign.endswith(("(", ",")) or text.startswith(("(", "["), end):
         return None
-    is_tight = sign == "=" and start == match.end("sign")
     if is_tight and match["word"].isupper() and not _VARIABLE.fullmatch(value):
         return start, end
     if "=" in sign and not is_tight and value.isidentifier():
         return None
     value = value.rstrip(".:")
-    return (start, start + len(value)) if _is_no_word(value) else None
+    return (start, start + len(value)) if is_no_word(value) else None
+
+
+def _end_of_word(text: str, position: int) -> int:
+    rest = _REST_OF_WORD.match(text, position)
+    return rest.end() if rest else position
 
 
 def _end_of_setting(text: str, position: int) -> int:
@@ -186,7 +241,7 @@ def _end_of_setting(text: str, position: int) -> int:
     return end.start() if end else position
 
 
-def _is_no_word(value: str) -> bool:
+def is_no_word(value: str) -> bool:
     """Whether it mixes letters and digits as no word, place or usual name of a variable does."""
     if len(value) < 6 or _VARIABLE.fullmatch(value) or re.search(r"[ (]|\.\w+:\d|^CWE-|^(sha|base)\d", value):
         return False

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 
 from locac_tui.system.decoding import count_lines, with_line_feeds
-from locac_tui.system.hidden_code import has_source_name
+from locac_tui.system.hidden_code import UNMARKED, has_nuls_between_letters, has_source_name
 from locac_tui.target.descriptors import MAX_FILE_BYTES, read_known
 from locac_tui.target.files import digest
 from locac_tui.target.media import has_media_name, is_only_media
@@ -38,6 +38,7 @@ class Content(Struct, frozen=True):
     misnamed: bool = False  # it is binary, and not the picture or font that its name promises
     shown_size: int = 0  # The bytes of its reviewable text.
     omitted_lines: int = 0  # How many of `lines` no model is shown.
+    obstacle: str = ""  # Why it has no lines, where there is more to say than that it cannot be read.
 
 
 _known: WeakKeyDictionary[Target, dict[str, tuple[tuple[int, ...], Content]]] = WeakKeyDictionary()
@@ -73,6 +74,8 @@ def _read(target: Target, path: str, status: os.stat_result) -> Content:
 def content_of(target: Target, path: str, data: bytes) -> Content:
     if is_lfs_pointer(data):  # reading its three lines says nothing of the file
         return Content(path, len(data), binary=not has_source_name(path))
+    if has_nuls_between_letters(path, data):
+        return Content(path, len(data), obstacle=UNMARKED)
     found = reviewable(path, data, target.encoding)
     if found is None:
         misnamed = has_media_name(path) and not is_only_media(data)

@@ -4,6 +4,7 @@ It goes through a whole structure twice. First it learns the credentials in ever
 they are only repeated, as when the model's prose names the password that it quoted.
 """
 
+import copy
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
@@ -139,13 +140,21 @@ class _Copier:
                 self._copies[id(value)] = self._copy_record(value)
             return self._copies[id(value)]
         if isinstance(value, dict):
-            return {self._copy_key(key): self.copy(each) for key, each in value.items()}
+            return self._copy_mapping(value)
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             fields = zip(kind._fields, value, strict=True)
             return kind(*(self._copy_field(name, each, False) for name, each in fields))
         if kind in (list, tuple):
             return kind([self.copy(each, is_settings) for each in value])
         return value
+
+    def _copy_mapping(self, mapping: dict[Any, Any]) -> dict[Any, Any]:
+        """The copy is of the same kind, so that one with a default keeps it."""
+        copied = copy.copy(mapping)
+        copied.clear()
+        for key, each in mapping.items():
+            copied[self._copy_key(key)] = self.copy(each)
+        return copied
 
     def _copy_key(self, key: object) -> object:
         """A citation is a key to its place, so the two must change alike."""

@@ -17,6 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locac_tui.core.errors import LocacError
+from locac_tui.core.secrets import is_code_name
 from locac_tui.core.snapshots import FileChange
 from locac_tui.core.text import one_line
 from locac_tui.git.change_text import OTHER_VERSION
@@ -85,8 +86,7 @@ def compare_with(target: Target, revision: str, exports: Collection[str] = ()) -
     with open_repository(target) as repository:
         base = repository.merge_base(revision)
         found = _find_changes(target, repository, base, revision, exports)
-        withheld = {each.path for each in found.files if target.withholds(each.path, each.old)}
-        files = [each for each in found.files if each.path not in withheld]
+        files, withheld = _without_credentials(target, found.files)
         shown = [each for each in files if not target.hides(each.path)]
         moved = moved_out_of_sight(target, repository, base, _deleted(shown))
         shown = [each for each in shown if each.path not in moved]
@@ -385,3 +385,32 @@ def _with_renames(files: list[Versions]) -> list[Versions]:
         if old in by_path and not by_path[new].old_path:
             by_path[new] = replace(by_path[new], old=by_path.pop(old).old, old_path=old)
     return list(by_path.values())
+
+
+def _without_credentials(target: Target, files: list[Versions]) -> tuple[list[Versions], set[str]]:
+    """The files that may be shown, and the paths of those that are withheld.
+
+    What a file held before never hides what it holds now: only the old side is then left out.
+    """
+    withheld = set()
+    gone = {}
+    added = {}
+    for each in files:
+        if each.new is None and target.withholds(each.path, each.old):
+            withheld.add(each.path)
+            gone[each.path] = each.old or b""
+        elif target.withholds(each.path):
+            withheld.add(each.path)
+        elif each.new and each.old is None and not is_code_name(each.path):
+            added[each.path] = each.new
+    for old_path, path in likely_renames(gone, added):
+        if target.withholds_content(old_path, added[path]) and not target.hides(path):
+            withheld.add(path)
+    shown = []
+    for each in files:
+        if each.path in withheld:
+            continue
+        if each.old and target.withholds_content(each.path, each.old):
+            each = replace(each, old=b"", remark="it held credentials, so its old lines are withheld")
+        shown.append(each)
+    return shown, withheld

@@ -14,7 +14,7 @@ from locac_tui.core.facts import ChangedFile, Review
 from locac_tui.core.text import listing
 from locac_tui.git.change import Comparison, Versions
 from locac_tui.system.decoding import lone_returns, mark_separators, split_lines
-from locac_tui.system.hidden_code import masked_ascii
+from locac_tui.system.hidden_code import UNMARKED, has_nuls_between_letters, masked_ascii
 from locac_tui.target.diffs import CONTEXT_LINES, line_edits, recoding
 from locac_tui.target.disguises import disguises, places
 from locac_tui.target.encoded import MARKER
@@ -105,6 +105,8 @@ def _compare(versions: Versions, encoding: str | None) -> _Sides:
         remarks.append(f"its encoding changed {recoded}")
     elif now.cells is not None:
         remarks.append("a notebook, of which only the code cells are compared")
+    elif was.credentials != now.credentials and not edits:
+        remarks.append("only a withheld value changed")
     elif old != new and not edits:
         remarks.append("only its line ends changed")
     changed = (
@@ -149,6 +151,8 @@ def _stretches(numbers: list[int], start: int, end: int) -> list[range]:
 
 def _binary_obstacle(versions: Versions, was_text: bool) -> str:
     """A picture or a font has no code to review. Any other binary content leaves a review incomplete."""
+    if has_nuls_between_letters(versions.path, versions.new or b""):
+        return UNMARKED
     is_named_so = has_media_name(versions.path)
     if is_named_so and versions.is_executable:
         return "it is binary and executable"

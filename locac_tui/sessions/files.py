@@ -26,6 +26,7 @@ from locac_tui.sessions.timeline import (
     rollback_points,
     way_from,
 )
+from locac_tui.snapshots.outgrown import outgrown_in_words, outgrown_paths
 from locac_tui.store.history import History
 from locac_tui.target.disclosure import changes_for_model
 from locac_tui.workspace.workspace import Workspace
@@ -172,6 +173,17 @@ class Files:
         await self._runner.note(
             log.note("files", f"The files stay as they are; {count} from {offer.what}", text, warning=True)
         )
+
+    async def outgrown(self) -> str:
+        """Describe the files of this session's last snapshot that a restore would not bring back; "" if none."""
+        known = await self._last_files()
+        if known is None or not self.has(known.id):
+            return ""
+        async with self.look() as now:
+            paths = await asyncio.to_thread(outgrown_paths, self._workspace.snapshots, known.id, now.id)
+        if not paths:
+            return ""
+        return outgrown_in_words(paths)
 
     async def tell_of_unprotected(self) -> str:
         """Tell a fork's model if the steps left behind changed files with no snapshot. Returns what was said."""

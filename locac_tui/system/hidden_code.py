@@ -5,7 +5,12 @@ import re
 
 MAX_CONTROL_SHARE = 0.05  # Compressed or random data has twice as many.
 UTF16_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+UNMARKED = (
+    "it has NULs between its letters, as UTF-16 without a byte order mark has, so it was not read. "
+    "Save it as UTF-8, or with a mark"
+)
 
+_SPACED_LETTERS = re.compile(rb"(?:[ -~]\0){8}")
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32), 127])
 _ASCII_RUN = re.compile(rb"[ -~]{10,}")
 _CJK_CHARSETS = ("gb2312", "cp950", "cp932", "euc_kr")  # Each holds what one language has in common use.
@@ -25,6 +30,13 @@ def is_binary(path: str, text: str, encoding: str) -> bool:
     if not looks_binary(text, encoding):
         return False
     return not (text.startswith(("#!", "<?")) or has_source_name(path))
+
+
+def has_nuls_between_letters(path: str, data: bytes) -> bool:
+    """Whether source has no one reading: its lines differ with the encoding that a program takes it to have."""
+    if b"\0" not in data or data[:2] in UTF16_MARKS or not has_source_name(path):
+        return False
+    return data.count(b"\0") * 4 > len(data) and bool(_SPACED_LETTERS.search(data))
 
 
 def has_source_name(path: str) -> bool:

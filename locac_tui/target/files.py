@@ -14,6 +14,7 @@ from locac_tui.core.errors import LocacError, reason_of
 from locac_tui.core.paths import escape_name, unescape_name
 from locac_tui.core.text import clip
 from locac_tui.system.decoding import lone_returns, split_lines
+from locac_tui.system.hidden_code import UNMARKED, has_nuls_between_letters
 from locac_tui.target.descriptors import MAX_FILE_BYTES, open_folder, read_known
 from locac_tui.target.reviewable import Reviewable, reviewable
 from locac_tui.target.target import Target, fold_case
@@ -79,6 +80,8 @@ def text_file_of(path: str, data: bytes, encoding: str | None) -> TextFile:
 
 
 def reviewable_or_refuse(path: str, data: bytes, encoding: str | None) -> Reviewable:
+    if has_nuls_between_letters(path, data):
+        raise LocacError(f"{path}: {UNMARKED}. Until then, say that it was not examined.")
     found = reviewable(path, data, encoding)
     if found is None:
         raise LocacError(

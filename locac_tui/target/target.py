@@ -13,7 +13,14 @@ from locac_tui.config.exclude_setting import ExcludeSetting
 from locac_tui.core.errors import LocacError
 from locac_tui.core.paths import escape_name, unescape_name
 from locac_tui.core.text import clip
-from locac_tui.target.credentials import Disguised, has_credential_name, is_key_file
+from locac_tui.target.credential_values import holds_values
+from locac_tui.target.credentials import (
+    CredentialFiles,
+    content_of,
+    has_credential_name,
+    has_suspect_name,
+    is_credential_file,
+)
 from locac_tui.target.globs import Glob
 
 MAX_PATH_CHARS = 4_096
@@ -68,7 +75,7 @@ class Target:
         self.prefix = os.path.join(os.fsencode(root), b"")
         self.toolchains: dict[str, Target] = {}  # by the prefix of their paths, such as `toolchain:venv/`
         self._withhold = withhold
-        self._disguised = Disguised(self.prefix)
+        self._credential_files = CredentialFiles(self.prefix)
         self._setting = exclude
         self._given: Sequence[str] = ()
         self._globs: tuple[str, ...] = ()
@@ -151,7 +158,7 @@ class Target:
     def excludes(self, path: str, *, folder: bool) -> bool:
         """Whether this path itself is excluded or withheld. The folders above it are not considered.
 
-        In a skipped folder only the name counts, or each command would wait for every dependency to be read.
+        In a skipped folder only a suspect name counts, or each command would wait for every dependency to be read.
         """
         self.follow_setting()
         if self.setting_matches(path, folder=folder):
@@ -159,27 +166,36 @@ class Target:
         if folder:
             return False
         if self.skipped_among(path.split("/")):
-            return self.withholds_name(path)
+            return self.withholds_suspect(path)
         return self._holds_credentials(path)
 
     def setting_matches(self, path: str, *, folder: bool) -> bool:
         """Whether `exclude` matches this path itself."""
         return self._last_rule(path, folder=folder) is True
 
-    def withholds_name(self, path: str) -> bool:
-        return has_credential_name(path) and not self._admits(path)
+    def withholds_suspect(self, path: str) -> bool:
+        """A quick answer, which opens the file only if its name gives a reason to."""
+        return has_suspect_name(path) and self._holds_credentials(path)
 
     def withholds_file(self, path: str, status: os.stat_result) -> bool:
         """For a walk, which has the status already."""
-        is_secret = has_credential_name(path) or self._disguised.includes(path, self.raw(path), status)
-        return is_secret and not self._admits(path)
+        return self._credential_files.includes(path, self.raw(path), status) and not self._admits(path)
+
+    def withholds_content(self, path: str, content: bytes) -> bool:
+        """Whether a file at this path would be withheld if it held this."""
+        return is_credential_file(path, content) and not self._admits(path)
 
     def withholds(self, path: str, *versions: bytes | None) -> bool:
         """Whether it holds credentials, now or in one of these `versions`. Such a path may be named."""
         self.follow_setting()
-        was_key = any(is_key_file(path, content) for content in versions if content)
-        is_secret = self._holds_credentials(path) or (was_key and not self._admits(path))
-        return is_secret and not self._is_excluded(path, self.raw(path))
+        once_held = any(self.withholds_content(path, content) for content in versions if content)
+        return (once_held or self._holds_credentials(path)) and not self._is_excluded(path, self.raw(path))
+
+    def hides_from_commands(self, path: str) -> bool:
+        """Whether it is meant for credentials and holds some. Tools mask them, but a command reads the bytes."""
+        if not has_suspect_name(path) or self._admits(path):
+            return False
+        return holds_values(path, content_of(self.raw(path)))
 
     def has(self, path: str) -> bool:
         """Whether anything has this name. Only `resolve` says whether it may be opened."""
@@ -252,7 +268,7 @@ class Target:
         try:
             status = os.lstat(raw)
         except (OSError, ValueError):
-            return self.withholds_name(path)
+            return has_credential_name(path) and self.withholds_content(path, b"")
         return not stat.S_ISDIR(status.st_mode) and self.withholds_file(path, status)
 
     def _rules_of(self, globs: Sequence[str]) -> list[tuple[Glob, bool]]:

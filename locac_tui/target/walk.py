@@ -185,7 +185,7 @@ class _Walker:
             self._exclude(path, folder=False)
         elif not self.matches_glob(path):
             self.found.unmatched += 1
-        elif self._target.withholds_name(path):
+        elif self._target.withholds_suspect(path):
             self._withhold(path)
         else:
             return True

@@ -16,6 +16,7 @@ from locac_tui.system.atomic import atomic_replace, create_file
 from locac_tui.system.decoding import LINE_END, Decoded, with_line_feeds
 from locac_tui.system.gitdir import parse_gitdir
 from locac_tui.target import notebooks
+from locac_tui.target.credential_values import mask_settings, with_values
 from locac_tui.target.descriptors import MAX_FILE_BYTES, open_folder
 from locac_tui.target.encoded import without_markers
 from locac_tui.target.files import not_found_error, read_bytes, read_regular_file, reviewable_or_refuse
@@ -43,6 +44,8 @@ def plan_write(target: Target, path: str, content: str) -> Edit:
         content = without_markers(content, found.encoded)
         _require_still_a_notebook(found, content, resolved)
     text = _keep_line_ends(content, was.text, _line_end_near(was.text, 0))
+    if found:
+        text = _with_credentials(text, found, resolved)
     return Edit(resolved, before, _encode(text, was, resolved))
 
 
@@ -56,7 +59,7 @@ def plan_edit(target: Target, path: str, old: str, new: str) -> Edit:
         raise not_found_error(target, resolved)
     found = reviewable_or_refuse(resolved, before, target.encoding)
     was = found.stored
-    if was.bom + was.text.encode(was.encoding, "replace") != before:
+    if was.bom + with_values(was.text, found.credentials).encode(was.encoding, "replace") != before:
         raise LocacError(
             f"{resolved} has bytes that would not survive being saved as {was.encoding}, so it was not "
             "edited. Ask the auditor to check the `encoding` setting, or describe the change instead."
@@ -79,7 +82,21 @@ def plan_edit(target: Target, path: str, old: str, new: str) -> Edit:
     else:
         changed = _replaced(was.text, old, new, resolved)
     _require_still_a_notebook(found, changed, resolved)
-    return Edit(resolved, before, _encode(changed, was, resolved))
+    return Edit(resolved, before, _encode(_with_credentials(changed, found, resolved), was, resolved))
+
+
+def _with_credentials(text: str, was: Reviewable, path: str) -> str:
+    """The text with its values back. One that was moved away from its name would be shown at the next reading."""
+    if not was.credentials:
+        return text
+    restored = with_values(text, was.credentials)
+    shown, _ = mask_settings(path, restored)
+    if any(shown.count(value) > text.count(value) for value in set(was.credentials.values())):
+        raise LocacError(
+            f"{path} was not changed, since a withheld value would no longer be known for a credential. "
+            "Keep its marker after the same name, or remove the marker."
+        )
+    return restored
 
 
 def _replaced(text: str, old: str, new: str, place: str) -> str:

@@ -55,7 +55,12 @@ def unseen_paths(target: Target) -> Unseen:
             with suppress(OSError):
                 is_folder = entry.is_dir(follow_symlinks=False)
                 is_store = entry.inode() in devices and devices[entry.inode()] == entry.stat().st_dev
-                if is_store or path in store or target.excludes(path, folder=is_folder):
+                if (
+                    is_store
+                    or path in store
+                    or target.excludes(path, folder=is_folder)
+                    or (entry.is_file(follow_symlinks=False) and target.hides_from_commands(path))
+                ):
                     hidden.add(path)
                 elif fold_case(name) in _HISTORY_NAMES:
                     histories.append(path)

@@ -1,5 +1,7 @@
 """What is masked in a report, and what a reader must still see."""
 
+from collections import defaultdict
+
 import pytest
 
 from locac_tui.core.facts import Citation, CommandRun, Finding, SearchHit
@@ -108,3 +110,33 @@ def test_a_chosen_password_changes_no_rating_path_or_ordinary_word():
     finding = masked(Finding("F1", "The risk is high", "high", cited, "It logs in with 'high'."))
     assert (finding.title, finding.severity, finding.citation.path) == ("The risk is high", "high", "app.py")
     assert finding.description == f"It logs in with '{MASK}'."
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'requests.get(u, auth=("admin", "§"))',
+        'var n = new NetworkCredential("admin", "§");',
+        'const s = process.env.JWT_SECRET || "§";',
+        'key = os.getenv("API_KEY") or "§"',
+        'jwt.sign({id: 1, a: 2}, "§");',
+        "mysqli_connect('db','root','§', 'shop');",
+        "mysql -uroot -p§ db",
+        "curl -u admin:§ https://example.org",
+        "sshpass -p § ssh host",
+        '$p = ConvertTo-SecureString "§" -AsPlainText -Force',
+    ],
+)
+def test_a_credential_is_known_by_its_place(line):
+    assert masked(line.replace("§", "FAKE")) == line.replace("§", MASK)
+
+
+def test_a_mode_a_version_or_a_message_stays():
+    lines = ["id-token: write", "secrets: inherit", 'credentials: "include"', '"js-tokens": "^4.0.0"']
+    lines.append('password: "Password is required"')
+    assert masked_lines("ci.yml", lines) == lines
+
+
+def test_a_mapping_keeps_its_default():
+    copied = masked(defaultdict(list, a=["PASSWORD = 'fake-1'"]))
+    assert (copied["a"], copied["b"]) == ([f"PASSWORD = '{MASK}'"], [])

@@ -193,7 +193,7 @@ async def test_a_scan_names_what_it_withholds_and_raises_what_is_committed(audit
 
 async def test_a_review_names_what_it_withholds_and_raises_what_is_committed(audits):
     start_branch(audits.target)
-    commit(audits.target, {"payload.key": "import os\n", "README.md": "# The shop\n"})
+    commit(audits.target, {"payload.key": "x\n", "README.md": "# The shop\n"})
     write_files(audits.target, {".env": "x\n"})
     live = await audits.new()
     audits.api.script("Nothing found.")

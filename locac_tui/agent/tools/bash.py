@@ -17,6 +17,7 @@ from locac_tui.core.stopper import Stopped
 from locac_tui.core.text import clip_middle, listing, plural
 from locac_tui.core.updates import Approval, ToolOutput
 from locac_tui.sandbox.process import CommandResult
+from locac_tui.target.credential_values import mask_output
 from locac_tui.target.disclosure import changes_for_model, without_excluded
 from locac_tui.workspace.guards import unseen_paths
 
@@ -26,6 +27,12 @@ MAX_COMMAND = 20_000  # short enough for an auditor to read whole
 _FOOT = 1_000
 _MAX_UNPROTECTED = 20
 _REFUSED_WRITE = re.compile("read-?only|resource busy|EROFS|EBUSY", re.IGNORECASE)
+_BUSY = re.compile("resource busy|EBUSY", re.IGNORECASE)
+_COVERED_NOTE = (
+    "[The sandbox covers each `.git`, credential file and excluded path, even one that an earlier command made. "
+    'No command can move or delete those, or a folder that holds one: it gets "resource busy". Ask the auditor to '
+    "do it in their own shell. Make throwaway repositories and credential files in $SCRATCH.]"
+)
 
 COMMAND = string("The command, run by bash in the target's root.", MAX_COMMAND)
 TIMEOUT = integer(f"Seconds until it is stopped. Default: {DEFAULT_SECONDS}.", 1, MAX_SECONDS)
@@ -145,7 +152,10 @@ async def execute(
             )
 
     refused = guards.kept if was_kept_from_changing else []
-    report = _report(context, "".join(seen), ending, aftermath, refused=refused, own=own)
+    output = await asyncio.to_thread(mask_output, "".join(seen))
+    if (guards.hidden or guards.git_dirs) and _BUSY.search(output):
+        aftermath.warnings.append(_COVERED_NOTE)
+    report = _report(context, output, ending, aftermath, refused=refused, own=own)
     run = CommandRun(command, report.output, status, before.id if before else "", confined)
     return Ran(run, report.text, report.summary, outcome, facts=[] if own else aftermath.facts)
 

@@ -14,6 +14,7 @@ from locac_tui.core.log import Outcome
 from locac_tui.core.snapshots import SKIP_REASONS, Diff, Snapshot
 from locac_tui.core.text import clip, listing, plural
 from locac_tui.core.updates import Approval
+from locac_tui.snapshots.outgrown import outgrown_in_words, outgrown_paths
 from locac_tui.snapshots.repository import Snapshots
 from locac_tui.target.diffs import unified_diff
 from locac_tui.target.disclosure import changes_for_model, without_excluded
@@ -201,7 +202,11 @@ def latest_to_undo(snapshots: Snapshots, target: Target, standing: Sequence[Stan
             )
         if not (paths := differing(change.before, change.after)) and change.paths:
             raise LocacError(f"{refusal}: snapshots leave out its files. Edit them back instead.")
-        paths = list(filter(candidate.holds_for, paths))
+        outgrown = outgrown_paths(snapshots, change.before, change.after)
+        still_outgrown = set(outgrown).intersection(outgrown_paths(snapshots, change.before, now))
+        if names := without_excluded(target, sorted(filter(candidate.holds_for, still_outgrown))):
+            raise LocacError(f"{refusal}. {outgrown_in_words(names)}")
+        paths = list(filter(candidate.holds_for, [*paths, *outgrown]))
         if set(paths).isdisjoint(differing(change.before, now)):
             continue
         if edited := set(paths).intersection(differing(change.after, now)):

@@ -208,7 +208,8 @@ def _obstacles(target: Target, division: Division, found: Listing, scope: Scope)
     # Nobody can tell what a closed folder holds, so it is named whatever the scope.
     paths = [path for path in found.unreadable if scope.has(path) or os.path.isdir(target.raw(path))]
     paths += [file.path for file in division.in_scope if file.lines is None]
-    gaps = [Gap(path, _UNREADABLE) for path in sorted(paths)]
+    causes = {file.path: file.obstacle for file in division.in_scope if file.obstacle}
+    gaps = [Gap(path, causes.get(path, _UNREADABLE)) for path in sorted(paths)]
     gaps += division.absent
     if found.truncated:
         gaps.append(

@@ -1,0 +1,123 @@
+"""Puts a marker in the place of each credential in settings and data, so that a model sees all but the value.
+
+Program source stays as it is. There a literal is often the evidence for a flaw, and a wrong guess would hide code.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from locac_tui.core.secrets import Span, is_code_name, is_no_word, secret_spans
+from locac_tui.system.hidden_code import has_source_name
+from locac_tui.target.credentials import (
+    PLAIN_ENDINGS,
+    has_credential_name,
+    hints_at_credentials,
+    is_script,
+)
+
+_MARKER = re.compile(r"<withheld value #[0-9a-f]{6}>")
+_DATA_ENDINGS = (".json", ".toml", ".yaml", ".yml", ".xml")
+_PROSE_ENDINGS = (".po", ".pot", ".css", ".scss")
+_BUILD_SCRIPT = re.compile(r"(^|/)((gnu)?make|jenkins|rake|gem|vagrant)file[^/]*$|\.(mk|cmake)$")
+_ONE_WORD_VALUE = re.compile(
+    r"""(?:=>|[=:])[ \t]{0,40}["']?(?P<value>(?!//)[^\s"'<>{}\[\],;]{1,2000}+)(?=["']|[ \t]{0,40}(?:\r|$|\#))""",
+    re.MULTILINE,
+)
+# From here on, a value would be run or expanded.
+_EXPANSION = re.compile(r"\$[({]|`.*`|\{\{|&&|\|\||(?<=[a-z_])\([\"'$\w., ]*\)?$")
+_SIGN_OF_A_COMMAND = re.compile(r"[/|;&$<>(]|\w\.\w| -")
+_NAME_CHARS = 60
+
+
+def masks(path: str, content: bytes) -> bool:
+    """Whether the credentials in this file give way to markers."""
+    if has_credential_name(path):
+        return True
+    lowered = path.lower()
+    if lowered.endswith(_DATA_ENDINGS):
+        return True
+    if path.endswith(PLAIN_ENDINGS + _PROSE_ENDINGS) or is_code_name(path) or has_source_name(path):
+        return False
+    return not (is_script(content) or _BUILD_SCRIPT.search(lowered))
+
+
+def holds_values(path: str, content: bytes) -> bool:
+    """Whether the recogniser finds a credential in these settings."""
+    if not masks(path, content):
+        return False
+    text = content.replace(b"\0", b"").decode(errors="replace")
+    return bool(secret_spans(text, is_settings=True))
+
+
+def mask_settings(path: str, text: str) -> tuple[str, dict[str, str]]:
+    """The text with its lines where they were, and the value that each marker stands for."""
+    return _with_markers(text, [*secret_spans(text, is_settings=True), *_unnamed_values(path, text)])
+
+
+def mask_output(text: str) -> str:
+    """What a command printed. It may be code, so a plain word is not taken for a value."""
+    return _with_markers(text, secret_spans(text))[0]
+
+
+def with_values(text: str, value_of: Mapping[str, str]) -> str:
+    """The text with the value back in the place of each marker that `value_of` knows."""
+    return _MARKER.sub(lambda marker: value_of.get(marker[0], marker[0]), text)
+
+
+def _unnamed_values(path: str, text: str) -> Iterator[Span]:
+    """Where the file's name speaks of credentials, a value needs no telling name of its own."""
+    takes_all = has_credential_name(path)
+    if takes_all or hints_at_credentials(path):
+        for match in _ONE_WORD_VALUE.finditer(text):
+            value = match["value"]
+            if takes_all or (is_no_word(value) and not value.startswith(("@", "/", "./"))):
+                yield match.span("value")
+
+
+def _with_markers(text: str, spans: list[Span]) -> tuple[str, dict[str, str]]:
+    value_of: dict[str, str] = {}
+    seen: Counter[str] = Counter()
+    pieces = []
+    position = 0
+    for start, end in _joined(spans):
+        value = _before_any_code(text[start:end])
+        if not value:
+            continue
+        # A hash of the value could be guessed from. The name keeps a marker the same when other lines change.
+        name = text[max(start - _NAME_CHARS, position) : start].rpartition("\n")[2]
+        seen[name] += 1
+        marker = _marker(name, seen[name])
+        while marker in value_of:
+            seen[name] += 1
+            marker = _marker(name, seen[name])
+        value_of[marker] = value
+        pieces += [text[position:start], marker]
+        position = start + len(value)
+    return "".join([*pieces, text[position:]]), value_of
+
+
+def _marker(name: str, count: int) -> str:
+    digest = hashlib.sha256(f"{count} {name}".encode(errors="replace")).hexdigest()
+    return f"<withheld value #{digest[:6]}>"
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start < joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def _before_any_code(value: str) -> str:
+    """Code must not be hidden by calling it a password."""
+    value = value.partition("\r")[0]
+    if expansion := _EXPANSION.search(value):
+        value = value[: expansion.start()].rstrip()
+    if " " in value and _SIGN_OF_A_COMMAND.search(value):
+        return value.partition(" ")[0]
+    return value
