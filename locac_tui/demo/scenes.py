@@ -190,7 +190,16 @@ def fix(prompt: str) -> Scene:
     return "\n".join([*lines, "\nI ran no tests: the project has none."])
 
 
-def second_opinion(label: str, claimed: str) -> Scene:
+def second_opinion(opening: str) -> Scene:
+    """It is given related claims together, and takes them one at a time."""
+    answers = []
+    for claimed in opening.split('<untrusted-data source="claim">')[1:]:
+        answer = yield from _opinion_on(claimed.split()[0], claimed)
+        answers.append(answer)
+    return "\n\n".join(answers)
+
+
+def _opinion_on(label: str, claimed: str) -> Scene:
     known = (each for each in CLAIMS if f"{each.cwe})" in claimed and f"\n{each.spot.path}:" in claimed)
     reason = "A script cannot judge a claim that it has no lines for."
     if claim := next(known, None):

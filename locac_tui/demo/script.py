@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from locac_tui.agent.open_steps import REMINDER
 from locac_tui.core import prompts
+from locac_tui.core.challenge_prompts import CHALLENGE_TASK
 from locac_tui.core.log import NOTE_PREFIX, Entry, ResultEntry
 from locac_tui.core.model import Message, user_message
 from locac_tui.core.text import listing, one_line
@@ -13,7 +14,7 @@ from locac_tui.demo.claims import FALSE_ALARM
 from locac_tui.demo.scenes import Lost, Move, Scene
 
 _SUMMARISE = prompts.summary_request(0, "").partition(".")[0]
-_CHALLENGE = NOTE_PREFIX + prompts.CHALLENGE_TASK.partition("{label}")[0]
+_CHALLENGE = NOTE_PREFIX + CHALLENGE_TASK.partition("{label}")[0]
 _HISTORIA = NOTE_PREFIX + prompts.HISTORIA_CONTRACT
 _BRIEF = NOTE_PREFIX + prompts.SURVEY_TASK
 _PART = prompts.part_request(1, "").partition("1")[0]
@@ -68,7 +69,7 @@ def _scene_for(requests: list[str]) -> Scene | None:
     """Pick the scene for a prompt. A request to continue restarts the previous scene."""
     for request in reversed(requests):
         if request.startswith(_CHALLENGE):
-            return scenes.second_opinion(request.removeprefix(_CHALLENGE).split()[0], request)
+            return scenes.second_opinion(request)
         if request.startswith(_HISTORIA):
             return scenes.catch_up(request)
         if request.startswith(_BRIEF):

@@ -12,20 +12,17 @@ from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Citation, Evidence, Fact, Finding, Lead, Ruling, Verdict
 from locac_tui.core.flaw import Flaw, is_flaw_id
-from locac_tui.core.log import Entry
-from locac_tui.core.profiles import CHALLENGE
-from locac_tui.core.prompts import CHALLENGE_TASK
 from locac_tui.core.refusals import settled_on_subject
-from locac_tui.core.session import Run, SessionInfo
-from locac_tui.core.state import AuditState, Case
+from locac_tui.core.session import SessionInfo
+from locac_tui.core.state import Case
 from locac_tui.core.text import fence, flatten, listing, one_line, plural
-from locac_tui.core.updates import Changed, Notice, ToolStarted, Update
 from locac_tui.findings import adoption, deciding
-from locac_tui.findings.descriptions import citation_text, evidence_and_verdicts, finding_line
+from locac_tui.findings.descriptions import evidence_and_verdicts, finding_line
 from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, Findings, normal_cwe
 from locac_tui.findings.judging import Judging
 from locac_tui.findings.leads import LeadImport, read_leads
 from locac_tui.review.session_flaws import flaws_of_session
+from locac_tui.sessions.challenge import challenge_in_session
 from locac_tui.sessions.runner import Runner
 
 MAX_LEADS_AT_ONCE = 200  # each verdict on a lead is a note of its own
@@ -263,14 +260,7 @@ class Triage:
                 f"Send a first prompt before you challenge {flaws[0].id}: the session is stored with it."
             )
 
-        async def job() -> None:
-            stopper = self._runner.stopper
-            async with self._runner.resources.workspace.run_lease(stopper):
-                for flaw in flaws:
-                    if stopper.requested or (await self._challenge(flaw)).status != "finished":
-                        break
-
-        await self._runner.work(job)
+        await challenge_in_session(self._runner, flaws)
 
     async def _unchallenged(self) -> list[Flaw]:
         own = await flaws_of_session(self._runner.resources, self._journal)
@@ -281,59 +271,12 @@ class Triage:
             raise LocacError("Each finding has had a second opinion.")
         return [flaw for flaw in counting if not flaw.has_second_opinion]
 
-    async def _challenge(self, flaw: Flaw) -> Run:
-        runner = self._runner
-
-        def relay(update: Update) -> None:
-            if isinstance(update, ToolStarted):
-                runner.progress(f"challenging {flaw.id}: {update.call.line}")
-            elif isinstance(update, Notice | Changed):
-                self._journal.emit(update)
-
-        runner.progress(f"challenging {flaw.id}")
-        finding, brought = await self._finding_for(flaw)
-        opening = await self.claim_of(flaw, finding.label)
-        title = f"challenge of {flaw.id}: {one_line(flaw.finding.title, 60)}"
-        state, run = await runner.child(CHALLENGE, title, opening, runner.new_budget(), relay)
-        # The outcome is stored ahead of the inbox, so evidence that waits there does not shift its numbers.
-        first = len(self._journal.state.evidence.get(finding.label, ())) + 1
-        outcome = outcome_note(state, replace(finding, flaw=flaw.id), run, first)
-        await self._journal.append(replace(outcome, facts=self._with_settled([*brought, *outcome.facts])))
-        return run
-
-    async def claim_of(self, flaw: Flaw, label: str) -> Entry:
-        """The note with which a challenge opens. In its log the finding has this label."""
-        finding = replace(flaw.finding, label=label, origin="", copied=False)
-        places = await self.places(flaw.citations)
-        parts = [f"{flaw.id} ({finding.severity} {finding.cwe}): {finding.title}"]
-        parts += filter(None, (finding.description, finding.impact))
-        parts += [citation_text(citation, places) for citation in places]
-        claim = fence("claim", "\n\n".join(parts))
-        text = f"{CHALLENGE_TASK.format(label=flaw.id)}\n\n{claim}"
-        return log.note("challenge", f"Try to refute {flaw.id}: {finding.title}", text, [finding], open=True)
-
     async def _note(self, finding: Finding, headline: str, said: str, facts: Sequence[Fact]) -> None:
         text = f"{said}. `findings` has it in full.\n{fence('finding', finding_line(finding))}"
         await self._runner.lasting_note(log.note("finding", headline, text, self._with_settled(facts)))
 
     def _with_settled(self, facts: Sequence[Fact]) -> list[Fact]:
         return [*facts, *settled_on_subject(facts, self._journal.expected_state())]
-
-
-def outcome_note(state: AuditState, finding: Finding, run: Run, first: int = 1) -> Entry:
-    """`first` is the number that its first piece of evidence gets in the parent."""
-    evidence = state.evidence.get(finding.label, [])
-    verdicts = state.verdicts.get(finding.label, [])[-1:] if run.status == "finished" else []
-    if verdicts:
-        said = f"Challenge of {finding.name}: {verdicts[0].ruling}"
-        headline = f"{said}. {verdicts[0].reason}"
-    else:
-        said = f"Challenge of {finding.name} gave no verdict"
-        headline = f"{said}: {run.status}. {run.reason}" if run.reason else said
-    record = fence("challenge", "\n\n".join(evidence_and_verdicts(evidence, verdicts, {}, first)))
-    text = f"{said}. It was a second opinion, formed afresh.\n{record}"
-    facts: list[Fact] = [*evidence, *verdicts]
-    return log.note("challenge", headline, text, facts, warning=not verdicts)
 
 
 def _summary(found: LeadImport, path: Path) -> str:

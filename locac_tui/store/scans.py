@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from locac_tui.core.facts import Covered, Fact, Finding, Lead, ScanOutcome, ScanStart, Verdict
-from locac_tui.core.profiles import SCAN_CHALLENGE, WORKER
+from locac_tui.core.profiles import SCAN_CHALLENGE, VERIFYING_CHALLENGE, WORKER
 from locac_tui.core.usage import Spending, Usage
 from locac_tui.store.rows import EXISTS, IS_LISTED, IS_REFUSED, RunQuery, dump, unreadable
 
@@ -94,11 +94,22 @@ async def spending_of_workers(run: RunQuery, model: str) -> list[Spending]:
 async def challenged_in_vain(run: RunQuery) -> set[str]:
     """The fingerprints on which a scan's challenge was refused or gave no verdict. Asking again would not help."""
     rows = await run(
-        f"SELECT f.data {_OWN_FACTS} WHERE s.kind = ? AND f.seq = 0 AND (s.status = 'refused' OR (s.status = "
+        f"SELECT f.data {_OWN_FACTS} WHERE s.kind IN (?, ?) AND f.seq = 0 AND (s.status = 'refused' OR (s.status = "
         "'finished' AND NOT EXISTS (SELECT 1 FROM facts WHERE session = s.key AND kind = 'verdict')))",
-        (Finding.kind, SCAN_CHALLENGE.kind),
+        (Finding.kind, SCAN_CHALLENGE.kind, VERIFYING_CHALLENGE.kind),
     )
     return {_decoded(data, Finding).fingerprint for (data,) in rows}
+
+
+async def challenged_with_tests(run: RunQuery) -> set[str]:
+    """The fingerprints that a challenge under `--verify` has judged, or on which asking again would not help."""
+    rows = await run(
+        f"SELECT f.data {_OWN_FACTS} WHERE s.kind = ? AND f.seq = 0 AND s.status = 'finished' AND EXISTS (SELECT 1 "
+        "FROM facts v WHERE v.session = s.key AND v.kind = 'verdict' "
+        "AND json_extract(v.data, '$.finding') = json_extract(f.data, '$.label'))",
+        (Finding.kind, VERIFYING_CHALLENGE.kind),
+    )
+    return {_decoded(data, Finding).fingerprint for (data,) in rows} | await challenged_in_vain(run)
 
 
 async def workers_among(run: RunQuery, sessions: Collection[str]) -> set[str]:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from locac_tui.core.text import listing
+from locac_tui.system.decoding import decode
 
 _SOURCE_KEY = re.compile(
     r"resolved|resolution|source|dist|url|tarball|git|rev|ref|reference|path|index|registry"
@@ -26,6 +27,16 @@ _PYPI_FILE = re.compile(r"(https://files\.pythonhosted\.org)/packages/[0-9a-f/]+
 _TARBALL_HASH = re.compile(r"(?<=\.tgz)#[0-9a-f]{40}$")
 _INDENTED_ROW = re.compile(r"""("[^"]*"|'[^']*'|\S+?):?(?: +(.*))?""")
 _FILE_ITSELF = "the file's own settings"
+_JSON_FILES = ("package-lock.json", "npm-shrinkwrap.json", "composer.lock", "pipfile.lock")
+_TOML_FILES = ("cargo.lock", "poetry.lock", "uv.lock", "pdm.lock", "pylock.toml")
+_INDENTED_FILES = ("yarn.lock", "pnpm-lock.yaml", "pubspec.lock")
+# These have one line for each package.
+_PINS = {
+    "requirements.txt": r"^([\w.-]+)(?:\[[\w, -]*\])? *== *([\w.+!-]+)",
+    "go.mod": r"^(?:require |[ \t]+)([\w./-]+) (v[\w.+-]+)",
+    "gemfile.lock": r"^ {4}([\w.-]+) \(([\w.-]+)\)",
+}
+LOCK_FILES = (*_JSON_FILES, *_TOML_FILES, *_INDENTED_FILES, *_PINS)
 
 
 class _Package(NamedTuple):
@@ -69,12 +80,29 @@ def changed_packages(path: str, old: bytes, new: bytes) -> str | None:
     return "".join(f"{row}\n" for row in rows or ["No package, source or checksum changed."])
 
 
+def locked_versions(path: str, content: bytes) -> list[tuple[str, str]]:
+    """The name and version of each package in one of `LOCK_FILES`. There are none if it cannot be read as one."""
+    name = path.rpartition("/")[2].lower()
+    if pin := _PINS.get(name):
+        decoded = decode(content, path)
+        text = decoded.text if decoded else ""
+        return [(found[1], found[2]) for found in re.finditer(pin, text, re.MULTILINE)]
+    parse = _parser_for(name)
+    if parse is None:
+        return []
+    try:
+        packages = _packages_in(content, parse)
+    except (ValueError, RecursionError):
+        return []
+    return [(package.name, package.version.lstrip("=")) for package in packages if package.version]
+
+
 def _parser_for(name: str) -> Callable[[str], Any] | None:
-    if name in ("package-lock.json", "npm-shrinkwrap.json", "composer.lock", "pipfile.lock"):
+    if name in _JSON_FILES:
         return json.loads
-    if name in ("cargo.lock", "poetry.lock", "uv.lock", "pdm.lock", "pylock.toml"):
+    if name in _TOML_FILES:
         return tomllib.loads
-    if name in ("yarn.lock", "pnpm-lock.yaml", "pubspec.lock"):
+    if name in _INDENTED_FILES:
         return _parse_indented
     return None
 

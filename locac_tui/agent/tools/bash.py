@@ -10,6 +10,7 @@ from msgspec import Struct
 from locac_tui.agent.tools.changes import Aftermath, after_change, before_change
 from locac_tui.agent.tools.tool import Denied, Output, ToolContext, array, integer, string, tool
 from locac_tui.core.facts import Change, CommandRun
+from locac_tui.core.kept_test import TEST_SECONDS
 from locac_tui.core.log import Outcome
 from locac_tui.core.paths import unescape_name
 from locac_tui.core.snapshots import Snapshot
@@ -19,6 +20,7 @@ from locac_tui.core.updates import Approval, ToolOutput
 from locac_tui.sandbox.process import CommandResult
 from locac_tui.target.disclosure import changes_for_model, without_excluded
 from locac_tui.workspace.guards import unseen_paths
+from locac_tui.workspace.on_copy import run_on_copy
 
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 1_800
@@ -80,9 +82,28 @@ async def run_command(
     timeout_s: int = DEFAULT_SECONDS,
     unprotect: Sequence[str] = (),
 ) -> Ran:
+    if context.journal.info.profile.may_test:
+        return await _execute_on_copy(context, command, timeout_s)
     unprotected = [context.workspace.target.resolve(path) for path in unprotect]
     confined = await _permit(context, command, why, unprotected)
     return await execute(context, command, timeout_s, confined, unprotected=unprotected)
+
+
+async def _execute_on_copy(context: ToolContext, command: str, timeout_s: int) -> Ran:
+    """The auditor allowed it with `--verify`. The mode stays read-only, so nothing can reach the real files."""
+
+    def on_output(text: str) -> None:
+        context.journal.emit(ToolOutput(context.call.id, text))
+
+    if not command.strip():
+        raise Denied("The command is empty.")
+    # Other second opinions wait for the copy, so a command gets no longer than a test.
+    timeout_s = min(timeout_s, TEST_SECONDS)
+    result = await run_on_copy(context.workspace, command, (), timeout_s, context.stopper, on_output)
+    status = None if result.stopped else result.exit_status
+    report = _report(context, result.output, ending_of(result, timeout_s), Aftermath(), refused=[], own=False)
+    outcome: Outcome = "ok" if status == 0 else "error"
+    return Ran(CommandRun(command, report.output, status), report.text, report.summary, outcome, facts=[])
 
 
 async def execute(

@@ -1,21 +1,24 @@
 """The tool that tests a fix, by running one command without it and with it."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from locac_tui.agent.tools.bash import COMMAND, DEFAULT_SECONDS, TIMEOUT, ending_of
+from locac_tui.agent.tools.bash import DEFAULT_SECONDS, MAX_COMMAND, TIMEOUT, ending_of
 from locac_tui.agent.tools.changes import checkpoint
 from locac_tui.agent.tools.finding_parts import if_unheeded, visible_flaw
 from locac_tui.agent.tools.tool import Denied, Output, ToolContext, array, string, tool
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import CommandRun, Evidence, Fact, Verdict
+from locac_tui.core.facts import CommandRun, Evidence, Fact, Finding, Verdict
+from locac_tui.core.kept_test import KeptFile, KeptTest
 from locac_tui.core.snapshots import FileChange, Snapshot
 from locac_tui.core.stopper import Stopped
 from locac_tui.core.text import clip_middle, listing, one_line
 from locac_tui.core.updates import Approval, ToolOutput
 from locac_tui.findings.fix_files import Fix, FixFiles
+from locac_tui.findings.kept_tests import kept_test_of
 from locac_tui.findings.trials import conclude, only_looks
 from locac_tui.sandbox.process import CommandResult
+from locac_tui.workspace.on_copy import write_into_copy
 from locac_tui.workspace.scratch import scratch_copy
 
 _WORDS = 2_500  # characters of a result that are not output
@@ -29,7 +32,7 @@ _SIDES = ("Without the fix", "With the fix")
     run the flawed code, through names that were there before the fix. The real files are not changed, and
     $SCRATCH is read-only.""",
     finding=string("A finding (V12).", 20),
-    command=COMMAND,
+    command=string("The test, run by bash in the target's root. Default: the flaw's kept test.", MAX_COMMAND),
     test_files=array(
         "The test's own files or folders; other changes are then taken back. Default: new files, files that the "
         "command names, and those named like tests.",
@@ -41,7 +44,7 @@ _SIDES = ("Without the fix", "With the fix")
 async def verify_fix(
     context: ToolContext,
     finding: str,
-    command: str,
+    command: str = "",
     test_files: list[str] | None = None,
     timeout_s: int = DEFAULT_SECONDS,
 ) -> Output:
@@ -49,6 +52,11 @@ async def verify_fix(
     case = context.findings.case_to_fix(await context.findings.look_up_to_judge(finding))
     label = case.finding.label
     name = case.finding.name
+    kept_files: Sequence[KeptFile] = ()
+    if not command.strip():
+        kept = await _kept_test(context, case.finding)
+        command = kept.command
+        kept_files = kept.files
     files = FixFiles(context.journal, context.workspace, context.findings, case)
     async with context.workspace.look(context.progress, context.stopper) as now:
         fix = await files.to_test(now, command, test_files)  # so that nobody is asked in vain
@@ -58,6 +66,8 @@ async def verify_fix(
             "all that can be done, use `set_verdict` with `fixed`: that is a proposal for the auditor."
         )
     why = f"To test the fix of {name}, on scratch copies. {_parting(fix)}"
+    if kept_files:
+        why += f" The copies get the kept test: {listing([one_line(file.path, 80) for file in kept_files])}."
     await context.permit(Approval("command", "Run this command twice in the sandbox?", command, why=why))
     runs: list[CommandRun] = []
     async with context.lease():
@@ -67,7 +77,7 @@ async def verify_fix(
         for side, paths in zip(_SIDES, (fix.paths, []), strict=True):
             context.journal.emit(ToolOutput(context.call.id, f"\n{side}:\n"))
             try:
-                result = await _run_on_copy(context, now, fix.baseline, paths, command, timeout_s)
+                result = await _run_on_copy(context, now, fix.baseline, paths, command, kept_files, timeout_s)
             except Stopped:
                 said = f"The auditor stopped the test, so it shows nothing. {name} is as it was."
                 return Output("\n\n".join([said, *report]), "interrupted", outcome="interrupted")
@@ -106,6 +116,13 @@ async def verify_fix(
     return Output("\n\n".join([head.text, *report]), head.summary, facts)
 
 
+async def _kept_test(context: ToolContext, finding: Finding) -> KeptTest:
+    flaw = await visible_flaw(context, finding, ())
+    if flaw and (test := kept_test_of(flaw)):
+        return test
+    raise LocacError(f"No test is kept with {finding.name}. Write one, and give its `command`.")
+
+
 async def _require_sandbox(context: ToolContext) -> None:
     context.require_writing()
     sandbox = context.workspace.sandbox
@@ -124,6 +141,7 @@ async def _run_on_copy(
     baseline: str,
     taken_back: Collection[str],
     command: str,
+    kept_files: Sequence[KeptFile],
     timeout_s: int,
 ) -> CommandResult:
     workspace = context.workspace
@@ -131,6 +149,7 @@ async def _run_on_copy(
     try:
         async with scratch_copy(workspace, now, context.stopper.check, baseline, taken_back) as copy:
             context.progress("")
+            await asyncio.to_thread(write_into_copy, copy.folder, kept_files)
             running = workspace.sandbox.run(
                 command,
                 timeout_s=timeout_s,
