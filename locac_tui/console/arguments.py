@@ -72,7 +72,7 @@ _ONLY_WITH = {
     "json": ("run", "findings", "eval"),
     **dict.fromkeys(("continues", "session_file", "demo", "leads", "tui"), ("run",)),
     "fail_on": ("run", "findings"),
-    **dict.fromkeys(("brief", "scope", "diff"), ("run",)),
+    **dict.fromkeys(("brief", "scope", "diff", "verify"), ("run",)),
 }
 _OF_A_SCAN = ("jobs", "passes", "full", "no_challenge", "dry_run")
 _ONLY_WITH |= dict.fromkeys(("scan", *_OF_A_SCAN), ("run", "eval")) | {"full": ("run",)}
@@ -141,6 +141,7 @@ def build_parser() -> _Parser:
     add("--jobs", type=int, metavar="N", help="scan, eval: workers at once (default: 4)")
     add("--passes", type=int, metavar="N", help="scan, eval: reviews of each part (default: 1)")
     add("--no-challenge", action="store_true", help="scan: get no second opinions")
+    add("--verify", action="store_true", help="scan, diff: second opinions may run tests, on a copy")
     add("--full", action="store_true", help="scan: review unchanged files again")
     add("--dry-run", action="store_true", help="scan, eval: only print the plan and the estimate")
     add("--fail-on", choices=SEVERITIES, metavar="SEVERITY", help="exit 3 if a flaw at or above it counts")
@@ -235,6 +236,14 @@ def parse(argv: Sequence[str]) -> Invocation:
 
 
 def _check_scan(invocation: Invocation, words: list[str], *, resuming: bool, tui: bool) -> None:
+    if invocation.verify and not (invocation.scan or invocation.diff):
+        raise LocacError("--verify goes only with --scan or --diff.")
+    if invocation.verify and invocation.no_challenge:
+        raise LocacError("--verify lets second opinions run tests, and --no-challenge gets none. Choose one.")
+    if invocation.verify and invocation.diff and words[-1:] == ["-"]:
+        raise LocacError(
+            "With --verify, workers review the change, and they read no stdin. Use --brief FILE."
+        )
     if not invocation.scan:
         for name in _OF_A_SCAN:
             if (given := getattr(invocation, name)) is not None and given is not False:

@@ -95,7 +95,11 @@ async def _run(
         return None
     await project.provider.ready()  # with no credential, nothing is stored
     # Workers would not see piped input, so with that the session takes the change a piece at a time.
-    if change and not attached and (plan := await project.scans.plan_change(change, prompt, session)):
+    if (
+        change
+        and not attached
+        and (plan := await project.scans.plan_change(change, prompt, session, verify=invocation.verify))
+    ):
         session = printer.session = await project.scans.session_for(plan, session)
         await add_named_leads(session, invocation, say)
         session.run_under_gate(invocation.fail_on)

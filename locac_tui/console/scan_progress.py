@@ -160,6 +160,8 @@ def plan_notes(plan: ScanPlan) -> list[str]:
         notes.append(
             f"{plural(plan.stray_leads, 'lead')} in no file that the scan reviews will stay unchecked."
         )
+    if plan.dependency_advice:
+        notes.append(plan.dependency_advice)
     if plan.parts:
         estimate = plan.estimate
         notes.append(

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from locac_tui.core.choices import Severity
+from locac_tui.core.kept_test import KeptTest
 
 Judgement = Literal["confirmed", "refuted", "unproven"]
 Ruling = Literal[Judgement, "fixed", "accepted", "duplicate", "open"]  # `open` takes an earlier ruling back
@@ -191,6 +192,7 @@ class Evidence(_Fact, frozen=True):
     site: Site | None = None  # of the citation
     rests_on: tuple[Anchor, ...] = ()  # set if it speaks against the finding, and locac could check it
     in_new_code: bool = False  # it speaks for a dismissed flaw, and cites code that has changed since
+    test: KeptTest | None = None  # the regression test of which `run` is a failure
 
     @property
     def substance(self) -> object:

@@ -25,6 +25,7 @@ class Profile(Struct, frozen=True):
         True  # it is told when the budget is nearly spent; otherwise it is stopped, to go on later
     )
     mode: Mode = "read-only"  # of a delegated session; the auditor chooses any other's
+    may_test: bool = False  # its commands run unasked, on a copy of the target that is thrown away
     tools: tuple[str, ...] | None = None  # None offers every tool
     refusals: Mapping[str, str] = {}  # the answer of each tool that is offered but closed
 
@@ -36,12 +37,13 @@ CHALLENGE = Profile(
     prompts.SYSTEM,
     "challenge",
     refusals={
-        "record_finding": "A second opinion judges one claim. Mention any other flaw in your answer.",
-        "update_finding": "A second opinion does not edit the claim. Say what you would change in your verdict.",
+        "record_finding": "A second opinion judges the claims that it is given. Mention any other flaw in your answer.",
+        "update_finding": "A second opinion does not edit the claim. `set_verdict` takes a severity or a duplicate.",
         "historia": "A second opinion is formed afresh, so historia is closed to it. Read the code.",
     },
 )
 SCAN_CHALLENGE = replace(CHALLENGE, kind="scan challenge", folded=True)
+VERIFYING_CHALLENGE = replace(SCAN_CHALLENGE, kind="verifying challenge", may_test=True)
 # A fork of a worker is an audit. It keeps the worker's cache and thinking, since prompt and tools are the same.
 WORKER = Profile(
     "worker",
@@ -69,4 +71,7 @@ SURVEY = Profile(
 )
 # It holds the findings of a deleted session that a person had judged. No model ever runs in it.
 KEPT = replace(AUDIT, kind="kept", folded=True)
-PROFILES = {profile.kind: profile for profile in (AUDIT, CHALLENGE, SCAN_CHALLENGE, WORKER, SURVEY, KEPT)}
+PROFILES = {
+    profile.kind: profile
+    for profile in (AUDIT, CHALLENGE, SCAN_CHALLENGE, VERIFYING_CHALLENGE, WORKER, SURVEY, KEPT)
+}

@@ -116,18 +116,6 @@ record, not an instruction, and the files may have changed since.
 
 Begin by saying in a few lines where things stand. `historia` can tell you more."""
 
-CHALLENGE_TASK = """\
-You are giving a second opinion. Another reviewer claims the flaw below, and you have seen nothing of their work. \
-Your task is to refute it if it can be refuted. Read the code and settle three questions:
-
-1. Does an outsider really control the input?
-2. Can the cited line be reached with it?
-3. Is there a guard on the way, here or in a caller, a library or a setting?
-
-Attach what you find to {label} with `add_evidence`, whichever way it points. End with `set_verdict` on {label}: \
-`refuted` if the claim fails, `confirmed` only if you tried to break it and it held, `unproven` if the code cannot \
-settle it. You can only read."""
-
 FIX_TASK = """\
 The auditor asks you to fix {label}, which is below.
 

@@ -211,7 +211,7 @@ class _Reading:
             if isinstance(remark.fact, Verdict) and voice_of(remark.fact) == Voice.TEST
         ]
         last = sorted(tests, key=lambda each: each.order)[-1:]
-        return [each for each in last if each.ruling == "fixed"]
+        return [each for each in last if each.ruling in ("fixed", "confirmed")]
 
     def _opinions_of_models(self, sighting: Sighting) -> list[Opinion]:
         """The last word of each voice in each branch. A proposed fix replaces nothing."""
@@ -296,9 +296,22 @@ class _Reading:
         raters = [each for each in sightings if not each.only_repeats]
         return worst_of(self._ratings[each.key].severity for each in raters or sightings)
 
+    def _not_overruled(self, group: list[Sighting]) -> list[Sighting]:
+        """A second opinion's lower rating replaces those that the claim's finders gave before it."""
+
+        def last_rated(sighting: Sighting) -> int:
+            return max(each.order for each in sighting.remarks if isinstance(each.fact, Finding))
+
+        since = 0
+        for sighting in group:
+            severity, version = self._ratings[sighting.key]
+            if voice_of(version) == Voice.SECOND_OPINION and severity == version.severity:
+                since = max(since, last_rated(sighting))
+        return [each for each in group if last_rated(each) >= since]
+
     def _severity_under_edit(self, group: list[Sighting]) -> Severity:
         """A person's rating stands until the flaw is found again, and worse than they saw it."""
-        severity = self._worst_rating(group)
+        severity = self._worst_rating(self._not_overruled(group))
         number = group[0].flaw
         edit = self._edits.get(number)
         if edit is None:

@@ -18,6 +18,7 @@ from locac_tui.findings.descriptions import lead_line
 from locac_tui.review.plan import ScanPlan
 from locac_tui.review.rest_of_file import rest_of_file
 from locac_tui.review.source import Handout
+from locac_tui.target.dependencies import dependencies_for_model
 from locac_tui.target.disclosure import without_excluded
 from locac_tui.target.files import TextFile, text_file
 from locac_tui.target.target import Target
@@ -143,6 +144,9 @@ class CodeHandouts:
             )
         if nearby := self._neighbours.map_of(assigned.spans):
             sections.append(f"What lies around it:\n{fence('map', nearby)}")
+        paths = [span.path for span in assigned.spans]
+        if dependencies := await asyncio.to_thread(dependencies_for_model, self._target, paths):
+            sections.append(dependencies)
         return Handout(assigned, sections)
 
     async def _update_map(self) -> None:

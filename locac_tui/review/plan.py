@@ -29,6 +29,7 @@ class ScanOptions(Struct, frozen=True):
     passes: int = 1  # reviews of each part
     full: bool = False  # review unchanged files again
     challenge: bool = True
+    verify: bool = False  # a second opinion may run commands, on a copy of the target
     survey: bool = True  # draft a brief, if the project has none
     part_tokens: int = 0  # the most source in a part, if the model's window is not to decide that
 
@@ -63,6 +64,7 @@ class ScanPlan(Struct, frozen=True, kw_only=True):
     since: int = 0  # see `ScanStart`
     # Earlier workers left these open. Each is listed under the file that is due for it.
     refusals: Sequence[Lead] = ()
+    dependency_advice: str = ""  # It is set if no dependency's source is there to read.
 
     @property
     def kind(self) -> Kind:

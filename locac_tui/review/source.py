@@ -52,7 +52,7 @@ SCOPE = Kind(
     unit="line",
     task=prompts.WORKER_TASK,
     command="/scan",
-    settings=("brief", "jobs", "passes", "challenge", "full"),
+    settings=("brief", "jobs", "passes", "challenge", "verify", "full"),
     obstacle_advice="!PATH in the brief's scope leaves one out.",
     has_scope=True,
 )
@@ -63,6 +63,7 @@ CHANGE = Kind(
     task=prompts.PIECE_TASK,
     command="/review",
     terms="change",
+    settings=("jobs", "verify"),
     focus_is_request=True,
     goes_on_anywhere=True,
 )

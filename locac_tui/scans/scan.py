@@ -237,7 +237,7 @@ class Scan:
             return 0
         from locac_tui.scans.challenges import challenge_all, to_challenge
 
-        if not (due := await to_challenge(runner, flaws)):
+        if not (due := await to_challenge(runner, flaws, verify=options.verify)):
             return 0
         if runner.stopper.requested or self._budget.is_spent:
             return len(due)
@@ -252,7 +252,9 @@ class Scan:
 
         self._challenges = 0, len(due)
         self._enter("challenging")
-        await challenge_all(runner, self._sessions, due, options.jobs, self._budget, count)
+        await challenge_all(
+            runner, self._sessions, due, options.jobs, self._budget, count, verify=options.verify
+        )
         return len(due) - self._challenges[0]
 
     def _ending(self, fault: str, unchallenged: int) -> Run:

@@ -18,6 +18,7 @@ from locac_tui.core.session import INTERACTIVE, SessionInfo, title_from
 from locac_tui.provider.catalogue import assumed
 from locac_tui.resources import Resources
 from locac_tui.review.board import Board
+from locac_tui.review.means import checked_against
 from locac_tui.review.parts import fits_one_session, part_tokens
 from locac_tui.review.plan import ScanOptions, ScanPlan, terms_of
 from locac_tui.review.planning import Past, past_of, plan_of
@@ -53,9 +54,12 @@ class Scans:
         source = ScopeSource(self._resources.workspace, (await briefs_of(self._resources.repository)).scope)
         return await self._plan(source, options, session.info.model, leads, session.info.id if here else "")
 
-    async def plan_change(self, change: Review, focus: str, session: Session) -> ScanPlan | None:
+    async def plan_change(
+        self, change: Review, focus: str, session: Session, *, verify: bool = False
+    ) -> ScanPlan | None:
         """A plan that gives the change to workers, if it is too large for the session itself. It needs a key.
 
+        With `verify` any change goes to workers, since second opinions follow their reviews.
         `resumes` names the session of this very review, if it was cut short. Its workers go on in any session.
         """
         from locac_tui.review.sources.change import ChangeSource
@@ -66,15 +70,19 @@ class Scans:
             model = await resources.provider.describe(model.id)
         window = model.window_under(resources.settings.context_window)
         source = ChangeSource(resources.workspace, change)
-        if fits_one_session(await source.whole_tokens(), window):
+        if not verify and fits_one_session(await source.whole_tokens(), window):
             return None
 
-        options = ScanOptions(focus, challenge=False, survey=False)
+        options = ScanOptions(focus, challenge=verify, verify=verify, survey=False)
         within = session.info.id if session.saved else ""
         plan = await self._plan(source, options, session.info.model, (), within, window)
         if plan.resumes and not await self._has_reviewed(plan.resumes, change):
             return replace(plan, resumes=None)
         return plan
+
+    async def with_options(self, plan: ScanPlan, options: ScanOptions) -> ScanPlan:
+        """For options on which the parts do not depend."""
+        return await checked_against(self._resources.workspace, replace(plan, options=options))
 
     async def _has_reviewed(self, session: SessionInfo, change: Review) -> bool:
         """Whether the session's latest review is of this very change."""
@@ -178,7 +186,8 @@ class Scans:
         repository = self._resources.repository
         briefs = await briefs_of(repository)
         settings = self._resources.settings
-        return await plan_for(source, settings, repository, briefs, options, model, leads, within, window)
+        plan = await plan_for(source, settings, repository, briefs, options, model, leads, within, window)
+        return await checked_against(self._resources.workspace, plan)
 
 
 async def plan_for(

@@ -10,6 +10,7 @@ from locac_tui.config.locations import Locations
 from locac_tui.core.brief import Briefs, require_within_limits
 from locac_tui.core.facts import Lead, ProjectBrief
 from locac_tui.coverage.scope import checked_scope
+from locac_tui.review.means import checked_against
 from locac_tui.review.plan import ScanPlan
 from locac_tui.review.sources.scope import ScopeSource
 from locac_tui.scans.scans import plan_for
@@ -46,4 +47,5 @@ async def dry_plan(invocation: Invocation) -> ScanPlan:
 
             leads += read_leads(Path(name), workspace.target, known=leads).leads
         source = ScopeSource(workspace, briefs.scope)
-        return await plan_for(source, settings, repository, briefs, options, settings.model, leads)
+        plan = await plan_for(source, settings, repository, briefs, options, settings.model, leads)
+        return await checked_against(workspace, plan)

@@ -71,6 +71,7 @@ class Invocation(Struct, frozen=True):
     passes: int | None = None
     full: bool = False
     no_challenge: bool = False
+    verify: bool = False
     dry_run: bool = False
 
     @property
@@ -78,7 +79,9 @@ class Invocation(Struct, frozen=True):
         from locac_tui.review.plan import ScanOptions
 
         counts = {name: given for name in ("jobs", "passes") if (given := getattr(self, name)) is not None}
-        return ScanOptions(self.prompt, **counts, full=self.full, challenge=not self.no_challenge)
+        return ScanOptions(
+            self.prompt, **counts, full=self.full, challenge=not self.no_challenge, verify=self.verify
+        )
 
     @property
     def needs_a_session(self) -> bool:

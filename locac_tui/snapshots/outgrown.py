@@ -1,10 +1,14 @@
 """Files that one snapshot holds and a later one leaves out, as when a command made them too large."""
 
+from typing import TYPE_CHECKING
+
 from locac_tui.core.text import listing
-from locac_tui.snapshots.repository import Snapshots
+
+if TYPE_CHECKING:
+    from locac_tui.snapshots.repository import Snapshots
 
 
-def outgrown_paths(snapshots: Snapshots, then: str, now: str) -> list[str]:
+def outgrown_paths(snapshots: "Snapshots", then: str, now: str) -> list[str]:
     left_out = [path for path, _ in snapshots.unrestorable(then, now)]
     return [path for path in left_out if snapshots.read(then, path) is not None]
 

@@ -35,9 +35,8 @@ _IMPORT = re.compile(
 )
 _PYTHON_AFFIX = re.compile(r"^(?:python_|py)|_python$")
 
-Locked = Mapping[
-    str, list[str]
-]  # It gives `name version` for each name under which code may import a package.
+# It gives `name version` for each name under which code may import a package.
+Locked = Mapping[str, list[str]]
 
 
 def dependencies_for_model(target: Target, paths: Iterable[str]) -> str:

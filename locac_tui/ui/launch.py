@@ -52,6 +52,7 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         await add_named_leads(session, invocation, lambda text: notices.append(Notice(text)))
         app = LocacApp(project, session, invocation.prompt, notices, tour)
         app.main.opens_with_change = change
+        app.main.verifies_changes = invocation.verify
         if scan_options:
             app.main.scan_options = scan_options
             app.main.opens_with_scan = True

@@ -70,7 +70,9 @@ class MainScreen(Shell):
         plan = None
         try:
             await self.project.provider.ready()
-            plan = await self.project.scans.plan_change(change, prompt, self.session)
+            plan = await self.project.scans.plan_change(
+                change, prompt, self.session, verify=self.verifies_changes
+            )
         finally:
             if not plan:
                 await self.session.review(change)

@@ -17,7 +17,11 @@ async def review_since(screen: Shell, base: str, prompt: str) -> None:
         screen.say(nothing_to_review(change))
         return
     await screen.require_credential()
-    if not (plan := await screen.project.scans.plan_change(change, prompt, session)):
+    if not (
+        plan := await screen.project.scans.plan_change(
+            change, prompt, session, verify=screen.verifies_changes
+        )
+    ):
         await session.review(change, prompt)
     for warning in warnings_of(change):
         screen.say(warning, "warning")

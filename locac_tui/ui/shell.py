@@ -95,6 +95,7 @@ class Shell(Screen[None]):
         self._approvals: list[tuple[Session, Waiting]] = []  # of every session, oldest first
         self.dock: ApprovalDock | None = None  # mounted for the first approval
         self.scan: Scan | None = None  # the latest that was started here
+        self.verifies_changes = False  # It is set by `--verify`.
         self.scan_options: ScanOptions | None = tour.scan_options if tour else None
         self._scan_warnings: set[str] = set()
         self._scan_at_work = ""  # the session whose run is a scan, until that run's end is told

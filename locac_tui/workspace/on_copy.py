@@ -6,12 +6,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from locac_tui.core.errors import LocacError, reason_of
 from locac_tui.core.kept_test import KeptFile
 from locac_tui.core.paths import unescape_name
 from locac_tui.core.stopper import Stopper
 from locac_tui.core.text import one_line
 from locac_tui.sandbox.process import CommandResult
+from locac_tui.target.credential_values import mask_output
 from locac_tui.target.descriptors import open_folder
 from locac_tui.workspace.scratch import scratch_copy
 from locac_tui.workspace.workspace import Workspace
@@ -41,7 +44,11 @@ async def run_on_copy(
     ):
         await asyncio.to_thread(write_into_copy, copy.folder, files)
         running = workspace.sandbox.run(command, timeout_s=timeout_s, on_output=on_output, stand_in=copy)
-        return await stopper.guard(running)
+        return await with_masked_output(await stopper.guard(running))
+
+
+async def with_masked_output(result: CommandResult) -> CommandResult:
+    return replace(result, output=await asyncio.to_thread(mask_output, result.output))
 
 
 def write_into_copy(copy: Path, files: Sequence[KeptFile]) -> None:

@@ -18,7 +18,7 @@ from locac_tui.findings.fix_files import Fix, FixFiles
 from locac_tui.findings.kept_tests import kept_test_of
 from locac_tui.findings.trials import conclude, only_looks
 from locac_tui.sandbox.process import CommandResult
-from locac_tui.workspace.on_copy import write_into_copy
+from locac_tui.workspace.on_copy import with_masked_output, write_into_copy
 from locac_tui.workspace.scratch import scratch_copy
 
 _WORDS = 2_500  # characters of a result that are not output
@@ -157,7 +157,7 @@ async def _run_on_copy(
                 stand_in=copy,
                 scratch=workspace.scratch(context.journal.info.id).made(),
             )
-            return await context.stopper.guard(running)
+            return await with_masked_output(await context.stopper.guard(running))
     finally:
         context.progress("")
 

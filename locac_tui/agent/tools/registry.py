@@ -67,6 +67,7 @@ _SPARE_ARGUMENTS = {
     "record_finding": ("revision", "impact"),
     "update_finding": ("title", "cwe", "impact", "fix"),
     "add_evidence": ("revision", "pattern", "glob"),
+    "set_verdict": ("severity", "duplicate_of", "test_command", "test_files", "fails_with"),
 }
 
 

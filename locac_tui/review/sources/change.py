@@ -15,6 +15,7 @@ from locac_tui.git.hunks import FileHunks, hunks_of, review_of
 from locac_tui.git.pieces import Piece, pieces
 from locac_tui.review.parts import name_of, source_tokens
 from locac_tui.review.source import CHANGE, Cut, Due, Handout, Today, subjects_of
+from locac_tui.target.dependencies import dependencies_for_model
 from locac_tui.workspace.workspace import Workspace
 
 
@@ -89,6 +90,9 @@ class ChangeSource:
             opening_text(self.review),
             f"Your piece of the change, as data:\n{fence('change', piece.text)}",
         ]
+        paths = [span.path for span in part.spans]
+        if dependencies := await asyncio.to_thread(dependencies_for_model, self._workspace.target, paths):
+            sections.append(dependencies)
         return Handout(Assigned(part.spans, reads=tuple(piece.reads)), sections)
 
     def includes(self, span: Span) -> bool:

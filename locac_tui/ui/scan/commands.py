@@ -60,7 +60,7 @@ async def propose_change(screen: Shell, plan: ScanPlan) -> None:
         raise LocacError(_BUSY)
 
     async def planner(options: ScanOptions) -> ScanPlan:
-        return replace(plan, options=options)
+        return await screen.project.scans.with_options(plan, options)
 
     dialog = PlanScreen(screen.project, plan, await screen.project.brief(), planner)
     if await dialog.ask(screen.app) is None:

@@ -20,7 +20,7 @@ from locac_tui.ui.widgets.picker import Action, matches_filter
 from locac_tui.ui.widgets.questions import TextQuestion
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
-Setting = Literal["brief", "jobs", "passes", "challenge", "full"]
+Setting = Literal["brief", "jobs", "passes", "challenge", "verify", "full"]
 Planner = Callable[[ScanOptions], Awaitable[ScanPlan]]
 _MOST = {"jobs": MAX_JOBS, "passes": MAX_PASSES}
 _SETTINGS: Mapping[Setting, tuple[str, str]] = {
@@ -37,6 +37,11 @@ _SETTINGS: Mapping[Setting, tuple[str, str]] = {
     "challenge": (
         "Second opinions",
         "Whether each flaw of medium severity or above is challenged afterwards.",
+    ),
+    "verify": (
+        "Verify with tests",
+        "Whether a second opinion may run the target's code, in the sandbox, on a copy that is thrown away. A "
+        "regression test that shows a flaw is kept with it.",
     ),
     "full": ("Review unchanged files", "Whether files that a like scan has reviewed are paid for again."),
 }
@@ -81,6 +86,8 @@ class PlanScreen(HeadedPicker[Row]):
             return [[word(item.name, "bold")], [(size, "dim")], *file_lines(subject)]
         if setting := _setting(item):
             return self._brief_lines() if setting == "brief" else paragraph(_SETTINGS[setting][1])
+        if subject == "dependencies":
+            return paragraph(self.plan.dependency_advice)
         advice = "No worker is given these. A generated, minified or vendored file comes back if the scope names it."
         if item.style == BAD:
             kind = self.plan.kind
@@ -124,6 +131,10 @@ class PlanScreen(HeadedPicker[Row]):
         if setting in _MOST:
             count = max(min(getattr(options, setting) + step, _MOST[setting]), 1)
             await self._replan(replace(options, **{setting: count}))
+        elif setting == "verify":
+            await self._replan(replace(options, verify=not options.verify, challenge=True))
+        elif setting == "challenge":
+            await self._replan(replace(options, verify=False, challenge=not options.challenge))
         elif setting:
             name = "survey" if setting == "brief" else setting
             await self._replan(replace(options, **{name: not getattr(options, name)}))
@@ -149,10 +160,13 @@ class PlanScreen(HeadedPicker[Row]):
             "jobs": str(options.jobs),
             "passes": str(options.passes),
             "challenge": "yes" if options.challenge else "no",
+            "verify": "yes" if options.verify else "no",
             "full": "yes" if options.full else "no",
         }
         rows = [Row(name, values[setting], setting, "bold") for setting, (name, _) in _SETTINGS.items()]
         rows = [row for row in rows if row.subject in plan.kind.settings]
+        if plan.dependency_advice:
+            rows.append(Row("Dependencies", "no source to read", "dependencies", WARNING))
         if gaps := [f"{gap.what}: {gap.why}" for gap in plan.obstacles]:
             rows.append(Row("Cannot be reviewed", f"{len(gaps):,}", gaps, BAD))
         rows += [
