@@ -69,6 +69,15 @@ def is_same_code(one: Citation, other: Citation) -> bool:
     return squeeze(one.quote) == squeeze(other.quote)
 
 
+def family_of(cwe: str) -> str:
+    """One name for all the weaknesses that reviewers choose between, or else the weakness itself."""
+    for family in _FAMILIES:
+        names = [f"CWE-{number}" for number in sorted(family)]
+        if cwe in names:
+            return " ".join(names)
+    return cwe
+
+
 def _are_related(cwe: str, other: str) -> bool:
     if not cwe or not other or cwe == other:
         return True

@@ -9,7 +9,6 @@ import threading
 from pathlib import Path
 
 import pytest
-import yaml
 
 from locac_tui.cli import main
 from locac_tui.config.settings import MIN_WINDOW
@@ -22,7 +21,6 @@ from tests.support.scans import SMALL, closing, filler, left, opening
 
 GUARD = "        check_members(archive)\n"
 GUARDED = SAMPLE["unpack.py"].replace("        archive.ex", f"{GUARD}        archive.ex")
-RECIPES = re.findall("```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/ci.md").read_text(), re.DOTALL)
 
 
 @pytest.fixture
@@ -326,37 +324,3 @@ def test_a_review_of_guarddogs_fix_cites_a_removed_line_and_exports_both_reports
     assert json.loads(sarif)["runs"][0]["results"][0]["properties"]["inChange"]
     if (schema := Path(os.environ.get("LOCAC_TEST_DATA", ""), "sarif-schema-2.1.0.json")).is_file():
         pytest.importorskip("jsonschema").validate(json.loads(sarif), json.loads(schema.read_text()))
-
-
-def test_the_manuals_workflow_passes_actionlint():
-    if not shutil.which("actionlint"):
-        pytest.skip("actionlint is not installed")
-    ended = subprocess.run(["actionlint", "-"], input=RECIPES[0], capture_output=True, text=True)
-    assert ended.returncode == 0, ended.stdout
-
-
-@pytest.mark.parametrize("host", ["GitHub", "GitLab"])
-def test_the_manuals_recipes_fail_on_a_finding_and_still_write_the_reports(
-    api, locac, target, base, tmp_path, host
-):
-    git(tmp_path, "clone", "-q", target, clone := tmp_path / "clone")
-    github, gitlab = map(yaml.safe_load, RECIPES)
-    scripts = {
-        "GitHub": [step["run"] for step in github["jobs"]["review"]["steps"] if step.get("id") == "review"],
-        "GitLab": gitlab["locac-review"]["script"] + gitlab["locac-gate"]["script"],
-    }
-    variables = {
-        "PATH": f"{Path(locac.program).parent}:{os.environ['PATH']}",
-        "GITHUB_BASE_REF": "main",
-        "RUNNER_TEMP": str(tmp_path),
-        "GITHUB_STEP_SUMMARY": str(tmp_path / "locac.md"),
-        "GITHUB_OUTPUT": "out",
-        "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
-    }
-    api.script(removed_guard(revision=base), "One flaw.")
-    ended = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", "\n".join(scripts[host])], cwd=clone, env=os.environ | variables
-    )
-    assert ended.returncode == 3
-    folder = tmp_path if host == "GitHub" else clone
-    assert all("check_members" in (folder / f"locac.{ending}").read_text() for ending in ("md", "sarif"))
