@@ -46,7 +46,7 @@ jobs:
           export LOCAC_HOME="$RUNNER_TEMP/locac"
           reports="$RUNNER_TEMP/reports"
           status=0
-          locac --no-tui --diff "refs/remotes/origin/$GITHUB_BASE_REF" --triage .locac-triage.toml \
+          locac --no-tui --diff "refs/remotes/origin/$GITHUB_BASE_REF" --triage locac-triage.toml \
             --fail-on high --max-tokens 2M || status=$?
           session=$(locac sessions | awk 'NR == 1 { print $1 }')
           if [ -n "$session" ]; then

@@ -38,10 +38,11 @@ locac-review:
       export LOCAC_HOME
       # The reports are written outside the checkout, where they would be a change that was not reviewed.
       reports=$(mktemp -d)
-      git fetch --quiet origin "refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
+      base="refs/remotes/origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
+      git fetch --quiet origin "+refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME:$base"
       # What locac prints goes to an artifact, since a job's log may be open to guests who cannot see the code.
       status=0
-      locac --no-tui --diff "$(git rev-parse FETCH_HEAD)" --triage .locac-triage.toml \
+      locac --no-tui --diff "$base" --triage locac-triage.toml \
         --fail-on high --max-tokens 2M > "$reports/locac.log" 2>&1 || status=$?
       echo "$status" > "$reports/status"
       session=$(locac sessions | awk 'NR == 1 { print $1 }')

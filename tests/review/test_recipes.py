@@ -21,7 +21,7 @@ from tests.support.repositories import commit, git, start_branch
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 WORKFLOW = yaml.safe_load((EXAMPLES / "github.yml").read_text())
 PIPELINE = yaml.safe_load((EXAMPLES / "gitlab.yml").read_text())
-TRIAGE = ".locac-triage.toml"
+TRIAGE = "locac-triage.toml"
 SHELLS = {
     "bash": ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c"],
     "python -I {0}": [sys.executable, "-I", "-c"],
