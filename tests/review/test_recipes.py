@@ -17,15 +17,12 @@ from tests.support.api import http_error, reply
 from tests.support.audits import SAMPLE, tar_finding, write_files
 from tests.support.github import PULL, REPOSITORY, GitHub
 from tests.support.repositories import commit, git, start_branch
+from tests.support.scripts import run_bash
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 WORKFLOW = yaml.safe_load((EXAMPLES / "github.yml").read_text())
 PIPELINE = yaml.safe_load((EXAMPLES / "gitlab.yml").read_text())
 TRIAGE = "locac-triage.toml"
-SHELLS = {
-    "bash": ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c"],
-    "python -I {0}": [sys.executable, "-I", "-c"],
-}
 
 
 @pytest.fixture(autouse=True)
@@ -43,10 +40,12 @@ def github(target):
 
 
 def run_script(script, folder, variables, shell="bash"):
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = {"HOME": os.environ["HOME"], "PATH": path, "TMPDIR": str(folder.parent), **variables}
-    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 120}
-    return subprocess.run([*SHELLS[shell], script], cwd=folder, env=env, **options)
+    env = {"HOME": os.environ["HOME"], "PATH": os.environ["PATH"], "TMPDIR": str(folder.parent), **variables}
+    if shell == "bash":
+        return run_bash(script, folder, env)
+    assert shell == "python -I {0}"
+    command = [sys.executable, "-I", "-c", script]
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
 
 
 def checkout(target, commit_id):
