@@ -1,6 +1,7 @@
 """The command line. Flags may stand before or after the command."""
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from typing import Any, NoReturn
 from msgspec.structs import replace
 
 from locac_tui import __version__
+from locac_tui.console.command_help import CommandLine, help_of
 from locac_tui.console.output import can_draw, write
 from locac_tui.core.choices import FORMATS, MODES, SEVERITIES
 from locac_tui.core.errors import LocacError
@@ -95,8 +97,9 @@ class _Parser(argparse.ArgumentParser):
         """Each spelling of each flag, with the name of its value."""
         return {flag: action.dest for action in self._actions for flag in action.option_strings}
 
-    def print_help(self, file: Any = None) -> None:
-        write(self.format_help())
+    @property
+    def options(self) -> list[argparse.Action]:
+        return [action for action in self._actions if action.option_strings]
 
 
 def build_parser() -> _Parser:
@@ -108,9 +111,12 @@ def build_parser() -> _Parser:
         epilog=_EXITS,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
+        add_help=False,
     )
     add = parser.add_argument
     add("words", nargs="*", help=argparse.SUPPRESS)
+    add("-h", "--help", action="store_true", help="show this help; with a command, only its flags")
+    add("--completion", choices=("bash", "zsh", "fish"), help="print a completion script for that shell")
     add("--version", action="version", version=f"locac {__version__}")
     add("--demo", action="store_true", help="try the app on a sample project, with no key")
     add("-c", "--continue", dest="continues", action="store_true", help="continue the latest session")
@@ -184,12 +190,25 @@ def _up_to(most: int, least: int = 1) -> Callable[[str], int]:
 
 def parse(argv: Sequence[str]) -> Invocation:
     parser = build_parser()
+    line = CommandLine(parser, parser.options, COMMANDS, _ONLY_WITH)
+    if "_ARGCOMPLETE" in os.environ:
+        from locac_tui.console.completion import answer_the_shell
+
+        answer_the_shell(line)
     # What follows `--` is never a flag; and with nothing before it, never a command.
     cut = list(argv).index("--") if "--" in argv else len(argv)
     given = _parse_flags(parser, argv[:cut])
     literal = list(argv[cut + 1 :])
     words = given.pop("words")
     command = _command(words, continuing=bool(given["continues"] or given["session_file"]))
+    if given.pop("help"):
+        write(help_of(command, line))
+        parser.exit()
+    if shell := given.pop("completion"):
+        from locac_tui.console.completion import completion_script
+
+        write(completion_script(shell))
+        parser.exit()
     words = words[1:] if command else words
     is_run = command in ("", "resume")
     if is_run:

@@ -8,7 +8,7 @@ Mode = Literal["read-only", "ask", "auto"]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # worst first
 MODES: tuple[Mode, ...] = get_args(Mode)
-FORMATS = ("md", "html", "sarif", "jsonl", "patch")
+FORMATS = ("md", "html", "sarif", "jsonl", "patch", "github", "gitlab")
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 

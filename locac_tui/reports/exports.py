@@ -11,6 +11,8 @@ from locac_tui.config.locations import absolute
 from locac_tui.core.errors import LocacError, reason_of
 from locac_tui.core.session import SessionInfo
 from locac_tui.reports.gathering import project_report, session_report
+from locac_tui.reports.github import github_review
+from locac_tui.reports.gitlab import code_quality_report
 from locac_tui.reports.markdown import markdown_report
 from locac_tui.reports.sarif import sarif_report
 from locac_tui.resources import Resources
@@ -18,7 +20,12 @@ from locac_tui.system.atomic import atomic_replace
 from locac_tui.transfer.export import export_lines, project_lines
 from locac_tui.workspace.changes import Changes
 
-_WRITERS = {"md": markdown_report, "sarif": sarif_report}
+_WRITERS = {
+    "md": markdown_report,
+    "sarif": sarif_report,
+    "github": github_review,
+    "gitlab": code_quality_report,
+}
 
 
 async def exported(
