@@ -55,7 +55,7 @@ class Resources:
     def register(self) -> "Register":
         from locac_tui.findings.register import Register
 
-        return Register(self.repository, self.workspace.target)
+        return Register(self.repository, self.workspace.target, self.settings.auditor or "")
 
     def journal(self, info: SessionInfo) -> Journal:
         journal = Journal(self.repository, info)

@@ -118,11 +118,18 @@ async def findings(invocation: Invocation) -> int:
 
     if project := await (require_project if invocation.words else open_project)(invocation, say):
         async with _used(project):
+            await _use_triage(project, invocation.triage, invocation.branch)
             return await findings.findings(project, invocation)
     if invocation.fail_on:
         raise LocacError(f"{_NO_SESSIONS} With nothing audited, --fail-on cannot pass.")
     say(_NO_SESSIONS)
     return 0
+
+
+async def _use_triage(project: Project, name: str, session: str) -> None:
+    """For a session that reviewed a change, the file is read from its base, as it is for the review itself."""
+    base = await project.base_of(await project.resolve(session)) if name and session else ""
+    await project.use_triage(name, base, say, is_run=False)
 
 
 async def _list(invocation: Invocation) -> None:
@@ -183,7 +190,7 @@ async def export(invocation: Invocation) -> int:
     if len(invocation.words) != (0 if invocation.whole_project else 1):
         raise LocacError(
             "export needs an id or --all, not both: "
-            "locac export <id>|--all --format jsonl|md|html|sarif|patch [-o FILE]"
+            "locac export <id>|--all --format jsonl|md|html|sarif|patch|triage [-o FILE]"
         )
     if invocation.with_prompts and not invocation.whole_project:
         raise LocacError(
@@ -192,6 +199,10 @@ async def export(invocation: Invocation) -> int:
     options = {"confirmed": invocation.confirmed} | ({"prompts": True} if invocation.with_prompts else {})
     format = invocation.format or format_of(invocation.output) or "jsonl"
     async with _opened(invocation) as project:
+        triage = invocation.triage
+        if format == "triage" and not triage and os.path.isfile(invocation.output):
+            triage = invocation.output  # The decisions that others have put there must not be lost.
+        await _use_triage(project, triage, "".join(invocation.words))
         view = await project.view(await project.resolve(invocation.words[0])) if invocation.words else project
         if invocation.output not in ("", "-"):
             warning = await view.export_to(format, Path(invocation.output), **options)

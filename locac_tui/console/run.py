@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
+from locac_tui.console.dismissing import gate_in_words
 from locac_tui.console.output import ReaderGone, is_terminal, say, show, show_progress, write
 from locac_tui.console.signals import stop_on_signals
 from locac_tui.console.stdin import has_unread_stdin, prompt_with_stdin
@@ -66,7 +67,7 @@ async def run(invocation: Invocation) -> int:
         say('The piped input was not used. To send it, end the command with a dash: … | locac "<prompt>" -')
     _sum_up(session, flaws, ended, incomplete, invocation, project.unsaved)
     if gate:
-        say(gate.in_words)
+        say(gate_in_words(gate, invocation))
     if printer.failure:
         raise printer.failure
     return code or int(bool(project.unsaved))

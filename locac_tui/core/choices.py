@@ -8,7 +8,7 @@ Mode = Literal["read-only", "ask", "auto"]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # worst first
 MODES: tuple[Mode, ...] = get_args(Mode)
-FORMATS = ("md", "html", "sarif", "jsonl", "patch")
+FORMATS = ("md", "html", "sarif", "jsonl", "patch", "triage")
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
@@ -20,7 +20,7 @@ def is_worse(one: Severity | None, other: Severity | None) -> bool:
 def format_of(name: str) -> str:
     """Return the format for the file's extension, or ""."""
     endings = {".md": "md", ".markdown": "md", ".sarif": "sarif", ".sarif.json": "sarif", ".jsonl": "jsonl"}
-    endings |= {".patch": "patch", ".diff": "patch", ".html": "html", ".htm": "html"}
+    endings |= {".patch": "patch", ".diff": "patch", ".html": "html", ".htm": "html", ".toml": "triage"}
     return next((format for ending, format in endings.items() if name.lower().endswith(ending)), "")
 
 

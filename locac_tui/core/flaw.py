@@ -132,8 +132,20 @@ class Flaw(Struct, frozen=True):
         return self.standing.opinion.voice == Voice.PERSON
 
     @property
+    def judge(self) -> str:
+        """The name of the person whose verdict stands, if they have one."""
+        return self.standing.opinion.verdict.judge if self.judged_by_a_person else ""
+
+    @property
+    def is_disputed(self) -> bool:
+        """Whether one person has dismissed it, and another holds that it counts."""
+        return any(self.standing.opinion.disputes(each.opinion) for each in self.standing.unheeded)
+
+    @property
     def is_signed(self) -> bool:
         """Whether a person vouches that it is or was real. That outlasts a fix, and the undoing of the fix."""
+        if self.judged_by_a_person:
+            return self.standing.opinion.ruling in _SIGNING
         words = [each for each in self.verdicts if voice_of(each) == Voice.PERSON]
         return bool(words) and words[-1].ruling in _SIGNING
 

@@ -54,6 +54,7 @@ class Opinion(Struct, frozen=True):
     order: int = 0  # Across the whole store, a later fact has a higher one.
     rests_on: Sequence[Anchor] = ()
     original: Original | None = None
+    time: str = ""  # set for a person
 
     @property
     def ruling(self) -> Ruling:
@@ -67,7 +68,14 @@ class Opinion(Struct, frozen=True):
         """Whether this opinion leaves nothing to say of one that was not heeded."""
         if self.would_clear:
             return True
-        return self.voice == Voice.PERSON and self.order > other.order
+        if self.voice != Voice.PERSON or self.disputes(other):
+            return False
+        return self.order > other.order
+
+    def disputes(self, other: "Opinion") -> bool:
+        """Whether one person holds that a flaw counts, and another has dismissed it. Each has only one such word."""
+        are_people = self.voice == other.voice == Voice.PERSON
+        return are_people and not self.would_clear and other.ruling in ("refuted", "accepted")
 
 
 NO_VERDICT = Opinion(Verdict("", "open", ""), Voice.FINDER)

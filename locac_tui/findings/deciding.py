@@ -69,6 +69,7 @@ async def edit(register: Register, flaw: Flaw, edited: Finding) -> None:
         edited.impact,
         edited.fix,
         over=flaw.finders_severity,
+        judge=register.auditor,
     )
     if earlier:
         fact = replace(fact, cwe=earlier[-1].cwe, citation=earlier[-1].citation, site=earlier[-1].site)
@@ -127,6 +128,7 @@ async def _give_verdicts(register: Register, given: Sequence[tuple[Flaw, Ruling,
             severity=flaw.worst_severity,
             rests_on=await grounds.for_verdict(ruling, findings_of(flaw), flaw.evidence),
             commit=commit,
+            judge=register.auditor,
         )
         fact = FlawVerdict(flaw.fingerprints, verdict)
         notes.append(log.note("verdict", f"{flaw.id} is {ruling}: {reason}", facts=[fact]))

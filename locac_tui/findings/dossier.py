@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -23,6 +24,7 @@ from locac_tui.core.facts import (
 from locac_tui.core.flaw import Decided, Flaw, Remark, Sighting, flaw_id
 from locac_tui.core.grouping import Known
 from locac_tui.core.opinions import NO_VERDICT, Claim, Opinion, Original, Standing, Voice, voice_of
+from locac_tui.findings.people import filed_original, last_of_each_person, opinions_in
 from locac_tui.findings.status import standing_of
 
 
@@ -62,6 +64,8 @@ class Dossier(Struct, frozen=True):
     sightings: Sequence[Sighting]
     decisions: Sequence[Decided]
     ancestry: Ancestry
+    # By a finding's key and the id of a decision in the triage file that it is said to repeat.
+    filed_originals: Mapping[tuple[int, str], Sequence[Decided]] = {}
 
     def facts(self) -> Iterator[Finding | Evidence | Verdict | FlawEdit]:
         """Those that may cite code or rest on it."""
@@ -69,7 +73,7 @@ class Dossier(Struct, frozen=True):
             for remark in sighting.remarks:
                 if not isinstance(remark.fact, Withdrawal):
                     yield remark.fact
-        for decided in self.decisions:
+        for decided in chain(self.decisions, *self.filed_originals.values()):
             if isinstance(decided.fact, FlawVerdict):
                 yield decided.fact.verdict
             elif isinstance(decided.fact, FlawEdit):
@@ -117,6 +121,7 @@ class _Reading:
         self._dossier = dossier
         self._today = today
         self._flaw_numbered = flaw_numbered
+        self._decided_at = max((each.order for each in dossier.decisions if _is_persons(each)), default=0)
         self._evidence = {each.key: _evidence_of(each, dossier.ancestry) for each in dossier.sightings}
         self._ratings = {each.key: self._rating_of(each) for each in dossier.sightings}
         self._edits = _edits_by_flaw(dossier)
@@ -175,7 +180,7 @@ class _Reading:
             remark.order
             for sighting in group
             for remark, evidence in self._evidence[sighting.key]
-            if evidence.in_new_code and not evidence.withdrawn
+            if evidence.in_new_code and not evidence.withdrawn and not evidence.imported
         ]
         return Claim(
             self._severity_under_edit(group),
@@ -187,20 +192,8 @@ class _Reading:
 
     def _opinions_of_people(self, group: list[Sighting]) -> list[Opinion]:
         fingerprints = {fingerprint for each in group for fingerprint in each.fingerprints}
-        by_voice = defaultdict[Voice, list[Opinion]](list)
-        for order, _, decision in self._dossier.decisions:
-            if isinstance(decision, FlawVerdict) and not fingerprints.isdisjoint(decision.fingerprints):
-                verdict = decision.verdict
-                voice = voice_of(verdict)
-                by_voice[voice].append(Opinion(verdict, voice, order, verdict.rests_on))
-
-        last_words = []
-        for opinions in by_voice.values():
-            last_words.append(opinions[-1])
-            # A fix replaces nothing, so what was said before it stands again if the fix is undone.
-            if opinions[-1].ruling == "fixed":
-                last_words += [each for each in opinions if each.ruling != "fixed"][-1:]
-        return last_words
+        verdicts = [each for each in self._dossier.decisions if isinstance(each.fact, FlawVerdict)]
+        return opinions_in([each for each in verdicts if not fingerprints.isdisjoint(each.fact.fingerprints)])
 
     def _opinion_of_tests(self, group: list[Sighting], is_gone: bool) -> list[Opinion]:
         """All branches share the files, so only the last test matters. It also closes claims whose lines are gone."""
@@ -245,6 +238,10 @@ class _Reading:
         return anchors
 
     def _original(self, remark: Remark, sighting: Sighting) -> Original | None:
+        assert isinstance(remark.fact, Verdict)
+        key = remark.fact.duplicate_of
+        if (words := self._dossier.filed_originals.get((sighting.key, key))) is not None:
+            return filed_original(key, words, self._today.broken)
         flaw = self._flaw_numbered(remark.original) if remark.original else None
         if flaw is None:
             return None
@@ -266,12 +263,18 @@ class _Reading:
     def _rating_of(self, sighting: Sighting) -> _Rating:
         """Where branches disagree, the worst stands."""
         versions = [each for each in sighting.remarks if isinstance(each.fact, Finding)]
+        versions = [each for each in versions if not self._is_late_import(each)] or versions
         tips = last_of_each_branch(self._dossier.ancestry, versions)
         ratings = [self._rating_in_branch(sighting, versions, tip) for tip in reversed(tips)]
         worst = min(ratings, key=lambda each: SEVERITIES.index(each.severity))
         if voice_of(worst.version) < voice_of(sighting.latest):
             return _Rating(worst.severity, sighting.latest)
         return worst
+
+    def _is_late_import(self, remark: Remark) -> bool:
+        """A file's rating has no say in a flaw on which a person had already decided."""
+        is_imported = isinstance(remark.fact, Finding) and remark.fact.imported
+        return is_imported and 0 < self._decided_at < remark.order
 
     def _rating_in_branch(self, sighting: Sighting, versions: list[Remark], tip: Remark) -> _Rating:
         """A model can always raise a severity. Its lower one rests on its evidence against, as a refutation does."""
@@ -293,6 +296,7 @@ class _Reading:
         return not any(anchor in self._today.broken for anchor in anchors)
 
     def _worst_rating(self, sightings: Sequence[Sighting]) -> Severity:
+        sightings = [each for each in sightings if not self._is_late_import(each.remarks[0])] or sightings
         raters = [each for each in sightings if not each.only_repeats]
         return worst_of(self._ratings[each.key].severity for each in raters or sightings)
 
@@ -372,15 +376,28 @@ class _Reading:
         return replace(finding, citation=place, identity=finding.fingerprint)
 
 
+def _is_persons(decided: Decided) -> bool:
+    fact = decided.fact
+    if isinstance(fact, FlawVerdict):
+        return not fact.verdict.imported
+    return isinstance(fact, FlawEdit) and not fact.imported
+
+
 def _edits_by_flaw(dossier: Dossier) -> dict[int, FlawEdit]:
     """The edit that stands on each flaw of a merged group. A merge does not carry one over to the others."""
-    edits = [each.fact for each in dossier.decisions if isinstance(each.fact, FlawEdit)]
-    by_flaw = {}
-    for edit in sorted(edits, key=lambda each: not each.imported):
-        for sighting in dossier.sightings:
-            if not sighting.fingerprints.isdisjoint(edit.fingerprints):
-                by_flaw[sighting.flaw] = edit
-    return by_flaw
+    edits = defaultdict[int, list[Decided]](list)
+    for decided in dossier.decisions:
+        for sighting in dossier.sightings if isinstance(decided.fact, FlawEdit) else ():
+            if not sighting.fingerprints.isdisjoint(decided.fact.fingerprints):
+                edits[sighting.flaw].append(decided)
+    return {number: _standing_edit(given) for number, given in edits.items()}
+
+
+def _standing_edit(given: Sequence[Decided]) -> FlawEdit:
+    """Where people's ratings differ, the worst stands. A file's edit stands only if no person has made one."""
+    words = last_of_each_person(filter(_is_persons, given)) or given[-1:]
+    edits = [each.fact for each in reversed(words) if isinstance(each.fact, FlawEdit)]
+    return min(edits, key=lambda each: SEVERITIES.index(each.severity))
 
 
 def _edited(finding: Finding, edit: FlawEdit, severity: Severity) -> Finding:

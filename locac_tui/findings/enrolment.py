@@ -12,6 +12,7 @@ from locac_tui.core.opinions import Voice
 from locac_tui.findings.grounds import site_of
 from locac_tui.findings.masking import masked
 from locac_tui.findings.register import Register
+from locac_tui.findings.repeats import dismissals_in_words
 from locac_tui.git.head import head_commit
 from locac_tui.store import sightings as stored
 from locac_tui.store.history import History
@@ -23,6 +24,7 @@ class Enrolled(NamedTuple):
     finding: Finding
     joins: Flaw | None  # as it stood before, if the register has it already
     beside: Flaw | None  # a near flaw that it did not join, since that has been cleared
+    dismissals: str = ""  # what its finder is told of the triage file's decisions in the same function
 
 
 async def enrol(register: Register, history: History, finding: Finding) -> Enrolled:
@@ -54,7 +56,8 @@ async def enrol(register: Register, history: History, finding: Finding) -> Enrol
         joins = register.group_of(number)
         finding = replace(finding, flaw=joins.id if joins else flaw_id(number), identity=fingerprint)
         await stored.promise(writer.run, history, finding, number)
-    return Enrolled(finding, joins, cleared[0] if cleared and not joins else None)
+    beside = cleared[0] if cleared and not joins else None
+    return Enrolled(finding, joins, beside, await dismissals_in_words(register, finding))
 
 
 def _is_settled(flaw: Flaw) -> bool:

@@ -22,6 +22,7 @@ from locac_tui.findings.anchors import (
 from locac_tui.findings.citations import read_at
 from locac_tui.findings.code_today import CodeToday
 from locac_tui.findings.dossier import Cited
+from locac_tui.target.target import Target
 
 Citing = Finding | Evidence
 
@@ -133,8 +134,11 @@ async def _absences_of(code: CodeToday, gone: Iterable[Cited]) -> dict[Cited, An
     return absences
 
 
-async def is_new_to_dismissal(code: CodeToday, flaw: Flaw, site: Site) -> bool:
-    """Whether a person or a second opinion dismissed the flaw before this code took its present form."""
+async def is_new_to_dismissal(code: CodeToday, flaw: Flaw, site: Site, base: str = "") -> bool:
+    """Whether a person or a second opinion dismissed the flaw before this code took its present form.
+
+    `base` is that of the change under review. It stands in for the dismissal's commit, which a shallow clone lacks.
+    """
     opinion = flaw.standing.opinion
     if opinion.ruling not in ("refuted", "accepted") or opinion.voice < Voice.SECOND_OPINION:
         return False
@@ -142,17 +146,32 @@ async def is_new_to_dismissal(code: CodeToday, flaw: Flaw, site: Site) -> bool:
     if any(each.code == anchor.code for each in opinion.rests_on):
         return False
 
-    times = {each.order: each.time for each in flaw.decisions}
-    times |= {each.order: each.time for sighting in flaw.sightings for each in sighting.remarks}
-    judged_at = datetime.fromisoformat(times[opinion.order]).timestamp()
+    commit = opinion.verdict.commit
+    if base and not await asyncio.to_thread(_has_commit, code.target, commit):
+        return await _differs_from(code, anchor, base)
+
+    times = {each.order: each.time for sighting in flaw.sightings for each in sighting.remarks}
+    judged_at = datetime.fromisoformat(opinion.time or times[opinion.order]).timestamp()
     if code.files[anchor.path].stamp.changed_ns / 1e9 < judged_at:
         return False
-
     # A checkout renews a file's time, so its history has the last word.
-    if not opinion.verdict.commit:
-        return True
+    return not commit or await _differs_from(code, anchor, commit)
+
+
+def _has_commit(target: Target, commit: str) -> bool:
+    from locac_tui.git.repository import open_repository
+
     try:
-        then, _ = await asyncio.to_thread(read_at, code.target, anchor.path, opinion.verdict.commit)
+        with open_repository(target) as repository:
+            repository.resolve(commit)
+    except LocacError:
+        return False
+    return True
+
+
+async def _differs_from(code: CodeToday, anchor: Anchor, commit: str) -> bool:
+    try:
+        then, _ = await asyncio.to_thread(read_at, code.target, anchor.path, commit)
     except LocacError:
         return True
     old = await bare_file(anchor.path, then.lines)

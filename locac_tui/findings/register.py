@@ -17,6 +17,7 @@ from locac_tui.core.facts import (
     Finding,
     FlawMerge,
     FlawSplit,
+    TriageFile,
     Verdict,
     Withdrawal,
 )
@@ -27,6 +28,7 @@ from locac_tui.findings.citations import locate_all
 from locac_tui.findings.code_today import CodeToday
 from locac_tui.findings.decisions import Decisions, fingerprints_of
 from locac_tui.findings.dossier import Cited, Dossier, Today, flaw_from, merged_flaw
+from locac_tui.findings.filed import NO_FILE, FiledDecisions
 from locac_tui.findings.wording import Located, Places
 from locac_tui.git.head import head_commit
 from locac_tui.store import sightings as stored
@@ -38,9 +40,12 @@ from locac_tui.target.target import Target
 class Register:
     """Each call sees what other sessions and terminals have written, and what has changed in the files."""
 
-    def __init__(self, repository: Repository, target: Target) -> None:
+    def __init__(self, repository: Repository, target: Target, auditor: str = "") -> None:
+        self.auditor = auditor  # the name that is put on decisions
         self.repository = repository
         self.code = CodeToday(target)
+        self.filed = FiledDecisions(NO_FILE, self.code)  # as of the last look
+        self._has_own_triage = False
         self.version = 0  # it rises whenever a look finds that any flaw has changed
         self._read = repository.database.read
         self._turn = asyncio.Lock()
@@ -59,6 +64,15 @@ class Register:
         self._by_original: dict[int, set[int]] = defaultdict(set)
         self._looking_elsewhere: set[int] = set()
         self._due: set[int] = set()
+
+    def use_triage(self, file: TriageFile) -> None:
+        """Go by this file from now on, and not by that of the store's latest run."""
+        self._has_own_triage = True
+        self._file(file)
+
+    def _file(self, file: TriageFile) -> None:
+        self.filed = FiledDecisions(file, self.code)
+        self._due |= self._flaws.keys()
 
     async def flaws(self) -> list[Flaw]:
         """Worst first, with those that no longer count last."""
@@ -172,7 +186,11 @@ class Register:
             for order, time, fact in facts[self._decided :]
             if isinstance(fact, Decision)
         ]
+        files = [each.fact for each in facts[self._decided :] if isinstance(each.fact, TriageFile)]
+        if files and not self._has_own_triage:
+            self._file(files[-1])
         if mark == self._mark and not decided:
+            self._decided = decided_to
             return
 
         is_regrouped = any(isinstance(each.fact, FlawMerge | FlawSplit) for each in decided)
@@ -246,7 +264,7 @@ class Register:
         dossiers = {}
         for number in numbers & self._sightings.keys():
             sightings = [each for one in (number, *members[number]) for each in self._sightings.get(one, ())]
-            dossiers[number] = self._dossier(number, sorted(sightings, key=lambda each: each.key))
+            dossiers[number] = await self._dossier(number, sorted(sightings, key=lambda each: each.key))
         today = await self._today(dossiers.values())
 
         flaws = {number: flaw for number, flaw in self._flaws.items() if number not in numbers}
@@ -280,7 +298,7 @@ class Register:
     async def _derived_aside(self, number: int, sightings: list[Sighting], sessions: Collection[str]) -> Flaw:
         async with self._turn:
             self._ancestry |= await stored.ancestry_of(self._read, sessions)
-            dossier = self._dossier(number, sightings)
+            dossier = await self._dossier(number, sightings)
 
             def original(other: int) -> Flaw | None:
                 flaw = self.group_of(other)
@@ -288,9 +306,10 @@ class Register:
 
             return flaw_from(dossier, await self._today([dossier]), original)
 
-    def _dossier(self, number: int, sightings: Sequence[Sighting]) -> Dossier:
+    async def _dossier(self, number: int, sightings: Sequence[Sighting]) -> Dossier:
         fingerprints = {fingerprint for each in sightings for fingerprint in each.fingerprints}
-        return Dossier(number, sightings, self._decisions.about(fingerprints), self._ancestry)
+        decisions = [*await self.filed.about(sightings), *self._decisions.about(fingerprints)]
+        return Dossier(number, sightings, decisions, self._ancestry, await self.filed.originals_of(sightings))
 
     async def _today(self, dossiers: Collection[Dossier]) -> Today:
         """Survey the code that these flaws depend on, and note which flaw depends on what."""

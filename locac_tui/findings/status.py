@@ -46,11 +46,12 @@ def _standing_of_claim(claim: Claim, broken: Container[Anchor]) -> Standing:
         if problem:
             unheeded.append(Unheeded(opinion, problem))
             if is_persons and opinion.ruling != "fixed":
-                heeded = []  # What the person had overruled does not come back when their word lapses.
+                # What the person had overruled does not come back when their word lapses.
+                heeded = [each for each in heeded if each.voice == Voice.PERSON]
         elif is_persons and opinion.ruling == "open":
             # Reopening takes back all that was said, and lets anyone judge afresh.
             heeded = [replace(opinion, voice=Voice.FILE)]
-            unheeded = []
+            unheeded = [each for each in unheeded if opinion.disputes(each.opinion)]
         elif opinion.ruling == "fixed":
             # A fix disputes nothing, so it follows all that was said but a stronger voice's dismissal.
             heeded = [each for each in heeded if each.would_clear and each.voice > opinion.voice]
@@ -72,6 +73,9 @@ def _why_it_clears_nothing(opinion: Opinion, claim: Claim, broken: Container[Anc
         return "no test has shown it"
     if opinion.voice < Voice.TEST and not opinion.rests_on:
         return "no checked evidence against the flaw was given"
+    for other in claim.opinions:
+        if other.disputes(opinion):
+            return f"{other.verdict.judge or 'the auditor'} holds it {other.ruling}"
 
     for anchor in opinion.rests_on:
         if anchor in broken:

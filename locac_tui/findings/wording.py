@@ -74,6 +74,8 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
 
 def attribution(claim: Evidence | Verdict) -> str:
     author = AUTHORS[claim.author]
+    if isinstance(claim, Verdict) and claim.judge:
+        author = one_line(claim.judge, 100)
     if isinstance(claim, Verdict) and claim.ruling == "fixed" and claim.known_by:
         author += f", {_KNOWN_BY[claim.known_by]}"
     said = f"imported, attributed to {author}" if claim.imported else f"by {author}"
@@ -118,6 +120,8 @@ def why_it_counts(flaw: Flaw) -> str:
         verdict = unheeded.opinion.verdict
         called = f"It was called {'a duplicate' if verdict.ruling == 'duplicate' else verdict.ruling}"
         sentences.append(f"{called} ({attribution(verdict)}), but {unheeded.why}.")
+        if flaw.is_disputed:
+            sentences.append(f"The reason for calling it {verdict.ruling}: {one_line(verdict.reason, 500)}")
     if flaw.proposed_severity:
         sentences.append(
             f"The model would rate it {flaw.proposed_severity}, but no evidence against it holds."
@@ -131,6 +135,8 @@ def unheeded_mark(flaw: Flaw) -> str:
         return "reopened"
     if flaw.unheeded is None:
         return f"{flaw.proposed_severity}?" if flaw.proposed_severity else ""
+    if flaw.is_disputed:
+        return "disputed"
     opinion = flaw.unheeded.opinion
     return "lapsed" if opinion.voice == Voice.PERSON else f"{opinion.ruling}?"
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from locac_tui.core.facts import Fact
+from locac_tui.core.facts import Fact, TriageFile
 from locac_tui.core.log import Entry
 from locac_tui.core.session import SessionInfo
 from locac_tui.store.database import Database
@@ -33,13 +33,17 @@ class ProjectLog:
                 "SELECT f.id, e.seq, e.created_at, f.kind, f.data FROM sessions s "
                 "CROSS JOIN entries e ON e.session = s.key AND e.seq > ? "
                 "CROSS JOIN facts f ON f.session = s.key AND f.seq = e.seq AND f.kind IN "
-                "('flawverdict', 'flawedit', 'flawmerge', 'flawsplit', 'projectbrief', 'handreview') "
+                "('flawverdict', 'flawedit', 'flawmerge', 'flawsplit', 'projectbrief', 'handreview', 'triagefile') "
                 "WHERE s.id = ? ORDER BY f.id",
                 (self._last_seq, PROJECT),
             ):
                 self._facts.append(ProjectFact(order, time, fact_from(kind, load(data))))
                 self._last_seq = max(self._last_seq, seq)
         return self._facts
+
+    async def last_triage(self) -> TriageFile | None:
+        facts = reversed(await self.facts())
+        return next((each.fact for each in facts if isinstance(each.fact, TriageFile)), None)
 
     @staticmethod
     async def append(writer: Writer, *notes: Entry) -> None:

@@ -1,1 +1,1 @@
-"""Sessions and projects as JSONL files, in and out."""
+"""Sessions and projects as JSONL files, and decisions as a triage file, in and out."""

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 
 from locac_tui.core.events import EVENT_TYPES
+from locac_tui.core.facts import TriageFile
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.log import Entry
 from locac_tui.core.session import SessionInfo
@@ -35,7 +36,9 @@ async def export_lines(repository: Repository, session: SessionInfo, start: int 
 async def project_lines(repository: Repository, flaws: Sequence[Flaw]) -> AsyncIterator[str]:
     """The flaws' ids, each session from its fork on, and then the project's own log."""
     sessions = await sessions_in_order(repository)
-    decisions = [*await repository.project_log.facts()]
+    decisions = [
+        each for each in await repository.project_log.facts() if not isinstance(each.fact, TriageFile)
+    ]
     yield json_line(project_record(len(sessions)))
     for flaw in sorted(flaws, key=lambda flaw: flaw.number):
         yield json_line(flaw_record(flaw))

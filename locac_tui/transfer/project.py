@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from locac_tui.core import log
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import Fact, FlawEdit, FlawMerge, FlawSplit, FlawVerdict, ProjectBrief
+from locac_tui.core.facts import Fact, FlawEdit, FlawMerge, FlawSplit, FlawVerdict, ProjectBrief, TriageFile
 from locac_tui.core.flaw import flaw_number, is_flaw_id
 from locac_tui.core.profiles import AUDIT
 from locac_tui.core.text import plural
@@ -149,6 +149,7 @@ class _ProjectImport:
         repository = self._repository
         read = self._repository.database.read
         stored = [each.fact for each in await repository.project_log.facts()]
+        stored = [fact for fact in stored if not isinstance(fact, TriageFile)]
         numbering = Numbering(
             self._groups, (f for fact in stored if fact != as_imported(fact) for f in _about(fact))
         )

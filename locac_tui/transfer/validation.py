@@ -23,11 +23,13 @@ from locac_tui.core.facts import (
     Evidence,
     Fact,
     Finding,
+    FlawEdit,
     FlawVerdict,
     Lead,
     Read,
     Review,
     Site,
+    TriageFile,
     Verdict,
     Waypoint,
     Withdrawal,
@@ -181,7 +183,7 @@ def clean_facts(raw: object, remark: Remark) -> list[Fact]:
 def clean_decision(raw: object) -> Fact:
     """A fact of a project's own log, marked as imported. Raise ValueError if it is none."""
     kind = FACT_TYPES.get(text_in(raw.get("kind"))) if isinstance(raw, dict) else None
-    if kind is None or kind not in PROJECT_FACTS:
+    if kind is None or kind not in PROJECT_FACTS or kind is TriageFile:
         raise ValueError("it holds no decision that locac knows")
     try:
         fact = msgspec.convert(_without_nulls(valid_json(raw)), kind)
@@ -194,7 +196,9 @@ def clean_decision(raw: object) -> Fact:
 
 def as_imported(decision: Fact) -> Fact:
     if isinstance(decision, FlawVerdict):
-        return replace(decision, verdict=replace(decision.verdict, imported=True))
+        return replace(decision, verdict=replace(decision.verdict, imported=True), trusted=False)
+    if isinstance(decision, FlawEdit):
+        return replace(decision, imported=True, trusted=False)
     return replace(decision, imported=True)
 
 
