@@ -216,14 +216,16 @@ async def export(invocation: Invocation) -> int:
 async def import_files(invocation: Invocation) -> int:
     """Import each file, continuing past any that fail."""
     from locac_tui.transfer.importer import parents_first
+    from locac_tui.transfer.outcome import changes_in_words
 
     if not invocation.words:
         raise LocacError("import needs one or more files: locac import FILE…")
     failed = False
     async with _opened(invocation) as project:
+        before = await project.register.flaws()
         for path in parents_first(map(Path, invocation.words)):
             try:
-                imported = await project.import_any(path, show_progress)
+                imported = await project.import_any(path, show_progress, trust=invocation.trust)
             except LocacError as error:
                 failed = True
                 say(str(error))
@@ -231,6 +233,8 @@ async def import_files(invocation: Invocation) -> int:
                 say("\n".join(imported.in_words(path)))
                 for session in imported.ids:
                     show(session)
+        for line in changes_in_words(before, await project.register.flaws()):
+            say(line)
     return int(failed)
 
 

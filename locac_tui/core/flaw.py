@@ -139,7 +139,7 @@ class Flaw(Struct, frozen=True):
     @property
     def is_disputed(self) -> bool:
         """Whether one person has dismissed it, and another holds that it counts."""
-        return any(self.standing.opinion.disputes(each.opinion) for each in self.standing.unheeded)
+        return any(each.is_disputed for each in self.standing.unheeded)
 
     @property
     def is_signed(self) -> bool:

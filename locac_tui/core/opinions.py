@@ -64,13 +64,13 @@ class Opinion(Struct, frozen=True):
     def would_clear(self) -> bool:
         return self.verdict.ruling in CLEARING
 
-    def settles(self, other: "Opinion") -> bool:
+    def settles(self, unheeded: "Unheeded") -> bool:
         """Whether this opinion leaves nothing to say of one that was not heeded."""
         if self.would_clear:
             return True
-        if self.voice != Voice.PERSON or self.disputes(other):
+        if unheeded.is_disputed:
             return False
-        return self.order > other.order
+        return self.voice == Voice.PERSON and self.order > unheeded.opinion.order
 
     def disputes(self, other: "Opinion") -> bool:
         """Whether one person holds that a flaw counts, and another has dismissed it. Each has only one such word."""
@@ -96,6 +96,7 @@ class Unheeded(Struct, frozen=True):
 
     opinion: Opinion
     why: str
+    is_disputed: bool = False  # another person holds that the flaw counts
 
 
 class Standing(Struct, frozen=True):

@@ -350,9 +350,13 @@ class _Reading:
         given: dict[int, Verdict] = {}
         for sighting in self._dossier.sightings:
             given |= {each.order: each.fact for each in sighting.remarks if isinstance(each.fact, Verdict)}
-        for order, _, decision in self._dossier.decisions:
+        # A decision may have come more than once: in a triage file, and by an import with and without trust.
+        decided: dict[tuple[str, str, str], tuple[int, Verdict]] = {}
+        for order, time, decision in sorted(self._dossier.decisions, key=_is_persons):
             if isinstance(decision, FlawVerdict):
-                given[order] = decision.verdict
+                verdict = decision.verdict
+                decided[time, verdict.ruling, verdict.reason] = order, verdict
+        given |= dict(decided.values())
         return [given[order] for order in sorted(given)]
 
     def _place_of(self, fact: Finding | Evidence) -> Citation | None:
@@ -387,7 +391,9 @@ def _edits_by_flaw(dossier: Dossier) -> dict[int, FlawEdit]:
     """The edit that stands on each flaw of a merged group. A merge does not carry one over to the others."""
     edits = defaultdict[int, list[Decided]](list)
     for decided in dossier.decisions:
-        for sighting in dossier.sightings if isinstance(decided.fact, FlawEdit) else ():
+        if not isinstance(decided.fact, FlawEdit):
+            continue
+        for sighting in dossier.sightings:
             if not sighting.fingerprints.isdisjoint(decided.fact.fingerprints):
                 edits[sighting.flaw].append(decided)
     return {number: _standing_edit(given) for number, given in edits.items()}

@@ -43,7 +43,10 @@ def _standing_of_claim(claim: Claim, broken: Container[Anchor]) -> Standing:
     for opinion in sorted(claim.opinions, key=lambda each: each.order):
         problem = _why_it_clears_nothing(opinion, claim, broken) if opinion.would_clear else ""
         is_persons = opinion.voice == Voice.PERSON
-        if problem:
+        if objection := next((each for each in claim.opinions if each.disputes(opinion)), None):
+            why = f"{objection.verdict.judge or 'the auditor'} holds it {objection.ruling}"
+            unheeded.append(Unheeded(opinion, why, is_disputed=True))
+        elif problem:
             unheeded.append(Unheeded(opinion, problem))
             if is_persons and opinion.ruling != "fixed":
                 # What the person had overruled does not come back when their word lapses.
@@ -51,7 +54,7 @@ def _standing_of_claim(claim: Claim, broken: Container[Anchor]) -> Standing:
         elif is_persons and opinion.ruling == "open":
             # Reopening takes back all that was said, and lets anyone judge afresh.
             heeded = [replace(opinion, voice=Voice.FILE)]
-            unheeded = [each for each in unheeded if opinion.disputes(each.opinion)]
+            unheeded = [each for each in unheeded if each.is_disputed]
         elif opinion.ruling == "fixed":
             # A fix disputes nothing, so it follows all that was said but a stronger voice's dismissal.
             heeded = [each for each in heeded if each.would_clear and each.voice > opinion.voice]
@@ -60,7 +63,7 @@ def _standing_of_claim(claim: Claim, broken: Container[Anchor]) -> Standing:
             heeded.append(opinion)
 
     opinion = max(heeded, key=_weight, default=NO_VERDICT)
-    return Standing(opinion, [each for each in unheeded if not opinion.settles(each.opinion)])
+    return Standing(opinion, [each for each in unheeded if not opinion.settles(each)])
 
 
 def _why_it_clears_nothing(opinion: Opinion, claim: Claim, broken: Container[Anchor]) -> str:
@@ -73,9 +76,6 @@ def _why_it_clears_nothing(opinion: Opinion, claim: Claim, broken: Container[Anc
         return "no test has shown it"
     if opinion.voice < Voice.TEST and not opinion.rests_on:
         return "no checked evidence against the flaw was given"
-    for other in claim.opinions:
-        if other.disputes(opinion):
-            return f"{other.verdict.judge or 'the auditor'} holds it {other.ruling}"
 
     for anchor in opinion.rests_on:
         if anchor in broken:

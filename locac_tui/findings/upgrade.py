@@ -7,7 +7,7 @@ the verdict rests on it, and otherwise on the code as it is now. One that had la
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -33,10 +33,7 @@ from locac_tui.target.files import read_bytes
 async def ground_old_facts(repository: Repository, code: CodeToday, snapshots: Snapshots) -> None:
     read = repository.database.read
     sightings = await read_sightings(read)
-    citing = [
-        each.fact for one in sightings for each in one.remarks if isinstance(each.fact, Finding | Evidence)
-    ]
-    grounds = await Grounds.of(code, citing)
+    grounds = await _grounds_of(code, sightings)
     past = PastCode(repository, code.target, snapshots)
     upgrade = _Upgrade(code, grounds, past, sightings, await stored.old_facts(read))
     decisions = await ProjectLog(repository.database).facts()
@@ -54,6 +51,29 @@ async def ground_old_facts(repository: Repository, code: CodeToday, snapshots: S
         for edit in upgrade.edits_in_sessions:
             await ProjectLog.append(writer, log.note("finding", "A flaw was edited", facts=[edit]))
     repository.project_log = ProjectLog(repository.database)
+
+
+class OldDecision(NamedTuple):
+    """A person's decision in an export of those releases."""
+
+    time: str
+    fact: FlawVerdict | FlawEdit
+    written: dict[str, Any]  # with the fields that today's facts no longer have
+
+
+async def grounded_imports(
+    code: CodeToday, past: PastCode, sightings: Sequence[Sighting], decisions: Sequence[OldDecision]
+) -> list[FlawVerdict | FlawEdit]:
+    """Each with the code and the severity that it would rest on if its store had been upgraded."""
+    named = {fingerprint for each in decisions for fingerprint in each.fact.fingerprints}
+    sightings = [each for each in sightings if not named.isdisjoint(each.fingerprints)]
+    upgrade = _Upgrade(code, await _grounds_of(code, sightings), past, sightings, {})
+    return [await upgrade.grounded_import(each) for each in decisions]
+
+
+async def _grounds_of(code: CodeToday, sightings: Sequence[Sighting]) -> Grounds:
+    facts = [remark.fact for each in sightings for remark in each.remarks]
+    return await Grounds.of(code, [fact for fact in facts if isinstance(fact, Finding | Evidence)])
 
 
 class _Upgrade:
@@ -94,17 +114,35 @@ class _Upgrade:
         order, time, fact = decided
         if order not in self._old or not isinstance(fact, FlawVerdict | FlawEdit):
             return
-        about = {each.key: each for name in fact.fingerprints for each in self._by_fingerprint[name]}
-        sightings = list(about.values())
+        if sightings := self._about(fact):
+            written = self._old[order].get("verdict", {})
+            self.rewritten[order] = await self._grounded(OldDecision(time, fact, written), order, sightings)
+
+    async def grounded_import(self, decision: OldDecision) -> FlawVerdict | FlawEdit:
+        """Its place among what was said is known only by its time."""
+        sightings = self._about(decision.fact)
+        sightings = [each for each in sightings if each.versions[0].imported] or sightings
         if not sightings:
-            return
+            return decision.fact
+        earlier = [
+            remark.order for each in sightings for remark in each.remarks if remark.time <= decision.time
+        ]
+        return await self._grounded(decision, max(earlier, default=0) + 1, sightings)
+
+    def _about(self, fact: FlawVerdict | FlawEdit) -> list[Sighting]:
+        about = {each.key: each for name in fact.fingerprints for each in self._by_fingerprint[name]}
+        return list(about.values())
+
+    async def _grounded(
+        self, decision: OldDecision, order: int, sightings: Sequence[Sighting]
+    ) -> FlawVerdict | FlawEdit:
+        time, fact, written = decision
         if isinstance(fact, FlawVerdict):
-            verdict = await self._grounded_verdict(
-                fact.verdict, self._old[order]["verdict"], order, sightings
-            )
-            self.rewritten[order] = replace(fact, verdict=await self._as_judged(verdict, time))
-        elif not any(is_worse(each.severity, fact.severity) for each in _found_after(order, sightings)):
-            self.rewritten[order] = replace(fact, over=_worst_before(order, sightings))
+            verdict = await self._grounded_verdict(fact.verdict, written, order, sightings)
+            return replace(fact, verdict=await self._as_judged(verdict, time))
+        if any(is_worse(each.severity, fact.severity) for each in _found_after(order, sightings)):
+            return fact
+        return replace(fact, over=_worst_before(order, sightings))
 
     def _with_site(self, finding: Finding, sighting: Sighting) -> Finding:
         # The file may have changed since, so the lines must be looked for, and the anchor has no version.
@@ -237,6 +275,6 @@ def _worst_before(order: int, sightings: Sequence[Sighting]) -> Severity:
 
 
 def _found_after(order: int, sightings: Sequence[Sighting]) -> list[Finding]:
-    remarks = [remark for each in sightings for remark in each.remarks if remark.order > order]
+    remarks = [remark for each in sightings for remark in each.remarks if remark.order >= order]
     findings = [each.fact for each in remarks if isinstance(each.fact, Finding)]
     return [each for each in findings if each.revised_by != "auditor" and not each.copied]

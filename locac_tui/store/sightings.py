@@ -16,7 +16,17 @@ from locac_tui.core.flaw import Remark, Sighting
 from locac_tui.core.grouping import NEAR_LINES, Known, first_open_to, near_flaws
 from locac_tui.core.profiles import KEPT
 from locac_tui.store.history import History, within
-from locac_tui.store.rows import DELETED, IS_DELEGATED, IS_LISTED, RunQuery, dump, fact_from, load, unreadable
+from locac_tui.store.rows import (
+    DELETED,
+    IS_DELEGATED,
+    IS_LISTED,
+    PROJECT,
+    RunQuery,
+    dump,
+    fact_from,
+    load,
+    unreadable,
+)
 
 ABOUT_FINDINGS = (Finding, Verdict, Evidence, Withdrawal)
 _KINDS = ", ".join(f"'{kind.kind}'" for kind in ABOUT_FINDINGS)
@@ -119,8 +129,24 @@ async def flaw_for(run: RunQuery, history: History, finding: Finding) -> int | N
         run, cited.path, range(cited.start_line - NEAR_LINES, cited.end_line + NEAR_LINES + 1)
     )
     if near := near_flaws(finding, known):
-        return first_open_to(near, set((await flaws_of(run, history)).values()))
+        closed = set((await flaws_of(run, history)).values())
+        if finding.imported:
+            closed |= await _decided_among(run, near)
+        return first_open_to(near, closed)
     return None
+
+
+async def _decided_among(run: RunQuery, flaws: Sequence[int]) -> set[int]:
+    """Those that a person has judged or edited. A near match from a file would reopen or raise them."""
+    rows = await run(
+        "SELECT g.flaw FROM sessions s CROSS JOIN facts f ON f.session = s.key "
+        "AND f.kind IN ('flawverdict', 'flawedit') "
+        "AND NOT coalesce(json_extract(f.data, '$.verdict.imported'), json_extract(f.data, '$.imported'), 0) "
+        "CROSS JOIN json_each(f.data, '$.fingerprints') named CROSS JOIN sightings g ON g.fingerprint = named.value "
+        f"WHERE s.id = ? AND g.flaw {_IN}",
+        (PROJECT, dump(list(flaws))),
+    )
+    return {flaw for (flaw,) in rows}
 
 
 async def known_in(run: RunQuery, path: str, lines: range) -> list[Known]:

@@ -5,7 +5,7 @@ completes it.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from itertools import chain
 from pathlib import Path
@@ -50,6 +50,7 @@ class Imported(Struct, frozen=True):
     skipped_total: int
     repaired: list[tuple[int, str]]  # the first lines that were used with a change, each with what it was
     repaired_total: int
+    of_trust: Sequence[str] = ()  # what `--trust` took
 
     def in_words(self, path: Path) -> list[str]:
         added = plural(self.added, "entry", "entries")
@@ -63,6 +64,7 @@ class Imported(Struct, frozen=True):
         }
         return [
             f"{path}: {outcome[self.outcome]}.",
+            *(f"{path}: {line}" for line in self.of_trust),
             *remarks_in_words(path, "skipped", Remarks(self.skipped, self.skipped_total)),
             *remarks_in_words(path, "repaired", Remarks(self.repaired, self.repaired_total)),
         ]

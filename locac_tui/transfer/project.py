@@ -37,6 +37,7 @@ from locac_tui.transfer.merger import Destination, ImportOutcome, Recheck
 from locac_tui.transfer.records import END_RECORD, is_project_record
 from locac_tui.transfer.source import Remarks, SourceFile, SourceLine, opened
 from locac_tui.transfer.stored_steps import StoredSteps
+from locac_tui.transfer.trust import Trust, is_vouched_for
 from locac_tui.transfer.validation import as_imported, clean_decision, count_in, id_in, time_in
 
 MAX_PROJECT_RECORDS = 200_000  # flaws and decisions, which are held in memory
@@ -57,24 +58,34 @@ class ImportedProject(Struct):
     withheld: int = 0  # merges, splits and edits of flaws that the importer has
     renumbered: int = 0  # flaws whose id here is not the file's
     has_brief: bool = False
+    of_trust: list[str] = []  # what `--trust` took
     skipped: Remarks = field(default_factory=Remarks)
     repaired: Remarks = field(default_factory=Remarks)
 
     def in_words(self, path: Path) -> list[str]:
         counts = Counter(self.outcomes)
         sessions = ", ".join(f"{counts[each]:,} {words}" for each, words in _OUTCOMES.items() if counts[each])
-        lines = (
-            f"a project of {plural(len(self.ids), 'session')} ({sessions}), with "
-            f"{plural(self.decisions, 'new decision')}.",
-            self.decisions and "its verdicts are marked as imported, and none of them counts as yours.",
-            self.renumbered
-            and f"another id was given to {plural(self.renumbered, 'flaw')}; see `locac findings`.",
-            self.withheld
-            and f"{plural(self.withheld, 'decision')} left out: a file cannot merge, split or edit a flaw of yours.",
-            self.has_brief and "its brief is only a draft until you save it with /brief.",
-        )
+        project = f"a project of {plural(len(self.ids), 'session')} ({sessions})"
+        if self.of_trust:
+            lines = [f"{project}.", *self.of_trust]
+            if self.decisions:
+                lines.append(
+                    f"{plural(self.decisions, 'decision')} that its writer had only imported stay marked so."
+                )
+        else:
+            lines = [f"{project}, with {plural(self.decisions, 'new decision')}."]
+            if self.decisions:
+                lines.append("its verdicts are marked as imported, and none of them counts as yours.")
+                lines.append("to let its people's decisions count under their names, import it with --trust.")
+        if self.renumbered:
+            lines.append(f"another id was given to {plural(self.renumbered, 'flaw')}; see `locac findings`.")
+        if self.withheld:
+            withheld = plural(self.withheld, "decision")
+            lines.append(f"{withheld} left out: a file cannot merge, split or edit a flaw of yours.")
+        if self.has_brief:
+            lines.append("its brief is only a draft until you save it with /brief.")
         return [
-            *(f"{path}: {line}" for line in lines if line),
+            *(f"{path}: {line}" for line in lines),
             *remarks_in_words(path, "skipped", self.skipped),
             *remarks_in_words(path, "repaired", self.repaired),
         ]
@@ -88,22 +99,30 @@ async def import_any(
     model: str,
     recheck: Recheck,
     progress: ImportProgress | None = None,
+    trust: Trust | None = None,
 ) -> Imported | ImportedProject:
     """Import the file of a session or of a project."""
     async with opened(path) as source:
         if not any(is_project_record(line.record) for line in islice(source.lines(), 1)):
-            return await import_session(
+            imported = await import_session(
                 repository, source, path, target=target, model=model, recheck=recheck, progress=progress
             )
-        job = _ProjectImport(repository, source)
+            if trust:
+                with closing(await repository.hold_imports()):
+                    return replace(imported, of_trust=await trust.take(source))
+            return imported
+        job = _ProjectImport(repository, source, is_trusted=trust is not None)
         await job.check()
         with closing(await repository.hold_imports()):
             await job.run(path, target=target, model=model, recheck=recheck, progress=progress)
+            if trust:
+                job.result.of_trust = await trust.take(source)
         return job.result
 
 
 class _ProjectImport:
-    def __init__(self, repository: Repository, source: SourceFile) -> None:
+    def __init__(self, repository: Repository, source: SourceFile, *, is_trusted: bool) -> None:
+        self._is_trusted = is_trusted
         self.result = ImportedProject()
         self._repository = repository
         self._source = source
@@ -218,7 +237,10 @@ class _ProjectImport:
     def _take(self, line: SourceLine) -> None:
         record = line.record
         if line.type == "decision":
-            self._decisions.append((time_in(record.get("time")), clean_decision(record.get("fact"))))
+            time = time_in(record.get("time"))
+            decision = clean_decision(record.get("fact"))
+            if not (self._is_trusted and time and is_vouched_for(record["fact"])):
+                self._decisions.append((time, decision))
         elif line.type == "flaw":
             id = text_in(record.get("id"))
             group = record.get("fingerprints")

@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from locac_tui.core import log
+from locac_tui.core.choices import Severity, worst_of
 from locac_tui.core.errors import LocacError, reason_of
-from locac_tui.core.facts import Anchor, Filed, Finding, FlawVerdict, TriageFile, Verdict
+from locac_tui.core.facts import Anchor, Filed, Finding, FlawEdit, FlawVerdict, TriageFile, Verdict
 from locac_tui.core.flaw import Decided, Flaw
 from locac_tui.core.text import one_line, plural
 from locac_tui.findings.filed import NO_FILE
@@ -132,7 +133,7 @@ async def exported_triage(register: Register) -> str:
         if key in decisions and decisions[key].time >= decided.time:
             continue
         verdict = replace(
-            verdict, reason=masker.mask(verdict.reason), severity=verdict.severity or finding.severity
+            verdict, reason=masker.mask(verdict.reason), severity=_severity_seen(flaw, decided, verdict)
         )
         title = one_line(masker.mask(flaw.finding.title), 200)
         cited = _cited_when_judged(finding, verdict, grounds)
@@ -162,6 +163,15 @@ def _signed(verdict: Verdict, flaw: Flaw, auditor: str) -> Verdict:
             'Set yours: locac config set auditor "YOUR NAME"'
         )
     return replace(verdict, judge=verdict.judge or auditor)
+
+
+def _severity_seen(flaw: Flaw, decided: Decided, verdict: Verdict) -> Severity:
+    """The file holds no edits, so a fresh store has the finders' rating, which the person saw before they lowered it."""
+    edits = [
+        each.fact for each in flaw.decisions if isinstance(each.fact, FlawEdit) and each.time <= decided.time
+    ]
+    seen = [edit.over for edit in edits if edit.over and not edit.imported]
+    return worst_of([verdict.severity or flaw.worst_severity, *seen])
 
 
 def _cited_when_judged(finding: Finding, verdict: Verdict, grounds: Grounds) -> Anchor | None:

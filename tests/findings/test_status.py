@@ -83,7 +83,9 @@ CASES = {
     ),
     "two finders disagree": Row([claim(finder("unproven"), finder("refuted", INTACT))], "unproven"),
     "one finder of two is silent": Row([claim(NO_VERDICT, finder("refuted", INTACT))], "open"),
-    "two people disagree": Row([claim(person("confirmed"), person("refuted", INTACT))], "confirmed"),
+    "two people disagree": Row(
+        [claim(person("confirmed"), person("refuted", INTACT))], "confirmed", "holds it confirmed"
+    ),
     "a model calls it fixed": Row([claim(finder("confirmed"), finder("fixed"))], "confirmed", "no test"),
     "a tested fix follows a confirmation": Row([claim(person("confirmed"), fix_tested(INTACT))], "fixed"),
     "a person confirms it after the test": Row([claim(fix_tested(INTACT), person("confirmed"))], "confirmed"),

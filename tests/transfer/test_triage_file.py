@@ -133,6 +133,7 @@ def test_a_finding_with_another_weakness_is_told_and_counts_unless_it_is_called_
     api.respond = scripted({"app.py": [reply(other), reply(duplicate("V1", id)), "Done."]})
     scanned = gate("--scan", *GATE)
     assert scanned.code == 0, scanned.err
+    assert "refuted by Ada" in json.dumps(api.requests[-1])
     assert gate.flaws()[0]["duplicate_of"] == id
     edit(target, "app.py", GUARD, "")
     assert gate.flaws()[0]["counts"]
