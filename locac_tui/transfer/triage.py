@@ -166,7 +166,7 @@ def _signed(verdict: Verdict, flaw: Flaw, auditor: str) -> Verdict:
 
 
 def _severity_seen(flaw: Flaw, decided: Decided, verdict: Verdict) -> Severity:
-    """The file holds no edits, so a fresh store has the finders' rating, which the person saw before they lowered it."""
+    """The file holds no edits, so a fresh store has the finders' rating. The person saw that before lowering it."""
     edits = [
         each.fact for each in flaw.decisions if isinstance(each.fact, FlawEdit) and each.time <= decided.time
     ]
