@@ -64,6 +64,7 @@ class Settings(Struct, frozen=True):
     encoding: str | None = None
     toolchains: tuple[str, ...] = ()
     command_memory: int | None = None  # in bytes
+    auditor: str | None = None
     prices: Mapping[str, Price] = field(default_factory=lambda: PRICES)
     no_sandbox: bool = False  # a flag only: it must be asked for each time
     sources: Mapping[str, str] = {}  # flag, environment or file; absent for a default
@@ -87,6 +88,12 @@ def _name(value: Any) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"\S{1,200}", value) or not value.isprintable():
         raise ValueError("a name without spaces")
     return value
+
+
+def _person(value: Any) -> str:
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= 100 or not value.isprintable():
+        raise ValueError("a name of up to 100 characters, on one line")
+    return value.strip()
 
 
 def _one_of(choices: tuple[str, ...]) -> Callable[[Any], Any]:
@@ -253,5 +260,6 @@ OPTIONS: Mapping[str, Option] = {
     "exclude": Option("Files that are never sent to the model", _texts, _list_from_text, False),
     "toolchains": Option("Folders that commands and the model may read", _folders, _list_from_text, False),
     "command_memory": Option("The memory that a sandboxed command may take", _memory),
+    "auditor": Option("Your name, on your decisions and in reports", _person),
     "prices": Option("Dollars for a million tokens, by model", _prices, _toml_value, False),
 }

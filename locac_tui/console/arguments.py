@@ -74,6 +74,8 @@ _ONLY_WITH = {
     "json": ("run", "findings", "eval"),
     **dict.fromkeys(("continues", "session_file", "demo", "leads", "tui"), ("run",)),
     "fail_on": ("run", "findings"),
+    "triage": ("run", "findings", "export"),
+    "trust": ("import",),
     **dict.fromkeys(("brief", "scope", "diff", "verify"), ("run",)),
 }
 _OF_A_SCAN = ("jobs", "passes", "full", "no_challenge", "dry_run")
@@ -151,6 +153,8 @@ def build_parser() -> _Parser:
     add("--full", action="store_true", help="scan: review unchanged files again")
     add("--dry-run", action="store_true", help="scan, eval: only print the plan and the estimate")
     add("--fail-on", choices=SEVERITIES, metavar="SEVERITY", help="exit 3 if a flaw at or above it counts")
+    add("--triage", type=_not_blank, metavar="FILE", help="let the decisions in this file count")
+    add("--trust", action="store_true", help="import: let the file's decisions count, under their names")
     add("--restore-files", action="store_true", help="fork: take the files back to the step too")
     add(
         "--format",

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from locac_tui.console.dismissing import gate_in_words
 from locac_tui.console.output import columns, say, show, write
 from locac_tui.core.errors import LocacError
 from locac_tui.core.flaw import Flaw
@@ -43,7 +44,7 @@ async def findings(project: Project, invocation: Invocation) -> int:
     if not invocation.fail_on:
         return 0
     gate = await project.gate(invocation.fail_on, flaws if invocation.branch else None)
-    say(gate.in_words)
+    say(gate_in_words(gate, invocation))
     if not gate.failing and (gaps := await project.gaps()):
         say(f"That is no clean result: the latest work is incomplete, since {in_words(gaps)}.")
     return gate.exit_code
@@ -70,7 +71,7 @@ def _status(flaw: Flaw) -> str:
     status = f"duplicate of {flaw.duplicate_of}" if flaw.duplicate_of else flaw.status
     if flaw.verdict is None:
         return status
-    judge = flaw.judged_by or "imported"
+    judge = one_line(flaw.judge, 60) or flaw.judged_by or "imported"
     if flaw.verdict.known_by == "test":
         return f"{status} ({judge}, tested)"
     return f"{status} ({judge})"
@@ -109,6 +110,7 @@ def _record(flaw: Flaw) -> Record:
         "revision": cited.revision or None,
         "status": flaw.status,
         "judged_by": flaw.judged_by,
+        "judge": flaw.judge or None,
         "reason": verdict.reason if verdict else None,
         "known_by": (verdict.known_by or None) if verdict else None,
         "duplicate_of": flaw.duplicate_of or None,

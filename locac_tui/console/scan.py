@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import aclosing
 
+from locac_tui.console.dismissing import gate_in_words
 from locac_tui.console.output import columns, say, show, show_progress, write
 from locac_tui.console.run import Printer, run_in_parts
 from locac_tui.console.scan_progress import plan_notes
@@ -43,7 +44,7 @@ async def scan(invocation: Invocation) -> int:
         gate = await session.gate(invocation.fail_on) if code == 3 else None
     _sum_up(session, flaws, ended, incomplete, invocation, project.unsaved)
     if gate:
-        say(gate.in_words)
+        say(gate_in_words(gate, invocation))
     if printer.failure:
         raise printer.failure
     return code or int(bool(project.unsaved))

@@ -13,6 +13,7 @@ Judgement = Literal["confirmed", "refuted", "unproven"]
 Ruling = Literal[Judgement, "fixed", "accepted", "duplicate", "open"]  # `open` takes an earlier ruling back
 Author = Literal["model", "auditor", "challenge"]
 RetestOutcome = Literal["fixed", "partly fixed", "still there", "cannot tell"]
+AnchorKind = Literal["function", "cited", "added", "removed"]
 LeadOrigin = Literal["scanner", "refusal"]
 SourceName = Literal["scope", "change"]
 StepStatus = Literal["pending", "active", "done"]
@@ -58,7 +59,7 @@ class Anchor(Struct, frozen=True, omit_defaults=True):
     code: str  # a digest of that function
     version: str = ""  # a digest of the file as it was; while that is the same, nothing needs parsing
     # It rests on the whole function, or on lines in it: the cited ones, or those that a fix added or removed.
-    kind: Literal["function", "cited", "added", "removed"] = "function"
+    kind: AnchorKind = "function"
     lines: str = ""  # a digest of those lines
     length: int = 0  # their characters
     times: int = 0  # how often they stood in the function
@@ -529,6 +530,11 @@ class FlawVerdict(_Fact, frozen=True):
 
     fingerprints: tuple[str, ...]  # of the flaw's findings at the time
     verdict: Verdict
+    trusted: bool = False  # it came from `import --trust` or a triage file
+
+    @property
+    def judge(self) -> str:
+        return self.verdict.judge
 
 
 class FlawEdit(_Fact, frozen=True):
@@ -543,6 +549,8 @@ class FlawEdit(_Fact, frozen=True):
     cwe: str | None = None  # this and the next two are None where the finder's are kept
     citation: Citation | None = None
     site: Site | None = None
+    judge: str = ""  # as in `Verdict`
+    trusted: bool = False  # as in `FlawVerdict`
 
 
 class FlawMerge(_Fact, frozen=True):
@@ -571,8 +579,29 @@ class HandReview(_Fact, frozen=True):
     imported: bool = False
 
 
+class Filed(Struct, frozen=True, array_like=True):
+    """A decision in a triage file."""
+
+    key: str
+    title: str
+    cwe: str
+    fingerprint: str
+    cited: Anchor | None  # None if the flaw is in no function of today's files
+    time: str
+    verdict: Verdict
+
+
+class TriageFile(_Fact, frozen=True):
+    """The file under which the latest run was made. It is a fact of the project's own log, and is never exported."""
+
+    name: str  # "" if it had none
+    decisions: tuple[Filed, ...] = ()
+    path: str = ""  # where it can be read again; "" if it came from a commit
+    base: str = ""  # the id of the review's merge base
+
+
 Decision = FlawVerdict | FlawEdit | FlawMerge | FlawSplit
-PROJECT_FACTS = (FlawVerdict, FlawEdit, FlawMerge, FlawSplit, ProjectBrief, HandReview)
+PROJECT_FACTS = (FlawVerdict, FlawEdit, FlawMerge, FlawSplit, ProjectBrief, HandReview, TriageFile)
 Fact = (
     Finding
     | Evidence
@@ -598,5 +627,6 @@ Fact = (
     | FlawSplit
     | ProjectBrief
     | HandReview
+    | TriageFile
 )
 FACT_TYPES: dict[str, type[Fact]] = {fact.kind: fact for fact in get_args(Fact)}

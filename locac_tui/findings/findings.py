@@ -35,6 +35,7 @@ from locac_tui.findings.grounds import is_new_to_dismissal, site_of
 from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
 from locac_tui.findings.register import Register
+from locac_tui.findings.repeats import duplicate_verdict
 from locac_tui.findings.support import adds_to_claim
 from locac_tui.findings.wording import Places
 from locac_tui.store.history import History
@@ -292,6 +293,16 @@ class Findings:
             revised, identity=old.fingerprint, revised_by=author, revised_because=reason, imported=False
         )
 
+    async def duplicate_of_filed(self, name: str, id: str, reason: str, author: Author) -> Verdict | None:
+        """The verdict that a finding repeats a decision of the triage file. None if `id` names none."""
+        filed = self._register.filed.named(id.strip().upper())
+        if filed is None:
+            return None
+        finding = await self.look_up(name)
+        if isinstance(finding, Lead):
+            raise LocacError(f"{finding.label} is not on record. Use `record_finding` first.")
+        return await duplicate_verdict(self._register, finding, filed, reason, author)
+
     async def original_of(self, subject: str, severity: Severity | None, original: Finding | Lead) -> Finding:
         """Check that what has this name and severity can be a duplicate of `original`."""
         if isinstance(original, Lead):
@@ -314,7 +325,9 @@ class Findings:
             evidence = replace(evidence, site=await site_of(code, evidence.citation))
         if not evidence.against:
             flaw = await self.flaw_of(subject) if isinstance(subject, Finding) else None
-            is_new = flaw and evidence.site and await is_new_to_dismissal(code, flaw, evidence.site)
+            review = self.journal.state.review
+            base = review.base if review else self._register.filed.file.base
+            is_new = flaw and evidence.site and await is_new_to_dismissal(code, flaw, evidence.site, base)
             return replace(evidence, in_new_code=bool(is_new))
 
         own = await self.own_citation(subject)

@@ -52,6 +52,13 @@ async def exported(
         ):
             yield line
         return
+    if format == "triage":
+        from locac_tui.transfer.triage import exported_triage
+
+        if session:
+            raise LocacError("Decisions belong to the whole project: locac export --all --format triage")
+        yield await exported_triage(resources.register)
+        return
     if format == "patch":
         if session is None:
             raise LocacError("A patch holds the changes of one line of sessions. Name the last of them.")

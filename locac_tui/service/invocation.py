@@ -47,6 +47,8 @@ class Invocation(Struct, frozen=True):
     json: bool = False
     leads: tuple[str, ...] = ()
     fail_on: str = ""
+    triage: str = ""  # a file
+    trust: bool = False
     diff: str = ""  # the base of the change to review
     format: str = ""
     output: str = ""
@@ -174,9 +176,12 @@ async def start(
         if session := await _named_session(project, invocation, tell, progress):
             model = project.settings.model if project.settings.sources.get("model") == "flag" else ""
             budget.require_price(model or session.model or project.settings.model)
+            base = invocation.diff or await project.base_of(session)
+            await project.use_triage(invocation.triage, base, tell, is_run=True)
             await set_named_brief(project, invocation, tell)
             return await project.open_session(session, mode, model)
         budget.require_price(project.settings.model)
+        await project.use_triage(invocation.triage, invocation.diff, tell, is_run=True)
         await set_named_brief(project, invocation, tell)
     return project.new_session(mode, "" if invocation.prompt else INTERACTIVE)
 

@@ -13,7 +13,7 @@ from locac_tui.config.settings import Settings
 from locac_tui.core.brief import Briefs
 from locac_tui.core.choices import Mode
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import ProjectBrief
+from locac_tui.core.facts import ProjectBrief, Review
 from locac_tui.core.model import Provider
 from locac_tui.core.paths import escape_name
 from locac_tui.core.search import match_expression, snippet, terms_of
@@ -195,6 +195,18 @@ class Project:
 
         return Gate(fail_on, await flaws_in_scope(self._resources) if flaws is None else flaws)
 
+    async def use_triage(self, name: str, base: str, tell: Callable[[str], None], *, is_run: bool) -> None:
+        """Let a triage file's decisions count. With a `base`, one in the repository is read from there."""
+        if name or await self._repository.project_log.last_triage():
+            from locac_tui.transfer.triage import use_triage
+
+            await use_triage(self.register, name, base, tell, is_run=is_run)
+
+    async def base_of(self, info: SessionInfo) -> str:
+        """The base of the change that a session reviews, as it was named, or ""."""
+        reviews = await (await self._repository.history(info.id)).facts(Review)
+        return reviews[-1][1].named if reviews else ""
+
     async def flaws_lost_with(self, info: SessionInfo) -> list["Flaw"]:
         """Those that deleting this session would remove, clear or lower."""
         from locac_tui.findings.deletion import flaws_lost_with
@@ -340,10 +352,13 @@ class Project:
         return await self._import(import_file, path, progress)
 
     async def import_any(
-        self, path: Path, progress: "ImportProgress | None" = None
+        self, path: Path, progress: "ImportProgress | None" = None, *, trust: bool = False
     ) -> "Imported | ImportedProject":
         from locac_tui.transfer.project import import_any
+        from locac_tui.transfer.trust import Trust
 
+        if trust:
+            return await self._import(partial(import_any, trust=Trust(self._resources)), path, progress)
         return await self._import(import_any, path, progress)
 
     async def _import(

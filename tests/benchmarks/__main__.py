@@ -17,6 +17,7 @@ from tests.benchmarks import (
     growth_leads,
     growth_register,
     growth_screen,
+    growth_triage,
     register,
     requests,
     scan_screen,
@@ -59,6 +60,7 @@ GROUPS = {
     "leads": growth_leads.leads,
     "web": web.web,
     "drawing": growth_screen.growth,
+    "triage": growth_triage.triage,
 }
 
 

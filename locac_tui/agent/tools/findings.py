@@ -99,6 +99,8 @@ async def record_finding(
             f" It overlaps {listing(overlaps, 5, '; ')}. If they are one flaw, say so with `update_finding` and "
             "`duplicate_of`."
         )
+    if recording.enrolled:
+        after += recording.enrolled.dismissals
     checked = "quote checked"
     if citation.agent_written:
         checked += "; these are lines that the agent wrote"
@@ -181,6 +183,10 @@ async def update_finding(
     reason: str = "",
 ) -> Output:
     findings = context.findings
+    if repeat := await findings.duplicate_of_filed(finding, duplicate_of, reason, context.author):
+        return Output(
+            f"It is a duplicate of {repeat.duplicate_of}.", "dismissed in the triage file", [repeat]
+        )
     original = await findings.look_up(duplicate_of) if duplicate_of.strip() else None
     if refusal := open_refusal(context, finding):
         return await _settle_as_duplicate(context, refusal, original)
