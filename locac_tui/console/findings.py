@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from locac_tui.console.output import columns, say, show, write
 from locac_tui.core.errors import LocacError
-from locac_tui.core.flaw import Flaw
+from locac_tui.core.flaw import Flaw, worst_first
 from locac_tui.core.text import listing, one_line, plural
 from locac_tui.findings.masking import masked
 from locac_tui.findings.wording import why_it_counts
@@ -23,7 +23,7 @@ USAGE = (
 async def findings(project: Project, invocation: Invocation) -> int:
     match invocation.words:
         case ():
-            flaws = await _listed(project, invocation.branch)
+            flaws = worst_first(await _listed(project, invocation.branch))
         case ("set", ids, status, *reason):
             flaws = await project.judge(ids.split(","), status, " ".join(reason))
         case ("merge", ids, into):
@@ -78,6 +78,8 @@ def _status(flaw: Flaw) -> str:
 
 def _marks(flaw: Flaw) -> list[str]:
     marks = []
+    if flaw.counts and flaw.proof:
+        marks.append(flaw.proof)
     if flaw.status == "fixed" and not flaw.is_gone:
         marks.append("cited lines unchanged")
     if flaw.reopened:
@@ -91,6 +93,8 @@ def _marks(flaw: Flaw) -> list[str]:
     marks += [f"also {one_line(each.citation.place, 200)}" for each in flaw.other_claims]
     if len(flaw.found_by) > 1:
         marks.append(f"found {len(flaw.found_by)} times")
+    if flaw.finding.assumes:
+        marks.append(f"assumes: {one_line(flaw.finding.assumes, 120)}")
     return marks
 
 
@@ -118,6 +122,8 @@ def _record(flaw: Flaw) -> Record:
         "changed": flaw.is_gone,
         "reopened": flaw.reopened,
         "description": finding.description,
+        "assumes": finding.assumes,
+        "proof": flaw.proof or None,
         "impact": finding.impact,
         "fix": finding.fix,
         "also": [

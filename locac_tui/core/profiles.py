@@ -37,6 +37,7 @@ CHALLENGE = Profile(
     "challenge",
     refusals={
         "record_finding": "A second opinion judges one claim. Mention any other flaw in your answer.",
+        "record_lead": "A second opinion judges one claim. Mention any suspicion in your answer.",
         "update_finding": "A second opinion does not edit the claim. Say what you would change in your verdict.",
         "historia": "A second opinion is formed afresh, so historia is closed to it. Read the code.",
     },
@@ -64,7 +65,7 @@ SURVEY = Profile(
     "model",
     folded=True,
     refusals=dict.fromkeys(
-        ("record_finding", "historia"), "A survey only maps the target. Name any suspicion in the brief."
+        ("record_finding", "historia"), "A survey only maps the target. Give any suspicion to `record_lead`."
     ),
 )
 # It holds the findings of a deleted session that a person had judged. No model ever runs in it.

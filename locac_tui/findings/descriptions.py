@@ -42,15 +42,22 @@ def marks_of(flaw: Flaw) -> str:
         marks.append("reopened")
     if flaw.verdict:
         marks.append(f"judged {attribution(flaw.verdict)}")
+    if flaw.counts and flaw.proof:
+        marks.append(flaw.proof)
     if flaw.is_gone:
         marks.append("stale")
     return f" [{'; '.join(marks)}]" if marks else ""
 
 
+def lead_place(lead: Lead) -> str:
+    if lead.start_line:
+        return f"{lead.path}:{lead.start_line}"
+    return lead.path or "(no place)"
+
+
 def lead_line(lead: Lead, verdict: Verdict | None) -> str:
-    place = f"{lead.path}:{lead.start_line}" if lead.start_line else lead.path or "(no place)"
     status = verdict.ruling if verdict else "unchecked"
-    words = (lead.label, lead.severity, status, lead.scanner, lead.rule, lead.cwe, place)
+    words = (lead.label, lead.rating, status, lead.scanner, lead.rule, lead.cwe, lead_place(lead))
     missing = "" if lead.located else " (not in the target)"
     flow = " (has a flow)" if lead.flows else ""
     return one_line(f"{' '.join(filter(None, words))}{missing}{flow}: {lead.message}", 300)
@@ -119,5 +126,10 @@ def flaw_in_full(flaw: Flaw, places: Places, own: Sequence[Evidence] = ()) -> st
 
 def _claim_in_full(finding: Finding, places: Places) -> list[str]:
     parts = [citation_text(finding.citation, places), finding.description]
-    more = {"Impact": finding.impact, "Fix": finding.fix, "Origin": finding.origin}
+    more = {
+        "Assumes": finding.assumes,
+        "Impact": finding.impact,
+        "Fix": finding.fix,
+        "Origin": finding.origin,
+    }
     return parts + [f"{name}: {text}" for name, text in more.items() if text]

@@ -245,8 +245,12 @@ class Findings:
         facts: list[Fact] = [*await self.reopening_of(old, why, finding.author)]
         if not (facts or is_worse(finding.severity, old.severity)):
             words = f"Recorded again, as {finding.severity}: {finding.title}. {finding.description}"
+            is_news = finding.description != old.description
+            if finding.assumes not in ("", old.assumes):
+                words += f" It assumes: {finding.assumes}"
+                is_news = True
             notes = [each.note for each in self.journal.expected_state().evidence.get(old.label, ())]
-            if finding.description != old.description and words not in notes:
+            if is_news and words not in notes:
                 facts.append(Evidence(old.label, words, author=finding.author))
             return Recording(old, facts, repeats=old)
 
@@ -257,6 +261,7 @@ class Findings:
             description=finding.description,
             impact=finding.impact or old.impact,
             fix=finding.fix or old.fix,
+            assumes=finding.assumes or old.assumes,
         )
         if new != old:
             new = replace(new, revised_by=finding.author, revised_because=why, imported=False)
@@ -284,8 +289,8 @@ class Findings:
                 )
             if not reason:
                 raise LocacError(f"To lower {old.name}, give the `reason`.")
-        if revised.cwe != old.cwe:
-            today = replace(revised, citation=await self.own_citation(old) or old.citation)
+        if revised.cwe != old.cwe or revised.citation != old.citation:
+            today = replace(revised, citation=await self.own_citation(revised) or revised.citation)
             if twin := await self.repeated_by(today):
                 raise LocacError(f"{twin.name} already records that flaw, with the same quote and weakness.")
         return replace(

@@ -9,12 +9,14 @@ from locac_tui import __version__
 from locac_tui.core.choices import Severity
 from locac_tui.core.coverage import percent
 from locac_tui.core.facts import Citation, Evidence, Lead, Waypoint
-from locac_tui.core.flaw import Flaw
+from locac_tui.core.flaw import Flaw, worst_first
 from locac_tui.core.hand_reviews import ByHand
 from locac_tui.core.paths import unescape_name
 from locac_tui.core.refusals import refusal_line
+from locac_tui.core.state import settles
 from locac_tui.core.text import clip, clip_middle, listing, one_line, plural, visible
 from locac_tui.core.usage import Cost
+from locac_tui.findings.descriptions import lead_place
 from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms
 from locac_tui.findings.wording import (
     Places,
@@ -63,7 +65,7 @@ def sarif_report(report: Report) -> str:
             {"executionSuccessful": not report.incomplete, "toolExecutionNotifications": _notices(report)}
         ],
         **({"originalUriBaseIds": bases} if (bases := _toolchain_bases(report)) else {}),
-        "results": [_result(flaw, report, indexes) for flaw in report.standing],
+        "results": [_result(flaw, report, indexes) for flaw in worst_first(report.standing)],
         "properties": _properties(report),
     }
     return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
@@ -111,12 +113,14 @@ def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
         SCRIPTED if report.scripted else "",
         f"This finding is {whereabouts(report.reviewed, flaw)}." if report.reviewed else "",
         finding.description if finding.description != finding.title else "",
+        f"Assumes: {finding.assumes}" if finding.assumes else "",
         f"Impact: {finding.impact}" if finding.impact else "",
         why_it_counts(flaw),
         *(f"Also reported as: {report.claim_line(each)}. {each.description}" for each in flaw.other_claims),
         f"Verdict: {verdict.ruling} ({attribution(verdict)}). {verdict.reason}"
         if verdict
         else "No verdict yet.",
+        f"Proof: {flaw.proof}." if flaw.proof else "",
         f"However, {dissent(flaw)}. {flaw.dissent.reason}" if flaw.dissent else "",
         _cautions(finding.citation, places),
         "\n\n".join(_evidence(item, places) for item in evidence if not item.citation),
@@ -158,6 +162,8 @@ def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
             "status": flaw.status,
             **({"inChange": report.reviewed.holds(flaw)} if report.reviewed else {}),
             "judgedBy": flaw.judged_by,
+            "proof": flaw.proof or None,
+            "assumes": _safe_text(finding.assumes) or None,
             **({} if report.session else {"foundBy": _finders(flaw, report)}),
             **agreement_properties(report, flaw),
             "cautions": list(cautions(finding.citation, places)),
@@ -300,6 +306,8 @@ def _notices(report: Report) -> list[Json]:
         notices.append(
             ("warning", f"Not checked, and not among the results: {plural(len(unchecked), 'lead')}.")
         )
+    for lead in _open_suspicions(report)[:MAX_LISTED]:
+        notices.append(("note", f"An open suspicion, {lead.label} at {lead_place(lead)}: {lead.message}"))
     if changed := _from_root(report.changed_files, report):
         notices.append(("warning", f"The agent changed these files: {listing(changed)}"))
     if report.moved_on:
@@ -318,6 +326,11 @@ def _notices(report: Report) -> list[Json]:
     if accepted := [flaw.id for flaw in report.apart("accepted")]:
         notices.append(("note", f"Accepted by the auditor, and not among the results: {listing(accepted)}."))
     return [{"level": level, "message": _message(text)} for level, text in notices]
+
+
+def _open_suspicions(report: Report) -> list[Lead]:
+    suspicions = (lead for lead in report.leads if lead.came_from == "suspicion")
+    return [lead for lead in suspicions if not settles(report.lead_verdicts.get(lead.label))]
 
 
 _BY_HAND: dict[ByHand, str] = {

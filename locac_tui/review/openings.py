@@ -14,10 +14,11 @@ from locac_tui.core.facts import Assigned, Lead, Part, Span
 from locac_tui.core.log import Entry
 from locac_tui.core.refusals import refusal_line
 from locac_tui.core.text import clip, fence, listing, plural
-from locac_tui.findings.descriptions import lead_line
+from locac_tui.findings.descriptions import lead_line, lead_place
 from locac_tui.review.plan import ScanPlan
 from locac_tui.review.rest_of_file import rest_of_file
 from locac_tui.review.source import Handout
+from locac_tui.review.suspicions import copies_for
 from locac_tui.target.disclosure import without_excluded
 from locac_tui.target.files import TextFile, text_file
 from locac_tui.target.target import Target
@@ -25,6 +26,7 @@ from locac_tui.target.target import Target
 _MAP_CHARS = 2_500
 _REST_CHARS = 2_500  # for a split file's imports, and again for its outline
 _LISTED_LEADS = 30
+MAX_SUSPICIONS = 20  # for one worker
 _OUTLINED_CHARS = 1_000_000
 _GROWTH = 0.5  # by how much a part's files may have grown since the plan, and still be given whole
 
@@ -67,6 +69,7 @@ class Openings:
     def __init__(self, plan: ScanPlan, leads: Iterable[Lead]) -> None:
         self._plan = plan
         self._leads = defaultdict[str, list[Lead]](list)
+        self._suspicions = defaultdict[str, dict[str, Lead]](dict)  # By path, and then by origin.
         fresh = defaultdict[str, list[Span]](list)
         for part in plan.parts:
             if not part.workers:
@@ -75,8 +78,22 @@ class Openings:
         for lead in leads:
             if lead.came_from == "refusal":
                 lead = _placed(replace(lead, reminded=False), fresh[lead.path])
-            if lead.located:
+            if lead.came_from == "suspicion":
+                self.add_suspicion(lead)
+            elif lead.located:
                 self._leads[lead.path].append(lead)
+
+    def add_suspicion(self, lead: Lead) -> None:
+        """The part that holds it is given it, if that has not begun."""
+        self._suspicions[lead.path].setdefault(lead.origin, lead)
+
+    def _suspicions_in(self, spans: Sequence[Span]) -> list[Lead]:
+        held: dict[str, Lead] = {}
+        for span in spans:
+            held |= {
+                origin: lead for origin, lead in self._suspicions[span.path].items() if _holds(span, lead)
+            }
+        return list(held.values())[:MAX_SUSPICIONS]
 
     async def of(self, number: int, part: Part) -> list[Entry]:
         """There are none if no file of the part is as it was planned."""
@@ -95,6 +112,8 @@ class Openings:
         if refusals := [lead for lead in leads if lead.came_from == "refusal"]:
             rows = "\n".join(f"{refusal_line(r)} ({r.reason}) {r.description}".rstrip() for r in refusals)
             sections.append(f"{prompts.PART_REFUSALS}\n{fence('refused', rows)}")
+        if suspicions := copies_for(leads, self._suspicions_in(spans)):
+            sections.append(suspicions_section(suspicions))
 
         lines = plural(sum(span.lines for span in spans), plan.kind.unit)
         files = plural(len({span.path for span in spans}), "file")
@@ -104,9 +123,14 @@ class Openings:
                 "part",
                 f"The worker is given {part.name}: {lines} in {files}",
                 "\n\n".join([*sections, plan.kind.task]),
-                [handout.assigned, *leads],
+                [handout.assigned, *leads, *suspicions],
             ),
         ]
+
+
+def suspicions_section(leads: Sequence[Lead]) -> str:
+    rows = "\n".join(f"{lead.label} {lead_place(lead)}: {lead.message}" for lead in leads)
+    return f"{prompts.SUSPICIONS}\n{fence('suspicions', rows)}"
 
 
 def _placed(lead: Lead, spans: Sequence[Span]) -> Lead:

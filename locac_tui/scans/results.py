@@ -1,11 +1,13 @@
 """What a scan leaves in its own session: a digest built in code, and its workers' verdicts on its leads."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
 
 from locac_tui.core import log, prompts
 from locac_tui.core.brief import scope_in_words
-from locac_tui.core.choices import SEVERITIES
+from locac_tui.core.choices import SEVERITIES, is_worse
 from locac_tui.core.coverage import WITHHELD, not_counting, percent
 from locac_tui.core.facts import (
     Agreement,
@@ -14,16 +16,19 @@ from locac_tui.core.facts import (
     ScanOutcome,
     Verdict,
 )
-from locac_tui.core.flaw import Flaw
+from locac_tui.core.flaw import PROOFS, Flaw
 from locac_tui.core.log import Entry
 from locac_tui.core.state import AuditState
 from locac_tui.core.text import clip, fence, listing, one_line, plural
+from locac_tui.findings.descriptions import lead_place
+from locac_tui.findings.lead_index import all_leads
 from locac_tui.findings.masking import masked
 from locac_tui.findings.wording import attribution
 from locac_tui.review.due import Progress
 from locac_tui.review.plan import DIGEST, ScanPlan, lead_key, refuted_in_words
 from locac_tui.review.reviewers import Reviewers
 from locac_tui.review.session_flaws import flaws_of_session
+from locac_tui.review.suspicions import Suspicion, copies_for
 from locac_tui.review.worker_leads import open_in, taken_over, worker_leads
 from locac_tui.sessions.runner import Runner
 from locac_tui.store import scans as stored
@@ -45,6 +50,7 @@ async def digest_of(
     progress: Progress,
     reviewers: Reviewers,
     leads: Sequence[Lead],
+    suspicions: Sequence[Suspicion],
     *,
     finished: bool,
 ) -> Entry:
@@ -53,15 +59,22 @@ async def digest_of(
     agreements = reviewers.agreements(flaws)
     flaws.sort(key=lambda flaw: _rank(flaw, agreements[flaw.id]))
     verdicts = _lead_verdicts(runner, leads, reviewers.finished, flaws)
+    known = await all_leads(journal)
+    copies = copies_for(known, [each.lead for each in suspicions])
+    labels = {lead.origin: lead.label for lead in (*known, *copies)}
+    told = _suspicion_verdicts(suspicions, labels, journal.expected_state(), [*flaws, *outside])
+    listed = [flaw for flaw in flaws if not _is_minor(flaw)]
 
     headline = _headline(plan, progress, flaws)
     lines = [
         headline,
-        listing([_flaw_row(flaw, agreements[flaw.id]) for flaw in flaws], _LISTED_FLAWS, "\n"),
+        listing([_flaw_row(flaw, agreements[flaw.id]) for flaw in listed], _LISTED_FLAWS, "\n"),
+        _folded_row([flaw for flaw in flaws if _is_minor(flaw)]),
         refuted_in_words(flaws),
         _gap_rows(progress),
         await _unchallenged_row(runner, plan, flaws),
         _leads_row(leads, journal.expected_state(), verdicts),
+        _suspicion_rows(suspicions, labels),
     ]
     beyond = [flaw for flaw in outside if flaw.counts]
     if beyond and plan.kind.has_scope:
@@ -75,7 +88,7 @@ async def digest_of(
     text = fence("scan", "\n".join(filter(None, lines)))
     raised = open_in(await worker_leads(journal.repository.database.read), plan.today.subjects)
     left = taken_over(raised, list(journal.state.refusals.values()))
-    facts = [*left, *verdicts, *reviewers.receipts, ScanOutcome(finished)]
+    facts = [*left, *copies, *verdicts, *told, *reviewers.receipts, ScanOutcome(finished)]
     return log.note(
         DIGEST, headline, f"{prompts.SCAN_DIGEST}\n{text}", facts, open=True, warning=bool(progress.gaps)
     )
@@ -106,9 +119,53 @@ def _leads_row(leads: Sequence[Lead], state: AuditState, facts: Sequence[Fact]) 
     return f"{plural(len(leads), 'lead')}: {', '.join(said)}."
 
 
-def _rank(flaw: Flaw, agreement: Agreement) -> tuple[bool, int, float, int]:
+def _suspicion_rows(suspicions: Sequence[Suspicion], labels: Mapping[str, str]) -> str:
+    if not suspicions:
+        return ""
+    counts = Counter(each.verdict.ruling if each.verdict else "unchecked" for each in suspicions)
+    said = ", ".join(f"{count:,} {ruling}" for ruling, count in sorted(counts.items()))
+    rows = []
+    for each in suspicions:
+        if each.is_open:
+            lead = masked(each.lead)
+            rows.append(
+                f"Open: {labels[lead.origin]} {clip(lead_place(lead), 200)}: {one_line(lead.message, 200)}"
+            )
+    listed = listing(rows, _LISTED_GAPS, "\n")
+    return f"{plural(len(suspicions), 'suspicion')}: {said}.\n{listed}".strip()
+
+
+def _suspicion_verdicts(
+    suspicions: Sequence[Suspicion], labels: Mapping[str, str], state: AuditState, flaws: Sequence[Flaw]
+) -> list[Verdict]:
+    """The verdicts that other sessions gave, under the scan's own labels."""
+    ids = {(each.session, each.label): flaw.id for flaw in flaws for each in flaw.sightings}
+    verdicts = []
+    for each in suspicions:
+        label = labels[each.lead.origin]
+        own = state.verdict_on(label)
+        if each.verdict and (own is None or own.ruling != each.verdict.ruling):
+            became = ids.get((each.judged_in, each.verdict.became), "")
+            verdicts.append(replace(each.verdict, finding=label, became=became))
+    return verdicts
+
+
+def _is_minor(flaw: Flaw) -> bool:
+    return is_worse("medium", flaw.finding.severity)
+
+
+def _folded_row(flaws: Sequence[Flaw]) -> str:
+    if not flaws:
+        return ""
+    ids = [flaw.id if flaw.counts else f"{flaw.id} ({flaw.status})" for flaw in flaws]
+    return f"{plural(len(flaws), 'flaw')} below medium, folded: {listing(ids, _LISTED_FLAWS)}."
+
+
+def _rank(flaw: Flaw, agreement: Agreement) -> tuple[bool, int, int, float, int]:
+    """As `worst_first`, but of two that are otherwise equal, more workers found the first."""
     severity = SEVERITIES.index(flaw.finding.severity)
-    return not flaw.counts, severity, -agreement.found / (agreement.of or 1), flaw.number
+    share = agreement.found / (agreement.of or 1)
+    return not flaw.counts, severity, PROOFS.index(flaw.proof), -share, flaw.number
 
 
 def _lead_verdicts(
@@ -161,12 +218,17 @@ def _flaw_row(flaw: Flaw, agreement: Agreement) -> str:
     marks = [agreement.in_words]
     if flaw.verdict:
         marks.append(f"{flaw.status}, {attribution(flaw.verdict)}")
+    if flaw.counts and flaw.proof:
+        marks.append(flaw.proof)
     if flaw.dissent:
         marks.append(f"a challenge holds it {flaw.dissent.ruling}")
     if flaw.counts and flaw.is_gone:
         marks.append(f"its code has changed; if that fixed it: locac findings set {flaw.id} fixed WHY")
     words = (flaw.id, finding.severity, finding.cwe, finding.citation.place)
-    return f"{' '.join(filter(None, words))}: {one_line(finding.title)} [{'; '.join(marks)}]"
+    row = f"{' '.join(filter(None, words))}: {one_line(finding.title)} [{'; '.join(marks)}]"
+    if flaw.counts and finding.assumes:
+        row += f" Assumes: {one_line(finding.assumes, 160)}"
+    return row
 
 
 def _gap_rows(progress: Progress) -> str:

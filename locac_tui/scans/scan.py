@@ -1,7 +1,7 @@
 """One scan, from its survey to its digest. It is a run of the scan's own session, so Esc there stops it all."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ from locac_tui.review.due import progress_of
 from locac_tui.review.plan import ScanPlan, lead_key
 from locac_tui.review.reviewers import reviewers_behind
 from locac_tui.review.stored_workers import stored_workers
+from locac_tui.review.suspicions import Suspicion, copies_for, suspicions_of
 from locac_tui.review.worker_leads import taken_over
 from locac_tui.scans.boards import budgeted
 from locac_tui.scans.results import digest_of, flaws_of_scan
@@ -123,6 +124,8 @@ class Scan:
             return Run("failed", str(error))
         began, leads = await self._begin()
         fault = await self._review(leads)
+        if not fault:
+            await self._follow_up()
         try:
             unchallenged = 0 if fault else await self._challenge()
         except ProviderError as error:
@@ -133,7 +136,9 @@ class Scan:
         progress = await progress_of(runner.resources, journal, self.plan.source, self.board.parts)
         reviewers = await reviewers_behind(journal.history, self.plan.source, self._start, began)
         await journal.append(
-            await digest_of(runner, self.plan, progress, reviewers, leads, finished=finished)
+            await digest_of(
+                runner, self.plan, progress, reviewers, leads, await self._suspicions(), finished=finished
+            )
         )
         return run
 
@@ -190,6 +195,7 @@ class Scan:
         new = (lead for lead in plan.leads if lead_key(lead) not in keys)
         added = [replace(lead, label=f"L{number}") for number, lead in enumerate(new, highest + 1)]
         added += taken_over(plan.refusals, known)
+        added += copies_for([*known, *added], [each.lead for each in await self._suspicions()])
         [note] = await journal.append(log.note("scan", plan.headline, facts=[*raised, *added, self._start]))
         self._started_at = note.created_at
         self._states = await stored_workers(journal.repository, self._start)
@@ -205,7 +211,7 @@ class Scan:
         from locac_tui.review.openings import Openings
         from locac_tui.scans.workers import Workers
 
-        openings = Openings(self.plan, leads)
+        openings = Openings(self.plan, [*leads, *await self._suspicions_due()])
         self._workers = workers = Workers(
             runner,
             self._sessions,
@@ -216,15 +222,39 @@ class Scan:
             self._budget,
             self._changed,
         )
-        if runner.stopper.requested:
-            workers.halt(runner.stopper.reason)
-        work = asyncio.create_task(workers.run(self.plan.options.jobs))
-        try:
-            await runner.stopper.guard(asyncio.shield(work))
-        except Stopped:
-            workers.halt(runner.stopper.reason)
-            await work
+        await self._until_done(workers.run(self.plan.options.jobs), workers.halt)
         return workers.fault
+
+    async def _follow_up(self) -> None:
+        options = self.plan.options
+        if not options.challenge or not (due := await self._suspicions_due()):
+            return
+        from locac_tui.scans.follow_up import FollowUp
+
+        follow_up = FollowUp(self._runner, self._sessions, self._budget, options.focus)
+        await self._until_done(follow_up.run(due, options.jobs), follow_up.halt)
+
+    async def _until_done(self, work: Coroutine[None, None, None], halt: Callable[[str], None]) -> None:
+        """If the scan is stopped, the work is halted and still awaited, so that each worker ends its log."""
+        stopper = self._runner.stopper
+        if stopper.requested:
+            halt(stopper.reason)
+        task = asyncio.create_task(work)
+        try:
+            await stopper.guard(asyncio.shield(task))
+        except Stopped:
+            halt(stopper.reason)
+            await task
+
+    async def _suspicions(self) -> list[Suspicion]:
+        """None is passed on from a file that has been excluded since it was raised."""
+        resources = self._runner.resources
+        sessions = {self.session.info.id, *self._start.workers}
+        found = await suspicions_of(resources.repository.database.read, sessions, self.plan.today.subjects)
+        return [each for each in found if not resources.workspace.target.hides(each.lead.path)]
+
+    async def _suspicions_due(self) -> list[Lead]:
+        return [each.lead for each in await self._suspicions() if each.is_due]
 
     async def _challenge(self) -> int:
         """Returns how many flaws are still due for one."""

@@ -14,7 +14,7 @@ from locac_tui.core.clock import now
 from locac_tui.core.closing import Closing, closing_of
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Assigned, Covered, Lead, LeadCheck, Part, ProjectBrief, ScanStart
-from locac_tui.core.log import Entry, NoteEntry, ReplyEntry
+from locac_tui.core.log import Entry, ReplyEntry
 from locac_tui.core.model import ProviderError
 from locac_tui.core.profiles import WORKER
 from locac_tui.core.refusals import is_written_call, refusal_line
@@ -29,6 +29,7 @@ from locac_tui.review.openings import Openings
 from locac_tui.review.plan import lead_key, terms_of
 from locac_tui.review.source import Source
 from locac_tui.scans.sessions import Sessions
+from locac_tui.scans.unjudged import ask_for_verdicts, was_asked
 from locac_tui.sessions.runner import Runner, has_begun
 from locac_tui.sessions.session import Session, runner_of
 from locac_tui.store.errors import StoreError
@@ -172,6 +173,8 @@ class Workers:
             if self._halted:
                 session.stop(self._halted)
             run = Run("finished") if await _has_answered(runner) else await self._converse(runner)
+            if run.status == "finished" and await ask_for_verdicts(runner.journal):
+                run = await self._converse(runner)
             if run.status == "finished" and await _lacks_closing_line(runner.journal):
                 headline = "The worker is asked, once, whether it reviewed its part"
                 await runner.journal.append(log.note(_ASKED, headline, prompts.WHICH_CLOSING))
@@ -253,6 +256,9 @@ class Workers:
             case Stored(entry):
                 if entry.kind == "reply":
                     self._failures = 0
+                for fact in entry.facts:
+                    if isinstance(fact, Lead) and fact.came_from == "suspicion":
+                        self._openings.add_suspicion(fact)
                 self._set(session.info.id, **_tally(session))
             case Notice(text, "warning"):
                 self._scan.journal.emit(Notice(text, "warning"))
@@ -280,9 +286,7 @@ async def _lacks_closing_line(journal: Journal) -> bool:
     """Whether it gave none, and has not been asked for one."""
     if (await _closing(journal)).reviewed is not None:
         return False
-    return all(
-        note.topic != _ASKED for note in await journal.history.latest(NoteEntry, journal.history.length)
-    )
+    return not await was_asked(journal, _ASKED)
 
 
 async def _has_answered(runner: Runner) -> bool:

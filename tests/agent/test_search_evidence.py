@@ -18,8 +18,7 @@ async def test_an_absence_is_kept_with_its_gaps_reported_and_marked_when_importe
     write_files(target, {"node_modules/x.py": "commonpath", "secret.py": "commonpath"})
     live = await audits.new(exclude=("secret.py",))
     _, kept, early = await audits.calls(live, tar_finding(), search("commonpath", glob="*.py"), CONFIRM)
-    assert kept.summary == "for: no match in 2 files searched" and "not yet seen" in early.text
-    assert not (await audits.calls(live, CONFIRM))[0].failed
+    assert kept.summary == "for: no match in 2 files searched" and early.text == "V1 is confirmed."
     for format in ("md", "sarif"):
         report = (await exported(live, format)).replace("\\", "")
         assert "commonpath" in report and "in files like *.py" in report

@@ -33,7 +33,7 @@ _ROW = 320  # the most characters of a row
 
 
 @tool(
-    """List this session's findings, then the leads from scanners (unchecked first), a page at a time. With
+    """List this session's findings, then its leads (unchecked first), a page at a time. With
     `finding`, show one in full with its evidence and verdicts.""",
     only_reads=True,
     finding=LABEL,

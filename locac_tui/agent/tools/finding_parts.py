@@ -8,6 +8,7 @@ from locac_tui.agent.tools.tool import Output, ToolContext, integer, string
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import (
     Citation,
+    Evidence,
     Fact,
     Finding,
     Lead,
@@ -76,6 +77,31 @@ def what_stands(flaw: Flaw) -> str:
     if verdict is None:
         return f"{flaw.id} is {flaw.status}, since another finding of it has no verdict."
     return f"The verdict {attribution(verdict)} on {flaw.id} stands: {verdict.ruling}. {verdict.reason}"
+
+
+async def if_too_early(
+    context: ToolContext, subject: Finding | Lead, ruling: str, reason: str
+) -> Output | None:
+    """The result of a verdict that cannot stand, since it came in one reply with evidence that the model must read.
+
+    A verdict beside a search is kept. But nothing is cleared by a search whose result the model has only guessed at.
+    """
+    attached = await context.journal.history.facts(Evidence, context.reply_seq)
+    unseen = [each for _, each in attached if each.finding == subject.label]
+    if any(each.run for each in unseen):
+        raise LocacError(
+            "No verdict was set: you have not yet seen the output of the command that you attached to "
+            f"{subject.name}. Read it, `withdraw` it if it shows nothing, and then judge."
+        )
+    if ruling != "refuted" or not reason.strip() or not any(each.search for each in unseen):
+        return None
+    why = f"It was called refuted before the result of its search was seen. {reason}"
+    verdict = Verdict(subject.label, "unproven", why, context.author, severity=subject.severity)
+    text = (
+        f"Your verdict on {subject.name} is kept as unproven, since you have not yet seen the search. "
+        "If that bears you out, give `refuted` again."
+    )
+    return Output(text, "unproven, until its search is read", [verdict])
 
 
 async def if_unheeded(

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from locac_tui.agent.tools.finding_extras import EXTRAS, extras_of
+from locac_tui.agent.tools.finding_moves import moved
 from locac_tui.agent.tools.finding_parts import (
     NEEDS_EVIDENCE,
     PLACE,
@@ -13,7 +15,7 @@ from locac_tui.agent.tools.finding_parts import (
     visible_flaw,
     what_stands,
 )
-from locac_tui.agent.tools.tool import Output, ToolContext, choice, string, tool
+from locac_tui.agent.tools.tool import Output, ToolContext, choice, integer, string, tool
 from locac_tui.core.choices import SEVERITIES, Severity, is_worse
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import (
@@ -22,8 +24,10 @@ from locac_tui.core.facts import (
     Lead,
     Verdict,
 )
+from locac_tui.core.grouping import is_same_code
 from locac_tui.core.refusals import recorded_as, settled_by
 from locac_tui.core.text import flatten, listing
+from locac_tui.findings.citations import MAX_QUOTE_CHARS
 from locac_tui.findings.descriptions import (
     finding_line,
     flaw_line,
@@ -32,23 +36,24 @@ from locac_tui.findings.enrolment import Enrolled
 from locac_tui.findings.findings import MAX_PROSE, MAX_TITLE, normal_cwe
 from locac_tui.findings.wording import why_it_counts
 
-IMPACT = string(
-    "What an outsider gains, in a sentence or two for someone who will not read the code.", MAX_PROSE
-)
+IMPACT = string("What the attacker gains beyond their own rights, in plain words.", MAX_PROSE)
+ASSUMES = string("The attacker's role, and the settings and outside behaviour that it needs.", MAX_PROSE)
+SEVERITY = choice("By what is gained, and by whom.", SEVERITIES)
 
 
 @tool(
-    """Record a security flaw that you have traced in the code. locac checks the quote against the file and
-    refuses one that is not there. Cite the few lines where the flaw is. Answers with the finding's id.""",
+    """Record a security flaw that you have traced, with its evidence and your verdict. Cite the few lines where
+    the flaw is. locac checks each quote against the file. Answers with the finding's id.""",
     title=string("The flaw in one line.", MAX_TITLE),
-    severity=choice("By impact and how reachable it is.", SEVERITIES),
+    severity=SEVERITY,
     cwe=string("Such as CWE-22.", MAX_TITLE),
     **PLACE,
-    description=string(
-        "Who controls the input, how it gets here, which guard is missing, the impact.", MAX_PROSE
-    ),
+    description=string("Who controls the input, how it gets here, which guard is missing.", MAX_PROSE),
+    assumes=ASSUMES,
     impact=IMPACT,
     fix=string("The smallest change that closes it.", MAX_PROSE),
+    evidence=EXTRAS["evidence"],
+    verdict=EXTRAS["verdict"],
 )
 async def record_finding(
     context: ToolContext,
@@ -63,6 +68,9 @@ async def record_finding(
     impact: str = "",
     fix: str = "",
     revision: str = "",
+    assumes: str = "",
+    evidence: object = None,
+    verdict: object = None,
 ) -> Output:
     if not (title.strip() and description.strip()):
         raise LocacError("A finding needs a `title` and a `description` that are not blank.")
@@ -77,19 +85,22 @@ async def record_finding(
         fix=fix,
         author=context.author,
         impact=impact,
+        assumes=assumes.strip(),
     )
     recording = await context.findings.record(given)
     finding = recording.finding
     attempt = replace(given, label=finding.label, flaw=finding.flaw, severity=finding.severity)
     settled = settled_by(attempt, context.journal.state, context.reply_seq)
     facts = [*recording.facts, *settled]
+    extras = await extras_of(context, finding, facts, evidence, verdict)
+    facts += extras.facts
     after = taken + "".join(f" That settles {each.finding}." for each in settled)
 
     if recording.repeats:
         text, summary = _repeat_in_words(recording.repeats, finding, recording.facts)
         after += await _register_on(context, finding, facts)
-        is_changed = any(isinstance(fact, Finding | Verdict) for fact in facts)
-        return Output(text + after, summary, facts, recorded=finding if is_changed else None)
+        is_changed = any(isinstance(fact, Finding | Verdict) for fact in [*recording.facts, *settled])
+        return Output(text + after + extras.text, summary, facts, recorded=finding if is_changed else None)
 
     if recording.enrolled and not context.journal.info.profile.blind:
         after += _known_flaw_in_words(recording.enrolled)
@@ -105,7 +116,7 @@ async def record_finding(
     if citation.outside:
         checked += "; outside the target"
     return Output(
-        f"{finding.name} recorded at {citation.place} ({checked}).{after}",
+        f"{finding.name} recorded at {citation.place} ({checked}).{after}{extras.text}",
         f"{finding.cwe} {citation.place} · {checked}".strip(),
         facts,
         recorded=finding,
@@ -156,15 +167,20 @@ def _repeat_in_words(known: Finding, finding: Finding, facts: Sequence[Fact]) ->
 
 
 @tool(
-    """Correct a finding, or mark it as a duplicate of another. Give only what changes. The earlier version stays
-    in the report's history. To take a finding back, refute it with `set_verdict`.""",
-    finding=string("A finding (V12); or, with `duplicate_of`, a refused one (R1).", 20),
+    """Correct or move a finding, or mark it as a duplicate of another. Give only what changes. To take a finding
+    back, refute it with `set_verdict`.""",
+    finding=string("A finding (V12); or, with `duplicate_of`, a refused one (R1) or a suspicion (L1).", 20),
     title=string("The flaw in one line.", MAX_TITLE),
-    severity=choice("By impact and how reachable it is.", SEVERITIES),
+    severity=SEVERITY,
     cwe=string("Such as CWE-22.", MAX_TITLE),
     description=string("The new description, whole.", MAX_PROSE),
+    assumes=ASSUMES,
     impact=IMPACT,
     fix=string("The smallest change that closes it.", MAX_PROSE),
+    path=string("With `quote`: where the flaw is now."),
+    start_line=integer("First line."),
+    end_line=integer("Last line."),
+    quote=string("Copied exactly.", MAX_QUOTE_CHARS),
     duplicate_of=string("The finding that records the same flaw.", 20),
     reason=string("Why it changes.", MAX_PROSE),
 )
@@ -179,28 +195,45 @@ async def update_finding(
     fix: str = "",
     duplicate_of: str = "",
     reason: str = "",
+    assumes: str = "",
+    path: str = "",
+    start_line: int = 0,
+    end_line: int = 0,
+    quote: str = "",
 ) -> Output:
     findings = context.findings
     original = await findings.look_up(duplicate_of) if duplicate_of.strip() else None
     if refusal := open_refusal(context, finding):
         return await _settle_as_duplicate(context, refusal, original)
-    old = await findings.look_up(finding)
+    old = await findings.look_up_to_judge(finding)
+    if isinstance(old, Lead) and old.came_from == "suspicion":
+        return await _settle_as_duplicate(context, old, original)
     if isinstance(old, Lead):
         raise LocacError(
             f"{old.label} is a scanner's lead, which cannot be edited. Judge it with `set_verdict`."
         )
 
     given = {"title": flatten(title), "severity": severity or "", "cwe": normal_cwe(cwe)}
-    given |= {"description": description, "impact": impact, "fix": fix}
+    given |= {"description": description, "assumes": assumes, "impact": impact, "fix": fix}
     changes = {name: value for name, value in given.items() if value.strip() and value != getattr(old, name)}
-    if not (changes or original):
-        return Output(f"{old.name} already reads so, and nothing changed.", "no change")
-    new = old
-    facts: list[Fact] = []
-    if changes:
-        new = await findings.revise(replace(old, **changes), context.author, reason.strip())
-        facts.append(new)
+    new = replace(old, **changes)
     done = [f"severity {new.severity}" if name == "severity" else name for name in changes]
+    if path.strip() or start_line or end_line or quote.strip():
+        if not quote.strip():
+            raise LocacError(f"To move {old.name}, give the `quote` of its new lines.")
+        today = await findings.own_citation(old) or old.citation
+        place, _ = await checked_citation(
+            context, path.strip() or today.path, start_line, end_line, quote, ""
+        )
+        if not is_same_code(place, today):
+            new = await moved(context, new, place)
+            done.append(f"moved to {place.place}")
+    if not (done or original):
+        return Output(f"{old.name} already reads so, and nothing changed.", "no change")
+    facts: list[Fact] = []
+    if done:
+        new = await findings.revise(new, context.author, reason.strip())
+        facts.append(new)
 
     if original:
         same = await findings.original_of(old.name, new.severity, original)
@@ -224,16 +257,15 @@ async def update_finding(
     return Output(text, ", ".join(done), facts)
 
 
-async def _settle_as_duplicate(
-    context: ToolContext, refusal: Lead, original: Finding | Lead | None
-) -> Output:
+async def _settle_as_duplicate(context: ToolContext, lead: Lead, original: Finding | Lead | None) -> Output:
+    """For a refused finding or a suspicion."""
     if original is None:
-        raise LocacError(f"{refusal.label} is not on record. Use `record_finding`, or give `duplicate_of`.")
-    same = await context.findings.original_of(refusal.label, refusal.rating, original)
+        raise LocacError(f"{lead.label} is not on record. Use `record_finding`, or give `duplicate_of`.")
+    same = await context.findings.original_of(lead.label, lead.rating, original)
     if (flaw := await context.findings.flaw_of(same)) and not flaw.counts:
         raise LocacError(
             f"{same.name} no longer counts ({flaw.status}), so nothing can be its duplicate. "
-            f"Settle {refusal.label} on its own merits."
+            f"Settle {lead.label} on its own merits."
         )
     said = f"recorded as {same.name}"
-    return Output(f"{refusal.label} is settled: it is {said}.", said, [recorded_as(refusal, same)])
+    return Output(f"{lead.label} is settled: it is {said}.", said, [recorded_as(lead, same)])

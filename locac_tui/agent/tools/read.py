@@ -377,6 +377,7 @@ async def _range_of_symbol(
         advice = f"Did you mean one of these? {_candidates(others)}." if others else "It has none."
         doubt = f" {_MAY_LACK}" if found.partial else ""
         raise LocacError(f"{name} has no definition {asked}. {advice}{doubt} To find a mention, use grep.")
+    candidates = _with_overloads_joined(candidates, file.lines)
     holding = [each for each in candidates if start_line > 1 and each.first <= start_line <= each.last]
     if len(holding or candidates) > 1:
         advice = "Give a whole name, or start_line and end_line instead."
@@ -388,6 +389,22 @@ async def _range_of_symbol(
     [chosen] = holding or candidates
     note = f"[The {chosen.kind} {chosen.name} is at lines {chosen.first}-{chosen.last}.]"
     return _SymbolRange(start_line if holding else chosen.first, chosen.last, note)
+
+
+def _with_overloads_joined(definitions: Sequence[Definition], lines: Sequence[str]) -> list[Definition]:
+    """Python's `@overload` signatures and the body that follows them are one function."""
+    joined: list[Definition] = []
+    overloaded = ""
+    for each in definitions:
+        if each.name == overloaded:
+            earlier = joined.pop()
+            joined.append(Definition(each.name, each.kind, earlier.first, each.last, each.depth))
+        else:
+            joined.append(each)
+        head = re.split(r"\bdef\b", "\n".join(lines[each.first - 1 : each.last]), maxsplit=1)[0]
+        is_overload = re.search(r"(?m)^[ \t]*@(\w+\.)?overload\b", head)
+        overloaded = each.name if is_overload else ""
+    return joined
 
 
 def _similar(found: Outline, symbol: str) -> list[Definition]:

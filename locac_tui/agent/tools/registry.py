@@ -16,9 +16,11 @@ from locac_tui.agent.tools import (
     notes,
     past,
     read,
+    suspicions,
     verdicts,
 )
 from locac_tui.agent.tools.arguments import require_well_formed, schema_to_send, validated_input
+from locac_tui.agent.tools.finding_extras import EXTRAS
 from locac_tui.agent.tools.tool import Denied, Output, Tool, ToolContext
 from locac_tui.core import log
 from locac_tui.core.errors import LocacError
@@ -49,6 +51,7 @@ TOOLS: dict[str, Tool] = {
         notes.scratchpad,
         notes.memory,
         findings.record_finding,
+        suspicions.record_lead,
         findings.update_finding,
         evidence.add_evidence,
         verdicts.set_verdict,
@@ -65,7 +68,7 @@ _SPARE_TOOLS = ("outline", "diff", "history", "verify_fix", "historia")
 _SPARE_ARGUMENTS = {
     "read_file": ("revision",),
     "record_finding": ("revision", "impact"),
-    "update_finding": ("title", "cwe", "impact", "fix"),
+    "update_finding": ("title", "cwe", "assumes", "impact", "fix", "path", "start_line", "end_line", "quote"),
     "add_evidence": ("revision", "pattern", "glob"),
 }
 
@@ -137,11 +140,20 @@ async def _run(context: ToolContext) -> Output:
     tool = TOOLS[call.name]
     if call.name in profile.refusals:
         raise Denied(profile.refusals[call.name], f"denied: a {profile.kind} may not use this tool")
-    arguments = validated_input(tool.schema, call.input)
+    arguments = _arguments(tool, call)
     if not tool.only_reads:
         await _bring_flaws(context, [arguments.get(name, "") for name in ("finding", "duplicate_of")])
     running = tool.handler(context, **arguments)
     return await (context.stopper.guard(running) if tool.only_reads else running)
+
+
+def _arguments(tool: Tool, call: ToolCall) -> dict[str, Any]:
+    """A finding's evidence and verdict are checked after it is recorded, so that a fault in them cannot lose it."""
+    given = dict(call.input)
+    extras = {}
+    if tool is findings.record_finding:
+        extras = {name: given.pop(name) for name in EXTRAS if name in given}
+    return {**validated_input(tool.schema, given), **extras}
 
 
 async def _bring_flaws(context: ToolContext, labels: list[str]) -> None:
