@@ -23,7 +23,7 @@ USAGE = (
 async def findings(project: Project, invocation: Invocation) -> int:
     match invocation.words:
         case ():
-            flaws = worst_first(await _listed(project, invocation.branch))
+            flaws = await _listed(project, invocation.branch)
         case ("set", ids, status, *reason):
             flaws = await project.judge(ids.split(","), status, " ".join(reason))
         case ("merge", ids, into):
@@ -53,7 +53,7 @@ async def _listed(project: Project, branch: str) -> list[Flaw]:
     if not branch:
         return await project.register.flaws()
     view = await project.view(await project.resolve(branch))
-    return await view.flaws()
+    return worst_first(await view.flaws())
 
 
 def _row(flaw: Flaw) -> list[str]:

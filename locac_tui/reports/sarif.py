@@ -9,7 +9,7 @@ from locac_tui import __version__
 from locac_tui.core.choices import Severity
 from locac_tui.core.coverage import percent
 from locac_tui.core.facts import Citation, Evidence, Lead, Waypoint
-from locac_tui.core.flaw import Flaw, worst_first
+from locac_tui.core.flaw import Flaw
 from locac_tui.core.hand_reviews import ByHand
 from locac_tui.core.paths import unescape_name
 from locac_tui.core.refusals import refusal_line
@@ -65,7 +65,7 @@ def sarif_report(report: Report) -> str:
             {"executionSuccessful": not report.incomplete, "toolExecutionNotifications": _notices(report)}
         ],
         **({"originalUriBaseIds": bases} if (bases := _toolchain_bases(report)) else {}),
-        "results": [_result(flaw, report, indexes) for flaw in worst_first(report.standing)],
+        "results": [_result(flaw, report, indexes) for flaw in report.standing],
         "properties": _properties(report),
     }
     return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"

@@ -65,6 +65,9 @@ class FollowUp:
         self._running.append(session)
         try:
             await runner_of(session).begin(lambda: self._conduct(session, leads), *self._opening(leads))
+            await self._sessions.leave(
+                session
+            )  # It runs on behind the screen, where the auditor can open it.
             await session.wait()
         finally:
             self._running.remove(session)

@@ -192,7 +192,7 @@ async def test_so_may_a_gateway_that_falls_back_to_another_model(audits):
 
 
 async def test_a_server_that_counts_no_input_is_named_and_the_limit_still_binds(audits):
-    live = await audits.new(max_cost=0.03)
+    live = await audits.new(max_cost=0.045)
     audits.api.respond = stream(tool("list_files", "{}"), end=counts(0, output_tokens=20), stop="tool_use")
     assert (await audits.run(live)).status == "over budget" and len(audits.api.requests) == 2
     assert len(notices(audits, "reports no input tokens")) == 1 and dollars(live.cost) == "at least $0.00"

@@ -75,7 +75,7 @@ async def test_the_auditor_edits_what_it_assumes_and_that_survives_an_export(aud
     audits.target = write_files(tmp_path / "copy", SAMPLE)
     other = await audits.project(context_window=100_000)
     assert await other.register.flaws() == []
-    await other.import_project(file)
+    await other.import_any(file)
     for project in (live.project, other):
         [flaw] = await project.register.flaws()
         assert (flaw.finding.assumes, flaw.earlier[-1].assumes) == ("Staff only.", ASSUMES)

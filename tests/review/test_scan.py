@@ -204,7 +204,8 @@ async def test_a_worker_that_had_answered_when_locac_died_is_not_asked_again(
     await audits.project(context_window=SMALL)
     done = await scan(audits, jobs=1, survey=False, challenge=False)
     assert done.session.info.id == running.session.info.id and await done.session.exit_code("high") == 3
-    assert len(api.requests) == 3 + 1 + 1 and done.board.covered == done.board.lines
+    # One of them asks for the verdicts that a worker left out.
+    assert len(api.requests) == 3 + 1 + 1 + 1 and done.board.covered == done.board.lines
 
 
 async def test_a_running_worker_can_be_opened_steered_forked_stopped_and_retried(audits, api, project):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 
 import pytest
 
@@ -9,8 +10,8 @@ from locac_tui.core import prompts
 from locac_tui.core.profiles import WORKER
 from locac_tui.scans.scan import Scan
 from tests.agent.test_corrections import exported
-from tests.support.api import call, http_error, reply
-from tests.support.audits import sql_finding, tar_finding, write_files
+from tests.support.api import call, http_error, refusal, reply
+from tests.support.audits import sql_finding, tar_finding, until, write_files
 from tests.support.scans import (
     SMALL,
     begin,
@@ -85,6 +86,7 @@ async def test_a_suspicion_goes_to_a_part_that_has_not_begun_and_otherwise_to_a_
     assert "3 suspicions: 1 confirmed, 2 refuted." in await digest(running.session)
     assert running.session.state.verdict_on("L3").became == "V1"
     assert "challenge" in map(role, api.requests)
+    assert "3 leads from the model: 1 confirmed, 2 refuted" in await report(project)
 
 
 async def test_without_challenges_it_is_listed_and_the_next_scan_follows_it_up_once(audits, api, project):
@@ -125,13 +127,34 @@ async def test_a_suspicion_outlives_a_scan_that_died_and_a_follow_up_that_failed
     running = await begin(audits)
     assert (await running.wait()).status == "finished"
     assert len(follow_ups(api)) == 1 and await running.session.exit_code("info") == 0
-    assert "Open: L1" in await digest(running.session)
+    assert "Open: L1" in await digest(running.session) and not await running.session.project.gaps()
     await running.session.close()
 
     api.respond = model({}, [reply(call("set_verdict", finding="L1", verdict="refuted", reason="Sound."))])
     running = await begin(audits)
     await running.wait()
     assert "1 suspicion: 1 refuted." in await digest(running.session)
+
+
+async def test_a_follow_up_can_be_stopped_and_one_that_the_model_refused_is_not_asked_again(audits, api):
+    release = threading.Event()
+    usual = model({"unpack.py": [reply(suspect())]}, [refusal("cyber", "Declined.")])
+
+    def respond(body):
+        if is_follow_up(body):
+            release.wait(10)
+        return usual(body)
+
+    api.respond = respond
+    running = await begin(audits, survey=False)
+    await until(lambda: follow_ups(api))
+    running.stop("Esc")
+    assert (await running.wait()).status == "interrupted"
+    release.set()
+    await running.session.close()
+    await scan(audits)
+    await scan(audits)
+    assert len(follow_ups(api)) == 2
 
 
 async def test_an_audit_records_a_suspicion_only_at_a_place_that_it_may_read(audits, api, target):

@@ -268,4 +268,7 @@ async def _settle_as_duplicate(context: ToolContext, lead: Lead, original: Findi
             f"Settle {lead.label} on its own merits."
         )
     said = f"recorded as {same.name}"
-    return Output(f"{lead.label} is settled: it is {said}.", said, [recorded_as(lead, same)])
+    verdict = recorded_as(lead, same)
+    if unheeded := await if_unheeded(context, lead, verdict, [verdict]):
+        return unheeded
+    return Output(f"{lead.label} is settled: it is {said}.", said, [verdict])

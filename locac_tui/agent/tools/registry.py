@@ -64,10 +64,10 @@ TOOLS: dict[str, Tool] = {
 }
 _SLACK = 400  # `recall` adds a heading to a result that may be at the limit
 
-_SPARE_TOOLS = ("outline", "diff", "history", "verify_fix", "historia")
+_SPARE_TOOLS = ("outline", "diff", "history", "record_lead", "verify_fix", "historia")
 _SPARE_ARGUMENTS = {
     "read_file": ("revision",),
-    "record_finding": ("revision", "impact"),
+    "record_finding": ("revision", "impact", "evidence", "verdict"),
     "update_finding": ("title", "cwe", "assumes", "impact", "fix", "path", "start_line", "end_line", "quote"),
     "add_evidence": ("revision", "pattern", "glob"),
 }
