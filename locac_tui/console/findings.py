@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from locac_tui.console.dismissing import gate_in_words
 from locac_tui.console.output import columns, say, show, write
 from locac_tui.core.errors import LocacError
-from locac_tui.core.flaw import Flaw
+from locac_tui.core.flaw import Flaw, worst_first
 from locac_tui.core.text import listing, one_line, plural
 from locac_tui.findings.masking import masked
 from locac_tui.findings.wording import why_it_counts
@@ -54,7 +54,7 @@ async def _listed(project: Project, branch: str) -> list[Flaw]:
     if not branch:
         return await project.register.flaws()
     view = await project.view(await project.resolve(branch))
-    return await view.flaws()
+    return worst_first(await view.flaws())
 
 
 def _row(flaw: Flaw) -> list[str]:
@@ -79,6 +79,8 @@ def _status(flaw: Flaw) -> str:
 
 def _marks(flaw: Flaw) -> list[str]:
     marks = []
+    if flaw.counts and flaw.proof:
+        marks.append(flaw.proof)
     if flaw.status == "fixed" and not flaw.is_gone:
         marks.append("cited lines unchanged")
     if flaw.reopened:
@@ -92,6 +94,8 @@ def _marks(flaw: Flaw) -> list[str]:
     marks += [f"also {one_line(each.citation.place, 200)}" for each in flaw.other_claims]
     if len(flaw.found_by) > 1:
         marks.append(f"found {len(flaw.found_by)} times")
+    if flaw.finding.assumes:
+        marks.append(f"assumes: {one_line(flaw.finding.assumes, 120)}")
     return marks
 
 
@@ -120,6 +124,8 @@ def _record(flaw: Flaw) -> Record:
         "changed": flaw.is_gone,
         "reopened": flaw.reopened,
         "description": finding.description,
+        "assumes": finding.assumes,
+        "proof": flaw.proof or None,
         "impact": finding.impact,
         "fix": finding.fix,
         "also": [

@@ -38,6 +38,7 @@ CHALLENGE = Profile(
     "challenge",
     refusals={
         "record_finding": "A second opinion judges the claims that it is given. Mention any other flaw in your answer.",
+        "record_lead": "A second opinion judges the claims that it is given. Mention any suspicion in your answer.",
         "update_finding": "A second opinion does not edit the claim. `set_verdict` takes a severity or a duplicate.",
         "historia": "A second opinion is formed afresh, so historia is closed to it. Read the code.",
     },
@@ -66,7 +67,7 @@ SURVEY = Profile(
     "model",
     folded=True,
     refusals=dict.fromkeys(
-        ("record_finding", "historia"), "A survey only maps the target. Name any suspicion in the brief."
+        ("record_finding", "historia"), "A survey only maps the target. Give any suspicion to `record_lead`."
     ),
 )
 # It holds the findings of a deleted session that a person had judged. No model ever runs in it.
