@@ -14,7 +14,7 @@ Ruling = Literal[Judgement, "fixed", "accepted", "duplicate", "open"]  # `open` 
 Author = Literal["model", "auditor", "challenge"]
 RetestOutcome = Literal["fixed", "partly fixed", "still there", "cannot tell"]
 AnchorKind = Literal["function", "cited", "added", "removed"]
-LeadOrigin = Literal["scanner", "refusal"]
+LeadOrigin = Literal["scanner", "refusal", "suspicion"]
 SourceName = Literal["scope", "change"]
 StepStatus = Literal["pending", "active", "done"]
 
@@ -24,6 +24,10 @@ class _Fact(Struct, frozen=True, tag_field="kind", tag=str.lower):
 
     def __init_subclass__(cls) -> None:
         cls.kind = cls.__name__.lower()
+
+    def __deepcopy__(self, memo: object) -> "_Fact":
+        """A fact never changes, so a copy of a session's state shares it."""
+        return self
 
 
 class Citation(Struct, frozen=True):
@@ -265,7 +269,7 @@ class Lead(_Fact, frozen=True):
     related: tuple[Waypoint, ...] = ()
     details: str = ""  # a digest of what else tells the result from others, such as its fingerprints
     came_from: LeadOrigin = "scanner"
-    origin: str = ""  # `SESSION:LABEL`, if a scan took it over from the worker that raised it
+    origin: str = ""  # `SESSION:LABEL`: of a suspicion always, and of a refusal if a scan took it over
     description: str = ""  # This and the rest are only for a finding that locac refused.
     quote: str = ""
     reason: str = ""  # why it was refused
@@ -549,6 +553,7 @@ class FlawEdit(_Fact, frozen=True):
     cwe: str | None = None  # this and the next two are None where the finder's are kept
     citation: Citation | None = None
     site: Site | None = None
+    assumes: str | None = None  # It is None where the finder's is kept.
     judge: str = ""  # as in `Verdict`
     trusted: bool = False  # as in `FlawVerdict`
 

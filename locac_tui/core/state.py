@@ -76,9 +76,6 @@ class AuditState(Struct):
     evidence: dict[str, list[Evidence]] = {}  # by finding or lead label
     verdicts: dict[str, list[Verdict]] = {}
     earlier: dict[str, list[Finding]] = {}
-    command_at: dict[
-        str, int
-    ] = {}  # by label, the seq of the latest command or search that was attached as evidence
     refusals: dict[str, Lead] = {}  # the leads that are findings which locac refused
     refused_at: dict[str, int] = {}
     heard: dict[str, str] = {}  # by flaw
@@ -100,8 +97,6 @@ class AuditState(Struct):
                 self.recorded_at.setdefault(fact.label, seq)
             case Evidence():
                 self.evidence.setdefault(fact.finding, []).append(fact)
-                if fact.run or fact.search:
-                    self.command_at[fact.finding] = seq
             case Withdrawal() if 0 < fact.number <= len(evidence := self.evidence.get(fact.finding, [])):
                 evidence[fact.number - 1] = replace(evidence[fact.number - 1], withdrawn=fact.reason)
             case Lead(came_from="refusal"):

@@ -73,6 +73,9 @@ async def edit(register: Register, flaw: Flaw, edited: Finding) -> None:
     )
     if earlier:
         fact = replace(fact, cwe=earlier[-1].cwe, citation=earlier[-1].citation, site=earlier[-1].site)
+        fact = replace(fact, assumes=earlier[-1].assumes)
+    if edited.assumes != flaw.finding.assumes:
+        fact = replace(fact, assumes=edited.assumes)
     if edited.cwe != flaw.finding.cwe:
         fact = replace(fact, cwe=edited.cwe)
     if edited.citation != flaw.finding.citation:

@@ -430,6 +430,8 @@ def _edited(finding: Finding, edit: FlawEdit, severity: Severity) -> Finding:
     )
     if edit.cwe is not None:
         edited = replace(edited, cwe=edit.cwe)
+    if edit.assumes is not None:
+        edited = replace(edited, assumes=edit.assumes)
     if edit.citation:
         edited = replace(edited, citation=edit.citation, site=edit.site)
     if edited == finding:

@@ -102,6 +102,8 @@ def _revision(old: Finding, new: Finding) -> str:
     for name in ("description", "impact", "fix"):
         if (was := getattr(old, name)) != getattr(new, name):
             changes.append(f"the {name} (it was: “{one_line(was, 500)}”)" if was else f"the {name}")
+    if old.assumes != new.assumes:
+        changes.append(f"what it assumes (it was: “{one_line(old.assumes, 500) or 'nothing'}”)")
     # An export of 0.1.0 names no author, since only the auditor could revise.
     author = AUTHORS[new.revised_by or "auditor"].capitalize()
     if not changes and new.revised_because:

@@ -18,8 +18,8 @@ from locac_tui.findings.descriptions import lead_line, lead_place
 from locac_tui.review.plan import ScanPlan
 from locac_tui.review.rest_of_file import rest_of_file
 from locac_tui.review.source import Handout
-from locac_tui.target.dependencies import dependencies_for_model
 from locac_tui.review.suspicions import copies_for
+from locac_tui.target.dependencies import dependencies_for_model
 from locac_tui.target.disclosure import without_excluded
 from locac_tui.target.files import TextFile, text_file
 from locac_tui.target.target import Target

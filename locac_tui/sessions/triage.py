@@ -40,6 +40,7 @@ class FindingForm(Struct, frozen=True):
     description: str = ""
     fix: str = ""
     impact: str = ""
+    assumes: str = ""
 
     @classmethod
     def of(cls, finding: Finding) -> "FindingForm":
@@ -51,6 +52,7 @@ class FindingForm(Struct, frozen=True):
             finding.description,
             finding.fix,
             finding.impact,
+            finding.assumes,
         )
 
 
@@ -152,6 +154,7 @@ class Triage:
         finding = Finding(
             "", title, severity, citation, description, normal_cwe(form.cwe), fix, "auditor", impact=impact
         )
+        finding = replace(finding, assumes=_bounded("assumes", form.assumes, MAX_PROSE))
         if editing:
             return await self._edit(editing, finding)
         if known := await self._findings.repeated_by(finding):
@@ -207,7 +210,7 @@ class Triage:
     async def _edit(self, old: Finding, new: Finding) -> str:
         """Only what differs from `old`, which the auditor was shown, is taken from `new`."""
         [flaw] = await self.flaws_named([old.label])
-        fields = ("title", "severity", "description", "impact", "fix", "cwe", "citation")
+        fields = ("title", "severity", "description", "assumes", "impact", "fix", "cwe", "citation")
         changes = {name: getattr(new, name) for name in fields if getattr(new, name) != getattr(old, name)}
         await deciding.edit(self._register, flaw, replace(flaw.finding, **changes))
         await self._runner.catch_up_with_register()

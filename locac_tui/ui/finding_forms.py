@@ -26,7 +26,7 @@ _FIELDS = {
     "severity": ("Severity", ", ".join(SEVERITIES)),
     "cwe": ("CWE", "such as CWE-22; optional"),
 }
-_AREAS = {"description": "Description", "impact": "Impact", "fix": "Fix"}
+_AREAS = {"description": "Description", "assumes": "Assumes", "impact": "Impact", "fix": "Fix"}
 
 
 class _Area(TextArea):

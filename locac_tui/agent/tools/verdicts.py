@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from locac_tui.agent.tools import second_opinions
 from locac_tui.agent.tools.bash import MAX_COMMAND
-from locac_tui.agent.tools.finding_parts import LABEL, if_unheeded, visible_flaw, what_stands
+from locac_tui.agent.tools.finding_parts import LABEL, if_too_early, if_unheeded, visible_flaw, what_stands
 from locac_tui.agent.tools.tool import Output, ToolContext, array, choice, record, string, tool
 from locac_tui.core.choices import SEVERITIES, Severity
 from locac_tui.core.errors import LocacError
@@ -66,11 +66,8 @@ async def set_verdict(
     fails_with: str = "",
 ) -> Output:
     subject = await context.findings.look_up_to_judge(finding)
-    if context.journal.state.command_at.get(subject.label, -1) > context.reply_seq:
-        raise LocacError(
-            f"No verdict was set: you have not yet seen the output of the command or search that you attached to "
-            f"{subject.name}. Read it, `withdraw` it if it shows nothing, and then judge."
-        )
+    if held_back := await if_too_early(context, subject, verdict, reason):
+        return held_back
     given = Verdict(subject.label, verdict, reason, context.author)
     has_test = bool(test_command.strip() or test_files)
     is_rerated = severity not in (None, subject.severity)

@@ -183,6 +183,8 @@ def lead_lines(
     origin = f"a lead from {lead.scanner} {lead.rule}, in {lead.source}"
     if lead.came_from == "refusal":
         origin = "a finding that locac refused"
+    if lead.came_from == "suspicion":
+        origin = "a model's suspicion, which it did not rate"
     lines = [
         *paragraph(lead.message, "bold"),
         joined(
