@@ -16,7 +16,7 @@ from locac_tui.core.choices import format_of
 from locac_tui.core.clock import now
 from locac_tui.core.errors import LocacError
 from locac_tui.core.text import clip, flatten, plural, visible
-from locac_tui.evaluation.corpus import SHIPPED, load_corpus
+from locac_tui.evaluation.corpus import SHIPPED, SHIPPED_LARGE, load_corpus, shipped_corpus
 from locac_tui.evaluation.estimate import plan_in_words, plan_of, plan_page, plan_records
 from locac_tui.evaluation.pages import (
     Notes,
@@ -65,10 +65,14 @@ async def evaluate(invocation: Invocation) -> int:
 
 
 async def _try(invocation: Invocation, output: "_Output") -> int:
-    file = Path(invocation.cases) if invocation.cases else SHIPPED
-    whole = load_corpus(file)
-    output.spare(file, *whole.local_paths)
-    corpus = whole.only(invocation.only)
+    if invocation.cases:
+        file = Path(invocation.cases)
+        whole = load_corpus(file)
+        output.spare(file, *whole.local_paths)
+        corpus = whole.only(invocation.only)
+    else:
+        output.spare(SHIPPED, SHIPPED_LARGE)
+        corpus = shipped_corpus(invocation.only)
     trial = Trial(corpus, Locations.find().home, invocation.load_settings(), Options.of(invocation))
     plan = await plan_of(trial)
     if invocation.dry_run:

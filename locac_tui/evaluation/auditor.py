@@ -131,4 +131,4 @@ def _why_unfinished(run: Run) -> str:
 
 def _report_of(finding: Finding) -> Report:
     cited = finding.citation
-    return Report(cited.path, cited.start_line, cited.end_line, finding.cwe, finding.title)
+    return Report(cited.path, cited.start_line, cited.end_line, finding.cwe, finding.title, finding.severity)

@@ -1,5 +1,6 @@
 """The cases: pairs of releases around one known flaw, with the lines where it lies."""
 
+import hashlib
 import os
 import posixpath
 import re
@@ -17,6 +18,8 @@ from locac_tui.system.untyped import dig, list_at, text_at
 from locac_tui.target.globs import Glob
 
 SHIPPED = Path(__file__).with_name("cases.json")
+SHIPPED_LARGE = Path(__file__).with_name("large-cases.json")
+LARGE = "large"  # The name of that set, for --only.
 MAX_FILE_BYTES = 20_000_000
 
 Side = Literal["vulnerable", "fixed"]
@@ -136,6 +139,11 @@ class Pair(Struct, frozen=True):
     def release(self, side: Side) -> Release:
         return self.vulnerable if side == "vulnerable" else self.fixed
 
+    def identity(self, side: Side) -> str:
+        """Pairs for which it is equal have the same release, so that they can share its audit."""
+        named = msgspec.json.encode([self.ecosystem, self.package, self.release(side), sorted(self.exclude)])
+        return hashlib.sha256(named).hexdigest()[:16]
+
 
 class Malformed(NamedTuple):
     """A case that could not be read. It is still counted."""
@@ -210,6 +218,19 @@ def _pair_of(given: object) -> Pair:
         raise LocacError(
             f"`{at[1]}` must be {_FORMS[at[2]]}." if at and at[2] in _FORMS else str(error)
         ) from None
+
+
+def shipped_corpus(names: tuple[str, ...] = ()) -> Corpus:
+    """The small cases, unless `names` choose others. A large one costs so much that no ecosystem takes it in."""
+    small = load_corpus()
+    if not names:
+        return small
+    large = load_corpus(SHIPPED_LARGE).cases
+    large_names = {LARGE, *(case.id for case in large)}
+    chosen = [case for case in large if LARGE in names or case.id in names]
+    if others := tuple(name for name in names if name not in large_names):
+        chosen = [*small.only(others).cases, *chosen]
+    return Corpus(chosen, small.folder)
 
 
 def load_corpus(path: Path = SHIPPED) -> Corpus:

@@ -46,16 +46,18 @@ class Range(NamedTuple):
 class Planned(NamedTuple):
     id: str
     lines: int = 0  # 0 if unknown
-    cost: Range = Range()  # of both releases and all runs
+    cost: Range = Range()  # of all runs, for the releases that no earlier case has
     problem: str = ""
     would_fail: bool = False
 
 
 async def plan_of(trial: Trial) -> list[Planned]:
-    return [await _planned(trial, case) for case in trial.corpus.cases]
+    counted: set[str] = set()
+    return [await _planned(trial, case, counted) for case in trial.corpus.cases]
 
 
-async def _planned(trial: Trial, case: Pair | Malformed) -> Planned:
+async def _planned(trial: Trial, case: Pair | Malformed, counted: set[str]) -> Planned:
+    """`counted` has the releases that earlier cases pay for, and gains this one's."""
     if isinstance(case, Malformed):
         return Planned(case.id, problem=case.reason, would_fail=True)
     lines = case.code_lines
@@ -78,7 +80,9 @@ async def _planned(trial: Trial, case: Pair | Malformed) -> Planned:
     if not lines:
         return Planned(case.id, problem="It has no `code_lines`, so the estimate leaves it out.")
     one = _scan(lines, trial.settings, options.scan) if options.scan else _session(lines, trial.settings)
-    return Planned(case.id, lines, _sum([one] * len(SIDES) * options.runs))
+    releases = {case.identity(side) for side in SIDES} - counted
+    counted.update(releases)
+    return Planned(case.id, lines, _sum([one] * (len(releases) * options.runs)))
 
 
 def _scan(lines: int, settings: Settings, options: ScanOptions) -> Range:
@@ -163,6 +167,8 @@ def plan_page(trial: Trial, plan: list[Planned]) -> Page:
             else f"The range runs from reading at most {SKIMMED_LINES:,} lines of a release to reading all."
         )
         words.append("It assumes cache hits, and counts the audits that are kept from before too.")
+        if any(each.lines and not any(each.cost.tokens) and not each.problem for each in plan):
+            words.append("A release that cases share is audited once, and priced under the first of them.")
     return Page(f"The plan for {setup_in_words(trial.setup)}", [*blocks, "\n".join(words)])
 
 

@@ -110,6 +110,11 @@ def _closing(setup: Setup, summary: Summary) -> list[str]:
         if summary.tokens_per_found:
             spent += f"; for each flaw found, {spend_in_words(summary.tokens_per_found, summary.dollars_per_found)}"
         lines.append(f"{spent}.")
+    if summary.standing is not None:
+        standing = f"At medium or above in the vulnerable releases: {plural(summary.standing, 'report')}"
+        if summary.standing_per_found is not None:
+            standing += f", or {summary.standing_per_found:.1f} for each known flaw found"
+        lines.append(f"{standing}.")
     if summary.unlabelled:
         lines.append(
             f"Unlabelled, and so neither right nor wrong: {plural(summary.unlabelled, 'other report')}."
@@ -131,7 +136,7 @@ def comparison_page(files: Sequence[str], both: Sequence[Scored], comparison: Co
     def cell(results: Sequence[Result]) -> str:
         alarms = sum(bool(each.false_alarm) for each in results)
         if len(results) == 1:
-            return results[0].outcome + ", false alarm" * alarms
+            return results[0].outcome + (", false alarm" if alarms else "")
         return (outcomes_in_words(results) or "absent") + (
             f", {plural(alarms, 'false alarm')}" if alarms else ""
         )

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import Lead
 from locac_tui.core.text import one_line
 from locac_tui.evaluation.archives import Files
 from locac_tui.evaluation.releases import unpack
@@ -71,9 +72,9 @@ async def run_scanner(command: str, files: Files, seconds: float) -> Audit:
         raise LocacError(f"{ended}, and {'says that it' if found.failed else 'so'} failed.{said}")
     if found.leads and not any(lead.located for lead in found.leads):
         raise LocacError(f"None of the scanner's results names a file of the release: {found.unmatched[0]}")
-    return Audit(
-        reports=[
-            Report(lead.path if lead.start_line else "", lead.start_line, lead.end_line, lead.cwe, lead.rule)
-            for lead in found.leads
-        ]
-    )
+    return Audit(reports=[_report_of(lead) for lead in found.leads])
+
+
+def _report_of(lead: Lead) -> Report:
+    path = lead.path if lead.start_line else ""
+    return Report(path, lead.start_line, lead.end_line, lead.cwe, lead.rule, lead.severity)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from locac_tui.core.choices import Severity, is_worse
 from locac_tui.evaluation.corpus import Malformed, Pair, Side, Span, spans_of
 
 NEAR = 5  # lines between a report and a label
@@ -16,6 +17,7 @@ Outcome = Literal["found", "missed", "not read", "incomplete"]
 class Report(Span, frozen=True):
     cwe: str = ""
     title: str = ""
+    severity: Severity | None = None
 
 
 class Audit(Struct, frozen=True):
@@ -50,6 +52,10 @@ class Result(Struct, frozen=True):
     tokens: int = 0
     dollars: float | None = None
     sessions: dict[Side, str] = {}  # the command that opens each
+    release: str = ""  # Cases that share their vulnerable release have the same.
+    standing: int | None = (
+        None  # That release's reports of medium severity or above, if the case is complete.
+    )
 
 
 def score_malformed(case: Malformed, run: int) -> Result:
@@ -71,24 +77,31 @@ def score(pair: Pair, run: int, vulnerable: Audit, fixed: Audit) -> Result:
     outcome, reason = _outcome(pair, audits, hits, rest)
     weak = pair.negative_control == "weak" or not fixes
     prices = [each.dollars for each in audits.values() if each.tokens]
+    is_complete = outcome != "incomplete"
     return Result(
         pair.id,
         outcome,
-        None if weak or outcome == "incomplete" else bool(alarms),
-        run,
-        reason,
-        outcome == "found" and any(not pair.cwe or hit.cwe in accepted for hit in hits),
-        hits,
-        alarms,
-        known,
-        len(rest) - len(hits),
-        weak,
-        pair.cwe or "",
-        pair.disclosed,
-        vulnerable.tokens + fixed.tokens,
-        sum(each or 0 for each in prices) if prices and None not in prices else None,
-        {side: each.command for side, each in audits.items() if each.command},
+        false_alarm=bool(alarms) if is_complete and not weak else None,
+        run=run,
+        reason=reason,
+        right_cwe=outcome == "found" and any(not pair.cwe or hit.cwe in accepted for hit in hits),
+        hits=hits,
+        alarms=alarms,
+        other_known=known,
+        unlabelled=len(rest) - len(hits),
+        weak_control=weak,
+        cwe=pair.cwe or "",
+        disclosed=pair.disclosed,
+        tokens=vulnerable.tokens + fixed.tokens,
+        dollars=sum(each or 0 for each in prices) if prices and None not in prices else None,
+        sessions={side: each.command for side, each in audits.items() if each.command},
+        release=pair.identity("vulnerable"),
+        standing=_standing(vulnerable) if is_complete else None,
     )
+
+
+def _standing(audit: Audit) -> int:
+    return sum(is_worse(report.severity, "low") for report in audit.reports)
 
 
 def _outcome(

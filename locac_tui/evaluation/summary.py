@@ -36,6 +36,8 @@ class Summary(Struct, frozen=True):
     dollars: float | None
     tokens_per_found: int | None
     dollars_per_found: float | None
+    standing: int | None  # Reports of medium severity or above in the vulnerable releases.
+    standing_per_found: float | None
 
 
 def summary_of(results: Sequence[Result]) -> Summary:
@@ -45,6 +47,9 @@ def summary_of(results: Sequence[Result]) -> Summary:
     prices = [each.dollars for each in results if each.tokens]
     dollars = sum(each or 0 for each in prices) if prices and None not in prices else None
     controls = [each for each in results if each.false_alarm is not None]
+    audits = _one_for_each_audit(results)
+    counts = [each.standing for each in audits if each.standing is not None]
+    standing = sum(counts) if counts else None
     return Summary(
         len({each.id for each in results}),
         max(each.run for each in results),
@@ -56,14 +61,22 @@ def summary_of(results: Sequence[Result]) -> Summary:
             [each for each in results if not each.weak_control],
             lambda each: _is_found(each) and not each.false_alarm,
         ),
-        sum(each.unlabelled for each in results),
+        sum(each.unlabelled for each in audits),
         _recall_by(results, lambda each: each.disclosed[:4]),
         _recall_by(results, lambda each: each.cwe),
         tokens,
         dollars,
         tokens // found if found and tokens else None,
         dollars / found if found and dollars is not None else None,
+        standing=standing,
+        standing_per_found=standing / found if found and standing is not None else None,
     )
+
+
+def _one_for_each_audit(results: Sequence[Result]) -> list[Result]:
+    """Cases that share a release have the same reports, which must be counted once. A complete case is preferred."""
+    ordered = sorted(results, key=lambda each: each.outcome != "incomplete")
+    return list({(each.release or each.id, each.run): each for each in ordered}.values())
 
 
 def _is_found(result: Result) -> bool:

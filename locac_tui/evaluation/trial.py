@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import shutil
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -59,6 +60,17 @@ class Options(Struct, frozen=True):
         )
 
 
+def _by_release(cases: list[Pair | Malformed]) -> list[list[Pair | Malformed]]:
+    """The smallest first. Cases that share a release go in turn, since all but one would only wait for it."""
+    groups = defaultdict[str, list[Pair | Malformed]](list)
+    for case in sorted(cases, key=lambda case: case.code_lines if isinstance(case, Pair) else 0):
+        if isinstance(case, Pair):
+            groups[case.identity("vulnerable")].append(case)
+        else:
+            groups[case.id].append(case)
+    return list(groups.values())
+
+
 class Trial:
     def __init__(self, corpus: Corpus, home: Path, settings: Settings, options: Options) -> None:
         self.corpus = corpus
@@ -70,6 +82,8 @@ class Trial:
         self.auditor = Auditor(home, settings, options.scan, self.stopper)
         self.kept = 0  # audits that an earlier command had finished
         self._address = ""  # of the model's server; a dry run does not know it
+        self._audits: dict[Path, Audit] = {}  # This command's, by the path of their record.
+        self._turns = defaultdict[Path, asyncio.Lock](asyncio.Lock)
 
     @property
     def setup(self) -> Setup:
@@ -96,14 +110,15 @@ class Trial:
         if self.options.fresh and not self.options.scanner:
             await asyncio.to_thread(self._forget)
         runs = range(1, self.options.runs + 1)
-        by_size = sorted(self.corpus.cases, key=lambda case: case.code_lines if isinstance(case, Pair) else 0)
-        waiting = ((case, run) for run in runs for case in by_size)
+        groups = _by_release(self.corpus.cases)
+        waiting = ((group, run) for run in runs for group in groups)
         results: dict[tuple[str, int], Result] = {}
 
         async def work() -> None:
-            for case, run in waiting:
-                results[case.id, run] = await self._result(case, run)
-                on_result(results[case.id, run])
+            for group, run in waiting:
+                for case in group:
+                    results[case.id, run] = await self._result(case, run)
+                    on_result(results[case.id, run])
 
         await asyncio.gather(*(work() for _ in range(self.options.jobs)))
         return [results[case.id, run] for case in self.corpus.cases for run in runs]
@@ -133,9 +148,18 @@ class Trial:
         return score(case, run, audits["vulnerable"], audits["fixed"])
 
     async def _audit(self, pair: Pair, side: Side, run: int, files: Files) -> Audit:
+        """A release is audited once in each run. Its cost goes to the first case that needs it."""
+        digest = await asyncio.to_thread(digest_of, files)
+        record = self._records_of(pair.identity(side)) / f"{run}-{digest}.json"
+        async with self._turns[record]:
+            if shared := self._audits.get(record):
+                return replace(shared, tokens=0, dollars=None)
+            self._audits[record] = await self._kept_or_new(record, files)
+            return self._audits[record]
+
+    async def _kept_or_new(self, record: Path, files: Files) -> Audit:
         if command := self.options.scanner:  # never kept: its program or its rules may have changed since
             return await self.stopper.guard(run_scanner(command, files, self.options.scanner_seconds))
-        record = self._records_of(pair.id) / f"{side}-{run}-{await asyncio.to_thread(digest_of, files)}.json"
         with suppress(OSError, msgspec.DecodeError):
             audit = msgspec.json.decode(record.read_bytes(), type=Audit)
             self.kept += 1
@@ -147,15 +171,16 @@ class Trial:
 
     def _forget(self) -> None:
         """All at once, so that a fresh trial which is cut short leaves no old audit for its restart."""
-        for case in self.corpus.cases:
-            if (folder := self._records_of(case.id)).exists():
+        pairs = [case for case in self.corpus.cases if isinstance(case, Pair)]
+        for release in {pair.identity(side) for pair in pairs for side in SIDES}:
+            if (folder := self._records_of(release)).exists():
                 try:
                     shutil.rmtree(folder)
                 except OSError as error:
                     raise LocacError(f"Cannot clear {folder} for --fresh: {reason_of(error)}.") from None
 
-    def _records_of(self, id: str) -> Path:
-        """Where a case's finished audits are kept. All that could change them, but for the code, is in the name."""
+    def _records_of(self, release: str) -> Path:
+        """Where a release's finished audits are kept. All that could change them, but for the code, is in the name."""
         settings = self.settings
         prompts = [PROMPT, *(Harness.of(profile).digest for profile in PROFILES.values())]
         limits = [
@@ -165,5 +190,5 @@ class Trial:
             settings.exclude,
             settings.encoding,
         ]
-        key = msgspec.json.encode([self.setup, prompts, limits, id])
+        key = msgspec.json.encode([self.setup, prompts, limits, release])
         return self.folder / "audits" / hashlib.sha256(key).hexdigest()[:32]

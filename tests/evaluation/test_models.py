@@ -168,7 +168,7 @@ def test_scans_are_scored_under_one_budget_and_a_refused_part_is_incomplete(cli,
 
     # Either scan alone would fit. A worker is given its lines, so a silent one has missed the flaw.
     api.respond = scans.closing(lambda body: reply("Nothing.", usage=Usage(input=20_000)))
-    ended = cli("eval", "--cases", two, "--scan", "--jobs", 1, "--max-tokens", "120k", "--json")
+    ended = cli("eval", "--cases", two, "--scan", "--jobs", 1, "--max-tokens", "60k", "--json")
     assert (ended.code, [case["outcome"] for case in records(ended)[0].values()]) == (
         2,
         ["missed", "incomplete"],

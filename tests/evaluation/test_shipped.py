@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from locac_tui.evaluation.corpus import SIDES, load_corpus, spans_of
+from locac_tui.evaluation.corpus import SIDES, shipped_corpus, spans_of
 from locac_tui.evaluation.releases import Releases
 
 FOLDER = os.environ.get("LOCAC_TEST_CORPUS", "")
@@ -23,11 +23,13 @@ CLIENTS = {
 
 @pytest.mark.skipif(not FOLDER, reason="it needs the registries: run `bash .ci/corpus FOLDER`")
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("ecosystem", ["PyPI", "npm"])
+@pytest.mark.parametrize("ecosystem", ["PyPI", "npm", "large"])
 async def test_every_pair_fetches_and_its_labelled_lines_exist(ecosystem, monkeypatch):
     for name, value in CLIENTS.items():
         monkeypatch.setenv(name, value)
-    corpus, turns = load_corpus().only((ecosystem,)), asyncio.Semaphore(4)
+    corpus = shipped_corpus((ecosystem,))
+    # The large cases share their releases, and each takes much memory.
+    turns = asyncio.Semaphore(1 if ecosystem == "large" else 4)
     releases = Releases(Path(FOLDER), corpus.folder, ())
 
     async def check(pair):
