@@ -82,6 +82,7 @@ def _plan_record(plan: ScanPlan) -> dict[str, object]:
             for part in plan.parts
         ],
         "in_no_part": {name: [*paths] for name, paths in plan.not_reviewed.items()},
+        "too_common": plan.too_common,
         "cannot_be_reviewed": {gap.what: gap.why for gap in plan.obstacles},
         "estimate": {
             "tokens": estimate.tokens,

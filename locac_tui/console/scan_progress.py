@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from locac_tui.console.output import can_draw, say
-from locac_tui.core.brief import scope_in_words
 from locac_tui.core.coverage import percent
 from locac_tui.core.log import NoteEntry
 from locac_tui.core.session import Run
@@ -17,6 +16,7 @@ from locac_tui.core.updates import WAITING_FOR_STORE, Notice, Progress, Stored, 
 from locac_tui.core.usage import dollars
 from locac_tui.review.board import Board, PartState, time_in_words
 from locac_tui.review.plan import DIGEST, ScanPlan
+from locac_tui.review.plan_notes import notes_on
 from locac_tui.scans.scan import Scan
 
 _REDRAW_SECONDS = 0.25
@@ -139,18 +139,20 @@ def _part_line(state: PartState) -> str:
 
 def _with_scope(plan: ScanPlan, glob: str) -> str:
     """`--scope` replaces the project's scope, so the flags repeat it."""
-    is_whole = all(each.startswith("!") for each in plan.scope) and not glob.startswith("!")
-    return " ".join(f"--scope {shlex.quote(each)}" for each in [*["."] * is_whole, *plan.scope, glob])
+    globs = [*plan.scope, glob]
+    if all(each.startswith("!") for each in plan.scope) and not glob.startswith("!"):
+        globs.insert(0, ".")
+    return " ".join(f"--scope {shlex.quote(each)}" for each in globs)
 
 
 def plan_notes(plan: ScanPlan) -> list[str]:
-    notes = [f"The scope is {scope_in_words(plan.scope)}."] * bool(plan.scope)
-    if plan.resumes:
-        notes.append(f"It goes on with the scan of session {plan.resumes.short_id}, which was cut short.")
+    notes = notes_on(plan)
     if groups := plan.not_reviewed:
-        rows = (f"  {name} ({len(paths):,}): {listing([*paths], _NAMED)}" for name, paths in groups.items())
-        back = [f"To bring back a file that is set aside: {_with_scope(plan, 'PATH')}"] * bool(plan.set_aside)
-        notes.append("\n".join(["In no part:", *rows, *back]))
+        lines = ["In no part:"]
+        lines += [f"  {name} ({len(paths):,}): {listing([*paths], _NAMED)}" for name, paths in groups.items()]
+        if plan.set_aside:
+            lines.append(f"To bring back a file that is set aside: {_with_scope(plan, 'PATH')}")
+        notes.append("\n".join(lines))
     if plan.obstacles:
         rows = (f"  {gap.what}: {gap.why}" for gap in plan.obstacles)
         head = "These cannot be reviewed, so the scan will be incomplete. To leave one out: "

@@ -9,13 +9,25 @@ from locac_tui.core.hand_reviews import ByHand
 from locac_tui.core.text import plural
 
 Reason = Literal[
-    "vendored", "lock file", "data", "generated", "minified", "font", "image", "binary", "ignored"
+    "vendored",
+    "lock file",
+    "data",
+    "generated",
+    "minified",
+    "font",
+    "image",
+    "binary",
+    "ignored",
+    "licence",
+    "declarations",
 ]
 REASONS: dict[Reason, str] = {
     "vendored": "Vendored code",
     "lock file": "Lock files",
     "data": "Data and translations",
     "generated": "Generated code",
+    "licence": "Licences",
+    "declarations": "Type declarations",
     "minified": "Minified files",
     "font": "Fonts",
     "image": "Images",

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
+from locac_tui.coverage.shapes import count_entry_points, looks_like_table
 from locac_tui.system.decoding import count_lines, with_line_feeds
 from locac_tui.system.hidden_code import has_source_name
 from locac_tui.target.descriptors import MAX_FILE_BYTES, read_known
@@ -38,6 +39,8 @@ class Content(Struct, frozen=True):
     misnamed: bool = False  # it is binary, and not the picture or font that its name promises
     shown_size: int = 0  # The bytes of its reviewable text.
     omitted_lines: int = 0  # How many of `lines` no model is shown.
+    entry_points: int = 0  # A rough count, which only orders a scan's parts.
+    is_table: bool = False  # It is code that only lists data.
 
 
 _known: WeakKeyDictionary[Target, dict[str, tuple[tuple[int, ...], Content]]] = WeakKeyDictionary()
@@ -45,7 +48,8 @@ _known: WeakKeyDictionary[Target, dict[str, tuple[tuple[int, ...], Content]]] = 
 
 def contents_of(target: Target, paths: Iterable[str]) -> list[Content]:
     """`paths` are those of regular files, from a walk."""
-    known, found = _known.setdefault(target, {}), []
+    known = _known.setdefault(target, {})
+    found = []
     settled = time.time_ns() - _SETTLED_NS
     for path in paths:
         try:
@@ -78,20 +82,26 @@ def content_of(target: Target, path: str, data: bytes) -> Content:
         misnamed = has_media_name(path) and not is_only_media(data)
         return Content(path, len(data), binary=True, misnamed=misnamed)
     text = found.text
+    plain = with_line_feeds(text)
     lines = count_lines(text)
     head = text[:_HEAD].lower()
     shown_size = len(data)
     if found.is_abridged:
         shown_size = len(text.encode(errors="replace")) - len(found.omitted)
+    entry_points = 0
+    if has_source_name(path):
+        entry_points = count_entry_points(text)
     return Content(
         path,
         len(data),
         lines,
-        digest(with_line_feeds(text).removesuffix("\n")),  # as `TextFile.version`, without splitting it
+        digest(plain.removesuffix("\n")),  # as `TextFile.version`, without splitting it
         dense=len(text) > _DENSE_LINE * max(lines, 1),
         says_generated="generated" in head or "do not edit" in head,
         runs=text.startswith(("#!", "<?php"))
         or (path.lower().endswith(".svg") and bool(_SCRIPT.search(text))),
         shown_size=shown_size,
         omitted_lines=len(found.omitted),
+        entry_points=entry_points,
+        is_table=not entry_points and looks_like_table(plain, lines),
     )

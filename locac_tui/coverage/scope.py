@@ -36,6 +36,14 @@ _FONTS = re.compile(r"\.(ttf|ttc|otf|woff2?|eot|pfb)$")
 _IMAGES = re.compile(r"\.(png|jpe?g|gif|webp|avif|heic|bmp|ico|icns|tiff?|psd|svgz?)$")
 _MINIFIED = re.compile(r"([.-]min|\.bundle|\.chunk|[.-][0-9a-f]{8,32})\.([cm]?js|css)$|\.([cm]?js|css)\.map$")
 _GENERATED = re.compile(r"(_pb2(_grpc)?\.pyi?|\.pb\.(go|cc|h)|_pb\.(js|rb)|\.(g|freezed)\.dart)$")
+_LICENCE = re.compile(
+    r"((un)?licen[cs]es?|copying|copyright)([-_.](mit|apache|bsd|[al]?gpl|mpl|isc|lesser|python)[-\d.]*)?"
+    r"(\.(txt|md|rst))?|notice|.*\.license(\.txt)?"
+)
+_DECLARATIONS = re.compile(r"\.(d\.[cm]?ts|pyi)$")
+# An API's description that a person wrote may route requests and guard them, so the path must say "generated".
+_API_DESCRIPTION = re.compile(r"(?=.*(openapi|swagger|api[._-]))(?=.*(\b|_)generated(\b|_)).*\.(json|ya?ml)")
+_WHEEL_RECORD = re.compile(r"\.dist-info/record$")
 _TRANSLATIONS = re.compile(r"\.(pot?|xlf|xliff)$")
 _DATA = re.compile(r"\.(json|jsonl|ndjson|geojson|csv|tsv)$")
 _DATA_BYTES = 100_000  # a smaller file may well be settings that a person wrote
@@ -167,9 +175,21 @@ def _grounds(file: Content) -> tuple[Reason, str] | None:
         return "minified", ending[0]
     if file.says_generated and (ending := _GENERATED.search(name)):
         return "generated", ending[0]
+    if _LICENCE.fullmatch(name):
+        return "licence", name
+    if ending := _DECLARATIONS.search(name):
+        return "declarations", ending[0]
+    if _is_generated_description(file.path.lower()):
+        return "generated", name
     if _is_data(name, file.size):
         return "data", suffix
     return None
+
+
+def _is_generated_description(path: str) -> bool:
+    if "generated" in path and _API_DESCRIPTION.fullmatch(path):
+        return True
+    return bool(_WHEEL_RECORD.search(path))
 
 
 def _is_data(name: str, size: int) -> bool:

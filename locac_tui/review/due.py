@@ -9,16 +9,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from locac_tui.core.facts import Gap, Review, ScanStart, SourceName, Span
+from locac_tui.core.text import clip, listing
 from locac_tui.resources import Resources
 from locac_tui.review.board import PartState, part_states
+from locac_tui.review.mentions import Given, Lapsed, lapsed_among
 from locac_tui.review.parts import MAX_PART_TOKENS
 from locac_tui.review.plan import NOT_ENDED
-from locac_tui.review.source import Due, Source, lines_due
+from locac_tui.review.source import Due, Source, lines_due, without
 from locac_tui.review.sources import stored_source
 from locac_tui.review.stored_workers import stored_workers
 from locac_tui.review.worker_leads import gap_of, open_in, worker_leads, workers_made_good
 from locac_tui.store import scans as stored
 from locac_tui.store.journal import Journal
+from locac_tui.store.scan_starts import scan_starts
 
 
 class Progress(NamedTuple):
@@ -88,16 +91,40 @@ async def _progress(
     seen = [*shown, *(span for each in finished for span in each.covered.spans)]
     made_good = workers_made_good(raised)
     sound = [each for each in finished if not each.covered.refused or each.worker in made_good]
-    done = [*shown, *(span for each in sound for span in each.covered.spans)]
+    given = (Given(each.worker, span) for each in sound for span in each.covered.spans)
+    lapsed = await lapsed_among(given, await scan_starts(read), today)
+    done = [*shown, *lapsed.spans_that_hold(sound)]
     due = await asyncio.to_thread(lines_due, today.subjects, done, start.passes)
     unread = await asyncio.to_thread(lines_due, today.subjects, seen)
 
     failed, unexplained = _failed_parts(parts, due, done)
     gaps = [part.gap for part in failed if part.gap]
+    gaps += _dropped(start, unexplained)
+    unexplained = without(unexplained, [span for part in start.dropped for span in part.spans])
+    lapsed_paths = {each.span.path for each in lapsed.reviews}
+    if mentioning := [each for each in unexplained if each.path in lapsed_paths]:
+        gaps.append(_mentions_gap(mentioning, lapsed))
+    unexplained = [each for each in unexplained if each.path not in lapsed_paths]
     gaps += await source.gaps(unexplained, start.part_tokens or MAX_PART_TOKENS)
     named = {worker for part in failed for worker in part.part.workers}
     gaps += map(gap_of, open_in(raised, today.subjects, but_for=named))
     return Progress(parts, gaps, today.lines, today.lines - sum(each.lines for each in unread))
+
+
+def _dropped(start: ScanStart, due: Sequence[Due]) -> list[Gap]:
+    """The parts that the auditor dropped from the plan, and that no later scan has reviewed."""
+    gaps = []
+    for part in start.dropped:
+        if places := tuple(span.place for span in part.spans if any(each.overlaps(span) for each in due)):
+            gaps.append(Gap(part.name, "dropped from the plan, and not reviewed. Scan again", places))
+    return gaps
+
+
+def _mentions_gap(due: Sequence[Due], lapsed: Lapsed) -> Gap:
+    paths = tuple(sorted({each.path for each in due}))
+    names = listing([clip(name, 60) for name in lapsed.names_in(due)], 3)
+    files = listing([clip(path, 60) for path in paths], 3)
+    return Gap(files, f"reviewed before a change to what it mentions ({names}). Scan again", paths)
 
 
 def _failed_parts(

@@ -36,8 +36,10 @@ class _Outlook(NamedTuple):
     reach: float  # the share of the due lines that the budget covers
 
 
-_LIGHT = Effort(requests=3, read=1_000, written=600)
-_HEAVY = Effort(requests=15, read=3_000, written=1_500)
+# Workers of a capable model made 4 to 7 requests in all, and ended at 40,000 to 100,000 tokens. With these, a part
+# of 28,000 tokens ends at the first figure, and a full one at the second.
+_LIGHT = Effort(requests=3, read=800, written=600)
+_HEAVY = Effort(requests=6, read=6_500, written=2_200)
 
 
 class Estimate(Struct, frozen=True):

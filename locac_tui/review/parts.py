@@ -1,7 +1,6 @@
-"""Divides source into parts that each fit a size, with neighbours together and the riskiest first."""
+"""Divides source into parts that each fit a size, with neighbours together."""
 
 import posixpath
-import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,15 +20,9 @@ _SHARE = 0.35  # of the free window; the rest is for what the worker reads and w
 _SESSION_SHARE = 0.5  # of the free window, where one session is given all the pieces
 _MOST_SESSION_TOKENS = 4 * MAX_PART_TOKENS  # Past this, one long context costs more than workers do.
 _HEADING_BYTES = 40
-_RISKY = re.compile(
-    r"auth|login|passw|token|session|secur|crypt|sign|permis|acl|admin|csrf|cors|cookie|upload|download|file|"
-    r"archive|extract|pars|serial|pickle|xml|templat|sql|quer|exec|shell|command|view|rout|handler|controller|"
-    r"middleware|api|http|request|url|server|socket|hook|form"
-)
-_TAME = re.compile(
-    r"(^|/)(tests?|specs?|docs?|examples?|fixtures|locales?|migrations|benchmarks?)/|"
-    r"(^|/)test_|[._](test|spec)\.|\.(md|rst|txt|css)$"
-)
+# Each part costs a prompt and several requests however little it holds, so the last few are filled up before another
+# is begun. Any more would put strangers together.
+_OPEN_PARTS = 4
 
 
 class Piece(NamedTuple):
@@ -69,24 +62,17 @@ def heading_size(path: str) -> int:
 def pack(pieces: Iterable[Piece], size: int, passes: int) -> list[Part]:
     """A folder that fits in a part is never divided."""
     groups: list[list[Piece]] = []
-    room = 0
+    rooms: list[int] = []
     for unit in _units(sorted(pieces, key=_place), size):
-        if (weight := sum(piece.weight for piece in unit)) > room:
+        weight = sum(piece.weight for piece in unit)
+        recent = range(max(len(groups) - _OPEN_PARTS, 0), len(groups))
+        at = next((at for at in reversed(recent) if weight <= rooms[at]), len(groups))
+        if at == len(groups):
             groups.append([])
-            room = size
-        groups[-1] += unit
-        room -= weight
+            rooms.append(size)
+        groups[at] += unit
+        rooms[at] -= weight
     return [_part_of(group, passes) for group in groups]
-
-
-def riskiest_first(parts: Iterable[Part], leads: Counter[str]) -> list[Part]:
-    """By the scanner's leads in each file, then by the words in its path. It leaves nothing out."""
-
-    def risk(part: Part) -> tuple[int, float]:
-        signs = sum(_signs(span.path.lower()) * span.lines for span in part.spans)
-        return sum(leads[span.path] for span in part.spans), signs / max(part.lines, 1)
-
-    return sorted(parts, key=risk, reverse=True)
 
 
 def cuts(
@@ -178,7 +164,3 @@ def _common(spans: Sequence[Span]) -> str:
         return spans[0].place
     folder = posixpath.commonpath([posixpath.dirname(span.path) for span in spans])
     return f"{folder}/" if folder else ""
-
-
-def _signs(path: str) -> int:
-    return -1 if _TAME.search(path) else min(len(_RISKY.findall(path)), 3)

@@ -5,7 +5,7 @@ The planner, the workers, the digest and the gaps ask the source, and never whic
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from locac_tui.core.coverage import SetAside
 from locac_tui.core.facts import Assigned, Covered, Fact, Gap, Part, Read, Review, SourceName, Span
 from locac_tui.core.log import Entry
 from locac_tui.review.parts import reviews_lacking
+from locac_tui.target.target import Target
 
 
 class Kind(Struct, frozen=True):
@@ -52,7 +53,7 @@ SCOPE = Kind(
     unit="line",
     task=prompts.WORKER_TASK,
     command="/scan",
-    settings=("brief", "jobs", "passes", "challenge", "full"),
+    settings=("brief", "jobs", "passes", "challenge", "full", "max_tokens", "max_cost", "effort"),
     obstacle_advice="!PATH in the brief's scope leaves one out.",
     has_scope=True,
 )
@@ -76,6 +77,13 @@ class Subject(NamedTuple):
     lines: int
 
 
+class Code(NamedTuple):
+    """Where to read the subjects, if they are whole files, so that their definitions can be followed."""
+
+    target: Target
+    may_read: Callable[[str], bool]  # Whether a path is in the scope, though its file may be gone.
+
+
 class Today(Struct, frozen=True):
     """All that a source has to review now, and what it leaves out."""
 
@@ -86,6 +94,7 @@ class Today(Struct, frozen=True):
     withheld: Sequence[str] = ()  # The files that hold credentials.
     own_output: tuple[str, ...] = ()  # The files that this command writes its output to.
     code_aside: int = 0  # As in `Coverage`.
+    code: Code | None = None
 
     @property
     def versions(self) -> dict[str, str]:
@@ -180,3 +189,18 @@ def lines_due(subjects: Mapping[str, Subject], done: Iterable[Span], passes: int
         for first, last, lacking in reviews_lacking(known, lines, passes):
             due.append(Due(path, version, first, last, lacking))
     return due
+
+
+def without(due: Sequence[Due], spans: Iterable[Span]) -> list[Due]:
+    """What is left of the due lines once those of the spans are taken out."""
+    taken = defaultdict[tuple[str, str], list[Span]](list)
+    for span in spans:
+        taken[span.path, span.version].append(span)
+    if not taken:
+        return list(due)
+    left = []
+    for each in due:
+        for first, last, _ in reviews_lacking(taken[each.path, each.version], each.last, passes=1):
+            if last >= each.first:
+                left.append(each._replace(first=max(first, each.first), last=min(last, each.last)))
+    return left

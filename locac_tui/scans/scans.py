@@ -96,7 +96,7 @@ class Scans:
         from locac_tui.scans.survey import survey
 
         runner = runner_of(session)
-        budget = session.new_budget()
+        budget = plan.options.limited(session.new_budget())
         budget.require_price(plan.model)
         await self._resources.provider.ready()
         await _name(session, plan)
@@ -129,7 +129,7 @@ class Scans:
         if plan.resumes and plan.resumes.id != info.id and not plan.kind.goes_on_anywhere:
             plan = await self._plan(plan.source, options, plan.model, plan.leads, info.id)
         if plan.parts:
-            session.new_budget().require_price(plan.model)
+            options.limited(session.new_budget()).require_price(plan.model)
             await resources.provider.ready()  # with no credential, nothing is stored
 
         async def replan(window: int) -> ScanPlan:

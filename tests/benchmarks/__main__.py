@@ -52,6 +52,7 @@ GROUPS = {
     "change": growth_register.after_a_change,
     "chain": growth_import.chain_of_forks,
     "scan": scanning.scanning,
+    "rescan": scanning.rescans,
     "board": scan_screen.scan_in_the_app,
     "workers": scanning.workers,
     "planning": scanning.kernel,

@@ -1,10 +1,14 @@
 """Scans of Django against the scripted server, and the planning of one of the Linux kernel."""
 
+import ast
 import json
 import math
 import os
+import random
 import re
+import shutil
 import sqlite3
+import statistics
 import subprocess
 import tempfile
 import time
@@ -23,6 +27,7 @@ from tests.support.scans import given, opening, openings, turn
 DJANGO, KERNEL = os.environ.get("LOCAC_TEST_DJANGO"), os.environ.get("LOCAC_TEST_KERNEL")
 FURTHER_REQUESTS = 3
 REPLY_SECONDS = 2
+CHANGED_FUNCTIONS = 41
 SLOW_SCOPE = "django/db"  # one worker would take ten minutes over all of it
 _BUDGET = ("--max-tokens", "1000M")
 
@@ -46,13 +51,52 @@ def scanning(bench):
     with tempfile.TemporaryDirectory() as home:
         twice = _scan(bench, DJANGO, home, "--jobs", "8", "--passes", "2")
     for measure, tokens, most in (
-        ("Budget tokens for each token of source", once.tokens, 2.0),
+        ("Budget tokens for each token of source", once.tokens, 1.6),
         ("Budget tokens that a further pass adds", twice.tokens - once.tokens, 0.7),
     ):
         share = tokens / source
         row(measure, f"{tokens:,}", f"{source:,} (the source)", f"{share:.2f}", most, share <= most)
     most = max(once.megabytes, twice.megabytes)
     row("Memory with eight workers, as plain text", f"{most:.0f} MB", target="250 MB", met=most <= 250)
+
+
+def rescans(bench):
+    """Change one function at a time, drawn evenly from all of Django's, and plan the scan that follows."""
+    if not DJANGO:
+        row("A rescan", "skipped: name Django's folder in LOCAC_TEST_DJANGO")
+        return
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as scratch:
+        target = shutil.copytree(DJANGO, Path(scratch, "django"))
+        _scan(bench, target, home, "--jobs", "8")
+        plans = []
+        for path, statement in random.Random(0).sample(_last_statements(target), CHANGED_FUNCTIONS):
+            original = path.read_bytes()
+            lines = original.split(b"\n")
+            lines.insert(statement.end_lineno, b" " * statement.col_offset + b"weakened = True")
+            path.write_bytes(b"\n".join(lines))
+            plans.append(_plan(bench, target, home))
+            path.write_bytes(original)
+    counts = [len(plan["parts"]) for plan in plans]
+    assert min(counts) >= 1, "a change made nothing due"
+    median = statistics.median(counts)
+    left_out = sum(bool(plan["too_common"]) for plan in plans)
+    row(
+        f"Parts in the median rescan, after a change to one of {CHANGED_FUNCTIONS} functions",
+        f"{median} (at most {max(counts)})",
+        f"{left_out} left out a name as too common",
+        target="3",
+        met=median <= 3,
+    )
+
+
+def _last_statements(target):
+    """That of each function, with its file."""
+    return [
+        (path, node.body[-1])
+        for path in sorted(target.rglob("*.py"))
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    ]
 
 
 def workers(bench):

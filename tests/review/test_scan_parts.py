@@ -6,8 +6,10 @@ from itertools import accumulate
 
 from locac_tui.core.facts import Part, Span
 from locac_tui.core.usage import PRICES, Budget, Usage
+from locac_tui.coverage.contents import Content
 from locac_tui.review.estimate import Spending, estimate_of
-from locac_tui.review.parts import Piece, cuts, pack, reviews_lacking, riskiest_first
+from locac_tui.review.parts import Piece, cuts, pack, reviews_lacking
+from locac_tui.review.risk import riskiest_first
 
 
 def whole(path, size=10):
@@ -51,7 +53,8 @@ def test_the_passes_that_each_line_lacks():
 
 def test_leads_and_signs_of_risk_order_the_parts():
     parts = pack([whole(path) for path in ("auth/login.py", "maths.py", "tests/auth.py", "z.py")], 10, 1)
-    ordered = riskiest_first(parts, Counter({"z.py": 1}))
+    contents = {part.name: Content(part.name) for part in parts}
+    ordered = riskiest_first(parts, Counter({"z.py": 1}), contents)
     assert [part.name for part in ordered] == ["z.py", "auth/login.py", "maths.py", "tests/auth.py"]
 
 

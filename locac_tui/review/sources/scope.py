@@ -13,7 +13,7 @@ from locac_tui.core.coverage import WITHHELD
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Assigned, Covered, Fact, Gap, Part, Read, Span
 from locac_tui.core.log import Entry
-from locac_tui.core.text import clip, listing
+from locac_tui.core.text import clip, fence, listing
 from locac_tui.coverage.contents import Content
 from locac_tui.coverage.scope import Division, Scope, survey
 from locac_tui.review.parts import (
@@ -24,10 +24,10 @@ from locac_tui.review.parts import (
     density,
     heading_size,
     pack,
-    riskiest_first,
 )
 from locac_tui.review.plan import NOT_ENDED
-from locac_tui.review.source import SCOPE, Cut, Due, Handout, Subject, Today
+from locac_tui.review.risk import riskiest_first
+from locac_tui.review.source import SCOPE, Code, Cut, Due, Handout, Subject, Today
 from locac_tui.system.own_output import output_files
 from locac_tui.target.files import TextFile, text_file
 from locac_tui.target.target import Target
@@ -39,6 +39,11 @@ if TYPE_CHECKING:
 
 _OUTLINED_BYTES = 4_000_000  # in one plan; further files are cut where a line starts at the margin
 _AT_THE_MARGIN = 100  # the rank of such a cut, which is worse than that of any definition
+_NAMED_CHANGES = 50
+_CHANGED_DEFINITIONS = (
+    "Your part mentions definitions that were changed, added or removed since its last review. "
+    "Read each as it is now, and check whether it still does what your part relies on. Their names, as data:"
+)
 _UNREADABLE = "it is too large, closed, binary or no regular file"
 
 
@@ -83,22 +88,42 @@ class ScopeSource:
             withheld=left_out[WITHHELD],
             own_output=tuple(own_output),
             code_aside=division.code_aside,
+            code=Code(target, self._may_read),
         )
+
+    def _may_read(self, path: str) -> bool:
+        return self._globs.has(path) and not self._workspace.target.hides(path)
 
     async def cut(self, due: Sequence[Due], tokens: int, leads: Mapping[str, int]) -> Cut:
         cutter = _Cutter(self._workspace.target, int(tokens * BYTES_A_TOKEN))
         by_passes = defaultdict[int, list[Piece]](list)
         for each in due:
             by_passes[each.passes] += await cutter.pieces(self._contents[each.path], each.first, each.last)
-        packed = (part for passes, group in by_passes.items() for part in pack(group, cutter.size, passes))
-        return Cut(await asyncio.to_thread(riskiest_first, packed, Counter(leads)), cutter.obstacles)
+        return Cut(await asyncio.to_thread(self._parts, by_passes, cutter.size, leads), cutter.obstacles)
+
+    def _parts(self, by_passes: Mapping[int, list[Piece]], size: int, leads: Mapping[str, int]) -> list[Part]:
+        parts = []
+        for passes, pieces in by_passes.items():
+            # Tables get parts of their own, so that they can come last, unless one part holds everything.
+            if sum(piece.weight for piece in pieces) <= size:
+                parts += pack(pieces, size, passes)
+                continue
+            code = [piece for piece in pieces if not self._contents[piece.span.path].is_table]
+            tables = [piece for piece in pieces if self._contents[piece.span.path].is_table]
+            parts += pack(code, size, passes)
+            parts += pack(tables, size, passes)
+        return riskiest_first(parts, Counter(leads), self._contents)
 
     async def hand_out(self, part: Part, tokens: int) -> Handout | None:
         from locac_tui.review.openings import CodeHandouts
 
         if self._handouts is None:
             self._handouts = CodeHandouts(self._workspace.target, self._paths)
-        return await self._handouts.of(part, tokens)
+        handout = await self._handouts.of(part, tokens)
+        if handout is None or not part.changed:
+            return handout
+        names = fence("names", listing([clip(name, 100) for name in part.changed], _NAMED_CHANGES))
+        return handout._replace(sections=[*handout.sections, f"{_CHANGED_DEFINITIONS}\n{names}"])
 
     def includes(self, span: Span) -> bool:
         return self._globs.has(span.path)

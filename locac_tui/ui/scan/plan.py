@@ -6,11 +6,14 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from locac_tui.core.brief import Briefs, scope_in_words
+from locac_tui.config.settings import OPTIONS
+from locac_tui.core.brief import Briefs
+from locac_tui.core.choices import EFFORTS
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Part
-from locac_tui.core.text import plural, short_count
+from locac_tui.core.text import clip, plural, short_count
 from locac_tui.review.plan import MAX_JOBS, MAX_PASSES, ScanOptions, ScanPlan
+from locac_tui.review.plan_notes import notes_on
 from locac_tui.service.project import Project
 from locac_tui.ui.brief import BriefEditor
 from locac_tui.ui.render.lines import ACCENT, BAD, BLANK, WARNING, Line, joined, paragraph, word
@@ -20,9 +23,10 @@ from locac_tui.ui.widgets.picker import Action, matches_filter
 from locac_tui.ui.widgets.questions import TextQuestion
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
-Setting = Literal["brief", "jobs", "passes", "challenge", "full"]
+Setting = Literal["brief", "jobs", "passes", "challenge", "full", "max_tokens", "max_cost", "effort"]
 Planner = Callable[[ScanOptions], Awaitable[ScanPlan]]
 _MOST = {"jobs": MAX_JOBS, "passes": MAX_PASSES}
+_LIMITS = ("max_tokens", "max_cost")
 _SETTINGS: Mapping[Setting, tuple[str, str]] = {
     "brief": ("Brief", ""),
     "jobs": (
@@ -39,7 +43,19 @@ _SETTINGS: Mapping[Setting, tuple[str, str]] = {
         "Whether each flaw of medium severity or above is challenged afterwards.",
     ),
     "full": ("Review unchanged files", "Whether files that a like scan has reviewed are paid for again."),
+    "max_tokens": ("Budget in tokens", "The most that this scan may use. Enter sets it, such as 5M."),
+    "max_cost": ("Budget in dollars", "The most that this scan may cost. Enter sets it, such as 25."),
+    "effort": (
+        "Effort",
+        "How hard the model works, in this session and its workers. A higher effort may find more, and can cost "
+        "several times as much. The estimate does not allow for it.",
+    ),
 }
+_DROPPED = "No worker is given this part. It counts as not reviewed, so the scan will be incomplete."
+_TOO_COMMON = (
+    "This definition changed after these files were reviewed, but too many mention its name for all to be due. "
+    "To review them, choose Review unchanged files."
+)
 _DRAFT = (
     "A model or an import drafted this. Workers get it as data. Enter edits it, and saving makes it yours."
 )
@@ -55,6 +71,7 @@ class Row(NamedTuple):
     about: str
     subject: Setting | Part | Sequence[str]  # the last are paths
     style: str = ""
+    advice: str = ""  # It stands above the paths.
 
 
 class PlanScreen(HeadedPicker[Row]):
@@ -63,6 +80,7 @@ class PlanScreen(HeadedPicker[Row]):
     def __init__(self, project: Project, plan: ScanPlan, briefs: Briefs, planner: Planner) -> None:
         super().__init__(plan.source.title(plan.options.focus))
         self.plan = plan
+        self.effort: str | None = None
         self._briefs = briefs
         self._project = project
         self._planner = planner
@@ -78,14 +96,17 @@ class PlanScreen(HeadedPicker[Row]):
         subject = item.subject
         if isinstance(subject, Part):
             size = f"{item.about}, about {short_count(subject.tokens)} tokens"
-            return [[word(item.name, "bold")], [(size, "dim")], *file_lines(subject)]
+            lines: list[Line] = [[word(item.name, "bold")], [(size, "dim")]]
+            if item.advice:
+                lines += paragraph(item.advice, WARNING)
+            return [*lines, *file_lines(subject)]
         if setting := _setting(item):
             return self._brief_lines() if setting == "brief" else paragraph(_SETTINGS[setting][1])
         advice = "No worker is given these. A generated, minified or vendored file comes back if the scope names it."
         if item.style == BAD:
             kind = self.plan.kind
             advice = f"The {kind.job} will be incomplete. {kind.obstacle_advice}".strip()
-        return [*paragraph(advice, "dim"), *path_lines(subject)]
+        return [*paragraph(item.advice or advice, "dim"), *path_lines(subject)]
 
     async def chosen(self, item: Row) -> None:
         setting = _setting(item)
@@ -100,16 +121,41 @@ class PlanScreen(HeadedPicker[Row]):
             if not (typed.isascii() and typed.isdigit() and 1 <= int(typed[:9]) <= _MOST[setting]):
                 raise LocacError(f"{item.name} must be a whole number from 1 to {_MOST[setting]}.")
             await self._replan(replace(options, **{setting: int(typed)}))
+        elif setting in _LIMITS:
+            await self._ask_for_limit(setting, item.name)
         elif setting:
             await self._adjust(1)
 
+    async def _ask_for_limit(self, setting: str, name: str) -> None:
+        if (typed := await TextQuestion(name).ask(self.app)) is None:
+            return
+        try:
+            limit = OPTIONS[setting].check(typed.strip())
+        except ValueError as expected:
+            raise LocacError(f"{name} must be {expected}.") from None
+        options = replace(self.plan.options, **{setting: limit})
+        options.limited(self._project.settings.new_budget()).require_price(self.plan.model)
+        await self._replan(options)
+
+    async def _drop_or_restore(self) -> None:
+        if not (self.current and isinstance(part := self.current.subject, Part)):
+            raise LocacError("Move to a part first. ctrl+x then drops it, or brings it back.")
+        options = self.plan.options
+        dropped = tuple(each for each in options.dropped if each != part)
+        if part not in options.dropped:
+            dropped = (*dropped, part)
+        await self._replan(replace(options, dropped=dropped))
+
     def actions(self) -> Mapping[Key, Action]:
         start = "run the survey" if self.plan.needs_survey else "start" if self.plan.parts else "sum up"
-        return {
+        actions: dict[Key, Action] = {
             Key("ctrl+y", start): self._start,
             Key("right", "change", "←→"): partial(self._adjust, 1),
             Key("left", ""): partial(self._adjust, -1),
         }
+        if self.plan.kind.has_scope:
+            actions[Key("ctrl+x", "drop")] = self._drop_or_restore
+        return actions
 
     def keys(self) -> Sequence[Key]:
         own = (key for key in self.actions() if key.does)
@@ -124,6 +170,12 @@ class PlanScreen(HeadedPicker[Row]):
         if setting in _MOST:
             count = max(min(getattr(options, setting) + step, _MOST[setting]), 1)
             await self._replan(replace(options, **{setting: count}))
+        elif setting == "effort":
+            levels = [None, *EFFORTS]
+            self.effort = levels[(levels.index(self.effort) + step) % len(levels)]
+            await self.reload()
+        elif setting in _LIMITS:
+            await self._ask_for_limit(setting, _SETTINGS[setting][0])
         elif setting:
             name = "survey" if setting == "brief" else setting
             await self._replan(replace(options, **{name: not getattr(options, name)}))
@@ -135,7 +187,8 @@ class PlanScreen(HeadedPicker[Row]):
         ):
             self.plan = replace(self.plan, options=options)  # neither the parts nor the price depend on it
         else:
-            self.plan, self._briefs = await self._planner(options), await self._project.brief()
+            self.plan = await self._planner(options)
+            self._briefs = await self._project.brief()
         self.show_head(_summary(self.plan))
         await self.reload()
 
@@ -144,12 +197,16 @@ class PlanScreen(HeadedPicker[Row]):
         options = self.plan.options
         briefs = self._briefs
         brief = "yours" if briefs.saved.text else "a draft: read it" if briefs.draft else "none"
+        budget = options.limited(self._project.settings.new_budget())
         values = {
             "brief": "a survey drafts it" if plan.needs_survey else brief,
             "jobs": str(options.jobs),
             "passes": str(options.passes),
             "challenge": "yes" if options.challenge else "no",
             "full": "yes" if options.full else "no",
+            "max_tokens": short_count(budget.tokens),
+            "max_cost": f"${budget.max_cost:,.2f}" if budget.max_cost else "no limit",
+            "effort": self.effort or "the model's own",
         }
         rows = [Row(name, values[setting], setting, "bold") for setting, (name, _) in _SETTINGS.items()]
         rows = [row for row in rows if row.subject in plan.kind.settings]
@@ -159,10 +216,14 @@ class PlanScreen(HeadedPicker[Row]):
             Row(f"In no part: {heading}", f"{len(paths):,}", paths, WARNING)
             for heading, paths in plan.not_reviewed.items()
         ]
-        return rows + [
-            Row(f"Part {number}: {part.name}", plural(part.lines, "line"), part)
-            for number, part in enumerate(plan.parts, 1)
-        ]
+        for name, paths in plan.too_common.items():
+            title = f"Left out: mentions of {clip(name, 60)}"
+            rows.append(Row(title, f"{len(paths):,}", paths, WARNING, _TOO_COMMON))
+        for number, part in enumerate(plan.parts, 1):
+            rows.append(Row(f"Part {number}: {part.name}", plural(part.lines, "line"), part))
+        for part in options.dropped:
+            rows.append(Row(f"Dropped: {part.name}", plural(part.lines, "line"), part, WARNING, _DROPPED))
+        return rows
 
     def _brief_lines(self) -> list[Line]:
         saved = self._briefs.saved
@@ -196,9 +257,7 @@ def _summary(plan: ScanPlan) -> list[Line]:
             *paragraph(f"It assumes that {'; '.join(estimate.assumptions)}.", "dim"),
             *paragraph(estimate.reach_in_words, "" if estimate.reach[0] == 1 else WARNING),
         ]
-    notes = [f"The scope is {scope_in_words(plan.scope)}."] * bool(plan.scope)
-    if plan.resumes:
-        notes.append(f"It goes on with the scan of session {plan.resumes.short_id}, which was cut short.")
+    notes = notes_on(plan)
     if plan.obstacles:
         notes.append(f"{plural(len(plan.obstacles), 'path')} cannot be reviewed, so it will be incomplete.")
     if plan.stray_leads:
