@@ -18,7 +18,7 @@ from locac_tui.store.rows import RunQuery
 from locac_tui.store.scan_starts import scan_starts
 from locac_tui.store.scans import Finished
 
-MAX_MENTIONING_FILES = 25  # A name in more files than this, such as `get`, would make most of a target due.
+MAX_MENTIONING_FILES = 50  # A name in more files than this, such as `get`, would make most of a target due.
 MAX_FOLLOWED_LINES = 1_000_000  # One scan stores the definitions of this many lines, the riskiest first.
 _FEW_NAMES = 30  # To look for this many one by one is quicker than to split a file into words.
 
