@@ -65,7 +65,9 @@ def pack(pieces: Iterable[Piece], size: int, passes: int) -> list[Part]:
     rooms: list[int] = []
     for unit in _units(sorted(pieces, key=_place), size):
         weight = sum(piece.weight for piece in unit)
-        recent = range(max(len(groups) - _OPEN_PARTS, 0), len(groups))
+        # The pieces of a file stay in their order, so only whole files go back to an earlier part.
+        reach = _OPEN_PARTS if all(piece.span.whole for piece in unit) else 1
+        recent = range(max(len(groups) - reach, 0), len(groups))
         at = next((at for at in reversed(recent) if weight <= rooms[at]), len(groups))
         if at == len(groups):
             groups.append([])
