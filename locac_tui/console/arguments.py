@@ -169,7 +169,12 @@ def build_parser() -> _Parser:
     add("--port", type=_up_to(65_535, least=0), metavar="N", help="web: the port (default: a free one)")
     add("--no-open", action="store_true", help="web: do not open a browser")
     add("--cases", type=_not_blank, metavar="FILE", help="eval: another corpus")
-    add("--only", action="append", metavar="ID", help="eval: one case, or PyPI or npm; it can be repeated")
+    add(
+        "--only",
+        action="append",
+        metavar="ID",
+        help="eval: one case, or PyPI, npm or large; it can be repeated",
+    )
     add("--runs", type=_up_to(100), metavar="N", help="eval: how often to run each case (default: 1)")
     add("--fresh", action="store_true", help="eval: do finished audits again")
     add("--scanner", type=_not_blank, metavar="COMMAND", help="eval: score the SARIF that this prints")

@@ -422,10 +422,18 @@ class Part(Struct, frozen=True):
     tokens: int  # an estimate
     passes: int = 1  # that it lacks
     workers: tuple[str, ...] = ()  # a session's id for each pass, chosen when the scan starts
+    changed: tuple[str, ...] = ()  # The changed definitions for whose mention it is due again.
 
     @property
     def lines(self) -> int:
         return sum(span.lines for span in self.spans)
+
+
+class Defined(Struct, frozen=True, array_like=True):
+    """What one version of a file defines."""
+
+    version: str  # It is empty if the file is gone.
+    digests: str  # Each is `name=digest`, with blanks between them.
 
 
 class ScanStart(_Fact, frozen=True):
@@ -442,6 +450,8 @@ class ScanStart(_Fact, frozen=True):
     source: SourceName = "scope"  # It tells what the lines of its spans are.
     part_tokens: int = 0  # The most source in a part, or 0 if that is unknown.
     own_output: tuple[str, ...] = ()  # The files that the scan's own command wrote its output to.
+    dropped: tuple[Part, ...] = ()  # The auditor took these out of the plan, so they stay due.
+    defined: dict[str, Defined] = {}  # By path, for the files that differ from what earlier scans stored.
 
     def __post_init__(self) -> None:
         if self.of_change:

@@ -1,7 +1,7 @@
 """A scan's options, its plan, and the terms under which a review is remembered."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -12,6 +12,7 @@ from locac_tui.core.facts import Gap, Lead, Part, ScanOutcome
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.session import SessionInfo
 from locac_tui.core.text import listing, plural
+from locac_tui.core.usage import Budget
 from locac_tui.review.estimate import Estimate
 from locac_tui.review.source import Kind, Source, Today
 
@@ -32,6 +33,9 @@ class ScanOptions(Struct, frozen=True):
     verify: bool = False  # a second opinion may run commands, on a copy of the target
     survey: bool = True  # draft a brief, if the project has none
     part_tokens: int = 0  # the most source in a part, if the model's window is not to decide that
+    dropped: tuple[Part, ...] = ()  # The auditor took these out of the plan.
+    max_tokens: int | None = None  # This and the next replace the settings, for one scan.
+    max_cost: float | None = None
 
     def __post_init__(self) -> None:
         for name, value, most in (("jobs", self.jobs, MAX_JOBS), ("passes", self.passes, MAX_PASSES)):
@@ -42,6 +46,12 @@ class ScanOptions(Struct, frozen=True):
                 f"A scan's focus can have at most {MAX_FOCUS:,} characters, since every worker is sent it. "
                 f"This one has {len(self.focus):,}."
             )
+
+    def limited(self, budget: Budget) -> Budget:
+        """Give a fresh budget the limits that the auditor chose, and return it."""
+        budget.tokens = self.max_tokens or budget.tokens
+        budget.max_cost = self.max_cost or budget.max_cost
+        return budget
 
 
 class ScanPlan(Struct, frozen=True, kw_only=True):
@@ -65,6 +75,7 @@ class ScanPlan(Struct, frozen=True, kw_only=True):
     # Earlier workers left these open. Each is listed under the file that is due for it.
     refusals: Sequence[Lead] = ()
     dependency_advice: str = ""  # It is set if no dependency's source is there to read.
+    too_common: Mapping[str, Sequence[str]] = {}  # As in `Lapsed`.
 
     @property
     def kind(self) -> Kind:
@@ -97,6 +108,8 @@ class ScanPlan(Struct, frozen=True, kw_only=True):
             return "There is no source in scope."
         amount = f"{plural(self.lines, self.kind.unit)} in {plural(self.files, 'file')}"
         if not self.parts:
+            if self.options.dropped:
+                return f"Every part that is due was dropped, of {amount}."
             return f"Nothing is left to review of {amount}."
         if self.due != self.lines:
             amount = f"{self.due:,} of {amount}"

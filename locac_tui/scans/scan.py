@@ -21,6 +21,7 @@ from locac_tui.findings.credential_leads import credential_leads
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.review.board import Board, Phase, Worker, command_to_go_on, part_states
 from locac_tui.review.due import progress_of
+from locac_tui.review.mentions import definitions_to_store
 from locac_tui.review.plan import ScanPlan, lead_key
 from locac_tui.review.reviewers import reviewers_behind
 from locac_tui.review.stored_workers import stored_workers
@@ -60,7 +61,7 @@ class Scan:
         self._workers: Workers | None = None
         self._started_at = ""
         self._challenges = (0, 0)
-        self._budget = self._runner.new_budget()
+        self._budget = plan.options.limited(self._runner.new_budget())
         self._spent_before = dict(session.spend)
 
     @property
@@ -186,6 +187,8 @@ class Scan:
             source=plan.kind.name,
             part_tokens=plan.part_tokens,
             own_output=plan.today.own_output,
+            dropped=options.dropped,
+            defined=await definitions_to_store(journal.repository.database.read, plan.today, plan.parts),
         )
         target = self._runner.resources.workspace.target
         raised = await credential_leads(journal, target, plan.today.withheld)

@@ -39,15 +39,19 @@ async def propose(screen: Shell, options: ScanOptions) -> None:
     planner = partial(project.scans.plan, session=session)
     with screen.doing("planning the scan"):
         dialog = PlanScreen(project, await planner(options), await project.brief(), planner)
+    dialog.effort = session.effort
     agreed = await dialog.ask(screen.app)
     plan = dialog.plan
-    # The focus and `full` are for one scan. The rest is how this auditor likes to scan.
-    screen.scan_options = replace(plan.options, focus="", full=False)
+    # The focus, `full`, the dropped parts and the budget are for one scan. The rest is how this auditor likes to scan.
+    screen.scan_options = replace(
+        plan.options, focus="", full=False, dropped=(), max_tokens=None, max_cost=None
+    )
     if agreed is None:
         return screen.say("The scan was not started.")
     if plan.parts:
         await screen.require_credential()
     await _go_to_its_session(screen, plan)
+    screen.session.effort = dialog.effort
     if plan.needs_survey:
         return await screen.in_background(_survey(screen, plan))
     await _start(screen, plan)

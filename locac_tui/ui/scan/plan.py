@@ -23,7 +23,9 @@ from locac_tui.ui.widgets.picker import Action, matches_filter
 from locac_tui.ui.widgets.questions import TextQuestion
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
-Setting = Literal["brief", "jobs", "passes", "challenge", "verify", "full", "max_tokens", "max_cost", "effort"]
+Setting = Literal[
+    "brief", "jobs", "passes", "challenge", "verify", "full", "max_tokens", "max_cost", "effort"
+]
 Planner = Callable[[ScanOptions], Awaitable[ScanPlan]]
 _MOST = {"jobs": MAX_JOBS, "passes": MAX_PASSES}
 _LIMITS = ("max_tokens", "max_cost")
