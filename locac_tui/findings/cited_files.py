@@ -79,11 +79,14 @@ class CitedFiles:
             if known and known.is_settled and known.stamp == stamp:
                 continue
             file = self._opened(path, stamp)
-            if known and (known.version, known.is_hidden) == (file.version, file.is_hidden):
-                file.bare = known.bare
-            elif known:
+            known = self._files.setdefault(path, file)
+            if (known.version, known.is_hidden) == (file.version, file.is_hidden):
+                # Another task may be parsing this very object, and will look for the result here.
+                known.stamp = file.stamp
+                known.is_settled = file.is_settled
+            else:
                 self._changed.add(path)
-            self._files[path] = file
+                self._files[path] = file
 
     def _opened(self, path: str, stamp: _Stamp) -> CitedFile:
         text = None
