@@ -15,7 +15,7 @@ from locac_tui.findings.lead_index import all_leads
 from locac_tui.resources import Resources
 from locac_tui.review.due import pieces_left
 from locac_tui.review.gaps import Job
-from locac_tui.review.source import KINDS
+from locac_tui.review.source import KINDS, RETEST
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
@@ -28,7 +28,8 @@ async def job_of(resources: Resources, journal: Journal, last_run: Run | None, f
     # A review or a scan goes by its pieces alone: its workers do the reading, and a change may only delete.
     has_pieces = bool(state.review and state.review.files)
     if state.scan and (scan := await journal.history.last_fact(ScanStart)):
-        has_pieces = has_pieces or scan[1].lines > 0
+        # A re-test with no flaw due has nothing to read, and is complete.
+        has_pieces = has_pieces or scan[1].lines > 0 or scan[1].source == RETEST.name
     has_read = has_pieces or await has_examined(journal, resources.workspace.target)
     if last_run and not fail_on:
         fail_on = last_run.fail_on

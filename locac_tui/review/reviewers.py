@@ -76,7 +76,7 @@ async def reviewers_of(resources: Resources, journal: Journal) -> Reviewers | No
     if found is None:
         return None
     seq, start = found
-    source = stored_source(resources.workspace, start, journal.state)
+    source = stored_source(resources, start, journal.state)
     if source is None:
         return None
     return await reviewers_behind(journal.history, source, start, await journal.history.entry(seq))

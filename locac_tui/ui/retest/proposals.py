@@ -1,0 +1,132 @@
+"""The list that the auditor goes down after a re-test, with each flaw's code before and after."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from locac_tui.core.errors import LocacError
+from locac_tui.core.facts import RetestOutcome
+from locac_tui.core.flaw import Flaw
+from locac_tui.findings.deciding import judge
+from locac_tui.findings.last_checks import is_proposal, last_checked_commit, outcome_in_words
+from locac_tui.findings.retests import RULINGS, reasons_to_retest, then_and_now
+from locac_tui.findings.wording import attribution
+from locac_tui.service.project import Project
+from locac_tui.ui.render.labels import severity_word
+from locac_tui.ui.render.lines import ACCENT, BAD, BLANK, GOOD, WARNING, Line, joined, paragraph, word
+from locac_tui.ui.retest.before_and_after import before_and_after
+from locac_tui.ui.widgets.dialog import Key
+from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
+from locac_tui.ui.widgets.questions import TextQuestion
+from locac_tui.ui.widgets.sheet import ListRow, PaneText
+
+_STYLES = {"fixed": GOOD, "partly fixed": WARNING, "still there": BAD, "cannot tell": WARNING}
+
+
+class ProposalsScreen(Picker[Flaw]):
+    choose = "read"
+    letter_keys = True
+    when_empty = "No flaw counts, and none was re-tested."
+
+    def __init__(self, project: Project) -> None:
+        super().__init__("Re-test: proposals")
+        self._register = project.register
+        self._order: dict[str, int] = {}  # A row keeps its place once it is decided.
+        self._reasons: dict[str, list[str]] = {}
+
+    async def matching(self, query: str) -> Sequence[Flaw]:
+        flaws = [flaw for flaw in await self._register.flaws() if flaw.counts or flaw.last_retest]
+        if not self._order:
+            self._reasons = await reasons_to_retest(self._register.code, [f for f in flaws if f.counts])
+        for flaw in sorted(flaws, key=lambda flaw: not _awaits_auditor(flaw)):
+            self._order.setdefault(flaw.id, len(self._order))
+        flaws.sort(key=lambda flaw: self._order[flaw.id])
+        return [
+            flaw
+            for flaw in flaws
+            if matches_filter(query, flaw.id, flaw.finding.title, flaw.finding.citation.path, _outcome(flaw))
+        ]
+
+    def most_rows(self) -> int:
+        return max((self.size.height - 6) // 4, 3)
+
+    def row(self, item: Flaw, width: int) -> ListRow:
+        mark = ("? ", ACCENT) if _awaits_auditor(item) else ("  ", "")
+        finding = item.finding
+        left = joined([[word(item.id, "bold")], severity_word(finding.severity), [word(finding.title)]], " ")
+        retest = item.last_retest
+        state = [[word(_outcome(item), _STYLES[retest.retest] if retest else "dim")]]
+        if item.id in self._reasons:
+            state.append([("due", WARNING)])
+        state.append([word(last_checked_commit(item)[:8], "dim")])
+        return ListRow([mark, *left], joined(state))
+
+    async def preview(self, item: Flaw) -> PaneText:
+        pairs = await then_and_now(self._register.code, item)
+        head = self._head_of(item)
+
+        def lines(width: int) -> list[Line]:
+            rows = [*head]
+            for pair in pairs:
+                rows += [*before_and_after(pair, width), BLANK]
+            return [*rows, *paragraph(item.finding.description)]
+
+        return lines
+
+    def _head_of(self, flaw: Flaw) -> list[Line]:
+        lines: list[Line] = []
+        if changes := self._reasons.get(flaw.id):
+            lines.append([word(f"Due: {'; '.join(changes)}.", WARNING)])
+        elif flaw.last_retest is None:
+            lines.append([("Its code is as it was when it was found, so it is not due.", "dim")])
+        if retest := flaw.last_retest:
+            said = f"{outcome_in_words(retest).capitalize()} ({attribution(retest)}): "
+            lines.append([(word(said, "bold")[0] + " ", "bold"), word(retest.reason, limit=8_000)])
+        return lines
+
+    async def chosen(self, item: Flaw) -> None:
+        self.turn_preview(1)
+
+    def actions(self) -> Mapping[Key, Action]:
+        return {
+            Key("a", "accept"): self._accept,
+            Key("f", "fixed"): partial(self._overrule, "fixed"),
+            Key("p", "partly"): partial(self._overrule, "partly fixed"),
+            Key("s", "still there"): partial(self._overrule, "still there"),
+        }
+
+    async def _accept(self) -> None:
+        if self.current is None:
+            return
+        flaw = await self._register.flaw(self.current.id)
+        retest = flaw.last_retest
+        if retest is None or not retest.retest or not _awaits_auditor(flaw):
+            raise LocacError(f"{flaw.id} has no proposal to accept. f, p or s gives your own word.")
+        if retest.retest == "cannot tell":
+            raise LocacError(f"The model could not tell what became of {flaw.id}. f, p or s gives your word.")
+        if changes := (await reasons_to_retest(self._register.code, [flaw])).get(flaw.id):
+            raise LocacError(f"That proposal is out of date: {changes[0]}. /retest checks {flaw.id} again.")
+        await self._decide(flaw, retest.retest, retest.reason)
+
+    async def _overrule(self, outcome: RetestOutcome) -> None:
+        if (flaw := self.current) is None:
+            return
+        reason = await TextQuestion(f"{flaw.id} is {outcome}. Why?").ask(self.app)
+        if reason is not None:
+            await self._decide(await self._register.flaw(flaw.id), outcome, reason)
+
+    async def _decide(self, flaw: Flaw, outcome: RetestOutcome, reason: str) -> None:
+        await judge(self._register, [flaw], RULINGS[outcome], reason, retest=outcome)
+        self._reasons.pop(flaw.id, None)
+        await self.reload()
+        await self.move(1)
+
+
+def _awaits_auditor(flaw: Flaw) -> bool:
+    retest = flaw.last_retest
+    return flaw.counts and retest is not None and is_proposal(retest)
+
+
+def _outcome(flaw: Flaw) -> str:
+    if retest := flaw.last_retest:
+        return outcome_in_words(retest)
+    return "not re-tested"

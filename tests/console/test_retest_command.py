@@ -1,0 +1,43 @@
+"""`locac --retest` as plain text."""
+
+import json
+
+import pytest
+
+from locac_tui.console.arguments import parse
+from locac_tui.core.errors import LocacError
+from tests.support.api import reply
+from tests.support.audits import SAMPLE, tar_finding
+from tests.support.repositories import commit, start_branch
+from tests.support.retests import outcome, retesting
+
+
+def test_it_plans_runs_and_gates_as_a_scan_does(cli, api, target):
+    assert "no session yet" in cli("--retest").err
+    start_branch(target)
+    api.script(reply(tar_finding()), "Done.")
+    cli("audit this")
+    head = commit(
+        target, {"unpack.py": SAMPLE["unpack.py"].replace("all(folder)", 'all(folder, filter="data")')}
+    )
+
+    sent = len(api.requests)
+    assert "1 flaw is due" in cli("--retest", "--dry-run").out and len(api.requests) == sent
+    api.respond = retesting(V1=[outcome("fixed", "unpack.py", 'filter="data"')])
+    ended = cli("--retest", "--jobs", "2", "--fail-on", "high")
+    assert ended.code == 3 and "1 proposed as fixed" in ended.out
+    assert f"re-tested at {head[:8]}: proposed as fixed" in cli("findings").out
+    record = json.loads(cli("findings", "--json").out)
+    assert (record["retest"], record["last_checked"], record["counts"]) == ("fixed", head, True)
+
+    exported = target.parent / "project.jsonl"
+    assert cli("export", "--all", "-o", str(exported)).code == 0
+    elsewhere = ("--db", str(target.parent / "other.db"))
+    assert cli("import", str(exported), *elsewhere).code == 0
+    assert json.loads(cli("findings", "--json", *elsewhere).out)["retest"] is None
+
+
+@pytest.mark.parametrize("flags", [["--scan"], ["--diff", "main"], ["--passes", "2"]])
+def test_it_refuses_the_flags_of_other_jobs(flags):
+    with pytest.raises(LocacError, match=flags[0]):
+        parse(["--retest", *flags])
