@@ -22,6 +22,7 @@ COMMANDS = {
     "[PROMPT]": "Start a session: the app on a terminal, plain text off one",
     "[PROMPT] -": "Send stdin too: as data after a prompt, or as the prompt",
     "--scan [FOCUS]": "Review the whole target, in parts, with parallel workers",
+    "--retest [FOCUS]": "Check again each flaw whose code has changed",
     "-c [PROMPT]": "Continue the most recently updated session",
     "resume ID [PROMPT]": "Continue that session; any unique start of its id will do",
     "--session FILE [PROMPT]": "Import a JSONL session and continue it",
@@ -72,7 +73,7 @@ _ONLY_WITH = {
     "branch": ("findings",),
     **dict.fromkeys(("cases", "only", "runs", "scanner", "scanner_timeout", "fresh"), ("eval",)),
     "json": ("run", "findings", "eval"),
-    **dict.fromkeys(("continues", "session_file", "demo", "leads", "tui"), ("run",)),
+    **dict.fromkeys(("continues", "session_file", "demo", "leads", "tui", "retest"), ("run",)),
     "fail_on": ("run", "findings"),
     "triage": ("run", "findings", "export"),
     "trust": ("import",),
@@ -81,7 +82,7 @@ _ONLY_WITH = {
 _OF_A_SCAN = ("jobs", "passes", "full", "no_challenge", "dry_run")
 _ONLY_WITH |= dict.fromkeys(("scan", *_OF_A_SCAN), ("run", "eval")) | {"full": ("run",)}
 # Without one of these, --brief alone only sets it.
-_WANT_A_SESSION = ("continues", "session_file", "leads", "fail_on", "json", "scan")
+_WANT_A_SESSION = ("continues", "session_file", "leads", "fail_on", "json", "scan", "retest")
 _EXITS = (
     "exit codes: 0 finished; 1 error, bad usage, a refusal, or incomplete under --fail-on, --diff or --scan;\n"
     "2 budget spent; 3 --fail-on; 130 interrupted"
@@ -146,6 +147,7 @@ def build_parser() -> _Parser:
     add("--brief", metavar="FILE", help="set the project's threat model and standing instructions")
     add("--scope", action="append", metavar="GLOB", help="set what the project audits; it can be repeated")
     add("--scan", action="store_true", help="review the whole target; the prompt is a focus")
+    add("--retest", action="store_true", help="check again each flaw whose code has changed")
     add("--jobs", type=int, metavar="N", help="scan, eval: workers at once (default: 4)")
     add("--passes", type=int, metavar="N", help="scan, eval: reviews of each part (default: 1)")
     add("--no-challenge", action="store_true", help="scan: get no second opinions")
@@ -264,15 +266,19 @@ def parse(argv: Sequence[str]) -> Invocation:
 
 
 def _check_scan(invocation: Invocation, words: list[str], *, resuming: bool, tui: bool) -> None:
-    if invocation.verify and not (invocation.scan or invocation.diff):
-        raise LocacError("--verify goes only with --scan or --diff.")
+    if invocation.verify and not (invocation.scan or invocation.diff or invocation.retest):
+        raise LocacError("--verify goes only with --scan, --diff or --retest.")
     if invocation.verify and invocation.no_challenge:
         raise LocacError("--verify lets second opinions run tests, and --no-challenge gets none. Choose one.")
     if invocation.verify and invocation.diff and words[-1:] == ["-"]:
         raise LocacError(
             "With --verify, workers review the change, and they read no stdin. Use --brief FILE."
         )
-    if not invocation.scan:
+    if invocation.retest and (invocation.scan or invocation.diff or invocation.leads):
+        raise LocacError("--retest checks the flaws on record, so it takes no --scan, --diff or --leads.")
+    if invocation.retest and (invocation.passes is not None or invocation.no_challenge):
+        raise LocacError("--retest gives each flaw to one worker, so it takes no --passes or --no-challenge.")
+    if not (invocation.scan or invocation.retest):
         for name in _OF_A_SCAN:
             if (given := getattr(invocation, name)) is not None and given is not False:
                 raise LocacError(f"--{name.replace('_', '-')} goes only with --scan.")
@@ -346,6 +352,7 @@ def _run(invocation: Invocation, words: list[str], *, resuming: bool) -> Invocat
     if invocation.diff and not invocation.prompt:
         invocation = replace(invocation, prompt=f"Review the change since {invocation.diff}")
     has_prompt = invocation.prompt or invocation.reads_stdin or invocation.in_app or invocation.scan
+    has_prompt = has_prompt or invocation.retest
     if resuming and not (session and has_prompt):
         raise LocacError('resume needs an id and a prompt (or --tui): locac resume <id> "<prompt>"')
     if invocation.demo and not invocation.in_app:

@@ -35,7 +35,7 @@ _NO_SESSIONS = 'There are no sessions here yet. Start one: locac "<prompt>"'
 
 def run_command(invocation: Invocation) -> int:
     commands = {
-        "run": scan if invocation.scan else run,
+        "run": scan if invocation.scan or invocation.retest else run,
         "brief": brief,
         "sessions": sessions,
         "findings": findings,

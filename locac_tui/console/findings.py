@@ -8,6 +8,7 @@ from locac_tui.console.output import columns, say, show, write
 from locac_tui.core.errors import LocacError
 from locac_tui.core.flaw import Flaw, worst_first
 from locac_tui.core.text import listing, one_line, plural
+from locac_tui.findings.last_checks import last_check_in_words, last_checked_commit
 from locac_tui.findings.masking import masked
 from locac_tui.findings.wording import why_it_counts
 from locac_tui.review.gaps import in_words
@@ -83,6 +84,8 @@ def _marks(flaw: Flaw) -> list[str]:
         marks.append(flaw.proof)
     if flaw.status == "fixed" and not flaw.is_gone:
         marks.append("cited lines unchanged")
+    if flaw.last_retest or last_checked_commit(flaw):
+        marks.append(last_check_in_words(flaw))
     if flaw.reopened:
         marks.append("reopened")
     if flaw.unheeded:
@@ -123,6 +126,8 @@ def _record(flaw: Flaw) -> Record:
         "branch": flaw.standing.other_branch or None,
         "changed": flaw.is_gone,
         "reopened": flaw.reopened,
+        "last_checked": last_checked_commit(flaw) or None,
+        "retest": flaw.last_retest.retest if flaw.last_retest else None,
         "description": finding.description,
         "assumes": finding.assumes,
         "proof": flaw.proof or None,

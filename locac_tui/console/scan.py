@@ -54,7 +54,8 @@ async def _planned(project: Project, invocation: Invocation) -> tuple[Session, S
     options = invocation.scan_options
     session = await start(project, invocation, "read-only", say, show_progress)
     await add_named_leads(session, invocation, say)
-    plan = await project.scans.plan(options, session, here=session.saved)
+    planner = project.scans.plan_retest if invocation.retest else project.scans.plan
+    plan = await planner(options, session, here=session.saved)
     return await project.scans.session_for(plan, session), plan
 
 

@@ -15,7 +15,7 @@ Author = Literal["model", "auditor", "challenge"]
 RetestOutcome = Literal["fixed", "partly fixed", "still there", "cannot tell"]
 AnchorKind = Literal["function", "cited", "added", "removed"]
 LeadOrigin = Literal["scanner", "refusal", "suspicion"]
-SourceName = Literal["scope", "change"]
+SourceName = Literal["scope", "change", "retest"]
 StepStatus = Literal["pending", "active", "done"]
 
 

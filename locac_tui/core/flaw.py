@@ -182,7 +182,8 @@ class Flaw(Struct, frozen=True):
     @property
     def proof(self) -> str:
         """One of `PROOFS`, by the strongest of a test, a second opinion and a finder whose last word confirms it."""
-        last_words = {voice_of(each): each.ruling for each in self.verdicts if each.ruling != "fixed"}
+        judging = [each for each in self.verdicts if each.ruling != "fixed" and not each.retest]
+        last_words = {voice_of(each): each.ruling for each in judging}
         for voice, proof in zip((Voice.TEST, Voice.SECOND_OPINION, Voice.FINDER), PROOFS, strict=False):
             if last_words.get(voice) == "confirmed":
                 return proof

@@ -61,6 +61,16 @@ WORKER = Profile(
         "historia": "Each review of a part is formed afresh, so historia is closed to it. Read the code.",
     },
 )
+# It has no tool that judges or edits a claim, so a re-test cannot lower what is known of a flaw.
+RETEST_WORKER = replace(
+    WORKER,
+    kind="retest worker",
+    tools=(
+        *("list_files", "read_file", "grep", "outline", "diff", "history"),
+        *("record_finding", "add_evidence", "withdraw", "findings", "recall", "record_retest"),
+    ),
+)
+WORKER_KINDS = (WORKER.kind, RETEST_WORKER.kind)
 SURVEY = Profile(
     "survey",
     prompts.SYSTEM,
@@ -74,5 +84,14 @@ SURVEY = Profile(
 KEPT = replace(AUDIT, kind="kept", folded=True)
 PROFILES = {
     profile.kind: profile
-    for profile in (AUDIT, CHALLENGE, SCAN_CHALLENGE, VERIFYING_CHALLENGE, WORKER, SURVEY, KEPT)
+    for profile in (
+        AUDIT,
+        CHALLENGE,
+        SCAN_CHALLENGE,
+        VERIFYING_CHALLENGE,
+        WORKER,
+        RETEST_WORKER,
+        SURVEY,
+        KEPT,
+    )
 }

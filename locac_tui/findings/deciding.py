@@ -15,6 +15,7 @@ from locac_tui.core.facts import (
     FlawMerge,
     FlawSplit,
     FlawVerdict,
+    RetestOutcome,
     Ruling,
     Verdict,
 )
@@ -28,7 +29,14 @@ from locac_tui.store import sightings as stored
 MAX_REASON = 8_000
 
 
-async def judge(register: Register, flaws: Sequence[Flaw], status: str, reason: str) -> None:
+async def judge(
+    register: Register,
+    flaws: Sequence[Flaw],
+    status: str,
+    reason: str,
+    *,
+    retest: RetestOutcome | None = None,
+) -> None:
     """The auditor's word on each of the flaws, all or none."""
     status = status.strip().lower()
     if status not in STATUSES:
@@ -38,7 +46,8 @@ async def judge(register: Register, flaws: Sequence[Flaw], status: str, reason: 
         raise LocacError(
             f"A verdict needs a reason, of at most {MAX_REASON:,} characters. Say what settles it."
         )
-    await _give_verdicts(register, [(flaw, cast(Ruling, status), reason) for flaw in _unmerged(flaws)])
+    given = [(flaw, cast(Ruling, status), reason) for flaw in _unmerged(flaws)]
+    await _give_verdicts(register, given, retest)
 
 
 async def uphold(register: Register, flaws: Sequence[Flaw]) -> None:
@@ -114,7 +123,9 @@ async def split(register: Register, id: str) -> list[str]:
     return list(dict.fromkeys([group, *map(flaw_id, numbers)]))
 
 
-async def _give_verdicts(register: Register, given: Sequence[tuple[Flaw, Ruling, str]]) -> None:
+async def _give_verdicts(
+    register: Register, given: Sequence[tuple[Flaw, Ruling, str]], retest: RetestOutcome | None = None
+) -> None:
     cited: list[Finding | Evidence] = []
     for flaw, _, _ in given:
         cited += [*findings_of(flaw), *flaw.evidence]
@@ -132,6 +143,7 @@ async def _give_verdicts(register: Register, given: Sequence[tuple[Flaw, Ruling,
             rests_on=await grounds.for_verdict(ruling, findings_of(flaw), flaw.evidence),
             commit=commit,
             judge=register.auditor,
+            retest=retest or "",
         )
         fact = FlawVerdict(flaw.fingerprints, verdict)
         notes.append(log.note("verdict", f"{flaw.id} is {ruling}: {reason}", facts=[fact]))

@@ -211,6 +211,8 @@ class _Reading:
         spoken = defaultdict[tuple[Voice, bool], list[Remark]](list)
         for remark in sighting.remarks:
             if isinstance(remark.fact, Verdict) and voice_of(remark.fact) < Voice.TEST:
+                if remark.fact.retest and not self._is_standing_proposal(remark.fact):
+                    continue
                 spoken[voice_of(remark.fact), remark.fact.ruling == "fixed"].append(remark)
 
         opinions = []
@@ -225,6 +227,11 @@ class _Reading:
         if (finder, False) not in spoken and not sighting.is_copy:
             opinions.append(replace(NO_VERDICT, voice=finder, order=sighting.remarks[0].order))
         return opinions
+
+    def _is_standing_proposal(self, retest: Verdict) -> bool:
+        """A model's re-test does not judge the claim. It can only propose a fix, until the next re-test."""
+        retests = [each for each in self._all_verdicts() if each.retest and voice_of(each) > Voice.FILE]
+        return retest.ruling == "fixed" and retests[-1:] == [retest]
 
     def _grounds_for(self, said: Remark, sighting: Sighting, voice: Voice) -> list[Anchor]:
         """The code of the evidence against that the same voice gave, in the same line of sessions."""

@@ -181,6 +181,8 @@ def _decision_in_words(decision: Decision) -> str:
 
 
 def _verdict_in_words(verdict: Verdict) -> str:
+    if verdict.retest:
+        return f"Re-tested, {verdict.retest} ({attribution(verdict)}): {verdict.reason}"
     ruling = "Reopened" if verdict.ruling == "open" else verdict.ruling.capitalize()
     return f"{ruling} ({attribution(verdict)}): {verdict.reason}"
 

@@ -40,7 +40,7 @@ async def pieces_left(resources: Resources, journal: Journal) -> list[Gap]:
     if state.scan and state.scan.gaps[:1] == NOT_ENDED.gaps:
         gaps += NOT_ENDED.gaps
     for begun in await _begun(journal):
-        if source := stored_source(resources.workspace, begun.start, state):
+        if source := stored_source(resources, begun.start, state):
             parts = part_states(begun.start, await stored_workers(resources.repository, begun.start))
             gaps += (await _progress(resources, journal, source, begun, parts)).gaps
     return list(dict.fromkeys(gaps))

@@ -124,7 +124,7 @@ class Openings:
                 "part",
                 f"The worker is given {part.name}: {lines} in {files}",
                 "\n\n".join([*sections, plan.kind.task]),
-                [handout.assigned, *leads, *suspicions],
+                [handout.assigned, *handout.facts, *leads, *suspicions],
             ),
         ]
 

@@ -14,7 +14,7 @@ from locac_tui.core.session import SessionInfo
 from locac_tui.core.text import listing, plural
 from locac_tui.core.usage import Budget
 from locac_tui.review.estimate import Estimate
-from locac_tui.review.source import Kind, Source, Today
+from locac_tui.review.source import RETEST, Kind, Source, Today
 
 MAX_JOBS = 64
 MAX_PASSES = 10
@@ -104,6 +104,8 @@ class ScanPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def headline(self) -> str:
+        if self.kind is RETEST:
+            return f"{plural(len(self.parts), 'flaw is', 'flaws are')} due for a re-test."
         if not (self.files or self.parts):
             return "There is no source in scope."
         amount = f"{plural(self.lines, self.kind.unit)} in {plural(self.files, 'file')}"

@@ -10,10 +10,11 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-from locac_tui.core import prompts
+from locac_tui.core import prompts, retest_prompts
 from locac_tui.core.coverage import SetAside
 from locac_tui.core.facts import Assigned, Covered, Fact, Gap, Part, Read, Review, SourceName, Span
 from locac_tui.core.log import Entry
+from locac_tui.core.profiles import RETEST_WORKER, WORKER
 from locac_tui.review.parts import reviews_lacking
 from locac_tui.target.target import Target
 
@@ -32,6 +33,7 @@ class Kind(Struct, frozen=True):
     has_scope: bool = False  # It answers for every line and every flaw in a scope.
     focus_is_request: bool = False  # Its focus is a whole prompt, and not the words after a command.
     goes_on_anywhere: bool = False  # Its begun workers can go on under another session than their first.
+    worker: str = WORKER.kind  # The kind of its workers' sessions.
 
     def request(self, focus: str) -> str:
         """The prompt that begins it."""
@@ -68,7 +70,17 @@ CHANGE = Kind(
     focus_is_request=True,
     goes_on_anywhere=True,
 )
-KINDS: Mapping[SourceName, Kind] = {kind.name: kind for kind in (SCOPE, CHANGE)}
+RETEST = Kind(
+    "retest",
+    job="re-test",
+    unit="flaw",
+    task=retest_prompts.TASK,
+    command="/retest",
+    terms="retest",
+    settings=("jobs", "verify", "full"),
+    worker=RETEST_WORKER.kind,
+)
+KINDS: Mapping[SourceName, Kind] = {kind.name: kind for kind in (SCOPE, CHANGE, RETEST)}
 
 
 class Subject(NamedTuple):
@@ -134,6 +146,7 @@ class Handout(NamedTuple):
 
     assigned: Assigned
     sections: Sequence[str]
+    facts: Sequence[Fact] = ()  # What else its session must hold.
 
 
 class Source(Protocol):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from locac_tui.core.facts import Assigned, Gap, Lead
-from locac_tui.core.profiles import WORKER
+from locac_tui.core.profiles import WORKER_KINDS
 from locac_tui.core.refusals import refusal_line
 from locac_tui.core.state import highest_number, settles
 from locac_tui.store import scans as stored
@@ -32,7 +32,7 @@ async def worker_leads(run: RunQuery) -> list[WorkerLead]:
             origin = lead.origin or f"{session}:{lead.label}"
             if settles(state.verdict_on(lead.label)):
                 settled.add(origin)
-            if kind != WORKER.kind:
+            if kind not in WORKER_KINDS:
                 continue
             if origin not in found:
                 paths = [span.path for _, given in await history.facts(Assigned) for span in given.spans]

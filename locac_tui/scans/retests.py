@@ -9,7 +9,7 @@ from locac_tui.core.closing import closing_of
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Covered, Evidence, Part, ScanOutcome, ScanStart, Verdict
 from locac_tui.core.flaw import Flaw
-from locac_tui.core.log import Entry, NoteEntry, ReplyEntry
+from locac_tui.core.log import Entry, ReplyEntry
 from locac_tui.core.refusals import refusal_line
 from locac_tui.core.session import Run
 from locac_tui.core.stopper import Stopped
@@ -22,6 +22,7 @@ from locac_tui.review.due import Progress
 from locac_tui.review.plan import DIGEST, ScanPlan
 from locac_tui.review.source import RETEST
 from locac_tui.review.sources.flaws import LABEL
+from locac_tui.scans.unjudged import was_asked
 from locac_tui.scans.workers import Workers
 from locac_tui.sessions.runner import Runner
 from locac_tui.store.errors import StoreError
@@ -45,7 +46,7 @@ class RetestWorkers(Workers):
         if self.runs_kept_tests and await _passes_kept_test(runner):
             return Run("finished")
         run = await self._converse(runner)
-        if run.status != "finished" or _outcome_in(journal) or await _has_note(journal, _ASKED):
+        if run.status != "finished" or _outcome_in(journal) or await was_asked(journal, _ASKED):
             return run
         headline = "The worker is asked, once, for its outcome"
         await journal.append(log.note(_ASKED, headline, retest_prompts.NO_OUTCOME))
@@ -87,7 +88,7 @@ async def _passes_kept_test(runner: Runner) -> bool:
     resources = runner.resources
     flaw = await resources.register.flaw(journal.state.findings[LABEL].flaw)
     test = kept_test_of(flaw)
-    if test is None or await _has_note(journal, _TESTED):
+    if test is None or await was_asked(journal, _TESTED):
         return False
     try:
         ran = await run_kept_test(resources.workspace, test, runner.stopper)
@@ -114,11 +115,6 @@ async def _passes_kept_test(runner: Runner) -> bool:
 def _outcome_in(journal: Journal) -> Verdict | None:
     given = [each for each in journal.state.verdicts.get(LABEL, ()) if each.retest]
     return given[-1] if given else None
-
-
-async def _has_note(journal: Journal, topic: str) -> bool:
-    notes = await journal.history.latest(NoteEntry, journal.history.length)
-    return any(note.topic == topic for note in notes)
 
 
 async def retest_digest(runner: Runner, plan: ScanPlan, progress: Progress, *, finished: bool) -> Entry:

@@ -24,6 +24,7 @@ from locac_tui.review.due import progress_of
 from locac_tui.review.mentions import definitions_to_store
 from locac_tui.review.plan import ScanPlan, lead_key
 from locac_tui.review.reviewers import reviewers_behind
+from locac_tui.review.source import RETEST
 from locac_tui.review.stored_workers import stored_workers
 from locac_tui.review.suspicions import Suspicion, copies_for, suspicions_of
 from locac_tui.review.worker_leads import taken_over
@@ -135,6 +136,11 @@ class Scan:
         run = self._ending(fault, unchallenged)
         finished = run.status == "finished"
         progress = await progress_of(runner.resources, journal, self.plan.source, self.board.parts)
+        if self.plan.kind is RETEST:
+            from locac_tui.scans.retests import retest_digest
+
+            await journal.append(await retest_digest(runner, self.plan, progress, finished=finished))
+            return run
         reviewers = await reviewers_behind(journal.history, self.plan.source, self._start, began)
         await journal.append(
             await digest_of(
@@ -212,10 +218,10 @@ class Scan:
         if not self._start.parts:
             return ""
         from locac_tui.review.openings import Openings
-        from locac_tui.scans.workers import Workers
+        from locac_tui.scans.retests import workers_for
 
         openings = Openings(self.plan, [*leads, *await self._suspicions_due()])
-        self._workers = workers = Workers(
+        self._workers = workers = workers_for(self.plan)(
             runner,
             self._sessions,
             self.plan.source,

@@ -54,6 +54,15 @@ class Scans:
         source = ScopeSource(self._resources.workspace, (await briefs_of(self._resources.repository)).scope)
         return await self._plan(source, options, session.info.model, leads, session.info.id if here else "")
 
+    async def plan_retest(self, options: ScanOptions, session: Session, *, here: bool = False) -> ScanPlan:
+        """As `plan`, for the flaws that are due for a re-test."""
+        from locac_tui.review.sources.flaws import FlawSource, retest_options
+
+        options = retest_options(options)
+        scope = (await briefs_of(self._resources.repository)).scope
+        source = FlawSource.planned(self._resources.register, scope, options)
+        return await self._plan(source, options, session.info.model, (), session.info.id if here else "")
+
     async def plan_change(
         self, change: Review, focus: str, session: Session, *, verify: bool = False
     ) -> ScanPlan | None:

@@ -16,7 +16,6 @@ from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Assigned, Covered, Lead, LeadCheck, Part, ProjectBrief, ScanStart
 from locac_tui.core.log import Entry, ReplyEntry
 from locac_tui.core.model import ProviderError
-from locac_tui.core.profiles import WORKER
 from locac_tui.core.refusals import is_written_call, refusal_line
 from locac_tui.core.session import Run, SessionInfo
 from locac_tui.core.text import listing, plural
@@ -160,7 +159,7 @@ class Workers:
         opening = await self._openings.of(number, part)
         if not opening:
             raise LocacError(_CHANGED)
-        info = SessionInfo(id, title, scan.model, scan.target, parent=scan.id, kind=WORKER.kind)
+        info = SessionInfo(id, title, scan.model, scan.target, parent=scan.id, kind=self._source.kind.worker)
         return self._sessions.new(info), opening
 
     async def _work(self, session: Session, opening: list[Entry], part: Part, begun: asyncio.Event) -> None:
@@ -172,13 +171,7 @@ class Workers:
         async def conduct() -> Run:
             if self._halted:
                 session.stop(self._halted)
-            run = Run("finished") if await _has_answered(runner) else await self._converse(runner)
-            if run.status == "finished" and await ask_for_verdicts(runner.journal):
-                run = await self._converse(runner)
-            if run.status == "finished" and await _lacks_closing_line(runner.journal):
-                headline = "The worker is asked, once, whether it reviewed its part"
-                await runner.journal.append(log.note(_ASKED, headline, prompts.WHICH_CLOSING))
-                run = await self._converse(runner)
+            run = await self._get_answer(runner)
             covered = await self._close(runner.journal, part) if run.status == "finished" else None
             ended.set_result((run, covered))
             return run
@@ -200,6 +193,16 @@ class Workers:
         self._set(
             id, status=status, reason=reason, covered=lines, ended_at=time, activity="", **_tally(session)
         )
+
+    async def _get_answer(self, runner: Runner) -> Run:
+        run = Run("finished") if await _has_answered(runner) else await self._converse(runner)
+        if run.status == "finished" and await ask_for_verdicts(runner.journal):
+            run = await self._converse(runner)
+        if run.status == "finished" and await _lacks_closing_line(runner.journal):
+            headline = "The worker is asked, once, whether it reviewed its part"
+            await runner.journal.append(log.note(_ASKED, headline, prompts.WHICH_CLOSING))
+            run = await self._converse(runner)
+        return run
 
     async def _converse(self, runner: Runner) -> Run:
         history = runner.journal.history
@@ -275,7 +278,8 @@ class Workers:
 
 
 def _tally(session: Session) -> dict[str, object]:
-    return {"findings": len(session.state.findings), "spend": dict(session.spend)}
+    found = [each for each in session.state.findings.values() if not each.copied]
+    return {"findings": len(found), "spend": dict(session.spend)}
 
 
 async def _closing(journal: Journal) -> Closing:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from locac_tui.config.locations import Locations
 from locac_tui.core.brief import Briefs, require_within_limits
+from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Lead, ProjectBrief
 from locac_tui.coverage.scope import checked_scope
 from locac_tui.review.means import checked_against
@@ -41,6 +42,15 @@ async def dry_plan(invocation: Invocation) -> ScanPlan:
             refuse_expanded_glob(invocation)
             scope = await asyncio.to_thread(checked_scope, workspace.target, invocation.scope)
             briefs = replace(briefs, saved=replace(briefs.saved, scope=scope))
+        if invocation.retest:
+            from locac_tui.findings.register import Register
+            from locac_tui.review.sources.flaws import FlawSource, retest_options
+
+            if repository is None:
+                raise LocacError(f"There is no session yet in {locations.target}, so no flaw to re-test.")
+            options = retest_options(options)
+            flaws = FlawSource.planned(Register(repository, workspace.target), briefs.scope, options)
+            return await plan_for(flaws, settings, repository, briefs, options, settings.model)
         leads = list[Lead]()
         for name in invocation.leads:
             from locac_tui.findings.leads import read_leads

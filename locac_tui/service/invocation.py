@@ -69,6 +69,7 @@ class Invocation(Struct, frozen=True):
     port: int = 0  # 0 takes a free one
     no_open: bool = False
     scan: bool = False
+    retest: bool = False
     jobs: int | None = None
     passes: int | None = None
     full: bool = False
@@ -87,6 +88,8 @@ class Invocation(Struct, frozen=True):
 
     @property
     def needs_a_session(self) -> bool:
+        if self.retest:
+            return True
         return (
             self.continues or bool(self.resume) or self.command in ("sessions", "findings", "fork", "export")
         )

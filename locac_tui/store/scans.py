@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from locac_tui.core.facts import Covered, Fact, Finding, Lead, ScanOutcome, ScanStart, Verdict
-from locac_tui.core.profiles import SCAN_CHALLENGE, VERIFYING_CHALLENGE, WORKER
+from locac_tui.core.profiles import SCAN_CHALLENGE, VERIFYING_CHALLENGE, WORKER, WORKER_KINDS
 from locac_tui.core.usage import Spending, Usage
 from locac_tui.store.rows import EXISTS, IS_LISTED, IS_REFUSED, RunQuery, dump, unreadable
 
@@ -27,8 +27,8 @@ class Finished(NamedTuple):
 
 async def finished_under(run: RunQuery, terms: str, since: int = 0) -> list[Finished]:
     """Of the workers that were made after the session whose key is `since`."""
-    where = "s.kind = ? AND s.key > ? AND json_extract(f.data, '$.terms') = ?"
-    return await _finished(run, where, WORKER.kind, since, terms)
+    where = "s.kind IN (?, ?) AND s.key > ? AND json_extract(f.data, '$.terms') = ?"
+    return await _finished(run, where, *WORKER_KINDS, since, terms)
 
 
 async def finished_among(run: RunQuery, workers: Collection[str]) -> dict[str, Finished]:
@@ -42,20 +42,20 @@ async def finished_for(run: RunQuery, start: ScanStart, *, imported: bool = Fals
     An imported scan is told as its file tells it, so its workers count for it, though for no other scan.
     """
     where = (
-        "s.kind = ? AND (s.id IN (SELECT value FROM json_each(?)) "
+        "s.kind IN (?, ?) AND (s.id IN (SELECT value FROM json_each(?)) "
         "OR (s.key > ? AND json_extract(f.data, '$.terms') = ?))"
     )
     workers = dump(start.workers)
     if imported:
         # Its `since` is a key of another store.
-        return await _finished(run, where, WORKER.kind, workers, 0, start.terms, among=_FACTS)
-    return await _finished(run, where, WORKER.kind, workers, start.since, start.terms)
+        return await _finished(run, where, *WORKER_KINDS, workers, 0, start.terms, among=_FACTS)
+    return await _finished(run, where, *WORKER_KINDS, workers, start.since, start.terms)
 
 
 async def finding_counts(run: RunQuery, workers: Collection[str]) -> dict[str, int]:
     query = (
         f"SELECT s.id, count(DISTINCT json_extract(f.data, '$.label')) {_FACTS} "
-        "WHERE s.id IN (SELECT value FROM json_each(?)) GROUP BY s.id"
+        "WHERE s.id IN (SELECT value FROM json_each(?)) AND json_extract(f.data, '$.copied') IS NOT 1 GROUP BY s.id"
     )
     return dict(await run(query, (Finding.kind, dump(list(workers)))))
 

@@ -36,6 +36,7 @@ COMMANDS = {
             "challenge", "[ID]", "Get a second opinion on a finding, or on each", "findings.commands"
         ),
         SlashCommand("scan", "[FOCUS]", "Review the whole target; it shows the price first", "scan.commands"),
+        SlashCommand("retest", "[ID]", "Check again each flaw whose code has changed", "retest.commands"),
         SlashCommand("fix", "ID", "Ask for the smallest fix and a test of it", "fixes"),
         SlashCommand("diff", "[BASE]", "See what the agent changed, or all since BASE", "fixes"),
         SlashCommand("review", "BASE [FOCUS]", "Review what changed since a branch or commit", "review"),

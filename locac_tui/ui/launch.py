@@ -27,7 +27,7 @@ def run_app(invocation: Invocation, tell: Teller, progress: Callable[[int, int],
 async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, int], None]) -> int:
     keep_logs_off_the_terminal()
     notices: list[Notice] = []
-    scan_options = invocation.scan_options if invocation.scan else None
+    scan_options = invocation.scan_options if invocation.scan or invocation.retest else None
 
     def tell_twice(text: str) -> None:
         """Print to the terminal, where it outlasts the app, and to the transcript."""
@@ -55,7 +55,7 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         app.main.verifies_changes = invocation.verify
         if scan_options:
             app.main.scan_options = scan_options
-            app.main.opens_with_scan = True
+            app.main.opens_with_command = "/retest" if invocation.retest else "/scan"
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, 130)
         code = await app.run_async() or 0
         if scan := app.main.running_scan:

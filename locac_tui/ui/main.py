@@ -37,7 +37,7 @@ class MainScreen(Shell):
         Binding("f2", "panel", "Show or hide the findings and the plan"),
         Binding("f3", "board", "Show the scan's board"),
     ]
-    opens_with_scan = False
+    opens_with_command = ""
     opens_with_change: Review | None = None
 
     def begin(self, prompt: str, notices: Sequence[Notice]) -> None:
@@ -45,8 +45,8 @@ class MainScreen(Shell):
         for notice in notices:
             self.say(notice.text, notice.level)
         self.note_use("")
-        if self.opens_with_scan:
-            self.action_command(f"/scan {prompt}")
+        if self.opens_with_command:
+            self.action_command(f"{self.opens_with_command} {prompt}")
         elif prompt:
             self.enqueue(partial(self._send_first_prompt, prompt))
         self.set_timer(

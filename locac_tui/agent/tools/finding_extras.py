@@ -93,5 +93,7 @@ async def _add(context: ToolContext, finding: Finding, piece: object, name: str)
 
 
 async def _judge(context: ToolContext, finding: Finding, verdict: object) -> Output:
+    if finding.copied:
+        raise LocacError(f"{finding.name} is the flaw that you were given, and no finding of yours.")
     ruling = validated_input(EXTRAS["verdict"], verdict, "verdict")
     return await set_verdict.handler(context, finding=finding.label, verdict=ruling, reason=_REASON)

@@ -16,6 +16,7 @@ from locac_tui.agent.tools import (
     notes,
     past,
     read,
+    retests,
     suspicions,
     verdicts,
 )
@@ -62,6 +63,8 @@ TOOLS: dict[str, Tool] = {
         past.historia,
     )
 }
+# A profile that lists its tools can also name those that no audit is offered.
+_KNOWN = TOOLS | {retests.record_retest.name: retests.record_retest}
 _SLACK = 400  # `recall` adds a heading to a result that may be at the limit
 
 _SPARE_TOOLS = ("outline", "diff", "history", "record_lead", "verify_fix", "historia")
@@ -77,7 +80,7 @@ _SPARE_ARGUMENTS = {
 def definitions(profile: Profile, *, lean: bool = False) -> list[dict[str, Any]]:
     """`lean` leaves out what an audit can do without, so that a small window has room for code."""
     offered = []
-    for tool in (TOOLS[name] for name in profile.tools or TOOLS if not (lean and name in _SPARE_TOOLS)):
+    for tool in (_KNOWN[name] for name in profile.tools or TOOLS if not (lean and name in _SPARE_TOOLS)):
         schema = schema_to_send(tool.schema)
         if lean:
             spare = _SPARE_ARGUMENTS.get(tool.name, ())
@@ -138,7 +141,7 @@ async def _run(context: ToolContext) -> Output:
         )
     context.stopper.check()
     context.workspace.target.require_valid_setting()
-    tool = TOOLS[call.name]
+    tool = _KNOWN[call.name]
     if call.name in profile.refusals:
         raise Denied(profile.refusals[call.name], f"denied: a {profile.kind} may not use this tool")
     arguments = _arguments(tool, call)

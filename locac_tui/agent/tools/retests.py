@@ -68,7 +68,8 @@ async def _require_evidence(context: ToolContext, outcome: RetestOutcome) -> Non
     state = context.journal.expected_state()
     if refused := [each.label for each in state.open_refusals]:
         raise LocacError(f"First record or `withdraw` what locac refused: {listing(refused)}.")
-    if context.journal.state.command_at.get(LABEL, -1) > context.reply_seq:
+    attached = await context.journal.history.facts(Evidence, context.reply_seq)
+    if any(each.finding == LABEL and each.search for _, each in attached):
         raise LocacError("You have not yet seen the result of the search that you attached. Read it first.")
     if outcome == "cannot tell":
         return

@@ -7,6 +7,7 @@ from locac_tui.core.facts import Citation, Evidence, Lead, Verdict, Waypoint
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.state import Case, last_word
 from locac_tui.core.text import listing, one_line
+from locac_tui.findings.last_checks import last_check_in_words
 from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms, why_no_support
 from locac_tui.findings.wording import (
     AUTHORS,
@@ -84,6 +85,7 @@ def flaw_lines(
                 [word(finding.cwe)],
                 [word(agreed, "bold")],
                 [word(f"found {times}, in {listing(finders, 2)}", "dim")],
+                [word(last_check_in_words(flaw), "bold" if flaw.last_retest else "dim")],
             ]
         ),
         *([[word(_verdict_text(flaw.verdict))]] if flaw.verdict else []),

@@ -73,6 +73,13 @@ async def propose_change(screen: Shell, plan: ScanPlan) -> None:
     return await show_board(screen) if plan.parts else None
 
 
+async def begin(screen: Shell, plan: ScanPlan) -> None:
+    """Start a plan that has parts and needs no survey, in the session where it belongs."""
+    await screen.require_credential()
+    await _go_to_its_session(screen, plan)
+    await _start(screen, plan)
+
+
 async def _start(screen: Shell, plan: ScanPlan) -> None:
     screen.began_scan(started := await screen.project.scans.start(plan, screen.session))
     screen.run_worker(_follow(screen, started), group="background")
