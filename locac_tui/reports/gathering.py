@@ -19,7 +19,9 @@ from locac_tui.findings.leads import lines_today
 from locac_tui.findings.masking import masked
 from locac_tui.git.change_text import Reviewed
 from locac_tui.git.head import head_commit, repository_prefix
+from locac_tui.reports.cover import Cover, parse_cover
 from locac_tui.reports.report import Account, Report, Sitting
+from locac_tui.reports.saved_cover import covers_of
 from locac_tui.resources import Resources
 from locac_tui.review.gaps import Job
 from locac_tui.review.jobs import job_of, jobs_of_project
@@ -139,9 +141,17 @@ def _confirmed_leads(
 
 
 async def project_report(
-    resources: Resources, *, confirmed_only: bool = False, prompts: bool = False, with_flaws: bool = True
+    resources: Resources,
+    *,
+    confirmed_only: bool = False,
+    prompts: bool = False,
+    with_flaws: bool = True,
+    cover: Cover | None = None,
 ) -> Report:
-    """Without `prompts`, nothing that the auditor typed to a model is in it, and so no session's title."""
+    """Without `prompts`, nothing that the auditor typed to a model is in it, and so no session's title.
+
+    `cover` takes the place of the one that is saved.
+    """
     repository = resources.repository
     workspace = resources.workspace
     place = resources.locations.target
@@ -188,6 +198,8 @@ async def project_report(
         sittings=sittings,
         brief=(await briefs_of(repository)).saved.text,
         import_unfinished=bool(await unfinished_imports(repository.database.read)),
+        with_prompts=prompts,
+        cover=cover or parse_cover((await covers_of(repository)).saved),
     )
     return await asyncio.to_thread(masked, report)
 

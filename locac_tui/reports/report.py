@@ -16,6 +16,7 @@ from locac_tui.core.text import listing, plural
 from locac_tui.core.usage import Cost, Usage
 from locac_tui.findings.wording import AUTHORS, Places, citation_today
 from locac_tui.git.change_text import Reviewed, size_of
+from locac_tui.reports.cover import NO_COVER, Cover
 from locac_tui.review.gaps import Job, gaps_of, in_words
 
 SCRIPTED = (
@@ -32,13 +33,13 @@ UNCHECKED = (
 IMPORT_UNFINISHED = (
     "the import of a project did not end or lost lines, so sessions or verdicts may be missing"
 )
-# The statuses under which a finding does not count, each with what one of them is called.
+# The statuses under which a flaw does not count, each with what one of them is called.
 APART = {
-    "fixed": "fixed finding",
+    "fixed": "fixed flaw",
     "accepted": "accepted risk",
-    "refuted": "refuted finding",
+    "refuted": "refuted flaw",
     "duplicate": "duplicate",
-    "elsewhere": "finding on another branch",
+    "elsewhere": "flaw on another branch",
 }
 
 
@@ -94,6 +95,18 @@ class Report(Struct, frozen=True):
     import_unfinished: bool = False
     reviewed: Reviewed | None = None  # if the session is a review of a change
     scan: ScanOutcome | None = None  # if it is a scan's
+    with_prompts: bool = False  # All the working detail was asked for.
+    cover: Cover = NO_COVER
+
+    @property
+    def is_for_client(self) -> bool:
+        """Whether it must hold nothing internal: no cost, session, prompt, refused claim or advice to the model."""
+        return self.confirmed_only and not self.with_prompts
+
+    @property
+    def has_all_detail(self) -> bool:
+        """Whether it has the brief and the prompts, and gives low flaws in full."""
+        return self.with_prompts or (self.session is not None and not self.confirmed_only)
 
     @property
     def jobs(self) -> list[Job]:
@@ -139,7 +152,7 @@ class Report(Struct, frozen=True):
 
     @property
     def unjudged(self) -> int:
-        """The findings on which no person has given a verdict, those that the model set aside among them."""
+        """The flaws on which no person has given a verdict, those that the model set aside among them."""
         # Their word that a flaw was fixed is no verdict on its return.
         return sum(
             not (flaw.judged_by_a_person or (flaw.is_signed and not flaw.counts)) for flaw in self.flaws
@@ -157,13 +170,14 @@ class Report(Struct, frozen=True):
         if self.reviewed:
             read = f"it is a review of one change ({size_of(self.reviewed.review)}), {read}"
         series = [each.runs for each in self.sittings] or [self.runs]
-        if earlier := sum(run.status != "finished" for runs in series for run in runs[:-1]):
+        earlier = sum(run.status != "finished" for runs in series for run in runs[:-1])
+        if earlier and not self.is_for_client:
             read = f"{plural(earlier, 'earlier run')} did not finish, {read}"
         if not self.flaws:
-            return f"{read}, and no finding was recorded"
+            return f"{read}, and no flaw was recorded"
         if not self.unjudged:
-            return f"{read}, and a person has judged each recorded finding"
-        unjudged = f"{self.unjudged:,} of {plural(len(self.flaws), 'recorded finding')}"
+            return f"{read}, and a person has judged each recorded flaw"
+        unjudged = f"{self.unjudged:,} of {plural(len(self.flaws), 'recorded flaw')}"
         return f"{read}, and {unjudged} {'has' if self.unjudged == 1 else 'have'} not been judged by a person"
 
     @property
@@ -194,17 +208,17 @@ class Report(Struct, frozen=True):
 
     @property
     def omission(self) -> str:
-        """Says how many findings were left out and how bad they may be, so that the rest never passes for all."""
+        """Says how many flaws were left out and how bad they may be, so that the rest never passes for all."""
         if not self.confirmed_only:
             return ""
         said = "This report holds only what the auditor has confirmed, accepted or marked as fixed."
         if not (flaws := self.left_out):
-            return f"{said} No finding was left out."
+            return f"{said} No flaw was left out."
         counting = [flaw for flaw in flaws if flaw.counts]
         statuses = Counter(flaw.status for flaw in flaws)
         parts = [f"{len(counting):,} not ruled out ({by_severity(counting)})"] if counting else []
         parts += [f"{statuses[status]:,} {status}" for status in APART if statuses[status]]
-        return f"{said} It leaves out {plural(len(flaws), 'finding')}: {', '.join(parts)}."
+        return f"{said} It leaves out {plural(len(flaws), 'flaw')}: {', '.join(parts)}."
 
     def finders_of(self, flaw: Flaw) -> str:
         """Who found a flaw of the project, and in which sessions."""

@@ -6,11 +6,12 @@ from locac_tui.core.facts import Citation
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.text import plural, visible
 from locac_tui.git.change_text import Reviewed, file_line, left_out, size_of, span_of
-from locac_tui.reports.markup import bullets, code, document, inline
+from locac_tui.reports.blocks import Code, Line, Section, Span, bullets, paragraph, section, strong
+from locac_tui.reports.outside_text import plain
 
 MAX_FILES = 200
 _RULE = (
-    "A finding is in the change if it, or evidence for it, cites a line that was added or removed, or a line next to "
+    "A flaw is in the change if it, or evidence for it, cites a line that was added or removed, or a line next to "
     "a removal."
 )
 
@@ -21,32 +22,32 @@ def whereabouts(reviewed: Reviewed | None, flaw: Flaw) -> str:
     return "in the change" if reviewed.holds(flaw) else "elsewhere"
 
 
-def change_section(reviewed: Reviewed | None) -> str:
+def change_section(reviewed: Reviewed | None) -> list[Section]:
     if reviewed is None:
-        return ""
+        return []
     review = reviewed.review
     unshown = {each.path for each in reviewed.unshown if not each.obstacle}
     # What was not reviewed comes first, so that the limit never cuts it in favour of what was.
     files = sorted(review.files, key=lambda each: not (each.obstacle or each.path in unshown))
-    rows = []
+    rows: list[Line] = []
     for file in files[:MAX_FILES]:
-        row = inline(file_line(file))
+        row = list(plain(file_line(file)))
         if file.path in unshown:
-            row += " **not shown whole**"
+            row += [" ", strong("not shown whole")]
         rows.append(row)
     if len(files) > MAX_FILES:
-        rows.append(f"and {plural(len(files) - MAX_FILES, 'more file')}")
-    head = code(review.head)
+        rows.append([f"and {plural(len(files) - MAX_FILES, 'more file')}"])
+    head: list[Span] = [Code(review.head)]
     if review.uncommitted:
-        head += ", with uncommitted changes"
-    facts = [
-        f"**Base:** {code(review.base)}, the merge base with {code(review.named)}",
-        f"**Head:** {head}",
-        f"**Size:** {size_of(review)}",
-        *map(inline, left_out(review)),
+        head.append(", with uncommitted changes")
+    facts: list[Line] = [
+        [strong("Base:"), " ", Code(review.base), ", the merge base with ", Code(review.named)],
+        [strong("Head:"), " ", *head],
+        [strong("Size:"), f" {size_of(review)}"],
+        *map(plain, left_out(review)),
     ]
     shown = "" if reviewed.gaps else "The model was shown every changed line listed here. "
-    return document("## The change", bullets(facts), shown + _RULE, bullets(rows))
+    return section("The change", [bullets(facts), paragraph(shown + _RULE), bullets(rows)])
 
 
 def change_notice(reviewed: Reviewed) -> str:

@@ -5,7 +5,8 @@ from locac_tui.core.facts import Agreement, Gap
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.session import without_advice
 from locac_tui.core.text import clip, listing, plural
-from locac_tui.reports.markup import bullets, code, document, inline, prose
+from locac_tui.reports.blocks import Block, Code, Notice, Prose, Section, bullets, paragraph, section, strong
+from locac_tui.reports.outside_text import MAX_PROSE_CHARS, plain
 from locac_tui.reports.report import UNCHECKED, Report
 
 MAX_GAPS = 500
@@ -17,34 +18,34 @@ def gaps_of(report: Report) -> list[Gap]:
 
 
 def gap_line(gap: Gap) -> str:
-    files = f" Its files: {listing([clip(place, 200) for place in gap.places], _NAMED_FILES)}." * bool(
-        gap.places
-    )
-    return f"{clip(gap.what, 300)}: {clip(without_advice(gap.why).rstrip('.'), 600)}.{files}"
+    line = f"{clip(gap.what, 300)}: {clip(without_advice(gap.why).rstrip('.'), 600)}."
+    if gap.places:
+        line += f" Its files: {listing([clip(place, 200) for place in gap.places], _NAMED_FILES)}."
+    return line
 
 
-def not_reviewed_section(report: Report) -> str:
-    gaps = gaps_of(report)
-    rows = [inline(gap_line(gap)) for gap in gaps[:MAX_GAPS]]
-    rows += [f"and {plural(len(gaps) - MAX_GAPS, 'more part')}"] * (len(gaps) > MAX_GAPS)
-    return document("## What the scan did not review", bullets(rows)) if gaps else ""
+def not_reviewed_section(report: Report) -> list[Section]:
+    if not (gaps := gaps_of(report)):
+        return []
+    rows = [plain(gap_line(gap), MAX_PROSE_CHARS) for gap in gaps[:MAX_GAPS]]
+    if len(gaps) > MAX_GAPS:
+        rows.append([f"and {plural(len(gaps) - MAX_GAPS, 'more part')}"])
+    return section("What the scan did not review", [bullets(rows)])
 
 
-def closing_notes_section(report: Report) -> str:
-    notes = report.scan.notes if report.scan and not report.confirmed_only else ()
-    blocks = [
-        document(
-            f"### {inline(clip(note.part, 200))}, by worker {code(note.worker[:8])}",
-            prose(clip(note.text, 2 * MAX_NOTE)),
+def closing_notes_section(report: Report) -> list[Section]:
+    if not (report.scan and report.scan.notes):
+        return []
+    notes = report.scan.notes
+    blocks: list[Block] = [Notice([strong(UNCHECKED)])]
+    for note in notes[:MAX_GAPS]:
+        title = [*plain(note.part, 200), ", by worker ", Code(note.worker[:8])]
+        blocks.append(Section(title, [Prose(clip(note.text, 2 * MAX_NOTE))]))
+    if len(notes) > MAX_GAPS:
+        blocks.append(
+            paragraph(f"The sessions of {plural(len(notes) - MAX_GAPS, 'more worker')} hold theirs.")
         )
-        for note in notes[:MAX_GAPS]
-    ]
-    blocks += [f"The sessions of {plural(len(notes) - MAX_GAPS, 'more worker')} hold theirs."] * (
-        len(notes) > MAX_GAPS
-    )
-    return (
-        document("## The workers' closing notes (unchecked)", f"> **{UNCHECKED}**", *blocks) if notes else ""
-    )
+    return section("The workers' closing notes (unchecked)", blocks)
 
 
 def agreement_on(report: Report, flaw: Flaw) -> Agreement | None:

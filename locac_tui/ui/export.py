@@ -11,23 +11,29 @@ from locac_tui.ui.widgets.picker import Options
 
 _FORMATS = {
     "md": (
-        "A report to hand over",
-        "Scope, status, each finding with its evidence and fix, coverage and cost.",
+        "This session's report",
+        "Scope, status, each flaw with its evidence and fix, coverage and cost.",
     ),
     "html": ("The same report, as one page", "It opens in a browser with no server, and prints well."),
-    "sarif": ("For code scanning tools", "SARIF 2.1.0. It holds only findings that still count."),
+    "sarif": ("For code scanning tools", "SARIF 2.1.0. It holds only flaws that still count."),
     "jsonl": (
         "The whole session",
         "Every entry, with the code that was read. `locac import` takes it back in.",
     ),
     "patch": ("The agent's changes", "What this line of sessions changed in the files, for `git apply`."),
 }
+_FOR_CLIENT = {
+    "all confirmed html": (
+        "The client's report",
+        "What you signed, and nothing internal. A browser prints it as a PDF. /report edits its cover.",
+    ),
+    "all confirmed md": ("The client's report, as Markdown", "It says how many flaws it leaves out."),
+}
 _OF_PROJECT = {
     "all md": (
-        "The project's report, for the client",
-        "Every session's flaws, by id. Your prompts are not in it.",
+        "The project's working report",
+        "Every session's flaws, with leads, coverage and cost. Your prompts and brief are not in it.",
     ),
-    "all confirmed md": ("The same, with only what you signed", "It says how many findings it leaves out."),
     "all html": (
         "The project's report, as one page",
         "It opens in a browser with no server, and prints well.",
@@ -57,13 +63,16 @@ async def export(screen: Shell, argument: str) -> None:
     if name and not format:
         raise LocacError(f"`{one_line(name.split()[0], 40)}` is no format. {_USAGE}")
     if not format:
-        options = (_FORMATS if session.saved and "all" not in words else {}) | _OF_PROJECT
+        of_session = _FORMATS if session.saved and "all" not in words else {}
+        options = _FOR_CLIENT | of_session | _OF_PROJECT
         if not (chosen := await Options("Export", options).ask(screen.app)):
             return
         *more, format = chosen.split()
         words += more
     if "prompts" in words and "all" not in words:
-        raise LocacError("`prompts` goes only with `all`. A session's own report always has its prompts.")
+        raise LocacError(
+            "`prompts` goes only with `all`. A session's own report has its prompts, unless it is `confirmed`."
+        )
     path = in_current_folder(path_argument(name))
     default = f"locac-{'project' if 'all' in words else session.info.short_id}.{format}"
     path = path / default if os.path.isdir(path) else path

@@ -7,28 +7,21 @@ from locac_tui.core.facts import Citation, Evidence, Lead, Verdict, Waypoint
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.state import Case, last_word
 from locac_tui.core.text import listing, one_line
-from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms, why_no_support
 from locac_tui.findings.wording import (
     AUTHORS,
-    Located,
     Places,
     attribution,
-    cautions,
-    citation_today,
-    command_outcome,
     dissent,
     history_of,
     revisions,
     waypoint_text,
     why_it_counts,
 )
+from locac_tui.reports.flaw_blocks import FlawWords
 from locac_tui.ui.findings.items import ruling_mark
-from locac_tui.ui.render.code import code_runs
+from locac_tui.ui.findings.painter import block_lines, excerpt_lines
 from locac_tui.ui.render.labels import severity_word, status_word
-from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, heading, joined, paragraph, word
-from locac_tui.ui.render.markdown import markdown_lines
-
-_OUTPUT = 1_500
+from locac_tui.ui.render.lines import BLANK, WARNING, Line, heading, joined, paragraph, word
 
 
 def case_lines(flaw: Flaw, case: Case, places: Places, width: int) -> list[Line]:
@@ -37,16 +30,16 @@ def case_lines(flaw: Flaw, case: Case, places: Places, width: int) -> list[Line]
     recorded = f"step {case.seq}" + (", by the auditor" if finding.author == "auditor" else "")
     head = joined([[word(flaw.id, "bold")], severity_word(finding.severity), [status_word(flaw.status)]], " ")
     origin = finding.origin and f"from {finding.origin}"
+    words = _words(places)
     return [
         [word(finding.title, "bold")],
         joined([head, [word(finding.cwe)], [(recorded, "dim")], [word(origin, "dim")]]),
         BLANK,
         *citation_lines(finding.citation, places),
         BLANK,
-        *markdown_lines(finding.description, width),
-        *_section("Impact", markdown_lines(finding.impact, width) if finding.impact else []),
+        *block_lines([*words.description(finding), *words.consequences(finding)], width),
         *_trail(case.evidence, case.verdicts, places),
-        *_section("Fix", markdown_lines(finding.fix, width) if finding.fix else []),
+        *block_lines(words.fix(finding), width),
         *_section("History", [line for each in revisions(case) for line in paragraph(each)]),
     ]
 
@@ -68,8 +61,9 @@ def flaw_lines(
         ruling_mark(flaw.status, flaw.judged_by_a_person),
     ]
     code = citation_lines(finding.citation, places)
-    words = markdown_lines(finding.description, width)
-    first, second = (words, code) if words_first and finding.description else (code, words)
+    words = _words(places)
+    description = block_lines(words.description(finding), width)
+    first, second = (description, code) if words_first and description else (code, description)
     finders = list(
         dict.fromkeys(
             f"“{one_line(names.get(each.session, each.session[:8]), 40)}”" for each in flaw.found_by
@@ -92,25 +86,16 @@ def flaw_lines(
         *first,
         BLANK,
         *second,
-        *_section("Impact", markdown_lines(finding.impact, width) if finding.impact else []),
-        *_trail(flaw.evidence, (), places),
-        *_section("Fix", markdown_lines(finding.fix, width) if finding.fix else []),
-        *(
-            line
-            for each in flaw.other_claims
-            for line in _section(
-                f"Also reported at {each.citation.place}", markdown_lines(each.description, width)
-            )
-        ),
+        *block_lines(words.after_the_code(flaw), width),
         *_section("Findings", _sightings(flaw, names)),
         *_section("History", _history(flaw, names)),
-        *_section("Revisions", [line for each in revisions(flaw) for line in paragraph(each)]),
     ]
 
 
 def _verdict_text(verdict: Verdict) -> str:
     ruling = "Reopened" if verdict.ruling == "open" else verdict.ruling.capitalize()
-    return f"{ruling}{',' * verdict.imported} {attribution(verdict)}: {verdict.reason}"
+    comma = "," if verdict.imported else ""
+    return f"{ruling}{comma} {attribution(verdict)}: {verdict.reason}"
 
 
 def _warnings(flaw: Flaw) -> list[str]:
@@ -211,52 +196,15 @@ def _waypoints(steps: Sequence[Waypoint]) -> list[Line]:
 
 
 def citation_lines(citation: Citation, places: Places) -> list[Line]:
-    now = citation_today(citation, places)
-    marks = cautions(citation, places)
-    lines: list[Line] = [
-        [word(now.place, ACCENT), ("" if marks.keys() - {"moved"} else "  quote checked", "dim")]
-    ]
-    lines += [[word(f"! {mark}: {meaning}", WARNING)] for mark, meaning in marks.items()]
-    return lines + _code(now, places.get(citation))
+    return excerpt_lines(_words(places).excerpt(citation, in_context=True))
 
 
-def _code(citation: Citation, located: Located | None) -> list[Line]:
-    """Show the current code around the citation, or the recorded quote if that code changed."""
-    fresh = located is not None and located.state != "stale"
-    numbered = (
-        located.lines
-        if located and fresh
-        else list(enumerate(citation.quote.split("\n"), citation.start_line))
-    )
-    margin = min((len(text) - len(text.lstrip(" ")) for _, text in numbered if text.strip()), default=0)
-    code = code_runs("\n".join(text[margin:] for _, text in numbered), path=citation.path)
-    lines: list[Line] = []
-    for (number, _), runs in zip(numbered, code, strict=False):
-        cited = citation.start_line <= number <= citation.end_line
-        gutter = (f"{'▶' if cited else ' '}{number:>4} │ ", f"bold {ACCENT}" if cited else "dim")
-        lines.append([gutter, *((text, f"{style} bold" if cited else style) for text, style in runs)])
-    return lines
+def _words(places: Places) -> FlawWords:
+    return FlawWords(places, for_screen=True)
 
 
 def _trail(evidence: Sequence[Evidence], verdicts: Sequence[Verdict], places: Places) -> list[Line]:
-    lines: list[Line] = []
-    for each in sorted(evidence, key=lambda each: (bool(each.withdrawn), each.against)):
-        side = "Evidence against" if each.against else "Evidence for"
-        title = heading("Withdrawn evidence" if each.withdrawn else side)
-        lines += [BLANK, [*title, (f"  {attribution(each)}", "dim")], *paragraph(each.note)]
-        if each.citation:
-            lines += citation_lines(each.citation, places)
-        if run := each.run:
-            lines += paragraph(f"$ {run.command}", "bold")
-            lines += [[("│ ", "dim"), *line] for line in paragraph(run.output, limit=_OUTPUT)]
-            lines += paragraph(
-                command_outcome(run, imported=each.imported), WARNING if each.imported else "dim"
-            )
-        if search := each.search:
-            lines += paragraph(f"Search: {search_terms(search)}", "bold")
-            lines += [[("│ ", "dim"), *line] for hit in hit_lines(search, 10) for line in paragraph(hit)]
-            doubtful = each.imported or why_no_support(search)
-            lines += paragraph(search_outcome(search, imported=each.imported), WARNING if doubtful else "dim")
+    lines = block_lines(_words(places).evidence(evidence))
     if verdicts:
         lines += [BLANK, heading("Verdicts")]
     standing = last_word(verdicts)

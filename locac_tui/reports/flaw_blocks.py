@@ -1,0 +1,305 @@
+"""The words for one flaw. The reports, the viewer's page and the app's preview all paint these blocks."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from locac_tui.core.facts import Citation, Evidence, Finding, Verdict
+from locac_tui.core.flaw import Flaw
+from locac_tui.core.opinions import Voice, voice_of
+from locac_tui.core.text import clip_middle, plural
+from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms
+from locac_tui.findings.wording import (
+    Places,
+    attribution,
+    cautions,
+    citation_today,
+    command_outcome,
+    dissent,
+    revisions,
+    why_it_counts,
+)
+from locac_tui.reports.blocks import (
+    Block,
+    Code,
+    CodeBlock,
+    Excerpt,
+    Exhibit,
+    Fold,
+    Line,
+    Paragraph,
+    Place,
+    Prose,
+    Section,
+    bullets,
+    captioned,
+    facts,
+    paragraph,
+    section,
+    severity,
+    strong,
+)
+from locac_tui.reports.outside_text import MAX_PROSE_CHARS, plain, styled
+from locac_tui.reports.weaknesses import cwe_title
+
+MAX_OUTPUT_CHARS = 3_000
+MAX_EVIDENCE = 25  # It holds for each side.
+MAX_EARLIER_VERDICTS = 10
+MAX_REVISIONS = 50
+
+
+def flaw_section(
+    flaw: Flaw,
+    places: Places,
+    more_facts: Mapping[str, Line] | None = None,
+    *,
+    for_client: bool = False,
+    folded: bool = False,
+) -> Section:
+    words = FlawWords(places, for_client=for_client)
+    head = facts(words.facts(flaw) | dict(more_facts or {}))
+    body = words.folded_body(flaw) if folded else words.body(flaw)
+    return Section(plain(flaw.finding.title), [head, *body], flaw=flaw.id or "?")
+
+
+def status_of(flaw: Flaw) -> str:
+    """The status, with who gave it and who disagrees."""
+    if branch := flaw.standing.other_branch:
+        return f"elsewhere (only on {branch})"
+    if (verdict := flaw.verdict) is None:
+        return "open (no verdict stands)" if flaw.verdicts else "open (no verdict)"
+    notes = [attribution(verdict), dissent(flaw)]
+    if verdict.ruling == "fixed" and not flaw.is_gone:
+        notes.append("the cited lines are unchanged")
+    return f"{verdict.ruling} ({'; '.join(filter(None, notes))})"
+
+
+def signature_of(flaw: Flaw) -> Verdict | None:
+    """The last verdict of a person."""
+    return next((each for each in reversed(flaw.verdicts) if voice_of(each) == Voice.PERSON), None)
+
+
+def commit_code(commit: str) -> Code:
+    return Code(commit[:8])
+
+
+class FlawWords:
+    """For a client, it leaves out how the work went: who found what, revisions and overruled verdicts.
+
+    A screen scrolls, so it gets all the evidence, each piece with the lines around it.
+    """
+
+    def __init__(self, places: Places, *, for_client: bool = False, for_screen: bool = False) -> None:
+        self._places = places
+        self._for_client = for_client
+        self._for_screen = for_screen
+
+    def facts(self, flaw: Flaw) -> dict[str, Line]:
+        finding = flaw.finding
+        values: dict[str, Line] = {
+            "Severity": [severity(finding.severity)],
+            "Status": self.status(flaw),
+            "Note": plain(why_it_counts(flaw)),
+            "Weakness": plain(cwe_title(finding.cwe, in_full=not self._for_client)),
+            "Place": [self.place(finding.citation)],
+        }
+        if not self._for_client:
+            values["Origin"] = plain(finding.origin)
+        return values
+
+    def status(self, flaw: Flaw) -> Line:
+        if not self._for_client:
+            return plain(status_of(flaw))
+        if flaw.status == "fixed" and not flaw.is_gone:
+            return ["fixed (the cited lines are unchanged)"]
+        return [flaw.status]
+
+    def place(self, citation: Citation) -> Place:
+        return Place(citation_today(citation, self._places))
+
+    def body(self, flaw: Flaw) -> list[Block]:
+        return [*self.description(flaw.finding), self.code(flaw), *self.after_the_code(flaw)]
+
+    def after_the_code(self, flaw: Flaw) -> list[Block]:
+        return [
+            *self.consequences(flaw.finding),
+            *self.evidence(flaw.evidence),
+            *self._conclusion(flaw),
+        ]
+
+    def folded_body(self, flaw: Flaw) -> list[Block]:
+        summary = "The code"
+        if flaw.evidence:
+            against = sum(each.against and not each.withdrawn for each in flaw.evidence)
+            summary += f", and {plural(len(flaw.evidence), 'item')} of evidence"
+            if against:
+                summary += f", {against:,} against"
+        return [
+            *self.description(flaw.finding),
+            Fold(summary, [self.code(flaw), *self.evidence(flaw.evidence)]),
+            *self.consequences(flaw.finding),
+            *self._conclusion(flaw),
+        ]
+
+    def description(self, finding: Finding) -> list[Block]:
+        if finding.description == finding.title:
+            return []
+        return _prose(finding.description)
+
+    def consequences(self, finding: Finding) -> list[Section]:
+        return [
+            *section("Who can reach it", _prose(finding.assumes)),
+            *section("Impact", _prose(finding.impact)),
+        ]
+
+    def fix(self, finding: Finding) -> list[Section]:
+        return section("Fix", _prose(finding.fix))
+
+    def code(self, flaw: Flaw) -> Excerpt:
+        """What stands around a fixed flaw today would only mislead."""
+        return self.excerpt(flaw.finding.citation, in_context=flaw.status != "fixed")
+
+    def excerpt(self, citation: Citation, *, in_context: bool = False) -> Excerpt:
+        """The lines around it in today's file, or else the quote as it was recorded."""
+        located = self._places.get(citation)
+        today = citation_today(citation, self._places)
+        marks = cautions(citation, self._places)
+        if self._for_client:
+            marks.pop("moved", None)
+        first_line = today.start_line
+        text = citation.quote.replace("\r\n", "\n")
+        has_context = False
+        if in_context and located and located.state != "stale" and located.lines:
+            first_line = located.lines[0][0]
+            text = "\n".join(line for _, line in located.lines)
+            has_context = True
+        lines = textwrap.dedent(text).split("\n")
+        if len(text) > MAX_PROSE_CHARS:
+            # Each line is cut, and none is dropped, so that the numbers stay right.
+            share = max(MAX_PROSE_CHARS // len(lines), 200)
+            lines = [clip_middle(line, share).replace("\n", " ") for line in lines]
+        return Excerpt(today, first_line, lines, marks, has_context)
+
+    def evidence(self, evidence: Sequence[Evidence]) -> list[Block]:
+        """Each item keeps the number that the `findings` tool gives it, since verdicts cite those."""
+        sides: dict[str, dict[int, Evidence]] = {"Evidence for": {}, "Evidence against": {}}
+        withdrawn = {}
+        for number, item in enumerate(evidence, 1):
+            if item.withdrawn:
+                withdrawn[number] = item
+            else:
+                sides["Evidence against" if item.against else "Evidence for"][number] = item
+        blocks: list[Block] = []
+        for title, items in sides.items():
+            blocks += section(title, self._exhibits(items))
+        if withdrawn and self._for_client:
+            return [*blocks, paragraph(f"Not shown: {plural(len(withdrawn), 'item')} of withdrawn evidence.")]
+        return [*blocks, *section("Withdrawn evidence", self._exhibits(withdrawn))]
+
+    def _conclusion(self, flaw: Flaw) -> list[Block]:
+        blocks: list[Block] = [*self.fix(flaw.finding)]
+        if not blocks and flaw.counts:
+            blocks += section("Fix", [paragraph("None was proposed.")])
+        blocks += map(self._other_claim, flaw.other_claims)
+        blocks += section("How it is known", self._how_it_is_known(flaw))
+        if not self._for_client and flaw.earlier:
+            changes = [plain(each) for each in revisions(flaw)]
+            blocks += section("Revisions", captioned("Oldest first:", changes, MAX_REVISIONS))
+        return blocks
+
+    def _other_claim(self, claim: Finding) -> Section:
+        about = ", ".join(filter(None, (claim.severity, claim.cwe)))
+        title = [
+            "Also reported as: ",
+            *plain(f"{claim.title} ({about},"),
+            " ",
+            self.place(claim.citation),
+            ")",
+        ]
+        blocks = [*self.description(claim), self.excerpt(claim.citation), *self.consequences(claim)]
+        return Section(title, [*blocks, *self.fix(claim)])
+
+    def _exhibits(self, items: Mapping[int, Evidence]) -> list[Block]:
+        shown = list(items.items())
+        if not self._for_screen:
+            shown = shown[:MAX_EVIDENCE]
+        blocks: list[Block] = [self._exhibit(number, item) for number, item in shown]
+        if more := len(items) - len(shown):
+            blocks.append(paragraph(f"Not shown: {plural(more, 'more item')} of evidence."))
+        return blocks
+
+    def _exhibit(self, number: int, item: Evidence) -> Exhibit:
+        source: Line = ["A note"]
+        blocks: list[Block] = []
+        if search := item.search:
+            source = ["A search"]
+            blocks.append(_output(search_terms(search)))
+            blocks.append(Paragraph(plain(search_outcome(search, imported=item.imported), MAX_PROSE_CHARS)))
+            if hits := hit_lines(search, len(search.hits)):
+                blocks.append(_output("\n".join(hits)))
+        if run := item.run:
+            source = ["A command"]
+            if self._for_client:
+                run = replace(run, snapshot="")
+            outcome = command_outcome(run, imported=item.imported)
+            blocks.append(_output(run.command, "sh"))
+            if run.output.strip():
+                blocks += [Paragraph(plain(f"{outcome} Its output:")), _output(run.output)]
+            else:
+                blocks.append(Paragraph(plain(f"{outcome} It printed nothing.")))
+        if item.citation:
+            source = [self.place(item.citation)]
+            blocks.insert(0, self.excerpt(item.citation, in_context=self._for_screen))
+        given_by: Line = [" (", *plain(attribution(item)), ")"]
+        if self._for_client and not item.imported:
+            given_by = []
+        return Exhibit(number, source, given_by, styled(item.note), blocks)
+
+    def _how_it_is_known(self, flaw: Flaw) -> list[Block]:
+        if flaw.verdict is None and not flaw.verdicts:
+            return [paragraph("No verdict yet: this claim has been neither confirmed nor refuted.")]
+        told = [flaw.verdict] if flaw.verdict else []
+        signature = signature_of(flaw)
+        if self._for_client and signature and signature not in told:
+            told.insert(0, signature)
+        blocks: list[Block] = [Paragraph(_verdict_line(each)) for each in told]
+        if not told:
+            blocks.append(paragraph("No verdict stands."))
+        if flaw.proof:
+            blocks.append(paragraph(f"The flaw was {flaw.proof}."))
+        if retest := flaw.last_retest:
+            blocks.append(Paragraph(_retest_line(retest, with_reason=retest not in told)))
+        if self._for_client:
+            return blocks
+        others = [_verdict_line(each) for each in flaw.verdicts if each not in told]
+        if (older := len(others) - MAX_EARLIER_VERDICTS) > 0:
+            others = [[f"{plural(older, 'older verdict')}, not shown"], *others[older:]]
+        if others:
+            blocks += [paragraph("Other verdicts, oldest first:"), bullets(others)]
+        return blocks
+
+
+def _verdict_line(verdict: Verdict) -> Line:
+    return [
+        strong(verdict.ruling.capitalize()),
+        " (",
+        *plain(attribution(verdict)),
+        "): ",
+        *styled(verdict.reason),
+    ]
+
+
+def _retest_line(retest: Verdict, *, with_reason: bool) -> Line:
+    line = [strong("Re-test")]
+    at: Line = [" at ", commit_code(retest.commit)] if retest.commit else []
+    reason: Line = [" ", *styled(retest.reason)] if with_reason else []
+    return [*line, *at, f": {retest.retest}.", *reason]
+
+
+def _output(text: str, language: str = "") -> CodeBlock:
+    return CodeBlock(clip_middle(text, MAX_OUTPUT_CHARS), language)
+
+
+def _prose(text: str) -> list[Block]:
+    return [Prose(text)] if text else []
