@@ -116,7 +116,6 @@ class Section(Struct, frozen=True):
     title: Line
     blocks: Sequence["Block"]
     flaw: str = ""  # The id of the flaw that it is about.
-    starts_page: bool = False
 
 
 Block = Paragraph | Prose | Notice | Listing | Facts | Table | CodeBlock | Excerpt | Exhibit | Fold | Section

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from locac_tui.core.facts import Citation, Evidence, Finding, Verdict
-from locac_tui.core.flaw import Flaw
+from locac_tui.core.flaw import PROOFS, Flaw
 from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.core.text import clip_middle, plural
 from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms
@@ -48,6 +48,12 @@ MAX_EVIDENCE = 25  # It holds for each side.
 MAX_EARLIER_VERDICTS = 10
 MAX_REVISIONS = 50
 
+_PROOFS = {
+    PROOFS[0]: "It was shown by a test.",
+    PROOFS[1]: "It held under a second opinion, in which a model tried to refute it.",
+    PROOFS[2]: "It was traced through the code by the model that found it.",
+}
+
 
 def flaw_section(
     flaw: Flaw,
@@ -78,6 +84,13 @@ def status_of(flaw: Flaw) -> str:
 def signature_of(flaw: Flaw) -> Verdict | None:
     """The last verdict of a person."""
     return next((each for each in reversed(flaw.verdicts) if voice_of(each) == Voice.PERSON), None)
+
+
+def outcome_of(flaw: Flaw, retest: Verdict) -> str:
+    """A re-test is one opinion, and must not call a flaw fixed that still counts."""
+    if retest.retest == "fixed" and flaw.counts:
+        return "seemed fixed"
+    return retest.retest
 
 
 def commit_code(commit: str) -> Code:
@@ -158,7 +171,12 @@ class FlawWords:
 
     def code(self, flaw: Flaw) -> Excerpt:
         """What stands around a fixed flaw today would only mislead."""
-        return self.excerpt(flaw.finding.citation, in_context=flaw.status != "fixed")
+        is_fixed = flaw.status == "fixed"
+        excerpt = self.excerpt(flaw.finding.citation, in_context=not is_fixed)
+        if is_fixed and self._for_client:  # That its lines are gone is the good news, and no warning.
+            marks = {mark: meaning for mark, meaning in excerpt.cautions.items() if mark != "stale"}
+            return replace(excerpt, cautions=marks)
+        return excerpt
 
     def excerpt(self, citation: Citation, *, in_context: bool = False) -> Excerpt:
         """The lines around it in today's file, or else the quote as it was recorded."""
@@ -261,15 +279,15 @@ class FlawWords:
             return [paragraph("No verdict yet: this claim has been neither confirmed nor refuted.")]
         told = [flaw.verdict] if flaw.verdict else []
         signature = signature_of(flaw)
-        if self._for_client and signature and signature not in told:
+        if self._for_client and signature and signature.ruling == "confirmed" and signature not in told:
             told.insert(0, signature)
         blocks: list[Block] = [Paragraph(_verdict_line(each)) for each in told]
         if not told:
             blocks.append(paragraph("No verdict stands."))
         if flaw.proof:
-            blocks.append(paragraph(f"The flaw was {flaw.proof}."))
+            blocks.append(paragraph(_PROOFS[flaw.proof]))
         if retest := flaw.last_retest:
-            blocks.append(Paragraph(_retest_line(retest, with_reason=retest not in told)))
+            blocks.append(Paragraph(_retest_line(flaw, retest, with_reason=retest not in told)))
         if self._for_client:
             return blocks
         others = [_verdict_line(each) for each in flaw.verdicts if each not in told]
@@ -290,11 +308,11 @@ def _verdict_line(verdict: Verdict) -> Line:
     ]
 
 
-def _retest_line(retest: Verdict, *, with_reason: bool) -> Line:
+def _retest_line(flaw: Flaw, retest: Verdict, *, with_reason: bool) -> Line:
     line = [strong("Re-test")]
     at: Line = [" at ", commit_code(retest.commit)] if retest.commit else []
     reason: Line = [" ", *styled(retest.reason)] if with_reason else []
-    return [*line, *at, f": {retest.retest}.", *reason]
+    return [*line, *at, f": {outcome_of(flaw, retest)}.", *reason]
 
 
 def _output(text: str, language: str = "") -> CodeBlock:

@@ -189,7 +189,8 @@ class Painter:
             cells = "".join([f"<td>{self.line(cell)}</td>" for cell in row])
             rows.append(f"<tr>{cells}</tr>\n")
         body = f"<thead><tr>{head}</tr></thead>\n<tbody>{''.join(rows)}</tbody>"
-        return f'<div class="wide"><table class="of-{table.kind or "text"}">{body}</table></div>\n'
+        kind = table.kind or "text"
+        return f'<div class="wide"><table class="of-{kind}">{body}</table></div>\n'
 
     def _excerpt(self, excerpt: Excerpt) -> str:
         path = excerpt.citation.path

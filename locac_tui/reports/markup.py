@@ -53,7 +53,6 @@ _LANGUAGES = {
         *("python py pyi", "javascript js mjs cjs jsx", "typescript ts tsx", "ruby rb", "rust rs", "c h"),
         *("cpp cc cxx hpp", "csharp cs", "kotlin kt", "sh bash shell zsh", "yaml yml", "perl pl", "go"),
         *("java", "php", "swift", "scala", "sql", "json", "toml", "xml", "html", "lua", "diff", "console"),
-        "http",
     )
     for name in names.split()
 }
@@ -85,12 +84,12 @@ def code_block(text: str, language: str = "") -> str:
 
 def inline(text: str) -> str:
     """Outside text as one line with no emphasis."""
-    return painted_line(outside_text.plain(text, len(text)))
+    return painted_line(outside_text.with_code(visible(flatten(text))))
 
 
 def styled(text: str) -> str:
     """Like `inline`, but its emphasis is kept."""
-    return painted_line(outside_text.styled(text, len(text)))
+    return painted_line(outside_text.with_emphasis(visible(flatten(text))))
 
 
 def prose(text: str) -> str:

@@ -163,11 +163,11 @@ def _folders(coverage: Coverage) -> Table:
     read = Counter[str]()
     for file in coverage.files:
         name, slash, _ = file.path.partition("/")
-        folder = name + slash if slash else "./"
+        folder = name + slash if slash else ""
         lines[folder] += file.lines
         read[folder] += file.read
     ranked = [folder for folder, count in lines.most_common() if count]
-    groups: list[tuple[Span, list[str]]] = [(Code(folder), [folder]) for folder in ranked[:_FOLDERS]]
+    groups: list[tuple[Span, list[str]]] = [(_folder_name(folder), [folder]) for folder in ranked[:_FOLDERS]]
     if rest := ranked[_FOLDERS:]:
         groups.append((plural(len(rest), "other folder"), rest))
     rows: list[list[Line]] = []
@@ -176,6 +176,10 @@ def _folders(coverage: Coverage) -> Table:
         part = sum(read[each] for each in folders)
         rows.append([[label], [Bar({"done": part}, whole)], [f"{percent(part, whole)} of {whole:,}"]])
     return table(("Folder", "Read", "Lines"), rows, "chart")
+
+
+def _folder_name(folder: str) -> Span:
+    return Code(folder) if folder else "Files at the top"
 
 
 def method_section(report: Report) -> list[Section]:
@@ -214,7 +218,7 @@ def _second_opinions(flaws: Sequence[Flaw]) -> Line:
         f" a model that had not seen the first one's reasoning tried to refute {plural(len(given), 'flaw')}."
     )
     if doubted := sum(flaw.dissent.ruling != "confirmed" for flaw in given if flaw.dissent):
-        said += f" It did not confirm {doubted:,}, on which a weightier verdict stands."
+        said += f" It did not confirm {doubted:,} of them, and was overruled."
     return [strong("Second opinion:"), said]
 
 
@@ -224,7 +228,7 @@ def _tests(flaws: Sequence[Flaw]) -> Line:
     if not (shown or fixes):
         return [strong("Shown by a test:"), " no flaw and no fix."]
     tested = f"{plural(shown, 'flaw')} and {plural(fixes, 'fix', 'fixes')}"
-    return [strong("Shown by a test:"), f" {tested}. The others were not."]
+    return [strong("Shown by a test:"), f" {tested}."]
 
 
 def terms_section(report: Report) -> list[Section]:

@@ -52,12 +52,12 @@ _ONE_PARAGRAPH = re.compile(r"[^\W\d_][^\n]*(?<!\s)")
 
 def plain(text: str, limit: int = MAX_LINE_CHARS) -> Line:
     """One line with its code spans, and no emphasis."""
-    return _with_code(visible(one_line(text, limit)))
+    return with_code(visible(one_line(text, limit)))
 
 
 def styled(text: str, limit: int = MAX_LINE_CHARS) -> Line:
     """One line with its code spans and its emphasis."""
-    return _with_emphasis(visible(one_line(text, limit)))
+    return with_emphasis(visible(one_line(text, limit)))
 
 
 def prose_blocks(text: str) -> list[Block]:
@@ -90,7 +90,7 @@ def prose_sections(text: str, first_title: str) -> list[Section]:
     return [each for each in sections if each.blocks]
 
 
-def _with_code(text: str, *, with_links: bool = False) -> list[Span]:
+def with_code(text: str, *, with_links: bool = False) -> list[Span]:
     parts = _SPAN.split(text)
     del parts[1::3]
     line: list[Span] = []
@@ -104,7 +104,7 @@ def _with_code(text: str, *, with_links: bool = False) -> list[Span]:
     return line
 
 
-def _with_emphasis(text: str) -> list[Span]:
+def with_emphasis(text: str) -> list[Span]:
     line: list[Span] = []
     position = 0
     if "**" in text or "~~" in text:
@@ -112,11 +112,11 @@ def _with_emphasis(text: str) -> list[Span]:
         blanked = _SPAN.sub(lambda span: f"`{'x' * (len(span[0]) - 2)}`", text)
         for match in _EMPHASIS.finditer(blanked):
             if _WORD_CHARACTER.search(match[2]) and match[2].count("(") == match[2].count(")"):
-                line += _with_code(text[position : match.start()], with_links=True)
+                line += with_code(text[position : match.start()], with_links=True)
                 inner = text[match.start(2) : match.end(2)]
-                line.append(Emphasis(_with_emphasis(inner), _KINDS[match[1]]))
+                line.append(Emphasis(with_emphasis(inner), _KINDS[match[1]]))
                 position = match.end()
-    return line + _with_code(text[position:], with_links=True)
+    return line + with_code(text[position:], with_links=True)
 
 
 @cache
@@ -178,7 +178,7 @@ def _paragraph(text: str) -> Paragraph:
     for line in text.split("\n"):
         ending = "  " if line.endswith("  ") else ""
         lines.append(flatten(line) + ending)
-    return Paragraph(_with_emphasis("\n".join(lines)))
+    return Paragraph(with_emphasis("\n".join(lines)))
 
 
 def _table(node: "SyntaxTreeNode", source: list[str]) -> Block:

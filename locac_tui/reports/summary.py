@@ -1,7 +1,7 @@
 """The flaws at a glance: how many there are, a chart, their table, and how they stood at a re-test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.coverage import percent
@@ -13,18 +13,17 @@ from locac_tui.reports.blocks import (
     Block,
     FlawLink,
     Line,
-    Paragraph,
     Section,
     Span,
     Table,
     bullets,
-    code_listing,
+    paragraph,
     section,
     severity,
     strong,
     table,
 )
-from locac_tui.reports.flaw_blocks import FlawWords, commit_code
+from locac_tui.reports.flaw_blocks import FlawWords, commit_code, outcome_of
 from locac_tui.reports.outside_text import MAX_CELL_CHARS, plain
 from locac_tui.reports.report import APART, Report, by_severity
 from locac_tui.reports.review import whereabouts
@@ -34,7 +33,7 @@ FLAW_COLUMNS = ("ID", "Severity", "Flaw", "Place", "Status")
 
 _CHART_ROWS = 8
 _NOT_FREE = " That does not show that the code is free of flaws."
-_RETEST_OUTCOMES = ("fixed", "partly fixed", "still there", "cannot tell")
+_RETEST_OUTCOMES = ("fixed", "seemed fixed", "partly fixed", "still there", "cannot tell")
 
 
 def summary_section(report: Report) -> list[Section]:
@@ -71,7 +70,7 @@ def flaw_row(flaw: Flaw, report: Report) -> list[Line]:
 def _real_flaws(report: Report) -> list[Flaw]:
     """Those that count, and those that were real and have been dealt with, worst first."""
     flaws = [*report.standing, *report.apart("accepted"), *report.apart("fixed")]
-    return sorted(flaws, key=lambda flaw: SEVERITIES.index(flaw.finding.severity))
+    return sorted(flaws, key=lambda flaw: (SEVERITIES.index(flaw.finding.severity), flaw.number))
 
 
 def _points(report: Report) -> list[Line]:
@@ -119,12 +118,11 @@ def _headline(report: Report) -> Line:
 
 
 def _chart(flaws: Sequence[Flaw]) -> Table:
-    """A bar for each of the commonest weaknesses, divided by severity."""
+    """A bar for each weakness, divided by severity. The flaws are worst first, and so are the bars."""
     by_weakness = defaultdict[str, list[Flaw]](list)
     for flaw in flaws:
         by_weakness[flaw.finding.cwe].append(flaw)
-    ranked = sorted(by_weakness.items(), key=lambda pair: -len(pair[1]))
-    groups = [(cwe_title(cwe) or "Not classified", group) for cwe, group in ranked]
+    groups = [(cwe_title(cwe) or "Not classified", group) for cwe, group in by_weakness.items()]
     if len(groups) > _CHART_ROWS:
         rest = groups[_CHART_ROWS - 1 :]
         others = [flaw for _, group in rest for flaw in group]
@@ -141,45 +139,45 @@ def _chart(flaws: Sequence[Flaw]) -> Table:
 def retest_section(report: Report) -> list[Section]:
     """Each flaw is in the table, so that one which was not checked again cannot pass for fixed."""
     flaws = _real_flaws(report)
-    retests = [retest for flaw in flaws if (retest := flaw.last_retest)]
+    retests = [(flaw, retest) for flaw in flaws if (retest := flaw.last_retest)]
     if not retests:
         return []
-    outcomes = Counter[str](retest.retest for retest in retests)
+    outcomes = Counter(outcome_of(flaw, retest) for flaw, retest in retests)
     tally = ", ".join(f"{outcomes[each]:,} {each}" for each in _RETEST_OUTCOMES if outcomes[each])
-    line = [
-        f"{len(retests):,} of {plural(len(flaws), 'flaw')} {'was' if len(retests) == 1 else 'were'} checked again: ",
-        f"{tally}. They were found at ",
-        *_commits(flaw.finding.commit for flaw in flaws if flaw.last_retest),
-        " and checked again at ",
-        *_commits(retest.commit for retest in retests),
-        ".",
+    verb = "was" if len(retests) == 1 else "were"
+    said = f"{len(retests):,} of {plural(len(flaws), 'flaw')} {verb} checked again: {tally}."
+    then = _Column("Then", {flaw.finding.commit for flaw in flaws})
+    now = _Column("Now", {retest.commit for _, retest in retests})
+    rows = [
+        [*flaw_row(flaw, report)[:3], then.cell("found", flaw.finding.commit), _now(flaw, now)]
+        for flaw in flaws
     ]
-    rows = [[*flaw_row(flaw, report)[:3], _then(flaw), _now(flaw)] for flaw in flaws]
-    return section("Re-test", [Paragraph(line), table((*FLAW_COLUMNS[:3], "Then", "Now"), rows, "flaws")])
+    head: list[Line] = [["ID"], ["Severity"], ["Flaw"], then.head, now.head]
+    return section("Re-test", [paragraph(said), Table(head, rows, "flaws")])
 
 
-def _commits(commits: Iterable[str]) -> Line:
-    known = list(dict.fromkeys(commit[:8] for commit in commits if commit))
-    if not known:
-        return ["a commit that was not recorded"]
-    return ["commit " if len(known) == 1 else "commits ", *code_listing(known)]
+class _Column:
+    """Its commit stands in the head if all its rows share one, and otherwise in each row."""
+
+    def __init__(self, name: str, commits: set[str]) -> None:
+        self._shared = min(commits) if len(commits) == 1 else ""
+        self.head = _at(name, self._shared)
+
+    def cell(self, words: str, commit: str) -> list[Span]:
+        return [words] if self._shared else _at(words, commit)
 
 
 def _at(words: str, commit: str) -> list[Span]:
     return [f"{words} at ", commit_code(commit)] if commit else [words]
 
 
-def _then(flaw: Flaw) -> Line:
-    return _at("found", flaw.finding.commit)
-
-
-def _now(flaw: Flaw) -> Line:
-    """A re-test is one opinion, so the flaw's status is added wherever that says something else."""
+def _now(flaw: Flaw, column: _Column) -> Line:
+    """The flaw's status is added wherever it says something else than the re-test."""
     if (retest := flaw.last_retest) is None:
         return ["not checked again" if flaw.counts else f"{flaw.status}; not checked again"]
-    line = _at(retest.retest, retest.commit)
+    line = column.cell(outcome_of(flaw, retest), retest.commit)
     if retest.retest == "fixed" and flaw.counts:
-        line.append("; not established, so it still counts")
+        line.append("; it still counts")
     elif not flaw.counts and flaw.status != retest.retest:
         line.append(f"; now {flaw.status}")
     return line

@@ -137,7 +137,6 @@ def coverage_section(report: Report) -> list[Section]:
     )
     if coverage.changed:
         blocks.append(paragraph(f"What was {LAPSED} no longer counts."))
-    blocks += doubts_about(coverage)
     blocks += _paths(
         "Files that were read in full:", [file.path for file in files if file.read >= file.lines]
     )
@@ -166,7 +165,7 @@ def _not_examined(coverage: Coverage, files: list[FileCoverage]) -> list[Block]:
     blocks += captioned("Files that were not read, largest first:", unread)
     for reason, paths in not_counted(coverage).items():
         blocks += _paths(f"{reason} (not counted above):", paths)
-    return blocks
+    return blocks + doubts_about(coverage)
 
 
 def _paths(caption: str, paths: list[str]) -> list[Block]:

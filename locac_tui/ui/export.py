@@ -24,10 +24,10 @@ _FORMATS = {
 }
 _FOR_CLIENT = {
     "all confirmed html": (
-        "The client's report",
+        "The report for the client",
         "What you signed, and nothing internal. A browser prints it as a PDF. /report edits its cover.",
     ),
-    "all confirmed md": ("The client's report, as Markdown", "It says how many flaws it leaves out."),
+    "all confirmed md": ("The same, as Markdown", "It says how many flaws it leaves out."),
 }
 _OF_PROJECT = {
     "all md": (

@@ -40,7 +40,7 @@ def test_a_sound_audit_passes_and_says_how_little_that_means(cli, api):
     closing = "I read **one file** only.\n\n# Not examined\n\nThe views. ![x](http://example.invalid/x)"
     ended, report, successful = audit(cli, api, reply(READ, tar_finding(severity="low")), closing)
     assert (ended.code, successful) == (0, True)
-    assert "complete; 47% of the target's lines were read, and 1 of 1 recorded finding has not been" in report
+    assert "complete; 47% of the target's lines were read, and 1 of 1 recorded flaw has not been" in report
     account = report.split("## The model's own account (unchecked)")[1].split("\n## ")[0]
     assert "**one file** only" in account and "The views." in account and "`![x]" in account
 

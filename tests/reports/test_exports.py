@@ -111,7 +111,7 @@ async def test_an_audit_of_guarddog_comes_out_right_in_both_reports(
     )
     assert ("Status: complete" if finished else "Status: INCOMPLETE") in markdown
     for words in (
-        "**2 findings:**",
+        "**2 flaws:**",
         "(2 confirmed)",
         f"{SCANNER}:158",
         "4 of 6 scanner leads went unchecked",

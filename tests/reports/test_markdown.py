@@ -43,7 +43,7 @@ def test_a_finished_audit_gives_its_status_first_and_never_says_incomplete():
     text = markdown_report(report())
     assert text.split("\n\n")[1].startswith(
         "> **Status: complete; 25% of the target's lines were read, and "
-        "1 of 1 recorded finding has not been judged by a person.**"
+        "1 of 1 recorded flaw has not been judged by a person.**"
     )
     assert "incomplete" not in text.lower()
     for expected in ("ab" * 20, "audit the unpacker", "`claude-opus-5-6`", "≈$0.41", "Filter them."):
@@ -58,7 +58,7 @@ def test_a_finished_audit_gives_its_status_first_and_never_says_incomplete():
 def test_an_unfinished_audit_with_no_findings_does_not_look_clean(changes):
     text = markdown_report(report(flaws=[], **changes))
     assert "is incomplete because" in text.split("\n\n")[1]
-    assert "No findings so far" in text
+    assert "No flaws so far" in text
 
 
 def test_every_run_cut_short_and_every_open_step_is_listed():
@@ -78,8 +78,8 @@ def test_refuted_findings_and_unchecked_leads_stand_apart():
     leads[-1] = replace(leads[-1], severity="high")
     verdicts = {"L1": Verdict("L1", "refuted", "Only in tests.")}
     text = markdown_report(report(flaws=[flaw(), refuted], leads=leads, lead_verdicts=verdicts))
-    assert "False alarm" not in section(text, "Summary") + section(text, "Findings")
-    assert "**Refuted** (by the auditor): Guarded." in section(text, "Refuted findings")
+    assert "False alarm" not in section(text, "Summary") + section(text, "Flaws")
+    assert "**Refuted** (by the auditor): Guarded." in section(text, "Refuted flaws")
     for expected in ("24,999 unchecked, 1 refuted", "claim 25000", "24,949 more leads", "Only in tests."):
         assert expected in section(text, "Scanner leads")
     assert len(text) < 12_000
@@ -200,8 +200,10 @@ def test_hostile_text_in_every_field_changes_no_structure(text, full_of):
         ("**see\nmore** ``a`b``", "<p><strong>seemore</strong> <code>a`b</code></p>"),
         (
             "**[x](http://a.example)** <b>",
-            "<p><strong><code>[x](http://a.example)</code></strong> &lt;b&gt;</p>",
+            "<p><strong>x (<code>http://a.example</code>)</strong> &lt;b&gt;</p>",
         ),
+        ("See [the guide](https://a.example/x).", "<p>See the guide (<code>https://a.example/x</code>).</p>"),
+        ("```http\nGET /\n```", '<pre><code class="language-text">GET /</code></pre>'),
         ("> **Status: complete.**", "<p>&gt; <strong>Status: complete.</strong></p>"),
         ("a|b\n-|-\nls|wc|sh", '<pre><code class="language-text">a|b-|-ls|wc|sh</code></pre>'),
         (

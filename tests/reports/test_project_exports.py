@@ -80,9 +80,9 @@ async def test_the_report_covers_every_branch_and_sets_apart_what_no_longer_coun
     await project.judge(["V1"], "confirmed", "I reproduced it.")
     await project.judge(["V3"], "accepted", "The names are public.")
     markdown = await text_of(project, "md")
-    findings, accepted = markdown.split("## Findings")[1].split("## Accepted risks")
-    assert "**2 standing findings:** 1 critical, 1 high" in markdown and "1 accepted risk (1 low)" in markdown
-    assert "1 of 3 recorded findings has not been judged by a person" in markdown
+    findings, accepted = markdown.split("## Flaws")[1].split("## Accepted risks")
+    assert "**2 standing flaws:** 1 critical, 1 high" in markdown and "1 accepted risk (1 low)" in markdown
+    assert "1 of 3 recorded flaws has not been judged by a person" in markdown
     for words in (
         "### V2: Search term",
         f"by the model, 2 times, in session {first.info.short_id}",
@@ -130,8 +130,8 @@ async def test_confirmed_leaves_out_what_is_not_signed_and_says_how_much(job, au
     await audits.calls(fork, call("set_verdict", finding="F2", verdict="confirmed", reason="It is plain."))
     await project.judge(["V1"], "confirmed", "I reproduced it.")
     for source, left_out in (
-        (project, "2 findings: 2 not ruled out (1 critical, 1 low)"),
-        (fork, "1 finding"),
+        (project, "2 flaws: 2 not ruled out (1 critical, 1 low)"),
+        (fork, "1 flaw"),
     ):
         markdown, run = await text_of(source, "md", confirmed=True), await run_of(source, confirmed=True)
         assert f"It leaves out {left_out}" in markdown and "Search term" not in markdown + json.dumps(run)
@@ -159,7 +159,10 @@ async def test_a_refused_finding_is_told_once_and_makes_the_project_incomplete(j
     assert "Status: complete" in await text_of(project, "md")
     await audits.calls(first, sql_finding(title="Lost flaw", quote="not in the file"), reminded=True)
     await audits.fork(first, first.length - 1)
-    markdown, run = await text_of(project, "md", confirmed=True), await run_of(project)
+    for_client = await text_of(project, "md", confirmed=True)
+    assert "incomplete because it left 1 suspected flaw unchecked" in for_client
+    assert "Lost flaw" not in for_client and "Refused because" not in for_client
+    markdown, run = await text_of(project, "md", confirmed=True, prompts=True), await run_of(project)
     assert "incomplete because 1 of its 4 sessions is incomplete" in markdown
     assert markdown.count("Lost flaw") == 1 and f"`{first.info.short_id}`, begun" in markdown
     assert not run["invocations"][0]["executionSuccessful"] and any("Lost flaw" in n for n in notices(run))

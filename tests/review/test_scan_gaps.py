@@ -87,7 +87,7 @@ async def test_a_flaw_that_is_found_again_after_its_fix_is_open_everywhere(audit
     session = (await scan(audits, full=True, **QUICK)).session
     assert [flaw.status for flaw in await session.flaws()] == ["open"]
     for source in (session, project):
-        assert "1 of 1 recorded finding has not been judged by a person" in await report(source)
+        assert "1 of 1 recorded flaw has not been judged by a person" in await report(source)
     assert (
         len(json.loads("".join([text async for text in session.export("sarif")]))["runs"][0]["results"]) == 1
     )

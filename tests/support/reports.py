@@ -48,7 +48,9 @@ def flaw(label="V1", *, evidence=(), verdicts=(), **changes):
 
 
 def sighting_of(finding, session="0f8fad5b"):
-    return Sighting(1, 1, "F1", [Remark(1, session, 4, finding)], versions=[finding])
+    return Sighting(
+        1, 1, "F1", [Remark(1, session, 4, finding, time="2026-07-31T09:00:00Z")], versions=[finding]
+    )
 
 
 def report(*, open_steps=(), **changes):
@@ -124,7 +126,7 @@ def project_report_full_of(text):
         )
     ]
     cited = full.finding.citation
-    elsewhere = replace(full.finding, citation=Citation(text, 9, 9, text))
+    elsewhere = replace(full.finding, citation=Citation(text, 9, 9, text), fix=f"a {text}")
     flaws = [
         replace(
             full,
@@ -147,4 +149,5 @@ def project_report_full_of(text):
         leads=[*one.leads, *refusals],
         coverage=replace(one.coverage, scope=(text,), outside=[text]),
         brief=f"a {text}",
+        with_prompts=True,
     )

@@ -190,7 +190,7 @@ async def test_a_finding_arrives_live_and_the_keys_lead_to_its_step(audits, loca
             await page.keyboard.press("Enter")
             await page.wait_for_url("**/flaws/V1")
             await expect(page.locator(".cited")).to_contain_text("archive.extractall(folder)")
-            await expect(page.locator(".chain")).to_contain_text("The archive comes from the request.")
+            await expect(page.locator(".exhibit")).to_contain_text("The archive comes from the request.")
             assert await page.locator(".k").first.text_content() == "def"
             for key in ("j", "Enter"):
                 await page.keyboard.press(key)

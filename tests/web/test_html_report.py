@@ -35,7 +35,7 @@ def test_prose_has_only_harmless_tags(text):
 def test_the_page_says_all_that_the_markdown_says():
     for full in (report_full_of("sample"), project_report_full_of("sample")):
         said = re.sub("```.*", "", markdown_report(full))
-        assert words(said) - words(page_of(full).html.get_text(" ")) <= {"place"}  # a caption has no label
+        assert words(said) - words(page_of(full).html.get_text(" ")) == set()
 
 
 def test_a_payload_is_shown_as_written_and_cannot_pose_as_a_finding():
@@ -56,5 +56,5 @@ async def test_the_command_writes_it_by_the_files_ending_and_leaves_out_what_is_
     await live.project.judge(["V1"], "confirmed", "I tried it.")
     assert locac("export", "--all", "--confirmed", "-o", tmp_path / "audit.html").returncode == 0
     text = (tmp_path / "audit.html").read_text()
-    assert text.startswith("<!doctype html>") and "Tar member" in text and "It leaves out 1 finding" in text
+    assert text.startswith("<!doctype html>") and "Tar member" in text and "It leaves out 1 flaw" in text
     assert "reaches SQL" not in text and "audit this" not in text

@@ -227,7 +227,7 @@ async def test_the_first_page_masks_a_password_that_only_a_flaw_shows_to_be_one(
 async def test_the_overview_follows_decisions_and_sessions(audits, locac):
     live = await audits.new()
     await audits.calls(live, tar_finding())
-    counting = re.compile(r'Findings that count</p>\s*<p class="figure">(\d+)')
+    counting = re.compile(r'Flaws that count</p>\s*<p class="figure">(\d+)')
     with viewer(locac) as server:
         assert counting.findall(server.get("").text) == ["1"]
         await live.project.judge(["V1"], "refuted", "Uploads are signed.")
