@@ -11,6 +11,7 @@ from locac_tui.reports.review import change_section, whereabouts
 from locac_tui.reports.scan import agreement_on, closing_notes_section, not_reviewed_section
 from locac_tui.reports.status import status_blocks
 from locac_tui.reports.summary import FLAW_COLUMNS, flaw_row, retest_section, summary_section
+from locac_tui.system.collector import collector_paused
 
 FOLDED = ("low", "info")
 
@@ -32,6 +33,7 @@ _APART = {
 }
 
 
+@collector_paused()
 def report_document(report: Report) -> Document:
     sections = [
         *prose_sections(report.cover.body, "Executive summary"),

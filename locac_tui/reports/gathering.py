@@ -31,6 +31,7 @@ from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.import_marks import unfinished_imports
 from locac_tui.store.journal import Journal
+from locac_tui.system.collector import collector_paused
 from locac_tui.transfer.export import sessions_in_order
 
 _REQUESTS = 200
@@ -152,6 +153,14 @@ async def project_report(
 
     `cover` takes the place of the one that is saved.
     """
+    with collector_paused():
+        report = await _of_all_sessions(resources, prompts=prompts, with_flaws=with_flaws)
+        cover = cover or parse_cover((await covers_of(resources.repository)).saved)
+        return await asyncio.to_thread(masked, replace(report, confirmed_only=confirmed_only, cover=cover))
+
+
+async def _of_all_sessions(resources: Resources, *, prompts: bool, with_flaws: bool) -> Report:
+    """It is not masked yet."""
     repository = resources.repository
     workspace = resources.workspace
     place = resources.locations.target
@@ -167,7 +176,7 @@ async def project_report(
     coverage = await project_coverage(repository, workspace.target, exports, _audited_commit(runs))
     leads = [*work.leads.values()]
     models = sorted(work.spend.keys() - {""})
-    report = Report(
+    return Report(
         session=None,
         target_name=resources.locations.target_name,
         head=await asyncio.to_thread(head_commit, place),
@@ -194,14 +203,11 @@ async def project_report(
             ]
             for flaw in flaws
         },
-        confirmed_only=confirmed_only,
         sittings=sittings,
         brief=(await briefs_of(repository)).saved.text,
         import_unfinished=bool(await unfinished_imports(repository.database.read)),
         with_prompts=prompts,
-        cover=cover or parse_cover((await covers_of(repository)).saved),
     )
-    return await asyncio.to_thread(masked, report)
 
 
 def _without_titles(flaw: Flaw) -> Flaw:

@@ -88,7 +88,9 @@ def leads_section(report: Report) -> list[Section]:
         "It counts as a flaw only once confirmed.",
     ]
     blocks: list[Block] = [Paragraph(opening)]
-    for name, leads in groups.items():
+    told_above = {lead.label for lead in report.open_refusals}
+    for name, group in groups.items():
+        leads = [lead for lead in group if lead.label not in told_above]
         if not leads:
             continue
         worst = sorted(leads, key=lambda lead: SEVERITIES.index(lead.severity))[:MAX_LEADS]
