@@ -47,6 +47,7 @@ Line = Sequence[Span]
 
 class Paragraph(Struct, frozen=True):
     line: Line
+    is_doubt: bool = False  # It says why something proves less than it seems to, and the app colours it.
 
 
 class Prose(Struct, frozen=True):
@@ -80,6 +81,7 @@ class Table(Struct, frozen=True):
 class CodeBlock(Struct, frozen=True):
     text: str
     language: str = ""
+    prompt: str = ""  # If it was typed, what the app puts before it to tell it from output.
 
 
 class Excerpt(Struct, frozen=True):

@@ -9,7 +9,7 @@ from locac_tui.core.facts import Citation, Evidence, Finding, Verdict
 from locac_tui.core.flaw import PROOFS, Flaw
 from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.core.text import clip_middle, plural
-from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms
+from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms, why_no_support
 from locac_tui.findings.wording import (
     Places,
     attribution,
@@ -252,8 +252,9 @@ class FlawWords:
         blocks: list[Block] = []
         if search := item.search:
             source = ["A search"]
-            blocks.append(_output(search_terms(search)))
-            blocks.append(Paragraph(plain(search_outcome(search, imported=item.imported), MAX_PROSE_CHARS)))
+            blocks.append(_output(search_terms(search), prompt="Search: "))
+            found = plain(search_outcome(search, imported=item.imported), MAX_PROSE_CHARS)
+            blocks.append(Paragraph(found, is_doubt=item.imported or bool(why_no_support(search))))
             if hits := hit_lines(search, len(search.hits)):
                 blocks.append(_output("\n".join(hits)))
         if run := item.run:
@@ -261,11 +262,14 @@ class FlawWords:
             if self._for_client:
                 run = replace(run, snapshot="")
             outcome = command_outcome(run, imported=item.imported)
-            blocks.append(_output(run.command, "sh"))
+            blocks.append(_output(run.command, "sh", prompt="$ "))
             if run.output.strip():
-                blocks += [Paragraph(plain(f"{outcome} Its output:")), _output(run.output)]
+                blocks += [
+                    Paragraph(plain(f"{outcome} Its output:"), is_doubt=item.imported),
+                    _output(run.output),
+                ]
             else:
-                blocks.append(Paragraph(plain(f"{outcome} It printed nothing.")))
+                blocks.append(Paragraph(plain(f"{outcome} It printed nothing."), is_doubt=item.imported))
         if item.citation:
             source = [self.place(item.citation)]
             blocks.insert(0, self.excerpt(item.citation, in_context=self._for_screen))
@@ -315,8 +319,8 @@ def _retest_line(flaw: Flaw, retest: Verdict, *, with_reason: bool) -> Line:
     return [*line, *at, f": {outcome_of(flaw, retest)}.", *reason]
 
 
-def _output(text: str, language: str = "") -> CodeBlock:
-    return CodeBlock(clip_middle(text, MAX_OUTPUT_CHARS), language)
+def _output(text: str, language: str = "", *, prompt: str = "") -> CodeBlock:
+    return CodeBlock(clip_middle(text, MAX_OUTPUT_CHARS), language, prompt)
 
 
 def _prose(text: str) -> list[Block]:

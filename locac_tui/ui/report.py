@@ -10,8 +10,8 @@ from textual.widgets import Static, TextArea
 from locac_tui.core.errors import LocacError
 from locac_tui.core.text import visible
 from locac_tui.reports.cover import split_front_matter
-from locac_tui.reports.cover_draft import draft_cover
 from locac_tui.reports.saved_cover import CoverChanged, Covers
+from locac_tui.service.cover_draft import draft_cover
 from locac_tui.sessions.session import runner_of
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.editor import edited

@@ -6,8 +6,8 @@ import pytest
 
 from locac_tui.core.errors import LocacError
 from locac_tui.reports.cover import MAX_COVER, NO_COVER, Cover, read_cover
-from locac_tui.reports.cover_draft import draft_cover
 from locac_tui.reports.saved_cover import CoverChanged
+from locac_tui.service.cover_draft import draft_cover
 from locac_tui.sessions.session import runner_of
 from tests.reports.test_project_exports import colleague, saved, text_of  # noqa: F401
 from tests.support.app import audited, on_screen

@@ -40,12 +40,16 @@ async def test_a_review_with_removed_code_a_search_a_merge_and_a_file_read_by_ha
     await project.source.set_reviewed(await project.source.read("README.md"), True)
     with viewer(locac) as server:
         assert "1 file" in words(main_of(server, "").find(id="reviews"))
-        assert "in the change" in words(main_of(server, f"report?session={live.info.id}").select("article dl")[1])
+        assert "in the change" in words(
+            main_of(server, f"report?session={live.info.id}").select("article dl")[1]
+        )
         for path in ("flaws/V1", "report"):
             page = main_of(server, path)
             removed = page.select("figure:has(.caution)")[0]
             assert "check_members(archive)" in words(removed) and "Earlier revision" in words(removed)
-            assert all(each in words(page.find(class_="exhibit")) for each in ("check_members|", "unpack.py:8"))
+            assert all(
+                each in words(page.find(class_="exhibit")) for each in ("check_members|", "unpack.py:8")
+            )
         # Line 8 of today's file is other code.
         assert not main_of(server, "flaws/V1").select(".facts a[href*=source]")
         assert not main_of(server, "source?path=unpack.py").find(class_="pin")

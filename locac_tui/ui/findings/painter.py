@@ -38,7 +38,7 @@ def _block(block: tree.Block, width: int) -> list[Line]:
         case tree.Section():
             return [BLANK, _runs(block.title, f"bold {ACCENT}"), *block_lines(block.blocks, width)]
         case tree.Paragraph():
-            return [_runs(block.line)]
+            return [_runs(block.line, WARNING if block.is_doubt else "")]
         case tree.Prose():
             return markdown_lines(block.text, width)
         case tree.Excerpt():
@@ -46,8 +46,8 @@ def _block(block: tree.Block, width: int) -> list[Line]:
         case tree.Exhibit():
             head = [(f"{block.number}. ", "bold"), *_runs(block.note), *_runs(block.attribution, "dim")]
             return [head, *block_lines(block.blocks, width)]
-        case tree.CodeBlock() if block.language == "sh":
-            return paragraph(f"$ {block.text}", "bold")
+        case tree.CodeBlock() if block.prompt:
+            return paragraph(block.prompt + block.text, "bold")
         case tree.CodeBlock():
             return [[("│ ", "dim"), *line] for line in paragraph(block.text, limit=_OUTPUT)]
         case tree.Listing():
