@@ -66,7 +66,7 @@ _SETTINGS = ("model", "effort", "max_tokens", "max_cost", "context_window", "mod
 _ONLY_WITH = {
     "format": ("export", "eval"),
     "output": ("export", "eval"),
-    **dict.fromkeys(("whole_project", "confirmed", "with_prompts"), ("export",)),
+    **dict.fromkeys(("whole_project", "confirmed", "with_prompts", "cover"), ("export",)),
     "restore_files": ("fork",),
     "live": ("selftest",),
     **dict.fromkeys(("port", "no_open"), ("web",)),
@@ -165,8 +165,9 @@ def build_parser() -> _Parser:
     )
     add("-o", "--output", metavar="FILE", help="export: write here instead of to stdout")
     add("--all", dest="whole_project", action="store_true", help="export: the whole project")
-    add("--confirmed", action="store_true", help="export: only the findings that the auditor has signed")
-    add("--with-prompts", action="store_true", help="export --all: put the auditor's prompts in the report")
+    add("--confirmed", action="store_true", help="export: for the client, with only the flaws you signed")
+    add("--with-prompts", action="store_true", help="export --all: add the prompts, brief and working detail")
+    add("--cover", metavar="FILE", help="export --all: Markdown for the front of the report")
     add("--live", action="store_true", help="selftest: also try the model, with two small requests")
     add("--port", type=_up_to(65_535, least=0), metavar="N", help="web: the port (default: a free one)")
     add("--no-open", action="store_true", help="web: do not open a browser")

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 from locac_tui.config.locations import Locations, log_folder, settings_file, skills_folder
 from locac_tui.config.settings import OPTIONS
@@ -202,9 +203,13 @@ async def export(invocation: Invocation) -> int:
         )
     if invocation.with_prompts and not invocation.whole_project:
         raise LocacError(
-            "--with-prompts goes only with --all. A session's own report always has its prompts."
+            "--with-prompts goes only with --all. A session's own report has its prompts, unless it is --confirmed."
         )
-    options = {"confirmed": invocation.confirmed} | ({"prompts": True} if invocation.with_prompts else {})
+    if invocation.cover and not invocation.whole_project:
+        raise LocacError("--cover goes only with --all: a cover is for the project's report.")
+    options: dict[str, Any] = {"confirmed": invocation.confirmed}
+    if invocation.whole_project:
+        options |= {"prompts": invocation.with_prompts, "cover": invocation.cover}
     format = invocation.format or format_of(invocation.output) or "jsonl"
     async with _opened(invocation) as project:
         triage = invocation.triage

@@ -585,6 +585,13 @@ class ProjectBrief(_Fact, frozen=True):
     imported: bool = False  # it is then data, until the auditor saves it
 
 
+class ReportCover(_Fact, frozen=True):
+    """The front of the project's report, as the auditor saved it. It is a fact of the project's own log."""
+
+    text: str  # Markdown, with any front matter
+    imported: bool = False  # It is then not printed until the auditor saves it.
+
+
 class HandReview(_Fact, frozen=True):
     """The auditor reviewed a file by hand, as it was then. It is a fact of the project's own log."""
 
@@ -616,7 +623,16 @@ class TriageFile(_Fact, frozen=True):
 
 
 Decision = FlawVerdict | FlawEdit | FlawMerge | FlawSplit
-PROJECT_FACTS = (FlawVerdict, FlawEdit, FlawMerge, FlawSplit, ProjectBrief, HandReview, TriageFile)
+PROJECT_FACTS = (
+    FlawVerdict,
+    FlawEdit,
+    FlawMerge,
+    FlawSplit,
+    ProjectBrief,
+    ReportCover,
+    HandReview,
+    TriageFile,
+)
 Fact = (
     Finding
     | Evidence
@@ -641,6 +657,7 @@ Fact = (
     | FlawMerge
     | FlawSplit
     | ProjectBrief
+    | ReportCover
     | HandReview
     | TriageFile
 )

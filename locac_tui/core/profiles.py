@@ -80,6 +80,9 @@ SURVEY = Profile(
         ("record_finding", "historia"), "A survey only maps the target. Give any suspicion to `record_lead`."
     ),
 )
+COVER = Profile(
+    "cover", "You write plainly and exactly, for a security auditor.", "model", folded=True, tools=()
+)
 # It holds the findings of a deleted session that a person had judged. No model ever runs in it.
 KEPT = replace(AUDIT, kind="kept", folded=True)
 PROFILES = {
@@ -92,6 +95,7 @@ PROFILES = {
         WORKER,
         RETEST_WORKER,
         SURVEY,
+        COVER,
         KEPT,
     )
 }

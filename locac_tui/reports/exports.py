@@ -10,6 +10,7 @@ from pathlib import Path
 from locac_tui.config.locations import absolute
 from locac_tui.core.errors import LocacError, reason_of
 from locac_tui.core.session import SessionInfo
+from locac_tui.reports.cover import read_cover
 from locac_tui.reports.gathering import project_report, session_report
 from locac_tui.reports.github import github_review
 from locac_tui.reports.gitlab import code_quality_report
@@ -34,9 +35,13 @@ async def exported(
     format: str,
     confirmed: bool = False,
     prompts: bool = False,
+    cover: str = "",
 ) -> AsyncIterator[str]:
-    """With no session, the whole project. `confirmed` and `prompts` are for reports."""
+    """With no session, the whole project. `confirmed` and `prompts` are for reports. `cover` names a file."""
     repository = resources.repository
+    if cover and format not in ("md", "html"):
+        raise LocacError(f"A cover is for a report, and {format} has none. Choose the format md or html.")
+    front = await asyncio.to_thread(read_cover, cover) if cover else None
     if format not in (*_WRITERS, "html") and (confirmed or prompts):
         raise LocacError(
             f"`{'confirmed' if confirmed else 'prompts'}` is for a report, and {format} leaves nothing out. "
@@ -67,7 +72,7 @@ async def exported(
     report = await (
         session_report(resources, session, confirmed_only=confirmed)
         if session
-        else project_report(resources, confirmed_only=confirmed, prompts=prompts)
+        else project_report(resources, confirmed_only=confirmed, prompts=prompts, cover=front)
     )
     if format == "html":
         from locac_tui.reports.html import html_report
@@ -85,6 +90,7 @@ async def export_to(
     path: Path,
     confirmed: bool = False,
     prompts: bool = False,
+    cover: str = "",
 ) -> str:
     """Write the file atomically, and return any warning. A symlink is replaced: the target may have planted it."""
     place = _export_place(resources, path)
@@ -101,7 +107,7 @@ async def export_to(
         ):
             if not direct and place.is_file() and not place.is_symlink():
                 os.fchmod(file.fileno(), place.stat().st_mode & 0o666)  # keep the old permissions
-            async for text in exported(resources, session, format, confirmed, prompts):
+            async for text in exported(resources, session, format, confirmed, prompts, cover):
                 file.write(text)
     except OSError as error:
         raise LocacError(f"Cannot write {path}: {reason_of(error)}.") from None

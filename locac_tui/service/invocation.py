@@ -55,6 +55,7 @@ class Invocation(Struct, frozen=True):
     whole_project: bool = False
     confirmed: bool = False
     with_prompts: bool = False
+    cover: str = ""
     restore_files: bool = False
     live: bool = False
     branch: str = ""  # an id

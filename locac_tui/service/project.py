@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from locac_tui.core.flaw import Flaw
     from locac_tui.findings.gate import Gate
     from locac_tui.findings.register import Register
+    from locac_tui.reports.saved_cover import Covers
     from locac_tui.review.gaps import JobGap
     from locac_tui.scans.scans import Scans
     from locac_tui.sessions.source import Source
@@ -333,17 +334,30 @@ class Project:
                 await asyncio.to_thread(self._resources.workspace.snapshots.drop, unused)
         await asyncio.to_thread(self._resources.workspace.scratch(info.id).remove)
 
-    def export(self, format: str, *, confirmed: bool = False, prompts: bool = False) -> AsyncIterator[str]:
+    def export(
+        self, format: str, *, confirmed: bool = False, prompts: bool = False, cover: str = ""
+    ) -> AsyncIterator[str]:
         from locac_tui.reports.exports import exported
 
-        return exported(self._resources, None, format, confirmed, prompts)
+        return exported(self._resources, None, format, confirmed, prompts, cover)
 
     async def export_to(
-        self, format: str, path: Path, *, confirmed: bool = False, prompts: bool = False
+        self, format: str, path: Path, *, confirmed: bool = False, prompts: bool = False, cover: str = ""
     ) -> str:
         from locac_tui.reports.exports import export_to
 
-        return await export_to(self._resources, None, format, path, confirmed, prompts)
+        return await export_to(self._resources, None, format, path, confirmed, prompts, cover)
+
+    async def covers(self) -> "Covers":
+        from locac_tui.reports.saved_cover import covers_of
+
+        return await covers_of(self._repository)
+
+    async def save_cover(self, text: str, *, over: str) -> None:
+        from locac_tui.reports.saved_cover import save_cover
+
+        await save_cover(self._repository, text, over)
+        leave_marker(self.locations)
 
     async def import_file(self, path: Path, progress: "ImportProgress | None" = None) -> "Imported":
         """One session. `import_any` also takes a whole project."""

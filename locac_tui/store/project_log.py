@@ -33,7 +33,8 @@ class ProjectLog:
                 "SELECT f.id, e.seq, e.created_at, f.kind, f.data FROM sessions s "
                 "CROSS JOIN entries e ON e.session = s.key AND e.seq > ? "
                 "CROSS JOIN facts f ON f.session = s.key AND f.seq = e.seq AND f.kind IN "
-                "('flawverdict', 'flawedit', 'flawmerge', 'flawsplit', 'projectbrief', 'handreview', 'triagefile') "
+                "('flawverdict', 'flawedit', 'flawmerge', 'flawsplit', 'projectbrief', 'handreview', "
+                "'reportcover', 'triagefile') "
                 "WHERE s.id = ? ORDER BY f.id",
                 (self._last_seq, PROJECT),
             ):

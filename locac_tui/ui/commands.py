@@ -45,6 +45,7 @@ COMMANDS = {
         SlashCommand("coverage", "", "See what was read, and what was not", "coverage"),
         SlashCommand("brief", "", "Edit the scope, threat model and instructions", "brief"),
         SlashCommand("leads", "FILE", "Add a scanner's SARIF results to check", "findings.commands"),
+        SlashCommand("report", "", "Edit the cover, and export the client's report", "report"),
         SlashCommand("export", "[all] [FORMAT] [FILE]", "Write a report, session or project", "export"),
         SlashCommand("rollback", "[N|ID]", "Take all or some files back to a snapshot", "rollback"),
         SlashCommand("search", "[TEXT]", "Find past work in any session, with no model", "search"),

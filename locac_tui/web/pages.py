@@ -30,10 +30,10 @@ from locac_tui.core.usage import cost
 from locac_tui.findings.masking import masked_lines
 from locac_tui.findings.wording import history_of
 from locac_tui.git.change_text import size_of, span_of
-from locac_tui.reports.fragments import highlighted, parsed, rendered, shown
+from locac_tui.reports.fragments import highlighted, painted, shown
 from locac_tui.reports.html import html_report, style, templates
-from locac_tui.reports.markdown import status_section
 from locac_tui.reports.report import Report
+from locac_tui.reports.status import status_blocks
 from locac_tui.review.board import time_in_words
 from locac_tui.service.crashes import log_crash
 from locac_tui.service.names import name_of, names_of
@@ -119,7 +119,7 @@ class Pages:
         running = await self._project.overviews(only=await self._observer.running())
         return {
             "report": report,
-            "status": rendered(parsed(status_section(report))),
+            "status": painted(status_blocks(report)),
             "listing": listing,
             "worst": listing.matching("", COUNTING, "", "severity")[:_WORST],
             "running": [each for each in running if not each.session.profile.delegated],

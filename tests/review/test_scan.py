@@ -300,7 +300,7 @@ async def test_a_challenge_marks_a_flaw_and_never_deletes_it(audits, api, projec
     assert [flaw.status for flaw in await project.register.flaws()] == ["refuted"] * 2
     refuted = await project.register.flaw("V1")
     assert (refuted.status, refuted.judged_by) == ("refuted", "challenge")
-    assert await session.exit_code("high") == 0 and "2 refuted findings" in await report(session)
+    assert await session.exit_code("high") == 0 and "2 refuted flaws" in await report(session)
     await project.judge(["V1"], "confirmed", "The challenge is wrong.")
     assert await (await scan(audits, passes=2)).session.exit_code("high") == 3
 

@@ -9,6 +9,6 @@ async def test_the_project_is_exported_by_a_word_or_from_the_list(audits, tmp_pa
         assert "### V1: " in written and "## The auditor's prompts" in written
         await ui.enter("/export prompts md", "goes only with `all`")
         await ui.enter("/export all", "for the client")
-        await ui.enter("confirmed")
+        await ui.enter("confirmed md")
         await ui.settled()
-        assert "It leaves out 2 findings" in (tmp_path / "locac-project.md").read_text()
+        assert "It leaves out 2 flaws" in (tmp_path / "locac-project.md").read_text()

@@ -8,7 +8,6 @@ from locac_tui.core.flaw import Flaw
 from locac_tui.core.state import Case, last_word
 from locac_tui.core.text import listing, one_line
 from locac_tui.findings.last_checks import last_check_in_words
-from locac_tui.findings.search_wording import hit_lines, search_outcome, search_terms, why_no_support
 from locac_tui.findings.wording import (
     AUTHORS,
     Places,
