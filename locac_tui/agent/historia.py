@@ -8,14 +8,15 @@ from datetime import date, datetime, time, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
+from locac_tui.agent.recent import recent_state, standing_of, still_changed
 from locac_tui.core.clock import local, stamp
 from locac_tui.core.facts import Finding, Plan, Verdict
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.log import Entry
+from locac_tui.core.lookup import Answer, Section
 from locac_tui.core.search import (
     FIELDS,
     Hit,
-    Passage,
     SearchField,
     finding_passage,
     match_expression,
@@ -26,7 +27,6 @@ from locac_tui.core.search import (
 )
 from locac_tui.core.session import short_title
 from locac_tui.core.text import one_line, plural
-from locac_tui.findings.descriptions import marks_of
 from locac_tui.findings.register import Register
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import RANKED_MATCHES, Scope, matches, newest
@@ -40,6 +40,9 @@ _LIKE_A_DATE = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}([-/.][0-9]{1,4})?")
 _DATES = "A date is written 2026-08-10, 2026-08, today or yesterday."
 _FRAME = 400  # room for the heading and the closing line
 _SHORTEST_HIT = 155  # a heading and a minimal snippet
+_SECTION_END = 20  # room for the count of what a section leaves out
+_REMARK = 300
+_WITH_REPEATS = 3  # times as many hits are read as are wanted, since some repeat others
 # A chance match in a path or an error never outranks what was asked, planned or answered.
 _LOWER_TIER = ("files", "problems", "status")
 _WEIGHTS: dict[SearchField, float] = {"requests": 2.0, "plans": 2.0}
@@ -49,18 +52,6 @@ _FILLER = frozenset(
     "a about an and are at be did do does for from had happened has have how i in is it of on or our that the this to "  # noqa: SIM905
     "was we were what when where which who why with you".split()
 )
-_SESSIONS = 5
-_EACH = 4
-
-
-class Answer(Struct, frozen=True):
-    heading: str
-    hits: int = 0
-    paragraphs: Sequence[str] = ()
-
-    @property
-    def text(self) -> str:
-        return "\n\n".join([self.heading, *self.paragraphs])
 
 
 class Found(Struct, frozen=True):
@@ -83,11 +74,9 @@ async def look_up(
     if text.strip() and not (words or period):
         return Answer("Nothing found: the query holds no letter or digit.")
     room = min(room, MAX_ANSWER) - _FRAME
-    # The recent state limits each of its parts itself, so none is cut here.
-    limit = max(
-        1,
-        min(limit or (DEFAULT_HITS if text.strip() or field else MAX_HITS), MAX_HITS, room // _SHORTEST_HIT),
-    )
+    if not (text.strip() or field):
+        return _recent_answer(await recent_state(repository, workspace), room)
+    limit = max(1, min(limit or DEFAULT_HITS, MAX_HITS, room // _SHORTEST_HIT))
     subject = one_line(" ".join(filter(None, [*words, period])), 100)
     about = (f" for “{subject}”" if subject else "") + (f" in {field}" if field else "")
     found = await find_hits(repository, text, field, limit, workspace=workspace)
@@ -95,10 +84,38 @@ async def look_up(
     if not lines:
         hint = f" {_DATES}" if any(map(_LIKE_A_DATE.fullmatch, words)) else ""
         return Answer(f"Nothing found{about} in this project's sessions.{hint}")
-    heading = f"{plural(len(lines), 'hit')}{about}" if about else "The recent state of this project"
     has_more = found.has_more or len(found.hits) > len(lines)
     more = ["There is more: narrow the query, or name a field or a date."] if has_more else []
-    return Answer(f"{heading}.{found.caveat} Times are local.", len(lines), [*lines, *more])
+    return Answer(
+        f"{plural(len(lines), 'hit')}{about}.{found.caveat} Times are local.",
+        len(lines),
+        [*lines, *more],
+        sections=[Section("", found.hits[: len(lines)])],
+        terms=found.terms,
+        has_more=has_more,
+    )
+
+
+def _recent_answer(sections: list[Section], room: int) -> Answer:
+    """Each section gets its share of the room, and counts the hits that it leaves out."""
+    total = sum(len(section.hits) for section in sections)
+    if not total:
+        return Answer("Nothing found in this project's sessions.")
+    heads = [
+        "\n  ".join([f"{section.title}:", *(one_line(remark, _REMARK) for remark in section.remarks)])
+        for section in sections
+    ]
+    room -= sum(len(head) + _SECTION_END for head in heads)
+    paragraphs = []
+    named: set[str] = set()
+    shown = 0
+    for head, section in zip(heads, sections, strict=True):
+        lines = _format_hits(section.hits, [], room * len(section.hits) // total, named)
+        shown += len(lines)
+        paragraphs += [head if section.hits or section.remarks else f"{head} nothing.", *lines]
+        if more := len(section.hits) - len(lines) + section.left_out:
+            paragraphs.append(f"And {more:,} more.")
+    return Answer("The recent state of this project. Times are local.", shown, paragraphs, sections)
 
 
 async def find_hits(
@@ -114,18 +131,45 @@ async def find_hits(
     words, period, scope = _parse_query(text, field)
     terms = _telling(words) or words
     caveat = ""
+    is_cut = False
     if terms:
-        # One more shows that there is more.
-        hits, caveat = await _search(repository, terms, scope, limit + 1, unfinished)
+        wanted = limit * _WITH_REPEATS
+        hits, caveat = await _search(repository, terms, scope, wanted, unfinished)
+        is_cut = len(hits) >= wanted
     elif field or period:
         hits = await _browse(repository, scope, limit)
     else:
-        hits = [] if text.strip() else await recent_state(repository, workspace)
-    hits = _distinct(await _still_changed(repository, workspace, hits) if workspace else hits)
-    chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
+        sections = [] if text.strip() else await recent_state(repository, workspace)
+        hits = [hit for section in sections for hit in section.hits]
+        return Found(hits, terms, caveat, any(section.left_out for section in sections))
     if workspace:
-        chosen = await _with_standing(repository, Register(repository, workspace.target), chosen)
-    return Found(chosen, terms, caveat, len(hits) > len(chosen))
+        hits = await still_changed(repository, workspace, hits)
+    hits = _shared_fairly(_distinct(hits), limit * _WITH_REPEATS)
+    if workspace:
+        hits = await _with_standing(repository, Register(repository, workspace.target), hits)
+    hits = await _without_repeats(repository, hits)
+    chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
+    return Found(chosen, terms, caveat, is_cut or len(hits) > len(chosen))
+
+
+async def _without_repeats(repository: Repository, hits: list[Hit]) -> list[Hit]:
+    """A flaw is one hit, whoever found it. So are the words that forks of one session repeat."""
+    roots = {}
+    for session in {hit.session for hit in hits}:
+        roots[session] = (await repository.history(session)).stretches[0].session
+    flaws = set()
+    first_said_in: dict[tuple[str, str], str] = {}
+    kept = []
+    for hit in hits:
+        if hit.standing:
+            is_new = hit.standing not in flaws  # It begins with the flaw's id.
+            flaws.add(hit.standing)
+        else:
+            words = (roots[hit.session], hit.passage.text)
+            is_new = first_said_in.setdefault(words, hit.session) == hit.session
+        if is_new:
+            kept.append(hit)
+    return kept
 
 
 async def _search(
@@ -161,15 +205,6 @@ async def _browse(repository: Repository, scope: Scope, limit: int) -> list[Hit]
             hits += await newest(repository.database, replace(within, other_than=hits[0].session), limit)
         lists.append(hits)
     return [hits[place] for place in range(limit * 5) for hits in lists if place < len(hits)]
-
-
-async def _still_changed(repository: Repository, workspace: Workspace, hits: list[Hit]) -> list[Hit]:
-    """Leave out the files whose change was taken back."""
-    changed = {
-        session: set(await workspace.changed_files(await repository.history(session)))
-        for session in {hit.session for hit in hits if hit.passage.field == "files"}
-    }
-    return [hit for hit in hits if hit.passage.field != "files" or hit.passage.text in changed[hit.session]]
 
 
 def _distinct(hits: list[Hit]) -> list[Hit]:
@@ -210,7 +245,7 @@ async def _with_standing(repository: Repository, register: Register, hits: list[
 
 def _as_of_today(hit: Hit, entry: Entry, flaws_by_label: Mapping[str, Flaw]) -> Hit:
     if flaw := flaws_by_label.get(hit.passage.key):
-        hit = replace(hit, standing=f"{flaw.id} is {flaw.status}{marks_of(flaw)}")
+        hit = replace(hit, standing=standing_of(flaw))
     for fact in entry.facts:
         match fact:
             case Finding() if flaw and hit.passage == finding_passage(fact, fact.name):
@@ -231,13 +266,19 @@ def _shared_fairly(hits: list[Hit], limit: int) -> list[Hit]:
     return [hits[place] for place in sorted(place for _, place in sorted(over)[:limit])]
 
 
-def _format_hits(hits: list[Hit], terms: list[str], room: int) -> list[str]:
-    """Snippets shrink so that the later hits, which may be other sessions', have room too."""
-    heads = [
-        f"[{hit.passage.field}] session {hit.session[:8]} seq {hit.seq} · {local(hit.created_at)} · "
-        + " · ".join(filter(None, [one_line(short_title(hit.title), 40), hit.standing]))
-        for hit in hits
-    ]
+def _format_hits(
+    hits: Sequence[Hit], terms: list[str], room: int, named: set[str] | None = None
+) -> list[str]:
+    """Snippets shrink so that the later hits have room too. A session's title is given once, and joins `named`."""
+    if named is None:
+        named = set()
+    heads = []
+    for hit in hits:
+        parts = [f"[{hit.passage.field}] session {hit.session[:8]} seq {hit.seq}", local(hit.created_at)]
+        if hit.session not in named:
+            named.add(hit.session)
+            parts.append(one_line(short_title(hit.title), 40))
+        heads.append(" · ".join(filter(None, [*parts, hit.standing])))
     width = max(40, min(_SNIPPET, (room - sum(len(head) + 7 for head in heads)) // max(len(hits), 1)))
     lines = []
     for head, hit in zip(heads, hits, strict=True):
@@ -276,39 +317,3 @@ def _days(word: str) -> tuple[date, date] | None:
     except ValueError:
         return None  # not a date; perhaps a version or an id
     return first, first + timedelta(days=1) if match[3] else (first + timedelta(days=31)).replace(day=1)
-
-
-async def recent_state(repository: Repository, workspace: Workspace | None) -> list[Hit]:
-    """Last requests, unfinished plan steps, open findings, changed files, and how runs ended."""
-    steps: list[Hit] = []
-    seen: set[str] = set()  # newest first, so a finished step stays finished
-    for session in await repository.sessions(_SESSIONS, listed_only=True):
-        history = await repository.history(session.id)
-        if planned := await history.last_fact(Plan):
-            seq, plan = planned
-            time = (await history.entry(seq)).created_at
-            for step in plan.open_steps:
-                if step.text not in seen:
-                    passage = plan_passage(step.text, step.status)
-                    steps.append(Hit(session.id, session.title, seq, time, passage))
-            seen.update(step.text for step in plan.steps)
-    database = repository.database
-    return [
-        *await newest(database, Scope("requests"), _EACH),
-        *steps[: _EACH * 2],
-        *(await _worst_flaws(repository, Register(repository, workspace.target)) if workspace else ()),
-        *await newest(database, Scope("files"), _EACH * 2),
-        *await newest(database, Scope("status"), _EACH),
-    ]
-
-
-async def _worst_flaws(repository: Repository, register: Register) -> list[Hit]:
-    hits = []
-    for flaw in [each for each in await register.flaws() if each.counts][: _EACH * 2]:
-        finding = flaw.finding
-        first = flaw.found_by[0]
-        session = await repository.resolve(first.session)
-        time = (await (await repository.history(session.id)).entry(first.seq)).created_at
-        text = f"Finding {flaw.id} ({finding.severity}) {finding.citation.place}: {finding.title}"
-        hits.append(Hit(session.id, session.title, first.seq, time, Passage("answers", text, first.label)))
-    return hits

@@ -103,7 +103,7 @@ def has_fork_title(title: str, boundary: int) -> bool:
 
 def short_title(title: str) -> str:
     """A stored title without the trail of a fork's ancestors."""
-    return re.sub(r"^(fork @\w+ of )(?:fork @\w+ of )+", r"\1a fork of ", title)
+    return re.sub(r"^(fork @\w+) of .*", r"\1", title)
 
 
 def _fork_title_start(boundary: int) -> str:
@@ -158,7 +158,7 @@ def parse_step(text: str, length: int) -> int:
         return START
     if word.isascii() and word.isdigit() and len(word) < 12 and int(word) < length:
         return int(word)
-    valid = f"a seq from 0 to {length - 1}, or `start`" if length else "`start`, since the session is empty"
+    valid = f"a step from 0 to {length - 1}, or `start`" if length else "`start`, since the session is empty"
     raise LocacError(f"There is no step `{one_line(text, 40)}`. Give {valid}.")
 
 

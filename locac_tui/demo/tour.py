@@ -23,13 +23,13 @@ _HINTS = {
     "fork": "This audit took a wrong turn: a leading prompt sent it after a harmless call.\n"
     "Type /fork, pick “That subprocess call…”, and press Enter to do it again.",
     "run": f"Now send a better prompt: “{BETTER_PROMPT}”",
-    "tree": "The first attempt is still there. Type /tree to see both branches.\n"
+    "tree": "The first attempt is still there. Type /tree to see both sessions.\n"
     "There Tab compares two rows, and ctrl+x stops a run.",
-    "compare": "Type /compare to set this branch beside the other: findings, files and cost.",
-    "findings": "Type /findings to read each finding with its checked quotes and verdict.",
+    "compare": "Type /compare to set this fork beside its parent: flaws, files and cost.",
+    "findings": "Type /findings to read each flaw with its checked quotes and verdict.",
     "fix": f"Say “{FIX_PROMPT}” and allow each edit with y, then Enter.",
     "rollback": "Type /rollback to take the files back to before that run.",
-    "historia": "Type /historia injection to search every branch and go on from what it finds.",
+    "historia": "Type /historia injection to search every session and go on from what it finds.",
     "scan": "Type /scan to review everything with parallel workers. You see the plan first,\n"
     "and ctrl+y goes ahead. On the board, Enter opens a worker and F3 leads back.",
 }

@@ -112,6 +112,7 @@ def _anthropic(**options: Any) -> Client:
     if not (keys_of(client) or client.credentials or headers & {"authorization", "x-api-key"}):
         raise ProviderError(
             "No credential for Claude was found. Set ANTHROPIC_API_KEY and start locac again.\n"
+            "Get a key at https://platform.claude.com/settings/keys\n"
             "For a local server, also set ANTHROPIC_BASE_URL; any key will do.",
             "credential",
         )

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from locac_tui.core.session import INTERACTIVE, START, Overview, SessionInfo, has_fork_title
+from locac_tui.core.session import INTERACTIVE, START, Overview, SessionInfo, boundary_name, has_fork_title
 from locac_tui.core.steps import REPEATABLE
 
 if TYPE_CHECKING:
@@ -22,6 +22,30 @@ async def name_of(project: "Project", info: SessionInfo) -> str:
     else:
         overviews = await project.overviews(only=[info.id])
     return names_of(overviews).get(info.id) or _chosen_title(info) or _derived_name(Overview(info))
+
+
+async def names_by_id(project: "Project", ids: Collection[str]) -> dict[str, str]:
+    """The names of some sessions. An attempt's number depends on the others at its step, so those are read too."""
+    overviews = {each.session.id: each for each in await project.overviews(only=ids)}
+    steps = {(each.session.parent, each.session.boundary) for each in overviews.values()}
+    for parent, boundary in steps:
+        if parent:
+            overviews |= {
+                each.session.id: each for each in await project.overviews(forks_of=parent, at=boundary)
+            }
+    return names_of(overviews.values())
+
+
+async def listed_titles(project: "Project") -> dict[str, str]:
+    """For a flat list: each name, after the place of a fork that has no title of its own."""
+    overviews = await project.overviews()
+    names = names_of(overviews)
+    titles = dict(names)
+    for session in (each.session for each in overviews):
+        if session.parent in names and not _chosen_title(session):
+            place = f"fork @{boundary_name(session.boundary)} of {names[session.parent]}"
+            titles[session.id] = f"{place} › {names[session.id]}"
+    return titles
 
 
 async def root_and_branch(project: "Project", view: "SessionView") -> list[str]:

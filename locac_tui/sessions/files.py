@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -30,6 +31,9 @@ from locac_tui.store.history import History
 from locac_tui.target.disclosure import changes_for_model
 from locac_tui.workspace.workspace import Workspace
 
+if TYPE_CHECKING:
+    from locac_tui.git.moves import HeadMove
+
 _DIFFS = 30
 
 
@@ -47,11 +51,13 @@ class RestoreOffer(Struct, frozen=True):
     what: str
     changes: list[FileChange]  # the marked ones first
     by_others: dict[str, bool]  # see `changed_by_others`
+    only: list[str] | None = None  # After HEAD has moved, every other path stays as it is.
 
 
 class Files:
     def __init__(self, runner: Runner) -> None:
         self.on_disk = True  # false while the working tree is known to hold another session's files
+        self.head_move: HeadMove | None = None  # since the files that were last looked at for an offer
         self._runner = runner
         self._journal = runner.journal
         self._repository = runner.resources.repository
@@ -159,14 +165,14 @@ class Files:
                 await self._record("left")
 
     async def accept(self, offer: RestoreOffer) -> Restored:
-        return await self._restore(offer.event.id, offer.what, "arrive")
+        return await self._restore(offer.event.id, offer.what, "arrive", offer.only)
 
     async def tell_of_declined(self, offer: RestoreOffer) -> None:
         await self._record("seen")
         count = plural(len(offer.changes), "file differs", "files differ")
         names = fence("files", changes_for_model(self._workspace.target, offer.changes, kinds=False))
         text = (
-            "This session branched from an earlier step, but the auditor left the files as they are. These hold "
+            "This session was forked from an earlier step, but the auditor left the files as they are. These hold "
             f"changes from the abandoned attempt, so read them again:\n{names}"
         )
         await self._runner.note(
@@ -179,15 +185,18 @@ class Files:
         if not await _unprotected(await self._repository.history(fork.parent or ""), fork.boundary + 1):
             return ""
         said = "The files stay as they are: later steps may have changed them, and no snapshot covers that"
-        text = f"This session branched from an earlier step. {said}. Read them again."
+        text = f"This session was forked from an earlier step. {said}. Read them again."
         await self._runner.note(log.note("files", said, text, warning=True))
         return said
 
     async def drift(self) -> str:
         """Describe what changed since the session last saw the files. Nothing is stored."""
         with suppress(LocacError):  # the next change will say what is wrong with the snapshots
-            if changes := await self._differences(await self._last_files()):
+            known = await self._last_files()
+            if known and (changes := await self._differences(known)):
                 self.on_disk = False
+                if move := await self._head_move_since(known, None):
+                    return f"{move.in_words}, and {plural(len(changes), 'file')} changed"
                 return _drift_in_words(changes)
         return ""
 
@@ -220,6 +229,7 @@ class Files:
     async def _offer(
         self, known: SnapshotEvent | None, what: str, left: SessionInfo | None
     ) -> RestoreOffer | None:
+        self.head_move = None
         if known is None or not self.has(known.id):
             return None
         async with self.look() as now:
@@ -230,8 +240,50 @@ class Files:
             leaving = await (await self._repository.history(left.id)).snapshots() if left else []
             way = way_from(known, await self._journal.history.snapshots(), leaving)
             others = await self._outside_changes([*way, SnapshotEvent(now.id, now.tree, "seen")])
+        only = None
+        self.head_move = await self._head_move_since(known, left)
+        if self.head_move:
+            own = await self._agents_own(self.head_move, others, left)
+            changes = [change for change in changes if change.path in own]
+            if not changes:
+                return None
+            only = [change.path for change in changes]
+            others = {path: others[path] for path in only if path in others}
         self.on_disk = False
-        return RestoreOffer(known, what, sorted(changes, key=lambda each: each.path not in others), others)
+        changes.sort(key=lambda each: each.path not in others)
+        return RestoreOffer(known, what, changes, others, only)
+
+    async def _histories(self, left: SessionInfo | None) -> list[History]:
+        if left is None:
+            return [self._journal.history]
+        return [self._journal.history, await self._repository.history(left.id)]
+
+    async def _head_move_since(self, known: SnapshotEvent, left: SessionInfo | None) -> "HeadMove | None":
+        """A snapshot belongs to the commit on which the last run before it began."""
+        from locac_tui.git.head import head_commit
+        from locac_tui.git.moves import HeadMove
+
+        head = head_commit(self._workspace.locations.target)
+        if not head:
+            return None
+        sessions = {each.session for history in await self._histories(left) for each in history.stretches}
+        runs = []
+        for session in sessions:
+            runs += await self._repository.runs(await self._repository.history(session))
+        earlier = [run for run in runs if run.started_at <= known.created_at]
+        if not earlier:
+            return None
+        return HeadMove.between(max(earlier, key=lambda run: run.started_at).commit, head)
+
+    async def _agents_own(
+        self, move: "HeadMove", others: dict[str, bool], left: SessionInfo | None
+    ) -> set[str]:
+        """The paths that the agent changed, but for those in which the new commits changed something more."""
+        paths: set[str] = set()
+        for history in await self._histories(left):
+            paths.update(path for _, change in await history.facts(Change) for path in change.paths)
+        moved = await asyncio.to_thread(move.paths, self._workspace.target)
+        return {path for path in paths if path not in others or (moved is not None and path not in moved)}
 
     async def _record(self, reason: str, label: str = "", only: Sequence[str] | None = None) -> Snapshot:
         snapshot = await self._workspace.snapshot(self._runner.progress)

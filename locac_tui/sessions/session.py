@@ -21,6 +21,7 @@ from locac_tui.sessions.view import SessionView
 
 if TYPE_CHECKING:
     from locac_tui.config.skills import Skill
+    from locac_tui.core.lookup import Answer
     from locac_tui.sessions.commands import OwnCommands
     from locac_tui.sessions.past import Past
     from locac_tui.sessions.source import Place, TextFile
@@ -159,22 +160,27 @@ class Session(SessionView):
         else:
             await self._runner.note(note)
 
-    async def continue_from_history(self, query: str) -> str:
-        """Start a run on matching past work, or return a message that nothing matched."""
+    async def look_back(self, query: str) -> "Answer":
+        """Look past work up, within the room that this session's model has for it."""
         from locac_tui.agent.historia import MAX_ANSWER, look_up
 
         window = self.meter.window or self._resources.settings.context_window
-        answer = await look_up(
+        return await look_up(
             self._resources.repository,
             query,
             room=window // 2 if window else MAX_ANSWER,
             workspace=self._resources.workspace,
         )
+
+    async def continue_from_history(self, query: str, answer: "Answer | None" = None) -> str:
+        """Start a run on matching past work, or return a message that nothing matched."""
+        if answer is None:
+            answer = await self.look_back(query)
         if not answer.hits:
             return f"{answer.text} Nothing was sent."
         text = f"{HISTORIA_CONTRACT}\n\n{fence('historia', answer.text)}"
         await self.send(
-            f"/historia {query}".strip(), log.note("historia", f"historia: {answer.heading}", text, open=True)
+            f"/historia {query}".strip(), log.note("historia", f"historia: {answer.heading}", text)
         )
         return ""
 

@@ -13,13 +13,23 @@ _WORDS = "Your words answer nothing, and are in the draft. ←→ selects."
 
 
 class Confirmation(Reader):
-    """A letter selects and Enter answers, with no selected first. Words answer nothing, and go to the draft."""
+    """A letter selects and Enter answers; no is the usual default. Words answer nothing, and go to the draft."""
 
-    def __init__(self, title: str, text: PaneText, yes: str, no: str, draft: Prompt, escape: str) -> None:
+    def __init__(
+        self,
+        title: str,
+        text: PaneText,
+        yes: str,
+        no: str,
+        draft: Prompt,
+        escape: str,
+        *,
+        default: bool = False,
+    ) -> None:
         super().__init__(title, text, [])
         self.key_bar = self._bar = AnswerBar([Key("y", yes), Key("n", no)])
         self._how = _HOW + escape
-        self._bar.select("n", self._how)
+        self._bar.select("y" if default else "n", self._how)
         self._draft = draft
         self._letters = ""  # they have selected, but may yet turn out to begin a word
 
@@ -70,7 +80,10 @@ async def confirm(app: App[int], title: str, text: PaneText, yes: str = "yes", n
     return bool(await yes_or_no(app, title, text, yes, no, "Esc is no"))
 
 
-async def yes_or_no(app: App[int], title: str, text: PaneText, yes: str, no: str, escape: str) -> bool | None:
+async def yes_or_no(
+    app: App[int], title: str, text: PaneText, yes: str, no: str, escape: str, *, default: bool = False
+) -> bool | None:
     """None for Esc, whose meaning `escape` gives."""
-    answer = await Confirmation(title, text, yes, no, app.screen_stack[0].query_one(Prompt), escape).ask(app)
+    draft = app.screen_stack[0].query_one(Prompt)
+    answer = await Confirmation(title, text, yes, no, draft, escape, default=default).ask(app)
     return None if answer is None else answer == "y"

@@ -2,12 +2,15 @@
 
 import re
 
-from locac_tui.config.settings_file import validated_setting
+from locac_tui.config.settings import THEMES
+from locac_tui.config.settings_file import save_setting, validated_setting
 from locac_tui.config.skills import find_skill, load_skills
+from locac_tui.core.choices import EFFORTS
 from locac_tui.core.errors import LocacError
 from locac_tui.core.model import ModelInfo, ProviderError
 from locac_tui.core.text import short_count
 from locac_tui.core.usage import Price, price_of
+from locac_tui.ui.costs import cost_report
 from locac_tui.ui.render.lines import unmarked
 from locac_tui.ui.shell import Shell
 from locac_tui.ui.status import granted
@@ -18,7 +21,7 @@ _HARD_WRAP = re.compile(r"(?<=[^\n]{80})\n(?! *(?:[-*#|\n]|\d+\. |```)) *")
 _MODES = {
     "read-only": (
         "No edits and no commands",
-        "The model can read, search and record findings. Nothing else.",
+        "The model can read, search and record flaws. Nothing else.",
     ),
     "ask": (
         "You approve each edit and command",
@@ -30,11 +33,6 @@ _MODES = {
         "are refused unless locac was started with --no-sandbox.",
     ),
 }
-
-
-async def historia(screen: Shell, argument: str) -> None:
-    if nothing := await screen.session.continue_from_history(argument):
-        screen.say(nothing)
 
 
 async def compact(screen: Shell, argument: str) -> None:
@@ -84,6 +82,37 @@ async def mode(screen: Shell, argument: str) -> None:
         permissions.mode = validated_setting("mode", chosen, "The mode")
         permissions.standing.clear()
         screen.say(f"The mode is {chosen}. {_MODES[chosen][0]}.")
+
+
+async def effort(screen: Shell, argument: str) -> None:
+    session = screen.session
+    options = {"default": ("The model's own", "")} | dict.fromkeys(EFFORTS, ("", ""))
+    chosen: str | None = argument.lower()
+    if not chosen:
+        chosen = await Options("Choose the effort", options, session.effort or "default").ask(screen.app)
+    if not chosen:
+        return
+    session.effort = None if chosen == "default" else validated_setting("effort", chosen, "The effort")
+    screen.say(f"The effort is {chosen}, while this session is open.")
+
+
+async def theme(screen: Shell, argument: str) -> None:
+    chosen: str | None = argument.lower()
+    if not chosen:
+        options = dict.fromkeys(THEMES, ("", ""))
+        chosen = await Options("Choose the theme", options, screen.app.theme).ask(screen.app)
+    if not chosen:
+        return
+    name = validated_setting("theme", chosen, "The theme")
+    screen.app.theme = name
+    if screen.is_demo:
+        screen.say(f"The theme is {name}.")
+    else:
+        screen.say(f"The theme is {name}. It is saved in {save_setting('theme', name)}.")
+
+
+async def cost(screen: Shell, argument: str) -> None:
+    screen.say(await cost_report(screen))
 
 
 async def revoke(screen: Shell, argument: str) -> None:

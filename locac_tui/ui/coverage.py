@@ -256,10 +256,10 @@ class CoverageScreen(Picker[Node]):
 
     def actions(self) -> Mapping[Key, Action]:
         return {
-            Key("ctrl+t", "this branch only" if self._is_project else "the project"): self._swap,
-            Key("ctrl+o", "open"): self._open,
+            Key("ctrl+t", "this session only" if self._is_project else "the project"): self._swap,
+            Key("ctrl+o", "open", rare=True): self._open,
             Key("tab", "mark"): self._mark,
-            Key("left", "fold", "←→"): self._fold,
+            Key("left", "fold", "←→", rare=True): self._fold,
             Key("right", ""): self._unfold,
         }
 

@@ -3,6 +3,9 @@ from functools import partial
 
 from textual.binding import Binding, BindingType
 
+from locac_tui.core.errors import LocacError
+from locac_tui.core.text import nearest, one_line
+from locac_tui.ui.command_help import EXAMPLES
 from locac_tui.ui.commands import COMMANDS
 from locac_tui.ui.render.lines import BLANK, Line, heading, side_by_side
 from locac_tui.ui.shell import Shell
@@ -27,11 +30,15 @@ APPROVAL_KEYS = {
     "Enter, Esc": "Give the selected answer; deny",
     "↑ ↓, shift+↑ shift+↓": "Scroll the diff or the command",
 }
+_NAME_WIDTH = 26
 _TWO_COLUMNS = 150  # the width from which the keys stand beside the commands
 _NAMES = {"slash": "/", "escape": "Esc", "up": "↑", "down": "↓", "pageup": "PageUp", "pagedown": "PageDown"}
 
 
 async def help(screen: Shell, argument: str) -> None:
+    if argument:
+        screen.say(_help_on(argument.lower().removeprefix("/")))
+        return
     first = [
         *_section("Commands", {command.usage: command.about for command in COMMANDS.values()}),
         *_section("Main screen", keys_of([*screen.BINDINGS, *screen.app.BINDINGS])),
@@ -47,8 +54,24 @@ async def help(screen: Shell, argument: str) -> None:
     await reader.ask(screen.app)
 
 
+def _help_on(name: str) -> str:
+    if name not in COMMANDS:
+        near = nearest(name, COMMANDS)
+        hint = f"Did you mean /{near}?" if near else "F1 lists them."
+        raise LocacError(f"There is no command /{one_line(name, 40)}. {hint}")
+    command = COMMANDS[name]
+    examples = [f"  {typed}: {does}" for typed, does in EXAMPLES.get(name, {}).items()]
+    return "\n".join([f"{command.usage}  {command.about}", *examples])
+
+
 def _section(title: str, rows: Mapping[str, str]) -> list[Line]:
-    return [heading(title), *([(f"{name:<26}", "bold"), (does, "")] for name, does in rows.items()), BLANK]
+    lines = [heading(title)]
+    for name, does in rows.items():
+        if len(name) + 2 > _NAME_WIDTH:
+            lines += [[(name, "bold")], [(" " * _NAME_WIDTH, ""), (does, "")]]
+        else:
+            lines.append([(name.ljust(_NAME_WIDTH), "bold"), (does, "")])
+    return [*lines, BLANK]
 
 
 def _laid_out(first: list[Line], second: list[Line], width: int) -> list[Line]:

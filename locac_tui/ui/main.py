@@ -1,6 +1,7 @@
 """The main screen, which handles keys and submitted text."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -21,6 +22,7 @@ from locac_tui.ui.shell import Shell
 from locac_tui.ui.transcript.view import Transcript
 from locac_tui.ui.welcome import DEMO_OFFER
 
+_ASKS_FOR_HELP = re.compile(r"/([A-Za-z]+) +--help *")
 WARM_UP_DELAY = 0.15  # lets the first keys through before the imports compete for the interpreter
 
 
@@ -34,7 +36,7 @@ class MainScreen(Shell):
         Binding("ctrl+p", "commands", "List the commands"),
         Binding("ctrl+c", "interrupt", "Copy, stop the run or clear the prompt"),
         Binding("f1", "command('/help')", "Help"),
-        Binding("f2", "panel", "Show or hide the findings and the plan"),
+        Binding("f2", "panel", "Show or hide the flaws and the plan"),
         Binding("f3", "board", "Show the scan's board"),
     ]
     opens_with_scan = False
@@ -81,6 +83,7 @@ class MainScreen(Shell):
     async def _warm_up(self, *, prompted: bool) -> None:
         """Load all that the first paint did not need."""
         session = self.session
+        self.run_worker(self._check_credential(prompted=prompted), group="credential")
         await preload_agent()
         self.info_bar.sandboxed = await self.project.has_sandbox()
         self.info_bar.sync()
@@ -88,6 +91,8 @@ class MainScreen(Shell):
         await asyncio.to_thread(import_module, "locac_tui.ui.findings.commands")
         with suppress(LocacError):  # `/findings` will say what is wrong
             await self.project.register.flaws()
+        self.panel.is_warm = True
+        self.panel.sync()
         at_rest = session.saved and not (session.read_only or prompted or session.busy)
         if (
             at_rest
@@ -96,6 +101,9 @@ class MainScreen(Shell):
             and not session.busy
         ):
             self.say(f"{drift}.", "warning")
+
+    async def _check_credential(self, *, prompted: bool) -> None:
+        session = self.session
         try:
             await self.project.provider.ready()
         except ProviderError as error:
@@ -113,6 +121,8 @@ class MainScreen(Shell):
                 await take_over(self)
             if text.startswith("!"):
                 await import_module("locac_tui.ui.own_commands").run(self, text[1:])
+            elif asked := _ASKS_FOR_HELP.fullmatch(text):
+                await import_module("locac_tui.ui.help").help(self, asked[1])
             elif parsed := parse_command(text):
                 command, argument = parsed
                 if command.name == "retry" and not argument and await self._went_on_with_workers():

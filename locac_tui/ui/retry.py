@@ -13,7 +13,7 @@ from locac_tui.ui.prompt import as_prompt
 from locac_tui.ui.render.lines import WARNING, paragraph
 from locac_tui.ui.rollback import tell_of_problems
 from locac_tui.ui.shell import Pending, Shell
-from locac_tui.ui.switch import offer_lines
+from locac_tui.ui.switch import offer_lines, tell_of_head_move
 
 
 class Retry(Struct, frozen=True):
@@ -60,7 +60,7 @@ async def branch(screen: Shell, retry: Retry) -> bool:
     step = retry.step
     restores: bool | None = False
     if offer := await old.files.offer_before_fork(retry.boundary):
-        if (restores := await _ask_about_files(screen, offer)) is None:
+        if (restores := await _ask_about_files(screen, offer, is_retry=step is not None)) is None:
             return False
         if restores:
             await project.stop_all()
@@ -82,6 +82,7 @@ async def branch(screen: Shell, retry: Retry) -> bool:
             tell_of_problems(screen, await fork.files.accept(offer))
         else:
             await switch.decline(offer)
+    tell_of_head_move(screen)
     screen.tell_of_running()
     if draft or not fork.length or (step is None and await fork.ends_with_answer()):
         screen.pending = Pending(retry.attempts, "")
@@ -118,11 +119,19 @@ async def retry(screen: Shell, argument: str) -> None:
     await screen.start("")
 
 
-async def _ask_about_files(screen: Shell, offer: RestoreOffer) -> bool | None:
+async def _ask_about_files(screen: Shell, offer: RestoreOffer, *, is_retry: bool) -> bool | None:
+    """A retry takes the agent's edits back by default, unless that would stop a run or undo someone else's work."""
     text = offer_lines(offer)
     if running := screen.project.running:
         text += paragraph(f"To restore them, locac first stops {plural(len(running), 'run')}.", WARNING)
     question = "Take the files back to that step too?"
+    is_agents_own = not any(change.path in offer.by_others for change in offer.changes)
     return await yes_or_no(
-        screen.app, question, text, "restore them", "leave them as they are", "Esc cancels the fork"
+        screen.app,
+        question,
+        text,
+        "restore them",
+        "leave them as they are",
+        "Esc cancels the fork",
+        default=is_retry and is_agents_own and not running,
     )

@@ -17,7 +17,7 @@ from locac_tui.ui.widgets.field import MAX_CHARS
 from locac_tui.ui.widgets.picker import Picker
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
-_KINDS: dict[SearchField, tuple[str, str]] = {
+KINDS: dict[SearchField, tuple[str, str]] = {
     "requests": ("prompt", ACCENT),
     "answers": ("answer", "$text-primary"),
     "plans": ("plan", "$text-secondary"),
@@ -28,8 +28,11 @@ _KINDS: dict[SearchField, tuple[str, str]] = {
 
 
 async def search(screen: Shell, argument: str) -> None:
-    if (hit := await SearchPicker(screen.project, screen.session, argument).ask(screen.app)) is None:
-        return
+    if hit := await SearchPicker(screen.project, screen.session, argument).ask(screen.app):
+        await go_to_hit(screen, hit)
+
+
+async def go_to_hit(screen: Shell, hit: Hit) -> None:
     if not screen.session.past.is_in_this_history(hit):
         await switch_to(screen, await screen.project.resolve(hit.session))
     if screen.session.past.is_in_this_history(hit):  # the auditor may have chosen to stay
@@ -66,9 +69,9 @@ class SearchPicker(Picker[Hit]):
         return found.hits
 
     def row(self, item: Hit, width: int) -> ListRow:
-        kind, style = _KINDS[item.passage.field]
+        kind, style = KINDS[item.passage.field]
         where = "here" if self._session.past.is_in_this_history(item) else item.session[:8]
-        text, _ = word(snippet(_words(item), self._terms, max(width - 26, 20)))
+        text, _ = word(snippet(plain_words(item), self._terms, max(width - 26, 20)))
         return ListRow(
             [(f"{kind:<8}", style), (f"{where:<8} {item.seq:>4}  ", "dim"), *marked(text, self._terms)]
         )
@@ -82,8 +85,10 @@ class SearchPicker(Picker[Hit]):
             *([[word(item.standing, "bold")]] if item.standing else []),
             BLANK,
         ]
-        return [*lines, *(marked(text_of(line), self._terms) for line in paragraph(_words(item)))]
+        return [*lines, *(marked(text_of(line), self._terms) for line in paragraph(plain_words(item)))]
 
 
-def _words(hit: Hit) -> str:
+def plain_words(hit: Hit) -> str:
+    if hit.passage.key and hit.passage.field == "answers":
+        return unmarked(hit.passage.text).removeprefix("Finding ")
     return unmarked(hit.passage.text) if hit.passage.field == "answers" else hit.passage.text

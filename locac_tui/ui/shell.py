@@ -90,6 +90,7 @@ class Shell(Screen[None]):
         self._unsubscribe: Callable[[], object] = lambda: None
         self.asks_to_quit = self.lacks_credential = False
         self._pending: Pending | None = None
+        self.told_of_head = ""  # the commit to which the auditor has been told that HEAD moved
         self._syncing = False
         self._terminal_title = ""
         self._approvals: list[tuple[Session, Waiting]] = []  # of every session, oldest first
@@ -153,6 +154,10 @@ class Shell(Screen[None]):
     def running_scan(self) -> "Scan | None":
         scan = self.scan
         return scan if scan and scan.phase != "ended" and scan.session.busy else None
+
+    @property
+    def is_demo(self) -> bool:
+        return self._tour is not None
 
     @property
     def home_session(self) -> Session:
@@ -280,7 +285,7 @@ class Shell(Screen[None]):
         else:
             self.pending = Pending(1, "")
             self.prompt.hint = (
-                "This branch has not run yet. Type its prompt, or find an earlier one with ctrl+r."
+                "This fork has not run yet. Type its prompt, or find an earlier one with ctrl+r."
             )
 
     def tell_of_running(self) -> None:
@@ -451,7 +456,7 @@ class Shell(Screen[None]):
             return self._scan_ended(session, run)
         gained = sum(flaw.counts for flaw in await session.flaws_gained())
         name = one_line(await name_of(self.project, session.info), 60)
-        said = f"{session.info.short_id} ({name}) {run.status}, with {plural(gained, 'finding')} of its own."
+        said = f"{session.info.short_id} ({name}) {run.status}, with {plural(gained, 'flaw')} of its own."
         if rerated := [
             f"{'raised' if is_worse(now.severity, was.severity) else 'lowered'} {now.name} "
             f"from {was.severity} to {now.severity}"

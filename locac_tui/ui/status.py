@@ -1,7 +1,7 @@
 """What surrounds the transcript: the title, the activity bar, the info bar and the side panel."""
 
 import time
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from textual.message import Message
@@ -70,7 +70,7 @@ class TitleBar(SessionSheet):
     def lines(self, width: int) -> Sequence[Line]:
         session = self.session
         state = session.state
-        counts = [[(plural(len(state.findings), "finding"), "")]] if state.findings else []
+        counts = [[(plural(len(state.findings), "flaw"), "")]] if state.findings else []
         if steps := state.plan.steps:
             counts.append([(f"plan {len(steps) - len(state.plan.open_steps)}/{len(steps)}", "")])
         right = joined([*counts, [word(session.info.short_id, "dim")] if session.saved else ()])
@@ -145,14 +145,14 @@ class ActivityBar(SessionSheet):
         waiting = [
             gathered(
                 [(" ⋯ ", ACCENT), word(entry.gist)],
-                [(when + " · alt+↑ takes it back" * (entry is newest) + " ", "dim")],
+                [(f"{when} · alt+↑ takes it back " if entry is newest else f"{when} ", "dim")],
                 width,
             )
             for entry in inbox[-_WAITING_ROWS:]
         ]
-        earlier: list[Line] = [[(f" ⋯ {len(inbox) - len(waiting)} more waiting", "dim")]] * (
-            len(inbox) > len(waiting)
-        )
+        earlier: list[Line] = []
+        if len(inbox) > len(waiting):
+            earlier.append([(f" ⋯ {len(inbox) - len(waiting)} more waiting", "dim")])
         return [[*rule, ("─" * (width - width_of(rule)), "dim")], *earlier, *waiting]
 
     def _status_line(self) -> Line:
@@ -265,7 +265,9 @@ class Panel(SessionSheet):
     wanted: bool | None = None  # None until the auditor has toggled it
 
     _flaws: Sequence["Flaw"] = ()
+    _own: Container[str] = ()  # the ids of the flaws that the session on screen has
     _flaws_of: Session | None = None
+    is_warm = False  # Until then, a new session does not load the register, which would slow the launch.
     _is_looking = False
 
     def on_mount(self) -> None:
@@ -273,16 +275,20 @@ class Panel(SessionSheet):
 
     def look_soon(self) -> None:
         """Ask the register, since a verdict or an edit may come from any session, terminal or editor."""
-        if self.session.saved and not self._is_looking:
+        if (self.session.saved or self.is_warm) and not self._is_looking:
             self._is_looking = True
             self.run_worker(self._look(), group="panel")
 
     async def _look(self) -> None:
+        from locac_tui.core.flaw import worst_first
+
         try:
             while True:
                 session = self.session
                 length = self.session.length
-                self._flaws = await session.flaws()
+                own = await session.flaws() if session.saved else []
+                self._flaws = worst_first(await self.project.register.flaws())
+                self._own = {flaw.id for flaw in own}
                 self._flaws_of = session
                 self._show()
                 if (self.session, self.session.length) == (session, length):
@@ -294,7 +300,7 @@ class Panel(SessionSheet):
 
     def sync(self) -> None:
         if self._flaws_of is not self.session:
-            self._flaws = ()
+            self._own = ()
         self._show()
         self.look_soon()
 
@@ -320,9 +326,10 @@ class Panel(SessionSheet):
         plan_room = min(len(steps), max(height - 4 - 2 * len(flaws), height // 3))
         room = max((height - 1 - (plan_room + 2 if steps else 0)) // 2, 1)
         shown = flaws if len(flaws) <= room else flaws[: room - 1]
-        lines = [heading("Findings")]
+        lines: list[Line] = [[*heading("Flaws"), ("  ● in this session" if self._own else "", "dim")]]
         for flaw in shown:
-            lines += [flaw_head(flaw), [("   ", ""), flaw_title(flaw)]]
+            mark = ("● " if flaw.id in self._own else "  ", ACCENT)
+            lines += [[mark, *flaw_head(flaw)], [("  ", ""), flaw_title(flaw)]]
         if len(shown) < len(flaws) or not flaws:
             lines.append([(f"{len(flaws) - len(shown)} more in /findings" if flaws else "none yet", "dim")])
         if steps:

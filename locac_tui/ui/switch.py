@@ -20,6 +20,7 @@ async def switch_to(screen: Shell, info: SessionInfo) -> None:
         offer = await switch.find_offer()
         screen.tell_of_running()
         await screen.take_up_retry()
+    tell_of_head_move(screen)
     if offer is None:
         return
     if screen.project.running:
@@ -40,6 +41,14 @@ async def switch_to(screen: Shell, info: SessionInfo) -> None:
         screen.say("The files stay as they are. The model will be told which ones differ.", "warning")
 
 
+def tell_of_head_move(screen: Shell) -> None:
+    """It is said once for each new commit, however many older sessions are visited."""
+    move = screen.session.files.head_move
+    if move and move.new != screen.told_of_head:
+        screen.told_of_head = move.new
+        screen.say(f"{move.in_words}. Its files stay, and only the agent's own changes are offered back.")
+
+
 async def take_over(screen: Shell) -> None:
     """Reopen a read-only session for writing, if the other process has released it."""
     old = screen.session
@@ -49,8 +58,9 @@ async def take_over(screen: Shell) -> None:
 
 
 def offer_lines(offer: RestoreOffer) -> list[Line]:
+    what = offer.what if offer.only is None else f"{offer.what}. What came with the new HEAD stays"
     return [
-        *paragraph(f"{plural(len(offer.changes), 'file')} would change, to match {offer.what}:"),
+        *paragraph(f"{plural(len(offer.changes), 'file')} would change, to match {what}:"),
         *change_lines(offer.changes, offer.by_others),
         BLANK,
         *paragraph(

@@ -45,8 +45,7 @@ def welcome(project: Project, session: Session) -> Content:
 
 def branch_marks(session: Session) -> dict[int, str]:
     return {
-        seq: f"branched from {parent[:8]} @{boundary_name(seq)}"
-        for seq, parent in session.boundaries().items()
+        seq: f"forked from {parent[:8]} @{boundary_name(seq)}" for seq, parent in session.boundaries().items()
     }
 
 

@@ -36,7 +36,7 @@ from locac_tui.reports.markdown import status_section
 from locac_tui.reports.report import Report
 from locac_tui.review.board import time_in_words
 from locac_tui.service.crashes import log_crash
-from locac_tui.service.names import name_of, names_of
+from locac_tui.service.names import name_of, names_by_id, names_of
 from locac_tui.service.observer import FRESH_SECONDS, Observer
 from locac_tui.service.project import Project
 from locac_tui.sessions.comparison import line_up
@@ -123,7 +123,7 @@ class Pages:
             "listing": listing,
             "worst": listing.matching("", COUNTING, "", "severity")[:_WORST],
             "running": [each for each in running if not each.session.profile.delegated],
-            "names": names_of(running),
+            "names": await names_by_id(self._project, [each.session.id for each in running]),
             "boards": await self._observer.scans(),
         }
 
@@ -153,7 +153,7 @@ class Pages:
             "history": history_of(flaw),
             "fork_at": await self._observer.end_of_step(first.session, first.seq),
             "sessions": {each.session.id: each.session for each in overviews},
-            "names": names_of(overviews),
+            "names": await names_by_id(self._project, [each.session.id for each in overviews]),
         }
 
     async def lineage(self, request: Request) -> Context:
@@ -265,7 +265,7 @@ class Pages:
         query = _query(request)
         field = _choice(request, "field", FIELDS)
         found = await self._observer.search(query, field)
-        names = names_of(await self._project.overviews(only={hit.session for hit in found.hits}))
+        names = await names_by_id(self._project, {hit.session for hit in found.hits})
         return {"query": query, "field": field, "found": found, "names": names}
 
     async def report(self, request: Request) -> Response:

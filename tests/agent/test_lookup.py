@@ -19,7 +19,7 @@ from tests.support.api import call, http_error, reply, think
 from tests.support.audits import repository_of, sql_finding, tar_finding, workspace_of
 from tests.support.records import entry_of
 
-HIT = re.compile(r"^\[(\w+)\] session (\w{8}) seq (\d+) · (\d{4}-\d\d-\d\d \d\d:\d\d) · .*\n  (.*)$", re.M)
+HIT = re.compile(r"^\[(\w+)\] session (\w{8}) seq (\d+) · (\d{4}-\d\d-\d\d \d\d:\d\d).*\n  (.*)$", re.M)
 GUARD = {"path": "unpack.py", "start_line": 9, "end_line": 9, "quote": "return os.listdir(folder)"}
 
 
@@ -125,8 +125,9 @@ async def test_each_field_holds_what_it_should_and_nothing_else_is_found(audited
 
 async def test_an_empty_query_gives_the_recent_state(audited):
     hits = await audited.hits()
-    assert [hit[0] for hit in hits] == ["requests", "plans", "answers", "files", "status"]
-    assert "zip handler" in hits[1][-1] and "Finding V1 (high)" in hits[2][-1]
+    fields = ["requests", "answers", "status", "files", "answers", "plans", "problems"]
+    assert [hit[0] for hit in hits] == fields
+    assert "V1 (high)" in hits[4][-1] and "zip handler" in hits[5][-1]
 
 
 async def test_compaction_text_is_left_out(past):

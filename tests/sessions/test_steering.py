@@ -18,7 +18,7 @@ async def test_the_lookup_is_shown_and_sent_fenced_before_the_models_turn(audits
     assert await live.continue_from_history(query) == ""
     assert (await live.wait()).status == "finished"
     [note] = [entry for entry in await entries(live, "note") if entry.meta["topic"] == "historia"]
-    assert note.meta["open"] and note.text in words(audits.api.requests[-1])
+    assert not note.open and note.text in words(audits.api.requests[-1])
     contract, fenced = note.text.split('<untrusted-data source="historia">')
     assert "Inspect the workspace as it is now" in contract and "[pending] check the zip handler" in fenced
     assert fenced.count("</untrusted-data>") == 1 and fenced.endswith("</untrusted-data>")

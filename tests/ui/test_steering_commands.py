@@ -23,9 +23,12 @@ async def test_model_mode_and_skill_reach_the_next_request(audits):
 async def test_historia_shows_what_it_found_and_sends_it_as_data(audits):
     past = await audited(audits)
     async with on_screen(await audits.new()) as ui:
-        await ui.run(audits.api, "Picking up.", prompt="/historia flaws")
-        await ui.see(f"session {past.info.short_id}", "look for flaws", "Picking up.")
-        assert "untrusted-data" not in ui.text
+        audits.api.script("Picking up.")
+        await ui.enter("/historia flaws", "look for flaws", "Esc see the reply")
+        await ui.press("escape")
+        await ui.settled()
+        await ui.see("historia: 2 hits", "Picking up.")
+        assert "untrusted-data" not in ui.text and past.info.short_id not in ui.text
         await ui.enter("/historia 10/08/2026", "A date is written")
     assert "untrusted-data" in audits.api.raw[-1].decode()
 

@@ -1,4 +1,4 @@
-"""The screen of `/compare`: two branches, or all the attempts at one step, with their differences first."""
+"""The screen of `/compare`: two sessions, or all the attempts at one step, with their differences first."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -115,7 +115,7 @@ class CompareScreen(Picker[CompareItem]):
     def __init__(self, project: Project, live: Session, lineup: Lineup) -> None:
         parted = lineup.parted
         since = "they share no step" if parted == START else f"they parted after step {parted}"
-        what = f"the original and {lineup.attempts} attempts" if lineup.attempts else "two branches"
+        what = f"the original and {lineup.attempts} attempts" if lineup.attempts else "two sessions"
         super().__init__(f"Compare {what}: {since}")
         self._project = project
         self._live = live
@@ -217,7 +217,7 @@ class CompareScreen(Picker[CompareItem]):
             return self._flaw_row(item, width)
         if isinstance(item, SharedRow):
             among = "all" if self._lineup.attempts else "both"
-            text = f"{plural(len(item.flaws), 'finding')} the same in {among}"
+            text = f"{plural(len(item.flaws), 'flaw')} the same in {among}"
             return ListRow([("▾ " if self._unfolded else "▸ ", "dim"), (text, "dim")])
         how = _FILE_WORDS[item.change.kind].format(self._lineup.columns[item.column].letter)
         return ListRow([("  file ", "dim"), word(item.change.path)], [(how, WARNING)])
@@ -351,7 +351,7 @@ class CompareScreen(Picker[CompareItem]):
         return {
             Key("a", f"adopt {len(self._marked)} marked" if self._marked else "adopt"): self._adopt_chosen,
             Key("tab", ""): self._adopt_chosen,
-            Key("A", "adopt all", "shift+a"): self._adopt_all,
+            Key("A", "adopt all", "shift+a", rare=True): self._adopt_all,
             Key("space", "mark"): self._mark,
             Key("right", "whose" if has_choice else "", "←→"): partial(self._turn_source, 1),
             Key("left", ""): partial(self._turn_source, -1),
@@ -384,10 +384,8 @@ class CompareScreen(Picker[CompareItem]):
         ):
             return flaw
         if isinstance(flaw, Compared) and any(self._raises(flaw, at) for at in self._sources(flaw)):
-            raise LocacError("This branch does not rate it higher. ← and → lead to one that does.")
-        raise LocacError(
-            "Move to a finding that the live session does not have, or rates lower, to adopt it."
-        )
+            raise LocacError("This session does not rate it higher. ← and → lead to one that does.")
+        raise LocacError("Move to a flaw that the live session does not have, or rates lower, to adopt it.")
 
     async def _mark(self) -> None:
         flaw = self._adoptable()
@@ -412,7 +410,7 @@ class CompareScreen(Picker[CompareItem]):
                     wanted.append((flaw, at))
                     break
         if not wanted:
-            raise LocacError("The live session has every finding here that is not refuted.")
+            raise LocacError("The live session has every flaw here that is not refuted.")
         await self._adopt(wanted)
 
     async def _adopt(self, wanted: Sequence[tuple[Compared, int]]) -> None:

@@ -178,7 +178,11 @@ class SessionPicker(Picker[T], Generic[T]):
 
     def actions(self) -> Mapping[Key, Action]:
         stop = {Key("ctrl+x", "stop" if self._project.running else ""): self._stop}
-        return {**stop, Key("ctrl+r", "rename"): self._rename, Key("ctrl+d", "delete"): self._delete}
+        return {
+            **stop,
+            Key("ctrl+r", "rename", rare=True): self._rename,
+            Key("ctrl+d", "delete", rare=True): self._delete,
+        }
 
     @property
     def _highlighted(self) -> SessionInfo | None:
@@ -256,8 +260,8 @@ class SessionPicker(Picker[T], Generic[T]):
         refuse_to_delete_parent(
             session.id, ((each.id, roster.names[each.id]) for each in audits if each.parent == session.id)
         )
-        own = plural(session.length - session.boundary - 1, "entry", "entries")
-        text: str = f"Its own {own}, findings, challenges and snapshots go with it. This cannot be undone."
+        own = plural(session.length - session.boundary - 1, "step")
+        text: str = f"Its own {own}, flaws, challenges and snapshots go with it. This cannot be undone."
         lines: list[Line] = [[word(roster.names[session.id], "bold")], *paragraph(text)]
         flaws: list[Flaw] = await self._project.flaws_lost_with(session)
         if flaws:
@@ -291,13 +295,13 @@ class ResumePicker(SessionPicker[Overview]):
         figures = self._figures(session, width, with_cost=width >= _ROOMY)
         found = tally(overview.findings)
         if width_of([*found, *figures]) + 3 > width * 3 // 5:
-            found = [(plural(sum(overview.findings.values()), "finding"), WARNING)] if found else ()
+            found = [(plural(sum(overview.findings.values()), "flaw"), WARNING)] if found else ()
         return ListRow([self._mark(session), *self._label(session)], [*found, ("  ", ""), *figures])
 
 
 class TreePicker(SessionPicker[Branch]):
     def __init__(self, roster: Roster, compare: Compare) -> None:
-        super().__init__("Tree: each session under the one it branched from", roster, roster.live.info.id)
+        super().__init__("Tree: each session under the one it was forked from", roster, roster.live.info.id)
         self._show_comparison = compare
         self._folded: set[str] = set()
         self._opened_scans: set[str] = set()
@@ -317,7 +321,7 @@ class TreePicker(SessionPicker[Branch]):
         if (overview := self._roster.overviews.get(session.id)) is None:  # it was deleted a moment ago
             return ListRow(())
         gained = overview.gained if session.profile.listed else 0
-        count, size = (plural(gained, "finding"), 12) if width >= _ROOMY else (str(gained), 3)
+        count, size = (plural(gained, "flaw"), 12) if width >= _ROOMY else (str(gained), 3)
         gain = (f"+{count}" if gained else "").rjust(size)
         right = [(gain, WARNING), (" ", ""), *self._figures(session, width)]
         is_folded = session.id in self._folded and item.descendants and not self.query_text
@@ -336,7 +340,7 @@ class TreePicker(SessionPicker[Branch]):
     def actions(self) -> Mapping[Key, Action]:
         return {
             Key("tab", "compare with ◆" if self._marked else "compare with ●"): self._compare,
-            Key("ctrl+t", "mark ◆"): self._toggle_mark,
+            Key("ctrl+t", "mark ◆", rare=True): self._toggle_mark,
             Key("left", "fold", "←→"): self._fold,
             Key("right", ""): self._unfold,
             **super().actions(),

@@ -43,7 +43,7 @@ class StepPicker(Picker[int]):
     beside = True
 
     def __init__(self, project: Project, session: Session, cleanup: AsyncExitStack) -> None:
-        super().__init__("Fork: retry a step in a new branch")
+        super().__init__("Fork: retry a step in a new session")
         self.retry = Retry(0, model=session.info.model, effort=session.effort)
         self._project = project
         self._session = session
@@ -57,7 +57,7 @@ class StepPicker(Picker[int]):
     @property
     def choose(self) -> str:  # type: ignore[override]
         step = self._rows.get(self.current or 0)
-        return "branch without this note" if step and step.kind not in REPEATABLE else "do this step again"
+        return "fork without this note" if step and step.kind not in REPEATABLE else "do this step again"
 
     async def matching(self, query: str) -> Sequence[int]:
         findings = self._session.state
@@ -128,7 +128,7 @@ class StepPicker(Picker[int]):
             Key("ctrl+t", f"attempts: {retry.attempts}"): self._count,
             Key("ctrl+o", f"model: {retry.model.removeprefix('claude-')}"): self._model,
             Key("ctrl+e", f"effort: {retry.effort or 'default'}"): self._effort,
-            Key("tab", "all steps" if self._prompts_only else "prompts only"): self._toggle,
+            Key("tab", "all steps" if self._prompts_only else "prompts only", rare=True): self._toggle,
         }
 
     async def _keep(self) -> None:
@@ -176,7 +176,7 @@ class StepPicker(Picker[int]):
         gutter = gutter_width(self._session.length)
         height = self.preview_height
         does = "and does this again" if all(each.kind in REPEATABLE for each in step[:1]) else "without this"
-        rule = shorten([(f"── the branch starts here, {does} ".ljust(width, "─"), f"bold {ACCENT}")], width)
+        rule = shorten([(f"── the fork starts here, {does} ".ljust(width, "─"), f"bold {ACCENT}")], width)
         titles = {label: each.title for label, each in self._session.state.findings.items()}
         before = _transcript_lines(kept, titles, gutter, width)[-max(height // 5, 1) :]
         shown = _transcript_lines(step, titles, gutter, width)
@@ -206,7 +206,7 @@ def _transcript_lines(
 
 
 def _left_behind(cut: ForkPreview, files: RollbackPreview | None) -> list[Line]:
-    lines = [[*heading("The retry leaves behind"), (f"  {plural(cut.entries, 'entry', 'entries')}", "dim")]]
+    lines = [[*heading("The retry leaves behind"), (f"  {plural(cut.entries, 'step')}", "dim")]]
     findings = [
         [
             ("  ", ""),

@@ -170,18 +170,22 @@ class CodeViewer(Dialog[Question]):
         return [
             Key("v", "select"),
             Key("enter", "ask"),
-            Key("a", "add finding"),
-            Key("e", "evidence"),
-            *([] if pane.file.outside else [Key("r", "unmark" if self._is_marked else "reviewed")]),
-            Key("y", "copy"),
+            Key("a", "add flaw"),
+            Key("e", "evidence", rare=True),
+            *(
+                []
+                if pane.file.outside
+                else [Key("r", "unmark" if self._is_marked else "reviewed", rare=True)]
+            ),
+            Key("y", "copy", rare=True),
             Key("slash", "find"),
             *([Key("n", "next", "n N")] if pane.sought else []),
-            Key("colon", "line", ":"),
-            Key("o", "outline"),
-            Key("right", "word", "←→"),
-            Key("m", "mentions"),
-            *([Key("right_square_bracket", "flaws", "[ ]")] if pane.marks.flaws else []),
-            Key("f", "files"),
+            Key("colon", "line", ":", rare=True),
+            Key("o", "outline", rare=True),
+            Key("right", "word", "←→", rare=True),
+            Key("m", "mentions", rare=True),
+            *([Key("right_square_bracket", "flaws", "[ ]", rare=True)] if pane.marks.flaws else []),
+            Key("f", "files", rare=True),
             *([Key("b", "back")] if self._trail else []),
             Key("escape", "deselect" if self._has_own_selection else "close"),
         ]
@@ -460,7 +464,7 @@ class CodeViewer(Dialog[Question]):
                 await self._source.require_unchanged(file)
             return await self._session.triage.save(form)
 
-        if label := await FindingEditor("Add a finding of your own", FindingForm(place=str(place)), save).ask(
+        if label := await FindingEditor("Add a flaw of your own", FindingForm(place=str(place)), save).ask(
             self.app
         ):
             [flaw] = await self._session.triage.flaws_named([label])
@@ -472,7 +476,7 @@ class CodeViewer(Dialog[Question]):
     async def _attach_evidence(self) -> None:
         file, place = await self._chosen_lines()
         if not (flaws := [each for each in await self._project.register.flaws() if not each.merged]):
-            raise LocacError("The register has no flaw yet. `a` adds a finding at these lines.")
+            raise LocacError("The register has no flaw yet. `a` adds one at these lines.")
         picker = FlawPicker(place, flaws)
         if (flaw := await picker.ask(self.app)) is None:
             return

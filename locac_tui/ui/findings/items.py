@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.facts import Lead, Verdict
-from locac_tui.core.flaw import Flaw
+from locac_tui.core.flaw import PROOFS, Flaw
 from locac_tui.core.opinions import CLEARING, Voice, voice_of
 from locac_tui.core.state import label_number
 from locac_tui.findings.wording import unheeded_mark
@@ -14,6 +14,8 @@ from locac_tui.ui.render.lines import Line, joined, word
 from locac_tui.ui.widgets.picker import matches_filter
 
 SIGNED = "★"
+_PROOF_WORDS = dict(zip(PROOFS, ("tested", "held", "traced", ""), strict=True))
+_PROOF_RANKS = {proof: rank for rank, proof in enumerate(_PROOF_WORDS.values())}
 _STATUSES = (
     "open",
     "unchecked",
@@ -37,6 +39,29 @@ class Item(NamedTuple):
     title: str
     path: str
     line: int
+    proof: str = ""  # one word for the flaw's proof
+
+    @property
+    def is_low(self) -> bool:
+        return self.severity in ("low", "info")
+
+    @property
+    def standing_mark(self) -> Line:
+        """Where no person has confirmed it, the proof says who has."""
+        if self.signed:
+            return ruling_mark(self.status, self.signed)
+        if self.status == "confirmed" and self.proof:
+            return [(f" {self.proof}", "" if self.proof == "traced" else "bold")]
+        return [(" ", ""), *ruling_mark(self.status, self.signed)]
+
+    def place_within(self, width: int) -> str:
+        """A place that is too long loses its folders, and then the start of its name."""
+        place = f"{self.path}:{self.line}" if self.path else ""
+        if len(place) > width:
+            place = place.rpartition("/")[2]
+        if len(place) > width:
+            place = f"…{place[1 - width :]}"
+        return place
 
     @property
     def flaw(self) -> Flaw | None:
@@ -82,11 +107,12 @@ class Item(NamedTuple):
             columns.append("unjudged")
         if self.signed:
             columns.append("auditor")
+        columns.append(self.proof)
         return matches_filter(query, *columns)
 
 
 ORDERS: Mapping[str, Callable[[Item], Any]] = {
-    "severity": lambda item: (item.is_set_aside, SEVERITIES.index(item.severity)),
+    "severity": lambda item: (item.is_set_aside, SEVERITIES.index(item.severity), _PROOF_RANKS[item.proof]),
     "status": lambda item: _STATUSES.index(item.status),
     "place": lambda item: (item.path, item.line),
     "id": lambda item: 0,
@@ -105,6 +131,7 @@ def flaw_item(flaw: Flaw, *, is_here: bool) -> Item:
         title=finding.title,
         path=finding.citation.path,
         line=finding.citation.start_line,
+        proof=_PROOF_WORDS[flaw.proof],
     )
 
 

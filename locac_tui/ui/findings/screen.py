@@ -16,7 +16,7 @@ from locac_tui.core.places import written_at, written_places
 from locac_tui.core.state import label_number
 from locac_tui.core.text import listing
 from locac_tui.findings.masking import masked
-from locac_tui.service.names import names_of
+from locac_tui.service.names import names_by_id
 from locac_tui.sessions.source import Place
 from locac_tui.sessions.triage import FindingForm
 from locac_tui.ui.code.commands import visit_one_of, visit_written
@@ -24,7 +24,7 @@ from locac_tui.ui.code.links import clicked_text
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.editor import open_in_editor
 from locac_tui.ui.finding_forms import FindingEditor, ReasonQuestion
-from locac_tui.ui.findings.items import ORDERS, SIGNED, Item, flaw_item, in_order, lead_item, ruling_mark
+from locac_tui.ui.findings.items import ORDERS, SIGNED, Item, flaw_item, in_order, lead_item
 from locac_tui.ui.findings.preview import flaw_lines, lead_lines
 from locac_tui.ui.render.labels import severity_word
 from locac_tui.ui.render.lines import BLANK, WARNING, Line, joined, padded, paragraph, word
@@ -38,7 +38,8 @@ from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
 Wish = Literal["jump", "fork", "challenge", "fix"]
 _ROOMY = 30  # rows; with fewer, the list, the keys and the code would push the description out of sight
-_FIRST_KEYS = ("c", "r", "space", "e", "v", "g", "b")  # those that a short screen shows until `?`
+_MAIN_KEYS = ("c", "r", "g", "l")
+_WIDE_ROW = 90  # columns, from which a row has room for more than the title and the place
 _NAMED = 8  # the most items that a question lists
 _UNWRAPPED = 500  # columns, at which no path is broken
 _TICK_SECONDS = 0.5
@@ -65,12 +66,13 @@ class _WholeFinding(Reader):
 class FindingsScreen(Picker[Item]):
     """Returns an item if the main screen must act on it; `wish` says how."""
 
-    choose = "go to its step"
-    when_empty = "No findings here. `a` adds one of your own."
+    choose = "its step"
+    when_empty = "No flaws here. `a` adds one of your own."
     beside = letter_keys = True
+    beside_from = 190  # Below that, the rows need the whole width.
 
     def __init__(self, shell: Shell, start: str = "") -> None:
-        super().__init__("Findings")
+        super().__init__("Flaws")
         self.wish: Wish = "jump"
         self._shell = shell
         project = shell.project
@@ -80,6 +82,7 @@ class FindingsScreen(Picker[Item]):
         self._session = session
         self._register = project.register
         self._start = start
+        self._wanted = start  # The next listing unfolds the low flaws if this is among them.
         self._all: dict[str, Item] = {}
         self._ids: dict[str, str] = {}  # the flaw of each of the session's labels
         self._agreed: dict[str, Agreement] = {}
@@ -87,7 +90,8 @@ class FindingsScreen(Picker[Item]):
         self._selected: set[str] = set()
         self._order = "severity"
         self._previewed = ""
-        self._branch_only = self._all_keys = False
+        self._branch_only = False
+        self._shows_low = False
         self._id_width = 0
         # With these set now, the first layout is the right one.
         self._panes.set_class(self.app.size.width >= self.beside_from, "beside")
@@ -107,8 +111,17 @@ class FindingsScreen(Picker[Item]):
             with _collector_paused():
                 await self._load()
             self._version = version
+        folded = self._foldable()
+        if self._id_of(self._wanted) in folded:
+            self._shows_low = True
+        self._wanted = ""
         self._show_title()
-        items = (each for each in self._in_scope() if not query or each.matches(query))
+        self._show_keys()
+        items = self._in_scope()
+        if query:
+            items = [each for each in items if each.matches(query)]
+        elif not self._shows_low:
+            items = [each for each in items if each.id not in folded]
         return await asyncio.to_thread(in_order, items, self._order)
 
     def opens_on(self, items: Sequence[Item], query: str) -> int:
@@ -120,24 +133,30 @@ class FindingsScreen(Picker[Item]):
             *([("◆ " if item.id in self._selected else "  ", f"bold {WARNING}")] if self._selected else []),
             *padded([word(item.id, "bold")], max(self._id_width, len(item.id)) + 1),
             *severity_word(item.severity, 9),
-            *padded([("" if item.signed else " ", ""), *ruling_mark(item.status, item.signed)], 11),
+            *padded(item.standing_mark, 11),
             word(item.title, "dim strike" if item.is_set_aside else ""),
         ]
-        times = len(item.subject.found_by) if isinstance(item.subject, Flaw) else 1
-        agreed = self._agreed.get(item.id)
-        right: list[Line] = [
-            *([(mark, WARNING)] for mark in item.marks),
-            [(f"{agreed.found} of {agreed.of}" if agreed else f"×{times}" if times > 1 else "", "bold")],
-            [word(f"{item.path.rpartition('/')[2]}:{item.line}" if width > 70 else "", "dim", 30)],
-        ]
+        right: list[Line] = [[(mark, WARNING)] for mark in item.marks]
+        if width >= _WIDE_ROW:
+            if item.signed:
+                right.append([(item.proof, "dim")])
+            right.append([(self._times_found(item), "bold")])
+        right.append([word(item.place_within(width // 4), "dim")])
         return ListRow(left, joined(right, " "))
+
+    def _times_found(self, item: Item) -> str:
+        if agreed := self._agreed.get(item.id):
+            return f"{agreed.found} of {agreed.of}"
+        if item.flaw and len(item.flaw.found_by) > 1:
+            return f"×{len(item.flaw.found_by)}"
+        return ""
 
     async def preview(self, item: Item) -> PaneText:
         subject = item.subject
         context = 3 if self._is_roomy else 1
         if isinstance(subject, Flaw):
             sessions = {remark.session for each in subject.sightings for remark in each.remarks}
-            names = names_of(await self._project.overviews(only=sessions))
+            names = await names_by_id(self._project, sessions)
             places = await self._register.places([subject], context)
             agreed = self._agreed[item.id].in_words if item.id in self._agreed else ""
             return partial(flaw_lines, subject, names, places, words_first=not self._is_roomy, agreed=agreed)
@@ -174,17 +193,11 @@ class FindingsScreen(Picker[Item]):
             Key("o", "open"): self._open,
             Key("y", "copy"): self._copy,
             Key("s", f"sort: {self._order}"): self._sort,
-            Key("b", "the project" if self._branch_only else "this branch"): self._toggle_scope,
+            Key("b", "the project" if self._branch_only else "this session"): self._toggle_scope,
         }
-        if self._is_roomy:
-            return actions
-        actions = {
-            key if self._all_keys or key.key in _FIRST_KEYS else key._replace(does=""): action
-            for key, action in actions.items()
-        }
-        return actions | {
-            Key("question_mark", "fewer keys" if self._all_keys else "more keys", "?"): self._toggle_keys
-        }
+        if low := len(self._foldable()):
+            actions[Key("l", "fold low" if self._shows_low else f"show {low:,} low")] = self._toggle_low
+        return {key._replace(rare=key.key not in _MAIN_KEYS): action for key, action in actions.items()}
 
     @property
     def _is_roomy(self) -> bool:
@@ -195,6 +208,13 @@ class FindingsScreen(Picker[Item]):
 
     def _in_scope(self) -> list[Item]:
         return [each for each in self._all.values() if each.is_here or not self._branch_only]
+
+    def _foldable(self) -> set[str]:
+        """The low flaws, if there is a worse one that counts."""
+        flaws = [each for each in self._in_scope() if each.flaw]
+        if all(each.is_low or each.is_set_aside for each in flaws):
+            return set()
+        return {each.id for each in flaws if each.is_low}
 
     async def _version_now(self) -> object:
         """The session's part covers what the register does not hold: leads, and what waits in the inbox."""
@@ -208,7 +228,7 @@ class FindingsScreen(Picker[Item]):
         waiting = await self._session.triage.waiting_flaws()
         own = await self._session.flaws()
         agreements = await self._project.scans.agreements(self._session, own)
-        self._agreed = {id: each for id, each in agreements.items() if each.of}
+        self._agreed = {id: each for id, each in agreements.items() if each.of > 1}
         here = {flaw.id for flaw in [*own, *waiting]}
         items = [
             flaw_item(flaw, is_here=flaw.id in here) for flaw in [*await self._register.flaws(), *waiting]
@@ -243,7 +263,7 @@ class FindingsScreen(Picker[Item]):
     def _show_title(self) -> None:
         waiting = sum(each.awaits_verdict and not each.is_lead for each in self._in_scope())
         parts = [
-            f"Findings of {'this branch' if self._branch_only else 'the project'}",
+            f"Flaws of {'this session' if self._branch_only else 'the project'}",
             f"{waiting:,} unjudged",
             f"{len(self._selected):,} selected" if self._selected else f"{SIGNED} is the auditor's word",
         ]
@@ -251,7 +271,7 @@ class FindingsScreen(Picker[Item]):
 
     def _finding(self) -> tuple[Item, Flaw]:
         if (item := self.current) is None or item.flaw is None:
-            raise LocacError("That needs a finding. A lead becomes one when it is confirmed.")
+            raise LocacError("That needs a flaw. A lead becomes one when it is confirmed.")
         return item, item.flaw
 
     def _targets(self) -> list[Item]:
@@ -276,9 +296,7 @@ class FindingsScreen(Picker[Item]):
             return
         ids = [each.id for each in items]
         if ruling == "confirmed" and len(items) == 1 and await self._citation(items[0]) is None:
-            raise LocacError(
-                f"{ids[0]} names no line that the target has now. `a` adds a finding of your own."
-            )
+            raise LocacError(f"{ids[0]} names no line that the target has now. `a` adds a flaw of your own.")
         title = f"Why is {ids[0]} {ruling}?" if len(ids) == 1 else f"Why are these {len(ids):,} {ruling}?"
         following = self._next_unjudged(set(ids))
         seen = {each.id: len(each.subject.verdicts) for each in items if isinstance(each.subject, Flaw)}
@@ -340,7 +358,7 @@ class FindingsScreen(Picker[Item]):
 
     async def _split(self) -> None:
         item, _ = self._finding()
-        text = "Its merges are undone. If it has none, findings that differ in quote or weakness get ids of their own."
+        text = "Its merges are undone. If it has none, reports that differ in quote or weakness get ids of their own."
         if await confirm(
             self.app, f"Split {item.id}?", [item.summary, BLANK, *paragraph(text)], "split", "keep"
         ):
@@ -390,7 +408,9 @@ class FindingsScreen(Picker[Item]):
         places: dict[Place, str] = {}
         for citation, found in (await self._session.triage.places(cited, 0)).items():
             if not citation.revision and source.has((now := found.citation).path):
-                about = "changed: " * (found.state == "stale") + cited[citation]
+                about = cited[citation]
+                if found.state == "stale":
+                    about = f"changed: {about}"
                 places.setdefault(Place(now.path, now.start_line, now.end_line), about)
         shown = await self.preview(item)
         text = "\n".join(map(text_of, shown(_UNWRAPPED) if callable(shown) else shown))
@@ -409,9 +429,7 @@ class FindingsScreen(Picker[Item]):
 
     async def _add(self) -> None:
         save = self._session.triage.save
-        await self._stay_on(
-            await FindingEditor("Add a finding of your own", FindingForm(), save).ask(self.app)
-        )
+        await self._stay_on(await FindingEditor("Add a flaw of your own", FindingForm(), save).ask(self.app))
 
     async def _open(self) -> None:
         if (item := self.current) is not None:
@@ -438,8 +456,10 @@ class FindingsScreen(Picker[Item]):
         self._branch_only = not self._branch_only
         await self._stay_on(self.current.id if self.current else None)
 
-    async def _toggle_keys(self) -> None:
-        self._all_keys = not self._all_keys
+    async def _toggle_low(self) -> None:
+        self._shows_low = not self._shows_low
+        current = self.current
+        await self.reload(lambda item: current is not None and item.id == current.id)
 
     async def _after_change(self, id: str) -> None:
         self._selected = set()
@@ -447,6 +467,7 @@ class FindingsScreen(Picker[Item]):
         await self._stay_on(id)
 
     async def _stay_on(self, label: str | None) -> None:
+        self._wanted = label or ""
         await self.reload(lambda item: item.id == self._id_of(label or ""))
 
 

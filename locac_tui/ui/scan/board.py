@@ -13,6 +13,7 @@ from locac_tui.core.text import plural
 from locac_tui.core.usage import Usage, add_usage, cost, dollars
 from locac_tui.review.board import Board, PartState, Worker
 from locac_tui.scans.scan import Scan
+from locac_tui.service.names import name_of
 from locac_tui.service.project import Project
 from locac_tui.ui.confirmation import confirm
 from locac_tui.ui.gaps import gap_lines
@@ -46,6 +47,7 @@ class BoardScreen(HeadedPicker[int]):
         self._shown = shown
         self._passes: dict[int, int] = {}  # by part, the index of the pass that the auditor chose
         self._due = 0.0
+        self._session_name = ""  # It is read when the board opens.
         self._gaps: list[Line] = []
         self._show_summary()
 
@@ -75,7 +77,7 @@ class BoardScreen(HeadedPicker[int]):
             word(state.part.name),
         ]
         right: list[Line] = [
-            [(plural(state.findings, "finding") if state.findings else "", WARNING)],
+            [(plural(state.findings, "flaw") if state.findings else "", WARNING)],
             [(f"{done}/{passes}" if passes > 1 else "", "dim")],
             [(self._price(state.workers).rjust(6), "dim")],
         ]
@@ -88,8 +90,11 @@ class BoardScreen(HeadedPicker[int]):
         size = f"  {plural(state.part.lines, 'line')}"
         lines: list[Line] = [[word(f"Part {item}: {state.part.name}", "bold"), (size, "dim")]]
         for number, worker in enumerate(state.workers, 1):
-            name: Line = [("▸ " if worker is chosen else "  ", ACCENT), (f"pass {number}", "")] * many
-            about = worker.session[:8] * (worker.status != "waiting"), self._price([worker])
+            name: Line = ()
+            if many:
+                name = [("▸ " if worker is chosen else "  ", ACCENT), (f"pass {number}", "")]
+            session = "" if worker.status == "waiting" else worker.session[:8]
+            about = (session, self._price([worker]))
             lines.append(
                 joined(
                     [
@@ -100,10 +105,10 @@ class BoardScreen(HeadedPicker[int]):
                     ]
                 )
             )
-            lines += paragraph(worker.reason, WARNING, "  " * many) if worker.reason else []
+            lines += paragraph(worker.reason, WARNING, "  " if many else "") if worker.reason else []
         if chosen.findings and (info := await self._info(chosen)):
             view = (self._live and self._live.worker(info.id)) or await self._project.view(info)
-            lines += [BLANK, heading("Findings"), *map(flaw_row, await view.flaws())]
+            lines += [BLANK, heading("Flaws"), *map(flaw_row, await view.flaws())]
         return [*lines, BLANK, heading("Files"), *file_lines(state.part)]
 
     async def chosen(self, item: int) -> None:
@@ -112,14 +117,15 @@ class BoardScreen(HeadedPicker[int]):
     def actions(self) -> Mapping[Key, Action]:
         runs = self._live is not None
         has_passes = self.current is not None and len(self._part(self.current).workers) > 1
+        is_reviewing = self._board.phase == "reviewing"
         return {
             Key("ctrl+f", "fork it"): self._fork,
-            Key("ctrl+x", "stop it" * runs): self._stop_worker,
-            Key("ctrl+r", "run it again" * runs): self._retry,
-            Key("right", "pass" * has_passes, "←→"): partial(self._turn_pass, 1),
+            Key("ctrl+x", "stop it", rare=True).listed_if(runs): self._stop_worker,
+            Key("ctrl+r", "run it again", rare=True).listed_if(runs): self._retry,
+            Key("right", "pass", "←→").listed_if(has_passes): partial(self._turn_pass, 1),
             Key("left", ""): partial(self._turn_pass, -1),
-            Key("tab", "next running" * (self._board.phase == "reviewing")): self._next_running,
-            Key("ctrl+k", "stop the scan" * runs): self._stop_scan,
+            Key("tab", "next running", rare=True).listed_if(is_reviewing): self._next_running,
+            Key("ctrl+k", "stop the scan").listed_if(runs): self._stop_scan,
         }
 
     def keys(self) -> Sequence[Key]:
@@ -174,13 +180,16 @@ class BoardScreen(HeadedPicker[int]):
         self.redraw(preview=changed)
 
     async def _look_for_gaps(self) -> None:
+        self._session_name = await name_of(self._project, self._session)
         if self._board.phase == "ended":
             self._gaps = await gap_lines(self._project, self._session)
         self._show_summary()
 
     def _show_summary(self) -> None:
         elsewhere = self._board.phase != "ended" and self._live is None
-        title = f"Board of {self._session.name}" + ", which runs in another terminal" * elsewhere
+        title = f"Board of {self._session_name}"
+        if elsewhere:
+            title += ", which runs in another terminal"
         self.box.border_title = one_line_content(title, "bold")
         self.show_head([*summary(self._board), *self._gaps])
 
@@ -237,7 +246,7 @@ class BoardScreen(HeadedPicker[int]):
             "The other parts go on. Its lines count as not reviewed "
             f"until ctrl+r or a later {self._board.command} finishes it."
         )
-        lines: list[Line] = [[word(session.info.name, "bold")], *paragraph(kept)]
+        lines: list[Line] = [[word(await name_of(self._project, session.info), "bold")], *paragraph(kept)]
         if await confirm(self.app, "Stop this worker?", lines, "stop", "let it run") and session.busy:
             session.stop()
 

@@ -47,8 +47,10 @@ class HeadedPicker(Picker[T], Generic[T]):
 
 
 def path_lines(paths: Sequence[str]) -> list[Line]:
-    rest: list[Line] = [[(f"and {len(paths) - _NAMED:,} more", "dim")]] * (len(paths) > _NAMED)
-    return [*([word(path)] for path in paths[:_NAMED]), *rest]
+    lines: list[Line] = [[word(path)] for path in paths[:_NAMED]]
+    if len(paths) > _NAMED:
+        lines.append([(f"and {len(paths) - _NAMED:,} more", "dim")])
+    return lines
 
 
 def file_lines(part: Part) -> list[Line]:

@@ -31,7 +31,7 @@ def in_brief(board: Board) -> str:
     if not board.parts:
         return "preparing the scan"
     done = f"scanning: {board.counts['done']:,} of {plural(len(board.parts), 'part')} done"
-    return f"{done}, {plural(found, 'finding')}" if (found := board.findings) else done
+    return f"{done}, {plural(found, 'flaw')}" if (found := board.findings) else done
 
 
 def summary(board: Board) -> list[Line]:
@@ -67,7 +67,7 @@ def summary(board: Board) -> list[Line]:
         joined(
             [
                 joined(statuses, ", "),
-                [(plural(found := board.findings, "finding"), f"bold {WARNING}" if found else "")],
+                [(plural(found := board.findings, "flaw"), f"bold {WARNING}" if found else "")],
                 [(f"{dollars(board.cost)} ({spent})" if board.cost else spent, "")],
             ]
         ),

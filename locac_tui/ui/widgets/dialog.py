@@ -24,6 +24,10 @@ class Key(NamedTuple):
     key: str  # as Textual names it
     does: str
     shown: str = ""
+    rare: bool = False  # The foot shows it only after F1.
+
+    def listed_if(self, is_of_use: bool) -> "Key":
+        return self if is_of_use else self._replace(does="")
 
     @property
     def name(self) -> str:
@@ -41,6 +45,22 @@ class KeyBar(Sheet):
     def __init__(self, keys: Sequence[Key]) -> None:
         super().__init__()
         self._keys = keys
+        self._shows_all = False
+
+    @property
+    def has_rare_keys(self) -> bool:
+        return any(key.rare for key in self._keys)
+
+    def toggle_rare_keys(self) -> None:
+        self._shows_all = not self._shows_all
+        self.refresh(layout=True)
+
+    def _listed(self) -> Sequence[Key]:
+        if not self.has_rare_keys:
+            return self._keys
+        if self._shows_all:
+            return [*self._keys, Key("f1", "fewer", "F1")]
+        return [*(key for key in self._keys if not key.rare), Key("f1", "more", "F1")]
 
     def show(self, keys: Sequence[Key]) -> None:
         if keys != self._keys:
@@ -69,7 +89,7 @@ class KeyBar(Sheet):
 
     def _key_positions(self, width: int) -> Iterator[tuple[Key, range, int]]:
         x = y = 0
-        for key in self._keys:
+        for key in self._listed():
             size = width_of(self._label(key))
             if x and x + size > width:
                 x = 0
@@ -141,6 +161,10 @@ class Dialog(PatientModal, Generic[Answer]):
             self._leave()
 
     async def take_key(self, event: events.Key) -> bool:
+        asks_for_keys = event.key == "f1" or (event.key == "question_mark" and self.focused is None)
+        if asks_for_keys and self.key_bar.has_rare_keys:
+            self.key_bar.toggle_rare_keys()
+            return True
         return self._answer.done() or await self.press(event.key)
 
     async def on_key(self, event: events.Key) -> None:
@@ -149,7 +173,10 @@ class Dialog(PatientModal, Generic[Answer]):
             event.prevent_default()
 
     async def on_key_bar_clicked(self, event: KeyBar.Clicked) -> None:
-        await self.press(event.key)
+        if event.key == "f1":
+            self.key_bar.toggle_rare_keys()
+        else:
+            await self.press(event.key)
 
     def on_screen_resume(self) -> None:
         if self._answer.done():  # it was answered or withdrawn while another dialog lay over it

@@ -32,6 +32,7 @@ class Picker(Dialog[T], Generic[T]):
     """Subclasses supply the items. It returns the chosen one."""
 
     choose = "choose"  # what Enter does
+    close = "close"  # what Esc does
     when_empty = "Nothing matches."
     has_preview = True
     beside = False  # whether the preview stands beside the list where there is room
@@ -252,15 +253,13 @@ class Picker(Dialog[T], Generic[T]):
         self._list.styles.height = rows if self.has_preview and not self._panes.has_class("beside") else "1fr"
 
     def _show_keys(self) -> None:
-        self.key_bar.show(
-            [
-                Key("enter", self.choose),
-                *(key for key in self.actions() if key.does),
-                *([Key("slash", "filter")] if self.letter_keys else []),
-                *([Key("shift+down", "preview", "shift+↑↓")] if self.has_preview else []),
-                Key("escape", "close"),
-            ]
-        )
+        keys = [Key("enter", self.choose), *(key for key in self.actions() if key.does)]
+        is_crowded = any(key.rare for key in keys)
+        if self.letter_keys:
+            keys.append(Key("slash", "filter", rare=is_crowded))
+        if self.has_preview:
+            keys.append(Key("shift+down", "preview", "shift+↑↓", rare=is_crowded))
+        self.key_bar.show([*keys, Key("escape", self.close)])
 
 
 def matches_filter(query: str, *texts: str) -> bool:
