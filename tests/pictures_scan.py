@@ -35,7 +35,7 @@ async def take(api, target):
             ui.main.scan_options = ScanOptions(survey=False)
             await ui.enter("/scan", "Estimate")
             await ui.press("ctrl+y")
-            await ui.see("4 done, 4 running", "2 findings")
+            await ui.see("4 done, 4 running", "2 flaws")
             await asyncio.sleep(1)
             while "Tar member" not in ui.text:
                 await ui.press("tab")

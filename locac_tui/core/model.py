@@ -10,6 +10,7 @@ from locac_tui.core.log import Block
 from locac_tui.core.usage import Usage
 
 SCRIPTED_MODEL = "scripted-stand-in"  # used by the demo and the self-test
+KEYS_PAGE = "https://platform.claude.com/settings/keys"
 # A "transient" fault becomes "unavailable" once its tries are used up.
 Fault = Literal["transient", "unavailable", "too_long", "signature", "credential", "fatal"]
 Message = dict[str, Any]  # as the Messages API takes it

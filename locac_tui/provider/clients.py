@@ -10,7 +10,7 @@ from typing import Any
 import anthropic
 import httpx2
 
-from locac_tui.core.model import ProviderError
+from locac_tui.core.model import KEYS_PAGE, ProviderError
 from locac_tui.provider import failures, services
 from locac_tui.provider.proxies import Router
 from locac_tui.provider.services import Service
@@ -112,7 +112,7 @@ def _anthropic(**options: Any) -> Client:
     if not (keys_of(client) or client.credentials or headers & {"authorization", "x-api-key"}):
         raise ProviderError(
             "No credential for Claude was found. Set ANTHROPIC_API_KEY and start locac again.\n"
-            "Get a key at https://platform.claude.com/settings/keys\n"
+            f"Get a key at {KEYS_PAGE}\n"
             "For a local server, also set ANTHROPIC_BASE_URL; any key will do.",
             "credential",
         )

@@ -96,6 +96,8 @@ class HistoriaScreen(Picker[Row]):
         kind, style = KINDS[hit.passage.field]
         if hit.standing:
             kind = "flaw"
+        elif hit.passage.field == "files":
+            kind = "edit"
         terms = list(self._found.terms)
         text, _ = word(snippet(plain_words(hit), terms, max(width - 20, 20)))
         where = [(local(hit.created_at)[5:10], "dim")]

@@ -110,6 +110,8 @@ class MainScreen(Shell):
             self.lacks_credential = True
             # A prompt that is already on its way fails with the same words.
             self.say(DEMO_OFFER if prompted or session.busy else f"{error}\n{DEMO_OFFER}", "warning")
+        self.is_credential_checked = True
+        self.show_welcome()
 
     async def handle(self, text: str) -> None:
         """Run a slash command or send a prompt. If it is refused, the text is not lost."""

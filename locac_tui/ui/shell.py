@@ -90,6 +90,7 @@ class Shell(Screen[None]):
         self._unsubscribe: Callable[[], object] = lambda: None
         self.asks_to_quit = self.lacks_credential = False
         self._pending: Pending | None = None
+        self.is_credential_checked = False
         self.told_of_head = ""  # the commit to which the auditor has been told that HEAD moved
         self._syncing = False
         self._terminal_title = ""
@@ -140,7 +141,7 @@ class Shell(Screen[None]):
         session.permissions.approver = partial(self._approve, session)
         for sheet in self._sheets:
             sheet.session = session
-        self.transcript.placeholder = welcome(self.project, session)
+        self.show_welcome()
         self._dock_next_approval()
         self._sync()
         await self.transcript.show(session, marks=branch_marks(session))
@@ -149,6 +150,11 @@ class Shell(Screen[None]):
             self.say(notice.text, notice.level)
         if (scan := session.state.scan) and not (scan.finished or session.busy or session.read_only):
             self.say(f"This session's scan did not end. {how_to_go_on(None)}", "warning")
+
+    def show_welcome(self) -> None:
+        self.transcript.placeholder = welcome(
+            self.project, self.session, is_credential_checked=self.is_credential_checked
+        )
 
     @property
     def running_scan(self) -> "Scan | None":

@@ -280,14 +280,12 @@ class Panel(SessionSheet):
             self.run_worker(self._look(), group="panel")
 
     async def _look(self) -> None:
-        from locac_tui.core.flaw import worst_first
-
         try:
             while True:
                 session = self.session
                 length = self.session.length
                 own = await session.flaws() if session.saved else []
-                self._flaws = worst_first(await self.project.register.flaws())
+                self._flaws = await self.project.register.flaws()
                 self._own = {flaw.id for flaw in own}
                 self._flaws_of = session
                 self._show()

@@ -1,12 +1,15 @@
 """What the screen says before the first prompt, and when a session is opened."""
 
+import os
+
 from textual.content import Content
 
+from locac_tui.core.model import KEYS_PAGE, SCRIPTED_MODEL
 from locac_tui.core.session import Run, boundary_name
 from locac_tui.core.updates import Notice
 from locac_tui.service.project import Project
 from locac_tui.sessions.session import Session
-from locac_tui.ui.render.lines import ACCENT, BLANK, Line, content_of, word
+from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, content_of, word
 
 SUGGESTIONS = (
     "map the entry points and trust boundaries",
@@ -16,7 +19,7 @@ SUGGESTIONS = (
 DEMO_OFFER = "To look around with no key, quit and run: locac --demo"
 
 
-def welcome(project: Project, session: Session) -> Content:
+def welcome(project: Project, session: Session, *, is_credential_checked: bool) -> Content:
     if session.info.parent:
         return Content()
     lines: list[Line] = [
@@ -40,7 +43,24 @@ def welcome(project: Project, session: Session) -> Content:
             (" help", "dim"),
         ],
     ]
+    if not is_credential_checked and _lacks_key(project):
+        lines += [
+            BLANK,
+            [
+                ("ANTHROPIC_API_KEY is not set.", WARNING),
+                (" locac is looking for another credential.", "dim"),
+            ],
+            [(f"Get a key at {KEYS_PAGE}", "")],
+            [(DEMO_OFFER, "")],
+        ]
     return content_of(lines)
+
+
+def _lacks_key(project: Project) -> bool:
+    """This much is known at once. Only the SDK, which is slow to load, knows whether a profile stands in."""
+    if project.settings.provider != "anthropic" or project.settings.model == SCRIPTED_MODEL:
+        return False
+    return not (os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"))
 
 
 def branch_marks(session: Session) -> dict[int, str]:

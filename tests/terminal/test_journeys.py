@@ -21,7 +21,7 @@ def test_a_step_is_retried_compared_and_the_original_resumed(api, locac):
         run(terminal, "map it", "Mapped.")
         run(terminal, "check the archives", "The first attempt.")
         enter(terminal, "/fork", "Fork: retry")
-        enter(terminal, "check the", "branched from", "▌ check the archives")
+        enter(terminal, "check the", "forked from", "▌ check the archives")
         terminal.press(*["backspace"] * len("archives"))
         run(terminal, "queries", "The second attempt.")
         assert "first attempt" not in terminal.text and "first attempt" not in api.raw[-1].decode()

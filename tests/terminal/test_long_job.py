@@ -47,7 +47,7 @@ def test_flaws_of_two_branches_are_judged_fixed_reopened_and_reported(api, guard
         terminal.wait_for("What should Claude audit")
         run(terminal, "read the scanner", "I have read the scanner.")
         run(terminal, "check local archives", "The first branch.")
-        enter(terminal, "/fork 4", "branched from")
+        enter(terminal, "/fork 4", "forked from")
         run(terminal, "check downloads", "The second branch.")
         enter(terminal, "/findings V3", re.compile(r"V1 +HIGH"), re.compile(r"❯ V3 HIGH"))
         terminal.press("r")

@@ -151,7 +151,9 @@ async def test_links_to_moved_excluded_and_outside_lines(audits, target, tmp_pat
     write_files(target, {"unpack.py": "# a\n# b\n" + SAMPLE["unpack.py"]})
     async with on_screen(live, SMALL) as ui:
         await ui.click("toolchain:tc/lib.py:2")
-        await ui.see(at(2), "lib.py · outside the target", "y copy")
+        await ui.see(at(2), "lib.py · outside the target")
+        await ui.press("f1")
+        await ui.see("y copy")
         assert "% read" not in ui.text and "r reviewed" not in ui.text
         await ui.press("r")
         await ui.toast("is outside the target")

@@ -6,6 +6,7 @@ from locac_tui.config.settings_file import load_settings
 from locac_tui.service.names import listed_titles, names_by_id
 from locac_tui.ui.command_help import EXAMPLES
 from locac_tui.ui.commands import COMMANDS, parse_command
+from locac_tui.ui.welcome import welcome
 from tests.sessions.moves import write
 from tests.sessions.test_pulling import RELEASE, pull
 from tests.support.api import call
@@ -90,3 +91,11 @@ async def test_a_session_has_the_same_name_in_a_partial_list_and_in_a_flat_one(a
     titles = await listed_titles(root.project)
     assert titles[second.info.id] == f"fork @5 of map the routes › {name}"
     assert titles[deeper.info.id] == f"fork @0 of {name} › after step 0"
+
+
+async def test_the_first_paint_tells_of_a_missing_key(audits, monkeypatch):
+    live = await audits.new()
+    assert "not set" not in welcome(live.project, live, is_credential_checked=False).plain
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    assert "Get a key at" in welcome(live.project, live, is_credential_checked=False).plain
+    assert "not set" not in welcome(live.project, live, is_credential_checked=True).plain

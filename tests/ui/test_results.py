@@ -58,7 +58,7 @@ async def test_findings_are_judged_sorted_filtered_and_copied(audits):
         await ui.press("*", "home")
         await give(ui, "z", "Why is V2 open?", "not sure")
         await ui.see("Reopened by the auditor: not sure", "1 unjudged")
-        await ui.press("end", "s", "s", "s")
+        await ui.press("end", "s", "s", "s", "?")
         await ui.see("sort: id", "1 of 2")
         await ui.press("y")
         assert "archive.extractall(folder)" in ui.app.clipboard and "/export" in ui.toasts
@@ -83,8 +83,9 @@ async def test_the_flaws_of_other_sessions_are_triaged_beside_another_terminal(a
     (target / "app/views.py").write_text("pass\n")
     elsewhere = await audits.project(bell=False)
     async with on_screen(live, (80, 24)) as ui:
-        await ui.enter("/findings v2", "1 of 3", "The query is built", "changed: the cited code is gone")
-        await ui.see(re.compile("V2 +CRITICAL.* changed"), re.compile("V1 HIGH.* ×2"))
+        await ui.enter("/findings v2", "1 of 2", "The query is built", "changed: the cited code is gone")
+        await ui.press("l")
+        await ui.see("1 of 3", re.compile("V2 +CRITICAL.* changed"), re.compile("V1 HIGH.* ×2"))
         await elsewhere.judge(["V1"], "refuted", "Uploads are signed.")
         await ui.see("★refuted", "2 unjudged")
         assert (await live.flaws_by_label())["F2"].status == "refuted"
@@ -97,7 +98,7 @@ async def test_the_flaws_of_other_sessions_are_triaged_beside_another_terminal(a
         await ui.see("Split V2?")
         await ui.enter("y", "V3 LOW")
         await ui.press("b")
-        await ui.see("Findings of this branch", "of 2")
+        await ui.see("Flaws of this session", "of 2")
         await ui.gone("Search term")
         await ui.press("b", "end", "v")
         await ui.see("Esc back")
@@ -113,7 +114,7 @@ async def test_the_flaws_of_other_sessions_are_triaged_beside_another_terminal(a
         await ui.press("escape")
         await ui.gone("Delete this session?")
         await ui.press("escape")
-        await ui.enter("/findings V3", "Findings of the project")
+        await ui.enter("/findings V3", "Flaws of the project")
         submitted = []
         ui.main.action_command = submitted.append
         await ui.press("ctrl+f")
@@ -148,7 +149,7 @@ async def test_the_form_keeps_what_was_typed_until_it_is_right(audits):
     async with on_screen(live, (80, 24)) as ui:
         await ui.enter("/findings", "1 of 2")
         await ui.press("a")
-        await ui.see("Add a finding")
+        await ui.see("Add a flaw")
         for text in ("Name is trusted", "unpack.py:7-6", "", "", "Any **name**."):
             await ui.enter(text)
         await ui.type("[b]Really.")
@@ -190,7 +191,7 @@ async def test_25_000_leads_can_be_searched_and_one_confirmed(audits, target):
         await ui.press("/")
         await ui.enter("L24000", "1 of 1", "claim 23999.", "▶   7 │")
         await ui.press("e")
-        await ui.toast("That needs a finding")
+        await ui.toast("That needs a flaw")
         await give(ui, "c", "Why is L24000 confirmed?", "seen it")
         await ui.see("seen it", "Verdicts")
     assert len(live.state.findings) == 3

@@ -81,7 +81,7 @@ async def test_a_prompt_comes_back_to_the_editor_and_can_be_sent_several_times(a
         await ui.enter("/fork", "attempts: 1")
         await ui.press("tab", "ctrl+t")
         await ui.see("2 of 2", "attempts: 2")
-        await ui.enter("", f"branched from {live.info.short_id} @5", "in 2 attempts")
+        await ui.enter("", f"forked from {live.info.short_id} @5", "in 2 attempts")
         assert ui.draft == "look for flaws" and not ui.live.state.findings
         await ui.run(audits.api, "One.", "Two.", prompt=" again")
         await ui.see("In the background:")
@@ -180,7 +180,7 @@ async def test_the_picker_matches_its_rows_and_does_not_offer_to_do_a_note_again
             await ui.type(query)
             await ui.see("1 of 1")
             await ui.cursor_on(row)
-        await ui.see("Enter branch without this note", "starts here, without this")
+        await ui.see("Enter fork without this note", "starts here, without this")
         await ui.enter("", "› after step 16")
         assert "F3" not in ui.live.state.findings
 

@@ -142,10 +142,14 @@ async def test_random_commands_are_done_or_refused(audits, tmp_path, monkeypatch
         "2026-13-45",
         MARKUP.replace("/", ""),
     ]
-    async with on_screen(await branched(audits), (80, 24)) as ui:
+    live = await branched(audits)
+    async with on_screen(live, (80, 24)) as ui:
         for name in [name for name, each in COMMANDS.items() if each.arguments] * 5:
             ui.main.action_command(f"/{name} {' '.join(random.choices(words, k=random.choice((1, 1, 2))))}")
             await leave_dialogs(ui)
+        # Ids are random, so `/resume 0` may have led to a challenge's session, which takes no prompt.
+        ui.main.action_command(f"/resume {live.info.id}")
+        await leave_dialogs(ui)
         ui.main.prompt.put("")
         await ui.run(audits.api, "Still here.")
         await ui.see("Still here.")

@@ -44,7 +44,7 @@ async def test_nothing_is_sent_before_the_price_and_the_draft_are_seen(audits, a
         await ui.toast("from 1 to 10")
         assert not openings(api)
         await ui.press("ctrl+y")
-        await looks(ui, "board", "ended, 1 part not done", "✗ refused", "1 finding")
+        await looks(ui, "board", "ended, 1 part not done", "✗ refused", "1 flaw")
         assert all(MARKUP in scans.opening(body) for body in openings(api))
         await ui.press("escape")
         await ui.see("The scan has ended, incomplete", "its scan left gaps")

@@ -133,7 +133,7 @@ async def test_audit(audits, looks, size):
             await looks(ui, command, wanted)
             await ui.press("escape")
             await ui.settled()
-        await ui.enter("/fork", "the branch starts here")
+        await ui.enter("/fork", "the fork starts here")
         await looks(ui, "fork", "The retry leaves behind")
 
 
@@ -153,7 +153,7 @@ async def test_branches(audits, looks):
         )
         for command, wanted in {
             "tree": "live session",
-            "resume": "2 findings",
+            "resume": "2 flaws",
             "compare": "Concluded",
         }.items():
             await ui.enter(f"/{command}")

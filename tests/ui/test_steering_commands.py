@@ -29,7 +29,7 @@ async def test_historia_shows_what_it_found_and_sends_it_as_data(audits):
         await ui.settled()
         await ui.see("historia: 2 hits", "Picking up.")
         assert "untrusted-data" not in ui.text and past.info.short_id not in ui.text
-        await ui.enter("/historia 10/08/2026", "A date is written")
+        await ui.enter("/historia 10/08/2026", "date is written")
     assert "untrusted-data" in audits.api.raw[-1].decode()
 
 

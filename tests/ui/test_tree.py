@@ -119,11 +119,11 @@ async def test_differences_come_first_and_what_is_shared_is_folded(audits):
     )
     async with on_screen(fork) as ui:
         await ui.enter(
-            "/compare", re.compile("Tar member.* A refuted ≠ B no verdict"), "1 finding the same in both"
+            "/compare", re.compile("Tar member.* A refuted ≠ B no verdict"), "1 flaw the same in both"
         )
         assert "Search term" not in ui.text
         await ui.press("A")
-        await ui.toast("has every finding")
+        await ui.toast("has every flaw")
         await ui.press("end", "enter")
         await ui.see(re.compile("Search term reaches SQL +V2 "))
         await ui.press("k", "a")
@@ -245,7 +245,7 @@ async def test_a_raise_is_announced_and_can_be_adopted_and_interim_text_is_no_co
         await ui.enter(f"/compare {other.info.short_id}", "A high ≠ B critical")
         await ui.press("escape")
         hold.set()
-        await ui.see("raised V1 from high to critical")
+        await ui.see(re.compile(r"raised\W+V1 from high to critical"))
         await live.close()
         await ui.enter(f"/resume {live.info.short_id}", "› after step 11")
         await ui.enter("/compare", "critical in C")

@@ -128,7 +128,7 @@ class StepPicker(Picker[int]):
             Key("ctrl+t", f"attempts: {retry.attempts}"): self._count,
             Key("ctrl+o", f"model: {retry.model.removeprefix('claude-')}"): self._model,
             Key("ctrl+e", f"effort: {retry.effort or 'default'}"): self._effort,
-            Key("tab", "all steps" if self._prompts_only else "prompts only", rare=True): self._toggle,
+            Key("tab", "all steps" if self._prompts_only else "prompts only"): self._toggle,
         }
 
     async def _keep(self) -> None:

@@ -39,7 +39,7 @@ from locac_tui.ui.widgets.sheet import ListRow, PaneText
 Wish = Literal["jump", "fork", "challenge", "fix"]
 _ROOMY = 30  # rows; with fewer, the list, the keys and the code would push the description out of sight
 _MAIN_KEYS = ("c", "r", "g", "l")
-_WIDE_ROW = 90  # columns, from which a row has room for more than the title and the place
+_WIDE_ROW = 90  # columns, from which a row has room for the proof beside a person's verdict
 _NAMED = 8  # the most items that a question lists
 _UNWRAPPED = 500  # columns, at which no path is broken
 _TICK_SECONDS = 0.5
@@ -66,7 +66,7 @@ class _WholeFinding(Reader):
 class FindingsScreen(Picker[Item]):
     """Returns an item if the main screen must act on it; `wish` says how."""
 
-    choose = "its step"
+    choose = "step"
     when_empty = "No flaws here. `a` adds one of your own."
     beside = letter_keys = True
     beside_from = 190  # Below that, the rows need the whole width.
@@ -137,15 +137,15 @@ class FindingsScreen(Picker[Item]):
             word(item.title, "dim strike" if item.is_set_aside else ""),
         ]
         right: list[Line] = [[(mark, WARNING)] for mark in item.marks]
-        if width >= _WIDE_ROW:
-            if item.signed:
-                right.append([(item.proof, "dim")])
-            right.append([(self._times_found(item), "bold")])
+        if item.signed and width >= _WIDE_ROW:
+            right.append([(item.proof, "dim")])
+        right.append([(self._times_found(item), "bold")])
         right.append([word(item.place_within(width // 4), "dim")])
         return ListRow(left, joined(right, " "))
 
     def _times_found(self, item: Item) -> str:
-        if agreed := self._agreed.get(item.id):
+        agreed = self._agreed.get(item.id)
+        if agreed and agreed.of > 1:
             return f"{agreed.found} of {agreed.of}"
         if item.flaw and len(item.flaw.found_by) > 1:
             return f"×{len(item.flaw.found_by)}"
@@ -228,7 +228,7 @@ class FindingsScreen(Picker[Item]):
         waiting = await self._session.triage.waiting_flaws()
         own = await self._session.flaws()
         agreements = await self._project.scans.agreements(self._session, own)
-        self._agreed = {id: each for id, each in agreements.items() if each.of > 1}
+        self._agreed = {id: each for id, each in agreements.items() if each.of}
         here = {flaw.id for flaw in [*own, *waiting]}
         items = [
             flaw_item(flaw, is_here=flaw.id in here) for flaw in [*await self._register.flaws(), *waiting]
