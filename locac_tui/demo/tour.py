@@ -22,7 +22,7 @@ _FOOT = "A script plays the model. Quitting (ctrl+q) discards everything."
 _HINTS = {
     "fork": "This audit took a wrong turn: a leading prompt sent it after a harmless call.\n"
     "Type /fork, pick “That subprocess call…”, and press Enter to do it again.",
-    "run": f"Now send a better prompt: “{BETTER_PROMPT}”",
+    "run": f"Now send a better prompt:\n“{BETTER_PROMPT}”",
     "tree": "The first attempt is still there. Type /tree to see both sessions.\n"
     "There Tab compares two rows, and ctrl+x stops a run.",
     "compare": "Type /compare to set this fork beside its parent: flaws, files and cost.",
