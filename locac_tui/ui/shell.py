@@ -28,7 +28,7 @@ from locac_tui.ui.prompt import Menu, Prompt
 from locac_tui.ui.render.lines import ACCENT, Line, paragraph, word
 from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar
 from locac_tui.ui.transcript.view import Transcript
-from locac_tui.ui.welcome import branch_marks, opening_notices, run_notice, welcome
+from locac_tui.ui.welcome import branch_marks, lacks_key, opening_notices, run_notice, welcome
 
 if TYPE_CHECKING:
     from locac_tui.demo.tour import Tour
@@ -88,7 +88,8 @@ class Shell(Screen[None]):
         self._tour = tour
         self._jobs: asyncio.Queue[Job] = asyncio.Queue()
         self._unsubscribe: Callable[[], object] = lambda: None
-        self.asks_to_quit = self.lacks_credential = False
+        self.asks_to_quit = False
+        self.lacks_credential = lacks_key(project)  # A run then waits for the check of the credential.
         self._pending: Pending | None = None
         self.is_credential_checked = False
         self.told_of_head = ""  # the commit to which the auditor has been told that HEAD moved

@@ -43,7 +43,7 @@ def welcome(project: Project, session: Session, *, is_credential_checked: bool) 
             (" help", "dim"),
         ],
     ]
-    if not is_credential_checked and _lacks_key(project):
+    if not is_credential_checked and lacks_key(project):
         lines += [
             BLANK,
             [
@@ -56,7 +56,7 @@ def welcome(project: Project, session: Session, *, is_credential_checked: bool) 
     return content_of(lines)
 
 
-def _lacks_key(project: Project) -> bool:
+def lacks_key(project: Project) -> bool:
     """This much is known at once. Only the SDK, which is slow to load, knows whether a profile stands in."""
     if project.settings.provider != "anthropic" or project.settings.model == SCRIPTED_MODEL:
         return False
