@@ -28,7 +28,7 @@ from locac_tui.ui.prompt import Menu, Prompt
 from locac_tui.ui.render.lines import ACCENT, Line, paragraph, word
 from locac_tui.ui.status import ActivityBar, InfoBar, Panel, TitleBar
 from locac_tui.ui.transcript.view import Transcript
-from locac_tui.ui.welcome import branch_marks, opening_notices, run_notice, welcome
+from locac_tui.ui.welcome import branch_marks, lacks_key, opening_notices, run_notice, welcome
 
 if TYPE_CHECKING:
     from locac_tui.demo.tour import Tour
@@ -88,8 +88,11 @@ class Shell(Screen[None]):
         self._tour = tour
         self._jobs: asyncio.Queue[Job] = asyncio.Queue()
         self._unsubscribe: Callable[[], object] = lambda: None
-        self.asks_to_quit = self.lacks_credential = False
+        self.asks_to_quit = False
+        self.lacks_credential = lacks_key(project)  # A run then waits for the check of the credential.
         self._pending: Pending | None = None
+        self.is_credential_checked = False
+        self.told_of_head = ""  # the commit to which the auditor has been told that HEAD moved
         self._syncing = False
         self._terminal_title = ""
         self._approvals: list[tuple[Session, Waiting]] = []  # of every session, oldest first
@@ -140,7 +143,7 @@ class Shell(Screen[None]):
         session.permissions.approver = partial(self._approve, session)
         for sheet in self._sheets:
             sheet.session = session
-        self.transcript.placeholder = welcome(self.project, session)
+        self.show_welcome()
         self._dock_next_approval()
         self._sync()
         await self.transcript.show(session, marks=branch_marks(session))
@@ -150,10 +153,19 @@ class Shell(Screen[None]):
         if (scan := session.state.scan) and not (scan.finished or session.busy or session.read_only):
             self.say(f"This session's scan did not end. {how_to_go_on(None)}", "warning")
 
+    def show_welcome(self) -> None:
+        self.transcript.placeholder = welcome(
+            self.project, self.session, is_credential_checked=self.is_credential_checked
+        )
+
     @property
     def running_scan(self) -> "Scan | None":
         scan = self.scan
         return scan if scan and scan.phase != "ended" and scan.session.busy else None
+
+    @property
+    def is_demo(self) -> bool:
+        return self._tour is not None
 
     @property
     def home_session(self) -> Session:
@@ -281,7 +293,7 @@ class Shell(Screen[None]):
         else:
             self.pending = Pending(1, "")
             self.prompt.hint = (
-                "This branch has not run yet. Type its prompt, or find an earlier one with ctrl+r."
+                "This fork has not run yet. Type its prompt, or find an earlier one with ctrl+r."
             )
 
     def tell_of_running(self) -> None:
@@ -452,7 +464,7 @@ class Shell(Screen[None]):
             return self._scan_ended(session, run)
         gained = sum(flaw.counts for flaw in await session.flaws_gained())
         name = one_line(await name_of(self.project, session.info), 60)
-        said = f"{session.info.short_id} ({name}) {run.status}, with {plural(gained, 'finding')} of its own."
+        said = f"{session.info.short_id} ({name}) {run.status}, with {plural(gained, 'flaw')} of its own."
         if rerated := [
             f"{'raised' if is_worse(now.severity, was.severity) else 'lowered'} {now.name} "
             f"from {was.severity} to {now.severity}"
