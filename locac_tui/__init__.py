@@ -4,4 +4,4 @@ The stable interface is the command line, the tools' arguments and the file form
 package is internal and may change in any release.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

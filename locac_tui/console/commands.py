@@ -27,6 +27,7 @@ from locac_tui.service.invocation import (
     set_named_brief,
     telling_of_waits,
 )
+from locac_tui.service.names import listed_titles
 from locac_tui.service.project import Project, Switch
 from locac_tui.sessions.files import problems_in_words
 
@@ -142,8 +143,14 @@ async def _list(invocation: Invocation) -> None:
     if project := await open_project(invocation, say):
         async with aclosing(project):
             found = await project.sessions()
+            titles = await listed_titles(project)
         if found:
-            show("\n".join(f"{each.id}  {each.updated_at}  {flatten(each.name)}" for each in found))
+            show(
+                "\n".join(
+                    f"{each.id}  {each.updated_at}  {flatten(titles.get(each.id, each.name))}"
+                    for each in found
+                )
+            )
             return
     say(_NO_SESSIONS)
 
@@ -166,6 +173,10 @@ async def _settle_files(switch: Switch, *, restore: bool) -> int:
     except LocacError as error:
         say(f"locac cannot tell whether the files differ from that step's. {error}")
         return int(restore)
+    if move := switch.session.files.head_move:
+        say(f"{move.in_words}. Its files stay, and only the agent's own changes can be taken back.")
+        if offer is None:
+            return 0
     if offer is None:
         if switch.unprotected:
             say(f"{switch.unprotected}.")

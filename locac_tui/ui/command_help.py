@@ -10,6 +10,8 @@ EXAMPLES = {
     "challenge": {"/challenge V3": "A fresh session tries to refute V3.", "/challenge": "Do that for each."},
     "scan": {"/scan": "See the plan and its price; ctrl+y starts.", "/scan uploads": "Stress one concern."},
     "fix": {"/fix V3": "The model fixes V3, and tests the fix."},
+    "retest": {"/retest": "Check each flaw whose code has changed.", "/retest V3": "Check V3 in any case."},
+    "report": {"/report": "Write the cover; ctrl+o saves it and exports the client's report."},
     "diff": {"/diff": "This session's changes.", "/diff main": "All that differs from main."},
     "review": {"/review main": "Review what differs from main.", "/review main auth": "Stress one concern."},
     "open": {"/open": "Pick a file.", "/open app.py:40": "Open it at that line."},

@@ -26,15 +26,13 @@ class SlashCommand(NamedTuple):
 COMMANDS = {
     command.name: command
     for command in (
-        SlashCommand("fork", "[SEQ]", "Retry from an earlier step", "branches.commands"),
-        SlashCommand("retry", "[N]", "Do the last step again, in N branches; or go on", "retry"),
+        SlashCommand("fork", "[STEP]", "Retry from an earlier step", "branches.commands"),
+        SlashCommand("retry", "[N]", "Do the last step again, in N forks; or go on", "retry"),
         SlashCommand("tree", "", "See each session under its parent", "branches.commands"),
         SlashCommand("resume", "[ID]", "Switch to another session", "branches.commands"),
-        SlashCommand("compare", "[ID]", "Put this branch beside another", "branches.commands"),
-        SlashCommand("findings", "[ID]", "Confirm, refute, edit or add findings", "findings.commands"),
-        SlashCommand(
-            "challenge", "[ID]", "Get a second opinion on a finding, or on each", "findings.commands"
-        ),
+        SlashCommand("compare", "[ID]", "Put this session beside another", "branches.commands"),
+        SlashCommand("findings", "[ID]", "Confirm, refute, edit or add flaws", "findings.commands"),
+        SlashCommand("challenge", "[ID]", "Get a second opinion on a flaw, or on each", "findings.commands"),
         SlashCommand("scan", "[FOCUS]", "Review the whole target; it shows the price first", "scan.commands"),
         SlashCommand("retest", "[ID]", "Check again each flaw whose code has changed", "retest.commands"),
         SlashCommand("fix", "ID", "Ask for the smallest fix and a test of it", "fixes"),
@@ -49,15 +47,18 @@ COMMANDS = {
         SlashCommand("export", "[all] [FORMAT] [FILE]", "Write a report, session or project", "export"),
         SlashCommand("rollback", "[N|ID]", "Take all or some files back to a snapshot", "rollback"),
         SlashCommand("search", "[TEXT]", "Find past work in any session, with no model", "search"),
-        SlashCommand("historia", "[DATE] [TOPIC]", "Look up past work and continue from it", "controls"),
-        SlashCommand("compact", "[FOCUS]", "Summarise the older entries now", "controls"),
+        SlashCommand("historia", "[DATE] [TOPIC]", "Look up past work and continue from it", "historia"),
+        SlashCommand("compact", "[FOCUS]", "Summarise the older steps now", "controls"),
         SlashCommand("skill", "[NAME]", "Add an audit playbook to the conversation", "controls"),
         SlashCommand("model", "[ID]", "Choose the model", "controls"),
+        SlashCommand("effort", "[LEVEL]", "Choose how hard the model works", "controls"),
         SlashCommand("mode", "[MODE]", "Choose read-only, ask or auto", "controls"),
+        SlashCommand("theme", "[NAME]", "Choose the colours", "controls"),
+        SlashCommand("cost", "", "See what this session and the project have cost", "controls"),
         SlashCommand("revoke", "", "Take back what you allowed for the session", "controls"),
         SlashCommand("new", "", "Start a fresh session", "controls"),
         SlashCommand("rename", "TITLE", "Retitle this session", "controls"),
-        SlashCommand("help", "", "List every key and command", "help"),
+        SlashCommand("help", "[COMMAND]", "List every key and command, or explain one", "help"),
         SlashCommand("quit", "", "Leave; it asks first if anything is not saved", "controls"),
     )
 }

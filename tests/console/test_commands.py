@@ -37,7 +37,7 @@ def test_fork_names_the_boundary_used_and_only_a_leaf_can_be_deleted(cli, sessio
     assert ended.out == (
         f'Forked {session} @seq 1 → {fork}\nResume it: locac resume {fork} "<your corrected next step>"\n'
     )
-    assert re.match(rf"{fork}  \S+  fork @1 of audit the unpacker\n{session}", cli("sessions").out)
+    assert re.match(rf"{fork}  \S+  fork @1 of audit the unpacker › .+\n{session}", cli("sessions").out)
     refused = cli("sessions", "delete", session)
     assert (refused.code, fork[:8] in refused.err) == (1, True)
     assert [cli("sessions", "delete", each).code for each in (fork, session, session)] == [0, 0, 1]
@@ -90,7 +90,7 @@ def test_a_session_file_is_continued_and_only_read(cli, api, tmp_path):
     api.script("Done.")
     assert cli("--session", file, "go on").out == "Done.\n"
     assert (api.requests[0]["messages"][0]["content"][0]["text"], file.read_text()) == ("earlier", text)
-    assert re.fullmatch(r"0b1f3c9e\S+  \S+  \(untitled\)\n", cli("sessions").out)
+    assert re.fullmatch(r"0b1f3c9e\S+  \S+  earlier\n", cli("sessions").out)
 
 
 def test_a_sir_bone_session_is_imported_and_resumed(cli, api):
