@@ -186,7 +186,8 @@ PART_LEADS = (
 )
 SUSPICIONS = (
     "Other reviewers suspected these places, and did not check them. If one holds, use `record_finding`, and then "
-    "give `update_finding` its label and `duplicate_of`. Otherwise give it `refuted` or `unproven` with `set_verdict`."
+    "`update_finding` with the suspicion as `finding` and your flaw as `duplicate_of`. Otherwise give the suspicion "
+    "`refuted` or `unproven` with `set_verdict`."
 )
 FOLLOW_UP_TASK = (
     "Settle each of these suspicions, and look for nothing else. Read the places in one reply, and trace each only "

@@ -145,6 +145,13 @@ async def test_a_misplaced_quote_is_taken_and_the_result_says_where(audits):
     assert "taken at unpack.py:8, not at line 6" in off.text and "taken as app/views.py" in placed.text
 
 
+async def test_a_quote_of_several_lines_needs_no_end_line_even_if_it_occurs_twice(audits, target):
+    (target / "twice.py").write_text("name = read()\nrun(name)\n" * 2)
+    place = {"path": "twice.py", "start_line": 3, "end_line": None, "quote": "name = read()\nrun(name)"}
+    [result] = await audits.calls(await audits.new(), tar_finding(**place))
+    assert "recorded at twice.py:3-4" in result.text and "taken" not in result.text
+
+
 async def test_corrections_survive_an_export_and_an_import(audits, tmp_path):
     live = await audits.new()
     calls = [tar_finding(), upload_evidence(), call("withdraw", finding="F1", evidence=1, reason="No.")]

@@ -46,7 +46,8 @@ async def checked_citation(
             end_line = last
     elif not start_line:
         end_line = 0
-    end_line = end_line or start_line
+    if start_line and not end_line:
+        end_line = start_line + quote.strip("\n").count("\n")
 
     citation = await context.findings.cite(path, start_line, end_line, quote, revision)
     if citation.start_line < start_line or end_line < citation.end_line:

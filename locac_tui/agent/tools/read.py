@@ -95,8 +95,8 @@ async def list_files(
 
 
 @tool(
-    f"""Read a text file, each line after its number and a tab. It gives up to {MAX_LINES} lines and says where
-    to go on. Only lines read with this tool count as examined.""",
+    f"""Read a text file, each line after its number and a tab. It gives the lines that fit, up to {MAX_LINES},
+    and says where to go on. Only lines read with this tool count as examined.""",
     only_reads=True,
     path=string("The file, relative to the target."),
     start_line=integer("The first line, counted from 1."),
