@@ -101,10 +101,10 @@ def test_the_example_of_exclude_keeps_back_what_it_says(api, locac, target):
     write_files(target, {".env": "HIDDEN=1\n", "app/secrets/key": "HIDDEN=2\n"})
     write_files(target, {".env.example": "SHOWN=3\n", ".env.test": "ADMITTED=4\n"})
     assert locac(*shlex.split(example("settings.md", "What the model may see", "sh"))[1:]).returncode == 0
-    api.script(call("grep", pattern=r"=\d"), "Done.")
+    api.script(call("grep", pattern="[A-Z]="), "Done.")
     records = locac("--json", "look for secrets").stdout
     assert "SHOWN=3" in records
-    assert "ADMITTED=4" in records
+    assert "ADMITTED=<withheld value" in records
     assert "HIDDEN" not in records
 
 

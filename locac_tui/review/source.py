@@ -6,7 +6,7 @@ The planner, the workers, the digest and the gaps ask the source, and never whic
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -16,7 +16,9 @@ from locac_tui.core.facts import Assigned, Covered, Fact, Gap, Part, Read, Revie
 from locac_tui.core.log import Entry
 from locac_tui.core.profiles import RETEST_WORKER, WORKER
 from locac_tui.review.parts import reviews_lacking
-from locac_tui.target.target import Target
+
+if TYPE_CHECKING:
+    from locac_tui.target.target import Target
 
 
 class Kind(Struct, frozen=True):
@@ -93,7 +95,7 @@ class Subject(NamedTuple):
 class Code(NamedTuple):
     """Where to read the subjects, if they are whole files, so that their definitions can be followed."""
 
-    target: Target
+    target: "Target"
     may_read: Callable[[str], bool]  # Whether a path is in the scope, though its file may be gone.
 
 

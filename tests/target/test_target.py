@@ -57,10 +57,10 @@ def test_an_excluded_file_is_refused_by_every_route(tmp_path, path):
 
 
 def test_exclusions_reach_no_further_than_they_say(tmp_path):
-    files = dict.fromkeys([".env.example", ".env.local", "secrets", "a/config/prod/x", "config/prod/x"], "")
-    target = make_target(tmp_path, files, exclude=[".env.*", "!.env.example", "secrets/", "config/prod/**"])
-    assert [file.path for file in walk(target).files] == [".env.example", "a/config/prod/x", "secrets"]
-    assert target.resolve("secrets") == "secrets"
+    files = dict.fromkeys([".env.example", ".env.local", "vault", "a/config/prod/x", "config/prod/x"], "")
+    target = make_target(tmp_path, files, exclude=[".env.*", "!.env.example", "vault/", "config/prod/**"])
+    assert [file.path for file in walk(target).files] == [".env.example", "a/config/prod/x", "vault"]
+    assert target.resolve("vault") == "vault"
 
 
 async def test_the_store_is_not_opened_under_any_name(tmp_path):

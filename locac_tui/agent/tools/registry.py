@@ -1,6 +1,7 @@
 """Lists the tools in the order that the model sees them, and calls them."""
 
 import logging
+from collections import ChainMap
 from typing import Any
 
 from msgspec.structs import replace
@@ -64,12 +65,12 @@ TOOLS: dict[str, Tool] = {
     )
 }
 # A profile that lists its tools can also name those that no audit is offered.
-_KNOWN = TOOLS | {retests.record_retest.name: retests.record_retest}
+_KNOWN = ChainMap(TOOLS, {retests.record_retest.name: retests.record_retest})
 _SLACK = 400  # `recall` adds a heading to a result that may be at the limit
 
 _SPARE_TOOLS = ("outline", "diff", "history", "record_lead", "verify_fix", "historia")
 _SPARE_ARGUMENTS = {
-    "read_file": ("revision",),
+    "read_file": ("revision", "raw"),
     "record_finding": ("revision", "impact", "evidence", "verdict"),
     "update_finding": ("title", "cwe", "assumes", "impact", "fix", "path", "start_line", "end_line", "quote"),
     "add_evidence": ("revision", "pattern", "glob"),
