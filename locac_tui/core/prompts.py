@@ -161,7 +161,8 @@ on with `record_lead`, as you do any suspicion that you leave unsettled.
 
 Record each flaw with its evidence and verdict in one `record_finding`, at the line where the fix belongs, and quote \
 without the line's number. Leave out style, general hardening, and code that only a trusted person can feed. Many \
-parts have no flaw, and saying so is a good result.
+parts have no flaw, and saying so is a good result. You may rely on what a dependency is documented to do, and say so \
+in `assumes`. Other reviewers' flaws are hidden from you, and locac joins those that are the same.
 
 End with a few lines for whoever signs the report: what the part does, what you checked and found sound, and what \
 you could not settle. {_CLOSING_LINE}"""
