@@ -16,15 +16,17 @@ from tests.support.scans import scan, scripted
 
 async def fill(audits):
     """An audit, a fork, a scan with its worker and challenge, and the auditor's decisions."""
-    project = await audits.project()
+    project = await audits.project(auditor="The auditor")
     await project.set_brief("Customers are the outsiders.", ["*.py"])
     live = await audits.new()
     await audits.calls(live, call("read_file", path="unpack.py"), tar_finding(), upload_evidence())
     await audits.calls(await audits.fork(live, 0), sql_finding(), tar_finding(cwe="CWE-409"))
-    await project.register.judge(["V1"], "confirmed", "I traced it.")
-    await project.register.judge(["V2"], "accepted", "It is internal.")
-    await project.register.merge(["V3"], "V1")
-    audits.api.respond = scripted({"unpack.py": [reply(tar_finding())]})
+    await project.judge(["V1"], "confirmed", "I traced it.")
+    await project.judge(["V2"], "accepted", "It is internal.")
+    await project.merge(["V3"], "V1")
+    await project.save_cover("---\nclient: The shop\n---\nUploads are trusted too much.", over="")
+    suspicion = call("record_lead", path="app/views.py", start_line=5, why="Anyone may upload.")
+    audits.api.respond = scripted({"unpack.py": [reply(tar_finding(assumes="Any customer."), suspicion)]})
     await scan(audits)
     await audits.close()
 
