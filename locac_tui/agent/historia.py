@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from locac_tui.agent.recent import recent_state, standing_of, still_changed
 from locac_tui.core.clock import local, stamp
 from locac_tui.core.facts import Finding, Plan, Verdict
-from locac_tui.core.flaw import Flaw
+from locac_tui.core.flaw import Flaw, flaw_number, is_flaw_id
 from locac_tui.core.log import Entry
 from locac_tui.core.lookup import Answer, Section
 from locac_tui.core.search import (
@@ -132,9 +132,10 @@ async def find_hits(
     terms = _telling(words) or words
     caveat = ""
     is_cut = False
+    names_flaws = bool(terms) and all(map(is_flaw_id, terms))
     if terms:
         wanted = limit * _WITH_REPEATS
-        hits, caveat = await _search(repository, terms, scope, wanted, unfinished)
+        hits, caveat = await _search(repository, terms, scope, wanted, unfinished and not names_flaws)
         is_cut = len(hits) >= wanted
     elif field or period:
         hits = await _browse(repository, scope, limit)
@@ -146,10 +147,26 @@ async def find_hits(
         hits = await still_changed(repository, workspace, hits)
     hits = _shared_fairly(_distinct(hits), limit * _WITH_REPEATS)
     if workspace:
-        hits = await _with_standing(repository, Register(repository, workspace.target), hits)
+        register = Register(repository, workspace.target)
+        hits = await _with_standing(repository, register, hits)
+        if names_flaws and field in (None, "answers") and not period:
+            hits = [*await _flaws_named(repository, register, terms), *hits]
     hits = await _without_repeats(repository, hits)
     chosen = [await _mark_dropped(repository, hit) for hit in _shared_fairly(hits, limit)]
     return Found(chosen, terms, caveat, is_cut or len(hits) > len(chosen))
+
+
+async def _flaws_named(repository: Repository, register: Register, ids: list[str]) -> list[Hit]:
+    """Where each was first found. The index cannot tell, since no log holds a flaw's id."""
+    numbers = set(map(flaw_number, ids))
+    hits = []
+    for flaw in await register.flaws():
+        if flaw.number in numbers:
+            found = flaw.found_by[0].remarks[0]
+            title = (await repository.resolve(found.session)).title
+            passage = finding_passage(flaw.finding, flaw.id)
+            hits.append(Hit(found.session, title, found.seq, found.time, passage, standing=standing_of(flaw)))
+    return hits
 
 
 async def _without_repeats(repository: Repository, hits: list[Hit]) -> list[Hit]:

@@ -44,7 +44,7 @@ class Hit(Struct, frozen=True):
 
 
 def passages_of(entry: Entry) -> Iterator[Passage]:
-    if isinstance(entry, PromptEntry) and not entry.command:
+    if isinstance(entry, PromptEntry) and _is_request(entry):
         yield Passage("requests", clip_middle(entry.text, _MAX_DOCUMENT))
     elif entry.kind == "reply" and entry.text.strip():
         yield Passage("answers", clip_middle(entry.text, _MAX_DOCUMENT))
@@ -62,6 +62,13 @@ def passages_of(entry: Entry) -> Iterator[Passage]:
             case Change():
                 for path in fact.paths[:_MAX_FILES]:
                     yield Passage("files", path, f"file {path}")
+
+
+def _is_request(prompt: PromptEntry) -> bool:
+    """Whether it holds the auditor's own words. A bare command has none, nor has what locac asks of a worker."""
+    if not prompt.command:
+        return True
+    return prompt.text.startswith("/") and len(prompt.text.split(maxsplit=1)) > 1
 
 
 def finding_passage(finding: Finding, name: str) -> Passage:

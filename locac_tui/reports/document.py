@@ -68,20 +68,24 @@ def report_document(report: Report) -> Document:
 
 def _cover_facts(report: Report) -> Facts:
     cover = report.cover
-    retested = {retest.commit for flaw in report.shown if (retest := flaw.last_retest)}
-    audited = [commit for commit in report.commits if commit not in retested]
     days = sorted({run.started_at[:10] for run in report.runs if run.started_at})
     return facts(
         {
             "Client": plain(cover.client),
             "Authors": plain(", ".join(cover.authors or judges_of(report))),
             "Target": [Code(report.target_name)],
-            "Commit": [Code(commit) for commit in (audited or report.commits)[:1]],
-            "Re-test": [Code(commit) for commit in report.commits if commit in retested][:1],
+            "Commit": _commit_line(report.audited_commit),
+            "Re-test": _commit_line(report.retest_commit),
             "Audit": plain(" to ".join(dict.fromkeys(days[:1] + days[-1:]))),
             "Report": plain(cover.date or report.generated_at[:10]),
         }
     )
+
+
+def _commit_line(commit: str) -> Line:
+    if not commit:
+        return []
+    return [Code(commit)]
 
 
 def _flaws_section(report: Report) -> list[Section]:

@@ -11,7 +11,8 @@ from locac_tui.core.facts import Lead, Read, Review, Shown, Verdict
 from locac_tui.core.flaw import Flaw, is_flaw_id
 from locac_tui.core.log import Entry, PromptEntry, ReplyEntry
 from locac_tui.core.model import SCRIPTED_MODEL
-from locac_tui.core.session import Run, SessionInfo
+from locac_tui.core.names import names_of
+from locac_tui.core.session import SessionInfo
 from locac_tui.core.state import last_word
 from locac_tui.core.usage import Usage, add_usage, cost
 from locac_tui.coverage.measuring import branch_coverage, project_coverage
@@ -20,7 +21,7 @@ from locac_tui.findings.masking import masked
 from locac_tui.git.change_text import Reviewed
 from locac_tui.git.head import head_commit, repository_prefix
 from locac_tui.reports.cover import Cover, parse_cover
-from locac_tui.reports.report import Account, Report, Sitting
+from locac_tui.reports.report import Account, Report, Sitting, audited_commit
 from locac_tui.reports.saved_cover import covers_of
 from locac_tui.resources import Resources
 from locac_tui.review.gaps import Job
@@ -48,11 +49,6 @@ async def coverage_of(
     workspace = resources.workspace
     exports = await asyncio.to_thread(workspace.exports)
     return await branch_coverage(resources.repository, workspace.target, history, exports, more, commit)
-
-
-def _audited_commit(runs: Sequence[Run]) -> str:
-    """That of the latest run which has one. The report names it, and its coverage belongs to it."""
-    return next((run.commit for run in reversed(runs) if run.commit), "")
 
 
 async def session_report(
@@ -86,7 +82,7 @@ async def session_report(
         leads=leads,
         lead_lines=await asyncio.to_thread(lines_today, resources.workspace.target, leads),
         lead_verdicts={lead.label: verdict for lead in leads if (verdict := state.verdict_on(lead.label))},
-        coverage=await coverage_of(resources, history, so_far.reads, _audited_commit(runs)),
+        coverage=await coverage_of(resources, history, so_far.reads, audited_commit(runs, flaws)),
         models=models,
         spend=spend,
         cost=cost(spend, resources.settings.prices),
@@ -164,16 +160,21 @@ async def _of_all_sessions(resources: Resources, *, prompts: bool, with_flaws: b
     repository = resources.repository
     workspace = resources.workspace
     place = resources.locations.target
-    flaws = await resources.register.flaws() if with_flaws else []
+    flaws = await resources.register.flaws()
     work = _Work(resources, prompts=prompts)
     for session in await sessions_in_order(repository):
         await work.add(session)
-    if not prompts:
-        flaws = [_without_titles(flaw) for flaw in flaws]
-    sittings = work.sittings(await jobs_of_project(resources))
+    names: dict[str, str] = {}
+    if prompts:
+        names = names_of(await repository.overviews())
+    sittings = work.sittings(await jobs_of_project(resources), names)
     runs = sorted((run for each in sittings for run in each.runs), key=lambda run: run.started_at)
     exports = await asyncio.to_thread(workspace.exports)
-    coverage = await project_coverage(repository, workspace.target, exports, _audited_commit(runs))
+    coverage = await project_coverage(repository, workspace.target, exports, audited_commit(runs, flaws))
+    if not with_flaws:
+        flaws = []
+    if not prompts:
+        flaws = [_without_titles(flaw) for flaw in flaws]
     leads = [*work.leads.values()]
     models = sorted(work.spend.keys() - {""})
     return Report(
@@ -241,16 +242,19 @@ class _Work:
         workspace = self._resources.workspace
         start = session.boundary + 1
         history = await repository.history(session.id)
-        # A worker is billed with its scan.
-        for model, used in ({} if session.profile.delegated else await repository.spend(session.id)).items():
-            add_usage(self.spend, model, used)
         self.changed_files.update(await workspace.changed_files(history, start))
         await self._add_leads(history, session.id, start)
-        if not session.profile.delegated:  # A scan answers for its workers.
-            self._sittings.append(await self._sitting(session, history))
+        if session.profile.delegated:  # A scan answers for its workers, and is billed for them.
+            return
+        for model, used in (await repository.spend(session.id)).items():
+            add_usage(self.spend, model, used)
+        self._sittings.append(await self._sitting(session, history))
 
-    def sittings(self, jobs: Mapping[str, Job]) -> list[Sitting]:
-        return [replace(each, job=jobs.get(each.session.id)) for each in self._sittings]
+    def sittings(self, jobs: Mapping[str, Job], names: Mapping[str, str]) -> list[Sitting]:
+        return [
+            replace(each, job=jobs.get(each.session.id), name=names.get(each.session.id, ""))
+            for each in self._sittings
+        ]
 
     async def _sitting(self, session: SessionInfo, history: History) -> Sitting:
         requests = []

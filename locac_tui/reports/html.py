@@ -24,7 +24,6 @@ from locac_tui.reports.document import report_document
 from locac_tui.reports.flaw_blocks import FlawWords
 from locac_tui.reports.method import not_counted
 from locac_tui.reports.report import Report
-from locac_tui.reports.weaknesses import cwe_title
 
 _PIECES_IN_A_TURN = 50
 
@@ -57,7 +56,6 @@ def templates(*more: BaseLoader) -> Environment:
         "wording": wording,
         "FlawWords": FlawWords,
         "not_counted": not_counted,
-        "cwe_title": cwe_title,
         "percent": percent,
         "by_severity": _by_severity,
     }

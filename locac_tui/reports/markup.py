@@ -178,7 +178,12 @@ def _close_together(blocks: Sequence[Block]) -> str:
 def _list_item(marker: str, blocks: Sequence[Block]) -> str:
     # An empty item would underline the line above it, and so make a heading.
     first, *rest = (_close_together(blocks) or "&nbsp;").split("\n")
-    return "\n".join([marker + first, *(line and " " * len(marker) + line for line in rest)])
+    lines = [marker + first]
+    for line in rest:
+        if line:
+            line = " " * len(marker) + line
+        lines.append(line)
+    return "\n".join(lines)
 
 
 def _spans(line: Line) -> str:

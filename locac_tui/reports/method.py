@@ -132,10 +132,13 @@ def _session_facts(report: Report) -> dict[str, Line]:
 def _commit(report: Report) -> Line:
     if not report.commits:
         return ["not recorded; the target is now at ", Code(report.head)] if report.head else ["unknown"]
-    latest, *earlier = report.commits
-    line: list[Span] = [Code(latest), ". The audit read the files on disk, uncommitted changes included."]
-    if earlier:
+    audited = report.audited_commit
+    retest = report.retest_commit
+    line: list[Span] = [Code(audited), ". The audit read the files on disk, uncommitted changes included."]
+    if earlier := report.commits[report.commits.index(audited) + 1 :]:
         line += [" Earlier runs began at ", *code_listing(earlier), "."]
+    if retest:
+        line += [" The re-test was at ", Code(retest), "."]
     if report.moved_on:
         line += [" ", strong("The target has since moved to ", Code(report.head), ".")]
     return line

@@ -10,6 +10,7 @@ from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.coverage import Coverage, percent
 from locac_tui.core.facts import Finding, Lead, PlanStep, ScanOutcome, Verdict
 from locac_tui.core.flaw import Flaw
+from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.core.session import Run, SessionInfo, without_advice
 from locac_tui.core.state import settles
 from locac_tui.core.text import listing, plural
@@ -59,6 +60,7 @@ class Sitting(Struct, frozen=True):
     job: Job | None = None  # None if the project does not answer for it, so that what it left is history.
     requests: Sequence[str] = ()  # only if the prompts were asked for
     reviewed: Reviewed | None = None
+    name: str = ""  # A name quotes a prompt, so it too is given only if those were asked for.
 
     @property
     def incomplete(self) -> str:
@@ -183,7 +185,17 @@ class Report(Struct, frozen=True):
     @property
     def commits(self) -> list[str]:
         """Return the commits at which the runs began, latest first."""
-        return list(dict.fromkeys(run.commit for run in reversed(self.runs) if run.commit))
+        return _commits_of(self.runs)
+
+    @property
+    def audited_commit(self) -> str:
+        return audited_commit(self.runs, self.flaws)
+
+    @property
+    def retest_commit(self) -> str:
+        """The latest commit at which a run re-tested a flaw, or "" if none did."""
+        retested = _retested_commits(self.flaws)
+        return next((commit for commit in self.commits if commit in retested), "")
 
     @property
     def moved_on(self) -> bool:
@@ -248,6 +260,11 @@ class Report(Struct, frozen=True):
         return [lead for lead in refused if not settles(self.lead_verdicts.get(lead.label))]
 
     @property
+    def open_suspicions(self) -> list[Lead]:
+        suspicions = (lead for lead in self.leads if lead.came_from == "suspicion")
+        return [lead for lead in suspicions if not settles(self.lead_verdicts.get(lead.label))]
+
+    @property
     def lead_noun(self) -> str:
         if all(lead.came_from == "scanner" for lead in self.leads):
             return "scanner lead"
@@ -257,6 +274,24 @@ class Report(Struct, frozen=True):
         """Return the leads with this ruling; `unchecked` means none."""
         rulings = {label: verdict.ruling for label, verdict in self.lead_verdicts.items()}
         return [lead for lead in self.leads if rulings.get(lead.label, "unchecked") == status]
+
+
+def audited_commit(runs: Sequence[Run], flaws: Sequence[Flaw]) -> str:
+    """The commit that a report names, and that its coverage belongs to. A re-test does not move it."""
+    commits = _commits_of(runs)
+    if not commits:
+        return ""
+    retested = _retested_commits(flaws)
+    return next((commit for commit in commits if commit not in retested), commits[-1])
+
+
+def _commits_of(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(run.commit for run in reversed(runs) if run.commit))
+
+
+def _retested_commits(flaws: Sequence[Flaw]) -> set[str]:
+    verdicts = (verdict for flaw in flaws for verdict in flaw.verdicts)
+    return {each.commit for each in verdicts if each.retest and voice_of(each) > Voice.FILE}
 
 
 def by_severity(flaws: Sequence[Flaw]) -> str:

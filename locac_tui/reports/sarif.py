@@ -13,7 +13,6 @@ from locac_tui.core.flaw import Flaw
 from locac_tui.core.hand_reviews import ByHand
 from locac_tui.core.paths import unescape_name
 from locac_tui.core.refusals import refusal_line
-from locac_tui.core.state import settles
 from locac_tui.core.text import clip, clip_middle, listing, one_line, plural, visible
 from locac_tui.core.usage import Cost
 from locac_tui.findings.descriptions import lead_place
@@ -32,6 +31,7 @@ from locac_tui.reports.report import APART, SCRIPTED, Report, Sitting
 from locac_tui.reports.review import change_notice, change_properties, earlier_location, whereabouts
 from locac_tui.reports.sarif_message import escaped, fitted
 from locac_tui.reports.scan import agreement_properties, gap_line, gaps_of
+from locac_tui.reports.status import why_incomplete
 from locac_tui.reports.weaknesses import cwe_number, cwe_title
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -53,6 +53,7 @@ _RATINGS: dict[Severity, tuple[str, str]] = {
 }
 
 Json = dict[str, Any]
+_Notice = tuple[str, str]  # A level and a text.
 
 
 def sarif_report(report: Report) -> str:
@@ -286,28 +287,19 @@ def _notices(report: Report) -> list[Json]:
     coverage = report.coverage
     notices = []
     if report.incomplete:
-        notices.append(("error", f"This audit is incomplete because {report.incomplete}."))
-    for each in report.incomplete_sittings:
-        notices.append(("error", f"Session {each.session.short_id} is incomplete because {each.incomplete}."))
-    notices += [("error", f"Not reviewed: {gap_line(gap)}") for gap in gaps_of(report)[:MAX_LISTED]]
+        notices.append(("error", f"This audit is incomplete because {why_incomplete(report)}."))
+    if report.is_for_client:
+        notices += _counts_of_work_left(report)
+    else:
+        notices += _work_left(report)
     if report.omission:
         notices.append(("warning" if report.left_out else "note", report.omission))
-    for lead in report.open_refusals:
-        notices.append(("error", f"Refused, and not among the results: {refusal_line(lead)}. {lead.reason}"))
     if report.scripted:
         notices.append(("warning", SCRIPTED))
-    if report.damage:
-        notices.append(("warning", report.damage))
-    for number, run in report.cut_short:
-        notices.append(("warning", f"Run {number} did not finish ({run.status}). {run.reason}"))
-    if steps := [one_line(step.text) for step in report.open_steps]:
-        notices.append(("warning", f"Steps of the plan that are still open: {listing(steps, 15, '; ')}"))
     if unchecked := report.leads_that_are("unchecked"):
         notices.append(
             ("warning", f"Not checked, and not among the results: {plural(len(unchecked), 'lead')}.")
         )
-    for lead in _open_suspicions(report)[:MAX_LISTED]:
-        notices.append(("note", f"An open suspicion, {lead.label} at {lead_place(lead)}: {lead.message}"))
     if changed := _from_root(report.changed_files, report):
         notices.append(("warning", f"The agent changed these files: {listing(changed)}"))
     if report.moved_on:
@@ -328,9 +320,32 @@ def _notices(report: Report) -> list[Json]:
     return [{"level": level, "message": _message(text)} for level, text in notices]
 
 
-def _open_suspicions(report: Report) -> list[Lead]:
-    suspicions = (lead for lead in report.leads if lead.came_from == "suspicion")
-    return [lead for lead in suspicions if not settles(report.lead_verdicts.get(lead.label))]
+def _work_left(report: Report) -> list[_Notice]:
+    notices = []
+    for each in report.incomplete_sittings:
+        notices.append(("error", f"Session {each.session.short_id} is incomplete because {each.incomplete}."))
+    notices += [("error", f"Not reviewed: {gap_line(gap)}") for gap in gaps_of(report)[:MAX_LISTED]]
+    for lead in report.open_refusals:
+        notices.append(("error", f"Refused, and not among the results: {refusal_line(lead)}. {lead.reason}"))
+    if report.damage:
+        notices.append(("warning", report.damage))
+    for number, run in report.cut_short:
+        notices.append(("warning", f"Run {number} did not finish ({run.status}). {run.reason}"))
+    if steps := [one_line(step.text) for step in report.open_steps]:
+        notices.append(("warning", f"Steps of the plan that are still open: {listing(steps, 15, '; ')}"))
+    for lead in report.open_suspicions[:MAX_LISTED]:
+        notices.append(("note", f"An open suspicion, {lead.label} at {lead_place(lead)}: {lead.message}"))
+    return notices
+
+
+def _counts_of_work_left(report: Report) -> list[_Notice]:
+    """Nobody has vouched for these claims, so a client learns only how many there are."""
+    notices = []
+    if refused := len(report.open_refusals):
+        notices.append(("error", f"Refused, and not among the results: {plural(refused, 'claim')}."))
+    if suspected := len(report.open_suspicions):
+        notices.append(("note", f"Still open, and not among the results: {plural(suspected, 'suspicion')}."))
+    return notices
 
 
 _BY_HAND: dict[ByHand, str] = {
@@ -368,7 +383,7 @@ def _properties(report: Report) -> Json:
         "scripted": report.scripted,
         "target": _safe_text(report.target_name),
         "targetPath": _safe_text(report.prefix.removesuffix("/") or "."),
-        "commit": _safe_text(report.commits[0]) if report.commits else None,
+        "commit": _safe_text(report.audited_commit) or None,
         "session": _safe_text(report.session.id) if report.session else None,
         **({} if report.session else {"sessions": [*map(_sitting, report.sittings)]}),
         **({"review": change_properties(report.reviewed, report.prefix)} if report.reviewed else {}),
@@ -390,7 +405,7 @@ def _properties(report: Report) -> Json:
 
 
 def _sitting(sitting: Sitting) -> Json:
-    prompts = {"title": _safe_text(sitting.session.title), "prompts": [*map(_safe_text, sitting.requests)]}
+    prompts = {"title": _safe_text(sitting.name), "prompts": [*map(_safe_text, sitting.requests)]}
     status = "history"
     if sitting.job:
         status = "incomplete" if sitting.incomplete else "complete"

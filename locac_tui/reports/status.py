@@ -49,11 +49,10 @@ def time_in_utc(stamp: str) -> Line:
 def _status(report: Report) -> Notice:
     extent = report.extent
     if report.incomplete:
-        why = _why_incomplete_for_client(report) if report.is_for_client else report.incomplete
         line = [
             strong("Status: INCOMPLETE."),
             " This audit is incomplete because ",
-            *plain(why, MAX_PROSE_CHARS),
+            *plain(why_incomplete(report), MAX_PROSE_CHARS),
             f". {_NOT_CLEAN} {extent[0].upper()}{extent[1:]}.",
         ]
         return Notice(line, is_warning=True)
@@ -65,8 +64,10 @@ def _status(report: Report) -> Notice:
     return Notice([strong(f"Status: complete; {extent}."), f" {done}"])
 
 
-def _why_incomplete_for_client(report: Report) -> str:
-    """The same gaps as `Report.incomplete`, counted, and with no word of sessions or of what was claimed."""
+def why_incomplete(report: Report) -> str:
+    """A client is told of the same gaps, counted, and with no word of sessions or of what was claimed."""
+    if not report.is_for_client:
+        return report.incomplete
     kinds = {gap.kind for job in report.jobs for gap in gaps_of(job)}
     reasons = []
     if "run" in kinds:

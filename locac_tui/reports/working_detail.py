@@ -56,7 +56,7 @@ def _why_incomplete(sitting: Sitting) -> Line:
 def prompts_section(report: Report) -> list[Section]:
     blocks = [
         Section(
-            ["Session ", *plain(each.session.short_id), ": ", *plain(each.session.name)],
+            ["Session ", *plain(each.session.short_id), ": ", *plain(each.name)],
             [bullets(plain(request, 1_000) for request in each.requests)],
         )
         for each in report.sittings

@@ -18,13 +18,14 @@ from locac_tui.core.facts import Verdict
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.log import Entry, ReplyEntry, ToolCall
 from locac_tui.core.search import SearchField
-from locac_tui.core.session import SessionInfo
+from locac_tui.core.session import Run, SessionInfo
 from locac_tui.core.text import clip
 from locac_tui.findings.masking import Masker, Value
 from locac_tui.reports.gathering import project_report, session_report
 from locac_tui.reports.report import Report
 from locac_tui.resources import Resources
 from locac_tui.review.board import Board
+from locac_tui.service.endings import ending_in_words
 from locac_tui.service.project import Project
 from locac_tui.sessions.source import TextFile
 from locac_tui.sessions.tree import Standing
@@ -52,6 +53,7 @@ class Passage(Struct, frozen=True):
     entries: Sequence[Entry]
     calls: dict[str, ToolCall]  # by id, those that its results answer among them
     writers: dict[int, str]  # each seq from which another session wrote the history, with its id
+    endings: dict[int, list[str]]  # by seq, how the runs that stopped there fell short
 
 
 class Fix(Struct, frozen=True):
@@ -222,15 +224,32 @@ class Observer:
         shown = [await self.project.resolve(each) for each in ids if each == ids[0] or each in running]
         return [board for each in shown if (board := await self.project.scans.board(each))]
 
+    async def scanning_sessions(self) -> set[str]:
+        """The ids of the sessions that began a scan."""
+        return set(await pulse.with_scans(self._repository))
+
+    async def scan_of(self, session: SessionInfo) -> str | None:
+        """The id of the session whose scan this one began or works for."""
+        while session.profile.folded and session.parent:
+            session = await self.project.resolve(session.parent)
+        if session.id in await self.scanning_sessions():
+            return session.id
+        return None
+
     async def passage(self, session: SessionInfo, start: int, stop: int) -> Passage:
         """It does not fold the session's state, so it costs the same at any length."""
         history = await self._repository.history(session.id)
         entries = await history.page(start, stop)
         before = await history.until(start - 1).latest(ReplyEntry)
+        endings: dict[int, list[str]] = {}
+        for end in await history.run_ends():
+            if start <= end.seq < stop and (words := ending_in_words(Run(end.status, end.reason))):
+                endings.setdefault(end.seq, []).append(words)
         return Passage(
             entries,
             {call.id: call for entry in [*before, *entries] for call in entry.calls},
             {each.first: each.session for each in history.stretches if each.first <= each.last},
+            endings,
         )
 
     async def end_of_step(self, session: str, seq: int) -> int:

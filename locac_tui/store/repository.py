@@ -245,11 +245,14 @@ class Repository:
             )
         since = (await history.entry(seq)).created_at if seq > START else ""
         # A challenge counts if it began after `seq`, and before the last step that was inherited from its parent.
+        # So does all that works for it, such as a worker's later pass.
         found += await self._read(
-            "SELECT spend.* FROM json_each(?) r "
-            "CROSS JOIN sessions s ON s.parent = json_extract(r.value, '$[0]') JOIN spend ON session = s.key "
+            "WITH RECURSIVE family (key) AS (SELECT s.key FROM json_each(?) r "
+            "CROSS JOIN sessions s ON s.parent = json_extract(r.value, '$[0]') "
             f"WHERE {IS_DELEGATED} AND s.created_at > ? AND s.created_at <= coalesce((SELECT e.created_at "
-            "FROM entries e WHERE e.session = s.parent AND e.seq = json_extract(r.value, '$[1]')), s.created_at)",
+            "FROM entries e WHERE e.session = s.parent AND e.seq = json_extract(r.value, '$[1]')), s.created_at) "
+            f"UNION ALL SELECT s.key FROM family CROSS JOIN sessions s ON s.parent = family.key AND s.{IS_DELEGATED}) "
+            "SELECT * FROM spend WHERE session IN family",
             (dump([(each.key, each.last) for each in stretches]), since),
         )
         spend: dict[str, Usage] = {}

@@ -7,6 +7,7 @@ from textual.content import Content
 from locac_tui.core.model import KEYS_PAGE, SCRIPTED_MODEL
 from locac_tui.core.session import Run, boundary_name
 from locac_tui.core.updates import Notice
+from locac_tui.service.endings import ending_in_words
 from locac_tui.service.project import Project
 from locac_tui.sessions.session import Session
 from locac_tui.ui.render.lines import ACCENT, BLANK, WARNING, Line, content_of, word
@@ -81,7 +82,7 @@ def opening_notices(session: Session) -> list[Notice]:
 
 
 def run_notice(run: Run) -> Notice | None:
-    if run.status in ("finished", "running"):
+    if not (ending := ending_in_words(run)):
         return None
     if run.was_cut_short:
         return Notice(
@@ -89,8 +90,6 @@ def run_notice(run: Run) -> Notice | None:
             "warning",
         )
     if run.status == "interrupted":
-        return Notice(f"Run interrupted: {run.reason}. /retry or a prompt goes on.", "warning")
+        return Notice(f"{ending}. /retry or a prompt goes on.", "warning")
     way_on = " /retry goes on." if run.status == "failed" else ""
-    return Notice(
-        f"Run {run.status}: {run.reason}{way_on}", "warning" if run.status == "over budget" else "error"
-    )
+    return Notice(f"{ending}{way_on}", "warning" if run.status == "over budget" else "error")

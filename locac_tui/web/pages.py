@@ -27,9 +27,12 @@ from locac_tui.core.search import FIELDS, MAX_QUERY, snippet
 from locac_tui.core.session import SessionInfo, boundary_name, parse_step
 from locac_tui.core.text import clip, one_line
 from locac_tui.core.usage import cost
+from locac_tui.findings.descriptions import lead_place
+from locac_tui.findings.last_checks import last_check_in_words
 from locac_tui.findings.masking import masked_lines
 from locac_tui.findings.wording import history_of
 from locac_tui.git.change_text import size_of, span_of
+from locac_tui.reports.document import FOLDED
 from locac_tui.reports.fragments import highlighted, painted, shown
 from locac_tui.reports.html import html_report, style, templates
 from locac_tui.reports.report import Report
@@ -52,7 +55,9 @@ Context = dict[str, Any]
 FLAWS, SESSIONS, FILES, LINES = 50, 100, 100, 1_000  # on a page
 _LINE_CHARS = 2_000
 _DIFFS = 20
+_EVENTS = 50
 _WORST = 8
+_HELPERS = 200
 _SNIPPET = 240
 
 
@@ -79,6 +84,8 @@ class Pages:
             "command": lambda words: command(shlex.join(words)),
             "cost_of": lambda spend: cost(spend, self._project.settings.prices),
             "refusal_line": refusal_line,
+            "lead_place": lead_place,
+            "last_check_in_words": last_check_in_words,
             "marked": _marked,
             "SEVERITIES": SEVERITIES,
             "STATUSES": ALL_STATUSES,
@@ -101,7 +108,7 @@ class Pages:
         routes = [
             *(Route(path, self._guarded(self._page(gather))) for path, gather in pages.items()),
             Route("/report", self._guarded(self.report)),
-            Route("/version", self._guarded(self.version)),
+            Route("/version", self.version),
             Route("/report.css", Response(style(), media_type="text/css")),
             Mount("/static", StaticFiles(packages=[("locac_tui.web", "static")])),
             Route("/{rest:path}", self._guarded(_no_such_page)),
@@ -117,13 +124,15 @@ class Pages:
         report = await self._observer.report()
         listing = await self._listing()
         running = await self._project.overviews(only=await self._observer.running())
+        named = [each.session.id for each in running]
+        named += [each.session.id for each in report.incomplete_sittings]
         return {
             "report": report,
             "status": painted(status_blocks(report)),
             "listing": listing,
             "worst": listing.matching("", COUNTING, "", "severity")[:_WORST],
             "running": [each for each in running if not each.session.profile.delegated],
-            "names": await names_by_id(self._project, [each.session.id for each in running]),
+            "names": await names_by_id(self._project, named),
             "boards": await self._observer.scans(),
         }
 
@@ -136,7 +145,11 @@ class Pages:
             "sort": _choice(request, "sort", SORTS) or "severity",
         }
         page = page_of(listing.matching(*chosen.values()), _number(request, "page"), FLAWS)
-        return {"listing": listing, "chosen": chosen, "page": page}
+        # Whoever filters or sorts has asked for what comes up, so only the plain list folds.
+        folds = chosen["sort"] == "severity" and page.total == len(listing.rows)
+        low = [row for row in page.items if folds and row.severity in FOLDED]
+        rows = [row for row in page.items if not (folds and row.severity in FOLDED)]
+        return {"listing": listing, "chosen": chosen, "page": page, "rows": rows, "low": low}
 
     async def flaw(self, request: Request) -> Context:
         register = self._project.register
@@ -144,24 +157,40 @@ class Pages:
         first = flaw.found_by[0]
         overviews = await self._project.overviews(only={each.session for each in flaw.found_by})
         fix = await self._observer.fix(flaw)
+        history = history_of(flaw)
+        named = {each.session for each in history[-_EVENTS:] if each.session}
+        named.update(each.session for each in flaw.found_by)
+        if fix:
+            named.add(fix.session.id)
         return {
             "flaw": flaw,
             "fix": fix,
             "fork_at_fix": await self._observer.end_of_step(fix.session.id, fix.seq) if fix else None,
             "most_diffs": _DIFFS,
             "places": await register.places([flaw]),
-            "history": history_of(flaw),
+            "history": history,
+            "most_events": _EVENTS,
             "fork_at": await self._observer.end_of_step(first.session, first.seq),
             "sessions": {each.session.id: each.session for each in overviews},
-            "names": await names_by_id(self._project, [each.session.id for each in overviews]),
+            "names": await names_by_id(self._project, named),
         }
 
     async def lineage(self, request: Request) -> Context:
         overviews = await self._project.with_tallies(await self._project.overviews())
         page = page_of(await asyncio.to_thread(lanes_of, overviews), _number(request, "page"), SESSIONS)
-        standings = await self._standings(*(lane.overview.session for lane in page.items))
-        folded = {each.session.id for each in overviews if each.session.profile.delegated}
-        return {"page": page, "names": names_of(overviews), "standings": standings, "folded": folded}
+        sessions = []
+        for lane in page.items:
+            sessions.append(lane.overview.session)
+            # A standing takes a look at the log. Workers are many, and their scan's page has theirs.
+            sessions += [each.session for each in lane.helpers[:_HELPERS] if not each.session.profile.listed]
+        return {
+            "page": page,
+            "names": names_of(overviews),
+            "standings": await self._standings(*sessions),
+            "delegated": {each.session.id for each in overviews if each.session.profile.delegated},
+            "scanning": await self._observer.scanning_sessions(),
+            "most_helpers": _HELPERS,
+        }
 
     async def session(self, request: Request) -> Context:
         session = await self._project.resolve(request.path_params["id"])
@@ -173,9 +202,13 @@ class Pages:
             span = transcript.latest_span(session.length)
         passage = await self._observer.passage(session, span.start, span.stop)
         whole = "whole" in request.query_params
+        related = {session.id, *passage.writers.values()}
+        if session.parent:
+            related.add(session.parent)
         return {
             "session": session,
-            "name": await name_of(self._project, session),
+            "names": await names_by_id(self._project, related),
+            "scan": await self._observer.scan_of(session),
             "passage": passage,
             "rows": [
                 transcript.shown(e, passage.calls, whole=whole and e.seq == step) for e in passage.entries
@@ -193,11 +226,16 @@ class Pages:
         if not (board := await self._project.scans.board(session)):
             raise LocacError(f"Session {session.short_id} has not begun a scan. Start one: locac --scan")
         parts = sorted(board.parts, key=lambda part: part.status == "done")
-        return {"session": session, "board": board, "page": page_of(parts, _number(request, "page"), FILES)}
+        return {
+            "session": session,
+            "name": await name_of(self._project, session),
+            "board": board,
+            "page": page_of(parts, _number(request, "page"), FILES),
+        }
 
     async def compare(self, request: Request) -> Context:
         if len(ids := request.query_params.getlist("with")) != 2:
-            raise _BadAddress("A comparison takes two branches. Tick two under Sessions.")
+            raise _BadAddress("A comparison takes two sessions. Tick two under Sessions.")
         mine, theirs = [await self._project.resolve(each) for each in ids]
         comparison = await (await self._project.view(mine)).compare(theirs)
         diffs = {}
@@ -276,7 +314,22 @@ class Pages:
 
     async def version(self, request: Request) -> Response:
         """An open page asks for it each second. It looks at the files early, so that no page has to."""
-        return PlainTextResponse(await self._observer.version(FRESH_SECONDS / 4))
+        return PlainTextResponse(await self._version(request, FRESH_SECONDS / 4))
+
+    async def _version(self, request: Request, seconds: float = FRESH_SECONDS) -> str:
+        """It changes with the audit, and with the file that the page shows.
+
+        A problem is a version too, so that an open page shows it, and comes back once it is mended.
+        """
+        try:
+            self._observer.follow_settings()
+            version = await self._observer.version(seconds)
+            if path := request.query_params.get("path"):
+                file = await self._observer.source(path)
+                version += f".{hash(tuple(file.lines))}"
+        except LocacError as error:
+            return f"problem.{hash(str(error))}"
+        return version
 
     def _page(
         self, gather: Callable[[Request], Awaitable[Context]]
@@ -285,7 +338,7 @@ class Pages:
 
         async def respond(request: Request) -> Response:
             # The version is taken first, so that what is written meanwhile is fetched.
-            version = await self._observer.version()
+            version = await self._version(request)
             await self._observer.flaws()  # Any page may repeat a credential that only a flaw shows to be one.
             context = await gather(request)
             running = len(await self._observer.running())
@@ -303,11 +356,13 @@ class Pages:
             except LocacError as error:
                 status = 400 if isinstance(error, _BadAddress) else 404
                 message = str(error)
+                version = await self._version(request)
             except Exception as error:
                 details = f" The details are in {path}." if (path := log_crash(error)) else ""
                 status = 500
                 message = f"A fault in locac stopped this page ({type(error).__name__}).{details}"
-            return self._render(request, "problem", status, version="", at_work=0, message=message)
+                version = ""  # The page stops asking, since each try would log the fault again.
+            return self._render(request, "problem", status, version=version, at_work=0, message=message)
 
         return answer
 
@@ -321,7 +376,9 @@ class Pages:
         context |= self._observer.masked(
             {key: value for key, value in context.items() if not isinstance(value, Report)}
         )
-        html = self._templates.get_template(f"{name}.html").render(view=name, changed=changed, **context)
+        pulse = self._url("version", path=request.query_params.get("path"))
+        template = self._templates.get_template(f"{name}.html")
+        html = template.render(view=name, changed=changed, pulse=pulse, **context)
         return HTMLResponse(html, status)
 
     async def _listing(self) -> Listing:

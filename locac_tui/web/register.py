@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.flaw import STATUSES, Flaw
+from locac_tui.service.filters import passes_filter, words_of
 from locac_tui.service.observer import Flaws
 
 COUNTING = "counting"  # a filter for every status under which a flaw counts
@@ -72,8 +73,8 @@ class Listing:
             rows = [row for row in rows if row.severity == severity]
         if status:
             rows = [row for row in rows if status in row.statuses]
-        for word in query.casefold().split():
-            rows = [row for row in rows if word in row.words]
+        if query:
+            rows = [row for row in rows if passes_filter(query, row.flaw.id, row.words)]
         return sorted(rows, key=_ORDERS[sort.removeprefix("-")], reverse=sort.startswith("-"))
 
 
@@ -87,14 +88,13 @@ def _row_of(flaw: Flaw) -> Row:
 
     finding = flaw.finding
     claims = [finding, *flaw.other_claims]
-    words = [flaw.id, *(f"{each.title} {each.cwe} {each.citation.place}" for each in claims)]
     return Row(
         flaw,
         severity=finding.severity,
         statuses=tuple(statuses),
         path=finding.citation.path,
         line=finding.citation.start_line,
-        words=" ".join(words).casefold(),
+        words=words_of(flaw),
         paths={each.citation.path for each in claims},
         others=len(flaw.other_claims),
     )

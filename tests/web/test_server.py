@@ -117,7 +117,7 @@ async def test_nothing_is_served_without_the_token_or_outside_the_rules(
             "sessions/zz": "No session has the id",
             "report?session=zz": "No session has the id",
             f"sessions/{live.info.id}?step=99": "There is no step",
-            "compare": "takes two branches",
+            "compare": "takes two sessions",
             f"compare?with={live.info.id}&with={live.info.id}": "same session",
             f"search?q={'a' * 4001}": "at most 4,000",
             "nowhere": "no such page",

@@ -9,9 +9,9 @@ from locac_tui.core.flaw import PROOFS, Flaw
 from locac_tui.core.opinions import CLEARING, Voice, voice_of
 from locac_tui.core.state import label_number
 from locac_tui.findings.wording import unheeded_mark
+from locac_tui.service.filters import passes_filter, words_of
 from locac_tui.ui.render.labels import severity_word, status_word
 from locac_tui.ui.render.lines import Line, joined, word
-from locac_tui.ui.widgets.picker import matches_filter
 
 SIGNED = "★"
 _PROOF_WORDS = dict(zip(PROOFS, ("tested", "held", "traced", ""), strict=True))
@@ -98,17 +98,17 @@ class Item(NamedTuple):
 
     def matches(self, query: str) -> bool:
         subject = self.subject
-        columns = [self.id, self.severity, self.status, self.title, f"{self.path}:{self.line}", *self.marks]
+        columns = [self.severity, self.status, self.title, f"{self.path}:{self.line}", *self.marks]
         if isinstance(subject, Lead):
             columns += [subject.cwe, subject.rule]
         else:
-            columns += [subject.finding.cwe, subject.finding.citation.place]
+            columns.append(words_of(subject))
         if self.awaits_verdict:
             columns.append("unjudged")
         if self.signed:
             columns.append("auditor")
         columns.append(self.proof)
-        return matches_filter(query, *columns)
+        return passes_filter(query, self.id, " ".join(columns))
 
 
 ORDERS: Mapping[str, Callable[[Item], Any]] = {

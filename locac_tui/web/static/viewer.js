@@ -101,4 +101,9 @@ addEventListener("click", async (event) => {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 });
 
+// A page that Back takes from the browser's memory still has the choices that led away from it.
+addEventListener("pageshow", (event) => {
+  if (event.persisted) document.querySelector("form.filters")?.reset();
+});
+
 if (body.dataset.version) setTimeout(follow, PAUSE);
