@@ -67,7 +67,9 @@ async def test_pages_tell_of_failed_runs_forks_challenges_and_scans(audits, api,
         assert suspicions.WHY in words(main_of(server, "").find(id="suspicions"))
 
 
-async def test_a_retest_shows_in_the_list_and_the_report_names_both_commits(audits, api, locac, target):
+async def test_the_list_shows_a_retest_and_a_dispute_and_the_report_names_both_commits(
+    audits, api, locac, target
+):
     start_branch(target, {"unpack.py": retests.UNPACK})
     project = await retests.audit(audits)
     commit(target, {"unpack.py": retests.GUARDED})
@@ -77,11 +79,15 @@ async def test_a_retest_shows_in_the_list_and_the_report_names_both_commits(audi
     audited = flaw.found_by[0].versions[0].commit
     retested = flaw.last_retest.commit
     assert audited != retested
+    for name, ruling in (("First judge", "confirmed"), ("Second judge", "refuted")):
+        await (await audits.project(auditor=name)).judge(["V2"], ruling, "I read it.")
 
     with viewer(locac) as server:
         for shown in (main_of(server, "flaws").find(id="V1"), main_of(server, "flaws/V1").dl):
             assert f"re-tested at {retested[:8]}: still there" in words(shown)
             assert "traced by its finder" in words(shown)
+        [disputed] = main_of(server, "flaws?q=disputed").select("tbody tr")
+        assert "confirmed by First judge disputed" in words(disputed)
         cover, scope = map(words, main_of(server, "report").select("dl")[:2])
     assert f"Commit{audited} Re-test{retested}" in cover
     assert f"Commit{audited}." in scope and f"The re-test was at {retested}." in scope
