@@ -10,11 +10,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import TOP_LEVEL, Anchor
+from locac_tui.core.facts import Anchor
 from locac_tui.findings.anchors import function_anchor
 from locac_tui.findings.code_today import CodeToday
 from locac_tui.git.repository import open_repository
 from locac_tui.target.bare_code import BareFile
+from locac_tui.target.definitions import definitions_in
 from locac_tui.target.files import TextFile, read_bytes, text_file_of
 from locac_tui.target.languages import language_of
 from locac_tui.target.outlines.grammars import GRAMMARS
@@ -26,7 +27,6 @@ _CONSTRUCTORS = ("__init__", "__new__", "constructor", "__construct", "initializ
 _FAMILIES = {"TypeScript": "JavaScript", "TSX": "JavaScript", "C++": "C"}  # They call each other's code.
 _WORD = re.compile(r"\w+")
 _MEMBER = re.compile(r"(?<=[.>:])\w+|\b\w+(?=\()")
-_ASSIGNED = re.compile(r"#\s*define\s+(\w+)|(?:\w+\s+){0,4}\$?(\w+)\s*(?::[^=]*)?=(?!=)")
 
 
 class ChangedDefinition(NamedTuple):
@@ -96,12 +96,12 @@ async def changed_definitions(
     for path in paths:
         file = code.files[path]
         if file.text and file.bare:
-            now += _definitions_in(file.text, file.bare)
+            now += _anchored_definitions(file.text, file.bare)
     then: list[_Defined] = []
     old_files = [file for file in (earlier or {}).values() if file]
     outlines = await outlines_of([(file.path, "\n".join(file.lines)) for file in old_files], bare=True)
     for old, outline in zip(old_files, outlines, strict=True):
-        then += _definitions_in(old, BareFile(old.lines, outline))
+        then += _anchored_definitions(old, BareFile(old.lines, outline))
 
     kept = {(each.name, each.code) for each in now} & {(each.name, each.code) for each in then}
     times = {path: written_at(target, path) for path in paths}
@@ -178,21 +178,7 @@ def _is_blob(target: Target, path: str, id: str) -> bool:
     return hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest() == id
 
 
-def _definitions_in(file: TextFile, bare: BareFile) -> Iterator[_Defined]:
+def _anchored_definitions(file: TextFile, bare: BareFile) -> Iterator[_Defined]:
     version = file.version
-    for function in bare.functions():
-        anchor = function_anchor(file.path, version, function)
-        if function.name != TOP_LEVEL:
-            yield _Defined(function.name, function.code, anchor)
-            continue
-        # A constant runs from its assignment at the margin to the next statement there.
-        constants = defaultdict[str, list[str]](list)
-        name = ""
-        for number, bare_line in function.lines.items():
-            line = file.lines[number - 1]
-            if line[0].isalpha() or line[0] in "_$#":
-                assigned = _ASSIGNED.match(line[:300])
-                name = (assigned[1] or assigned[2]) if assigned else ""
-            if name:
-                constants[name].append(bare_line)
-        yield from (_Defined(name, "".join(lines), anchor) for name, lines in constants.items())
+    for code in definitions_in(file.lines, bare):
+        yield _Defined(code.name, code.digest, function_anchor(file.path, version, code.function))

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Defined
+from locac_tui.target.bare_code import BareFile
+from locac_tui.target.definitions import definitions_in
 from locac_tui.target.files import TextFile, digest, text_file
 from locac_tui.target.outlines.outline import Outline, outlines_of
 from locac_tui.target.target import Target
@@ -14,10 +16,6 @@ from locac_tui.target.target import Target
 WORD = re.compile(r"\w+")
 _BATCH = 500  # The files that are in memory at once.
 _DIGEST_LENGTH = 12
-# A list of allowed hosts is as much a guard as a function is, and no outline has it.
-_CONSTANT = re.compile(
-    r"#define (\w+)|(?:export )?(?:const |let |var )?(\w+) ?(?::[^=]{1,200})?[+|]?=(?!=)",
-)
 
 
 async def defined_in(target: Target, paths: Sequence[str]) -> dict[str, Defined]:
@@ -51,28 +49,10 @@ def _readable(target: Target, paths: Sequence[str]) -> list[TextFile]:
 
 def _defined(file: TextFile, outline: Outline) -> Defined:
     """A class changes with each of its methods, since code that relies on a mixin names only the class."""
-    lines = file.lines
-    if outline.bare:
-        lines = outline.bare.split("\n")
-    code = defaultdict[str, list[str]](list)
-    starts = set()
-    for definition in outline.definitions:
-        starts.add(definition.first)
-        if words := WORD.findall(definition.name):
-            code[words[-1]] += lines[definition.first - 1 : definition.last]
-
-    # A constant goes on until the next constant or definition.
-    constant = ""
-    for number, line in enumerate(lines, 1):
-        if number in starts:
-            constant = ""
-        elif found := _CONSTANT.match(line):
-            constant = found[1] or found[2]
-        if constant:
-            code[constant].append(line)
-    return Defined(file.version, " ".join(f"{name}={_digest_of(held)}" for name, held in code.items()))
-
-
-def _digest_of(lines: Sequence[str]) -> str:
-    """White space can go, since bare text marks where it matters: in a literal, and at the end of a block."""
-    return digest("".join("".join(lines).split()))[:_DIGEST_LENGTH]
+    by_word = defaultdict[str, list[str]](list)
+    for code in definitions_in(file.lines, BareFile(file.lines, outline)):
+        for name in (*code.inside, code.name):
+            if words := WORD.findall(name):
+                by_word[words[-1]].append(code.digest)
+    pairs = [f"{word}={digest(''.join(digests))[:_DIGEST_LENGTH]}" for word, digests in by_word.items()]
+    return Defined(file.version, " ".join(pairs))

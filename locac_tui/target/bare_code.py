@@ -1,6 +1,7 @@
 """A file's code without layout and comments, so that it can be known again by its content."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -34,7 +35,11 @@ class Function:
     @cached_property
     def code(self) -> str:
         """A digest of it all."""
-        return digest("".join(self._rows.values()))
+        return self.code_of(self._rows)
+
+    def code_of(self, numbers: Iterable[int]) -> str:
+        """A digest of these lines."""
+        return digest("".join(self._rows[number] for number in numbers))
 
     @property
     def numbers(self) -> list[int]:
@@ -75,9 +80,13 @@ class BareFile:
     def whole(self) -> Function:
         return Function(WHOLE_FILE, self._rows)
 
+    @property
+    def definitions(self) -> Sequence[Definition]:
+        return self._outline.definitions
+
     def around(self, first: int, last: int) -> Function:
         """The innermost function that holds all these lines."""
-        function = self._function(self._outline.enclosing(first))
+        function = self.function_of(self._outline.enclosing(first))
         if all(function.has_line(number) for number in range(first, last + 1)):
             return function
         return self.whole
@@ -86,11 +95,11 @@ class BareFile:
         if name == WHOLE_FILE:
             return [self.whole]
         if name == TOP_LEVEL:
-            return [self._function(None)]
-        return [self._function(each) for each in self._definitions_by_name.get(name, ())]
+            return [self.function_of(None)]
+        return [self.function_of(each) for each in self._definitions_by_name.get(name, ())]
 
     def functions(self) -> list[Function]:
-        return [self._function(each) for each in (None, *self._outline.definitions)]
+        return [self.function_of(each) for each in (None, *self._outline.definitions)]
 
     @cached_property
     def _definitions_by_name(self) -> dict[str, list[Definition]]:
@@ -99,7 +108,8 @@ class BareFile:
             by_name[definition.name].append(definition)
         return by_name
 
-    def _function(self, definition: Definition | None) -> Function:
+    def function_of(self, definition: Definition | None) -> Function:
+        """None stands for the top level."""
         if definition not in self._functions:
             rows = {
                 number: self._rows[number] for number in self._numbers_of(definition) if number in self._rows

@@ -1,9 +1,8 @@
 """The screen of `/findings`: triage of the project's flaws, and of this session's leads, by keyboard."""
 
 import asyncio
-import gc
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
@@ -19,6 +18,7 @@ from locac_tui.findings.masking import masked
 from locac_tui.service.names import names_by_id
 from locac_tui.sessions.source import Place
 from locac_tui.sessions.triage import FindingForm
+from locac_tui.system.collector import collector_paused
 from locac_tui.ui.code.commands import visit_one_of, visit_written
 from locac_tui.ui.code.links import clicked_text
 from locac_tui.ui.confirmation import confirm
@@ -108,7 +108,7 @@ class FindingsScreen(Picker[Item]):
 
     async def matching(self, query: str) -> Sequence[Item]:
         if (version := await self._version_now()) != self._version:
-            with _collector_paused():
+            with collector_paused():
                 await self._load()
             self._version = version
         folded = self._foldable()
@@ -469,18 +469,6 @@ class FindingsScreen(Picker[Item]):
     async def _stay_on(self, label: str | None) -> None:
         self._wanted = label or ""
         await self.reload(lambda item: item.id == self._id_of(label or ""))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large register is many objects and no garbage, which the collector would search again and again."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _summaries(items: Sequence[Item]) -> list[Line]:
