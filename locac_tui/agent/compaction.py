@@ -60,7 +60,7 @@ class Compactor:
         keep_from = context.entries[cut].seq if cut < len(context.entries) else context.length
         try:
             while older := [entry for entry in context.entries if entry.seq < keep_from]:
-                journal.emit(Progress(f"compacting {plural(len(older), 'entry', 'entries')}"))
+                journal.emit(Progress(f"compacting {plural(len(older), 'step')}"))
                 await journal.append(await self._summarise(older, keep_from, space, focus))
                 await context.catch_up(journal.history)
         finally:
@@ -132,7 +132,7 @@ class Compactor:
         return CompactionEntry(
             blocks,
             keep_from=keep_from,
-            headline=f"compacted: a summary stands for entries 0 to {keep_from - 1}",
+            headline=f"compacted: a summary stands for steps 0 to {keep_from - 1}",
             context=context.overhead + tokens_of(blocks) + kept,
             model=self._requester.model.id,
             usage=reply.usage,

@@ -286,7 +286,7 @@ class Conversation:
         if written is None or any(call.name == written.name for call in reply.calls):
             return
         if refusals := self._refusals(written, "The call was written as text, so it did not run.", reply):
-            headline = f"A finding was written as text, and is not on record ({refusals[0].label})"
+            headline = f"A flaw was written as text, and is not on record ({refusals[0].label})"
             await self._store(log.note("refused", headline, facts=refusals, warning=True))
 
     def _refusals(self, call: ToolCall, reason: str, reply: Entry) -> list[Lead]:
@@ -346,7 +346,8 @@ class Conversation:
             )
         await self._journal.deliver()  # a summary is slow, and the auditor may have spoken meanwhile
         await self._context.catch_up(self._journal.history)
-        self._meter.warned, self._circles = False, circles.Circles()  # what was dropped may be read again
+        self._meter.warned = False
+        self._circles = circles.Circles()  # What was dropped may be read again.
         self._measure()
 
     def _measure(self) -> float:
@@ -356,9 +357,7 @@ class Conversation:
         share = meter.context / meter.window
         if WARN_AT <= share < COMPACT_AT and not meter.warned:
             meter.warned = True
-            said = (
-                f"The context is {share:.0%} full. At {COMPACT_AT:.1%} the older entries will be summarised."
-            )
+            said = f"The context is {share:.0%} full. At {COMPACT_AT:.1%} the older steps will be summarised."
             self._journal.emit(Notice(said, "warning"))
         self._journal.emit(Changed())
         return share

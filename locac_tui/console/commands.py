@@ -157,7 +157,7 @@ async def _list(invocation: Invocation) -> None:
 
 async def fork(invocation: Invocation) -> int:
     if len(invocation.words) != 2:
-        raise LocacError("fork needs an id and a step: locac fork <id> <seq> [--restore-files]")
+        raise LocacError("fork needs an id and a step: locac fork <id> <step> [--restore-files]")
     async with _opened(invocation) as project:
         source = await project.resolve(invocation.words[0])
         switch = await project.fork(source, parse_step(invocation.words[1], source.length))

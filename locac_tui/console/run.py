@@ -218,7 +218,7 @@ def _sum_up(
     session: Session, flaws: Sequence[Flaw], ended: Run, incomplete: str, invocation: Invocation, unsaved: str
 ) -> None:
     counting = [flaw for flaw in flaws if flaw.counts]
-    parts = [plural(len(counting), "finding")]
+    parts = [plural(len(counting), "flaw")]
     if lowered := [f"{flaw.id} from {flaw.lowered_from}" for flaw in counting if flaw.lowered_from]:
         parts[0] += f" (the model lowered {listing(lowered)})"
     if session.cost:

@@ -103,7 +103,7 @@ def _sum_up(
     parts = []
     if incomplete:
         parts.append(f"the audit is incomplete: {incomplete}")
-    parts.append(plural(sum(flaw.counts for flaw in flaws), "finding"))
+    parts.append(plural(sum(flaw.counts for flaw in flaws), "flaw"))
     if refuted := refuted_in_words(flaws):
         parts.append(refuted)
     if session.cost:

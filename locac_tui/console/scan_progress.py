@@ -17,6 +17,7 @@ from locac_tui.core.usage import dollars
 from locac_tui.review.board import Board, PartState, time_in_words
 from locac_tui.review.plan import DIGEST, ScanPlan
 from locac_tui.review.plan_notes import notes_on
+from locac_tui.review.source import Kind
 from locac_tui.scans.scan import Scan
 
 _REDRAW_SECONDS = 0.25
@@ -80,7 +81,7 @@ class _Display:
         for part in board.parts:
             if part.number not in self._told and part.status not in ("waiting", "running"):
                 self._told.add(part.number)
-                self._say(f"[{len(self._told)}/{len(board.parts)}] {_part_line(part)}")
+                self._say(f"[{len(self._told)}/{len(board.parts)}] {_part_line(part, board.kind)}")
         if board.phase != self._phase and not self._has_bar and board.phase in ("surveying", "challenging"):
             self._say(f"… {_doing(board)}")
         self._phase = board.phase
@@ -117,18 +118,18 @@ def _bar(board: Board, doing: str) -> str:
     words = [
         f"{'█' * filled}{'░' * (_BAR - filled)} {percent(done, whole)}",
         doing or _doing(board),
-        plural(board.findings, "finding") if board.parts else "",
+        plural(board.findings, "flaw") if board.parts else "",
         dollars(board.cost) if board.cost else "",
         "" if left is None else f"{time_in_words(left)} left",
     ]
     return " · ".join(filter(None, words))
 
 
-def _part_line(state: PartState) -> str:
+def _part_line(state: PartState, kind: Kind) -> str:
     words = [
         f"{state.status}: part {state.number}, {state.part.name}",
-        plural(state.part.lines, "line"),
-        plural(state.findings, "finding") if state.findings else "",
+        kind.amount(state.part.lines),
+        plural(state.findings, "flaw") if state.findings else "",
         " ".join(
             worker.session[:8] for worker in state.workers if worker.spend or worker.status == "refused"
         ),
@@ -155,12 +156,12 @@ def plan_notes(plan: ScanPlan) -> list[str]:
         notes.append("\n".join(lines))
     if plan.obstacles:
         rows = (f"  {gap.what}: {gap.why}" for gap in plan.obstacles)
-        head = "These cannot be reviewed, so the scan will be incomplete. To leave one out: "
+        head = f"These cannot be reviewed, so the {plan.kind.job} will be incomplete. To leave one out: "
         head += _with_scope(plan, "!PATH")
         notes.append(f"{head}\n{listing([*rows], 20, chr(10))}")
     if plan.stray_leads:
         notes.append(
-            f"{plural(plan.stray_leads, 'lead')} in no file that the scan reviews will stay unchecked."
+            f"{plural(plan.stray_leads, 'lead')} in no file that the {plan.kind.job} reviews will stay unchecked."
         )
     if plan.dependency_advice:
         notes.append(plan.dependency_advice)

@@ -163,7 +163,7 @@ def audit() -> Scene:
     yield Move("", [plan(_STEPS, len(_STEPS))])
     return "\n".join(
         [
-            "## Findings\n",
+            "## Flaws\n",
             *lines,
             "\n## Examined and sound\n",
             f"- {sound}",

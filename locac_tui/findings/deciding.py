@@ -110,7 +110,7 @@ async def split(register: Register, id: str) -> list[str]:
     flaw = await register.flaw(id)
     merged_in = [each for each in flaw.sightings if flaw.merged or each.flaw != flaw.number]
     if not merged_in and len(_own_fingerprints(flaw)) == 1:
-        raise LocacError(f"{flaw.id} is no group: all its findings have the same quote and weakness.")
+        raise LocacError(f"{flaw.id} is no group: each time, it was found with the same quote and weakness.")
     fact = FlawSplit(tuple(each.versions[0].fingerprint for each in merged_in or flaw.sightings))
     async with register.repository.writing() as writer:
         numbers = [each.flaw for each in merged_in] or await stored.part_by_fingerprint(

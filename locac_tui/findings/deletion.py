@@ -41,7 +41,7 @@ async def keep(writer: Writer, deleted: SessionInfo, sightings: list[Sighting]) 
     by_finder = defaultdict[str, list[Sighting]](list)
     for sighting in sightings:
         by_finder[sighting.session].append(sighting)
-    title = "Findings kept from a deleted session"
+    title = "Flaws kept from a deleted session"
     for found in by_finder.values():
         kept = await writer.create(
             SessionInfo(new_id(), title, deleted.model, deleted.target, kind=KEPT.kind)

@@ -45,7 +45,7 @@ def marks_of(flaw: Flaw) -> str:
     if flaw.counts and flaw.proof:
         marks.append(flaw.proof)
     if flaw.is_gone:
-        marks.append("stale")
+        marks.append("changed")
     return f" [{'; '.join(marks)}]" if marks else ""
 
 

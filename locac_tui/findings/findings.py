@@ -178,8 +178,8 @@ class Findings:
         if name.startswith(("L", "R")) and (lead := await find_lead(self.journal, name)):
             return lead
         names = [each.name for each in known.values()]
-        hint = f"The findings are {listing(names, 30)}." if names else "There are none yet."
-        raise LocacError(f"There is no finding or lead `{one_line(name, 40)}`. {hint}")
+        hint = f"The flaws are {listing(names, 30)}." if names else "There are none yet."
+        raise LocacError(f"There is no flaw or lead `{one_line(name, 40)}`. {hint}")
 
     def _waiting_as(self, id: str) -> Finding | None:
         waiting = (each for each in self.journal.waiting_facts() if isinstance(each, Finding))
@@ -190,13 +190,13 @@ class Findings:
         subject = await self.look_up(name)
         verdict = self.journal.expected_state().verdict_on(subject.label)
         if isinstance(subject, Lead) and verdict and verdict.ruling == "confirmed":
-            raise LocacError(f"{subject.label} is a finding now; use its id. {one_line(verdict.reason, 60)}")
+            raise LocacError(f"{subject.label} is a flaw now; use its id. {one_line(verdict.reason, 60)}")
         return subject
 
     def case_to_fix(self, subject: Finding | Lead) -> Case:
         if isinstance(subject, Lead):
             raise LocacError(
-                f"{subject.label} is a lead, and only a finding can be fixed. Confirm it first, or refute it."
+                f"{subject.label} is a lead, and only a flaw can be fixed. Confirm it first, or refute it."
             )
         return self.journal.expected_state().case(subject.label)
 
@@ -311,9 +311,9 @@ class Findings:
     async def original_of(self, subject: str, severity: Severity | None, original: Finding | Lead) -> Finding:
         """Check that what has this name and severity can be a duplicate of `original`."""
         if isinstance(original, Lead):
-            raise LocacError(f"`duplicate_of` must name another finding, not {original.label}.")
+            raise LocacError(f"`duplicate_of` must name another flaw, not {original.label}.")
         if original.name == subject:
-            raise LocacError(f"`duplicate_of` must name another finding, not {subject}.")
+            raise LocacError(f"`duplicate_of` must name another flaw, not {subject}.")
         flaw = await self.flaw_of(original)
         rating = flaw.finding.severity if flaw else original.severity
         if is_worse(severity, rating):

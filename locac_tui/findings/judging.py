@@ -112,7 +112,7 @@ class Judging:
         own = await self._findings.own_citation(lead)
         if own is None:
             raise LocacError(
-                f"{lead.label} names no line that the target has now. Record the flaw as a finding instead."
+                f"{lead.label} names no line that the target has now. Record the flaw with `record_finding` instead."
             )
         origin = f"lead {lead.label}, from {lead.scanner} {lead.rule}".strip()
         title = one_line(lead.message or lead.rule, 120)

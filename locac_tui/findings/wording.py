@@ -54,7 +54,7 @@ def cautions(citation: Citation, places: Places) -> dict[str, str]:
     if located and located.excluded:
         marks["excluded"] = "locac may not read this file, so these lines are quoted as they were recorded"
     elif state == "stale":
-        marks["stale"] = "the file no longer has these lines, which are quoted as they were recorded"
+        marks["changed"] = "the file no longer has these lines, which are quoted as they were recorded"
     if located and located.recorded_at:
         marks["moved"] = f"these lines were at {located.recorded_at} when they were recorded"
     elif state == "moved":

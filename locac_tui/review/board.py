@@ -11,7 +11,7 @@ from locac_tui.core.facts import Covered, Gap, Part, ScanStart
 from locac_tui.core.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run
 from locac_tui.core.text import listing, one_line, plural
 from locac_tui.core.usage import Cost, Usage
-from locac_tui.review.source import Kind
+from locac_tui.review.source import SCOPE, Kind
 
 Status = Literal["waiting", "running", "done", "refused", "failed", "stopped"]
 Phase = Literal["surveying", "reviewing", "challenging", "ended"]
@@ -77,6 +77,7 @@ class Board(Struct, frozen=True):
     started_at: str = ""  # of the reviews
     challenges: tuple[int, int] = (0, 0)  # done and due; only the process that runs the scan knows them
     command: str = "/scan"  # that goes on with it in the app
+    kind: Kind = SCOPE
 
     @property
     def covered(self) -> int:
@@ -141,8 +142,10 @@ def status_of(run: Run | None, covered: Covered | None) -> tuple[Status, str]:
             if covered.reviewed is None
             else "said that it did not review all of"
         )
-        words = f" Its words, unchecked: {one_line(covered.note, 200)}" * bool(covered.note)
-        return "failed", f"The worker {said} its part.{words}"
+        reason = f"The worker {said} its part."
+        if covered.note:
+            reason += f" Its words, unchecked: {one_line(covered.note, 200)}"
+        return "failed", reason
     if covered and covered.missed:
         return "failed", f"Changed during the scan: {listing(covered.missed, 3)}"
     if covered:

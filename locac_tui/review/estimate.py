@@ -11,6 +11,7 @@ from locac_tui.core.facts import Part
 from locac_tui.core.text import plural, short_count
 from locac_tui.core.usage import Budget, Price, Spending, Usage, price_of
 from locac_tui.review.parts import FIXED_TOKENS
+from locac_tui.review.source import RETEST, SCOPE, Kind
 
 Number = TypeVar("Number", int, float)
 LEAST_HISTORY = 3  # workers
@@ -48,6 +49,7 @@ class Estimate(Struct, frozen=True):
     reach: tuple[float, float] = (1.0, 1.0)  # the share of the due lines that the budget covers
     budget: str = ""  # in words
     assumptions: Sequence[str] = ()
+    unit: str = SCOPE.unit
 
     @property
     def in_words(self) -> str:
@@ -64,9 +66,9 @@ class Estimate(Struct, frozen=True):
         if not self.reach[1]:
             reach = "is too small for one part, though workers that need less may finish some"
         elif least == most:
-            reach = f"covers {least} of the lines"
+            reach = f"covers {least} of the {self.unit}s"
         else:
-            reach = f"covers {least} to {most} of the lines"
+            reach = f"covers {least} to {most} of the {self.unit}s"
         return (
             f"By this estimate, the budget of {self.budget} {reach}. "
             "If it runs out, the same command goes on from there; or raise it with --max-tokens and --max-cost."
@@ -81,6 +83,7 @@ def estimate_of(
     *,
     survey: bool,
     challenge: bool,
+    kind: Kind = SCOPE,
 ) -> Estimate:
     """Each part's `passes` are those that are still to be paid for."""
     price = price_of(model, budget.prices)
@@ -98,7 +101,8 @@ def estimate_of(
         dollars=dollars,
         reach=_range_of([light.reach, heavy.reach]),
         budget=_limits_in_words(budget),
-        assumptions=_assumptions(history, survey=survey, challenge=challenge),
+        assumptions=_assumptions(history, kind, survey=survey, challenge=challenge),
+        unit=kind.unit,
     )
 
 
@@ -138,7 +142,7 @@ def _limits_in_words(budget: Budget) -> str:
     return tokens
 
 
-def _assumptions(history: Sequence[Spending], *, survey: bool, challenge: bool) -> list[str]:
+def _assumptions(history: Sequence[Spending], kind: Kind, *, survey: bool, challenge: bool) -> list[str]:
     if len(history) >= LEAST_HISTORY:
         workers = plural(len(history), "worker")
         worker = f"a worker spends what the middle half of this project's last {workers} did"
@@ -150,7 +154,9 @@ def _assumptions(history: Sequence[Spending], *, survey: bool, challenge: bool) 
     assumptions = [worker, "the prompt cache serves what was sent before"]
     if survey:
         assumptions.append("a survey drafts the brief")
-    if challenge:
+    if challenge and kind is RETEST:
+        assumptions.append("up to half of the flaws need a second opinion")
+    elif challenge:
         assumptions.append("up to one flaw in two parts needs a challenge")
     return assumptions
 

@@ -17,7 +17,7 @@ from locac_tui.core.text import clip, fence, listing, plural
 from locac_tui.findings.descriptions import lead_line, lead_place
 from locac_tui.review.plan import ScanPlan
 from locac_tui.review.rest_of_file import rest_of_file
-from locac_tui.review.source import Handout
+from locac_tui.review.source import RETEST, Handout
 from locac_tui.review.suspicions import copies_for
 from locac_tui.target.dependencies import dependencies_for_model
 from locac_tui.target.disclosure import without_excluded
@@ -116,13 +116,16 @@ class Openings:
         if suspicions := copies_for(leads, self._suspicions_in(spans)):
             sections.append(suspicions_section(suspicions))
 
-        lines = plural(sum(span.lines for span in spans), plan.kind.unit)
-        files = plural(len({span.path for span in spans}), "file")
+        given = part.name
+        if plan.kind is not RETEST:
+            lines = plan.kind.amount(sum(span.lines for span in spans))
+            files = plural(len({span.path for span in spans}), "file")
+            given += f": {lines} in {files}"
         return [
             log.prompt(prompts.part_request(number, plan.options.focus), command=True),
             log.note(
                 "part",
-                f"The worker is given {part.name}: {lines} in {files}",
+                f"The worker is given {given}",
                 "\n\n".join([*sections, plan.kind.task]),
                 [handout.assigned, *handout.facts, *leads, *suspicions],
             ),

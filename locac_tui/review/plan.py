@@ -43,7 +43,7 @@ class ScanOptions(Struct, frozen=True):
                 raise LocacError(f"--{name} must be a whole number from 1 to {most}.")
         if len(self.focus) > MAX_FOCUS:
             raise LocacError(
-                f"A scan's focus can have at most {MAX_FOCUS:,} characters, since every worker is sent it. "
+                f"A focus can have at most {MAX_FOCUS:,} characters, since every worker is sent it. "
                 f"This one has {len(self.focus):,}."
             )
 
@@ -108,7 +108,7 @@ class ScanPlan(Struct, frozen=True, kw_only=True):
             return f"{plural(len(self.parts), 'flaw is', 'flaws are')} due for a re-test."
         if not (self.files or self.parts):
             return "There is no source in scope."
-        amount = f"{plural(self.lines, self.kind.unit)} in {plural(self.files, 'file')}"
+        amount = f"{self.kind.amount(self.lines)} in {plural(self.files, 'file')}"
         if not self.parts:
             if self.options.dropped:
                 return f"Every part that is due was dropped, of {amount}."

@@ -13,7 +13,9 @@ def notes_on(plan: ScanPlan) -> list[str]:
     if plan.scope:
         notes.append(f"The scope is {scope_in_words(plan.scope)}.")
     if plan.resumes:
-        notes.append(f"It goes on with the scan of session {plan.resumes.short_id}, which was cut short.")
+        notes.append(
+            f"It goes on with the {plan.kind.job} of session {plan.resumes.short_id}, which was cut short."
+        )
     if dropped := plan.options.dropped:
         notes.append(f"With {plural(len(dropped), 'part')} dropped, it will be incomplete.")
     if changed := sorted({clip(name, 60) for part in plan.parts for name in part.changed}):

@@ -125,6 +125,7 @@ async def plan_of(
         past.spending,
         survey=needs_survey,
         challenge=options.challenge,
+        kind=source.kind,
     )
     return ScanPlan(
         source=source,

@@ -15,6 +15,7 @@ from locac_tui.core.coverage import SetAside
 from locac_tui.core.facts import Assigned, Covered, Fact, Gap, Part, Read, Review, SourceName, Span
 from locac_tui.core.log import Entry
 from locac_tui.core.profiles import RETEST_WORKER, WORKER
+from locac_tui.core.text import plural
 from locac_tui.review.parts import reviews_lacking
 from locac_tui.target.target import Target
 
@@ -24,6 +25,7 @@ class Kind(Struct, frozen=True):
 
     name: SourceName
     job: str  # What people call it.
+    doing: str  # What is said while it runs.
     unit: str  # What the lines of its spans are.
     task: str  # What a worker is asked to do with its part.
     command: str  # The command of the app that starts it.
@@ -34,6 +36,10 @@ class Kind(Struct, frozen=True):
     focus_is_request: bool = False  # Its focus is a whole prompt, and not the words after a command.
     goes_on_anywhere: bool = False  # Its begun workers can go on under another session than their first.
     worker: str = WORKER.kind  # The kind of its workers' sessions.
+
+    def amount(self, lines: int) -> str:
+        """This many lines of its spans, in words."""
+        return plural(lines, self.unit)
 
     def request(self, focus: str) -> str:
         """The prompt that begins it."""
@@ -52,6 +58,7 @@ class Kind(Struct, frozen=True):
 SCOPE = Kind(
     "scope",
     job="scan",
+    doing="scanning",
     unit="line",
     task=prompts.WORKER_TASK,
     command="/scan",
@@ -62,6 +69,7 @@ SCOPE = Kind(
 CHANGE = Kind(
     "change",
     job="review",
+    doing="reviewing",
     unit="changed line",
     task=prompts.PIECE_TASK,
     command="/review",
@@ -73,6 +81,7 @@ CHANGE = Kind(
 RETEST = Kind(
     "retest",
     job="re-test",
+    doing="re-testing",
     unit="flaw",
     task=retest_prompts.TASK,
     command="/retest",

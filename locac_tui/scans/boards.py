@@ -35,6 +35,7 @@ async def stored_board(resources: Resources, session: SessionInfo) -> Board | No
         budgeted(spend),
         (await history.entry(seq)).created_at,
         command=command_to_go_on(KINDS[start.source], start.focus),
+        kind=KINDS[start.source],
     )
 
 

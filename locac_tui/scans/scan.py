@@ -89,7 +89,8 @@ class Scan:
             budgeted(spend),
             self._started_at,
             self._challenges,
-            command_to_go_on(self.plan.kind, self.plan.options.focus),
+            command=command_to_go_on(self.plan.kind, self.plan.options.focus),
+            kind=self.plan.kind,
         )
 
     def worker(self, id: str) -> Session | None:
@@ -99,10 +100,12 @@ class Scan:
     def retry(self, number: int) -> None:
         """Queue a part again that was stopped, failed or refused. Its workers go on from where they were."""
         if not (self._workers and self._workers.is_open):
-            raise LocacError("The scan's reviews have ended. Scan again to go on with what is left.")
+            raise LocacError(
+                f"The {self.plan.kind.job} has no worker left. {self.board.command} goes on with what is left."
+            )
         if not 1 <= number <= len(self._start.parts) or not self._workers.enqueue(number):
             raise LocacError(
-                f"Part {number} has no pass that was cut short. A later scan reviews what changed."
+                f"Part {number} has no pass that was cut short. A later {self.plan.kind.job} reviews what changed."
             )
 
     async def conduct(self) -> Run:
@@ -306,7 +309,8 @@ class Scan:
         if self._budget.is_spent and (left := counts["waiting"] + counts["stopped"] or unchallenged):
             what = plural(left, "part" if counts["waiting"] + counts["stopped"] else "challenge")
             return Run(
-                "over budget", f"The scan's budget is spent, with {what} left: {self._budget.in_words}"
+                "over budget",
+                f"The {self.plan.kind.job}'s budget is spent, with {what} left: {self._budget.in_words}",
             )
         return Run("finished")
 

@@ -38,7 +38,7 @@ _FAILURES_IN_A_ROW = 3  # with no reply between them, after which the server is 
 _OPENING = 20  # entries, at most, before a worker's first reply
 _CLOSING = 5  # replies, at most, that make up a closing note
 _ASKED = "closing"  # the topic of the note that asks for the closing line
-_CHANGED = "Its files changed or went after the scan was planned"
+_CHANGED = "Its files changed or went after the plan was made"
 
 
 class Workers:
@@ -91,7 +91,7 @@ class Workers:
                     task.result()
         finally:
             self._scan.progress("")
-            self.halt("the scan failed")
+            self.halt(f"the {self._source.kind.job} failed")
             await asyncio.gather(*tasks, return_exceptions=True)
 
     @property
@@ -207,7 +207,9 @@ class Workers:
     async def _converse(self, runner: Runner) -> Run:
         history = runner.journal.history
         if (await history.entry(history.length - 1)).kind == "reply":
-            await runner.journal.append(log.note("retry", "The scan goes on", prompts.GO_ON_WITH_PART))
+            await runner.journal.append(
+                log.note("retry", f"The {self._source.kind.job} goes on", prompts.GO_ON_WITH_PART)
+            )
         run, error = await runner.converse(self._budget)
         if isinstance(error, ProviderError):
             self._failures += 1
@@ -240,7 +242,7 @@ class Workers:
             part=part.name,
             note=note,
         )
-        headline = f"The part is reviewed: {plural(covered.lines, 'line')} now count as read"
+        headline = f"The part is reviewed: {self._source.kind.amount(covered.lines)}"
         if covered.missed:
             headline += f". Changed meanwhile, and not covered: {listing(covered.missed, 3)}"
         text = "The scan has taken your review of this part."
@@ -266,7 +268,7 @@ class Workers:
             case Notice(text, "warning"):
                 self._scan.journal.emit(Notice(text, "warning"))
             case Crashed():
-                self.halt("the scan failed")
+                self.halt(f"the {self._source.kind.job} failed")
 
     def _set(self, id: str, **changes: object) -> None:
         self._states[id] = replace(self._states.get(id) or Worker(id), **changes)

@@ -77,8 +77,8 @@ async def try_audit() -> str:
                 await fork.export_to(format, folder / format)
                 text = (folder / format).read_text(encoding="utf-8")
                 if not all(flaw.cwe in text for flaw in FLAWS):
-                    raise LocacError(f"The {format} export lacks a finding. {_REINSTALL}")
-    return f"a fork confirmed {plural(len(cases), 'finding')}, exported as {', '.join(_FORMATS)}"
+                    raise LocacError(f"The {format} export lacks a flaw. {_REINSTALL}")
+    return f"a fork confirmed {plural(len(cases), 'flaw')}, exported as {', '.join(_FORMATS)}"
 
 
 async def try_credential(settings: Settings) -> str:

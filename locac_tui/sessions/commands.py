@@ -113,7 +113,7 @@ class OwnCommands:
         here = {flaw.id for flaw in (await register.of_history(self._journal.history)).values()}
         flaws = sorted(await register.flaws(), key=lambda flaw: flaw.id not in here)
         if not flaws:
-            raise LocacError("There is no finding to attach it to. Add one in /findings.")
+            raise LocacError("There is no flaw to attach it to. Add one in /findings.")
         return {flaw.id: flaw_line(flaw).removeprefix(f"{flaw.id} ") for flaw in flaws}
 
     async def attach(self, seq: int, name: str, note: str = "", *, against: bool = False) -> str:

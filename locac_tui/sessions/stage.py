@@ -72,14 +72,14 @@ class Stage:
         if writer := next(writers, None):
             front.permissions.barred = f"session {writer.info.short_id} is running, and has the files"
         elif front.busy and front.permissions.barred and not front.files.on_disk:
-            front.permissions.barred = "another branch has changed the files during its run"
+            front.permissions.barred = "another fork has changed the files during its run"
         else:
             front.permissions.barred = ""
 
     def _tell_others(self, writer: str, change: Change) -> None:
         """A model that is reading must not take another branch's edit for the target's code."""
         names = fence("files", "\n".join(change.paths[:_NAMED_FILES]))
-        text = f"Another branch of this audit has just changed these files. They now hold its work.\n{names}"
+        text = f"Another fork of this audit has just changed these files. They now hold its work.\n{names}"
         note = log.note(
             "files", f"Session {writer[:8]} changed the files that this one reads", text, warning=True
         )

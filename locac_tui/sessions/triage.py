@@ -143,7 +143,7 @@ class Triage:
         if severity is None:
             raise LocacError(f"The severity must be one of {', '.join(SEVERITIES)}.")
         if not (title := _bounded("title", flatten(form.title), MAX_TITLE)):
-            raise LocacError("A finding needs a title.")
+            raise LocacError("A flaw needs a title.")
         if editing and form.place.strip() == editing.citation.place:
             citation = editing.citation
         else:
@@ -219,13 +219,13 @@ class Triage:
     async def adopt(self, other: SessionInfo, theirs: Case, name: str) -> str:
         """Add a finding of another session, checked against today's files. Returns its flaw's id."""
         if not self._journal.saved:
-            raise LocacError("Send a first prompt before you adopt a finding: the session is stored with it.")
+            raise LocacError("Send a first prompt before you adopt a flaw: the session is stored with it.")
         origin = f"session {other.short_id} ({one_line(name, 80)})"
         facts = await adoption.adopt(self._findings, theirs, origin)
         finding = facts[0]
         assert isinstance(finding, Finding)
         headline = f"{finding.name} adopted from {origin}: {finding.title}"
-        await self._note(finding, headline, f"The auditor adopted {finding.name} from another branch", facts)
+        await self._note(finding, headline, f"The auditor adopted {finding.name} from another fork", facts)
         await self._runner.catch_up_with_register()
         return finding.name
 
@@ -254,9 +254,7 @@ class Triage:
     async def challenge(self, name: str = "") -> None:
         """Get a second opinion on one flaw, or on each of this session's that counts and has had none."""
         if name.strip().upper().startswith("L"):
-            raise LocacError(
-                f"{(await self.look_up(name)).label} is a lead. Only a finding can be challenged."
-            )
+            raise LocacError(f"{(await self.look_up(name)).label} is a lead. Only a flaw can be challenged.")
         flaws = await self.flaws_named([name]) if name else await self._unchallenged()
         if not self._journal.saved:
             raise LocacError(
@@ -269,9 +267,9 @@ class Triage:
         own = await flaws_of_session(self._runner.resources, self._journal)
         counting = [flaw for flaw in own if flaw.counts]
         if not counting:
-            raise LocacError("There is no finding to challenge.")
+            raise LocacError("There is no flaw to challenge.")
         if all(flaw.has_second_opinion for flaw in counting):
-            raise LocacError("Each finding has had a second opinion.")
+            raise LocacError("Each flaw has had a second opinion.")
         return [flaw for flaw in counting if not flaw.has_second_opinion]
 
     async def _note(self, finding: Finding, headline: str, said: str, facts: Sequence[Fact]) -> None:

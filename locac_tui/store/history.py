@@ -122,7 +122,7 @@ class History:
 
     async def entry(self, seq: int) -> Entry:
         if not 0 <= seq < self.length or not (found := await self.page(seq, seq + 1)):
-            raise LocacError(f"There is no entry {seq}: this session has entries 0 to {self.length - 1}.")
+            raise LocacError(f"There is no step {seq}: this session has steps 0 to {self.length - 1}.")
         return found[0]
 
     async def entries(self, start: int = 0, *, with_facts: bool = False) -> AsyncIterator[Entry]:

@@ -57,7 +57,7 @@ def entry_from(row: Sequence[Any]) -> Entry:
     seq, kind, created_at, meta, content = row
     entry = _record(ENTRY_TYPES, kind, load(meta), content=load(content), seq=seq, created_at=created_at)
     if not all("type" in block for block in entry.content):
-        raise unreadable(ValueError(f"entry {seq} holds no content blocks"))
+        raise unreadable(ValueError(f"step {seq} holds no content blocks"))
     return entry
 
 

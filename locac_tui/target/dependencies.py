@@ -74,7 +74,7 @@ def advice_on_dependencies(target: Target, paths: Iterable[str]) -> str:
     if _sources_in(target, folders) or not _files_named(target, folders, (*LOCK_FILES, *_MANIFESTS)):
         return ""
     return (
-        "No dependency's source is there to read, so findings that turn on one may stay unproven. Install them in "
+        "No dependency's source is there to read, so flaws that turn on one may stay unproven. Install them in "
         "the target (.venv, node_modules or vendor), or name their folder in the `toolchains` setting."
     )
 

@@ -53,7 +53,7 @@ class Imported(Struct, frozen=True):
     of_trust: Sequence[str] = ()  # what `--trust` took
 
     def in_words(self, path: Path) -> list[str]:
-        added = plural(self.added, "entry", "entries")
+        added = plural(self.added, "step")
         session = self.session.short_id
         parent = (self.session.parent or "")[:8]
         outcome = {

@@ -276,7 +276,7 @@ class RecordReader:
                 if (entry := entries_of(record, remark)[0]).kind not in ("prompt", "note"):
                     raise ValueError("only a prompt or a note can wait in the inbox")
                 if len(self.inbox) == MAX_INBOX:
-                    raise ValueError(f"the inbox takes at most {MAX_INBOX:,} entries")
+                    raise ValueError(f"the inbox takes at most {MAX_INBOX:,} steps")
                 self.inbox.append(replace(entry, imported=True))
             case _ if line.is_stray_message:
                 raise ValueError("it looks like a message, but its `type` is unknown")

@@ -130,7 +130,7 @@ class CoverageScreen(Picker[Node]):
         self._coverage, self._tree = measured
         self._is_project = measured is self._project
         root = self._tree[0]
-        title = f"Coverage of {'the project' if self._is_project else 'this branch'}: "
+        title = f"Coverage of {'the project' if self._is_project else 'this session'}: "
         title += f"{percent(root.read, root.lines)} of {plural(root.lines, 'line')}"
         title += " in scope read" if self._coverage.scope else " read"
         if by_hand := sum(file.lines for file in self._coverage.by_hand()):
@@ -330,8 +330,14 @@ class CoverageScreen(Picker[Node]):
 
 def _state(node: Node) -> str:
     """The words by which the filter finds it."""
-    words = "unread " * bool(node.lines and not node.read) + "changed lapsed" * node.changed
-    return node.left_out or words + _HAND_MARKS[node.by_hand][0]
+    if node.left_out:
+        return node.left_out
+    words = ""
+    if node.lines and not node.read:
+        words += "unread "
+    if node.changed:
+        words += "changed lapsed"
+    return words + _HAND_MARKS[node.by_hand][0]
 
 
 async def coverage(screen: Shell, argument: str) -> None:

@@ -18,7 +18,7 @@ _FORMATS = {
     "sarif": ("For code scanning tools", "SARIF 2.1.0. It holds only flaws that still count."),
     "jsonl": (
         "The whole session",
-        "Every entry, with the code that was read. `locac import` takes it back in.",
+        "Every step, with the code that was read. `locac import` takes it back in.",
     ),
     "patch": ("The agent's changes", "What this line of sessions changed in the files, for `git apply`."),
 }

@@ -51,7 +51,10 @@ def scan_lines(scan: "Scan") -> list[Line]:
     """What a question that would stop the scan says of it."""
     board = scan.board
     done = f" ({board.counts['done']:,} of {plural(len(board.parts), 'part')} done)"
-    return [[("● ", ACCENT), ("A scan is running", "bold"), (done, "dim")], *paragraph(how_to_go_on(scan))]
+    return [
+        [("● ", ACCENT), (f"A {board.kind.job} is running", "bold"), (done, "dim")],
+        *paragraph(how_to_go_on(scan)),
+    ]
 
 
 class Pending(NamedTuple):
@@ -151,7 +154,7 @@ class Shell(Screen[None]):
         for notice in () if session.busy else opening_notices(session):
             self.say(notice.text, notice.level)
         if (scan := session.state.scan) and not (scan.finished or session.busy or session.read_only):
-            self.say(f"This session's scan did not end. {how_to_go_on(None)}", "warning")
+            self.say(f"This session's work did not end. {how_to_go_on(None)}", "warning")
 
     def show_welcome(self) -> None:
         self.transcript.placeholder = welcome(
@@ -300,11 +303,11 @@ class Shell(Screen[None]):
         """After a switch: what goes on out of sight, and what that means here."""
         if self.session.info.profile.folded and not self.session.read_only:
             self.say(
-                "This is a worker of a scan. Type to steer it, or /fork it from any step. F3 leads back to the board.",
+                "This is a worker. Type to steer it, or /fork it from any step. F3 leads back to the board.",
                 "hint",
             )
         elif (scan := self.running_scan) and scan.session is not self.session:
-            self.say("The scan goes on in the background. F3 shows its board.")
+            self.say(f"The {scan.plan.kind.job} goes on in the background. F3 shows its board.")
         if behind := self.but_for_the_scan(self.project.behind):
             said = f"{plural(len(behind), 'run goes', 'runs go')} on in the background. /tree shows and stops them."
             barred = self.session.permissions.barred and self.session.permissions.mode != "read-only"

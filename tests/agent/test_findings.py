@@ -51,7 +51,7 @@ async def test_a_lead_counts_only_once_confirmed_and_is_then_one_finding(audits,
     results = await audits.calls(live, upload_evidence("L1"), CONFIRM, CONFIRM, tar_finding())
     assert (
         "now V1" in results[1].text
-        and "is a finding now" in results[2].text
+        and "is a flaw now" in results[2].text
         and "V1 already" in results[3].text
     )
     [case] = live.state.cases()

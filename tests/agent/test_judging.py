@@ -46,7 +46,7 @@ async def test_the_own_quote_is_no_support_after_the_lines_move(audits, target):
 async def test_bad_evidence_says_what_to_change_and_stores_nothing(audits):
     live = await audits.new()
     bad = {
-        "The findings are V1": upload_evidence("F9"),
+        "The flaws are V1": upload_evidence("F9"),
         "reversed": upload_evidence(start_line=5, end_line=4, quote="unpack"),
         "has only 9 lines": upload_evidence(end_line=90, quote="unpack"),
         "not in app/views.py": upload_evidence(quote="os.system(name)"),

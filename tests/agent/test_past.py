@@ -11,7 +11,7 @@ async def test_recall_resolves_only_in_the_live_sessions_own_line(audits):
     asks = [call("recall", seq=seq) for seq in (2, 3, last)]
     shared, own, beyond = await audits.calls(await audits.fork(parent, 2), *asks)
     assert shared.text.endswith("shared answer") and own.text.endswith("audit this")
-    assert beyond.failed and f"no entry {last}" in beyond.text
+    assert beyond.failed and f"no step {last}" in beyond.text
     assert not any("shared" in result.text for result in await audits.calls(await audits.new(), *asks))
 
 

@@ -97,7 +97,7 @@ def test_bad_usage_exits_1_and_neither_spends_nor_stores(cli, api, home, line, m
 
 
 @pytest.mark.parametrize(
-    ("flag", "said"), [("--version", f"locac {__version__}\n"), ("--help", "fork ID SEQ")]
+    ("flag", "said"), [("--version", f"locac {__version__}\n"), ("--help", "fork ID STEP")]
 )
 def test_help_and_version_exit_0(cli, capsys, flag, said):
     with pytest.raises(SystemExit, match="0"):

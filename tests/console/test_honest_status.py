@@ -205,7 +205,7 @@ def test_a_dumb_terminal_gets_plain_text(api, target):
 @pytest.mark.parametrize(
     ("change", "code", "said"),
     [
-        ({"finding": "F1", "severity": "info"}, 3, "1 finding ·"),
+        ({"finding": "F1", "severity": "info"}, 3, "1 flaw ·"),
         (
             {"finding": "F1", "severity": "low", "reason": "It is local."},
             0,

@@ -18,7 +18,7 @@ def test_the_answer_goes_to_stdout_and_progress_to_stderr(cli, api, home):
     api.script(reply("Let me look.", call("grep", pattern="extractall"), tar_finding()), "One flaw.")
     ended = cli("audit", "the\nunpacker " + "x" * 100)
     assert (ended.code, ended.out) == (0, "One flaw.\n")
-    assert all(part in ended.err for part in ("Let me look.", "▸ grep extractall", "● V1", "1 finding"))
+    assert all(part in ended.err for part in ("Let me look.", "▸ grep extractall", "● V1", "1 flaw"))
     assert cli("sessions").out.endswith(f"  audit the unpacker {'x' * 61}\n")
     assert not any(API_KEY.encode() in each.read_bytes() for each in home.rglob("*") if each.is_file())
 
@@ -49,7 +49,7 @@ def test_a_prompt_that_is_not_utf_8_is_sent_and_listed(cli, api):
 def test_a_spent_budget_exits_2_and_the_session_resumes(cli, api):
     api.script(reply(tar_finding(), usage={"input_tokens": 5000}), "Done.")
     ended = cli("audit", "--max-tokens", "4k", "--fail-on", "low")
-    assert (ended.code, "incomplete: its last run went over budget · 1 finding" in ended.err) == (2, True)
+    assert (ended.code, "incomplete: its last run went over budget · 1 flaw" in ended.err) == (2, True)
     assert cli("-c", "go on").code == 0
 
 
@@ -61,7 +61,7 @@ def test_fail_on_exits_3_for_a_standing_finding_at_or_above_it(cli, api, session
 def test_a_refusal_exits_1_and_keeps_the_findings(cli, api):
     api.script(tar_finding(), refusal("cyber", "Not this."))
     ended = cli("audit")
-    assert (ended.code, "Run refused" in ended.err, "1 finding" in ended.err) == (1, True, True)
+    assert (ended.code, "Run refused" in ended.err, "1 flaw" in ended.err) == (1, True, True)
 
 
 def test_with_no_credential_it_says_how_to_connect_and_stores_nothing(cli, monkeypatch):

@@ -111,11 +111,11 @@ async def test_lines_that_the_audit_wrote_do_not_convince_a_challenge(audits):
 
 async def test_each_finding_gets_one_second_opinion(audits):
     live = await audits.new()
-    with pytest.raises(LocacError, match="no finding to challenge"):
+    with pytest.raises(LocacError, match="no flaw to challenge"):
         await live.triage.challenge()
     await audits.calls(live, tar_finding(), sql_finding())
     audits.api.script(verdict("unproven", "F2"), "Done.", verdict("unproven"), "Done.")
     await live.triage.challenge()
-    for label, words in (("", "Each finding has had"), ("F7", "no finding or lead")):
+    for label, words in (("", "Each flaw has had"), ("F7", "no flaw or lead")):
         with pytest.raises(LocacError, match=words):
             await live.triage.challenge(label)

@@ -85,5 +85,5 @@ async def test_each_lead_is_read_from_the_store_once_and_a_fork_sees_only_its_ow
     monkeypatch.setattr(History, "facts", counted)
     found = await asyncio.gather(*map(live.triage.look_up, ["L2", "l1", "L2"]))
     assert ([lead.start_line for lead in found], read) == ([2, 1, 2], ["L2"])
-    with pytest.raises(LocacError, match="no finding or lead"):
+    with pytest.raises(LocacError, match="no flaw or lead"):
         await fork.triage.look_up("L2")

@@ -140,7 +140,7 @@ async def test_historia_shows_status_judge_and_staleness(audits, target):
     await first.project.judge(["V1"], "confirmed", "I ran it.")
     (target / "unpack.py").write_text("pass\n")
     for result in (await session_with(audits, call("historia", query="member"), call("historia"))).results:
-        assert "V1 is confirmed [judged by the auditor; stale]" in result.text
+        assert "V1 is confirmed [judged by the auditor; changed]" in result.text
 
 
 async def test_merging_and_splitting_keep_the_ids(audits):

@@ -117,7 +117,7 @@ def test_what_locac_cannot_vouch_for_is_marked():
         *(
             "`app/unpack.py:11`",
             "**Moved:**",
-            "**Stale:**",
+            "**Changed:**",
             "**Written by the agent:**",
             "**Unchecked quote:**",
         ),

@@ -94,7 +94,7 @@ async def test_a_review_cites_removed_code_and_its_reports_place_each_finding(au
     (target / "unpack.py").unlink()
     shutil.rmtree(target / ".git")
     after = await report(live, "md") + "".join([part async for part in live.project.export("md")])
-    assert "check_members(archive)" in after and "stale" not in after
+    assert "check_members(archive)" in after and "(changed:" not in after
     assert (await live.project.register.flaw("V1")).status == "confirmed"
     assert await live.exit_code("high") == 3
 

@@ -41,7 +41,7 @@ async def test_the_editor_loses_nothing_and_coverage_follows_the_scope(audits, t
         )
         await looks(ui, "coverage", "Read before it changed")
         await ui.press("ctrl+t")
-        await ui.see("this branch: 0% of 18 lines in scope")
+        await ui.see("this session: 0% of 18 lines in scope")
         await ui.press("escape")
         await ui.settled()
 

@@ -19,7 +19,7 @@ async def test_a_command_streams_stops_and_is_attached(audits, api, target, need
         assert api.requests == []
 
         await ui.press("tab", "end", "e")
-        await ui.see("There is no finding to attach it to")
+        await ui.see("There is no flaw to attach it to")
         await ui.press("escape")
         await ui.run(api, "Hello.", prompt=" !ls")
         assert api.requests[0]["messages"][0]["content"][-1]["text"].strip() == "!ls"

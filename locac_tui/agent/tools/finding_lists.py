@@ -59,7 +59,7 @@ async def findings(context: ToolContext, finding: str = "", page: int = 1, proje
             SEVERITIES.index(lead.severity),
         )
     )
-    summary = plural(len(cases), "finding")
+    summary = plural(len(cases), "flaw")
     if leads:
         unchecked = sum(lead.label not in state.verdicts for lead in leads)
         summary += f", {plural(len(leads), 'lead')} ({unchecked:,} unchecked)"

@@ -73,7 +73,7 @@ async def record_finding(
     verdict: object = None,
 ) -> Output:
     if not (title.strip() and description.strip()):
-        raise LocacError("A finding needs a `title` and a `description` that are not blank.")
+        raise LocacError("A flaw needs a `title` and a `description` that are not blank.")
     citation, taken = await checked_citation(context, path, start_line, end_line, quote, revision)
     given = Finding(
         label="",

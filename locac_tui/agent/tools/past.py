@@ -22,7 +22,7 @@ async def recall(context: ToolContext, seq: int, offset: int = 0) -> Output:
     calls = [f"{call.name} {json.dumps(call.input, ensure_ascii=False)}" for call in entry.calls]
     text = "\n".join(filter(None, [entry.text, *calls]))
     if offset and offset >= len(text):
-        raise LocacError(f"Entry {seq} has only {plural(len(text), 'character')}.")
+        raise LocacError(f"Step {seq} has only {plural(len(text), 'character')}.")
     end = offset + context.room
     what = f"the result of {entry.call or 'a tool'}" if isinstance(entry, ResultEntry) else f"a {entry.kind}"
     foot = f"\n[Go on with offset={end}.]" if end < len(text) else ""

@@ -89,7 +89,7 @@ def flaw_lines(
         BLANK,
         *second,
         *block_lines(words.after_the_code(flaw), width),
-        *_section("Findings", _sightings(flaw, names)),
+        *_section("Found", _sightings(flaw, names)),
         *_section("History", _history(flaw, names)),
     ]
 

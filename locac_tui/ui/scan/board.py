@@ -87,7 +87,7 @@ class BoardScreen(HeadedPicker[int]):
         state = self._part(item)
         chosen = self._worker_of(state)
         many = len(state.workers) > 1
-        size = f"  {plural(state.part.lines, 'line')}"
+        size = f"  {self._board.kind.amount(state.part.lines)}"
         lines: list[Line] = [[word(f"Part {item}: {state.part.name}", "bold"), (size, "dim")]]
         for number, worker in enumerate(state.workers, 1):
             name: Line = ()
@@ -109,7 +109,9 @@ class BoardScreen(HeadedPicker[int]):
         if chosen.findings and (info := await self._info(chosen)):
             view = (self._live and self._live.worker(info.id)) or await self._project.view(info)
             lines += [BLANK, heading("Flaws"), *map(flaw_row, await view.flaws())]
-        return [*lines, BLANK, heading("Files"), *file_lines(state.part)]
+        if files := file_lines(state.part, self._board.kind):
+            lines += [BLANK, heading("Files"), *files]
+        return lines
 
     async def chosen(self, item: int) -> None:
         await self._open(item, to_fork=False)
@@ -125,11 +127,11 @@ class BoardScreen(HeadedPicker[int]):
             Key("right", "pass", "←→").listed_if(has_passes): partial(self._turn_pass, 1),
             Key("left", ""): partial(self._turn_pass, -1),
             Key("tab", "next running", rare=True).listed_if(is_reviewing): self._next_running,
-            Key("ctrl+k", "stop the scan").listed_if(runs): self._stop_scan,
+            Key("ctrl+k", f"stop the {self._board.kind.job}").listed_if(runs): self._stop_scan,
         }
 
     def keys(self) -> Sequence[Key]:
-        leave = "close" if self._board.phase == "ended" else "leave; the scan goes on"
+        leave = "close" if self._board.phase == "ended" else f"leave; the {self._board.kind.job} goes on"
         return [
             Key("enter", "open the worker"),
             *(key for key in self.actions() if key.does),
@@ -229,11 +231,12 @@ class BoardScreen(HeadedPicker[int]):
     def _require_live(self) -> Scan:
         if live := self._live:
             return live
-        raise LocacError(
-            f"The scan has ended. {self._board.command} goes on with anything that is left."
-            if self._board.phase == "ended"
-            else "The scan runs in another terminal. Steer it there."
-        )
+        job = self._board.kind.job
+        if self._board.phase == "ended":
+            raise LocacError(
+                f"The {job} has ended. {self._board.command} goes on with anything that is left."
+            )
+        raise LocacError(f"The {job} runs in another terminal. Steer it there.")
 
     async def _stop_worker(self) -> None:
         live = self._require_live()
@@ -243,7 +246,7 @@ class BoardScreen(HeadedPicker[int]):
         if not (session := live.worker(self._worker_of(state).session)):
             raise LocacError("That worker is not running.")
         kept = (
-            "The other parts go on. Its lines count as not reviewed "
+            "The other parts go on. This one counts as not reviewed "
             f"until ctrl+r or a later {self._board.command} finishes it."
         )
         lines: list[Line] = [[word(await name_of(self._project, session.info), "bold")], *paragraph(kept)]
@@ -265,11 +268,13 @@ class BoardScreen(HeadedPicker[int]):
 
 
 async def ask_to_stop(app: App[int], scan: Scan) -> None:
-    stops = await confirm(app, "Stop the whole scan?", scan_lines(scan), "stop", "let it run")
+    stops = await confirm(
+        app, f"Stop the whole {scan.plan.kind.job}?", scan_lines(scan), "stop", "let it run"
+    )
     if stops and scan.phase != "ended":
         scan.stop()
 
 
 def _words(state: PartState) -> list[str]:
-    found = "findings" * bool(state.findings)
+    found = "flaws" if state.findings else ""
     return [str(state.number), state.status, found, *(span.path for span in state.part.spans)]

@@ -24,7 +24,8 @@ _BUSY = "A run is going on here. Wait for it, stop it with Esc, or scan in a /ne
 async def scan(screen: Shell, argument: str) -> None:
     if screen.running_scan:
         if argument:
-            raise LocacError("A scan is going on. F3 shows its board, where ctrl+k stops it.")
+            job = screen.running_scan.plan.kind.job
+            raise LocacError(f"A {job} is going on. F3 shows its board, where ctrl+k stops it.")
         return await show_board(screen)
     usual = replace(screen.scan_options or ScanOptions(), focus=argument)
     return await propose(screen, usual if argument else await options_to_go_on(screen.session, usual))

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from textual.app import ComposeResult
 
 from locac_tui.core.facts import Part
-from locac_tui.core.text import plural
+from locac_tui.review.source import RETEST, Kind
 from locac_tui.ui.render.lines import Line, word
 from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Picker
@@ -53,5 +53,7 @@ def path_lines(paths: Sequence[str]) -> list[Line]:
     return lines
 
 
-def file_lines(part: Part) -> list[Line]:
-    return [[word(span.place), (f"  {plural(span.lines, 'line')}", "dim")] for span in part.spans]
+def file_lines(part: Part, kind: Kind) -> list[Line]:
+    if kind is RETEST:  # Its one span is the flaw after which the part is named.
+        return []
+    return [[word(span.place), (f"  {kind.amount(span.lines)}", "dim")] for span in part.spans]

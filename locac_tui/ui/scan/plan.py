@@ -14,6 +14,7 @@ from locac_tui.core.facts import Part
 from locac_tui.core.text import clip, plural, short_count
 from locac_tui.review.plan import MAX_JOBS, MAX_PASSES, ScanOptions, ScanPlan
 from locac_tui.review.plan_notes import notes_on
+from locac_tui.review.source import RETEST, Kind
 from locac_tui.service.project import Project
 from locac_tui.ui.brief import BriefEditor
 from locac_tui.ui.render.lines import ACCENT, BAD, BLANK, WARNING, Line, joined, paragraph, word
@@ -58,6 +59,16 @@ _SETTINGS: Mapping[Setting, tuple[str, str]] = {
         "several times as much. The estimate does not allow for it.",
     ),
 }
+_RETEST_SETTINGS: Mapping[Setting, tuple[str, str]] = {
+    **_SETTINGS,
+    "full": (
+        "Re-test unchanged flaws",
+        "Whether flaws whose code is as it was at their last check are paid for too.",
+    ),
+}
+_SET_ASIDE = (
+    "No worker is given these. A generated, minified or vendored file comes back if the scope names it."
+)
 _DROPPED = "No worker is given this part. It counts as not reviewed, so the scan will be incomplete."
 _TOO_COMMON = (
     "This definition changed after these files were reviewed, but too many mention its name for all to be due. "
@@ -101,19 +112,19 @@ class PlanScreen(HeadedPicker[Row]):
 
     async def preview(self, item: Row) -> PaneText:
         subject = item.subject
+        kind = self.plan.kind
         if isinstance(subject, Part):
             size = f"{item.about}, about {short_count(subject.tokens)} tokens"
             lines: list[Line] = [[word(item.name, "bold")], [(size, "dim")]]
             if item.advice:
                 lines += paragraph(item.advice, WARNING)
-            return [*lines, *file_lines(subject)]
+            return [*lines, *file_lines(subject, kind)]
         if setting := _setting(item):
-            return self._brief_lines() if setting == "brief" else paragraph(_SETTINGS[setting][1])
+            return self._brief_lines() if setting == "brief" else paragraph(_settings_of(kind)[setting][1])
         if subject == "dependencies":
             return paragraph(self.plan.dependency_advice)
-        advice = "No worker is given these. A generated, minified or vendored file comes back if the scope names it."
+        advice = _SET_ASIDE if kind.has_scope else "No worker is given these."
         if item.style == BAD:
-            kind = self.plan.kind
             advice = f"The {kind.job} will be incomplete. {kind.obstacle_advice}".strip()
         return [*paragraph(item.advice or advice, "dim"), *path_lines(subject)]
 
@@ -222,7 +233,8 @@ class PlanScreen(HeadedPicker[Row]):
             "max_cost": f"${budget.max_cost:,.2f}" if budget.max_cost else "no limit",
             "effort": self.effort or "the model's own",
         }
-        rows = [Row(name, values[setting], setting, "bold") for setting, (name, _) in _SETTINGS.items()]
+        settings = _settings_of(plan.kind)
+        rows = [Row(name, values[setting], setting, "bold") for setting, (name, _) in settings.items()]
         rows = [row for row in rows if row.subject in plan.kind.settings]
         if plan.dependency_advice:
             rows.append(Row("Dependencies", "no source to read", "dependencies", WARNING))
@@ -236,9 +248,9 @@ class PlanScreen(HeadedPicker[Row]):
             title = f"Left out: mentions of {clip(name, 60)}"
             rows.append(Row(title, f"{len(paths):,}", paths, WARNING, _TOO_COMMON))
         for number, part in enumerate(plan.parts, 1):
-            rows.append(Row(f"Part {number}: {part.name}", plural(part.lines, "line"), part))
+            rows.append(Row(f"Part {number}: {part.name}", plan.kind.amount(part.lines), part))
         for part in options.dropped:
-            rows.append(Row(f"Dropped: {part.name}", plural(part.lines, "line"), part, WARNING, _DROPPED))
+            rows.append(Row(f"Dropped: {part.name}", plan.kind.amount(part.lines), part, WARNING, _DROPPED))
         return rows
 
     def _brief_lines(self) -> list[Line]:
@@ -249,6 +261,11 @@ class PlanScreen(HeadedPicker[Row]):
         if draft:
             return [*paragraph(_DRAFT, WARNING), BLANK, *paragraph(draft.text)]
         return paragraph(_SURVEY if self.plan.needs_survey else "Workers get no brief. Enter writes one.")
+
+
+def _settings_of(kind: Kind) -> Mapping[Setting, tuple[str, str]]:
+    """The name and the explanation of each."""
+    return _RETEST_SETTINGS if kind is RETEST else _SETTINGS
 
 
 def _setting(row: Row) -> Setting | None:

@@ -29,8 +29,8 @@ def in_brief(board: Board) -> str:
     if board.phase == "challenging":
         return _challenges(board)
     if not board.parts:
-        return "preparing the scan"
-    done = f"scanning: {board.counts['done']:,} of {plural(len(board.parts), 'part')} done"
+        return f"preparing the {board.kind.job}"
+    done = f"{board.kind.doing}: {board.counts['done']:,} of {plural(len(board.parts), 'part')} done"
     return f"{done}, {plural(found, 'flaw')}" if (found := board.findings) else done
 
 
@@ -43,7 +43,7 @@ def summary(board: Board) -> list[Line]:
         ("█" * filled, GOOD),
         ("░" * (_BAR - filled), "dim"),
         (f" {percent(covered, board.lines)}", "bold"),
-        (f" of {plural(board.lines, 'line')} reviewed", ""),
+        (f" of {board.kind.amount(board.lines)} reviewed", ""),
     ]
     if board.phase == "ended":
         lacking = len(board.parts) - counts["done"]
