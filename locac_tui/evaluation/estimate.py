@@ -23,7 +23,9 @@ from locac_tui.review.plan import ScanOptions
 
 TOKENS_A_LINE = 18  # with its number; the mean of the shipped cases
 SKIMMED_LINES = 4_000  # what a session reads of a release, for the low figure
-_READ, _REPLY = 8_000, 1_000  # tokens, in each step
+# The tokens of each step.
+_READ = 8_000
+_REPLY = 1_000
 _IDLE_STEPS = 6  # to list, plan, record and answer
 _CONTEXT = 250_000  # tokens, on average once compactions have begun
 

@@ -22,8 +22,12 @@ def why_no_support(search: Search) -> str:
 
 
 def search_terms(search: Search) -> str:
-    where = [f"in {search.path}" * bool(search.path), f"in files like {search.glob}" * bool(search.glob)]
-    return "  ".join(filter(None, [search.pattern, *where]))
+    terms = [search.pattern]
+    if search.path:
+        terms.append(f"in {search.path}")
+    if search.glob:
+        terms.append(f"in files like {search.glob}")
+    return "  ".join(filter(None, terms))
 
 
 def search_result(search: Search) -> str:
@@ -35,7 +39,10 @@ def search_result(search: Search) -> str:
 def search_outcome(search: Search, *, imported: bool) -> str:
     """Who ran it, what it found and what it left out, in sentences."""
     who = "locac did not run this search. The imported file says" if imported else "locac ran this search"
-    parts = [f"{who}: {search_result(search)}{', outside the target' * search.outside}."]
+    result = search_result(search)
+    if search.outside:
+        result += ", outside the target"
+    parts = [f"{who}: {result}."]
     if search.gaps:
         parts.append(f"Not searched: {'; '.join(map(_gap_text, search.gaps))}.")
     parts += search.doubts
@@ -46,9 +53,17 @@ def search_outcome(search: Search, *, imported: bool) -> str:
 
 def hit_lines(search: Search, limit: int) -> list[str]:
     lines = [f"{hit.path}:{hit.line}{_MARKS[hit.origin]}: {hit.text}" for hit in search.hits[:limit]]
-    return lines + [f"… and {search.total - len(lines):,} more"] * (search.total > len(lines))
+    if search.total > len(lines):
+        lines.append(f"… and {search.total - len(lines):,} more")
+    return lines
 
 
 def _gap_text(gap: SearchGap) -> str:
-    names = f" ({listing(gap.paths)}{', …' * (gap.count > len(gap.paths))})" if gap.paths else ""
-    return f"{gap.count:,} {gap.why}{names}" if gap.count else f"folders that were {gap.why}"
+    if not gap.count:
+        return f"folders that were {gap.why}"
+    if not gap.paths:
+        return f"{gap.count:,} {gap.why}"
+    names = listing(gap.paths)
+    if gap.count > len(gap.paths):
+        names += ", …"
+    return f"{gap.count:,} {gap.why} ({names})"

@@ -67,8 +67,7 @@ def _gaps(found: GrepResult, prefix: str) -> list[SearchGap]:
         gap("withheld as credential files", found.withheld),
         SearchGap("excluded", len(found.excluded)),  # even their names may be secret
     ]
-    unwalked = found.truncated or (found.timed_out and not (found.unreached or found.too_slow))
-    return [
-        *(each for each in gaps if each.count),
-        *[SearchGap("not listed to the end", 0, unsound=True)] * unwalked,
-    ]
+    gaps = [each for each in gaps if each.count]
+    if found.truncated or (found.timed_out and not (found.unreached or found.too_slow)):
+        gaps.append(SearchGap("not listed to the end", 0, unsound=True))
+    return gaps

@@ -51,11 +51,13 @@ def file_line(file: ChangedFile) -> str:
 
 def span_of(review: Review) -> str:
     """The two ends of the change, in words."""
-    head = f"{review.head[:12]}{' with uncommitted changes' * review.uncommitted}"
-    named = (
-        "" if review.base.startswith(review.named) else f" (the merge base with {one_line(review.named, 80)})"
-    )
-    return f"from {review.base[:12]}{named} to {head}"
+    base = review.base[:12]
+    if not review.base.startswith(review.named):
+        base += f" (the merge base with {one_line(review.named, 80)})"
+    head = review.head[:12]
+    if review.uncommitted:
+        head += " with uncommitted changes"
+    return f"from {base} to {head}"
 
 
 def size_of(review: Review) -> str:
@@ -66,9 +68,9 @@ def size_of(review: Review) -> str:
 
 def left_out(review: Review) -> list[str]:
     """A sentence for each kind of thing that is no part of the change. An excluded file is not even named."""
-    said = [f"Left out by the `exclude` setting: {plural(review.excluded, 'changed file')}."] * bool(
-        review.excluded
-    )
+    said = []
+    if review.excluded:
+        said.append(f"Left out by the `exclude` setting: {plural(review.excluded, 'changed file')}.")
     if review.withheld:
         said.append(_withheld_in_words(review))
     if review.passed_over:

@@ -201,9 +201,10 @@ def _file_hunks(versions: Versions, sides: _Sides, outline: Outline) -> FileHunk
             parts = _parts(lines[number - 1])
             today = number if len(parts) == 1 and mark != "-" else 0
             if mark == " ":
-                yield Row(
-                    f" {number:>4}\t{parts[0]}{' [… this unchanged line goes on]' * (not today)}", None, today
-                )
+                text = f" {number:>4}\t{parts[0]}"
+                if not today:
+                    text += " [… this unchanged line goes on]"
+                yield Row(text, None, today)
                 continue
             for at, part in enumerate(parts):
                 yield Row(f"{mark}{'…' if at else number:>4}\t{part}", index, today)

@@ -57,14 +57,20 @@ class _Packer:
 
     def add(self, file: FileHunks, hunk: Hunk) -> None:
         heading = f"=== {file_line(file.file)}"
-        opening = [f"@@ {clip(f'in {hunk.inside}', 200) * bool(hunk.inside)}".strip()] * bool(hunk.rows)
+        opening = []
+        if hunk.rows and hunk.inside:
+            opening.append(f"@@ {clip(f'in {hunk.inside}', 200)}".strip())
+        elif hunk.rows:
+            opening.append("@@")
         opening += hunk.notes
         if _length([heading, *opening, *(row.text for row in hunk.rows)]) > self._room:
             self._close()
         at = 0
         while True:
             is_open = bool(self._shown) and self._shown[-1].path == file.file.path
-            self._write([*[heading] * (not is_open), *opening])
+            if not is_open:
+                self._write([heading])
+            self._write(opening)
             start = at
             while at < len(hunk.rows) and (at == start or len(hunk.rows[at].text) < self._room):
                 self._write([hunk.rows[at].text])

@@ -15,7 +15,8 @@ def refs_in(table: bytes) -> Iterator[tuple[bytes, bytes]]:
     if table[:5] not in (b"REFT\1", b"REFT\2"):
         raise ValueError("it is no reftable")
     id_size = 32 if table[4] == 2 and table[24:28] == b"s256" else 20
-    start, at = 0, 24 if table[4] == 1 else 28  # the first block's length counts the file's header
+    start = 0  # The first block's length counts the file's header.
+    at = 24 if table[4] == 1 else 28
     while table[at : at + 1] == _REF_BLOCK:
         end = start + int.from_bytes(table[at + 1 : at + 4])
         if not at + 4 < end <= len(table):

@@ -39,6 +39,8 @@ def rest_of_file(span: Span, lines: Sequence[str], definitions: Iterable["Defini
     ):
         fitting = sum(size <= room for size in accumulate(len(row) + 1 for row in listed))
         shown = sorted(listed[:fitting], key=lambda row: int(re.split(r"\D", row, maxsplit=1)[0]))
-        more = [f"and {len(listed) - fitting:,} more"] * (fitting < len(listed))
-        rows += [heading, *shown, *more] if listed else []
+        if listed:
+            rows += [heading, *shown]
+        if fitting < len(listed):
+            rows.append(f"and {len(listed) - fitting:,} more")
     return "\n".join(rows)

@@ -32,8 +32,12 @@ if TYPE_CHECKING:
     from locac_tui.workspace.changes import Changes
 
 FOLLOW_SECONDS = 0.1
-_NAMED, _NOTES = 50, 2_000  # the most prompts and notes that the preview of a fork reads
-_BATCH, _BATCHES = 50, 20  # how far it looks back for a step that is worth retrying
+# The most prompts and notes that the preview of a fork reads.
+_NAMED = 50
+_NOTES = 2_000
+# How far it looks back for a step that is worth retrying.
+_BATCH = 50
+_BATCHES = 20
 
 
 class Ending(Struct, frozen=True):

@@ -75,7 +75,8 @@ class Journal:
         self.emit(Changed())
 
     async def load(self) -> None:
-        self.saved, self._last_event = True, await self.repository.last_event_number()
+        self._last_event = await self.repository.last_event_number()
+        self.saved = True
         self.history = await self.repository.history(self.info.id)
         self.info = await self.repository.get(self.info.id) or self.info
         self.state = await self.history.state()

@@ -145,7 +145,9 @@ def _near_names(target: Target, path: str) -> list[str]:
 def _paths_by_name(target: Target, first: str) -> dict[str, list[str]]:
     """The folder that was asked for comes first, then the rest from the top down."""
     by_name: dict[str, list[str]] = {}
-    pending, seen, budget = deque([first, ""]), set(), MAX_SEARCHED
+    pending = deque([first, ""])
+    seen = set()
+    budget = MAX_SEARCHED
     while pending and budget > 0:
         folder = pending.popleft()
         if folder in seen:
@@ -156,7 +158,8 @@ def _paths_by_name(target: Target, first: str) -> dict[str, list[str]]:
                 budget -= 1
                 if budget < 0:
                     break
-                name, is_folder = escape_name(entry.name), entry.is_dir(follow_symlinks=False)
+                name = escape_name(entry.name)
+                is_folder = entry.is_dir(follow_symlinks=False)
                 path = os.path.join(folder, name)
                 if not target.excludes(path, folder=is_folder):
                     by_name.setdefault(fold_case(name), []).append(path)

@@ -18,7 +18,9 @@ _MAX_MIXED = 4  # with more groups than this, they are read all as syntax or all
 _BRACKETS = re.compile(r"(\[+[^][/]*\]+)")
 _BRACES = re.compile(r"(\{[^{}/]*,[^{}/]*\})")
 _ESCAPED = re.compile(r"\\([][(){}!#*?, $\\])")
-_OPEN, _CLOSE = "\ue000", "\ue001"  # they stand in for braces that are text
+# These stand in for braces that are text.
+_OPEN = "\ue000"
+_CLOSE = "\ue001"
 
 
 class Glob:

@@ -115,7 +115,8 @@ class _Ripgrep:
 
     def _work(self) -> None:
         while True:
-            folders, paths = self._batches.get(), []
+            folders = self._batches.get()
+            paths = []
             with contextlib.suppress(OSError):
                 paths = self._run(folders)
             self._answers.put((folders, paths))
@@ -214,7 +215,8 @@ class _Search:
 
     def _report_matches(self, path: str, text: str, lowered: str) -> int:
         shown: list[_Row] = []
-        count, room = 0, 0 if self._files_only else self._room
+        count = 0
+        room = 0 if self._files_only else self._room
         try:
             signal.setitimer(signal.ITIMER_VIRTUAL, MAX_FILE_SECONDS)
             for number, searched, match in self._hits(text, lowered):
@@ -243,7 +245,8 @@ class _Search:
         return count
 
     def _by_line(self, text: str, lowered: str) -> Iterator[_Hit]:
-        search, needles = self._regex.search, self.sieve.needles
+        search = self._regex.search
+        needles = self.sieve.needles
         # A separator starts a line in some languages, so `^` and `$` must hold there too.
         parted = re.search(r"(?<!\[)\^|\$", self._regex.pattern)
         for number, line in (
@@ -257,11 +260,13 @@ class _Search:
 
     def _across_lines(self, text: str) -> Iterator[_Hit]:
         """Each line on which a match starts."""
-        number, position = 1, 0
+        number = 1
+        position = 0
         while (match := self._regex.search(text, position)) and match.start() < len(text):
             number += text.count("\n", position, match.start())
             yield number, text, match
-            number, position = number + 1, text.find("\n", match.start()) + 1 or len(text)
+            number += 1
+            position = text.find("\n", match.start()) + 1 or len(text)
 
     def _describe(self, text: str, match: re.Match[str]) -> tuple[str, int, int, list[int]]:
         """The text to show, where it matches and, if its line is cut, its count of matches and their first columns."""
@@ -288,9 +293,11 @@ def _lines_with(needles: list[str], text: str, lowered: str) -> Iterator[tuple[i
         end = 0
         while (at := lowered.find(needle, end)) >= 0:
             ends.add(end := _line_end(text, at))
-    number, position = 1, 0
+    number = 1
+    position = 0
     for end in sorted(ends):
-        number, position = number + text.count("\n", position, end), end
+        number += text.count("\n", position, end)
+        position = end
         yield number, text[text.rfind("\n", 0, end) + 1 : end]
 
 

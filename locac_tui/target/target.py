@@ -273,7 +273,8 @@ class Target:
 
     def _rules_of(self, globs: Sequence[str]) -> list[tuple[Glob, bool]]:
         """The rules in reverse, because a later `!pattern` overrides an earlier one, as in a .gitignore."""
-        rules, root = [], fold_case(escape_name(self.prefix))
+        rules = []
+        root = fold_case(escape_name(self.prefix))
         for rule in reversed(globs):
             if admits := rule.startswith("!"):
                 rules.append((Glob(fold_case(rule)), True))  # a name can start with `!`

@@ -35,8 +35,11 @@ class DiffScreen(Picker[FileDiff]):
 
     def row(self, item: FileDiff, width: int) -> ListRow:
         letter, style = _KINDS[item.kind]
-        counts = [(f" +{item.diff.added:,}", GOOD)] * bool(item.diff.added)
-        counts += [(f" -{item.diff.removed:,}", BAD)] * bool(item.diff.removed)
+        counts = []
+        if item.diff.added:
+            counts.append((f" +{item.diff.added:,}", GOOD))
+        if item.diff.removed:
+            counts.append((f" -{item.diff.removed:,}", BAD))
         room = max(width - 3 - sum(len(text) for text, _ in counts), 8)
         path = item.path if len(item.path) <= room else f"…{item.path[1 - room :]}"
         return ListRow([(f"{letter} ", f"bold {style}"), word(path)], counts)

@@ -42,7 +42,8 @@ async def edited(app: App[int], text: str) -> str:
     """Return `text` as the auditor saved it. If what they saved cannot be used, its file is kept and named."""
     try:
         folder = tempfile.mkdtemp(prefix="locac-")  # only its owner can read it
-        (path := Path(folder, "prompt.md")).write_text(text + "\n" * bool(text), encoding="utf-8")
+        path = Path(folder, "prompt.md")
+        path.write_text(f"{text}\n" if text else "", encoding="utf-8")
     except OSError as error:
         raise LocacError(f"Cannot write the draft to a temporary file: {reason_of(error)}.") from None
     try:

@@ -116,7 +116,13 @@ class Menu(RowList):
             return not starts, lower.rstrip("/").count("/"), lower
 
         best = nsmallest(_MAX_PATHS, [found for found in self._paths if wanted in found[0]], key=rank)
-        return [Choice(f"@{path}" + " " * (path[-1] != "/"), ListRow([word(path)])) for _, path in best]
+        choices = []
+        for _, path in best:
+            text = f"@{path}"
+            if not path.endswith("/"):  # After a folder, typing goes on.
+                text += " "
+            choices.append(Choice(text, ListRow([word(path)])))
+        return choices
 
     async def _load_paths(self) -> None:
         with suppress(LocacError):

@@ -48,7 +48,9 @@ class Changes:
         """What the diffs and the patch leave out; "" if nothing."""
         made = [change for _, change in await self._history.facts(Change)]
         unknown = [path for path, outcome in (await self._outcomes()).items() if not outcome.is_known]
-        gaps = [f"the changes to {listing(unknown)}, which no snapshot here holds"] * bool(unknown)
+        gaps = []
+        if unknown:
+            gaps.append(f"the changes to {listing(unknown)}, which no snapshot here holds")
         if any(not (change.before or change.paths) for change in made):
             gaps.append("whatever a command changed while no snapshot could be taken")
         if any(len(change.paths) >= MAX_CHANGED_PATHS for change in made):

@@ -76,7 +76,8 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str) -> Outp
 )
 async def undo(context: ToolContext) -> Output:
     context.require_writing()
-    workspace, history = context.workspace, context.journal.history
+    workspace = context.workspace
+    history = context.journal.history
     if not (standing := in_force(await history.facts(Change), await history.snapshots())):
         raise LocacError("There is no change to undo.")
     async with workspace.look(context.progress, context.stopper) as seen:
@@ -190,7 +191,8 @@ def latest_to_undo(snapshots: Snapshots, target: Target, standing: Sequence[Stan
         return [each.path for each in snapshots.changes(old, new, lost_reports=True)]
 
     for candidate in reversed(standing):
-        seq, change = candidate.seq, candidate.change
+        seq = candidate.seq
+        change = candidate.change
         refusal = f"The change of step {seq} was not undone"
         if snapshots.has(change.before) and not change.after:
             raise LocacError(

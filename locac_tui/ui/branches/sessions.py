@@ -196,9 +196,11 @@ class SessionPicker(Picker[T], Generic[T]):
         overview = self._roster.overviews[session.id]
         says_where = not session.parent or session.profile.delegated or names_its_step(overview)
         at = "" if says_where else f"@{boundary_name(session.boundary)} "
-        at = "(inherited step) " * roster.retries_inherited_step(session) + at
+        if roster.retries_inherited_step(session):
+            at = f"(inherited step) {at}"
         doing = roster.doing.get(session.id, "") if roster.running(session) else ""
-        name = [(at, ACCENT), word(roster.names[session.id], "italic" * session.profile.delegated)]
+        style = "italic" if session.profile.delegated else ""
+        name = [(at, ACCENT), word(roster.names[session.id], style)]
         return joined([name, [word(doing or self._matches.get(session.id, ""), "dim italic")]])
 
     def _figures(self, session: SessionInfo, width: int, *, with_cost: bool = True) -> Line:

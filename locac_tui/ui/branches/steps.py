@@ -222,7 +222,8 @@ def _left_behind(cut: ForkPreview, files: RollbackPreview | None) -> list[Line]:
     prompts = [[("  ", ""), (f"{entry.seq} › ", "dim"), word(entry.gist)] for entry in cut.prompts]
     for rows, total in ((own, len(own)), (findings, len(findings)), (prompts, cut.prompt_count)):
         lines += rows[:_LISTED]
-        lines += [[(f"  and {total - _LISTED:,} more", "dim")]] * (total > _LISTED)
+        if total > _LISTED:
+            lines.append([(f"  and {total - _LISTED:,} more", "dim")])
     if cut.verdicts:
         lines.append([(f"  {plural(cut.verdicts, 'verdict')} of the model", "")])
     if files and (files.changes or files.unrestorable):
