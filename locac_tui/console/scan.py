@@ -13,6 +13,7 @@ from locac_tui.core.text import plural, short_count, visible
 from locac_tui.core.usage import dollars
 from locac_tui.review.gaps import in_words
 from locac_tui.review.plan import GO_ON, ScanPlan, refuted_in_words
+from locac_tui.review.source import RETEST
 from locac_tui.service.crashes import keep_logs_off_the_terminal
 from locac_tui.service.invocation import Invocation, add_named_leads, require_project, start
 from locac_tui.service.project import Project
@@ -60,11 +61,15 @@ async def _planned(project: Project, invocation: Invocation) -> tuple[Session, S
 
 
 def _part_table(plan: ScanPlan) -> str:
-    rows = [
-        [str(number), f"{len(part.spans):,}", f"{part.lines:,}", short_count(part.tokens), visible(part.name)]
-        for number, part in enumerate(plan.parts, 1)
-    ]
-    return columns([["Part", "Files", "Lines", "Tokens", "What"], *rows]) if rows else ""
+    if not plan.parts:
+        return ""
+    rows = [["Part", "Files", "Lines", "Tokens", "What"]]
+    for number, part in enumerate(plan.parts, 1):
+        size = [f"{len(part.spans):,}", f"{part.lines:,}", short_count(part.tokens)]
+        rows.append([str(number), *size, visible(part.name)])
+    if plan.kind is RETEST:  # Each part is one flaw, and has no files or lines to count.
+        rows = [[number, tokens, what] for number, _, _, tokens, what in rows]
+    return columns(rows)
 
 
 def _plan_record(plan: ScanPlan) -> dict[str, object]:

@@ -22,10 +22,12 @@ def test_it_plans_runs_and_gates_as_a_scan_does(cli, api, target):
     )
 
     sent = len(api.requests)
-    assert "1 flaw is due" in cli("--retest", "--dry-run").out and len(api.requests) == sent
+    plan = cli("--retest", "--dry-run").out
+    assert "1 flaw is due" in plan and "Lines" not in plan and len(api.requests) == sent
     api.respond = retesting(V1=[outcome("fixed", "unpack.py", 'filter="data"')])
     ended = cli("--retest", "--jobs", "2", "--fail-on", "high")
     assert ended.code == 3 and "1 proposed as fixed" in ended.out
+    assert "has changed) · 1 flaw" in ended.err and "1 line" not in ended.err
     assert f"re-tested at {head[:8]}: proposed as fixed" in cli("findings").out
     record = json.loads(cli("findings", "--json").out)
     assert (record["retest"], record["last_checked"], record["counts"]) == ("fixed", head, True)

@@ -6,6 +6,7 @@ from locac_tui.core.coverage import percent
 from locac_tui.core.text import plural, short_count
 from locac_tui.core.usage import dollars
 from locac_tui.review.board import Board, Status, time_in_words
+from locac_tui.review.source import RETEST
 from locac_tui.ui.render.lines import ACCENT, BAD, GOOD, WARNING, Line, joined
 from locac_tui.ui.render.rows import Styled
 
@@ -67,11 +68,19 @@ def summary(board: Board) -> list[Line]:
         joined(
             [
                 joined(statuses, ", "),
-                [(plural(found := board.findings, "flaw"), f"bold {WARNING}" if found else "")],
+                _flaws_found(board),
                 [(f"{dollars(board.cost)} ({spent})" if board.cost else spent, "")],
             ]
         ),
     ]
+
+
+def _flaws_found(board: Board) -> Line:
+    if found := board.findings:
+        return [(plural(found, "flaw"), f"bold {WARNING}")]
+    if board.kind is RETEST:  # It looks for none, and "0 flaws" would read as if all were fixed.
+        return []
+    return [("0 flaws", "")]
 
 
 def _challenges(board: Board) -> str:
