@@ -174,7 +174,7 @@ class FlawWords:
         is_fixed = flaw.status == "fixed"
         excerpt = self.excerpt(flaw.finding.citation, in_context=not is_fixed)
         if is_fixed and self._for_client:  # That its lines are gone is the good news, and no warning.
-            marks = {mark: meaning for mark, meaning in excerpt.cautions.items() if mark != "stale"}
+            marks = {mark: meaning for mark, meaning in excerpt.cautions.items() if mark != "changed"}
             return replace(excerpt, cautions=marks)
         return excerpt
 

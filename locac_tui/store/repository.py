@@ -268,9 +268,7 @@ class Repository:
         """Fork at the last balanced point up to `seq`. It writes one row and copies nothing."""
         history = await self.history(parent.id)
         if not START <= seq < history.length:
-            raise LocacError(
-                f"There is no step {seq}: give a seq from 0 to {history.length - 1}, or `start`."
-            )
+            raise LocacError(f"There is no step {seq}: give one from 0 to {history.length - 1}, or `start`.")
         if not parent.profile.listed:
             raise LocacError(f"A {parent.kind} cannot be forked. Fork the session that it belongs to.")
         boundary = await history.balanced_at(seq)

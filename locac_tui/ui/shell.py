@@ -527,7 +527,9 @@ class Shell(Screen[None]):
         scan = self.running_scan
         self._activity.is_scan = scan is not None and scan.session is self.session
         self.info_bar.scan_spend = scan.spend if scan and scan.session is self.session else None
-        self.info_bar.has_scan = scan is not None and scan.session is not self.session
+        self.info_bar.job_elsewhere = ""
+        if scan is not None and scan.session is not self.session:
+            self.info_bar.job_elsewhere = scan.plan.kind.doing
         self.info_bar.behind = len(self.but_for_the_scan(self.project.behind))
         for sheet in self._sheets:
             sheet.sync()

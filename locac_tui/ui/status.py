@@ -189,7 +189,7 @@ class ActivityBar(SessionSheet):
 class InfoBar(SessionSheet):
     sandboxed: bool | None = None  # None until it has been tried
     approvals_elsewhere = behind = 0
-    has_scan = False  # one that runs out of sight
+    job_elsewhere = ""  # What a job that runs out of sight is doing.
     scan_spend: Mapping[str, Usage] | None = None  # while the session runs a scan
 
     def lines(self, width: int) -> Sequence[Line]:
@@ -219,8 +219,8 @@ class InfoBar(SessionSheet):
             (9, [name, *effort]),
             (8, [(mode, WARNING if mode == "auto" else ""), *for_now]),
         ]
-        if self.has_scan:
-            parts.append((11, [("● scanning", ACCENT), (" F3", "dim")]))
+        if self.job_elsewhere:
+            parts.append((11, [(f"● {self.job_elsewhere}", ACCENT), (" F3", "dim")]))
         if behind := self.behind:
             asking = (
                 [(f", {self.approvals_elsewhere} to approve", WARNING)] if self.approvals_elsewhere else []

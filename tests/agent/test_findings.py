@@ -50,9 +50,7 @@ async def test_a_lead_counts_only_once_confirmed_and_is_then_one_finding(audits,
     assert refused.failed and await live.exit_code("info") != 3
     results = await audits.calls(live, upload_evidence("L1"), CONFIRM, CONFIRM, tar_finding())
     assert (
-        "now V1" in results[1].text
-        and "is a flaw now" in results[2].text
-        and "V1 already" in results[3].text
+        "now V1" in results[1].text and "is a flaw now" in results[2].text and "V1 already" in results[3].text
     )
     [case] = live.state.cases()
     assert (await status_of(live), len(case.evidence), case.finding.origin) == (

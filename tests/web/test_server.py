@@ -176,7 +176,7 @@ async def test_the_lists_page_and_follow_the_store_and_the_files(audits, locac, 
         assert server.get("version").text == version
         (target / "unpack.py").write_text(flawed.replace("(folder)", "(folder, filter='data')"))
         await until(lambda: server.get("version").text != version)
-        assert "Stale" in server.get("flaws/V1").text
+        assert "Changed:" in server.get("flaws/V1").text
         await live.project.judge(["V1"], "fixed", "Filtered.")
         assert listed(server.get("flaws?status=fixed")) == ["V1"]
         assert "untested" in (text := server.get("flaws").text) and "stale" not in text
