@@ -47,7 +47,8 @@ async def findings(project: Project, invocation: Invocation) -> int:
     gate = await project.gate(invocation.fail_on, flaws if invocation.branch else None)
     say(gate_in_words(gate, invocation))
     if not gate.failing and (gaps := await project.gaps()):
-        say(f"That is no clean result: the latest work is incomplete, since {in_words(gaps)}.")
+        say(f"But the latest work is incomplete, since {in_words(gaps)}.")
+        return 1
     return gate.exit_code
 
 
@@ -72,7 +73,7 @@ def _status(flaw: Flaw) -> str:
     status = f"duplicate of {flaw.duplicate_of}" if flaw.duplicate_of else flaw.status
     if flaw.verdict is None:
         return status
-    judge = one_line(flaw.judge, 60) or flaw.judged_by or "imported"
+    judge = one_line(flaw.verdict.judge, 60) or flaw.judged_by or "imported"
     if flaw.verdict.known_by == "test":
         return f"{status} ({judge}, tested)"
     return f"{status} ({judge})"
@@ -88,6 +89,8 @@ def _marks(flaw: Flaw) -> list[str]:
         marks.append(last_check_in_words(flaw))
     if flaw.reopened:
         marks.append("reopened")
+    if flaw.is_disputed:
+        marks.append("disputed")
     if flaw.unheeded:
         marks.append(f"called {flaw.unheeded.opinion.ruling}, but {one_line(flaw.unheeded.why, 200)}")
     if flaw.proposed_severity:
@@ -118,6 +121,7 @@ def _record(flaw: Flaw) -> Record:
         "status": flaw.status,
         "judged_by": flaw.judged_by,
         "judge": flaw.judge or None,
+        "disputed": flaw.is_disputed,
         "reason": verdict.reason if verdict else None,
         "known_by": (verdict.known_by or None) if verdict else None,
         "duplicate_of": flaw.duplicate_of or None,

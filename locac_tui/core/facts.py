@@ -69,6 +69,7 @@ class Anchor(Struct, frozen=True, omit_defaults=True):
     times: int = 0  # how often they stood in the function
     above: str = ""  # for added lines, a digest of the cited lines if they were put above those
     above_length: int = 0
+    namesakes: int = 0  # how many other definitions in the file had the function's name
 
     @property
     def place(self) -> str:
@@ -504,6 +505,7 @@ class Gap(Struct, frozen=True):
     what: str
     why: str
     places: tuple[str, ...] = ()  # the files of a part
+    is_later: bool = False  # The scan did its work here, and the code has changed since.
 
 
 class Agreement(Struct, frozen=True, omit_defaults=True):

@@ -64,7 +64,7 @@ _LONE_KEY_ROW = re.compile(r"(?<![\w+/-])(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70})
 _LAST_KEY_ROW = re.compile(r"(?:\\n|[^\w/]){0,40}?(?<![^\Wn])([A-Za-z0-9+/]{2,70}=*)(?:\\n|\W){1,40}END ")
 
 _WORDS = (
-    r"pass(?:word|wort|wd|phrase|code)|pwd|secret|token|credentials?|(?<![a-z])(?:pass|pw|auth)(?![a-z])"
+    r"pass(?:word|wort|wd|phrase|code)|(?<=require)pass|(?<=master)auth|pwd|secret|token|credentials?|(?<![a-z])(?:pass|pw|auth)(?![a-z])"
     r"|(?:api|access|account|private|signing|encryption|master|auth|client|license|app|aes|hmac|jwt)[_.-]?key"
 )
 CREDENTIAL_WORD = re.compile(_WORDS, re.IGNORECASE)
@@ -104,6 +104,9 @@ _VARIABLE = re.compile(rf"[a-z_.]*({_WORDS})\d?|[a-z_]+(\.[a-z_]\w*)+", re.IGNOR
 _REST_OF_BARE = re.compile(r"[\w+/=.~-]+")
 _REST_OF_WORD = re.compile(r"[^\s;\"']{1,200}")
 _END_OF_SETTING = re.compile(r"[ \t]+#|[ \t]*(;|\r|$)", re.MULTILINE)
+_BLOCK_OPENING = re.compile(r":[ \t]{1,40}[|>][+\d-]{0,2}[ \t]{0,40}\r?\n")
+_BLOCK_ROW = re.compile(r"(?P<indent> +)(?P<value>[^\r\n]+)(?:\r?\n|\Z)")
+_BLOCK_NAME_CHARS = 60
 
 
 def is_code_name(path: str) -> bool:
@@ -119,6 +122,8 @@ def secret_spans(text: str, *, is_settings: bool = False) -> list[Span]:
     for form in _FORMS:
         spans += [match.span(1) for match in form.finditer(text) if not _PLACEHOLDER.fullmatch(match[1])]
     spans += _key_rows(text)
+    if is_settings:
+        spans += _block_values(text)
     lowered = text.lower()
     if any(sign in lowered for sign in _SIGNS_OF_A_WORD):
         spans += _named_values(text, is_settings)
@@ -146,6 +151,21 @@ def _key_rows(text: str) -> Iterator[Span]:
             yield row.span()
             if last := _LAST_KEY_ROW.match(text, row.end()):
                 yield last.span(1)
+
+
+def _block_values(text: str) -> Iterator[Span]:
+    """In YAML, `password: |` has its value on the lines below, which are indented further."""
+    for opening in _BLOCK_OPENING.finditer(text):
+        line_start = text.rfind("\n", 0, opening.start()) + 1
+        before = text[line_start : opening.start()]
+        name = before.lstrip(" -")
+        word = CREDENTIAL_WORD.search(name[-_BLOCK_NAME_CHARS:])
+        if word is None or _ABOUT.search(word.string[word.end() :]):
+            continue
+        position = opening.end()
+        while (row := _BLOCK_ROW.match(text, position)) and len(row["indent"]) > len(before) - len(name):
+            yield row.span("value")
+            position = row.end()
 
 
 def _looks_random(row: str) -> bool:
@@ -224,7 +244,7 @@ def _bare_value(match: re.Match[str], is_settings: bool) -> Span | None:
         return None
     if is_tight and match["word"].isupper() and not _VARIABLE.fullmatch(value):
         return start, end
-    if "=" in sign and not is_tight and value.isidentifier():
+    if "=" in sign and not is_tight and value.isidentifier() and "_" in value:
         return None
     value = value.rstrip(".:")
     return (start, start + len(value)) if is_no_word(value) else None

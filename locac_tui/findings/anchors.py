@@ -36,12 +36,12 @@ def site_in(file: CitedFile, citation: Citation) -> Site | None:
 
 
 def function_anchor(path: str, version: str, function: Function) -> Anchor:
-    return Anchor(path, function.name, function.code, version)
+    return Anchor(path, function.name, function.code, version, namesakes=function.namesakes)
 
 
 def around(anchor: Anchor) -> Anchor:
     """The anchor of the whole function that holds these lines."""
-    return Anchor(anchor.path, anchor.function, anchor.code, anchor.version)
+    return Anchor(anchor.path, anchor.function, anchor.code, anchor.version, namesakes=anchor.namesakes)
 
 
 def anchor_of_quote(citation: Citation) -> Anchor:

@@ -182,6 +182,10 @@ class CodeToday:
 
     def _holds(self, anchor: Anchor, elsewhere: Collection[str]) -> bool:
         functions = [home.function for home in self._homes(anchor, elsewhere)]
+        # A further definition of the name may take the place of the one that was judged.
+        is_redefined = any(f.name == anchor.function and f.namesakes > anchor.namesakes for f in functions)
+        if is_redefined and anchor.kind in ("function", "added"):
+            return False
         if any(function.code == anchor.code for function in functions):
             return True
         counts = [len(function.find(anchor.lines, anchor.length)) for function in functions]

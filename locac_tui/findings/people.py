@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from locac_tui.core.choices import worst_of
 from locac_tui.core.facts import Anchor, FlawEdit, FlawVerdict, Verdict
 from locac_tui.core.flaw import Decided
-from locac_tui.core.opinions import Claim, Opinion, Original, voice_of
+from locac_tui.core.opinions import CLEARING, Claim, Opinion, Original, voice_of
 from locac_tui.findings.status import standing_of
 
 
@@ -45,9 +45,11 @@ def filed_original(key: str, decisions: Sequence[Decided], broken: Container[Anc
 
 
 def _standing_words(decisions: Sequence[Decided]) -> list[Opinion]:
-    # A fix replaces nothing, so what was said before it stands again if the fix is undone.
-    fixes = [each for each in last_of_each_person(decisions) if _verdict_of(each).ruling == "fixed"]
+    last_words = last_of_each_person(decisions)
+    fixes = [each for each in last_words if _verdict_of(each).ruling == "fixed"]
+    # If a fix is undone, the person's earlier confirmation stands again, but never their earlier dismissal.
     others = last_of_each_person(each for each in decisions if _verdict_of(each).ruling != "fixed")
+    others = [each for each in others if each in last_words or _verdict_of(each).ruling not in CLEARING]
     opinions = []
     for decided in [*others, *fixes]:
         verdict = _verdict_of(decided)

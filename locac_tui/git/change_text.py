@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from locac_tui.core.closing import NOT_REVIEWED
 from locac_tui.core.coverage import WITHHELD
 from locac_tui.core.facts import ChangedFile, Citation, Review, Shown
 from locac_tui.core.flaw import Flaw
@@ -21,14 +22,15 @@ the code around it wherever that decides the matter. Record a flaw that was ther
 In the change, `+` marks an added line and `-` a removed one. A removed line has its old number, and every other line \
 its number today. To cite a removed line, or to read a file as it was, give `revision` as {base}, with the file's old \
 path. Quote without the mark and the number."""
+_IF_NOT_REVIEWED = f"If you did not review it, for any reason, end with the line {NOT_REVIEWED}."
 MORE_TO_COME = (
     "Review this part of the change, and record what you find in it. Then end your turn with a line or two, and locac "
-    "gives you the next of {pieces}. Removed lines are cited with `revision` {base}."
+    "gives you the next of {pieces}. Removed lines are cited with `revision` {base}. " + _IF_NOT_REVIEWED
 )
 LAST_PIECE = (
     "That is the last of the change. Review it, record what you find, and end with your account of the whole change: "
     "what it introduces, what it takes away, and what you could not settle. Removed lines are cited with `revision` "
-    "{base}."
+    "{base}. " + _IF_NOT_REVIEWED
 )
 OTHER_VERSION = "another version is committed or staged, and is not shown"
 _LISTED_FILES = 60

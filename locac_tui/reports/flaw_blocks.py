@@ -76,6 +76,8 @@ def status_of(flaw: Flaw) -> str:
     if (verdict := flaw.verdict) is None:
         return "open (no verdict stands)" if flaw.verdicts else "open (no verdict)"
     notes = [attribution(verdict), dissent(flaw)]
+    if flaw.is_disputed:
+        notes.append("disputed")
     if verdict.ruling == "fixed" and not flaw.is_gone:
         notes.append("the cited lines are unchanged")
     return f"{verdict.ruling} ({'; '.join(filter(None, notes))})"
@@ -84,6 +86,14 @@ def status_of(flaw: Flaw) -> str:
 def signature_of(flaw: Flaw) -> Verdict | None:
     """The last verdict of a person."""
     return next((each for each in reversed(flaw.verdicts) if voice_of(each) == Voice.PERSON), None)
+
+
+def _confirmation_of(flaw: Flaw) -> Verdict | None:
+    """A person's reason for holding that the flaw was real. Neither a fix nor a re-test takes its place."""
+    for verdict in reversed(flaw.verdicts):
+        if voice_of(verdict) == Voice.PERSON and verdict.ruling != "fixed" and not verdict.retest:
+            return verdict if verdict.ruling == "confirmed" else None
+    return None
 
 
 def outcome_of(flaw: Flaw, retest: Verdict) -> str:
@@ -126,6 +136,8 @@ class FlawWords:
             return plain(status_of(flaw))
         if flaw.status == "fixed" and not flaw.is_gone:
             return ["fixed (the cited lines are unchanged)"]
+        if flaw.counts and flaw.last_retest and flaw.last_retest.retest == "partly fixed":
+            return ["partly fixed"]
         return [flaw.status]
 
     def place(self, citation: Citation) -> Place:
@@ -282,9 +294,9 @@ class FlawWords:
         if flaw.verdict is None and not flaw.verdicts:
             return [paragraph("No verdict yet: this claim has been neither confirmed nor refuted.")]
         told = [flaw.verdict] if flaw.verdict else []
-        signature = signature_of(flaw)
-        if self._for_client and signature and signature.ruling == "confirmed" and signature not in told:
-            told.insert(0, signature)
+        confirmation = _confirmation_of(flaw)
+        if self._for_client and confirmation and confirmation not in told:
+            told.insert(0, confirmation)
         blocks: list[Block] = [Paragraph(_verdict_line(each)) for each in told]
         if not told:
             blocks.append(paragraph("No verdict stands."))

@@ -249,5 +249,9 @@ def terms_section(report: Report) -> list[Section]:
     blocks: list[Block] = [table(("Severity", "Meaning"), severities)]
     if terms:
         blocks.append(bullets(terms))
-    blocks.append(paragraph("Line numbers are those of the files when the report was written."))
+    blocks.append(
+        paragraph(
+            "Line numbers are those of the files when the report was written, except where the code has changed."
+        )
+    )
     return section("How to read this report", blocks)

@@ -52,6 +52,7 @@ _RATINGS: dict[Severity, tuple[str, str]] = {
     "info": ("note", "0.0"),
 }
 
+_CAUTIONS = {"changed": "stale"}  # The format has a word of its own for this.
 Json = dict[str, Any]
 _Notice = tuple[str, str]  # A level and a text.
 
@@ -167,7 +168,7 @@ def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
             "assumes": _safe_text(finding.assumes) or None,
             **({} if report.session else {"foundBy": _finders(flaw, report)}),
             **agreement_properties(report, flaw),
-            "cautions": list(cautions(finding.citation, places)),
+            "cautions": [_CAUTIONS.get(mark, mark) for mark in cautions(finding.citation, places)],
             **({"origin": _safe_text(finding.origin)} if finding.origin else {}),
             **({"fullText": whole} if was_cut else {}),
         },

@@ -146,6 +146,7 @@ def retest_section(report: Report) -> list[Section]:
     tally = ", ".join(f"{outcomes[each]:,} {each}" for each in _RETEST_OUTCOMES if outcomes[each])
     verb = "was" if len(retests) == 1 else "were"
     said = f"{len(retests):,} of {plural(len(flaws), 'flaw')} {verb} checked again: {tally}."
+    said += " A re-test looks at these flaws alone, and is no audit of the other changes."
     then = _Column("Then", {flaw.finding.commit for flaw in flaws})
     now = _Column("Now", {retest.commit for _, retest in retests})
     rows = [

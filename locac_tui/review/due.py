@@ -42,8 +42,21 @@ async def pieces_left(resources: Resources, journal: Journal) -> list[Gap]:
     for begun in await _begun(journal):
         if source := stored_source(resources, begun.start, state):
             parts = part_states(begun.start, await stored_workers(resources.repository, begun.start))
-            gaps += (await _progress(resources, journal, source, begun, parts)).gaps
+            left = (await _progress(resources, journal, source, begun, parts)).gaps
+            if any(gap.is_later for gap in left) and await _was_retested(resources, begun.start):
+                left = [gap for gap in left if not gap.is_later]
+            gaps += left
     return list(dict.fromkeys(gaps))
+
+
+async def _was_retested(resources: Resources, scan: ScanStart) -> bool:
+    """A re-test is of a later release, so the scan then answers only for the release that it was given."""
+    for start in reversed(await scan_starts(resources.repository.database.read)):
+        if start.source == "retest":
+            return True
+        if (start.source, start.workers) == (scan.source, scan.workers):
+            return False
+    return False
 
 
 async def progress_of(
@@ -99,7 +112,7 @@ async def _progress(
 
     failed, unexplained = _failed_parts(parts, due, done)
     gaps = [part.gap for part in failed if part.gap]
-    gaps += _dropped(start, unexplained)
+    gaps += _dropped(start, unexplained, done)
     unexplained = without(unexplained, [span for part in start.dropped for span in part.spans])
     lapsed_paths = {each.span.path for each in lapsed.reviews}
     if mentioning := [each for each in unexplained if each.path in lapsed_paths]:
@@ -111,11 +124,13 @@ async def _progress(
     return Progress(parts, gaps, today.lines, today.lines - sum(each.lines for each in unread))
 
 
-def _dropped(start: ScanStart, due: Sequence[Due]) -> list[Gap]:
+def _dropped(start: ScanStart, due: Sequence[Due], done: Sequence[Span]) -> list[Gap]:
     """The parts that the auditor dropped from the plan, and that no later scan has reviewed."""
     gaps = []
+    reviewed = _versions_in(done)
     for part in start.dropped:
-        if places := tuple(span.place for span in part.spans if any(each.overlaps(span) for each in due)):
+        left = [span for span in part.spans if any(_is_left_by(span, each, reviewed) for each in due)]
+        if places := tuple(span.place for span in left):
             gaps.append(Gap(part.name, "dropped from the plan, and not reviewed. Scan again", places))
     return gaps
 
@@ -124,7 +139,8 @@ def _mentions_gap(due: Sequence[Due], lapsed: Lapsed) -> Gap:
     paths = tuple(sorted({each.path for each in due}))
     names = listing([clip(name, 60) for name in lapsed.names_in(due)], 3)
     files = listing([clip(path, 60) for path in paths], 3)
-    return Gap(files, f"reviewed before a change to what it mentions ({names}). Scan again", paths)
+    why = f"reviewed before a change to what it mentions ({names}). Scan again"
+    return Gap(files, why, paths, is_later=True)
 
 
 def _failed_parts(
@@ -134,12 +150,7 @@ def _failed_parts(
     due_by_path = defaultdict[str, list[Due]](list)
     for each in due:
         due_by_path[each.path].append(each)
-    reviewed = {(span.path, span.version) for span in done}
-
-    def is_left_by(span: Span, lines: Due) -> bool:
-        if span.version == lines.version:
-            return lines.overlaps(span)
-        return (span.path, span.version) not in reviewed
+    reviewed = _versions_in(done)
 
     failed = []
     explained: set[Due] = set()
@@ -147,8 +158,26 @@ def _failed_parts(
         if part.status == "done":
             continue
         spans = part.part.spans
-        left = [each for span in spans for each in due_by_path.get(span.path, ()) if is_left_by(span, each)]
+        left = [
+            each
+            for span in spans
+            for each in due_by_path.get(span.path, ())
+            if _is_left_by(span, each, reviewed)
+        ]
         if left:
             failed.append(part)
             explained.update(left)
     return failed, [each for each in due if each not in explained]
+
+
+def _versions_in(spans: Sequence[Span]) -> set[tuple[str, str]]:
+    return {(span.path, span.version) for span in spans}
+
+
+def _is_left_by(span: Span, lines: Due, reviewed: set[tuple[str, str]]) -> bool:
+    """Whether these lines are due because that span was not done, even if its file has changed since."""
+    if span.path != lines.path:
+        return False
+    if span.version == lines.version:
+        return lines.overlaps(span)
+    return (span.path, span.version) not in reviewed

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING
 from locac_tui.agent.handouts import HANDOUT
 from locac_tui.agent.loop import Agent, Conversation
 from locac_tui.core import log
+from locac_tui.core.closing import closing_of
+from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Assigned
+from locac_tui.core.log import ReplyEntry
 from locac_tui.core.session import Run
 from locac_tui.core.text import clip, fence, listing, plural
 from locac_tui.core.updates import Notice
@@ -38,9 +41,16 @@ class _OwnReview:
         # A review that has begun first finishes the piece that it is at.
         if not (self._journal.state.shown or conversation.awaits_reply):
             await self._give_piece(conversation)
-        await conversation.take_turn()
+        await self._take_turn(conversation)
         while await self._give_piece(conversation):
-            await conversation.take_turn()
+            await self._take_turn(conversation)
+
+    async def _take_turn(self, conversation: Conversation) -> None:
+        await conversation.take_turn()
+        if self._journal.state.review is None:
+            return
+        if closing_of(await self._journal.history.latest(ReplyEntry, 1)).reviewed is False:
+            raise LocacError("The model says that it did not review the change.")
 
     async def _give_piece(self, conversation: Conversation) -> bool:
         """Append the next piece. It returns False if there is none."""

@@ -22,8 +22,9 @@ def loose(text: str) -> str:
 class Function:
     """A definition, or the code outside all definitions, or a whole file."""
 
-    def __init__(self, name: str, rows: dict[int, str]) -> None:
+    def __init__(self, name: str, rows: dict[int, str], namesakes: int = 0) -> None:
         self.name = name
+        self.namesakes = namesakes  # the other definitions of that name in its file
         self._rows = rows  # by line number
 
     @cached_property
@@ -114,7 +115,11 @@ class BareFile:
             rows = {
                 number: self._rows[number] for number in self._numbers_of(definition) if number in self._rows
             }
-            self._functions[definition] = Function(definition.name if definition else TOP_LEVEL, rows)
+            if definition is None:
+                self._functions[definition] = Function(TOP_LEVEL, rows)
+            else:
+                namesakes = len(self._definitions_by_name[definition.name]) - 1
+                self._functions[definition] = Function(definition.name, rows, namesakes)
         return self._functions[definition]
 
     def _numbers_of(self, definition: Definition | None) -> list[int]:

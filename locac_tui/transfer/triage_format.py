@@ -80,6 +80,8 @@ def _anchor_text(anchor: Anchor) -> str:
     place = ":".join(
         quote(each, safe="/<>", errors="surrogatepass") for each in (anchor.path, anchor.function)
     )
+    if anchor.namesakes:
+        place += f":{anchor.namesakes}"
     words = [place, anchor.kind, anchor.code or _NOTHING]
     if anchor.kind != "function":
         words += [anchor.lines or _NOTHING, str(anchor.length), str(anchor.times)]
@@ -189,16 +191,27 @@ def _given(text: str) -> tuple[str, str]:
 def _anchor(text: Any, key: str) -> Anchor:
     try:
         place, kind, code, *rest = text.split(" ")
-        path, function = (unquote(each, errors="surrogatepass") for each in place.split(":"))
+        path, function, *others = (unquote(each, errors="surrogatepass") for each in place.split(":"))
+        [namesakes] = map(int, others or ["0"])
         code = code.removeprefix(_NOTHING)
         if kind == "function" and not rest:
-            return Anchor(path, function, code)
+            return Anchor(path, function, code, namesakes=namesakes)
         lines, length, times, *guard = rest
         above, above_length = guard or ("", "0")
         if kind in _KINDS:
             lines = lines.removeprefix(_NOTHING)
             return Anchor(
-                path, function, code, "", kind, lines, int(length), int(times), above, int(above_length)
+                path,
+                function,
+                code,
+                "",
+                kind,
+                lines,
+                int(length),
+                int(times),
+                above,
+                int(above_length),
+                namesakes,
             )
     except (ValueError, AttributeError):
         pass

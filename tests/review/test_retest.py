@@ -6,11 +6,12 @@ from msgspec.structs import replace
 from locac_tui.core.errors import LocacError
 from locac_tui.findings.last_checks import last_check_in_words
 from locac_tui.findings.retests import reasons_to_retest
+from locac_tui.review.plan import ScanOptions
 from tests.support.api import call, http_error, reply, think
 from tests.support.audits import SAMPLE, sql_finding, tar_finding, upload_evidence, write_files
 from tests.support.repositories import commit, start_branch
 from tests.support.retests import due, flaw_in, outcome, retest, retesting
-from tests.support.scans import digest, opening
+from tests.support.scans import SMALL, digest, filler, opening, report, scan, scripted
 
 UNPACK = SAMPLE["unpack.py"].replace("upload.filename", "clean(upload.filename, ALLOWED)")
 VIEWS = SAMPLE["app/views.py"]
@@ -167,3 +168,28 @@ async def test_a_fork_of_a_worker_goes_on_as_an_audit(audits, api, project):
     fork = await audits.fork(worker, worker.length - 1)
     await fork.send("Look again.")
     assert (await fork.wait()).status == "finished" and fork.info.kind == "audit"
+
+
+@pytest.mark.parametrize("is_dropped", [False, True])
+async def test_after_a_retest_a_scan_answers_only_for_the_release_that_it_was_given(
+    audits, api, target, is_dropped
+):
+    start_branch(
+        target,
+        {"unpack.py": UNPACK, "names.py": NAMES, "a/code.py": filler("a"), "zip/code.py": filler("zip")},
+    )
+    project = await audits.project(context_window=SMALL)
+    quick = {"survey": False, "challenge": False}
+    api.respond = scripted({"unpack.py": [reply(tar_finding())]})
+    plan = await project.scans.plan(ScanOptions(**quick), project.new_session("read-only"))
+    dropped = tuple(part for part in plan.parts if is_dropped and part.name == "zip/code.py")
+    assert len(dropped) == is_dropped
+    await (await scan(audits, dropped=dropped, **quick)).session.close()
+
+    commit(target, {"unpack.py": GUARDED, "new.py": "x = 1\n", "zip/code.py": filler("other")})
+    assert await project.gaps()
+    api.respond = retesting(V1=FIXED)
+    await retest(audits)
+    text = await report(project)
+    assert ("dropped from the plan" in text, "Status: complete; 100%" in text) == (is_dropped, not is_dropped)
+    assert "is no audit of the other changes" in text

@@ -22,6 +22,9 @@ async def test_a_kept_test_that_passes_settles_the_flaw_with_no_model(audits, ap
     assert (flaw.counts, flaw.proof) == (True, "shown by a test")
 
     write_files(target, {"notes.sh": NOTES.replace("$1", "${1##*/}")})
+    api.respond = retesting(V1=[outcome("fixed", "notes.sh", "${1##*/}")])
+    await retest(audits)
+    assert await due(audits) == []
     sent = len(api.requests)
     assert await (await retest(audits, verify=True)).exit_code("high") == 0
     flaw = await register.flaw("V1")

@@ -69,7 +69,7 @@ def test_where_people_disagree_the_flaw_counts_in_both_stores_until_one_gives_wa
     for sender, receiver in ((bob, ada), (ada, bob)):
         assert "People disagree on V1" in send(sender, receiver, "--trust")
         [flaw] = receiver.flaws()
-        assert flaw["counts"]
+        assert flaw["counts"] and flaw["disputed"]
         assert f"accepted (by Ada), but Bob holds it {objection}" in flaw["note"]
     judge(bob, "accepted")
     send(bob, ada, "--trust")
@@ -145,3 +145,14 @@ def test_a_plain_import_does_not_raise_what_a_person_lowered(ada, bob, send, tmp
     assert [flaw["severity"] for flaw in ada.flaws()] == ["low"]
     judge(ada, "accepted")
     assert "flaw = 'high CWE-78: Lowered'" in ada.does("export", "--all", "--format", "triage").out
+
+
+@pytest.mark.parametrize(("first", "status"), [("accepted", "open"), ("confirmed", "confirmed")])
+def test_undoing_a_fix_brings_back_a_confirmation_and_no_dismissal(ada, target, first, status):
+    ada.audits(finding())
+    judge(ada, first)
+    edit(target, "app.py", GUARD, f"{GUARD}    validate(host)\n")
+    judge(ada, "fixed")
+    (target / "app.py").write_text(APP)
+    [flaw] = ada.flaws()
+    assert (flaw["status"], flaw["reopened"]) == (status, True)

@@ -234,3 +234,20 @@ def test_a_bad_file_fails_the_gate_before_anything_is_sent(fresh, target, api):
     assert f"{FILE}, line 1" in done.err
     with pytest.raises(LocacError, match="over 16 MiB"):
         decisions_in(b" " * (MAX_BYTES + 1), FILE)
+
+
+def test_a_second_definition_of_a_judged_function_lapses_the_decision(fresh, target):
+    dismiss(fresh("Ada"))
+    (target / "app.py").write_text(f"{APP}\n\ndef ping(host):\n    return host\n")
+    assert fresh().audits(READ, finding(), flags=AUDIT).code == 3
+
+    dismiss(fresh("Ada"))
+    assert fresh().audits(READ, finding(), flags=AUDIT).code == 0
+
+
+def test_a_small_review_fails_if_the_model_says_that_it_did_not_review(fresh, api):
+    api.script("I cannot judge this.\nPART NOT REVIEWED")
+    gate = fresh()
+    done = gate(*REVIEW)
+    assert done.code == 1 and "did not review the change" in done.err
+    assert gate("findings", "--fail-on", "high").code == 1

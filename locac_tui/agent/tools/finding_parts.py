@@ -76,7 +76,7 @@ async def visible_flaw(context: ToolContext, finding: Finding, facts: Sequence[F
 def what_stands(flaw: Flaw) -> str:
     verdict = flaw.verdict
     if verdict is None:
-        return f"{flaw.id} is {flaw.status}, since another finding of it has no verdict."
+        return f"{flaw.id} is {flaw.status}, since another report of it has no verdict."
     return f"The verdict {attribution(verdict)} on {flaw.id} stands: {verdict.ruling}. {verdict.reason}"
 
 

@@ -11,6 +11,7 @@ from locac_tui.core.flaw import Flaw, flaw_number, is_flaw_id
 from locac_tui.core.log import Entry
 from locac_tui.core.text import clip, fence, listing, one_line
 from locac_tui.coverage.scope import Scope
+from locac_tui.findings.kept_tests import kept_test_of
 from locac_tui.findings.last_checks import as_found, citing, last_check, last_check_in_words
 from locac_tui.findings.register import Register
 from locac_tui.findings.retests import (
@@ -55,12 +56,15 @@ class FlawSource:
         self._register = register
         self._named = ids_in(focus)
         self._asked_for = asked_for
+        self._tests_proposals = False
         self._flaws: dict[str, Flaw] = {}
         self._reasons: dict[str, list[str]] = {}
 
     @classmethod
     def planned(cls, register: Register, scope: tuple[str, ...], options: ScanOptions) -> "FlawSource":
-        return cls(register, scope, options.focus, None if options.full else ())
+        source = cls(register, scope, options.focus, None if options.full else ())
+        source._tests_proposals = options.verify
+        return source
 
     @classmethod
     def stored(cls, register: Register, start: ScanStart) -> "FlawSource":
@@ -82,6 +86,9 @@ class FlawSource:
         self._flaws = {flaw.id: flaw for flaw in flaws}
         if self._asked_for is None:
             self._asked_for = set(self._flaws)
+        if self._tests_proposals:
+            self._tests_proposals = False
+            self._asked_for = {*self._asked_for, *(flaw.id for flaw in flaws if _awaits_its_test(flaw))}
         self._reasons = await reasons_to_retest(self._register.code, flaws)
 
         raised = await worker_leads(self._register.repository.database.read)
@@ -174,6 +181,12 @@ class FlawSource:
         if not ids:
             return []
         return [Gap(listing(ids, 10), "due for a re-test. Re-test again", tuple(ids))]
+
+
+def _awaits_its_test(flaw: Flaw) -> bool:
+    """Whether a model has proposed that it is fixed, and a kept test could show that."""
+    retest = flaw.last_retest
+    return retest is not None and retest.retest == "fixed" and kept_test_of(flaw) is not None
 
 
 def _is_open_refusal(raised: WorkerLead) -> bool:

@@ -141,7 +141,8 @@ class ScopeSource:
         gaps = [*self._obstacles, *too_long]
         if late := sorted({span.path for part in parts for span in part.spans}):
             names = listing([clip(path, 60) for path in late], 3)
-            gaps.insert(0, Gap(names, "added or changed since the scan began. Scan again", tuple(late)))
+            why = "added or changed since the scan began. Scan again"
+            gaps.insert(0, Gap(names, why, tuple(late), is_later=True))
         return gaps
 
 

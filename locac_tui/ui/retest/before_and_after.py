@@ -12,6 +12,8 @@ _CONTEXT = 2  # lines
 
 def before_and_after(pair: ThenAndNow, width: int) -> list[Line]:
     then, now = pair
+    if now == then:  # It may be evidence that the re-test cited, which the old release never had.
+        return [heading(f"As it is now: {then.path}"), *_alone(then)]
     after = now or Passage("the code is gone", 1, "")
     rows = side_by_side([_heading("Before", then, width)], [_heading("After", after, width)], width)
     old = dedent(then.text).split("\n")
@@ -30,6 +32,11 @@ def before_and_after(pair: ThenAndNow, width: int) -> list[Line]:
                     width,
                 )
     return rows
+
+
+def _alone(passage: Passage) -> list[Line]:
+    lines = dedent(passage.text).split("\n")
+    return [row for index in range(len(lines)) for row in _line(lines, index, passage.first_line, (" ", ""))]
 
 
 def _heading(when: str, passage: Passage, width: int) -> Line:

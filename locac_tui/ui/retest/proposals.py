@@ -1,15 +1,17 @@
 """The list that the auditor goes down after a re-test, with each flaw's code before and after."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import RetestOutcome
+from locac_tui.core.facts import RetestOutcome, Verdict
 from locac_tui.core.flaw import Flaw
+from locac_tui.core.opinions import Voice
 from locac_tui.findings.deciding import judge
 from locac_tui.findings.last_checks import is_proposal, last_checked_commit, outcome_in_words
 from locac_tui.findings.retests import RULINGS, reasons_to_retest, then_and_now
-from locac_tui.findings.wording import attribution
+from locac_tui.findings.wording import attribution, why_it_counts
 from locac_tui.service.project import Project
 from locac_tui.ui.render.labels import severity_word
 from locac_tui.ui.render.lines import ACCENT, BAD, BLANK, GOOD, WARNING, Line, joined, paragraph, word
@@ -19,6 +21,7 @@ from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
 from locac_tui.ui.widgets.questions import TextQuestion
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
+_TICK_SECONDS = 0.5
 _STYLES = {"fixed": GOOD, "partly fixed": WARNING, "still there": BAD, "cannot tell": WARNING}
 
 
@@ -32,10 +35,24 @@ class ProposalsScreen(Picker[Flaw]):
         self._register = project.register
         self._order: dict[str, int] = {}  # A row keeps its place once it is decided.
         self._reasons: dict[str, list[str]] = {}
+        self._retests: dict[str, Verdict | None] | None = None  # As they were last listed.
+
+    async def on_mount(self) -> None:
+        self.set_interval(_TICK_SECONDS, self._tick)
+
+    async def _tick(self) -> None:
+        """Take in the answers of workers that are still running."""
+        with suppress(LocacError):  # The list keeps what it last read.
+            if self.is_active and not self.is_acting and _retests_of(await self._flaws()) != self._retests:
+                await self.reload()
+
+    async def _flaws(self) -> list[Flaw]:
+        return [flaw for flaw in await self._register.flaws() if flaw.counts or flaw.last_retest]
 
     async def matching(self, query: str) -> Sequence[Flaw]:
-        flaws = [flaw for flaw in await self._register.flaws() if flaw.counts or flaw.last_retest]
-        if not self._order:
+        flaws = await self._flaws()
+        if _retests_of(flaws) != self._retests:
+            self._retests = _retests_of(flaws)
             self._reasons = await reasons_to_retest(self._register.code, [f for f in flaws if f.counts])
         for flaw in sorted(flaws, key=lambda flaw: not _awaits_auditor(flaw)):
             self._order.setdefault(flaw.id, len(self._order))
@@ -55,6 +72,8 @@ class ProposalsScreen(Picker[Flaw]):
         left = joined([[word(item.id, "bold")], severity_word(finding.severity), [word(finding.title)]], " ")
         retest = item.last_retest
         state = [[word(_outcome(item), _STYLES[retest.retest] if retest else "dim")]]
+        if dismissal := _lapsed_dismissal(item):
+            state.append([(f"was {dismissal.ruling}", WARNING)])
         if item.id in self._reasons:
             state.append([("due", WARNING)])
         state.append([word(last_checked_commit(item)[:8], "dim")])
@@ -78,6 +97,8 @@ class ProposalsScreen(Picker[Flaw]):
             lines.append([word(f"Due: {'; '.join(changes)}.", WARNING)])
         elif flaw.last_retest is None:
             lines.append([("Its code is as it was when it was found, so it is not due.", "dim")])
+        if _lapsed_dismissal(flaw):
+            lines.append([word(why_it_counts(flaw), WARNING)])
         if retest := flaw.last_retest:
             said = f"{outcome_in_words(retest).capitalize()} ({attribution(retest)}): "
             lines.append([(word(said, "bold")[0] + " ", "bold"), word(retest.reason, limit=8_000)])
@@ -101,11 +122,19 @@ class ProposalsScreen(Picker[Flaw]):
         retest = flaw.last_retest
         if retest is None or not retest.retest or not _awaits_auditor(flaw):
             raise LocacError(f"{flaw.id} has no proposal to accept. f, p or s gives your own word.")
+        if retest != self.current.last_retest:
+            await self.reload()
+            raise LocacError(f"The proposal on {flaw.id} has only just come. Read it first.")
+        if retest.retest != "fixed" and (dismissal := _lapsed_dismissal(flaw)):
+            raise LocacError(
+                f"{flaw.id} was {dismissal.ruling}, and a re-test does not judge that afresh. "
+                "t in /findings renews it; s confirms the flaw."
+            )
         if retest.retest == "cannot tell":
             raise LocacError(f"The model could not tell what became of {flaw.id}. f, p or s gives your word.")
         if changes := (await reasons_to_retest(self._register.code, [flaw])).get(flaw.id):
             raise LocacError(f"That proposal is out of date: {changes[0]}. /retest checks {flaw.id} again.")
-        await self._decide(flaw, retest.retest, retest.reason)
+        await self._decide(flaw, retest.retest, f"Agreed with the model's re-test: {retest.reason}")
 
     async def _overrule(self, outcome: RetestOutcome) -> None:
         if (flaw := self.current) is None:
@@ -116,9 +145,26 @@ class ProposalsScreen(Picker[Flaw]):
 
     async def _decide(self, flaw: Flaw, outcome: RetestOutcome, reason: str) -> None:
         await judge(self._register, [flaw], RULINGS[outcome], reason, retest=outcome)
-        self._reasons.pop(flaw.id, None)
+        if flaw.is_gone and outcome != "fixed":
+            self.notify(
+                f"The lines that {flaw.id} cites are gone. Give it its new place with e in /findings."
+            )
         await self.reload()
         await self.move(1)
+
+
+def _retests_of(flaws: Sequence[Flaw]) -> dict[str, Verdict | None]:
+    return {flaw.id: flaw.last_retest for flaw in flaws}
+
+
+def _lapsed_dismissal(flaw: Flaw) -> Verdict | None:
+    """A person's verdict that the flaw is not real, or is a risk worth taking, on code that has changed since."""
+    if not flaw.counts or flaw.unheeded is None:
+        return None
+    opinion = flaw.unheeded.opinion
+    if opinion.voice == Voice.PERSON and opinion.ruling in ("refuted", "accepted"):
+        return opinion.verdict
+    return None
 
 
 def _awaits_auditor(flaw: Flaw) -> bool:

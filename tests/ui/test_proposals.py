@@ -1,0 +1,28 @@
+"""The list of a re-test's proposals."""
+
+from tests.review.test_retest import FIXED, GUARDED, STILL_THERE, UNPACK, audit
+from tests.support.app import on_screen
+from tests.support.repositories import commit, start_branch
+from tests.support.retests import retest, retesting
+
+
+async def test_a_late_proposal_is_shown_and_a_key_never_overturns_a_refutation(audits, api, target):
+    start_branch(target, {"unpack.py": UNPACK})
+    project = await audit(audits)
+    await project.judge(["V1"], "refuted", "Only staff upload.")
+    commit(target, {"unpack.py": GUARDED})
+    api.respond = retesting(V1=STILL_THERE)
+    await retest(audits)
+
+    async with on_screen(await audits.new()) as ui:
+        await ui.enter("/retest", "still there · was refuted", "It was called refuted")
+        await ui.press("a")
+        await ui.toast("does not judge that afresh")
+        assert not (await project.register.flaw("V1")).is_signed
+
+        api.respond = retesting(V1=FIXED)
+        await retest(audits, focus="V1")
+        await ui.see("proposed as fixed")
+        await ui.press("a")
+        await ui.gone("proposed as fixed")
+    assert (await project.register.flaw("V1")).verdict.reason.startswith("Agreed with the model's re-test")
