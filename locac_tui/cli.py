@@ -22,6 +22,9 @@ from locac_tui.core.errors import LocacError
 if TYPE_CHECKING:
     from locac_tui.service.invocation import Invocation
 
+# With Python's default of 700, building a screen or the register is mostly interrupted to find no garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     if not sys.platform.startswith(("linux", "darwin", "freebsd")):
@@ -55,6 +58,7 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
 
 

@@ -30,19 +30,19 @@ _ARGUMENT = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|\{[^{}]{0,200}+\}|\([^()]{0
 _LITERAL = r"""[bu@]?(?P<quote>["'])(?P<value>(?:(?!(?P=quote))[^\n]){1,200}+)(?P=quote)"""
 _SHELL_WORD = r"""(?P<quote>["'])?(?P<value>(?(quote)(?:(?!(?P=quote))[^\n])|[^\s"'`;|&]){1,200}+)"""
 _OPTIONS = r"(?: [^\n|;&]{0,200}?)? "
-# These take a credential by its place, and give it no name. Each is looked for only if the text has one of its words.
+# These take a credential by its place, and give it no name. Each is tried only where one of its words starts.
 _PLACES = tuple(
-    (words.split(), re.compile(pattern.replace("WORD", f"(?i:{words.replace(' ', '|')})")))
+    (re.compile(words), re.compile(pattern.replace("WORD", f"(?i:{words})")))
     for words, pattern in (
         # A user and a password, or a message and the key that signs it.
         (
-            "auth authenticate authentication credential credentials login sign hmac jwt.verify jwt.encode jwt.decode",
+            "auth|authenticate|authentication|credential|credentials|login|sign|hmac|jwt.verify|jwt.encode|jwt.decode",
             rf"(?:(?<![A-Za-z])|(?=[A-Z]))WORD(?: ?[=:] ?[(\[]|\(){_ARGUMENT}{_LITERAL}",
         ),
         # A host, a user and a password.
-        ("connect connection mysqli pdo", rf"WORD\({_ARGUMENT}{_ARGUMENT}{_LITERAL}"),
-        ("mysql mysqldump mysqladmin mariadb", rf"WORD{_OPTIONS}-p{_SHELL_WORD}"),
-        ("sshpass login", rf"WORD{_OPTIONS}-p ?{_SHELL_WORD}"),
+        ("connect|connection|mysqli|pdo", rf"WORD\({_ARGUMENT}{_ARGUMENT}{_LITERAL}"),
+        ("mysql|mysqldump|mysqladmin|mariadb", rf"WORD{_OPTIONS}-p{_SHELL_WORD}"),
+        ("sshpass|login", rf"WORD{_OPTIONS}-p ?{_SHELL_WORD}"),
         ("redis-cli", rf"WORD{_OPTIONS}-a {_SHELL_WORD}"),
         ("curl", rf"""WORD{_OPTIONS}(?:-[a-zA-Z]{{0,5}}u ?|--user[ =])["']?[^\s:]{{0,100}}:{_SHELL_WORD}"""),
         ("convertto-securestring", rf"WORD(?: -\w{{1,20}}){{0,3}} {_LITERAL}"),
@@ -63,12 +63,13 @@ _KEY_REACH = 16_000
 _LONE_KEY_ROW = re.compile(r"(?<![\w+/-])(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70})(?![\w+/=-])")
 _LAST_KEY_ROW = re.compile(r"(?:\\n|[^\w/]){0,40}?(?<![^\Wn])([A-Za-z0-9+/]{2,70}=*)(?:\\n|\W){1,40}END ")
 
+_KINDS_OF_KEY = "api|access|account|private|signing|encryption|master|auth|client|license|app|aes|hmac|jwt"
 _WORDS = (
     r"pass(?:word|wort|wd|phrase|code)|pwd|secret|token|credentials?|(?<![a-z])(?:pass|pw|auth)(?![a-z])"
-    r"|(?:api|access|account|private|signing|encryption|master|auth|client|license|app|aes|hmac|jwt)[_.-]?key"
+    rf"|(?:{_KINDS_OF_KEY})[_.-]?key"
 )
 CREDENTIAL_WORD = re.compile(_WORDS, re.IGNORECASE)
-_SIGNS_OF_A_WORD = ("pass", "pw", "secret", "token", "credential", "auth", "key")
+_START_OF_A_WORD = re.compile(f"pass|pw|secret|token|credential|{_KINDS_OF_KEY}")
 _NAMED_VALUE = re.compile(
     rf"""(?P<word>{_WORDS})(?P<rest>[\w-]{{0,30}}+)
     (?P<sign>
@@ -119,14 +120,31 @@ def secret_spans(text: str, *, is_settings: bool = False) -> list[Span]:
     for form in _FORMS:
         spans += [match.span(1) for match in form.finditer(text) if not _PLACEHOLDER.fullmatch(match[1])]
     spans += _key_rows(text)
-    lowered = text.lower()
-    if any(sign in lowered for sign in _SIGNS_OF_A_WORD):
-        spans += _named_values(text, is_settings)
+    lowered = _lowered(text)
+    spans += _named_values(text, lowered, is_settings)
     for words, place in _PLACES:
-        if any(word in lowered for word in words):
-            matches = place.finditer(text)
-            spans += [match.span("value") for match in matches if not _PLACEHOLDER.fullmatch(match["value"])]
+        position = 0
+        while match := _search_at_words(place, text, words, lowered, position):
+            position = match.end()
+            if not _PLACEHOLDER.fullmatch(match["value"]):
+                spans.append(match.span("value"))
     return spans
+
+
+def _lowered(text: str) -> str:
+    """In lower case, as `re.IGNORECASE` sees it, and with each character at its own offset."""
+    return text.replace("\u0130", "i").replace("\u0131", "i").replace("\u017f", "s").lower()
+
+
+def _search_at_words(
+    pattern: re.Pattern[str], text: str, words: re.Pattern[str], lowered: str, position: int
+) -> re.Match[str] | None:
+    """As `pattern.search`, for a pattern that starts with one of `words`. A search that ignores case is far slower."""
+    while word := words.search(lowered, position):
+        if match := pattern.match(text, word.start()):
+            return match
+        position = word.start() + 1
+    return None
 
 
 def _key_rows(text: str) -> Iterator[Span]:
@@ -153,9 +171,9 @@ def _looks_random(row: str) -> bool:
     return row not in (row.lower(), row.upper()) and not row.isalpha()
 
 
-def _named_values(text: str, is_settings: bool) -> Iterator[Span]:
+def _named_values(text: str, lowered: str, is_settings: bool) -> Iterator[Span]:
     position = 0
-    while match := _NAMED_VALUE.search(text, position):
+    while match := _search_at_words(_NAMED_VALUE, text, _START_OF_A_WORD, lowered, position):
         span = None
         if not _ABOUT.search(match["rest"]):
             span = _quoted_value(match) if match["quote"] else _bare_value(match, is_settings)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Citation
-from locac_tui.core.quotes import squeeze
+from locac_tui.core.quotes import squeeze, squeeze_each
 from locac_tui.core.text import clip, listing, plural
 from locac_tui.findings.wording import Located, Places
 from locac_tui.target.files import TextFile, read_text
@@ -192,7 +192,7 @@ class _Source:
         pieces = []
         offset = 0
         after_word = False
-        for piece in map(_comparable, file.lines):
+        for piece in squeeze_each(unicodedata.normalize("NFC", line) for line in file.lines):
             if piece:
                 if after_word and _WORD.match(piece[0]):
                     pieces.append(" ")

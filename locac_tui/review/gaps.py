@@ -11,7 +11,6 @@ from msgspec import Struct
 from locac_tui.core.facts import Gap, Lead, PlanStep
 from locac_tui.core.session import Run, without_advice
 from locac_tui.core.text import clip, listing, plural
-from locac_tui.review.plan import GO_ON, NOT_ENDED
 
 GapKind = Literal["run", "plan", "reading", "pieces", "leads", "import"]
 
@@ -37,6 +36,8 @@ class JobGap(Struct, frozen=True):
 
 
 def gaps_of(job: Job) -> list[JobGap]:
+    from locac_tui.review.plan import GO_ON, NOT_ENDED  # It is too slow to import at launch.
+
     gaps = []
     if job.last_run is None:
         gaps.append(JobGap("run", "no run", "it has had no run of its own"))

@@ -1,12 +1,12 @@
 """Gathers from the logs how a job stands, and which jobs the project answers for. `review/gaps.py` has the rule."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.facts import Lead, Plan, PlanStep, Read, Review, ScanOutcome, ScanStart, Shown
 from locac_tui.core.log import PromptEntry
-from locac_tui.core.session import START, Overview, Run, SessionInfo
+from locac_tui.core.session import Overview, Run, SessionInfo
 from locac_tui.core.state import settles
 from locac_tui.coverage.examined import has_examined
 from locac_tui.coverage.scope import Scope
@@ -19,6 +19,7 @@ from locac_tui.review.source import KINDS, RETEST
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
+from locac_tui.store.last_seqs import last_refusal_seq, last_seq_with
 from locac_tui.store.steps import lost_steps
 
 
@@ -53,7 +54,7 @@ async def _run_talked_past(resources: Resources, journal: Journal) -> Run | None
     end = unfinished[-1]
     if not await history.first(PromptEntry, end.seq + 1):
         return None  # A retry has no new prompt, so it carries on with the same task.
-    if await _last_seq(history, Shown, ScanOutcome) > end.seq:
+    if await last_seq_with(history, Shown, ScanOutcome) > end.seq:
         return None
     if await has_examined(journal, resources.workspace.target, end.seq + 1):
         return None
@@ -64,7 +65,7 @@ async def _open_steps(journal: Journal) -> list[PlanStep]:
     """A plan belongs to the job in which it was written, so a later review or scan leaves it behind."""
     history = journal.history
     steps = journal.state.plan.open_steps
-    if steps and await _last_seq(history, Review, ScanStart) > await _last_seq(history, Plan):
+    if steps and await last_seq_with(history, Review, ScanStart) > await last_seq_with(history, Plan):
         return []
     return steps
 
@@ -94,14 +95,6 @@ async def _open_leads(journal: Journal, fail_on: str) -> list[Lead]:
     return leads
 
 
-async def _last_seq(
-    history: History, *kinds: type[Plan | Read | Review | ScanOutcome | ScanStart | Shown]
-) -> int:
-    """The seq of the latest entry that has a fact of one of these kinds, or START."""
-    found = [await history.last_fact(kind) for kind in kinds]
-    return max((each[0] for each in found if each), default=START)
-
-
 class _Worked(NamedTuple):
     time: str
     session: SessionInfo
@@ -111,11 +104,12 @@ async def jobs_of_project(resources: Resources) -> dict[str, Job]:
     """By session, what the project answers for: its latest job, its latest scan, and each damaged import."""
     repository = resources.repository
     overviews = [each for each in await repository.overviews() if not each.session.profile.delegated]
+    histories = {each.session.id: await repository.history(each.session.id) for each in overviews}
     jobs = {}
-    for id, steps in (await _damaged_imports(resources, overviews)).items():
+    for id, steps in (await _damaged_imports(overviews, histories)).items():
         jobs[id] = Job(Run("finished"), lost_steps=steps)
 
-    if scan := await _latest_scan(resources, overviews):
+    if scan := await _latest_scan(overviews, histories):
         # What was said in its session afterwards is another job.
         whole = await _stored_job(resources, scan)
         jobs[scan.id] = Job(
@@ -125,7 +119,7 @@ async def jobs_of_project(resources: Resources) -> dict[str, Job]:
             lost_steps=whole.lost_steps,
         )
 
-    for session in await _latest_first(resources, overviews):
+    for session in await _latest_first(resources, overviews, histories):
         job = await _stored_job(resources, session)
         if not _is_only_talk(job):
             jobs[session.id] = job
@@ -146,29 +140,31 @@ def _is_only_talk(job: Job) -> bool:
     return job.last_run is None or job.last_run.status in ("finished", "interrupted")
 
 
-async def _latest_first(resources: Resources, overviews: Sequence[Overview]) -> list[SessionInfo]:
+async def _latest_first(
+    resources: Resources, overviews: Sequence[Overview], histories: Mapping[str, History]
+) -> list[SessionInfo]:
     """The sessions that have run, by when they last worked. Talk moves none of them forward."""
     worked = []
     for overview in overviews:
-        history = await resources.repository.history(overview.session.id)
+        history = histories[overview.session.id]
         runs = await resources.repository.runs(history)
         unfinished = [run for run in runs if run.status != "finished"]
         is_retry = overview.retried or (overview.session.parent and not overview.first_prompt)
         if not runs or (is_retry and unfinished == runs):
             continue  # A retry takes its original's place only once it finishes.
         times = [run.started_at for run in (runs[0], *unfinished)]
-        last_work = await _last_seq(history, Read, Shown, Plan, ScanOutcome)
-        last_work = max([last_work, *(await history.state()).refused_at.values()])
+        last_work = await last_seq_with(history, Read, Shown, Plan, ScanOutcome)
+        last_work = max(last_work, await last_refusal_seq(history))
         if last_work > overview.session.boundary:
             times.append((await history.entry(last_work)).created_at)
         worked.append(_Worked(max(times), overview.session))
     return [each.session for each in sorted(worked, key=lambda each: each.time, reverse=True)]
 
 
-async def _latest_scan(resources: Resources, overviews: Sequence[Overview]) -> SessionInfo | None:
+async def _latest_scan(overviews: Sequence[Overview], histories: Mapping[str, History]) -> SessionInfo | None:
     scans = []
     for overview in overviews:
-        history = await resources.repository.history(overview.session.id)
+        history = histories[overview.session.id]
         for seq, start in await history.facts(ScanStart, overview.session.boundary + 1):
             if KINDS[start.source].has_scope:
                 scans.append(_Worked((await history.entry(seq)).created_at, overview.session))
@@ -177,12 +173,14 @@ async def _latest_scan(resources: Resources, overviews: Sequence[Overview]) -> S
     return max(scans, key=lambda each: each.time).session
 
 
-async def _damaged_imports(resources: Resources, overviews: Sequence[Overview]) -> dict[str, list[int]]:
+async def _damaged_imports(
+    overviews: Sequence[Overview], histories: Mapping[str, History]
+) -> dict[str, list[int]]:
     """By session, the steps that its file lacked. A whole copy is imported as a fork, which makes up for them."""
     imported = [each.session for each in overviews if each.session.origin]
     lost = {}
     for session in imported:
-        steps = await lost_steps(await resources.repository.history(session.id))
+        steps = await lost_steps(histories[session.id])
         if own := [seq for seq in steps if seq > session.boundary]:
             lost[session.id] = own
     for fork in imported:

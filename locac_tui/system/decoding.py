@@ -5,6 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from locac_tui.system.hidden_code import UTF16_MARKS, has_false_mark, is_binary
@@ -25,6 +26,9 @@ class Decoded(NamedTuple):
 
 def to_text(data: bytes, encodings: Sequence[str] = ("utf-8",), distrusted: Sequence[str] = ()) -> Decoded:
     """Decode by the byte order mark, else by the first of `encodings` that fits, else as Latin-1. No byte is lost."""
+    if encodings[0] == "utf-8" and not data.startswith(codecs.BOM_UTF8):
+        with suppress(UnicodeDecodeError):  # Nearly every file ends here. No other mark is valid UTF-8.
+            return Decoded(data.decode())
     from bs4 import UnicodeDammit  # It is too slow to import at launch.
 
     found = UnicodeDammit(data, user_encodings=[*encodings, GUESS], exclude_encodings=distrusted)

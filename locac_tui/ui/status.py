@@ -123,6 +123,7 @@ class ActivityBar(SessionSheet):
             self.run_worker(self._show_first_gap(as_of), group="gaps")
 
     async def _show_first_gap(self, as_of: Hashable) -> None:
+        await self.wait_for_refresh()  # What this imports would hold up the first paint.
         try:
             gaps = await self.session.gaps()
         except LocacError:
@@ -281,6 +282,7 @@ class Panel(SessionSheet):
 
     async def _look(self) -> None:
         try:
+            await self.wait_for_refresh()  # What this imports would hold up the first paint.
             while True:
                 session = self.session
                 length = self.session.length
