@@ -7,6 +7,7 @@ they are only repeated, as when the model's prose names the password that it quo
 import copy
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import is_
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -145,7 +146,8 @@ class _Copier:
             fields = zip(kind._fields, value, strict=True)
             return kind(*(self._copy_field(name, each, False) for name, each in fields))
         if kind in (list, tuple):
-            return kind([self.copy(each, is_settings) for each in value])
+            copies = [self.copy(each, is_settings) for each in value]
+            return value if all(map(is_, copies, value)) else kind(copies)
         return value
 
     def _copy_mapping(self, mapping: dict[Any, Any]) -> dict[Any, Any]:

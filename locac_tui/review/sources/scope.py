@@ -30,6 +30,7 @@ from locac_tui.review.risk import riskiest_first
 from locac_tui.review.source import SCOPE, Code, Cut, Due, Handout, Subject, Today
 from locac_tui.system.own_output import output_files
 from locac_tui.target.files import TextFile, text_file
+from locac_tui.target.outlines.outline import Parser, open_parser
 from locac_tui.target.target import Target
 from locac_tui.target.walk import Listing
 from locac_tui.workspace.workspace import Workspace
@@ -95,10 +96,12 @@ class ScopeSource:
         return self._globs.has(path) and not self._workspace.target.hides(path)
 
     async def cut(self, due: Sequence[Due], tokens: int, leads: Mapping[str, int]) -> Cut:
-        cutter = _Cutter(self._workspace.target, int(tokens * BYTES_A_TOKEN))
         by_passes = defaultdict[int, list[Piece]](list)
-        for each in due:
-            by_passes[each.passes] += await cutter.pieces(self._contents[each.path], each.first, each.last)
+        async with open_parser() as parser:
+            cutter = _Cutter(self._workspace.target, int(tokens * BYTES_A_TOKEN), parser)
+            for each in due:
+                content = self._contents[each.path]
+                by_passes[each.passes] += await cutter.pieces(content, each.first, each.last)
         return Cut(await asyncio.to_thread(self._parts, by_passes, cutter.size, leads), cutter.obstacles)
 
     def _parts(self, by_passes: Mapping[int, list[Piece]], size: int, leads: Mapping[str, int]) -> list[Part]:
@@ -148,7 +151,8 @@ class ScopeSource:
 class _Cutter:
     """Cuts what is larger than a part, at definitions."""
 
-    def __init__(self, target: Target, size: int) -> None:
+    def __init__(self, target: Target, size: int, parser: Parser) -> None:
+        self._parser = parser
         self.size = size
         self.obstacles: list[Gap] = []
         self._target = target
@@ -172,7 +176,7 @@ class _Cutter:
         ends, starts = await asyncio.to_thread(_measured, file)
         if content.size <= self._to_outline:
             self._to_outline -= content.size
-            starts |= await _definitions(file)
+            starts |= await _definitions(self._parser, file)
         pieces = []
         for start, end in cuts(ends, first, last, max(room - heading, 1), starts):
             size = ends[end] - ends[start - 1] + heading
@@ -194,10 +198,8 @@ def _measured(file: TextFile) -> tuple[list[int], dict[int, int]]:
     return list(accumulate(sizes, initial=0)), dict.fromkeys(starts, _AT_THE_MARGIN)
 
 
-async def _definitions(file: TextFile) -> dict[int, int]:
-    from locac_tui.target.outlines.outline import outline_of
-
-    outline = await outline_of(file.path, "\n".join(file.lines))
+async def _definitions(parser: Parser, file: TextFile) -> dict[int, int]:
+    outline = await parser.outline(file.path, "\n".join(file.lines))
     return {each.first: each.depth for each in reversed(outline.definitions)}
 
 

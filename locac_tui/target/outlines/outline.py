@@ -7,7 +7,7 @@ import json
 import signal
 from bisect import bisect
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from operator import attrgetter
 
 from msgspec import Struct
@@ -110,22 +110,28 @@ async def outlines_of(
     waiting = deque(sources)
     done = list[Outline]()
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(timeout_s), contextlib.AsyncExitStack() as stack:
-            parser = _Parser(stack)
+        async with asyncio.timeout(timeout_s), open_parser() as parser:
             while waiting:
                 done.append(await parser.outline(*waiting[0], bare))
                 waiting.popleft()
     return done + [Outline(absent="time ran out")] * len(waiting)
 
 
-class _Parser:
+@contextlib.asynccontextmanager
+async def open_parser() -> AsyncIterator["Parser"]:
+    """For several files, since it takes longer to start a child than to parse most of them."""
+    async with contextlib.AsyncExitStack() as stack:
+        yield Parser(stack)
+
+
+class Parser:
     """Starts a child when one is first needed, and another after one has died."""
 
     def __init__(self, stack: contextlib.AsyncExitStack) -> None:
         self._stack = stack
         self._child: Child | None = None
 
-    async def outline(self, path: str, text: str, bare: bool) -> Outline:
+    async def outline(self, path: str, text: str, bare: bool = False) -> Outline:
         if len(text) > MAX_CHARS:
             return Outline(absent=f"it has more than {MAX_CHARS:,} characters")
         text = with_line_feeds(text)
