@@ -56,6 +56,7 @@ GROUPS = {
     "change": growth_register.after_a_change,
     "chain": growth_import.chain_of_forks,
     "scan": scanning.scanning,
+    "plans": scanning.plans,
     "rescan": scanning.rescans,
     "board": scan_screen.scan_in_the_app,
     "workers": scanning.workers,

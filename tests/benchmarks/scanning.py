@@ -47,7 +47,6 @@ def scanning(bench):
         plan = _plan(bench, DJANGO, home)
         once = _scan(bench, DJANGO, home, "--jobs", "8")
         source = _check_all_was_shown(plan, once.api)
-        _planning(bench, DJANGO, "Django", home)
     with tempfile.TemporaryDirectory() as home:
         twice = _scan(bench, DJANGO, home, "--jobs", "8", "--passes", "2")
     for measure, tokens, most in (
@@ -58,6 +57,15 @@ def scanning(bench):
         row(measure, f"{tokens:,}", f"{source:,} (the source)", f"{share:.2f}", most, share <= most)
     most = max(once.megabytes, twice.megabytes)
     row("Memory with eight workers, as plain text", f"{most:.0f} MB", target="250 MB", met=most <= 250)
+
+
+def plans(bench):
+    if not DJANGO:
+        row("Planning", "skipped: name Django's folder in LOCAC_TEST_DJANGO")
+        return
+    with tempfile.TemporaryDirectory() as home:
+        _scan(bench, DJANGO, home, "--jobs", "8")
+        _planning(bench, DJANGO, "Django", home)
 
 
 def rescans(bench):

@@ -24,7 +24,7 @@ def launch(bench):
         return took
 
     bare, own, listing = bench.medians(bench.bare_launch, lambda: launch_time(bench.locac(empty)), sessions)
-    ratio("Launch until a key typed at once is echoed", own, bare, "bare app", 1.5)
+    ratio("Launch until a key typed at once is echoed", own, bare, "bare app", 1.2)
     ratio("`locac sessions`, 100 sessions", listing, bare, "bare app's launch", 0.7)
 
 
@@ -38,12 +38,12 @@ def resume(bench):
     targets = [long_session(bench, length) for length in lengths]
     bare, short, *longer = bench.medians(bench.bare_launch, *(lambda t=t: painted(t) for t in targets))
     for length, took in zip(lengths[1:], longer, strict=True):
-        ratio(f"Resume {length:,} entries until the last is painted", took, bare, "bare app's launch", 2)
+        ratio(f"Resume {length:,} entries until the last is painted", took, bare, "bare app's launch", 1.4)
         ratio(f"Resume {length:,} entries", took, short, "100 entries", 1.15)
     for length, target in zip(lengths[1:], targets[1:], strict=True):
         sizes, loads = zip(*(_at_rest(bench, target) for _ in range(5)), strict=True)
         size, load = median(sizes), median(loads)
-        row(f"Memory, {length:,} entries, SDK loaded", f"{size:.0f} MB", target="130 MB", met=size <= 130)
+        row(f"Memory, {length:,} entries, SDK loaded", f"{size:.0f} MB", target="110 MB", met=size <= 110)
         row(f"Idle CPU, {length:,} entries", f"{load:.1%}", target="under 1%", met=load < 0.01)
 
 
