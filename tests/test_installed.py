@@ -67,6 +67,7 @@ def test_the_app_is_imported_without_the_sdk_or_the_tools():
         "anthropic",
         "markdown_it",
         "locac_tui.agent.tools.registry",
+        "locac_tui.core.secrets",
         "tomlkit",
         "jinja2",
         "starlette",

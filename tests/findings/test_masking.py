@@ -140,3 +140,7 @@ def test_a_mode_a_version_or_a_message_stays():
 def test_a_mapping_keeps_its_default():
     copied = masked(defaultdict(list, a=["PASSWORD = 'fake-1'"]))
     assert (copied["a"], copied["b"]) == ([f"PASSWORD = '{MASK}'"], [])
+
+
+def test_a_letter_that_is_longer_in_lower_case_hides_no_credential():
+    assert masked("İİİ password = 'fake-value-1'") == f"İİİ password = '{MASK}'"
