@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Citation
-from locac_tui.core.quotes import squeeze, squeeze_each
+from locac_tui.core.quotes import squeeze
 from locac_tui.core.text import clip, listing, plural
 from locac_tui.findings.wording import Located, Places
 from locac_tui.target.files import TextFile, read_text
@@ -146,8 +146,8 @@ def locate_all(target: Target, citations: Iterable[Citation], context: int = 3) 
             places |= {each: Located(each, "stale", [], excluded=True) for each in same_file}
             continue
         with suppress(LocacError):
-            source = _source_of(read_at(target, path, revision)[0])
-            found = {each: _located(source, each, context) for each in same_file}
+            file, _ = read_at(target, path, revision)
+            found = {each: _located(file, each, context) for each in same_file}
             places |= {each: now for each, now in found.items() if not revision or now.state == "current"}
     return places
 
@@ -157,21 +157,32 @@ def _as_recorded(citation: Citation) -> Located:
     return Located(citation, "current", list(enumerate(citation.quote.split("\n"), citation.start_line)))
 
 
-def _located(source: "_Source", citation: Citation, context: int) -> Located:
+def _located(file: TextFile, citation: Citation, context: int) -> Located:
+    if _stands_as_quoted(file, citation):  # Nearly all do, and then the file need not be squeezed.
+        return Located(citation, "current", _lines_around(file, citation, context))
+    source = _source_of(file)
     span = _find_again(source, citation)
     # A quote of what the reviewable text leaves out is shown among the lines that it was copied from.
     if span is None and source.file.stored_text and (span := _find_again(source.stored, citation)):
         source = source.stored
-    file = source.file
     now = replace(citation, start_line=span.first, end_line=span.last) if span else citation
-    first = max(now.start_line - context, 1)
-    last = min(now.end_line + context, first + MAX_LINES + 2 * context, len(file.lines))
-    lines = [
-        (number, _clip_near(file.lines[number - 1], citation.quote)) for number in range(first, last + 1)
-    ]
+    lines = _lines_around(source.file, now, context)
     if span is None:
         return Located(now, "stale", lines)
     return Located(now, "current" if now == citation else "moved", lines)
+
+
+def _stands_as_quoted(file: TextFile, citation: Citation) -> bool:
+    if not 1 <= citation.start_line <= citation.end_line <= len(file.lines):
+        return False
+    lines = file.lines[citation.start_line - 1 : citation.end_line]
+    return bool(lines[0].strip() and lines[-1].strip()) and "\n".join(lines) == citation.quote
+
+
+def _lines_around(file: TextFile, citation: Citation, context: int) -> list[tuple[int, str]]:
+    first = max(citation.start_line - context, 1)
+    last = min(citation.end_line + context, first + MAX_LINES + 2 * context, len(file.lines))
+    return [(number, _clip_near(file.lines[number - 1], citation.quote)) for number in range(first, last + 1)]
 
 
 class _Span(NamedTuple):
@@ -192,7 +203,7 @@ class _Source:
         pieces = []
         offset = 0
         after_word = False
-        for piece in squeeze_each(unicodedata.normalize("NFC", line) for line in file.lines):
+        for piece in map(_comparable, file.lines):
             if piece:
                 if after_word and _WORD.match(piece[0]):
                     pieces.append(" ")
