@@ -68,6 +68,8 @@ def _is_request(prompt: PromptEntry) -> bool:
     """Whether it holds the auditor's own words. A bare command has none, nor has what locac asks of a worker."""
     if not prompt.command:
         return True
+    if prompt.text.startswith("/historia"):  # A lookup would otherwise find itself the next time.
+        return False
     return prompt.text.startswith("/") and len(prompt.text.split(maxsplit=1)) > 1
 
 

@@ -111,7 +111,7 @@ def _anthropic(**options: Any) -> Client:
     headers = {name.lower() for name in client.default_headers}
     if not (keys_of(client) or client.credentials or headers & {"authorization", "x-api-key"}):
         raise ProviderError(
-            "No credential for Claude was found. Set ANTHROPIC_API_KEY and start locac again.\n"
+            "No credential for Claude was found. Set ANTHROPIC_API_KEY and start locac again. "
             f"Get a key at {KEYS_PAGE}\n"
             "For a local server, also set ANTHROPIC_BASE_URL; any key will do.",
             "credential",

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from locac_tui.core.names import attempts_among, chosen_title, derived_name, names_its_step, names_of
-from locac_tui.core.session import Overview, SessionInfo, boundary_name
+from locac_tui.core.session import Overview, SessionInfo, boundary_name, short_title
 
 if TYPE_CHECKING:
     from locac_tui.service.project import Project
@@ -51,6 +51,8 @@ async def listed_titles(project: "Project") -> dict[str, str]:
         if session.parent in names and not chosen_title(session):
             place = f"fork @{boundary_name(session.boundary)} of {names[session.parent]}"
             titles[session.id] = f"{place} › {names[session.id]}"
+        elif (place := short_title(session.title)) != session.title and not chosen_title(session):
+            titles[session.id] = f"{place} › {names[session.id]}"  # It was imported without its parent.
     return titles
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Container, Hashable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from textual.message import Message
@@ -120,7 +121,7 @@ class ActivityBar(SessionSheet):
         self._gap_as_of = as_of
         self._gap = None
         if session.last_run and not session.busy:
-            self.run_worker(self._show_first_gap(as_of), group="gaps")
+            self.run_worker(partial(self._show_first_gap, as_of), group="gaps")  # type: ignore[arg-type]
 
     async def _show_first_gap(self, as_of: Hashable) -> None:
         await self.wait_for_refresh()  # What this imports would hold up the first paint.

@@ -11,9 +11,11 @@ import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
 from locac_tui.core.usage import Usage
+from locac_tui.ui.retest.proposals import ProposalsScreen
 from tests.support.api import call, reply
 from tests.support.app import on_screen
 from tests.support.audits import sql_finding, tar_finding, upload_evidence
+from tests.support.retests import outcome, retest, retesting
 
 SMALL, LARGE = (80, 24), (120, 36)
 PATCH = call("edit_file", path="unpack.py", old="extractall(folder)", new='extractall(folder, filter="data")')
@@ -161,7 +163,7 @@ async def test_branches(audits, looks):
             await ui.press("escape")
             await ui.settled()
         await ui.enter("/export")
-        await looks(ui, "export", "Scope, status")
+        await looks(ui, "export", "What you signed")
         await ui.press("escape")
         await ui.enter("/findings", "1 of 2")
         await ui.press("e")
@@ -178,3 +180,23 @@ async def test_no_colour(audits, looks, monkeypatch):
     async with on_screen(await audit(audits), LARGE) as ui:
         await ui.enter("/findings")
         await looks(ui, "findings", "changed")
+
+
+async def test_from_historia_to_a_retested_report(audits, target, looks):
+    live = await audit(audits)
+    async with on_screen(live, SMALL) as ui:
+        await at_rest(ui)
+        audits.api.script(said("Authentication is next."))
+        await ui.enter("/historia", "Stopped at")
+        await ui.until(lambda: not live.busy)
+        await looks(ui, "historia", "Unjudged")
+        await ui.press("escape")
+        await ui.settled()
+        await ui.enter("/report")
+        await looks(ui, "cover", "Executive summary")
+        await ui.press("escape")
+        await ui.settled()
+        audits.api.respond = retesting(V1=[outcome("fixed", "unpack.py", 'filter="data"')])
+        await retest(audits, focus="V1")
+        ui.app.push_screen(ProposalsScreen(live.project))
+        await looks(ui, "proposals", "proposed as fixed", "After: ")
