@@ -226,23 +226,11 @@ def parse(argv: Sequence[str]) -> Invocation:
     if is_run:
         _refuse_slash_command(" ".join(words[command == "resume" :]))
     words += literal
-    for name, wanted in _ONLY_WITH.items():
-        if given[name] and ("run" if is_run else command) not in wanted:
-            flag = {dest: flag for flag, dest in parser.flags.items()}[name]
-            uses = " or ".join("a run" if each == "run" else f"`locac {each}`" for each in wanted)
-            raise LocacError(f"{flag} goes only with {uses}.")
-    if empty := [name for name in ("cwd", "db", "session_file", "output", "brief") if given[name] == ""]:
-        raise LocacError(f"--{empty[0].removesuffix('_file')} needs a path, and was given an empty one.")
-    if given["diff"] is not None and not given["diff"].strip():
-        raise LocacError("--diff needs a branch, tag or commit, and was given an empty one.")
+    _check_flags(parser, given, "run" if is_run else command)
+
     tui = given.pop("tui")
     no_tui = given.pop("no_tui")
-    settings = {name: given.pop(name) for name in _SETTINGS}
-    fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    fields["leads"] = tuple(given["leads"] or ())
-    fields["only"] = tuple(given["only"] or ())
-    fields["scope"] = tuple(given["scope"] or ())
-    invocation = Invocation(**fields, settings=settings)
+    invocation = _invocation_of(given)
     if not is_run:
         return replace(invocation, command=command, words=tuple(words))
     _check_scan(invocation, words, resuming=command == "resume", tui=tui)
@@ -253,32 +241,69 @@ def parse(argv: Sequence[str]) -> Invocation:
             )
         if not (command or words or any(given[name] for name in _WANT_A_SESSION) or tui):
             return replace(invocation, command="brief")
+    invocation = _with_front_end(invocation, words, tui=tui, no_tui=no_tui)
+    if invocation.reads_stdin:
+        words.pop()
+    return _run(invocation, words, resuming=command == "resume")
+
+
+def _check_flags(parser: _Parser, given: dict[str, Any], command: str) -> None:
+    """Refuse a flag that the command does not take, and one whose value is empty."""
+    for name, wanted in _ONLY_WITH.items():
+        if given[name] and command not in wanted:
+            flag = {dest: flag for flag, dest in parser.flags.items()}[name]
+            uses = " or ".join("a run" if each == "run" else f"`locac {each}`" for each in wanted)
+            raise LocacError(f"{flag} goes only with {uses}.")
+    for name in ("cwd", "db", "session_file", "output", "brief"):
+        if given[name] == "":
+            raise LocacError(f"--{name.removesuffix('_file')} needs a path, and was given an empty one.")
+    if given["diff"] is not None and not given["diff"].strip():
+        raise LocacError("--diff needs a branch, tag or commit, and was given an empty one.")
+
+
+def _invocation_of(given: dict[str, Any]) -> Invocation:
+    settings = {name: given[name] for name in _SETTINGS}
+    fields = {name: value for name, value in given.items() if value is not None and name not in settings}
+    for repeated in ("leads", "only", "scope"):
+        fields[repeated] = tuple(given[repeated] or ())
+    return Invocation(**fields, settings=settings)
+
+
+def _with_front_end(invocation: Invocation, words: list[str], *, tui: bool, no_tui: bool) -> Invocation:
+    """Choose between the app and plain text."""
+    reads_stdin = words[-1:] == ["-"]
     if tui and invocation.json:
         raise LocacError("--tui and --json cannot go together. Choose one.")
-    if reads_stdin := words[-1:] == ["-"]:
-        if tui:
-            raise LocacError("The app reads its keys from stdin, so --tui cannot go with `-`.")
-        words.pop()
+    if tui and reads_stdin:
+        raise LocacError("The app reads its keys from stdin, so --tui cannot go with `-`.")
     is_plain = no_tui or invocation.json or reads_stdin or invocation.dry_run
     in_app = tui or (can_draw(sys.stdin, sys.stdout) and not is_plain)
-    return _run(
-        replace(invocation, in_app=in_app, reads_stdin=reads_stdin), words, resuming=command == "resume"
-    )
+    return replace(invocation, in_app=in_app, reads_stdin=reads_stdin)
 
 
-def _check_scan(invocation: Invocation, words: list[str], *, resuming: bool, tui: bool) -> None:
-    if invocation.verify and not (invocation.scan or invocation.diff or invocation.retest):
+def _check_verify(invocation: Invocation, words: list[str]) -> None:
+    if not (invocation.scan or invocation.diff or invocation.retest):
         raise LocacError("--verify goes only with --scan, --diff or --retest.")
-    if invocation.verify and invocation.no_challenge:
+    if invocation.no_challenge:
         raise LocacError("--verify lets second opinions run tests, and --no-challenge gets none. Choose one.")
-    if invocation.verify and invocation.diff and words[-1:] == ["-"]:
+    if invocation.diff and words[-1:] == ["-"]:
         raise LocacError(
             "With --verify, workers review the change, and they read no stdin. Use --brief FILE."
         )
-    if invocation.retest and (invocation.scan or invocation.diff or invocation.leads):
+
+
+def _check_retest(invocation: Invocation) -> None:
+    if invocation.scan or invocation.diff or invocation.leads:
         raise LocacError("--retest checks the flaws on record, so it takes no --scan, --diff or --leads.")
-    if invocation.retest and (invocation.passes is not None or invocation.no_challenge):
+    if invocation.passes is not None or invocation.no_challenge:
         raise LocacError("--retest gives each flaw to one worker, so it takes no --passes or --no-challenge.")
+
+
+def _check_scan(invocation: Invocation, words: list[str], *, resuming: bool, tui: bool) -> None:
+    if invocation.verify:
+        _check_verify(invocation, words)
+    if invocation.retest:
+        _check_retest(invocation)
     if not (invocation.scan or invocation.retest):
         for name in _OF_A_SCAN:
             if (given := getattr(invocation, name)) is not None and given is not False:

@@ -107,36 +107,28 @@ def _rule(cwe: int, severity: Severity) -> Json:
 
 def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
     finding = flaw.finding
-    verdict = flaw.verdict
     places = report.places
     evidence = [item for item in flaw.evidence if not item.withdrawn][:MAX_EVIDENCE]
-    paragraphs = [
-        one_line(finding.title, 300),
-        SCRIPTED if report.scripted else "",
-        f"This finding is {whereabouts(report.reviewed, flaw)}." if report.reviewed else "",
-        finding.description if finding.description != finding.title else "",
-        f"Assumes: {finding.assumes}" if finding.assumes else "",
-        f"Impact: {finding.impact}" if finding.impact else "",
-        why_it_counts(flaw),
-        *(f"Also reported as: {report.claim_line(each)}. {each.description}" for each in flaw.other_claims),
-        f"Verdict: {verdict.ruling} ({attribution(verdict)}). {verdict.reason}"
-        if verdict
-        else "No verdict yet.",
-        f"Proof: {flaw.proof}." if flaw.proof else "",
-        f"However, {dissent(flaw)}. {flaw.dissent.reason}" if flaw.dissent else "",
-        _cautions(finding.citation, places),
-        "\n\n".join(_evidence(item, places) for item in evidence if not item.citation),
-        f"Fix: {finding.fix}" if finding.fix else "",
-    ]
+    paragraphs = [*_claim_paragraphs(flaw, report), *_verdict_paragraphs(flaw)]
+    paragraphs.append(_cautions(finding.citation, places))
+    paragraphs.append("\n\n".join(_evidence(item, places) for item in evidence if not item.citation))
+    if finding.fix:
+        paragraphs.append(f"Fix: {finding.fix}")
+
     cited = [(item.citation, item) for item in evidence if item.citation]
     if len(cited) > MAX_LINKS:  # what speaks against the finding must not be what is left out
         cited.sort(key=lambda pair: not pair[1].against)
-    cited, unlinked = cited[:MAX_LINKS], cited[MAX_LINKS:]
+    unlinked = cited[MAX_LINKS:]
+    cited = cited[:MAX_LINKS]
     paragraphs.append(
         "\n\n".join(f"{citation_today(at, places).place}: {_evidence(item, places)}" for at, item in unlinked)
     )
     message, was_cut = fitted(paragraphs, _links(cited, report))
-    whole = "\n\n".join(_safe_text(text, MAX_PROSE_CHARS) for text in paragraphs if text.strip())
+    properties = _properties_of(flaw, report)
+    if was_cut:
+        kept = [_safe_text(text, MAX_PROSE_CHARS) for text in paragraphs if text.strip()]
+        properties["fullText"] = "\n\n".join(kept)
+
     flows = [
         _code_flow(lead, flow, report.prefix)
         for lead in report.confirmed_leads.get(finding.label, ())
@@ -157,22 +149,60 @@ def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
         ],
         **({"codeFlows": flows} if flows else {}),
         "partialFingerprints": {FINGERPRINT_KEY: finding.fingerprint},
-        "properties": {
-            "label": _safe_text(report.labels.get(flaw.id, flaw.id)),
-            "flaw": flaw.id,
-            "severity": finding.severity,
-            "status": flaw.status,
-            **({"inChange": report.reviewed.holds(flaw)} if report.reviewed else {}),
-            "judgedBy": flaw.judged_by,
-            "proof": flaw.proof or None,
-            "assumes": _safe_text(finding.assumes) or None,
-            **({} if report.session else {"foundBy": _finders(flaw, report)}),
-            **agreement_properties(report, flaw),
-            "cautions": [_CAUTIONS.get(mark, mark) for mark in cautions(finding.citation, places)],
-            **({"origin": _safe_text(finding.origin)} if finding.origin else {}),
-            **({"fullText": whole} if was_cut else {}),
-        },
+        "properties": properties,
     }
+
+
+def _claim_paragraphs(flaw: Flaw, report: Report) -> list[str]:
+    finding = flaw.finding
+    paragraphs = [one_line(finding.title, 300)]
+    if report.scripted:
+        paragraphs.append(SCRIPTED)
+    if report.reviewed:
+        paragraphs.append(f"This finding is {whereabouts(report.reviewed, flaw)}.")
+    if finding.description != finding.title:
+        paragraphs.append(finding.description)
+    if finding.assumes:
+        paragraphs.append(f"Assumes: {finding.assumes}")
+    if finding.impact:
+        paragraphs.append(f"Impact: {finding.impact}")
+    paragraphs.append(why_it_counts(flaw))
+    for claim in flaw.other_claims:
+        paragraphs.append(f"Also reported as: {report.claim_line(claim)}. {claim.description}")
+    return paragraphs
+
+
+def _verdict_paragraphs(flaw: Flaw) -> list[str]:
+    paragraphs = ["No verdict yet."]
+    if verdict := flaw.verdict:
+        paragraphs = [f"Verdict: {verdict.ruling} ({attribution(verdict)}). {verdict.reason}"]
+    if flaw.proof:
+        paragraphs.append(f"Proof: {flaw.proof}.")
+    if flaw.dissent:
+        paragraphs.append(f"However, {dissent(flaw)}. {flaw.dissent.reason}")
+    return paragraphs
+
+
+def _properties_of(flaw: Flaw, report: Report) -> Json:
+    finding = flaw.finding
+    properties: Json = {
+        "label": _safe_text(report.labels.get(flaw.id, flaw.id)),
+        "flaw": flaw.id,
+        "severity": finding.severity,
+        "status": flaw.status,
+    }
+    if report.reviewed:
+        properties["inChange"] = report.reviewed.holds(flaw)
+    properties["judgedBy"] = flaw.judged_by
+    properties["proof"] = flaw.proof or None
+    properties["assumes"] = _safe_text(finding.assumes) or None
+    if report.session is None:
+        properties["foundBy"] = _finders(flaw, report)
+    properties |= agreement_properties(report, flaw)
+    properties["cautions"] = [_CAUTIONS.get(mark, mark) for mark in cautions(finding.citation, report.places)]
+    if finding.origin:
+        properties["origin"] = _safe_text(finding.origin)
+    return properties
 
 
 def _links(cited: list[tuple[Citation, Evidence]], report: Report) -> str:

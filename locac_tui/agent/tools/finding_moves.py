@@ -4,15 +4,32 @@ import asyncio
 
 from msgspec.structs import replace
 
+from locac_tui.agent.tools.finding_parts import checked_citation
 from locac_tui.agent.tools.tool import ToolContext
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Citation, Finding, FlawEdit
 from locac_tui.core.flaw import Flaw
+from locac_tui.core.grouping import is_same_code
 from locac_tui.core.opinions import Voice
 from locac_tui.coverage.scope import Scope
 from locac_tui.findings.grounds import site_of
 from locac_tui.git.head import head_commit
 from locac_tui.store.briefs import briefs_of
+
+
+async def new_place(
+    context: ToolContext, finding: Finding, path: str, start_line: int, end_line: int, quote: str
+) -> Citation | None:
+    """The checked place that a model gave, or None if it gave none or the finding is there already."""
+    if not (path.strip() or start_line or end_line or quote.strip()):
+        return None
+    if not quote.strip():
+        raise LocacError(f"To move {finding.name}, give the `quote` of its new lines.")
+    today = await context.findings.own_citation(finding) or finding.citation
+    place, _ = await checked_citation(context, path.strip() or today.path, start_line, end_line, quote, "")
+    if is_same_code(place, today):
+        return None
+    return place
 
 
 async def moved(context: ToolContext, finding: Finding, place: Citation) -> Finding:

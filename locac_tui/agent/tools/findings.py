@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from locac_tui.agent.tools.finding_extras import EXTRAS, extras_of
-from locac_tui.agent.tools.finding_moves import moved
+from locac_tui.agent.tools.finding_moves import moved, new_place
 from locac_tui.agent.tools.finding_parts import (
     NEEDS_EVIDENCE,
     PLACE,
@@ -24,7 +24,6 @@ from locac_tui.core.facts import (
     Lead,
     Verdict,
 )
-from locac_tui.core.grouping import is_same_code
 from locac_tui.core.refusals import recorded_as, settled_by
 from locac_tui.core.text import flatten, listing
 from locac_tui.findings.citations import MAX_QUOTE_CHARS
@@ -224,16 +223,9 @@ async def update_finding(
     changes = {name: value for name, value in given.items() if value.strip() and value != getattr(old, name)}
     new = replace(old, **changes)
     done = [f"severity {new.severity}" if name == "severity" else name for name in changes]
-    if path.strip() or start_line or end_line or quote.strip():
-        if not quote.strip():
-            raise LocacError(f"To move {old.name}, give the `quote` of its new lines.")
-        today = await findings.own_citation(old) or old.citation
-        place, _ = await checked_citation(
-            context, path.strip() or today.path, start_line, end_line, quote, ""
-        )
-        if not is_same_code(place, today):
-            new = await moved(context, new, place)
-            done.append(f"moved to {place.place}")
+    if place := await new_place(context, old, path, start_line, end_line, quote):
+        new = await moved(context, new, place)
+        done.append(f"moved to {place.place}")
     if not (done or original):
         return Output(f"{old.name} already reads so, and nothing changed.", "no change")
     facts: list[Fact] = []
