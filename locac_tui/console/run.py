@@ -102,13 +102,13 @@ async def _run(
         and (plan := await project.scans.plan_change(change, prompt, session, verify=invocation.verify))
     ):
         session = printer.session = await project.scans.session_for(plan, session)
-        await add_named_leads(session, invocation, say)
+        await add_named_leads(session, invocation, say, change)
         session.run_under_gate(invocation.fail_on)
         return await run_in_parts(project, plan, session, printer)
     session.subscribe(printer.hear)
     if change:
         await session.review(change)
-    await add_named_leads(session, invocation, say)
+    await add_named_leads(session, invocation, say, change)
     session.permissions.approver = _ask if is_terminal(sys.stdin, sys.stderr) else None
     session.run_under_gate(invocation.fail_on)
     await session.send(prompt, attached)

@@ -123,8 +123,7 @@ def secret_spans(text: str, *, is_settings: bool = False) -> list[Span]:
     for form in _FORMS:
         spans += [match.span(1) for match in form.finditer(text) if not _PLACEHOLDER.fullmatch(match[1])]
     spans += _key_rows(text)
-    if is_settings:
-        spans += _block_values(text)
+    spans += _block_values(text)
     lowered = _lowered(text)
     spans += _named_values(text, lowered, is_settings)
     for words, place in _PLACES:

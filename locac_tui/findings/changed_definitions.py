@@ -52,7 +52,7 @@ class Mentions(NamedTuple):
         """A variable that only shares a method's name is no mention of it, and nor is a word in another language."""
         if self.family and self.family != family_of(definition.path):
             return False
-        word = _word_for(definition.name)
+        word = word_for(definition.name)
         is_member = definition.name.endswith(f".{word}")
         return word in (self.members if is_member else self.words)
 
@@ -115,11 +115,11 @@ async def changed_definitions(
                 )
     by_word = defaultdict[str, list[ChangedDefinition]](list)
     for definition in changed.values():
-        by_word[_word_for(definition.name)].append(definition)
+        by_word[word_for(definition.name)].append(definition)
     return by_word
 
 
-def _word_for(name: str) -> str:
+def word_for(name: str) -> str:
     *outer, last = name.split(".")
     if outer and last in _CONSTRUCTORS:
         return outer[-1]

@@ -1,7 +1,7 @@
 """Works out what a verdict rests on, from the code as it is when the verdict is given."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from locac_tui.core.errors import LocacError
@@ -19,6 +19,7 @@ from locac_tui.findings.anchors import (
     in_order_with,
     site_in,
 )
+from locac_tui.findings.changed_definitions import ChangedDefinition, Mentions, changed_definitions, word_for
 from locac_tui.findings.citations import read_at
 from locac_tui.findings.code_today import CodeToday
 from locac_tui.findings.dossier import Cited
@@ -54,6 +55,8 @@ class Grounds:
         self._code = code
         self._sites = sites  # today's; it lacks the lines that are gone
         self._absences = absences  # of those lines
+        self._changed: dict[str, Mapping[str, list[ChangedDefinition]]] = {}  # since each commit
+        self._words: dict[Anchor, set[str]] = {}
 
     @classmethod
     async def of(cls, code: CodeToday, facts: Iterable[Citing]) -> "Grounds":
@@ -70,10 +73,12 @@ class Grounds:
         if ruling == "accepted":
             anchors = self._cited_lines(findings)
         elif ruling == "fixed":
-            # Where locac cannot see what the fix changed, it rests on the functions as they are.
             anchors = await self._changed_lines([*findings, *standing])
             anchors = await self.in_order(anchors, findings)
-            anchors = anchors or await self._functions([*findings, *standing])
+            if not anchors:
+                # The fix is not in the flaw's own code, so it rests on that and on what has changed next to it.
+                anchors = await self._functions([*findings, *standing])
+                anchors += await self._changed_neighbours(findings[0].commit, anchors)
         else:
             anchors = await self._functions([*findings, *standing])
         return tuple(dict.fromkeys([*anchors, *self.absent_lines(findings)]))
@@ -107,6 +112,32 @@ class Grounds:
                 path, function = home
                 anchors.append(function_anchor(path, self._code.files[path].version, function))
         return anchors
+
+    async def _changed_neighbours(self, commit: str, functions: Sequence[Anchor]) -> list[Anchor]:
+        """The definitions that differ from the commit's, and that mention these functions or are mentioned by them."""
+        if not (commit and functions):
+            return []
+        if commit not in self._changed:
+            self._changed[commit] = await changed_definitions(self._code, commit, 0, {""})
+        own_names = {word_for(each.function) for each in functions}
+        own_words = set[str]().union(*[await self._words_in(each) for each in functions])
+        neighbours = []
+        for word, definitions in self._changed[commit].items():
+            for each in definitions:
+                if each.anchor is None or not each.is_certain:
+                    continue
+                if word in own_words or not own_names.isdisjoint(await self._words_in(each.anchor)):
+                    neighbours.append(each.anchor)
+        return neighbours
+
+    async def _words_in(self, anchor: Anchor) -> set[str]:
+        if anchor not in self._words:
+            self._words[anchor] = set()
+            home = await self._code.function_of(anchor)
+            if home and (file := self._code.files[home[0]].text):
+                text = "\n".join(file.lines[number - 1] for number in home[1].lines)
+                self._words[anchor] = Mentions.of(home[0], text).words
+        return self._words[anchor]
 
     async def _changed_lines(self, facts: Sequence[Citing]) -> list[Anchor]:
         anchors = []

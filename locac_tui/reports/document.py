@@ -20,7 +20,7 @@ _APART = {
         "On other branches",
         "The code of these was only ever on another git branch, so they do not count here.",
     ),
-    "fixed": ("Fixed flaws", "Each says how its fix is known. The code is quoted as it was before the fix."),
+    "fixed": ("Fixed flaws", "Each says how its fix is known. The code is quoted as it was recorded."),
     "accepted": (
         "Accepted risks",
         "These flaws are still there. The auditor accepted each, for the reason given.",

@@ -78,9 +78,24 @@ def status_of(flaw: Flaw) -> str:
     notes = [attribution(verdict), dissent(flaw)]
     if flaw.is_disputed:
         notes.append("disputed")
-    if verdict.ruling == "fixed" and not flaw.is_gone:
+    if verdict.ruling == "fixed" and _shows_no_fix(flaw):
         notes.append("the cited lines are unchanged")
     return f"{verdict.ruling} ({'; '.join(filter(None, notes))})"
+
+
+def _overruled_a_fix(flaw: Flaw) -> bool:
+    retests = [each for each in flaw.verdicts if each.retest][-2:]
+    if len(retests) < 2:
+        return False
+    proposal, answer = retests
+    is_proposal = proposal.retest == "fixed" and voice_of(proposal) < Voice.TEST
+    return is_proposal and answer.retest != "fixed" and voice_of(answer) == Voice.PERSON
+
+
+def _shows_no_fix(flaw: Flaw) -> bool:
+    """Whether the cited lines are still there, and no line was added or removed around them."""
+    anchors = flaw.verdict.rests_on if flaw.verdict else ()
+    return not flaw.is_gone and all(each.kind == "function" for each in anchors)
 
 
 def signature_of(flaw: Flaw) -> Verdict | None:
@@ -134,7 +149,9 @@ class FlawWords:
     def status(self, flaw: Flaw) -> Line:
         if not self._for_client:
             return plain(status_of(flaw))
-        if flaw.status == "fixed" and not flaw.is_gone:
+        if flaw.reopened:
+            return ["reopened"]
+        if flaw.status == "fixed" and _shows_no_fix(flaw):
             return ["fixed (the cited lines are unchanged)"]
         if flaw.counts and flaw.last_retest and flaw.last_retest.retest == "partly fixed":
             return ["partly fixed"]
@@ -304,6 +321,8 @@ class FlawWords:
             blocks.append(paragraph(_PROOFS[flaw.proof]))
         if retest := flaw.last_retest:
             blocks.append(Paragraph(_retest_line(flaw, retest, with_reason=retest not in told)))
+        if _overruled_a_fix(flaw):
+            blocks.append(paragraph("A model had held it fixed, on its evidence against, and was overruled."))
         if self._for_client:
             return blocks
         others = [_verdict_line(each) for each in flaw.verdicts if each not in told]

@@ -30,7 +30,7 @@ from locac_tui.reports.blocks import (
 )
 from locac_tui.reports.flaw_blocks import signature_of
 from locac_tui.reports.outside_text import plain
-from locac_tui.reports.report import Report
+from locac_tui.reports.report import Report, is_judged
 from locac_tui.reports.status import time_in_utc
 
 _FOLDERS = 8
@@ -134,7 +134,7 @@ def _commit(report: Report) -> Line:
         return ["not recorded; the target is now at ", Code(report.head)] if report.head else ["unknown"]
     audited = report.audited_commit
     retest = report.retest_commit
-    line: list[Span] = [Code(audited), ". The audit read the files on disk, uncommitted changes included."]
+    line: list[Span] = [Code(audited), ". The audit read the files on disk, with any uncommitted changes."]
     if earlier := report.commits[report.commits.index(audited) + 1 :]:
         line += [" Earlier runs began at ", *code_listing(earlier), "."]
     if retest:
@@ -206,7 +206,7 @@ def method_section(report: Report) -> list[Section]:
 
 def _checked_by_people(report: Report) -> Line:
     flaws = report.shown
-    judged = sum(signature_of(flaw) is not None for flaw in flaws)
+    judged = sum(map(is_judged, flaws))
     said = f" {judged:,} of the {plural(len(flaws), 'flaw')} in this report"
     if names := judges_of(report):
         said += f" ({listing(names)})"

@@ -155,10 +155,7 @@ class Report(Struct, frozen=True):
     @property
     def unjudged(self) -> int:
         """The flaws on which no person has given a verdict, those that the model set aside among them."""
-        # Their word that a flaw was fixed is no verdict on its return.
-        return sum(
-            not (flaw.judged_by_a_person or (flaw.is_signed and not flaw.counts)) for flaw in self.flaws
-        )
+        return sum(not is_judged(flaw) for flaw in self.flaws)
 
     @property
     def extent(self) -> str:
@@ -274,6 +271,11 @@ class Report(Struct, frozen=True):
         """Return the leads with this ruling; `unchecked` means none."""
         rulings = {label: verdict.ruling for label, verdict in self.lead_verdicts.items()}
         return [lead for lead in self.leads if rulings.get(lead.label, "unchecked") == status]
+
+
+def is_judged(flaw: Flaw) -> bool:
+    """A person's word that a flaw was fixed is no verdict on its return."""
+    return flaw.judged_by_a_person or (flaw.is_signed and not flaw.counts)
 
 
 def audited_commit(runs: Sequence[Run], flaws: Sequence[Flaw]) -> str:

@@ -119,7 +119,8 @@ def _outcome_in(journal: Journal) -> Verdict | None:
 
 async def retest_digest(runner: Runner, plan: ScanPlan, progress: Progress, *, finished: bool) -> Entry:
     """It also tells of what earlier runs in this session did, since a restart goes on here."""
-    workers = {id for _, start in await runner.journal.history.facts(ScanStart) for id in start.workers}
+    starts = [start for _, start in await runner.journal.history.facts(ScanStart)]
+    workers = {id for start in starts if start.source == RETEST.name for id in start.workers}
     flaws = [flaw for flaw in await runner.resources.register.flaws() if not flaw.merged]
     retested = [flaw for flaw in flaws if flaw.last_retest and last_check(flaw).session in workers]
     new = [flaw for flaw in flaws if flaw.found_by[0].session in workers]

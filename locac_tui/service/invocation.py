@@ -230,9 +230,14 @@ def refuse_expanded_glob(invocation: Invocation) -> None:
         )
 
 
-async def add_named_leads(session: Session, invocation: Invocation, tell: Teller) -> None:
+async def add_named_leads(
+    session: Session, invocation: Invocation, tell: Teller, change: Review | None = None
+) -> None:
+    """Those of `--leads`, and those that `--triage` raises on a change."""
     for name in invocation.leads:
         tell(await session.triage.add_leads(Path(name)))
+    if change and invocation.triage and (said := await session.triage.add_lapsed_decisions(change)):
+        tell(said)
 
 
 async def named_change(session: Session, invocation: Invocation, tell: Teller) -> Review | None:

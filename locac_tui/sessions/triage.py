@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from locac_tui.core import log
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import Citation, Evidence, Fact, Finding, Lead, Ruling, Verdict
+from locac_tui.core.facts import Citation, Evidence, Fact, Finding, Lead, Review, Ruling, Verdict
 from locac_tui.core.flaw import Flaw, is_flaw_id
 from locac_tui.core.refusals import settled_on_subject
 from locac_tui.core.session import SessionInfo
@@ -249,6 +249,24 @@ class Triage:
             await self._runner.note(
                 log.note("leads", said, text, leads, warning=bool(found.unmatched_count) or found.failed)
             )
+        return said
+
+    async def add_lapsed_decisions(self, change: Review) -> str:
+        """Add a lead for each decision of the triage file that the change undermines. Returns what to tell."""
+        from locac_tui.findings.lapsed_leads import lapsed_leads
+
+        changed = {path for file in change.files for path in (file.path, file.old_path)}
+        leads = await lapsed_leads(self._runner.resources.register, changed, await self.leads())
+        if not leads:
+            return ""
+        names = listing([f"{lead.rule} ({lead.label})" for lead in leads], 10)
+        said = f"This change alters code on which the triage file rests, so the model checks these again: {names}."
+        rows = fence("leads", "\n".join(f"{lead.label}: {lead.message}" for lead in leads))
+        text = (
+            "People had cleared these flaws, on grounds that this change alters. Read the code, and settle each with "
+            f"`add_evidence` and `set_verdict`.\n{rows}"
+        )
+        await self._runner.note(log.note("leads", said, text, leads, warning=True))
         return said
 
     async def challenge(self, name: str = "") -> None:

@@ -49,7 +49,7 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
             )
         if (change := await named_change(session, invocation, tell_twice)) and not change.files:
             return 0
-        await add_named_leads(session, invocation, lambda text: notices.append(Notice(text)))
+        await add_named_leads(session, invocation, lambda text: notices.append(Notice(text)), change)
         app = LocacApp(project, session, invocation.prompt, notices, tour)
         app.main.opens_with_change = change
         app.main.verifies_changes = invocation.verify

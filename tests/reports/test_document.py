@@ -174,6 +174,13 @@ def test_a_retest_gives_each_flaw_then_and_now_and_an_untested_fix_still_counts(
     assert "Re-test" not in markdown_report(report())
 
 
+def test_the_client_is_told_when_a_proposed_fix_was_overruled():
+    proposal = Verdict("V1", "fixed", "It looks guarded.", retest="fixed")
+    answer = Verdict("V1", "confirmed", "The guard is too late.", "auditor", retest="still there")
+    text = markdown_report(for_client(flaw(verdicts=[SIGNED, proposal, answer])))
+    assert all(words in text for words in ("I traced it.", "The guard is too late.", "was overruled"))
+
+
 def test_a_low_flaw_is_brief_in_markdown_and_folded_in_html():
     low = flaw(severity="low", verdicts=[SIGNED], evidence=[Evidence("V1", "A guard is here.", against=True)])
     client = for_client(low, places={CITATION: Located(CITATION, "current", [(8, CITATION.quote)])})

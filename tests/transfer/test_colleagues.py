@@ -8,6 +8,7 @@ from tests.findings.test_what_counts import APP, GUARD, WEB, edit, finding
 from tests.releases.test_releases import HERE, read_record, restore_target
 from tests.support.audits import write_files
 from tests.support.colleagues import Person
+from tests.support.repositories import start_branch
 
 
 @pytest.fixture
@@ -156,3 +157,15 @@ def test_undoing_a_fix_brings_back_a_confirmation_and_no_dismissal(ada, target, 
     (target / "app.py").write_text(APP)
     [flaw] = ada.flaws()
     assert (flaw["status"], flaw["reopened"]) == (status, True)
+
+
+def test_a_fix_in_an_uncited_caller_lapses_when_it_is_undone(ada, target):
+    start_branch(target, {"other.py": "def unrelated():\n    return 1\n"})
+    ada.audits(finding())
+    edit(target, "web.py", "    return ping(", "    refuse_shell(request.host)\n    return ping(")
+    edit(target, "other.py", "1", "2")
+    judge(ada, "fixed")
+    edit(target, "other.py", "2", "3")
+    assert standing(ada) == [("fixed", "Ada")]
+    (target / "web.py").write_text(WEB)
+    assert ada.flaws()[0]["reopened"]

@@ -251,3 +251,17 @@ def test_a_small_review_fails_if_the_model_says_that_it_did_not_review(fresh, ap
     done = gate(*REVIEW)
     assert done.code == 1 and "did not review the change" in done.err
     assert gate("findings", "--fail-on", "high").code == 1
+
+
+def test_a_change_that_undermines_a_decision_cannot_pass_unless_the_flaw_is_checked_again(fresh, target, api):
+    dismiss(fresh("Ada"))
+    commit_to_base(target)
+    assert fresh().audits(READ, flags=REVIEW).code == 0
+
+    edit(target, "app.py", GUARD, "")
+    silent = fresh().audits(READ, flags=REVIEW)
+    assert silent.code == 1 and "checks these again" in silent.err
+    assert "was refuted: The host is checked. But ping in app.py has changed" in json.dumps(api.requests[-1])
+    against = evidence("web.py", "check(request.host)", against=True, id="L1")
+    refute = call("set_verdict", finding="L1", verdict="refuted", reason="Its caller checks.")
+    assert fresh().audits(against, refute, flags=REVIEW).code == 0

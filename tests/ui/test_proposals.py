@@ -25,4 +25,4 @@ async def test_a_late_proposal_is_shown_and_a_key_never_overturns_a_refutation(a
         await ui.see("proposed as fixed")
         await ui.press("a")
         await ui.gone("proposed as fixed")
-    assert (await project.register.flaw("V1")).verdict.reason.startswith("Agreed with the model's re-test")
+    assert (await project.register.flaw("V1")).verdict.reason.startswith("On the model's re-test")

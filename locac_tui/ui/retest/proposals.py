@@ -134,7 +134,7 @@ class ProposalsScreen(Picker[Flaw]):
             raise LocacError(f"The model could not tell what became of {flaw.id}. f, p or s gives your word.")
         if changes := (await reasons_to_retest(self._register.code, [flaw])).get(flaw.id):
             raise LocacError(f"That proposal is out of date: {changes[0]}. /retest checks {flaw.id} again.")
-        await self._decide(flaw, retest.retest, f"Agreed with the model's re-test: {retest.reason}")
+        await self._decide(flaw, retest.retest, f"On the model's re-test: {retest.reason}")
 
     async def _overrule(self, outcome: RetestOutcome) -> None:
         if (flaw := self.current) is None:

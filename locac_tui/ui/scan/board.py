@@ -49,6 +49,7 @@ class BoardScreen(HeadedPicker[int]):
         self._due = 0.0
         self._session_name = ""  # It is read when the board opens.
         self._gaps: list[Line] = []
+        self._is_final = False
         self._show_summary()
 
     async def on_mount(self) -> None:
@@ -163,7 +164,7 @@ class BoardScreen(HeadedPicker[int]):
         return next((each.session for each in await self._project.overviews(only=[worker.session])), None)
 
     async def _tick(self) -> None:
-        if self.is_active and self._board.phase != "ended" and (began := time.monotonic()) >= self._due:
+        if self.is_active and not self._is_final and (began := time.monotonic()) >= self._due:
             with suppress(LocacError):  # the board keeps what it last read
                 await self._read()
             self._due = began + min((time.monotonic() - began) * _REST, 3)
@@ -184,6 +185,10 @@ class BoardScreen(HeadedPicker[int]):
     async def _look_for_gaps(self) -> None:
         self._session_name = await name_of(self._project, self._session)
         if self._board.phase == "ended":
+            # The digest is stored a moment before the end of its run.
+            overviews = await self._project.overviews(only=[self._session.id])
+            self._is_final = all(each.status != "running" for each in overviews)
+        if self._is_final:
             self._gaps = await gap_lines(self._project, self._session)
         self._show_summary()
 
