@@ -218,11 +218,11 @@ async def test_an_accent_may_be_one_character_or_two(tmp_path, stored, quoted):
 
 
 def test_identical_quotes_are_looked_for_once(tmp_path, monkeypatch):
-    target = make_target(tmp_path, {"a.py": "run(command)\n" * 50})
+    target = make_target(tmp_path, {"a.py": "\n" * 50 + "run(command)\n" * 50})
     cited = [Citation("a.py", at + 1, at + 1, "run(command)", at, copies=50) for at in range(50)]
     searches = []
     find = citations._Source.find
     monkeypatch.setattr(citations._Source, "find", lambda *given: searches.append(given) or find(*given))
-    assert {each.state for each in locate_all(target, cited).values()} == {"current"}
+    assert {each.state for each in locate_all(target, cited).values()} == {"moved"}
     assert len(searches) == 1
-    assert cite(target, "a.py", 50, 50) == cited[-1]
+    assert cite(target, "a.py", 100, 100) == Citation("a.py", 100, 100, "run(command)", 49, copies=50)

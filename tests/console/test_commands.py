@@ -97,8 +97,9 @@ def test_a_sir_bone_session_is_imported_and_resumed(cli, api):
     sample = Path(os.environ.get("LOCAC_TEST_DATA", "/nonexistent")) / "sirbone-session.jsonl"
     if not sample.exists():
         pytest.skip("LOCAC_TEST_DATA does not name a folder with sirbone-session.jsonl")
-    api.script("Done.")
-    assert cli("resume", cli("import", sample).out.strip(), "go on").out == "Done.\n"
+    api.script("Done.", "The plan can wait.")  # Its plan has an open step, of which the model is reminded.
+    resumed = cli("resume", cli("import", sample).out.strip(), "go on")
+    assert resumed.code == 0 and "Done." in resumed.out + resumed.err
 
 
 def test_a_legacy_store_is_named_but_opened_only_on_request(cli, target, monkeypatch):
