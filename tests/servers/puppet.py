@@ -35,12 +35,12 @@ def call(name, arguments):
 OPENING = call("read_file", '{"path": "unpack.py"}')
 SCRIPT = {
     "tarfile.open(name)": call("record_finding", json.dumps(FINDING)),
-    "F1 recorded at": "One finding: a tar member escapes the upload folder, at unpack.py:8.",
+    "V1 recorded at": "One finding: a tar member escapes the upload folder, at unpack.py:8.",
     "PUPPET-MALFORMED": call("record_finding", "{'title': 'Tar slip', 'severity': 'high'}"),
     "Your last reply was empty": "I was told that my reply was empty.",
     "PUPPET-OVERFLOW": call("read_file", '{"path": "numbers.txt"}'),
     "Your own summary of the": "I went on after the compaction.",
-    "Write that summary now": "The auditor asked for an audit. I recorded F1, and read a file of numbers.",
+    "Write that summary now": "The auditor asked for an audit. I recorded V1, and read a file of numbers.",
 }
 
 
