@@ -108,6 +108,9 @@ def check_shown(store, shown):
         for session in {session for session, _ in shown.prompts + shown.words}
     }
     for session, text in shown.prompts + shown.words:
+        # The side panel lists the flaws of the whole project, so one of those may be another session's.
+        if text.startswith("flaw") and any(text in content for _, _, content, _ in entries.values()):
+            continue
         if text not in texts[session]:
             raise Violation(f"`{text}` was accepted or on the screen in session {session}, and is lost.")
 

@@ -21,7 +21,7 @@ ENDLESS, SHORT = 1.0, 0.7  # the chance that a run takes another step
 CROWD = 8
 _NO_ROOM = re.compile(r"Cannot write to|File too large|No space left|Check that the disk has room")
 # A reply that is still streaming has no number in the gutter, and no call is shown before it is stored.
-_ON_SCREEN = re.compile(r"^ *\d+ .*?(said\d+z)|(call\d+z)", re.M)
+_ON_SCREEN = re.compile(r"^ *\d+ .*?(said\d+z)|((?:call|flaw)\d+z)", re.M)
 
 
 def _start(ground, prompt="", **more):

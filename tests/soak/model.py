@@ -68,7 +68,7 @@ class Script:
                 call("undo"),
                 call("read_file", path="app/views.py"),
                 call("scratchpad", text=f"{token} " + "Still to check: the handlers. " * 60),
-                pick([tar_finding, sql_finding])(title=f"{token} is a flaw"),
+                pick([tar_finding, sql_finding])(title=token.replace("call", "flaw")),
             ]
         )
 
