@@ -69,7 +69,7 @@ def register(bench):
             terminal.wait_until_idle()
             terminal.time_to_settle(lambda: terminal.type("/findings"))
             took = terminal.time_until("quote checked", lambda: terminal.press("enter"))
-            terminal.written("1 of 5,000")
+            terminal.written("1 of 3,100")  # The low ones are folded.
             return took
 
     bare, took = bench.medians(bench.bare_launch, opening, runs=5)
