@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from locac_tui.agent import loop, requests
-from locac_tui.agent.tools import read, registry
+from locac_tui.agent.tools import read, registry, search
 from locac_tui.agent.tools.tool import Output
 from locac_tui.core import log
 from locac_tui.core.events import RunStart
@@ -142,7 +142,7 @@ async def test_a_stop_during_a_slow_tool_answers_every_call(audits, monkeypatch)
     async def slow(context, **arguments):
         await asyncio.Event().wait()
 
-    monkeypatch.setitem(registry.TOOLS, "grep", replace(read.grep, handler=slow))
+    monkeypatch.setitem(registry.TOOLS, "grep", replace(search.grep, handler=slow))
     live = await audits.new()
     audits.api.script(reply(think("Look."), READ, call("grep", pattern="x"), tar_finding()))
     await live.send("audit this")
@@ -191,7 +191,7 @@ async def test_a_fault_inside_a_tool_is_a_result_and_a_flood_is_cut(audits, monk
     async def faulty(context, pattern):
         return Output("x" * 10**6 if pattern == "flood" else 1 // 0, "")
 
-    monkeypatch.setitem(registry.TOOLS, "grep", replace(read.grep, handler=faulty))
+    monkeypatch.setitem(registry.TOOLS, "grep", replace(search.grep, handler=faulty))
     fault, flood = await audits.calls(
         await audits.new(), call("grep", pattern="a"), call("grep", pattern="flood")
     )

@@ -18,6 +18,7 @@ from locac_tui.agent.tools import (
     past,
     read,
     retests,
+    search,
     suspicions,
     verdicts,
 )
@@ -39,9 +40,9 @@ from locac_tui.store.errors import StoreError
 TOOLS: dict[str, Tool] = {
     tool.name: tool
     for tool in (
-        read.list_files,
+        search.list_files,
         read.read_file,
-        read.grep,
+        search.grep,
         read.outline,
         history.diff,
         history.history,
