@@ -1,13 +1,13 @@
 """The front of a report, which the auditor writes: Markdown, with front matter for its title and parties."""
 
-import os
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.errors import LocacError
 from locac_tui.core.text import clip, one_line, valid_unicode
 from locac_tui.system.decoding import unicode_text, with_line_feeds
+from locac_tui.system.named_files import is_plain_text, read_named
 
 if TYPE_CHECKING:
     from yaml import Node
@@ -39,11 +39,7 @@ class _BadLine(Exception):
 
 def read_cover(name: str) -> Cover:
     shown = f"The cover {clip(name, 200)}"
-    try:
-        with open(os.path.expanduser(name), "rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise LocacError(f"Cannot read the cover {clip(name, 200)}: {reason_of(error)}.") from None
+    data = read_named(name, _MAX_BYTES, "cover")
     if len(data) > _MAX_BYTES:
         raise _too_long(shown)
     try:
@@ -51,7 +47,7 @@ def read_cover(name: str) -> Cover:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise LocacError(f"{shown}, line {line}: this is not UTF-8. Save the file as UTF-8 text.") from None
-    if "\0" in text or text.startswith(("%PDF-", "{\\rtf")):
+    if not is_plain_text(text):
         raise LocacError(f"{shown} is not plain text. Save it as Markdown, in UTF-8.")
     return parse_cover(text, shown)
 

@@ -1,18 +1,18 @@
 """Sets the project's brief, from the editor, a file or flags. Nothing here looks for one in the target."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 
 from locac_tui.core import log
 from locac_tui.core.brief import MAX_BRIEF, TOPIC, Briefs, brief_in_words, require_within_limits
-from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import ProjectBrief
 from locac_tui.core.text import clip, valid_unicode
 from locac_tui.coverage.scope import checked_scope
 from locac_tui.resources import Resources
 from locac_tui.store.briefs import briefs_of
 from locac_tui.system.decoding import unicode_text, with_line_feeds
+from locac_tui.system.named_files import is_plain_text, read_named
 
 _MAX_BYTES = 8 * MAX_BRIEF  # room for the widest encoding, with CRLF
 
@@ -42,11 +42,7 @@ async def set_brief(
 
 def read_brief_file(name: str) -> str:
     shown = clip(name, 200)
-    try:
-        with open(os.path.expanduser(name), "rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise LocacError(f"Cannot read the brief {shown}: {reason_of(error)}.") from None
+    data = read_named(name, _MAX_BYTES, "brief")
     if len(data) > _MAX_BYTES:
         raise LocacError(
             f"{shown} is too large: a brief can have at most {MAX_BRIEF:,} characters. Shorten it."
@@ -55,7 +51,7 @@ def read_brief_file(name: str) -> str:
         text = _tidy(unicode_text(data))
     except UnicodeDecodeError:
         text = "\0"
-    if "\0" in text or text.startswith(("%PDF-", "{\\rtf")):
+    if not is_plain_text(text):
         raise LocacError(
             f"The brief {shown} is not plain text in UTF-8, or in UTF-16 with a byte order mark. Save it as UTF-8 text."
         )
