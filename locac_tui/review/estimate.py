@@ -11,7 +11,7 @@ from locac_tui.core.facts import Part
 from locac_tui.core.text import plural, short_count
 from locac_tui.core.usage import Budget, Price, Spending, Usage, price_of
 from locac_tui.review.parts import FIXED_TOKENS
-from locac_tui.review.source import RETEST, SCOPE, Kind
+from locac_tui.review.source import SCOPE, Kind
 
 Number = TypeVar("Number", int, float)
 LEAST_HISTORY = 3  # workers
@@ -101,7 +101,7 @@ def estimate_of(
         dollars=dollars,
         reach=_range_of([light.reach, heavy.reach]),
         budget=_limits_in_words(budget),
-        assumptions=_assumptions(history, kind, survey=survey, challenge=challenge),
+        assumptions=_assumptions(history, survey=survey, challenge=challenge),
         unit=kind.unit,
     )
 
@@ -142,7 +142,7 @@ def _limits_in_words(budget: Budget) -> str:
     return tokens
 
 
-def _assumptions(history: Sequence[Spending], kind: Kind, *, survey: bool, challenge: bool) -> list[str]:
+def _assumptions(history: Sequence[Spending], *, survey: bool, challenge: bool) -> list[str]:
     if len(history) >= LEAST_HISTORY:
         workers = plural(len(history), "worker")
         worker = f"a worker spends what the middle half of this project's last {workers} did"
@@ -154,9 +154,7 @@ def _assumptions(history: Sequence[Spending], kind: Kind, *, survey: bool, chall
     assumptions = [worker, "the prompt cache serves what was sent before"]
     if survey:
         assumptions.append("a survey drafts the brief")
-    if challenge and kind is RETEST:
-        assumptions.append("up to half of the flaws need a second opinion")
-    elif challenge:
+    if challenge:
         assumptions.append("up to one flaw in two parts needs a challenge")
     return assumptions
 
