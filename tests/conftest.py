@@ -28,4 +28,6 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("TZ", "UTC")
+    # After a commit, a recent git tidies up in the background, which would change files under a test.
+    monkeypatch.setenv("GIT_CONFIG_PARAMETERS", "'maintenance.auto=false'")
     return folder
