@@ -1,5 +1,6 @@
 """Every use of a private name of Textual's. Check this module on each upgrade of Textual."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 from textual import events
@@ -36,6 +37,16 @@ class TerminalApp(App[int]):
         self.crash(getattr(error, "error", error))
         if self.is_headless:
             super()._handle_exception(error)
+
+
+async def wait_until_painted(widget: Widget) -> None:
+    """Wait for the widget's own screen.
+
+    Textual's `wait_for_refresh` waits for the topmost one, and so for ever if that is a dialog that closes first.
+    """
+    painted = asyncio.Event()
+    widget.call_later(widget.screen._invoke_later, painted.set, widget)
+    await painted.wait()
 
 
 class PatientModal(ModalScreen[None]):

@@ -16,6 +16,7 @@ from locac_tui.core.usage import Usage, cost, dollars
 from locac_tui.review.gaps import JobGap
 from locac_tui.service.project import Project
 from locac_tui.sessions.session import Session
+from locac_tui.ui.internals import wait_until_painted
 from locac_tui.ui.render.labels import flaw_head, flaw_title, plan_rows, status_word
 from locac_tui.ui.render.lines import (
     ACCENT,
@@ -124,7 +125,7 @@ class ActivityBar(SessionSheet):
             self.run_worker(partial(self._show_first_gap, as_of), group="gaps")  # type: ignore[arg-type]
 
     async def _show_first_gap(self, as_of: Hashable) -> None:
-        await self.wait_for_refresh()  # What this imports would hold up the first paint.
+        await wait_until_painted(self)  # What this imports would hold up the first paint.
         try:
             gaps = await self.session.gaps()
         except LocacError:
@@ -283,7 +284,7 @@ class Panel(SessionSheet):
 
     async def _look(self) -> None:
         try:
-            await self.wait_for_refresh()  # What this imports would hold up the first paint.
+            await wait_until_painted(self)  # What this imports would hold up the first paint.
             while True:
                 session = self.session
                 length = self.session.length

@@ -99,3 +99,18 @@ async def test_the_first_paint_tells_of_a_missing_key(audits, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     assert "Get a key at" in welcome(live.project, live, is_credential_checked=False).plain
     assert "not set" not in welcome(live.project, live, is_credential_checked=True).plain
+
+
+async def test_the_panel_goes_on_after_a_dialog_that_closed_before_it_was_painted(audits):
+    async def never_paint():
+        pass
+
+    async with on_screen(await audited(audits), (120, 30)) as ui:
+        await ui.see(re.compile("V2.*CRITICAL"))
+        await ui.enter("/effort", "Esc close")
+        await ui.until(lambda: not ui.main.panel._is_looking)
+        ui.app.screen._invoke_and_clear_callbacks = never_paint
+        ui.main.panel.look_soon()
+        await ui.press("escape")
+        await ui.live.triage.judge("V2", "accepted", "It is internal.")
+        await ui.see(re.compile("V2.*CRITICAL +accepted"))
