@@ -13,6 +13,14 @@ from textual.widget import Widget
 class TerminalApp(App[int]):
     failure: BaseException | None = None
 
+    def __init__(self) -> None:
+        super().__init__()
+        # It is set after the first paint. Textual's `wait_for_refresh` can wait for ever once dialogs come and go.
+        self.painted = asyncio.Event()
+
+    def on_ready(self) -> None:
+        self.painted.set()
+
     @property
     def has_terminal(self) -> bool:
         """Return False while painting is paused, since an editor may have the terminal."""
@@ -37,16 +45,6 @@ class TerminalApp(App[int]):
         self.crash(getattr(error, "error", error))
         if self.is_headless:
             super()._handle_exception(error)
-
-
-async def wait_until_painted(widget: Widget) -> None:
-    """Wait for the widget's own screen.
-
-    Textual's `wait_for_refresh` waits for the topmost one, and so for ever if that is a dialog that closes first.
-    """
-    painted = asyncio.Event()
-    widget.call_later(widget.screen._invoke_later, painted.set, widget)
-    await painted.wait()
 
 
 class PatientModal(ModalScreen[None]):

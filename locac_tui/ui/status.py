@@ -16,7 +16,7 @@ from locac_tui.core.usage import Usage, cost, dollars
 from locac_tui.review.gaps import JobGap
 from locac_tui.service.project import Project
 from locac_tui.sessions.session import Session
-from locac_tui.ui.internals import wait_until_painted
+from locac_tui.ui.internals import TerminalApp
 from locac_tui.ui.render.labels import flaw_head, flaw_title, plan_rows, status_word
 from locac_tui.ui.render.lines import (
     ACCENT,
@@ -50,6 +50,7 @@ def granted(permissions: Permissions) -> str:
 class SessionSheet(Sheet):
     """Draws from the current session each time, so nothing lingers after a switch."""
 
+    app: TerminalApp
     ALLOW_SELECT = False
 
     def __init__(self, project: Project, session: Session) -> None:
@@ -125,7 +126,7 @@ class ActivityBar(SessionSheet):
             self.run_worker(partial(self._show_first_gap, as_of), group="gaps")  # type: ignore[arg-type]
 
     async def _show_first_gap(self, as_of: Hashable) -> None:
-        await wait_until_painted(self)  # What this imports would hold up the first paint.
+        await self.app.painted.wait()  # What this imports would hold up the first paint.
         try:
             gaps = await self.session.gaps()
         except LocacError:
@@ -284,7 +285,7 @@ class Panel(SessionSheet):
 
     async def _look(self) -> None:
         try:
-            await wait_until_painted(self)  # What this imports would hold up the first paint.
+            await self.app.painted.wait()  # What this imports would hold up the first paint.
             while True:
                 session = self.session
                 length = self.session.length
