@@ -68,6 +68,11 @@ def _parse_own_arguments() -> "Invocation":
 
 
 def _parse(argv: Sequence[str]) -> "Invocation":
+    from locac_tui.console.output import can_draw
+    from locac_tui.service.invocation import Invocation
+
+    if not argv and can_draw(sys.stdin, sys.stdout):  # The plain launch has no need to build the parser.
+        return Invocation(in_app=True)
     from locac_tui.console.arguments import parse
 
     return parse(argv)

@@ -12,7 +12,6 @@ from locac_tui.config.settings import OPTIONS, Settings
 from locac_tui.core.errors import LocacError, reason_of
 from locac_tui.core.text import nearest, one_line, valid_unicode
 from locac_tui.system.atomic import atomic_replace, create_file
-from locac_tui.system.decoding import unicode_text
 from locac_tui.system.folders import make_private
 
 MAX_FILE_BYTES = 1_000_000
@@ -48,6 +47,8 @@ def read_settings_text(path: Path) -> str:
     try:
         if not path.exists():
             return ""
+        from locac_tui.system.decoding import unicode_text
+
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise LocacError(f"{path} must be a plain file of at most 1 MB.")
         return re.sub("\r(?!\n)", "\n", unicode_text(path.read_bytes()))

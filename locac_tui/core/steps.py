@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -19,7 +18,7 @@ _VERBS = {"read_file": ("read", "file"), "grep": ("searched for", "pattern"), "b
 _WORDING = " you agent locac edited wrote read searched for ran files patterns commands calls failed"
 
 
-class CallRow(NamedTuple):
+class CallRow(Struct, frozen=True):
     seq: int  # of its result
     tool: str
     call: str  # on one line

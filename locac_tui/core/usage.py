@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from operator import add
-from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -148,7 +147,7 @@ def price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
     return prices.get(model) or prices.get(plain_name(model))
 
 
-class Spending(NamedTuple):
+class Spending(Struct, frozen=True):
     """What a finished worker used."""
 
     tokens: int  # of its part

@@ -19,7 +19,6 @@ from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Review
 from locac_tui.core.session import INTERACTIVE, SessionInfo
 from locac_tui.core.updates import Progress, Update
-from locac_tui.git.change_text import nothing_to_review, warnings_of
 from locac_tui.service.project import Project
 from locac_tui.sessions.other_stores import hints_at_other_stores, require_no_earlier_store
 from locac_tui.sessions.session import Session
@@ -244,6 +243,8 @@ async def named_change(session: Session, invocation: Invocation, tell: Teller) -
     """What `--diff` asks to review. If that is nothing, the auditor is told so."""
     if not invocation.diff:
         return None
+    from locac_tui.git.change_text import nothing_to_review, warnings_of
+
     change = await session.change_since(invocation.diff)
     for line in warnings_of(change) if change.files else [nothing_to_review(change)]:
         tell(line)

@@ -16,12 +16,10 @@ from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import ProjectBrief, Review
 from locac_tui.core.model import Provider
 from locac_tui.core.paths import escape_name
-from locac_tui.core.search import match_expression, snippet, terms_of
 from locac_tui.core.session import Overview, SessionInfo, checked_title
 from locac_tui.core.snapshots import SnapshotError
 from locac_tui.core.steps import MAX_ATTEMPTS
 from locac_tui.resources import Resources
-from locac_tui.sessions.files import RestoreOffer
 from locac_tui.sessions.other_stores import leave_marker
 from locac_tui.sessions.runner import Attempt, has_begun
 from locac_tui.sessions.session import Session
@@ -30,7 +28,6 @@ from locac_tui.sessions.view import SessionView
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.journal import Journal
 from locac_tui.store.repository import Repository, new_id
-from locac_tui.store.search import Scope, match_in_each_session, newest
 from locac_tui.store.upgrade import awaits_grounds
 
 if TYPE_CHECKING:
@@ -41,6 +38,7 @@ if TYPE_CHECKING:
     from locac_tui.reports.saved_cover import Covers
     from locac_tui.review.gaps import JobGap
     from locac_tui.scans.scans import Scans
+    from locac_tui.sessions.files import RestoreOffer
     from locac_tui.sessions.source import Source
     from locac_tui.transfer.importer import Imported, ImportProgress
     from locac_tui.transfer.project import ImportedProject
@@ -62,7 +60,7 @@ class Switch:
         self._runs_on = left is not None and left.busy  # the stage closes it
         self.unprotected = ""  # set if the steps left behind changed files that no snapshot covers
 
-    async def find_offer(self) -> RestoreOffer | None:
+    async def find_offer(self) -> "RestoreOffer | None":
         """Return the offer of files, if any, and close the previous session unless it is running."""
         files = self.session.files
         left = self._left
@@ -86,7 +84,7 @@ class Switch:
             self.unprotected = await files.tell_of_unprotected()
         return offer
 
-    async def decline(self, offer: RestoreOffer) -> None:
+    async def decline(self, offer: "RestoreOffer") -> None:
         """Keep the files on disk. A fork's model is told now, any other before its next run."""
         if self.is_fork:
             await self.session.files.tell_of_declined(offer)
@@ -393,6 +391,9 @@ class Project:
 
     async def matching_sessions(self, overviews: Sequence[Overview], query: str) -> dict[str, str]:
         """Match sessions by title, first prompt, id or status, or else by content, with a snippet."""
+        from locac_tui.core.search import match_expression, snippet, terms_of
+        from locac_tui.store.search import match_in_each_session
+
         words = query.casefold().split()
         terms = terms_of(query)
         found = (
@@ -409,6 +410,8 @@ class Project:
 
     async def past_prompts(self) -> list[str]:
         """Newest first."""
+        from locac_tui.store.search import Scope, newest
+
         return [
             hit.passage.text
             for hit in await newest(self._repository.database, Scope("requests"), _PAST_PROMPTS)

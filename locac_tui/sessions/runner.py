@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct
 
 from locac_tui.core import log
 from locac_tui.core.choices import Mode
@@ -49,7 +51,7 @@ _CACHE_PATIENCE = 60  # seconds
 _BUSY = "A run is going on. Wait for it to end, or stop it with Esc."
 
 
-class Attempt(NamedTuple):
+class Attempt(Struct, frozen=True):
     """One of several runs from the same step."""
 
     budget: Budget  # they share it

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager
 from copy import deepcopy
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,7 +13,6 @@ from locac_tui.core.errors import LocacError
 from locac_tui.core.events import EVENT_TYPES, Event, RunEnd, Spent
 from locac_tui.core.facts import Fact
 from locac_tui.core.log import Entry, PaidEntry, PromptEntry, ToolCall
-from locac_tui.core.refusals import refusals_of
 from locac_tui.core.session import CUT_SHORT, SessionInfo
 from locac_tui.core.state import AuditState, label_number
 from locac_tui.core.updates import Changed, Progress, Recorded, Stored, Subscribers, Update
@@ -21,8 +21,10 @@ from locac_tui.store.errors import StoreError
 from locac_tui.store.history import History
 from locac_tui.store.repository import Repository
 from locac_tui.store.waiting import StoreWait
-from locac_tui.store.writer import Writer
 from locac_tui.system.locks import FileLock
+
+if TYPE_CHECKING:
+    from locac_tui.store.writer import Writer
 
 _UNKNOWN = (
     "locac stopped before this call's result was stored, so its outcome is unknown. It was not run again. "
@@ -127,6 +129,8 @@ class Journal:
         if kept := self._backlog.entries_at(self.history.length):
             await self.append(*kept)
         if calls := await self.unanswered():
+            from locac_tui.core.refusals import refusals_of
+
             *results, last = (log.result(call, _UNKNOWN, "outcome unknown", "unknown") for call in calls)
             reply_seq = await self.history.balanced_at(self.history.length - 1) + 1
             lost = refusals_of(calls, "locac stopped before it was stored.", self.state, reply_seq)
@@ -252,7 +256,7 @@ class Journal:
             raise LocacError("This session is open for reading only. Fork it to go on from here.")
 
     @asynccontextmanager
-    async def _writing(self) -> AsyncIterator[Writer]:
+    async def _writing(self) -> AsyncIterator["Writer"]:
         try:
             async with self.repository.writing(self.wait) as writer:
                 yield writer

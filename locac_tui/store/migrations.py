@@ -6,10 +6,8 @@ logs, so today's code builds it anew once the schema is up to date.
 
 import aiosqlite
 
-from locac_tui.store.index import rebuild_index
 from locac_tui.store.old_facts import in_todays_form
 from locac_tui.store.rows import dump, load
-from locac_tui.store.sightings import enter_all_facts
 
 APPLICATION_ID = 0x4C4F4341  # "LOCA"
 
@@ -186,6 +184,9 @@ async def migrate(connection: aiosqlite.Connection, version: int) -> None:
     """Bring a store from `version` to the newest format: wholly, or not at all."""
     if version == len(MIGRATIONS):
         return
+    from locac_tui.store.index import rebuild_index
+    from locac_tui.store.sightings import enter_all_facts
+
     try:
         await connection.execute_fetchall("BEGIN IMMEDIATE")
         # `executescript` would commit the transaction around it.

@@ -1,14 +1,16 @@
 """The project's own log: what the auditor decided about the project as a whole. It is no conversation."""
 
 import asyncio
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from locac_tui.core.facts import Fact, TriageFile
 from locac_tui.core.log import Entry
 from locac_tui.core.session import SessionInfo
 from locac_tui.store.database import Database
 from locac_tui.store.rows import PROJECT, fact_from, load
-from locac_tui.store.writer import Writer
+
+if TYPE_CHECKING:
+    from locac_tui.store.writer import Writer
 
 
 class ProjectFact(NamedTuple):
@@ -47,7 +49,7 @@ class ProjectLog:
         return next((each.fact for each in facts if isinstance(each.fact, TriageFile)), None)
 
     @staticmethod
-    async def append(writer: Writer, *notes: Entry) -> None:
+    async def append(writer: "Writer", *notes: Entry) -> None:
         if not await writer.run("SELECT 1 FROM sessions WHERE id = ?", (PROJECT,)):
             await writer.create(SessionInfo(PROJECT, "", "", "", kind=PROJECT))
         await writer.append(PROJECT, notes)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iter
 from contextlib import asynccontextmanager, closing
 from itertools import starmap
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from locac_tui.core.errors import LocacError
 from locac_tui.core.events import RunEnd, RunStart, SnapshotEvent
@@ -30,8 +30,10 @@ from locac_tui.store.rows import (
     load_waiting,
 )
 from locac_tui.store.waiting import StoreWait
-from locac_tui.store.writer import Writer
 from locac_tui.system.locks import FileLock
+
+if TYPE_CHECKING:
+    from locac_tui.store.writer import Writer
 
 _NEWEST_FIRST = "ORDER BY s.updated_at DESC, s.key DESC"
 # A parent may have inherited the step itself, so each look-up climbs to the session that wrote it.
@@ -74,8 +76,10 @@ class Repository:
         await self.database.close()
 
     @asynccontextmanager
-    async def writing(self, wait: StoreWait | None = None) -> AsyncIterator[Writer]:
+    async def writing(self, wait: StoreWait | None = None) -> AsyncIterator["Writer"]:
         """One transaction: durable when the block ends, and undone if it raises."""
+        from locac_tui.store.writer import Writer
+
         async with self.database.transaction(wait) as connection:
             yield Writer(connection)
 
@@ -279,7 +283,7 @@ class Repository:
             )
 
     async def delete(
-        self, session: SessionInfo, first: Callable[[Writer], Awaitable[None]] | None = None
+        self, session: SessionInfo, first: Callable[["Writer"], Awaitable[None]] | None = None
     ) -> list[str]:
         """Remove a leaf that nobody has open. Returns the ids of the snapshots that only it used.
 
@@ -289,7 +293,7 @@ class Repository:
             return await self.delete_held(session.id, first)
 
     async def delete_held(
-        self, session: str, first: Callable[[Writer], Awaitable[None]] | None = None
+        self, session: str, first: Callable[["Writer"], Awaitable[None]] | None = None
     ) -> list[str]:
         """It vanishes at once, and its rows go in short transactions. The next deletion ends one that was killed."""
         async with self.writing() as writer:

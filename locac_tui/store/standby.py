@@ -10,9 +10,9 @@ import shutil
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import aiosqlite
+from msgspec import Struct
 
 MAX_STANDBY_BYTES = 256 * 2**20
 
@@ -24,7 +24,7 @@ _INDEX_HEADER_BYTES = 136
 _DEFAULT_LOG_PAGES = 1_000
 
 
-class _Checkpoints(NamedTuple):
+class _Checkpoints(Struct, frozen=True):
     salt: bytes  # It changes when the log starts afresh.
     done: bytes
     attempted: bytes

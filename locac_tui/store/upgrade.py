@@ -2,7 +2,7 @@
 so a migration only leaves the table `ungrounded`, and it is done when the project is opened."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -10,7 +10,9 @@ from locac_tui.core import log
 from locac_tui.core.facts import Fact, FlawVerdict
 from locac_tui.store.project_log import ProjectLog
 from locac_tui.store.rows import PROJECT, RunQuery, dump, fact_data, load
-from locac_tui.store.writer import Writer
+
+if TYPE_CHECKING:
+    from locac_tui.store.writer import Writer
 
 
 async def awaits_grounds(run: RunQuery) -> bool:
@@ -33,13 +35,13 @@ async def commit_in_use_at(run: RunQuery, time: str) -> str:
     return next((commit for (commit,) in rows if commit), "")
 
 
-async def rewrite(writer: Writer, facts: Mapping[int, Fact]) -> None:
+async def rewrite(writer: "Writer", facts: Mapping[int, Fact]) -> None:
     for number, fact in facts.items():
         await writer.run("UPDATE facts SET data = ? WHERE id = ?", (dump(fact_data(fact)), number))
     await writer.run("DELETE FROM ungrounded")
 
 
-async def move_to_project_log(writer: Writer, number: int, time: str, decision: FlawVerdict) -> None:
+async def move_to_project_log(writer: "Writer", number: int, time: str, decision: FlawVerdict) -> None:
     """The fact keeps its id, which is its place among all that was said. Its session keeps the note's words."""
     verdict = decision.verdict
     note = log.note("verdict", f"{verdict.finding} is {verdict.ruling}: {verdict.reason}")

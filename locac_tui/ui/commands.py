@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from locac_tui.core.errors import LocacError
 from locac_tui.core.text import nearest, one_line
 
 
-class SlashCommand(NamedTuple):
+class SlashCommand(Struct, frozen=True):
     name: str
     arguments: str
     about: str

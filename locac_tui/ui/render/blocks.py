@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 from copy import copy
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 PIECE_LINES = 80  # past either of these a piece ends at the next good place,
 PIECE_CHARS = 4_000
@@ -18,7 +20,7 @@ _LIST_ITEM = re.compile(r" {0,3}(?:[-+*]|\d{1,9}[.)])\s")
 Kind = Literal["markdown", "code", "literal"]
 
 
-class TextBlock(NamedTuple):
+class TextBlock(Struct, frozen=True):
     kind: Kind
     text: str
     continued: bool = False  # it is a later piece of the block before it

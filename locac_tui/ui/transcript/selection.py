@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
+from msgspec import Struct
 from textual.selection import Selection
 
 from locac_tui.ui.transcript.document import Document, NotLoaded, PlacedRow, Position
@@ -20,7 +20,7 @@ def _to_position(y: int) -> Position:
     return Position((y >> 2 * _BITS) - 1, (y >> _BITS) & _MASK, y & _MASK)
 
 
-class Selected(NamedTuple):
+class Selected(Struct, frozen=True):
     first: Position
     first_column: int
     last: Position

@@ -21,7 +21,6 @@ from locac_tui.ui.transcript.entries import source_text
 from locac_tui.ui.transcript.finder import Finder
 from locac_tui.ui.transcript.painter import gutter_width
 from locac_tui.ui.transcript.pane import Pane
-from locac_tui.ui.transcript.places import place_under, places_in
 from locac_tui.ui.transcript.tail import Draft, LiveTail
 
 __all__ = ["EntrySource", "Transcript"]
@@ -236,9 +235,13 @@ class Transcript(Pane, can_focus=True):
                 self._redraw()
 
     def _place_at(self, offset: Offset) -> Sequence[str]:
+        from locac_tui.ui.transcript.places import place_under
+
         return place_under(self._lines, self._lines[offset.y], offset.x - gutter_width(self._document.length))
 
     async def action_visit(self) -> None:
+        from locac_tui.ui.transcript.places import places_in
+
         await self._settle()
         if self.cursor is not None:
             self.post_message(self.PlacesRequested(places_in(self._document.entry(self.cursor)), self.cursor))
