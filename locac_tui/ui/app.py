@@ -1,6 +1,6 @@
 """The Textual app: its stylesheet, its theme and its one main screen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -24,6 +24,9 @@ _PACKAGE = Path(__file__).parents[1]
 STYLESHEET = next(
     path for path in (_PACKAGE / "screens.tcss", _PACKAGE.parent / "screens.tcss") if path.exists()
 )
+_MAIN_STYLES, _DIALOG_STYLES = STYLESHEET.read_text("utf-8").split(
+    "/* Dialogs. The rules from here on are read after the first paint. */"
+)
 # Textual's own light theme has one orange for keys, headings and warnings alike, so this takes its name.
 LIGHT = Theme(
     "textual-light",
@@ -42,7 +45,7 @@ LIGHT = Theme(
 
 
 class LocacApp(TerminalApp):
-    CSS_PATH = STYLESHEET
+    CSS = _MAIN_STYLES
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", priority=True)]
 
@@ -62,8 +65,11 @@ class LocacApp(TerminalApp):
         self._prompt = prompt
         self._notices = notices
         self._control_filter = ControlFilter()
+        self.after_first_paint: Callable[[], None] = lambda: None
 
     def on_ready(self) -> None:
+        self.after_first_paint()
+        self.stylesheet.add_source(_DIALOG_STYLES, (str(STYLESHEET), "dialogs"))
         self.main.begin(self._prompt, self._notices)
 
     async def action_quit(self) -> None:

@@ -1,9 +1,11 @@
 """Starts the app. Errors are reported as plain text before it takes over the screen."""
 
 import asyncio
+import gc
 import signal
+import sys
 from collections.abc import Callable
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, ExitStack, aclosing
 
 from locac_tui.core.errors import LocacError
 from locac_tui.core.updates import Notice
@@ -16,11 +18,16 @@ from locac_tui.service.invocation import (
     require_project,
     start,
 )
+from locac_tui.system.collector import collector_paused
 from locac_tui.ui.app import LocacApp
+
+# Textual reads and writes the terminal in threads, which by default wait up to 5 ms each time for a busy one.
+_SWITCH_SECONDS = 0.001
 
 
 def run_app(invocation: Invocation, tell: Teller, progress: Callable[[int, int], None]) -> int:
     """`tell` and `progress` write to the terminal while the app does not have it."""
+    sys.setswitchinterval(_SWITCH_SECONDS)
     return asyncio.run(_run(invocation, tell, progress))
 
 
@@ -50,7 +57,11 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         if (change := await named_change(session, invocation, tell_twice)) and not change.files:
             return 0
         await add_named_leads(session, invocation, lambda text: notices.append(Notice(text)), change)
+        until_painted = stack.enter_context(ExitStack())
+        until_painted.enter_context(collector_paused())
+        until_painted.callback(gc.freeze)
         app = LocacApp(project, session, invocation.prompt, notices, tour)
+        app.after_first_paint = until_painted.close
         app.main.opens_with_change = change
         app.main.verifies_changes = invocation.verify
         if scan_options:

@@ -43,7 +43,8 @@ class MainScreen(Shell):
     opens_with_change: Review | None = None
 
     def begin(self, prompt: str, notices: Sequence[Notice]) -> None:
-        """Called after the first paint."""
+        """Called after the first paint. Jobs wait until now, since they may open dialogs."""
+        self.run_worker(self.run_jobs(), group="jobs")
         for notice in notices:
             self.say(notice.text, notice.level)
         self.note_use("")

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
@@ -16,7 +17,6 @@ from locac_tui.core.choices import is_worse
 from locac_tui.core.errors import LocacError
 from locac_tui.core.events import RunEnd
 from locac_tui.core.model import ProviderError
-from locac_tui.core.refusals import refusal_line
 from locac_tui.core.session import Run
 from locac_tui.core.text import listing, one_line, plural, visible
 from locac_tui.core.updates import Approval, Decision
@@ -57,7 +57,7 @@ def scan_lines(scan: "Scan") -> list[Line]:
     ]
 
 
-class Pending(NamedTuple):
+class Pending(Struct, frozen=True):
     """A new fork that waits for Enter or a prompt."""
 
     attempts: int
@@ -120,7 +120,6 @@ class Shell(Screen[None]):
         self.project.subscribe(lambda update: context.copy().run(self._hear_of_others, update))
         await self.show(self.session)
         await self._reporting(self.take_up_retry)
-        self.run_worker(self._run_jobs(), group="jobs")
 
     def on_unmount(self) -> None:
         if self._terminal_title:
@@ -398,7 +397,7 @@ class Shell(Screen[None]):
         if self.project.settings.bell and self.app.has_terminal:
             self.app.bell()
 
-    async def _run_jobs(self) -> None:
+    async def run_jobs(self) -> None:
         while True:
             await self._reporting(await self._jobs.get())
             await self._name_the_session()  # a first prompt, more attempts or a new title may have changed it
@@ -502,6 +501,8 @@ class Shell(Screen[None]):
             self._ring()
 
     def _run_ended(self, run: Run) -> None:
+        from locac_tui.core.refusals import refusal_line
+
         self.transcript.clear_live()
         if self.session.info.id == self._scan_at_work:
             return self._scan_ended(self.session, run)
