@@ -6,8 +6,10 @@ import sys
 from importlib.util import find_spec
 
 import pytest
+from msgspec.structs import replace
 
 from locac_tui import cli
+from locac_tui.console.arguments import parse
 from tests.support.api import call, reply
 from tests.support.audits import tar_finding, write_files
 from tests.support.command import Locac
@@ -59,6 +61,14 @@ def test_an_unsupported_platform_is_told_so_in_one_line(monkeypatch, capsys):
     assert capsys.readouterr().err == "locac runs on Linux and macOS, not on win32. On Windows, use WSL.\n"
 
 
+def test_a_launch_that_skips_the_parser_asks_for_what_the_parser_would(monkeypatch):
+    monkeypatch.setattr("locac_tui.console.output.is_terminal", lambda *streams: True)
+    monkeypatch.setenv("TERM", "xterm")
+    parsed = parse([])
+    assert not any(parsed.settings.values())
+    assert cli._parse([]) == replace(parsed, settings={})
+
+
 def test_the_app_is_imported_without_the_sdk_or_the_tools():
     code = "import sys, locac_tui.ui.launch; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
@@ -68,6 +78,9 @@ def test_the_app_is_imported_without_the_sdk_or_the_tools():
         "markdown_it",
         "locac_tui.agent.tools.registry",
         "locac_tui.core.secrets",
+        "locac_tui.core.search",
+        "locac_tui.store.writer",
+        "argparse",
         "tomlkit",
         "jinja2",
         "starlette",

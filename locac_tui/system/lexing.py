@@ -18,6 +18,9 @@ StyleOf = Callable[[tuple[str, ...]], str]  # takes the type of a token
 MAX_LEXED_CHARS = 100_000  # the rest of a longer text is left plain
 MAX_LEXED_LINE = 1_000  # longer lines are minified or data, and stay plain
 LEXING_SECONDS = 0.25
+_COMPILING = (
+    threading.Lock()
+)  # Pygments builds a lexer's tables on its class, which two threads would muddle.
 
 # Extensions that several languages claim, or that are another language's name.
 _USUAL_LANGUAGE = {
@@ -46,6 +49,12 @@ def lexed(lines: Sequence[str], style_of: StyleOf, *, language: str = "", path: 
         rows[n] if name and n < len(rows) and "".join(text for text, _ in rows[n]) == line else [(line, "")]
         for n, line in enumerate(lines)
     ]
+
+
+def load_lexer(path: str) -> None:
+    """Compile the lexer for a file ahead of its first use, which would otherwise take some 25 ms longer."""
+    if name := _lexer_name("", path.rpartition("/")[2].lower()):
+        _lexer(name)
 
 
 def is_language(name: str) -> bool:
@@ -123,4 +132,5 @@ def _known() -> tuple[frozenset[str], dict[str, str]]:
 def _lexer(name: str) -> "Lexer":
     from pygments.lexers import get_lexer_by_name
 
-    return get_lexer_by_name(name, startinline=True)  # a PHP excerpt seldom begins with its opening tag
+    with _COMPILING:
+        return get_lexer_by_name(name, startinline=True)  # a PHP excerpt seldom begins with its opening tag

@@ -16,6 +16,7 @@ from locac_tui.core.facts import Review
 from locac_tui.core.model import ProviderError
 from locac_tui.core.updates import Notice
 from locac_tui.sessions.runner import preload_agent
+from locac_tui.system.lexing import load_lexer
 from locac_tui.ui.commands import COMMANDS, parse_command
 from locac_tui.ui.prompt import Menu, Prompt, as_prompt
 from locac_tui.ui.shell import Shell
@@ -93,7 +94,8 @@ class MainScreen(Shell):
         await asyncio.to_thread(import_module, "locac_tui.ui.branches.commands")
         await asyncio.to_thread(import_module, "locac_tui.ui.findings.commands")
         with suppress(LocacError):  # `/findings` will say what is wrong
-            await self.project.register.flaws()
+            if flaws := await self.project.register.flaws():  # It opens on the code of the worst.
+                await asyncio.to_thread(load_lexer, flaws[0].finding.citation.path)
         self.panel.is_warm = True
         self.panel.sync()
         at_rest = session.saved and not (session.read_only or prompted or session.busy)

@@ -19,6 +19,7 @@ from locac_tui.service.names import names_its_step
 from locac_tui.sessions.session import Session
 from locac_tui.sessions.tree import Branch, as_tree, with_workers_folded
 from locac_tui.sessions.view import SessionView
+from locac_tui.system.collector import collector_paused
 from locac_tui.ui.branches.preview import NEW, BranchPreview
 from locac_tui.ui.branches.roster import Roster, standing_word
 from locac_tui.ui.confirmation import confirm
@@ -93,7 +94,8 @@ class SessionPicker(Picker[T], Generic[T]):
 
     async def _filtered(self, query: str) -> list[Overview]:
         if not self._loaded:
-            await self._roster.load()
+            with collector_paused():
+                await self._roster.load()
             self._loaded = True
         overviews = list(self._roster.overviews.values())
         self._matches = {}

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator
 from copy import copy
-from typing import Literal
-
-from msgspec import Struct
+from typing import Literal, NamedTuple
 
 PIECE_LINES = 80  # past either of these a piece ends at the next good place,
 PIECE_CHARS = 4_000
@@ -20,7 +18,7 @@ _LIST_ITEM = re.compile(r" {0,3}(?:[-+*]|\d{1,9}[.)])\s")
 Kind = Literal["markdown", "code", "literal"]
 
 
-class TextBlock(Struct, frozen=True):
+class TextBlock(NamedTuple):
     kind: Kind
     text: str
     continued: bool = False  # it is a later piece of the block before it
