@@ -11,21 +11,21 @@ workflow:
 
 .locac:
   image: python:3.12
-  # Your default scripts and caches would run the change's code beside the review.
+  # Your default scripts, caches and variables, such as PYTHONPATH, would bring the change's code into the review.
   inherit:
     default: [tags]
+    variables: [LOCAC_SOURCE]
   variables:
     GIT_STRATEGY: empty
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
 
-# GitLab reads no report from a failed job, so this one passes, and locac-gate fails in its place.
+# A failed job hands on no artifacts and no SARIF, so this one passes, and locac-gate fails in its place.
 locac-review:
   extends: .locac
   needs: []
   variables:
     GIT_STRATEGY: clone
-    GIT_DEPTH: "0"
   before_script:
     - (cd /tmp && pip install "$LOCAC_SOURCE")
   script:
@@ -39,7 +39,8 @@ locac-review:
       # The reports are written outside the checkout, where they would be a change that was not reviewed.
       reports=$(mktemp -d)
       base="refs/remotes/origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
-      git fetch --quiet origin "+refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME:$base"
+      # GitLab's clone is shallow, and may lack the merge base. To git, this depth means the whole history.
+      git fetch --quiet --depth=2147483647 origin "+refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME:$base"
       # What locac prints goes to an artifact, since a job's log may be open to guests who cannot see the code.
       status=0
       locac --no-tui --diff "$base" --triage locac-triage.toml \

@@ -16,6 +16,7 @@ from locac_tui.cli import main
 from tests.support.api import http_error, reply
 from tests.support.audits import SAMPLE, tar_finding, write_files
 from tests.support.github import PULL, REPOSITORY, GitHub
+from tests.support.gitlab import GitLab, Refused, code_quality_in
 from tests.support.repositories import commit, git, start_branch
 from tests.support.scripts import run_bash
 
@@ -23,6 +24,14 @@ EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 WORKFLOW = yaml.safe_load((EXAMPLES / "github.yml").read_text())
 PIPELINE = yaml.safe_load((EXAMPLES / "gitlab.yml").read_text())
 TRIAGE = "locac-triage.toml"
+RECIPE = ".gitlab/locac.yml"
+# The cache is where GitLab's own template for Python puts it.
+PROJECT = {
+    "include": RECIPE,
+    "variables": {"PIP_CACHE_DIR": "$CI_PROJECT_DIR/.cache/pip"},
+    "default": {"before_script": ["echo The project prepares."]},
+    "unit-tests": {"script": ["test ! -e broken"]},
+}
 
 
 @pytest.fixture(autouse=True)
@@ -91,26 +100,15 @@ def run_workflow(github, api, *, has_secrets=True):
     return ended
 
 
-def run_pipeline(target, api):
-    """Return the gate's exit code, and the folder of the artifacts."""
-    clone = checkout(target, git(target, "rev-parse", "work"))
-    variables = api.env | {"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}
-    review = run_script("\n".join(PIPELINE["locac-review"]["script"]), clone, variables)
-    assert review.returncode == 0, review.stderr  # GitLab reads no report from a job that failed.
-    gate = run_script("\n".join(PIPELINE["locac-gate"]["script"]), clone, {})
-    assert "Tar member" not in review.stdout + review.stderr + gate.stdout
-    return gate.returncode, clone / "locac-reports"
+@pytest.fixture
+def gitlab(target, api):
+    variables = api.env | {"LOCAC_SOURCE": "git+https://example.org/acme/locac.git@0123456"}
+    return GitLab(target, {".gitlab-ci.yml": PROJECT, RECIPE: PIPELINE}, variables)
 
 
-def code_quality(reports):
-    path = reports.parent / PIPELINE["locac-review"]["artifacts"]["reports"]["codequality"]
-    issues = json.loads(path.read_text())
-    for issue in issues:
-        assert issue.keys() == {"description", "check_name", "fingerprint", "severity", "location"}
-        assert issue["severity"] in ("info", "minor", "major", "critical", "blocker")
-        assert not issue["location"]["path"].startswith(("/", "./"))
-        assert issue["location"]["lines"]["begin"] >= 1
-    return [issue["check_name"] for issue in issues]
+def gate_of(pipeline):
+    """Return the gate's exit code, and the checks in the Code Quality report."""
+    return pipeline.jobs["locac-gate"].exit_code, [issue["check_name"] for issue in pipeline.code_quality]
 
 
 @pytest.fixture
@@ -150,26 +148,99 @@ def test_on_github_a_flaw_fails_the_gate_until_the_base_holds_its_dismissal(api,
     assert set(github.refused) == {("GET", "code-scanning/analyses", 403)}
 
 
-def test_on_gitlab_a_flaw_fails_the_gate_until_the_base_holds_its_dismissal(api, target, dismissal):
+def test_on_gitlab_a_flaw_fails_the_gate_until_the_base_holds_its_dismissal(api, gitlab, target, dismissal):
     commit(target, {"locac-reports/status": "0\n"})
     api.script(tar_finding(), "One flaw.")
-    status, reports = run_pipeline(target, api)
-    assert (status, code_quality(reports)) == (3, ["locac.CWE-22"])
-    assert all(
-        "Tar member" in (reports / name).read_text() for name in ("locac.log", "locac.md", "locac.sarif")
-    )
+    pipeline = gitlab.merge_request_pipeline()
+    assert gate_of(pipeline) == (3, ["locac.CWE-22"])
+    assert pipeline.statuses == {"locac-review": "success", "locac-gate": "failed", "unit-tests": "success"}
+    review = pipeline.jobs["locac-review"]
+    for name in ("locac.log", "locac.md", "locac.sarif"):
+        assert "Tar member" in (review.artifacts / "locac-reports" / name).read_text()
+    assert review.access == "developer"
+    assert not any("Tar member" in job.log for job in pipeline.jobs.values())
+    # The project's own scripts and variables stay out of the review.
+    assert "The project prepares" not in review.log
+    assert ".cache/pip" not in (review.artifacts / "locac-reports/locac.md").read_text()
 
     commit_to_the_base(target, dismissal)
+    gitlab.variables["GIT_DEPTH"] = "1"  # The merge base is not in such a clone.
+    gitlab.is_ultimate = True
     api.script(tar_finding(), "One flaw.")
-    status, reports = run_pipeline(target, api)
-    assert (status, code_quality(reports)) == (0, [])
+    pipeline = gitlab.merge_request_pipeline()
+    assert gate_of(pipeline) == (0, [])
+    assert pipeline.has_passed
+    assert (pipeline.sarif["runs"][0]["results"], pipeline.jobs["locac-sarif"].access) == ([], "developer")
 
 
-def test_on_gitlab_an_incomplete_review_fails_and_leaves_no_sarif(api, target):
+def test_on_gitlab_an_incomplete_review_fails_and_leaves_no_sarif(api, gitlab):
+    gitlab.is_ultimate = True
     api.script(http_error(400))
-    status, reports = run_pipeline(target, api)
-    assert (status, code_quality(reports)) == (1, ["locac.incomplete"])
-    assert not (reports / "locac.sarif").exists()
+    pipeline = gitlab.merge_request_pipeline()
+    assert gate_of(pipeline) == (1, ["locac.incomplete"])
+    assert (pipeline.statuses["locac-sarif"], pipeline.sarif) == ("success", None)
+
+
+def test_on_gitlab_a_merge_request_with_no_key_fails_and_says_why(api, gitlab):
+    del gitlab.variables["ANTHROPIC_API_KEY"]
+    pipeline = gitlab.merge_request_pipeline()
+    assert pipeline.statuses == {"locac-review": "failed", "locac-gate": "skipped", "unit-tests": "success"}
+    assert "A fork gets none" in pipeline.jobs["locac-review"].log
+    assert api.heard == []
+
+
+def test_on_gitlab_the_projects_own_tests_stay_in_its_merge_gate(gitlab, target):
+    commit(target, {"broken": ""})
+    finds_nothing = {"script": ["mkdir locac-reports", "echo 0 > locac-reports/status"]}
+    gitlab.files[".gitlab-ci.yml"] = PROJECT | {"locac-review": finds_nothing}
+    statuses = gitlab.merge_request_pipeline().statuses
+    assert statuses == {"locac-review": "success", "locac-gate": "success", "unit-tests": "failed"}
+
+    # Without the recipe's workflow, the broken change would be merged.
+    gitlab.files[RECIPE] = PIPELINE | {"workflow": {}}
+    assert gitlab.merge_request_pipeline().has_passed
+
+
+def test_on_gitlab_a_branch_has_one_pipeline_and_the_base_a_report_to_compare_with(api, gitlab):
+    assert gitlab.branch_pipeline("work") is None
+    gitlab.has_merge_request = False
+    assert gitlab.branch_pipeline("work").statuses == {"unit-tests": "success"}
+    of_base = gitlab.branch_pipeline("main")
+    assert of_base.statuses == {"locac-baseline": "success", "unit-tests": "success"}
+    assert (of_base.code_quality, api.heard) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("change", "refusal"),
+    [
+        ({"stages": ["check"]}, "stage test does not exist"),
+        ({"locac-gate": {"needs": ["locac-baseline"]}}, "does not exist in the pipeline"),
+        ({"locac-gate": {"rule": []}}, "unknown keys: rule"),
+        ({"locac-gate": {"rules": [{"if": "$CI = true"}]}}, "Invalid expression"),
+        ({"locac-review": {"script": ["true"], "artifacts": {"paths": ["../reports"]}}}, "outside"),
+    ],
+)
+def test_the_stand_in_for_gitlab_refuses_a_wrong_recipe(gitlab, change, refusal):
+    gitlab.files[".gitlab-ci.yml"] = PROJECT | change
+    with pytest.raises(Refused, match=refusal):
+        gitlab.merge_request_pipeline()
+
+
+def test_the_stand_in_for_gitlab_refuses_a_wrong_report():
+    place = {"path": "a.py", "lines": {"begin": 1}}
+    issue = {
+        "description": "A",
+        "check_name": "a",
+        "fingerprint": "1",
+        "severity": "major",
+        "location": place,
+    }
+    assert code_quality_in(json.dumps([issue, issue]).encode()) == [issue]
+    for wrong in ({"severity": "high"}, {"fingerprint": ""}, {"location": place | {"path": "./a.py"}}):
+        with pytest.raises(Refused):
+            code_quality_in(json.dumps([issue | wrong]).encode())
+    with pytest.raises(Refused, match="byte order mark"):
+        code_quality_in("[]".encode("utf-8-sig"))
 
 
 def test_a_pull_request_with_no_secrets_fails_and_says_why(api, github):
@@ -246,11 +317,6 @@ def test_the_job_that_reads_the_code_cannot_write_and_the_other_has_no_code_or_k
     assert checking_out["persist-credentials"] is False
     assert "contents" not in publishing["permissions"]
     assert not re.search(r"checkout|secrets\.", json.dumps(publishing))
-
-
-def test_a_merge_requests_pipeline_has_the_projects_own_jobs_and_no_public_artifacts():
-    assert PIPELINE["workflow"]["rules"][0] == {"if": '$CI_PIPELINE_SOURCE == "merge_request_event"'}
-    assert {PIPELINE[job]["artifacts"]["access"] for job in ("locac-review", "locac-sarif")} == {"developer"}
 
 
 def test_the_workflow_passes_actionlint():
