@@ -11,7 +11,7 @@ from locac_tui.config.locations import absolute
 from locac_tui.core.errors import LocacError, reason_of
 from locac_tui.core.session import SessionInfo
 from locac_tui.reports.cover import read_cover
-from locac_tui.reports.gathering import project_report, session_report
+from locac_tui.reports.gathering import gather_report
 from locac_tui.reports.github import github_review
 from locac_tui.reports.gitlab import code_quality_report
 from locac_tui.reports.markdown import markdown_report
@@ -69,11 +69,7 @@ async def exported(
             raise LocacError("A patch holds the changes of one line of sessions. Name the last of them.")
         yield await Changes(resources.workspace, await repository.history(session.id)).patch()
         return
-    report = await (
-        session_report(resources, session, confirmed_only=confirmed)
-        if session
-        else project_report(resources, confirmed_only=confirmed, prompts=prompts, cover=front)
-    )
+    report = await gather_report(resources, session, confirmed_only=confirmed, prompts=prompts, cover=front)
     if format == "html":
         from locac_tui.reports.html import html_report
 

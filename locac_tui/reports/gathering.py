@@ -1,19 +1,19 @@
-"""Gathers what a report says, of one session or of the whole project."""
+"""Gathers what a report says. A session's report is the project's over one line of sessions."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from locac_tui.core.clock import now
 from locac_tui.core.coverage import Coverage
-from locac_tui.core.facts import Lead, Read, Review, Shown, Verdict
-from locac_tui.core.flaw import Flaw, is_flaw_id
+from locac_tui.core.facts import Read, Review, Shown
+from locac_tui.core.flaw import Flaw
 from locac_tui.core.log import Entry, PromptEntry, ReplyEntry
 from locac_tui.core.model import SCRIPTED_MODEL
 from locac_tui.core.names import names_of
 from locac_tui.core.session import SessionInfo
-from locac_tui.core.state import last_word
 from locac_tui.core.usage import Usage, add_usage, cost
 from locac_tui.coverage.measuring import branch_coverage, project_coverage
 from locac_tui.findings.leads import lines_today
@@ -21,13 +21,13 @@ from locac_tui.findings.masking import masked
 from locac_tui.git.change_text import Reviewed
 from locac_tui.git.head import head_commit, repository_prefix
 from locac_tui.reports.cover import Cover, parse_cover
+from locac_tui.reports.gathered_leads import GatheredLeads, Log
 from locac_tui.reports.report import Account, Report, Sitting, audited_commit
 from locac_tui.reports.saved_cover import covers_of
 from locac_tui.resources import Resources
-from locac_tui.review.gaps import Job
 from locac_tui.review.jobs import job_of, jobs_of_project
 from locac_tui.review.session_flaws import flaws_of_session
-from locac_tui.review.so_far import scan_so_far
+from locac_tui.review.so_far import SoFar, scan_so_far
 from locac_tui.store.briefs import briefs_of
 from locac_tui.store.history import History
 from locac_tui.store.import_marks import unfinished_imports
@@ -40,9 +40,6 @@ _ACCOUNTS = 5  # prompts
 _REPLIES = 30  # that are searched for the answers to one prompt
 
 
-_Key = tuple[str, str]  # a label, after the session that first wrote it
-
-
 async def coverage_of(
     resources: Resources, history: History, more: Sequence[Read] = (), commit: str = ""
 ) -> Coverage:
@@ -51,60 +48,200 @@ async def coverage_of(
     return await branch_coverage(resources.repository, workspace.target, history, exports, more, commit)
 
 
-async def session_report(
-    resources: Resources, session: SessionInfo, *, confirmed_only: bool = False
+async def gather_report(
+    resources: Resources,
+    session: SessionInfo | None = None,
+    *,
+    confirmed_only: bool = False,
+    prompts: bool = False,
+    with_flaws: bool = True,
+    cover: Cover | None = None,
 ) -> Report:
-    journal = Journal(resources.repository, session)  # separate, so that a run cannot change it
+    """The project's report, over all sessions or only over the line that ends in `session`.
+
+    Without `prompts`, that of all sessions holds nothing that the auditor typed to a model, and so no session's title.
+    `cover` takes the place of the one that is saved.
+    """
+    with collector_paused():
+        if session:
+            extent = await _line_to(resources, session)
+        else:
+            extent = await _all_sessions(resources, prompts=prompts)
+        report = await _report_over(resources, extent, with_flaws=with_flaws)
+        if extent.line:
+            report = await _with_own_story(resources, report, extent.line, confirmed_only=confirmed_only)
+        else:
+            report = await _with_front_matter(resources, report, cover)
+        report = replace(report, confirmed_only=confirmed_only, with_prompts=prompts and not session)
+        return await asyncio.to_thread(masked, report)
+
+
+class _Line(NamedTuple):
+    """One line of sessions, by the journal of its last."""
+
+    journal: Journal
+    so_far: SoFar
+
+
+class _Extent(NamedTuple):
+    """What a report is over."""
+
+    sittings: list[Sitting]
+    logs: list[Log]
+    flaws: list[Flaw]
+    line: _Line | None = None
+
+
+async def _all_sessions(resources: Resources, *, prompts: bool) -> _Extent:
+    """Each log is taken from its fork on, so that nothing counts twice."""
+    repository = resources.repository
+    flaws = await resources.register.flaws()
+    jobs = await jobs_of_project(resources)
+    names: dict[str, str] = {}
+    if prompts:
+        names = names_of(await repository.overviews())
+    else:
+        flaws = [_without_titles(flaw) for flaw in flaws]
+    logs = []
+    sittings = []
+    for session in await sessions_in_order(repository):
+        log = Log(session, await repository.history(session.id), session.boundary + 1)
+        logs.append(log)
+        if not session.profile.delegated:  # A scan answers for its workers, and is billed for them.
+            sitting = await _sitting_of(resources, log, prompts=prompts)
+            sittings.append(replace(sitting, job=jobs.get(session.id), name=names.get(session.id, "")))
+    return _Extent(sittings, logs, flaws)
+
+
+async def _line_to(resources: Resources, session: SessionInfo) -> _Extent:
+    """The log is taken whole, with the steps that the session inherited."""
+    journal = Journal(resources.repository, session)  # It is separate, so that a run cannot change it.
     await journal.load()
-    session = journal.info
-    history = journal.history
-    state = journal.state
-    spend = journal.spend
-    runs = await resources.repository.runs(history)
     flaws = await flaws_of_session(resources, journal)
     so_far = await scan_so_far(resources, journal)
     for fact in so_far.facts:
-        state.apply(history.length, fact)
-    by_label = await resources.register.of_history(history)
-    prompts = await _prompts_of(history)
-    inherited = await history.until(session.boundary).latest(ReplyEntry)
-    models = sorted({*spend, *(reply.model or "" for reply in inherited)} - {""}) or [session.model]
-    leads = list({lead.label: lead for _, lead in await history.facts(Lead)}.values())
-    report = Report(
-        session=session,
+        journal.state.apply(journal.history.length, fact)
+    log = Log(journal.info, journal.history, 0)
+    sitting = await _sitting_of(resources, log, prompts=True)
+    job = await job_of(resources, journal, sitting.runs[-1] if sitting.runs else None)
+    return _Extent([replace(sitting, job=job)], [log], flaws, _Line(journal, so_far))
+
+
+async def _report_over(resources: Resources, extent: _Extent, *, with_flaws: bool) -> Report:
+    """It is not masked yet."""
+    workspace = resources.workspace
+    place = resources.locations.target
+    sittings = extent.sittings
+    runs = sorted((run for each in sittings for run in each.runs), key=lambda run: run.started_at)
+    flaws = extent.flaws if with_flaws else []
+
+    gathered = GatheredLeads(resources.register, names_sessions=extent.line is None)
+    changed_files: set[str] = set()
+    for log in extent.logs:
+        await gathered.add(log)
+        changed_files.update(await workspace.changed_files(log.history, log.start))
+    leads = gathered.leads
+
+    spend: dict[str, Usage] = {}
+    for sitting in sittings:
+        for model, used in (await resources.repository.spend(sitting.session.id)).items():
+            add_usage(spend, model, used)
+    models = await _models_of(extent, spend)
+
+    return Report(
+        session=None,
         target_name=resources.locations.target_name,
-        head=await asyncio.to_thread(head_commit, resources.locations.target),
-        requests=[entry.text for entry in prompts],
+        head=await asyncio.to_thread(head_commit, place),
+        prefix=await asyncio.to_thread(repository_prefix, place),
+        sittings=sittings,
+        requests=[],
+        job=None,
         runs=runs,
-        job=await job_of(resources, journal, runs[-1] if runs else None),
         flaws=flaws,
         places=await resources.register.places(flaws),
         leads=leads,
-        lead_lines=await asyncio.to_thread(lines_today, resources.workspace.target, leads),
-        lead_verdicts={lead.label: verdict for lead in leads if (verdict := state.verdict_on(lead.label))},
-        coverage=await coverage_of(resources, history, so_far.reads, audited_commit(runs, flaws)),
+        lead_lines=await asyncio.to_thread(lines_today, workspace.target, leads),
+        lead_verdicts=gathered.verdicts,
+        confirmed_leads=gathered.by_flaw,
+        coverage=await _coverage_over(resources, extent, audited_commit(runs, extent.flaws)),
+        changed_files=sorted(changed_files),
         models=models,
         spend=spend,
         cost=cost(spend, resources.settings.prices),
-        inherited=session.boundary >= 0,
-        changed_files=await resources.workspace.changed_files(history),
-        scripted=SCRIPTED_MODEL in (session.model, *models),
+        inherited=False,
+        scripted=SCRIPTED_MODEL in (*models, *(each.session.model for each in sittings)),
         generated_at=now(),
-        accounts=[] if confirmed_only else await _accounts(history, prompts),
-        prefix=await asyncio.to_thread(repository_prefix, resources.locations.target),
-        confirmed_leads={
-            label if is_flaw_id(label) else by_label[label].id: became
-            for label, became in _confirmed_leads(
-                await history.facts(Verdict) if leads else (), {each.label: each for each in leads}
-            ).items()
-            if label in by_label or is_flaw_id(label)
-        },
-        labels={flaw.id: label for label, flaw in reversed(by_label.items())},
-        confirmed_only=confirmed_only,
-        reviewed=Reviewed.of(state),
-        scan=state.scan,
     )
-    return await asyncio.to_thread(masked, report)
+
+
+async def _with_own_story(
+    resources: Resources, report: Report, line: _Line, *, confirmed_only: bool
+) -> Report:
+    """A line has one sitting, so its job, its requests and its answers are those of the report itself."""
+    [sitting] = report.sittings
+    history = line.journal.history
+    by_label = await resources.register.of_history(history)
+    return replace(
+        report,
+        sittings=(),
+        session=sitting.session,
+        job=sitting.job,
+        requests=list(sitting.requests),
+        inherited=sitting.session.boundary >= 0,
+        accounts=[] if confirmed_only else await _accounts(history, await _prompts_of(history)),
+        labels={flaw.id: label for label, flaw in reversed(by_label.items())},
+        reviewed=Reviewed.of(line.journal.state),
+        scan=line.journal.state.scan,
+    )
+
+
+async def _with_front_matter(resources: Resources, report: Report, cover: Cover | None) -> Report:
+    """These speak of the whole project, so the report of one line has none of them."""
+    repository = resources.repository
+    return replace(
+        report,
+        cover=cover or parse_cover((await covers_of(repository)).saved),
+        brief=(await briefs_of(repository)).saved.text,
+        import_unfinished=bool(await unfinished_imports(repository.database.read)),
+    )
+
+
+async def _sitting_of(resources: Resources, log: Log, *, prompts: bool) -> Sitting:
+    history = log.history
+    requests = []
+    if prompts:
+        requests = [entry.text for entry in await _prompts_of(history, log.start)]
+    reviewed = None
+    if found := await history.last_fact(Review):
+        seq, review = found
+        reviewed = Reviewed(review, [each for _, each in await history.facts(Shown, seq)])
+    runs = await resources.repository.runs(history)
+    return Sitting(log.session, runs, requests=requests, reviewed=reviewed)
+
+
+async def _coverage_over(resources: Resources, extent: _Extent, commit: str) -> Coverage:
+    if line := extent.line:
+        return await coverage_of(resources, line.journal.history, line.so_far.reads, commit)
+    workspace = resources.workspace
+    exports = await asyncio.to_thread(workspace.exports)
+    return await project_coverage(resources.repository, workspace.target, exports, commit)
+
+
+async def _models_of(extent: _Extent, spend: Mapping[str, Usage]) -> list[str]:
+    """A fork is not billed for the steps that it inherited, though their model did a part of its work."""
+    if extent.line is None:
+        return sorted(spend.keys() - {""})
+    journal = extent.line.journal
+    inherited = await journal.history.until(journal.info.boundary).latest(ReplyEntry)
+    models = {*spend, *(reply.model or "" for reply in inherited)}
+    return sorted(models - {""}) or [journal.info.model]
+
+
+def _without_titles(flaw: Flaw) -> Flaw:
+    """The origin of an adopted finding quotes the title of a session, which is a prompt."""
+    if "session " in flaw.finding.origin:
+        return replace(flaw, finding=replace(flaw.finding, origin=""))
+    return flaw
 
 
 async def _prompts_of(history: History, start: int = 0) -> list[Entry]:
@@ -124,185 +261,3 @@ async def _accounts(history: History, prompts: list[Entry]) -> list[Account]:
             Account(e.seq, prompt.text, e.text) for e in reversed(replies) if e.text.strip() and not e.calls
         ]
     return accounts
-
-
-def _confirmed_leads(
-    verdicts: Sequence[tuple[int, Verdict]], by_label: Mapping[str, Lead]
-) -> dict[str, list[Lead]]:
-    """The leads that each finding was made of, by its label."""
-    became: dict[str, list[Lead]] = {}
-    for _, verdict in verdicts:
-        if verdict.became and (lead := by_label.get(verdict.finding)):
-            became.setdefault(verdict.became, []).append(lead)
-    return became
-
-
-async def project_report(
-    resources: Resources,
-    *,
-    confirmed_only: bool = False,
-    prompts: bool = False,
-    with_flaws: bool = True,
-    cover: Cover | None = None,
-) -> Report:
-    """Without `prompts`, nothing that the auditor typed to a model is in it, and so no session's title.
-
-    `cover` takes the place of the one that is saved.
-    """
-    with collector_paused():
-        report = await _of_all_sessions(resources, prompts=prompts, with_flaws=with_flaws)
-        cover = cover or parse_cover((await covers_of(resources.repository)).saved)
-        return await asyncio.to_thread(masked, replace(report, confirmed_only=confirmed_only, cover=cover))
-
-
-async def _of_all_sessions(resources: Resources, *, prompts: bool, with_flaws: bool) -> Report:
-    """It is not masked yet."""
-    repository = resources.repository
-    workspace = resources.workspace
-    place = resources.locations.target
-    flaws = await resources.register.flaws()
-    work = _Work(resources, prompts=prompts)
-    for session in await sessions_in_order(repository):
-        await work.add(session)
-    names: dict[str, str] = {}
-    if prompts:
-        names = names_of(await repository.overviews())
-    sittings = work.sittings(await jobs_of_project(resources), names)
-    runs = sorted((run for each in sittings for run in each.runs), key=lambda run: run.started_at)
-    exports = await asyncio.to_thread(workspace.exports)
-    coverage = await project_coverage(repository, workspace.target, exports, audited_commit(runs, flaws))
-    if not with_flaws:
-        flaws = []
-    if not prompts:
-        flaws = [_without_titles(flaw) for flaw in flaws]
-    leads = [*work.leads.values()]
-    models = sorted(work.spend.keys() - {""})
-    return Report(
-        session=None,
-        target_name=resources.locations.target_name,
-        head=await asyncio.to_thread(head_commit, place),
-        requests=[],
-        runs=runs,
-        job=None,
-        flaws=flaws,
-        places=await resources.register.places(flaws),
-        leads=leads,
-        lead_lines=await asyncio.to_thread(lines_today, workspace.target, leads),
-        lead_verdicts=work.lead_verdicts(),
-        coverage=coverage,
-        models=models,
-        spend=work.spend,
-        cost=cost(work.spend, resources.settings.prices),
-        inherited=False,
-        changed_files=sorted(work.changed_files),
-        scripted=SCRIPTED_MODEL in (*models, *(each.session.model for each in sittings)),
-        generated_at=now(),
-        prefix=await asyncio.to_thread(repository_prefix, place),
-        confirmed_leads={
-            flaw.id: [
-                lead for each in flaw.sightings for lead in work.became.get((each.session, each.label), ())
-            ]
-            for flaw in flaws
-        },
-        sittings=sittings,
-        brief=(await briefs_of(repository)).saved.text,
-        import_unfinished=bool(await unfinished_imports(repository.database.read)),
-        with_prompts=prompts,
-    )
-
-
-def _without_titles(flaw: Flaw) -> Flaw:
-    """The origin of an adopted finding quotes the title of a session, which is a prompt."""
-    if "session " in flaw.finding.origin:
-        return replace(flaw, finding=replace(flaw.finding, origin=""))
-    return flaw
-
-
-def _relabelled(key: _Key, fact: Lead) -> Lead:
-    return replace(fact, label=f"{key[1]} of {key[0][:8]}")
-
-
-class _Work:
-    """What the sessions did besides their findings. Each is read from its fork on, so nothing counts twice."""
-
-    def __init__(self, resources: Resources, *, prompts: bool) -> None:
-        self.spend: dict[str, Usage] = {}
-        self.changed_files: set[str] = set()
-        self.leads: dict[Lead | str, Lead] = {}  # one for each result, however many sessions were given it
-        self.became: dict[_Key, list[Lead]] = {}  # by finding
-        self._resources = resources
-        self._prompts = prompts
-        self._sittings: list[Sitting] = []
-        self._written_at: dict[_Key, int] = {}
-        self._lead_of: dict[_Key, Lead] = {}
-        self._rulings: dict[str, dict[str, list[Verdict]]] = {}  # by lead, then by session
-
-    async def add(self, session: SessionInfo) -> None:
-        repository = self._resources.repository
-        workspace = self._resources.workspace
-        start = session.boundary + 1
-        history = await repository.history(session.id)
-        self.changed_files.update(await workspace.changed_files(history, start))
-        await self._add_leads(history, session.id, start)
-        if session.profile.delegated:  # A scan answers for its workers, and is billed for them.
-            return
-        for model, used in (await repository.spend(session.id)).items():
-            add_usage(self.spend, model, used)
-        self._sittings.append(await self._sitting(session, history))
-
-    def sittings(self, jobs: Mapping[str, Job], names: Mapping[str, str]) -> list[Sitting]:
-        return [
-            replace(each, job=jobs.get(each.session.id), name=names.get(each.session.id, ""))
-            for each in self._sittings
-        ]
-
-    async def _sitting(self, session: SessionInfo, history: History) -> Sitting:
-        requests = []
-        if self._prompts:
-            requests = [entry.text for entry in await _prompts_of(history, session.boundary + 1)]
-        reviewed = None
-        if found := await history.last_fact(Review):
-            seq, review = found
-            reviewed = Reviewed(review, [each for _, each in await history.facts(Shown, seq)])
-        runs = await self._resources.repository.runs(history)
-        return Sitting(session, runs, requests=requests, reviewed=reviewed)
-
-    def lead_verdicts(self) -> dict[str, Verdict]:
-        """Where sessions disagree on a lead, it is not dismissed."""
-        order = ("confirmed", "unproven")
-        return {
-            label: min(
-                filter(None, map(last_word, by_session.values())),
-                key=lambda each: order.index(each.ruling) if each.ruling in order else len(order),
-            )
-            for label, by_session in self._rulings.items()
-        }
-
-    async def _add_leads(self, history: History, session: str, start: int) -> None:
-        for seq, lead in await history.facts(Lead, start):
-            key = self._key(history, lead.label, seq)
-            identity: Lead | str = replace(lead, label="", source="")
-            if lead.came_from != "scanner":
-                identity = lead.origin or ":".join(key)
-            first = self.leads.setdefault(identity, _relabelled(key, lead))
-            if not lead.origin:  # A second try replaces the first.
-                self.leads[identity] = replace(lead, label=first.label)
-            self._lead_of[key] = first
-        verdicts = await history.facts(Verdict, start) if self._lead_of else []
-        named = {each.finding: self._known(history, each.finding) for _, each in verdicts}
-        leads = {label: self._lead_of[key] for label, key in named.items() if key in self._lead_of}
-        for _, verdict in verdicts:
-            if judged := leads.get(verdict.finding):
-                self._rulings.setdefault(judged.label, {}).setdefault(session, []).append(verdict)
-        self.became |= {(session, label): found for label, found in _confirmed_leads(verdicts, leads).items()}
-
-    def _key(self, history: History, label: str, seq: int) -> _Key:
-        key = self._known(history, label) or (history.stretches[-1].session, label)
-        self._written_at.setdefault(key, seq)
-        return key
-
-    def _known(self, history: History, label: str) -> _Key | None:
-        inherited = (
-            s for s in history.stretches if self._written_at.get((s.session, label), s.last + 1) <= s.last
-        )
-        return next(((each.session, label) for each in inherited), None)

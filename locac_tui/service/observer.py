@@ -21,7 +21,7 @@ from locac_tui.core.search import SearchField
 from locac_tui.core.session import Run, SessionInfo
 from locac_tui.core.text import clip
 from locac_tui.findings.masking import Masker, Value
-from locac_tui.reports.gathering import project_report, session_report
+from locac_tui.reports.gathering import gather_report
 from locac_tui.reports.report import Report
 from locac_tui.resources import Resources
 from locac_tui.review.board import Board
@@ -162,9 +162,7 @@ class Observer:
 
     async def report_now(self, session: SessionInfo | None) -> Report:
         """What `export` would write, of one session or of the project."""
-        return await (
-            session_report(self._resources, session) if session else project_report(self._resources)
-        )
+        return await gather_report(self._resources, session)
 
     async def source(self, path: str) -> TextFile:
         """The file tools' refusals advise the model, so these are put in words for a person."""
@@ -291,7 +289,7 @@ class Observer:
         self._files = _Kept(self._look_at_files)
         self._flaws = _Kept(self._derive_flaws)
         self._coverage = _Kept(self.project.coverage)
-        self._report = _Kept(lambda: project_report(resources, with_flaws=False))
+        self._report = _Kept(lambda: gather_report(resources, with_flaws=False))
 
     def _running(self, activity: _Activity) -> list[str]:
         return [session for session in activity.open_runs if self._repository.is_held(session)]
