@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from locac_tui.agent.recent import recent_state, standing_of, still_changed
 from locac_tui.core.clock import local, stamp
-from locac_tui.core.facts import Finding, Plan, Verdict
+from locac_tui.core.facts import Plan, Verdict
 from locac_tui.core.flaw import Flaw, flaw_number, is_flaw_id
 from locac_tui.core.log import Entry
 from locac_tui.core.lookup import Answer, Section
@@ -247,7 +247,7 @@ async def _mark_dropped(repository: Repository, hit: Hit) -> Hit:
 
 
 async def _with_standing(repository: Repository, register: Register, hits: list[Hit]) -> list[Hit]:
-    """The index holds a finding or a verdict as it was recorded. The register knows its id, and what became of it."""
+    """The index holds a finding or a verdict as it was recorded. The register has its id, words and status today."""
     sessions = {hit.session for hit in hits if hit.passage.field == "answers"}
     histories = {session: await repository.history(session) for session in sessions}
     flaws = {session: await register.of_history(history) for session, history in histories.items()}
@@ -262,14 +262,11 @@ async def _with_standing(repository: Repository, register: Register, hits: list[
 
 def _as_of_today(hit: Hit, entry: Entry, flaws_by_label: Mapping[str, Flaw]) -> Hit:
     if flaw := flaws_by_label.get(hit.passage.key):
-        hit = replace(hit, standing=standing_of(flaw))
-    for fact in entry.facts:
-        match fact:
-            case Finding() if flaw and hit.passage == finding_passage(fact, fact.name):
-                return replace(hit, passage=finding_passage(fact, flaw.id))
-            case Verdict() if hit.passage == verdict_passage(fact, fact.finding):
-                if judged := flaws_by_label.get(fact.finding):
-                    return replace(hit, passage=verdict_passage(fact, judged.id))
+        return replace(hit, passage=finding_passage(flaw.finding, flaw.id), standing=standing_of(flaw))
+    for verdict in (fact for fact in entry.facts if isinstance(fact, Verdict)):
+        judged = flaws_by_label.get(verdict.finding)
+        if judged and hit.passage == verdict_passage(verdict, verdict.finding):
+            return replace(hit, passage=verdict_passage(verdict, judged.id))
     return hit
 
 

@@ -1,10 +1,13 @@
 """The recent state of a project: where the work stopped, and what is left. Each fact is given once."""
 
 import asyncio
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
+from pathlib import PurePosixPath
 
+from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Plan
 from locac_tui.core.flaw import Flaw, worst_first
 from locac_tui.core.lookup import Section
@@ -14,8 +17,11 @@ from locac_tui.findings.descriptions import marks_of
 from locac_tui.findings.register import Register
 from locac_tui.git.head import head_commit
 from locac_tui.git.moves import HeadMove
+from locac_tui.git.repository import open_repository
+from locac_tui.store.reads import history_reads
 from locac_tui.store.repository import Repository
 from locac_tui.store.search import Scope, newest
+from locac_tui.target.target import Target
 from locac_tui.target.walk import walk
 from locac_tui.workspace.workspace import Workspace
 
@@ -95,13 +101,18 @@ async def _changed(
 
 async def _changes_since(repository: Repository, workspace: Workspace, stopped: Sequence[Hit]) -> list[str]:
     remarks = []
-    run = await repository.last_run(await repository.history(stopped[0].session))
+    history = await repository.history(stopped[0].session)
+    run = await repository.last_run(history)
     head = head_commit(workspace.locations.target)
     if run and (move := HeadMove.between(run.commit, head)):
         remarks.append(f"{move.in_words}.")
     since = datetime.fromisoformat(max(hit.created_at for hit in stopped))
     if paths := await asyncio.to_thread(_written_since, workspace, since):
         remarks.append(f"{plural(len(paths), 'file')} written since: {listing(paths, 8)}")
+    read = {each.path for each in await history_reads(repository.database, history)}
+    commit = run.commit if run else ""
+    if paths := await asyncio.to_thread(_deleted_since, workspace.target, read, commit, since):
+        remarks.append(f"{plural(len(paths), 'file')} deleted since: {listing(paths, 8)}")
     return remarks
 
 
@@ -115,6 +126,29 @@ def _written_since(workspace: Workspace, since: datetime) -> list[str]:
             if written > since.timestamp() and file.path not in exports:
                 paths.append(file.path)
     return sorted(paths)
+
+
+def _deleted_since(target: Target, read: set[str], commit: str, since: datetime) -> list[str]:
+    """The files that the session read and those of its commit are all that it is known to have had."""
+    known = set(read)
+    if commit:
+        with suppress(LocacError), open_repository(target) as repository:
+            known.update(repository.files(repository.resolve(commit)))
+    paths = []
+    for path in sorted(known):
+        if target.has(path) or target.hides(path) or any(map(target.skips, path.split("/")[:-1])):
+            continue
+        if _folder_written_at(target, path) > since.timestamp():
+            paths.append(path)
+    return paths
+
+
+def _folder_written_at(target: Target, path: str) -> float:
+    """A deletion sets the time of the nearest folder that is left, so an earlier one can be told apart."""
+    for folder in PurePosixPath(path).parents:
+        with suppress(OSError):
+            return os.lstat(target.raw(str(folder))).st_mtime
+    return 0
 
 
 async def still_changed(repository: Repository, workspace: Workspace, hits: list[Hit]) -> list[Hit]:

@@ -1,8 +1,12 @@
 """The recent state, and the hits of a topic, give each fact once and leave none out in silence."""
 
 import os
+import shutil
 import time
 
+from msgspec.structs import replace
+
+from locac_tui.sessions.triage import FindingForm
 from locac_tui.ui.historia import rows_that_fit
 from tests.support.api import call, http_error
 from tests.support.audits import tar_finding, write_files
@@ -52,3 +56,27 @@ async def test_every_flaw_is_shown_or_counted_for_the_model_and_on_screen(audits
     rows = rows_that_fit(answer.sections, 14)
     *shown, more = [row for row in rows if row.section == "Unjudged"][1:]
     assert len(rows) == 14 and more.remark == f"and {14 - len(shown)} more"
+
+
+async def test_a_deleted_file_is_named_unless_it_was_gone_before(audits, target):
+    start_branch(target, {"old/early.py": "1\n", "lib/late.py": "2\n"})
+    (target / "old/early.py").unlink()
+    os.utime(target / "old", (0, 0))
+    write_files(target, {"untracked.py": "3\n"})
+    live = await audits.new()
+    await audits.run(live, call("read_file", path="untracked.py"), "Done.")
+    shutil.rmtree(target / "lib")
+    (target / "untracked.py").unlink()
+    os.utime(target, (time.time() + 60,) * 2)
+    remarks = titled(await live.look_back(""))["Changed"].remarks
+    assert remarks == ["2 files deleted since: lib/late.py, untracked.py"]
+
+
+async def test_a_flaw_has_the_title_that_the_register_has(audits):
+    live = await audits.new()
+    await audits.run(live, tar_finding(), "Done.")
+    finding = (await live.project.register.flaw("V1")).finding
+    await live.triage.save(replace(FindingForm.of(finding), title="Archives overwrite files"), finding)
+    for query in ("", "member", "V1"):
+        text = (await live.look_back(query)).text
+        assert "Archives overwrite files" in text and finding.title not in text
