@@ -1,6 +1,6 @@
 import os
 
-from locac_tui.core.choices import format_of
+from locac_tui.core.choices import FORMATS, format_of
 from locac_tui.core.errors import LocacError
 from locac_tui.core.text import one_line
 from locac_tui.ui.commands import in_current_folder, path_argument
@@ -21,6 +21,10 @@ _FORMATS = {
         "Every step, with the code that was read. `locac import` takes it back in.",
     ),
     "patch": ("The agent's changes", "What this line of sessions changed in the files, for `git apply`."),
+}
+_OF_REVIEW = {
+    "github": ("For a GitHub pull request", "The body of a review, with a comment on each flaw's line."),
+    "gitlab": ("For a GitLab merge request", "A Code Quality report of the flaws that count."),
 }
 _FOR_CLIENT = {
     "all confirmed html": (
@@ -47,8 +51,8 @@ _OF_PROJECT = {
         "Every session and decision, with your prompts and the code that was read.",
     ),
 }
-_WORDS = ("all", "confirmed", "prompts", *_FORMATS)
-_USAGE = "Usage: /export [all] [confirmed] [prompts] md|html|sarif|jsonl|patch [FILE]"
+_WORDS = ("all", "confirmed", "prompts", *_FORMATS, *_OF_REVIEW)
+_USAGE = "Usage: /export [all] [confirmed] [prompts] md|html|sarif|jsonl|patch|github|gitlab [FILE]"
 
 
 async def export(screen: Shell, argument: str) -> None:
@@ -59,11 +63,15 @@ async def export(screen: Shell, argument: str) -> None:
         raise LocacError("There is nothing to export yet. Send a prompt first.")
     if not session.saved and argument and "all" not in words:
         raise LocacError("This session has nothing to export yet. For the project, use /export all")
-    format = next((word for word in words if word in _FORMATS), format_of(str(path_argument(name))))
+    format = next((word for word in words if word in FORMATS), format_of(str(path_argument(name))))
     if name and not format:
         raise LocacError(f"`{one_line(name.split()[0], 40)}` is no format. {_USAGE}")
     if not format:
-        of_session = _FORMATS if session.saved and "all" not in words else {}
+        of_session: dict[str, tuple[str, str]] = {}
+        if session.saved and "all" not in words:
+            of_session |= _FORMATS
+            if session.state.review:
+                of_session |= _OF_REVIEW
         options = _FOR_CLIENT | of_session | _OF_PROJECT
         if not (chosen := await Options("Export", options).ask(screen.app)):
             return
@@ -75,6 +83,8 @@ async def export(screen: Shell, argument: str) -> None:
         )
     path = in_current_folder(path_argument(name))
     default = f"locac-{'project' if 'all' in words else session.info.short_id}.{format}"
+    if format in _OF_REVIEW:
+        default += ".json"
     path = path / default if os.path.isdir(path) else path
     if os.path.lexists(path) and not await confirm(
         screen.app, "Replace this file?", paragraph(str(path)), "replace it", "keep it"
