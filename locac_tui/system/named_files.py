@@ -1,9 +1,13 @@
-"""Reads a file that the user named, such as a brief or a cover."""
+"""Reads a file that the user named, such as a brief, a cover or a triage file."""
 
 import os
 
 from locac_tui.core.errors import LocacError, reason_of
 from locac_tui.core.text import clip
+
+
+class NoSuchFile(LocacError):
+    pass
 
 
 def read_named(name: str, most_bytes: int, noun: str) -> bytes:
@@ -12,7 +16,8 @@ def read_named(name: str, most_bytes: int, noun: str) -> bytes:
         with open(os.path.expanduser(name), "rb") as file:
             return file.read(most_bytes + 1)
     except OSError as error:
-        raise LocacError(f"Cannot read the {noun} {clip(name, 200)}: {reason_of(error)}.") from None
+        kind = NoSuchFile if isinstance(error, FileNotFoundError) else LocacError
+        raise kind(f"Cannot read the {noun} {clip(name, 200)}: {reason_of(error)}.") from None
 
 
 def is_plain_text(text: str) -> bool:

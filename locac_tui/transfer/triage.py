@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from locac_tui.core import log
 from locac_tui.core.choices import Severity, worst_of
-from locac_tui.core.errors import LocacError, reason_of
+from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Anchor, Filed, Finding, FlawEdit, FlawVerdict, TriageFile, Verdict
 from locac_tui.core.flaw import Decided, Flaw
 from locac_tui.core.text import one_line, plural
@@ -22,6 +22,7 @@ from locac_tui.findings.register import Register
 from locac_tui.git.head import repository_root
 from locac_tui.git.objects import Commit
 from locac_tui.git.repository import Repository, open_repository
+from locac_tui.system.named_files import NoSuchFile, read_named
 from locac_tui.target.files import digest
 from locac_tui.target.target import Target
 from locac_tui.transfer.triage_format import MAX_BYTES, decisions_in, triage_text
@@ -72,17 +73,18 @@ def read_triage(target: Target, name: str, base: str, tell: Teller) -> TriageFil
 
 
 def _from_disk(name: str, tell: Teller) -> TriageFile:
-    path = os.path.abspath(os.path.expanduser(name))
     try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except FileNotFoundError:
+        data = _read(name)
+    except NoSuchFile:
         tell(f"There is no {name}, so it counts as empty.")
         return TriageFile(name)
-    except OSError as error:
-        raise LocacError(f"Cannot read {name}: {reason_of(error)}.") from None
+    path = os.path.abspath(os.path.expanduser(name))
     can_be_read_again = os.path.isfile(path) and not path.startswith("/dev/")
     return TriageFile(name, decisions_in(data, name), path if can_be_read_again else "")
+
+
+def _read(name: str) -> bytes:
+    return read_named(name, MAX_BYTES, "triage file")
 
 
 def _names_in_repository(root: Path, name: str) -> list[bytes] | None:
@@ -110,9 +112,8 @@ def _is_edited(name: str, before: bytes | None) -> bool:
     if before is None or not os.path.isfile(path):
         return os.path.lexists(path) or before is not None
     try:
-        with open(path, "rb") as file:
-            now = file.read(MAX_BYTES + 1)
-    except OSError:
+        now = _read(name)
+    except LocacError:
         return True
     return now.replace(b"\r\n", b"\n") != before.replace(b"\r\n", b"\n")
 

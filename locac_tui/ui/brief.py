@@ -1,9 +1,8 @@
 """`/brief`: the project's scope, threat model and standing instructions, in an editor."""
 
-from textual import events
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.widgets import Static, TextArea
+from textual.widgets import Static
 
 from locac_tui.core.brief import MAX_BRIEF, Briefs, brief_in_words
 from locac_tui.core.errors import LocacError
@@ -11,13 +10,12 @@ from locac_tui.core.facts import ProjectBrief
 from locac_tui.core.text import visible
 from locac_tui.service.project import Project
 from locac_tui.sessions.brief import BriefChanged
-from locac_tui.ui.confirmation import confirm
-from locac_tui.ui.editor import edited
-from locac_tui.ui.internals import KeyHook, take_in_order
-from locac_tui.ui.render.lines import BAD, WARNING, paragraph
-from locac_tui.ui.render.safe import one_line_content, plain_content
+from locac_tui.ui.render.lines import WARNING
+from locac_tui.ui.render.safe import one_line_content
 from locac_tui.ui.shell import Shell
-from locac_tui.ui.widgets.dialog import Dialog, Key
+from locac_tui.ui.text_editor import TextEditor
+from locac_tui.ui.widgets.area import Area
+from locac_tui.ui.widgets.dialog import Key
 
 _SCOPE_HINT = "The whole target. Or a glob a line, such as src/** or !tests"
 _TEXT_HINT = "Who is trusted and who is not, what matters most, what to leave alone"
@@ -25,27 +23,15 @@ _DRAFT = "This draft came from an import or a model. It is only data until you s
 _DRAFT_WAITS = "A draft from an import or a model is waiting. Saving your own brief drops it."
 
 
-class _Area(TextArea):
-    def __init__(self, hint: str, hook: KeyHook, id: str) -> None:
-        super().__init__(placeholder=hint, compact=True, highlight_cursor_line=False, id=id)
-        self.cursor_blink = False
-        self._hook = hook
-
-    async def on_key(self, event: events.Key) -> None:
-        await take_in_order(self, event, self._hook)
-
-
-class BriefEditor(Dialog[ProjectBrief]):
+class BriefEditor(TextEditor[ProjectBrief]):
     """Returns the brief once it is saved. If saving fails, it stays open with its text."""
 
     def __init__(self, project: Project, briefs: Briefs) -> None:
-        super().__init__("", ())
+        super().__init__("", (), "brief", hint=_TEXT_HINT)
         self._project = project
         self._over = briefs.saved
         self._draft = briefs.draft
-        self._scope = _Area(_SCOPE_HINT, self.take_key, "scope")
-        self._text = _Area(_TEXT_HINT, self.take_key, "text")
-        self._remark = Static(Content(), id="remark")
+        self._scope = Area("", self.take_key, hint=_SCOPE_HINT, id="scope")
         # The auditor's own brief, then any draft. Hidden characters are spelled out, so that all is seen.
         self._opened = [(visible("\n".join(each.scope)), visible(each.text)) for each in briefs.facts]
         self._pages = list(self._opened)
@@ -64,27 +50,20 @@ class BriefEditor(Dialog[ProjectBrief]):
         yield self._text
         yield self._remark
 
-    def on_mount(self) -> None:
-        self.set_focus(self._text)
-
     def on_text_area_changed(self) -> None:
         self.box.border_subtitle = one_line_content(f"{len(self._text.text):,} of {MAX_BRIEF:,} characters")
 
     async def press(self, key: str) -> bool:
         if key == "ctrl+s":
             await self._save()
-        elif key == "escape":  # a worker, so that the question can receive keys
-            self.run_worker(self._close(), exclusive=True)
         elif key in ("tab", "shift+tab"):
             self.set_focus(self._scope if self.focused is self._text else self._text)
         elif key == "ctrl+t" and self._draft:
             self._keep_page()
             self._page = 1 - self._page
             self._show_page()
-        elif key == "ctrl+g":
-            self.run_worker(self._edit_outside())
         else:
-            return False
+            return await super().press(key)
         return True
 
     def _keep_page(self) -> None:
@@ -98,33 +77,15 @@ class BriefEditor(Dialog[ProjectBrief]):
         keys = [Key("ctrl+s", "save"), Key("tab", "scope or text"), Key("ctrl+g", "$EDITOR")]
         self.key_bar.show([*keys, *other, Key("escape", "close")])
 
-    def _say(self, text: str, style: str) -> None:
-        self._remark.update(plain_content(text, style))
-        self._remark.display = bool(text)
-
     async def _save(self) -> None:
         globs = [line for line in self._scope.text.splitlines() if line.strip()]
         try:
             self.answer(await self._project.set_brief(self._text.text, globs, over=self._over))
         except BriefChanged as error:
             self._over = (await self._project.brief()).saved
-            self._say(f"✗ {error} Save again to replace that one, or close and reopen to see it.", BAD)
+            self._say_saved_elsewhere(error)
         except LocacError as error:
-            self._say(f"✗ {error}", BAD)
-
-    async def _edit_outside(self) -> None:
-        try:
-            text = visible(await edited(self.app, self._text.text))
-            self._text.replace(text, (0, 0), self._text.document.end)  # unlike loading, it can be undone
-        except LocacError as error:
-            self._say(f"✗ {error}", BAD)
-
-    async def _close(self) -> None:
-        lost = paragraph("Your changes to the brief are not saved.")
-        if not self.is_edited or await confirm(
-            self.app, "Discard your changes?", lost, "discard", "keep editing"
-        ):
-            self.answer(None)
+            self._say_error(error)
 
 
 async def brief(screen: Shell, argument: str) -> None:

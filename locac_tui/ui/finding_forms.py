@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
@@ -13,9 +12,9 @@ from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.errors import LocacError
 from locac_tui.sessions.triage import FindingForm
 from locac_tui.ui.confirmation import confirm
-from locac_tui.ui.internals import KeyHook, take_in_order
 from locac_tui.ui.render.lines import BAD, WARNING, Line, paragraph
 from locac_tui.ui.render.safe import plain_content
+from locac_tui.ui.widgets.area import Area
 from locac_tui.ui.widgets.dialog import Dialog, Key
 from locac_tui.ui.widgets.field import Field
 from locac_tui.ui.widgets.sheet import TextPane
@@ -29,16 +28,6 @@ _FIELDS = {
 _AREAS = {"description": "Description", "assumes": "Assumes", "impact": "Impact", "fix": "Fix"}
 
 
-class _Area(TextArea):
-    def __init__(self, text: str, hook: KeyHook) -> None:
-        super().__init__(text, compact=True, highlight_cursor_line=False)
-        self.cursor_blink = False
-        self._hook = hook
-
-    async def on_key(self, event: events.Key) -> None:
-        await take_in_order(self, event, self._hook)
-
-
 class FindingEditor(Dialog[str]):
     """Returns the finding's label. If `save` fails, the form stays open with its input."""
 
@@ -47,7 +36,7 @@ class FindingEditor(Dialog[str]):
         values = msgspec.structs.asdict(form)
         self._save = save
         self._fields = {name: Field(values[name], hint, self.take_key) for name, (_, hint) in _FIELDS.items()}
-        self._areas = {name: _Area(values[name], self.take_key) for name in _AREAS}
+        self._areas = {name: Area(values[name], self.take_key) for name in _AREAS}
         self._problem = Static(Content(), id="problem")
         self._opened_with = self._form()
 
