@@ -108,7 +108,7 @@ def _doing(board: Board) -> str:
         return "surveying the target, to draft its brief"
     if board.phase == "challenging":
         return f"challenging {plural(board.challenges[1], 'flaw')}"
-    return f"{board.counts['done']:,}/{plural(len(board.parts), 'part')}"
+    return f"{board.counts['done']:,}/{plural(len(board.parts), board.kind.part)}"
 
 
 def _bar(board: Board, doing: str) -> str:
@@ -127,7 +127,7 @@ def _bar(board: Board, doing: str) -> str:
 
 def _part_line(state: PartState, kind: Kind) -> str:
     words = [
-        f"{state.status}: part {state.number}, {state.part.name}",
+        f"{state.status}: {kind.part} {state.number}, {state.part.name}",
         kind.amount(state.part.lines),
         plural(state.findings, "flaw") if state.findings else "",
         " ".join(
@@ -149,7 +149,7 @@ def _with_scope(plan: ScanPlan, glob: str) -> str:
 def plan_notes(plan: ScanPlan) -> list[str]:
     notes = notes_on(plan)
     if groups := plan.not_reviewed:
-        lines = ["In no part:"]
+        lines = [f"In no {plan.kind.part}:"]
         lines += [f"  {name} ({len(paths):,}): {listing([*paths], _NAMED)}" for name, paths in groups.items()]
         if plan.set_aside:
             lines.append(f"To bring back a file that is set aside: {_with_scope(plan, 'PATH')}")

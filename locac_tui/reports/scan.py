@@ -8,13 +8,22 @@ from locac_tui.core.text import clip, listing, plural
 from locac_tui.reports.blocks import Block, Code, Notice, Prose, Section, bullets, paragraph, section, strong
 from locac_tui.reports.outside_text import MAX_PROSE_CHARS, plain
 from locac_tui.reports.report import UNCHECKED, Report
+from locac_tui.review.plan import GO_ON, NOT_ENDED
+from locac_tui.review.source import KINDS, RETEST, Kind
 
 MAX_GAPS = 500
 _NAMED_FILES = 30
 
 
 def gaps_of(report: Report) -> list[Gap]:
-    return [gap for job in report.jobs for gap in job.pieces_left]
+    return [_worded(gap, KINDS[job.source]) for job in report.jobs for gap in job.pieces_left]
+
+
+def _worded(gap: Gap, kind: Kind) -> Gap:
+    """Every kind of review stores the same mark until it ends."""
+    if gap in NOT_ENDED.gaps:
+        return Gap(f"its {kind.part}s", f"the {kind.job} did not end; {GO_ON}")
+    return gap
 
 
 def gap_line(gap: Gap) -> str:
@@ -29,8 +38,8 @@ def not_reviewed_section(report: Report) -> list[Section]:
         return []
     rows = [plain(gap_line(gap), MAX_PROSE_CHARS) for gap in gaps[:MAX_GAPS]]
     if len(gaps) > MAX_GAPS:
-        rows.append([f"and {plural(len(gaps) - MAX_GAPS, 'more part')}"])
-    return section("What the scan did not review", [bullets(rows)])
+        rows.append([f"and {len(gaps) - MAX_GAPS:,} more"])
+    return section("What was left undone", [bullets(rows)])
 
 
 def closing_notes_section(report: Report) -> list[Section]:
@@ -49,7 +58,10 @@ def closing_notes_section(report: Report) -> list[Section]:
 
 
 def agreement_on(report: Report, flaw: Flaw) -> Agreement | None:
-    return report.scan.agreements.get(flaw.id) if report.scan else None
+    """A re-test's workers do not look for flaws, so they cannot agree on one."""
+    if report.scan is None or (report.job and report.job.source == RETEST.name):
+        return None
+    return report.scan.agreements.get(flaw.id)
 
 
 def agreement_properties(report: Report, flaw: Flaw) -> dict[str, object]:

@@ -11,7 +11,7 @@ from locac_tui.core.facts import Covered, Gap, Part, ScanStart
 from locac_tui.core.session import OVER_BUDGET_ADVICE, OVER_COST_ADVICE, Run
 from locac_tui.core.text import listing, one_line, plural
 from locac_tui.core.usage import Cost, Usage
-from locac_tui.review.source import SCOPE, Kind
+from locac_tui.review.source import KINDS, SCOPE, Kind
 
 Status = Literal["waiting", "running", "done", "refused", "failed", "stopped"]
 Phase = Literal["surveying", "reviewing", "challenging", "ended"]
@@ -35,6 +35,7 @@ class PartState(Struct, frozen=True):
     number: int  # from 1
     part: Part
     workers: Sequence[Worker]
+    kind: Kind = SCOPE
 
     @property
     def status(self) -> Status:
@@ -63,7 +64,9 @@ class PartState(Struct, frozen=True):
             why = f"{done} of {len(self.workers)} passes done; {why}"
         files = len({span.path for span in self.part.spans})  # a folder in the name may have more
         name = f"{plural(files, 'file')} from {self.part.name}" if files > 1 else self.part.name
-        return Gap(f"part {self.number}, {name}", why, tuple(span.place for span in self.part.spans))
+        return Gap(
+            f"{self.kind.part} {self.number}, {name}", why, tuple(span.place for span in self.part.spans)
+        )
 
 
 class Board(Struct, frozen=True):
@@ -124,30 +127,27 @@ def command_to_go_on(kind: Kind, focus: str) -> str:
 
 def part_states(start: ScanStart, workers: Mapping[str, Worker]) -> list[PartState]:
     return [
-        PartState(number, part, [workers.get(id) or Worker(id) for id in part.workers])
+        PartState(number, part, [workers.get(id) or Worker(id) for id in part.workers], KINDS[start.source])
         for number, part in enumerate(start.parts, 1)
         if part.workers  # an imported file may name none
     ]
 
 
-def status_of(run: Run | None, covered: Covered | None) -> tuple[Status, str]:
+def status_of(kind: Kind, run: Run | None, covered: Covered | None) -> tuple[Status, str]:
     """A worker's, with the reason. Only `covered` makes it done: the auditor may have talked to it since."""
     if covered and covered.refused:
         findings = plural(len(covered.refused), "finding")
         named = listing(covered.refused, 3, "; ")
         return "failed", f"locac refused {findings} that the worker neither corrected nor withdrew: {named}"
     if covered and not covered.reviewed:
-        said = (
-            "did not say that it reviewed"
-            if covered.reviewed is None
-            else "said that it did not review all of"
-        )
-        reason = f"The worker {said} its part."
+        reason = "The worker said that it did not review all of its part."
+        if covered.reviewed is None:
+            reason = kind.no_answer
         if covered.note:
             reason += f" Its words, unchecked: {one_line(covered.note, 200)}"
         return "failed", reason
     if covered and covered.missed:
-        return "failed", f"Changed during the scan: {listing(covered.missed, 3)}"
+        return "failed", f"Changed during the {kind.job}: {listing(covered.missed, 3)}"
     if covered:
         return "done", ""
     if run is None:

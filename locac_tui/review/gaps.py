@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from locac_tui.core.facts import Gap, Lead, PlanStep
+from locac_tui.core.facts import Gap, Lead, PlanStep, SourceName
 from locac_tui.core.session import Run, without_advice
 from locac_tui.core.text import clip, listing, plural
 
@@ -27,17 +27,22 @@ class Job(Struct, frozen=True):
     pieces_left: Sequence[Gap] = ()
     open_leads: Sequence[Lead] = ()  # Refused findings, and a scanner's leads that `--fail-on` makes due.
     lost_steps: Sequence[int] = ()  # The seqs of the entries that an imported file lacked.
+    source: SourceName = "scope"  # The kind of its latest review, which has the words for its pieces.
 
 
 class JobGap(Struct, frozen=True):
     kind: GapKind
     label: str  # A few words, for a status bar.
     why: str  # A clause that can follow "incomplete because".
+    job: str = ""  # For pieces, what people call the work that left them.
 
 
 def gaps_of(job: Job) -> list[JobGap]:
-    from locac_tui.review.plan import GO_ON, NOT_ENDED  # It is too slow to import at launch.
+    # These are too slow to import at launch.
+    from locac_tui.review.plan import GO_ON, NOT_ENDED
+    from locac_tui.review.source import KINDS
 
+    kind = KINDS[job.source]
     gaps = []
     if job.last_run is None:
         gaps.append(JobGap("run", "no run", "it has had no run of its own"))
@@ -54,10 +59,12 @@ def gaps_of(job: Job) -> list[JobGap]:
         gaps.append(JobGap("plan", plural(count, "open plan step"), why))
 
     if NOT_ENDED.gaps[0] in job.pieces_left:
-        gaps.append(JobGap("pieces", "its scan did not end", f"its scan did not end ({GO_ON})"))
+        label = f"its {kind.job} did not end"
+        gaps.append(JobGap("pieces", label, f"{label} ({GO_ON})", kind.job))
     elif job.pieces_left:
-        why = f"it did not review all of its scope ({listing([*map(_piece, job.pieces_left)], 3, '; ')})"
-        gaps.append(JobGap("pieces", "not all was reviewed", why))
+        pieces = listing([*map(_piece, job.pieces_left)], 3, "; ")
+        why = f"it did not {kind.verb} all of its scope ({pieces})"
+        gaps.append(JobGap("pieces", f"not all was {kind.done}", why, kind.job))
     elif not job.has_read:
         gaps.append(JobGap("reading", "nothing was read", "no line of the target was read or cited"))
 

@@ -111,7 +111,7 @@ class ScanPlan(Struct, frozen=True, kw_only=True):
         amount = f"{self.kind.amount(self.lines)} in {plural(self.files, 'file')}"
         if not self.parts:
             if self.options.dropped:
-                return f"Every part that is due was dropped, of {amount}."
+                return f"Every {self.kind.part} that is due was dropped, of {amount}."
             return f"Nothing is left to review of {amount}."
         if self.due != self.lines:
             amount = f"{self.due:,} of {amount}"

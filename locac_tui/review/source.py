@@ -38,10 +38,18 @@ class Kind(Struct, frozen=True):
     focus_is_request: bool = False  # Its focus is a whole prompt, and not the words after a command.
     goes_on_anywhere: bool = False  # Its begun workers can go on under another session than their first.
     worker: str = WORKER.kind  # The kind of its workers' sessions.
+    part: str = "part"  # What people call one worker's share.
+    verb: str = "review"  # What a worker does with that share.
+    done: str = "reviewed"  # What the share then is.
+    no_answer: str = "The worker did not say that it reviewed its part."
 
     def amount(self, lines: int) -> str:
         """This many lines of its spans, in words."""
         return plural(lines, self.unit)
+
+    def part_named(self, number: int) -> str:
+        """As a sentence or a row begins."""
+        return f"{self.part.capitalize()} {number}"
 
     def request(self, focus: str) -> str:
         """The prompt that begins it."""
@@ -90,6 +98,10 @@ RETEST = Kind(
     terms="retest",
     settings=("jobs", "verify", "full"),
     worker=RETEST_WORKER.kind,
+    part="check",
+    verb="check",
+    done="re-tested",
+    no_answer="The worker gave no outcome for its flaw.",
 )
 KINDS: Mapping[SourceName, Kind] = {kind.name: kind for kind in (SCOPE, CHANGE, RETEST)}
 

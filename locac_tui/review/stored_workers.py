@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from locac_tui.core.facts import ClosingNote, ScanStart
 from locac_tui.review.board import Worker, status_of
+from locac_tui.review.source import KINDS
 from locac_tui.store import scans as stored
 from locac_tui.store.repository import Repository
 
 
 async def stored_workers(repository: Repository, start: ScanStart) -> dict[str, Worker]:
     read = repository.database.read
+    kind = KINDS[start.source]
     finished = await stored.finished_among(read, start.workers)
     findings = await stored.finding_counts(read, start.workers)
     workers = {}
@@ -19,10 +21,10 @@ async def stored_workers(repository: Repository, start: ScanStart) -> dict[str, 
         id = overview.session.id
         worker = Worker(id, findings=findings.get(id, 0), spend=overview.spend)
         if done := finished.get(id):
-            status, reason = status_of(None, done.covered)
+            status, reason = status_of(kind, None, done.covered)
             worker = replace(worker, covered=done.covered.lines, ended_at=done.time)
         else:
-            status, reason = status_of(await repository.last_run(await repository.history(id)), None)
+            status, reason = status_of(kind, await repository.last_run(await repository.history(id)), None)
         workers[id] = replace(worker, status=status, reason=reason)
     return workers
 

@@ -7,7 +7,7 @@ from locac_tui.core.log import PromptEntry
 from locac_tui.git.change_text import Reviewed
 from locac_tui.review.due import pieces_left
 from locac_tui.review.plan import ScanOptions
-from locac_tui.review.source import CHANGE, SCOPE
+from locac_tui.review.source import CHANGE, RETEST, SCOPE
 from locac_tui.sessions.session import Session, runner_of
 
 
@@ -37,6 +37,16 @@ async def ends_with_unfinished_scan(session: Session) -> bool:
     if session.state.scan is None or (await _last_asked(session)).split()[:1] != [SCOPE.command]:
         return False
     return await has_unfinished_scan(session)
+
+
+async def retest_to_go_on(session: Session) -> str | None:
+    """The focus of a re-test that is unfinished, if nothing has been asked since."""
+    if session.state.scan is None:
+        return None
+    command, _, focus = (await _last_asked(session)).partition(" ")
+    if command == RETEST.command and await has_unfinished_scan(session):
+        return focus
+    return None
 
 
 async def review_to_go_on(session: Session) -> tuple[str, str] | None:

@@ -105,7 +105,9 @@ class Scans:
             return session
         session = await self._sessions.open(plan.resumes, session.permissions.mode)
         if session.read_only:
-            raise LocacError(f"This scan has not ended. {session.read_only} Wait for it, or close it there.")
+            raise LocacError(
+                f"This {plan.kind.job} has not ended. {session.read_only} Wait for it, or close it there."
+            )
         return session
 
     async def draft_brief(self, plan: ScanPlan, session: Session) -> str:
@@ -138,9 +140,15 @@ class Scans:
         options = plan.options
         resources = self._resources
         if session.read_only or info.profile.delegated:
-            raise LocacError(session.read_only or f"A {info.kind} cannot start a scan. Start a new session.")
-        if any(scan.phase != "ended" for scan in self._started.values()):
-            raise LocacError("A scan is going on. Wait for it to end, or stop it with Esc in its session.")
+            raise LocacError(
+                session.read_only or f"A {info.kind} cannot start a {plan.kind.job}. Start a new session."
+            )
+        for scan in self._started.values():
+            if scan.phase != "ended":
+                job = scan.plan.kind.job
+                raise LocacError(
+                    f"A {job} is going on. Wait for it to end, or stop it with Esc in its session."
+                )
         if info.model != plan.model:
             await session.set_model(plan.model)
         if plan.resumes and plan.resumes.id != info.id and not plan.kind.goes_on_anywhere:

@@ -144,7 +144,7 @@ class Workers:
         if info := await self._repository.get(id):
             return await self._sessions.open(info), []
         scan = self._scan.journal.info
-        title = f"part {number}: {part.name}"
+        title = f"{self._source.kind.part} {number}: {part.name}"
         if index := part.workers.index(id):
             first = await self._repository.get(part.workers[0])
             if first is None or self._states[first.id].status == "refused":
@@ -188,7 +188,7 @@ class Workers:
         if not ended.done():
             raise StoreError(session.last_run.reason if session.last_run else "A worker could not be stored.")
         run, covered = ended.result()
-        status, reason = status_of(run, covered)
+        status, reason = status_of(self._source.kind, run, covered)
         lines, time = (covered.lines, now()) if covered else (0, "")
         self._set(
             id, status=status, reason=reason, covered=lines, ended_at=time, activity="", **_tally(session)
@@ -217,7 +217,7 @@ class Workers:
             is_hopeless = bool(self._queue) or error.fault == "unavailable"
             if not error.is_particular or (self._failures >= _FAILURES_IN_A_ROW and is_hopeless):
                 self.fault = self.fault or run.reason
-                self.halt("another worker met a fault that would hit every part")
+                self.halt(f"another worker met a fault that would hit every {self._source.kind.part}")
         return run
 
     async def _close(self, journal: Journal, part: Part) -> Covered:
@@ -276,7 +276,8 @@ class Workers:
 
     def _show_progress(self) -> None:
         done = sum(bool(state.ended_at) for state in self._states.values())
-        self._scan.progress(f"scanning: {done:,} of {plural(len(self._states), 'review')} done")
+        kind = self._source.kind
+        self._scan.progress(f"{kind.doing}: {done:,} of {plural(len(self._states), kind.verb)} done")
 
 
 def _tally(session: Session) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """`locac --retest` as plain text."""
 
 import json
+import re
 
 import pytest
 
@@ -37,6 +38,15 @@ def test_it_plans_runs_and_gates_as_a_scan_does(cli, api, target):
     elsewhere = ("--db", str(target.parent / "other.db"))
     assert cli("import", str(exported), *elsewhere).code == 0
     assert json.loads(cli("findings", "--json", *elsewhere).out)["retest"] is None
+
+
+def test_one_that_fails_is_told_in_its_own_words(cli, api):
+    api.script(reply(tar_finding()), "Done.")
+    cli("audit this")
+    api.respond = retesting()
+    ended = cli("--retest", "--full")
+    assert "check 1, V1 (asked for): failed. The worker gave no outcome" in ended.out
+    assert not re.search(r"\b(scan|parts?|reviewed)\b", ended.out + ended.err)
 
 
 @pytest.mark.parametrize("flags", [["--scan"], ["--diff", "main"], ["--passes", "2"]])

@@ -1,5 +1,6 @@
 """The list of a re-test's proposals."""
 
+from locac_tui.ui.retest.proposals import ProposalsScreen
 from tests.review.test_retest import FIXED, GUARDED, STILL_THERE, UNPACK, audit
 from tests.support.app import on_screen
 from tests.support.repositories import commit, start_branch
@@ -26,3 +27,22 @@ async def test_a_late_proposal_is_shown_and_a_key_never_overturns_a_refutation(a
         await ui.press("a")
         await ui.gone("proposed as fixed")
     assert (await project.register.flaw("V1")).verdict.reason.startswith("On the model's re-test")
+
+
+async def test_a_flaw_that_is_still_there_is_asked_for_its_new_place(audits, target):
+    start_branch(target, {"unpack.py": UNPACK})
+    project = await audit(audits)
+    commit(target, {"unpack.py": "", "jobs.py": "def run(tar, into):\n    tar.extract_to(into)\n"})
+
+    live = await audits.new()
+    async with on_screen(live) as ui:
+        ui.app.push_screen(ProposalsScreen(live.project, live.triage))
+        await ui.see("V1", "not re-tested")
+        await ui.press("down", "s")
+        await ui.see("Where is V1 now?")
+        await ui.enter("jobs.py:", "such as app/files.py")
+        await ui.enter("2", "V1 is still there. Why?")
+        await ui.enter("Moved.")
+        await ui.see("Still there (by the auditor): Moved.")
+    flaw = await project.register.flaw("V1")
+    assert (flaw.finding.citation.place, flaw.is_gone, flaw.status) == ("jobs.py:2", False, "confirmed")

@@ -45,4 +45,4 @@ async def retest(screen: Shell, argument: str) -> None:
 
 async def _show_list(screen: Shell) -> None:
     if await screen.project.register.flaws():
-        await ProposalsScreen(screen.project).ask(screen.app)
+        await ProposalsScreen(screen.project, screen.session.triage).ask(screen.app)

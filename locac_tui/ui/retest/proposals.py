@@ -4,15 +4,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import RetestOutcome, Verdict
+from locac_tui.core.facts import Citation, RetestOutcome, Verdict
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.opinions import Voice
-from locac_tui.findings.deciding import judge
+from locac_tui.findings.deciding import edit, judge
 from locac_tui.findings.last_checks import is_proposal, last_checked_commit, outcome_in_words
 from locac_tui.findings.retests import RULINGS, reasons_to_retest, then_and_now
 from locac_tui.findings.wording import attribution, why_it_counts
 from locac_tui.service.project import Project
+from locac_tui.sessions.triage import Triage
 from locac_tui.ui.render.labels import severity_word
 from locac_tui.ui.render.lines import ACCENT, BAD, BLANK, GOOD, WARNING, Line, joined, paragraph, word
 from locac_tui.ui.retest.before_and_after import before_and_after
@@ -30,9 +33,10 @@ class ProposalsScreen(Picker[Flaw]):
     letter_keys = True
     when_empty = "No flaw counts, and none was re-tested."
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, triage: Triage) -> None:
         super().__init__("Re-test: proposals")
         self._register = project.register
+        self._triage = triage
         self._order: dict[str, int] = {}  # A row keeps its place once it is decided.
         self._reasons: dict[str, list[str]] = {}
         self._retests: dict[str, Verdict | None] | None = None  # As they were last listed.
@@ -137,20 +141,49 @@ class ProposalsScreen(Picker[Flaw]):
         await self._decide(flaw, retest.retest, f"On the model's re-test: {retest.reason}")
 
     async def _overrule(self, outcome: RetestOutcome) -> None:
-        if (flaw := self.current) is None:
-            return
-        reason = await TextQuestion(f"{flaw.id} is {outcome}. Why?").ask(self.app)
-        if reason is not None:
-            await self._decide(await self._register.flaw(flaw.id), outcome, reason)
+        if self.current is not None:
+            await self._decide(await self._register.flaw(self.current.id), outcome)
 
-    async def _decide(self, flaw: Flaw, outcome: RetestOutcome, reason: str) -> None:
-        await judge(self._register, [flaw], RULINGS[outcome], reason, retest=outcome)
+    async def _decide(self, flaw: Flaw, outcome: RetestOutcome, reason: str = "") -> None:
+        """Ask for what is lacking. Nothing is stored unless each question is answered."""
+        cited = flaw.finding.citation
+        place: Citation | None = cited
         if flaw.is_gone and outcome != "fixed":
-            self.notify(
-                f"The lines that {flaw.id} cites are gone. Give it its new place with e in /findings."
-            )
+            place = await self._ask_for_place(flaw)
+        if place is None:
+            return
+        given = reason or await TextQuestion(f"{flaw.id} is {outcome}. Why?").ask(self.app)
+        if given is None:
+            return
+        flaw = await self._register.flaw(flaw.id)
+        if place != cited:  # The place comes first, so that the verdict is given on the code that is there.
+            await edit(self._register, flaw, replace(flaw.finding, citation=place))
+            flaw = await self._register.flaw(flaw.id)
+        await judge(self._register, [flaw], RULINGS[outcome], given, retest=outcome)
         await self.reload()
         await self.move(1)
+
+    async def _ask_for_place(self, flaw: Flaw) -> Citation | None:
+        """Return the old place if the auditor does not know the new one, and None if they cancel."""
+        old = flaw.finding.citation
+        advice = paragraph(
+            f"The lines that it cited at {old.place} are gone. Give path:line or path:first-last, "
+            "or leave it empty if you do not know.",
+            "dim",
+        )
+        text = advice
+        typed: str | None = ""
+        while True:
+            question = TextQuestion(f"Where is {flaw.id} now?", text, typed or "", required=False)
+            typed = await question.ask(self.app)
+            if typed is None:
+                return None
+            if not typed:
+                return old
+            try:
+                return await self._triage.cite(typed)
+            except LocacError as error:
+                text = [*advice, *paragraph(f"✗ {error}", BAD)]
 
 
 def _retests_of(flaws: Sequence[Flaw]) -> dict[str, Verdict | None]:

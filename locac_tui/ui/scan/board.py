@@ -34,7 +34,7 @@ _REST = 20  # times as long as the last reading took, so that a board of any siz
 class BoardScreen(HeadedPicker[int]):
     """Its items are the parts' numbers. If it returns one, `opened` is the worker to put on screen."""
 
-    when_empty = "No part to show."
+    when_empty = "Nothing to show."
 
     def __init__(self, project: Project, session: SessionInfo, board: Board, shown: str = "") -> None:
         """`shown` is the session on screen. If it is a worker, the board opens on its part."""
@@ -89,7 +89,9 @@ class BoardScreen(HeadedPicker[int]):
         chosen = self._worker_of(state)
         many = len(state.workers) > 1
         size = f"  {self._board.kind.amount(state.part.lines)}"
-        lines: list[Line] = [[word(f"Part {item}: {state.part.name}", "bold"), (size, "dim")]]
+        lines: list[Line] = [
+            [word(f"{self._board.kind.part_named(item)}: {state.part.name}", "bold"), (size, "dim")]
+        ]
         for number, worker in enumerate(state.workers, 1):
             name: Line = ()
             if many:
@@ -212,7 +214,9 @@ class BoardScreen(HeadedPicker[int]):
                 for each in self._part(number).workers
             ) and not (live and live.worker(worker.session))
         if is_starting or (info := await self._info(worker)) is None:
-            raise LocacError(f"The worker of part {number} has not begun. {worker.reason}".strip())
+            raise LocacError(
+                f"The worker of {self._board.kind.part} {number} has not begun. {worker.reason}".strip()
+            )
         self.opened = info
         self.wants_fork = to_fork
         self.answer(number)
@@ -250,8 +254,9 @@ class BoardScreen(HeadedPicker[int]):
         state = self._part(self.current)
         if not (session := live.worker(self._worker_of(state).session)):
             raise LocacError("That worker is not running.")
+        kind = self._board.kind
         kept = (
-            "The other parts go on. This one counts as not reviewed "
+            f"The other {kind.part}s go on. This one counts as not {kind.done} "
             f"until ctrl+r or a later {self._board.command} finishes it."
         )
         lines: list[Line] = [[word(await name_of(self._project, session.info), "bold")], *paragraph(kept)]
@@ -264,7 +269,7 @@ class BoardScreen(HeadedPicker[int]):
             return
         if any(worker.status == "refused" for worker in self._part(self.current).workers):
             raise LocacError(
-                "The model declined this part, and locac does not retry a request that was refused."
+                f"The model declined this {self._board.kind.part}, and locac does not retry a request that was refused."
             )
         live.retry(self.current)
 

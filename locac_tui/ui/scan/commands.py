@@ -18,7 +18,7 @@ from locac_tui.ui.shell import Shell
 from locac_tui.ui.switch import switch_to
 
 _PROGRESS_SECONDS = 1
-_BUSY = "A run is going on here. Wait for it, stop it with Esc, or scan in a /new session."
+_BUSY = "A run is going on here. Wait for it, stop it with Esc, or start it in a /new session."
 
 
 async def scan(screen: Shell, argument: str) -> None:

@@ -69,7 +69,6 @@ _RETEST_SETTINGS: Mapping[Setting, tuple[str, str]] = {
 _SET_ASIDE = (
     "No worker is given these. A generated, minified or vendored file comes back if the scope names it."
 )
-_DROPPED = "No worker is given this part. It counts as not reviewed, so the scan will be incomplete."
 _TOO_COMMON = (
     "This definition changed after these files were reviewed, but too many mention its name for all to be due. "
     "To review them, choose Review unchanged files."
@@ -159,7 +158,9 @@ class PlanScreen(HeadedPicker[Row]):
 
     async def _drop_or_restore(self) -> None:
         if not (self.current and isinstance(part := self.current.subject, Part)):
-            raise LocacError("Move to a part first. ctrl+x then drops it, or brings it back.")
+            raise LocacError(
+                f"Move to a {self.plan.kind.part} first. ctrl+x then drops it, or brings it back."
+            )
         options = self.plan.options
         dropped = tuple(each for each in options.dropped if each != part)
         if part not in options.dropped:
@@ -241,16 +242,22 @@ class PlanScreen(HeadedPicker[Row]):
         if gaps := [f"{gap.what}: {gap.why}" for gap in plan.obstacles]:
             rows.append(Row("Cannot be reviewed", f"{len(gaps):,}", gaps, BAD))
         rows += [
-            Row(f"In no part: {heading}", f"{len(paths):,}", paths, WARNING)
+            Row(f"In no {plan.kind.part}: {heading}", f"{len(paths):,}", paths, WARNING)
             for heading, paths in plan.not_reviewed.items()
         ]
         for name, paths in plan.too_common.items():
             title = f"Left out: mentions of {clip(name, 60)}"
             rows.append(Row(title, f"{len(paths):,}", paths, WARNING, _TOO_COMMON))
         for number, part in enumerate(plan.parts, 1):
-            rows.append(Row(f"Part {number}: {part.name}", plan.kind.amount(part.lines), part))
+            rows.append(
+                Row(f"{plan.kind.part_named(number)}: {part.name}", plan.kind.amount(part.lines), part)
+            )
+        kind = plan.kind
+        dropped = (
+            f"No worker is given this. It counts as not {kind.done}, so the {kind.job} will be incomplete."
+        )
         for part in options.dropped:
-            rows.append(Row(f"Dropped: {part.name}", plan.kind.amount(part.lines), part, WARNING, _DROPPED))
+            rows.append(Row(f"Dropped: {part.name}", plan.kind.amount(part.lines), part, WARNING, dropped))
         return rows
 
     def _brief_lines(self) -> list[Line]:

@@ -31,7 +31,7 @@ def in_brief(board: Board) -> str:
         return _challenges(board)
     if not board.parts:
         return f"preparing the {board.kind.job}"
-    done = f"{board.kind.doing}: {board.counts['done']:,} of {plural(len(board.parts), 'part')} done"
+    done = f"{board.kind.doing}: {board.counts['done']:,} of {plural(len(board.parts), board.kind.part)} done"
     return f"{done}, {plural(found, 'flaw')}" if (found := board.findings) else done
 
 
@@ -44,17 +44,17 @@ def summary(board: Board) -> list[Line]:
         ("█" * filled, GOOD),
         ("░" * (_BAR - filled), "dim"),
         (f" {percent(covered, board.lines)}", "bold"),
-        (f" of {board.kind.amount(board.lines)} reviewed", ""),
+        (f" of {board.kind.amount(board.lines)} {board.kind.done}", ""),
     ]
     if board.phase == "ended":
         lacking = len(board.parts) - counts["done"]
         phase = (
-            (f"ended, {plural(lacking, 'part')} not done", f"bold {WARNING}")
+            (f"ended, {plural(lacking, board.kind.part)} not done", f"bold {WARNING}")
             if lacking
             else ("ended", "bold")
         )
     elif left is not None and left < 1:  # none waits, and the estimate has run out
-        phase = "the last parts are running", ""
+        phase = f"the last {board.kind.part}s are running", ""
     elif board.phase == "reviewing" and board.parts:
         phase = (
             ("time left not yet known", "dim") if left is None else (f"about {time_in_words(left)} left", "")
