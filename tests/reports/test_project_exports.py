@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from locac_tui.core import log
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import ProjectBrief, Verdict
+from locac_tui.reports.gathering import gather_report
+from locac_tui.sessions.session import runner_of
 from locac_tui.sessions.triage import FindingForm
 from locac_tui.store.briefs import briefs_of
 from tests.reports.test_sarif import notices, validate
@@ -22,6 +24,20 @@ from tests.support.audits import (
     tar_finding,
     upload_evidence,
 )
+
+
+async def test_the_report_of_the_only_line_has_the_facts_of_the_projects(audits):
+    root = await audits.new()
+    await audits.run(root, tar_finding(), "Done.")
+    fork = await audits.fork(root, root.length - 1)
+    await audits.run(fork, sql_finding(), call("read_file", path="unpack.py"), "Done.")
+    resources = runner_of(fork).resources
+    of_line = await gather_report(resources, fork.info)
+    of_project = await gather_report(resources)
+    assert len(of_line.flaws) == 2 and of_line.coverage.read
+    for name in ("flaws", "places", "coverage", "models"):
+        assert getattr(of_line, name) == getattr(of_project, name)
+    assert [flaw.id for flaw in (await gather_report(resources, root.info)).flaws] == ["V1"]
 
 
 def third_finding():
