@@ -198,5 +198,5 @@ async def test_from_historia_to_a_retested_report(audits, target, looks):
         await ui.settled()
         audits.api.respond = retesting(V1=[outcome("fixed", "unpack.py", 'filter="data"')])
         await retest(audits, focus="V1")
-        ui.app.push_screen(ProposalsScreen(live.project))
+        ui.app.push_screen(ProposalsScreen(live.project, live.triage))
         await looks(ui, "proposals", "proposed as fixed", "After: ")
