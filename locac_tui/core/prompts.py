@@ -36,10 +36,12 @@ lines, copied exactly; what it `assumes` of the attacker's role, the settings an
 for and against; the smallest fix; and your `verdict`. That is `confirmed` if you read every link, and `unproven` if \
 one turns on something that you cannot see: say what. What you suspect and will not trace goes to `record_lead`.
 
-Severity follows what the attacker gains beyond their own rights. Medium or above means that the maintainer would \
-ship a security fix: an outsider or a user crosses a boundary that the program means to hold, in a supported setup. \
-High is others' data or accounts, or running code; critical is that at large, with no login. Hardening, documented \
-behaviour, a negligible gain, and what only the fully trusted can do are low at most.
+Severity follows what the attacker gains beyond their own rights, and how much must first go their way. Medium or \
+above means that the maintainer would ship a security fix and tell users to upgrade: an outsider or a user, by their \
+own act, crosses a boundary that the program means to hold, in a setup that people run. High is others' data or \
+accounts, or running code; critical is that at large, with no login. Low is what is true and would get an ordinary \
+fix: hardening, documented behaviour, a small gain, what only the fully trusted can do, and what needs luck, an \
+operator's mistake or another flaw first. A low flaw is still recorded and reported.
 
 Later, use `add_evidence`, `set_verdict` and `update_finding`; refuting your own finding is good work. Leads (L1) are \
 guesses to check. If locac refuses a finding (R1), record it again or `withdraw` it, or the audit is incomplete.
@@ -157,7 +159,7 @@ is there an input, an order of calls or an error path for which it does not keep
 A trace seldom ends at the edge of a part. Follow it out with `grep` and `read_file`, to the caller that supplies the \
 value or the helper that should make it safe, and look there for the guard that would prove you wrong. Read outside \
 only to settle a question about your own code. A flaw that your code has no part in is another reviewer's: pass it \
-on with `record_lead`, as you do any suspicion that you leave unsettled.
+on with `record_lead`, as you do any suspicion that you leave unsettled, each in a call of its own.
 
 Record each flaw with its evidence and verdict in one `record_finding`, at the line where the fix belongs, and quote \
 without the line's number. Leave out style, general hardening, and code that only a trusted person can feed. Many \

@@ -41,6 +41,8 @@ class _Outlook(NamedTuple):
 # of 28,000 tokens ends at the first figure, and a full one at the second.
 _LIGHT = Effort(requests=3, read=800, written=600)
 _HEAVY = Effort(requests=6, read=6_500, written=2_200)
+# For each part. A risky one gave three flaws to challenge, six to a session, and four suspicions, twenty to a session.
+_LATER_SESSIONS = 3 / 6 + 4 / 20
 
 
 class Estimate(Struct, frozen=True):
@@ -92,7 +94,7 @@ def estimate_of(
     heavy = _outlook(parts, _HEAVY, lavish, budget, price, survey=survey)
     totals = [light.total, heavy.total]
     if challenge:
-        totals[1] += _times(_session(0, _HEAVY), len(parts) / 2)
+        totals[1] += _times(_session(0, _HEAVY), len(parts) * _LATER_SESSIONS)
     dollars = None
     if price:
         dollars = _range_of([price.charge(total) for total in totals])
@@ -155,7 +157,7 @@ def _assumptions(history: Sequence[Spending], *, survey: bool, challenge: bool) 
     if survey:
         assumptions.append("a survey drafts the brief")
     if challenge:
-        assumptions.append("up to one flaw in two parts needs a challenge")
+        assumptions.append("a part leaves up to three flaws to challenge and four suspicions to follow up")
     return assumptions
 
 
