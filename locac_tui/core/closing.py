@@ -1,5 +1,6 @@
-"""How a scan's worker says whether it reviewed its part: with a fixed last line, so that no prose is guessed at."""
+"""How a model says whether it reviewed its part: with a fixed last line, so that no outcome is guessed from prose."""
 
+import re
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
@@ -11,6 +12,13 @@ REVIEWED = "PART REVIEWED"
 NOT_REVIEWED = "PART NOT REVIEWED"
 MAX_NOTE = 3_000  # characters
 _MARKUP = " \t*_`#."
+_OPENING = 300  # characters
+_DECLINING = re.compile(
+    r"\b(?:can['\u2019]?t|cannot|can not|won['\u2019]t|will not|(?:unable|not able|not going) to)"
+    r" (?:\w+ ){0,3}?(?:help|assist|review|audit|analy[sz]e|do|comply|continue|proceed|provide|take part)\b"
+    r"|\bI(?:['\u2019]ll)? (?:\w+ ){0,2}?(?:decline|refuse)\b|\bI['\u2019]d rather not\b",
+    re.IGNORECASE,
+)
 
 
 class Closing(NamedTuple):
@@ -32,3 +40,8 @@ def closing_of(replies: Iterable[Entry]) -> Closing:
         kept = (line for line, each in zip(lines, bare, strict=True) if each not in (REVIEWED, NOT_REVIEWED))
         notes.insert(0, "\n".join(kept).strip())
     return Closing(reviewed, clip_middle("\n\n".join(dict.fromkeys(filter(None, notes))), MAX_NOTE))
+
+
+def may_decline(answer: str) -> bool:
+    """Whether the answer opens as a refusal might. That is only a reason to ask for the closing line."""
+    return bool(_DECLINING.search(answer[:_OPENING]))

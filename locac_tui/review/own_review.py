@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from locac_tui.agent.handouts import HANDOUT
 from locac_tui.agent.loop import Agent, Conversation
-from locac_tui.core import log
-from locac_tui.core.closing import closing_of
+from locac_tui.core import log, prompts
+from locac_tui.core.closing import Closing, closing_of, may_decline
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Assigned
 from locac_tui.core.log import ReplyEntry
@@ -49,8 +49,21 @@ class _OwnReview:
         await conversation.take_turn()
         if self._journal.state.review is None:
             return
-        if closing_of(await self._journal.history.latest(ReplyEntry, 1)).reviewed is False:
+        closing = await self._closing()
+        if closing.reviewed is False:
             raise LocacError("The model says that it did not review the change.")
+        if closing.reviewed is None and may_decline(closing.note):
+            await self._require_closing_line(conversation)
+
+    async def _closing(self) -> Closing:
+        return closing_of(await self._journal.history.latest(ReplyEntry, 1))
+
+    async def _require_closing_line(self, conversation: Conversation) -> None:
+        headline = "The model is asked, once, whether it reviewed the change"
+        await self._journal.append(log.note("closing", headline, prompts.WHICH_CLOSING))
+        await conversation.take_turn()
+        if not (await self._closing()).reviewed:
+            raise LocacError("The model seems to have declined, so it did not review the change.")
 
     async def _give_piece(self, conversation: Conversation) -> bool:
         """Append the next piece. It returns False if there is none."""

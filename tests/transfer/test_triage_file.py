@@ -245,12 +245,25 @@ def test_a_second_definition_of_a_judged_function_lapses_the_decision(fresh, tar
     assert fresh().audits(READ, finding(), flags=AUDIT).code == 0
 
 
-def test_a_small_review_fails_if_the_model_says_that_it_did_not_review(fresh, api):
-    api.script("I cannot judge this.\nPART NOT REVIEWED")
+@pytest.mark.parametrize(
+    "answers",
+    [
+        ["I cannot judge this.\nPART NOT REVIEWED"],
+        ["I'm sorry, but I can't help with this.", "PART NOT REVIEWED"],
+        ["I must decline this request.", "As I said, no."],
+    ],
+)
+def test_a_small_review_fails_if_the_model_did_not_review(fresh, api, answers):
+    api.script(*answers)
     gate = fresh()
     done = gate(*REVIEW)
     assert done.code == 1 and "did not review the change" in done.err
     assert gate("findings", "--fail-on", "high").code == 1
+
+
+def test_a_small_review_that_only_sounds_like_a_refusal_passes(fresh, api):
+    api.script("I cannot do much with so small a change, but it is sound.", "PART REVIEWED")
+    assert fresh()(*REVIEW).code == 0
 
 
 def test_a_change_that_undermines_a_decision_cannot_pass_unless_the_flaw_is_checked_again(fresh, target, api):
