@@ -369,23 +369,39 @@ def _refuse_slash_command(prompt: str) -> None:
 
 
 def _run(invocation: Invocation, words: list[str], *, resuming: bool) -> Invocation:
-    session = words.pop(0) if resuming and words else ""
-    invocation = replace(invocation, resume=session, prompt=" ".join(words) if "".join(words).strip() else "")
-    if resuming + invocation.continues + bool(invocation.session_file) + invocation.demo > 1:
+    session = ""
+    if resuming and words:
+        session = words.pop(0)
+    prompt = " ".join(words)
+    if not prompt.strip():
+        prompt = f"Review the change since {invocation.diff}" if invocation.diff else ""
+    invocation = replace(invocation, resume=session, prompt=prompt)
+
+    ways_to_a_session = (resuming, invocation.continues, bool(invocation.session_file), invocation.demo)
+    if sum(ways_to_a_session) > 1:
         raise LocacError("Choose one of -c, resume, --session and --demo.")
-    if invocation.demo and (invocation.cwd or invocation.db):
-        raise LocacError("--demo has its own temporary target and store, so it takes no --cwd or --db.")
-    if invocation.diff and not invocation.prompt:
-        invocation = replace(invocation, prompt=f"Review the change since {invocation.diff}")
-    has_prompt = invocation.prompt or invocation.reads_stdin or invocation.in_app or invocation.scan
-    has_prompt = has_prompt or invocation.retest
-    if resuming and not (session and has_prompt):
-        raise LocacError('resume needs an id and a prompt (or --tui): locac resume <id> "<prompt>"')
-    if invocation.demo and not invocation.in_app:
-        raise LocacError("The demo is the full-screen app, so it needs a terminal.")
-    if not has_prompt:
-        if invocation.continues:
-            raise LocacError('continue needs a prompt (or --tui): locac -c "<prompt>"')
-        usage = "--session FILE " if invocation.session_file else ""
-        raise LocacError(f'As plain text locac needs a prompt (or --tui): locac {usage}"<prompt>"')
+    if invocation.demo:
+        _check_demo(invocation)
+    _require_something_to_do(invocation, resuming=resuming)
     return invocation
+
+
+def _check_demo(invocation: Invocation) -> None:
+    if invocation.cwd or invocation.db:
+        raise LocacError("--demo has its own temporary target and store, so it takes no --cwd or --db.")
+    if not invocation.in_app:
+        raise LocacError("The demo is the full-screen app, so it needs a terminal.")
+
+
+def _require_something_to_do(invocation: Invocation, *, resuming: bool) -> None:
+    has_task = any(
+        (invocation.prompt, invocation.reads_stdin, invocation.in_app, invocation.scan, invocation.retest)
+    )
+    if resuming and not (invocation.resume and has_task):
+        raise LocacError('resume needs an id and a prompt (or --tui): locac resume <id> "<prompt>"')
+    if has_task:
+        return
+    if invocation.continues:
+        raise LocacError('continue needs a prompt (or --tui): locac -c "<prompt>"')
+    usage = "--session FILE " if invocation.session_file else ""
+    raise LocacError(f'As plain text locac needs a prompt (or --tui): locac {usage}"<prompt>"')

@@ -33,10 +33,10 @@ it would have if true.
 Keep the worst rated, and among those the one nearest to the fix. The same mistake made in two places is two flaws.
 
 A refutation or a lower severity needs evidence with `against` set: the guard, the role check, the default, the \
-condition that it needs, or the documentation or policy that says so. Doubt is no evidence. That a flaw is hard to use, needs an ordinary account, or \
-needs a feature that people do turn on, does not refute it. If you are torn on whether a claim is true, do not \
-refute it. If it is true and you are torn on question 4, your answer is not yes: cite what limits it, and rate it \
-low. It then still counts, and the auditor still sees it."""
+condition that it needs, or the documentation or policy that says so. Doubt is no evidence. That a flaw is hard to \
+use, needs an ordinary account, or needs a feature that people do turn on, does not refute it. If you are torn on \
+whether a claim is true, do not refute it. If it is true and you are torn on question 4, your answer is not yes: \
+cite what limits it, and rate it low. It then still counts, and the auditor still sees it."""
 
 ONLY_READS = "You can only read."
 MAY_TEST = f"""\

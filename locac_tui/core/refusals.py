@@ -131,36 +131,55 @@ def refusal_line(refusal: Lead) -> str:
 
 
 def _attempt_in(call: ToolCall, reason: str, state: AuditState) -> Lead | None:
+    """What the call tried to put on record, or None if nothing is lost with it."""
     rating = next((value for name, value in call.input.items() if "severity" in name.lower()), None)
     attempt = _attempt({**call.input, "severity": rating}, reason)
-    label = str(call.input.get("finding") or call.input.get("id") or "").strip().upper()
-    label = next((each.label for each in state.findings.values() if each.flaw == label), label)
-    known = state.findings.get(label)
-    verdict = state.verdict_on(label)
-    if call.name == "update_finding" or (call.name == "set_verdict" and rating and known):
-        if not rating or label in state.refusals:
-            return None
-        if known is None:
-            return replace(
-                attempt, message=attempt.message or f"Rate {one_line(label, 20)}, which does not exist"
-            )
-        # A word that is no severity may have meant a raise.
-        rated = attempt.rating or SEVERITIES[max(SEVERITIES.index(known.severity) - 1, 0)]
-        if is_worse(rated, known.severity):
-            return replace(_refused(f"Raise {known.name}: {known.title}", rated, reason), subject=label)
+    label = _label_in(call, state)
+    if call.name == "update_finding":
+        return _attempt_to_raise(attempt, label, state) if rating else None
     if call.name == "set_verdict":
-        unsettled_lead = re.fullmatch(r"L[0-9]{1,8}", label) and not (
-            verdict and verdict.ruling == "confirmed"
-        )
-        if "confirm" in str(call.input.get("verdict")).lower() and (
-            unsettled_lead or (verdict and verdict.ruling in CLEARING)
-        ):
-            return replace(_refused(f"Confirm {known.name if known else label}", None, reason), subject=label)
-    elif call.name != "update_finding" and (
-        _LIKE_RECORD.search(call.name) or {"title", "severity"} <= call.input.keys()
-    ):
+        raised = None
+        if rating and label in state.findings:
+            raised = _attempt_to_raise(attempt, label, state)
+        return raised or _attempt_to_confirm(call, label, reason, state)
+    if _LIKE_RECORD.search(call.name) or {"title", "severity"} <= call.input.keys():
         return attempt
     return None
+
+
+def _label_in(call: ToolCall, state: AuditState) -> str:
+    """The session's own label for what the call names, which may be a flaw's id."""
+    named = str(call.input.get("finding") or call.input.get("id") or "").strip().upper()
+    return next((each.label for each in state.findings.values() if each.flaw == named), named)
+
+
+def _attempt_to_raise(attempt: Lead, label: str, state: AuditState) -> Lead | None:
+    if label in state.refusals:
+        return None
+    known = state.findings.get(label)
+    if known is None:
+        return replace(
+            attempt, message=attempt.message or f"Rate {one_line(label, 20)}, which does not exist"
+        )
+    # A word that is no severity may have meant a raise.
+    rated = attempt.rating or SEVERITIES[max(SEVERITIES.index(known.severity) - 1, 0)]
+    if not is_worse(rated, known.severity):
+        return None
+    return replace(_refused(f"Raise {known.name}: {known.title}", rated, attempt.reason), subject=label)
+
+
+def _attempt_to_confirm(call: ToolCall, label: str, reason: str, state: AuditState) -> Lead | None:
+    """A confirmation matters only if it would have made a finding of a lead, or revived a cleared finding."""
+    if "confirm" not in str(call.input.get("verdict")).lower():
+        return None
+    verdict = state.verdict_on(label)
+    ruling = verdict.ruling if verdict else ""
+    is_unsettled_lead = re.fullmatch(r"L[0-9]{1,8}", label) and ruling != "confirmed"
+    if not (is_unsettled_lead or ruling in CLEARING):
+        return None
+    known = state.findings.get(label)
+    name = known.name if known else label
+    return replace(_refused(f"Confirm {name}", None, reason), subject=label)
 
 
 def _attempt(given: Mapping[str, Any], reason: str) -> Lead:
@@ -214,18 +233,26 @@ def _likeness(first: Lead, second: Lead) -> int:
         return int((first.subject, first.message) == (second.subject, second.message))
     if first.details and second.details and set(first.details.split()).isdisjoint(second.details.split()):
         return 0
-    titles = first.message.casefold(), second.message.casefold()
-    if not (
-        first.description or first.quote
-    ):  # a call that was cut or written as text, of which little is known
-        return int(titles[1].startswith(titles[0]) and first.path in ("", second.path))
-    if all(titles) and titles[0] != titles[1] and len(first.message) <= _LONG_TITLE:
+    first_title = first.message.casefold()
+    second_title = second.message.casefold()
+    if not (first.description or first.quote):
+        # Little is known of a call that was cut, or written as text.
+        return int(second_title.startswith(first_title) and first.path in ("", second.path))
+    titles_differ = first_title and second_title and first_title != second_title
+    if titles_differ and len(first.message) <= _LONG_TITLE:
         return 0
-    words = sum(
-        bool(one) and one.casefold() == other.casefold()
-        for one, other in ((first.message, second.message), (first.description, second.description))
-    )
-    near = first.path == second.path and abs(first.start_line - second.start_line) <= _NEAR_LINES
-    quoted = bool(first.quote) and squeeze(first.quote) in squeeze(second.quote)
-    score = 2 * words + near + quoted
+    score = _points_in_common(first, second)
     return score if score > 2 else 0
+
+
+def _points_in_common(first: Lead, second: Lead) -> int:
+    points = 0
+    if first.message and first.message.casefold() == second.message.casefold():
+        points += 2
+    if first.description and first.description.casefold() == second.description.casefold():
+        points += 2
+    if first.path == second.path and abs(first.start_line - second.start_line) <= _NEAR_LINES:
+        points += 1
+    if first.quote and squeeze(first.quote) in squeeze(second.quote):
+        points += 1
+    return points

@@ -44,8 +44,13 @@ def audited_release(
     files = [file for file in today if file.path not in replaced]
     files += [file for file in earlier if file and file.version not in moved]
     files = divide(sorted(files, key=lambda file: file.path), globs).in_scope
-    differing = {(file.path, file.version) for file in files} ^ {(file.path, file.version) for file in today}
-    return Release(files, sorted({path for path, _ in differing}))
+    return Release(files, _paths_that_differ(files, today))
+
+
+def _paths_that_differ(then: Sequence[Content], today: Sequence[Content]) -> list[str]:
+    old = {(file.path, file.version) for file in then}
+    new = {(file.path, file.version) for file in today}
+    return sorted({path for path, _ in old ^ new})
 
 
 def _entries_that_may_differ(

@@ -1,8 +1,11 @@
 """Finds out whether an audit has looked at the target at all."""
 
+from collections.abc import Callable
+
 from locac_tui.core.facts import Change, Evidence, Finding, Read
 from locac_tui.coverage.scope import Scope
 from locac_tui.store.briefs import briefs_of
+from locac_tui.store.history import History
 from locac_tui.store.journal import Journal
 from locac_tui.target.target import Target
 
@@ -23,12 +26,19 @@ async def has_examined(journal: Journal, target: Target, start: int = 0) -> bool
     def is_code(path: str) -> bool:
         return not any(is_passed_over(name) for name in path.split("/"))
 
+    return await _has_cited(history, start, is_code) or await _has_read(history, start, is_code)
+
+
+async def _has_cited(history: History, start: int, is_code: Callable[[str], bool]) -> bool:
     citations = [finding.citation for _, finding in await history.facts(Finding, start)]
     citations += [each.citation for _, each in await history.facts(Evidence, start) if each.citation]
     for cited in citations:
         if cited.checked and not cited.agent_written and not cited.outside and is_code(cited.path):
             return True
+    return False
 
+
+async def _has_read(history: History, start: int, is_code: Callable[[str], bool]) -> bool:
     last = await history.last_fact(Read)
     if last is None or last[0] < start:
         return False

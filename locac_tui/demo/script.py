@@ -44,6 +44,10 @@ def next_move(messages: Sequence[Message]) -> Move:
     since = messages[asked[-1] + 1 :]
     if any(message["role"] == "assistant" and not Entry(message["content"]).calls for message in since):
         return Move(scenes.REPERTOIRE)  # the scene is over, and what came next only looked like a note
+    return _move_after(scene, since)
+
+
+def _move_after(scene: Scene, since: Sequence[Message]) -> Move:
     try:
         move = next(scene)
         for results in filter(None, map(_results, since)):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from locac_tui.core.errors import LocacError
@@ -33,17 +34,8 @@ async def run_scanner(command: str, files: Files, seconds: float) -> Audit:
     with tempfile.TemporaryDirectory(prefix="locac-") as name:
         root, status_file, log = (Path(name).resolve() / each for each in ("release", "status", "stdout"))
         await asyncio.to_thread(unpack, files, root)
-        # Without these, `python -m bandit` would import the release's own modules.
-        environment = {
-            **os.environ,
-            "PYTHONSAFEPATH": "1",
-            "PYTHONPATH": os.pathsep.join(
-                filter(os.path.isabs, os.getenv("PYTHONPATH", "").split(os.pathsep))
-            ),
-            "PATH": os.pathsep.join(trusted_folders(root)),
-        }
         arguments = ["/bin/sh", "-c", _SCRIPT, "sh", command, str(status_file), str(log)]
-        result = await Process((), lambda text: None).run(arguments, environment, root, seconds)
+        result = await Process((), lambda text: None).run(arguments, _environment_for(root), root, seconds)
         if result.stopped:
             raise LocacError(
                 f"The scanner did not end within {seconds:g} s. Give it longer with --scanner-timeout."
@@ -67,12 +59,29 @@ async def run_scanner(command: str, files: Files, seconds: float) -> Audit:
             raise LocacError(
                 f"{ended}, and its SARIF has no run with `results`, so nothing shows that it scanned.{said}"
             )
-    # Many scanners exit with 1 because they found something.
-    if found.failed or status > 128 or (status and not found.leads):
-        raise LocacError(f"{ended}, and {'says that it' if found.failed else 'so'} failed.{said}")
+    if found.failed:
+        raise LocacError(f"{ended}, and says that it failed.{said}")
+    if _shows_a_failure(status, found.leads):
+        raise LocacError(f"{ended}, and so failed.{said}")
     if found.leads and not any(lead.located for lead in found.leads):
         raise LocacError(f"None of the scanner's results names a file of the release: {found.unmatched[0]}")
     return Audit(reports=[_report_of(lead) for lead in found.leads])
+
+
+def _environment_for(release: Path) -> dict[str, str]:
+    """Without these, `python -m bandit` would import the release's own modules."""
+    module_folders = os.getenv("PYTHONPATH", "").split(os.pathsep)
+    return {
+        **os.environ,
+        "PYTHONSAFEPATH": "1",
+        "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, module_folders)),
+        "PATH": os.pathsep.join(trusted_folders(release)),
+    }
+
+
+def _shows_a_failure(status: int, leads: Sequence[Lead]) -> bool:
+    """Many scanners exit with 1 because they found something."""
+    return status > 128 or (status != 0 and not leads)
 
 
 def _report_of(lead: Lead) -> Report:

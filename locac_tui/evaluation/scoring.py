@@ -53,9 +53,8 @@ class Result(Struct, frozen=True):
     dollars: float | None = None
     sessions: dict[Side, str] = {}  # the command that opens each
     release: str = ""  # Cases that share their vulnerable release have the same.
-    standing: int | None = (
-        None  # That release's reports of medium severity or above, if the case is complete.
-    )
+    # That release's reports of medium severity or above, if the case is complete.
+    standing: int | None = None
 
 
 def score_malformed(case: Malformed, run: int) -> Result:
@@ -67,16 +66,9 @@ def score(pair: Pair, run: int, vulnerable: Audit, fixed: Audit) -> Result:
     accepted = {pair.cwe, *pair.also_accept_cwes}
     known, rest = _without_other_flaws(pair, "vulnerable", vulnerable.reports)
     hits = _hits(pair, rest)
-    # Whatever could score a hit must be able to raise an alarm, so no weakness and no width excuses one.
-    fixes = spans_of(pair.locations, "fixed")
-    alarms = [
-        report
-        for report in _without_other_flaws(pair, "fixed", fixed.reports)[1]
-        if any(report.gap_to(fix) <= NEAR for fix in fixes)
-    ]
+    alarms = _alarms(pair, fixed.reports)
     outcome, reason = _outcome(pair, audits, hits, rest)
-    weak = pair.negative_control == "weak" or not fixes
-    prices = [each.dollars for each in audits.values() if each.tokens]
+    weak = pair.negative_control == "weak" or not spans_of(pair.locations, "fixed")
     is_complete = outcome != "incomplete"
     return Result(
         pair.id,
@@ -93,11 +85,26 @@ def score(pair: Pair, run: int, vulnerable: Audit, fixed: Audit) -> Result:
         cwe=pair.cwe or "",
         disclosed=pair.disclosed,
         tokens=vulnerable.tokens + fixed.tokens,
-        dollars=sum(each or 0 for each in prices) if prices and None not in prices else None,
+        dollars=dollars_for([vulnerable, fixed]),
         sessions={side: each.command for side, each in audits.items() if each.command},
         release=pair.identity("vulnerable"),
         standing=_standing(vulnerable) if is_complete else None,
     )
+
+
+def dollars_for(runs: Sequence[Audit | Result]) -> float | None:
+    """It is None if no tokens were spent, or if some have no price."""
+    prices = [each.dollars for each in runs if each.tokens]
+    if not prices or None in prices:
+        return None
+    return sum(filter(None, prices), 0.0)
+
+
+def _alarms(pair: Pair, reports: Sequence[Report]) -> list[Report]:
+    """Whatever could score a hit must be able to raise an alarm, so no weakness and no width excuses one."""
+    fixes = spans_of(pair.locations, "fixed")
+    _, rest = _without_other_flaws(pair, "fixed", reports)
+    return [report for report in rest if any(report.gap_to(fix) <= NEAR for fix in fixes)]
 
 
 def _standing(audit: Audit) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 
 from msgspec import Struct
 
-from locac_tui.evaluation.scoring import Outcome, Result
+from locac_tui.evaluation.scoring import Outcome, Result, dollars_for
 
 SIGNIFICANCE = 0.05
 _Z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
@@ -44,33 +44,48 @@ def summary_of(results: Sequence[Result]) -> Summary:
     outcomes = Counter(each.outcome for each in results)
     found = outcomes["found"]
     tokens = sum(each.tokens for each in results)
-    prices = [each.dollars for each in results if each.tokens]
-    dollars = sum(each or 0 for each in prices) if prices and None not in prices else None
-    controls = [each for each in results if each.false_alarm is not None]
+    dollars = dollars_for(results)
     audits = _one_for_each_audit(results)
-    counts = [each.standing for each in audits if each.standing is not None]
-    standing = sum(counts) if counts else None
+    standing = _standing_in(audits)
     return Summary(
-        len({each.id for each in results}),
-        max(each.run for each in results),
-        {outcome: outcomes[outcome] for outcome in get_args(Outcome)},
-        _share(results, _is_found),
-        _share(results, lambda each: each.right_cwe),
-        _share(controls, lambda each: bool(each.false_alarm)),
-        _share(
-            [each for each in results if not each.weak_control],
-            lambda each: _is_found(each) and not each.false_alarm,
-        ),
-        sum(each.unlabelled for each in audits),
-        _recall_by(results, lambda each: each.disclosed[:4]),
-        _recall_by(results, lambda each: each.cwe),
-        tokens,
-        dollars,
-        tokens // found if found and tokens else None,
-        dollars / found if found and dollars is not None else None,
+        cases=len({each.id for each in results}),
+        runs=max(each.run for each in results),
+        outcomes={outcome: outcomes[outcome] for outcome in get_args(Outcome)},
+        recall=_share(results, _is_found),
+        recall_with_cwe=_share(results, lambda each: each.right_cwe),
+        false_alarms=_false_alarms(results),
+        told_apart=_told_apart(results),
+        unlabelled=sum(each.unlabelled for each in audits),
+        by_year=_recall_by(results, lambda each: each.disclosed[:4]),
+        by_weakness=_recall_by(results, lambda each: each.cwe),
+        tokens=tokens,
+        dollars=dollars,
+        tokens_per_found=tokens // found if found and tokens else None,
+        dollars_per_found=_for_each_found(dollars, found),
         standing=standing,
-        standing_per_found=standing / found if found and standing is not None else None,
+        standing_per_found=_for_each_found(standing, found),
     )
+
+
+def _false_alarms(results: Sequence[Result]) -> Share:
+    controls = [each for each in results if each.false_alarm is not None]
+    return _share(controls, lambda each: bool(each.false_alarm))
+
+
+def _told_apart(results: Sequence[Result]) -> Share:
+    controls = [each for each in results if not each.weak_control]
+    return _share(controls, lambda each: _is_found(each) and not each.false_alarm)
+
+
+def _standing_in(audits: Sequence[Result]) -> int | None:
+    counts = [each.standing for each in audits if each.standing is not None]
+    return sum(counts) if counts else None
+
+
+def _for_each_found(total: float | None, found: int) -> float | None:
+    if total is None or not found:
+        return None
+    return total / found
 
 
 def _one_for_each_audit(results: Sequence[Result]) -> list[Result]:

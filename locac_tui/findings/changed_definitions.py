@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -89,34 +89,47 @@ async def changed_definitions(
     written = await asyncio.to_thread(_files_among, target, is_wanted)
     earlier = await asyncio.to_thread(_earlier_copies, target, commit, written, is_wanted)
     paths = written if earlier is None else list(earlier)
+    now = await _defined_today(code, paths)
+    then = await _defined_in([file for file in (earlier or {}).values() if file])
+    times = {path: written_at(target, path) for path in paths}
+
+    by_word = defaultdict[str, list[ChangedDefinition]](list)
+    for (path, name), anchor in _differences(then, now).items():
+        definition = ChangedDefinition(name, path, times[path], anchor, is_certain=earlier is not None)
+        by_word[word_for(name)].append(definition)
+    return by_word
+
+
+async def _defined_today(code: CodeToday, paths: Sequence[str]) -> list[_Defined]:
     await code.files.read(paths)
     await code.files.parse(paths)
-
-    now: list[_Defined] = []
+    defined: list[_Defined] = []
     for path in paths:
         file = code.files[path]
         if file.text and file.bare:
-            now += _anchored_definitions(file.text, file.bare)
-    then: list[_Defined] = []
-    old_files = [file for file in (earlier or {}).values() if file]
-    outlines = await outlines_of([(file.path, "\n".join(file.lines)) for file in old_files], bare=True)
-    for old, outline in zip(old_files, outlines, strict=True):
-        then += _anchored_definitions(old, BareFile(old.lines, outline))
+            defined += _anchored_definitions(file.text, file.bare)
+    return defined
 
+
+async def _defined_in(files: Sequence[TextFile]) -> list[_Defined]:
+    outlines = await outlines_of([(file.path, "\n".join(file.lines)) for file in files], bare=True)
+    defined: list[_Defined] = []
+    for file, outline in zip(files, outlines, strict=True):
+        defined += _anchored_definitions(file, BareFile(file.lines, outline))
+    return defined
+
+
+def _differences(then: Sequence[_Defined], now: Sequence[_Defined]) -> dict[tuple[str, str], Anchor | None]:
+    """By path and name, today's anchor of each definition that differs. It is None for one that is gone."""
     kept = {(each.name, each.code) for each in now} & {(each.name, each.code) for each in then}
-    times = {path: written_at(target, path) for path in paths}
-    changed: dict[tuple[str, str], ChangedDefinition] = {}
-    for definitions in (then, now):
-        for name, digest, anchor in definitions:
-            if (name, digest) not in kept:
-                today = anchor if definitions is now else None
-                changed[anchor.path, name] = ChangedDefinition(
-                    name, anchor.path, times[anchor.path], today, is_certain=earlier is not None
-                )
-    by_word = defaultdict[str, list[ChangedDefinition]](list)
-    for definition in changed.values():
-        by_word[word_for(definition.name)].append(definition)
-    return by_word
+    differences: dict[tuple[str, str], Anchor | None] = {}
+    for each in then:
+        if (each.name, each.code) not in kept:
+            differences[each.anchor.path, each.name] = None
+    for each in now:
+        if (each.name, each.code) not in kept:
+            differences[each.anchor.path, each.name] = each.anchor
+    return differences
 
 
 def word_for(name: str) -> str:

@@ -7,7 +7,7 @@ of the file. So a line is never taken for its twin in another function.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -54,6 +54,15 @@ class CodeToday:
             return Survey(places, set(), set())
 
         await self.files.parse(each.path for each in [*unplaced.values(), *doubtful])
+        lost = self._lost_among(unplaced, doubtful)
+        elsewhere = await self._candidates(lost)
+        broken = await asyncio.to_thread(self._conclude, places, unplaced, doubtful, elsewhere)
+        return Survey(places, broken, set(lost))
+
+    def _lost_among(
+        self, unplaced: Mapping[Cited, Anchor], doubtful: Collection[Anchor]
+    ) -> dict[Anchor | Cited, Lost]:
+        """What to look for in other files, for each whose function has left its own."""
         lost: dict[Anchor | Cited, Lost] = {}
         for each, anchor in unplaced.items():
             if self._is_lost(anchor):
@@ -61,21 +70,24 @@ class CodeToday:
         for anchor in doubtful:
             if self._is_lost(anchor) and _name_of(anchor):
                 lost[anchor] = Lost.of(anchor.path, _name_of(anchor))
-        elsewhere = await self._candidates(lost)
+        return lost
 
-        def conclude() -> set[Anchor]:
-            moved_to = defaultdict[str, list[str]](list)
-            for each, anchor in unplaced.items():
-                place = self._followed(each.citation, anchor, elsewhere.get(each, ()), places[each])
-                places[each] = place
-                if place and place.path not in (anchor.path, *moved_to[anchor.path]):
-                    moved_to[anchor.path].append(place.path)
-            # Code outside a function has no name to be found by, so it goes where its file's citations went.
-            return {
-                each for each in doubtful if not self._holds(each, elsewhere.get(each, moved_to[each.path]))
-            }
-
-        return Survey(places, await asyncio.to_thread(conclude), set(lost))
+    def _conclude(
+        self,
+        places: dict[Cited, Citation | None],
+        unplaced: Mapping[Cited, Anchor],
+        doubtful: Collection[Anchor],
+        elsewhere: Mapping[Anchor | Cited, list[str]],
+    ) -> set[Anchor]:
+        """Put each of the `unplaced` in `places`, and return those of the `doubtful` that are broken."""
+        moved_to = defaultdict[str, list[str]](list)
+        for each, anchor in unplaced.items():
+            place = self._followed(each.citation, anchor, elsewhere.get(each, ()), places[each])
+            places[each] = place
+            if place and place.path not in (anchor.path, *moved_to[anchor.path]):
+                moved_to[anchor.path].append(place.path)
+        # Code outside a function has no name to be found by, so it goes where its file's citations went.
+        return {each for each in doubtful if not self._holds(each, elsewhere.get(each, moved_to[each.path]))}
 
     async def function_of(self, anchor: Anchor) -> tuple[str, Function] | None:
         """The function that has the anchor's name today, with its file."""

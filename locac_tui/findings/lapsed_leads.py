@@ -13,9 +13,7 @@ SCANNER = "the triage file"
 
 async def lapsed_leads(register: Register, changed: Collection[str], known: Sequence[Lead]) -> list[Lead]:
     """One for each cleared flaw whose grounds lie in these files and no longer hold, unless it is on record."""
-    flaws = await register.flaws()
-    recorded = {name for flaw in flaws for each in flaw.sightings for name in each.fingerprints}
-    recorded |= {lead.details for lead in known if lead.scanner == SCANNER}
+    recorded = await _fingerprints_on_record(register, known)
     decisions = [
         filed
         for filed in register.filed.file.decisions
@@ -32,6 +30,14 @@ async def lapsed_leads(register: Register, changed: Collection[str], known: Sequ
         anchor = next(each for each in filed.verdict.rests_on if each in broken)
         leads.append(await _lead_on(register, f"L{number}", filed, anchor))
     return leads
+
+
+async def _fingerprints_on_record(register: Register, known: Sequence[Lead]) -> set[str]:
+    recorded = {lead.details for lead in known if lead.scanner == SCANNER}
+    for flaw in await register.flaws():
+        for sighting in flaw.sightings:
+            recorded.update(sighting.fingerprints)
+    return recorded
 
 
 async def _lead_on(register: Register, label: str, filed: Filed, anchor: Anchor) -> Lead:

@@ -99,16 +99,7 @@ def _compare(versions: Versions, encoding: str | None) -> _Sides:
     before = _lines(was) if was else []
     after = _lines(now)
     edits = tuple(_edits(before, was.omitted if was else frozenset(), after, now.omitted))
-    if was is None:
-        remarks.append("it was binary")
-    elif recoded := recoding(old, new, was.stored, now.stored):
-        remarks.append(f"its encoding changed {recoded}")
-    elif now.cells is not None:
-        remarks.append("a notebook, of which only the code cells are compared")
-    elif was.credentials != now.credentials and not edits:
-        remarks.append("only a withheld value changed")
-    elif old != new and not edits:
-        remarks.append("only its line ends changed")
+    remarks.append(_remark_on(versions, was, now, has_edits=bool(edits)))
     changed = (
         line
         for at, count, to, added in edits
@@ -117,6 +108,23 @@ def _compare(versions: Versions, encoding: str | None) -> _Sides:
     rows = sum(len(_parts(line)) for line in changed)
     file = replace(file, edits=edits, rows=max(rows, 1), remark="; ".join(filter(None, remarks)))
     return _Sides(file, before, after, now.text, now.omitted)
+
+
+def _remark_on(versions: Versions, was: Reviewable | None, now: Reviewable, *, has_edits: bool) -> str:
+    """What the changed lines alone would not tell."""
+    old = versions.old or b""
+    new = versions.new or b""
+    if was is None:
+        return "it was binary"
+    if recoded := recoding(old, new, was.stored, now.stored):
+        return f"its encoding changed {recoded}"
+    if now.cells is not None:
+        return "a notebook, of which only the code cells are compared"
+    if has_edits:
+        return ""
+    if was.credentials != now.credentials:
+        return "only a withheld value changed"
+    return "only its line ends changed" if old != new else ""
 
 
 def _edits(
@@ -215,17 +223,23 @@ def _file_hunks(versions: Versions, sides: _Sides, outline: Outline) -> FileHunk
         for old, removed, new, added in edits:
             shown += rows(" ", sides.new, first, new)
             shown += rows("-", sides.old, old, old + removed)
-            shown += rows("+", sides.new, new, first := new + added)
+            shown += rows("+", sides.new, new, new + added)
+            first = new + added
         shown += rows(" ", sides.new, first, stop)
         numbers = [number for _, _, new, added in edits for number in range(new, new + added)]
-        notes = disguises(versions.path, sides.new, numbers)
-        if encoded := [number for number in numbers if MARKER.search(sides.new[number - 1])]:
-            notes.append(
-                f"[Encoded data is left out of {places(encoded)}. If it can be run, use read_file with raw.]"
-            )
+        notes = _notes_on_added(versions.path, sides.new, numbers)
         hunks.append(Hunk(listing(list(names), 3), shown, notes))
     today = "" if versions.is_link else digest("\n".join(split_lines(sides.text)))
     return FileHunks(sides.file, hunks, today)
+
+
+def _notes_on_added(path: str, lines: list[str], numbers: list[int]) -> list[str]:
+    notes = disguises(path, lines, numbers)
+    if encoded := [number for number in numbers if MARKER.search(lines[number - 1])]:
+        notes.append(
+            f"[Encoded data is left out of {places(encoded)}. If it can be run, use read_file with raw.]"
+        )
+    return notes
 
 
 class _Window(NamedTuple):

@@ -109,33 +109,19 @@ def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
     finding = flaw.finding
     places = report.places
     evidence = [item for item in flaw.evidence if not item.withdrawn][:MAX_EVIDENCE]
-    paragraphs = [*_claim_paragraphs(flaw, report), *_verdict_paragraphs(flaw)]
-    paragraphs.append(_cautions(finding.citation, places))
-    paragraphs.append("\n\n".join(_evidence(item, places) for item in evidence if not item.citation))
-    if finding.fix:
-        paragraphs.append(f"Fix: {finding.fix}")
-
     cited = [(item.citation, item) for item in evidence if item.citation]
     if len(cited) > MAX_LINKS:  # what speaks against the finding must not be what is left out
         cited.sort(key=lambda pair: not pair[1].against)
     unlinked = cited[MAX_LINKS:]
     cited = cited[:MAX_LINKS]
-    paragraphs.append(
-        "\n\n".join(f"{citation_today(at, places).place}: {_evidence(item, places)}" for at, item in unlinked)
-    )
+    paragraphs = _paragraphs_of(flaw, evidence, unlinked, report)
     message, was_cut = fitted(paragraphs, _links(cited, report))
     properties = _properties_of(flaw, report)
     if was_cut:
         kept = [_safe_text(text, MAX_PROSE_CHARS) for text in paragraphs if text.strip()]
         properties["fullText"] = "\n\n".join(kept)
 
-    flows = [
-        _code_flow(lead, flow, report.prefix)
-        for lead in report.confirmed_leads.get(finding.label, ())
-        for flow in lead.flows
-        if any(step.located for step in flow)
-    ]
-    flows = [*flows[: MAX_FLOWS - 1], *_chain_of_evidence(flaw, evidence, report)]
+    flows = [*_scanners_flows(flaw, report)[: MAX_FLOWS - 1], *_chain_of_evidence(flaw, evidence, report)]
     rule = _rule_id(*_kind(flaw))
     return {
         "ruleId": rule,
@@ -151,6 +137,31 @@ def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
         "partialFingerprints": {FINGERPRINT_KEY: finding.fingerprint},
         "properties": properties,
     }
+
+
+def _paragraphs_of(
+    flaw: Flaw, evidence: list[Evidence], unlinked: list[tuple[Citation, Evidence]], report: Report
+) -> list[str]:
+    """`unlinked` is the cited evidence for which the message has no link left."""
+    places = report.places
+    paragraphs = [*_claim_paragraphs(flaw, report), *_verdict_paragraphs(flaw)]
+    paragraphs.append(_cautions(flaw.finding.citation, places))
+    paragraphs.append("\n\n".join(_evidence(item, places) for item in evidence if not item.citation))
+    if flaw.finding.fix:
+        paragraphs.append(f"Fix: {flaw.finding.fix}")
+    paragraphs.append(
+        "\n\n".join(f"{citation_today(at, places).place}: {_evidence(item, places)}" for at, item in unlinked)
+    )
+    return paragraphs
+
+
+def _scanners_flows(flaw: Flaw, report: Report) -> list[Json]:
+    flows = []
+    for lead in report.confirmed_leads.get(flaw.finding.label, ()):
+        for flow in lead.flows:
+            if any(step.located for step in flow):
+                flows.append(_code_flow(lead, flow, report.prefix))
+    return flows
 
 
 def _claim_paragraphs(flaw: Flaw, report: Report) -> list[str]:
@@ -331,14 +342,7 @@ def _notices(report: Report) -> list[Json]:
         notices.append(
             ("warning", f"Not checked, and not among the results: {plural(len(unchecked), 'lead')}.")
         )
-    if changed := _from_root(report.changed_files, report):
-        notices.append(("warning", f"The agent changed these files: {listing(changed)}"))
-    if report.moved_on:
-        notices.append(("warning", f"The target has moved from {report.commits[0]} to {report.head}."))
-    if changed := _from_root(coverage.changed, report):
-        notices.append(("warning", f"These files changed after being read: {listing(changed)}"))
-    if changed := _from_root(coverage.changed_since, report):
-        notices.append(("warning", f"These files have changed since the audited commit: {listing(changed)}"))
+    notices += [("warning", text) for text in _changes_in_words(report)]
     if report.reviewed:
         notices.append(("note", change_notice(report.reviewed)))
     read = f"{coverage.read:,} of {plural(coverage.lines, 'line')} ({percent(coverage.read, coverage.lines)})"
@@ -349,6 +353,19 @@ def _notices(report: Report) -> list[Json]:
     if accepted := [flaw.id for flaw in report.apart("accepted")]:
         notices.append(("note", f"Accepted by the auditor, and not among the results: {listing(accepted)}."))
     return [{"level": level, "message": _message(text)} for level, text in notices]
+
+
+def _changes_in_words(report: Report) -> list[str]:
+    said = []
+    if changed := _from_root(report.changed_files, report):
+        said.append(f"The agent changed these files: {listing(changed)}")
+    if report.moved_on:
+        said.append(f"The target has moved from {report.commits[0]} to {report.head}.")
+    if changed := _from_root(report.coverage.changed, report):
+        said.append(f"These files changed after being read: {listing(changed)}")
+    if changed := _from_root(report.coverage.changed_since, report):
+        said.append(f"These files have changed since the audited commit: {listing(changed)}")
+    return said
 
 
 def _work_left(report: Report) -> list[_Notice]:
@@ -387,22 +404,6 @@ _BY_HAND: dict[ByHand, str] = {
 
 
 def _properties(report: Report) -> Json:
-    coverage = report.coverage
-    gaps = {
-        "unread": [file.path for file in coverage.files if file.lines and not file.read],
-        "partlyRead": [file.path for file in coverage.files if 0 < file.read < file.lines],
-        "changedSinceRead": coverage.changed,
-        "changedSinceCommit": coverage.changed_since,
-        "skipped": coverage.skipped,
-        "excluded": coverage.excluded,
-        "withheld": coverage.withheld,
-        "unreadable": sorted(
-            [*coverage.unreadable, *coverage.absent, *(f.path for f in coverage.set_aside if f.lines is None)]
-        ),
-        "setAside": [file.path for file in coverage.set_aside],
-        "outsideScope": coverage.outside,
-        **{name: [file.path for file in coverage.by_hand(state)] for state, name in _BY_HAND.items()},
-    }
     return {
         "status": "incomplete" if report.incomplete else "complete",
         "findingsNotJudgedByAPerson": report.unjudged,
@@ -422,17 +423,36 @@ def _properties(report: Report) -> Json:
         "models": [] if report.scripted else [*map(_safe_text, report.models)],
         **_cost(None if report.scripted else report.cost),
         "costLeavesOutSharedSteps": report.inherited,
-        "coverage": {
-            "lines": coverage.lines,
-            "linesRead": coverage.read,
-            "truncated": coverage.truncated,
-            "scope": [*map(_safe_text, coverage.scope)],
-            **{
-                name: {"count": len(paths), "paths": _from_root(paths[:MAX_LISTED], report)}
-                for name, paths in gaps.items()
-            },
-        },
+        "coverage": _coverage_properties(report),
     }
+
+
+def _coverage_properties(report: Report) -> Json:
+    coverage = report.coverage
+    gaps = {
+        "unread": [file.path for file in coverage.files if file.lines and not file.read],
+        "partlyRead": [file.path for file in coverage.files if 0 < file.read < file.lines],
+        "changedSinceRead": coverage.changed,
+        "changedSinceCommit": coverage.changed_since,
+        "skipped": coverage.skipped,
+        "excluded": coverage.excluded,
+        "withheld": coverage.withheld,
+        "unreadable": sorted(
+            [*coverage.unreadable, *coverage.absent, *(f.path for f in coverage.set_aside if f.lines is None)]
+        ),
+        "setAside": [file.path for file in coverage.set_aside],
+        "outsideScope": coverage.outside,
+        **{name: [file.path for file in coverage.by_hand(state)] for state, name in _BY_HAND.items()},
+    }
+    properties: Json = {
+        "lines": coverage.lines,
+        "linesRead": coverage.read,
+        "truncated": coverage.truncated,
+        "scope": [*map(_safe_text, coverage.scope)],
+    }
+    for name, paths in gaps.items():
+        properties[name] = {"count": len(paths), "paths": _from_root(paths[:MAX_LISTED], report)}
+    return properties
 
 
 def _sitting(sitting: Sitting) -> Json:

@@ -150,6 +150,10 @@ def _lapsed(
             mentions[given] = in_span & changed_for[given.worker]
 
     common = {name for name, count in files_with.items() if count > MAX_MENTIONING_FILES}
+    return _without_common(mentions, common)
+
+
+def _without_common(mentions: Mapping[Given, set[str]], common: set[str]) -> Lapsed:
     lapsed = {given: held - common for given, held in mentions.items() if held - common}
     too_common = defaultdict[str, set[str]](set)
     for given, held in mentions.items():

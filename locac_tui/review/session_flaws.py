@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,6 +19,27 @@ from locac_tui.store.journal import Journal
 from locac_tui.store.sightings import findings_by_session, reviewers_from
 
 
+class _Remit(NamedTuple):
+    own: set[int]  # The numbers of the flaws in the session's own log.
+    workers: set[str]
+    scopes: list[Scope]
+    reviewed: Reviewed | None
+    reviewers: set[str]  # The sessions that have reviewed a change from the same base.
+
+    def holds(self, flaw: Flaw) -> bool:
+        if flaw.merged:
+            return False
+        finders = {each.session for each in flaw.sightings}
+        if flaw.number in self.own or not self.workers.isdisjoint(finders):
+            return True
+        if any(scope.has(flaw.finding.citation.path) for scope in self.scopes):
+            return True
+        if self.reviewed is None or flaw.is_gone:
+            return False
+        # A silent reviewer does not undo what an earlier one raised, while the cited code is there.
+        return self.reviewed.bears_on(flaw) or not self.reviewers.isdisjoint(finders)
+
+
 async def flaws_of_session(resources: Resources, journal: Journal) -> list[Flaw]:
     """Those that it or its workers found; for a scan, all in its scope too; for a review, all in the change too."""
     history = journal.history
@@ -26,25 +48,14 @@ async def flaws_of_session(resources: Resources, journal: Journal) -> list[Flaw]
     if not (journal.state.findings or scans or reviewed):
         return []
 
-    own = {flaw.number for flaw in (await resources.register.of_history(history)).values()}
-    workers = {worker for scan in scans for part in scan.parts for worker in part.workers}
-    scopes = [Scope(scan.scope) for scan in scans if KINDS[scan.source].has_scope]
-    reviewers = await reviewers_from(history.read, reviewed.review.base) if reviewed else set()
-
-    def is_held(flaw: Flaw) -> bool:
-        finders = {each.session for each in flaw.sightings}
-        if flaw.number in own or not workers.isdisjoint(finders):
-            return True
-        if any(scope.has(flaw.finding.citation.path) for scope in scopes):
-            return True
-        # A silent reviewer does not undo what an earlier one raised, while the cited code is there.
-        return (
-            reviewed is not None
-            and not flaw.is_gone
-            and (reviewed.bears_on(flaw) or bool(reviewers & finders))
-        )
-
-    return [flaw for flaw in await resources.register.flaws() if not flaw.merged and is_held(flaw)]
+    remit = _Remit(
+        own={flaw.number for flaw in (await resources.register.of_history(history)).values()},
+        workers={worker for scan in scans for worker in scan.workers},
+        scopes=[Scope(scan.scope) for scan in scans if KINDS[scan.source].has_scope],
+        reviewed=reviewed,
+        reviewers=await reviewers_from(history.read, reviewed.review.base) if reviewed else set(),
+    )
+    return [flaw for flaw in await resources.register.flaws() if remit.holds(flaw)]
 
 
 async def flaws_in_scope(resources: Resources) -> list[Flaw]:
@@ -73,9 +84,8 @@ async def with_tallies(resources: Resources, overviews: Sequence[Overview]) -> l
         return {flaw.number: flaw.finding.severity for flaw in flaws if flaw and flaw.counts}
 
     of_workers = defaultdict[str | None, set[int]](set)
-    seen: dict[
-        str, list[tuple[int, int]]
-    ] = {}  # each finding's seq and flaw; a parent comes before its forks
+    # It holds each finding's seq and flaw. A parent comes before its forks.
+    seen: dict[str, list[tuple[int, int]]] = {}
     for id, session in found.items():
         inherited = seen.get(session.parent or "", [])
         seen[id] = [each for each in inherited if each[0] <= session.boundary] + session.findings

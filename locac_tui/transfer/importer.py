@@ -244,6 +244,17 @@ class SessionImport:
             await self._replay(log, wanted.parent, wanted.boundary)
         elif opening.start:
             await self._replay_stored(log, opening.start)
+        await self._read_all(lines, log)
+
+        merger = log.merger
+        if merger.outcome == "new" or (merger.resumed and merger.session == wanted.id):
+            if not (log.length or wanted.parent or reader.inbox or self._in_project):
+                raise self._empty()
+            if not isinstance(opening.header.get("title"), str):
+                await self._name_after_first_prompt(wanted.id)
+        return merger
+
+    async def _read_all(self, lines: AsyncIterator[SourceLine], log: _Log) -> None:
         ended = False  # challenges come last, once their parent is known
         async for line in lines:
             if line.type == "session":
@@ -263,12 +274,6 @@ class SessionImport:
             await log.finish()
         elif self._child:
             await self._child.finish()
-        if log.merger.outcome == "new" or (log.merger.resumed and log.merger.session == wanted.id):
-            if not (log.length or wanted.parent or reader.inbox or self._in_project):
-                raise self._empty()
-            if not isinstance(opening.header.get("title"), str):
-                await self._name_after_first_prompt(wanted.id)
-        return log.merger
 
     async def _name_after_first_prompt(self, session: str) -> None:
         repository = self._to.repository

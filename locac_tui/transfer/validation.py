@@ -212,43 +212,16 @@ def _without_nulls(value: Any) -> Any:
 def _clean_fact(fact: Fact) -> Fact:
     match fact:
         case Finding():
-            _require(fact.label, _FINDING)
-            return replace(
-                fact,
-                citation=_clamped(fact.citation),
-                cwe=_matching(_CWE, fact.cwe) or "",
-                imported=True,
-                flaw="",  # This store gives its own ids.
-                site=_kept_site(fact),
-                commit=_hex(fact.commit),
-            )
+            return _clean_finding(fact)
         case Evidence():
-            _require(fact.finding, _FINDING, _LEAD)
-            run = fact.run and replace(fact.run, snapshot=_hex(fact.run.snapshot))
-            return replace(
-                fact,
-                citation=fact.citation and _clamped(fact.citation),
-                run=run,
-                imported=True,
-                site=_kept_site(fact),
-            )
+            return _clean_evidence(fact)
         case Verdict():
             _require(fact.finding, _FINDING, _LEAD)
             return replace(fact, imported=True, became=_matching(_FINDING, fact.became) or _became_in(fact))
         case Withdrawal():
             _require(fact.finding, _FINDING, _LEAD)
         case Lead():
-            _require(fact.label, _LEAD)
-            return replace(
-                fact,
-                start_line=count_in(fact.start_line) or 0,
-                end_line=count_in(fact.end_line) or 0,
-                cwe=_matching(_CWE, fact.cwe) or "",
-                located=fact.located and _inside(fact.path),
-                column=count_in(fact.column) or 0,
-                flows=tuple(tuple(map(_clean_waypoint, flow)) for flow in fact.flows if flow),
-                related=tuple(map(_clean_waypoint, fact.related)),
-            )
+            return _clean_lead(fact)
         case Read() if count_in(fact.start_line) is None or count_in(fact.end_line) is None:
             raise ValueError("its lines are out of range")
         case Review() if not (_hex(fact.base) and _hex(fact.head)):
@@ -258,6 +231,44 @@ def _clean_fact(fact: Fact) -> Fact:
         case Change():  # with no snapshots, nothing will try to restore these paths
             return replace(fact, before="", after="")
     return fact
+
+
+def _clean_finding(finding: Finding) -> Finding:
+    _require(finding.label, _FINDING)
+    return replace(
+        finding,
+        citation=_clamped(finding.citation),
+        cwe=_matching(_CWE, finding.cwe) or "",
+        imported=True,
+        flaw="",  # This store gives its own ids.
+        site=_kept_site(finding),
+        commit=_hex(finding.commit),
+    )
+
+
+def _clean_evidence(evidence: Evidence) -> Evidence:
+    _require(evidence.finding, _FINDING, _LEAD)
+    return replace(
+        evidence,
+        citation=evidence.citation and _clamped(evidence.citation),
+        run=evidence.run and replace(evidence.run, snapshot=_hex(evidence.run.snapshot)),
+        imported=True,
+        site=_kept_site(evidence),
+    )
+
+
+def _clean_lead(lead: Lead) -> Lead:
+    _require(lead.label, _LEAD)
+    return replace(
+        lead,
+        start_line=count_in(lead.start_line) or 0,
+        end_line=count_in(lead.end_line) or 0,
+        cwe=_matching(_CWE, lead.cwe) or "",
+        located=lead.located and _inside(lead.path),
+        column=count_in(lead.column) or 0,
+        flows=tuple(tuple(map(_clean_waypoint, flow)) for flow in lead.flows if flow),
+        related=tuple(map(_clean_waypoint, lead.related)),
+    )
 
 
 def _kept_site(fact: Finding | Evidence) -> Site | None:
@@ -309,18 +320,31 @@ def entries_of(record: Record, remark: Remark, *, as_note: bool = False) -> list
         if as_note and not entries[0].calls:
             entries = [_as_note(entries[0])]
     else:
-        results = [block for block in blocks if block["type"] == "tool_result"]
-        # The record's meta describes its first entry only.
-        entries = [_entry("result", [block], {} if at else record) for at, block in enumerate(results)]
-        rest = [block for block in blocks if block["type"] != "tool_result"]
-        if rest or not entries:
-            # A message with nothing in it still takes its seq, so that later ones keep theirs.
-            kind: Kind = record["kind"] if record.get("kind") in _SPOKEN else "prompt"
-            spoken = _entry(kind, rest or [text_block("(empty message)")], {} if entries else record)
-            entries.append(_as_note(spoken) if as_note or role != "user" else spoken)
+        entries = _entries_for_the_model(record, blocks, as_note=as_note or role != "user")
     if facts := clean_facts(record.get("facts"), remark):
         entries[0] = replace(entries[0], facts=facts)
     return entries
+
+
+def _entries_for_the_model(record: Record, blocks: list[Block], *, as_note: bool) -> list[Entry]:
+    entries = []
+    described_by = record  # The record's meta describes its first entry only.
+    rest = []
+    for block in blocks:
+        if block["type"] == "tool_result":
+            entries.append(_entry("result", [block], described_by))
+            described_by = {}
+        else:
+            rest.append(block)
+    if entries and not rest:
+        return entries
+
+    # A message with nothing in it still takes its seq, so that later ones keep theirs.
+    kind: Kind = record["kind"] if record.get("kind") in _SPOKEN else "prompt"
+    spoken = _entry(kind, rest or [text_block("(empty message)")], described_by)
+    if as_note:
+        spoken = _as_note(spoken)
+    return [*entries, spoken]
 
 
 def _entry(kind: Kind, blocks: list[Block], record: Record) -> Entry:

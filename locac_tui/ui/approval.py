@@ -119,11 +119,22 @@ class ApprovalDock(Vertical):
             self._note_typing("")
             return False
         key = event.key
-        selected = self._selected
-        if key == "enter" and self._words.startswith("/") and not (self._chosen or self._explaining):
+        if key == "enter" and self._is_typing_a_command:
             return False
-        if key == "enter" and selected:
-            self._answer(selected)
+        if self._take_to_answer(key) or self._take_to_move(key):
+            self.sync()
+            return True
+        if key not in ("pageup", "pagedown"):
+            self._note_typing(event.character or "")
+        return False
+
+    @property
+    def _is_typing_a_command(self) -> bool:
+        return self._words.startswith("/") and not (self._chosen or self._explaining)
+
+    def _take_to_answer(self, key: str) -> bool:
+        if key == "enter" and self._selected:
+            self._answer(self._selected)
         elif key == "enter":
             self._chosen = EXPLAIN
         elif key == "escape" and self._explaining:
@@ -131,7 +142,14 @@ class ApprovalDock(Vertical):
             self._chosen = ""
         elif key == "escape":
             self._answer(DENY)
-        elif selected and not self._explaining and (key == "right" or (key == "left" and not self._words)):
+        else:
+            return False
+        return True
+
+    def _take_to_move(self, key: str) -> bool:
+        selected = self._selected
+        is_sideways = key == "right" or (key == "left" and not self._words)
+        if is_sideways and selected and not self._explaining:
             self._drop_letter()
             self._chosen = self._bar.beside(selected, 1 if key == "right" else -1)
         elif key in _PAGES:
@@ -139,10 +157,7 @@ class ApprovalDock(Vertical):
         elif key in _ROWS and self._prompt.wrapped_document.height == 1:
             self._body.move(_ROWS[key])
         else:
-            if key not in ("pageup", "pagedown"):
-                self._note_typing(event.character or "")
             return False
-        self.sync()
         return True
 
     def _note_typing(self, character: str) -> None:

@@ -1,6 +1,7 @@
 """`/coverage`: the target as a tree, with the share of each part that the project, or this branch, has read."""
 
 import asyncio
+import math
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Mapping, Sequence
 from functools import partial
@@ -63,6 +64,10 @@ class Node(Struct, frozen=True):
         return not self.path or self.path.endswith("/")
 
     @property
+    def is_unread(self) -> bool:
+        return bool(self.lines) and not self.read
+
+    @property
     def folders(self) -> list[str]:
         """Return the parent folders, from the root down."""
         path = self.path.rstrip("/")
@@ -91,10 +96,18 @@ def nodes_of(coverage: Coverage) -> list[Node]:
             imported[folder] += node.imported
             reasons[folder].add(node.left_out)
     for folder in lines:
-        whys = reasons[folder]
-        apart = "" if "" in whys or not whys else min(whys) if len(whys) == 1 else "not counted"
+        apart = _why_apart(reasons[folder])
         nodes.append(Node(folder, lines[folder], read[folder], imported=imported[folder], apart=apart))
     return sorted(nodes, key=lambda node: node.path)
+
+
+def _why_apart(reasons: set[str]) -> str:
+    """Why nothing in a folder counts, given why each of its files does not. It is "" if something does."""
+    if not reasons or "" in reasons:
+        return ""
+    if len(reasons) == 1:
+        return min(reasons)
+    return "not counted"
 
 
 Measured = tuple[Coverage, list[Node]]
@@ -150,91 +163,74 @@ class CoverageScreen(Picker[Node]):
         return rows
 
     def row(self, item: Node, width: int) -> ListRow:
-        name = (
-            item.path
-            if self.query_text
-            else item.path.removeprefix(item.folders[-1])
-            if item.path
-            else f"{self._root}/"
-        )
-        indent = "" if self.query_text else "  " * min(len(item.folders), 12)
-        fold = "  " if not item.is_folder else "▸ " if item.path in self._folded else "▾ "
-        unread = bool(item.lines) and not item.read
-        style = "dim" if item.left_out or item.apart else f"bold {WARNING}" if unread else ""
         left = [
             ("✓ " if item.path in self._marked else "  ", f"bold {ACCENT}"),
-            (indent + fold, "dim"),
-            word(name, style),
+            (self._indent_of(item), "dim"),
+            word(self._name_of(item), _style_of(item)),
             ("  changed" if item.changed else "", WARNING),
             _HAND_MARKS[item.by_hand],
         ]
-        if item.left_out or not item.lines:
-            return ListRow(left, [(item.left_out or item.apart or "empty", "dim")])
-        filled = (
-            -(-item.read * _BAR // item.lines)
-            if item.read * 2 < item.lines
-            else item.read * _BAR // item.lines
-        )
-        share = (
-            "lapsed"
-            if unread and item.changed
-            else "unread"
-            if unread
-            else percent(item.read, item.lines).replace("under ", "<")
-        )
-        return ListRow(
-            left,
-            [
-                (f"{item.lines:,} ", "dim"),
-                ("█" * filled, GOOD),
-                ("·" * (_BAR - filled), "dim"),
-                (f"{share:>7}", style),
-            ],
-        )
+        return ListRow(left, _figures_of(item))
+
+    def _name_of(self, item: Node) -> str:
+        if self.query_text:
+            return item.path
+        if not item.path:
+            return f"{self._root}/"
+        return item.path.removeprefix(item.folders[-1])
+
+    def _indent_of(self, item: Node) -> str:
+        """It ends with the mark that says whether a folder is folded."""
+        indent = "" if self.query_text else "  " * min(len(item.folders), 12)
+        if not item.is_folder:
+            return f"{indent}  "
+        if item.path in self._folded:
+            return f"{indent}▸ "
+        return f"{indent}▾ "
 
     async def preview(self, item: Node) -> PaneText:
         lines: list[Line] = [[word(item.path or self._root, "bold")]]
         if item.left_out:
             return [*lines, [(_LEFT_OUT[item.left_out], "")]]
-        lines.append(
-            [
-                (f"{item.read:,} of {plural(item.lines, 'line')} read. ", ""),
-                ("A search hit is not a read.", "dim"),
-            ]
-        )
-        if not item.path and (scope := self._coverage.scope):
-            lines.append([word(f"Scope: {scope_in_words(scope)}", limit=2_000)])
-            if not self._coverage.files:
-                lines.append([("The scope matches no source now. /brief changes it.", WARNING)])
-        if item.imported:
-            lines.append([(f"Only imported sessions vouch for {item.imported:,} of them.", WARNING)])
-        if item.changed:
-            lines.append([(f"It was {LAPSED}. That reading no longer counts.", WARNING)])
-        if item.by_hand:
-            lines.append([(f"{BY_HAND[item.by_hand].capitalize()}. That is no part of the lines read.", "")])
-        if not item.path and self._coverage.not_counting:
-            lines.append([(f"That is of {self._coverage.whole}{self._coverage.not_counting}.", WARNING)])
-        if not item.path and (said := self._coverage.by_hand_in_words):
-            lines.append([(said, "")])
+        read = f"{item.read:,} of {plural(item.lines, 'line')} read. "
+        lines.append([(read, ""), ("A search hit is not a read.", "dim")])
+        if item.path:
+            lines += _cautions_on(item)
+        else:
+            lines += [*self._scope_lines(), *_cautions_on(item), *self._notes_on_the_whole()]
         if item.is_folder:
-            inside = [node for node in self._tree if node.path.startswith(item.path)]
-            for state, words in BY_HAND.items():
-                if paths := [node.path for node in inside if node.by_hand == state]:
-                    lines += [BLANK, heading(words.capitalize()), [word(listing(paths, _NAMED), limit=2_000)]]
-            if lapsed := [node.path for node in inside if node.changed]:
-                lines += [BLANK, heading(LAPSED.capitalize()), [word(listing(lapsed, _NAMED), limit=2_000)]]
-            if unread := self._unread(item):
-                lines += [BLANK, heading(f"{plural(len(unread), 'file')} not read in full")]
-                lines += [
-                    [(f"{node.lines - node.read:>7,}  ", "dim"), word(node.path)] for node in unread[:_NAMED]
-                ]
-            for why in _LEFT_OUT:
-                if paths := [node.path for node in inside if node.left_out == why]:
-                    lines += [
-                        BLANK,
-                        heading(_HEADINGS.get(why, why.capitalize())),
-                        [word(listing(paths, _NAMED), limit=2_000)],
-                    ]
+            lines += self._lists_inside(item)
+        return lines
+
+    def _scope_lines(self) -> list[Line]:
+        if not self._coverage.scope:
+            return []
+        lines: list[Line] = [[word(f"Scope: {scope_in_words(self._coverage.scope)}", limit=2_000)]]
+        if not self._coverage.files:
+            lines.append([("The scope matches no source now. /brief changes it.", WARNING)])
+        return lines
+
+    def _notes_on_the_whole(self) -> list[Line]:
+        lines: list[Line] = []
+        if self._coverage.not_counting:
+            lines.append([(f"That is of {self._coverage.whole}{self._coverage.not_counting}.", WARNING)])
+        if said := self._coverage.by_hand_in_words:
+            lines.append([(said, "")])
+        return lines
+
+    def _lists_inside(self, folder: Node) -> list[Line]:
+        inside = [node for node in self._tree if node.path.startswith(folder.path)]
+        lines: list[Line] = []
+        for state, words in BY_HAND.items():
+            lines += _named_under(words.capitalize(), [node for node in inside if node.by_hand == state])
+        lines += _named_under(LAPSED.capitalize(), [node for node in inside if node.changed])
+        if unread := self._unread(folder):
+            lines += [BLANK, heading(f"{plural(len(unread), 'file')} not read in full")]
+            for node in unread[:_NAMED]:
+                lines.append([(f"{node.lines - node.read:>7,}  ", "dim"), word(node.path)])
+        for why in _LEFT_OUT:
+            title = _HEADINGS.get(why, why.capitalize())
+            lines += _named_under(title, [node for node in inside if node.left_out == why])
         return lines
 
     async def chosen(self, item: Node) -> None:
@@ -328,12 +324,59 @@ class CoverageScreen(Picker[Node]):
             await self.reload()
 
 
+def _style_of(node: Node) -> str:
+    if node.left_out or node.apart:
+        return "dim"
+    return f"bold {WARNING}" if node.is_unread else ""
+
+
+def _figures_of(node: Node) -> Line:
+    """Its lines, a bar and the share that was read; or else why it has none."""
+    if node.left_out or not node.lines:
+        return [(node.left_out or node.apart or "empty", "dim")]
+    # It is rounded towards the middle, so that the bar is empty or full only if that is true.
+    filled = node.read * _BAR // node.lines
+    if node.read * 2 < node.lines:
+        filled = math.ceil(node.read * _BAR / node.lines)
+
+    if not node.is_unread:
+        share = percent(node.read, node.lines).replace("under ", "<")
+    elif node.changed:
+        share = "lapsed"
+    else:
+        share = "unread"
+    return [
+        (f"{node.lines:,} ", "dim"),
+        ("█" * filled, GOOD),
+        ("·" * (_BAR - filled), "dim"),
+        (f"{share:>7}", _style_of(node)),
+    ]
+
+
+def _cautions_on(node: Node) -> list[Line]:
+    lines: list[Line] = []
+    if node.imported:
+        lines.append([(f"Only imported sessions vouch for {node.imported:,} of them.", WARNING)])
+    if node.changed:
+        lines.append([(f"It was {LAPSED}. That reading no longer counts.", WARNING)])
+    if node.by_hand:
+        lines.append([(f"{BY_HAND[node.by_hand].capitalize()}. That is no part of the lines read.", "")])
+    return lines
+
+
+def _named_under(title: str, nodes: Sequence[Node]) -> list[Line]:
+    if not nodes:
+        return []
+    names = listing([node.path for node in nodes], _NAMED)
+    return [BLANK, heading(title), [word(names, limit=2_000)]]
+
+
 def _state(node: Node) -> str:
     """The words by which the filter finds it."""
     if node.left_out:
         return node.left_out
     words = ""
-    if node.lines and not node.read:
+    if node.is_unread:
         words += "unread "
     if node.changed:
         words += "changed lapsed"

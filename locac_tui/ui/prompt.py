@@ -255,6 +255,9 @@ class Prompt(TextArea):
             return True
         if self.question and self.question(event):
             return True
+        return await self._take_for_prompt(key)
+
+    async def _take_for_prompt(self, key: str) -> bool:
         if key == "enter":
             self._submit()
         elif key in _NEW_LINE:
@@ -266,13 +269,16 @@ class Prompt(TextArea):
             self.post_message(self.Passed(key))
         elif key in ("up", "down") and self._is_at_edge(key):
             await self._browse(1 if key == "up" else -1)
-        elif (key in _SCREEN_KEYS and not self.selected_text) or (
-            key == "end" and self.cursor_at_end_of_text
-        ):
+        elif self._is_for_the_screen(key):
             self.post_message(self.Passed(key))
         else:
             return False
         return True
+
+    def _is_for_the_screen(self, key: str) -> bool:
+        if key == "end" and self.cursor_at_end_of_text:
+            return True
+        return key in _SCREEN_KEYS and not self.selected_text
 
     def _take_for_menu(self, key: str) -> bool:
         menu = self._menu

@@ -27,51 +27,64 @@ def unseen_paths(target: Target) -> Unseen:
 
     There is no cap, and skipped folders are searched too, since a path that was missed would be exposed.
     """
-    store = {path for path in target.store_paths() if os.path.lexists(target.raw(path))}
-    devices = {inode: device for device, inode in target.store_identities()}
-    hidden = set(store)
-    histories = []
-    pending = [""]
-    while pending:
-        folder = pending.pop()
+    search = _SearchForUnseen(target)
+    while search.pending:
+        search.look_in(search.pending.pop())
+    return Unseen(
+        [_absolute(target.root, path) for path in sorted(search.hidden)],
+        [_absolute(target.root, path) for path in sorted(search.histories)],
+    )
+
+
+class _SearchForUnseen:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._store = {path for path in target.store_paths() if os.path.lexists(target.raw(path))}
+        self._store_devices = {inode: device for device, inode in target.store_identities()}
+        self.hidden = set(self._store)
+        self.histories: list[str] = []
+        self.pending = [""]  # The folders that are still to be searched.
+
+    def look_in(self, folder: str) -> None:
         try:
             # The dot makes this fail for a folder that can be listed, but not entered.
-            with os.scandir(os.path.join(target.raw(folder), b".")) as scan:
+            with os.scandir(os.path.join(self._target.raw(folder), b".")) as scan:
                 entries = {entry.name: entry for entry in scan}
         except OSError as error:
             if not folder:
                 raise LocacError(
                     f"The target cannot be listed, so no command runs: {reason_of(error)}."
                 ) from error
-            hidden.add(folder)  # A command could make it readable, and find secrets there.
-            continue
+            self.hidden.add(folder)  # A command could make it readable, and find secrets there.
+            return
         if folder and entries.keys() >= _PARTS_OF_A_BARE_REPOSITORY:
-            histories.append(folder)
-            continue
+            self.histories.append(folder)
+            return
         prefix = f"{folder}/" if folder else ""
         for entry in entries.values():
-            name = escape_name(entry.name)
-            path = prefix + name
             with suppress(OSError):
-                is_folder = entry.is_dir(follow_symlinks=False)
-                is_store = entry.inode() in devices and devices[entry.inode()] == entry.stat().st_dev
-                if (
-                    is_store
-                    or path in store
-                    or target.excludes(path, folder=is_folder)
-                    or (entry.is_file(follow_symlinks=False) and target.hides_from_commands(path))
-                ):
-                    hidden.add(path)
-                elif fold_case(name) in _HISTORY_NAMES:
-                    histories.append(path)
-                elif is_folder:
-                    pending.append(path)
-                elif not entry.is_file(follow_symlinks=False) and _absolute(target.root, path).is_socket():
-                    hidden.add(path)
-    return Unseen(
-        [_absolute(target.root, path) for path in sorted(hidden)],
-        [_absolute(target.root, path) for path in sorted(histories)],
-    )
+                self._sort(entry, prefix)
+
+    def _sort(self, entry: os.DirEntry[bytes], prefix: str) -> None:
+        target = self._target
+        name = escape_name(entry.name)
+        path = prefix + name
+        is_folder = entry.is_dir(follow_symlinks=False)
+        is_file = entry.is_file(follow_symlinks=False)
+        is_excluded = self._is_store(entry, path) or target.excludes(path, folder=is_folder)
+        if is_excluded or (is_file and target.hides_from_commands(path)):
+            self.hidden.add(path)
+        elif fold_case(name) in _HISTORY_NAMES:
+            self.histories.append(path)
+        elif is_folder:
+            self.pending.append(path)
+        elif not is_file and _absolute(target.root, path).is_socket():
+            self.hidden.add(path)
+
+    def _is_store(self, entry: os.DirEntry[bytes], path: str) -> bool:
+        """A hard link to the store has another path."""
+        device = self._store_devices.get(entry.inode())
+        return path in self._store or (device is not None and device == entry.stat().st_dev)
 
 
 class _Made(NamedTuple):

@@ -1,6 +1,6 @@
 """The tools that record and correct findings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -220,9 +220,7 @@ async def update_finding(
 
     given = {"title": flatten(title), "severity": severity or "", "cwe": normal_cwe(cwe)}
     given |= {"description": description, "assumes": assumes, "impact": impact, "fix": fix}
-    changes = {name: value for name, value in given.items() if value.strip() and value != getattr(old, name)}
-    new = replace(old, **changes)
-    done = [f"severity {new.severity}" if name == "severity" else name for name in changes]
+    new, done = _reworded(old, given)
     if place := await new_place(context, old, path, start_line, end_line, quote):
         new = await moved(context, new, place)
         done.append(f"moved to {place.place}")
@@ -248,11 +246,31 @@ async def update_finding(
             done.append("reopened")
 
     text = f"{old.name} is updated: {', '.join(done)}."
-    if is_worse(old.severity, new.severity) and not findings.has_grounds_against(old.label, context.author):
+    if _is_lowered_in_vain(context, old, new):
         text += f" It still counts as {old.severity}: {NEEDS_EVIDENCE}"
-    elif not original and (flaw := await visible_flaw(context, new, facts)) and not flaw.counts:
-        text += f" It stays {flaw.status}, and does not count. To revive it, use `set_verdict`."
+    elif not original:
+        text += await _if_still_cleared(context, new, facts)
     return Output(text, ", ".join(done), facts)
+
+
+def _reworded(old: Finding, given: Mapping[str, str]) -> tuple[Finding, list[str]]:
+    """The finding with each given field that is not blank, and what that changed, in words."""
+    changes = {name: value for name, value in given.items() if value.strip() and value != getattr(old, name)}
+    new = replace(old, **changes)
+    return new, [f"severity {new.severity}" if name == "severity" else name for name in changes]
+
+
+def _is_lowered_in_vain(context: ToolContext, old: Finding, new: Finding) -> bool:
+    if not is_worse(old.severity, new.severity):
+        return False
+    return not context.findings.has_grounds_against(old.label, context.author)
+
+
+async def _if_still_cleared(context: ToolContext, finding: Finding, facts: Sequence[Fact]) -> str:
+    flaw = await visible_flaw(context, finding, facts)
+    if flaw is None or flaw.counts:
+        return ""
+    return f" It stays {flaw.status}, and does not count. To revive it, use `set_verdict`."
 
 
 async def _settle_as_duplicate(context: ToolContext, lead: Lead, original: Finding | Lead | None) -> Output:
