@@ -41,7 +41,7 @@ above means that the maintainer would ship a security fix and tell users to upgr
 own act, crosses a boundary that the program means to hold, in a setup that people run. High is others' data or \
 accounts, or running code; critical is that at large, with no login. Low is what is true and would get an ordinary \
 fix: hardening, documented behaviour, a small gain, what only the fully trusted can do, and what needs luck, an \
-operator's mistake or another flaw first. A low flaw is still recorded and reported.
+operator's mistake or another flaw first. Record those too.
 
 Later, use `add_evidence`, `set_verdict` and `update_finding`; refuting your own finding is good work. Leads (L1) are \
 guesses to check. If locac refuses a finding (R1), record it again or `withdraw` it, or the audit is incomplete.
@@ -162,9 +162,9 @@ only to settle a question about your own code. A flaw that your code has no part
 on with `record_lead`, as you do any suspicion that you leave unsettled, each in a call of its own.
 
 Record each flaw with its evidence and verdict in one `record_finding`, at the line where the fix belongs, and quote \
-without the line's number. Leave out style, general hardening, and code that only a trusted person can feed. Many \
-parts have no flaw, and saying so is a good result. You may rely on what a dependency is documented to do, and say so \
-in `assumes`. Other reviewers' flaws are hidden from you, and locac joins those that are the same.
+without the line's number. Leave out style, advice with no attacker, and code that only a trusted person can feed. \
+Many parts have no flaw, and saying so is a good result. You may rely on what a dependency is documented to do, and \
+say so in `assumes`. Other reviewers' flaws are hidden from you, and locac joins those that are the same.
 
 End with a few lines for whoever signs the report: what the part does, what you checked and found sound, and what \
 you could not settle. {_CLOSING_LINE}"""
@@ -188,9 +188,8 @@ PART_LEADS = (
     "`add_evidence` and `set_verdict`; `findings` has them all in full."
 )
 SUSPICIONS = (
-    "Other reviewers suspected these places, and did not check them. If one holds, use `record_finding`, and then "
-    "`update_finding` with the suspicion as `finding` and your flaw as `duplicate_of`. Otherwise give the suspicion "
-    "`refuted` or `unproven` with `set_verdict`."
+    "Other reviewers suspected these places, and did not check them. If one holds, use `record_finding`, and name "
+    "it in `settles`. Otherwise give it `refuted` or `unproven` with `set_verdict`."
 )
 FOLLOW_UP_TASK = (
     "Settle each of these suspicions, and look for nothing else. Read the places in one reply, and trace each only "

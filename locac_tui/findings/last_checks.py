@@ -1,10 +1,11 @@
 """When each flaw was last checked, and in which words people are told of that. It reads no file."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from locac_tui.core.facts import Anchor, Evidence, Finding, FlawVerdict, Verdict
-from locac_tui.core.flaw import Flaw
+from locac_tui.core.flaw import Flaw, Remark
 from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.findings.anchors import around
 from locac_tui.findings.grounds import findings_of
@@ -41,7 +42,10 @@ def last_check(flaw: Flaw) -> Check:
         found = as_found(flaw)
         time = next(each.time for each in remarks if each.fact is found)
         return Check(_seconds(time), found.commit, anchors)
+    return _check_by(retest, flaw, remarks)
 
+
+def _check_by(retest: Verdict, flaw: Flaw, remarks: Sequence[Remark]) -> Check:
     given = [(each.order, each.time, each.session) for each in remarks if each.fact is retest]
     for decided in flaw.decisions:
         if isinstance(decided.fact, FlawVerdict) and decided.fact.verdict is retest:

@@ -93,15 +93,17 @@ async def branch(screen: Shell, retry: Retry) -> bool:
     return True
 
 
-async def retry(screen: Shell, argument: str) -> None:
-    session = screen.session
-    if argument and not (
-        argument.isascii() and argument.isdigit() and 1 <= int(argument[:3]) <= MAX_ATTEMPTS
-    ):
+def _attempts_in(argument: str) -> int:
+    if argument not in map(str, range(1, MAX_ATTEMPTS + 1)):
         raise LocacError(
             f"Give the number of attempts, from 1 to {MAX_ATTEMPTS}. To choose the step, use /fork."
         )
-    attempts = int(argument or 1)
+    return int(argument)
+
+
+async def retry(screen: Shell, argument: str) -> None:
+    session = screen.session
+    attempts = _attempts_in(argument or "1")
     if not session.length:
         raise LocacError("There is nothing to retry yet. Send a prompt first.")
     if session.busy:

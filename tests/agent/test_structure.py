@@ -99,7 +99,7 @@ async def test_in_a_small_window_each_result_says_how_to_get_the_rest(ask):
         call("outline", path="long.py"),
         call("grep", pattern="needle", path="long.py", context=2),
         call("grep", pattern="needle", files_only=True),
-        call("grep", pattern="pin", context=20),
+        call("grep", pattern="pin", context=25),
         call("list_files"),
         context_window=16_000,
     )

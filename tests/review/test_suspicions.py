@@ -89,6 +89,16 @@ async def test_a_suspicion_goes_to_a_part_that_has_not_begun_and_otherwise_to_a_
     assert "3 leads from the model: 1 confirmed, 2 refuted" in await report(project)
 
 
+async def test_one_call_records_a_flaw_and_settles_its_suspicion(audits):
+    live = await audits.new()
+    _, wrong, right = await audits.calls(
+        live, suspect(), sql_finding(settles="V1"), tar_finding(settles="L1")
+    )
+    assert "V1 recorded" in wrong.text and "No suspicion is settled: V1 is no suspicion" in wrong.text
+    assert "L1 is settled: it is recorded as V2" in right.text
+    assert live.state.verdict_on("L1").became == "F2"
+
+
 async def test_without_challenges_it_is_listed_and_the_next_scan_follows_it_up_once(audits, api, project):
     many = [suspect(why=f"{WHY} {number}") for number in range(3)]
     api.respond = model({"two/code.py": [reply(*many)]})

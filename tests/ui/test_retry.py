@@ -134,7 +134,7 @@ async def test_retry_goes_on_after_a_failure_and_otherwise_does_the_last_step_ag
         await ui.see("A scripted failure. /retry")
         await ui.run(audits.api, "Sound.", prompt="/retry")
         assert ui.live is live and live.last_run.status == "finished"
-        await ui.enter("/retry 99", "from 1 to 8")
+        await ui.enter("/retry 00299", "from 1 to 8")
         await ui.run(audits.api, "Unsound.", prompt="/retry")
         assert (ui.live.info.boundary, audits.api.raw[-1]) == (1, audits.api.raw[0])
         await ui.run(audits.api, refusal("cyber", "No."), prompt="more")

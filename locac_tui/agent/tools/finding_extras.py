@@ -1,4 +1,4 @@
-"""The evidence and the verdict that come with `record_finding`. A fault in them never loses the finding."""
+"""What comes with `record_finding`: evidence, a verdict and a suspicion. A fault in them never loses the finding."""
 
 import json
 from collections.abc import Awaitable, Sequence
@@ -7,10 +7,12 @@ from typing import NamedTuple, get_args
 
 from locac_tui.agent.tools.arguments import validated_input
 from locac_tui.agent.tools.evidence import add_evidence
+from locac_tui.agent.tools.finding_parts import if_unheeded
 from locac_tui.agent.tools.tool import Output, ToolContext, array, boolean, choice, integer, record, string
 from locac_tui.agent.tools.verdicts import set_verdict
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import Fact, Finding, Judgement
+from locac_tui.core.facts import Fact, Finding, Judgement, Lead
+from locac_tui.core.refusals import recorded_as
 from locac_tui.findings.citations import MAX_QUOTE_CHARS
 from locac_tui.findings.findings import MAX_PROSE
 from locac_tui.store.errors import StoreError
@@ -30,6 +32,7 @@ _CITATION = record(
 EXTRAS = {
     "evidence": array("The other links of the chain.", _CITATION, MAX_EVIDENCE),
     "verdict": choice("`confirmed` needs evidence.", get_args(Judgement)),
+    "settles": string("The suspicion (L1) that it bears out.", 20),
 }
 _REASON = "The finder gave this verdict with the finding, on its description and evidence."
 
@@ -40,9 +43,14 @@ class Extras(NamedTuple):
 
 
 async def extras_of(
-    context: ToolContext, finding: Finding, recorded: Sequence[Fact], evidence: object, verdict: object
+    context: ToolContext,
+    finding: Finding,
+    recorded: Sequence[Fact],
+    evidence: object,
+    verdict: object,
+    settles: object,
 ) -> Extras:
-    """Do as `add_evidence` and `set_verdict` would after the `recorded` facts. The arguments are unchecked."""
+    """Do as further calls would after the `recorded` facts. The arguments are unchecked."""
     # The tools see what the journal has brought as if it were stored. If one of them crashes, it is stored.
     brought = context.journal.brought
     before = len(brought)
@@ -70,6 +78,8 @@ async def extras_of(
         lines.append(f"Only the first {MAX_EVIDENCE} pieces are taken. Give the rest to `add_evidence`.")
     if verdict:
         await attempt(_judge(context, finding, verdict), "No verdict is set; give it with `set_verdict`")
+    if settles:
+        await attempt(_settle(context, finding, settles), "No suspicion is settled")
 
     facts = brought[before + len(recorded) :]
     del brought[before:]
@@ -97,3 +107,27 @@ async def _judge(context: ToolContext, finding: Finding, verdict: object) -> Out
         raise LocacError(f"{finding.name} is the flaw that you were given, and no finding of yours.")
     ruling = validated_input(EXTRAS["verdict"], verdict, "verdict")
     return await set_verdict.handler(context, finding=finding.label, verdict=ruling, reason=_REASON)
+
+
+async def _settle(context: ToolContext, finding: Finding, settles: object) -> Output:
+    lead = await context.findings.look_up_to_judge(validated_input(EXTRAS["settles"], settles, "settles"))
+    if not (isinstance(lead, Lead) and lead.came_from == "suspicion"):
+        raise LocacError(f"{lead.name} is no suspicion.")
+    return await settle_as_duplicate(context, lead, finding)
+
+
+async def settle_as_duplicate(context: ToolContext, lead: Lead, original: Finding | Lead | None) -> Output:
+    """For a refused finding or a suspicion."""
+    if original is None:
+        raise LocacError(f"{lead.label} is not on record. Use `record_finding`, or give `duplicate_of`.")
+    same = await context.findings.original_of(lead.label, lead.rating, original)
+    if (flaw := await context.findings.flaw_of(same)) and not flaw.counts:
+        raise LocacError(
+            f"{same.name} no longer counts ({flaw.status}), so nothing can be its duplicate. "
+            f"Settle {lead.label} on its own merits."
+        )
+    said = f"recorded as {same.name}"
+    verdict = recorded_as(lead, same)
+    if unheeded := await if_unheeded(context, lead, verdict, [verdict]):
+        return unheeded
+    return Output(f"{lead.label} is settled: it is {said}.", said, [verdict])

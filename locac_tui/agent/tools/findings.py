@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from locac_tui.agent.tools.finding_extras import EXTRAS, extras_of
+from locac_tui.agent.tools.finding_extras import EXTRAS, extras_of, settle_as_duplicate
 from locac_tui.agent.tools.finding_moves import moved, new_place
 from locac_tui.agent.tools.finding_parts import (
     NEEDS_EVIDENCE,
@@ -24,7 +24,7 @@ from locac_tui.core.facts import (
     Lead,
     Verdict,
 )
-from locac_tui.core.refusals import recorded_as, settled_by
+from locac_tui.core.refusals import settled_by
 from locac_tui.core.text import flatten, listing
 from locac_tui.findings.citations import MAX_QUOTE_CHARS
 from locac_tui.findings.descriptions import (
@@ -53,6 +53,7 @@ SEVERITY = choice("By what is gained, and by whom.", SEVERITIES)
     fix=string("The smallest change that closes it.", MAX_PROSE),
     evidence=EXTRAS["evidence"],
     verdict=EXTRAS["verdict"],
+    settles=EXTRAS["settles"],
 )
 async def record_finding(
     context: ToolContext,
@@ -70,6 +71,7 @@ async def record_finding(
     assumes: str = "",
     evidence: object = None,
     verdict: object = None,
+    settles: object = None,
 ) -> Output:
     if not (title.strip() and description.strip()):
         raise LocacError("A flaw needs a `title` and a `description` that are not blank.")
@@ -91,7 +93,7 @@ async def record_finding(
     attempt = replace(given, label=finding.label, flaw=finding.flaw, severity=finding.severity)
     settled = settled_by(attempt, context.journal.state, context.reply_seq)
     facts = [*recording.facts, *settled]
-    extras = await extras_of(context, finding, facts, evidence, verdict)
+    extras = await extras_of(context, finding, facts, evidence, verdict, settles)
     facts += extras.facts
     after = taken + "".join(f" That settles {each.finding}." for each in settled)
 
@@ -209,10 +211,10 @@ async def update_finding(
         )
     original = await findings.look_up(duplicate_of) if duplicate_of.strip() else None
     if refusal := open_refusal(context, finding):
-        return await _settle_as_duplicate(context, refusal, original)
+        return await settle_as_duplicate(context, refusal, original)
     old = await findings.look_up_to_judge(finding)
     if isinstance(old, Lead) and old.came_from == "suspicion":
-        return await _settle_as_duplicate(context, old, original)
+        return await settle_as_duplicate(context, old, original)
     if isinstance(old, Lead):
         raise LocacError(
             f"{old.label} is a scanner's lead, which cannot be edited. Judge it with `set_verdict`."
@@ -271,20 +273,3 @@ async def _if_still_cleared(context: ToolContext, finding: Finding, facts: Seque
     if flaw is None or flaw.counts:
         return ""
     return f" It stays {flaw.status}, and does not count. To revive it, use `set_verdict`."
-
-
-async def _settle_as_duplicate(context: ToolContext, lead: Lead, original: Finding | Lead | None) -> Output:
-    """For a refused finding or a suspicion."""
-    if original is None:
-        raise LocacError(f"{lead.label} is not on record. Use `record_finding`, or give `duplicate_of`.")
-    same = await context.findings.original_of(lead.label, lead.rating, original)
-    if (flaw := await context.findings.flaw_of(same)) and not flaw.counts:
-        raise LocacError(
-            f"{same.name} no longer counts ({flaw.status}), so nothing can be its duplicate. "
-            f"Settle {lead.label} on its own merits."
-        )
-    said = f"recorded as {same.name}"
-    verdict = recorded_as(lead, same)
-    if unheeded := await if_unheeded(context, lead, verdict, [verdict]):
-        return unheeded
-    return Output(f"{lead.label} is settled: it is {said}.", said, [verdict])

@@ -72,7 +72,7 @@ _SLACK = 400  # `recall` adds a heading to a result that may be at the limit
 _SPARE_TOOLS = ("outline", "diff", "history", "record_lead", "verify_fix", "historia")
 _SPARE_ARGUMENTS = {
     "read_file": ("revision", "raw"),
-    "record_finding": ("revision", "impact", "evidence", "verdict"),
+    "record_finding": ("revision", "impact", "evidence", "verdict", "settles"),
     "update_finding": ("title", "cwe", "assumes", "impact", "fix", "path", "start_line", "end_line", "quote"),
     "add_evidence": ("revision", "pattern", "glob"),
     "set_verdict": ("severity", "duplicate_of", "test_command", "test_files", "fails_with"),

@@ -51,7 +51,7 @@ async def list_files(
     pattern=string("The regular expression.", searching.MAX_PATTERN_CHARS),
     path=_PATH,
     glob=_GLOB,
-    context=integer("Lines to show around each match.", 0, searching.MAX_CONTEXT),
+    context=integer(f"Lines around each match, up to {searching.MAX_CONTEXT}.", 0),
     files_only=boolean("Only name the files."),
 )
 async def grep(
@@ -63,6 +63,7 @@ async def grep(
     files_only: bool = False,
 ) -> Output:
     place = await find_place(call, path)
+    context = min(context, searching.MAX_CONTEXT)
     found = await searching.grep(
         place.target, pattern, place.path, glob, context=context, files_only=files_only
     )

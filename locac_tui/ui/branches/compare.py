@@ -42,6 +42,10 @@ from locac_tui.ui.widgets.dialog import Key
 from locac_tui.ui.widgets.picker import Action, Picker, matches_filter
 from locac_tui.ui.widgets.sheet import ListRow, PaneText
 
+_ASPECTS: Mapping[str, Callable[[Case], str]] = {
+    "verdict": opinion_in,
+    "severity": lambda case: case.finding.severity,
+}
 _NOTHING: Line = [("—", "dim")]
 _FILE_WORDS = {"added": "in {}, not A", "deleted": "in A, not {}", "modified": "A ≠ {}"}
 _UNFINISHED = ("running", "interrupted", "over budget", "refused", "failed")
@@ -254,33 +258,30 @@ class CompareScreen(Picker[CompareItem]):
         return ListRow(left, right)
 
     def _notes(self, flaw: Compared) -> list[str]:
+        differing = [what for what in _ASPECTS if what in flaw.differences]
+        if self._lineup.attempts:
+            return self._notes_on_attempts(flaw, differing)
+        columns = self._lineup.columns
+        having = {column.letter: case for column, case in zip(columns, flaw.cases, strict=True) if case}
+        notes = []
+        for what in differing:
+            notes.append(" ≠ ".join(f"{letter} {_ASPECTS[what](case)}" for letter, case in having.items()))
+        if len(having) == 1:
+            notes.append(f"only in {min(having)}, as {flaw.flaw.id}")
+        return notes or [flaw.flaw.id]
+
+    def _notes_on_attempts(self, flaw: Compared, differing: Sequence[str]) -> list[str]:
         lineup = self._lineup
-        notes = list[str]()
-        having = [(column, case) for column, case in zip(lineup.columns, flaw.cases, strict=True) if case]
-        aspects: dict[str, Callable[[Case], str]] = {
-            "verdict": opinion_in,
-            "severity": lambda case: case.finding.severity,
-        }
-        differing = [what for what in aspects if what in flaw.differences]
-        if not lineup.attempts:
-            notes += (
-                " ≠ ".join(f"{c.letter} {aspects[what](case)}" for c, case in having) for what in differing
-            )
-        elif differing:
+        notes = []
+        if differing:
             notes.append(f"≠ {', '.join(differing)}")
-        if lineup.attempts and "severity" in differing and flaw.first.seq <= lineup.parted:
-            notes.append(
-                f"{flaw.severity} in {', '.join(lineup.columns[at].letter for at in flaw.rated_highest)}"
-            )
-        elif lineup.attempts:
-            inherited = flaw.first.seq <= lineup.parted
-            notes.append(
-                "inherited" if inherited else f"found by {flaw.found_by(lineup.parted)} of {lineup.attempts}"
-            )
-        elif len(having) == 1:
-            notes.append(f"only in {having[0][0].letter}, as {flaw.flaw.id}")
-        elif not notes:
-            notes.append(flaw.flaw.id)
+        if flaw.first.seq > lineup.parted:
+            notes.append(f"found by {flaw.found_by(lineup.parted)} of {lineup.attempts}")
+        elif "severity" in differing:
+            letters = ", ".join(lineup.columns[at].letter for at in flaw.rated_highest)
+            notes.append(f"{flaw.severity} in {letters}")
+        else:
+            notes.append("inherited")
         return notes
 
     async def preview(self, item: CompareItem) -> PaneText:
