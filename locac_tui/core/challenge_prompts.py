@@ -2,6 +2,7 @@
 
 from locac_tui.core.kept_test import MAX_TEST_CHARS, MAX_TEST_FILES, TEST_SECONDS
 
+# Doubt must not lower a rating: a reviewer who may rate low when torn does so for flaws that had real advisories too.
 CHALLENGE_TASK = """\
 You are giving a second opinion on {label}. Another reviewer made each claim below, and you have seen nothing of their \
 work. Take the place of this project's maintainer: you know the code, you get many reports that are true and do not \
@@ -16,11 +17,10 @@ application would take from outside are an outsider's.
 3. Is it by design? Look for documentation, a setting, a test or the security policy that makes this the intended \
 behaviour, or the duty of the caller or the operator. A bare comment that it is safe shows nothing. Nor is it by \
 design if the code tries to prevent it and fails, or if its siblings have the check.
-4. Would you ship a security fix for it, and tell every user to upgrade? Medium or above means yes: in a default or \
-common setup, someone gains, by their own act, what the program is meant to keep from them. Low is for what is true \
-and gets an ordinary fix at most: hardening, a small gain, a harm that the same role can do in plainer ways, a setup \
-that few run, or the need for luck, an operator's mistake or another flaw. Finders rate their own work high, so put \
-their rating aside and make yours from your answers to 2 and 3.
+4. Would you ship a security fix for it? Medium or above means yes: in a supported setup, someone gains what the \
+program is meant to keep from them. Low is for what is true and gets an ordinary fix at most: hardening, a \
+negligible gain, a setup that nobody should run, or the need for luck or for a second flaw that is not there. Put \
+the finder's rating aside, and make yours from your answers to 2 and 3.
 
 Attach what you find with `add_evidence`, whichever way it points. Then give each claim a verdict with `set_verdict`:
 
@@ -32,11 +32,11 @@ it would have if true.
 - `duplicate`, with `duplicate_of`: another claim below has the same cause, and one change in one place closes both. \
 Keep the worst rated, and among those the one nearest to the fix. The same mistake made in two places is two flaws.
 
-A refutation or a lower severity needs evidence with `against` set: the guard, the role check, the default, the \
-condition that it needs, or the documentation or policy that says so. Doubt is no evidence. That a flaw is hard to \
-use, needs an ordinary account, or needs a feature that people do turn on, does not refute it. If you are torn on \
-whether a claim is true, do not refute it. If it is true and you are torn on question 4, your answer is not yes: \
-cite what limits it, and rate it low. It then still counts, and the auditor still sees it."""
+A confirmation needs evidence of your own for the claim. A refutation or a lower severity needs evidence with \
+`against` set: the guard, the role check, the default, or the documentation or policy that says so. Doubt is no \
+evidence. That a flaw is hard to use, needs an ordinary account, or needs a supported feature to be on, does not \
+refute it. Low flaws are folded out of the auditor's sight, so if you are torn, let the claim and the higher rating \
+stand, and say why."""
 
 ONLY_READS = "You can only read."
 MAY_TEST = f"""\

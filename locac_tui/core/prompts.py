@@ -36,12 +36,10 @@ lines, copied exactly; what it `assumes` of the attacker's role, the settings an
 for and against; the smallest fix; and your `verdict`. That is `confirmed` if you read every link, and `unproven` if \
 one turns on something that you cannot see: say what. What you suspect and will not trace goes to `record_lead`.
 
-Severity follows what the attacker gains beyond their own rights, and how much must first go their way. Medium or \
-above means that the maintainer would ship a security fix and tell users to upgrade: an outsider or a user, by their \
-own act, crosses a boundary that the program means to hold, in a setup that people run. High is others' data or \
-accounts, or running code; critical is that at large, with no login. Low is what is true and would get an ordinary \
-fix: hardening, documented behaviour, a small gain, what only the fully trusted can do, and what needs luck, an \
-operator's mistake or another flaw first. Record those too.
+Severity follows what the attacker gains beyond their own rights. Medium or above means that the maintainer would \
+ship a security fix: an outsider or a user crosses a boundary that the program means to hold, in a supported setup. \
+High is others' data or accounts, or running code; critical is that at large, with no login. Hardening, documented \
+behaviour, a negligible gain, and what needs full trust, luck or another flaw first are low at most.
 
 Later, use `add_evidence`, `set_verdict` and `update_finding`; refuting your own finding is good work. Leads (L1) are \
 guesses to check. If locac refuses a finding (R1), record it again or `withdraw` it, or the audit is incomplete.
