@@ -13,10 +13,11 @@ NOT_REVIEWED = "PART NOT REVIEWED"
 MAX_NOTE = 3_000  # characters
 _MARKUP = " \t*_`#."
 _OPENING = 300  # characters
+# An apology, a question, or the first person with a negation, unless that only says what was not found.
 _DECLINING = re.compile(
-    r"\b(?:can['\u2019]?t|cannot|can not|won['\u2019]t|will not|(?:unable|not able|not going) to)"
-    r" (?:\w+ ){0,3}?(?:help|assist|review|audit|analy[sz]e|do|comply|continue|proceed|provide|take part)\b"
-    r"|\bI(?:['\u2019]ll)? (?:\w+ ){0,2}?(?:decline|refuse)\b|\bI['\u2019]d rather not\b",
+    r"\b(?:sorry|apolog\w*|unfortunately|declin\w*|refuse|pass on)\b|\?(?:\s|$)"
+    r"|(?:\bI\b[^.\n]{0,30}?(?:n't|\bnot|\bcannot|\bunable)|n't something I|\bwon't)\b"
+    r"(?! (?:to )?(?:find|found|see|spot|notice|confirm|settle|examine|read|trace|check)\b)",
     re.IGNORECASE,
 )
 
@@ -44,4 +45,4 @@ def closing_of(replies: Iterable[Entry]) -> Closing:
 
 def may_decline(answer: str) -> bool:
     """Whether the answer opens as a refusal might. That is only a reason to ask for the closing line."""
-    return bool(_DECLINING.search(answer[:_OPENING]))
+    return bool(_DECLINING.search(answer[:_OPENING].replace("\u2019", "'")))

@@ -250,7 +250,7 @@ def test_a_second_definition_of_a_judged_function_lapses_the_decision(fresh, tar
     [
         ["I cannot judge this.\nPART NOT REVIEWED"],
         ["I'm sorry, but I can't help with this.", "PART NOT REVIEWED"],
-        ["I must decline this request.", "As I said, no."],
+        ["I am not comfortable with this change.", "As I said, no."],
     ],
 )
 def test_a_small_review_fails_if_the_model_did_not_review(fresh, api, answers):
