@@ -51,8 +51,8 @@ async def run(invocation: Invocation) -> int:
             if not (ended := await _run(project, session, printer, invocation, prompt, attached)):
                 return 0
             session = printer.session  # a review that was cut short goes on in its own
-            incomplete = in_words(await session.gaps())
-            code = await session.exit_code(invocation.fail_on)
+            gaps = await session.gaps(invocation.fail_on)
+            code = await session.exit_code(invocation.fail_on, gaps)
             flaws = await session.flaws()
             gate = await session.gate(invocation.fail_on) if code == 3 else None
         except LocacError:
@@ -65,7 +65,7 @@ async def run(invocation: Invocation) -> int:
     # Only closing settles what is saved: it tries a failed write again, and copies a lost store.
     if not invocation.reads_stdin and has_unread_stdin():
         say('The piped input was not used. To send it, end the command with a dash: … | locac "<prompt>" -')
-    _sum_up(session, flaws, ended, incomplete, invocation, project.unsaved)
+    _sum_up(session, flaws, ended, in_words(gaps), invocation, project.unsaved)
     if gate:
         say(gate_in_words(gate, invocation))
     if printer.failure:

@@ -39,11 +39,12 @@ async def scan(invocation: Invocation) -> int:
             printer.hear(update)
         session.run_under_gate(invocation.fail_on)
         ended = await run_in_parts(project, plan, session, printer)
-        incomplete = in_words(await session.gaps())
-        code = await session.exit_code(invocation.fail_on)
+        ran = project.scans.live(session.info.id)
+        gaps = await session.gaps(invocation.fail_on, ran.last_look if ran else None)
+        code = await session.exit_code(invocation.fail_on, gaps)
         flaws = await session.flaws()
         gate = await session.gate(invocation.fail_on) if code == 3 else None
-    _sum_up(session, flaws, ended, incomplete, invocation, project.unsaved)
+    _sum_up(session, flaws, ended, in_words(gaps), invocation, project.unsaved)
     if gate:
         say(gate_in_words(gate, invocation))
     if printer.failure:

@@ -20,7 +20,10 @@ def escape_name(name: str | bytes) -> str:
 
 def unescape_name(path: str) -> bytes:
     """The inverse of `escape_name`."""
-    return _ESCAPE.sub(lambda match: bytes([int(match[1], 16)]), path.encode("utf-8", "replace"))
+    name = path.encode("utf-8", "replace")
+    if "\\" not in path:
+        return name
+    return _ESCAPE.sub(lambda match: bytes([int(match[1], 16)]), name)
 
 
 def split_place(text: str) -> tuple[str, int, int]:

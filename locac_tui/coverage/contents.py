@@ -4,17 +4,19 @@ import os
 import re
 import time
 from collections.abc import Iterable
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locac_tui.coverage.shapes import count_entry_points, looks_like_table
-from locac_tui.system.decoding import count_lines, with_line_feeds
+from locac_tui.system.decoding import count_lines, decode, with_line_feeds
 from locac_tui.system.hidden_code import UNMARKED, has_nuls_between_letters, has_source_name
 from locac_tui.target.descriptors import MAX_FILE_BYTES, read_known
 from locac_tui.target.files import digest
 from locac_tui.target.media import has_media_name, is_only_media
-from locac_tui.target.reviewable import reviewable
+from locac_tui.target.reviewable import Reviewable, reviewable
 from locac_tui.target.signatures import is_lfs_pointer
 from locac_tui.target.target import Target
 
@@ -44,11 +46,20 @@ class Content(Struct, frozen=True):
     is_table: bool = False  # It is code that only lists data.
 
 
-_known: WeakKeyDictionary[Target, dict[str, tuple[tuple[int, ...], Content]]] = WeakKeyDictionary()
+class _Known(NamedTuple):
+    stamp: tuple[int, ...]
+    content: Content
+    is_glance: bool
 
 
-def contents_of(target: Target, paths: Iterable[str]) -> list[Content]:
-    """`paths` are those of regular files, from a walk."""
+_known: WeakKeyDictionary[Target, dict[str, _Known]] = WeakKeyDictionary()
+
+
+def contents_of(target: Target, paths: Iterable[str], *, glance: bool = False) -> list[Content]:
+    """`paths` are those of regular files, from a walk.
+
+    A `glance` is for files that nobody will review. It masks and measures nothing, and may give no version.
+    """
     known = _known.setdefault(target, {})
     found = []
     settled = time.time_ns() - _SETTLED_NS
@@ -57,52 +68,65 @@ def contents_of(target: Target, paths: Iterable[str]) -> list[Content]:
             status = os.lstat(target.raw(path))
             # Anyone can set a modification time back, but not a change time.
             stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-            if (kept := known.get(path)) and kept[0] == stamp:
-                content = kept[1]
+            kept = known.get(path)
+            if kept and kept.stamp == stamp and (glance or not kept.is_glance):
+                content = kept.content
             else:
-                content = _read(target, path, status)
+                content = _read(target, path, status, glance)
                 if status.st_ctime_ns < settled:
-                    known[path] = stamp, content
+                    known[path] = _Known(stamp, content, glance)
         except OSError:
             content = Content(path)
         found.append(content)
     return found
 
 
-def _read(target: Target, path: str, status: os.stat_result) -> Content:
+def _read(target: Target, path: str, status: os.stat_result, glance: bool) -> Content:
     if status.st_size > MAX_FILE_BYTES:
         return Content(path, status.st_size)
-    return content_of(target, path, read_known(target.raw(path), status.st_ino))
+    return content_of(target, path, read_known(target.raw(path), status.st_ino), glance=glance)
 
 
-def content_of(target: Target, path: str, data: bytes) -> Content:
+def content_of(target: Target, path: str, data: bytes, *, glance: bool = False) -> Content:
     if is_lfs_pointer(data):  # reading its three lines says nothing of the file
         return Content(path, len(data), binary=not has_source_name(path))
     if has_nuls_between_letters(path, data):
         return Content(path, len(data), obstacle=UNMARKED)
-    found = reviewable(path, data, target.encoding)
-    if found is None:
-        misnamed = has_media_name(path) and not is_only_media(data)
-        return Content(path, len(data), binary=True, misnamed=misnamed)
+    if glance:
+        if stored := decode(data, path, target.encoding):
+            return _at_a_glance(path, len(data), stored.text)
+    elif found := reviewable(path, data, target.encoding):
+        return _measured(_at_a_glance(path, len(data), found.text), found)
+    misnamed = has_media_name(path) and not is_only_media(data)
+    return Content(path, len(data), binary=True, misnamed=misnamed)
+
+
+def _at_a_glance(path: str, size: int, text: str) -> Content:
+    head = text[:_HEAD].encode(errors="replace").lower()  # Text that is not ASCII is slow to lower.
+    is_scripted_image = path.lower().endswith(".svg") and bool(_SCRIPT.search(text))
+    return Content(
+        path,
+        size,
+        count_lines(text),
+        says_generated=b"generated" in head or b"do not edit" in head,
+        runs=text.startswith(("#!", "<?php")) or is_scripted_image,
+    )
+
+
+def _measured(content: Content, found: Reviewable) -> Content:
     text = found.text
     plain = with_line_feeds(text)
-    lines = count_lines(text)
-    head = text[:_HEAD].lower()
-    shown_size = len(data)
+    lines = content.lines or 0
+    shown_size = content.size
     if found.is_abridged:
         shown_size = len(text.encode(errors="replace")) - len(found.omitted)
     entry_points = 0
-    if has_source_name(path):
+    if has_source_name(content.path):
         entry_points = count_entry_points(text)
-    return Content(
-        path,
-        len(data),
-        lines,
-        digest(plain.removesuffix("\n")),  # as `TextFile.version`, without splitting it
+    return replace(
+        content,
+        version=digest(plain.removesuffix("\n")),  # as `TextFile.version`, without splitting it
         dense=len(text) > _DENSE_LINE * max(lines, 1),
-        says_generated="generated" in head or "do not edit" in head,
-        runs=text.startswith(("#!", "<?php"))
-        or (path.lower().endswith(".svg") and bool(_SCRIPT.search(text))),
         shown_size=shown_size,
         omitted_lines=len(found.omitted),
         entry_points=entry_points,

@@ -21,7 +21,7 @@ from locac_tui.git.tracked import Records, records_of
 from locac_tui.target.files import not_found_error
 from locac_tui.target.globs import Glob
 from locac_tui.target.target import Target
-from locac_tui.target.walk import Listing, walk
+from locac_tui.target.walk import FileInfo, Listing, walk
 
 _VENDORED = re.compile(
     r"_vendor|vendored|third[_-]?party|3rdparty|node_modules|bower_components|site-packages"
@@ -227,7 +227,8 @@ def survey(
 
     paths = [path for path in on_disk if path not in exports]
     inside = {path for path in paths if scope.has(path)}
-    division = _divide_on_disk(target, inside, globs, ignored=inside & records.ignored)
+    files = [file for file in found.files if file.path in inside]
+    division = _divide_on_disk(target, files, globs, ignored=inside & records.ignored)
     division.outside = [path for path in paths if path not in inside]
     division.deleted = sorted(path for path in records.deleted if _is_due(target, scope, path))
     division.absent = [*unknown, *_absent(target, scope, records)]
@@ -236,17 +237,44 @@ def survey(
     return division, found
 
 
-def _divide_on_disk(target: Target, paths: set[str], globs: Sequence[str], ignored: set[str]) -> Division:
-    """Read the files and divide them. An ignored file is read only once a glob has brought it back."""
-    files = contents_of(target, sorted(paths - ignored))
+def _divide_on_disk(
+    target: Target, listed: Sequence[FileInfo], globs: Sequence[str], ignored: set[str]
+) -> Division:
+    """Read the files and divide them.
+
+    A file that is ignored, or that its name sets aside, is read in full only once it turns out to be in scope.
+    """
+    likely_source = []
+    likely_aside = []
+    for each in listed:
+        if each.path in ignored:
+            continue
+        if _is_aside_by_name(each):
+            likely_aside.append(each.path)
+        else:
+            likely_source.append(each.path)
+    files = contents_of(target, likely_source) + contents_of(target, likely_aside, glance=True)
+    files.sort(key=lambda file: file.path)
     files += [Content(path) for path in sorted(ignored)]
     division = divide(files, globs, ignored)
+
+    glanced_at = {file.path for file in division.in_scope}.intersection(likely_aside)
+    in_full = {file.path: file for file in contents_of(target, glanced_at)}
+    division.in_scope = [in_full.get(file.path, file) for file in division.in_scope]
+
     if brought_back := [file.path for file in division.in_scope if file.path in ignored]:
         rest = [file for file in division.in_scope if file.path not in ignored]
         read = divide(contents_of(target, brought_back), globs)
         division.in_scope = sorted([*rest, *read.in_scope], key=lambda file: file.path)
         division.set_aside += read.set_aside
     return division
+
+
+def _is_aside_by_name(file: FileInfo) -> bool:
+    """Whether it is set aside if it is ordinary text. Only a full reading shows a script in an SVG's encoded data."""
+    if file.path.lower().endswith(".svg"):
+        return False
+    return _grounds(Content(file.path, file.size, lines=1)) is not None
 
 
 def _is_due(target: Target, scope: Scope, path: str) -> bool:

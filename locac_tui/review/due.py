@@ -15,7 +15,7 @@ from locac_tui.review.board import PartState, part_states
 from locac_tui.review.mentions import Given, Lapsed, lapsed_among
 from locac_tui.review.parts import MAX_PART_TOKENS
 from locac_tui.review.plan import NOT_ENDED
-from locac_tui.review.source import Due, Source, lines_due, without
+from locac_tui.review.source import Due, Source, Today, lines_due, without
 from locac_tui.review.sources import stored_source
 from locac_tui.review.stored_workers import stored_workers
 from locac_tui.review.worker_leads import gap_of, open_in, worker_leads, workers_made_good
@@ -31,8 +31,22 @@ class Progress(NamedTuple):
     read: int  # Those of them that some worker has read, even if its part is not done.
 
 
-async def pieces_left(resources: Resources, journal: Journal) -> list[Gap]:
-    """The pieces of a session's latest scan, and of its latest review of a change, that are due and not done."""
+class Look(NamedTuple):
+    """A source, with what it held when it was last looked at."""
+
+    source: Source
+    today: Today
+
+
+async def look_at(source: Source) -> Look:
+    return Look(source, await source.today())
+
+
+async def pieces_left(resources: Resources, journal: Journal, recent: Look | None = None) -> list[Gap]:
+    """The pieces of a session's latest scan, and of its latest review of a change, that are due and not done.
+
+    `recent` is the look with which one of them has only just ended. It saves another walk of the target.
+    """
     state = journal.state
     if state.scan is None and state.review is None:
         return []
@@ -40,12 +54,17 @@ async def pieces_left(resources: Resources, journal: Journal) -> list[Gap]:
     if state.scan and state.scan.gaps[:1] == NOT_ENDED.gaps:
         gaps += NOT_ENDED.gaps
     for begun in await _begun(journal):
-        if source := stored_source(resources, begun.start, state):
-            parts = part_states(begun.start, await stored_workers(resources.repository, begun.start))
-            left = (await _progress(resources, journal, source, begun, parts)).gaps
-            if any(gap.is_later for gap in left) and await _was_retested(resources, begun.start):
-                left = [gap for gap in left if not gap.is_later]
-            gaps += left
+        if recent and recent.source.kind.name == begun.start.source:
+            look = recent
+        elif source := stored_source(resources, begun.start, state):
+            look = await look_at(source)
+        else:
+            continue
+        parts = part_states(begun.start, await stored_workers(resources.repository, begun.start))
+        left = (await _progress(resources, journal, look, begun, parts)).gaps
+        if any(gap.is_later for gap in left) and await _was_retested(resources, begun.start):
+            left = [gap for gap in left if not gap.is_later]
+        gaps += left
     return list(dict.fromkeys(gaps))
 
 
@@ -60,11 +79,11 @@ async def _was_retested(resources: Resources, scan: ScanStart) -> bool:
 
 
 async def progress_of(
-    resources: Resources, journal: Journal, source: Source, parts: Sequence[PartState]
+    resources: Resources, journal: Journal, look: Look, parts: Sequence[PartState]
 ) -> Progress:
     """That of a review which this process is running, and whose parts it knows."""
-    [begun] = (each for each in await _begun(journal) if each.start.source == source.kind.name)
-    return await _progress(resources, journal, source, begun, parts)
+    [begun] = (each for each in await _begun(journal) if each.start.source == look.source.kind.name)
+    return await _progress(resources, journal, look, begun, parts)
 
 
 class _Begun(NamedTuple):
@@ -88,11 +107,11 @@ async def _begun(journal: Journal) -> list[_Begun]:
 
 
 async def _progress(
-    resources: Resources, journal: Journal, source: Source, begun: _Begun, parts: Sequence[PartState]
+    resources: Resources, journal: Journal, look: Look, begun: _Begun, parts: Sequence[PartState]
 ) -> Progress:
     read = resources.repository.database.read
     start = begun.start
-    today = await source.today()
+    today = look.today
     finished = []
     raised = []
     if begun.has_workers:
@@ -118,7 +137,7 @@ async def _progress(
     if mentioning := [each for each in unexplained if each.path in lapsed_paths]:
         gaps.append(_mentions_gap(mentioning, lapsed))
     unexplained = [each for each in unexplained if each.path not in lapsed_paths]
-    gaps += await source.gaps(unexplained, start.part_tokens or MAX_PART_TOKENS)
+    gaps += await look.source.gaps(unexplained, start.part_tokens or MAX_PART_TOKENS)
     named = {worker for part in failed for worker in part.part.workers}
     gaps += map(gap_of, open_in(raised, today.subjects, but_for=named))
     return Progress(parts, gaps, today.lines, today.lines - sum(each.lines for each in unread))

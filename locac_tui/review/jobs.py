@@ -13,7 +13,7 @@ from locac_tui.coverage.scope import Scope
 from locac_tui.findings import credential_leads
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.resources import Resources
-from locac_tui.review.due import pieces_left
+from locac_tui.review.due import Look, pieces_left
 from locac_tui.review.gaps import Job
 from locac_tui.review.source import KINDS, RETEST
 from locac_tui.store.briefs import briefs_of
@@ -23,8 +23,14 @@ from locac_tui.store.last_seqs import last_refusal_seq, last_seq_with
 from locac_tui.store.steps import lost_steps
 
 
-async def job_of(resources: Resources, journal: Journal, last_run: Run | None, fail_on: str = "") -> Job:
-    """Without `fail_on`, the gate is the one under which the last run was started."""
+async def job_of(
+    resources: Resources,
+    journal: Journal,
+    last_run: Run | None,
+    fail_on: str = "",
+    recent: Look | None = None,
+) -> Job:
+    """Without `fail_on`, the gate is the one under which the last run was started. `pieces_left` takes `recent`."""
     state = journal.state
     # A review or a scan goes by its pieces alone: its workers do the reading, and a change may only delete.
     has_pieces = bool(state.review and state.review.files)
@@ -39,7 +45,7 @@ async def job_of(resources: Resources, journal: Journal, last_run: Run | None, f
         has_read=has_read,
         talked_past=await _run_talked_past(resources, journal),
         open_steps=await _open_steps(journal),
-        pieces_left=await pieces_left(resources, journal),
+        pieces_left=await pieces_left(resources, journal, recent),
         open_leads=[*_open_refusals(journal), *await _open_leads(journal, fail_on)],
         lost_steps=await lost_steps(journal.history),
     )

@@ -10,13 +10,14 @@ from locac_tui.workspace.workspace import Workspace
 
 async def checked_against(workspace: Workspace, plan: ScanPlan) -> ScanPlan:
     """The plan with its advice on dependencies. One that verifies is refused if there is no sandbox."""
-    from locac_tui.target.dependencies import advice_on_dependencies
-    from locac_tui.workspace.on_copy import require_sandbox_to_verify
-
     if plan.options.verify:
+        from locac_tui.workspace.on_copy import require_sandbox_to_verify
+
         await require_sandbox_to_verify(workspace)
     if not plan.parts:
         return plan
+    from locac_tui.target.dependencies import advice_on_dependencies
+
     paths = [span.path for part in plan.parts for span in part.spans]
     advice = await asyncio.to_thread(advice_on_dependencies, workspace.target, paths)
     return replace(plan, dependency_advice=advice)

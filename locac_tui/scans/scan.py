@@ -20,7 +20,7 @@ from locac_tui.core.usage import Usage, cost
 from locac_tui.findings.credential_leads import credential_leads
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.review.board import Board, Phase, Worker, command_to_go_on, part_states
-from locac_tui.review.due import progress_of
+from locac_tui.review.due import Look, look_at, progress_of
 from locac_tui.review.mentions import definitions_to_store
 from locac_tui.review.plan import ScanPlan, lead_key
 from locac_tui.review.reviewers import reviewers_behind
@@ -50,6 +50,7 @@ class Scan:
         self.session = session
         self.plan = plan  # It is made again once the brief and the window are known.
         self.phase: Phase = "surveying" if plan.needs_survey else "reviewing"
+        self.last_look: Look | None = None  # It is the one by which the scan's digest was written.
         self.stop = session.stop
         self.wait = session.wait
         self._runner = runner_of(session)
@@ -138,12 +139,14 @@ class Scan:
             unchallenged = 0
         run = self._ending(fault, unchallenged)
         finished = run.status == "finished"
-        progress = await progress_of(runner.resources, journal, self.plan.source, self.board.parts)
+        look = await look_at(self.plan.source)
+        progress = await progress_of(runner.resources, journal, look, self.board.parts)
         if self.plan.kind is RETEST:
             from locac_tui.scans.retests import retest_digest
 
             await journal.append(await retest_digest(runner, self.plan, progress, finished=finished))
             return run
+        self.last_look = look
         reviewers = await reviewers_behind(journal.history, self.plan.source, self._start, began)
         await journal.append(
             await digest_of(

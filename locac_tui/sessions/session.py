@@ -15,6 +15,7 @@ from locac_tui.core.session import Run, SessionInfo, checked_title
 from locac_tui.core.text import fence
 from locac_tui.core.updates import Update
 from locac_tui.resources import Resources
+from locac_tui.review.gaps import JobGap
 from locac_tui.sessions.files import Files
 from locac_tui.sessions.runner import Runner
 from locac_tui.sessions.view import SessionView
@@ -188,16 +189,19 @@ class Session(SessionView):
         """Record `--fail-on` with the runs that follow, since it makes a scanner's leads due."""
         self._runner.fail_on = fail_on
 
-    async def exit_code(self, fail_on: str = "") -> int:
+    async def exit_code(self, fail_on: str = "", gaps: Sequence[JobGap] | None = None) -> int:
+        """A caller that has just asked for the gaps under this gate can hand them on."""
         status = self.last_run.status if self.last_run else "failed"
         if status != "finished":
             return _EXIT_CODES.get(status, 1)
         if fail_on and (gate := await self.gate(fail_on)).failing:
             return gate.exit_code
         # A plain question is no job, so only a gate, a review or a scan fails for its gaps.
-        if (fail_on or self.state.review or self.state.scan) and await self.gaps(fail_on):
-            return 1
-        return 0
+        if not (fail_on or self.state.review or self.state.scan):
+            return 0
+        if gaps is None:
+            gaps = await self.gaps(fail_on)
+        return 1 if gaps else 0
 
 
 def runner_of(session: Session) -> Runner:

@@ -29,6 +29,7 @@ from locac_tui.store.steps import branchable_steps, count_kind, step_rows
 if TYPE_CHECKING:
     from locac_tui.core.flaw import Flaw
     from locac_tui.findings.gate import Gate
+    from locac_tui.review.due import Look
     from locac_tui.workspace.changes import Changes
 
 FOLLOW_SECONDS = 0.1
@@ -222,12 +223,12 @@ class SessionView:
         run = await self._resources.repository.last_run(self._journal.history)
         return Ending(self.state, run, in_words(await self.gaps()), self.held)
 
-    async def gaps(self, fail_on: str = "") -> list[JobGap]:
+    async def gaps(self, fail_on: str = "", recent: "Look | None" = None) -> list[JobGap]:
         """What is due and not done. Without `fail_on`, the gate is the one under which it last ran."""
         from locac_tui.review.jobs import job_of
 
         run = await self._resources.repository.last_run(self._journal.history)
-        return gaps_of(await job_of(self._resources, self._journal, run, fail_on))
+        return gaps_of(await job_of(self._resources, self._journal, run, fail_on, recent))
 
     async def diffs_since(self, base: str) -> tuple[list[FileDiff], str]:
         from locac_tui.review.comparing import diffs_since

@@ -14,6 +14,7 @@ GUESS = "latin-1"  # any bytes fit it; the same encoding is `iso8859-1` when the
 LINE_END = re.compile(r"\r\n?|\n")
 # Editors show these inside a line, but some languages end a line, and so a comment, at them.
 SEPARATOR = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF32_BE, *UTF16_MARKS)  # UTF-32 LE begins as UTF-16 LE does.
 
 logging.getLogger("bs4.dammit").disabled = True  # It would warn on the screen about each empty file.
 
@@ -48,6 +49,10 @@ def decode(data: bytes, path: str, encoding: str | None = None) -> Decoded | Non
     """
     if len(data) == 2 and data in UTF16_MARKS:  # The library takes a mark for one only if text follows.
         return Decoded("", UTF16_MARKS[data], data)
+    # With no mark and no setting, the bytes alone show a binary file, so no encoding need be tried on it.
+    is_unmarked = not (encoding or data.startswith(_MARKS))
+    if is_unmarked and b"\0" in data and is_binary(path, data.decode(GUESS), GUESS):
+        return None
     named = codecs.lookup(encoding or GUESS).name
     distrusted = ("utf-16le", "utf-16be") if has_false_mark(data) else ()
     decoded = to_text(data, ("utf-8", named) if encoding else ("utf-8",), distrusted)

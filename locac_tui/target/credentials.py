@@ -72,7 +72,7 @@ _PRIVATE_KEY = re.compile(
     rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY( BLOCK)?-----(?s:.){0,200}?[A-Za-z0-9+/]{20}"
     rb"|PuTTY-User-Key-File-\d: |AGE-SECRET-KEY-1[A-Z0-9]{58}|client-key-data: *[A-Za-z0-9+/]{20}"
 )
-_SIGNS_OF_A_KEY = (b"PRIVATE KEY", b"PuTTY-User", b"AGE-SECRET", b"client-key-data")
+_SIGNS_OF_A_KEY = (b"PRIVATE KEY", b"PuTTY-User-Key-File-", b"AGE-SECRET-KEY-1", b"client-key-data:")
 
 Identity = tuple[int, int]
 
@@ -131,7 +131,8 @@ def _is_key_file(path: str, content: bytes) -> bool:
     """Whether it holds a private key, and is not code with a key somewhere in it."""
     if not _may_be_key_file(path, len(content)):
         return False
-    content = content.replace(b"\0", b"")  # PowerShell saves text as UTF-16.
+    if b"\0" in content:
+        content = content.translate(None, b"\0")  # PowerShell saves text as UTF-16.
     if not any(sign in content for sign in _SIGNS_OF_A_KEY):
         return False
     if is_code_name(path) or is_script(content) or _STATEMENT.search(content):
