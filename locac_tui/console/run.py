@@ -124,6 +124,7 @@ async def run_in_parts(project: Project, plan: "ScanPlan", session: Session, pri
     if printer.as_json:
         session.subscribe(lambda each: printer.hear(each) if isinstance(each, Stored | Recorded) else None)
     running = await project.scans.start(plan, session)
+    running.trust_plan()
     printer.stop_if_unheard()
     stop_on_signals(session.stop)
     return await watch(running, None if printer.as_json else printer.answer)

@@ -7,7 +7,7 @@ and a file in doubt stays in. What git lists and the disk lacks is named, so tha
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from msgspec import Struct
 
@@ -153,9 +153,9 @@ def _is_narrow(glob: str) -> bool:
 
 def _grounds(file: Content) -> tuple[Reason, str] | None:
     """Why the file is no source, and the part of its path that shows it. A folder has a slash before it."""
-    *folders, name = file.path.lower().split("/")
+    folder, _, name = file.path.lower().rpartition("/")
     suffix = name[max(name.rfind("."), 0) :]
-    if vendor := _vendor_folder(folders):
+    if vendor := _vendor_folder(folder):
         return "vendored", f"/{vendor}"
     if file.runs:
         return None
@@ -198,8 +198,10 @@ def _is_data(name: str, size: int) -> bool:
     return bool(_DATA.search(name)) and size >= _DATA_BYTES and not _SETTINGS.search(name)
 
 
-def _vendor_folder(folders: Sequence[str]) -> str:
+@lru_cache(maxsize=4_096)
+def _vendor_folder(path: str) -> str:
     """A shop's own code can be in `models/vendor`, so that name counts only where tools put libraries."""
+    folders = path.split("/")
     if "vendor" in folders:
         at = folders.index("vendor")
         holds_go_modules = any("." in folder for folder in folders[at + 1 : at + 2])

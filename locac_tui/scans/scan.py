@@ -63,6 +63,7 @@ class Scan:
         self._workers: Workers | None = None
         self._started_at = ""
         self._challenges = (0, 0)
+        self._is_plan_fresh = False
         self._budget = plan.options.limited(self._runner.new_budget())
         self._spent_before = dict(session.spend)
 
@@ -109,6 +110,10 @@ class Scan:
                 f"Part {number} has no pass that was cut short. A later {self.plan.kind.job} reviews what changed."
             )
 
+    def trust_plan(self) -> None:
+        """Say that the plan was made just now. If no model is then asked, the scan ends on the plan's own look."""
+        self._is_plan_fresh = not self.plan.parts
+
     async def conduct(self) -> Run:
         try:
             run = await self._go()
@@ -139,7 +144,10 @@ class Scan:
             unchallenged = 0
         run = self._ending(fault, unchallenged)
         finished = run.status == "finished"
-        look = await look_at(self.plan.source)
+        if self._is_plan_fresh:
+            look = Look(self.plan.source, self.plan.today)
+        else:
+            look = await look_at(self.plan.source)
         progress = await progress_of(runner.resources, journal, look, self.board.parts)
         if self.plan.kind is RETEST:
             from locac_tui.scans.retests import retest_digest
@@ -246,6 +254,7 @@ class Scan:
             return
         from locac_tui.scans.follow_up import FollowUp
 
+        self._is_plan_fresh = False
         follow_up = FollowUp(self._runner, self._sessions, self._budget, options.focus)
         await self._until_done(follow_up.run(due, options.jobs), follow_up.halt)
 
@@ -295,6 +304,7 @@ class Scan:
             self._challenges = self._challenges[0] + (run.status == "finished"), len(due)
             self._changed()
 
+        self._is_plan_fresh = False
         self._challenges = 0, len(due)
         self._enter("challenging")
         await challenge_all(
