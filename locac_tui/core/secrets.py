@@ -55,6 +55,8 @@ _ISSUED_TOKEN = re.compile(
     r"|shp(?:at|ss)_|do[opr]_v1_|GOCSPX-|ya29\.|hvs\.|dckr_pat_|AGE-SECRET-KEY-)[\w-]{16,}"
     r"|(?:npm|hf)_[A-Za-z0-9]{30,})"
 )
+# A token and a row of a key each lie within such a word. Their own patterns are slow to search a whole text.
+_LONG_WORD = re.compile(r"[^ \n]{16,}")
 _KEY_START = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_ROW = re.compile(r"[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]+=+|[A-Za-z0-9+/]+(?=(?:\\n|\W){1,40}END )")
 _KEY_END = "-----END "
@@ -119,9 +121,13 @@ def secret_spans(text: str, *, is_settings: bool = False) -> list[Span]:
 
     `password: swordfish` gives a value in a file of settings, but names a variable or a type in code.
     """
-    spans = [match.span() for match in _ISSUED_TOKEN.finditer(text)]
+    spans: list[Span] = []
+    for word in _LONG_WORD.finditer(text):
+        spans += _random_values(text, word.start(), word.end())
     for form in _FORMS:
-        spans += [match.span(1) for match in form.finditer(text) if not _PLACEHOLDER.fullmatch(match[1])]
+        for found in form.finditer(text):
+            if not _PLACEHOLDER.fullmatch(found[1]):
+                spans.append(found.span(1))
     spans += _key_rows(text)
     spans += _block_values(text)
     lowered = _lowered(text)
@@ -151,6 +157,17 @@ def _search_at_words(
     return None
 
 
+def _random_values(text: str, start: int, end: int) -> Iterator[Span]:
+    """The issued tokens and the lone rows of a key in one word of the text."""
+    for token in _ISSUED_TOKEN.finditer(text, start, end):
+        yield token.span()
+    for row in _LONE_KEY_ROW.finditer(text, start, end):
+        if _looks_random(row[0]):
+            yield row.span()
+            if last := _LAST_KEY_ROW.match(text, row.end()):
+                yield last.span(1)
+
+
 def _key_rows(text: str) -> Iterator[Span]:
     position = 0
     while start := _KEY_START.search(text, position):
@@ -163,11 +180,6 @@ def _key_rows(text: str) -> Iterator[Span]:
         else:
             position = end
             yield from (row.span() for row in _KEY_ROW.finditer(text, start.end(), end + len(_KEY_END)))
-    for row in _LONE_KEY_ROW.finditer(text):
-        if _looks_random(row[0]):
-            yield row.span()
-            if last := _LAST_KEY_ROW.match(text, row.end()):
-                yield last.span(1)
 
 
 def _block_values(text: str) -> Iterator[Span]:

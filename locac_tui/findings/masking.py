@@ -31,10 +31,15 @@ _IDENTIFIERS = frozenset(
     | {"revision", "head", "base", "commit", "created_at", "time"}
 )
 _QUOTING_FIELDS = frozenset({"quote", "text", "lines", "output"})
+_TEXTLESS = frozenset({int, bool, Anchor, Coverage})  # The last two hold only paths and digests.
 _WORD = re.compile(r"[^\W_]+")
 _SHORTEST_REPEAT = 4
 _LONGEST_REPEAT = 500
 _NEARBY = 25  # characters
+
+
+class AlreadyMasked(list[Value]):
+    """Items that a masker has been through. The next one passes over them."""
 
 
 def masked(value: Value) -> Value:
@@ -134,8 +139,11 @@ class _Copier:
         kind = type(value)
         if kind is str:
             return self._change(value, is_settings) if len(value) >= _SHORTEST_REPEAT else value
-        if not value or kind in (int, bool, Anchor, Coverage):  # These two hold only paths and digests.
+        if not value or kind in _TEXTLESS or kind is AlreadyMasked:
             return value
+        if kind is list or kind is tuple:
+            copies = [self.copy(each, is_settings) for each in value]
+            return value if all(map(is_, copies, value)) else kind(copies)
         if isinstance(value, Struct):
             if id(value) not in self._copies:
                 self._copies[id(value)] = self._copy_record(value)
@@ -143,11 +151,8 @@ class _Copier:
         if isinstance(value, dict):
             return self._copy_mapping(value)
         if isinstance(value, tuple) and hasattr(value, "_fields"):
-            fields = zip(kind._fields, value, strict=True)
-            return kind(*(self._copy_field(name, each, False) for name, each in fields))
-        if kind in (list, tuple):
-            copies = [self.copy(each, is_settings) for each in value]
-            return value if all(map(is_, copies, value)) else kind(copies)
+            changes = self._changed_fields(value, kind._fields, is_settings=False)
+            return kind._replace(value, **changes) if changes else value
         return value
 
     def _copy_mapping(self, mapping: dict[Any, Any]) -> dict[Any, Any]:
@@ -162,21 +167,25 @@ class _Copier:
         """A citation is a key to its place, so the two must change alike."""
         return self.copy(key) if isinstance(key, Struct) else key
 
-    def _copy_field(self, name: str, value: object, is_settings: bool) -> object:
-        if name in _IDENTIFIERS and not isinstance(value, Struct):
-            return value
-        return self.copy(value, is_settings and name in _QUOTING_FIELDS)
+    def _changed_fields(self, record: object, names: Iterable[str], is_settings: bool) -> dict[str, object]:
+        changes = {}
+        for name in names:
+            old = getattr(record, name)
+            if not old or type(old) in _TEXTLESS:
+                continue
+            if name in _IDENTIFIERS and not isinstance(old, Struct):
+                continue
+            new = self.copy(old, is_settings and name in _QUOTING_FIELDS)
+            if new is not old:
+                changes[name] = new
+        return changes
 
     def _copy_record(self, record: Struct) -> Struct:
         if isinstance(record, Located):
             return self._copy_located(record)
         path = getattr(record, "path", "")
         is_settings = isinstance(record, CommandRun) or bool(path and not is_code_name(str(path)))
-        changes = {}
-        for name in record.__struct_fields__:
-            old = getattr(record, name)
-            if old and (new := self._copy_field(name, old, is_settings)) is not old:
-                changes[name] = new
+        changes = self._changed_fields(record, record.__struct_fields__, is_settings)
         return replace(record, **changes) if changes else record
 
     def _copy_located(self, located: Located) -> Located:

@@ -29,7 +29,7 @@ from locac_tui.core.text import clip, one_line
 from locac_tui.core.usage import cost
 from locac_tui.findings.descriptions import lead_place
 from locac_tui.findings.last_checks import last_check_in_words
-from locac_tui.findings.masking import masked_lines
+from locac_tui.findings.masking import AlreadyMasked, masked_lines
 from locac_tui.findings.wording import history_of
 from locac_tui.git.change_text import size_of, span_of
 from locac_tui.reports.document import FOLDED
@@ -145,10 +145,11 @@ class Pages:
             "sort": _choice(request, "sort", SORTS) or "severity",
         }
         page = page_of(listing.matching(*chosen.values()), _number(request, "page"), FLAWS)
+        page = page._replace(items=listing.masked(page.items, self._observer.masked))
         # Whoever filters or sorts has asked for what comes up, so only the plain list folds.
         folds = chosen["sort"] == "severity" and page.total == len(listing.rows)
-        low = [row for row in page.items if folds and row.severity in FOLDED]
-        rows = [row for row in page.items if not (folds and row.severity in FOLDED)]
+        low = AlreadyMasked(row for row in page.items if folds and row.severity in FOLDED)
+        rows = AlreadyMasked(row for row in page.items if not (folds and row.severity in FOLDED))
         return {"listing": listing, "chosen": chosen, "page": page, "rows": rows, "low": low}
 
     async def flaw(self, request: Request) -> Context:

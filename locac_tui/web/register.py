@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.flaw import STATUSES, Flaw
+from locac_tui.findings.masking import AlreadyMasked
 from locac_tui.service.filters import passes_filter, words_of
 from locac_tui.service.observer import Flaws
 
@@ -51,6 +52,13 @@ class Listing:
                 row = _row_of(flaw)
             self.rows[flaw.number] = row
         self.matching = lru_cache(maxsize=16)(self._matching)
+        self._masked: dict[int, Row] = {}
+
+    def masked(self, rows: Sequence[Row], mask: Callable[[list[Row]], list[Row]]) -> AlreadyMasked[Row]:
+        """Masking is most of a page's cost, so each row is masked only when it is first shown."""
+        due = [row for row in rows if row.flaw.number not in self._masked]
+        self._masked |= {row.flaw.number: row for row in mask(due)}
+        return AlreadyMasked(self._masked[row.flaw.number] for row in rows)
 
     @cached_property
     def counts(self) -> Counter[tuple[str, str]]:

@@ -224,6 +224,18 @@ async def test_the_first_page_masks_a_password_that_only_a_flaw_shows_to_be_one(
         assert "It accepts [masked] from anyone." in server.get(f"sessions/{talker.info.id}").text
 
 
+async def test_a_listed_flaw_is_masked_anew_once_another_shows_its_password(audits, locac):
+    write_files(audits.target, {"settings.py": "DEBUG = True\nPASSWORD = 'fake-horse-7'\n"})
+    finder = await audits.new()
+    await audits.calls(finder, tar_finding(title="It accepts fake-horse-7"))
+    with viewer(locac) as server:
+        assert "It accepts fake-horse-7" in server.get("flaws").text
+        await audits.calls(
+            finder, tar_finding(path="settings.py", start_line=1, end_line=1, quote="DEBUG = True")
+        )
+        assert "It accepts [masked]" in server.get("flaws").text
+
+
 async def test_the_overview_follows_decisions_and_sessions(audits, locac):
     live = await audits.new()
     await audits.calls(live, tar_finding())
