@@ -140,6 +140,8 @@ def locate(target: Target, citation: Citation, context: int = 3) -> Located:
 def locate_all(target: Target, citations: Iterable[Citation], context: int = 3) -> Places:
     """As `locate`, reading each file once. The order of the citations is kept."""
     places = {each: _as_recorded(each) if each.revision else Located(each, "stale", []) for each in citations}
+    if len(places) > 1:
+        target = target.for_batch()
     file_of = attrgetter("path", "revision")
     for (path, revision), same_file in groupby(sorted(places, key=file_of), file_of):
         if not revision and target.hides(path):

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from locac_tui.core.errors import LocacError
@@ -49,6 +49,7 @@ class CitedFiles:
         self._target = target
         self._files: dict[str, CitedFile] = {}
         self._changed: set[str] = set()
+        self._name_of = cache(self._name_on_disk)  # Each look asks for the stamp of every file.
 
     def __getitem__(self, path: str) -> CitedFile:
         return self._files[path]
@@ -73,12 +74,18 @@ class CitedFiles:
             file.bare = BareFile(text.lines, outline)
 
     def _read(self, paths: set[str]) -> None:
+        due = {}
         for path in paths:
             known = self._files.get(path)
             stamp = self._stamp_of(path)
-            if known and known.is_settled and known.stamp == stamp:
-                continue
-            file = self._opened(path, stamp)
+            if not (known and known.is_settled and known.stamp == stamp):
+                due[path] = stamp
+        if not due:
+            return
+
+        target = self._target.for_batch()
+        for path, stamp in due.items():
+            file = _opened(target, path, stamp)
             known = self._files.setdefault(path, file)
             if (known.version, known.is_hidden) == (file.version, file.is_hidden):
                 # Another task may be parsing this very object, and will look for the result here.
@@ -88,20 +95,24 @@ class CitedFiles:
                 self._changed.add(path)
                 self._files[path] = file
 
-    def _opened(self, path: str, stamp: _Stamp) -> CitedFile:
-        text = None
-        with suppress(LocacError):
-            _, root, inner = self._target.locate(path)
-            text = text_file(root, root.resolve(inner))
-        return CitedFile(text, stamp, is_hidden=text is None and self._target.hides(path))
+    def _name_on_disk(self, path: str) -> bytes:
+        _, root, inner = self._target.locate(path)
+        return root.raw(inner)
 
     def _stamp_of(self, path: str) -> _Stamp:
         try:
-            _, root, inner = self._target.locate(path)
-            status = os.stat(root.raw(inner))
+            status = os.stat(self._name_of(path))
         except (OSError, ValueError, LocacError):
             return _Stamp()
         return _Stamp(status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+def _opened(target: Target, path: str, stamp: _Stamp) -> CitedFile:
+    text = None
+    with suppress(LocacError):
+        _, root, inner = target.locate(path)
+        text = text_file(root, root.resolve(inner))
+    return CitedFile(text, stamp, is_hidden=text is None and target.hides(path))
 
 
 def _without_space(line: str) -> str:

@@ -136,8 +136,10 @@ class _Reading:
         rating = self._ratings[shown.key]
         earlier = shown.versions[: shown.versions.index(rating.version)]
         # What has been cleared of a flaw does not add to the severity of what still counts.
-        counting = [each for each in claims if self._counts(each)]
-        severity = worst_of(each.severity for each in counting or claims)
+        counting = claims
+        if len(claims) > 1:
+            counting = [each for each in claims if self._counts(each)] or claims
+        severity = worst_of(each.severity for each in counting)
         edit = self._edits.get(shown.flaw)
         finding = _edited(rating.version, edit, severity) if edit else rating.version
         if finding is not rating.version:
@@ -344,6 +346,8 @@ class _Reading:
             last_revised = max(revisions, default=0)
             return -voice_of(sighting.latest), sighting.only_repeats, severity, is_merged_in, -last_revised
 
+        if len(self._dossier.sightings) == 1:
+            return groups[0]
         ranked = []
         for group, claim in zip(groups, claims, strict=True):
             best = min(group, key=rank)

@@ -267,7 +267,9 @@ class Register:
             dossiers[number] = await self._dossier(number, sorted(sightings, key=lambda each: each.key))
         today = await self._today(dossiers.values())
 
-        flaws = {number: flaw for number, flaw in self._flaws.items() if number not in numbers}
+        flaws = self._flaws.copy()
+        for number in numbers:
+            flaws.pop(number, None)
 
         def original(number: int) -> Flaw | None:
             return flaws.get(self._merged_into.get(number, number))

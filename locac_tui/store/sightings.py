@@ -15,7 +15,7 @@ from locac_tui.core.facts import Citation, Evidence, Finding, Verdict, Withdrawa
 from locac_tui.core.flaw import Remark, Sighting
 from locac_tui.core.grouping import NEAR_LINES, Known, first_open_to, near_flaws
 from locac_tui.core.profiles import KEPT
-from locac_tui.store.history import History, within
+from locac_tui.store.history import OPEN_END, History, within
 from locac_tui.store.rows import (
     DELETED,
     IS_DELEGATED,
@@ -182,12 +182,13 @@ class Mark(NamedTuple):
     last_keeper: int | None  # the latest session to which findings of a deleted one were moved
 
 
-async def mark_of(run: RunQuery, last_fact: int | None = None) -> Mark:
+async def mark_of(run: RunQuery, last_fact: int = OPEN_END) -> Mark:
+    # SQLite counts a whole table without visiting its rows, so the few later ones are taken off that count.
     [row] = await run(
-        "WITH up_to AS (SELECT ifnull(max(fact), 0) AS last, count(*) AS facts FROM remarks "
-        "WHERE fact <= ifnull(?, fact)) "
+        "WITH up_to AS (SELECT (SELECT ifnull(max(fact), 0) FROM remarks WHERE fact <= ?1) AS last, "
+        "(SELECT count(*) FROM remarks) - (SELECT count(*) FROM remarks WHERE fact > ?1) AS facts) "
         "SELECT last, (SELECT s.id FROM facts f JOIN sessions s ON s.key = f.session WHERE f.id = last), facts, "
-        "(SELECT count(*) FROM sessions WHERE kind = ?), (SELECT max(key) FROM sessions WHERE kind = ?) FROM up_to",
+        "(SELECT count(*) FROM sessions WHERE kind = ?2), (SELECT max(key) FROM sessions WHERE kind = ?3) FROM up_to",
         (last_fact, DELETED, KEPT.kind),
     )
     return Mark(*row)

@@ -82,7 +82,7 @@ def count_lines(text: str) -> int:
 
 def lone_returns(text: str) -> frozenset[int]:
     """The numbers of the lines that end in a carriage return with no line feed."""
-    if text.count("\r") == text.count("\r\n"):
+    if "\r" not in text or text.count("\r") == text.count("\r\n"):
         return frozenset()
     return frozenset(number for number, end in enumerate(LINE_END.findall(text), 1) if end == "\r")
 

@@ -1,6 +1,7 @@
 """The repository under audit, and the rules for which of its paths may be touched."""
 
 import contextlib
+import copy
 import os
 import re
 import stat
@@ -80,7 +81,14 @@ class Target:
         self._given: Sequence[str] = ()
         self._globs: tuple[str, ...] = ()
         self._rules: list[tuple[Glob, bool]] = []
+        self._store_of_batch: set[Identity] | None = None
         self.follow_setting()
+
+    def for_batch(self) -> "Target":
+        """The same target, for many paths in a row. As a walk does, it lists the store's files only once."""
+        batch = copy.copy(self)
+        batch._store_of_batch = self.store_identities()  # noqa: SLF001
+        return batch
 
     @property
     def exclude(self) -> tuple[str, ...]:
@@ -222,6 +230,8 @@ class Target:
 
     def store_identities(self) -> set[Identity]:
         """The files that no tool may open, because closing the database would drop SQLite's locks."""
+        if self._store_of_batch is not None:
+            return self._store_of_batch
         paths = [f"{path}{suffix}" for path in self.never for suffix in _SQLITE_SUFFIXES]
         for path in self.never:
             if path.name.endswith("-locks"):
@@ -340,7 +350,7 @@ def _real_path(name: bytes, shown: str) -> bytes:
     try:
         real = os.path.realpath(name)
         # At a loop, realpath gives up and leaves the links after it unresolved.
-        if os.path.realpath(real) == real:
+        if real == name or os.path.realpath(real) == real:
             return real
     except (OSError, RecursionError):
         pass

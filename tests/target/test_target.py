@@ -74,6 +74,8 @@ async def test_the_store_is_not_opened_under_any_name(tmp_path):
         for route in ROUTES:
             with pytest.raises(LocacError, match="own store"):
                 route(target, path)
+            with pytest.raises(LocacError, match="own store"):
+                route(target.for_batch(), path)
     assert (await grep(target, "private")).matches == []
     assert [path.name for path in unseen_paths(target)[0]] == ["audit.db", "audit.db-wal", "linked"]
 
