@@ -112,7 +112,7 @@ class Scan:
 
     def trust_plan(self) -> None:
         """Say that the plan was made just now. If no model is then asked, the scan ends on the plan's own look."""
-        self._is_plan_fresh = not self.plan.parts
+        self._is_plan_fresh = True
 
     async def conduct(self) -> Run:
         try:
@@ -144,7 +144,7 @@ class Scan:
             unchallenged = 0
         run = self._ending(fault, unchallenged)
         finished = run.status == "finished"
-        if self._is_plan_fresh:
+        if self._is_plan_fresh and not self.plan.parts:
             look = Look(self.plan.source, self.plan.today)
         else:
             look = await look_at(self.plan.source)
