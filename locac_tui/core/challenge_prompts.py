@@ -2,6 +2,7 @@
 
 from locac_tui.core.kept_test import MAX_TEST_CHARS, MAX_TEST_FILES, TEST_SECONDS
 
+# Doubt must not lower a rating: a reviewer who may rate low when torn does so for flaws that had real advisories too.
 CHALLENGE_TASK = """\
 You are giving a second opinion on {label}. Another reviewer made each claim below, and you have seen nothing of their \
 work. Take the place of this project's maintainer: you know the code, you get many reports that are true and do not \
@@ -16,23 +17,26 @@ application would take from outside are an outsider's.
 3. Is it by design? Look for documentation, a setting, a test or the security policy that makes this the intended \
 behaviour, or the duty of the caller or the operator. A bare comment that it is safe shows nothing. Nor is it by \
 design if the code tries to prevent it and fails, or if its siblings have the check.
-4. Would you ship a security fix for it? Medium or above means yes: in a default or common setup, someone gains what \
-the program is meant to keep from them. Low is for what is true and gets an ordinary fix at most: hardening, a \
-negligible gain, a setup that nobody should run, or a second flaw that is needed first and is not there.
+4. Would you ship a security fix for it? Medium or above means yes: in a supported setup, someone gains what the \
+program is meant to keep from them. Low is for what is true and gets an ordinary fix at most: hardening, a \
+negligible gain, a setup that nobody should run, or the need for luck or for a second flaw that is not there. Put \
+the finder's rating aside, and make yours from your answers to 2 and 3.
 
 Attach what you find with `add_evidence`, whichever way it points. Then give each claim a verdict with `set_verdict`:
 
-- `confirmed`: you tried to break it, and it held. Your reason says who gains what. Add a `severity` if it is \
-rated wrongly.
+- `confirmed`: you tried to break it, and it held. Your reason says who gains what. Always give your own \
+`severity`.
 - `refuted`: it is false, by design, or open only to someone who has that power already. Your reason says which.
-- `unproven`: the code cannot settle it. Say what would. Add a lower `severity` if it would matter less even if true.
+- `unproven`: neither the code nor a dependency's source can settle it. Say what would, and give the `severity` that \
+it would have if true.
 - `duplicate`, with `duplicate_of`: another claim below has the same cause, and one change in one place closes both. \
 Keep the worst rated, and among those the one nearest to the fix. The same mistake made in two places is two flaws.
 
-A refutation or a lower severity needs evidence with `against` set: the guard, the role check, the default, or the \
-documentation or policy that says so. Doubt is no evidence. That a flaw is hard to use, needs an ordinary account, or \
-needs a feature that people do turn on, does not refute it. If you are torn between dismissing a claim and letting it \
-stand, let it stand and say why."""
+A confirmation needs evidence of your own for the claim. A refutation or a lower severity needs evidence with \
+`against` set: the guard, the role check, the default, or the documentation or policy that says so. Doubt is no \
+evidence. That a flaw is hard to use, needs an ordinary account, or needs a supported feature to be on, does not \
+refute it. Low flaws are folded out of the auditor's sight, so if you are torn, let the claim and the higher rating \
+stand, and say why."""
 
 ONLY_READS = "You can only read."
 MAY_TEST = f"""\
