@@ -13,7 +13,7 @@ from locac_tui.core.text import plural, short_count, visible
 from locac_tui.core.usage import dollars
 from locac_tui.review.gaps import in_words
 from locac_tui.review.plan import GO_ON, ScanPlan, refuted_in_words
-from locac_tui.review.source import RETEST
+from locac_tui.review.source import RETEST, SCOPE
 from locac_tui.service.crashes import keep_logs_off_the_terminal
 from locac_tui.service.invocation import Invocation, add_named_leads, require_project, start
 from locac_tui.service.project import Project
@@ -64,7 +64,7 @@ async def _planned(project: Project, invocation: Invocation) -> tuple[Session, S
 def _part_table(plan: ScanPlan) -> str:
     if not plan.parts:
         return ""
-    rows = [["Part", "Files", "Lines", "Tokens", "What"]]
+    rows = [[plan.kind.part.capitalize(), "Files", "Lines", "Tokens", "What"]]
     for number, part in enumerate(plan.parts, 1):
         size = [f"{len(part.spans):,}", f"{part.lines:,}", short_count(part.tokens)]
         rows.append([str(number), *size, visible(part.name)])
@@ -105,7 +105,8 @@ def _sum_up(
     session: Session, flaws: Sequence[Flaw], ended: Run, incomplete: str, invocation: Invocation, unsaved: str
 ) -> None:
     if ended.status != "finished":
-        say(f"Scan {ended.status}: {ended.reason}")
+        job = RETEST.job if invocation.retest else SCOPE.job
+        say(f"{job.capitalize()} {ended.status}: {ended.reason}")
     parts = []
     if incomplete:
         parts.append(f"the audit is incomplete: {incomplete}")

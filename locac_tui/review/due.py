@@ -15,7 +15,7 @@ from locac_tui.review.board import PartState, part_states
 from locac_tui.review.mentions import Given, Lapsed, lapsed_among
 from locac_tui.review.parts import MAX_PART_TOKENS
 from locac_tui.review.plan import NOT_ENDED
-from locac_tui.review.source import Due, Source, Today, lines_due, without
+from locac_tui.review.source import KINDS, Due, Source, Today, lines_due, without
 from locac_tui.review.sources import stored_source
 from locac_tui.review.stored_workers import stored_workers
 from locac_tui.review.worker_leads import gap_of, open_in, worker_leads, workers_made_good
@@ -150,7 +150,9 @@ def _dropped(start: ScanStart, due: Sequence[Due], done: Sequence[Span]) -> list
     for part in start.dropped:
         left = [span for span in part.spans if any(_is_left_by(span, each, reviewed) for each in due)]
         if places := tuple(span.place for span in left):
-            gaps.append(Gap(part.name, "dropped from the plan, and not reviewed. Scan again", places))
+            kind = KINDS[start.source]
+            why = f"dropped from the plan, and not {kind.done}. {kind.job.capitalize()} again"
+            gaps.append(Gap(part.name, why, places))
     return gaps
 
 

@@ -66,7 +66,7 @@ class Estimate(Struct, frozen=True):
             return f"The budget of {self.budget} should cover all of it."
         least, most = (percent(int(share * 10_000), 10_000) for share in self.reach)
         if not self.reach[1]:
-            reach = "is too small for one part, though workers that need less may finish some"
+            reach = "is too small for one worker, though some that need less may finish"
         elif least == most:
             reach = f"covers {least} of the {self.unit}s"
         else:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from locac_tui.core.choices import SEVERITIES
-from locac_tui.core.facts import Lead, Plan, PlanStep, Read, Review, ScanOutcome, ScanStart, Shown
+from locac_tui.core.facts import Lead, Plan, PlanStep, Read, Review, ScanOutcome, ScanStart, Shown, SourceName
 from locac_tui.core.log import PromptEntry
 from locac_tui.core.session import Overview, Run, SessionInfo
 from locac_tui.core.state import settles
@@ -48,7 +48,14 @@ async def job_of(
         pieces_left=await pieces_left(resources, journal, recent),
         open_leads=[*_open_refusals(journal), *await _open_leads(journal, fail_on)],
         lost_steps=await lost_steps(journal.history),
+        source=await _latest_source(journal),
     )
+
+
+async def _latest_source(journal: Journal) -> SourceName:
+    if journal.state.scan and (found := await journal.history.last_fact(ScanStart)):
+        return found[1].source
+    return "scope"
 
 
 async def _run_talked_past(resources: Resources, journal: Journal) -> Run | None:

@@ -106,8 +106,9 @@ class Scan:
                 f"The {self.plan.kind.job} has no worker left. {self.board.command} goes on with what is left."
             )
         if not 1 <= number <= len(self._start.parts) or not self._workers.enqueue(number):
+            kind = self.plan.kind
             raise LocacError(
-                f"Part {number} has no pass that was cut short. A later {self.plan.kind.job} reviews what changed."
+                f"{kind.part_named(number)} has no pass that was cut short. A later {kind.job} takes what changed."
             )
 
     def trust_plan(self) -> None:
@@ -320,7 +321,7 @@ class Scan:
         if stopper.requested:
             return Run("interrupted", stopper.reason)
         if self._budget.is_spent and (left := counts["waiting"] + counts["stopped"] or unchallenged):
-            what = plural(left, "part" if counts["waiting"] + counts["stopped"] else "challenge")
+            what = plural(left, self.plan.kind.part if counts["waiting"] + counts["stopped"] else "challenge")
             return Run(
                 "over budget",
                 f"The {self.plan.kind.job}'s budget is spent, with {what} left: {self._budget.in_words}",
