@@ -7,7 +7,7 @@ and a file in doubt stays in. What git lists and the disk lacks is named, so tha
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from msgspec import Struct
 
@@ -21,7 +21,7 @@ from locac_tui.git.tracked import Records, records_of
 from locac_tui.target.files import not_found_error
 from locac_tui.target.globs import Glob
 from locac_tui.target.target import Target
-from locac_tui.target.walk import Listing, walk
+from locac_tui.target.walk import FileInfo, Listing, walk
 
 _VENDORED = re.compile(
     r"_vendor|vendored|third[_-]?party|3rdparty|node_modules|bower_components|site-packages"
@@ -153,9 +153,9 @@ def _is_narrow(glob: str) -> bool:
 
 def _grounds(file: Content) -> tuple[Reason, str] | None:
     """Why the file is no source, and the part of its path that shows it. A folder has a slash before it."""
-    *folders, name = file.path.lower().split("/")
+    folder, _, name = file.path.lower().rpartition("/")
     suffix = name[max(name.rfind("."), 0) :]
-    if vendor := _vendor_folder(folders):
+    if vendor := _vendor_folder(folder):
         return "vendored", f"/{vendor}"
     if file.runs:
         return None
@@ -198,8 +198,10 @@ def _is_data(name: str, size: int) -> bool:
     return bool(_DATA.search(name)) and size >= _DATA_BYTES and not _SETTINGS.search(name)
 
 
-def _vendor_folder(folders: Sequence[str]) -> str:
+@lru_cache(maxsize=4_096)
+def _vendor_folder(path: str) -> str:
     """A shop's own code can be in `models/vendor`, so that name counts only where tools put libraries."""
+    folders = path.split("/")
     if "vendor" in folders:
         at = folders.index("vendor")
         holds_go_modules = any("." in folder for folder in folders[at + 1 : at + 2])
@@ -227,7 +229,8 @@ def survey(
 
     paths = [path for path in on_disk if path not in exports]
     inside = {path for path in paths if scope.has(path)}
-    division = _divide_on_disk(target, inside, globs, ignored=inside & records.ignored)
+    files = [file for file in found.files if file.path in inside]
+    division = _divide_on_disk(target, files, globs, ignored=inside & records.ignored)
     division.outside = [path for path in paths if path not in inside]
     division.deleted = sorted(path for path in records.deleted if _is_due(target, scope, path))
     division.absent = [*unknown, *_absent(target, scope, records)]
@@ -236,17 +239,44 @@ def survey(
     return division, found
 
 
-def _divide_on_disk(target: Target, paths: set[str], globs: Sequence[str], ignored: set[str]) -> Division:
-    """Read the files and divide them. An ignored file is read only once a glob has brought it back."""
-    files = contents_of(target, sorted(paths - ignored))
+def _divide_on_disk(
+    target: Target, listed: Sequence[FileInfo], globs: Sequence[str], ignored: set[str]
+) -> Division:
+    """Read the files and divide them.
+
+    A file that is ignored, or that its name sets aside, is read in full only once it turns out to be in scope.
+    """
+    likely_source = []
+    likely_aside = []
+    for each in listed:
+        if each.path in ignored:
+            continue
+        if _is_aside_by_name(each):
+            likely_aside.append(each.path)
+        else:
+            likely_source.append(each.path)
+    files = contents_of(target, likely_source) + contents_of(target, likely_aside, glance=True)
+    files.sort(key=lambda file: file.path)
     files += [Content(path) for path in sorted(ignored)]
     division = divide(files, globs, ignored)
+
+    glanced_at = {file.path for file in division.in_scope}.intersection(likely_aside)
+    in_full = {file.path: file for file in contents_of(target, glanced_at)}
+    division.in_scope = [in_full.get(file.path, file) for file in division.in_scope]
+
     if brought_back := [file.path for file in division.in_scope if file.path in ignored]:
         rest = [file for file in division.in_scope if file.path not in ignored]
         read = divide(contents_of(target, brought_back), globs)
         division.in_scope = sorted([*rest, *read.in_scope], key=lambda file: file.path)
         division.set_aside += read.set_aside
     return division
+
+
+def _is_aside_by_name(file: FileInfo) -> bool:
+    """Whether it is set aside if it is ordinary text. Only a full reading shows a script in an SVG's encoded data."""
+    if file.path.lower().endswith(".svg"):
+        return False
+    return _grounds(Content(file.path, file.size, lines=1)) is not None
 
 
 def _is_due(target: Target, scope: Scope, path: str) -> bool:
