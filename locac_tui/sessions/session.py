@@ -16,7 +16,6 @@ from locac_tui.core.text import fence
 from locac_tui.core.updates import Update
 from locac_tui.resources import Resources
 from locac_tui.review.gaps import JobGap
-from locac_tui.sessions.files import Files
 from locac_tui.sessions.runner import Runner
 from locac_tui.sessions.view import SessionView
 
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from locac_tui.config.skills import Skill
     from locac_tui.core.lookup import Answer
     from locac_tui.sessions.commands import OwnCommands
+    from locac_tui.sessions.files import Files
     from locac_tui.sessions.past import Past
     from locac_tui.sessions.source import Place, TextFile
     from locac_tui.sessions.triage import Triage
@@ -37,7 +37,6 @@ class Session(SessionView):
     def __init__(self, resources: Resources, info: SessionInfo, mode: Mode) -> None:
         super().__init__(resources, resources.journal(info))
         self._runner = Runner(resources, self._journal, mode, lambda: self.files.tell_of_drift())
-        self.files: Files = Files(self._runner)
         self.permissions = self._runner.permissions
         self.meter = self._runner.meter
         self.send = self._runner.send
@@ -59,6 +58,12 @@ class Session(SessionView):
         if model and not self.read_only:
             # It is stored once the server has accepted it, so a typo does not stick.
             self._journal.info = replace(self.info, model=model)
+
+    @cached_property
+    def files(self) -> "Files":
+        from locac_tui.sessions.files import Files
+
+        return Files(self._runner)
 
     @cached_property
     def triage(self) -> "Triage":

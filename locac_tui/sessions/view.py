@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from locac_tui.core.coverage import Coverage
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Finding, Review, Verdict
 from locac_tui.core.log import Entry, NoteEntry, PromptEntry, ReplyEntry
@@ -19,17 +18,17 @@ from locac_tui.core.state import AuditState
 from locac_tui.core.steps import AUDITORS_TOPICS, StepRow
 from locac_tui.core.updates import Update
 from locac_tui.core.usage import Cost, Usage, cost
-from locac_tui.git.change_text import Reviewed, following
 from locac_tui.resources import Resources
 from locac_tui.review.gaps import JobGap, gaps_of, in_words
-from locac_tui.sessions.comparison import Comparison, compare
 from locac_tui.store.journal import Journal
 from locac_tui.store.steps import branchable_steps, count_kind, step_rows
 
 if TYPE_CHECKING:
+    from locac_tui.core.coverage import Coverage
     from locac_tui.core.flaw import Flaw
     from locac_tui.findings.gate import Gate
     from locac_tui.review.due import Look
+    from locac_tui.sessions.comparison import Comparison
     from locac_tui.workspace.changes import Changes
 
 FOLLOW_SECONDS = 0.1
@@ -237,6 +236,7 @@ class SessionView:
 
     async def change_since(self, base: str) -> Review:
         """What differs between the merge base with `base` and the working tree."""
+        from locac_tui.git.change_text import Reviewed, following
         from locac_tui.review.comparing import change_since
 
         return following(Reviewed.of(self.state), await change_since(self._resources.workspace, base))
@@ -266,10 +266,12 @@ class SessionView:
 
         return Gate(fail_on, await flaws_at_the_gate(self._resources, self._journal))
 
-    async def compare(self, other: SessionInfo) -> Comparison:
+    async def compare(self, other: SessionInfo) -> "Comparison":
+        from locac_tui.sessions.comparison import compare
+
         return await compare(self._resources, self._journal, other)
 
-    async def coverage(self) -> Coverage:
+    async def coverage(self) -> "Coverage":
         from locac_tui.reports.gathering import coverage_of
 
         return await coverage_of(self._resources, self._journal.history)
