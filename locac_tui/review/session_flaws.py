@@ -95,6 +95,9 @@ async def with_tallies(resources: Resources, overviews: Sequence[Overview]) -> l
     tallied = []
     for overview in overviews:
         id = overview.session.id
+        if not (seen.get(id) or of_workers[id]):
+            tallied.append(overview)
+            continue
         boundary = overview.session.boundary
         visible = counting({flaw for _, flaw in seen.get(id, ())} | of_workers[id])
         of_parent = counting(flaw for seq, flaw in seen.get(id, ()) if seq <= boundary)

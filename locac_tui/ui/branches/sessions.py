@@ -81,6 +81,11 @@ class SessionPicker(Picker[T], Generic[T]):
                     await self.reload(lambda item: _session(item).id == session.id)
             self.redraw(preview=not self.is_previewing)
 
+    def _settle_soon(self) -> None:
+        if self._roster.unsettled and not self._settling:
+            self._settling = True
+            self.run_worker(self._settle, group="statuses")  # type: ignore[arg-type]
+
     async def _settle(self) -> None:
         """Find the status of the rows on screen, the latest drawn first."""
         try:
@@ -127,6 +132,7 @@ class SessionPicker(Picker[T], Generic[T]):
         if shown and session is None:
             self._transcript.close()
         await super()._show_preview()
+        self._settle_soon()
 
     async def preview(self, item: T) -> PaneText:
         roster = self._roster
@@ -210,9 +216,8 @@ class SessionPicker(Picker[T], Generic[T]):
         roster = self._roster
         overview = self._roster.overviews[session.id]
         standing = roster.standing(session)
-        if roster.unsettled and not self._settling:
-            self._settling = True
-            self.run_worker(self._settle, group="statuses")  # type: ignore[arg-type]
+        if not self.is_previewing:  # The preview goes first, or its reads would queue behind these.
+            self._settle_soon()
         status: list[Styled] = [standing_word(standing)]
         if standing.status == "running":
             status.append((f" @{max(overview.session.length - 1, 0)}", "dim"))
