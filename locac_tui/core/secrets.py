@@ -1,11 +1,14 @@
 """Finds the credentials in a text. Each pattern has a bounded reach, so the cost is linear in the text.
 
-A credential is known by its own form, by the name that it is given, or by its place in a call or a command. What only
-stands for one, such as a variable or a placeholder, is not taken, since a reader needs it to follow a flaw.
+A credential is known by its own form, by the last word of its name, by its place in a call, a command or a table, or by
+looking random close after a word such as `key`. What only stands for one, such as a variable or a placeholder, is not
+taken, since a reader needs it to follow a flaw. Nor is a word that switches something on or off.
 """
 
 import re
 from collections.abc import Iterator
+
+from locac_tui.core.random_values import random_values
 
 Span = tuple[int, int]
 
@@ -23,6 +26,8 @@ _FORMS = tuple(
         r"://([\w-]{20,200})@",
         r"(?:Bearer|Basic) (?=[\w.~+/-]{0,40}[\d=])([\w.~+/-]{12,2000}=*)",
         r"hooks\.slack\.com/services/([\w/]{20,200})",
+        r""":([^\s:@'"]{1,200}+)@(?:tcp|unix)\(""",
+        r"\t(?:TRUE|FALSE)\t\d{1,20}\t[^\t\n]{1,200}\t(\S{1,4000})",  # a row of a cookie jar
         r"IDENTIFIED BY '([^'\n]{1,200})'",
     )
 )
@@ -67,11 +72,11 @@ _LAST_KEY_ROW = re.compile(r"(?:\\n|[^\w/]){0,40}?(?<![^\Wn])([A-Za-z0-9+/]{2,70
 
 _KINDS_OF_KEY = "api|access|account|private|signing|encryption|master|auth|client|license|app|aes|hmac|jwt"
 _WORDS = (
-    r"pass(?:word|wort|wd|phrase|code)|pwd|secret|token|credentials?|(?<![a-z])(?:pass|pw|auth)(?![a-z])"
+    r"pass(?:word|wort|wd|phrase|code)|pwd|secret|token|credentials?|(?<![a-z])(?:pass|pw|psk|auth)(?![a-z])"
     rf"|(?<=require)pass|(?<=master)auth|(?:{_KINDS_OF_KEY})[_.-]?key"
 )
 CREDENTIAL_WORD = re.compile(_WORDS, re.IGNORECASE)
-_START_OF_A_WORD = re.compile(f"pass|pw|secret|token|credential|{_KINDS_OF_KEY}")
+_START_OF_A_WORD = re.compile(f"pass|pw|psk|secret|token|credential|{_KINDS_OF_KEY}")
 _NAMED_VALUE = re.compile(
     rf"""(?P<word>{_WORDS})(?P<rest>[\w-]{{0,30}}+)
     (?P<sign>
@@ -79,7 +84,7 @@ _NAMED_VALUE = re.compile(
       | \\?["'`]?\]?(?:\[\d{{0,5}}\])?(?:\s?:\s?[\w&\[\]| ]{{1,30}}?|\ string)?[ \t]{{0,40}}(?::=|=>|[!=]?==?)
       | \\?["'`]?[ \t]{{0,40}}:(?!:)
       | ["'`]?[\])]{{0,2}}\s{{1,40}}(?:\|\||\?\?|\?:|or)(?=\s{{0,40}}["'])   # a default for a variable
-      | ["'],|>|\.equals\(|\(
+      | ["'],|"\ (?=")|>|\.equals\(|\(
       | [ \t]{{1,40}}(?:(?:is|was|to)\ )?
     )
     (?:
@@ -89,10 +94,9 @@ _NAMED_VALUE = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-# With one of these after it, a name is about a credential, and its value is none.
-_ABOUT = re.compile(
-    r"file|path|dir|url|uri|name|field|type|kind|label|head|prefix|param|len|size|count|limit|iz|is[ea]|expir"
-    r"|ttl|time|error|message|prompt|regex|pattern|polic|reset|endpoint|env|method|mode|id$|less|^ary",
+# A name ends in its credential word, or else only says which one it is. `password_encoder` is about a credential.
+_END_OF_NAME = re.compile(
+    r"(?:[_-]?key)?s?(?:[_-]?(?:\d+|value|base|base64|b64|prod|production|staging|dev|test|local|old|new|admin|root))?",
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(
@@ -100,20 +104,34 @@ _PLACEHOLDER = re.compile(
 )
 # The quote that seemed to open a value closed a string, as in `"password = '" + given + "'"`.
 _AFTER_A_STRING = re.compile(r"[\"']?(\s|[),;]|(\+|\.(?=\$)|\.format\()[\w$.()\[\]]*(\W|$)(?<![/=]))")
-_NOT_A_VALUE = re.compile(r"true|false|null|none|nil|yes|no|required|optional|str|string", re.IGNORECASE)
+_SWITCH = re.compile(
+    r"true|false|null|none|nil|yes|no|on|off|always|never|auto|(?:en|dis)abled?|required?|optional|allow|deny",
+    re.IGNORECASE,
+)
+_TYPE = re.compile(r"str|string", re.IGNORECASE)
 _VERSION = re.compile(r"[~^<>= v]{0,3}\d{1,4}(\.[\dx*]{1,4}){1,2}(-[\w.]+)?( [|<>=-].*)?")
 _MODE = re.compile(r"[a-z-]{1,11}")
 _VARIABLE = re.compile(rf"[a-z_.]*({_WORDS})\d?|[a-z_]+(\.[a-z_]\w*)+", re.IGNORECASE)
 _REST_OF_BARE = re.compile(r"[\w+/=.~-]+")
+_NEXT_WORD = re.compile(r" \w")
 _REST_OF_WORD = re.compile(r"[^\s;\"']{1,200}")
 _END_OF_SETTING = re.compile(r"[ \t]+#|[ \t]*(;|\r|$)", re.MULTILINE)
 _BLOCK_OPENING = re.compile(r":[ \t]{1,40}[|>][+\d-]{0,2}[ \t]{0,40}\r?\n")
 _BLOCK_ROW = re.compile(r"(?P<indent> +)(?P<value>[^\r\n]+)(?:\r?\n|\Z)")
-_BLOCK_NAME_CHARS = 60
+_NAME_CHARS = 60
+_CREDENTIAL_NAME = re.compile(rf"(?:{_WORDS}){_END_OF_NAME.pattern}$", re.IGNORECASE)
 
 
 def is_code_name(path: str) -> bool:
     return bool(_CODE_NAME.match(path, max(path.rfind("."), 0)))
+
+
+def is_credential_name(name: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name[-_NAME_CHARS:]))
+
+
+def is_switch(value: str) -> bool:
+    return bool(_SWITCH.fullmatch(value))
 
 
 def secret_spans(text: str, *, is_settings: bool = False) -> list[Span]:
@@ -123,7 +141,7 @@ def secret_spans(text: str, *, is_settings: bool = False) -> list[Span]:
     """
     spans: list[Span] = []
     for word in _LONG_WORD.finditer(text):
-        spans += _random_values(text, word.start(), word.end())
+        spans += _tokens_and_rows(text, word.start(), word.end())
     for form in _FORMS:
         for found in form.finditer(text):
             if not _PLACEHOLDER.fullmatch(found[1]):
@@ -132,6 +150,7 @@ def secret_spans(text: str, *, is_settings: bool = False) -> list[Span]:
     spans += _block_values(text)
     lowered = _lowered(text)
     spans += _named_values(text, lowered, is_settings)
+    spans += random_values(text, lowered)
     for words, place in _PLACES:
         position = 0
         while match := _search_at_words(place, text, words, lowered, position):
@@ -157,12 +176,12 @@ def _search_at_words(
     return None
 
 
-def _random_values(text: str, start: int, end: int) -> Iterator[Span]:
+def _tokens_and_rows(text: str, start: int, end: int) -> Iterator[Span]:
     """The issued tokens and the lone rows of a key in one word of the text."""
     for token in _ISSUED_TOKEN.finditer(text, start, end):
         yield token.span()
     for row in _LONE_KEY_ROW.finditer(text, start, end):
-        if _looks_random(row[0]):
+        if _is_mixed(row[0]):
             yield row.span()
             if last := _LAST_KEY_ROW.match(text, row.end()):
                 yield last.span(1)
@@ -176,7 +195,7 @@ def _key_rows(text: str) -> Iterator[Span]:
         if end < 0:
             position = reach
             rows = _KEY_ROW.finditer(text, start.end(), reach)
-            yield from (row.span() for row in rows if _looks_random(row[0]))
+            yield from (row.span() for row in rows if _is_mixed(row[0]))
         else:
             position = end
             yield from (row.span() for row in _KEY_ROW.finditer(text, start.end(), end + len(_KEY_END)))
@@ -188,8 +207,7 @@ def _block_values(text: str) -> Iterator[Span]:
         line_start = text.rfind("\n", 0, opening.start()) + 1
         before = text[line_start : opening.start()]
         name = before.lstrip(" -")
-        word = CREDENTIAL_WORD.search(name[-_BLOCK_NAME_CHARS:])
-        if word is None or _ABOUT.search(word.string[word.end() :]):
+        if not is_credential_name(name.strip("\"' ")):
             continue
         position = opening.end()
         while (row := _BLOCK_ROW.match(text, position)) and len(row["indent"]) > len(before) - len(name):
@@ -197,7 +215,7 @@ def _block_values(text: str) -> Iterator[Span]:
             position = row.end()
 
 
-def _looks_random(row: str) -> bool:
+def _is_mixed(row: str) -> bool:
     """A hexadecimal digest has letters of only one case."""
     return row not in (row.lower(), row.upper()) and not row.isalpha()
 
@@ -206,7 +224,7 @@ def _named_values(text: str, lowered: str, is_settings: bool) -> Iterator[Span]:
     position = 0
     while match := _search_at_words(_NAMED_VALUE, text, _START_OF_A_WORD, lowered, position):
         span = None
-        if not _ABOUT.search(match["rest"]):
+        if _END_OF_NAME.fullmatch(match["rest"]):
             span = _quoted_value(match) if match["quote"] else _bare_value(match, is_settings)
         if span and not _is_ordinary(match, text[span[0] : span[1]]):
             position = span[1]
@@ -218,9 +236,9 @@ def _named_values(text: str, lowered: str, is_settings: bool) -> Iterator[Span]:
 
 
 def _is_ordinary(match: re.Match[str], value: str) -> bool:
-    """Whether the value is a version, a mode or a message, and so no credential whatever its name."""
+    """Whether the value is a version, a switch, a mode or a message, and so no credential whatever its name."""
     word = match["word"].lower()
-    if _VERSION.fullmatch(value):
+    if _VERSION.fullmatch(value) or is_switch(value):
         return True
     # People choose passwords, which can be plain words. A token is issued, and a plural names no single value.
     takes_no_word = word in ("token", "auth", "credentials") or match["rest"] == "s"
@@ -260,7 +278,9 @@ def _bare_value(match: re.Match[str], is_settings: bool) -> Span | None:
     value = match["bare"]
     sign = match["sign"]
     start, end = match.span("bare")
-    if _PLACEHOLDER.fullmatch(value) or _NOT_A_VALUE.fullmatch(value):
+    if _PLACEHOLDER.fullmatch(value) or _TYPE.fullmatch(value):
+        return None
+    if is_switch(value) and not _NEXT_WORD.match(text, end):
         return None
     if sign == ">":
         return (start, end) if text.startswith("</", end) else None

@@ -17,7 +17,7 @@ from locac_tui.target.descriptors import MAX_FILE_BYTES, read_known
 from locac_tui.target.files import digest
 from locac_tui.target.media import has_media_name, is_only_media
 from locac_tui.target.reviewable import Reviewable, reviewable
-from locac_tui.target.signatures import is_lfs_pointer
+from locac_tui.target.signatures import ONLY_A_POINTER, is_lfs_pointer
 from locac_tui.target.target import Target
 
 # A clock may tick this coarsely, so a younger file could change again and keep its times.
@@ -89,7 +89,7 @@ def _read(target: Target, path: str, status: os.stat_result, glance: bool) -> Co
 
 def content_of(target: Target, path: str, data: bytes, *, glance: bool = False) -> Content:
     if is_lfs_pointer(data):  # reading its three lines says nothing of the file
-        return Content(path, len(data), binary=not has_source_name(path))
+        return Content(path, len(data), binary=not has_source_name(path), obstacle=ONLY_A_POINTER)
     if has_nuls_between_letters(path, data):
         return Content(path, len(data), obstacle=UNMARKED)
     if glance:

@@ -5,8 +5,7 @@ they are only repeated, as when the model's prose names the password that it quo
 """
 
 import copy
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import is_
 from typing import Any, TypeVar
 
@@ -15,13 +14,13 @@ from msgspec.structs import replace
 
 from locac_tui.core.coverage import Coverage
 from locac_tui.core.facts import Anchor, CommandRun
+from locac_tui.core.known_secrets import KnownSecrets
 from locac_tui.core.secrets import CREDENTIAL_WORD, Span, is_code_name, secret_spans
 from locac_tui.findings.wording import Located
 
 MASK = "[masked]"
 
 Value = TypeVar("Value")
-_Shapes = frozenset[tuple[int, int]]
 _Change = Callable[[str, bool], str]  # It is given a text, and whether that is from a file of settings.
 
 # Links and verdicts rest on these, so a target must not be able to change them by choosing a password.
@@ -32,9 +31,7 @@ _IDENTIFIERS = frozenset(
 )
 _QUOTING_FIELDS = frozenset({"quote", "text", "lines", "output"})
 _TEXTLESS = frozenset({int, bool, Anchor, Coverage})  # The last two hold only paths and digests.
-_WORD = re.compile(r"[^\W_]+")
 _SHORTEST_REPEAT = 4
-_LONGEST_REPEAT = 500
 _NEARBY = 25  # characters
 
 
@@ -57,14 +54,12 @@ def masked_lines(path: str, lines: Sequence[str]) -> list[str]:
 class Masker:
     """It remembers the credentials that it has seen, for output that is printed a piece at a time."""
 
-    def __init__(self, secrets: Iterable[str] = (), shapes: Mapping[str, _Shapes] | None = None) -> None:
-        self._secrets = set(secrets)
-        # A credential is looked up by its first word. Each is kept as that word's offset and its own length.
-        self._shapes = dict(shapes or {})
+    def __init__(self, secrets: KnownSecrets | None = None) -> None:
+        self._secrets = secrets or KnownSecrets()
         self._spans: dict[tuple[str, bool], list[Span]] = {}
 
     def copy(self) -> "Masker":
-        return Masker(self._secrets, self._shapes)
+        return Masker(self._secrets.copy())
 
     def learn(self, value: object) -> None:
         _Copier(self._learn_text).copy(value)
@@ -86,15 +81,8 @@ class Masker:
         return text
 
     def _remember(self, secret: str) -> None:
-        word = _WORD.search(secret)
-        if (
-            word
-            and _SHORTEST_REPEAT <= len(secret) <= _LONGEST_REPEAT
-            and not CREDENTIAL_WORD.fullmatch(secret)
-        ):
+        if len(secret) >= _SHORTEST_REPEAT and not CREDENTIAL_WORD.fullmatch(secret):
             self._secrets.add(secret)
-            shapes = self._shapes.get(word[0], frozenset())
-            self._shapes[word[0]] = shapes | {(word.start(), len(secret))}
 
     def _mask_text(self, text: str, is_settings: bool) -> str:
         pieces = []
@@ -108,14 +96,9 @@ class Masker:
         return "".join([*pieces, text[position:]])
 
     def _repeats(self, text: str) -> Iterator[Span]:
-        if self._shapes.keys().isdisjoint(_WORD.findall(text)):
-            return
-        for word in _WORD.finditer(text):
-            for offset, length in self._shapes.get(word[0], ()):
-                start = word.start() - offset
-                end = start + length
-                if text[start:end] in self._secrets and _is_meant_as_secret(text, start, end):
-                    yield start, end
+        for start, end in self._secrets.spans(text):
+            if _is_meant_as_secret(text, start, end):
+                yield start, end
 
 
 def _is_meant_as_secret(text: str, start: int, end: int) -> bool:

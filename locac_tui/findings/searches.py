@@ -4,9 +4,10 @@ from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Citation, Search, SearchGap, SearchHit
 from locac_tui.core.text import clip
 from locac_tui.findings.findings import Findings
-from locac_tui.target.grep import GrepResult, LineMatch, grep
+from locac_tui.target.grep import GrepResult, LineMatch
 from locac_tui.target.target import Target
 from locac_tui.target.walk import in_reach
+from locac_tui.workspace.searching import grep_for_model
 
 MAX_HITS = 50
 _NAMED = 5
@@ -17,7 +18,7 @@ async def run_search(
 ) -> Search:
     """`claim` holds the lines of what it is evidence about, as they stand today."""
     prefix, root, path = target.locate(path)
-    found = await grep(root, pattern, path, glob, limit=MAX_HITS)
+    found = await grep_for_model(root, pattern, path, glob, limit=MAX_HITS)
     hits = [await _hit(findings, match, prefix, claim) for match in found.matches]
     place = root.resolve(path)
     changed = [] if prefix else in_reach(root, place, glob, await findings.changed_files())
@@ -61,6 +62,7 @@ def _gaps(found: GrepResult, prefix: str) -> list[SearchGap]:
         gap("unreadable", found.unreadable, unsound=True),
         gap("in an encoding that was guessed", found.guessed, unsound=True),
         gap("with a match in a notebook's outputs or prose, or in encoded data", found.in_left_out),
+        gap("with a match, but untracked and ignored", found.ignored),
         gap("binary", found.binary),
         gap("symlinks", found.links),
         gap("skipped", found.skipped),

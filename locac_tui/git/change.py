@@ -32,7 +32,7 @@ from locac_tui.git.repository import Repository, open_repository
 from locac_tui.git.revisions import moved_out_of_sight
 from locac_tui.target.descriptors import MAX_FILE_BYTES, read_known
 from locac_tui.target.lock_files import changed_packages
-from locac_tui.target.signatures import is_lfs_pointer
+from locac_tui.target.signatures import ONLY_A_POINTER, is_lfs_pointer
 from locac_tui.target.target import Target
 
 MAX_CHANGE_BYTES = 200_000_000  # of the changed files, old and new together
@@ -302,7 +302,7 @@ def _versions(disk: _OnDisk, stored: _Stored) -> Versions:
     old = stored.old
     obstacle = disk.obstacle
     if is_lfs_pointer(disk.content):
-        obstacle = "only its git-lfs pointer is on disk"
+        obstacle = ONLY_A_POINTER
     before = b""
     after = disk.content
     if old and old.mode != SUBMODULE:

@@ -43,6 +43,25 @@ def records_of(target: Target, on_disk: Collection[str]) -> Records:
     return records
 
 
+def ignored_below(target: Target, start: str, paths: Collection[str]) -> set[str]:
+    """Those of the files at or under `start` that are untracked and ignored. None are if `start` is ignored too.
+
+    The index is read only if a rule matches. A repository that cannot be read sets nothing aside, as in a scan.
+    """
+    if not paths or start in paths:
+        return set()
+    with suppress(LocacError), git_for(target.root) as git:
+        folders = [] if start == "." else [start]
+        matched = _ignored_among(git, set(paths), folders)
+        if not matched or start in matched:
+            return set()
+        records = Records()
+        _add_repository(records, git, target.root, "", None)
+        if records.tracked or not git.prefix:
+            return matched - records.tracked
+    return set()
+
+
 def _add_repository(records: Records, git: Git, folder: Path, prefix: str, on_disk: set[str] | None) -> None:
     """`folder` is the target or one of its submodules, and `on_disk` has paths from there.
 
@@ -87,12 +106,12 @@ def _is_missing(folder: Path, path: str) -> bool:
     return is_inside(name) and not os.path.lexists(os.path.join(folder, os.fsdecode(name)))
 
 
-def _ignored_among(git: Git, untracked: set[str]) -> Collection[str]:
+def _ignored_among(git: Git, untracked: set[str], folders: Collection[str] = ()) -> set[str]:
     if not untracked:
-        return ()
+        return set()
     paths = sorted(untracked)
     ignore_files = git.files_above([git.prefix + unescape_name(path) for path in paths], IGNORE_FILE)
-    return IgnoreRules(git, ignore_files).ignored(paths)
+    return IgnoreRules(git, ignore_files).ignored(paths, folders)
 
 
 def _add_submodule(records: Records, folder: Path, path: str, on_disk: set[str] | None) -> None:

@@ -28,7 +28,7 @@ _SETTLED_NS = 2_000_000_000
 
 _NAMES = (
     r"\.env([._ (-].*)?|.*\.env|.*\.env\.(local|dev|development|test|prod|production|staging)",
-    r"\.envrc|\.flaskenv|\.dev\.vars|\.renviron",
+    r"\.envrc|\.flaskenv|\.dev\.vars|\.renviron|.*\.env\.json",
     r"id_(rsa|dsa|ecdsa|ed25519).*|ssh_host_.*_key|secring\.gpg",
     r".*\.(pem|key|p8|p12|pfx|pkcs12|jks|jceks|bks|keystore|ppk|kdbx?|keytab|ovpn|tfstate|kubeconfig)|.*\.tfstate\..*",
     r"\.npmrc|\.pypirc|[._]netrc|\.git-credentials|\.gitcookies|\.pgpass|pgpass\.conf|\.my\.cnf|\.mylogin\.cnf",
@@ -37,6 +37,7 @@ _NAMES = (
     r".*([_-]credentials|service[_-]?account.*|firebase-adminsdk.*)\.json|client_secrets?.*\.json|.*\.secrets?",
     r"terraform\.tfvars(\.json)?|\.terraformrc|credentials\.(tfrc\.json|csv|txt|db)|secrets?\.txt|kubeconfig\.ya?ml",
     r"\.vault[_-](token|pass|password)(\.txt)?|\.sentryclirc|\.databrickscfg|pip\.(conf|ini)",
+    r"wpa_supplicant.*\.conf|userlist\.txt|(.*[._-])?cookies\.txt",
     r"kaggle\.json|.*accesskeys\.csv|\.(bash|zsh|psql|mysql|python)_history",
 )
 _NAME = re.compile("|".join(_NAMES))
@@ -45,6 +46,7 @@ _PATH = re.compile(
     r"\.git/((modules|worktrees)/.*/)?config(\.worktree)?$"
     r"|(^|/)(\.kube/config|\.docker/config\.json|\.bundle/config|\.aws/credentials|\.config/git/credentials"
     r"|\.m2/settings(-security)?\.xml|\.gradle/gradle\.properties|\.config/gh/hosts\.yml|\.aws/config"
+    r"|\.svn/.*\.svn-base|\.hg/(hgrc|store/.*\.[id])"
     r"|\.(gnupg|config/gcloud)/.*|\.ssh/(?!(config|known_hosts|authorized_keys)$).*)$"
 )
 _HINT = re.compile(

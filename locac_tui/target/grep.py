@@ -5,7 +5,7 @@ import contextlib
 import json
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -69,12 +69,19 @@ class GrepResult(Struct):
     skipped: list[str] = []
     excluded: list[str] = []
     withheld: list[str] = []
+    ignored: list[str] = []  # They match, but are untracked and ignored. Only `grep_for_model` sets it.
     no_outline: dict[str, str] = {}  # why, for each file whose matches `name_definitions` could not place
 
     @property
     def more(self) -> bool:
         """Return whether there are matches past the limit."""
         return self.total > len(self.matches)
+
+    def drop(self, paths: Collection[str]) -> None:
+        """Forget what matched in these files."""
+        for path in paths:
+            self.total -= self.counts.pop(path)
+        self.matches = [match for match in self.matches if match.path in self.counts]
 
 
 class _Query(Struct, frozen=True):
@@ -95,11 +102,12 @@ async def grep(
     limit: int = 200,
     context: int = 0,
     files_only: bool = False,
+    without: Collection[str] = (),
     timeout_s: float = 20,
 ) -> GrepResult:
     """The lines that match `pattern`, or those found so far if time runs out.
 
-    With `files_only` there are only `counts`, and `limit` is in files.
+    With `files_only` there are only `counts`, and `limit` is in files. The files in `without` are passed over.
     """
     if not pattern:
         raise LocacError("The pattern is empty. Give a regular expression to search for.")
@@ -107,12 +115,12 @@ async def grep(
         raise LocacError(f"A pattern can have at most {MAX_PATTERN_CHARS:,} characters. Split the search.")
     deadline = asyncio.get_running_loop().time() + timeout_s
     query = _Query(pattern, path, glob, max(limit, 0), min(context, MAX_CONTEXT), files_only)
-    result = await _search(target, query, deadline)
+    result = await _search(target, query, without, deadline)
     for other in (
         other_readings(pattern) if result.searched and not (result.total or result.timed_out) else ()
     ):
         with contextlib.suppress(LocacError):  # that reading may not be a valid pattern
-            if (second := await _search(target, replace(query, pattern=other), deadline)).total:
+            if (second := await _search(target, replace(query, pattern=other), without, deadline)).total:
                 second.read_as = "" if other.endswith(ACROSS_LINES) else other
                 return second
     result.doubts = doubts_about(pattern)
@@ -145,7 +153,7 @@ def _sources(target: Target, result: GrepResult) -> dict[str, str]:
     return sources
 
 
-async def _search(target: Target, query: _Query, deadline: float) -> GrepResult:
+async def _search(target: Target, query: _Query, without: Collection[str], deadline: float) -> GrepResult:
     result = GrepResult()
     stop = threading.Event()
     files: list[str] = []
@@ -166,7 +174,7 @@ async def _search(target: Target, query: _Query, deadline: float) -> GrepResult:
                     loop.call_soon_threadsafe(_write, child, json.dumps(message).encode() + b"\n")
 
             send(job)
-            result, files = await asyncio.to_thread(_send_walk, target, query, send, stop)
+            result, files = await asyncio.to_thread(_send_walk, target, query, without, send, stop)
             async for line in child.stdout:
                 if line.endswith(b"\n"):
                     _record_event(result, line)
@@ -189,9 +197,7 @@ async def _search(target: Target, query: _Query, deadline: float) -> GrepResult:
 
 def _drop_withheld(target: Target, result: GrepResult) -> None:
     """The walk saw only names. These files are not named here, since that would tell what matches in them."""
-    for path in [path for path in result.counts if target.hides(path)]:
-        result.total -= result.counts.pop(path)
-    result.matches = [match for match in result.matches if match.path in result.counts]
+    result.drop([path for path in result.counts if target.hides(path)])
 
 
 def _write(child: Child, line: bytes) -> None:
@@ -200,7 +206,11 @@ def _write(child: Child, line: bytes) -> None:
 
 
 def _send_walk(
-    target: Target, query: _Query, send: Callable[[object], None], stop: threading.Event
+    target: Target,
+    query: _Query,
+    without: Collection[str],
+    send: Callable[[object], None],
+    stop: threading.Event,
 ) -> tuple[GrepResult, list[str]]:
     """Folders are sent as they are found, so that ripgrep works while the walk goes on."""
     folders: list[str] = []
@@ -221,7 +231,7 @@ def _send_walk(
 
     listing = walk(target, query.path, query.glob, stop=stop, on_folder=on_folder, names_only=True)
     send({"folders": folders})
-    paths = [file.path for file in listing.files]
+    paths = [file.path for file in listing.files if file.path not in without]
     send({"paths": paths})
     return _left_out_of(listing), paths
 

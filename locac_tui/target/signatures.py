@@ -2,6 +2,8 @@
 
 import re
 
+ONLY_A_POINTER = "only its git-lfs pointer is on disk"
+
 _LFS_POINTER = re.compile(rb"version https://(git-lfs|hawser)\S+\s+(ext-\S+ \S+\s+)*oid \S+\s+size \d+\s*")
 _MAX_POINTER_BYTES = 1_024
 

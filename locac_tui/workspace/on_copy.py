@@ -14,7 +14,6 @@ from locac_tui.core.paths import unescape_name
 from locac_tui.core.stopper import Stopper
 from locac_tui.core.text import one_line
 from locac_tui.sandbox.process import CommandResult
-from locac_tui.target.credential_values import mask_output
 from locac_tui.target.descriptors import open_folder
 from locac_tui.workspace.scratch import scratch_copy
 from locac_tui.workspace.workspace import Workspace
@@ -44,11 +43,13 @@ async def run_on_copy(
     ):
         await asyncio.to_thread(write_into_copy, copy.folder, files)
         running = workspace.sandbox.run(command, timeout_s=timeout_s, on_output=on_output, stand_in=copy)
-        return await with_masked_output(await stopper.guard(running))
+        return await with_masked_output(workspace, await stopper.guard(running))
 
 
-async def with_masked_output(result: CommandResult) -> CommandResult:
-    return replace(result, output=await asyncio.to_thread(mask_output, result.output))
+async def with_masked_output(workspace: Workspace, result: CommandResult) -> CommandResult:
+    """For a command that ran on a copy, and so left the target's values where they were."""
+    await asyncio.to_thread(workspace.output_mask.learn)
+    return replace(result, output=await asyncio.to_thread(workspace.output_mask.masked, result.output))
 
 
 def write_into_copy(copy: Path, files: Sequence[KeptFile]) -> None:

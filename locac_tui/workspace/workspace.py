@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from locac_tui.snapshots.repository import Snapshots
     from locac_tui.target.target import Target
     from locac_tui.workspace.guards import Irreplaceable
+    from locac_tui.workspace.output_masks import OutputMask
     from locac_tui.workspace.scratch_folder import ScratchFolder
 
 _QUIET_SECONDS = 0.4  # a quicker snapshot shows no progress
@@ -98,6 +99,12 @@ class Workspace:
         from locac_tui.workspace.guards import Irreplaceable
 
         return Irreplaceable(self.locations.target)
+
+    @cached_property
+    def output_mask(self) -> "OutputMask":
+        from locac_tui.workspace.output_masks import OutputMask
+
+        return OutputMask(self.target)
 
     def scratch(self, session: str) -> "ScratchFolder":
         from locac_tui.workspace.scratch_folder import ScratchFolder

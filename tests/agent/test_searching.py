@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 import pytest
 
-from locac_tui.target import grep as searching
+from locac_tui.workspace import searching
 from tests.support.api import call
 from tests.support.audits import write_files
 

@@ -52,6 +52,10 @@ NAMES = [
     ".htpasswd",
     ".ssh/work",
     ".cargo/credentials.toml",
+    "cookies.txt",
+    "cypress.env.json",
+    "wpa_supplicant.conf",
+    "userlist.txt",
 ]
 SOURCE = [
     ".env.example",
@@ -71,6 +75,25 @@ SOURCE = [
     "package.json",
 ]
 MARKER = "FakeMarker"
+RANDOM = f"{MARKER}0a1b2c3d4e5f"
+# These are shown without their values.
+SHAPES = {
+    "app.yaml": f"env:\n  SENDGRID_KEY: {RANDOM}\n",
+    "list.yml": "api_keys:\n" + f"  - {RANDOM}\n" * 5,
+    "mcp.json": f'{{"args": ["--api-key", "{RANDOM}"]}}\n',
+    "Info.plist": f"<key>API_KEY</key>\n<string>{RANDOM}</string>\n",
+    "site.xml": f"<name>ConnectionPassword</name>\n<value>{RANDOM}</value>\n",
+    "auth.json": f'{{"github-oauth": {{"example.org": "{MARKER}1"}}}}\n',
+    ".yarnrc": f'"//example.org/:_authToken" "{MARKER}"\n',
+    "jar": f"example.org\tFALSE\t/\tTRUE\t0\tsession\t{MARKER}\n",
+    "env.sh": f"source base.sh\nexport MAILER={MARKER}1\n",
+    "setup.sh": f"#!/bin/sh\nexport DB_PASSWORD={MARKER}\n",
+    "users.csv": f'name,Password,role\n"Doe, A",{MARKER},admin\nb,"{MARKER}, too",user\n',
+    "Gemfile.lock": f"GEM\n  remote: https://user:{MARKER}@example.org/\n",
+    "db.ini": f"dsn = root:{MARKER}@tcp(db)/shop\n",
+    "plain.yml": f"password: {MARKER}\n",
+    ".env.ci": f"MAILER={MARKER}\nSHA=$(git rev-parse HEAD)\n",
+}
 FORMATS = ("md", "html", "sarif")
 
 
@@ -79,20 +102,22 @@ def key_with(marker):
 
 
 def plant(target, seed):
-    """Commit credential files on both sides of a branch, and return their paths. No marker looks like a secret."""
+    """Commit credential files on both sides of a branch, and return their paths."""
     chance = random.Random(seed)
     names = [chance.choice(["", "app/", "deploy/prod/"]) + name for name in chance.sample(NAMES, 12)]
     files = {name: f"{MARKER}{number}\n" for number, name in enumerate(names)}
     files[chance.choice(["notes.txt", "deploy/github", "app/signing.py"])] = key_with(f"{MARKER}Key")
     files["gcp.json"] = json.dumps({"type": "service_account", "private_key": key_with(f"{MARKER}Json")})
+    files |= {name: SHAPES[name] for name in chance.sample(sorted(SHAPES), 5)}
     start_branch(target, {**dict.fromkeys(names[:6], f"{MARKER}Old\n"), "gone": key_with(f"{MARKER}Gone")})
     git(target, "remote", "add", "origin", f"https://{MARKER}@example.org/shop.git")
     (target / "gone").unlink()
     write_files(target, files)
     os.link(target / names[0], target / "hard.txt")
     (target / "soft.txt").symlink_to(names[1])
-    commit(target, {"README.md": "# The shop\n"})
-    return [*files, "hard.txt"]
+    commit(target, {"README.md": "# The shop\n", ".gitignore": "local_settings.py\n.svn\n"})
+    write_files(target, {"local_settings.py": f"KEY = '{RANDOM}'\n", ".svn/pristine/a.svn-base": MARKER})
+    return [".svn/pristine/a.svn-base", *files, "hard.txt"]
 
 
 async def reports_of(source):

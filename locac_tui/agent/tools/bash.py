@@ -18,7 +18,6 @@ from locac_tui.core.stopper import Stopped
 from locac_tui.core.text import clip_middle, listing, plural
 from locac_tui.core.updates import Approval, ToolOutput
 from locac_tui.sandbox.process import CommandResult
-from locac_tui.target.credential_values import mask_output
 from locac_tui.target.disclosure import changes_for_model, without_excluded
 from locac_tui.workspace.guards import unseen_paths
 from locac_tui.workspace.on_copy import run_on_copy
@@ -141,6 +140,7 @@ async def execute(
     async with nullcontext() if read_only else context.lease():
         before = None if read_only else await before_change(context, own=own)
         try:
+            await asyncio.to_thread(workspace.output_mask.learn)
             if confined:
                 guards = await _guards_for(context, before, unprotected, own=own)
             running = workspace.sandbox.run(
@@ -173,7 +173,7 @@ async def execute(
             )
 
     refused = guards.kept if was_kept_from_changing else []
-    output = await asyncio.to_thread(mask_output, "".join(seen))
+    output = await asyncio.to_thread(workspace.output_mask.masked, "".join(seen))
     if (guards.hidden or guards.git_dirs) and _BUSY.search(output):
         aftermath.warnings.append(_COVERED_NOTE)
     report = _report(context, output, ending, aftermath, refused=refused, own=own)

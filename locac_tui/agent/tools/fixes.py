@@ -157,7 +157,7 @@ async def _run_on_copy(
                 stand_in=copy,
                 scratch=workspace.scratch(context.journal.info.id).made(),
             )
-            return await with_masked_output(await context.stopper.guard(running))
+            return await with_masked_output(workspace, await context.stopper.guard(running))
     finally:
         context.progress("")
 

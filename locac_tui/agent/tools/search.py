@@ -11,6 +11,7 @@ from locac_tui.core.text import clip, listing, plural
 from locac_tui.system.decoding import GUESS
 from locac_tui.target import grep as searching
 from locac_tui.target.walk import walk
+from locac_tui.workspace.searching import grep_for_model
 
 _PATH = string("A file or folder, relative to the target. Default: all of it.")
 _GLOB = string("Only files that match, such as `*.py` or `src/**/*.{c,h}`.", 500)
@@ -64,7 +65,7 @@ async def grep(
 ) -> Output:
     place = await find_place(call, path)
     context = min(context, searching.MAX_CONTEXT)
-    found = await searching.grep(
+    found = await grep_for_model(
         place.target, pattern, place.path, glob, context=context, files_only=files_only
     )
     await searching.name_definitions(place.target, found)
@@ -101,6 +102,8 @@ def _nothing_found(found: searching.GrepResult, glob: str) -> str:
         return f"Nothing was searched. {cause or 'There is no text file here that can be searched.'}"
     if found.doubts or found.guessed:
         return f"The search of {files} found nothing, but it may not have looked for what you meant."
+    if found.ignored:
+        return "No match outside the files that git ignores."
     if found.in_left_out:
         return f"No match in the code of {files}."
     return f"No match in {files}."
@@ -135,6 +138,7 @@ def _search_notes(found: searching.GrepResult) -> list[str]:
             "It matches in a notebook's outputs or prose, or in encoded data, which `read_file` gives with `raw`",
             found.in_left_out,
         ),
+        ("It matches in untracked files that git ignores, shown only if named in `path`", found.ignored),
         ("Not searched unless named in `path`", found.skipped),
         ("Not searched to the end, too slow", found.too_slow),
         ("Not searched, too large", found.too_large),
