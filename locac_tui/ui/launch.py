@@ -72,8 +72,9 @@ async def _run(invocation: Invocation, tell: Teller, progress: Callable[[int, in
         if scan := app.main.running_scan:
             resume = invocation.resume_command(scan.session.info.short_id)
             again = scan.board.command
-            job = scan.plan.kind.job
-            tell(f"The {job} was stopped, and its finished parts are kept. To go on: {resume}, then {again}")
+            kind = scan.plan.kind
+            kept = f"its finished {kind.part}s are kept"
+            tell(f"The {kind.job} was stopped, and {kept}. To go on: {resume}, then {again}")
         for each in app.main.but_for_the_scan(project.running):
             tell(f"A run was stopped. To go on: {invocation.resume_command(each.info.short_id)}, then /retry")
         last = app.main.home_session

@@ -146,10 +146,14 @@ class MainScreen(Shell):
 
     async def _went_on_with_workers(self) -> bool:
         """Plan the rest of the scan or the large review with which the session ends, if it does."""
-        from locac_tui.scans.going_on import ends_with_unfinished_scan, review_to_go_on
+        from locac_tui.scans.going_on import ends_with_unfinished_scan, retest_to_go_on, review_to_go_on
 
         if self.session.busy or self.pending:
             return False
+        if (focus := await retest_to_go_on(self.session)) is not None:
+            await import_module("locac_tui.ui.retest.commands").retest(self, focus)
+            self.note_use("retest")
+            return True
         if review := await review_to_go_on(self.session):
             await import_module("locac_tui.ui.review").review_since(self, *review)
         elif await ends_with_unfinished_scan(self.session):

@@ -43,14 +43,15 @@ _RESTORE_TITLE = "\x1b[23;2t"
 
 
 def how_to_go_on(scan: "Scan | None") -> str:
-    command = scan.board.command if scan else "its command"
-    return f"Finished parts are kept, and {command} goes on with what is left."
+    if scan is None:
+        return "Finished work is kept, and its command goes on with what is left."
+    return f"Finished {scan.plan.kind.part}s are kept, and {scan.board.command} goes on with what is left."
 
 
 def scan_lines(scan: "Scan") -> list[Line]:
     """What a question that would stop the scan says of it."""
     board = scan.board
-    done = f" ({board.counts['done']:,} of {plural(len(board.parts), 'part')} done)"
+    done = f" ({board.counts['done']:,} of {plural(len(board.parts), board.kind.part)} done)"
     return [
         [("● ", ACCENT), (f"A {board.kind.job} is running", "bold"), (done, "dim")],
         *paragraph(how_to_go_on(scan)),

@@ -185,7 +185,7 @@ class ActivityBar(SessionSheet):
             return ()
         if self._gap.kind != "pieces":
             return joined([[("incomplete", WARNING)], [(self._gap.label, "dim")]])
-        work = "review" if session.state.review else "scan"
+        work = "review" if session.state.review else self._gap.job
         board = [("F3 board", "dim")] if session.state.scan else []
         return joined([[("incomplete", WARNING)], [(f"its {work} left gaps", "dim")], board])
 

@@ -46,3 +46,16 @@ async def test_a_flaw_that_is_still_there_is_asked_for_its_new_place(audits, tar
         await ui.see("Still there (by the auditor): Moved.")
     flaw = await project.register.flaw("V1")
     assert (flaw.finding.citation.place, flaw.is_gone, flaw.status) == ("jobs.py:2", False, "confirmed")
+
+
+async def test_an_unfinished_retest_is_called_one_and_retry_goes_on_with_it(audits, api, target):
+    start_branch(target, {"unpack.py": UNPACK})
+    await audit(audits)
+    commit(target, {"unpack.py": GUARDED})
+    api.respond = retesting()
+    ended = await retest(audits)
+    sent = len(api.requests)
+    async with on_screen(await audits.open(ended.info)) as ui:
+        await ui.see("its re-test left gaps")
+        await ui.enter("/retry", "1 flaw is due for a re-test", "Check 1: V1")
+    assert len(api.requests) == sent
