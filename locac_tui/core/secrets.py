@@ -99,6 +99,12 @@ _END_OF_NAME = re.compile(
     r"(?:[_-]?key)?s?(?:[_-]?(?:\d+|value|base|base64|b64|prod|production|staging|dev|test|local|old|new|admin|root))?",
     re.IGNORECASE,
 )
+# With any other ending, a name may still give one, as `password_for_backups` does, unless the ending has one of these.
+_ABOUT = re.compile(
+    r"alg|hash|encod|encrypt|cipher|scheme|method|mode|type|kind|version|polic|regex|pattern|len|size|count|limit|iz"
+    r"|file|path|dir|url|uri|endpoint|name|id$|field|label|head|prefix|param|env|expir|ttl|time|error|message",
+    re.IGNORECASE,
+)
 _PLACEHOLDER = re.compile(
     r"%(\(\w+\))?[sdrv]|[$#%]?\{.*\}|\$\(.*|\$([a-z_]+|[A-Z_]+)(\[.*)?|\$\d|%\w+%|<.*>|:[a-z_]+|[\W_]*|\[masked\]"
 )
@@ -223,16 +229,21 @@ def _is_mixed(row: str) -> bool:
 def _named_values(text: str, lowered: str, is_settings: bool) -> Iterator[Span]:
     position = 0
     while match := _search_at_words(_NAMED_VALUE, text, _START_OF_A_WORD, lowered, position):
-        span = None
-        if _END_OF_NAME.fullmatch(match["rest"]):
-            span = _quoted_value(match) if match["quote"] else _bare_value(match, is_settings)
-        if span and not _is_ordinary(match, text[span[0] : span[1]]):
+        span = _quoted_value(match) if match["quote"] else _bare_value(match, is_settings)
+        if span and _is_credential(match, text[span[0] : span[1]]):
             position = span[1]
             if position == match.end("bare") and (rest := _REST_OF_BARE.match(text, position)):
                 position = rest.end()
             yield span[0], position
         else:
             position = match.end("word")
+
+
+def _is_credential(match: re.Match[str], value: str) -> bool:
+    ending = match["rest"]
+    if not _END_OF_NAME.fullmatch(ending) and (_ABOUT.search(ending) or not is_no_word(value)):
+        return False
+    return not _is_ordinary(match, value)
 
 
 def _is_ordinary(match: re.Match[str], value: str) -> bool:

@@ -51,6 +51,10 @@ def test_a_name_may_say_which_credential_it_is(name):
     assert "fake" not in shown("app.ini", f"{name} = never fake")
 
 
+def test_a_chosen_password_is_masked_wherever_its_name_has_the_word():
+    assert "fake" not in shown("app.ini", "password_for_backups = fake2horse")
+
+
 @pytest.mark.parametrize("path", SHAPES)
 def test_a_file_loses_its_value_and_keeps_its_lines(path):
     text = shown(path, SHAPES[path])
