@@ -80,7 +80,8 @@ _START_OF_A_WORD = re.compile(f"pass|pw|psk|secret|token|credential|{_KINDS_OF_K
 _NAMED_VALUE = re.compile(
     rf"""(?P<word>{_WORDS})(?P<rest>[\w-]{{0,30}}+)
     (?P<sign>
-        ["'`]?\s{{1,40}}value\s?[:=]                        # a name and a value, as in Kubernetes and XML
+        ["'`]?,?\s{{1,40}}value\s?[:=]                      # a name and a value, as in Kubernetes and XML
+      | ["']>\s{{0,40}}<value>
       | \\?["'`]?\]?(?:\[\d{{0,5}}\])?(?:\s?:\s?[\w&\[\]| ]{{1,30}}?|\ string)?[ \t]{{0,40}}(?::=|=>|[!=]?==?)
       | \\?["'`]?[ \t]{{0,40}}:(?!:)
       | ["'`]?[\])]{{0,2}}\s{{1,40}}(?:\|\||\?\?|\?:|or)(?=\s{{0,40}}["'])   # a default for a variable
@@ -116,6 +117,8 @@ _SWITCH = re.compile(
 )
 _TYPE = re.compile(r"str|string", re.IGNORECASE)
 _VERSION = re.compile(r"[~^<>= v]{0,3}\d{1,4}(\.[\dx*]{1,4}){1,2}(-[\w.]+)?( [|<>=-].*)?")
+_PATH = re.compile(r"(/[a-z][a-z_.-]*\d?){2,}/?")
+_ADDRESS = re.compile(r"[a-z]+://|unix:")
 _MODE = re.compile(r"[a-z-]{1,11}")
 _VARIABLE = re.compile(rf"[a-z_.]*({_WORDS})\d?|[a-z_]+(\.[a-z_]\w*)+", re.IGNORECASE)
 _REST_OF_BARE = re.compile(r"[\w+/=.~-]+")
@@ -247,9 +250,11 @@ def _is_credential(match: re.Match[str], value: str) -> bool:
 
 
 def _is_ordinary(match: re.Match[str], value: str) -> bool:
-    """Whether the value is a version, a switch, a mode or a message, and so no credential whatever its name."""
+    """Whether the value is a version, switch, place, mode or message, and so no credential whatever its name."""
     word = match["word"].lower()
-    if _VERSION.fullmatch(value) or is_switch(value):
+    if _VERSION.fullmatch(value) or is_switch(value) or _PATH.fullmatch(value):
+        return True
+    if word == "pass" and _ADDRESS.match(value):  # It is a verb in `proxy_pass`.
         return True
     # People choose passwords, which can be plain words. A token is issued, and a plural names no single value.
     takes_no_word = word in ("token", "auth", "credentials") or match["rest"] == "s"
@@ -293,7 +298,7 @@ def _bare_value(match: re.Match[str], is_settings: bool) -> Span | None:
         return None
     if is_switch(value) and not _NEXT_WORD.match(text, end):
         return None
-    if sign == ">":
+    if sign == ">" or sign.endswith("<value>"):
         return (start, end) if text.startswith("</", end) else None
     is_assigned = sign.endswith(("=", ":"))
     is_tight = sign == "=" and start == match.end("sign")

@@ -91,6 +91,8 @@ SHAPES = {
     "users.csv": f'name,Password,role\n"Doe, A",{MARKER},admin\nb,"{MARKER}, too",user\n',
     "Gemfile.lock": f"GEM\n  remote: https://user:{MARKER}@example.org/\n",
     "db.ini": f"dsn = root:{MARKER}@tcp(db)/shop\n",
+    "flow.yml": f"- {{name: API_TOKEN, value: {MARKER}}}\n",
+    "beans.xml": f'<property name="password"><value>{MARKER}</value></property>\n',
     "plain.yml": f"password: {MARKER}\n",
     ".env.ci": f"MAILER={MARKER}\nSHA=$(git rev-parse HEAD)\n",
 }
