@@ -338,9 +338,12 @@ class Findings:
         own = await self.own_citation(subject)
         if not await asyncio.to_thread(adds_to_claim, self.target, evidence, own):
             return evidence
-        # A search, a command or an old revision shows no code of today's, so the claim's own function stands in.
-        site = evidence.site or (await site_of(code, own) if own else None)
-        return replace(evidence, rests_on=(around(site.anchor),) if site else ())
+        # A guard elsewhere helps only while the claim's own function uses it, so both must stay as they are.
+        sites = [evidence.site]
+        if own:
+            sites.append(await site_of(code, own))
+        anchors = dict.fromkeys(around(site.anchor) for site in sites if site)
+        return replace(evidence, rests_on=tuple(anchors))
 
     def has_grounds_against(self, label: str, author: Author) -> bool:
         evidence = self.journal.expected_state().evidence.get(label, ())

@@ -86,8 +86,12 @@ class BareFile:
         return self._outline.definitions
 
     def around(self, first: int, last: int) -> Function:
-        """The innermost function that holds all these lines."""
-        function = self.function_of(self._outline.enclosing(first))
+        """The function that holds all these lines. An inner one relies on its outer one's guards, so that is taken."""
+        definition = self._outline.enclosing(first)
+        if definition and definition.depth:
+            holding = (each for each in self.definitions if _holds(each, definition))
+            definition = next((each for each in holding if each.kind in _WITH_BODY), definition)
+        function = self.function_of(definition)
         if all(function.has_line(number) for number in range(first, last + 1)):
             return function
         return self.whole
@@ -137,3 +141,7 @@ class BareFile:
             if each.depth == depth and each.first in numbers:
                 inner.update(range(each.first, each.last + 1))
         return [number for number in numbers if number not in inner]
+
+
+def _holds(outer: Definition, inner: Definition) -> bool:
+    return outer.depth < inner.depth and outer.first <= inner.first and inner.last <= outer.last
