@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.facts import Lead, Plan, PlanStep, Read, Review, ScanOutcome, ScanStart, Shown, SourceName
 from locac_tui.core.log import PromptEntry
@@ -143,7 +145,20 @@ async def jobs_of_project(resources: Resources) -> dict[str, Job]:
 async def _stored_job(resources: Resources, session: SessionInfo) -> Job:
     journal = Journal(resources.repository, session)
     await journal.load()
-    return await job_of(resources, journal, await resources.repository.last_run(journal.history))
+    job = await job_of(resources, journal, await resources.repository.last_run(journal.history))
+    if job.source == RETEST.name:
+        # A re-test with nothing due is complete in itself, but does no work for the project.
+        return replace(job, has_read=await _has_worked(resources, journal))
+    return job
+
+
+async def _has_worked(resources: Resources, journal: Journal) -> bool:
+    review = journal.state.review
+    if review and review.files:
+        return True
+    if any(start.lines or start.workers for _, start in await journal.history.facts(ScanStart)):
+        return True
+    return await has_examined(journal, resources.workspace.target)
 
 
 def _is_only_talk(job: Job) -> bool:

@@ -34,8 +34,12 @@ class _Remit(NamedTuple):
             return True
         if any(scope.has(flaw.finding.citation.path) for scope in self.scopes):
             return True
-        if self.reviewed is None or flaw.is_gone:
+        if self.reviewed is None:
             return False
+        if flaw.is_gone:
+            # Vanished is not fixed. It has no lines left to compare with the change, so its file decides.
+            changed = {file.path for file in self.reviewed.review.files}
+            return flaw.counts and flaw.finding.citation.path in changed
         # A silent reviewer does not undo what an earlier one raised, while the cited code is there.
         return self.reviewed.bears_on(flaw) or not self.reviewers.isdisjoint(finders)
 
@@ -55,13 +59,26 @@ async def flaws_of_session(resources: Resources, journal: Journal) -> list[Flaw]
         reviewed=reviewed,
         reviewers=await reviewers_from(history.read, reviewed.review.base) if reviewed else set(),
     )
-    return [flaw for flaw in await resources.register.flaws() if remit.holds(flaw)]
+    flaws = await resources.register.flaws()
+    return _with_originals([flaw for flaw in flaws if remit.holds(flaw)], flaws)
 
 
 async def flaws_in_scope(resources: Resources) -> list[Flaw]:
     scope = Scope((await briefs_of(resources.repository)).saved.scope)
     flaws = await resources.register.flaws()
-    return [flaw for flaw in flaws if flaw.finding.citation.outside or scope.has(flaw.finding.citation.path)]
+    held = [flaw for flaw in flaws if flaw.finding.citation.outside or scope.has(flaw.finding.citation.path)]
+    return _with_originals(held, flaws)
+
+
+def _with_originals(held: Sequence[Flaw], register: Sequence[Flaw]) -> list[Flaw]:
+    """A duplicate is cleared because its original stands for it, so what answers for one answers for both."""
+    by_id = {flaw.id: flaw for flaw in register}
+    answered = {flaw.id for flaw in held}
+    for flaw in held:
+        while not flaw.counts and flaw.duplicate_of in by_id and flaw.duplicate_of not in answered:
+            flaw = by_id[flaw.duplicate_of]
+            answered.add(flaw.id)
+    return [flaw for flaw in register if flaw.id in answered]
 
 
 async def flaws_at_the_gate(resources: Resources, journal: Journal) -> list[Flaw]:

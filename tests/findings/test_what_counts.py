@@ -496,6 +496,39 @@ async def test_a_flaw_that_came_with_a_squashed_commit_is_not_elsewhere(audits, 
     assert await status(live) == "open"
 
 
+async def test_a_flaw_that_was_edited_before_its_squash_is_not_elsewhere(audits, branch, target):
+    live = await review(audits, reply(finding()))
+    commit(target, {"app.py": APP.replace("-c1", "-c2")})
+    git(target, "checkout", "--quiet", "main")
+    git(target, "merge", "--quiet", "--squash", "work")
+    commit(target, {"notes.py": "NOTES = []\n"})
+    assert await status(live) == "open"
+
+
+async def test_an_unmerged_flaw_is_elsewhere_though_its_function_is_here(audits, target):
+    write_files(target, {"app.py": APP.replace(SINK, SAFE)})
+    start_branch(target)
+    commit(target, {"app.py": APP})
+    live = await review(audits, reply(finding()))
+    git(target, "checkout", "--quiet", "main")
+    assert await status(live) == "elsewhere"
+
+
+async def test_a_flaw_whose_line_was_edited_fails_the_next_review(audits, branch, target):
+    await review(audits, reply(finding()))
+    commit(target, {"app.py": APP.replace("-c1", "-c2")})
+    silent = await review(audits)
+    assert await silent.exit_code("high") == 3
+    assert list(await sarif_places(silent)) == ["V1"]
+
+
+async def test_a_duplicate_brings_its_original_from_outside_the_scope(audits):
+    duplicate = call("update_finding", finding="V2", duplicate_of="V1", reason="The same.")
+    live = await audit(audits, finding(), finding("check(request.host)", path="web.py"), duplicate)
+    await live.project.set_brief(scope=["web.py"])
+    assert [each.id for each in (await live.project.gate("high")).failing] == ["V1"]
+
+
 async def test_a_review_answers_for_its_change_and_other_work_for_all_in_scope(audits, live, target):
     start_branch(target)
     commit(target, {"notes.py": "NOTES = []\n"})
