@@ -71,7 +71,7 @@ async def pieces_left(resources: Resources, journal: Journal, recent: Look | Non
 async def _was_retested(resources: Resources, scan: ScanStart) -> bool:
     """A re-test is of a later release, so the scan then answers only for the release that it was given."""
     for start in reversed(await scan_starts(resources.repository.database.read)):
-        if start.source == "retest":
+        if start.source == "retest" and start.workers:  # One with nothing due has looked at no release.
             return True
         if (start.source, start.workers) == (scan.source, scan.workers):
             return False

@@ -7,7 +7,7 @@ import pytest
 
 from locac_tui.console.arguments import parse
 from locac_tui.core.errors import LocacError
-from tests.support.api import reply
+from tests.support.api import http_error, reply
 from tests.support.audits import SAMPLE, tar_finding
 from tests.support.repositories import commit, start_branch
 from tests.support.retests import outcome, retesting
@@ -53,3 +53,18 @@ def test_one_that_fails_is_told_in_its_own_words(cli, api):
 def test_it_refuses_the_flags_of_other_jobs(flags):
     with pytest.raises(LocacError, match=flags[0]):
         parse(["--retest", *flags])
+
+
+def test_one_with_nothing_due_does_not_make_up_for_a_failed_audit(cli, api):
+    api.script(http_error(400, "x"))
+    assert cli("audit this").code == 1
+    assert cli("--retest").code == 0
+    assert cli("findings", "--fail-on", "high").code == 1
+
+
+def test_one_with_nothing_due_leaves_a_scans_gaps(cli, api, target):
+    api.respond = lambda body: "Nothing found.\n\nPART REVIEWED"
+    assert cli("--scan", "--no-challenge").code == 0
+    (target / "new.py").write_text("NEW = 1\n")
+    assert cli("--retest").code == 0
+    assert cli("findings", "--fail-on", "high").code == 1
