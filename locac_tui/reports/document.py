@@ -73,7 +73,7 @@ def _cover_facts(report: Report) -> Facts:
         {
             "Client": plain(cover.client),
             "Authors": plain(", ".join(cover.authors or judges_of(report))),
-            "Target": [Code(report.target_name)],
+            "Target": [] if cover.title else [Code(report.target_name)],
             "Commit": _commit_line(report.audited_commit),
             "Re-test": _commit_line(report.retest_commit),
             "Audit": plain(" to ".join(dict.fromkeys(days[:1] + days[-1:]))),

@@ -41,6 +41,14 @@ from locac_tui.reports.blocks import (
     strong,
 )
 from locac_tui.reports.outside_text import MAX_PROSE_CHARS, plain, styled
+from locac_tui.reports.retest_words import (
+    ACCEPTED,
+    evidence_of_a_fix,
+    is_unreviewed,
+    outcome_of,
+    standing_retest,
+    whose,
+)
 from locac_tui.reports.weaknesses import cwe_title
 
 MAX_OUTPUT_CHARS = 3_000
@@ -83,15 +91,6 @@ def status_of(flaw: Flaw) -> str:
     return f"{verdict.ruling} ({'; '.join(filter(None, notes))})"
 
 
-def _overruled_a_fix(flaw: Flaw) -> bool:
-    retests = [each for each in flaw.verdicts if each.retest][-2:]
-    if len(retests) < 2:
-        return False
-    proposal, answer = retests
-    is_proposal = proposal.retest == "fixed" and voice_of(proposal) < Voice.TEST
-    return is_proposal and answer.retest != "fixed" and voice_of(answer) == Voice.PERSON
-
-
 def _shows_no_fix(flaw: Flaw) -> bool:
     """Whether the cited lines are still there, and no line was added or removed around them."""
     anchors = flaw.verdict.rests_on if flaw.verdict else ()
@@ -109,13 +108,6 @@ def _confirmation_of(flaw: Flaw) -> Verdict | None:
         if voice_of(verdict) == Voice.PERSON and verdict.ruling != "fixed" and not verdict.retest:
             return verdict if verdict.ruling == "confirmed" else None
     return None
-
-
-def outcome_of(flaw: Flaw, retest: Verdict) -> str:
-    """A re-test is one opinion, and must not call a flaw fixed that still counts."""
-    if retest.retest == "fixed" and flaw.counts:
-        return "seemed fixed"
-    return retest.retest
 
 
 def commit_code(commit: str) -> Code:
@@ -140,7 +132,7 @@ class FlawWords:
             "Status": self.status(flaw),
             "Note": plain(why_it_counts(flaw)),
             "Weakness": plain(cwe_title(finding.cwe, in_full=not self._for_client)),
-            "Place": [self.place(finding.citation)],
+            "Place": self.place_of(flaw),
         }
         if not self._for_client:
             values["Origin"] = plain(finding.origin)
@@ -153,12 +145,25 @@ class FlawWords:
             return ["reopened"]
         if flaw.status == "fixed" and _shows_no_fix(flaw):
             return ["fixed (the cited lines are unchanged)"]
-        if flaw.counts and flaw.last_retest and flaw.last_retest.retest == "partly fixed":
+        retest = standing_retest(flaw)
+        if flaw.counts and retest and is_unreviewed(retest):
+            return plain(f"{flaw.status}; re-test: {outcome_of(flaw, retest)} ({whose(retest)})")
+        if flaw.counts and retest and retest.retest == "partly fixed":
             return ["partly fixed"]
         return [flaw.status]
 
     def place(self, citation: Citation) -> Place:
         return Place(citation_today(citation, self._places))
+
+    def place_of(self, flaw: Flaw) -> Line:
+        """Lines that are gone keep their old numbers, so the client is told which commit those belong to."""
+        finding = flaw.finding
+        place = self.place(finding.citation)
+        if not self._for_client or "changed" not in cautions(finding.citation, self._places):
+            return [place]
+        if finding.commit:
+            return [place, " at ", commit_code(finding.commit)]
+        return [place, " as audited"]
 
     def body(self, flaw: Flaw) -> list[Block]:
         return [*self.description(flaw.finding), self.code(flaw), *self.after_the_code(flaw)]
@@ -166,20 +171,23 @@ class FlawWords:
     def after_the_code(self, flaw: Flaw) -> list[Block]:
         return [
             *self.consequences(flaw.finding),
-            *self.evidence(flaw.evidence),
+            *self._evidence_on(flaw),
             *self._conclusion(flaw),
         ]
 
     def folded_body(self, flaw: Flaw) -> list[Block]:
         summary = "The code"
-        if flaw.evidence:
-            against = sum(each.against and not each.withdrawn for each in flaw.evidence)
-            summary += f", and {plural(len(flaw.evidence), 'item')} of evidence"
+        of_a_fix = evidence_of_a_fix(flaw)
+        of_the_claim = [each for each in flaw.evidence if each not in of_a_fix]
+        shown = flaw.evidence if self._fix_heading(flaw) else of_the_claim
+        if shown:
+            against = sum(each.against and not each.withdrawn for each in of_the_claim)
+            summary += f", and {plural(len(shown), 'item')} of evidence"
             if against:
                 summary += f", {against:,} against"
         return [
             *self.description(flaw.finding),
-            Fold(summary, [self.code(flaw), *self.evidence(flaw.evidence)]),
+            Fold(summary, [self.code(flaw), *self._evidence_on(flaw)]),
             *self.consequences(flaw.finding),
             *self._conclusion(flaw),
         ]
@@ -228,15 +236,31 @@ class FlawWords:
             lines = [clip_middle(line, share).replace("\n", " ") for line in lines]
         return Excerpt(today, first_line, lines, marks, has_context)
 
-    def evidence(self, evidence: Sequence[Evidence]) -> list[Block]:
+    def _evidence_on(self, flaw: Flaw) -> list[Block]:
+        return self.evidence(flaw.evidence, evidence_of_a_fix(flaw), self._fix_heading(flaw))
+
+    def _fix_heading(self, flaw: Flaw) -> str:
+        """It is "" where the evidence of a fix is left out: the client is not shown a proposal that fell."""
+        if flaw.status == "fixed":
+            return "Evidence of the fix"
+        retest = standing_retest(flaw)
+        if self._for_client and not (retest and retest.retest == "fixed"):
+            return ""
+        return "Evidence of a proposed fix"
+
+    def evidence(
+        self, evidence: Sequence[Evidence], of_a_fix: Sequence[Evidence] = (), fix_heading: str = ""
+    ) -> list[Block]:
         """Each item keeps the number that the `findings` tool gives it, since verdicts cite those."""
         sides: dict[str, dict[int, Evidence]] = {"Evidence for": {}, "Evidence against": {}}
         withdrawn = {}
         for number, item in enumerate(evidence, 1):
             if item.withdrawn:
                 withdrawn[number] = item
-            else:
+            elif item not in of_a_fix:
                 sides["Evidence against" if item.against else "Evidence for"][number] = item
+            elif fix_heading:
+                sides.setdefault(fix_heading, {})[number] = item
         blocks: list[Block] = []
         for title, items in sides.items():
             blocks += section(title, self._exhibits(items))
@@ -314,15 +338,16 @@ class FlawWords:
         confirmation = _confirmation_of(flaw)
         if self._for_client and confirmation and confirmation not in told:
             told.insert(0, confirmation)
-        blocks: list[Block] = [Paragraph(_verdict_line(each)) for each in told]
+        retest = standing_retest(flaw)
+        # The re-test has a line of its own, which gives its reason.
+        said_of_retest = [each for each in told if retest and replace(each, retest=retest.retest) == retest]
+        blocks: list[Block] = [Paragraph(_verdict_line(each)) for each in told if each not in said_of_retest]
         if not told:
             blocks.append(paragraph("No verdict stands."))
         if flaw.proof:
             blocks.append(paragraph(_PROOFS[flaw.proof]))
-        if retest := flaw.last_retest:
-            blocks.append(Paragraph(_retest_line(flaw, retest, with_reason=retest not in told)))
-        if _overruled_a_fix(flaw):
-            blocks.append(paragraph("A model had held it fixed, on its evidence against, and was overruled."))
+        if retest:
+            blocks.append(Paragraph(_retest_line(flaw, retest)))
         if self._for_client:
             return blocks
         others = [_verdict_line(each) for each in flaw.verdicts if each not in told]
@@ -343,11 +368,10 @@ def _verdict_line(verdict: Verdict) -> Line:
     ]
 
 
-def _retest_line(flaw: Flaw, retest: Verdict, *, with_reason: bool) -> Line:
-    line = [strong("Re-test")]
+def _retest_line(flaw: Flaw, retest: Verdict) -> Line:
     at: Line = [" at ", commit_code(retest.commit)] if retest.commit else []
-    reason: Line = [" ", *styled(retest.reason)] if with_reason else []
-    return [*line, *at, f": {outcome_of(flaw, retest)}.", *reason]
+    outcome = plain(f"{outcome_of(flaw, retest)} ({whose(retest)}).")
+    return [strong("Re-test"), *at, ": ", *outcome, " ", *styled(retest.reason.removeprefix(ACCEPTED))]
 
 
 def _output(text: str, language: str = "", *, prompt: str = "") -> CodeBlock:

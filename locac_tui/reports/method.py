@@ -31,6 +31,7 @@ from locac_tui.reports.blocks import (
 from locac_tui.reports.flaw_blocks import signature_of
 from locac_tui.reports.outside_text import plain
 from locac_tui.reports.report import Report, is_judged
+from locac_tui.reports.retest_words import UNREVIEWED, is_unreviewed, outcome_of, standing_retest
 from locac_tui.reports.status import time_in_utc
 
 _FOLDERS = 8
@@ -49,6 +50,12 @@ _STATUSES = {
     "fixed": "no longer there, as shown by a test, by reading, or on the auditor's word.",
     "accepted": "real and still there; the auditor accepted the risk.",
     "refuted": "examined and rejected.",
+}
+_OUTCOMES = {
+    "seemed fixed": "a re-test found it fixed, but that does not clear it, so it still counts.",
+    "partly fixed": "at the re-test, some input or path still reached it.",
+    "still there": "at the re-test, nothing had closed it.",
+    "cannot tell": "the re-test did not settle whether it is fixed, so it still counts.",
 }
 
 
@@ -234,6 +241,15 @@ def _tests(flaws: Sequence[Flaw]) -> Line:
     return [strong("Shown by a test:"), f" {tested}."]
 
 
+def _retest_terms(flaws: Sequence[Flaw]) -> list[Line]:
+    retests = [(flaw, retest) for flaw in flaws if (retest := standing_retest(flaw))]
+    used = {outcome_of(flaw, retest) for flaw, retest in retests}
+    meanings = {outcome: meaning for outcome, meaning in _OUTCOMES.items() if outcome in used}
+    if any(is_unreviewed(retest) for _, retest in retests):
+        meanings[UNREVIEWED] = "a model gave this outcome of the re-test, and no person has accepted it."
+    return [[strong(f"{term.capitalize()}:"), f" {meaning}"] for term, meaning in meanings.items()]
+
+
 def terms_section(report: Report) -> list[Section]:
     used = {flaw.status for flaw in report.shown}
     terms: list[Line] = [
@@ -241,6 +257,7 @@ def terms_section(report: Report) -> list[Section]:
         for status, meaning in _STATUSES.items()
         if status in used or not report.is_for_client
     ]
+    terms += _retest_terms(report.shown)
     if not report.is_for_client:
         terms.append(
             [strong("Challenge:"), " a second opinion from a fresh session whose task is to refute the flaw."]

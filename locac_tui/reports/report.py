@@ -18,6 +18,7 @@ from locac_tui.core.usage import Cost, Usage
 from locac_tui.findings.wording import AUTHORS, Places, citation_today
 from locac_tui.git.change_text import Reviewed, size_of
 from locac_tui.reports.cover import NO_COVER, Cover
+from locac_tui.reports.retest_words import UNREVIEWED, is_unreviewed, standing_retest
 from locac_tui.review.gaps import Job, gaps_of, in_words
 
 SCRIPTED = (
@@ -221,6 +222,8 @@ class Report(Struct, frozen=True):
         if not self.confirmed_only:
             return ""
         said = "This report holds only what the auditor has confirmed, accepted or marked as fixed."
+        if any(map(is_unreviewed, filter(None, map(standing_retest, self.shown)))):
+            said += f" The exception is each re-test outcome marked “{UNREVIEWED}”."
         if not (flaws := self.left_out):
             return f"{said} No flaw was left out."
         counting = [flaw for flaw in flaws if flaw.counts]

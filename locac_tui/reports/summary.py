@@ -23,9 +23,10 @@ from locac_tui.reports.blocks import (
     strong,
     table,
 )
-from locac_tui.reports.flaw_blocks import FlawWords, commit_code, outcome_of
+from locac_tui.reports.flaw_blocks import FlawWords, commit_code
 from locac_tui.reports.outside_text import MAX_CELL_CHARS, plain
 from locac_tui.reports.report import APART, Report, by_severity
+from locac_tui.reports.retest_words import is_unreviewed, outcome_of, standing_retest, whose
 from locac_tui.reports.review import whereabouts
 from locac_tui.reports.weaknesses import cwe_title
 
@@ -55,7 +56,7 @@ def flaw_row(flaw: Flaw, report: Report) -> list[Line]:
         marks = [*cautions(finding.citation, report.places), *marks]
         if finding.cwe:
             title += f" ({finding.cwe})"
-    place: list[Span] = [words.place(finding.citation)]
+    place: list[Span] = list(words.place_of(flaw))
     if any(marks):
         place.append(f" ({', '.join(filter(None, marks))})")
     return [
@@ -139,13 +140,15 @@ def _chart(flaws: Sequence[Flaw]) -> Table:
 def retest_section(report: Report) -> list[Section]:
     """Each flaw is in the table, so that one which was not checked again cannot pass for fixed."""
     flaws = _real_flaws(report)
-    retests = [(flaw, retest) for flaw in flaws if (retest := flaw.last_retest)]
+    retests = [(flaw, retest) for flaw in flaws if (retest := standing_retest(flaw))]
     if not retests:
         return []
     outcomes = Counter(outcome_of(flaw, retest) for flaw, retest in retests)
     tally = ", ".join(f"{outcomes[each]:,} {each}" for each in _RETEST_OUTCOMES if outcomes[each])
     verb = "was" if len(retests) == 1 else "were"
     said = f"{len(retests):,} of {plural(len(flaws), 'flaw')} {verb} checked again: {tally}."
+    if unreviewed := sum(is_unreviewed(retest) for _, retest in retests):
+        said += f" No person has reviewed {unreviewed:,} of these outcomes, which only a model gave."
     said += " A re-test looks at these flaws alone, and is no audit of the other changes."
     then = _Column("Then", {flaw.finding.commit for flaw in flaws})
     now = _Column("Now", {retest.commit for _, retest in retests})
@@ -174,9 +177,10 @@ def _at(words: str, commit: str) -> list[Span]:
 
 def _now(flaw: Flaw, column: _Column) -> Line:
     """The flaw's status is added wherever it says something else than the re-test."""
-    if (retest := flaw.last_retest) is None:
+    if (retest := standing_retest(flaw)) is None:
         return ["not checked again" if flaw.counts else f"{flaw.status}; not checked again"]
     line = column.cell(outcome_of(flaw, retest), retest.commit)
+    line += [" ", *plain(f"({whose(retest)})")]
     if retest.retest == "fixed" and flaw.counts:
         line.append("; it still counts")
     elif not flaw.counts and flaw.status != retest.retest:

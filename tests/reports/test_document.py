@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.facts import CommandRun, Evidence, Gap, Lead, PlanStep, Verdict
+from locac_tui.core.flaw import Remark
 from locac_tui.core.session import Run, SessionInfo
 from locac_tui.core.usage import Cost
 from locac_tui.findings.wording import Located
@@ -168,17 +169,48 @@ def test_a_retest_gives_each_flaw_then_and_now_and_an_untested_fix_still_counts(
     table = section(markdown_report(report(flaws=flaws)), "Re-test")
     assert "2 of 3 flaws were checked again: 1 seemed fixed, 1 still there." in table
     assert "| Then | Now at `cdcdcdcd` |" in table
-    assert "| found at `abababab` | still there |" in table
-    assert "| seemed fixed; it still counts |" in table
+    assert "| found at `abababab` | still there (model only, not reviewed) |" in table
+    assert "| seemed fixed (model only, not reviewed); it still counts |" in table
     assert "| found | not checked again |" in table
     assert "Re-test" not in markdown_report(report())
 
 
-def test_the_client_is_told_when_a_proposed_fix_was_overruled():
+def after_a_proposed_fix(answer):
+    guard = Evidence("V1", "A guard was added.", against=True)
     proposal = Verdict("V1", "fixed", "It looks guarded.", retest="fixed")
-    answer = Verdict("V1", "confirmed", "The guard is too late.", "auditor", retest="still there")
-    text = markdown_report(for_client(flaw(verdicts=[SIGNED, proposal, answer])))
-    assert all(words in text for words in ("I traced it.", "The guard is too late.", "was overruled"))
+    one = flaw(
+        verdicts=[SIGNED, proposal, answer], evidence=[Evidence("V1", "A doubt.", against=True), guard]
+    )
+    sighting = sighting_of(one.finding, "worker")
+    sighting.add(Remark(2, "worker", 2, guard))
+    sighting.add(Remark(3, "worker", 3, proposal))
+    return for_client(replace(one, sightings=[sighting]))
+
+
+def test_the_client_sees_nothing_of_a_proposed_fix_that_was_overruled():
+    for outcome in ("still there", ""):
+        client = after_a_proposed_fix(Verdict("V1", "confirmed", "Too late.", "auditor", retest=outcome))
+        text = markdown_report(client)
+        assert "still there (by the auditor). Too late." in text and "A doubt." in text
+        for words in ("overruled", "A guard was added.", "It looks guarded.", "seemed fixed"):
+            assert words not in text
+        assert "A guard was added." in markdown_report(replace(client, confirmed_only=False))
+
+
+def test_an_accepted_fix_names_the_model_and_the_person():
+    answer = Verdict("V1", "fixed", "On the model's re-test: It is guarded.", "auditor", retest="fixed")
+    text = markdown_report(after_a_proposed_fix(answer))
+    assert "fixed (by a model, accepted by the auditor). It is guarded." in text
+    assert "A guard was added." in text.partition("Evidence of the fix")[2]
+    assert "not reviewed)" not in text
+
+
+def test_an_outcome_that_no_person_accepted_is_marked_wherever_it_stands():
+    partly = Verdict("V1", "confirmed", "SVG passes.", retest="partly fixed")
+    text = markdown_report(for_client(flaw(verdicts=[SIGNED, partly])))
+    for title in ("Summary", "Re-test", "Flaws"):
+        assert "partly fixed (model only, not reviewed)" in section(text, title)
+    assert "The exception is each re-test outcome" in text and "**Partly fixed:**" in text
 
 
 def test_a_low_flaw_is_brief_in_markdown_and_folded_in_html():
