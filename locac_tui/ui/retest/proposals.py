@@ -14,6 +14,7 @@ from locac_tui.findings.deciding import edit, judge
 from locac_tui.findings.last_checks import is_proposal, last_checked_commit, outcome_in_words
 from locac_tui.findings.retests import RULINGS, reasons_to_retest, then_and_now
 from locac_tui.findings.wording import attribution, why_it_counts
+from locac_tui.reports.retest_words import ACCEPTED
 from locac_tui.service.project import Project
 from locac_tui.sessions.triage import Triage
 from locac_tui.ui.render.labels import severity_word
@@ -138,7 +139,7 @@ class ProposalsScreen(Picker[Flaw]):
             raise LocacError(f"The model could not tell what became of {flaw.id}. f, p or s gives your word.")
         if changes := (await reasons_to_retest(self._register.code, [flaw])).get(flaw.id):
             raise LocacError(f"That proposal is out of date: {changes[0]}. /retest checks {flaw.id} again.")
-        await self._decide(flaw, retest.retest, f"On the model's re-test: {retest.reason}")
+        await self._decide(flaw, retest.retest, ACCEPTED + retest.reason)
 
     async def _overrule(self, outcome: RetestOutcome) -> None:
         if self.current is not None:
