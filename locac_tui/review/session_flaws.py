@@ -37,9 +37,9 @@ class _Remit(NamedTuple):
         if self.reviewed is None:
             return False
         if flaw.is_gone:
-            # Vanished is not fixed. It has no lines left to compare with the change, so its file decides.
+            # The new lines get a fresh review, but a silent model does not outrank a person.
             changed = {file.path for file in self.reviewed.review.files}
-            return flaw.counts and flaw.finding.citation.path in changed
+            return flaw.counts and flaw.judged_by_a_person and flaw.finding.citation.path in changed
         # A silent reviewer does not undo what an earlier one raised, while the cited code is there.
         return self.reviewed.bears_on(flaw) or not self.reviewers.isdisjoint(finders)
 

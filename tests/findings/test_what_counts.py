@@ -514,9 +514,11 @@ async def test_an_unmerged_flaw_is_elsewhere_though_its_function_is_here(audits,
     assert await status(live) == "elsewhere"
 
 
-async def test_a_flaw_whose_line_was_edited_fails_the_next_review(audits, branch, target):
-    await review(audits, reply(finding()))
+async def test_a_confirmed_flaw_whose_line_was_edited_fails_the_next_review(audits, branch, target):
+    first = await review(audits, reply(finding()))
     commit(target, {"app.py": APP.replace("-c1", "-c2")})
+    assert await (await review(audits)).exit_code("high") == 0
+    await first.triage.judge("V1", "confirmed", "I traced it.")
     silent = await review(audits)
     assert await silent.exit_code("high") == 3
     assert list(await sarif_places(silent)) == ["V1"]
