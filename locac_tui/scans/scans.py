@@ -59,8 +59,7 @@ class Scans:
         from locac_tui.review.sources.flaws import FlawSource, retest_options
 
         options = retest_options(options)
-        scope = (await briefs_of(self._resources.repository)).scope
-        source = FlawSource.planned(self._resources.register, scope, options)
+        source = FlawSource.planned(self._resources.register, options)
         return await self._plan(source, options, session.info.model, (), session.info.id if here else "")
 
     async def plan_change(

@@ -49,7 +49,7 @@ async def dry_plan(invocation: Invocation) -> ScanPlan:
             if repository is None:
                 raise LocacError(f"There is no session yet in {locations.target}, so no flaw to re-test.")
             options = retest_options(options)
-            flaws = FlawSource.planned(Register(repository, workspace.target), briefs.scope, options)
+            flaws = FlawSource.planned(Register(repository, workspace.target), options)
             return await plan_for(flaws, settings, repository, briefs, options, settings.model)
         leads = list[Lead]()
         for name in invocation.leads:

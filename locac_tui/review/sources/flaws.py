@@ -10,7 +10,6 @@ from locac_tui.core.facts import Assigned, Covered, Fact, Finding, Gap, Part, Re
 from locac_tui.core.flaw import Flaw, flaw_number, is_flaw_id
 from locac_tui.core.log import Entry
 from locac_tui.core.text import clip, fence, listing, one_line
-from locac_tui.coverage.scope import Scope
 from locac_tui.findings.kept_tests import kept_test_of
 from locac_tui.findings.last_checks import as_found, citing, last_check, last_check_in_words
 from locac_tui.findings.register import Register
@@ -47,11 +46,9 @@ def retest_options(options: ScanOptions) -> ScanOptions:
 class FlawSource:
     """`asked_for` are the ids that are due in any case. With None, that is all that count at the first look."""
 
-    def __init__(
-        self, register: Register, scope: tuple[str, ...], focus: str, asked_for: Collection[str] | None
-    ) -> None:
+    def __init__(self, register: Register, focus: str, asked_for: Collection[str] | None) -> None:
         self.kind = RETEST
-        self.scope = scope
+        self.scope: tuple[str, ...] = ()  # A re-test is of the flaws on record, wherever they lie.
         self.command = RETEST.request(focus)
         self._register = register
         self._named = ids_in(focus)
@@ -61,8 +58,8 @@ class FlawSource:
         self._reasons: dict[str, list[str]] = {}
 
     @classmethod
-    def planned(cls, register: Register, scope: tuple[str, ...], options: ScanOptions) -> "FlawSource":
-        source = cls(register, scope, options.focus, None if options.full else ())
+    def planned(cls, register: Register, options: ScanOptions) -> "FlawSource":
+        source = cls(register, options.focus, None if options.full else ())
         source._tests_proposals = options.verify
         return source
 
@@ -70,7 +67,7 @@ class FlawSource:
     def stored(cls, register: Register, start: ScanStart) -> "FlawSource":
         spans = [span for part in start.parts for span in part.spans]
         asked_for = {span.path for span in spans if span.version == _ASKED_FOR}
-        return cls(register, start.scope, start.focus, asked_for)
+        return cls(register, start.focus, asked_for)
 
     def title(self, focus: str) -> str:
         return f"Re-test: {focus}" if focus else "Re-test"
@@ -119,10 +116,7 @@ class FlawSource:
         if self._named:
             named = set(map(flaw_number, self._named))
             return [flaw for flaw in flaws if flaw.number in named]
-        scope = Scope(self.scope)
-        return [
-            flaw for flaw in flaws if flaw.finding.citation.outside or scope.has(flaw.finding.citation.path)
-        ]
+        return flaws
 
     def _version_of(self, flaw: Flaw) -> str:
         """It changes with each check, and with the flaw's files, so no earlier worker's answer stands for it."""
