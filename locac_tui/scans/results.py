@@ -20,6 +20,7 @@ from locac_tui.core.flaw import PROOFS, Flaw
 from locac_tui.core.log import Entry
 from locac_tui.core.state import AuditState
 from locac_tui.core.text import clip, fence, listing, one_line, plural
+from locac_tui.coverage.scope import Scope
 from locac_tui.findings.descriptions import lead_place
 from locac_tui.findings.lead_index import all_leads
 from locac_tui.findings.masking import masked
@@ -65,7 +66,10 @@ async def digest_of(
     told = _suspicion_verdicts(suspicions, labels, journal.expected_state(), [*flaws, *outside])
     listed = [flaw for flaw in flaws if not _is_minor(flaw)]
 
-    headline = _headline(plan, progress, flaws)
+    # The session also answers for its earlier scans' scopes, so only this scan's scope can divide the counts.
+    beyond = _standing_outside_the_scope(plan, [*flaws, *outside])
+    uncounted = {flaw.number for flaw in beyond}
+    headline = _headline(plan, progress, [flaw for flaw in flaws if flaw.number not in uncounted])
     lines = [
         headline,
         listing([_flaw_row(flaw, agreements[flaw.id]) for flaw in listed], _LISTED_FLAWS, "\n"),
@@ -76,8 +80,7 @@ async def digest_of(
         _leads_row(leads, journal.expected_state(), verdicts),
         _suspicion_rows(suspicions, labels),
     ]
-    beyond = [flaw for flaw in outside if flaw.counts]
-    if beyond and plan.kind.has_scope:
+    if beyond:
         lines.append(
             f"Outside the scope ({scope_in_words(plan.scope)}), and not counted here, {_standing(beyond)}."
         )
@@ -92,6 +95,13 @@ async def digest_of(
     return log.note(
         DIGEST, headline, f"{prompts.SCAN_DIGEST}\n{text}", facts, open=True, warning=bool(progress.gaps)
     )
+
+
+def _standing_outside_the_scope(plan: ScanPlan, flaws: Sequence[Flaw]) -> list[Flaw]:
+    if not plan.kind.has_scope:
+        return []
+    scope = Scope(plan.scope)
+    return [flaw for flaw in flaws if flaw.counts and not scope.has(flaw.finding.citation.path)]
 
 
 async def _unchallenged_row(runner: Runner, plan: ScanPlan, flaws: Sequence[Flaw]) -> str:

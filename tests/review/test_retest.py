@@ -193,3 +193,22 @@ async def test_after_a_retest_a_scan_answers_only_for_the_release_that_it_was_gi
     text = await report(project)
     assert ("dropped from the plan" in text, "Status: complete; 100%" in text) == (is_dropped, not is_dropped)
     assert "is no audit of the other changes" in text
+
+
+async def test_a_flaw_outside_the_scope_is_retested(audits, target, project):
+    await project.set_brief(scope=["names.py"])
+    write_files(target, {"unpack.py": GUARDED})
+    assert await due(audits) == ["V1 (unpack in unpack.py has changed)"]
+    assert len(await due(audits, full=True)) == 2
+
+
+async def test_a_scan_counts_by_its_own_scope_after_a_wider_one_in_the_session(audits, api, project):
+    api.respond = scripted()
+    session = await audits.new()
+    for scope in (["unpack.py"], ["names.py"]):
+        await project.set_brief(scope=scope)
+        plan = await project.scans.plan(ScanOptions(challenge=False), session)
+        started = await project.scans.start(plan, session)
+        await started.wait()
+    assert "and not counted here, 2 flaws stand" in await digest(session)
+    assert "1 flaw stands" not in await digest(session)
