@@ -46,7 +46,7 @@ class Mentions(NamedTuple):
 
     @classmethod
     def of(cls, path: str, text: str) -> "Mentions":
-        return cls(set(_WORD.findall(text)), set(_MEMBER.findall(text)), family_of(path))
+        return cls(words_in(text), set(_MEMBER.findall(text)), family_of(path))
 
     def may_mean(self, definition: ChangedDefinition) -> bool:
         """A variable that only shares a method's name is no mention of it, and nor is a word in another language."""
@@ -130,6 +130,10 @@ def _differences(then: Sequence[_Defined], now: Sequence[_Defined]) -> dict[tupl
         if (each.name, each.code) not in kept:
             differences[each.anchor.path, each.name] = each.anchor
     return differences
+
+
+def words_in(text: str) -> set[str]:
+    return set(_WORD.findall(text))
 
 
 def word_for(name: str) -> str:

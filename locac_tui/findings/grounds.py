@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Anchor, Citation, Evidence, Finding, Ruling, Site
@@ -19,7 +20,7 @@ from locac_tui.findings.anchors import (
     in_order_with,
     site_in,
 )
-from locac_tui.findings.changed_definitions import ChangedDefinition, Mentions, changed_definitions, word_for
+from locac_tui.findings.changed_definitions import ChangedDefinition, changed_definitions, word_for, words_in
 from locac_tui.findings.citations import read_at
 from locac_tui.findings.code_today import CodeToday
 from locac_tui.findings.dossier import Cited
@@ -56,7 +57,9 @@ class Grounds:
         self._sites = sites  # today's; it lacks the lines that are gone
         self._absences = absences  # of those lines
         self._changed: dict[str, Mapping[str, list[ChangedDefinition]]] = {}  # since each commit
-        self._words: dict[Anchor, set[str]] = {}
+        self._words: dict[Anchor, list[set[str]]] = {}
+        # In minified code, thousands of definitions share one long line, which must be split only once.
+        self._words_of_line = cache(words_in)
 
     @classmethod
     async def of(cls, code: CodeToday, facts: Iterable[Citing]) -> "Grounds":
@@ -120,23 +123,29 @@ class Grounds:
         if commit not in self._changed:
             self._changed[commit] = await changed_definitions(self._code, commit, 0, {""})
         own_names = {word_for(each.function) for each in functions}
-        own_words = set[str]().union(*[await self._words_in(each) for each in functions])
+        own_words = set[str]()
+        for function in functions:
+            own_words.update(*await self._words_by_line(function))
         neighbours = []
         for word, definitions in self._changed[commit].items():
             for each in definitions:
                 if each.anchor is None or not each.is_certain:
                     continue
-                if word in own_words or not own_names.isdisjoint(await self._words_in(each.anchor)):
+                if word in own_words or await self._mentions_any(each.anchor, own_names):
                     neighbours.append(each.anchor)
         return neighbours
 
-    async def _words_in(self, anchor: Anchor) -> set[str]:
+    async def _mentions_any(self, anchor: Anchor, names: set[str]) -> bool:
+        return any(not names.isdisjoint(words) for words in await self._words_by_line(anchor))
+
+    async def _words_by_line(self, anchor: Anchor) -> list[set[str]]:
         if anchor not in self._words:
-            self._words[anchor] = set()
+            self._words[anchor] = []
             home = await self._code.function_of(anchor)
             if home and (file := self._code.files[home[0]].text):
-                text = "\n".join(file.lines[number - 1] for number in home[1].lines)
-                self._words[anchor] = Mentions.of(home[0], text).words
+                self._words[anchor] = [
+                    self._words_of_line(file.lines[number - 1]) for number in home[1].lines
+                ]
         return self._words[anchor]
 
     async def _changed_lines(self, facts: Sequence[Citing]) -> list[Anchor]:
