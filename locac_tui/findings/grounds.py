@@ -58,6 +58,7 @@ class Grounds:
         self._absences = absences  # of those lines
         self._changed: dict[str, Mapping[str, list[ChangedDefinition]]] = {}  # since each commit
         self._words: dict[Anchor, list[set[str]]] = {}
+        self._file_words: dict[str, set[str]] = {}
         # In minified code, thousands of definitions share one long line, which must be split only once.
         self._words_of_line = cache(words_in)
 
@@ -136,7 +137,15 @@ class Grounds:
         return neighbours
 
     async def _mentions_any(self, anchor: Anchor, names: set[str]) -> bool:
+        if names.isdisjoint(self._words_of_file(anchor.path)):
+            return False
         return any(not names.isdisjoint(words) for words in await self._words_by_line(anchor))
+
+    def _words_of_file(self, path: str) -> set[str]:
+        if path not in self._file_words:
+            file = self._code.files[path].text
+            self._file_words[path] = words_in("\n".join(file.lines)) if file else set()
+        return self._file_words[path]
 
     async def _words_by_line(self, anchor: Anchor) -> list[set[str]]:
         if anchor not in self._words:
