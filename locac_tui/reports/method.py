@@ -35,6 +35,7 @@ from locac_tui.reports.retest_words import UNREVIEWED, is_unreviewed, outcome_of
 from locac_tui.reports.status import time_in_utc
 
 _FOLDERS = 8
+_FLAWS_NAMED = 20
 _GLOBS = 50
 _SEVERITIES = {
     "critical": "An outsider can take over the system or its data, with little effort. Fix it at once.",
@@ -162,6 +163,10 @@ def _coverage_summed_up(report: Report) -> list[Block]:
         if paths
     ]
     blocks += captioned("Not reviewed, and not in these figures:", left_out)
+    outside = set(coverage.outside)
+    if beyond := [flaw.id for flaw in report.shown if flaw.finding.citation.path in outside]:
+        said = f"Outside the scope, only single flaws were examined: {listing(beyond, _FLAWS_NAMED)}."
+        blocks.append(paragraph(said))
     if report.changed_files:
         blocks.append(paragraph(f"The audit itself changed {plural(len(report.changed_files), 'file')}."))
     return blocks + doubts_about(coverage)

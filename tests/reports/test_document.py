@@ -122,6 +122,15 @@ def for_client(*flaws, **changes):
     return report(flaws=list(flaws), confirmed_only=True, **changes)
 
 
+def test_the_client_is_told_which_flaws_lie_outside_the_scope():
+    one = flaw(verdicts=[SIGNED])
+    client = for_client(one)
+    said = "Outside the scope, only single flaws were examined: V1."
+    assert said not in markdown_report(client)
+    coverage = replace(client.coverage, outside=[one.finding.citation.path])
+    assert said in markdown_report(replace(client, coverage=coverage))
+
+
 def test_grouped_findings_keep_their_weakness_impact_and_fix_in_every_format():
     one = flaw(verdicts=[SIGNED], assumes="Anyone who can upload.")
     other = replace(one.finding, cwe="CWE-59", impact="Links are followed.", fix="Refuse links.")
