@@ -36,9 +36,12 @@ async def job_of(
     state = journal.state
     # A review or a scan goes by its pieces alone: its workers do the reading, and a change may only delete.
     has_pieces = bool(state.review and state.review.files)
-    if state.scan and (scan := await journal.history.last_fact(ScanStart)):
+    source: SourceName = "scope"
+    if state.scan and (found := await journal.history.last_fact(ScanStart)):
+        _, start = found
+        source = start.source
         # A re-test with no flaw due has nothing to read, and is complete.
-        has_pieces = has_pieces or scan[1].lines > 0 or scan[1].source == RETEST.name
+        has_pieces = has_pieces or start.lines > 0 or source == RETEST.name
     has_read = has_pieces or await has_examined(journal, resources.workspace.target)
     if last_run and not fail_on:
         fail_on = last_run.fail_on
@@ -50,14 +53,8 @@ async def job_of(
         pieces_left=await pieces_left(resources, journal, recent),
         open_leads=[*_open_refusals(journal), *await _open_leads(journal, fail_on)],
         lost_steps=await lost_steps(journal.history),
-        source=await _latest_source(journal),
+        source=source,
     )
-
-
-async def _latest_source(journal: Journal) -> SourceName:
-    if journal.state.scan and (found := await journal.history.last_fact(ScanStart)):
-        return found[1].source
-    return "scope"
 
 
 async def _run_talked_past(resources: Resources, journal: Journal) -> Run | None:

@@ -67,13 +67,7 @@ async def export(screen: Shell, argument: str) -> None:
     if name and not format:
         raise LocacError(f"`{one_line(name.split()[0], 40)}` is no format. {_USAGE}")
     if not format:
-        of_session: dict[str, tuple[str, str]] = {}
-        if session.saved and "all" not in words:
-            of_session |= _FORMATS
-            if session.state.review:
-                of_session |= _OF_REVIEW
-        options = _FOR_CLIENT | of_session | _OF_PROJECT
-        if not (chosen := await Options("Export", options).ask(screen.app)):
+        if not (chosen := await _ask_what_to_export(screen, only_project="all" in words)):
             return
         *more, format = chosen.split()
         words += more
@@ -99,6 +93,16 @@ async def export(screen: Shell, argument: str) -> None:
     screen.say(f"Wrote {path}")
     if warning:
         screen.say(warning, "warning")
+
+
+async def _ask_what_to_export(screen: Shell, *, only_project: bool) -> str | None:
+    """The chosen words, which end with the format."""
+    of_session: dict[str, tuple[str, str]] = {}
+    if screen.session.saved and not only_project:
+        of_session |= _FORMATS
+        if screen.session.state.review:
+            of_session |= _OF_REVIEW
+    return await Options("Export", _FOR_CLIENT | of_session | _OF_PROJECT).ask(screen.app)
 
 
 def _parse(argument: str) -> tuple[list[str], str]:
