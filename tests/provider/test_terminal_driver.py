@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.terminal import Terminal
+from tests.support.terminal import FRAME_START, Terminal
 
 APP = """
 from textual.app import App
@@ -60,11 +60,21 @@ def test_a_textual_app_gets_each_key_as_named_and_paints_a_clean_screen(tmp_path
         terminal.wait_for("'x y'")
         terminal.click(4, 2)
         terminal.wait_for("click@4,2")
+        assert FRAME_START in terminal.raw
         terminal.resize(80, 24)
         assert terminal.wait_for(re.compile(r"(\d+)x24"))[1] == "80"
         terminal.press("ctrl+q")
         assert terminal.wait_exit() == 3
         assert terminal.text.strip() == "before"
+
+
+def test_a_frame_is_seen_whole_or_not_at_all(tmp_path):
+    script = r"stty -echo; printf 'old \033[?2026hhalf '; read go; printf 'whole\033[?2026l'"
+    with shell(script, tmp_path) as terminal:
+        terminal.wait_for("old")
+        assert terminal.text.strip() == "old"
+        terminal.press("enter")
+        terminal.wait_for("old half whole")
 
 
 def test_closing_the_terminal_hangs_up_on_the_program(tmp_path):

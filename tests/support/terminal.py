@@ -30,6 +30,11 @@ UNKNOWN_TO_PYTE = re.compile(
 )
 UNFINISHED = re.compile(rb"\x1b(?:\[[ -?]*|[\]P_][^\x07\x1b]*\x1b?)?\Z")
 ALTERNATE_SCREEN = 1049
+# Synchronized output: a program asks for it, and then marks each frame, so that none is seen half painted.
+ASKS_FOR_FRAMES = b"\x1b[?2026$p"
+GRANTS_FRAMES = b"\x1b[?2026;2$y"
+FRAME_START = b"\x1b[?2026h"
+FRAME_END = b"\x1b[?2026l"
 
 
 def key_sequence(key):
@@ -194,17 +199,25 @@ class Terminal:
                 with suppress(BlockingIOError):
                     if not (data := os.read(self._master, 65536)):
                         break
-                    with self._output:
-                        self._raw += data
-                        self._output.notify_all()
+                    self._take_output(data)
         with self._output:
             self._drained = True
+            self._output.notify_all()
+
+    def _take_output(self, data):
+        with self._output:
+            before = self._raw[1 - len(ASKS_FOR_FRAMES) :]  # A read may end within the question.
+            self._raw += data
+            if ASKS_FOR_FRAMES in before + data:
+                os.write(self._master, GRANTS_FRAMES)
             self._output.notify_all()
 
     def _paint(self):
         """pyte is slow, so it runs only when a test looks, and never holds up the program."""
         with self._output:
             data = bytes(self._raw[self._painted :])
+        if (start := data.rfind(FRAME_START)) > data.rfind(FRAME_END):
+            data = data[:start]
         if unfinished := UNFINISHED.search(data):
             data = data[: unfinished.start()]
         self._painted += len(data)
