@@ -1,6 +1,9 @@
 """The Textual app: its stylesheet, its theme and its one main screen."""
 
+import asyncio
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -19,6 +22,7 @@ from locac_tui.ui.render.safe import ControlFilter
 if TYPE_CHECKING:
     from locac_tui.demo.tour import Tour
 
+_DIALOG_PATIENCE = 2  # The seconds that a key waits for a busy dialog, so that ctrl+q always gets through.
 _PACKAGE = Path(__file__).parents[1]
 # The wheel has the stylesheet inside the package; a checkout has it beside the package.
 STYLESHEET = next(
@@ -87,8 +91,17 @@ class LocacApp(TerminalApp):
         return [*super().get_line_filters(), self._control_filter]
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key | events.Paste):
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             await self.main.takes_keys.wait()  # or keys typed during launch would be lost
+            if self.screen is not self.main:
+                await self._wait_for_dialog(until=event.time + _DIALOG_PATIENCE)
         if isinstance(event, events.Key) and event.key == "escape" and not event.is_forwarded:
             self.clear_notifications()
         await super().on_event(event)
+
+    async def _wait_for_dialog(self, until: float) -> None:
+        """Let the dialog deal with the keys that it has. One of them may close it, and the next key would be lost."""
+        caught_up = asyncio.Event()
+        if (self.focused or self.screen).call_later(caught_up.set):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(caught_up.wait(), until - time.monotonic())

@@ -62,6 +62,16 @@ def test_keys_text_clipboard_and_editor(api, target, tmp_path):
         assert (titles, bells(terminal)) == (["ready", "working", "finished"], 1)
 
 
+@pytest.mark.parametrize("closing", ["escape", "enter"])
+def test_what_is_typed_right_behind_the_key_that_closes_a_dialog_reaches_the_prompt(api, locac, closing):
+    with locac.terminal() as terminal:
+        terminal.wait_for("What should Claude audit")
+        enter(terminal, "/effort", "Esc close")
+        key = {"escape": "\x1b[27u", "enter": "\r"}[closing]
+        terminal.type(f"{key}audit the uploads")
+        terminal.wait_for("▌ audit the uploads")
+
+
 def test_with_no_credential_it_says_how_to_connect_and_leaves_no_session(api, locac, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     with locac.terminal() as terminal:
