@@ -1,5 +1,6 @@
 """`/tree` and `/compare`."""
 
+import asyncio
 import re
 import threading
 
@@ -7,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from locac_tui.core import log
+from locac_tui.sessions.view import SessionView
 from locac_tui.store.repository import new_id
 from tests.pictures_tree import grow
 from tests.store.logs import answer, create
@@ -217,6 +219,25 @@ async def test_a_session_of_another_process_is_followed(audits):
         await ui.toast("Stop it there")
         hold.set()
         await ui.see("Written elsewhere.", "finished · Open in another terminal")
+
+
+async def test_a_run_that_ends_while_its_preview_is_being_read_is_shown_as_finished(audits, monkeypatch):
+    elsewhere, hold = await audited(audits), threading.Event()
+    audits.api.script(reply("Written elsewhere.", hold=hold))
+    await elsewhere.send("go on")
+    await until(lambda: len(audits.api.requests) == 5)
+    flaws_gained = SessionView.flaws_gained
+
+    async def once_the_run_has_ended(view):
+        if elsewhere.busy:
+            hold.set()
+            await until(lambda: not elsewhere.busy)
+            await asyncio.sleep(1)  # The list looks several times meanwhile.
+        return await flaws_gained(view)
+
+    monkeypatch.setattr(SessionView, "flaws_gained", once_the_run_has_ended)
+    async with on_screen(await audits.new(bell=False)) as ui:
+        await ui.enter("/tree", "finished · Open in another terminal")
 
 
 async def test_a_comparison_takes_in_what_a_running_attempt_finds(audits):

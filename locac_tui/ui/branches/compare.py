@@ -128,7 +128,9 @@ class CompareScreen(Picker[CompareItem]):
         self._live_at = ids.index(live.info.id) if live.info.id in ids else None
         self._preferred: int | None = None  # the branch whose findings to show and to adopt
         self._marked: dict[int, tuple[Compared, int]] = {}  # by the flaw's identity, with its source
-        self._unfolded = self._is_stale = False
+        self._unfolded = False
+        # A run may end before this screen is mounted, and so go unheard.
+        self._is_stale = any(column.standing.status == "running" for column in lineup.columns)
         self._unsubscribe: Callable[[], object] = lambda: None
 
     async def on_mount(self) -> None:

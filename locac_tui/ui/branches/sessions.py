@@ -75,11 +75,12 @@ class SessionPicker(Picker[T], Generic[T]):
         self._transcript.hear(update)
 
     async def _tick(self) -> None:
-        if self._loaded and self._roster.is_stale and self.is_active:
+        """A preview that is being read may end first, or a slow one would be started again for ever."""
+        if self._loaded and self._roster.is_stale and self.is_active and not self.is_previewing:
             with suppress(LocacError):  # the list keeps what it last read
                 if await self._roster.catch_up() and (session := self._highlighted):
                     await self.reload(lambda item: _session(item).id == session.id)
-            self.redraw(preview=not self.is_previewing)
+            self.redraw(preview=True)
 
     def _settle_soon(self) -> None:
         if self._roster.unsettled and not self._settling:
