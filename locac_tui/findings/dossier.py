@@ -18,6 +18,7 @@ from locac_tui.core.facts import (
     FlawEdit,
     FlawMerge,
     FlawVerdict,
+    Search,
     Verdict,
     Withdrawal,
 )
@@ -45,6 +46,16 @@ class Cited(NamedTuple):
         return cls(fact.citation, fact.site.anchor if fact.site else None)
 
 
+class KeptSearch(NamedTuple):
+    """A search that a model gave as evidence against a flaw."""
+
+    order: int
+    time: str
+    search: Search
+    rests_on: tuple[Anchor, ...]
+    path: str  # of the flaw
+
+
 class Today(Struct, frozen=True):
     """What the target says now of the code that some flaws cite and rest on."""
 
@@ -52,6 +63,8 @@ class Today(Struct, frozen=True):
     broken: Container[Anchor]
     # The findings whose code is not here, and that were made at a commit outside today's branch.
     foreign: Container[Finding] = frozenset()
+    # By the order of the evidence, code that its search did not match then. Each of these is in `broken`.
+    new_matches: Mapping[int, Anchor] = {}
 
 
 class _Rating(NamedTuple):
@@ -78,6 +91,17 @@ class Dossier(Struct, frozen=True):
                 yield decided.fact.verdict
             elif isinstance(decided.fact, FlawEdit):
                 yield decided.fact
+
+    def searches(self) -> Iterator[KeptSearch]:
+        """Those that are stored, and that a refutation or a lower severity may rest on."""
+        for sighting in self.sightings:
+            for remark in sighting.remarks:
+                fact = remark.fact
+                if not (isinstance(fact, Evidence) and fact.search and fact.rests_on and remark.time):
+                    continue
+                if not fact.search.outside and voice_of(fact) > Voice.FILE:
+                    path = sighting.latest.citation.path
+                    yield KeptSearch(remark.order, remark.time, fact.search, fact.rests_on, path)
 
     def originals(self) -> set[int]:
         """The flaws of which it is said to be a duplicate."""
@@ -244,6 +268,8 @@ class _Reading:
                 continue
             if has_seen(ancestry, said.session, remark) or has_seen(ancestry, remark.session, said):
                 anchors += evidence.rests_on
+                if match := self._today.new_matches.get(remark.order):
+                    anchors.append(match)
         return anchors
 
     def _original(self, remark: Remark, sighting: Sighting) -> Original | None:

@@ -31,7 +31,7 @@ from locac_tui.findings.authorship import agent_wrote
 from locac_tui.findings.citations import MAX_LINES, cite, locate_all
 from locac_tui.findings.dossier import Cited
 from locac_tui.findings.enrolment import Enrolled, enrol
-from locac_tui.findings.grounds import is_new_to_dismissal, site_of
+from locac_tui.findings.grounds import functions_matched, is_new_to_dismissal, site_of
 from locac_tui.findings.lead_index import all_leads, find_lead
 from locac_tui.findings.leads import lines_today
 from locac_tui.findings.register import Register
@@ -342,8 +342,10 @@ class Findings:
         sites = [evidence.site]
         if own:
             sites.append(await site_of(code, own))
-        anchors = dict.fromkeys(around(site.anchor) for site in sites if site)
-        return replace(evidence, rests_on=tuple(anchors))
+        anchors = [around(site.anchor) for site in sites if site]
+        if evidence.search:
+            anchors += await functions_matched(code, evidence.search.hits)
+        return replace(evidence, rests_on=tuple(dict.fromkeys(anchors)))
 
     def has_grounds_against(self, label: str, author: Author) -> bool:
         evidence = self.journal.expected_state().evidence.get(label, ())

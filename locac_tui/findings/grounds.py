@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
+from typing import TYPE_CHECKING
 
 from locac_tui.core.errors import LocacError
-from locac_tui.core.facts import Anchor, Citation, Evidence, Finding, Ruling, Site
+from locac_tui.core.facts import Anchor, Citation, Evidence, Finding, Ruling, SearchHit, Site
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.opinions import Voice
 from locac_tui.findings.anchors import (
@@ -26,6 +27,9 @@ from locac_tui.findings.code_today import CodeToday
 from locac_tui.findings.dossier import Cited
 from locac_tui.target.target import Target
 
+if TYPE_CHECKING:
+    from locac_tui.target.grep import LineMatch
+
 Citing = Finding | Evidence
 
 
@@ -40,6 +44,20 @@ async def sites_of(code: CodeToday, citations: Iterable[Citation]) -> dict[Citat
 
 async def site_of(code: CodeToday, citation: Citation) -> Site | None:
     return (await sites_of(code, [citation]))[citation]
+
+
+async def functions_matched(code: CodeToday, hits: Iterable["SearchHit | LineMatch"]) -> list[Anchor]:
+    """The function around each line that a search matched. A comment is no match."""
+    hits = list(hits)
+    await code.files.read(hit.path for hit in hits)
+    await code.files.parse(hit.path for hit in hits)
+    anchors = []
+    for hit in hits:
+        file = code.files[hit.path]
+        function = file.bare.around(hit.line, hit.line) if file.bare else None
+        if function and hit.line in function.lines:
+            anchors.append(function_anchor(hit.path, file.version, function))
+    return anchors
 
 
 def findings_of(flaw: Flaw) -> list[Finding]:

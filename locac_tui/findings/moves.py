@@ -2,20 +2,17 @@
 
 import os
 import re
-import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
 from locac_tui.core.errors import LocacError
+from locac_tui.findings.file_versions import FileVersions, Version
 from locac_tui.target.files import read_bytes
 from locac_tui.target.target import Target
-from locac_tui.target.walk import walk
 
 _MAX_CANDIDATES = 50
-# On a target so large that a walk takes longer than this, walks get at most a tenth of the time.
-_SLOW_WALK_SECONDS = 0.1
 _WORD = re.compile(r"\w+", re.ASCII)
 
 
@@ -29,25 +26,16 @@ class Lost(NamedTuple):
         return cls(path, tuple(word.encode() for word in longest))
 
 
-class _Version(NamedTuple):
-    """An edit need not change a file's size, so its time is part of this."""
-
-    path: str
-    size: int
-    changed_ns: int
-
-
 class Moves:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._files: set[_Version] = set()
+        self._files = FileVersions(target)
         self._holders: dict[Lost, set[str]] = {}
-        self._next_walk = 0.0
         self._has_news = False
 
     def may_have_changed(self) -> bool:
         """Whether, since the last call, any file has come or changed that could hold what was lost."""
-        if self._holders and time.monotonic() >= self._next_walk:
+        if self._holders and self._files.may_look:
             self._search_new_files()
         has_news = self._has_news
         self._has_news = False
@@ -58,7 +46,7 @@ class Moves:
         if new := [each for each in lost if each not in self._holders]:
             self._search_new_files()
             self._holders |= {each: set() for each in new}
-            self._search(new, self._files)
+            self._search(new, self._files.all)
 
         def nearest(each: Lost) -> list[str]:
             name = os.path.basename(each.path)
@@ -68,25 +56,10 @@ class Moves:
         return {each: nearest(each) for each in lost}
 
     def _search_new_files(self) -> None:
-        began = time.monotonic()
-        files = self._versions()
-        took = time.monotonic() - began
-        if took > _SLOW_WALK_SECONDS:
-            self._next_walk = began + 10 * took
-        if self._search(self._holders, files - self._files):
+        if self._search(self._holders, self._files.look()):
             self._has_news = True
-        self._files = files
 
-    def _versions(self) -> set[_Version]:
-        versions = set[_Version]()
-        with suppress(LocacError):
-            for file in walk(self._target).files:
-                with suppress(OSError):
-                    changed_ns = os.lstat(self._target.raw(file.path)).st_ctime_ns
-                    versions.add(_Version(file.path, file.size, changed_ns))
-        return versions
-
-    def _search(self, lost: Collection[Lost], files: Collection[_Version]) -> bool:
+    def _search(self, lost: Collection[Lost], files: Collection[Version]) -> bool:
         """Returns whether any of the files may hold any of it."""
         by_ending = defaultdict[str, list[Lost]](list)
         for each in lost:

@@ -3,6 +3,8 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -36,6 +38,9 @@ from locac_tui.store.history import OPEN_END, History
 from locac_tui.store.repository import Repository
 from locac_tui.target.target import Target
 
+if TYPE_CHECKING:
+    from locac_tui.findings.new_matches import NewMatches
+
 
 class Register:
     """Each call sees what other sessions and terminals have written, and what has changed in the files."""
@@ -63,6 +68,7 @@ class Register:
         self._by_fingerprint: dict[str, set[int]] = defaultdict(set)
         self._by_original: dict[int, set[int]] = defaultdict(set)
         self._looking_elsewhere: set[int] = set()
+        self._resting_on_a_search: set[int] = set()
         self._due: set[int] = set()
 
     def use_triage(self, file: TriageFile) -> None:
@@ -240,6 +246,8 @@ class Register:
     async def _notice_changed_code(self) -> None:
         for path in await self.code.files.take_changes():
             self._due |= self._by_path.get(path, set()) | self._looking_elsewhere
+        if self._resting_on_a_search and await self._new_matches.may_have_changed():
+            self._due |= self._resting_on_a_search
         if not self._looking_elsewhere:
             return
         head = await asyncio.to_thread(head_commit, self.code.target.root)
@@ -338,7 +346,22 @@ class Register:
                 self._looking_elsewhere.add(number)
 
         foreign = await asyncio.to_thread(foreign_among, self.code.target, absent) if absent else set()
-        return Today(survey.places, survey.broken, foreign)
+        matches = await self._new_matches_of(dossiers)
+        return Today(survey.places, survey.broken.union(matches.values()), foreign, matches)
+
+    async def _new_matches_of(self, dossiers: Iterable[Dossier]) -> dict[int, Anchor]:
+        searches = []
+        for dossier in dossiers:
+            for search in dossier.searches():
+                searches.append(search)
+                self._resting_on_a_search.add(dossier.number)
+        return await self._new_matches.of(searches) if searches else {}
+
+    @cached_property
+    def _new_matches(self) -> "NewMatches":
+        from locac_tui.findings.new_matches import NewMatches  # Most projects need not load it.
+
+        return NewMatches(self.code)
 
 
 def _all_citations(flaw: Flaw) -> list[Citation]:
