@@ -22,9 +22,10 @@ from locac_tui.findings.file_versions import FileVersions, Version
 from locac_tui.findings.grounds import functions_matched
 from locac_tui.git.tracked import ignored_below
 from locac_tui.target.files import text_file
-from locac_tui.target.grep import grep
+from locac_tui.target.grep import grep_among
 from locac_tui.target.patterns import compile_pattern
 from locac_tui.target.sieve import folded, sieve_for
+from locac_tui.target.walk import in_reach
 
 _TICK_NS = 20_000_000  # A file's time may be this far behind the clock.
 _MAX_MATCHES = 1_000
@@ -98,17 +99,12 @@ class NewMatches:
         return None
 
     async def _first_match(self, kept: KeptSearch, suspects: set[Version]) -> Anchor | None:
-        if not suspects:
-            return None
         search = kept.search
         start = search.path or "."
-        others = {file.path for file in self._files.all - suspects}
-        try:
-            found = await grep(
-                self._target, search.pattern, start, search.glob, limit=_MAX_MATCHES, without=others
-            )
-        except LocacError:  # The folder that it searched is gone.
+        paths = in_reach(self._target, start, search.glob, [file.path for file in suspects])
+        if not paths:
             return None
+        found = await grep_among(self._target, search.pattern, paths, limit=_MAX_MATCHES)
         found.drop(await asyncio.to_thread(ignored_below, self._target, start, found.counts.keys()))
 
         known = {anchor.code for anchor in kept.rests_on}
@@ -116,7 +112,7 @@ class NewMatches:
             if anchor.code not in known:
                 return NewMatch(anchor.path, anchor.function, anchor.code)
         # In doubt, the flaw counts.
-        return never_holding(min(suspects).path) if found.more or found.timed_out else None
+        return never_holding(min(paths)) if found.more or found.timed_out else None
 
 
 def _may_match_anew(kept: KeptSearch, content: _Content | None) -> bool:

@@ -5,7 +5,7 @@ import contextlib
 import json
 import math
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -91,6 +91,7 @@ class _Query(Struct, frozen=True):
     limit: int
     context: int
     files_only: bool
+    among: Sequence[str] | None = None
 
 
 async def grep(
@@ -125,6 +126,14 @@ async def grep(
                 return second
     result.doubts = doubts_about(pattern)
     return result
+
+
+async def grep_among(
+    target: Target, pattern: str, paths: Collection[str], *, limit: int, timeout_s: float = 20
+) -> GrepResult:
+    """Search files that a walk has already listed, with a pattern that is known to be right."""
+    query = _Query(pattern, ".", "", limit, context=0, files_only=False, among=sorted(paths))
+    return await _search(target, query, (), asyncio.get_running_loop().time() + timeout_s)
 
 
 async def name_definitions(target: Target, result: GrepResult) -> None:
@@ -213,6 +222,10 @@ def _send_walk(
     stop: threading.Event,
 ) -> tuple[GrepResult, list[str]]:
     """Folders are sent as they are found, so that ripgrep works while the walk goes on."""
+    if query.among is not None:
+        send({"paths": query.among})
+        return GrepResult(), list(query.among)
+
     folders: list[str] = []
     count = size = 0
 
