@@ -21,7 +21,13 @@ from locac_tui.findings.anchors import (
     in_order_with,
     site_in,
 )
-from locac_tui.findings.changed_definitions import ChangedDefinition, changed_definitions, word_for, words_in
+from locac_tui.findings.changed_definitions import (
+    ChangedDefinition,
+    changed_definitions,
+    family_of,
+    word_for,
+    words_in,
+)
 from locac_tui.findings.citations import read_at
 from locac_tui.findings.code_today import CodeToday
 from locac_tui.findings.dossier import Cited
@@ -74,7 +80,8 @@ class Grounds:
         self._code = code
         self._sites = sites  # today's; it lacks the lines that are gone
         self._absences = absences  # of those lines
-        self._changed: dict[str, Mapping[str, list[ChangedDefinition]]] = {}  # since each commit
+        # The definitions that differ from a commit's, in some languages.
+        self._changed: dict[tuple[str, frozenset[str]], Mapping[str, list[ChangedDefinition]]] = {}
         self._words: dict[Anchor, list[set[str]]] = {}
         self._file_words: dict[str, set[str]] = {}
         # In minified code, thousands of definitions share one long line, which must be split only once.
@@ -139,14 +146,16 @@ class Grounds:
         """The definitions that differ from the commit's, and that mention these functions or are mentioned by them."""
         if not (commit and functions):
             return []
-        if commit not in self._changed:
-            self._changed[commit] = await changed_definitions(self._code, commit, 0, {""})
+        # Code mentions no definition in another language, and parsing a release's scripts can take seconds.
+        families = frozenset(family_of(each.path) for each in functions)
+        if (commit, families) not in self._changed:
+            self._changed[commit, families] = await changed_definitions(self._code, commit, 0, families)
         own_names = {word_for(each.function) for each in functions}
         own_words = set[str]()
         for function in functions:
             own_words.update(*await self._words_by_line(function))
         neighbours = []
-        for word, definitions in self._changed[commit].items():
+        for word, definitions in self._changed[commit, families].items():
             for each in definitions:
                 if each.anchor is None or not each.is_certain:
                     continue
