@@ -15,6 +15,7 @@ from locac_tui.reports.diff_lines import DiffLine, DiffLines
 from locac_tui.reports.flaw_marks import marks_by_flaw
 from locac_tui.reports.markup import code, code_block, document, inline, prose
 from locac_tui.reports.report import SCRIPTED, Report, by_severity
+from locac_tui.reports.retest_words import sides_of_evidence
 from locac_tui.reports.weaknesses import cwe_title
 
 MAX_BODY_CHARS = 65_536  # GitHub's limit, for the review and for each comment
@@ -127,9 +128,10 @@ def _details(flaw: Flaw, report: Report) -> list[str]:
 def _evidence(flaw: Flaw, report: Report) -> str:
     """What speaks against the flaw comes first, so that it is not what the limit leaves out."""
     items = sorted((each for each in flaw.evidence if not each.withdrawn), key=lambda each: not each.against)
+    sides = sides_of_evidence(flaw)
     rows = []
     for item in items[:_MAX_EVIDENCE]:
-        label = "Evidence against" if item.against else "Evidence"
+        label = f"Evidence {sides[item]}" if item.against else "Evidence"
         if item.citation:
             label += f" at {_place(item.citation, report)}"
         rows.append(f"- {label}: {inline(one_line(item.note, 300))}")

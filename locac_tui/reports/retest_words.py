@@ -66,3 +66,9 @@ def evidence_of_a_fix(flaw: Flaw) -> list[Evidence]:
         if is_unreviewed(verdict) or item.run:
             notes.add(item.note)
     return [each for each in flaw.evidence if each.against and each.note in notes]
+
+
+def sides_of_evidence(flaw: Flaw) -> dict[Evidence, str]:
+    """For a flaw that counts, the words that follow "Evidence" in the heading of each item."""
+    sides = {item: "against" if item.against else "for" for item in flaw.evidence}
+    return sides | dict.fromkeys(evidence_of_a_fix(flaw), "of a proposed fix")

@@ -1,7 +1,7 @@
 """The SARIF 2.1.0 report, within the rules of GitHub code scanning and GitLab."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -28,6 +28,7 @@ from locac_tui.findings.wording import (
     why_it_counts,
 )
 from locac_tui.reports.report import APART, SCRIPTED, Report, Sitting
+from locac_tui.reports.retest_words import sides_of_evidence
 from locac_tui.reports.review import change_notice, change_properties, earlier_location, whereabouts
 from locac_tui.reports.sarif_message import escaped, fitted
 from locac_tui.reports.scan import agreement_properties, gap_line, gaps_of
@@ -107,21 +108,22 @@ def _rule(cwe: int, severity: Severity) -> Json:
 
 def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
     finding = flaw.finding
-    places = report.places
     evidence = [item for item in flaw.evidence if not item.withdrawn][:MAX_EVIDENCE]
     cited = [(item.citation, item) for item in evidence if item.citation]
     if len(cited) > MAX_LINKS:  # what speaks against the finding must not be what is left out
         cited.sort(key=lambda pair: not pair[1].against)
     unlinked = cited[MAX_LINKS:]
     cited = cited[:MAX_LINKS]
-    paragraphs = _paragraphs_of(flaw, evidence, unlinked, report)
-    message, was_cut = fitted(paragraphs, _links(cited, report))
+    sides = sides_of_evidence(flaw)
+    texts = {item: _evidence(item, sides[item], report.places) for item in evidence}
+    paragraphs = _paragraphs_of(flaw, texts, unlinked, report)
+    message, was_cut = fitted(paragraphs, _links(cited, sides, report))
     properties = _properties_of(flaw, report)
     if was_cut:
         kept = [_safe_text(text, MAX_PROSE_CHARS) for text in paragraphs if text.strip()]
         properties["fullText"] = "\n\n".join(kept)
 
-    flows = [*_scanners_flows(flaw, report)[: MAX_FLOWS - 1], *_chain_of_evidence(flaw, evidence, report)]
+    flows = [*_scanners_flows(flaw, report)[: MAX_FLOWS - 1], *_chain_of_evidence(flaw, texts, report)]
     rule = _rule_id(*_kind(flaw))
     return {
         "ruleId": rule,
@@ -130,7 +132,7 @@ def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
         "message": {"text": message},
         "locations": [_location(finding.citation, report)],
         "relatedLocations": [
-            {"id": number, **_location(citation, report), "message": _message(_evidence(item, places))}
+            {"id": number, **_location(citation, report), "message": _message(texts[item])}
             for number, (citation, item) in enumerate(cited, 1)
         ],
         **({"codeFlows": flows} if flows else {}),
@@ -140,17 +142,17 @@ def _result(flaw: Flaw, report: Report, indexes: dict[str, int]) -> Json:
 
 
 def _paragraphs_of(
-    flaw: Flaw, evidence: list[Evidence], unlinked: list[tuple[Citation, Evidence]], report: Report
+    flaw: Flaw, texts: Mapping[Evidence, str], unlinked: list[tuple[Citation, Evidence]], report: Report
 ) -> list[str]:
     """`unlinked` is the cited evidence for which the message has no link left."""
     places = report.places
     paragraphs = [*_claim_paragraphs(flaw, report), *_verdict_paragraphs(flaw)]
     paragraphs.append(_cautions(flaw.finding.citation, places))
-    paragraphs.append("\n\n".join(_evidence(item, places) for item in evidence if not item.citation))
+    paragraphs.append("\n\n".join(text for item, text in texts.items() if not item.citation))
     if flaw.finding.fix:
         paragraphs.append(f"Fix: {flaw.finding.fix}")
     paragraphs.append(
-        "\n\n".join(f"{citation_today(at, places).place}: {_evidence(item, places)}" for at, item in unlinked)
+        "\n\n".join(f"{citation_today(at, places).place}: {texts[item]}" for at, item in unlinked)
     )
     return paragraphs
 
@@ -216,15 +218,15 @@ def _properties_of(flaw: Flaw, report: Report) -> Json:
     return properties
 
 
-def _links(cited: list[tuple[Citation, Evidence]], report: Report) -> str:
+def _links(cited: list[tuple[Citation, Evidence]], sides: Mapping[Evidence, str], report: Report) -> str:
     """GitHub shows a related location only if the message links it."""
-    sides: dict[str, list[str]] = {"for": [], "against": []}
+    by_side: dict[str, list[str]] = {"for": [], "against": []}
     for number, (citation, item) in enumerate(cited, 1):
         now = citation_today(citation, report.places)
         name = escaped(f"{now.path.rpartition('/')[2]}:{now.start_line}")
         named = len(cited) <= MAX_NAMED_LINKS and len(name) <= 50
-        sides["against" if item.against else "for"].append(f"[{name if named else number}]({number})")
-    return " ".join(f"Evidence {side}: {', '.join(links)}." for side, links in sides.items() if links)
+        by_side.setdefault(sides[item], []).append(f"[{name if named else number}]({number})")
+    return " ".join(f"Evidence {side}: {', '.join(links)}." for side, links in by_side.items() if links)
 
 
 def _finders(flaw: Flaw, report: Report) -> list[Json]:
@@ -232,8 +234,8 @@ def _finders(flaw: Flaw, report: Report) -> list[Json]:
     return [{"session": _safe_text(each.session), "label": _safe_text(each.label)} for each in found]
 
 
-def _chain_of_evidence(flaw: Flaw, evidence: list[Evidence], report: Report) -> list[Json]:
-    steps = [(e.citation, _evidence(e, report.places)) for e in evidence if e.citation and not e.against]
+def _chain_of_evidence(flaw: Flaw, texts: Mapping[Evidence, str], report: Report) -> list[Json]:
+    steps = [(item.citation, text) for item, text in texts.items() if item.citation and not item.against]
     if not steps:
         return []
     steps.append((flaw.finding.citation, one_line(flaw.finding.title, 300) or "The flawed lines."))
@@ -255,8 +257,8 @@ def _code_flow(lead: Lead, flow: tuple[Waypoint, ...], prefix: str) -> Json:
     }
 
 
-def _evidence(item: Evidence, places: Places) -> str:
-    lines = [f"Evidence {'against' if item.against else 'for'} ({attribution(item)}): {item.note}"]
+def _evidence(item: Evidence, side: str, places: Places) -> str:
+    lines = [f"Evidence {side} ({attribution(item)}): {item.note}"]
     if item.citation:
         lines.append(_cautions(item.citation, places))
     if run := item.run:

@@ -16,6 +16,7 @@ from locac_tui.findings.wording import Located
 from locac_tui.reports.cover import Cover
 from locac_tui.reports.markdown import markdown_report
 from locac_tui.reports.report import Account, Sitting
+from locac_tui.reports.sarif import sarif_report
 from locac_tui.review.gaps import Job
 from locac_tui.ui.findings.preview import flaw_lines
 from locac_tui.ui.render.rows import text_of
@@ -204,6 +205,12 @@ def test_the_client_sees_nothing_of_a_proposed_fix_that_was_overruled():
         for words in ("overruled", "A guard was added.", "It looks guarded.", "seemed fixed"):
             assert words not in text
         assert "A guard was added." in markdown_report(replace(client, confirmed_only=False))
+
+
+def test_sarif_does_not_hold_the_evidence_of_a_fix_against_the_flaw():
+    text = sarif_report(after_a_proposed_fix(Verdict("V1", "confirmed", "Too late.", "auditor")))
+    assert re.search(r"Evidence of a proposed fix [^:]*: A guard was added", text)
+    assert re.search(r"Evidence against [^:]*: A doubt", text)
 
 
 def test_an_accepted_fix_names_the_model_and_the_person():
