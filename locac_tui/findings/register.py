@@ -29,7 +29,8 @@ from locac_tui.findings.branches import foreign_among
 from locac_tui.findings.citations import locate_all
 from locac_tui.findings.code_today import CodeToday
 from locac_tui.findings.decisions import Decisions, fingerprints_of
-from locac_tui.findings.dossier import Cited, Dossier, Today, flaw_from, merged_flaw
+from locac_tui.findings.derivation import flaw_from, merged_flaw
+from locac_tui.findings.dossier import Cited, Dossier, Today
 from locac_tui.findings.filed import NO_FILE, FiledDecisions
 from locac_tui.findings.wording import Located, Places
 from locac_tui.git.head import head_commit
