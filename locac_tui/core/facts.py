@@ -229,6 +229,7 @@ class Verdict(_Fact, frozen=True):
     became: str = ""  # for a lead that is confirmed, the label of its finding, or a worker's flaw
     judge: str = ""  # the name of the person who gave it, if they have set one
     retest: Literal["", RetestOutcome] = ""  # set if it is what a re-test found, at `commit`
+    accepts_model: bool = False  # a person took the outcome and its reason from a model's re-test
 
 
 class Heard(_Fact, frozen=True):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -22,11 +22,23 @@ from locac_tui.core.facts import (
 from locac_tui.core.flaw import STATUSES, Flaw, flaw_id, flaw_number
 from locac_tui.core.text import listing, one_line
 from locac_tui.findings.grounds import Grounds, findings_of, site_of
+from locac_tui.findings.last_checks import is_proposal
 from locac_tui.findings.register import Register
+from locac_tui.findings.retests import reasons_to_retest
 from locac_tui.git.head import head_commit
 from locac_tui.store import sightings as stored
 
 MAX_REASON = 8_000
+
+
+class _Given(NamedTuple):
+    """A person's verdict, before it is tied to today's code."""
+
+    flaw: Flaw
+    ruling: Ruling
+    reason: str
+    retest: RetestOutcome | None = None
+    accepts_model: bool = False
 
 
 async def judge(
@@ -36,6 +48,7 @@ async def judge(
     reason: str,
     *,
     retest: RetestOutcome | None = None,
+    accepts_model: bool = False,
 ) -> None:
     """The auditor's word on each of the flaws, all or none."""
     status = status.strip().lower()
@@ -46,8 +59,9 @@ async def judge(
         raise LocacError(
             f"A verdict needs a reason, of at most {MAX_REASON:,} characters. Say what settles it."
         )
-    given = [(flaw, cast(Ruling, status), reason) for flaw in _unmerged(flaws)]
-    await _give_verdicts(register, given, retest)
+    ruling = cast(Ruling, status)
+    given = [_Given(flaw, ruling, reason, retest, accepts_model) for flaw in _unmerged(flaws)]
+    await _give_verdicts(register, given)
 
 
 async def uphold(register: Register, flaws: Sequence[Flaw]) -> None:
@@ -55,12 +69,18 @@ async def uphold(register: Register, flaws: Sequence[Flaw]) -> None:
 
     That renews a decision of theirs that has lapsed, and accepts what a model or a file proposes.
     """
+    out_of_date = await reasons_to_retest(register.code, [flaw for flaw in flaws if flaw.last_retest])
     given = []
     for flaw in _unmerged(flaws):
         if flaw.unheeded is None or flaw.unheeded.opinion.ruling not in STATUSES:
             raise LocacError(f"{flaw.id} has no lapsed or proposed verdict to take. Give it one of your own.")
         verdict = flaw.unheeded.opinion.verdict
-        given.append((flaw, verdict.ruling, verdict.reason))
+        # A report must not say that a model re-tested code that it never saw.
+        is_current_retest = verdict == flaw.last_retest and flaw.id not in out_of_date
+        if verdict.retest and is_current_retest and is_proposal(verdict):
+            given.append(_Given(flaw, verdict.ruling, verdict.reason, verdict.retest, accepts_model=True))
+        else:
+            given.append(_Given(flaw, verdict.ruling, verdict.reason))
     await _give_verdicts(register, given)
 
 
@@ -123,16 +143,14 @@ async def split(register: Register, id: str) -> list[str]:
     return list(dict.fromkeys([group, *map(flaw_id, numbers)]))
 
 
-async def _give_verdicts(
-    register: Register, given: Sequence[tuple[Flaw, Ruling, str]], retest: RetestOutcome | None = None
-) -> None:
+async def _give_verdicts(register: Register, given: Sequence[_Given]) -> None:
     cited: list[Finding | Evidence] = []
-    for flaw, _, _ in given:
-        cited += [*findings_of(flaw), *flaw.evidence]
+    for each in given:
+        cited += [*findings_of(each.flaw), *each.flaw.evidence]
     grounds = await Grounds.of(register.code, cited)
     commit = await asyncio.to_thread(head_commit, register.code.target.root)
     notes = []
-    for flaw, ruling, reason in given:
+    for flaw, ruling, reason, retest, accepts_model in given:
         verdict = Verdict(
             flaw.id,
             ruling,
@@ -144,6 +162,7 @@ async def _give_verdicts(
             commit=commit,
             judge=register.auditor,
             retest=retest or "",
+            accepts_model=accepts_model,
         )
         fact = FlawVerdict(flaw.fingerprints, verdict)
         notes.append(log.note("verdict", f"{flaw.id} is {ruling}: {reason}", facts=[fact]))

@@ -76,7 +76,9 @@ def attribution(claim: Evidence | Verdict) -> str:
     author = AUTHORS[claim.author]
     if isinstance(claim, Verdict) and claim.judge:
         author = one_line(claim.judge, 100)
-    if isinstance(claim, Verdict) and claim.ruling == "fixed" and claim.known_by:
+    if isinstance(claim, Verdict) and claim.accepts_model:
+        author = f"a model, accepted by {author}"
+    elif isinstance(claim, Verdict) and claim.ruling == "fixed" and claim.known_by:
         author += f", {_KNOWN_BY[claim.known_by]}"
     said = f"imported, attributed to {author}" if claim.imported else f"by {author}"
     return (

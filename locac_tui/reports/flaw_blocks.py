@@ -42,7 +42,6 @@ from locac_tui.reports.blocks import (
 )
 from locac_tui.reports.outside_text import MAX_PROSE_CHARS, plain, styled
 from locac_tui.reports.retest_words import (
-    ACCEPTED,
     evidence_of_a_fix,
     is_unreviewed,
     outcome_of,
@@ -371,7 +370,7 @@ def _verdict_line(verdict: Verdict) -> Line:
 def _retest_line(flaw: Flaw, retest: Verdict) -> Line:
     at: Line = [" at ", commit_code(retest.commit)] if retest.commit else []
     outcome = plain(f"{outcome_of(flaw, retest)} ({whose(retest)}).")
-    return [strong("Re-test"), *at, ": ", *outcome, " ", *styled(retest.reason.removeprefix(ACCEPTED))]
+    return [strong("Re-test"), *at, ": ", *outcome, " ", *styled(retest.reason)]
 
 
 def _output(text: str, language: str = "", *, prompt: str = "") -> CodeBlock:

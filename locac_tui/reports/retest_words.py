@@ -7,8 +7,6 @@ from locac_tui.core.flaw import Flaw
 from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.core.text import one_line
 
-# The reason of an accepted proposal is stored as these words, followed by the model's own.
-ACCEPTED = "On the model's re-test: "
 UNREVIEWED = "model only, not reviewed"
 
 
@@ -43,7 +41,7 @@ def whose(retest: Verdict) -> str:
     if voice_of(retest) == Voice.TEST:
         return "by a test"
     person = one_line(retest.judge, 100) or "the auditor"
-    if retest.reason.startswith(ACCEPTED):
+    if retest.accepts_model:
         return f"by a model, accepted by {person}"
     return f"by {person}"
 

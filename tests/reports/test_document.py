@@ -214,7 +214,7 @@ def test_sarif_does_not_hold_the_evidence_of_a_fix_against_the_flaw():
 
 
 def test_an_accepted_fix_names_the_model_and_the_person():
-    answer = Verdict("V1", "fixed", "On the model's re-test: It is guarded.", "auditor", retest="fixed")
+    answer = Verdict("V1", "fixed", "It is guarded.", "auditor", retest="fixed", accepts_model=True)
     text = markdown_report(after_a_proposed_fix(answer))
     assert "fixed (by a model, accepted by the auditor). It is guarded." in text
     assert "A guard was added." in text.partition("Evidence of the fix")[2]

@@ -1,10 +1,13 @@
 """The list of a re-test's proposals."""
 
+import pytest
+
+from locac_tui.reports.retest_words import whose
 from locac_tui.ui.retest.proposals import ProposalsScreen
-from tests.review.test_retest import FIXED, GUARDED, STILL_THERE, UNPACK, audit
+from tests.review.test_retest import FIXED, GUARDED, STILL_THERE, UNPACK, VIEWS, audit
 from tests.support.app import on_screen
 from tests.support.repositories import commit, start_branch
-from tests.support.retests import retest, retesting
+from tests.support.retests import outcome, retest, retesting
 
 
 async def test_a_late_proposal_is_shown_and_a_key_never_overturns_a_refutation(audits, api, target):
@@ -26,7 +29,46 @@ async def test_a_late_proposal_is_shown_and_a_key_never_overturns_a_refutation(a
         await ui.see("proposed as fixed")
         await ui.press("a")
         await ui.gone("proposed as fixed")
-    assert (await project.register.flaw("V1")).verdict.reason.startswith("On the model's re-test")
+    assert (await project.register.flaw("V1")).verdict.accepts_model
+
+
+async def test_a_key_typed_before_the_next_proposal_was_shown_does_not_accept_it(audits, api, target):
+    start_branch(target, {"unpack.py": UNPACK})
+    project = await audit(audits)
+    views = VIEWS.replace("    return", "    check()\n    return")
+    commit(target, {"unpack.py": GUARDED, "app/views.py": views})
+    api.respond = retesting(V1=FIXED, V2=[outcome("fixed", "app/views.py", views.strip())])
+    await retest(audits)
+
+    async with on_screen(await audits.new()) as ui:
+        await ui.enter("/retest", "proposed as fixed")
+        ui.burst("a", "a")
+        await ui.toast("accepted nothing")
+        assert sum(flaw.counts for flaw in await project.register.flaws()) == 1
+        await ui.press("a")
+        await ui.gone("proposed as fixed")
+
+
+@pytest.mark.parametrize(
+    ("today", "wanted"),
+    [
+        (GUARDED, "by a model, accepted by the auditor"),
+        (GUARDED.replace("refuse_dots", "refuse_links"), "model only, not reviewed"),
+    ],
+    ids=["as re-tested", "changed since"],
+)
+async def test_taking_a_proposal_in_the_findings_accepts_its_retest(audits, api, target, today, wanted):
+    start_branch(target, {"unpack.py": UNPACK})
+    project = await audit(audits)
+    commit(target, {"unpack.py": GUARDED})
+    api.respond = retesting(V1=FIXED)
+    await retest(audits)
+    (target / "unpack.py").write_text(today)
+
+    await (await audits.new()).triage.uphold(["V1"])
+    flaw = await project.register.flaw("V1")
+    assert flaw.status == "fixed"
+    assert whose(flaw.last_retest) == wanted
 
 
 async def test_a_flaw_that_is_still_there_is_asked_for_its_new_place(audits, target):

@@ -1,10 +1,12 @@
 """The list that the auditor goes down after a re-test, with each flaw's code before and after."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
+from textual import events
 
 from locac_tui.core.errors import LocacError
 from locac_tui.core.facts import Citation, RetestOutcome, Verdict
@@ -14,7 +16,6 @@ from locac_tui.findings.deciding import edit, judge
 from locac_tui.findings.last_checks import is_proposal, last_checked_commit, outcome_in_words
 from locac_tui.findings.retests import RULINGS, reasons_to_retest, then_and_now
 from locac_tui.findings.wording import attribution, why_it_counts
-from locac_tui.reports.retest_words import ACCEPTED
 from locac_tui.service.project import Project
 from locac_tui.sessions.triage import Triage
 from locac_tui.ui.render.labels import severity_word
@@ -41,9 +42,18 @@ class ProposalsScreen(Picker[Flaw]):
         self._order: dict[str, int] = {}  # A row keeps its place once it is decided.
         self._reasons: dict[str, list[str]] = {}
         self._retests: dict[str, Verdict | None] | None = None  # As they were last listed.
+        self._decided_at = 0.0  # When the last decision moved the cursor on, by the clock of key events.
 
     async def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, self._tick)
+
+    async def take_key(self, event: events.Key) -> bool:
+        is_accepting = event.key == "a" and self.focused is None
+        if is_accepting and await self._is_free() and event.time < self._decided_at:
+            # It was typed while the row above was on screen, so it must not sign this one.
+            self.notify("That `a` came before the next proposal was shown, so it accepted nothing.")
+            return True
+        return await super().take_key(event)
 
     async def _tick(self) -> None:
         """Take in the answers of workers that are still running."""
@@ -139,13 +149,13 @@ class ProposalsScreen(Picker[Flaw]):
             raise LocacError(f"The model could not tell what became of {flaw.id}. f, p or s gives your word.")
         if changes := (await reasons_to_retest(self._register.code, [flaw])).get(flaw.id):
             raise LocacError(f"That proposal is out of date: {changes[0]}. /retest checks {flaw.id} again.")
-        await self._decide(flaw, retest.retest, ACCEPTED + retest.reason)
+        await self._decide(flaw, retest.retest, retest.reason)
 
     async def _overrule(self, outcome: RetestOutcome) -> None:
         if self.current is not None:
             await self._decide(await self._register.flaw(self.current.id), outcome)
 
-    async def _decide(self, flaw: Flaw, outcome: RetestOutcome, reason: str = "") -> None:
+    async def _decide(self, flaw: Flaw, outcome: RetestOutcome, models_reason: str = "") -> None:
         """Ask for what is lacking. Nothing is stored unless each question is answered."""
         cited = flaw.finding.citation
         place: Citation | None = cited
@@ -153,16 +163,20 @@ class ProposalsScreen(Picker[Flaw]):
             place = await self._ask_for_place(flaw)
         if place is None:
             return
-        given = reason or await TextQuestion(f"{flaw.id} is {outcome}. Why?").ask(self.app)
+        given = models_reason or await TextQuestion(f"{flaw.id} is {outcome}. Why?").ask(self.app)
         if given is None:
             return
         flaw = await self._register.flaw(flaw.id)
         if place != cited:  # The place comes first, so that the verdict is given on the code that is there.
             await edit(self._register, flaw, replace(flaw.finding, citation=place))
             flaw = await self._register.flaw(flaw.id)
-        await judge(self._register, [flaw], RULINGS[outcome], given, retest=outcome)
+        accepts_model = bool(models_reason)
+        await judge(
+            self._register, [flaw], RULINGS[outcome], given, retest=outcome, accepts_model=accepts_model
+        )
         await self.reload()
         await self.move(1)
+        self._decided_at = time.monotonic()
 
     async def _ask_for_place(self, flaw: Flaw) -> Citation | None:
         """Return the old place if the auditor does not know the new one, and None if they cancel."""
