@@ -161,7 +161,7 @@ def lead_file(folder, score):
 
 @pytest.mark.parametrize(
     ("score", "ruling", "code"),
-    [("9.8", "", 1), ("9.8", "unproven", 1), ("9.8", "refuted", 0), ("5.0", "", 0)],
+    [("9.8", "", 1), ("9.8", "unproven", 1), ("9.8", "refuted", 1), ("5.0", "", 0)],
 )
 def test_a_lead_at_the_gates_severity_is_due(cli, api, tmp_path, score, ruling, code):
     api.script(READ)
@@ -169,6 +169,12 @@ def test_a_lead_at_the_gates_severity_is_due(cli, api, tmp_path, score, ruling, 
         api.script(call("set_verdict", finding="L1", verdict=ruling, reason="I looked."))
     api.script("Done.")
     assert_all_agree(cli, cli(*GATE, "--leads", lead_file(tmp_path, score), "audit this"), code)
+
+
+def test_a_lead_that_is_refuted_on_evidence_is_settled(cli, api, tmp_path):
+    against = call("add_evidence", finding="L1", note="Nothing calls it.", against=True, pattern="untar")
+    api.script(READ, against, call("set_verdict", finding="L1", verdict="refuted", reason="Dead."), "Done.")
+    assert_all_agree(cli, cli(*GATE, "--leads", lead_file(tmp_path, "9.8"), "audit this"), 0)
 
 
 def test_a_lead_is_due_in_a_scan_too_and_only_under_the_gate(cli, api, tmp_path):

@@ -333,13 +333,15 @@ async def test_leads_go_to_the_part_that_holds_their_file(audits, api, project, 
         "start_line": 5,
         "quote": "request.files",
     }
+    absent = call("add_evidence", finding="L1", note="No caller.", against=True, pattern="import zip")
+    refute = call("set_verdict", finding="L1", verdict="refuted", reason="Harmless.")
     confirm = [
         call("add_evidence", finding="L2", **evidence),
         call("set_verdict", finding="L2", verdict="confirmed", reason="Real."),
     ]
     api.respond = scripted(
         {
-            "zip/code.py": [reply(call("set_verdict", finding="L1", verdict="refuted", reason="Harmless."))],
+            "zip/code.py": [reply(absent), reply(refute)],
             "unpack.py": [reply(*confirm)],
         }
     )

@@ -105,6 +105,20 @@ async def if_too_early(
     return Output(text, "unproven, until its search is read", [verdict])
 
 
+def if_groundless(context: ToolContext, subject: Finding | Lead, given: Verdict) -> Output | None:
+    """The result of refuting a scanner's lead with no evidence. A gate waits for such a lead, so a word cannot do."""
+    if not (isinstance(subject, Lead) and subject.came_from == "scanner"):
+        return None
+    if given.ruling != "refuted" or not given.reason.strip():
+        return None
+    if context.findings.has_grounds_against(subject.label, given.author):
+        return None
+    why = f"It was called refuted, with no checked evidence against it. {given.reason}"
+    verdict = Verdict(subject.label, "unproven", why, given.author, severity=subject.severity)
+    text = f"{subject.name} is kept as unproven, and not refuted: {NEEDS_EVIDENCE} Then give `refuted` again."
+    return Output(text, "unproven, for lack of evidence against it", [verdict])
+
+
 async def if_unheeded(
     context: ToolContext, subject: Finding | Lead, given: Verdict, facts: Sequence[Fact]
 ) -> Output | None:

@@ -8,7 +8,14 @@ from msgspec.structs import replace
 
 from locac_tui.agent.tools import second_opinions
 from locac_tui.agent.tools.bash import MAX_COMMAND
-from locac_tui.agent.tools.finding_parts import LABEL, if_too_early, if_unheeded, visible_flaw, what_stands
+from locac_tui.agent.tools.finding_parts import (
+    LABEL,
+    if_groundless,
+    if_too_early,
+    if_unheeded,
+    visible_flaw,
+    what_stands,
+)
 from locac_tui.agent.tools.tool import Output, ToolContext, array, choice, record, string, tool
 from locac_tui.core.choices import SEVERITIES, Severity
 from locac_tui.core.errors import LocacError
@@ -35,7 +42,7 @@ _NO_FIX = (
 
 @tool(
     """Judge a finding or a lead. `confirmed` needs evidence for it beyond its own lines, and makes a finding of a
-    lead. `refuted` clears a finding only with evidence against it. Use `unproven` where the code cannot settle it.
+    lead. `refuted` clears either only with evidence against it. Use `unproven` where the code cannot settle it.
     `fixed` proposes to the auditor that a change which you read closes it: use `verify_fix` where a test can run.
     The auditor's own verdict outranks yours.""",
     finding=LABEL,
@@ -86,6 +93,8 @@ async def set_verdict(
             )
         return await _judge_claim(context, claim, given, added)
 
+    if groundless := if_groundless(context, subject, given):
+        return groundless
     facts = await Judging(context.findings).judge(subject, given)
     judged = facts[-1]
     assert isinstance(judged, Verdict)
