@@ -40,7 +40,7 @@ class FiledDecisions:
         for sighting in sightings:
             for filed in await self.on_claim_of(sighting.latest):
                 fingerprints[filed] |= sighting.fingerprints
-        return [self._decided(filed, names) for filed, names in fingerprints.items()]
+        return [self.decided(filed, names) for filed, names in fingerprints.items()]
 
     async def on_claim_of(self, finding: Finding) -> list[Filed]:
         equal = self._by_fingerprint.get(finding.fingerprint, [])
@@ -87,7 +87,7 @@ class FiledDecisions:
     async def words_on(self, filed: Filed, finding: Finding) -> list[Decided]:
         """All that the file says of that decision's flaw, or nothing if that is not in the finding's function."""
         near = await self.in_function_of(finding)
-        return [self._decided(each, ()) for each in near if filed in near and _is_same_claim(each, filed)]
+        return [self.decided(each) for each in near if filed in near and _is_same_claim(each, filed)]
 
     async def _has_namesakes(self, path: str, function: str) -> bool:
         files = self._code.files
@@ -96,7 +96,7 @@ class FiledDecisions:
         bare = files[path].bare
         return bare is not None and len(bare.named(function)) > 1
 
-    def _decided(self, filed: Filed, fingerprints: Iterable[str]) -> Decided:
+    def decided(self, filed: Filed, fingerprints: Iterable[str] = ()) -> Decided:
         fact = FlawVerdict(tuple(sorted(fingerprints)), filed.verdict, trusted=True)
         return Decided(self._orders[filed.key], filed.time, fact)
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Container, Iterable, Sequence
 
-from locac_tui.core.choices import worst_of
+from locac_tui.core.choices import Severity, worst_of
 from locac_tui.core.facts import Anchor, FlawEdit, FlawVerdict, Verdict
 from locac_tui.core.flaw import Decided
-from locac_tui.core.opinions import CLEARING, Claim, Opinion, Original, voice_of
+from locac_tui.core.opinions import CLEARING, Claim, Opinion, Original, Standing, voice_of
 from locac_tui.findings.status import standing_of
 
 
@@ -33,15 +33,24 @@ def opinions_in(decisions: Sequence[Decided]) -> list[Opinion]:
     return _standing_words(imported) + _standing_words(own)
 
 
+def filed_standing(decisions: Sequence[Decided], broken: Container[Anchor]) -> Standing:
+    """That of a flaw that only a triage file knows."""
+    return standing_of([Claim(_worst_severity(decisions), opinions_in(decisions))], broken)
+
+
 def filed_original(key: str, decisions: Sequence[Decided], broken: Container[Anchor]) -> Original:
     """A flaw that only a triage file knows. `decisions` is empty if it is in another function."""
     if not decisions:
         return Original(key, "critical", counts=False)
-    severity = worst_of(_verdict_of(each).severity or "info" for each in decisions)
-    standing = standing_of([Claim(severity, opinions_in(decisions))], broken)
+    severity = _worst_severity(decisions)
+    standing = filed_standing(decisions, broken)
     # It never counts, since this store has no finding that could count in its duplicate's stead.
     is_dismissed = standing.status in ("refuted", "accepted")
     return Original(key, severity, counts=False, dismissed_by_a_person=is_dismissed, in_same_function=True)
+
+
+def _worst_severity(decisions: Sequence[Decided]) -> Severity:
+    return worst_of(_verdict_of(each).severity or "info" for each in decisions)
 
 
 def _standing_words(decisions: Sequence[Decided]) -> list[Opinion]:

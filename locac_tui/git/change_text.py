@@ -247,8 +247,14 @@ class Reviewed(Struct, frozen=True):
         last = cited.end_line
         if cited.revision == self.review.base:
             return any(count and at <= last and first < at + count for at, count, _, _ in file.edits)
+        return alters_lines(file, range(first, last + 1))
+
+
+def alters_lines(file: ChangedFile, lines: range) -> bool:
+    """Whether the change touches these of today's lines."""
+    for _, _, at, added in file.edits:
         # The lines on either side of a removal count, since a flaw that it causes has no added line to cite.
-        return any(
-            (at <= last and first < at + count) if count else (at - 1 <= last and first <= at)
-            for _, _, at, count in file.edits
-        )
+        touched = range(at, at + added) if added else range(at - 1, at + 1)
+        if touched.start < lines.stop and lines.start < touched.stop:
+            return True
+    return False

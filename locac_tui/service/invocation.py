@@ -232,10 +232,12 @@ def refuse_expanded_glob(invocation: Invocation) -> None:
 async def add_named_leads(
     session: Session, invocation: Invocation, tell: Teller, change: Review | None = None
 ) -> None:
-    """Those of `--leads`, and those that `--triage` raises on a change."""
+    """Those of `--leads`, and those that `--triage` raises in a review or under a gate."""
     for name in invocation.leads:
         tell(await session.triage.add_leads(Path(name)))
-    if change and invocation.triage and (said := await session.triage.add_lapsed_decisions(change)):
+    if invocation.retest or not (change or invocation.fail_on):
+        return
+    if invocation.triage and (said := await session.triage.add_filed_flaws(change)):
         tell(said)
 
 

@@ -24,6 +24,7 @@ from locac_tui.findings.leads import LeadImport, read_leads
 from locac_tui.review.session_flaws import flaws_of_session
 from locac_tui.sessions.challenge import challenge_in_session
 from locac_tui.sessions.runner import Runner
+from locac_tui.store.briefs import briefs_of
 
 MAX_LEADS_AT_ONCE = 200  # each verdict on a lead is a note of its own
 _LEAD_LETTERS = ("L", "R")
@@ -251,20 +252,25 @@ class Triage:
             )
         return said
 
-    async def add_lapsed_decisions(self, change: Review) -> str:
-        """Add a lead for each decision of the triage file that the change undermines. Returns what to tell."""
-        from locac_tui.findings.lapsed_leads import lapsed_leads
+    async def add_filed_flaws(self, change: Review | None) -> str:
+        """Make a lead of each flaw of the triage file that counts, in the change or in scope. Returns what to tell."""
+        from locac_tui.coverage.scope import Scope
+        from locac_tui.findings.filed_leads import leads_in_change, leads_in_scope
 
-        changed = {path for file in change.files for path in (file.path, file.old_path)}
-        leads = await lapsed_leads(self._runner.resources.register, changed, await self.leads())
+        resources = self._runner.resources
+        if change := change or self._runner.journal.state.review:
+            leads = await leads_in_change(resources.register, change, await self.leads())
+        else:
+            scope = Scope((await briefs_of(resources.repository)).scope)
+            leads = await leads_in_scope(resources.register, scope, await self.leads())
         if not leads:
             return ""
         names = listing([f"{lead.rule} ({lead.label})" for lead in leads], 10)
-        said = f"This change alters code on which the triage file rests, so the model checks these again: {names}."
+        said = f"The triage file has flaws that no decision clears today, so the model checks these again: {names}."
         rows = fence("leads", "\n".join(f"{lead.label}: {lead.message}" for lead in leads))
         text = (
-            "People had cleared these flaws, on grounds that this change alters. Read the code, and settle each with "
-            f"`add_evidence` and `set_verdict`.\n{rows}"
+            "People have judged these flaws, and nothing clears them on today's code. Read the code, and settle each "
+            f"with `add_evidence` and `set_verdict`.\n{rows}"
         )
         await self._runner.note(log.note("leads", said, text, leads, warning=True))
         return said

@@ -21,7 +21,7 @@ FILE = "locac-triage.toml"
 GATE = ("--fail-on", "high", "--triage", FILE)
 AUDIT = ("audit it", *GATE)
 REVIEW = ("--diff", "main", *GATE)
-READ = call("read", path="app.py")
+READ = call("read_file", path="app.py")
 
 
 @pytest.fixture
@@ -277,4 +277,48 @@ def test_a_change_that_undermines_a_decision_cannot_pass_unless_the_flaw_is_chec
     assert "was refuted: The host is checked. But ping in app.py has changed" in json.dumps(api.requests[-1])
     against = evidence("web.py", "check(request.host)", against=True, id="L1")
     refute = call("set_verdict", finding="L1", verdict="refuted", reason="Its caller checks.")
+    assert fresh().audits(refute, flags=REVIEW).code == 1
+    assert "L1 is kept as unproven" in json.dumps(api.requests[-1])
     assert fresh().audits(against, refute, flags=REVIEW).code == 0
+
+
+def test_a_confirmed_flaw_holds_up_a_fresh_gate_that_answers_for_it(fresh, target, api):
+    dismiss(fresh("Ada"), "confirmed")
+    commit_to_base(target)
+    git(target, "checkout", "main", "--", FILE)
+    for flags in (REVIEW, AUDIT):
+        silent = fresh().audits(READ, flags=flags)
+        assert silent.code == 1 and "checks these again" in silent.err
+        assert "was confirmed: The host is checked." in json.dumps(api.requests[-1])
+    backing = evidence("web.py", "return ping(request.host)", against=False, id="L1")
+    confirm = call("set_verdict", finding="L1", verdict="confirmed", reason="It holds.")
+    gate = fresh()
+    assert gate.audits(backing, confirm, flags=REVIEW).code == 3
+    assert [(each["path"], each["start_line"]) for each in gate.flaws()] == [("app.py", 6)]
+    assert fresh().audits(READ, flags=(*AUDIT, "--scope", "web.py")).code == 0
+
+
+def test_a_confirmed_flaw_does_not_hold_up_a_change_beside_it(fresh, target):
+    dismiss(fresh("Ada"), "confirmed")
+    commit(target)
+    git(target, "branch", "--force", "main")
+    edit(target, "app.py", "import os\n", "import os\nimport sys\n")
+    assert fresh().audits(READ, flags=REVIEW).code == 0
+    edit(target, "app.py", "-c1", "-c2")
+    assert fresh().audits(READ, flags=REVIEW).code == 1
+
+
+def test_a_lapsed_decision_holds_up_a_fresh_audit_while_its_function_is_there(fresh, target):
+    dismiss(fresh("Ada"))
+    assert fresh().audits(READ, flags=AUDIT).code == 0
+    edit(target, "app.py", GUARD, "")
+    assert fresh().audits(READ, flags=AUDIT).code == 1
+    (target / "app.py").write_text("import os\n")
+    assert fresh().audits(READ, flags=AUDIT).code == 0
+
+
+def test_a_fresh_scan_hands_a_confirmed_flaw_to_its_worker(fresh, api):
+    dismiss(fresh("Ada"), "confirmed")
+    api.respond = scripted({})
+    assert fresh()("--scan", "--no-challenge", *GATE).code == 1
+    assert "was confirmed: The host is checked." in json.dumps(api.requests)
