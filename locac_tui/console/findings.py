@@ -8,6 +8,7 @@ from locac_tui.console.output import columns, say, show, write
 from locac_tui.core.errors import LocacError
 from locac_tui.core.flaw import Flaw, worst_first
 from locac_tui.core.text import listing, one_line, plural
+from locac_tui.findings.gate import Gate
 from locac_tui.findings.last_checks import last_check_in_words, last_checked_commit
 from locac_tui.findings.masking import masked
 from locac_tui.findings.wording import why_it_counts
@@ -45,10 +46,16 @@ async def findings(project: Project, invocation: Invocation) -> int:
     if not invocation.fail_on:
         return 0
     gate = await project.gate(invocation.fail_on, flaws if invocation.branch else None)
+    if not gate.failing:
+        # Among the listed flaws, these would fail it.
+        if left_out := [flaw.id for flaw in Gate(invocation.fail_on, flaws).failing]:
+            say(f"The gate leaves out what is outside the project's scope: {listing(left_out, 10)}.")
+        if gaps := await project.gaps():
+            say(
+                f"--fail-on {invocation.fail_on} cannot pass: the latest work is incomplete, since {in_words(gaps)}."
+            )
+            return 1
     say(gate_in_words(gate, invocation))
-    if not gate.failing and (gaps := await project.gaps()):
-        say(f"But the latest work is incomplete, since {in_words(gaps)}.")
-        return 1
     return gate.exit_code
 
 

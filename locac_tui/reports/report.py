@@ -10,7 +10,6 @@ from locac_tui.core.choices import SEVERITIES
 from locac_tui.core.coverage import Coverage, percent
 from locac_tui.core.facts import Finding, Lead, PlanStep, ScanOutcome, Verdict
 from locac_tui.core.flaw import Flaw
-from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.core.session import Run, SessionInfo, without_advice
 from locac_tui.core.state import settles
 from locac_tui.core.text import listing, plural
@@ -296,7 +295,7 @@ def _commits_of(runs: Sequence[Run]) -> list[str]:
 
 def _retested_commits(flaws: Sequence[Flaw]) -> set[str]:
     verdicts = (verdict for flaw in flaws for verdict in flaw.verdicts)
-    return {each.commit for each in verdicts if each.retest and voice_of(each) > Voice.FILE}
+    return {each.commit for each in verdicts if each.retest}
 
 
 def by_severity(flaws: Sequence[Flaw]) -> str:

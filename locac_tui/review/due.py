@@ -62,15 +62,23 @@ async def pieces_left(resources: Resources, journal: Journal, recent: Look | Non
             continue
         parts = part_states(begun.start, await stored_workers(resources.repository, begun.start))
         left = (await _progress(resources, journal, look, begun, parts)).gaps
-        if any(gap.is_later for gap in left) and await _was_retested(resources, begun.start):
+        if any(gap.is_later for gap in left) and await _was_retested(resources, begun):
             left = [gap for gap in left if not gap.is_later]
         gaps += left
     return list(dict.fromkeys(gaps))
 
 
-async def _was_retested(resources: Resources, scan: ScanStart) -> bool:
-    """A re-test is of a later release, so the scan then answers only for the release that it was given."""
-    for start in reversed(await scan_starts(resources.repository.database.read)):
+async def _was_retested(resources: Resources, begun: "_Begun") -> bool:
+    """A re-test is of a later release, so the scan then answers only for the release that it was given.
+
+    An imported scan is told as its file tells it, so an imported re-test counts for it, though for no other scan.
+    """
+    read = resources.repository.database.read
+    starts = await scan_starts(read)
+    if begun.imported:
+        starts = [*await scan_starts(read, imported=True), *starts]
+    scan = begun.start
+    for start in reversed(starts):
         if start.source == "retest" and start.workers:  # One with nothing due has looked at no release.
             return True
         if (start.source, start.workers) == (scan.source, scan.workers):

@@ -55,7 +55,8 @@ class Trust:
         sightings = await read_sightings(self._repository.database.read)
         said = _said_in(source, sightings)
         if not said:
-            return ["it holds no decision of a person's. Those are in the file of `export --all`."]
+            nothing = "it holds no decision of a person's. Those are in the file of `export --all`."
+            return [nothing, *await self._retests_not_taken(sightings)]
         stored = await self._repository.project_log.facts()
         known = {_identity(each.time, each.fact) for each in stored if not _is_imported(each.fact)}
         new = [each for each in said if _identity(each.time, each.fact) not in known]
@@ -77,7 +78,27 @@ class Trust:
                 new.append(briefs[-1])
                 lines.append(f"its brief is now the project's ({brief_in_words(brief)}).")
         await self._store(new, sightings)
-        return [_taken_in_words([each.fact for each in new]), *lines]
+        return [
+            _taken_in_words([each.fact for each in new]),
+            *lines,
+            *await self._retests_not_taken(sightings),
+        ]
+
+    async def _retests_not_taken(self, sightings: Sequence[Sighting]) -> list[str]:
+        facts = (remark.fact for sighting in sightings for remark in sighting.remarks)
+        if not any(isinstance(fact, Verdict) and fact.retest for fact in facts):
+            return []
+        ids = [
+            flaw.id
+            for flaw in await self._register.flaws()
+            if flaw.counts and flaw.last_retest is None and any(each.retest for each in flaw.verdicts)
+        ]
+        if not ids:
+            return []
+        return [
+            f"the re-test of {listing(ids, 10)} was not taken, since no person had accepted its outcome. "
+            "`locac --retest` checks again."
+        ]
 
     async def _store(self, new: Sequence[_Said], sightings: Sequence[Sighting]) -> None:
         old = {

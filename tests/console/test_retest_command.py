@@ -9,8 +9,9 @@ from locac_tui.console.arguments import parse
 from locac_tui.core.errors import LocacError
 from tests.support.api import http_error, reply
 from tests.support.audits import SAMPLE, tar_finding
-from tests.support.repositories import commit, start_branch
+from tests.support.repositories import commit, git, start_branch
 from tests.support.retests import outcome, retesting
+from tests.support.scans import scripted
 
 
 def test_it_plans_runs_and_gates_as_a_scan_does(cli, api, target):
@@ -38,6 +39,59 @@ def test_it_plans_runs_and_gates_as_a_scan_does(cli, api, target):
     elsewhere = ("--db", str(target.parent / "other.db"))
     assert cli("import", str(exported), *elsewhere).code == 0
     assert json.loads(cli("findings", "--json", *elsewhere).out)["retest"] is None
+
+
+@pytest.fixture
+def proposed(cli, api, target):
+    """A scan found V1, the auditor confirmed it, and a re-test of the next commit proposes that it is fixed."""
+    start_branch(target)
+    api.respond = scripted({"unpack.py": [reply(tar_finding())]})
+    cli("--scan", "--no-challenge")
+    assert cli("findings", "set", "V1", "confirmed", "I traced it.").code == 0
+    fixed = SAMPLE["unpack.py"].replace("all(folder)", 'all(folder, filter="data")')
+    commit(target, {"unpack.py": fixed})
+    api.respond = retesting(V1=[outcome("fixed", "unpack.py", 'filter="data"')])
+    assert cli("--retest").code == 0
+
+
+def client_report(cli, *flags):
+    return cli("export", "--all", "--confirmed", "--format", "md", *flags).out
+
+
+def test_a_person_who_calls_a_proposed_fix_fixed_has_reviewed_it(cli, proposed):
+    assert "model only" in client_report(cli)
+    cli("findings", "set", "V1", "fixed", "I read the fix.")
+    report = client_report(cli)
+    assert "model only" not in report and re.search(r"\| fixed at `\w+` \(by|\| fixed \(by", report)
+
+
+def restore(cli, target):
+    """Returns the flags of a new store that holds a backup of this one, and what the import said."""
+    backup = str(target.parent / "project.jsonl")
+    cli("export", "--all", "-o", backup)
+    restored = ("--db", str(target.parent / "other.db"))
+    imported = cli("import", "--trust", backup, *restored)
+    return restored, imported.out + imported.err
+
+
+def test_a_restored_backup_is_complete_and_reports_on_the_same_release(cli, proposed, target):
+    cli("findings", "set", "V1", "fixed", "I read the fix.")
+    restored, said = restore(cli, target)
+    assert "not taken" not in said
+    assert cli("findings", "--fail-on", "high", *restored).code == 0
+    audited = git(target, "rev-parse", "HEAD~").strip()
+    for report in (client_report(cli), client_report(cli, *restored)):
+        assert "Status: complete" in report
+        assert audited[:8] in next(line for line in report.splitlines() if "Commit" in line)
+
+
+def test_an_outcome_that_nobody_accepted_is_due_again_after_an_import(cli, proposed, target):
+    restored, said = restore(cli, target)
+    assert "the re-test of V1 was not taken" in said
+    gate = cli("findings", "--fail-on", "critical", *restored)
+    assert gate.code == 1 and "cannot pass" in gate.err and "passes" not in gate.err
+    assert cli("--retest", *restored).code == 0
+    assert "Status: complete" in client_report(cli, *restored)
 
 
 def test_one_that_fails_is_told_in_its_own_words(cli, api):

@@ -156,3 +156,10 @@ def test_narration_in_thinking_is_shown_between_calls(cli, api):
     api.script(reply(think("Next,\nthe unpacker."), call("list_files")), "Done.")
     ended = cli("audit")
     assert "∴ Next, the unpacker.\n" in ended.err and ended.out == "Done.\n"
+
+
+def test_a_gate_that_passes_names_the_flaws_that_its_scope_left_out(cli, api):
+    api.script(reply(tar_finding()), "Done.")
+    cli("audit this", "--scope", "app")
+    gate = cli("findings", "--fail-on", "high")
+    assert gate.code == 0 and "outside the project's scope: V1" in gate.err
