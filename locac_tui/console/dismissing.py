@@ -30,6 +30,7 @@ def gate_in_words(gate: Gate, invocation: Invocation) -> str:
 
 
 def _finding_again(invocation: Invocation) -> str:
-    if invocation.diff:
-        return invocation.command_line(f"--no-tui --diff {shlex.quote(invocation.diff)}")
-    return invocation.command_line("--no-tui --scan")
+    words = ["--diff", invocation.diff] if invocation.diff else ["--scan"]
+    if invocation.triage:
+        words += ["--triage", invocation.triage]
+    return invocation.command_line(f"--no-tui {shlex.join(words)}")

@@ -50,7 +50,7 @@ async def findings(project: Project, invocation: Invocation) -> int:
         # Among the listed flaws, these would fail it.
         if left_out := [flaw.id for flaw in Gate(invocation.fail_on, flaws).failing]:
             say(f"The gate leaves out what is outside the project's scope: {listing(left_out, 10)}.")
-        if gaps := await project.gaps():
+        if gaps := await project.gaps(invocation.fail_on):
             say(
                 f"--fail-on {invocation.fail_on} cannot pass: the latest work is incomplete, since {in_words(gaps)}."
             )

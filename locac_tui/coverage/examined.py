@@ -30,7 +30,8 @@ async def has_examined(journal: Journal, target: Target, start: int = 0) -> bool
 
 
 async def _has_cited(history: History, start: int, is_code: Callable[[str], bool]) -> bool:
-    citations = [finding.citation for _, finding in await history.facts(Finding, start)]
+    # A person's finding, as from a triage file, does not show that the model has looked.
+    citations = [each.citation for _, each in await history.facts(Finding, start) if each.author != "auditor"]
     citations += [each.citation for _, each in await history.facts(Evidence, start) if each.citation]
     for cited in citations:
         if cited.checked and not cited.agent_written and not cited.outside and is_code(cited.path):

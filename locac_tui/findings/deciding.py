@@ -20,6 +20,7 @@ from locac_tui.core.facts import (
     Verdict,
 )
 from locac_tui.core.flaw import STATUSES, Flaw, flaw_id, flaw_number
+from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.core.text import listing, one_line
 from locac_tui.findings.grounds import Grounds, findings_of, site_of
 from locac_tui.findings.last_checks import is_proposal
@@ -60,14 +61,20 @@ async def judge(
             f"A verdict needs a reason, of at most {MAX_REASON:,} characters. Say what settles it."
         )
     ruling = cast(Ruling, status)
-    given = [_Given(flaw, ruling, reason, retest, accepts_model) for flaw in _unmerged(flaws)]
+    given = []
+    for flaw in _unmerged(flaws):
+        outcome = retest
+        if ruling == "fixed" and flaw.last_retest:
+            outcome = "fixed"  # However it is given, it is the person's word on that re-test.
+        given.append(_Given(flaw, ruling, reason, outcome, accepts_model))
     await _give_verdicts(register, given)
 
 
 async def uphold(register: Register, flaws: Sequence[Flaw]) -> None:
     """Make the verdict that each flaw does not heed the auditor's own, on today's code.
 
-    That renews a decision of theirs that has lapsed, and accepts what a model or a file proposes.
+    That renews a dismissal of theirs that has lapsed, and accepts what a model or a file proposes. A fix that has
+    changed is never taken so, since its reason would vouch for code that may be gone.
     """
     out_of_date = await reasons_to_retest(register.code, [flaw for flaw in flaws if flaw.last_retest])
     given = []
@@ -75,9 +82,12 @@ async def uphold(register: Register, flaws: Sequence[Flaw]) -> None:
         if flaw.unheeded is None or flaw.unheeded.opinion.ruling not in STATUSES:
             raise LocacError(f"{flaw.id} has no lapsed or proposed verdict to take. Give it one of your own.")
         verdict = flaw.unheeded.opinion.verdict
-        # A report must not say that a model re-tested code that it never saw.
-        is_current_retest = verdict == flaw.last_retest and flaw.id not in out_of_date
-        if verdict.retest and is_current_retest and is_proposal(verdict):
+        is_stale_retest = bool(verdict.retest) and flaw.id in out_of_date
+        if verdict.ruling == "fixed" and (is_stale_retest or voice_of(verdict) >= Voice.TEST):
+            raise LocacError(
+                f"The fix of {flaw.id} is not as it was judged. Re-test it, or call it fixed with a reason of your own."
+            )
+        if verdict.retest and verdict == flaw.last_retest and is_proposal(verdict):
             given.append(_Given(flaw, verdict.ruling, verdict.reason, verdict.retest, accepts_model=True))
         else:
             given.append(_Given(flaw, verdict.ruling, verdict.reason))

@@ -27,8 +27,11 @@ class Enrolled(NamedTuple):
     dismissals: str = ""  # what its finder is told of the triage file's decisions in the same function
 
 
-async def enrol(register: Register, history: History, finding: Finding) -> Enrolled:
-    """A near match never joins a cleared flaw. It would either be silenced, or reopen what a person has settled."""
+async def enrol(register: Register, history: History, finding: Finding, known_as: str = "") -> Enrolled:
+    """A near match never joins a cleared flaw. It would either be silenced, or reopen what a person has settled.
+
+    `known_as` is the fingerprint that another store gave the claim.
+    """
     from locac_tui.git.repository import current_branch
 
     target = register.code.target
@@ -52,7 +55,7 @@ async def enrol(register: Register, history: History, finding: Finding) -> Enrol
             closed |= set((await stored.flaws_of(writer.run, history)).values()) if near else set()
             number = first_open_to(near, closed) or await stored.new_flaw(writer.run)
             # Reports carry the fingerprint, and a short password could be guessed from a digest of its line.
-            fingerprint = await _unused_fingerprint(writer.run, masked(finding).fingerprint)
+            fingerprint = await _unused_fingerprint(writer.run, known_as or masked(finding).fingerprint)
         joins = register.group_of(number)
         finding = replace(finding, flaw=joins.id if joins else flaw_id(number), identity=fingerprint)
         await stored.promise(writer.run, history, finding, number)

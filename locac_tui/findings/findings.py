@@ -229,10 +229,10 @@ class Findings:
         today = [replace(each, citation=place) for each in alike if (place := places[each.label])]
         return [each for each in today if _overlap(finding.citation, each.citation)]
 
-    async def add(self, finding: Finding) -> Enrolled:
-        """Give a finding that is new to the session its label and its flaw."""
+    async def add(self, finding: Finding, known_as: str = "") -> Enrolled:
+        """Give a finding that is new to the session its label and its flaw. `enrol` takes `known_as`."""
         labelled = replace(finding, label=self.journal.next_label())
-        return await enrol(self._register, self.journal.history, labelled)
+        return await enrol(self._register, self.journal.history, labelled, known_as)
 
     async def record(self, finding: Finding) -> Recording:
         """Add a finding. If it repeats a known one, that is raised to its severity and reopened, never lowered."""

@@ -37,7 +37,7 @@ class Judging:
     async def withdraw_evidence(
         self, subject: Finding | Lead, number: int, reason: str, author: Author
     ) -> list[Fact]:
-        """A confirmation that is left with no support falls back to `unproven`."""
+        """A verdict that needed the evidence, and is left with none, falls back to `unproven`."""
         state = self._journal.expected_state()
         evidence = list(state.evidence.get(subject.label, ()))
         if number > len(evidence):
@@ -53,10 +53,19 @@ class Judging:
             )
         facts: list[Fact] = [Withdrawal(subject.label, number, reason)]
         verdict = state.verdict_on(subject.label)
-        was_confirmed = verdict and (verdict.ruling, verdict.author) == ("confirmed", author)
-        if was_confirmed and not await self._supported(subject, evidence):
+        if verdict and verdict.author == author and not await self._stands_on(subject, verdict, evidence):
             facts.append(Verdict(subject.label, "unproven", f"Its evidence was withdrawn: {reason}", author))
         return facts
+
+    async def _stands_on(
+        self, subject: Finding | Lead, verdict: Verdict, evidence: Sequence[Evidence]
+    ) -> bool:
+        if verdict.ruling == "confirmed":
+            return await self._supported(subject, evidence)
+        # The status of a flaw is derived from its evidence, but that of a lead is its last verdict.
+        if verdict.ruling == "refuted" and isinstance(subject, Lead) and subject.came_from == "scanner":
+            return any(each.rests_on and not each.withdrawn for each in evidence)
+        return True
 
     async def judge(self, subject: Finding | Lead, verdict: Verdict) -> list[Fact]:
         """The facts that a verdict adds. A confirmed lead becomes a finding, and takes its evidence along."""

@@ -2,25 +2,24 @@
 
 from msgspec.structs import replace
 
-from locac_tui.core.facts import Evidence, RetestOutcome, Ruling, Verdict
+from locac_tui.core.facts import Evidence, Verdict
 from locac_tui.core.flaw import Flaw
 from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.core.text import one_line
 
 UNREVIEWED = "model only, not reviewed"
-_OUTCOMES: dict[Ruling, RetestOutcome] = {"confirmed": "still there", "fixed": "fixed"}
 
 
 def standing_retest(flaw: Flaw) -> Verdict | None:
-    """The last re-test. After a model proposed a fix, a person's `confirmed` or `fixed` takes its place."""
+    """The last re-test. A person who confirms the flaw after a model proposed a fix has overruled the model."""
     retest = flaw.last_retest
     if retest is None or retest.retest != "fixed" or not is_unreviewed(retest):
         return retest
     for verdict in reversed(flaw.verdicts):
         if verdict is retest:
             break
-        if voice_of(verdict) == Voice.PERSON and verdict.ruling in _OUTCOMES:
-            return replace(verdict, retest=_OUTCOMES[verdict.ruling])
+        if voice_of(verdict) == Voice.PERSON and verdict.ruling == "confirmed":
+            return replace(verdict, retest="still there")
     return retest
 
 

@@ -74,8 +74,12 @@ def why_incomplete(report: Report) -> str:
         reasons.append("the review stopped before its end")
     if steps := sum(len(job.open_steps) for job in report.jobs):
         reasons.append(f"it left {plural(steps, 'step')} of its plan open")
-    if pieces := len(scan.gaps_of(report)):
+    left = scan.gaps_of(report)
+    flaw_ids = {flaw.id for flaw in report.flaws}  # The pieces of a re-test are flaws.
+    if pieces := sum(flaw_ids.isdisjoint(gap.places) for gap in left):
         reasons.append(f"it left {plural(pieces, 'part')} of its scope unreviewed")
+    if due := flaw_ids.intersection(place for gap in left for place in gap.places):
+        reasons.append(f"{plural(len(due), 'flaw is', 'flaws are')} due for a re-test")
     if leads := sum(len(job.open_leads) for job in report.jobs):
         reasons.append(f"it left {plural(leads, 'suspected flaw')} unchecked")
     if "import" in kinds or report.import_unfinished:

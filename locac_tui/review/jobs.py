@@ -112,7 +112,7 @@ class _Worked(NamedTuple):
     session: SessionInfo
 
 
-async def jobs_of_project(resources: Resources) -> dict[str, Job]:
+async def jobs_of_project(resources: Resources, fail_on: str = "") -> dict[str, Job]:
     """By session, what the project answers for: its latest job, its latest scan, and each damaged import."""
     repository = resources.repository
     overviews = [each for each in await repository.overviews() if not each.session.profile.delegated]
@@ -123,7 +123,7 @@ async def jobs_of_project(resources: Resources) -> dict[str, Job]:
 
     if scan := await _latest_scan(overviews, histories):
         # What was said in its session afterwards is another job.
-        whole = await _stored_job(resources, scan)
+        whole = await _stored_job(resources, scan, fail_on)
         jobs[scan.id] = Job(
             Run("finished"),
             pieces_left=whole.pieces_left,
@@ -132,17 +132,17 @@ async def jobs_of_project(resources: Resources) -> dict[str, Job]:
         )
 
     for session in await _latest_first(resources, overviews, histories):
-        job = await _stored_job(resources, session)
+        job = await _stored_job(resources, session, fail_on)
         if not _is_only_talk(job):
             jobs[session.id] = job
             break
     return jobs
 
 
-async def _stored_job(resources: Resources, session: SessionInfo) -> Job:
+async def _stored_job(resources: Resources, session: SessionInfo, fail_on: str) -> Job:
     journal = Journal(resources.repository, session)
     await journal.load()
-    job = await job_of(resources, journal, await resources.repository.last_run(journal.history))
+    job = await job_of(resources, journal, await resources.repository.last_run(journal.history), fail_on)
     if job.source == RETEST.name:
         # A re-test with nothing due is complete in itself, but does no work for the project.
         return replace(job, has_read=await _has_worked(resources, journal))

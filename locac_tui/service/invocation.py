@@ -232,11 +232,9 @@ def refuse_expanded_glob(invocation: Invocation) -> None:
 async def add_named_leads(
     session: Session, invocation: Invocation, tell: Teller, change: Review | None = None
 ) -> None:
-    """Those of `--leads`, and those that `--triage` raises in a review or under a gate."""
+    """The leads of `--leads`, and the flaws of `--triage` that count."""
     for name in invocation.leads:
         tell(await session.triage.add_leads(Path(name)))
-    if invocation.retest or not (change or invocation.fail_on):
-        return
     if invocation.triage and (said := await session.triage.add_filed_flaws(change)):
         tell(said)
 

@@ -162,12 +162,12 @@ class Project:
 
         return await with_tallies(self._resources, overviews)
 
-    async def gaps(self) -> list["JobGap"]:
+    async def gaps(self, fail_on: str = "") -> list["JobGap"]:
         """What its latest job and its latest scan have left."""
         from locac_tui.review.gaps import gaps_of
         from locac_tui.review.jobs import jobs_of_project
 
-        jobs = await jobs_of_project(self._resources)
+        jobs = await jobs_of_project(self._resources, fail_on)
         return list(dict.fromkeys(gap for job in jobs.values() for gap in gaps_of(job)))
 
     async def judge(self, ids: Sequence[str], status: str, reason: str) -> list["Flaw"]:

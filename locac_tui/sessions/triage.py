@@ -28,6 +28,7 @@ from locac_tui.store.briefs import briefs_of
 
 MAX_LEADS_AT_ONCE = 200  # each verdict on a lead is a note of its own
 _LEAD_LETTERS = ("L", "R")
+_FILED_ROWS = 30  # of a triage file's flaws, in a note to the model
 _DEEDS = {"unproven": "holds unproven", "fixed": "holds fixed", "open": "reopened"}
 
 
@@ -253,26 +254,33 @@ class Triage:
         return said
 
     async def add_filed_flaws(self, change: Review | None) -> str:
-        """Make a lead of each flaw of the triage file that counts, in the change or in scope. Returns what to tell."""
+        """Record each flaw of the triage file that counts, in the change or in scope. Returns what to tell."""
         from locac_tui.coverage.scope import Scope
-        from locac_tui.findings.filed_leads import leads_in_change, leads_in_scope
+        from locac_tui.findings.filed_flaws import filed_in_change, filed_in_scope, finding_for
 
-        resources = self._runner.resources
-        if change := change or self._runner.journal.state.review:
-            leads = await leads_in_change(resources.register, change, await self.leads())
+        if change := change or self._journal.state.review:
+            flaws = await filed_in_change(self._register, change)
         else:
-            scope = Scope((await briefs_of(resources.repository)).scope)
-            leads = await leads_in_scope(resources.register, scope, await self.leads())
-        if not leads:
+            scope = Scope((await briefs_of(self._journal.repository)).scope)
+            flaws = await filed_in_scope(self._register, scope)
+        if not flaws:
             return ""
-        names = listing([f"{lead.rule} ({lead.label})" for lead in leads], 10)
-        said = f"The triage file has flaws that no decision clears today, so the model checks these again: {names}."
-        rows = fence("leads", "\n".join(f"{lead.label}: {lead.message}" for lead in leads))
+
+        await self._runner.save()
+        added = []
+        for flaw in flaws:
+            finding = await finding_for(self._findings, flaw)
+            note = log.note("leads", f"{finding.name} is from the triage file", facts=[finding])
+            await self._runner.lasting_note(note)
+            added.append(finding)
+        names = listing([each.name for each in added], 10)
+        said = f"The triage file has flaws that no decision clears on today's code, so they count: {names}."
+        rows = "\n".join(f"{finding_line(each)}\n{each.description}" for each in added[:_FILED_ROWS])
         text = (
-            "People have judged these flaws, and nothing clears them on today's code. Read the code, and settle each "
-            f"with `add_evidence` and `set_verdict`.\n{rows}"
+            f"{said} If the code has changed so that one does not hold, refute it with `add_evidence` and "
+            f"`set_verdict`. `findings` has them all.\n{fence('findings', rows)}"
         )
-        await self._runner.note(log.note("leads", said, text, leads, warning=True))
+        await self._runner.note(log.note("leads", said, text, warning=True))
         return said
 
     async def challenge(self, name: str = "") -> None:

@@ -171,16 +171,22 @@ def test_a_lead_at_the_gates_severity_is_due(cli, api, tmp_path, score, ruling, 
     assert_all_agree(cli, cli(*GATE, "--leads", lead_file(tmp_path, score), "audit this"), code)
 
 
-def test_a_lead_that_is_refuted_on_evidence_is_settled(cli, api, tmp_path):
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+def test_a_lead_is_settled_while_its_refutation_has_evidence(cli, api, tmp_path, is_withdrawn):
     against = call("add_evidence", finding="L1", note="Nothing calls it.", against=True, pattern="untar")
-    api.script(READ, against, call("set_verdict", finding="L1", verdict="refuted", reason="Dead."), "Done.")
-    assert_all_agree(cli, cli(*GATE, "--leads", lead_file(tmp_path, "9.8"), "audit this"), 0)
+    api.script(READ, against, call("set_verdict", finding="L1", verdict="refuted", reason="Dead."))
+    if is_withdrawn:
+        api.script(call("withdraw", finding="L1", evidence=1, reason="It has another name."))
+    api.script("Done.")
+    ended = cli(*GATE, "--leads", lead_file(tmp_path, "9.8"), "audit this")
+    assert_all_agree(cli, ended, int(is_withdrawn))
 
 
 def test_a_lead_is_due_in_a_scan_too_and_only_under_the_gate(cli, api, tmp_path):
     api.script(READ, "Done.")
     leads = ("--leads", lead_file(tmp_path, "9.8"))
     assert_all_agree(cli, cli(*leads, "audit this"), 0)
+    assert cli("findings", *GATE).code == 1
     api.respond = scripted()
     assert_all_agree(cli, cli("--scan", *GATE, *leads), 1)
 

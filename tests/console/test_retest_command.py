@@ -81,7 +81,7 @@ def test_a_restored_backup_is_complete_and_reports_on_the_same_release(cli, prop
     assert cli("findings", "--fail-on", "high", *restored).code == 0
     audited = git(target, "rev-parse", "HEAD~").strip()
     for report in (client_report(cli), client_report(cli, *restored)):
-        assert "Status: complete" in report
+        assert "Status: complete" in report and "## Re-test" in report
         assert audited[:8] in next(line for line in report.splitlines() if "Commit" in line)
 
 
@@ -90,6 +90,7 @@ def test_an_outcome_that_nobody_accepted_is_due_again_after_an_import(cli, propo
     assert "the re-test of V1 was not taken" in said
     gate = cli("findings", "--fail-on", "critical", *restored)
     assert gate.code == 1 and "cannot pass" in gate.err and "passes" not in gate.err
+    assert "because 1 flaw is due for a re-test." in client_report(cli, *restored)
     assert cli("--retest", *restored).code == 0
     assert "Status: complete" in client_report(cli, *restored)
 

@@ -266,59 +266,88 @@ def test_a_small_review_that_only_sounds_like_a_refusal_passes(fresh, api):
     assert fresh()(*REVIEW).code == 0
 
 
-def test_a_change_that_undermines_a_decision_cannot_pass_unless_the_flaw_is_checked_again(fresh, target, api):
+AGAINST = evidence("web.py", "check(request.host)", against=True)
+REFUTE = call("set_verdict", finding="V1", verdict="refuted", reason="Its caller checks.")
+
+
+@pytest.fixture
+def undermined(fresh, target):
+    """The base holds Ada's dismissal, and the change takes away the guard on which it rests."""
     dismiss(fresh("Ada"))
     commit_to_base(target)
-    assert fresh().audits(READ, flags=REVIEW).code == 0
-
-    edit(target, "app.py", GUARD, "")
-    silent = fresh().audits(READ, flags=REVIEW)
-    assert silent.code == 1 and "checks these again" in silent.err
-    assert "was refuted: The host is checked. But ping in app.py has changed" in json.dumps(api.requests[-1])
-    against = evidence("web.py", "check(request.host)", against=True, id="L1")
-    refute = call("set_verdict", finding="L1", verdict="refuted", reason="Its caller checks.")
-    assert fresh().audits(refute, flags=REVIEW).code == 1
-    assert "L1 is kept as unproven" in json.dumps(api.requests[-1])
-    assert fresh().audits(against, refute, flags=REVIEW).code == 0
-
-
-def test_a_confirmed_flaw_holds_up_a_fresh_gate_that_answers_for_it(fresh, target, api):
-    dismiss(fresh("Ada"), "confirmed")
-    commit_to_base(target)
     git(target, "checkout", "main", "--", FILE)
-    for flags in (REVIEW, AUDIT):
-        silent = fresh().audits(READ, flags=flags)
-        assert silent.code == 1 and "checks these again" in silent.err
-        assert "was confirmed: The host is checked." in json.dumps(api.requests[-1])
-    backing = evidence("web.py", "return ping(request.host)", against=False, id="L1")
-    confirm = call("set_verdict", finding="L1", verdict="confirmed", reason="It holds.")
-    gate = fresh()
-    assert gate.audits(backing, confirm, flags=REVIEW).code == 3
-    assert [(each["path"], each["start_line"]) for each in gate.flaws()] == [("app.py", 6)]
-    assert fresh().audits(READ, flags=(*AUDIT, "--scope", "web.py")).code == 0
+    assert fresh().audits(READ, flags=REVIEW).code == 0
+    edit(target, "app.py", GUARD, "")
 
 
-def test_a_confirmed_flaw_does_not_hold_up_a_change_beside_it(fresh, target):
+@pytest.fixture
+def confirmed(fresh, target):
+    """The base holds the flaw, and Ada's confirmation of it."""
     dismiss(fresh("Ada"), "confirmed")
     commit(target)
     git(target, "branch", "--force", "main")
+
+
+def test_a_flaw_whose_dismissal_lapsed_counts_until_it_is_refuted_on_evidence(fresh, undermined, api):
+    gate = fresh()
+    assert gate.audits(READ, flags=REVIEW).code == 3
+    assert "Ada held it refuted: The host is checked. But ping in app.py" in json.dumps(api.requests[-1])
+    [flaw] = gate.flaws()
+    assert (flaw["title"], flaw["start_line"]) == ("The host reaches a shell", 5)
+    assert fresh().audits(REFUTE, flags=REVIEW).code == 3
+    assert fresh().audits(AGAINST, REFUTE, flags=REVIEW).code == 0
+    withdraw = call("withdraw", finding="V1", evidence=1, reason="It checks something else.")
+    assert fresh().audits(AGAINST, REFUTE, withdraw, flags=REVIEW).code == 3
+
+
+@pytest.mark.parametrize("status", ["refuted", "accepted"])
+@pytest.mark.parametrize("line", ["-c1", "-c2"], ids=["same line", "rewritten line"])
+def test_a_person_renews_a_lapsed_dismissal_though_the_model_is_silent(
+    fresh, undermined, target, status, line
+):
+    edit(target, "app.py", "-c1", line)
+    ada = fresh("Ada")
+    ada.audits(READ, flags=("--diff", "main", "--triage", FILE))
+    ada.does("findings", "set", "V1", status, "Its caller checks.")
+    ada.does("export", "--all", "--format", "triage", "-o", FILE)
+    assert len(decisions_in((target / FILE).read_bytes(), FILE)) == 1
+    assert fresh().audits(READ, flags=AUDIT).code == 0
+
+
+def test_a_model_cannot_clear_a_flaw_that_the_file_confirms(fresh, confirmed):
+    gate = fresh()
+    assert gate.audits(READ, AGAINST, REFUTE, flags=AUDIT).code == 3
+    assert gate.audits(READ, finding(), flags=AUDIT).code == 3
+    assert [(each["status"], each["judge"]) for each in gate.flaws()] == [("confirmed", "Ada")]
+    assert fresh().audits(READ, flags=(*AUDIT, "--scope", "web.py")).code == 0
+
+
+def test_a_run_with_no_gate_records_it_too_and_must_still_read(fresh, confirmed, api):
+    gate = fresh()
+    api.script("I read nothing.")
+    assert "no line of the target was read" in gate("audit it", "--triage", FILE).err
+    assert gate("findings", "--fail-on", "high").code == 3
+    assert "audit it" in gate("sessions").out
+
+
+def test_a_confirmed_flaw_fails_a_scan_whose_workers_miss_it(fresh, confirmed, api):
+    api.respond = scripted({})
+    gate = fresh()
+    for _ in range(2):
+        assert gate("--scan", "--no-challenge", *GATE).code == 3
+    assert [len(each["found_by"]) for each in gate.flaws()] == [1]
+
+
+def test_a_confirmed_flaw_fails_only_a_change_to_its_lines(fresh, confirmed, target):
     edit(target, "app.py", "import os\n", "import os\nimport sys\n")
     assert fresh().audits(READ, flags=REVIEW).code == 0
     edit(target, "app.py", "-c1", "-c2")
-    assert fresh().audits(READ, flags=REVIEW).code == 1
+    assert fresh().audits(READ, flags=REVIEW).code == 3
+    assert fresh().audits(AGAINST, REFUTE, flags=REVIEW).code == 0
 
 
-def test_a_lapsed_decision_holds_up_a_fresh_audit_while_its_function_is_there(fresh, target):
-    dismiss(fresh("Ada"))
-    assert fresh().audits(READ, flags=AUDIT).code == 0
-    edit(target, "app.py", GUARD, "")
-    assert fresh().audits(READ, flags=AUDIT).code == 1
+def test_a_confirmed_flaw_outlasts_its_functions_name_but_not_its_code(fresh, confirmed, target):
+    edit(target, "app.py", "def ping", "def reach")
+    assert fresh().audits(READ, flags=AUDIT).code == 3
     (target / "app.py").write_text("import os\n")
     assert fresh().audits(READ, flags=AUDIT).code == 0
-
-
-def test_a_fresh_scan_hands_a_confirmed_flaw_to_its_worker(fresh, api):
-    dismiss(fresh("Ada"), "confirmed")
-    api.respond = scripted({})
-    assert fresh()("--scan", "--no-challenge", *GATE).code == 1
-    assert "was confirmed: The host is checked." in json.dumps(api.requests)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from locac_tui.core.errors import LocacError
 from locac_tui.reports.retest_words import whose
 from locac_tui.ui.retest.proposals import ProposalsScreen
 from tests.review.test_retest import FIXED, GUARDED, STILL_THERE, UNPACK, VIEWS, audit
@@ -49,26 +50,30 @@ async def test_a_key_typed_before_the_next_proposal_was_shown_does_not_accept_it
         await ui.gone("proposed as fixed")
 
 
-@pytest.mark.parametrize(
-    ("today", "wanted"),
-    [
-        (GUARDED, "by a model, accepted by the auditor"),
-        (GUARDED.replace("refuse_dots", "refuse_links"), "model only, not reviewed"),
-    ],
-    ids=["as re-tested", "changed since"],
-)
-async def test_taking_a_proposal_in_the_findings_accepts_its_retest(audits, api, target, today, wanted):
+async def test_a_fix_is_taken_in_the_findings_only_on_the_code_that_was_judged(audits, api, target):
     start_branch(target, {"unpack.py": UNPACK})
     project = await audit(audits)
     commit(target, {"unpack.py": GUARDED})
     api.respond = retesting(V1=FIXED)
     await retest(audits)
-    (target / "unpack.py").write_text(today)
+    live = await audits.new()
 
-    await (await audits.new()).triage.uphold(["V1"])
+    (target / "unpack.py").write_text(GUARDED.replace("refuse_dots", "refuse_links"))
+    with pytest.raises(LocacError, match="not as it was judged"):
+        await live.triage.uphold(["V1"])
+
+    (target / "unpack.py").write_text(GUARDED)
+    await live.triage.uphold(["V1"])
     flaw = await project.register.flaw("V1")
-    assert flaw.status == "fixed"
-    assert whose(flaw.last_retest) == wanted
+    assert (flaw.status, whose(flaw.last_retest)) == ("fixed", "by a model, accepted by the auditor")
+
+    (target / "unpack.py").write_text(UNPACK)
+    with pytest.raises(LocacError, match="not as it was judged"):
+        await live.triage.uphold(["V1"])
+    async with on_screen(live) as ui:
+        await ui.enter("/retest", "1 flaw is due")
+        await ui.press("escape")
+        await ui.see("reopened")
 
 
 async def test_a_flaw_that_is_still_there_is_asked_for_its_new_place(audits, target):

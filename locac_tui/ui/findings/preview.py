@@ -114,7 +114,7 @@ def _warnings(flaw: Flaw) -> list[str]:
     if branch := flaw.standing.other_branch:
         warnings.append(f"its code was only ever on {branch}, so it does not count here")
     if flaw.counts and flaw.is_gone:
-        warnings.append("changed: the cited code is gone, and nobody has shown that the flaw is")
+        warnings.append("changed: the cited code is gone, and nobody has shown a fix")
     if flaw.duplicate_of and flaw.judged_by != "auditor":
         warnings.append(f"held to be a duplicate of {flaw.duplicate_of}")
     return warnings

@@ -33,7 +33,7 @@ _STYLES = {"fixed": GOOD, "partly fixed": WARNING, "still there": BAD, "cannot t
 class ProposalsScreen(Picker[Flaw]):
     choose = "read"
     letter_keys = True
-    when_empty = "No flaw counts, and none was re-tested."
+    when_empty = "No flaw matches. Only those that count or were re-tested are listed."
 
     def __init__(self, project: Project, triage: Triage) -> None:
         super().__init__("Re-test: proposals")
@@ -86,7 +86,8 @@ class ProposalsScreen(Picker[Flaw]):
         finding = item.finding
         left = joined([[word(item.id, "bold")], severity_word(finding.severity), [word(finding.title)]], " ")
         retest = item.last_retest
-        state = [[word(_outcome(item), _STYLES[retest.retest] if retest else "dim")]]
+        style = _STYLES[retest.retest] if retest else "dim"
+        state = [[word(_outcome(item), WARNING if _is_reopened(item) else style)]]
         if dismissal := _lapsed_dismissal(item):
             state.append([(f"was {dismissal.ruling}", WARNING)])
         if item.id in self._reasons:
@@ -220,7 +221,15 @@ def _awaits_auditor(flaw: Flaw) -> bool:
     return flaw.counts and retest is not None and is_proposal(retest)
 
 
+def _is_reopened(flaw: Flaw) -> bool:
+    """Whether the last word on it is a fix that no longer holds."""
+    retest = flaw.last_retest
+    return flaw.counts and retest is not None and retest.retest == "fixed" and not is_proposal(retest)
+
+
 def _outcome(flaw: Flaw) -> str:
+    if _is_reopened(flaw):
+        return "reopened"
     if retest := flaw.last_retest:
         return outcome_in_words(retest)
     return "not re-tested"
