@@ -22,7 +22,7 @@ from locac_tui.core.facts import (
 from locac_tui.core.flaw import STATUSES, Flaw, flaw_id, flaw_number
 from locac_tui.core.opinions import Voice, voice_of
 from locac_tui.core.text import listing, one_line
-from locac_tui.findings.grounds import Grounds, findings_of, site_of
+from locac_tui.findings.grounds import Grounds, findings_of, functions_today, site_of
 from locac_tui.findings.last_checks import is_proposal
 from locac_tui.findings.register import Register
 from locac_tui.findings.retests import reasons_to_retest
@@ -161,6 +161,11 @@ async def _give_verdicts(register: Register, given: Sequence[_Given]) -> None:
     commit = await asyncio.to_thread(head_commit, register.code.target.root)
     notes = []
     for flaw, ruling, reason, retest, accepts_model in given:
+        rests_on = await grounds.for_verdict(ruling, findings_of(flaw), flaw.evidence)
+        if ruling in ("refuted", "fixed"):
+            # A triage file holds no evidence, so a verdict that replaces one of its own would forget the guards.
+            guards = await functions_today(register.code, await register.filed.guards_of(flaw.finding))
+            rests_on = tuple(dict.fromkeys([*rests_on, *guards]))
         verdict = Verdict(
             flaw.id,
             ruling,
@@ -168,7 +173,7 @@ async def _give_verdicts(register: Register, given: Sequence[_Given]) -> None:
             author="auditor",
             known_by="word" if ruling == "fixed" else "",
             severity=flaw.worst_severity,
-            rests_on=await grounds.for_verdict(ruling, findings_of(flaw), flaw.evidence),
+            rests_on=rests_on,
             commit=commit,
             judge=register.auditor,
             retest=retest or "",

@@ -6,7 +6,7 @@ A fingerprint will not do for that. In a fresh store, an identical line that was
 from collections import defaultdict
 from collections.abc import Iterable
 
-from locac_tui.core.facts import Filed, Finding, FlawVerdict, TriageFile, Verdict
+from locac_tui.core.facts import Anchor, Filed, Finding, FlawVerdict, TriageFile, Verdict
 from locac_tui.core.flaw import Decided, Sighting
 from locac_tui.findings.code_today import CodeToday
 
@@ -74,6 +74,18 @@ class FiledDecisions:
                 if home and home[0] == anchor.path:
                     found.append(each)
         return found
+
+    async def guards_of(self, finding: Finding) -> list[Anchor]:
+        """The code in other functions on which the decisions on that weakness, in that function, rest."""
+        decisions = [each for each in await self.in_function_of(finding) if each.cwe == finding.cwe]
+        decisions += self._by_fingerprint.get(finding.fingerprint, [])
+        guards = []
+        for filed in decisions:
+            for anchor in filed.verdict.rests_on:
+                is_own = filed.cited is not None and anchor.place == filed.cited.place
+                if anchor.kind in ("function", "added") and not is_own:
+                    guards.append(anchor)
+        return list(dict.fromkeys(guards))
 
     async def originals_of(self, sightings: Iterable[Sighting]) -> dict[tuple[int, str], list[Decided]]:
         """For each finding and each decision that it is said to repeat, all that people say of that flaw."""

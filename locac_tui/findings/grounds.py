@@ -66,6 +66,16 @@ async def functions_matched(code: CodeToday, hits: Iterable["SearchHit | LineMat
     return anchors
 
 
+async def functions_today(code: CodeToday, anchors: Iterable[Anchor]) -> list[Anchor]:
+    """The function of each anchor as it is now, if the target still has it."""
+    functions = []
+    for anchor in anchors:
+        if home := await code.function_of(anchor):
+            path, function = home
+            functions.append(function_anchor(path, code.files[path].version, function))
+    return functions
+
+
 def findings_of(flaw: Flaw) -> list[Finding]:
     """The flaw as it is shown, and each of its other claims."""
     return [flaw.finding, *flaw.other_claims]
@@ -137,9 +147,8 @@ class Grounds:
         for fact in facts:
             if site := self.site_today(fact):
                 anchors.append(around(site.anchor))
-            elif fact.site and (home := await self._code.function_of(fact.site.anchor)):
-                path, function = home
-                anchors.append(function_anchor(path, self._code.files[path].version, function))
+            elif fact.site:
+                anchors += await functions_today(self._code, [fact.site.anchor])
         return anchors
 
     async def _changed_neighbours(self, commit: str, functions: Sequence[Anchor]) -> list[Anchor]:

@@ -314,6 +314,28 @@ def test_a_person_renews_a_lapsed_dismissal_though_the_model_is_silent(
     assert fresh().audits(READ, flags=AUDIT).code == 0
 
 
+@pytest.mark.parametrize("status", ["refuted", "fixed"])
+@pytest.mark.parametrize("line", ["-c1", "-c2"], ids=["same line", "rewritten line"])
+@pytest.mark.parametrize("name", ["Ada", "Bo"])
+def test_a_renewed_dismissal_still_rests_on_the_guard_of_the_first(fresh, target, status, line, name):
+    ada = fresh("Ada")
+    ada.audits(finding(), AGAINST)
+    ada.does("findings", "set", "V1", "refuted", "Its caller checks.")
+    ada.does("export", "--all", "--format", "triage", "-o", FILE)
+    edit(target, "web.py", "check(request.host)", "verify(request.host)")
+    edit(target, "app.py", "-c1", line)
+    commit(target)
+
+    renewer = fresh(name)
+    assert renewer.audits(READ, flags=AUDIT).code == 3
+    renewer.does("findings", "set", "V1", status, "It still checks.")
+    renewer.does("export", "--all", "--format", "triage", "-o", FILE)
+    assert fresh().audits(READ, flags=AUDIT).code == 0
+
+    edit(target, "web.py", "verify(request.host)", "request.host")
+    assert fresh().audits(READ, flags=AUDIT).code == 3
+
+
 def test_a_model_cannot_clear_a_flaw_that_the_file_confirms(fresh, confirmed):
     gate = fresh()
     assert gate.audits(READ, AGAINST, REFUTE, flags=AUDIT).code == 3
