@@ -345,8 +345,6 @@ def _command(words: list[str], *, continuing: bool) -> str:
     if not words or continuing:
         return ""
     first = words[0]
-    if first == "findings" and words[1:2] not in ([], ["set"], ["merge"], ["split"]):
-        return ""
     if first in _NAMES:
         return first
     # `locac sesions` or `locac resmue 3f2a` must not start a paid run.

@@ -44,10 +44,16 @@ def test_bad_input_says_what_to_do(cli, session):
         assert (ended.code, cause in ended.err) == (1, True), ended
 
 
-def test_other_words_are_a_prompt_and_a_new_target_gets_no_store(cli, api, home):
+def test_other_words_start_no_run_and_a_new_target_gets_no_store(cli, api, home):
     assert (cli("findings").code, list(home.iterdir())) == (0, [])
+    mistyped = cli("findings", "show", "V1")
+    assert (mistyped.code, api.requests) == (1, [])
     api.script("Why?")
-    assert cli("findings", "are", "wrong").out == "Why?\n"
+    assert cli("findings are wrong").out == "Why?\n"
+
+
+def test_a_mistyped_use_gets_the_usage(cli, session):
+    assert "Usage: locac findings" in cli("findings", "show", "V1").err
 
 
 def test_deleting_a_session_names_the_flaws_that_go(cli, session):
